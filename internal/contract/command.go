@@ -1,0 +1,117 @@
+package contract
+
+import (
+	"strings"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
+
+	"remit/internal/fault"
+)
+
+// A Command is a command line as its author wrote it.
+// Nothing is ever interpolated into one.
+type Command string
+
+// builtins are the commands that exist only inside a shell.
+var builtins = map[string]bool{
+	":": true, ".": true, "source": true, "cd": true, "exit": true, "exec": true,
+	"eval": true, "set": true, "command": true, "type": true, "umask": true, "ulimit": true,
+}
+
+// ParseCommand checks that text is a command that a shell could parse.
+func ParseCommand(text string) (Command, error) {
+	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
+	switch {
+	case err != nil:
+		return "", fault.New(fault.InvalidArgument, "command %q does not parse: %w", text, err).
+			WithHint("check its quotes and brackets")
+	case len(file.Stmts) == 0, strings.ContainsRune(text, 0):
+		return "", fault.New(fault.InvalidArgument, "%q is not a command", text).
+			WithHint("write a command line, such as go test ./...")
+	}
+	return Command(text), nil
+}
+
+// Plain reports whether c is one program with literal arguments,
+// and so needs no shell.
+func (c Command) Plain() bool { return c.words() != nil }
+
+// Argv returns the words of a plain command, and for any other a call of
+// sh -c with c verbatim.
+func (c Command) Argv() []string {
+	if words := c.words(); words != nil {
+		return words
+	}
+	return []string{"sh", "-c", string(c)}
+}
+
+// Calls returns the literal words of each simple command within c.
+func (c Command) Calls() [][]string {
+	file, err := syntax.NewParser().Parse(strings.NewReader(string(c)), "")
+	if err != nil {
+		return nil
+	}
+	var calls [][]string
+	for node := range syntax.Preorder(file) {
+		if call, ok := node.(*syntax.CallExpr); ok {
+			if words := literalWords(call); len(words) > 0 {
+				calls = append(calls, words)
+			}
+		}
+	}
+	return calls
+}
+
+// words splits a plain command, and returns nil for any other.
+func (c Command) words() []string {
+	file, err := syntax.NewParser().Parse(strings.NewReader(string(c)), "")
+	if err != nil || len(file.Stmts) != 1 {
+		return nil
+	}
+	stmt := file.Stmts[0]
+	call, ok := stmt.Cmd.(*syntax.CallExpr)
+	if !ok || stmt.Negated || stmt.Background || len(stmt.Redirs) > 0 || len(call.Assigns) > 0 {
+		return nil
+	}
+	words := literalWords(call)
+	if len(words) == 0 || len(words) != len(call.Args) || builtins[words[0]] {
+		return nil
+	}
+	return words
+}
+
+// literalWords unquotes the arguments of call that no shell would expand.
+func literalWords(call *syntax.CallExpr) []string {
+	var words []string
+	for _, arg := range call.Args {
+		if !literal(arg) {
+			continue
+		}
+		if fields, err := expand.Fields(&expand.Config{}, arg); err == nil && len(fields) == 1 {
+			words = append(words, fields[0])
+		}
+	}
+	return words
+}
+
+func literal(word *syntax.Word) bool {
+	for i, part := range word.Parts {
+		switch part := part.(type) {
+		case *syntax.SglQuoted:
+		case *syntax.Lit:
+			if strings.ContainsAny(part.Value, "*?[") || i == 0 && strings.HasPrefix(part.Value, "~") {
+				return false
+			}
+		case *syntax.DblQuoted:
+			for _, inner := range part.Parts {
+				if _, ok := inner.(*syntax.Lit); !ok {
+					return false
+				}
+			}
+		default:
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,101 @@
+// Package contract holds the rules that bound a job: the owner's policy,
+// missions that narrow it, leases, scope, lanes and admission. It does no I/O.
+package contract
+
+import (
+	"time"
+
+	"remit/internal/change"
+)
+
+// A Policy is what the owner decided in a repository's .remit.toml.
+// A mission freezes a copy of it.
+type Policy struct {
+	Scope Patterns `json:"scope"`
+	Deny  Patterns `json:"deny,omitempty"`
+	// Profile names a profile of the user config.
+	Profile string       `json:"profile,omitempty"`
+	Checks  []Check      `json:"checks,omitempty"`
+	Setup   Recipe       `json:"setup,omitzero"`
+	Review  ReviewPolicy `json:"review"`
+	// AllowSecrets lists where secret-like names and key shapes are fine.
+	AllowSecrets Patterns    `json:"allow_secrets,omitempty"`
+	Guard        GuardPolicy `json:"guard,omitzero"`
+	Limits       Limits      `json:"limits"`
+}
+
+// A Check is a command that the host runs on a snapshot.
+type Check struct {
+	Name    string   `json:"name"`
+	Run     Command  `json:"run"`
+	Timeout Duration `json:"timeout"`
+}
+
+// A Recipe prepares a workspace before any model is called.
+// One without commands does nothing.
+type Recipe struct {
+	Commands []Command `json:"commands,omitempty"`
+	// Check succeeds while the commands' output is in place.
+	Check Command `json:"check,omitempty"`
+	// The recipe runs again when a file among Lockfiles or Inputs changes.
+	Lockfiles Patterns `json:"lockfiles,omitempty"`
+	Inputs    Patterns `json:"inputs,omitempty"`
+	// Keep lists the ignored paths that a recycled workspace may keep.
+	Keep    Patterns `json:"keep,omitempty"`
+	Timeout Duration `json:"timeout,omitempty"`
+}
+
+// A Reviewer says whose approval a job needs.
+type Reviewer string
+
+// The reviewers that a policy can name.
+const (
+	ByWorker  Reviewer = "worker"  // the host's own reviewer
+	ByOutside Reviewer = "outside" // the holder of a reviewer's lease
+)
+
+// A ReviewPolicy shapes the review loop.
+type ReviewPolicy struct {
+	By     Reviewer `json:"by"`
+	Rounds int      `json:"rounds"`
+	// ProbeTests enables the extra runs that expose weakened or empty tests.
+	ProbeTests bool `json:"probe_tests"`
+}
+
+// A GuardPolicy says what a main agent may still do by itself.
+type GuardPolicy struct {
+	Allow       Patterns `json:"allow,omitempty"`
+	AllowCommit bool     `json:"allow_commit,omitempty"`
+}
+
+// Limits bound each job of a project.
+type Limits struct {
+	Timeout Duration `json:"timeout"`
+	Turns   int      `json:"turns"`
+	Steps   int      `json:"steps"`
+	CostUSD float64  `json:"cost_usd"`
+	// Parallel is how many of the project's jobs may run at once.
+	Parallel int `json:"parallel"`
+	// AgentApply is false if only the owner may apply a change.
+	AgentApply bool `json:"agent_apply"`
+}
+
+// DefaultCommandTimeout bounds a check or a recipe that names no timeout.
+const DefaultCommandTimeout = Duration(10 * time.Minute)
+
+// DefaultPolicy is the policy of a repository without a .remit.toml.
+func DefaultPolicy() Policy {
+	return Policy{
+		Scope:  Patterns{"**"},
+		Review: ReviewPolicy{By: ByWorker, Rounds: 5, ProbeTests: true},
+		Limits: Limits{
+			Timeout: Duration(45 * time.Minute), Turns: 30, Steps: 500, CostUSD: 10,
+			Parallel: 4, AgentApply: true,
+		},
+	}
+}
+
+// Withholds reports whether a new file at path stays out of snapshots.
+func (p Policy) Withholds(path change.Path) bool {
+	return path.SecretLike() && !p.AllowSecrets.Covers(path)
+}

@@ -1,0 +1,77 @@
+// Package fault defines the errors that Remit shows to its users: a stable
+// code for programs, and for people a cause and a way out.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+// A Code classifies an error. Codes are part of the public interface.
+type Code string
+
+// Remit or the machine failed.
+const (
+	Internal    Code = "internal"
+	Unavailable Code = "unavailable"
+)
+
+// The input was wrong.
+const (
+	InvalidArgument Code = "invalid_argument"
+	InvalidConfig   Code = "invalid_config"
+	TooLarge        Code = "too_large"
+	NotFound        Code = "not_found"
+)
+
+// The input was understood, and a rule refused it.
+const (
+	WrongState      Code = "wrong_state"
+	NotReady        Code = "not_ready"
+	WrongLane       Code = "wrong_lane"
+	LeaseExpired    Code = "lease_expired"
+	LeaseRevoked    Code = "lease_revoked"
+	LeaseRole       Code = "lease_role"
+	ContractChanged Code = "contract_changed"
+	MissionClosed   Code = "mission_closed"
+	MissionExpired  Code = "mission_expired"
+	CapacityFull    Code = "capacity_full"
+	SelfReview      Code = "self_review"
+	StaleReview     Code = "stale_review"
+	Conflict        Code = "conflict"
+	OwnerRequired   Code = "owner_required"
+)
+
+// An Error is a failure worded for the user.
+type Error struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+	Hint    string `json:"hint"`
+	// Unmet names the conditions that a refused request did not meet.
+	Unmet []string `json:"unmet,omitempty"`
+
+	cause error
+}
+
+// New returns an error whose message names the cause.
+// As in [fmt.Errorf], %w wraps an operand.
+func New(code Code, format string, args ...any) *Error {
+	err := fmt.Errorf(format, args...)
+	return &Error{Code: code, Message: err.Error(), cause: errors.Unwrap(err)}
+}
+
+// WithHint sets the way out, and returns e.
+func (e *Error) WithHint(format string, args ...any) *Error {
+	e.Hint = fmt.Sprintf(format, args...)
+	return e
+}
+
+func (e *Error) Error() string { return e.Message }
+
+func (e *Error) Unwrap() error { return e.cause }
+
+// Is reports whether err wraps an [Error] with the given code.
+func Is(err error, code Code) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && e.Code == code
+}

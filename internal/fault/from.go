@@ -1,0 +1,37 @@
+package fault
+
+import (
+	"errors"
+	"io/fs"
+	"strings"
+	"syscall"
+)
+
+// From returns the [Error] that err wraps. Any other error is [Internal],
+// unless the state of the disk explains it.
+func From(err error) *Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e
+	}
+	switch {
+	case diskFull(err):
+		return New(Unavailable, "the disk is full: %w", err).
+			WithHint("free some space (remit gc frees Remit's own), then try again")
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
+		return New(Unavailable, "%w", err).
+			WithHint("check that path's owner and permissions; REMIT_HOME moves Remit's own files")
+	}
+	return New(Internal, "%w", err).
+		WithHint("run remit doctor; if it finds nothing, please report this")
+}
+
+func diskFull(err error) bool {
+	// Git and SQLite report a full disk in words only.
+	text := strings.ToLower(err.Error())
+	for _, phrase := range []string{syscall.ENOSPC.Error(), syscall.EDQUOT.Error(), "disk is full", "out of diskspace"} {
+		if strings.Contains(text, phrase) {
+			return true
+		}
+	}
+	return false
+}
