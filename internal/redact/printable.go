@@ -1,0 +1,35 @@
+package redact
+
+import (
+	"regexp"
+	"strings"
+	"unicode"
+)
+
+// escapeSequence matches what ECMA-48 defines, in 7-bit and 8-bit form.
+// A control string that lacks its terminator ends with its line.
+var escapeSequence = regexp.MustCompile(strings.Join([]string{
+	`(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]`,
+	`(?:\x1b[\]PX^_]|[\x90\x98\x9d-\x9f])[^\a\x1b\x9c\n]*`,
+	`\x1b[ -/]*[0-~]`,
+}, "|"))
+
+// Printable makes untrusted text safe for a terminal. It drops escape
+// sequences, bidirectional controls, and control characters other than newline
+// and tab, so CRLF becomes LF. Invalid UTF-8 becomes U+FFFD.
+func Printable(s string) string {
+	s = strings.ToValidUTF8(s, string(unicode.ReplacementChar))
+	if !strings.ContainsFunc(s, unprintable) {
+		return s
+	}
+	return strings.Map(func(r rune) rune {
+		if unprintable(r) {
+			return -1
+		}
+		return r
+	}, escapeSequence.ReplaceAllLiteralString(s, ""))
+}
+
+func unprintable(r rune) bool {
+	return unicode.IsControl(r) && r != '\n' && r != '\t' || r > unicode.MaxLatin1 && unicode.Is(unicode.Bidi_Control, r)
+}
