@@ -1,0 +1,115 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+)
+
+// callback carries out one function of the prelude, for the turn in dir.
+func callback(dir string) error {
+	t := turn{dir: dir}
+	data, err := os.ReadFile(t.file("turn"))
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data, &t); err != nil {
+		return err
+	}
+	input, err := io.ReadAll(os.Stdin)
+	if err != nil {
+		return err
+	}
+	words := strings.Split(strings.TrimSuffix(string(input), "\x00"), "\x00")
+	if err := t.call(words[0], words[1:]); err != nil {
+		return fmt.Errorf("%s: %w", words[0], err)
+	}
+	return nil
+}
+
+func (t turn) call(function string, args []string) error {
+	var arg [2]string // those that are left out are empty
+	copy(arg[:], args)
+	switch function {
+	case "tool":
+		return t.tool(strings.Join(args, " "))
+	case "step":
+		return t.step(arg[0])
+	case "begin":
+		t.startStep()
+		return nil
+	case "say":
+		return t.say(strings.Join(args, " "))
+	case "deliver":
+		return t.deliver(arg[0])
+	case "ask":
+		return t.ask(arg[0], args[min(len(args), 1):])
+	case "approve":
+		return t.approve(arg[0])
+	case "reject":
+		return t.reject(arg[0], cmp.Or(arg[1], "high"))
+	case "verdict":
+		return t.reply("remit-verdict", fields{"summary": "reviewed"}, arg[0])
+	case "fail":
+		status, err := strconv.Atoi(arg[0])
+		if err != nil {
+			return err
+		}
+		return t.fail("APIError", fields{"message": arg[1], "statusCode": status, "isRetryable": false})
+	case "forget":
+		return t.note(forgetLine)
+	case "prompt_has", "prompt_lacks":
+		if strings.Contains(t.Prompt, arg[0]) == (function == "prompt_has") {
+			return nil
+		}
+		return t.fail("UnknownError", fields{"message": fmt.Sprintf("%s %q failed in the %s's turn %d", function, arg[0], t.Agent, t.N)})
+	case "end":
+		if _, err := os.Stat(t.file("finished")); err == nil {
+			return nil
+		}
+		return t.end()
+	}
+	return fmt.Errorf("unknown function %q", function)
+}
+
+func (t turn) step(cost string) (err error) {
+	dollars := stepCost
+	if cost != "" {
+		if dollars, err = strconv.ParseFloat(cost, 64); err != nil {
+			return err
+		}
+	}
+	t.startStep()
+	t.finishStep("tool-calls", dollars)
+	return nil
+}
+
+func (t turn) tool(command string) error {
+	// A file, because a child that is left running would keep a pipe open.
+	out, err := os.Create(t.file("output"))
+	if err != nil {
+		return err
+	}
+	defer out.Close()
+	t.startStep()
+	cmd := exec.Command(t.Shell, "-c", command)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = t.Workspace, out, out
+	status, err := wait(cmd)
+	if err != nil {
+		return err
+	}
+	output, err := os.ReadFile(out.Name())
+	if err != nil {
+		return err
+	}
+	t.emit("tool_use", "part", fields{"type": "tool", "tool": "bash", "state": fields{
+		"status": "completed", "input": fields{"command": command}, "output": string(output), "metadata": fields{"exit": status},
+	}})
+	t.finishStep("tool-calls", stepCost)
+	return status
+}

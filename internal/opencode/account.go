@@ -1,0 +1,143 @@
+package opencode
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"remit/internal/fault"
+)
+
+// An Account is the part of the user's own OpenCode setup that Remit borrows:
+// providers, models and logins. Plugins, agents, MCP servers and permissions
+// are left behind.
+type Account struct {
+	env      environment
+	settings settings
+	logins   map[string]login
+	secrets  []string // as found when the account was loaded
+}
+
+// settings are the fields of OpenCode's configuration that carry over.
+type settings struct {
+	Model     Model             `json:"model"`
+	Providers map[string]object `json:"provider"`
+	Enabled   []string          `json:"enabled_providers"`
+	Disabled  []string          `json:"disabled_providers"`
+}
+
+// A login is a provider's entry in auth.json.
+type login struct {
+	Type    string `json:"type"`
+	Key     string `json:"key"`
+	Token   string `json:"token"`
+	Access  string `json:"access"`
+	Refresh string `json:"refresh"`
+}
+
+// LoadAccount reads the account of the user whose environment is given. It
+// merges the same sources as OpenCode, in the same order, except for a
+// repository's own. An error names the file and line, never their content.
+func LoadAccount(environ []string) (Account, error) {
+	a := Account{env: parseEnvironment(environ)}
+	sources, err := a.env.configSources()
+	if err != nil {
+		return Account{}, err
+	}
+	merged := json.RawMessage("{}")
+	for _, source := range sources {
+		layer, err := source.parse(a.env)
+		if err != nil {
+			return Account{}, err
+		}
+		a.secrets = append(a.secrets, configSecrets("", layer)...)
+		merged = merge(merged, layer)
+	}
+	if err := json.Unmarshal(merged, &a.settings); err != nil {
+		return Account{}, fault.New(fault.InvalidConfig, "OpenCode's configuration files contradict each other: %w", err).WithHint(fixConfig)
+	}
+	if a.logins, err = a.readLogins(); err != nil {
+		return Account{}, err
+	}
+	a.secrets = append(a.secrets, loginSecrets(a.logins)...)
+	return a, nil
+}
+
+func (a Account) authFile() string {
+	return a.env.xdgFile("XDG_DATA_HOME", ".local/share", "auth.json")
+}
+
+func (a Account) readLogins() (map[string]login, error) {
+	src := source{name: authContent, text: []byte(a.env[authContent])}
+	if len(src.text) == 0 {
+		var err error
+		if src, err = readSource(a.authFile()); err != nil {
+			return nil, err
+		}
+	}
+	// OpenCode rewrites the file in place, so it is empty for a moment.
+	if len(bytes.TrimSpace(src.text)) == 0 {
+		return nil, nil
+	}
+	var logins map[string]login
+	if err := json.Unmarshal(src.text, &logins); err != nil {
+		return nil, src.invalid(err).WithHint("repair it, or remove it and run opencode auth login")
+	}
+	return logins, nil
+}
+
+func (a Account) enabled(provider string) bool {
+	s := a.settings
+	return !slices.Contains(s.Disabled, provider) && (s.Enabled == nil || slices.Contains(s.Enabled, provider))
+}
+
+// Variables that stand in for files.
+const (
+	configContent = "OPENCODE_CONFIG_CONTENT"
+	authContent   = "OPENCODE_AUTH_CONTENT"
+)
+
+// An environment maps variables to their values.
+type environment map[string]string
+
+func parseEnvironment(environ []string) environment {
+	env := make(environment, len(environ))
+	for _, entry := range environ {
+		if name, value, ok := strings.Cut(entry, "="); ok {
+			env[name] = value
+		}
+	}
+	return env
+}
+
+// xdgFile returns the path of one of OpenCode's files, under the directory
+// that variable names or else under fallback in the home directory. It returns
+// "" when there is neither, so as never to read from the working directory.
+func (e environment) xdgFile(variable, fallback, name string) string {
+	dir := cmp.Or(e[variable], within(e["HOME"], fallback))
+	return within(dir, filepath.Join("opencode", name))
+}
+
+// within joins dir and name, unless dir is unknown.
+func within(dir, name string) string {
+	if dir == "" {
+		return ""
+	}
+	return filepath.Join(dir, name)
+}
+
+// readSource reads a file. One that is not there has no text.
+func readSource(path string) (source, error) {
+	text, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return source{}, fault.New(fault.InvalidConfig, "cannot read OpenCode's settings: %w", err).
+			WithHint("check that path's owner and permissions")
+	}
+	return source{name: path, dir: filepath.Dir(path), text: bytes.TrimPrefix(text, []byte("\ufeff"))}, nil
+}

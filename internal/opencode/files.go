@@ -1,0 +1,57 @@
+package opencode
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// memo returns what compute derives from the file source. The result is kept
+// in dir, for as long as the source keeps its size and modification time.
+// The variant tells apart several results from one source.
+func memo(dir, source, variant string, compute func() ([]byte, error)) ([]byte, error) {
+	info, err := os.Stat(source)
+	if err != nil {
+		return nil, err
+	}
+	// One entry per source and variant, so that old results do not pile up.
+	entry := filepath.Join(dir, fmt.Sprintf("%.16x", sha256.Sum256([]byte(source+"\x00"+variant))))
+	stamp := fmt.Sprintf("%d %d\n", info.Size(), info.ModTime().UnixNano())
+	if kept, err := os.ReadFile(entry); err == nil && len(kept) > len(stamp) && string(kept[:len(stamp)]) == stamp {
+		return kept[len(stamp):], nil
+	}
+	result, err := compute()
+	if err != nil {
+		return nil, err
+	}
+	_ = replaceFile(entry, append([]byte(stamp), result...)) // an unwritable cache costs only time
+	return result, nil
+}
+
+// replaceFile writes path so that a reader sees all of data or none of it.
+func replaceFile(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	f, err := os.CreateTemp(filepath.Dir(path), ".new-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(f.Name())
+	_, err = f.Write(data)
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	return os.Rename(f.Name(), path)
+}
+
+// realPath returns the absolute path of an existing file, free of links.
+func realPath(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
+}

@@ -1,0 +1,102 @@
+package opencode
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+
+	"remit/internal/fault"
+)
+
+// A Model is named as in OpenCode: "provider/model".
+type Model string
+
+// The model's own name may hold more slashes, and a local server's even spaces.
+var modelName = regexp.MustCompile(`^\w[\w.-]*/[^\s\p{C}]\P{C}*$`)
+
+const chooseModel = "pass --model provider/model, set opencode.model in the user config, or pick a model in OpenCode (opencode models lists them)"
+
+// Provider returns the part of m before its first slash.
+func (m Model) Provider() string {
+	provider, _, _ := strings.Cut(string(m), "/")
+	return provider
+}
+
+func (m Model) id() string {
+	_, id, _ := strings.Cut(string(m), "/")
+	return id
+}
+
+// ChooseModel returns the first preferred model that is not empty, else the
+// one in the user's OpenCode settings, else the usable one that they picked
+// last in OpenCode. Unlike OpenCode, it never picks for them.
+func (a Account) ChooseModel(preferred ...Model) (Model, error) {
+	m := cmp.Or(cmp.Or(preferred...), a.settings.Model)
+	if m == "" {
+		m = a.recentModel()
+	}
+	if err := a.permits(m); err != nil {
+		return "", err
+	}
+	return m, nil
+}
+
+func (a Account) permits(m Model) error {
+	switch {
+	case m == "":
+		return fault.New(fault.InvalidConfig, "no model is chosen").WithHint(chooseModel)
+	case !modelName.MatchString(string(m)):
+		return fault.New(fault.InvalidConfig, "model %q is not of the form provider/model", m).WithHint(chooseModel)
+	case !a.enabled(m.Provider()):
+		return fault.New(fault.InvalidConfig, "provider %s is disabled in your OpenCode settings", m.Provider()).
+			WithHint("choose another model, or change enabled_providers and disabled_providers there")
+	}
+	return nil
+}
+
+// recentModel returns "" if the list of recent models has no usable entry.
+// As in OpenCode, a damaged list counts as an empty one.
+func (a Account) recentModel() Model {
+	type history struct {
+		Recent []struct{ ProviderID, ModelID string }
+	}
+	src, _ := readSource(a.env.xdgFile("XDG_STATE_HOME", ".local/state", "model.json"))
+	for _, recent := range decode[history](src.text).Recent {
+		if m := Model(recent.ProviderID + "/" + recent.ModelID); a.permits(m) == nil && a.HasLogin(m, "") {
+			return m
+		}
+	}
+	return ""
+}
+
+// Priced reports whether OpenCode is known to report what m costs, so that a
+// cost cap can be enforced. The price comes from the user's settings or from
+// the catalogue that their OpenCode has fetched; a subscription has none.
+func (a Account) Priced(m Model, cache string) bool {
+	if a.logins[m.Provider()].Type == "oauth" {
+		return false
+	}
+	p := a.provider(m, cache)
+	return p.configured.Models[m.id()].Cost != nil || p.listed.Models[p.listedID(m)].Cost != nil
+}
+
+// HasLogin reports whether there is anything to reach m's provider with: a
+// login, a key, or a server of the user's own. It does not try them.
+func (a Account) HasLogin(m Model, cache string) bool {
+	if _, ok := a.logins[m.Provider()]; ok {
+		return true
+	}
+	p := a.provider(m, cache)
+	options := p.configured.Options
+	if options.APIKey != nil && *options.APIKey != "" {
+		return true
+	}
+	for name := range a.variables(p) {
+		if isCredentialVariable(name) || isCredentialFile(name) {
+			return true
+		}
+	}
+	// An empty key is a reference to an unset variable: the server wants one.
+	ownServer := options.APIKey == nil && (options.BaseURL != "" || p.configured.API != "")
+	return ownServer || p.free(m)
+}
