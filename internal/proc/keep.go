@@ -1,0 +1,143 @@
+package proc
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+// Keep makes the calling process the keeper of one command for the [Run] that
+// started it. It starts the command by calling start, such as [exec.Cmd.Start].
+//
+// When the command exits, the starter cancels or dies, or TERM arrives, Keep
+// sends TERM to every process below it, and two seconds later KILL. It returns
+// nil only when none is left; the process must then exit with status 0, and
+// otherwise with another.
+func Keep(start func(*exec.Cmd) error) error {
+	line, err := openLifeline(lifelineFD)
+	if err != nil {
+		return fmt.Errorf("open the lifeline: %w", err)
+	}
+	if err := adoptOrphans(); err != nil {
+		return fmt.Errorf("become a subreaper: %w", err)
+	}
+	stop := make(chan os.Signal, 1)
+	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	orders := make(chan []string)
+	go func() {
+		var argv []string
+		if line.in.Decode(&argv) == nil {
+			orders <- argv
+			_ = line.in.Decode(&argv) // Only the end of input can follow.
+		}
+		stop <- syscall.SIGHUP
+	}()
+	line.send(greeting{PID: os.Getpid()})
+
+	var cmd *exec.Cmd
+	select {
+	case <-stop:
+		line.send(Exit{Code: signalled(syscall.SIGTERM)})
+		return nil
+	case argv := <-orders:
+		cmd = command(argv)
+	}
+	if err := start(cmd); err != nil {
+		line.send(notStarted(err))
+		return nil
+	}
+
+	exited, childless := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(childless)
+		collectChildren(cmd.Process.Pid, func(code int) {
+			line.send(Exit{Code: code})
+			close(exited)
+		})
+	}()
+	select {
+	case <-exited:
+	case <-stop:
+	}
+	stopTree(childless)
+	return nil
+}
+
+func command(argv []string) *exec.Cmd {
+	cmd := exec.Command(argv[0], argv[1:]...)
+	if errors.Is(cmd.Err, exec.ErrDot) {
+		cmd.Err = nil // A relative entry in PATH means what it means to a shell.
+	}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	// A script's "kill 0" must not reach the keeper.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	return cmd
+}
+
+// notStarted describes a failure to start, with the code that a shell would give.
+func notStarted(err error) Exit {
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		return Exit{Code: 127, StartError: err.Error()}
+	}
+	return Exit{Code: 126, StartError: err.Error()}
+}
+
+// collectChildren waits for children until there are none, and calls exited
+// with the exit code of the one named.
+func collectChildren(command int, exited func(code int)) {
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, 0, nil)
+		switch {
+		case errors.Is(err, syscall.EINTR):
+		case err != nil:
+			return
+		case pid == command:
+			command = 0 // An orphan may be given the same pid.
+			if status.Signaled() {
+				exited(signalled(status.Signal()))
+			} else {
+				exited(status.ExitStatus())
+			}
+		}
+	}
+}
+
+// stopTree returns when nothing is left below this process.
+func stopTree(childless <-chan struct{}) {
+	// A stopped process acts on TERM only once it is continued.
+	signalTree(syscall.SIGTERM, syscall.SIGCONT)
+	deadline := time.Now().Add(grace)
+	for {
+		select {
+		case <-childless:
+			if seesOrphans || len(descendants()) == 0 {
+				return
+			}
+			time.Sleep(pollInterval)
+		case <-time.After(pollInterval):
+		}
+		if time.Now().After(deadline) {
+			signalTree(syscall.SIGKILL)
+		}
+	}
+}
+
+// signalTree signals every process below this one, and no other.
+func signalTree(signals ...syscall.Signal) {
+	if os.Getpid() == 1 {
+		// The whole namespace is ours. An error means that it is empty.
+		for _, sig := range signals {
+			_ = syscall.Kill(-1, sig)
+		}
+		return
+	}
+	for _, p := range descendants() {
+		p.signal(signals...)
+	}
+}

@@ -1,0 +1,90 @@
+package proc
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// A process is an entry of the kernel's table, as it was when it was read.
+// Its pid and start time together identify it; the zero value is no process.
+type process struct {
+	pid, parent int
+	start       uint64
+	zombie      bool
+}
+
+// refresh reads p again. It fails if p has gone, even if its pid is in use.
+func (p process) refresh() (process, bool) {
+	if p.pid <= 0 {
+		return process{}, false
+	}
+	now, ok := find(p.pid)
+	return now, ok && now.start == p.start
+}
+
+func (p process) dead() bool {
+	now, ok := p.refresh()
+	return !ok || now.zombie
+}
+
+// signal signals p, and never a later holder of its pid.
+func (p process) signal(signals ...syscall.Signal) {
+	// On Linux the handle is a pidfd: taken before the check, it leaves no race.
+	handle, err := os.FindProcess(p.pid)
+	if err != nil {
+		return
+	}
+	defer func() { _ = handle.Release() }()
+	if p.dead() {
+		return
+	}
+	for _, sig := range signals {
+		_ = handle.Signal(sig) // Callers look for the effect.
+	}
+}
+
+func (p process) carries(mark string) bool {
+	return slices.Contains(strings.Split(environment(p.pid), "\x00"), markEntry(mark))
+}
+
+// childOf returns a child of the process pid.
+func childOf(pid int) (process, bool) {
+	all, _ := processes()
+	for _, p := range all {
+		if p.parent == pid {
+			return p, true
+		}
+	}
+	return process{}, false
+}
+
+// descendants lists the processes that provably descend from this one.
+func descendants() []process {
+	self, ok := find(os.Getpid())
+	if !ok {
+		return nil
+	}
+	all, _ := processes()
+	children := make(map[int][]process)
+	for _, p := range all {
+		if orphanOf(self, p) {
+			p.parent = self.pid
+		}
+		children[p.parent] = append(children[p.parent], p)
+	}
+	tree := []process{self}
+	for i := 0; i < len(tree); i++ {
+		parent := tree[i]
+		for _, child := range children[parent.pid] {
+			// The table is not read at one instant. A child older than its
+			// parent belonged to an earlier holder of that pid.
+			if child.start >= parent.start && child.pid != self.pid {
+				tree = append(tree, child)
+			}
+		}
+		delete(children, parent.pid)
+	}
+	return tree[1:]
+}

@@ -1,0 +1,104 @@
+package sandbox
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// settingVariables are passed to every command. A final * matches any ending.
+// Names of caches are left out: the places they name would not be writable.
+var settingVariables = []string{
+	"LANG", "LANGUAGE", "LC_*", "TERM", "TZ", "USER", "LOGNAME", "NO_COLOR", "CI",
+	"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY",
+	"http_proxy", "https_proxy", "all_proxy", "no_proxy",
+	"CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "PKG_CONFIG_PATH", "SDKROOT", "DEVELOPER_DIR",
+	"CGO_*", "GOCOVERDIR", "GOEXPERIMENT", "GOFLAGS", "GOINSECURE", "GOMAXPROCS", "GONOPROXY",
+	"GONOSUMDB", "GOPRIVATE", "GOPROXY", "GORACE", "GOSUMDB", "GOTOOLCHAIN",
+	"npm_config_registry", "NPM_CONFIG_REGISTRY", "COREPACK_NPM_REGISTRY", "COREPACK_ENABLE_*",
+	"PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST", "PIP_DEFAULT_TIMEOUT",
+	"PIP_DISABLE_PIP_VERSION_CHECK", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_NATIVE_TLS",
+	"PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED", "PYENV_VERSION", "RBENV_VERSION",
+	"RUSTFLAGS", "RUST_BACKTRACE", "RUSTUP_AUTO_INSTALL", "RUSTUP_TOOLCHAIN",
+}
+
+// locationVariables are passed too, and what they name is made readable.
+var locationVariables = []string{
+	"ASDF_DATA_DIR", "ASDF_DIR", "DOTNET_ROOT", "GOENV", "GOROOT", "JAVA_HOME", "MISE_DATA_DIR",
+	"NVM_DIR", "PYENV_ROOT", "RBENV_ROOT", "RUSTUP_HOME", "SDKMAN_DIR", "VOLTA_HOME",
+	"AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NIX_SSL_CERT_FILE",
+	"NODE_EXTRA_CA_CERTS", "PIP_CERT", "REQUESTS_CA_BUNDLE", "SSL_CERT_DIR", "SSL_CERT_FILE",
+}
+
+const defaultPath = "/usr/local/bin:/usr/bin:/bin"
+
+// environment returns the variables that a command and its shell share.
+func (p *plan) environment() []string {
+	vars := p.goCaches()
+	for name, value := range p.vars {
+		if allowed(name) || slices.Contains(p.spec.Pass, name) {
+			vars[name] = value
+		}
+	}
+	vars["PATH"] = p.searchPath()
+	vars["HOME"] = p.inside.home
+	vars["TMPDIR"] = p.inside.tmp
+	vars["PWD"] = p.inside.workspace
+
+	var env []string
+	for _, name := range slices.Sorted(maps.Keys(vars)) {
+		env = append(env, name+"="+vars[name])
+	}
+	return env
+}
+
+func allowed(name string) bool {
+	return slices.Contains(locationVariables, name) || slices.ContainsFunc(settingVariables, func(pattern string) bool {
+		prefix, wild := strings.CutSuffix(pattern, "*")
+		return name == pattern || wild && strings.HasPrefix(name, prefix)
+	})
+}
+
+// searchPath returns the user's PATH without its hidden entries, so that every
+// level finds the same programs.
+func (p *plan) searchPath() string {
+	dirs := slices.DeleteFunc(filepath.SplitList(p.vars["PATH"]), func(dir string) bool {
+		resolved, ok := resolve(dir)
+		return ok && p.shared.at(resolved).conceals()
+	})
+	if len(dirs) == 0 {
+		return defaultPath
+	}
+	return strings.Join(dirs, string(filepath.ListSeparator))
+}
+
+// goCaches returns variables that bring into the private home each cache that
+// "go env -w" has put elsewhere.
+func (p *plan) goCaches() map[string]string {
+	vars := map[string]string{}
+	for _, file := range p.shown {
+		if !strings.HasSuffix(file, "/go/env") && file != p.vars["GOENV"] {
+			continue
+		}
+		text, _ := os.ReadFile(file) // Go could not read it either.
+		settings := parseEnviron(strings.Split(string(text), "\n"))
+		for name, dir := range map[string]string{"GOPATH": "go", "GOMODCACHE": "go/pkg/mod", "GOCACHE": ".cache/go-build"} {
+			if settings[name] != "" {
+				vars[name] = filepath.Join(p.inside.home, dir)
+			}
+		}
+	}
+	return vars
+}
+
+func parseEnviron(environ []string) map[string]string {
+	vars := make(map[string]string, len(environ))
+	for _, entry := range environ {
+		if name, value, ok := strings.Cut(entry, "="); ok {
+			vars[name] = value
+		}
+	}
+	return vars
+}

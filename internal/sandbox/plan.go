@@ -1,0 +1,173 @@
+package sandbox
+
+import (
+	"fmt"
+	"maps"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"slices"
+)
+
+// places are the directories that every command is given.
+type places struct{ workspace, home, tmp, shell string }
+
+// outside returns where the places are on the host.
+func outside(s Spec) places {
+	scratch := realPath(s.Scratch)
+	return places{
+		workspace: realPath(s.Workspace),
+		home:      realPath(s.Home),
+		tmp:       filepath.Join(scratch, "tmp"),
+		shell:     filepath.Join(scratch, "shell"),
+	}
+}
+
+// inside returns where the command finds the places.
+func (b Box) inside(s Spec) places {
+	if b.Level == Bubblewrap {
+		return fixedPlaces
+	}
+	return outside(s)
+}
+
+// A plan is a [Spec] worked out against the state of the machine.
+type plan struct {
+	spec            Spec
+	level           Level
+	self, bwrap     string // real paths
+	spelledSelf     string
+	inside, outside places
+	vars            map[string]string // the user's environment
+	userHome        string
+
+	// shared is what both the command and its shell see; private is what the
+	// command sees in addition.
+	shared, private view
+	// shown lists the shared paths that were asked for, as they were spelled.
+	shown []string
+}
+
+func (b Box) plan(s Spec) (*plan, error) {
+	p := &plan{
+		spec: s, level: b.Level, self: realPath(b.Self), spelledSelf: b.Self,
+		inside: b.inside(s), outside: outside(s), vars: parseEnviron(s.Environ),
+		shared: view{}, private: view{},
+	}
+	for _, path := range []string{b.Self, s.Workspace, s.Home, s.Scratch} {
+		if _, ok := resolve(path); !ok {
+			return nil, fmt.Errorf("%q is not the absolute path of anything that exists", path)
+		}
+	}
+	if p.userHome = p.vars["HOME"]; !filepath.IsAbs(p.userHome) {
+		if account, err := user.Current(); err == nil {
+			p.userHome = account.HomeDir
+		}
+	}
+	if b.Level == Bubblewrap {
+		bwrap, err := exec.LookPath("bwrap")
+		if err != nil {
+			return nil, err
+		}
+		p.bwrap = realPath(bwrap)
+	}
+
+	p.private.set(readable, s.Private.Read...)
+	p.private.set(writable, s.Private.Write...)
+	for path := range p.private {
+		if within(p.outside.workspace, path) || within(p.outside.home, path) {
+			return nil, fmt.Errorf("private path %s is in a directory that the shell shares", path)
+		}
+	}
+
+	p.hide()
+	p.show()
+	if b.Level != Bubblewrap {
+		p.showInPlace()
+	}
+	return p, nil
+}
+
+func (p *plan) hide() {
+	if p.level == Bubblewrap {
+		p.shared.set(replaced, "/tmp", "/var/tmp")
+		p.shared.set(hidden, "/run")
+	}
+	// These are parts of the home, wherever they have been moved.
+	for _, name := range []string{"XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"} {
+		p.conceal(p.vars[name])
+	}
+	p.conceal(p.userHome)
+	for _, path := range p.spec.Hide {
+		p.conceal(path)
+	}
+}
+
+func (p *plan) conceal(path string) {
+	if !p.shared[realPath(path)].conceals() {
+		p.shared.set(hidden, path)
+	}
+}
+
+func (p *plan) show() {
+	s := p.spec
+	tools := p.toolchains()
+	needed := []string{p.self, p.bwrap, realShell(), "/etc/resolv.conf"}
+	asked := view{}
+	asked.set(readable, s.Read...)
+	asked.set(writable, slices.Concat(s.Write, s.Sockets)...)
+	delete(asked, realPath(p.userHome))
+	maps.Copy(p.shared, asked)
+
+	implied := view{}
+	implied.set(readable, slices.Concat(tools, needed)...)
+	for _, path := range implied.paths() {
+		if p.shared.at(path).conceals() {
+			p.shared[path] = readable
+		}
+	}
+	p.shown = slices.Concat(tools, s.Read, s.Write, s.Sockets)
+}
+
+// showInPlace completes the view for the levels that cannot mount anything.
+func (p *plan) showInPlace() {
+	v := p.shared
+	v.set(writable, p.outside.workspace, p.outside.home, p.outside.tmp)
+	v.set(readable, p.outside.shell)
+	if p.spec.ReadOnly {
+		v.set(readable, p.outside.workspace)
+	}
+	if git, ok := p.gitDir(); ok {
+		v[git] = readable
+	}
+	// Root owns the disks, and needs no capability to open them.
+	v.set(hidden, "/dev")
+	v.set(writable, devices...)
+	for _, dir := range sharedTempDirs {
+		dir = realPath(dir)
+		if v[dir] == "" && !v.below(dir, hidden, readable) && !p.private.below(dir, readable, writable) {
+			v.set(writable, dir)
+		}
+	}
+}
+
+// gitDir returns the workspace's .git, unless that is missing or leads elsewhere.
+func (p *plan) gitDir() (string, bool) {
+	path := filepath.Join(p.outside.workspace, ".git")
+	resolved, _ := resolve(path)
+	return path, resolved == path
+}
+
+func (p *plan) commandView() view {
+	v := maps.Clone(p.shared)
+	maps.Copy(v, p.private)
+	return v
+}
+
+func (p *plan) shellView() view {
+	v := maps.Clone(p.shared)
+	for path := range p.private {
+		v[path] = hidden
+	}
+	return v
+}

@@ -1,0 +1,22 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os/exec"
+)
+
+var (
+	// platformLevels are the levels worth trying, strongest first.
+	platformLevels = []Level{Seatbelt}
+	// devices are what ordinary programs need of /dev.
+	devices = []string{"/dev/null", "/dev/zero", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/fd", "/dev/dtracehelper"}
+	// sharedTempDirs are used by programs that ignore TMPDIR.
+	sharedTempDirs = []string{"/tmp", "/var/folders"}
+
+	errNoLandlock = fmt.Errorf("landlock on macOS: %w", errors.ErrUnsupported)
+)
+
+func startLandlocked(view, *exec.Cmd) error { return errNoLandlock }
+
+func enterLandlock(view) error { return errNoLandlock }

@@ -1,0 +1,122 @@
+// Package sandbox confines a command to its workspace and a private home, at
+// the strongest level that the machine supports. docs/sandbox.md tells what each
+// level stops.
+//
+// A program that uses it must call [Main] first.
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+
+	"remit/internal/proc"
+)
+
+// A Level is a means of confinement.
+type Level string
+
+// The levels. At None a command still gets its private home, its reduced
+// environment and its keeper.
+const (
+	Bubblewrap Level = "bubblewrap"
+	Landlock   Level = "landlock"
+	Seatbelt   Level = "seatbelt"
+	None       Level = "none"
+)
+
+// A Box runs commands at one level.
+type Box struct {
+	Level Level
+	// Self is the path of an executable that calls [Main].
+	Self string
+}
+
+// A Spec says what a command may reach. Paths are absolute and may lead through
+// symbolic links. Where two of them nest, the inner one decides.
+type Spec struct {
+	// Workspace is the working directory. It is writable unless ReadOnly is set.
+	Workspace string
+	ReadOnly  bool
+	// Home becomes $HOME. It is created if need be, it persists, and concurrent
+	// commands may share it.
+	Home string
+	// Scratch is an existing directory for this command alone. The sandbox uses
+	// its entries "tmp" and "shell"; the caller deletes it.
+	Scratch string
+
+	// Hide lists files and directories to hide besides the user's home.
+	Hide []string
+	// Read and Write list files and directories to show at their own paths.
+	// Those that do not exist are skipped.
+	Read, Write []string
+	// Sockets lists Unix sockets that the command may connect to.
+	Sockets []string
+
+	// Environ is the user's whole environment. Only harmless variables, and
+	// those named in Pass, reach the command.
+	Environ []string
+	Pass    []string
+
+	Private Private
+}
+
+// Private is what a command gets and its shell (see [Box.Shell]) does not.
+type Private struct {
+	// Read and Write must lie outside the workspace and the private home.
+	Read, Write []string
+	// Env holds NAME=value entries, which override all others.
+	Env []string
+}
+
+// WorkspacePath returns the workspace as the command sees it.
+func (b Box) WorkspacePath(s Spec) string { return b.inside(s).workspace }
+
+// Run runs c in the sandbox, as [proc.Run] does. It sets c.Dir, c.Env and c.Keeper.
+func (b Box) Run(ctx context.Context, s Spec, c proc.Command) (proc.Exit, error) {
+	if err := b.prepare(s, &c); err != nil {
+		return proc.Exit{}, fmt.Errorf("prepare the sandbox (%s): %w", b.Level, err)
+	}
+	return proc.Run(ctx, c)
+}
+
+func (b Box) prepare(s Spec, c *proc.Command) error {
+	for _, dir := range []string{s.Home, outside(s).tmp} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return err
+		}
+	}
+	p, err := b.plan(s)
+	if err != nil {
+		return err
+	}
+	if err := linkHome(s.Home, p.userHome, p.shown); err != nil {
+		return err
+	}
+
+	env := p.environment()
+	if exists(p.outside.shell) {
+		env = append(env, p.shellEnvironment(env)...)
+	}
+	c.Dir = p.outside.workspace
+	c.Env = slices.Concat(env, s.Private.Env)
+	c.Keeper, err = p.keeper()
+	return err
+}
+
+// keeper returns the command line that starts a keeper at p's level.
+func (p *plan) keeper() ([]string, error) {
+	keeper := []string{p.self, keeperMode}
+	switch p.level {
+	case Bubblewrap:
+		return append(p.bubblewrap(), keeper...), nil
+	case Landlock:
+		return append(keeper, encode(p.commandView())), nil
+	case Seatbelt:
+		return append([]string{sandboxExec, "-p", seatbeltProfile(p.commandView())}, keeper...), nil
+	case None:
+		return keeper, nil
+	}
+	return nil, fmt.Errorf("unknown level %q", p.level)
+}
