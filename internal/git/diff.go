@@ -1,0 +1,137 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"remit/internal/change"
+)
+
+// A Delta is a path at which two trees differ.
+type Delta struct {
+	Path     change.Path
+	Old, New Object
+	// From is the path of Old, if it was renamed.
+	From change.Path
+}
+
+// A Detail selects what [Repo.Deltas] reports.
+type Detail string
+
+const (
+	// FilesOnly reports a rename as a deletion and an addition.
+	FilesOnly Detail = "--no-renames"
+	// WithRenames pairs deletions with similar additions.
+	WithRenames Detail = "--find-renames"
+	// WithDirectories is FilesOnly, and the directories too. A path that turns
+	// from a file into a directory, or back, is a deletion and an addition.
+	WithDirectories Detail = "-t"
+)
+
+// Deltas lists the differences between two trees, in git's order of paths.
+func (r Repo) Deltas(ctx context.Context, from, to change.Tree, detail Detail) ([]Delta, error) {
+	if from == to {
+		return nil, nil
+	}
+	out, err := r.output(ctx, nil, "diff-tree", "-r", "-z", string(detail), string(from), string(to), "--")
+	if err != nil {
+		return nil, err
+	}
+	var deltas []Delta
+	for rest := records(out); len(rest) > 0; rest = rest[2:] {
+		fields := strings.Fields(rest[0][1:]) // two modes, two ids, status
+		d := Delta{Old: parseObject(fields[0], fields[2]), New: parseObject(fields[1], fields[3])}
+		if fields[4][0] == 'R' {
+			d.From, rest = change.Path(rest[1]), rest[1:]
+		}
+		d.Path = change.Path(rest[1])
+		deltas = append(deltas, d)
+	}
+	return deltas, nil
+}
+
+func parseObject(mode, id string) Object {
+	if m := parseMode(mode); m != 0 {
+		return Object{m, ID(id)}
+	}
+	return Object{}
+}
+
+// PatchOptions shape the output of [Repo.Patch].
+type PatchOptions struct {
+	// Only, unless empty, and Except select paths. A directory covers all below it.
+	Only, Except []change.Path
+	// Binary includes the content of binary files, which git apply needs.
+	Binary bool
+	// Stat prints a summary in place of the patch.
+	Stat bool
+}
+
+// Patch writes the difference between two trees in the form that git apply takes.
+func (r Repo) Patch(ctx context.Context, w io.Writer, from, to change.Tree, o PatchOptions) error {
+	format := "--patch"
+	switch {
+	case o.Stat:
+		format = "--stat"
+	case o.Binary:
+		format = "--binary"
+	}
+	args := []string{"diff-tree", "-r", "--find-renames", format, string(from), string(to), "--"}
+	for _, p := range o.Only {
+		args = append(args, ":(literal)"+string(p))
+	}
+	for _, p := range o.Except {
+		args = append(args, ":(literal,exclude)"+string(p))
+	}
+	c := r.with("-c", "core.quotePath=false").command(ctx, args...)
+	c.Stdout = w
+	return c.explain(c.Run())
+}
+
+// A Line is a line of a blob, without its ending. Numbers start at 1.
+type Line struct {
+	Number int
+	Text   string
+}
+
+// ErrBinary reports a blob that has no lines to compare.
+var ErrBinary = errors.New("binary content")
+
+// ChangedLines returns the lines that only the blob from has, and those that
+// only the blob to has. Line endings do not count.
+func (r Repo) ChangedLines(ctx context.Context, from, to ID) (removed, added []Line, err error) {
+	out, err := r.output(ctx, nil, "diff", "--unified=0", "--ignore-cr-at-eol", string(from), string(to), "--")
+	if err != nil {
+		return nil, nil, err
+	}
+	var inHunk bool
+	var oldNumber, newNumber int
+	for line := range strings.Lines(out) {
+		text := strings.TrimRight(line[1:], "\r\n")
+		switch {
+		case strings.HasPrefix(line, "Binary files"):
+			return nil, nil, fmt.Errorf("compare %s with %s: %w", from, to, ErrBinary)
+		case line[0] == '@':
+			fields := strings.Fields(line)
+			inHunk, oldNumber, newNumber = true, rangeStart(fields[1]), rangeStart(fields[2])
+		case inHunk && line[0] == '-':
+			removed = append(removed, Line{oldNumber, text})
+			oldNumber++
+		case inHunk && line[0] == '+':
+			added = append(added, Line{newNumber, text})
+			newNumber++
+		}
+	}
+	return removed, added, nil
+}
+
+// rangeStart returns 12 for "-12,3" or "+12".
+func rangeStart(field string) int {
+	start, _, _ := strings.Cut(field[1:], ",")
+	n, _ := strconv.Atoi(start) // Git prints nothing else here.
+	return n
+}

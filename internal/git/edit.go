@@ -1,0 +1,98 @@
+package git
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"strings"
+
+	"remit/internal/change"
+)
+
+// An Editor changes a tree, in the order of the calls made to it. A file
+// replaces a directory in its way and the reverse; empty directories vanish.
+type Editor struct {
+	start func() (*dialogue, error)
+	git   *dialogue
+}
+
+// Edit returns the tree that edit makes of base. It stores the new objects
+// with one process, or none if edit changes nothing, and writes no ref.
+func (r Repo) Edit(ctx context.Context, base change.Tree, edit func(*Editor) error) (change.Tree, error) {
+	e := &Editor{start: func() (*dialogue, error) { return r.startImport(ctx, base) }}
+	err := edit(e)
+	switch {
+	case e.git == nil && err != nil:
+		return "", err
+	case e.git == nil:
+		return base, nil
+	case err != nil:
+		return "", e.git.abort(err)
+	}
+	return e.finish()
+}
+
+func (r Repo) startImport(ctx context.Context, base change.Tree) (*dialogue, error) {
+	d, err := r.start(ctx, "fast-import", "--quiet", "--done", "--depth=0", "--big-file-threshold=16m")
+	if err != nil {
+		return nil, err
+	}
+	// Two imports that write the same pack at once fail on its .keep file.
+	// A random message keeps the packs apart.
+	message := rand.Text()
+	fmt.Fprintf(d.in, "commit refs/edit\ncommitter %s\ndata %d\n%s\n", signature, len(message), message)
+	if base != EmptyTree {
+		fmt.Fprintf(d.in, "M 040000 %s \"\"\n", base)
+	}
+	return d, nil
+}
+
+func (e *Editor) finish() (change.Tree, error) {
+	// A branch that was reset is not written.
+	fmt.Fprint(e.git.in, "ls \"\"\n\nreset refs/edit\n\ndone\n")
+	var tree change.Tree
+	err := e.git.in.Flush()
+	if err == nil {
+		_, err = fmt.Fscanf(e.git.out, "040000 tree %s", &tree)
+	}
+	if err != nil {
+		return "", e.git.abort(fmt.Errorf("write tree: %w", err))
+	}
+	return tree, e.git.finish()
+}
+
+// Set puts an object that is already stored at path. The zero Object deletes.
+func (e *Editor) Set(path change.Path, o Object) error {
+	if !o.Exists() {
+		return e.send("D %s\n", quote(path))
+	}
+	return e.send("M %o %s %s\n", o.Mode, o.ID, quote(path))
+}
+
+// Write stores the next size bytes of content, and puts them at path.
+// If content has fewer, the error is [io.EOF] and the edit must be given up.
+func (e *Editor) Write(path change.Path, mode Mode, size int64, content io.Reader) (ID, error) {
+	if err := e.send("M %o inline %s\ndata %d\n", mode, quote(path), size); err != nil {
+		return "", err
+	}
+	id, err := HashBlob(io.TeeReader(content, e.git.in), size)
+	if err != nil {
+		return "", err
+	}
+	return id, e.send("\n")
+}
+
+func (e *Editor) send(format string, args ...any) (err error) {
+	if e.git == nil {
+		if e.git, err = e.start(); err != nil {
+			return err
+		}
+	}
+	_, err = fmt.Fprintf(e.git.in, format, args...)
+	return err
+}
+
+var escaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+
+func quote(path change.Path) string { return `"` + escaper.Replace(string(path)) + `"` }

@@ -1,0 +1,138 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"remit/internal/change"
+	"remit/internal/git"
+)
+
+const gitDir = ".git"
+
+// The index has no owners or inodes, which a sandbox may change in any case.
+const workerConfig = `[core]
+	repositoryFormatVersion = 0
+	bare = false
+	autocrlf = false
+	checkStat = minimal
+	fsmonitor = false
+	hooksPath = /dev/null
+	quotePath = false
+[gc]
+	auto = 0
+[maintenance]
+	auto = false
+`
+
+// ResetGit gives w a fresh .git directory, for a worker's git status, diff and
+// log. HEAD is a commit of head, on top of h for as long as h exists. The index
+// is the tree of the last [Workspace.Sync]. There are no hooks and no remotes.
+// Remit itself never reads this directory.
+func (w *Workspace) ResetGit(ctx context.Context, head change.Tree, h History) error {
+	d, err := w.open()
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	draft := filepath.Join(w.home(), "git.new")
+	err = errors.Join(os.RemoveAll(draft), removeAll(d.Root, gitDir))
+	if err == nil {
+		err = w.draftGit(ctx, draft, head, h)
+	}
+	if err == nil {
+		err = os.Rename(draft, d.abs(gitDir))
+	}
+	if err != nil {
+		return fmt.Errorf("reset git in workspace %s: %w", w.name, err)
+	}
+	return nil
+}
+
+func (w *Workspace) draftGit(ctx context.Context, dir string, head change.Tree, h History) error {
+	objects := w.project.Borrowed(h)
+	files := map[string]string{"config": workerConfig, "objects/info/alternates": strings.Join(objects, "\n") + "\n"}
+	if shallow, err := os.ReadFile(h.Shallow); err == nil {
+		files["shallow"] = string(shallow)
+	}
+	if err := git.Init(dir, files); err != nil {
+		return err
+	}
+	var previous git.ID
+	if len(objects) > 1 {
+		// The source may have been rewritten and collected since the capture.
+		present, err := git.Private(dir).Present(ctx, git.ID(h.Commit))
+		if err != nil {
+			return err
+		}
+		if len(present) > 0 {
+			previous = present[0]
+		}
+	}
+	commit, err := git.WriteCommit(dir, head, previous, "Base of this job")
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		os.Mkdir(filepath.Join(dir, "refs", "heads"), 0o700),
+		os.WriteFile(filepath.Join(dir, "refs", "heads", "main"), []byte(commit+"\n"), 0o600),
+		w.writeIndex(filepath.Join(dir, "index")),
+	)
+}
+
+func (w *Workspace) writeIndex(path string) error {
+	m, err := loadManifest(w.manifestFile())
+	if err != nil {
+		return err
+	}
+	entries := make([]git.IndexEntry, 0, len(m.entries))
+	for p, e := range m.entries {
+		if e.Mode != git.Directory {
+			entries = append(entries, git.IndexEntry{
+				Entry: git.Entry{Path: p, Object: e.Object},
+				Size:  e.size, Mtime: time.Unix(0, e.mtime), Ctime: time.Unix(0, e.ctime),
+				AssumeUnchanged: isConcealed(p),
+			})
+		}
+	}
+	index, err := git.EncodeIndex(entries)
+	if err != nil {
+		return err
+	}
+	// Git compares whole seconds, and reads any file that is as new as the
+	// index. So the index must be as old as its stamps.
+	synced, err := os.Stat(w.manifestFile())
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.WriteFile(path, index, 0o600), os.Chtimes(path, time.Time{}, synced.ModTime()))
+}
+
+// Borrowed returns the directories that a workspace's .git reads objects from,
+// and that a sandbox must therefore show at the same paths: the store's, and
+// those of h that still exist.
+func (p *Project) Borrowed(h History) []string {
+	dirs := []string{p.store.Objects()}
+	for queue := []string{h.Objects}; len(queue) > 0; queue = queue[1:] {
+		dir := queue[0]
+		if !exists(dir) || slices.Contains(dirs, dir) || strings.Contains(dir, "\n") {
+			continue
+		}
+		dirs = append(dirs, dir)
+		// The source may borrow in its turn.
+		alternates, _ := os.ReadFile(filepath.Join(dir, "info", "alternates"))
+		for line := range strings.SplitSeq(strings.TrimSpace(string(alternates)), "\n") {
+			if !filepath.IsAbs(line) {
+				line = filepath.Join(dir, line)
+			}
+			queue = append(queue, line)
+		}
+	}
+	return dirs
+}

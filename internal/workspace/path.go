@@ -1,0 +1,84 @@
+package workspace
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"remit/internal/change"
+)
+
+// top is the path of a tree's root directory.
+const top change.Path = "."
+
+func parent(p change.Path) change.Path {
+	if i := strings.LastIndexByte(string(p), '/'); i >= 0 {
+		return p[:i]
+	}
+	return top
+}
+
+func join[S ~string](dir change.Path, rest S) change.Path {
+	if dir == top {
+		return change.Path(rest)
+	}
+	return dir + "/" + change.Path(rest)
+}
+
+// lineage yields "a", "a/b" and "a/b/c" for "a/b/c", and nothing for [top].
+func lineage(p change.Path) iter.Seq[change.Path] {
+	return func(yield func(change.Path) bool) {
+		for i := range len(p) {
+			if p[i] == '/' && !yield(p[:i]) {
+				return
+			}
+		}
+		if p != top {
+			yield(p)
+		}
+	}
+}
+
+// covers reports whether match holds for p or a directory above it.
+// A nil match covers nothing.
+func covers(match func(change.Path) bool, p change.Path) bool {
+	for step := range lineage(p) {
+		if match != nil && match(step) {
+			return true
+		}
+	}
+	return false
+}
+
+type pathSet map[change.Path]bool
+
+func setOf(paths []change.Path) pathSet {
+	s := make(pathSet, len(paths))
+	for _, p := range paths {
+		s[p] = true
+	}
+	return s
+}
+
+func (s pathSet) has(p change.Path) bool { return s[p] }
+
+// sorted orders paths in place, so that each directory precedes its contents,
+// and drops repeats.
+func sorted(paths []change.Path) []change.Path {
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+// enumerate names paths in a message, the first few of them if they are many.
+func enumerate(paths []change.Path) string {
+	const most = 10
+	var names []string
+	for _, p := range paths[:min(len(paths), most)] {
+		names = append(names, p.Display())
+	}
+	if len(paths) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(paths)-most)
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,119 @@
+package workspace
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"remit/internal/change"
+	"remit/internal/fault"
+	"remit/internal/git"
+)
+
+// A Snapshot is what a workspace held, and what was left out of it.
+type Snapshot struct {
+	Tree change.Tree `json:"tree"`
+	// Withheld lists the new files that [Rules.Withhold] kept out.
+	Withheld []change.Path `json:"withheld,omitempty"`
+	// Skipped lists what git cannot hold: FIFOs, sockets, nested .git
+	// directories and forbidden names.
+	Skipped []change.Path `json:"skipped,omitempty"`
+	// Ignored lists the topmost new paths that ignore rules left out.
+	Ignored []change.Path `json:"ignored,omitempty"`
+}
+
+// Rules say what a snapshot leaves out. Either function may be nil.
+type Rules struct {
+	// Withhold is asked of new files only.
+	Withhold func(change.Path) bool
+	// Omit leaves a path as the manifest has it, and reports nothing.
+	// A directory covers all below it.
+	Omit func(change.Path) bool
+	// Excludes holds ignore rules that rank below those of .gitignore files.
+	Excludes string
+}
+
+// Snapshot stores the tree of the last [Workspace.Sync] with what has changed
+// since. The .gitignore files of that tree decide what is ignored, never the
+// worker's. Files that a worker made unreadable are made readable.
+// A change past [change.MaxFiles] or [change.MaxBytes] is [fault.TooLarge].
+func (w *Workspace) Snapshot(ctx context.Context, r Rules) (Snapshot, error) {
+	in, err := w.inspect(ctx, r)
+	if err != nil {
+		return Snapshot{}, fmt.Errorf("snapshot workspace %s: %w", w.name, err)
+	}
+	defer in.close()
+	s, err := in.snapshot(ctx, w.project.store)
+	if err != nil {
+		return Snapshot{}, fmt.Errorf("snapshot workspace %s: %w", w.name, err)
+	}
+	return s, nil
+}
+
+func (in *inspection) snapshot(ctx context.Context, store git.Store) (Snapshot, error) {
+	deleted := slices.DeleteFunc(in.gone, func(p change.Path) bool { return in.manifest.entries[p].Mode == git.Directory })
+	files, withheld, err := in.collect(ctx, len(deleted))
+	if err != nil {
+		return Snapshot{}, err
+	}
+	tree, err := store.Edit(ctx, in.manifest.tree, func(ed *git.Editor) error {
+		for _, p := range deleted {
+			if err := ed.Set(p, git.Object{}); err != nil {
+				return err
+			}
+		}
+		for _, f := range files {
+			if err := in.makeReadable(f); err != nil {
+				return err
+			}
+			if _, err := in.disk.store(ed, f, f.path, f.kind()); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return Snapshot{tree, sorted(withheld), sorted(in.skipped), sorted(in.ignored)}, err
+}
+
+// collect returns the files to store. It gives up as soon as they are too much.
+func (in *inspection) collect(ctx context.Context, deletions int) (files []file, withheld []change.Path, err error) {
+	var size int64
+	add := func(f file) error {
+		files, size = append(files, f), size+f.size
+		return checkSize(deletions+len(files)+len(withheld), size, f.path)
+	}
+	if deletions > 0 {
+		if err := checkSize(deletions, 0, in.gone[0]); err != nil {
+			return nil, nil, err
+		}
+	}
+	for _, f := range in.touched {
+		if err := add(f); err != nil {
+			return nil, nil, err
+		}
+	}
+	for _, f := range in.extra {
+		err := in.walk(ctx, f, func(f file) error {
+			if in.rules.Withhold != nil && in.rules.Withhold(f.path) {
+				withheld = append(withheld, f.path)
+				return nil
+			}
+			return add(f)
+		})
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	return files, withheld, nil
+}
+
+func checkSize(files int, bytes int64, last change.Path) error {
+	const hint = "add generated files to the repository's .gitignore, or split the task"
+	switch {
+	case files > change.MaxFiles:
+		return fault.New(fault.TooLarge, "the change has more than %d files, among them %s", change.MaxFiles, last.Display()).WithHint(hint)
+	case bytes > change.MaxBytes:
+		return fault.New(fault.TooLarge, "the change passes %d MiB with %s", change.MaxBytes>>20, last.Display()).WithHint(hint)
+	}
+	return nil
+}

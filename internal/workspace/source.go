@@ -1,0 +1,125 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"remit/internal/fault"
+	"remit/internal/git"
+)
+
+// A Source is the user's repository. Its paths are absolute and free of
+// symbolic links.
+type Source struct {
+	// Root is the top of the work tree.
+	Root string `json:"root"`
+	// CommonDir is the git directory. That of a linked work tree lies outside Root.
+	CommonDir string `json:"common_dir"`
+}
+
+// FindSource returns the repository whose work tree holds dir.
+// If there is none that git will use, the error is [fault.InvalidArgument].
+func FindSource(ctx context.Context, dir string) (Source, error) {
+	if info, err := os.Stat(filepath.Clean(dir)); err != nil || !info.IsDir() {
+		return Source{}, fault.New(fault.InvalidArgument, "%s is not a directory", dir).
+			WithHint("name a directory in a git repository")
+	}
+	root, common, err := git.User(dir).Locate(ctx)
+	if err != nil {
+		if _, err := git.Version(ctx); err != nil {
+			return Source{}, err
+		}
+		return Source{}, explainNoSource(dir, err)
+	}
+	root, errRoot := filepath.EvalSymlinks(root)
+	common, errCommon := filepath.EvalSymlinks(common)
+	if err := errors.Join(errRoot, errCommon); err != nil {
+		return Source{}, fmt.Errorf("find repository: %w", err)
+	}
+	return Source{Root: root, CommonDir: common}, nil
+}
+
+func explainNoSource(dir string, err error) error {
+	failure, ok := errors.AsType[*git.Error](err)
+	if !ok {
+		return err
+	}
+	if abs, err := filepath.Abs(dir); err == nil {
+		dir = abs
+	}
+	switch said := failure.Stderr; {
+	case strings.Contains(said, "dubious ownership"):
+		_, command, _ := strings.Cut(said, "git config")
+		return fault.New(fault.InvalidArgument, "git reports dubious ownership: the repository at %s belongs to another user", dir).
+			WithHint("if you trust it, run git config%s", command)
+	case strings.Contains(said, "must be run in a work tree"), strings.Contains(said, "bare repository"):
+		return fault.New(fault.InvalidArgument, "%s is in a bare repository or a git directory, not in a work tree", dir).
+			WithHint("run Remit in a work tree; git clone or git worktree add makes one")
+	case strings.Contains(said, "not a git repository"):
+		return fault.New(fault.InvalidArgument, "%s is not in a git repository", dir).
+			WithHint("run Remit in a repository, or make one with git init")
+	}
+	return fault.New(fault.InvalidArgument, "git cannot use the repository at %s: %s", dir, failure.Stderr).
+		WithHint("repair it until git status works there")
+}
+
+func (s Source) repo() git.Repo { return git.User(s.Root) }
+
+// Resolve returns the commit that rev names, or [fault.NotFound].
+func (s Source) Resolve(ctx context.Context, rev string) (commit string, err error) {
+	id, err := s.repo().Commit(ctx, rev)
+	if errors.Is(err, git.ErrMissing) {
+		return "", fault.New(fault.NotFound, "%q names no commit in %s", rev, s.Root).
+			WithHint("name a branch, a tag or a commit that git log shows")
+	}
+	return string(id), err
+}
+
+// excludes returns the ignore rules that no .gitignore holds, the weakest first.
+func (s Source) excludes(settings git.Settings) string {
+	var rules strings.Builder
+	for _, name := range []string{settings.ExcludesFile, filepath.Join(s.CommonDir, "info", "exclude")} {
+		// Git, too, does without a file that it cannot read.
+		if text, err := os.ReadFile(name); err == nil && len(text) > 0 {
+			rules.WriteString(strings.TrimSuffix(string(text), "\n") + "\n")
+		}
+	}
+	return rules.String()
+}
+
+// A History says where a workspace may borrow the commits that led to its base.
+// The zero History borrows nothing.
+type History struct {
+	Objects string `json:"objects,omitempty"`
+	Commit  string `json:"commit,omitempty"`
+	// Shallow is the file that lists where a shallow clone's history ends.
+	Shallow string `json:"shallow,omitempty"`
+}
+
+// history returns the zero History for a partial clone, whose gaps a worker
+// could not fill, and for SHA-256, which cannot be mixed with the store's SHA-1.
+func (s Source) history(commit git.ID) History {
+	h := History{Objects: filepath.Join(s.CommonDir, "objects"), Commit: string(commit)}
+	packs, _ := os.ReadDir(filepath.Join(h.Objects, "pack")) // There need be none.
+	for _, pack := range packs {
+		if filepath.Ext(pack.Name()) == ".promisor" {
+			return History{}
+		}
+	}
+	if !commit.IsSHA1() {
+		return History{}
+	}
+	if shallow := filepath.Join(s.CommonDir, "shallow"); exists(shallow) {
+		h.Shallow = shallow
+	}
+	return h
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

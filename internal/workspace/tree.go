@@ -1,0 +1,149 @@
+package workspace
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"remit/internal/change"
+	"remit/internal/git"
+)
+
+// Changes lists what differs between two trees, with renames detected.
+func (p *Project) Changes(ctx context.Context, from, to change.Tree) ([]change.File, error) {
+	deltas, err := p.store.Deltas(ctx, from, to, git.WithRenames)
+	if err != nil {
+		return nil, err
+	}
+	var files []change.File
+	for _, d := range deltas {
+		f := change.File{Path: d.Path, From: d.From, Status: change.Modified}
+		switch {
+		case d.From != "":
+			f.Status = change.Renamed
+		case !d.Old.Exists():
+			f.Status = change.Added
+		case !d.New.Exists():
+			f.Status = change.Deleted
+		}
+		files = append(files, f)
+	}
+	return files, nil
+}
+
+// DiffOptions shape the output of [Project.Diff].
+type DiffOptions = git.PatchOptions
+
+// Diff writes the difference between two trees in the form that git apply
+// takes. Content alone decides whether a file is binary, never an attribute.
+func (p *Project) Diff(ctx context.Context, w io.Writer, from, to change.Tree, o DiffOptions) error {
+	return p.store.Patch(ctx, w, from, to, o)
+}
+
+// Content is what a tree holds at a path. A directory counts as nothing.
+type Content struct {
+	// Data is the file's bytes, or the target of a link.
+	Data   []byte
+	Link   bool
+	Exists bool
+}
+
+func readContent(e git.Entry, size int64, r io.Reader) (Content, error) {
+	c := Content{Data: make([]byte, size), Link: e.Mode == git.Symlink, Exists: true}
+	_, err := io.ReadFull(r, c.Data)
+	return c, err
+}
+
+// ReadFile returns what tree holds at path.
+func (p *Project) ReadFile(ctx context.Context, tree change.Tree, path change.Path) (Content, error) {
+	o, err := p.store.Lookup(ctx, tree, path)
+	if err != nil || !o.Exists() || o.Mode == git.Directory {
+		return Content{}, err
+	}
+	var c Content
+	err = p.store.ReadBlobs(ctx, []git.Entry{{Path: path, Object: o}}, func(e git.Entry, size int64, r io.Reader) (err error) {
+		c, err = readContent(e, size, r)
+		return err
+	})
+	return c, err
+}
+
+// Compare calls visit for each path that differs between two trees, and stops
+// at its first error. It detects no renames, and holds one path in memory.
+func (p *Project) Compare(ctx context.Context, from, to change.Tree, visit func(path change.Path, before, after Content) error) error {
+	deltas, err := p.store.Deltas(ctx, from, to, git.FilesOnly)
+	if err != nil {
+		return err
+	}
+	var blobs []git.Entry
+	for _, d := range deltas {
+		for _, o := range []git.Object{d.Old, d.New} {
+			if o.Exists() {
+				blobs = append(blobs, git.Entry{Path: d.Path, Object: o})
+			}
+		}
+	}
+	var before, after Content
+	return p.store.ReadBlobs(ctx, blobs, func(e git.Entry, size int64, r io.Reader) error {
+		c, err := readContent(e, size, r)
+		if err != nil {
+			return err
+		}
+		if d := deltas[0]; e.Object == d.New {
+			after = c
+		} else if before = c; d.New.Exists() {
+			return nil
+		}
+		err = visit(e.Path, before, after)
+		deltas, before, after = deltas[1:], Content{}, Content{}
+		return err
+	})
+}
+
+// Graft returns onto with the given paths as they are in from, where they may
+// be absent. A directory covers all below it.
+func (p *Project) Graft(ctx context.Context, onto, from change.Tree, paths []change.Path) (change.Tree, error) {
+	deltas, err := p.store.Deltas(ctx, onto, from, git.FilesOnly)
+	if err != nil {
+		return "", err
+	}
+	chosen := setOf(paths)
+	return p.patch(ctx, onto, slices.DeleteFunc(deltas, func(d git.Delta) bool { return !covers(chosen.has, d.Path) }))
+}
+
+// patch returns tree with the new side of each delta.
+func (p *Project) patch(ctx context.Context, tree change.Tree, deltas []git.Delta) (change.Tree, error) {
+	return p.store.Edit(ctx, tree, func(ed *git.Editor) error {
+		for _, d := range deletionsFirst(deltas) {
+			if err := ed.Set(d.Path, d.New); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// deletionsFirst orders deltas so that a file and a directory can trade places.
+func deletionsFirst(deltas []git.Delta) []git.Delta {
+	var deletions, others []git.Delta
+	for _, d := range deltas {
+		if d.New.Exists() {
+			others = append(others, d)
+		} else {
+			deletions = append(deletions, d)
+		}
+	}
+	return append(deletions, others...)
+}
+
+// Merge returns the three-way merge of two trees, or else no tree and the paths
+// that conflict. It follows renamed files, but not renamed directories.
+func (p *Project) Merge(ctx context.Context, base, ours, theirs change.Tree) (change.Tree, []change.Path, error) {
+	switch {
+	case ours == base, ours == theirs:
+		return theirs, nil, nil
+	case theirs == base:
+		return ours, nil, nil
+	}
+	return p.store.Merge(ctx, base, ours, theirs)
+}

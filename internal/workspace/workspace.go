@@ -1,0 +1,135 @@
+package workspace
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"remit/internal/change"
+)
+
+// A Workspace is a directory of files for a worker, with a manifest beside it.
+// One caller at a time may use it, while no worker is writing to it.
+type Workspace struct {
+	project *Project
+	name    string
+}
+
+// Workspace returns the workspace with a name such as "build-7k2m".
+// It does no I/O: [Workspace.Sync] creates it.
+func (p *Project) Workspace(name string) *Workspace { return &Workspace{p, name} }
+
+// Workspaces lists the names of the project's workspaces, in order.
+func (p *Project) Workspaces() ([]string, error) {
+	entries, err := p.list(workspacesDir)
+	if err != nil {
+		return nil, fmt.Errorf("list workspaces: %w", err)
+	}
+	var names []string
+	for _, e := range entries {
+		if e.IsDir() {
+			names = append(names, e.Name())
+		}
+	}
+	return names, nil
+}
+
+// home holds all of the workspace's state.
+func (w *Workspace) home() string { return w.project.path(workspacesDir, w.name) }
+
+func (w *Workspace) manifestFile() string { return filepath.Join(w.home(), "manifest") }
+
+// Dir returns the directory of files, which alone a worker may write to.
+func (w *Workspace) Dir() string { return filepath.Join(w.home(), "tree") }
+
+// Exists reports whether a [Workspace.Sync] of w has ever finished.
+func (w *Workspace) Exists() bool { return exists(w.manifestFile()) }
+
+// Files returns how many files the last [Workspace.Sync] left. It is cheap.
+func (w *Workspace) Files() int { return countFiles(w.manifestFile()) }
+
+// Rename gives w a name that is not in use. Of several processes that rename
+// one workspace, one succeeds and the others get [os.ErrNotExist].
+func (w *Workspace) Rename(name string) error {
+	if err := os.Rename(w.home(), w.project.Workspace(name).home()); err != nil {
+		return fmt.Errorf("rename workspace: %w", err)
+	}
+	w.name = name
+	return nil
+}
+
+// Remove moves w, if it is there, to the trash. It takes the same short time
+// whatever w holds.
+func (w *Workspace) Remove() error {
+	if !exists(w.home()) {
+		return nil
+	}
+	bin, err := w.project.tempDir(trashDir)
+	if err == nil {
+		err = unlessAbsent(os.Rename(w.home(), filepath.Join(bin, w.name)))
+	}
+	if err != nil {
+		return fmt.Errorf("remove workspace: %w", err)
+	}
+	return nil
+}
+
+// EmptyTrash deletes the removed workspaces, whatever their permissions.
+func (p *Project) EmptyTrash() error {
+	trash, err := os.OpenRoot(p.path(trashDir))
+	if err != nil {
+		return unlessAbsent(err)
+	}
+	defer trash.Close()
+	bins, err := p.list(trashDir)
+	for _, bin := range bins {
+		// An empty bin may be about to receive a workspace.
+		if inside, _ := p.list(filepath.Join(trashDir, bin.Name())); len(inside) > 0 {
+			err = errors.Join(err, removeAll(trash, bin.Name()))
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("empty trash: %w", err)
+	}
+	return nil
+}
+
+// open returns the directory of files, made usable if a worker locked it.
+func (w *Workspace) open() (*disk, error) {
+	info, err := os.Lstat(w.Dir())
+	switch {
+	case err != nil:
+	case !info.IsDir():
+		err = fmt.Errorf("%s is not a directory", w.Dir())
+	case info.Mode()&^os.ModeDir != dirPerm:
+		err = os.Chmod(w.Dir(), dirPerm)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open workspace: %w", err)
+	}
+	return openDisk(w.Dir())
+}
+
+// concealed are the files by which a repository would configure OpenCode.
+var concealed = []change.Path{".opencode", "opencode.json", "opencode.jsonc"}
+
+func isConcealed(p change.Path) bool { return slices.ContainsFunc(concealed, p.Within) }
+
+// Conceal removes OpenCode's project configuration from the top of w.
+// [Workspace.Snapshot] takes its absence for no change, and [Workspace.Sync]
+// restores it.
+func (w *Workspace) Conceal() error {
+	d, err := w.open()
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	for _, p := range concealed {
+		if err := removeAll(d.Root, string(p)); err != nil {
+			return fmt.Errorf("conceal %s: %w", p, err)
+		}
+	}
+	return nil
+}
