@@ -17,6 +17,7 @@ type Command string
 var builtins = map[string]bool{
 	":": true, ".": true, "source": true, "cd": true, "exit": true, "exec": true,
 	"eval": true, "set": true, "command": true, "type": true, "umask": true, "ulimit": true,
+	"unset": true, "trap": true, "wait": true, "read": true, "alias": true, "hash": true,
 }
 
 // ParseCommand checks that text is a command that a shell could parse.
@@ -24,9 +25,9 @@ func ParseCommand(text string) (Command, error) {
 	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
 	switch {
 	case err != nil:
-		return "", fault.New(fault.InvalidArgument, "command %q does not parse: %w", text, err).
+		return "", fault.New(fault.InvalidArgument, "command %.200q does not parse: %w", text, err).
 			WithHint("check its quotes and brackets")
-	case len(file.Stmts) == 0, strings.ContainsRune(text, 0):
+	case len(file.Stmts) == 0, strings.ContainsRune(text, 0), Command(text).Argv()[0] == "":
 		return "", fault.New(fault.InvalidArgument, "%q is not a command", text).
 			WithHint("write a command line, such as go test ./...")
 	}

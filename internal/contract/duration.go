@@ -1,6 +1,8 @@
 package contract
 
 import (
+	"cmp"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -16,16 +18,22 @@ const (
 	maxDuration = 3650 * day
 )
 
+// durationText splits a duration into its days and the rest.
+// Spaces may stand anywhere but within a number.
+var durationText = regexp.MustCompile(`^(?:([\d.]+) *d *)?((?:[\d.]+ *\pL+ *)*)$`)
+
 // ParseDuration parses a positive duration. Besides Go's units it takes days.
 func ParseDuration(text string) (Duration, error) {
-	compact := strings.ToLower(strings.ReplaceAll(text, " ", ""))
-	d, err := time.ParseDuration(compact)
-	if days, ok := strings.CutSuffix(compact, "d"); ok {
-		var n float64
-		n, err = strconv.ParseFloat(days, 64)
-		d = time.Duration(min(n*float64(day), float64(maxDuration+day)))
+	var d time.Duration
+	parts := durationText.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
+	if parts != nil {
+		days, daysErr := strconv.ParseFloat(cmp.Or(parts[1], "0"), 64)
+		rest, restErr := time.ParseDuration(cmp.Or(strings.ReplaceAll(parts[2], " ", ""), "0"))
+		if daysErr == nil && restErr == nil && days*float64(day)+float64(rest) <= float64(maxDuration) {
+			d = time.Duration(days*float64(day)) + rest
+		}
 	}
-	if err != nil || d <= 0 || d > maxDuration {
+	if d <= 0 {
 		return 0, fault.New(fault.InvalidArgument, "%q is not a duration above zero and within ten years", text).
 			WithHint(`write a number and a unit, such as "90s", "45m", "2h" or "7d"`)
 	}

@@ -2,8 +2,10 @@ package contract
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -18,6 +20,10 @@ const MaxPatterns = 1000
 // One that matches a directory covers everything below it.
 type Pattern string
 
+// strayBackslash matches a Windows path, which as a glob would match nothing
+// and so deny nothing.
+var strayBackslash = regexp.MustCompile(`^(?:[^\\]|\\.)*\\[\pL\pN_./]`)
+
 // ParsePattern validates a glob, and drops a leading "./" and a trailing "/".
 func ParsePattern(text string) (Pattern, error) {
 	invalid := func(why string) error {
@@ -28,8 +34,12 @@ func ParsePattern(text string) (Pattern, error) {
 	switch {
 	case glob == "":
 		return "", invalid("is empty")
-	case strings.HasPrefix(glob, "/"), strings.HasPrefix(glob, "~/"):
+	case strings.HasPrefix(glob, "/"), strings.HasPrefix(glob+"/", "~/"):
 		return "", invalid("is an absolute path")
+	case strings.ContainsFunc(glob, unicode.IsControl):
+		return "", invalid("holds a control character")
+	case strayBackslash.MatchString(glob):
+		return "", invalid("has a backslash that escapes no wildcard; directories are separated by /")
 	case strings.HasPrefix(glob, "!"):
 		return "", invalid("is negated, which only the deny list can express")
 	case slices.Contains(strings.Split(glob, "/"), ".."):

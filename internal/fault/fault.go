@@ -57,7 +57,7 @@ type Error struct {
 // As in [fmt.Errorf], %w wraps an operand.
 func New(code Code, format string, args ...any) *Error {
 	err := fmt.Errorf(format, args...)
-	return &Error{Code: code, Message: err.Error(), cause: errors.Unwrap(err)}
+	return &Error{Code: code, Message: err.Error(), cause: err}
 }
 
 // WithHint sets the way out, and returns e.
@@ -70,7 +70,7 @@ func (e *Error) Error() string { return e.Message }
 
 func (e *Error) Unwrap() error { return e.cause }
 
-// Is reports whether err wraps an [Error] with the given code.
+// Is reports whether the outermost [Error] in err has the given code.
 func Is(err error, code Code) bool {
 	e, ok := errors.AsType[*Error](err)
 	return ok && e.Code == code

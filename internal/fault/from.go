@@ -8,7 +8,7 @@ import (
 )
 
 // From returns the [Error] that err wraps. Any other error is [Internal],
-// unless the state of the disk explains it.
+// unless the state of the disk explains it. The error must not be nil.
 func From(err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e
