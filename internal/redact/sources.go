@@ -39,11 +39,15 @@ func FromVariables(environ, names []string) []string {
 }
 
 var (
-	// assignment matches name=value and name: value, with or without quotes.
-	assignment    = regexp.MustCompile(`([\w.-]+)["']?[ \t]*[=:][ \t]*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\s/{\[:][^\r\n]*|/[^/\r\n][^\r\n]*))`)
-	netrcPassword = regexp.MustCompile(`(?:^|\s)password\s+(?:"([^"]*)"|([^\s=:]\S*))`)
-	comment       = regexp.MustCompile(`\s+#.*`)
+	// assignment matches up to the value in name=value and name: value.
+	assignment = regexp.MustCompile(`([\w.-]+)["']?[ \t]*[=:][ \t]*`)
+	assigned   = regexp.MustCompile(`^(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\s{\[][^\r\n]*?)(?:[ \t]+#|[\r\n]|$))`)
+	// reference matches a value that only names a variable.
 	reference     = regexp.MustCompile(`^\$(?:\{.*\}|[A-Z_]+)$`)
+	netrcEntry    = regexp.MustCompile(`(?m)^\s*(?:machine\s+[^\s=]|default\s+(?:login|password))`)
+	netrcPassword = regexp.MustCompile(`(?:^|\s)password\s+(?:"([^"]*)"|(\S+))`)
+
+	unescape = strings.NewReplacer(`\n`, "\n", `\"`, `"`, `\\`, `\`).Replace
 )
 
 // FromFile returns the credentials in the text of a file such as .env,
@@ -51,16 +55,9 @@ var (
 func FromFile(text []byte) []string {
 	s := string(text)
 	secrets := urlSecrets(s)
-	for _, m := range assignment.FindAllStringSubmatch(s, -1) {
-		name, value := m[1], strings.TrimSpace(m[2]+m[3]+comment.ReplaceAllString(m[4], ""))
-		if !secretName(name) || isPath(value) || reference.MatchString(value) {
-			continue
-		}
-		secrets = append(secrets, value, unescape(value), strings.TrimPrefix(value, "Bearer "))
-		// npm and Docker keep "user:password" in base64.
-		if login, err := base64.StdEncoding.DecodeString(value); err == nil && strings.Trim(name, "_") == "auth" {
-			_, password, _ := strings.Cut(string(login), ":")
-			secrets = append(secrets, password)
+	for _, at := range assignment.FindAllStringSubmatchIndex(s, -1) {
+		if name, rest := s[at[2]:at[3]], s[at[1]:]; secretName(name) {
+			secrets = append(secrets, fromAssignment(name, rest)...)
 		}
 	}
 	if netrcEntry.MatchString(s) {
@@ -71,10 +68,24 @@ func FromFile(text []byte) []string {
 	return distinct(secrets)
 }
 
-var (
-	netrcEntry = regexp.MustCompile(`(?m)^\s*(?:machine\s+[^\s=]|default\s+(?:login|password))`)
-	unescape   = strings.NewReplacer(`\n`, "\n", `\"`, `"`, `\\`, `\`).Replace
-)
+// fromAssignment returns the value that rest begins with, and what it wraps.
+func fromAssignment(name, rest string) []string {
+	m := assigned.FindStringSubmatch(rest)
+	if m == nil {
+		return nil
+	}
+	value := strings.TrimSpace(m[1] + m[2] + m[3])
+	if isPath(value) || reference.MatchString(value) {
+		return nil
+	}
+	secrets := []string{value, unescape(value), strings.TrimPrefix(value, "Bearer ")}
+	// npm and Docker keep "user:password" in base64.
+	if login, err := base64.StdEncoding.DecodeString(value); err == nil && strings.Trim(name, "_") == "auth" {
+		_, password, _ := strings.Cut(string(login), ":")
+		secrets = append(secrets, password)
+	}
+	return secrets
+}
 
 func fromSetting(name, value string) []string {
 	secrets := urlSecrets(value)
@@ -107,9 +118,12 @@ func urlSecrets(text string) []string {
 		}
 	}
 	for _, m := range urlLogin.FindAllStringSubmatch(text, -1) {
-		if user, password := m[1], m[2]; password == "" && len(user) >= minToken {
+		switch user, password := m[1], m[2]; {
+		case len(user) >= minToken && (password == "" || password == "x-oauth-basic"):
 			add(user)
-		} else {
+		case password == user, password == "password":
+			// Hiding a stock login such as postgres:postgres would hide the word everywhere.
+		default:
 			add(password)
 		}
 	}
