@@ -83,7 +83,7 @@ func decodeNumber(dst reflect.Value, value any, at place) error {
 	switch {
 	case !(n > 0 && n <= math.MaxInt32):
 		return at.errorf("%s must be above zero and at most %d, not %v", at.name, math.MaxInt32, value).
-			WithHint("no value means unlimited; leave the key out to get its default")
+			WithHint("there is no value for unlimited; leave the key out to get its default")
 	case dst.CanFloat():
 		dst.SetFloat(n)
 	case n == math.Trunc(n):

@@ -14,6 +14,9 @@ import (
 
 const (
 	maxFileSize = 1 << 20
+	// maxKeys keeps errors quick: the TOML library's search for repeated
+	// keys takes quadratic time.
+	maxKeys = 12_000
 	// formatVersion is the newest value of a file's "version" key.
 	formatVersion = 1
 )
@@ -27,11 +30,16 @@ func decodeFile[File any](path string, into *File) (place, error) {
 		return place{}, err
 	}
 	document := []byte(text)
+	lines, keys := outlineOf(document)
+	if keys > maxKeys {
+		return place{}, fault.New(fault.TooLarge, "%s has %d keys, more than the limit of %d", path, keys, maxKeys).
+			WithHint("check that this is the right file")
+	}
 	var table map[string]any
 	if err := toml.Unmarshal(document, &table); err != nil {
 		return place{}, syntaxError(path, text, err)
 	}
-	root := place{file: path, outline: outlineOf(document)}
+	root := place{file: path, outline: lines}
 	// A newer file's unknown keys are not its real problem.
 	if version, ok := table["version"].(int64); ok && version > formatVersion {
 		return place{}, root.key("version").errorf("version %d is newer than this Remit, which reads version %d", version, formatVersion).
@@ -79,6 +87,8 @@ func syntaxHint(cause, line string) string {
 		return "give each key and [table] once; every check begins with its own [[checks]]"
 	case strings.HasPrefix(line, "<<<<<<<"):
 		return "resolve the merge conflict in this file"
+	case strings.HasPrefix(line, "```"):
+		return "remove the Markdown code fence"
 	case strings.ContainsAny(line, "“”‘’„"):
 		return `replace the typographic quotes with straight ones (")`
 	case strings.ContainsAny(line, "\u00A0\u200B\u3000\uFEFF"):

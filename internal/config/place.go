@@ -51,15 +51,15 @@ type outline struct {
 	items []*outline
 }
 
-// outlineOf traces a document that is known to be valid TOML.
-func outlineOf(document []byte) *outline {
+// outlineOf traces a document up to its first syntax error, and counts its keys.
+func outlineOf(document []byte) (root *outline, keys int) {
 	var t tracer
 	for i, b := range document {
 		if b == '\n' {
 			t.newlines = append(t.newlines, uint32(i))
 		}
 	}
-	root := &outline{line: 1}
+	root = &outline{line: 1}
 	table := root
 	var parser unstable.Parser
 	for parser.Reset(document); parser.NextExpression(); {
@@ -74,18 +74,21 @@ func outlineOf(document []byte) *outline {
 			t.keyValue(table, node)
 		}
 	}
-	return root
+	return root, t.keys
 }
 
-type tracer struct{ newlines []uint32 }
+type tracer struct {
+	newlines []uint32
+	keys     int
+}
 
-func (t tracer) line(node *unstable.Node) int {
+func (t *tracer) line(node *unstable.Node) int {
 	before, _ := slices.BinarySearch(t.newlines, node.Raw.Offset)
 	return before + 1
 }
 
 // descend follows the dotted key of node from o, and gives that key's line.
-func (t tracer) descend(o *outline, node *unstable.Node) (_ *outline, line int) {
+func (t *tracer) descend(o *outline, node *unstable.Node) (_ *outline, line int) {
 	for parts := node.Key(); parts.Next(); {
 		if n := len(o.items); n > 0 {
 			o = o.items[n-1]
@@ -97,18 +100,19 @@ func (t tracer) descend(o *outline, node *unstable.Node) (_ *outline, line int) 
 		line = t.line(parts.Node())
 		if o.keys[name] == nil {
 			o.keys[name] = &outline{line: line}
+			t.keys++
 		}
 		o = o.keys[name]
 	}
 	return o, line
 }
 
-func (t tracer) keyValue(table *outline, node *unstable.Node) {
+func (t *tracer) keyValue(table *outline, node *unstable.Node) {
 	o, _ := t.descend(table, node)
 	t.value(o, node.Value())
 }
 
-func (t tracer) value(o *outline, node *unstable.Node) {
+func (t *tracer) value(o *outline, node *unstable.Node) {
 	for children := node.Children(); children.Next(); {
 		child := children.Node()
 		if node.Kind == unstable.InlineTable {
