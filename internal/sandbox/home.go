@@ -15,6 +15,9 @@ import (
 // place in home, where tools will look for it. It replaces whatever is in the
 // way, never leaves home, and may run alongside other calls.
 func linkHome(home, userHome string, paths []string) error {
+	if within(realPath(home), realPath(userHome)) {
+		return fmt.Errorf("the private home %s holds the user's home", home)
+	}
 	// An earlier command owned everything here, modes included.
 	if err := os.Chmod(home, 0o700); err != nil {
 		return err
