@@ -34,7 +34,8 @@ type Event struct {
 	Output  string // for Tool: the result or the error
 	Failed  bool   // for Tool: it was refused, failed, or exited with a status
 
-	Text string // for Text, Error and Raw
+	Text      string // for Text, Error and Raw
+	Synthetic bool   // for Text: OpenCode wrote it, to make the model go on
 
 	Tokens int64   // for StepFinish: this step's alone, never negative
 	Cost   float64 // for StepFinish: likewise, in dollars
@@ -58,6 +59,7 @@ type wireEvent struct {
 	SessionID string
 	Part      struct {
 		Text, Tool, Reason string
+		Synthetic          bool
 		State              struct {
 			Status, Output, Error, Title string
 			Input                        struct{ Command, Pattern, FilePath string }
@@ -101,7 +103,7 @@ func parseEvent(line []byte) Event {
 	switch part := wire.Part; wire.Type {
 	case StepStart:
 	case Text:
-		e.Text = part.Text
+		e.Text, e.Synthetic = part.Text, part.Synthetic
 	case Tool:
 		state := part.State
 		e.Tool = part.Tool

@@ -5,19 +5,21 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+
+	"remit/internal/redact"
 )
 
 var (
-	terminalCode = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
-	unknownModel = regexp.MustCompile(`Model not found: [^\s"\\]*[^\s"\\.]|(Provider)?ModelNotFoundError`)
+	stackTrace   = regexp.MustCompile(` stack="(?:[^"\\]|\\.)*"`)
+	unknownModel = regexp.MustCompile(`Model not found: ([^\s"\\]*[^\s"\\.])`)
 	missingKey   = regexp.MustCompile(`(?i)API key is missing|ProviderAuthError|token refresh failed`)
 	unreachable  = regexp.MustCompile(`(?i)connection ?refused|(cannot|unable to) connect|ECONN|ENOTFOUND|EAI_AGAIN|fetch failed|certificate`)
 )
 
 const (
-	logIn   = "log in with opencode auth login, or correct the provider's key; remit doctor shows what Remit finds"
-	seeLog  = "remit logs shows what the worker printed; remit doctor checks the setup"
-	tryLate = "try again later, or with another model"
+	logIn    = "log in with opencode auth login, or correct the provider's key; remit doctor shows what Remit finds"
+	seeLog   = "remit logs shows what the worker printed; remit doctor checks the setup"
+	tryLater = "try again later, or with another model"
 )
 
 // Failure explains to a user why a turn did not finish. The cause may quote
@@ -25,9 +27,9 @@ const (
 func (s *Stream) Failure(exitCode int, stderr string) (cause, hint string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if model := unknownModel.FindString(stderr); model != "" && !s.worked {
-		return "OpenCode cannot use the model (" + model + ")",
-			"check its name with opencode models; a provider's models appear only after opencode auth login"
+	if model := unknownModel.FindStringSubmatch(stderr); model != nil && !s.worked {
+		return "OpenCode does not know the model " + model[1] + ", or has no login for it",
+			"opencode models lists the usable ones; opencode auth login adds a provider"
 	}
 	switch {
 	case s.failure != nil:
@@ -50,9 +52,9 @@ func explain(e Event, stderr string) (cause, hint string) {
 	case e.Status == http.StatusUnauthorized, e.Status == http.StatusForbidden:
 		return fmt.Sprintf("the provider refused the credentials (HTTP %d)%s", e.Status, said), logIn
 	case e.Status == http.StatusPaymentRequired, e.Status == http.StatusTooManyRequests:
-		return fmt.Sprintf("the provider's rate limit or quota was reached (HTTP %d)%s", e.Status, said), "check the account's quota; " + tryLate
+		return fmt.Sprintf("the provider's rate limit or quota was reached (HTTP %d)%s", e.Status, said), "check the account's quota; " + tryLater
 	case e.Status >= http.StatusInternalServerError:
-		return fmt.Sprintf("the provider failed (HTTP %d)%s", e.Status, said), tryLate
+		return fmt.Sprintf("the provider failed (HTTP %d)%s", e.Status, said), tryLater
 	case e.Status != 0:
 		return fmt.Sprintf("the provider refused the request (HTTP %d)%s", e.Status, said), "check the model's name and the provider's settings in OpenCode"
 	case missingKey.MatchString(e.Text):
@@ -76,7 +78,7 @@ func (s *Stream) SessionGone(stderr string) bool {
 // key in the output is either whole, and can be redacted, or absent.
 func quoteTail(output string) string {
 	const limit = 600
-	words := strings.Fields(terminalCode.ReplaceAllString(output, ""))
+	words := strings.Fields(stackTrace.ReplaceAllString(redact.Printable(output), ""))
 	start, size := len(words), 0
 	for start > 0 && size+len(words[start-1]) < limit {
 		start--

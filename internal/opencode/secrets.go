@@ -1,11 +1,14 @@
 package opencode
 
 import (
+	"cmp"
 	"encoding/json"
-	"net/url"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
+
+	"remit/internal/redact"
 )
 
 var (
@@ -19,23 +22,24 @@ var placeholders = []string{
 	"", "dummy", "empty", "lm-studio", "lmstudio", "local", "none", "not-needed", "ollama", "placeholder", "public", "test", "unused",
 }
 
-// shortestVariable keeps out variables that are named like a key but hold a setting.
-const shortestVariable = 8
-
 func isCredentialVariable(name string) bool { return credentialVariable.MatchString(name) }
 
-// Secrets returns the credentials in the user's settings, logins and
-// environment, for any provider. Each call reads the logins again, because
+// Secrets returns the credentials in the user's settings, logins, environment
+// and cloud SDK files, for any provider.
+//
+// Each call reads the logins again, because
 // OpenCode rotates tokens while it runs; those seen at loading are kept too.
 func (a Account) Secrets() []string {
 	logins, _ := a.readLogins() // a rewrite in progress leaves the known ones
 	secrets := slices.Concat(a.secrets, loginSecrets(logins))
 	for name, value := range a.env {
-		if isCredentialVariable(name) && len(value) >= shortestVariable {
-			secrets = append(secrets, value)
+		if isCredentialVariable(name) || strings.HasSuffix(name, "_BASE_URL") {
+			secrets = append(secrets, redact.FromEnviron([]string{name + "=" + value})...)
 		}
-		if strings.HasSuffix(name, "_BASE_URL") {
-			secrets = append(secrets, urlSecrets(value)...)
+	}
+	for name, usual := range credentialFiles {
+		if text, err := os.ReadFile(cmp.Or(a.env[name], within(a.env["HOME"], usual))); err == nil {
+			secrets = append(secrets, redact.FromFile(text)...)
 		}
 	}
 	for _, config := range a.settings.Providers {
@@ -63,7 +67,7 @@ func loginSecrets(logins map[string]login) []string {
 // configSecrets returns the credentials in the value of a field, at any depth.
 func configSecrets(field string, value json.RawMessage) []string {
 	text := decode[string](value)
-	secrets := urlSecrets(text)
+	secrets := redact.FromEnviron([]string{"URL=" + text})
 	if text != "" && credentialField.MatchString(field) {
 		secrets = append(secrets, text)
 		if _, token, ok := strings.Cut(text, " "); ok && strings.HasSuffix(strings.ToLower(field), "authorization") {
@@ -75,24 +79,6 @@ func configSecrets(field string, value json.RawMessage) []string {
 	}
 	for _, element := range decode[[]json.RawMessage](value) {
 		secrets = append(secrets, configSecrets(field, element)...)
-	}
-	return secrets
-}
-
-func urlSecrets(text string) []string {
-	u, err := url.Parse(text)
-	if err != nil || u.Host == "" {
-		return nil
-	}
-	var secrets []string
-	if password, ok := u.User.Password(); ok {
-		_, escaped, _ := strings.Cut(u.User.String(), ":")
-		secrets = append(secrets, password, escaped)
-	}
-	for name, values := range u.Query() {
-		if credentialField.MatchString(name) {
-			secrets = append(secrets, values...)
-		}
 	}
 	return secrets
 }

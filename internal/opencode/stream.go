@@ -77,6 +77,10 @@ func (s *Stream) record(e Event) Event {
 	case Tool:
 		s.worked = true
 	case Text:
+		if e.Synthetic {
+			s.reason = ""
+			break
+		}
 		if len(s.reply) > 0 {
 			s.reply = append(s.reply, '\n')
 		}
@@ -94,8 +98,9 @@ func (s *Stream) record(e Event) Event {
 // Finished reports whether the latest step ended with reason "stop", with no
 // step or error after it. The reply is the last MiB of that step's text.
 //
-// While the process runs the answer can change back: a summary that OpenCode
-// writes to shorten a long session also ends with "stop".
+// While the process runs, ask again after every event. The summary that
+// shortens a long session also ends with "stop", and is known for what it is
+// only by the synthetic text that follows at once.
 func (s *Stream) Finished() (reply string, ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -17,8 +17,10 @@ const (
 	Model = "scripted/model"
 	// Key is the API key in [Server.Config]. The server does not check it.
 	Key = "scripted-key-5b1f0c9e7d24"
-	// StepTokens and StepCost, in dollars, are the usage of every answer.
-	StepTokens, StepCost = 1050, 0.00375
+	// StepTokens is the usage that every answer reports.
+	StepTokens = 1050
+	// StepCost is what that comes to, in dollars.
+	StepCost = 0.00375
 )
 
 // A Server is a running model.
