@@ -25,14 +25,10 @@ type streams struct {
 
 // startWithStreams starts cmd on new pipes, with one for both outputs if merged.
 func startWithStreams(cmd *exec.Cmd, merged bool) (*streams, error) {
-	var s streams
 	stdin, w, errIn := os.Pipe()
-	defer stdin.Close()
 	r, stdout, errOut := os.Pipe()
-	defer stdout.Close()
 	e, stderr, errErr := os.Pipe()
-	defer stderr.Close()
-	s.stdin, s.stdout, s.stderr = w, r, e
+	defer closeAll(stdin, stdout, stderr)
 
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, stderr
 	if merged {
@@ -43,12 +39,16 @@ func startWithStreams(cmd *exec.Cmd, merged bool) (*streams, error) {
 		err = cmd.Start()
 	}
 	if err != nil {
-		w.Close()
-		r.Close()
-		e.Close()
+		closeAll(w, r, e)
 		return nil, err
 	}
-	return &s, nil
+	return &streams{stdin: w, stdout: r, stderr: e}, nil
+}
+
+func closeAll(files ...*os.File) {
+	for _, file := range files {
+		file.Close()
+	}
 }
 
 func sameWriter(a, b io.Writer) bool {
@@ -73,8 +73,7 @@ func (s *streams) close() {
 	_ = s.stdout.SetReadDeadline(time.Now())
 	_ = s.stderr.SetReadDeadline(time.Now())
 	s.copying.Wait()
-	s.stdout.Close()
-	s.stderr.Close()
+	closeAll(s.stdout, s.stderr)
 }
 
 // pump copies pipe to w until it ends or its deadline passes.
