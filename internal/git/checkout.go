@@ -2,6 +2,8 @@ package git
 
 import (
 	"context"
+	"fmt"
+	"os"
 	"path/filepath"
 
 	"remit/internal/change"
@@ -53,6 +55,10 @@ func (c Checkout) Conversions(ctx context.Context, paths []change.Path) (map[cha
 // Write checks out paths, and returns the directory that holds them.
 // It runs the filter of any path that has one.
 func (c Checkout) Write(ctx context.Context, paths []change.Path) (string, error) {
-	_, err := c.repo.output(ctx, terminated(paths, 0), "checkout-index", "--prefix="+c.dir+"/", "-z", "--stdin")
+	if err := os.Mkdir(c.dir, 0o700); err != nil {
+		return "", fmt.Errorf("check out: %w", err)
+	}
+	// With --prefix instead, the real work tree's .gitattributes would apply.
+	_, err := c.repo.with("--work-tree="+c.dir).output(ctx, terminated(paths, 0), "checkout-index", "-z", "--stdin")
 	return c.dir, err
 }

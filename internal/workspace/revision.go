@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"remit/internal/change"
@@ -186,7 +185,7 @@ func (r *revision) addFiles(from string, dir change.Path, entries []git.Entry) e
 }
 
 func pathsOf(entries []git.Entry) []change.Path {
-	paths := slices.Grow([]change.Path(nil), len(entries))
+	paths := make([]change.Path, 0, len(entries))
 	for _, e := range entries {
 		paths = append(paths, e.Path)
 	}

@@ -1,0 +1,41 @@
+package workspace
+
+import (
+	"fmt"
+	"path/filepath"
+	"testing"
+	"time"
+)
+
+// BenchmarkGoTree measures each operation on a copy of Go's own tree.
+func BenchmarkGoTree(b *testing.B) {
+	root := b.TempDir()
+	sh(root, `cp -R "$(go env GOROOT)/." .; chmod -R u+w .; git init -q; git add -A; git -c gc.auto=0 commit -qm go`)
+	time.Sleep(coarsestTick)
+	src, p := must(FindSource(ctx, root)), OpenProject(filepath.Join(b.TempDir(), "project"))
+	w := p.Workspace("w")
+
+	start := time.Now()
+	base := must(p.Capture(ctx, src, nil))
+	captured := time.Now()
+	check(w.Sync(ctx, base.Tree, nil))
+	b.Logf("%d files: first capture %v, first sync %v", w.Files(), captured.Sub(start), time.Since(captured))
+
+	measure := func(name string, f func()) {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				f()
+			}
+		})
+	}
+	edit := func() { write(w.Dir(), files{"src/fmt/print.go": fmt.Sprint(time.Now()), "src/fmt/new.go": "new"}) }
+	sh(root, "git status")
+	measure("git status", func() { sh(root, "git status") })
+	measure("capture", func() { must(p.Capture(ctx, src, nil)) })
+	measure("capture revision", func() { must(p.CaptureRevision(ctx, src, "HEAD")) })
+	measure("sync unchanged", func() { check(w.Sync(ctx, base.Tree, nil)) })
+	measure("sync two files", func() { edit(); check(w.Sync(ctx, base.Tree, nil)) })
+	measure("reset git", func() { check(w.ResetGit(ctx, base.Tree, base.History)) })
+	measure("snapshot unchanged", func() { must(w.Snapshot(ctx, Rules{})) })
+	measure("snapshot two files", func() { edit(); must(w.Snapshot(ctx, Rules{})) })
+}
