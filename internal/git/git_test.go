@@ -24,7 +24,7 @@ func TestValidPath(t *testing.T) {
 	for path, want := range map[change.Path]bool{
 		"a/b": true, ".github/x": true, "a.git": true, "...": true, "\xff": true,
 		"": false, "/a": false, "a/": false, "a/../b": false, "./a": false,
-		".git": false, "a/.GIT/b": false, ".git. ": false, "GIT~1": false, ".g\u200cit": false,
+		".git": false, "a/.GIT/b": false, ".git .": false, "GIT~1": false, ".g\u200cit": false,
 	} {
 		if got := ValidPath(path); got != want {
 			t.Errorf("ValidPath(%q) = %t, want %t", path, got, want)

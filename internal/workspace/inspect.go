@@ -111,7 +111,7 @@ func (in *inspection) walk(ctx context.Context, f file, visit func(file) error) 
 		in.skipped = append(in.skipped, f.path)
 		return nil
 	}
-	if err := errors.Join(ctx.Err(), in.disk.grant(f, 0o500)); err != nil {
+	if err := errors.Join(ctx.Err(), in.disk.grant(f, 0o700)); err != nil {
 		return err
 	}
 	children, err := in.disk.children(f.path)
