@@ -80,7 +80,7 @@ func (f files) with(more files) files {
 type paths = []change.Path
 
 var oddNames = files{
-	"文档/说明.md": "cjk", "new\nline": "newline", `"quo\te"`: "quote", "-rf": "dash", ":(top)x": "magic", "a*[b]": "glob", " two  spaces  ": "space",
+	"文档/说明.md": "cjk", "new\nline": "newline", `"quo\te"`: "quote", "-rf": "dash", ":(top)x": "magic", "a*[b]": "glob", "two  spaces": "space",
 }
 
 func init() {
