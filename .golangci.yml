@@ -88,7 +88,7 @@ linters:
             - {pkg: remit/internal/ledger, desc: a higher layer}
             - {pkg: remit/internal/store, desc: a runner has no access to the store}
         tools:
-          files: ["**/internal/{opencode,setup,workspace,store,config,scripted}/*.go"]
+          files: ["**/internal/{opencode,layout,setup,workspace,store,config,scripted}/*.go"]
           deny:
             - {pkg: remit/internal/cli, desc: a higher layer}
             - {pkg: remit/internal/demo, desc: a higher layer}
@@ -125,6 +125,7 @@ linters:
             - {pkg: remit/internal/store, desc: a higher layer}
             - {pkg: remit/internal/config, desc: a higher layer}
             - {pkg: remit/internal/scripted, desc: a higher layer}
+            - {pkg: remit/internal/layout, desc: a higher layer}
         rules:
           files: ["**/internal/{protocol,job,review,contract,change,fault}/*.go"]
           deny:
@@ -147,6 +148,7 @@ linters:
             - {pkg: remit/internal/store, desc: a higher layer}
             - {pkg: remit/internal/config, desc: a higher layer}
             - {pkg: remit/internal/scripted, desc: a higher layer}
+            - {pkg: remit/internal/layout, desc: a higher layer}
             - {pkg: remit/internal/git, desc: a higher layer}
             - {pkg: remit/internal/sandbox, desc: a higher layer}
             - {pkg: remit/internal/proc, desc: a higher layer}

@@ -29,6 +29,8 @@ type Check struct {
 	Name    string   `json:"name"`
 	Run     Command  `json:"run"`
 	Timeout Duration `json:"timeout"`
+	// ByAgent is true if it was not the owner who wrote the command.
+	ByAgent bool `json:"by_agent,omitempty"`
 }
 
 // A Recipe prepares a workspace before any model is called.

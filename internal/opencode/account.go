@@ -69,6 +69,19 @@ func LoadAccount(environ []string) (Account, error) {
 	return a, nil
 }
 
+// Files lists the files that may hold the account's credentials,
+// which a sandbox must hide wherever they are.
+func (a Account) Files() []string {
+	files := append(a.env.configFiles(), a.authFile())
+	for name := range credentialFiles {
+		files = append(files, a.env[name])
+	}
+	return slices.DeleteFunc(files, func(path string) bool {
+		info, err := os.Stat(path)
+		return err != nil || !info.Mode().IsRegular() || !filepath.IsAbs(path)
+	})
+}
+
 func (a Account) authFile() string {
 	return a.env.xdgFile("XDG_DATA_HOME", ".local/share", "auth.json")
 }

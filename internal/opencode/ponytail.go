@@ -40,3 +40,6 @@ func readPonytail(path string) ([]byte, error) {
 func skillFile(dir string) string {
 	return filepath.Join(dir, "skills", "ponytail", "SKILL.md")
 }
+
+// PonytailDir returns the unpacked package that holds t's Ponytail.
+func (t Tools) PonytailDir() string { return filepath.Dir(filepath.Dir(filepath.Dir(t.Ponytail))) }

@@ -28,8 +28,8 @@ type source struct {
 // An object is a JSON object whose values Remit passes on unread.
 type object map[string]json.RawMessage
 
-// configSources returns the user's configuration, weakest source first.
-func (e environment) configSources() ([]source, error) {
+// configFiles returns where the user's configuration may be, weakest first.
+func (e environment) configFiles() []string {
 	var paths []string
 	for _, name := range []string{"config.json", "opencode.json", "opencode.jsonc"} {
 		paths = append(paths, e.xdgFile("XDG_CONFIG_HOME", ".config", name))
@@ -38,8 +38,13 @@ func (e environment) configSources() ([]source, error) {
 	for _, dir := range []string{within(e["HOME"], ".opencode"), e["OPENCODE_CONFIG_DIR"]} {
 		paths = append(paths, within(dir, "opencode.json"), within(dir, "opencode.jsonc"))
 	}
+	return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
+}
+
+// configSources returns the user's configuration, weakest source first.
+func (e environment) configSources() ([]source, error) {
 	var sources []source
-	for _, path := range paths {
+	for _, path := range e.configFiles() {
 		src, err := readSource(path)
 		if err != nil {
 			return nil, err

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
 	"unicode"
 )
@@ -32,4 +33,18 @@ func Printable(s string) string {
 
 func unprintable(r rune) bool {
 	return unicode.IsControl(r) && r != '\n' && r != '\t' || r > unicode.MaxLatin1 && unicode.Is(unicode.Bidi_Control, r)
+}
+
+// Visible is like [Printable] for text that is under review: it spells out
+// what Printable would drop, so that nothing can hide behind it.
+func Visible(s string) string {
+	var out strings.Builder
+	for _, r := range s {
+		if char := string(r); Printable(char) == char {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return out.String()
 }

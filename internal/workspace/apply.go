@@ -23,7 +23,7 @@ const stageDir change.Path = ".remit-apply"
 // Files keep their permissions, but for a change of the executable bit.
 // Directories that the change empties are removed. Once Apply has begun to
 // change files, it ignores ctx. Only one Apply may run in a work tree at a time.
-func (p *Project) Apply(ctx context.Context, src Source, plan Plan) error {
+func (p *Project) Apply(ctx context.Context, src Source, plan change.Plan) error {
 	t, err := p.openTarget(ctx, src, plan.Before, plan.After)
 	if err != nil {
 		return err

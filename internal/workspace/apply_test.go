@@ -10,7 +10,7 @@ import (
 	"remit/internal/fault"
 )
 
-func (fx *fixture) apply(base, tree change.Tree) Plan {
+func (fx *fixture) apply(base, tree change.Tree) change.Plan {
 	plan := must(fx.PlanApply(ctx, fx.src, base, tree))
 	check(fx.Apply(ctx, fx.src, plan))
 	return plan
@@ -24,13 +24,13 @@ func TestApplyWritesOnlyTheChange(t *testing.T) {
 	gitBefore := describe(fx.src.CommonDir)
 	tree := fx.tree(want)
 
-	equal(t, "plan", fx.apply(base, tree), Plan{Before: base, After: tree})
+	equal(t, "plan", fx.apply(base, tree), change.Plan{Before: base, After: tree})
 	equal(t, "files", read(fx.src.Root), want.with(files{"mine": "mine"}))
 	equal(t, ".git", describe(fx.src.CommonDir), gitBefore)
 	all := describe(fx.src.Root)
 	equal(t, "modes", []string{all["private"], all["run"], all["plain"], all["d"], all[string(stageDir)]},
 		[]string{"-rw------- 2", "-rwxr-x--- #!", "-rw-r----- x", "", ""})
-	equal(t, "second plan", fx.apply(base, tree), Plan{Before: tree, After: tree})
+	equal(t, "second plan", fx.apply(base, tree), change.Plan{Before: tree, After: tree})
 }
 
 func TestApplyMerges(t *testing.T) {
@@ -108,7 +108,7 @@ func TestApplyFinishesAfterCrashAtAnyStep(t *testing.T) {
 func TestApplyNeverTouchesGitDirectory(t *testing.T) {
 	fx := newFixture(t, nil)
 	before := describe(fx.src.Root)
-	if fx.Apply(ctx, fx.src, Plan{Before: fx.base().Tree, After: fx.tree(files{".git/hooks/x": "#!"})}) == nil {
+	if fx.Apply(ctx, fx.src, change.Plan{Before: fx.base().Tree, After: fx.tree(files{".git/hooks/x": "#!"})}) == nil {
 		t.Fatal("applied a change to .git")
 	}
 	equal(t, "source", describe(fx.src.Root), before)

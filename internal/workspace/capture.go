@@ -15,52 +15,37 @@ import (
 	"remit/internal/git"
 )
 
-// A Base is what a job starts from.
-type Base struct {
-	Tree change.Tree `json:"tree"`
-	// Commit is HEAD or the revision asked for, and empty if there is no commit.
-	Commit string `json:"commit,omitempty"`
-	// Nested lists submodules, initialised or not, and nested repositories.
-	// Tree holds their files as plain files.
-	Nested []change.Path `json:"nested,omitempty"`
-	// Withheld lists the untracked files that were left out on request.
-	Withheld []change.Path `json:"withheld,omitempty"`
-	History  History       `json:"history,omitzero"`
-	// Excludes holds the user's ignore rules from outside the work tree, for [Rules].
-	Excludes string `json:"excludes,omitempty"`
-}
-
 // Capture stores the work tree as the user sees it: the tracked files that are
 // there, and the untracked files that git does not ignore. Untracked files for
 // which withhold is true stay out; nil withholds nothing.
-func (p *Project) Capture(ctx context.Context, src Source, withhold func(change.Path) bool) (Base, error) {
+func (p *Project) Capture(ctx context.Context, src Source, withhold func(change.Path) bool) (change.Base, error) {
 	lock, err := p.lock(ctx)
 	if err != nil {
-		return Base{}, err
+		return change.Base{}, err
 	}
 	defer lock.Close()
 
 	const attempts = 3
 	for range attempts {
-		var base Base
+		var base change.Base
 		base, err = p.capture(ctx, src, withhold)
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrPermission) {
-			return Base{}, fault.New(fault.Unavailable, "cannot capture %s: %w", src.Root, err).
+			return change.Base{}, fault.New(fault.Unavailable, "cannot capture %s: %w", src.Root, err).
 				WithHint("check the permissions of %s, or have git ignore it", pathErr.Path)
 		}
 		if !errors.Is(err, errUnsteady) {
 			return base, err
 		}
 	}
-	return Base{}, fault.New(fault.Unavailable, "cannot capture %s: %w", src.Root, err).
+	return change.Base{}, fault.New(fault.Unavailable, "cannot capture %s: %w", src.Root, err).
 		WithHint("stop what is writing to that file, or have git ignore it")
 }
 
-func (p *Project) capture(ctx context.Context, src Source, withhold func(change.Path) bool) (Base, error) {
+func (p *Project) capture(ctx context.Context, src Source, withhold func(change.Path) bool) (change.Base, error) {
 	started := time.Now()
 	d, err := openDisk(src.Root)
 	if err != nil {
-		return Base{}, fmt.Errorf("capture: %w", err)
+		return change.Base{}, fmt.Errorf("capture: %w", err)
 	}
 	defer d.Close()
 
@@ -82,19 +67,19 @@ func (p *Project) capture(ctx context.Context, src Source, withhold func(change.
 	})
 	_, err = git.Version(ctx)
 	if err := errors.Join(err, g.Wait()); err != nil {
-		return Base{}, err
+		return change.Base{}, err
 	}
 
 	next, err := p.record(ctx, &found, last, settings, started)
 	if err != nil {
-		return Base{}, err
+		return change.Base{}, err
 	}
 	if next.tree != last.tree || !maps.Equal(next.entries, last.entries) {
 		if err := next.save(p.path(captureFile)); err != nil {
-			return Base{}, err
+			return change.Base{}, err
 		}
 	}
-	return Base{
+	return change.Base{
 		Tree:     next.tree,
 		Commit:   string(head),
 		Nested:   sorted(found.nested),

@@ -77,7 +77,7 @@ func TestCaptureSeesWhatTheUserSees(t *testing.T) {
 			equal(t, "tree", base.Tree, fx.tree(tt.want))
 			equal(t, "nested", base.Nested, tt.nested)
 			equal(t, "withheld", base.Withheld, tt.withheld)
-			equal(t, "no history", base.History == History{}, tt.noHistory)
+			equal(t, "no history", base.History == change.History{}, tt.noHistory)
 
 			w := fx.synced("w", base.Tree)
 			check(w.ResetGit(ctx, base.Tree, base.History))
@@ -143,7 +143,7 @@ func TestExcludesReachTheSnapshot(t *testing.T) {
 	base := fx.base()
 	w := fx.synced("w", base.Tree)
 	write(w.Dir(), files{"b.swp": "", "keep.swp": ""})
-	equal(t, "snapshot", must(w.Snapshot(ctx, Rules{Excludes: base.Excludes})), Snapshot{Tree: fx.tree(files{"keep.swp": ""}), Ignored: paths{"b.swp"}})
+	equal(t, "snapshot", must(w.Snapshot(ctx, Rules{Excludes: base.Excludes})), change.Snapshot{Tree: fx.tree(files{"keep.swp": ""}), Ignored: paths{"b.swp"}})
 }
 
 func TestCaptureRevision(t *testing.T) {

@@ -168,7 +168,7 @@ func newFixture(t *testing.T, f files) *fixture {
 func (fx *fixture) sh(script string) string { return sh(fx.src.Root, script) }
 
 // base captures the source, and checks that doing so leaves it alone.
-func (fx *fixture) base() Base {
+func (fx *fixture) base() change.Base {
 	fx.t.Helper()
 	before := describe(filepath.Dir(fx.src.Root))
 	base := must(fx.Capture(ctx, fx.src, change.Path.SecretLike))

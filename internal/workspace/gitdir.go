@@ -35,7 +35,7 @@ const workerConfig = `[core]
 // log. HEAD is a commit of head, on top of h for as long as h exists. The index
 // is the tree of the last [Workspace.Sync]. There are no hooks and no remotes.
 // Remit itself never reads this directory.
-func (w *Workspace) ResetGit(ctx context.Context, head change.Tree, h History) error {
+func (w *Workspace) ResetGit(ctx context.Context, head change.Tree, h change.History) error {
 	d, err := w.open()
 	if err != nil {
 		return err
@@ -55,7 +55,7 @@ func (w *Workspace) ResetGit(ctx context.Context, head change.Tree, h History) e
 	return nil
 }
 
-func (w *Workspace) draftGit(ctx context.Context, dir string, head change.Tree, h History) error {
+func (w *Workspace) draftGit(ctx context.Context, dir string, head change.Tree, h change.History) error {
 	objects := w.project.Borrowed(h)
 	files := map[string]string{"config": workerConfig, "objects/info/alternates": strings.Join(objects, "\n") + "\n"}
 	if shallow, err := os.ReadFile(h.Shallow); err == nil {
@@ -117,7 +117,7 @@ func (w *Workspace) writeIndex(path string) error {
 // Borrowed returns the directories that a workspace's .git reads objects from,
 // and that a sandbox must therefore show at the same paths: the store's, and
 // those of h that still exist.
-func (p *Project) Borrowed(h History) []string {
+func (p *Project) Borrowed(h change.History) []string {
 	dirs := []string{p.store.Objects()}
 	for queue := []string{h.Objects}; len(queue) > 0; queue = queue[1:] {
 		dir := queue[0]

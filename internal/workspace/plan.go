@@ -10,48 +10,37 @@ import (
 	"remit/internal/git"
 )
 
-// A Plan says how to write a change into the work tree. It is the journal of
-// [Project.Apply]: after a crash, the plan from Before to After finishes the work.
-type Plan struct {
-	// Before is the base, with the change's paths as they are in the work tree.
-	Before change.Tree `json:"before"`
-	// After is Before with the change merged in.
-	After change.Tree `json:"after"`
-	// Merged says that After holds edits of the user's besides the change.
-	Merged bool `json:"merged"`
-}
-
 // PlanApply plans to write the change from base to tree into the work tree,
 // which it only reads. Edits that clash with the change, and anything that
 // stands in its way, are a [fault.Conflict] that names the paths.
-func (p *Project) PlanApply(ctx context.Context, src Source, base, tree change.Tree) (Plan, error) {
+func (p *Project) PlanApply(ctx context.Context, src Source, base, tree change.Tree) (change.Plan, error) {
 	lock, err := p.lock(ctx)
 	if err != nil {
-		return Plan{}, err
+		return change.Plan{}, err
 	}
 	defer lock.Close()
 	t, err := p.openTarget(ctx, src, base, tree)
 	if err != nil {
-		return Plan{}, err
+		return change.Plan{}, err
 	}
 	defer t.Close()
 
 	before, err := p.observe(ctx, t.view, t.settings, base, t.deltas)
 	if err != nil {
-		return Plan{}, err
+		return change.Plan{}, err
 	}
 	after, err := p.mergeRest(ctx, t.deltas, base, before, tree)
 	if err != nil {
-		return Plan{}, err
+		return change.Plan{}, err
 	}
 	writes, err := p.store.Deltas(ctx, before, after, git.FilesOnly)
 	if err != nil {
-		return Plan{}, err
+		return change.Plan{}, err
 	}
 	if err := t.checkWay(writes); err != nil {
-		return Plan{}, err
+		return change.Plan{}, err
 	}
-	return Plan{Before: before, After: after, Merged: after != tree}, nil
+	return change.Plan{Before: before, After: after, Merged: after != tree}, nil
 }
 
 // mergeRest merges the deltas that before does not hold yet. If the others took

@@ -17,36 +17,36 @@ import (
 // CaptureRevision stores the files of rev as a checkout would give them, with
 // those of each submodule whose commit is at hand. An unknown rev is
 // [fault.NotFound]. A file that needs a filter, such as LFS, is refused.
-func (p *Project) CaptureRevision(ctx context.Context, src Source, rev string) (Base, error) {
+func (p *Project) CaptureRevision(ctx context.Context, src Source, rev string) (change.Base, error) {
 	if _, err := git.Version(ctx); err != nil {
-		return Base{}, err
+		return change.Base{}, err
 	}
 	lock, err := p.lock(ctx)
 	if err != nil {
-		return Base{}, err
+		return change.Base{}, err
 	}
 	defer lock.Close()
 
 	base, err := p.captureRevision(ctx, src, rev, func(change.Path) bool { return true })
 	if err != nil {
-		return Base{}, err
+		return change.Base{}, err
 	}
 	return base, p.markRecent(base.Tree)
 }
 
 // captureRevision takes only the files and submodules that are wanted.
-func (p *Project) captureRevision(ctx context.Context, src Source, rev string, wanted func(change.Path) bool) (Base, error) {
+func (p *Project) captureRevision(ctx context.Context, src Source, rev string, wanted func(change.Path) bool) (change.Base, error) {
 	commit, err := src.Resolve(ctx, rev)
 	if err != nil {
-		return Base{}, err
+		return change.Base{}, err
 	}
 	settings, err := src.repo().Settings(ctx)
 	if err != nil {
-		return Base{}, err
+		return change.Base{}, err
 	}
 	last, err := loadOrEmpty(p.path(captureFile))
 	if err != nil {
-		return Base{}, err
+		return change.Base{}, err
 	}
 	r := revision{project: p, root: src.Root, wanted: wanted, stored: last}
 	tree, err := p.store.Edit(ctx, git.EmptyTree, func(ed *git.Editor) error {
@@ -54,13 +54,13 @@ func (p *Project) captureRevision(ctx context.Context, src Source, rev string, w
 		return r.add(ctx, src.repo(), top, git.ID(commit))
 	})
 	if failure, ok := errors.AsType[*git.Error](err); errors.Is(err, git.ErrMissing) || ok && strings.Contains(failure.Stderr, "promisor") {
-		return Base{}, fault.New(fault.Unavailable, "some files of %s are not in this clone: %w", rev, err).
+		return change.Base{}, fault.New(fault.Unavailable, "some files of %s are not in this clone: %w", rev, err).
 			WithHint("Remit never fetches; check that revision out once, so that git fetches them")
 	}
 	if err != nil {
-		return Base{}, err
+		return change.Base{}, err
 	}
-	return Base{
+	return change.Base{
 		Tree:     tree,
 		Commit:   commit,
 		Nested:   sorted(r.nested),

@@ -10,18 +10,6 @@ import (
 	"remit/internal/git"
 )
 
-// A Snapshot is what a workspace held, and what was left out of it.
-type Snapshot struct {
-	Tree change.Tree `json:"tree"`
-	// Withheld lists the new files that [Rules.Withhold] kept out.
-	Withheld []change.Path `json:"withheld,omitempty"`
-	// Skipped lists what git cannot hold: FIFOs, sockets, nested .git
-	// directories and forbidden names.
-	Skipped []change.Path `json:"skipped,omitempty"`
-	// Ignored lists the topmost new paths that ignore rules left out.
-	Ignored []change.Path `json:"ignored,omitempty"`
-}
-
 // Rules say what a snapshot leaves out. Either function may be nil.
 type Rules struct {
 	// Withhold is asked of new files only.
@@ -37,24 +25,24 @@ type Rules struct {
 // since. The .gitignore files of that tree decide what is ignored, never the
 // worker's. Files that a worker made unreadable are made readable.
 // A change past [change.MaxFiles] or [change.MaxBytes] is [fault.TooLarge].
-func (w *Workspace) Snapshot(ctx context.Context, r Rules) (Snapshot, error) {
+func (w *Workspace) Snapshot(ctx context.Context, r Rules) (change.Snapshot, error) {
 	in, err := w.inspect(ctx, r)
 	if err != nil {
-		return Snapshot{}, fmt.Errorf("snapshot workspace %s: %w", w.name, err)
+		return change.Snapshot{}, fmt.Errorf("snapshot workspace %s: %w", w.name, err)
 	}
 	defer in.close()
 	s, err := in.snapshot(ctx, w.project.store)
 	if err != nil {
-		return Snapshot{}, fmt.Errorf("snapshot workspace %s: %w", w.name, err)
+		return change.Snapshot{}, fmt.Errorf("snapshot workspace %s: %w", w.name, err)
 	}
 	return s, nil
 }
 
-func (in *inspection) snapshot(ctx context.Context, store git.Store) (Snapshot, error) {
+func (in *inspection) snapshot(ctx context.Context, store git.Store) (change.Snapshot, error) {
 	deleted := slices.DeleteFunc(in.gone, func(p change.Path) bool { return in.manifest.entries[p].Mode == git.Directory })
 	files, withheld, err := in.collect(ctx, len(deleted))
 	if err != nil {
-		return Snapshot{}, err
+		return change.Snapshot{}, err
 	}
 	tree, err := store.Edit(ctx, in.manifest.tree, func(ed *git.Editor) error {
 		for _, p := range deleted {
@@ -72,7 +60,7 @@ func (in *inspection) snapshot(ctx context.Context, store git.Store) (Snapshot, 
 		}
 		return nil
 	})
-	return Snapshot{tree, sorted(withheld), sorted(in.skipped), sorted(in.ignored)}, err
+	return change.Snapshot{Tree: tree, Withheld: sorted(withheld), Skipped: sorted(in.skipped), Ignored: sorted(in.ignored)}, err
 }
 
 // collect returns the files to store. It gives up as soon as they are too much.

@@ -24,7 +24,7 @@ func TestSnapshotCapturesOrReportsEverything(t *testing.T) {
 	delete(want, "pipe")
 	for range 2 {
 		equal(t, "snapshot", must(w.Snapshot(ctx, Rules{Withhold: change.Path.SecretLike})),
-			Snapshot{Tree: fx.tree(want), Withheld: paths{".env"}, Skipped: paths{".GIT", "n/.git", "pipe"}})
+			change.Snapshot{Tree: fx.tree(want), Withheld: paths{".env"}, Skipped: paths{".GIT", "n/.git", "pipe"}})
 	}
 }
 
@@ -35,7 +35,7 @@ func TestBaseDecidesWhatIsIgnored(t *testing.T) {
 	seen := files{".gitignore": "hidden\n", "hidden": "", "n/.gitignore": "*\n", "n/out": "", "p/good.log": "", "build/keep": "", "tracked.log": "x", "local": ""}
 	write(w.Dir(), seen.with(files{"a.log": "", "out/x/y": "", "build/o": "", "p/local": "", "n/m/b.log": ""}))
 	equal(t, "snapshot", must(w.Snapshot(ctx, Rules{})),
-		Snapshot{Tree: fx.tree(start.with(seen)), Ignored: paths{"a.log", "build/o", "n/m/b.log", "out", "p/local"}})
+		change.Snapshot{Tree: fx.tree(start.with(seen)), Ignored: paths{"a.log", "build/o", "n/m/b.log", "out", "p/local"}})
 }
 
 func TestDirtyPathsCanBeOmitted(t *testing.T) {
@@ -50,7 +50,7 @@ func TestDirtyPathsCanBeOmitted(t *testing.T) {
 
 	write(w.Dir(), files{"src": "2"})
 	equal(t, "snapshot", must(w.Snapshot(ctx, Rules{Omit: setOf(dirty).has})),
-		Snapshot{Tree: fx.tree(start.with(files{"src": "2"})), Ignored: paths{"p/cache"}})
+		change.Snapshot{Tree: fx.tree(start.with(files{"src": "2"})), Ignored: paths{"p/cache"}})
 }
 
 func TestConceal(t *testing.T) {

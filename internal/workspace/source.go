@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"remit/internal/change"
 	"remit/internal/fault"
 	"remit/internal/git"
 )
@@ -91,27 +92,18 @@ func (s Source) excludes(settings git.Settings) string {
 	return rules.String()
 }
 
-// A History says where a workspace may borrow the commits that led to its base.
-// The zero History borrows nothing.
-type History struct {
-	Objects string `json:"objects,omitempty"`
-	Commit  string `json:"commit,omitempty"`
-	// Shallow is the file that lists where a shallow clone's history ends.
-	Shallow string `json:"shallow,omitempty"`
-}
-
 // history returns the zero History for a partial clone, whose gaps a worker
 // could not fill, and for SHA-256, which cannot be mixed with the store's SHA-1.
-func (s Source) history(commit git.ID) History {
-	h := History{Objects: filepath.Join(s.CommonDir, "objects"), Commit: string(commit)}
+func (s Source) history(commit git.ID) change.History {
+	h := change.History{Objects: filepath.Join(s.CommonDir, "objects"), Commit: string(commit)}
 	packs, _ := os.ReadDir(filepath.Join(h.Objects, "pack")) // There need be none.
 	for _, pack := range packs {
 		if filepath.Ext(pack.Name()) == ".promisor" {
-			return History{}
+			return change.History{}
 		}
 	}
 	if !commit.IsSHA1() {
-		return History{}
+		return change.History{}
 	}
 	if shallow := filepath.Join(s.CommonDir, "shallow"); exists(shallow) {
 		h.Shallow = shallow

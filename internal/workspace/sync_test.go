@@ -116,7 +116,7 @@ func TestSnapshotRoundTrips(t *testing.T) {
 
 		check(w.Sync(ctx, base, nil))
 		check(w.Overlay(ctx, s.Tree))
-		equal(t, "snapshot of the overlay", must(w.Snapshot(ctx, Rules{})), Snapshot{Tree: s.Tree})
+		equal(t, "snapshot of the overlay", must(w.Snapshot(ctx, Rules{})), change.Snapshot{Tree: s.Tree})
 	})
 }
 
@@ -178,7 +178,7 @@ func TestUnchangedWorkspaceNeedsNoGit(t *testing.T) {
 	check(w.ResetGit(ctx, base.Tree, base.History))
 	check(w.Rename("other"))
 	fakeGit(t, "")
-	equal(t, "snapshot", must(w.Snapshot(ctx, Rules{})), Snapshot{Tree: base.Tree})
+	equal(t, "snapshot", must(w.Snapshot(ctx, Rules{})), change.Snapshot{Tree: base.Tree})
 	check(w.Sync(ctx, base.Tree, nil))
 }
 

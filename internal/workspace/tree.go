@@ -54,6 +54,15 @@ func readContent(e git.Entry, size int64, r io.Reader) (Content, error) {
 	return c, err
 }
 
+// Holds reports whether tree has a file or a directory at path.
+func (p *Project) Holds(ctx context.Context, tree change.Tree, path change.Path) (bool, error) {
+	if path == "." {
+		return true, nil
+	}
+	o, err := p.store.Lookup(ctx, tree, path)
+	return o.Exists(), err
+}
+
 // ReadFile returns what tree holds at path.
 func (p *Project) ReadFile(ctx context.Context, tree change.Tree, path change.Path) (Content, error) {
 	o, err := p.store.Lookup(ctx, tree, path)

@@ -74,7 +74,7 @@ func (p *Project) objectsAt(ctx context.Context, src Source, rev string, t *targ
 				wanted[step] = true
 			}
 		}
-		var b Base
+		var b change.Base
 		b, err = p.captureRevision(ctx, src, rev, wanted.has)
 		known, actual = git.EmptyTree, b.Tree
 	}

@@ -1,0 +1,102 @@
+package contract
+
+import (
+	"regexp"
+	"strings"
+
+	"remit/internal/fault"
+)
+
+// A Lane is the kind of a job. The caller chooses it.
+type Lane string
+
+// The lanes.
+const (
+	Coding Lane = "coding" // always goes to the builder
+	Other  Lane = "other"  // changes no code
+)
+
+// ParseLane parses a lane in any letter case.
+func ParseLane(text string) (Lane, error) {
+	switch lane := Lane(strings.ToLower(strings.TrimSpace(text))); lane {
+	case Coding, Other:
+		return lane, nil
+	case "sonstiges":
+		return Other, nil
+	}
+	return "", fault.New(fault.InvalidArgument, "%q is not a lane", text).
+		WithHint("use coding for work that changes files, and other for anything else")
+}
+
+// An Executor says who does the work of a job.
+type Executor string
+
+// The executors.
+const (
+	ExecutorWorker Executor = "worker"
+	ExecutorSelf   Executor = "self" // the caller; Remit only records it
+)
+
+// ParseExecutor parses an executor in any letter case. The default is the worker.
+func ParseExecutor(text string) (Executor, error) {
+	switch executor := Executor(strings.ToLower(strings.TrimSpace(text))); executor {
+	case "":
+		return ExecutorWorker, nil
+	case ExecutorWorker, ExecutorSelf:
+		return executor, nil
+	}
+	return "", fault.New(fault.InvalidArgument, "%q is not an executor", text).WithHint("use worker or self")
+}
+
+// Admit returns a [fault.WrongLane] error if a request does not belong in l.
+// It judges what a task plainly says, and cannot see through deceptive prose.
+func (l Lane) Admit(task string, executor Executor, declaresWrites bool) error {
+	switch {
+	case l == Coding && executor == ExecutorSelf:
+		return fault.New(fault.WrongLane, "coding always goes to the builder, never to the caller").
+			WithHint("leave out the executor")
+	case l == Other && declaresWrites:
+		return fault.New(fault.WrongLane, "a job in lane other writes nothing, but this one declares what it would write").
+			WithHint("use lane coding, or leave out the scope")
+	case l == Other && asksForCode(task):
+		return fault.New(fault.WrongLane, "this task asks to change code, which lane other never does").
+			WithHint("use lane coding, or word it as a question")
+	}
+	return nil
+}
+
+var (
+	fencedCode  = regexp.MustCompile("(?s)```.*?```")
+	sentenceEnd = regexp.MustCompile(`[.!?;]\s+|\n|,?\s+and then\s+|,\s+then\s+`)
+	conjunction = regexp.MustCompile(`,?\s+(?:and|und)\s+|[,:]\s+`)
+	inquiry     = regexp.MustCompile(`\b(?:how|why|what|whether|where|which|when|should|wie|warum|not|don't|never|without)\b`)
+	courtesy    = regexp.MustCompile(`^(?:[-*\d.)\s]+|(?:please|bitte|kindly|now|just|also|then|first|go ahead and|let's|` +
+		`(?:can|could|would|will) you|i (?:need|want|would like)(?: you)? to|(?:we|you) (?:need to|must))\b[,\s]*)+`)
+
+	// A codingVerb means code whatever its object; an editingVerb needs one.
+	codingVerb  = regexp.MustCompile(`^(?:(?:re)?implement|refactor|fix|patch|implementiere|refaktoriere|behebe|repariere)\s`)
+	editingVerb = regexp.MustCompile(`^(?:add|remove|delete|rename|edit|update|(?:re)?write|change|modify|create|replace|move|` +
+		`make|convert|migrate|port|extract|optimi[sz]e|bump|upgrade|correct|repair|ändere|schreibe|entferne|füge)\s`)
+	codeObject = regexp.MustCompile(`\b(?:code|functions?|funktion|methods?|class(?:es)?|bugs?|tests?|modules?|packages?|endpoints?|` +
+		`handlers?|variables?|imports?|scripts?|flags?|dependency|dependencies|structs?|parser)\b|` +
+		`\w\.(?:go|py|[cm]?[jt]sx?|rs|java|kt|swift|rb|php|cs|c|h|cc|cpp|sh|sql|css|html|toml|ya?ml|json|mod)\b`)
+	proseObject = regexp.MustCompile(`^\S+\s+(?:[\w'-]+\s+){0,3}?(?:summary|report|explanation|overview|list|plan|proposal|description|` +
+		`e-?mail|announcement|notes?|outline|analysis|comparison|table|diagram|review|sense|sure|post|me|us|wording|grammar|date|meeting)\b`)
+)
+
+// asksForCode reports whether some clause of task is an order to change code.
+func asksForCode(task string) bool {
+	for _, sentence := range sentenceEnd.Split(fencedCode.ReplaceAllString(strings.ToLower(task), ""), -1) {
+		for _, clause := range conjunction.Split(sentence, -1) {
+			order := courtesy.ReplaceAllString(clause, "")
+			if (codingVerb.MatchString(order) || editingVerb.MatchString(order) && codeObject.MatchString(order)) && !proseObject.MatchString(order) {
+				return true
+			}
+			// In "explain how to find and fix it", the rest is part of the question.
+			if inquiry.MatchString(clause) {
+				break
+			}
+		}
+	}
+	return false
+}

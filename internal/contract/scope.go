@@ -1,0 +1,97 @@
+package contract
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"remit/internal/change"
+)
+
+// Protected lists what no job may write, whatever its scope: the owner's
+// policy, OpenCode's configuration, and the files that connect a main agent.
+var Protected = Patterns{
+	"**/.git", ".remit.toml",
+	".opencode", "opencode.json", "opencode.jsonc",
+	".mcp.json", ".claude/settings.json", ".claude/settings.local.json",
+	".codex/config.toml", ".cursor/mcp.json", ".cursor/hooks.json",
+}
+
+// A Scope says which paths a job may change.
+type Scope struct {
+	// Allow holds the project's, the mission's and the job's patterns.
+	// A path must match each list.
+	Allow []Patterns
+	Deny  Patterns
+	// Nested lists submodules and nested repositories, which are read-only.
+	Nested []change.Path
+}
+
+// ScopeWith returns the scope of a job with its own patterns under b.
+func (b Binding) ScopeWith(own Patterns, nested []change.Path) Scope {
+	s := Scope{Deny: b.Policy.Deny, Nested: nested}
+	for _, layer := range []Patterns{b.Policy.Scope, b.Scope, own} {
+		if len(layer) > 0 && !slices.Contains(layer, "**") {
+			s.Allow = append(s.Allow, layer)
+		}
+	}
+	return s
+}
+
+// Permits reports whether a job may change p.
+func (s Scope) Permits(p change.Path) bool {
+	// On a file system that ignores case, .Remit.toml is .remit.toml.
+	if Protected.Covers(change.Path(strings.ToLower(string(p)))) || s.Deny.Covers(p) || slices.ContainsFunc(s.Nested, p.Within) {
+		return false
+	}
+	return !slices.ContainsFunc(s.Allow, func(layer Patterns) bool { return !layer.Covers(p) })
+}
+
+func (s Scope) String() string {
+	layers := make([]string, len(s.Allow))
+	for i, layer := range s.Allow {
+		layers[i] = layer.String()
+	}
+	text := strings.Join(layers, "; and within ")
+	if text == "" {
+		text = "**"
+	}
+	if len(s.Deny) > 0 {
+		text += "; except " + s.Deny.String()
+	}
+	return text
+}
+
+// maxLinkHops is where Linux gives up on a chain of symbolic links.
+const maxLinkHops = 40
+
+// Escapes reports whether the symbolic link at p leads out of the repository
+// or into a .git directory. readlink gives the target of each link in the
+// same tree, since a chain of harmless-looking links can lead out too.
+func Escapes(p change.Path, readlink func(change.Path) (target string, isLink bool)) bool {
+	var at []string
+	todo := strings.Split(string(p), "/")
+	for hops := 0; len(todo) > 0 && hops <= maxLinkHops; {
+		name := todo[0]
+		todo = todo[1:]
+		switch {
+		case name == "" || name == ".":
+		case strings.EqualFold(name, ".git"), name == ".." && len(at) == 0:
+			return true
+		case name == "..":
+			at = at[:len(at)-1]
+		default:
+			target, isLink := readlink(change.Path(path.Join(path.Join(at...), name)))
+			if !isLink {
+				at = append(at, name)
+				continue
+			}
+			if path.IsAbs(target) {
+				return true
+			}
+			hops++
+			todo = append(strings.Split(target, "/"), todo...)
+		}
+	}
+	return false
+}

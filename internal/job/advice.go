@@ -1,0 +1,63 @@
+package job
+
+import (
+	"fmt"
+	"slices"
+
+	"remit/internal/contract"
+)
+
+// VerbWait is advised for a job that moves on by itself. Every state takes it.
+const VerbWait Verb = "wait"
+
+// Advice is the usual next thing to do with a job.
+type Advice struct {
+	// Verb is empty if nothing is left to do.
+	Verb Verb
+	// Command is the same on the command line.
+	Command string
+	// Owner is true if only the owner can do it.
+	Owner bool
+}
+
+// Advice returns what to do with j, whose unmet gates are given.
+func (j *Job) Advice(unmet []Obstacle) Advice {
+	advise := func(v Verb, rest string) Advice {
+		return Advice{Verb: v, Command: fmt.Sprintf("remit %s %s%s", v, j.ID, rest)}
+	}
+	amended := slices.ContainsFunc(unmet, func(o Obstacle) bool { return o.Gate == GateContractChanged })
+	switch {
+	case j.State.Active():
+		return advise(VerbWait, "")
+	case j.State == Accepted && j.AppliedAt.IsZero():
+		a := advise(VerbApply, "")
+		a.Owner = !j.Contract.Policy.Limits.AgentApply
+		return a
+	case j.State.Final():
+		return Advice{}
+	case j.State == NeedsInput:
+		return advise(VerbAnswer, ` "…"`)
+	case j.State == Ready && !amended:
+		return advise(VerbAccept, "")
+	case j.AwaitsOutsideVerdict() && !amended:
+		return advise(VerbReview, " --file VERDICT.json --lease REVIEWER_LEASE")
+	}
+	a := advise(VerbRevise, "")
+	switch {
+	case j.State == Ready, j.State == NeedsReview, j.Reason == Environment:
+		a = advise(VerbReview, "")
+	case j.State == Blocked && j.Reason != RoundCap:
+		a = advise(VerbRevise, ` "…"`)
+	}
+	if j.Spent(a.Verb) != "" {
+		a.Command, a.Owner = a.Command+" --extend", true
+	}
+	a.Owner = a.Owner || j.EditedByHand()
+	return a
+}
+
+// AwaitsOutsideVerdict reports whether all that j lacks is an outside verdict.
+func (j *Job) AwaitsOutsideVerdict() bool {
+	_, trialDue := j.NextTrial()
+	return j.State == NeedsReview && j.Contract.Policy.Review.By == contract.ByOutside && !trialDue && !j.EditedByHand()
+}

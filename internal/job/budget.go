@@ -1,0 +1,132 @@
+package job
+
+import (
+	"fmt"
+	"time"
+
+	"remit/internal/contract"
+	"remit/internal/fault"
+)
+
+// An Allowance is all that a job may use, over all its rounds and restarts.
+type Allowance struct {
+	Time    contract.Duration `json:"time"`
+	Turns   int               `json:"turns"`
+	Steps   int               `json:"steps"`
+	CostUSD float64           `json:"cost_usd"`
+	Rounds  int               `json:"rounds"`
+}
+
+// Allow returns the allowance of a new job under p.
+// A requester's timeout, if not zero, may shorten the owner's and not pass it.
+func Allow(p contract.Policy, timeout contract.Duration) (Allowance, error) {
+	a := Allowance{Time: p.Limits.Timeout, Turns: p.Limits.Turns, Steps: p.Limits.Steps, CostUSD: p.Limits.CostUSD, Rounds: p.Review.Rounds}
+	if timeout > a.Time {
+		return Allowance{}, fault.New(fault.InvalidArgument, "the timeout %s is over the project's limit of %s", timeout, a.Time).
+			WithHint("the owner can raise limits.timeout in .remit.toml")
+	}
+	if timeout > 0 {
+		a.Time = timeout
+	}
+	return a, nil
+}
+
+// Usage is what a job has used.
+type Usage struct {
+	// Time leaves out the stretch that is running now: see [Job.Elapsed].
+	Time   contract.Duration `json:"time"`
+	Turns  int               `json:"turns"`
+	Steps  int               `json:"steps"`
+	Tokens int64             `json:"tokens"`
+	// CostUSD means nothing unless Priced is true.
+	CostUSD float64 `json:"cost_usd"`
+	Priced  bool    `json:"priced,omitempty"`
+}
+
+// Stepped counts one step of a turn.
+func (j *Job) Stepped(tokens int64, costUSD float64) {
+	j.Usage.Steps++
+	j.Usage.Tokens += tokens
+	j.Usage.CostUSD += costUSD
+	j.Usage.Priced = j.Usage.Priced || costUSD > 0
+}
+
+// Elapsed returns j's running time. Waiting for a slot or a person is free.
+func (j *Job) Elapsed(now time.Time) time.Duration {
+	if j.State != Running {
+		return j.Usage.Time.Std()
+	}
+	// Without its monotonic reading, which stands still while a laptop sleeps.
+	return j.Usage.Time.Std() + max(0, now.Round(0).Sub(j.Dispatch.Since))
+}
+
+// Interruption returns why an active job must stop at once, if it must:
+// someone asked, its mission or lease no longer holds, or its time is up.
+func (j *Job) Interruption(m contract.Mission, l contract.Lease, now time.Time) (Ending, bool) {
+	if j.Dispatch.StopRequested {
+		return Ending{State: Stopped, Reason: Requested}, true
+	}
+	if err := m.Honours(l, now); err != nil {
+		return Lapse(err), true
+	}
+	if j.State == Running && j.Elapsed(now) >= j.Allowance.Time.Std() {
+		return Ending{State: Stopped, Reason: Timeout, Detail: fmt.Sprintf("its %s of running time are used up", j.Allowance.Time)}, true
+	}
+	return Ending{}, false
+}
+
+// Lapse returns the ending of a job whose lease or mission gave err.
+func Lapse(err error) Ending {
+	lapse := fault.From(err)
+	return Ending{State: Stopped, Reason: Reason(lapse.Code), Detail: lapse.Message}
+}
+
+// Overspent returns why a model may take no further step, if it may not.
+func (j *Job) Overspent() (Ending, bool) {
+	switch {
+	case j.Usage.Steps >= j.Allowance.Steps:
+		return overBudget("its %d steps are used up", j.Allowance.Steps), true
+	case j.Usage.CostUSD >= j.Allowance.CostUSD:
+		return overBudget("it has cost $%.2f, and its limit is $%.2f", j.Usage.CostUSD, j.Allowance.CostUSD), true
+	}
+	return Ending{}, false
+}
+
+// outOfTurns returns why no further turn may begin, if none may.
+func (j *Job) outOfTurns() (Ending, bool) {
+	if j.Usage.Turns >= j.Allowance.Turns {
+		return overBudget("its %d turns are used up", j.Allowance.Turns), true
+	}
+	return j.Overspent()
+}
+
+func overBudget(format string, args ...any) Ending {
+	return Ending{State: Stopped, Reason: Budget, Detail: fmt.Sprintf(format, args...)}
+}
+
+// Spent names the limit that keeps v from running a resting job, or is empty.
+func (j *Job) Spent(v Verb) string {
+	if end, out := j.outOfTurns(); out {
+		return end.Detail
+	}
+	if j.Usage.Time >= j.Allowance.Time {
+		return fmt.Sprintf("its %s of running time are used up", j.Allowance.Time)
+	}
+	if v == VerbRevise && j.reviseOpensRound() && j.Round.Number >= j.Allowance.Rounds {
+		return fmt.Sprintf("its %d rounds are used up", j.Allowance.Rounds)
+	}
+	return ""
+}
+
+// Extend is the owner's leave to pass the limits: for one more round, with as
+// much of everything else as a new job has.
+func (j *Job) Extend() {
+	limits := j.Contract.Policy.Limits
+	j.Allowance = Allowance{
+		Time:    j.Usage.Time + limits.Timeout,
+		Turns:   j.Usage.Turns + limits.Turns,
+		Steps:   j.Usage.Steps + limits.Steps,
+		CostUSD: j.Usage.CostUSD + limits.CostUSD,
+		Rounds:  max(j.Allowance.Rounds, j.Round.Number+1),
+	}
+}

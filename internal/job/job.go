@@ -1,0 +1,172 @@
+// Package job holds the rules of a job's life: its states, its budget, the
+// step that comes next, and the gates before acceptance. It does no I/O, and
+// takes the time as an argument.
+//
+// A supervisor calls [Job.Next], runs the step, and reports the outcome to
+// the matching method, until the job rests. People move a resting job with
+// the verbs.
+package job
+
+import (
+	"slices"
+	"time"
+
+	"remit/internal/change"
+	"remit/internal/contract"
+	"remit/internal/review"
+)
+
+// An ID identifies a job.
+type ID string
+
+// A Job is one task for one criterion. Its JSON form is the stored one, not
+// the one that users see.
+type Job struct {
+	ID        ID            `json:"id"`
+	Repo      string        `json:"repo"`
+	Title     string        `json:"title"`
+	Lane      contract.Lane `json:"lane"`
+	CreatedAt time.Time     `json:"created_at"`
+	UpdatedAt time.Time     `json:"updated_at"`
+
+	// Key makes a start repeatable, and Digest identifies what was asked.
+	Key    string `json:"key,omitempty"`
+	Digest string `json:"digest,omitempty"`
+
+	Contract contract.Binding `json:"contract"`
+	// Lease is the requester's lease that the job runs under.
+	Lease contract.LeaseID `json:"lease"`
+	// Requesters lists everyone who started or steered the job.
+	Requesters []contract.Party   `json:"requesters"`
+	OwnScope   contract.Patterns  `json:"own_scope,omitempty"`
+	OwnChecks  []contract.Check   `json:"own_checks,omitempty"`
+	Admission  contract.Admission `json:"admission"`
+	Worker     Worker             `json:"worker"`
+
+	State  State  `json:"state"`
+	Reason Reason `json:"reason,omitempty"`
+	Detail string `json:"detail,omitempty"`
+	Hint   string `json:"hint,omitempty"`
+
+	Dispatch Dispatch `json:"dispatch,omitzero"`
+	Process  *Process `json:"process,omitempty"`
+	Disposal Disposal `json:"disposal,omitempty"`
+
+	Allowance Allowance `json:"allowance"`
+	Usage     Usage     `json:"usage"`
+	Turns     []Turn    `json:"turns,omitempty"`
+
+	Base change.Base `json:"base"`
+	// Parents are the jobs whose changes the base includes.
+	Parents []Parent `json:"parents,omitempty"`
+	Round   Round    `json:"round"`
+	Work    Work     `json:"work"`
+	// Written is the tree that the builder left. It differs from Work.Tree
+	// after an edit by hand.
+	Written change.Tree `json:"written"`
+	// HasWorkspace is true while the builder's workspace holds this job's
+	// files: from when it is filled until it is recycled.
+	HasWorkspace bool `json:"has_workspace,omitempty"`
+
+	Messages []Message `json:"messages,omitempty"`
+	Question *Question `json:"question,omitempty"`
+	Delivery *Delivery `json:"delivery,omitempty"`
+	// Claimed lists every file that the builder ever said it changed.
+	Claimed []change.Path `json:"claimed,omitempty"`
+	Answer  string        `json:"answer,omitempty"`
+
+	Evidence Evidence      `json:"evidence,omitzero"`
+	Review   review.Record `json:"review,omitzero"`
+	Notices  []Warning     `json:"notices,omitempty"`
+	Waivers  []Waiver      `json:"waivers,omitempty"`
+
+	// Applying is the journal of an apply that has begun and not finished.
+	Applying  *Journal  `json:"applying,omitempty"`
+	AppliedAt time.Time `json:"applied_at,omitzero"`
+	// Applied is the tree that was written, which for a job that was applied
+	// unaccepted need not stay the latest.
+	Applied change.Tree `json:"applied,omitempty"`
+	Merged  bool        `json:"merged,omitempty"`
+}
+
+// A Brief is what a requester wrote. It never changes, and may be large, so
+// it is kept apart from the [Job].
+type Brief struct {
+	Task       string     `json:"task"`
+	Acceptance []string   `json:"acceptance,omitempty"`
+	Context    []Document `json:"context,omitempty"`
+}
+
+// A Document is background for a task: a plan, notes, a conversation.
+type Document struct {
+	Name string `json:"name"`
+	Text string `json:"text"`
+}
+
+// A Parent is a job that another builds on, as it was when the other began.
+type Parent struct {
+	ID   ID          `json:"id"`
+	Tree change.Tree `json:"tree,omitempty"`
+}
+
+// A Round is builder turns up to a snapshot, then that snapshot's judgement.
+type Round struct {
+	Number int `json:"number"`
+	// Start is the tree that the round began with.
+	Start change.Tree `json:"start"`
+	// StartJudged is true if the evidence on Start was conclusive, so that
+	// handing it in again is no progress.
+	StartJudged bool `json:"start_judged,omitempty"`
+	// MayDefer is true if a requester asked for the round after an approval.
+	MayDefer bool `json:"may_defer,omitempty"`
+	// Reasked is true once the reviewer has been asked again for a verdict.
+	Reasked bool `json:"reasked,omitempty"`
+}
+
+// Work is a snapshot, with what the host found in it.
+type Work struct {
+	change.Snapshot
+	Changes    []change.File `json:"changes,omitempty"`
+	OutOfScope []change.Path `json:"out_of_scope,omitempty"`
+	// Secrets lists the files in which the change adds a credential.
+	Secrets []change.Path `json:"secrets,omitempty"`
+	// GrownTests lists the test files that are new or have more lines.
+	GrownTests []change.Path `json:"grown_tests,omitempty"`
+}
+
+// Scope returns what j may change.
+func (j *Job) Scope() contract.Scope { return j.Contract.ScopeWith(j.OwnScope, j.Base.Nested) }
+
+// Tree returns j's latest snapshot.
+func (j *Job) Tree() change.Tree { return j.Work.Tree }
+
+// EditedByHand reports whether the latest snapshot is not the builder's.
+func (j *Job) EditedByHand() bool { return j.Tree() != j.Written }
+
+// Begin puts a new job at the start of its first round, on base.
+func (j *Job) Begin(base change.Base) {
+	j.Base = base
+	j.Work = Work{Snapshot: change.Snapshot{Tree: base.Tree}}
+	j.Written = base.Tree
+	j.Round = Round{Number: 1, Start: base.Tree}
+}
+
+// Withheld lists the new files that are left out for their secret-like names:
+// the user's from the base, and the builder's from the snapshot.
+func (j *Job) Withheld() []change.Path {
+	paths := slices.Concat(j.Base.Withheld, j.Work.Withheld)
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+// Trees lists the snapshots that j may still need.
+func (j *Job) Trees() []change.Tree {
+	if j.State == Discarded {
+		return nil
+	}
+	trees := []change.Tree{j.Base.Tree, j.Tree(), j.Written, j.Round.Start, j.Review.Tree, j.Applied}
+	if j.Applying != nil {
+		trees = append(trees, j.Applying.Before, j.Applying.After, j.Applying.Tree)
+	}
+	return slices.DeleteFunc(trees, func(t change.Tree) bool { return t == "" })
+}

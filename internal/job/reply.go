@@ -1,0 +1,79 @@
+package job
+
+import (
+	"remit/internal/change"
+	"remit/internal/review"
+)
+
+// A Reply is what a worker said at the end of a finished turn. It is data:
+// nothing in it becomes a command, a scope or a permission.
+//
+// Exactly one of Delivery, Question, Verdict and Problem is set.
+type Reply struct {
+	// Text is the prose around the block.
+	Text     string
+	Delivery *Delivery
+	Question *Question
+	Verdict  *review.Verdict
+	// Problem says why the text holds no valid block.
+	Problem string
+}
+
+// A DeliveryStatus is a worker's own word on its turn.
+type DeliveryStatus string
+
+// The statuses.
+const (
+	DeliveryCompleted DeliveryStatus = "completed"
+	DeliveryWorking   DeliveryStatus = "working"
+	DeliveryBlocked   DeliveryStatus = "blocked"
+	DeliveryFailed    DeliveryStatus = "failed"
+)
+
+// A Delivery is a worker's account of its work: claims, not facts.
+type Delivery struct {
+	Status           DeliveryStatus    `json:"status"`
+	Summary          string            `json:"summary"`
+	ChangedFiles     []change.Path     `json:"changed_files,omitzero"`
+	BehavioralGuards []string          `json:"behavioral_guards,omitempty"`
+	Verification     []Claim           `json:"verification,omitempty"`
+	ResidualRisks    []string          `json:"residual_risks,omitempty"`
+	Deviations       []string          `json:"deviations,omitempty"`
+	TestChangeReason string            `json:"test_change_reason,omitempty"`
+	Evaluator        Evaluator         `json:"evaluator,omitzero"`
+	Responses        []review.Response `json:"responses,omitempty"`
+	OpenItems        []string          `json:"open_items,omitempty"`
+}
+
+// A Claim is a builder's word on a command that it ran.
+type Claim struct {
+	Command string      `json:"command"`
+	Status  CheckStatus `json:"status"`
+	Summary string      `json:"summary,omitempty"`
+}
+
+// An EvaluatorMode says whether tests alone can judge the work.
+type EvaluatorMode string
+
+// EvaluatorRecommended is the mode of work that they cannot.
+const EvaluatorRecommended EvaluatorMode = "recommended"
+
+// An Evaluator is a builder's word on how its work can be judged.
+type Evaluator struct {
+	Mode   EvaluatorMode `json:"mode"`
+	Reason string        `json:"reason,omitempty"`
+}
+
+// A Question is what a builder needs to know before it can go on.
+type Question struct {
+	Text    string   `json:"text"`
+	Options []string `json:"options"`
+}
+
+// A Message is something that a requester told the builder after the start.
+type Message struct {
+	Round int `json:"round"`
+	// Question is what Text answers. It is empty for a request to revise.
+	Question string `json:"question,omitempty"`
+	Text     string `json:"text"`
+}

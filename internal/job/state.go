@@ -1,0 +1,137 @@
+package job
+
+import (
+	"slices"
+	"strings"
+
+	"remit/internal/fault"
+)
+
+// A State says where a job stands. States are part of the public interface.
+type State string
+
+// A job has a supervisor only while it is [Queued] or [Running].
+const (
+	Queued      State = "queued"
+	Running     State = "running"
+	NeedsInput  State = "needs_input"
+	NeedsReview State = "needs_review"
+	Blocked     State = "blocked"
+	Ready       State = "ready"
+	Accepted    State = "accepted"
+	Done        State = "done"
+	Declined    State = "declined"
+	Failed      State = "failed"
+	Stopped     State = "stopped"
+	Lost        State = "lost"
+	Discarded   State = "discarded"
+)
+
+var states = []State{
+	Queued, Running, NeedsInput, NeedsReview, Blocked, Ready,
+	Accepted, Done, Declined, Failed, Stopped, Lost, Discarded,
+}
+
+// ParseState parses a state in any letter case.
+func ParseState(text string) (State, error) {
+	if s := State(strings.ToLower(strings.TrimSpace(text))); slices.Contains(states, s) {
+		return s, nil
+	}
+	return "", fault.New(fault.InvalidArgument, "%q is not a state", text).WithHint("the states are %v", states)
+}
+
+// Active reports whether a job in state s moves on by itself.
+func (s State) Active() bool { return s == Queued || s == Running }
+
+// Final reports whether a job in state s will never run again.
+func (s State) Final() bool { return s == Accepted || s == Done || s == Declined || s == Discarded }
+
+// Interrupted reports whether a job in state s ended in the middle of its work.
+func (s State) Interrupted() bool { return s == Failed || s == Stopped || s == Lost }
+
+// A Phase says what a running job is doing.
+type Phase string
+
+// The phases.
+const (
+	Preparing Phase = "preparing"
+	Building  Phase = "building"
+	Checking  Phase = "checking"
+	Reviewing Phase = "reviewing"
+)
+
+// A Reason says why a job is in its state.
+type Reason string
+
+// Reasons for [Blocked].
+const (
+	RoundCap      Reason = "round_cap"
+	NoChange      Reason = "no_change"
+	NoProgress    Reason = "no_progress"
+	WorkerBlocked Reason = "worker_blocked"
+	Environment   Reason = "environment"
+)
+
+// Reasons for [Failed].
+const (
+	WorkerFailed Reason = "worker_failed"
+	Internal     Reason = "internal"
+)
+
+// Reasons for [Stopped]. A lease or mission that lapses adds its error code.
+const (
+	Requested Reason = "requested"
+	Timeout   Reason = "timeout"
+	Budget    Reason = "budget"
+)
+
+// An Ending is a state in which a job rests, with its explanation.
+type Ending struct {
+	State  State
+	Reason Reason
+	// Detail gives the cause in words, and Hint the way out if there is a
+	// better one than the state's usual next command.
+	Detail, Hint string
+}
+
+// A Verb is something that can be asked of a job.
+type Verb string
+
+// The verbs.
+const (
+	VerbStop    Verb = "stop"
+	VerbAnswer  Verb = "answer"
+	VerbRevise  Verb = "revise"
+	VerbReview  Verb = "review"
+	VerbAccept  Verb = "accept"
+	VerbApply   Verb = "apply"
+	VerbDiscard Verb = "discard"
+)
+
+var verbs = map[State][]Verb{
+	Queued:      {VerbStop},
+	Running:     {VerbStop},
+	NeedsInput:  {VerbAnswer, VerbStop, VerbDiscard},
+	NeedsReview: {VerbReview, VerbRevise, VerbStop, VerbDiscard},
+	Blocked:     {VerbRevise, VerbReview, VerbAccept, VerbStop, VerbDiscard},
+	Ready:       {VerbAccept, VerbRevise, VerbReview, VerbDiscard},
+	Accepted:    {VerbApply},
+	Failed:      {VerbRevise, VerbReview, VerbDiscard},
+	Stopped:     {VerbRevise, VerbReview, VerbDiscard},
+	Lost:        {VerbRevise, VerbReview, VerbDiscard},
+}
+
+// Takes returns a [fault.WrongState] error unless j's state allows v.
+func (j *Job) Takes(v Verb) error {
+	if slices.Contains(verbs[j.State], v) {
+		return nil
+	}
+	err := fault.New(fault.WrongState, "cannot %s job %s: it is %s", v, j.ID, j.State)
+	switch {
+	case j.State.Active():
+		return err.WithHint("remit wait %s, or remit stop %s", j.ID, j.ID)
+	case j.State == Accepted && v != VerbStop:
+		return err.WithHint("an accepted change is final; build on it with remit run --base %s", j.ID)
+	}
+	return err.WithHint("remit show %s says what it needs", j.ID)
+}

@@ -1,0 +1,132 @@
+package job
+
+import "remit/internal/contract"
+
+// A Model names a model as provider/model.
+type Model string
+
+// A Session identifies an OpenCode conversation.
+type Session string
+
+// A Worker says who does a job's work, and under what confinement.
+type Worker struct {
+	Executor    contract.Executor `json:"executor"`
+	Model       Model             `json:"model,omitempty"`
+	ReviewModel Model             `json:"review_model,omitempty"`
+	// Sandbox is the weakest level that any step of the job ran under.
+	Sandbox contract.Confinement `json:"sandbox,omitempty"`
+	// Session is the builder's, which it keeps across rounds.
+	Session Session `json:"session,omitempty"`
+}
+
+// An Agent is the part that a worker plays in a turn.
+type Agent string
+
+// The agents.
+const (
+	Builder    Agent = "builder"
+	Reviewer   Agent = "reviewer"
+	Researcher Agent = "researcher"
+)
+
+// A TurnID is the random id that a worker must repeat in its reply.
+type TurnID string
+
+// A Turn records one OpenCode process.
+type Turn struct {
+	ID      TurnID           `json:"id"`
+	Agent   Agent            `json:"agent"`
+	Round   int              `json:"round"`
+	Model   Model            `json:"model"`
+	Lease   contract.LeaseID `json:"lease"`
+	Session Session          `json:"session,omitempty"`
+	// Instructions is set for a builder, whose every turn carries them.
+	Instructions *Instructions `json:"instructions,omitempty"`
+}
+
+// Instructions identify the text that a turn was launched with.
+type Instructions struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	SHA256  string `json:"sha256"`
+}
+
+// A Process identifies a process for good: a reused pid does not match it.
+type Process struct {
+	PID   int    `json:"pid"`
+	Start uint64 `json:"start"`
+	Boot  string `json:"boot"`
+	Mark  string `json:"mark"`
+}
+
+// A Disposal says what is known of the end of a job's processes.
+type Disposal string
+
+// The disposals.
+const (
+	DisposalRequested Disposal = "requested" // they were asked to end
+	Observed          Disposal = "observed"  // all were seen gone
+	Uncertain         Disposal = "uncertain" // some may live on
+)
+
+// Launched records a process before it may run.
+func (j *Job) Launched(p Process) { j.Process, j.Disposal = &p, "" }
+
+// Disposed records whether all of the job's processes were seen gone.
+// The record of an uncertain one stays, for a later look.
+func (j *Job) Disposed(gone bool) {
+	if gone {
+		j.Process, j.Disposal = nil, Observed
+	} else {
+		j.Disposal = Uncertain
+	}
+}
+
+// Abandon gives up on processes whose end is uncertain. The job goes on from
+// its snapshot, in a workspace and a session that they cannot touch.
+func (j *Job) Abandon() {
+	j.Process, j.Disposal, j.HasWorkspace, j.Worker.Session = nil, "", false, ""
+}
+
+// TurnBegan counts a turn before its process is launched.
+func (j *Job) TurnBegan(t Turn) {
+	j.Turns = append(j.Turns, t)
+	j.Usage.Turns++
+}
+
+// LastTurn returns the latest turn of agent, or nil.
+func (j *Job) LastTurn(agent Agent) *Turn {
+	for i := len(j.Turns) - 1; i >= 0; i-- {
+		if j.Turns[i].Agent == agent {
+			return &j.Turns[i]
+		}
+	}
+	return nil
+}
+
+// Holder returns the name under which one of j's workers holds its lease.
+func (j *Job) Holder(agent Agent) string { return "remit:" + string(agent) + ":" + string(j.ID) }
+
+// SessionOpened records the session of the current turn.
+func (j *Job) SessionOpened(s Session) {
+	turn := &j.Turns[len(j.Turns)-1]
+	turn.Session = s
+	if turn.Agent != Reviewer {
+		j.Worker.Session = s
+	}
+}
+
+// SessionGone undoes a turn that found no session to resume, and so did no
+// work. The next one starts afresh.
+func (j *Job) SessionGone() {
+	j.Worker.Session = ""
+	j.Usage.Turns--
+}
+
+// Models lists the models that j may call.
+func (j *Job) Models() []Model {
+	if j.Lane == contract.Coding && j.Contract.Policy.Review.By == contract.ByWorker {
+		return []Model{j.Worker.Model, j.Worker.ReviewModel}
+	}
+	return []Model{j.Worker.Model}
+}

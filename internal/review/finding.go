@@ -1,0 +1,90 @@
+// Package review holds the rules for verdicts and findings: who may close a
+// finding, and which ones block. It does no I/O.
+package review
+
+import "strconv"
+
+// A FindingID numbers a finding within its job: F1, F2, ….
+type FindingID string
+
+// A Severity says how much a finding matters.
+type Severity string
+
+// Everything above [Low] blocks.
+const (
+	Critical Severity = "critical"
+	High     Severity = "high"
+	Medium   Severity = "medium"
+	Low      Severity = "low"
+)
+
+// A Status says where a finding stands.
+type Status string
+
+// Only a reviewer moves a finding out of [Open].
+const (
+	Open      Status = "open"
+	Resolved  Status = "resolved"
+	Withdrawn Status = "withdrawn"
+)
+
+// A Finding is one objection of a reviewer.
+type Finding struct {
+	ID       FindingID `json:"id"`
+	Severity Severity  `json:"severity"`
+	Status   Status    `json:"status"`
+
+	Category   string `json:"category,omitempty"`
+	Repo       string `json:"repo,omitempty"`
+	File       string `json:"file,omitempty"`
+	Line       int    `json:"line,omitempty"`
+	Title      string `json:"title"`
+	Detail     string `json:"detail,omitempty"`
+	Suggestion string `json:"suggestion,omitempty"`
+
+	// Round and Source say when and by whom it was raised.
+	Round  int    `json:"round"`
+	Source Source `json:"source"`
+	// Response is the builder's latest answer, and Note the reviewer's.
+	Response *Response `json:"response,omitempty"`
+	Note     string    `json:"note,omitempty"`
+}
+
+// An Action is what a builder did about a finding.
+type Action string
+
+// The actions.
+const (
+	Fix     Action = "fix"
+	Dispute Action = "dispute" // needs a reason
+	Partial Action = "partial"
+	Defer   Action = "defer" // only a low finding, after an approval
+)
+
+// A Response is a builder's answer to a finding. It closes nothing.
+type Response struct {
+	ID     FindingID `json:"id"`
+	Action Action    `json:"action"`
+	Note   string    `json:"note,omitempty"`
+	Files  []string  `json:"files,omitempty"`
+	Round  int       `json:"round"`
+}
+
+// Place returns the file and line that f points to, or "".
+func (f Finding) Place() string {
+	if f.File == "" || f.Line == 0 {
+		return f.File
+	}
+	return f.File + ":" + strconv.Itoa(f.Line)
+}
+
+// Describe returns all that the reviewer wrote in f, as plain text.
+func (f Finding) Describe() string {
+	text := f.Title
+	for _, part := range [][2]string{{"At: ", f.Place()}, {"", f.Detail}, {"Suggestion: ", f.Suggestion}} {
+		if part[1] != "" {
+			text += "\n" + part[0] + part[1]
+		}
+	}
+	return text
+}

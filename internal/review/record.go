@@ -1,0 +1,163 @@
+package review
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"remit/internal/change"
+)
+
+// A Decision is a verdict's word.
+type Decision string
+
+// The decisions.
+const (
+	Approve        Decision = "approve"
+	RequestChanges Decision = "request_changes"
+)
+
+// A Source is a kind of reviewer.
+type Source string
+
+// The sources.
+const (
+	Host    Source = "worker"  // the host's own reviewer
+	Outside Source = "outside" // the holder of a reviewer's lease
+)
+
+// A Verdict is one reviewer's judgement of one tree.
+type Verdict struct {
+	Decision Decision  `json:"verdict"`
+	Summary  string    `json:"summary"`
+	Findings []Finding `json:"findings"`
+	Prior    []Ruling  `json:"prior_findings"`
+}
+
+// A Ruling is a reviewer's word on an earlier finding.
+type Ruling struct {
+	ID     FindingID `json:"id"`
+	Status Status    `json:"status"`
+	Note   string    `json:"note,omitempty"`
+}
+
+// An Origin says where a verdict comes from.
+type Origin struct {
+	Source Source
+	Holder string
+	Tree   change.Tree
+	Round  int
+	// Deciding is true for the reviewer whose approval the job needs.
+	Deciding bool
+}
+
+// A Record is all that reviewers have said about one job.
+type Record struct {
+	// Decision, Summary and Reviewer are from the deciding reviewer's
+	// latest verdict, which holds for Tree and for no other.
+	Decision Decision    `json:"decision,omitempty"`
+	Summary  string      `json:"summary,omitempty"`
+	Reviewer string      `json:"reviewer,omitempty"`
+	Tree     change.Tree `json:"tree,omitempty"`
+
+	Findings []Finding `json:"findings,omitempty"`
+}
+
+// Enter adds a verdict. Its findings always count. An earlier finding that it
+// does not mention stays open, and a reviewer who does not decide can close
+// only the findings of its own source.
+func (r *Record) Enter(v Verdict, from Origin) {
+	for _, ruling := range v.Prior {
+		if f := r.Find(ruling.ID); f != nil && (from.Deciding || f.Source == from.Source) {
+			f.Status, f.Note = ruling.Status, ruling.Note
+		}
+	}
+	for _, f := range v.Findings {
+		r.raise(f, from)
+	}
+	if v.Decision == RequestChanges && len(r.Open()) == 0 {
+		// A refusal needs a handle, for the builder to answer and the owner to waive.
+		r.raise(Finding{Severity: Medium, Title: "Changes requested", Detail: v.Summary}, from)
+	}
+	if from.Deciding {
+		r.Decision, r.Summary, r.Reviewer, r.Tree = v.Decision, v.Summary, from.Holder, from.Tree
+	}
+}
+
+func (r *Record) raise(f Finding, from Origin) {
+	f.ID = FindingID("F" + strconv.Itoa(len(r.Findings)+1))
+	f.Status, f.Round, f.Source = Open, from.Round, from.Source
+	r.Findings = append(r.Findings, f)
+}
+
+// Find returns the finding with the given id in any letter case, or nil.
+func (r *Record) Find(id FindingID) *Finding {
+	for i := range r.Findings {
+		if strings.EqualFold(string(r.Findings[i].ID), string(id)) {
+			return &r.Findings[i]
+		}
+	}
+	return nil
+}
+
+// Open lists the findings that no reviewer has closed.
+func (r *Record) Open() []Finding {
+	return slices.DeleteFunc(slices.Clone(r.Findings), func(f Finding) bool { return f.Status != Open })
+}
+
+// Blocking lists the open findings that keep the job from being accepted:
+// those above low, whatever the verdict's word. If the reviewer refused for
+// low findings alone, those block.
+func (r *Record) Blocking() []Finding {
+	serious := slices.DeleteFunc(r.Open(), func(f Finding) bool { return f.Severity == Low })
+	if len(serious) == 0 && r.Decision == RequestChanges {
+		return r.Open()
+	}
+	return serious
+}
+
+// Residual lists the low findings that an approval left open.
+func (r *Record) Residual() []Finding {
+	if r.Decision != Approve {
+		return nil
+	}
+	return slices.DeleteFunc(r.Open(), func(f Finding) bool { return f.Severity != Low })
+}
+
+// Respond records a builder's answers, and returns why any was refused.
+// mayDefer is true if a requester asked for this round after an approval.
+func (r *Record) Respond(responses []Response, round int, mayDefer bool) (refused []string) {
+	for _, response := range responses {
+		f := r.Find(response.ID)
+		if why := refusal(f, response, mayDefer); why != "" {
+			refused = append(refused, cmp.Or(string(response.ID), "an answer")+" "+why)
+			continue
+		}
+		response.ID, response.Round = f.ID, round
+		f.Response = &response
+	}
+	return refused
+}
+
+func refusal(f *Finding, response Response, mayDefer bool) string {
+	switch {
+	case f == nil || f.Status != Open:
+		return "names no open finding"
+	case !slices.Contains([]Action{Fix, Dispute, Partial, Defer}, response.Action):
+		return "has no known action"
+	case response.Action == Dispute && strings.TrimSpace(response.Note) == "":
+		return "is disputed without a reason"
+	case response.Action == Defer && (f.Severity != Low || !mayDefer):
+		return "may not be deferred"
+	}
+	return ""
+}
+
+// Contested reports whether the builder disputed or deferred an open finding
+// in the given round, which gives a reviewer something new to judge.
+func (r *Record) Contested(round int) bool {
+	return slices.ContainsFunc(r.Open(), func(f Finding) bool {
+		return f.Response != nil && f.Response.Round == round && (f.Response.Action == Dispute || f.Response.Action == Defer)
+	})
+}
