@@ -1,0 +1,84 @@
+// Package layout names the files in Remit's data directory.
+// docs/architecture.md describes them.
+package layout
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"path/filepath"
+	"strings"
+
+	"remit/internal/job"
+)
+
+// Data is the absolute path of the data directory.
+type Data string
+
+func (d Data) join(elem ...string) string { return filepath.Join(string(d), filepath.Join(elem...)) }
+
+// Database is the SQLite file.
+func (d Data) Database() string { return d.join("remit.db") }
+
+// Ledger is the directory of a job's readable record.
+func (d Data) Ledger(id job.ID) string { return d.join("jobs", string(id)) }
+
+// Private is the directory of what a job needs only until it is final.
+func (d Data) Private(id job.ID) string { return d.join("private", string(id)) }
+
+// Session holds the builder's OpenCode database.
+func (d Data) Session(id job.ID) string { return filepath.Join(d.Private(id), "session") }
+
+// Scratch holds the temporary directory of the job's current process.
+func (d Data) Scratch(id job.ID) string { return filepath.Join(d.Private(id), "scratch") }
+
+// JobLock is held by whoever touches the workspace of a job without a supervisor.
+func (d Data) JobLock(id job.ID) string { return d.join("locks", string(id)) }
+
+// Supervisors holds each supervisor's lock, whose content is its diagnostics.
+func (d Data) Supervisors() string { return d.join("supervisors") }
+
+// SupervisorLock is held for as long as a supervisor lives.
+func (d Data) SupervisorLock(id job.SupervisorID) string {
+	return filepath.Join(d.Supervisors(), string(id))
+}
+
+// Projects holds a directory for each repository.
+func (d Data) Projects() string { return d.join("projects") }
+
+// Project holds the object store, the workspaces and the homes of a repository.
+func (d Data) Project(repo string) string {
+	sum := sha256.Sum256([]byte(repo))
+	return filepath.Join(d.Projects(), hex.EncodeToString(sum[:8]))
+}
+
+// ApplyLock is held while a change is written to a repository.
+func (d Data) ApplyLock(repo string) string { return filepath.Join(d.Project(repo), "apply.lock") }
+
+// UseLock is shared by all who use a project, and held alone by gc.
+func (d Data) UseLock(repo string) string { return filepath.Join(d.Project(repo), "use.lock") }
+
+// Homes holds the HOME of each side of a project, and so its caches.
+func (d Data) Homes(repo string) string { return filepath.Join(d.Project(repo), "homes") }
+
+// A Side separates what a builder can write from what feeds the checks.
+type Side string
+
+// Each side has homes and workspaces of its own.
+const (
+	Build Side = "build"
+	Check Side = "check"
+)
+
+// Home is the HOME of a project's processes on one side.
+func (d Data) Home(repo string, s Side) string {
+	return filepath.Join(d.Homes(repo), string(s))
+}
+
+// Workspace names a job's workspace on side s.
+func (s Side) Workspace(id job.ID) string { return string(s) + "-" + string(id) }
+
+// Owner returns the job that a workspace belongs to, if it is on side s.
+func (s Side) Owner(workspace string) (job.ID, bool) {
+	id, ok := strings.CutPrefix(workspace, string(s)+"-")
+	return job.ID(id), ok
+}

@@ -1,0 +1,119 @@
+// Package ledger writes a job's readable record, which only the host touches
+// and anyone may read while the job runs:
+//
+//	spec.md                      what was asked
+//	job.log                      every step, with its output
+//	round-N/coder.log            a timed line per step of the builder
+//	round-N/coder-response.json  the builder's last reply
+//	round-N/diff.patch           the whole change at the end of the round
+//	round-N/delta.patch          what the round added to it
+//	round-N/evidence.md          what the host found
+//	round-N/verdict.json         what the reviewers said
+//
+// Callers hand it redacted text.
+package ledger
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"remit/internal/change"
+	"remit/internal/job"
+	"remit/internal/protocol"
+	"remit/internal/review"
+)
+
+// A Ledger is the path of a job's record.
+type Ledger string
+
+// A File names one of the files of a round.
+type File string
+
+// The files of a round.
+const (
+	CoderLog      File = "coder.log"
+	CoderResponse File = "coder-response.json"
+	Diff          File = "diff.patch"
+	Delta         File = "delta.patch"
+	Evidence      File = "evidence.md"
+	Verdict       File = "verdict.json"
+)
+
+// Path returns the path of a round's file.
+func (l Ledger) Path(round int, f File) string {
+	return filepath.Join(string(l), "round-"+strconv.Itoa(round), string(f))
+}
+
+// LogPath returns the path of the job's log.
+func (l Ledger) LogPath() string { return filepath.Join(string(l), "job.log") }
+
+// WriteSpec records what j was asked.
+func (l Ledger) WriteSpec(j *job.Job, brief job.Brief) error {
+	spec, err := protocol.Prompt{Job: j, Brief: brief}.Spec()
+	if err != nil {
+		return err
+	}
+	return replace(filepath.Join(string(l), "spec.md"), func(w io.Writer) error {
+		_, err := io.WriteString(w, spec)
+		return err
+	})
+}
+
+// Write replaces a round's file with what fill writes.
+func (l Ledger) Write(round int, f File, fill func(io.Writer) error) error {
+	return replace(l.Path(round, f), fill)
+}
+
+// WriteResponse records a builder's reply.
+func (l Ledger) WriteResponse(round int, turn job.TurnID, r job.Reply) error {
+	return l.Write(round, CoderResponse, asJSON(struct {
+		Turn job.TurnID `json:"turn"`
+		*job.Delivery
+		Question *job.Question `json:"question,omitempty"`
+		Problem  string        `json:"problem,omitempty"`
+		Text     string        `json:"text,omitempty"`
+	}{turn, r.Delivery, r.Question, r.Problem, r.Text}))
+}
+
+// WriteVerdict records a verdict on j's latest snapshot, after j has taken it.
+// The findings are all of j's, as they stand, with their numbers.
+func (l Ledger) WriteVerdict(round int, j *job.Job, v review.Verdict, reviewer string) error {
+	v.Findings = append([]review.Finding{}, j.Review.Findings...)
+	return l.Write(round, Verdict, asJSON(struct {
+		Tree     change.Tree `json:"tree"`
+		Reviewer string      `json:"reviewer"`
+		review.Verdict
+	}{j.Tree(), reviewer, v}))
+}
+
+func asJSON[T any](value T) func(io.Writer) error {
+	return func(w io.Writer) error {
+		encoder := json.NewEncoder(w)
+		encoder.SetEscapeHTML(false)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(value)
+	}
+}
+
+// replace writes a file so that a reader sees the old one or the new one.
+func replace(path string, fill func(io.Writer) error) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return fmt.Errorf("write the ledger: %w", err)
+	}
+	f, err := os.CreateTemp(filepath.Dir(path), ".new-")
+	if err != nil {
+		return fmt.Errorf("write the ledger: %w", err)
+	}
+	if err = errors.Join(fill(f), f.Close()); err == nil {
+		err = os.Rename(f.Name(), path)
+	}
+	if err != nil {
+		return errors.Join(fmt.Errorf("write %s: %w", path, err), os.Remove(f.Name()))
+	}
+	return nil
+}

@@ -1,0 +1,104 @@
+package ledger
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Together these keep the logs of one step under 16 MiB.
+const (
+	jobLogHalf   = 7 << 20
+	coderLogHalf = 512 << 10
+)
+
+// indent sets output apart from the timed lines, which it so cannot forge.
+const indent = "    "
+
+// ParseLine splits a timed line of a log. For a line of output, ok is false.
+func ParseLine(line string) (at time.Time, text string, ok bool) {
+	stamp, text, _ := strings.Cut(line, " ")
+	if stamp == "" {
+		return at, "", false
+	}
+	at, err := time.Parse(time.RFC3339, stamp)
+	return at, strings.TrimSpace(text), err == nil
+}
+
+// A Log records one step of a job. It is safe for concurrent use.
+type Log struct {
+	mu         sync.Mutex
+	job, coder *boundedFile
+	err        error
+}
+
+// OpenLog begins the record of a step. A builder's timed lines also go to the
+// coder.log of its round; for any other step builderRound is 0.
+func (l Ledger) OpenLog(builderRound int) (*Log, error) {
+	var log Log
+	var err error
+	if log.job, err = openBounded(l.LogPath(), jobLogHalf); err != nil {
+		return nil, fmt.Errorf("open the log: %w", err)
+	}
+	if builderRound > 0 {
+		if log.coder, err = openBounded(l.Path(builderRound, CoderLog), coderLogHalf); err != nil {
+			return nil, errors.Join(fmt.Errorf("open the log: %w", err), log.job.close())
+		}
+	}
+	return &log, nil
+}
+
+// Note appends one timed line to the job's log, outside any step.
+func (l Ledger) Note(format string, args ...any) error {
+	log, err := l.OpenLog(0)
+	if err != nil {
+		return err
+	}
+	log.Line(format, args...)
+	return log.Close()
+}
+
+// maxLine is the length at which a timed line is cut.
+const maxLine = 500
+
+// Line records a timed line. [Log.Close] reports a failure.
+func (g *Log) Line(format string, args ...any) {
+	text := strings.Join(strings.Fields(fmt.Sprintf(format, args...)), " ")
+	if len(text) > maxLine {
+		text = strings.ToValidUTF8(text[:maxLine], "") + "…"
+	}
+	line := []byte(time.Now().Format(time.RFC3339) + " " + text + "\n")
+	g.write(g.job, line)
+	if g.coder != nil {
+		g.write(g.coder, line)
+	}
+}
+
+// Output records what a process wrote. [Log.Close] reports a failure.
+func (g *Log) Output(text string) {
+	if text = strings.TrimSuffix(text, "\n"); text != "" {
+		g.write(g.job, []byte(indent+strings.ReplaceAll(text, "\n", "\n"+indent)+"\n"))
+	}
+}
+
+func (g *Log) write(f *boundedFile, p []byte) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.err == nil {
+		g.err = f.write(p)
+	}
+}
+
+// Close writes what was held back of a long log.
+func (g *Log) Close() error {
+	err := errors.Join(g.err, g.job.close())
+	if g.coder != nil {
+		err = errors.Join(err, g.coder.close())
+	}
+	if err != nil {
+		return fmt.Errorf("write the log: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,89 @@
+package store
+
+import (
+	"time"
+
+	"remit/internal/change"
+	"remit/internal/contract"
+	"remit/internal/job"
+	"remit/internal/review"
+)
+
+// An EventKind says what an audit event records.
+type EventKind string
+
+// The kinds of event. A verb on a job is "job." and the verb: see [VerbEvent].
+const (
+	MissionOpened  EventKind = "mission.open"
+	MissionAmended EventKind = "mission.amend"
+	MissionRenewed EventKind = "mission.renew"
+	MissionClosed  EventKind = "mission.close"
+	LeaseGranted   EventKind = "lease.grant"
+	LeaseRevoked   EventKind = "lease.revoke"
+	JobStarted     EventKind = "job.start"
+	JobState       EventKind = "job.state"
+	JobTurn        EventKind = "job.turn"
+	JobSnapshot    EventKind = "job.snapshot"
+	JobEdited      EventKind = "job.edit"
+	JobChecked     EventKind = "job.checks"
+	JobVerdict     EventKind = "job.verdict"
+	JobDisposal    EventKind = "job.disposal"
+	JobApplied     EventKind = "job.applied"
+)
+
+// VerbEvent returns the kind of event that records a verb.
+func VerbEvent(v job.Verb) EventKind { return "job." + EventKind(v) }
+
+// Host is the actor of what Remit does by itself.
+const Host = "remit"
+
+// An Event is one link of the audit chain.
+type Event struct {
+	Seq     int64              `json:"seq"`
+	At      time.Time          `json:"at"`
+	Kind    EventKind          `json:"kind"`
+	Actor   string             `json:"actor"`
+	Mission contract.MissionID `json:"mission"`
+	Job     job.ID             `json:"job,omitempty"`
+	Detail  Detail             `json:"detail"`
+	// Hash covers the event and the hash of the one before it.
+	Hash string `json:"hash"`
+}
+
+// A Consent says how the owner allowed an action. It is empty if they did not.
+type Consent string
+
+// The ways to consent.
+const (
+	ByFlag     Consent = "flag"     // --owner
+	ByTerminal Consent = "terminal" // a confirmation
+)
+
+// Detail holds whichever particulars an event has.
+type Detail struct {
+	State    job.State    `json:"state,omitempty"`
+	Reason   job.Reason   `json:"reason,omitempty"`
+	Disposal job.Disposal `json:"disposal,omitempty"`
+	Round    int          `json:"round,omitempty"`
+	Tree     change.Tree  `json:"tree,omitempty"`
+
+	Lease     contract.LeaseID       `json:"lease,omitempty"`
+	Role      contract.Role          `json:"role,omitempty"`
+	Holder    string                 `json:"holder,omitempty"`
+	Version   int                    `json:"version,omitempty"`
+	Contract  string                 `json:"contract,omitempty"`
+	Status    contract.MissionStatus `json:"status,omitempty"`
+	ExpiresAt time.Time              `json:"expires_at,omitzero"`
+
+	Lane      contract.Lane              `json:"lane,omitempty"`
+	Executor  contract.Executor          `json:"executor,omitempty"`
+	Admission contract.Decision          `json:"admission,omitempty"`
+	Turn      *job.Turn                  `json:"turn,omitempty"`
+	Trial     job.TrialKind              `json:"trial,omitempty"`
+	Checks    map[string]job.CheckStatus `json:"checks,omitempty"`
+	Verdict   review.Decision            `json:"verdict,omitempty"`
+
+	Owner   Consent      `json:"owner,omitempty"`
+	Extend  bool         `json:"extend,omitempty"`
+	Waivers []job.Waiver `json:"waivers,omitempty"`
+}

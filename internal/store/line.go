@@ -1,0 +1,62 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+
+	"remit/internal/contract"
+	"remit/internal/job"
+)
+
+// FillSlots moves waiting jobs into free slots. Every transaction ends with
+// it; call it sooner to learn whether a job that was just queued can start.
+func (tx *Tx) FillSlots(ctx context.Context) error {
+	if !tx.lineMoved {
+		return nil
+	}
+	line, err := collect(ctx, tx.Reader, func(rows *sql.Rows, p *job.Place) error {
+		return rows.Scan(&p.ID, &p.Repo, &p.Running, &p.Machine, &p.Project)
+	}, `SELECT id, repo, state = 'running', machine, project FROM jobs WHERE ticket IS NOT NULL ORDER BY ticket`)
+	if err != nil {
+		return err
+	}
+	for _, id := range job.Admissible(line) {
+		j, err := tx.Job(ctx, id)
+		if err != nil {
+			return err
+		}
+		j.Admit(tx.Now)
+		if err := tx.SaveJob(ctx, j); err != nil {
+			return err
+		}
+	}
+	tx.lineMoved = false
+	return nil
+}
+
+// A Charge is an active job, as its supervisor keeps track of it.
+type Charge struct {
+	ID         job.ID
+	State      job.State
+	Lease      contract.LeaseID
+	Supervisor job.SupervisorID
+}
+
+func scanCharge(rows *sql.Rows, c *Charge) error {
+	return rows.Scan(&c.ID, &c.State, &c.Lease, &c.Supervisor)
+}
+
+// Charges lists the active jobs of one supervisor.
+func (r Reader) Charges(ctx context.Context, id job.SupervisorID) ([]Charge, error) {
+	return collect(ctx, r, scanCharge, `SELECT id, state, lease, supervisor FROM jobs WHERE supervisor = ?`, id)
+}
+
+// AllCharges lists the active jobs of every supervisor.
+func (r Reader) AllCharges(ctx context.Context) ([]Charge, error) {
+	return collect(ctx, r, scanCharge, `SELECT id, state, lease, supervisor FROM jobs WHERE supervisor IS NOT NULL`)
+}
+
+// Uncertain lists the jobs whose processes were not all seen gone.
+func (r Reader) Uncertain(ctx context.Context) ([]job.ID, error) {
+	return column[job.ID](ctx, r, `SELECT id FROM jobs WHERE uncertain = 1`)
+}
