@@ -1,0 +1,101 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"remit/internal/job"
+	"remit/internal/proc"
+	"remit/internal/redact"
+	"remit/internal/sandbox"
+	"remit/internal/workspace"
+)
+
+// A process is one sandboxed command at a desk, from before it starts until
+// its scratch directory is gone.
+type process struct {
+	box      sandbox.Box
+	spec     sandbox.Spec
+	redactor redact.Redactor
+	// instructions is reported with the start of a builder's process.
+	instructions *job.Instructions
+
+	mu      sync.Mutex
+	sink    Sink
+	sinkErr error
+	cancel  context.CancelFunc
+}
+
+// newProcess readies a process. The caller must call its close.
+func (d desk) newProcess(sink Sink) (*process, error) {
+	scratch := d.data().Scratch(d.site.Job)
+	if err := errors.Join(workspace.RemoveAll(scratch), os.MkdirAll(scratch, 0o700)); err != nil {
+		return nil, fmt.Errorf("make a scratch directory: %w", err)
+	}
+	return &process{
+		box: sandbox.Box{Level: sandbox.Level(d.site.Sandbox), Self: d.Self},
+		spec: sandbox.Spec{
+			Workspace: d.workspace.Dir(),
+			Home:      d.data().Home(d.site.Repo, d.side),
+			Scratch:   scratch,
+			Hide:      d.Hidden(d.site.Repo),
+			Read:      slices.Concat(d.project.Borrowed(d.site.Base.History), d.profile.Read),
+			Sockets:   d.profile.Sockets,
+			Environ:   d.Environ,
+			Pass:      d.profile.Env,
+		},
+		redactor: d.Redactor(d.site.Repo, d.site.Policy),
+		sink:     sink,
+	}, nil
+}
+
+// Hidden lists what a sandbox hides from a job in repo, besides the user's home.
+func (r *Runner) Hidden(repo string) []string {
+	return append([]string{repo, r.Dirs.Data, r.Dirs.Cache, filepath.Dir(r.Dirs.Config)}, r.Account.Files()...)
+}
+
+// close deletes the scratch directory. What it cannot delete, the job's next
+// process or its end will.
+func (p *process) close() { _ = workspace.RemoveAll(p.spec.Scratch) }
+
+// emit passes an event on. Once the sink refuses one, the process is stopped.
+func (p *process) emit(e Event) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	err := p.sink(e)
+	if err != nil && p.sinkErr == nil {
+		p.sinkErr = err
+		p.cancel()
+	}
+	return err
+}
+
+// report is emit for callers that leave a refusal to run.
+func (p *process) report(e Event) { _ = p.emit(e) }
+
+// run runs c to its end, and calls flush once its output is all written.
+// Cancelling ctx stops it, which is no error.
+func (p *process) run(ctx context.Context, c proc.Command, flush func()) (proc.Exit, error) {
+	ctx, p.cancel = context.WithCancel(ctx)
+	defer p.cancel()
+	started := false
+	c.Started = func(record proc.Record) error {
+		started = true
+		return p.emit(Event{Kind: ProcessStarted, Process: record, Instructions: p.instructions})
+	}
+	exit, err := p.box.Run(ctx, p.spec, c)
+	flush()
+	if started {
+		// After an error the command never ran.
+		p.report(Event{Kind: ProcessEnded, Gone: exit.Gone || err != nil})
+	}
+	if p.sinkErr != nil {
+		return exit, p.sinkErr
+	}
+	return exit, err
+}

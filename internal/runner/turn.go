@@ -1,0 +1,140 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"remit/internal/change"
+	"remit/internal/fault"
+	"remit/internal/job"
+	"remit/internal/layout"
+	"remit/internal/opencode"
+	"remit/internal/sandbox"
+)
+
+// A TurnRequest asks for one OpenCode process.
+type TurnRequest struct {
+	Site    Site
+	Turn    job.TurnID
+	Agent   job.Agent
+	Model   job.Model
+	Session job.Session
+	Prompt  string
+	// Tree is what a reviewer or a researcher sees. A builder works on
+	// whatever its workspace holds.
+	Tree change.Tree
+	// Patches are diffs to hand over as files.
+	Patches []PatchFile
+}
+
+// A TurnResult says how a turn ended.
+type TurnResult struct {
+	// Reply is set if the model finished. Otherwise Failure says why not, and
+	// Hint what to do about it.
+	Reply         *job.Reply `json:",omitempty"`
+	Failure, Hint string     `json:",omitempty"`
+	// SessionGone is true if there was no session to resume, and so no work.
+	SessionGone bool `json:",omitempty"`
+	// Altered is true if a workspace that should only be read has changed.
+	Altered bool `json:",omitempty"`
+
+	// Snapshot is what a builder left, however it ended,
+	// unless Oversize says that it is too large to take.
+	Snapshot change.Snapshot `json:",omitzero"`
+	Oversize *fault.Error    `json:",omitempty"`
+}
+
+// Turn runs one turn. Cancelling ctx stops it, and a builder's snapshot is
+// still taken: the result may hold one even if there is an error.
+func (r *Runner) Turn(ctx context.Context, req TurnRequest, sink Sink) (TurnResult, error) {
+	if req.Agent == job.Builder {
+		return r.desk(req.Site, layout.Build).build(ctx, req, sink)
+	}
+	return r.desk(req.Site, layout.Check).read(ctx, req, sink)
+}
+
+func (d desk) build(ctx context.Context, req TurnRequest, sink Sink) (TurnResult, error) {
+	result, turnErr := d.turn(ctx, req, sink)
+	var err error
+	result.Snapshot, err = d.workspace.Snapshot(context.WithoutCancel(ctx), d.rules())
+	if fault.Is(err, fault.TooLarge) {
+		result.Oversize, err = fault.From(err), nil
+	}
+	return result, errors.Join(turnErr, err)
+}
+
+func (d desk) read(ctx context.Context, req TurnRequest, sink Sink) (TurnResult, error) {
+	if err := d.fill(ctx, req.Tree); err != nil {
+		return TurnResult{}, err
+	}
+	result, err := d.turn(ctx, req, sink)
+	if err != nil || result.Reply == nil {
+		return result, err
+	}
+	dirty, err := d.workspace.Dirty(ctx, d.rules())
+	result.Altered = len(dirty) > 0
+	return result, err
+}
+
+func (d desk) turn(ctx context.Context, req TurnRequest, sink Sink) (TurnResult, error) {
+	// OpenCode would run the plugins of these files, and the hooks of a .git.
+	if err := errors.Join(d.workspace.Conceal(), d.workspace.ResetGit(ctx, d.site.Base.Tree, d.site.Base.History)); err != nil {
+		return TurnResult{}, err
+	}
+	p, err := d.newProcess(sink)
+	if err != nil {
+		return TurnResult{}, err
+	}
+	defer p.close()
+	for _, patch := range req.Patches {
+		if err := d.writePatch(ctx, patch, p.redactor); err != nil {
+			return TurnResult{}, err
+		}
+	}
+	argv, err := d.launch(ctx, p, req)
+	if err != nil {
+		return TurnResult{}, err
+	}
+	current := func() func(string) string { return Clean(p.redactor.With(d.Account.Secrets()...)) }
+	return p.converse(ctx, argv, req, current)
+}
+
+// launch configures p for OpenCode, and returns its command line.
+func (d desk) launch(ctx context.Context, p *process, req TurnRequest) ([]string, error) {
+	guidance, err := d.guidance(ctx, p.redactor)
+	if err != nil {
+		return nil, err
+	}
+	p.spec.ReadOnly = req.Agent != job.Builder
+	turn := opencode.Turn{
+		Agent: opencode.Agent(req.Agent), Model: opencode.Model(req.Model), Session: string(req.Session),
+		Workspace: p.box.WorkspacePath(p.spec), Guidance: guidance, Readable: d.profile.Read,
+		Scratch: filepath.Join(p.spec.Scratch, "opencode"), State: d.data().Session(d.site.Job), Cache: d.Dirs.Cache,
+	}
+	if req.Agent == job.Reviewer {
+		// A reviewer never gets near the builder's conversation.
+		turn.State = filepath.Join(p.spec.Scratch, "session")
+	}
+	if err := errors.Join(os.MkdirAll(turn.Scratch, 0o700), os.MkdirAll(turn.State, 0o700)); err != nil {
+		return nil, fmt.Errorf("prepare a turn: %w", err)
+	}
+	if turn.Shell, err = p.box.Shell(p.spec); err != nil {
+		return nil, err
+	}
+	launch, err := d.Tools.Prepare(d.Account, turn)
+	if err != nil {
+		return nil, err
+	}
+	p.spec.Private = sandbox.Private{Read: launch.Read, Write: launch.Write, Env: launch.Env}
+	if req.Agent == job.Builder {
+		p.instructions = &Ponytail
+	}
+	return launch.Argv, nil
+}
+
+// Ponytail identifies the text that [opencode.Tools.Prepare] verifies and
+// hands to every builder.
+var Ponytail = job.Instructions{Name: "ponytail", Version: opencode.PonytailVersion, SHA256: opencode.PonytailSHA256}

@@ -1,0 +1,111 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"remit/internal/change"
+	"remit/internal/job"
+	"remit/internal/layout"
+	"remit/internal/ledger"
+	"remit/internal/redact"
+	"remit/internal/runner"
+	"remit/internal/store"
+	"remit/internal/workspace"
+)
+
+// A Host is Remit's side of every job on this machine: the store, the ledgers
+// and the workspaces. A supervisor has one, and so has each command.
+//
+// The workspace of an active job is its supervisor's. Anyone else who reads or
+// moves one, or makes its job active, holds the job's lock: see [Host.WithJob].
+type Host struct {
+	Store  *store.Store
+	Runner *runner.Runner
+}
+
+func (h *Host) data() layout.Data { return layout.Data(h.Runner.Dirs.Data) }
+
+// Project returns the object store and workspaces of a repository.
+func (h *Host) Project(repo string) *workspace.Project {
+	return workspace.OpenProject(h.data().Project(repo))
+}
+
+// Ledger returns a job's readable record.
+func (h *Host) Ledger(id job.ID) ledger.Ledger { return ledger.Ledger(h.data().Ledger(id)) }
+
+// Redactor knows the credentials that j could have come across.
+func (h *Host) Redactor(j *job.Job) redact.Redactor {
+	return h.Runner.Redactor(j.Repo, j.Contract.Policy)
+}
+
+// WithJob calls do with the job as it is once its lock is held.
+func (h *Host) WithJob(ctx context.Context, id job.ID, do func(*job.Job) error) error {
+	unlock, err := Lock(ctx, h.data().JobLock(id))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	j, err := h.Store.Job(ctx, id)
+	if err != nil {
+		return err
+	}
+	release, err := h.use(ctx, j.Repo)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return do(j)
+}
+
+// Observe looks at the workspace of a resting job, saves any edit that was
+// made there, and returns the job as it then is. The caller holds its lock.
+func (h *Host) Observe(ctx context.Context, j *job.Job) (*job.Job, error) {
+	if j.State.Active() || j.State.Final() || j.Disposal == job.Uncertain {
+		return j, nil
+	}
+	work, err := h.look(ctx, j)
+	if err != nil || work.Tree == j.Tree() {
+		return j, err
+	}
+	return h.Store.UpdateJob(ctx, j.ID, func(tx *store.Tx, j *job.Job) error {
+		j.Observe(work, tx.Now)
+		return tx.AuditJob(ctx, j, store.Event{Kind: store.JobEdited, Actor: store.Host})
+	})
+}
+
+// look returns the work in j's workspace; without one, its latest snapshot.
+func (h *Host) look(ctx context.Context, j *job.Job) (job.Work, error) {
+	site := runner.SiteOf(j)
+	if _, exists := h.Runner.Workspace(site); !exists || !j.HasWorkspace {
+		return j.Work, nil
+	}
+	snapshot, err := h.Runner.Snapshot(ctx, site)
+	if err != nil || snapshot.Tree == j.Tree() {
+		return j.Work, err
+	}
+	return h.Inspect(ctx, j, snapshot)
+}
+
+// WritePatch writes the diff from a tree to w's, with credentials redacted.
+// The files in which w adds one are left out: see [job.Work].
+func (h *Host) WritePatch(ctx context.Context, out io.Writer, j *job.Job, from change.Tree, w job.Work) error {
+	redacted := h.Redactor(j).Writer(out)
+	err := h.Project(j.Repo).Diff(ctx, redacted, from, w.Tree, workspace.DiffOptions{Except: w.Secrets})
+	return errors.Join(err, redacted.Close())
+}
+
+// recordPatches writes the patches of j's current round, which has led to w.
+func (h *Host) recordPatches(ctx context.Context, j *job.Job, w job.Work) error {
+	for file, from := range map[ledger.File]change.Tree{ledger.Diff: j.Base.Tree, ledger.Delta: j.Round.Start} {
+		err := h.Ledger(j.ID).Write(j.Round.Number, file, func(out io.Writer) error { return h.WritePatch(ctx, out, j, from, w) })
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// DropPrivate deletes what a final job no longer needs, such as its session.
+func (h *Host) DropPrivate(id job.ID) error { return workspace.RemoveAll(h.data().Private(id)) }

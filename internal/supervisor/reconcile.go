@@ -1,0 +1,144 @@
+package supervisor
+
+import (
+	"context"
+	"os"
+	"strings"
+	"time"
+
+	"remit/internal/fault"
+	"remit/internal/job"
+	"remit/internal/proc"
+	"remit/internal/runner"
+	"remit/internal/store"
+	"remit/internal/workspace"
+)
+
+// Reconcile makes the store true again after crashes. It finds dead
+// supervisors, reaps what they left, saves the work and frees the slots; and
+// it looks again for processes whose end was uncertain. It launches nothing.
+func (h *Host) Reconcile(ctx context.Context) error {
+	if err := h.reconcileCharges(ctx, func(store.Charge) bool { return true }); err != nil {
+		return err
+	}
+	uncertain, err := h.Store.Uncertain(ctx)
+	if err != nil {
+		return err
+	}
+	for _, id := range uncertain {
+		if err := h.WithJob(ctx, id, func(j *job.Job) error { return h.confirmGone(ctx, j) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// reconcileCharges marks as lost those active jobs, among the ones that
+// matter, whose supervisor is dead.
+func (h *Host) reconcileCharges(ctx context.Context, matters func(store.Charge) bool) error {
+	charges, err := h.Store.AllCharges(ctx)
+	if err != nil {
+		return err
+	}
+	alive := map[job.SupervisorID]bool{}
+	// Those that wait go first, or each would be given the slot of another.
+	for _, state := range []job.State{job.Queued, job.Running} {
+		for _, c := range charges {
+			if c.State != state || alive[c.Supervisor] || !matters(c) {
+				continue
+			}
+			if alive[c.Supervisor], err = h.Attend(ctx, c.ID, c.Supervisor); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Attend reports whether a job's supervisor is alive, and else marks it lost.
+func (h *Host) Attend(ctx context.Context, id job.ID, supervisor job.SupervisorID) (alive bool, err error) {
+	if alive, err = h.Alive(supervisor); alive || err != nil {
+		return alive, err
+	}
+	return false, h.WithJob(ctx, id, func(j *job.Job) error {
+		// It may have come to rest just before its supervisor exited.
+		if j.Dispatch.Supervisor != supervisor {
+			return nil
+		}
+		return h.markLost(ctx, j)
+	})
+}
+
+func (h *Host) markLost(ctx context.Context, j *job.Job) error {
+	supervisor := j.Dispatch.Supervisor
+	lastSeen, lastWords := h.remains(j)
+	gone := j.Process == nil || proc.Reap(ctx, proc.Record(*j.Process))
+	end := job.Ending{State: job.Lost, Detail: "its supervisor died" + lastWords}
+	save := func(*job.Job) {}
+	if j.State == job.Running && j.Dispatch.Prepared && j.Dispatch.Step == job.StepBuild {
+		save = h.salvage(ctx, j)
+	}
+	_, err := h.Store.UpdateJob(ctx, j.ID, func(_ *store.Tx, j *job.Job) error {
+		if j.Dispatch.Supervisor != supervisor {
+			return nil
+		}
+		if j.Process != nil || j.Usage.Turns > 0 {
+			j.Disposed(gone)
+		}
+		save(j)
+		j.Rest(end, lastSeen)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	// These are courtesies, which must not keep anyone from reading the truth.
+	_ = h.Ledger(j.ID).Note("%s: %s", end.State, end.Detail)
+	if gone {
+		_ = workspace.RemoveAll(h.data().Scratch(j.ID))
+	}
+	return nil
+}
+
+// remains returns when j's supervisor was last seen, and its last words.
+func (h *Host) remains(j *job.Job) (lastSeen time.Time, lastWords string) {
+	path := h.data().SupervisorLock(j.Dispatch.Supervisor)
+	lastSeen = j.UpdatedAt
+	if info, err := os.Stat(path); err == nil && info.ModTime().After(lastSeen) {
+		lastSeen = info.ModTime()
+	}
+	if text, err := os.ReadFile(path); err == nil && len(text) > 0 {
+		line, _, _ := strings.Cut(string(text), "\n")
+		lastWords = ": " + runner.Clean(h.Redactor(j))(line)
+	}
+	return lastSeen, lastWords
+}
+
+// salvage captures what a builder wrote with nobody watching, and returns how
+// to record it. If that fails, the files stay in the workspace, which is not
+// recycled until a snapshot of it succeeds.
+func (h *Host) salvage(ctx context.Context, j *job.Job) func(*job.Job) {
+	work, err := h.look(ctx, j)
+	if err != nil {
+		return func(j *job.Job) { j.Unsaved(fault.From(err)) }
+	}
+	_ = h.recordPatches(ctx, j, work) // The snapshot is what counts.
+	return func(j *job.Job) { j.Snapshotted(work) }
+}
+
+// confirmGone records that j's processes have ended, if they now have.
+func (h *Host) confirmGone(ctx context.Context, j *job.Job) error {
+	if j.Disposal != job.Uncertain || j.State.Active() || !proc.Reap(ctx, proc.Record(*j.Process)) {
+		return nil
+	}
+	save := func(*job.Job) {}
+	if !j.State.Final() {
+		save = h.salvage(ctx, j) // They may have written more.
+	}
+	_, err := h.Store.UpdateJob(ctx, j.ID, func(tx *store.Tx, j *job.Job) error {
+		j.Disposed(true)
+		save(j)
+		return tx.AuditJob(ctx, j, store.Event{Kind: store.JobDisposal, Actor: store.Host, Detail: store.Detail{Disposal: j.Disposal}})
+	})
+	return err
+}

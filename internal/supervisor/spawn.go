@@ -1,0 +1,105 @@
+package supervisor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"remit/internal/config"
+	"remit/internal/job"
+	"remit/internal/layout"
+	"remit/internal/opencode"
+	"remit/internal/proc"
+	"remit/internal/runner"
+	"remit/internal/store"
+)
+
+// Command is the hidden command of remit that calls [Main].
+const Command = "__supervise"
+
+// ordersFD is the pipe on which a supervisor gets its orders.
+const ordersFD = 3
+
+// orders are all that a supervisor is told, besides its environment, which it
+// keeps in memory only.
+type orders struct {
+	ID    job.SupervisorID
+	Dirs  config.Dirs
+	User  config.User
+	Tools opencode.Tools
+	Self  string
+}
+
+// A Spawned supervisor lives, and waits to be released.
+type Spawned struct {
+	ID   job.SupervisorID
+	PID  int
+	pipe *os.File
+}
+
+// Spawn starts a supervisor that will run jobs as r would. Dispatch jobs to it,
+// then release it. Its lock is held from before it starts, so no job is ever
+// without a sign of life; and the caller's death releases it too.
+func Spawn(r *runner.Runner) (*Spawned, error) {
+	id := job.SupervisorID(NewID())
+	lock, err := holdLock(layout.Data(r.Dirs.Data).SupervisorLock(id))
+	if err != nil {
+		return nil, fmt.Errorf("start a supervisor: %w", err)
+	}
+	defer lock.Close()
+	read, write, err := os.Pipe()
+	if err != nil {
+		return nil, fmt.Errorf("start a supervisor: %w", err)
+	}
+	// The lock is the supervisor's output, so it lasts exactly as long.
+	pid, err := proc.Detach([]string{r.Self, Command}, r.Environ, lock, read)
+	read.Close()
+	if err == nil {
+		err = json.NewEncoder(write).Encode(orders{ID: id, Dirs: r.Dirs, User: r.User, Tools: r.Tools, Self: r.Self})
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("start a supervisor: %w", err), write.Close(), os.Remove(lock.Name()))
+	}
+	return &Spawned{ID: id, PID: pid, pipe: write}, nil
+}
+
+// Release lets the supervisor look for its jobs. If it has none, it exits.
+func (s *Spawned) Release() { s.pipe.Close() }
+
+// Main is the life of a process that [Spawn] started.
+func Main() error {
+	pipe := os.NewFile(ordersFD, "orders")
+	var o orders
+	if err := json.NewDecoder(pipe).Decode(&o); err != nil {
+		return fmt.Errorf("read the orders: %w", err)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+	defer stop()
+	data := layout.Data(o.Dirs.Data)
+	db, err := store.Open(ctx, data.Database())
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	account, err := opencode.LoadAccount(os.Environ())
+	if err != nil {
+		return err
+	}
+	if _, err := io.Copy(io.Discard, pipe); err != nil {
+		return fmt.Errorf("wait to be released: %w", err)
+	}
+	pipe.Close()
+
+	host := &Host{Store: db, Runner: &runner.Runner{
+		Dirs: o.Dirs, User: o.User, Tools: o.Tools, Account: account, Self: o.Self, Environ: os.Environ(),
+	}}
+	if err := host.supervise(ctx, o.ID); err != nil {
+		return err
+	}
+	return os.Remove(data.SupervisorLock(o.ID))
+}

@@ -1,0 +1,189 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+
+	"remit/internal/change"
+	"remit/internal/job"
+	"remit/internal/ledger"
+	"remit/internal/protocol"
+	"remit/internal/runner"
+	"remit/internal/store"
+)
+
+func (d *driver) build(ctx context.Context) (outcome, error) {
+	if site := runner.SiteOf(d.job); d.warming {
+		d.warming = false
+		var warm sync.WaitGroup
+		defer warm.Wait()
+		// It is only a head start: whatever fails here fails again in a check.
+		warm.Go(func() { _ = d.Runner.Warm(ctx, site) })
+	}
+	result, turnErr := d.turn(ctx, job.Builder, protocol.Prompt{}, nil)
+	switch {
+	case result.Oversize != nil:
+		return func(tx *store.Tx, j *job.Job) error {
+			j.Unsaved(result.Oversize)
+			j.Rest(job.Ending{State: job.Failed, Reason: job.WorkerFailed, Detail: "too_large: " + result.Oversize.Message, Hint: result.Oversize.Hint}, tx.Now)
+			return nil
+		}, turnErr
+	case result.Snapshot.Tree == "":
+		return nil, turnErr
+	}
+	lasting := context.WithoutCancel(ctx)
+	work, err := d.Inspect(lasting, d.job, result.Snapshot)
+	if err != nil {
+		return nil, err
+	}
+	err = errors.Join(turnErr, d.recordPatches(lasting, d.job, work))
+	stopped := err != nil || ctx.Err() != nil
+	return func(tx *store.Tx, j *job.Job) error {
+		j.Snapshotted(work)
+		if err := audit(ctx, tx, j, store.JobSnapshot, store.Detail{}); err != nil {
+			return err
+		}
+		if !stopped && finished(j, result, tx) {
+			j.Built(*result.Reply, tx.Now)
+		}
+		return nil
+	}, err
+}
+
+func (d *driver) research(ctx context.Context) (outcome, error) {
+	result, err := d.turn(ctx, job.Researcher, protocol.Prompt{}, nil)
+	if err != nil || ctx.Err() != nil {
+		return nil, err
+	}
+	return func(tx *store.Tx, j *job.Job) error {
+		if finished(j, result, tx) {
+			j.Researched(*result.Reply, tx.Now)
+		}
+		return nil
+	}, nil
+}
+
+// finished reports whether a builder's or researcher's turn gave a reply,
+// and otherwise records why not. A failed process is not run again.
+func finished(j *job.Job, result runner.TurnResult, tx *store.Tx) bool {
+	switch {
+	case result.SessionGone:
+		j.SessionGone()
+	case result.Reply == nil:
+		j.Rest(job.Ending{State: job.Failed, Reason: job.WorkerFailed, Detail: result.Failure, Hint: result.Hint}, tx.Now)
+	}
+	return result.Reply != nil
+}
+
+func (d *driver) review(ctx context.Context) (outcome, error) {
+	var prompt protocol.Prompt
+	var files []runner.PatchFile
+	var err error
+	if prompt.Change, err = d.patch(ctx, "change.patch", d.job.Base.Tree, &files); err != nil {
+		return nil, err
+	}
+	if reviewed := d.job.Review.Tree; reviewed != "" {
+		delta, err := d.patch(ctx, "delta.patch", reviewed, &files)
+		if err != nil {
+			return nil, err
+		}
+		prompt.Delta = &delta
+	}
+	result, err := d.turn(ctx, job.Reviewer, prompt, files)
+	if err != nil || ctx.Err() != nil {
+		return nil, err
+	}
+	return func(tx *store.Tx, j *job.Job) error {
+		switch {
+		case result.Reply == nil:
+			j.Rest(job.Ending{State: job.NeedsReview, Detail: "the reviewer failed: " + result.Failure, Hint: result.Hint}, tx.Now)
+		case result.Altered:
+			j.Rest(job.Ending{State: job.NeedsReview, Detail: "the verdict was discarded, because the reviewer's workspace changed"}, tx.Now)
+		case result.Reply.Verdict == nil:
+			j.Reviewed(*result.Reply, tx.Now)
+		default:
+			verdict, round := *result.Reply.Verdict, j.Round.Number
+			if err := audit(ctx, tx, j, store.JobVerdict, store.Detail{Verdict: verdict.Decision, Lease: j.LastTurn(job.Reviewer).Lease}); err != nil {
+				return err
+			}
+			j.Reviewed(*result.Reply, tx.Now)
+			return d.ledger.WriteVerdict(round, j, verdict, j.Holder(job.Reviewer))
+		}
+		return nil
+	}, nil
+}
+
+// patch returns the diff from a tree to the latest snapshot, for a prompt.
+// A large one is added to files instead.
+func (d *driver) patch(ctx context.Context, name string, from change.Tree, files *[]runner.PatchFile) (protocol.Patch, error) {
+	var text cappedText
+	if err := d.WritePatch(ctx, &text, d.job, from, d.job.Work); err != nil {
+		return protocol.Patch{}, err
+	}
+	if !text.over {
+		return protocol.Patch{Text: strings.ToValidUTF8(text.kept.String(), "\uFFFD")}, nil
+	}
+	file := runner.PatchFile{Name: name, From: from, To: d.job.Tree()}
+	*files = append(*files, file)
+	return protocol.Patch{File: file.Path()}, nil
+}
+
+// cappedText keeps what is written to it for as long as a prompt can hold it.
+type cappedText struct {
+	kept strings.Builder
+	over bool
+}
+
+func (t *cappedText) Write(p []byte) (int, error) {
+	if t.over = t.over || t.kept.Len()+len(p) > protocol.MaxInlinePatch; !t.over {
+		t.kept.Write(p)
+	}
+	return len(p), nil
+}
+
+// turn runs one turn of agent, and logs it.
+func (d *driver) turn(ctx context.Context, agent job.Agent, prompt protocol.Prompt, files []runner.PatchFile) (runner.TurnResult, error) {
+	j := d.job
+	turn := job.Turn{ID: job.TurnID(NewID() + NewID()), Agent: agent, Round: j.Round.Number, Model: j.Worker.Model}
+	req := runner.TurnRequest{Site: runner.SiteOf(j), Turn: turn.ID, Agent: agent, Session: j.Worker.Session, Tree: j.Tree(), Patches: files}
+	coderRound := turn.Round
+	if agent == job.Reviewer {
+		turn.Model, req.Session, coderRound = j.Worker.ReviewModel, "", 0
+	}
+	req.Model = turn.Model
+	prompt.Job, prompt.Brief, prompt.Turn = j, d.brief, turn.ID
+	var err error
+	if req.Prompt, err = prompt.For(agent); err != nil {
+		return runner.TurnResult{}, err
+	}
+	log, err := d.ledger.OpenLog(coderRound)
+	if err != nil {
+		return runner.TurnResult{}, err
+	}
+	log.Line("round %d: the %s begins a turn (%s)", turn.Round, agent, turn.Model)
+	result, err := d.Runner.Turn(ctx, req, d.sink(ctx, log, &turn))
+	logEnd(log, result, err != nil || ctx.Err() != nil)
+	if result.Reply != nil && agent != job.Reviewer {
+		err = errors.Join(err, d.ledger.WriteResponse(turn.Round, turn.ID, *result.Reply))
+	}
+	return result, errors.Join(err, log.Close())
+}
+
+func logEnd(log *ledger.Log, result runner.TurnResult, stopped bool) {
+	switch reply := result.Reply; {
+	case stopped:
+		log.Line("step: stopped")
+	case result.SessionGone:
+		log.Line("step: the session is gone, so a fresh one takes over")
+	case reply == nil:
+		log.Line("step: failed: %s", result.Failure)
+	case reply.Question != nil:
+		log.Line("question: %s", reply.Question.Text)
+	case reply.Verdict != nil:
+		log.Line("verdict: %s: %s", reply.Verdict.Decision, reply.Verdict.Summary)
+	default:
+		log.Line("step: finished")
+	}
+}
