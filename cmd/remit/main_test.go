@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"testing"
+
+	"remit/internal/opencode"
+	"remit/internal/sandbox"
+)
+
+// These tests use the built program as its users do. binDir holds it, and the
+// fake OpenCode, whose doc.go says how a task scripts it.
+var binDir string
+
+func remitPath() string { return filepath.Join(binDir, "remit") }
+
+func fakePath() string { return filepath.Join(binDir, "fakeopencode") }
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "remit-bin-")
+	if err == nil {
+		binDir = dir
+		// Some tests run it as another user.
+		err = errors.Join(os.Chmod(dir, 0o755), build("remit/cmd/remit", raceEnabled()), build("remit/internal/fakeopencode", false))
+	}
+	status := 1
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+	} else {
+		status = m.Run()
+	}
+	os.RemoveAll(dir)
+	os.Exit(status)
+}
+
+func build(pkg string, race bool) error {
+	out, err := exec.Command("go", "build", fmt.Sprint("-race=", race), "-o", binDir, pkg).CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("build %s: %w\n%s", pkg, err, out)
+	}
+	return nil
+}
+
+func raceEnabled() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// unavailable skips a test for want of something, unless this is CI.
+func unavailable(t testing.TB, format string, args ...any) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatalf(format, args...)
+	}
+	t.Skipf(format, args...)
+}
+
+var installTools = sync.OnceValues(func() (opencode.Tools, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return opencode.Tools{}, err
+	}
+	return opencode.Locator{Cache: filepath.Join(cache, "remit-test")}.Ensure(context.Background())
+})
+
+// realTools returns the pinned OpenCode and Ponytail, which all tests share.
+func realTools(t testing.TB) opencode.Tools {
+	t.Helper()
+	tools, err := installTools()
+	if err != nil {
+		unavailable(t, "OpenCode and Ponytail cannot be installed: %v", err)
+	}
+	return tools
+}
+
+var provedLevels sync.Map
+
+// hasLevel reports whether a sandbox level works here.
+// In CI both of Linux's must.
+func hasLevel(level sandbox.Level) bool {
+	if level == sandbox.None || os.Getenv("CI") != "" {
+		return true
+	}
+	probe, _ := provedLevels.LoadOrStore(level, sync.OnceValue(func() bool {
+		proved, _ := sandbox.Probe(context.Background(), remitPath(), level)
+		return proved == level
+	}))
+	return probe.(func() bool)()
+}

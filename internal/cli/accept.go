@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"remit/internal/service"
+	"remit/internal/workspace"
+)
+
+// ownedAction is the action of a command that changes one job,
+// and may need the owner for it.
+func (a *app) ownedAction(do func(ctx context.Context, c service.Caller, ref string) (service.Job, error), render func(service.Job)) func(*cobra.Command, []string) error {
+	return a.action(func(ctx context.Context, args []string) error {
+		// The job that is confirmed must be the one that was asked about,
+		// even if another becomes the last meanwhile.
+		j, err := a.service.Show(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		id := string(j.ID)
+		if j, err = a.asOwnerIfNeeded(ctx, func(c service.Caller) (service.Job, error) { return do(ctx, c, id) }); err != nil {
+			return err
+		}
+		return present(a, j, render)
+	})
+}
+
+func (a *app) acceptCommand() *cobra.Command {
+	var req service.AcceptRequest
+	cmd := &cobra.Command{
+		Use:     "accept JOB",
+		Short:   "Accept a job's exact tree, if every gate holds",
+		Example: "  remit accept last\n  remit accept 7k2m --waive lint --reason \"fails on main too\"",
+		Args:    arguments(1, 1),
+		RunE: a.ownedAction(func(ctx context.Context, c service.Caller, ref string) (service.Job, error) {
+			return a.service.Accept(ctx, c, ref, req)
+		}, func(j service.Job) {
+			a.stdout.Println(good.Render("Accepted"), fmt.Sprintf("job %s: tree %s, %s.", j.ID, j.Tree.Short(), count(len(j.Changes), "file")))
+			a.printNext(j.Next)
+		}),
+	}
+	f := cmd.Flags()
+	f.StringVar((*string)(&req.Tree), "tree", "", "accept only if the job is at this `TREE`")
+	f.StringArrayVar(&req.Waive, "waive", nil, "as the owner, let this failed check or open finding (`NAME`) pass (repeatable)")
+	f.StringVar(&req.Reason, "reason", "", "the `TEXT` that the audit records for a waiver")
+	a.leaseFlags(cmd)
+	a.ownerFlag(cmd)
+	return cmd
+}
+
+func (a *app) applyCommand() *cobra.Command {
+	var unaccepted bool
+	cmd := &cobra.Command{
+		Use:   "apply JOB",
+		Short: "Write an accepted change into the work tree",
+		Long: `Write an accepted change into the work tree: all of it or nothing, merged with
+the edits that you have made meanwhile. The index and HEAD stay as they are.`,
+		Example: "  remit apply last",
+		Args:    arguments(1, 1),
+		RunE: a.ownedAction(func(ctx context.Context, c service.Caller, ref string) (service.Job, error) {
+			return a.service.Apply(ctx, c, ref, unaccepted)
+		}, a.printApplied),
+	}
+	cmd.Flags().BoolVar(&unaccepted, "unaccepted", false, "as the owner, apply a job that has not been accepted")
+	a.leaseFlags(cmd)
+	a.ownerFlag(cmd)
+	return cmd
+}
+
+func (a *app) printApplied(j service.Job) {
+	how := "exact"
+	if *j.Applied == service.Merged {
+		how = "merged with your later edits, so test the result"
+	}
+	a.stdout.Println(good.Render("Applied"), fmt.Sprintf("job %s to %s (%s).", j.ID, plain(j.Repo), how))
+	for _, line := range lines(j.Changes, mostListed, describeChange) {
+		a.stdout.Println("  " + line)
+	}
+	a.stdout.Println("Nothing is staged or committed.")
+}
+
+func (a *app) verifyCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "verify JOB [REV]",
+		Short: "Prove that a revision holds an accepted change",
+		Long: `Exit 0 only if the audit chain is whole, the job was accepted, and no path that
+it changed differs in REV (default: the work tree).`,
+		Example: "  remit verify last\n  remit verify 7k2m origin/main",
+		Args:    arguments(1, 2),
+		RunE: a.action(func(ctx context.Context, args []string) error {
+			v, err := a.service.Verify(ctx, args[0], optional(args, 1))
+			if err != nil {
+				return err
+			}
+			defer a.conclude(v.Error)
+			return present(a, v, a.printVerification)
+		}),
+	}
+}
+
+func (a *app) printVerification(v service.Verification) {
+	for _, p := range v.Paths {
+		style := good
+		if p.Status == workspace.Differs {
+			style = bad
+		}
+		a.stdout.Println(style.Render(fmt.Sprintf("%-9s", p.Status)), p.Path.Display())
+	}
+	if v.OK {
+		a.stdout.Println(good.Render("Verified:"), fmt.Sprintf("the accepted change of job %s is there, and the audit chain is whole.", v.Job))
+	}
+}

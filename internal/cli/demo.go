@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"remit/internal/demo"
+	"remit/internal/job"
+	"remit/internal/service"
+)
+
+func (a *app) demoCommand() *cobra.Command {
+	var keep bool
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "See the whole path on a throwaway repository, with no account",
+		Long: `Run one job on a throwaway repository, with the real OpenCode and a scripted model
+on loopback. It needs no account. Once OpenCode and Ponytail are installed, it
+contacts nothing.`,
+		Example: "  remit demo",
+		Args:    arguments(0, 0),
+		RunE:    a.action(func(ctx context.Context, _ []string) error { return a.demo(ctx, keep) }),
+	}
+	cmd.Flags().BoolVar(&keep, "keep", false, "keep the repository and the job, to look around afterwards")
+	return cmd
+}
+
+func (a *app) demo(ctx context.Context, keep bool) (err error) {
+	a.stderr.Println(strong.Render("The model in this demo is scripted:"), "its words are canned, and it needs no account.")
+	a.stderr.Println("OpenCode, the sandbox, the checks and the gates are real.")
+	a.stderr.Println()
+	user, err := a.service.UserConfig()
+	if err != nil {
+		return err
+	}
+	tools, err := a.service.Locator(user).Ensure(ctx)
+	if err != nil {
+		return err
+	}
+	stage, err := demo.Set(ctx, tools, string(user.Sandbox), os.Environ())
+	if err != nil {
+		return err
+	}
+	a.dir = stage.Repo
+	if err := a.connect(stage.Environ); err != nil {
+		return errors.Join(err, stage.Close())
+	}
+	defer func() {
+		// After Ctrl-C the job must not go on, since its model will be gone.
+		_, stopErr := a.service.StopAll(context.WithoutCancel(ctx), a.caller())
+		if err = errors.Join(err, stopErr); !keep {
+			err = errors.Join(err, stage.Close())
+			return
+		}
+		err = errors.Join(err, stage.StopModel())
+		a.stderr.Println(fmt.Sprintf("Look around with: REMIT_HOME=%s remit -C %s show last", stage.Home(), stage.Repo))
+	}()
+	return a.playDemo(ctx, keep)
+}
+
+func (a *app) playDemo(ctx context.Context, keep bool) error {
+	j, err := a.service.Start(ctx, a.caller(), service.StartRequest{Task: demo.Task})
+	if err != nil {
+		return err
+	}
+	j, err = a.follow(ctx, j, nil, func(context.Context, job.Question) string {
+		a.stderr.Println(caution.Render("The demo answers:"), demo.Answer)
+		return demo.Answer
+	})
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return err
+	}
+	if j.State != job.Ready {
+		return a.finish(j)
+	}
+	if j, err = a.acceptAndApply(ctx, j); err != nil {
+		return err
+	}
+	if a.json {
+		return a.printJSON(j)
+	}
+	a.stdout.Println()
+	if err := a.diff(ctx, string(j.ID), service.DiffRequest{}); err != nil {
+		return err
+	}
+	a.stdout.Println()
+	a.printJob(j)
+	a.stdout.Println()
+	if !keep {
+		a.stdout.Println("The demo's files are gone again; --keep leaves them.")
+	}
+	a.stdout.Println("In a repository of yours:", strong.Render(`remit run "…" --check "your tests"`))
+	return nil
+}

@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"remit/internal/fault"
+	"remit/internal/job"
+	"remit/internal/redact"
+)
+
+// The exit statuses are part of the public interface.
+const (
+	exitOK          = 0
+	exitFailure     = 1
+	exitBadInput    = 2
+	exitRefused     = 3
+	exitNeedsYou    = 4
+	exitOutOfTime   = 5
+	exitInterrupted = 130
+)
+
+func statusOfCode(code fault.Code) int {
+	switch code {
+	case fault.Internal, fault.Unavailable:
+		return exitFailure
+	case fault.InvalidArgument, fault.InvalidConfig, fault.TooLarge, fault.NotFound:
+		return exitBadInput
+	default:
+		return exitRefused
+	}
+}
+
+// statusOfState is the exit status of a command that has waited for a job.
+func statusOfState(state job.State) int {
+	switch state {
+	case job.Ready, job.Accepted, job.Done:
+		return exitOK
+	case job.Declined:
+		return exitRefused
+	case job.NeedsInput, job.NeedsReview, job.Blocked:
+		return exitNeedsYou
+	case job.Queued, job.Running:
+		return exitOutOfTime
+	default:
+		return exitFailure
+	}
+}
+
+// fail reports the error that a command ended with, and returns its status.
+func (a *app) fail(ctx context.Context, cmd *cobra.Command, args []string, err error) int {
+	failure := fault.From(err)
+	status := statusOfCode(failure.Code)
+	if _, ok := errors.AsType[commandError](err); !ok {
+		failure = fault.New(fault.InvalidArgument, "%s", strings.TrimSpace(err.Error())).WithHint("see %s --help", cmd.CommandPath())
+		status = exitBadInput
+		// Parsing may have stopped before it got to the flag.
+		a.json = a.json || slices.Contains(args, "--json")
+	} else if ctx.Err() != nil {
+		failure = fault.New(fault.Unavailable, "interrupted").WithHint("remit list shows where your jobs stand")
+		status = exitInterrupted
+	}
+	if a.json {
+		_ = a.printJSON(struct {
+			Error *fault.Error `json:"error"`
+		}{failure})
+	} else {
+		a.complain(failure)
+	}
+	return status
+}
+
+// complain prints an error for a person.
+func (a *app) complain(e *fault.Error) {
+	a.stderr.Println(bad.Render("remit:"), redact.Printable(e.Message))
+	if e.Hint != "" {
+		a.stderr.Println(faint.Render("hint:"), redact.Printable(e.Hint))
+	}
+}
+
+// conclude ends a command whose result carries its own error, if any.
+func (a *app) conclude(e *fault.Error) {
+	if e == nil {
+		return
+	}
+	if a.status = statusOfCode(e.Code); !a.json {
+		a.complain(e)
+	}
+}

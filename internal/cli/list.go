@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"remit/internal/service"
+)
+
+func (a *app) listCommand() *cobra.Command {
+	var req service.ListRequest
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List this repository's jobs, newest first",
+		Example: "  remit list\n  remit list --all --state running,queued",
+		Args:    arguments(0, 0),
+	}
+	cmd.RunE = a.action(func(ctx context.Context, _ []string) error {
+		if req.AllRepos && !cmd.Flags().Changed("limit") {
+			req.Limit = 0
+		}
+		jobs, err := a.service.List(ctx, req)
+		if err != nil {
+			return err
+		}
+		return present(a, jobs, a.printJobs)
+	})
+	f := cmd.Flags()
+	f.BoolVarP(&req.AllRepos, "all", "a", false, "list every job, of every repository")
+	f.StringSliceVar(&req.States, "state", nil, "only jobs in this `STATE` (repeatable)")
+	f.StringVar((*string)(&req.Mission), "mission", "", "only the jobs of this `MISSION`")
+	f.IntVar(&req.Limit, "limit", service.DefaultListLimit, "list at most `N` jobs; 0 for all")
+	f.StringVar((*string)(&req.Before), "cursor", "", "go on after an earlier list, from its next_cursor (a `JOB`)")
+	return cmd
+}
+
+func (a *app) printJobs(list service.JobList) {
+	jobs := list.Jobs
+	if len(jobs) == 0 {
+		a.stdout.Println("No jobs.")
+		a.printNext(&service.Next{Command: `remit run "…"`})
+		return
+	}
+	severalRepos := slices.ContainsFunc(jobs, func(j service.Job) bool { return j.Repo != jobs[0].Repo })
+	var rows [][]string
+	for _, j := range jobs {
+		title, spent := j.Title, "-"
+		if severalRepos {
+			title = faint.Render(plain(filepath.Base(j.Repo))+":") + " " + title
+		}
+		if j.Usage.CostUSD != nil {
+			spent = cost(j.Usage.CostUSD)
+		}
+		rows = append(rows, []string{string(j.ID), stateStyle(j.State).Render(standing(j)), fmt.Sprint(j.Round), spent, age(j.CreatedAt), title})
+	}
+	a.table([]string{"JOB", "STATE", "ROUND", "COST", "AGE", "TASK"}, rows)
+	if list.Next != "" {
+		a.stdout.Println(faint.Render("There are older jobs; --limit 0 lists all."))
+	}
+	// What waits for a person comes before what moves on by itself.
+	i := slices.IndexFunc(jobs, func(j service.Job) bool { return j.Next != nil && !j.State.Active() && !j.State.Interrupted() })
+	if i < 0 {
+		i = slices.IndexFunc(jobs, func(j service.Job) bool { return j.Next != nil })
+	}
+	if i >= 0 {
+		a.printNext(jobs[i].Next)
+	}
+}

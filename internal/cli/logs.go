@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"remit/internal/job"
+	"remit/internal/service"
+)
+
+// A textResult is the JSON of a command that prints a job's text.
+type textResult struct {
+	Job  job.ID `json:"job"`
+	Text string `json:"text"`
+}
+
+func (a *app) logsCommand() *cobra.Command {
+	var follow bool
+	cmd := &cobra.Command{
+		Use:     "logs JOB",
+		Short:   "Print a job's steps and their output",
+		Example: "  remit logs last -f",
+		Args:    arguments(1, 1),
+		RunE:    a.action(func(ctx context.Context, args []string) error { return a.logs(ctx, args[0], follow) }),
+	}
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the job needs someone or ends")
+	return cmd
+}
+
+func (a *app) logs(ctx context.Context, ref string, follow bool) error {
+	log, j, err := a.service.OpenLog(ctx, ref)
+	if err != nil {
+		return err
+	}
+	var text strings.Builder
+	out := io.Writer(a.stdout.file)
+	if a.json {
+		out = &text
+	}
+	if follow {
+		// An error in copying comes again below.
+		_, err := a.service.Wait(ctx, string(j.ID), service.Forever, func(service.Job) { _, _ = log.WriteTo(out) })
+		if err != nil && ctx.Err() == nil {
+			return err
+		}
+	}
+	if _, err := log.WriteTo(out); err != nil || !a.json {
+		return err
+	}
+	return a.printJSON(textResult{Job: j.ID, Text: text.String()})
+}

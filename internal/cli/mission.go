@@ -1,0 +1,208 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"remit/internal/contract"
+	"remit/internal/service"
+)
+
+func (a *app) missionCommand() *cobra.Command {
+	return group(&cobra.Command{
+		Use:   "mission",
+		Short: "Open, read, amend and close contracts",
+		Long: `A mission is a versioned contract for one repository. It freezes .remit.toml as it
+is when the mission opens, and can only narrow it.`,
+		Example: `  remit mission open "Speed up search" --criterion "Queries use the index"`,
+	}, a.missionOpenCommand(), a.missionListCommand(), a.missionShowCommand(),
+		a.missionAmendCommand(), a.missionRenewCommand(), a.missionCloseCommand())
+}
+
+// missionAction is the action of a command that results in a mission.
+func (a *app) missionAction(do func(ctx context.Context, arg string) (service.Mission, error)) func(*cobra.Command, []string) error {
+	return a.action(func(ctx context.Context, args []string) error {
+		m, err := do(ctx, optional(args, 0))
+		if err != nil {
+			return err
+		}
+		return present(a, m, a.printMission)
+	})
+}
+
+func termFlags(cmd *cobra.Command, d *contract.Draft, ttl *string) {
+	f := cmd.Flags()
+	f.StringVar(&d.Objective, "objective", "", "the `TEXT` that says what the work is for")
+	f.StringArrayVar(&d.Criteria, "criterion", nil, "the `TEXT` of an outcome that the mission needs (repeatable)")
+	f.StringArrayVar(&d.NonGoals, "non-goal", nil, "the `TEXT` of something that is not part of the work (repeatable)")
+	f.StringArrayVar(&d.Scope, "scope", nil, "allow changes only to paths that match this `GLOB` (repeatable)")
+	f.StringArrayVar(&d.Checks, "check", nil, "a `COMMAND` that each change must pass, besides those of .remit.toml (repeatable)")
+	f.StringVar(ttl, "ttl", "", "the `DURATION` from now for which the mission lasts (at first 7d)")
+	// The names of the MCP arguments work too.
+	plurals := map[string]string{"criteria": "criterion", "non-goals": "non-goal", "checks": "check"}
+	f.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(cmp.Or(plurals[name], name))
+	})
+}
+
+func (a *app) missionOpenCommand() *cobra.Command {
+	var draft contract.Draft
+	var ttl string
+	cmd := &cobra.Command{
+		Use:     "open OBJECTIVE",
+		Short:   "Open a mission, and take a requester's lease on it",
+		Example: `  remit mission open "Speed up search" --criterion "Queries use the index" --scope 'search/**'`,
+		Args: cobra.MatchAll(arguments(0, 1), func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 && draft.Objective != "" {
+				return errors.New("the objective is given twice")
+			}
+			return nil
+		}),
+		RunE: a.missionAction(func(ctx context.Context, objective string) (service.Mission, error) {
+			draft.Objective = cmp.Or(objective, draft.Objective)
+			return a.service.OpenMission(ctx, a.caller(), ".", draft, ttl)
+		}),
+	}
+	termFlags(cmd, &draft, &ttl)
+	a.holderFlag(cmd)
+	return cmd
+}
+
+func (a *app) missionAmendCommand() *cobra.Command {
+	var draft contract.Draft
+	var ttl string
+	cmd := &cobra.Command{
+		Use:   "amend MISSION",
+		Short: "Change a mission's terms",
+		Long: `Change a mission's terms; each list that you give replaces the old one. That makes a
+new version, revokes every lease, stops its running jobs and voids their evidence.`,
+		Example: "  remit mission amend m-x4nq2b7c --scope 'search/**' --scope 'docs/**'",
+		Args:    arguments(0, 1),
+		RunE: a.missionAction(func(ctx context.Context, id string) (service.Mission, error) {
+			return a.service.AmendMission(ctx, a.caller(), contract.MissionID(id), draft, ttl)
+		}),
+	}
+	termFlags(cmd, &draft, &ttl)
+	a.leaseFlags(cmd)
+	return cmd
+}
+
+func (a *app) missionRenewCommand() *cobra.Command {
+	var ttl string
+	cmd := &cobra.Command{
+		Use:     "renew MISSION",
+		Short:   "Move a mission's expiry, and keep all else",
+		Example: "  remit mission renew m-x4nq2b7c --ttl 3d",
+		Args:    arguments(0, 1),
+		RunE: a.missionAction(func(ctx context.Context, id string) (service.Mission, error) {
+			return a.service.RenewMission(ctx, a.caller(), contract.MissionID(id), ttl)
+		}),
+	}
+	cmd.Flags().StringVar(&ttl, "ttl", "", "the `DURATION` from now for which it lasts (default 7d)")
+	a.leaseFlags(cmd)
+	return cmd
+}
+
+func (a *app) missionCloseCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "close MISSION",
+		Short: "Close a mission, and stop its running jobs",
+		Long: `Close a mission, and stop its running jobs. It is completed if each criterion has an
+accepted or done job, and abandoned otherwise.`,
+		Example: "  remit mission close m-x4nq2b7c",
+		Args:    arguments(0, 1),
+		RunE: a.missionAction(func(ctx context.Context, id string) (service.Mission, error) {
+			return a.service.CloseMission(ctx, a.caller(), contract.MissionID(id))
+		}),
+	}
+	a.leaseFlags(cmd)
+	return cmd
+}
+
+func (a *app) missionShowCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "show MISSION",
+		Short:   "Show a mission with its leases and jobs",
+		Example: "  remit mission show m-x4nq2b7c",
+		Args:    arguments(0, 1),
+		RunE: a.missionAction(func(ctx context.Context, id string) (service.Mission, error) {
+			return a.service.ShowMission(ctx, a.caller(), contract.MissionID(id))
+		}),
+	}
+	cmd.Flags().StringVar(&a.lease, "lease", "", "show the mission of this `LEASE`")
+	return cmd
+}
+
+func (a *app) missionListCommand() *cobra.Command {
+	var openOnly bool
+	var limit int
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List this repository's missions, newest first",
+		Example: "  remit mission list --open",
+		Args:    arguments(0, 0),
+		RunE: a.action(func(ctx context.Context, _ []string) error {
+			list, err := a.service.ListMissions(ctx, !openOnly, limit)
+			if err != nil {
+				return err
+			}
+			return present(a, list, a.printMissions)
+		}),
+	}
+	cmd.Flags().BoolVar(&openOnly, "open", false, "leave out the closed ones")
+	cmd.Flags().IntVar(&limit, "limit", service.DefaultListLimit, "list at most `N` missions; 0 for all")
+	return cmd
+}
+
+func missionStanding(m service.Mission) string {
+	if m.Status == contract.Open && m.Expired {
+		return "expired"
+	}
+	return string(m.Status)
+}
+
+func (a *app) printMissions(list service.MissionList) {
+	if len(list.Missions) == 0 {
+		a.stdout.Println("No missions.")
+		return
+	}
+	var rows [][]string
+	for _, m := range list.Missions {
+		met := fmt.Sprintf("%d/%d", len(m.Criteria)-len(m.Outstanding), len(m.Criteria))
+		rows = append(rows, []string{string(m.ID), missionStanding(m), fmt.Sprint(m.Version), met, age(m.CreatedAt), plain(m.Objective)})
+	}
+	a.table([]string{"MISSION", "STATUS", "VERSION", "MET", "AGE", "OBJECTIVE"}, rows)
+	if list.More {
+		a.stdout.Println(faint.Render("There are older missions; --limit 0 lists all."))
+	}
+}
+
+func (a *app) printMission(m service.Mission) {
+	a.stdout.Println(fmt.Sprintf("%s  %s  version %d", strong.Render(string(m.ID)), missionStanding(m), m.Version))
+	a.stdout.Println()
+	a.row("Objective", m.Objective)
+	a.row("Criteria", lines(m.Criteria, len(m.Criteria), func(c contract.Criterion) string {
+		if slices.Contains(m.Outstanding, c.ID) {
+			return fmt.Sprintf("%s %s", c.ID, c.Text)
+		}
+		return fmt.Sprintf("%s %s %s", c.ID, good.Render("met"), c.Text)
+	})...)
+	a.row("Non-goals", m.NonGoals...)
+	a.row("Scope", contract.Binding{Scope: m.Scope, Policy: contract.Policy{Scope: m.ProjectScope, Deny: m.Deny}}.ScopeWith(nil, nil).String())
+	a.row("Checks", lines(m.Checks, mostListed, func(c contract.Check) string { return plain(c.Name + ": " + string(c.Run)) })...)
+	a.row("Expires", moment(m.ExpiresAt))
+	held := slices.DeleteFunc(slices.Clone(m.Leases), func(l service.Lease) bool { return l.Status != service.LeaseActive })
+	slices.Reverse(held)
+	a.row("Leases", lines(held, mostListed, describeLease)...)
+	a.row("Jobs", lines(m.Jobs, mostListed, func(j service.JobSummary) string {
+		return strings.Join([]string{string(j.ID), string(j.Criterion), stateStyle(j.State).Render(string(j.State)), j.Title}, " ")
+	})...)
+	a.printNext(m.Next)
+}

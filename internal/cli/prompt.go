@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/term"
+
+	"remit/internal/fault"
+	"remit/internal/job"
+	"remit/internal/service"
+)
+
+// interactive reports whether a person can be asked.
+func (a *app) interactive() bool {
+	return term.IsTerminal(int(a.stdin.Fd())) && term.IsTerminal(int(a.stderr.file.Fd()))
+}
+
+// ask reads a line from the terminal. It is empty if none was given.
+func (a *app) ask(ctx context.Context, prompt string) string {
+	fmt.Fprint(a.stderr.styled, prompt)
+	lines := make(chan string, 1)
+	go func() {
+		line, err := bufio.NewReader(a.stdin).ReadString('\n')
+		if err != nil {
+			line = "" // Ctrl-D withdraws what was typed.
+		}
+		lines <- line
+	}()
+	var line string
+	select {
+	case line = <-lines:
+	case <-ctx.Done():
+	}
+	if line == "" {
+		a.stderr.Println()
+	}
+	return strings.TrimSpace(line)
+}
+
+func (a *app) confirm(ctx context.Context, question string) bool {
+	answer := strings.ToLower(a.ask(ctx, question+" [y/N] "))
+	return answer == "y" || answer == "yes"
+}
+
+// asOwnerIfNeeded calls do. If that turns out to be the owner's to do and a
+// person is there, it asks them, and calls do again with their consent.
+func (a *app) asOwnerIfNeeded(ctx context.Context, do func(service.Caller) (service.Job, error)) (service.Job, error) {
+	c := a.caller()
+	j, err := do(c)
+	if !service.NeedsConsent(err) || !a.interactive() {
+		return j, err
+	}
+	a.stderr.Println(caution.Render("remit:"), fault.From(err).Message)
+	if !a.confirm(ctx, "Do it, as the owner?") {
+		return j, fault.New(fault.OwnerRequired, "not confirmed").WithHint("nothing was changed")
+	}
+	c.Owner = service.ByTerminal
+	return do(c)
+}
+
+// askQuestion puts a worker's question to the person at the terminal.
+// A number picks an option.
+func (a *app) askQuestion(ctx context.Context, q job.Question) string {
+	a.stderr.Println()
+	a.stderr.Println(caution.Render("The worker asks:"), q.Text)
+	for i, option := range q.Options {
+		a.stderr.Println(fmt.Sprintf("  %d. %s", i+1, option))
+	}
+	answer := a.ask(ctx, "Your answer (empty to leave it waiting): ")
+	if n, err := strconv.Atoi(answer); err == nil && n >= 1 && n <= len(q.Options) && !slices.Contains(q.Options, answer) {
+		return q.Options[n-1]
+	}
+	return answer
+}

@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"remit/internal/contract"
+	"remit/internal/job"
+	"remit/internal/service"
+)
+
+type runOptions struct {
+	service.StartRequest
+	file          string
+	context       []string
+	detach, apply bool
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var o runOptions
+	cmd := &cobra.Command{
+		Use:   "run TASK",
+		Short: "Start a job, and follow it until it needs you or ends",
+		Long: `Start a job on the work tree as you see it, and follow it until it needs you or ends.
+Ctrl-C leaves it running. Without --lease it opens a mission of its own.`,
+		Example: `  remit run "Fix the off-by-one in pagination" --check "go test ./..."
+  remit run -f task.md --scope 'src/**' --context plan.md --detach
+  remit run --lane other "Where is the retry policy decided?"`,
+		Args: cobra.MatchAll(arguments(0, 1), func(_ *cobra.Command, args []string) error {
+			if (len(args) == 0) == (o.file == "") {
+				return errors.New("give the task either as one argument or with -f FILE")
+			}
+			return nil
+		}),
+		RunE: a.action(func(ctx context.Context, args []string) error {
+			o.Task = optional(args, 0)
+			return a.run(ctx, o)
+		}),
+	}
+	f := cmd.Flags()
+	f.StringVarP(&o.file, "file", "f", "", "read the task from `FILE`, or from stdin if that is -")
+	f.StringArrayVar(&o.Scope, "scope", nil, "allow changes only to paths that match a `GLOB` from the repository's root (repeatable)")
+	f.StringArrayVar(&o.Checks, "check", nil, "a `COMMAND` that the change must pass, besides those of .remit.toml (repeatable)")
+	f.StringArrayVar(&o.Acceptance, "acceptance", nil, "a line of `TEXT` that must hold when the work is done (repeatable)")
+	f.StringArrayVar(&o.context, "context", nil, "a `FILE` of background: a plan, notes, a conversation (repeatable)")
+	f.StringVar(&o.Base, "base", "", "start from a revision or an accepted job (`REV|JOB`), and not from the work tree")
+	f.StringVar(&o.Model, "model", "", "the builder's `PROVIDER/MODEL` (default: your OpenCode setting)")
+	f.StringVar(&o.Timeout, "timeout", "", "the job's running time, as a `DURATION` up to the project's limit")
+	f.StringVar(&o.Lane, "lane", string(contract.Coding), "the `LANE`: coding, or other for read-only work")
+	f.StringVar(&o.Executor, "executor", "", "in lane other, `WHO` does it: worker (default), or self to only record it")
+	f.StringSliceVar(&o.Needs, "needs", nil, "a `NEED` of the task: shell, network, github, browser, read:PATH, write:PATH (repeatable)")
+	f.StringSliceVar(&o.CallerHas, "caller-has", nil, "a `NEED` that you can meet yourself (repeatable)")
+	f.StringVar(&o.Criterion, "criterion", "", "the `ID` of the criterion that the job serves, with --lease")
+	f.StringVar(&o.Key, "key", "", "repeating this `KEY` returns the same job")
+	f.BoolVar(&o.NoQueue, "no-queue", false, "fail if no slot is free, instead of waiting for one")
+	f.BoolVar(&o.detach, "detach", false, "return once the job has started")
+	f.BoolVar(&o.apply, "apply", false, "accept and apply the change once it is ready")
+	a.leaseFlags(cmd)
+	a.ownerFlag(cmd)
+	cmd.MarkFlagsMutuallyExclusive("detach", "apply")
+	return cmd
+}
+
+func (a *app) run(ctx context.Context, o runOptions) (err error) {
+	if o.file != "" {
+		if o.Task, err = a.readText(o.file, contract.MaxText); err != nil {
+			return err
+		}
+	}
+	for _, name := range o.context {
+		text, err := a.readText(name, service.MaxContext)
+		if err != nil {
+			return err
+		}
+		o.Context = append(o.Context, job.Document{Name: filepath.Base(name), Text: text})
+	}
+	j, err := a.service.Start(ctx, a.caller(), o.StartRequest)
+	if err != nil {
+		return err
+	}
+	if !o.apply {
+		return a.followOrDetach(ctx, j, nil, o.detach)
+	}
+	if j, err = a.follow(ctx, j, nil, a.askInPlace); err != nil {
+		return err
+	}
+	if j.State == job.Ready || j.State == job.Accepted {
+		if j, err = a.acceptAndApply(ctx, j); err != nil {
+			return err
+		}
+	}
+	return a.finish(j)
+}
+
+func (a *app) acceptAndApply(ctx context.Context, j service.Job) (service.Job, error) {
+	if _, err := a.service.Accept(ctx, a.caller(), string(j.ID), service.AcceptRequest{Tree: *j.Tree}); err != nil {
+		return j, err
+	}
+	return a.asOwnerIfNeeded(ctx, func(c service.Caller) (service.Job, error) { return a.service.Apply(ctx, c, string(j.ID), false) })
+}

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+
+	"charm.land/lipgloss/v2"
+	"github.com/charmbracelet/colorprofile"
+	"github.com/charmbracelet/x/ansi"
+	"golang.org/x/term"
+)
+
+// The styles use the terminal's own palette, which suits light and dark alike.
+var (
+	strong  = lipgloss.NewStyle().Bold(true)
+	faint   = lipgloss.NewStyle().Faint(true)
+	good    = lipgloss.NewStyle().Foreground(lipgloss.Green)
+	bad     = lipgloss.NewStyle().Foreground(lipgloss.Red)
+	caution = lipgloss.NewStyle().Foreground(lipgloss.Yellow)
+	busy    = lipgloss.NewStyle().Foreground(lipgloss.Cyan)
+)
+
+// A screen is one of the two outputs. It drops styles where the file is no
+// terminal or NO_COLOR is set, and on a terminal can keep a status line last.
+type screen struct {
+	file     *os.File
+	styled   io.Writer
+	terminal bool
+
+	mu        sync.Mutex
+	hasStatus bool
+}
+
+func newScreen(f *os.File) *screen {
+	environ := os.Environ()
+	s := &screen{file: f, terminal: term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb"}
+	profile := colorprofile.NoTTY
+	if s.terminal && os.Getenv("NO_COLOR") == "" {
+		profile = colorprofile.Env(environ)
+	}
+	s.styled = &colorprofile.Writer{Forward: f, Profile: profile}
+	return s
+}
+
+// width returns the number of columns, or 0 if lines have no limit.
+func (s *screen) width() int {
+	if width, _, err := term.GetSize(int(s.file.Fd())); s.terminal && err == nil {
+		return width
+	}
+	return 0
+}
+
+// fit cuts a line to the screen's width.
+func (s *screen) fit(line string) string {
+	if width := s.width(); width > 1 {
+		return ansi.Truncate(line, width-1, "…")
+	}
+	return line
+}
+
+// Println prints a line, in place of the status line if there is one.
+func (s *screen) Println(parts ...any) {
+	s.Status("")
+	fmt.Fprintln(s.styled, parts...)
+}
+
+// Status redraws the status line of a terminal. An empty line removes it.
+func (s *screen) Status(line string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.terminal || line == "" && !s.hasStatus {
+		return
+	}
+	fmt.Fprint(s.file, "\r"+ansi.EraseEntireLine)
+	fmt.Fprint(s.styled, s.fit(line))
+	s.hasStatus = line != ""
+}
+
+func (a *app) printJSON(result any) error {
+	encoder := json.NewEncoder(a.stdout.file)
+	encoder.SetEscapeHTML(false)
+	if a.stdout.terminal {
+		encoder.SetIndent("", "  ")
+	}
+	return encoder.Encode(result)
+}
+
+// present prints a command's result: as JSON, or with render for a person.
+func present[T any](a *app, result T, render func(T)) error {
+	if a.json {
+		return a.printJSON(result)
+	}
+	render(result)
+	return nil
+}

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"remit/internal/change"
+	"remit/internal/contract"
+	"remit/internal/service"
+)
+
+// steerFlags adds the flags of a command that sets a resting job going.
+func (a *app) steerFlags(cmd *cobra.Command, detach *bool) {
+	cmd.Flags().BoolVar(detach, "detach", false, "return at once, instead of following the job")
+	a.leaseFlags(cmd)
+	a.ownerFlag(cmd)
+}
+
+// steer calls do on the job that ref names, and follows it from there.
+func (a *app) steer(ctx context.Context, ref string, detach bool, do func(c service.Caller, id string) (service.Job, error)) error {
+	log, j, err := a.service.OpenLog(ctx, ref)
+	if err != nil {
+		return err
+	}
+	log.Skip()
+	id := string(j.ID)
+	if j, err = a.asOwnerIfNeeded(ctx, func(c service.Caller) (service.Job, error) { return do(c, id) }); err != nil {
+		return err
+	}
+	return a.followOrDetach(ctx, j, log, detach)
+}
+
+func (a *app) answerCommand() *cobra.Command {
+	var detach bool
+	cmd := &cobra.Command{
+		Use:     "answer JOB TEXT",
+		Short:   "Answer a job's open question",
+		Example: `  remit answer last "Round half up"`,
+		Args:    arguments(2, 2),
+		RunE: a.action(func(ctx context.Context, args []string) error {
+			return a.steer(ctx, args[0], detach, func(c service.Caller, id string) (service.Job, error) {
+				return a.service.Answer(ctx, c, id, args[1])
+			})
+		}),
+	}
+	a.steerFlags(cmd, &detach)
+	return cmd
+}
+
+const extendUsage = "as the owner, pass the job's limits: one more round, with a fresh budget"
+
+func (a *app) reviseCommand() *cobra.Command {
+	var detach, extend bool
+	cmd := &cobra.Command{
+		Use:     "revise JOB [TEXT]",
+		Short:   "Ask for one more round, or resume a failed, stopped or lost job",
+		Example: "  remit revise last \"leave docs/ alone\"\n  remit revise 7k2m --extend",
+		Args:    arguments(1, 2),
+		RunE: a.action(func(ctx context.Context, args []string) error {
+			return a.steer(ctx, args[0], detach, func(c service.Caller, id string) (service.Job, error) {
+				return a.service.Revise(ctx, c, id, optional(args, 1), extend)
+			})
+		}),
+	}
+	cmd.Flags().BoolVar(&extend, "extend", false, extendUsage)
+	a.steerFlags(cmd, &detach)
+	return cmd
+}
+
+func (a *app) reviewCommand() *cobra.Command {
+	var detach, extend bool
+	var file, tree string
+	cmd := &cobra.Command{
+		Use:   "review JOB",
+		Short: "Check and review a job again, or record an outside verdict",
+		Long: `Check and review a job's latest snapshot again.
+
+With --file and a reviewer's --lease, record an outside verdict instead:
+  {"tree": "…", "verdict": "approve" or "request_changes", "summary": "…",
+   "findings": [{"severity": "high", "file": "a.go", "line": 12, "title": "…"}],
+   "prior_findings": [{"id": "F1", "status": "resolved"}]}`,
+		Example: "  remit review last\n  remit review 7k2m --file verdict.json --lease l-x4nq2b7c",
+		Args: cobra.MatchAll(arguments(1, 1), func(*cobra.Command, []string) error {
+			if tree != "" && file == "" {
+				return errors.New("--tree goes with --file")
+			}
+			return nil
+		}),
+		RunE: a.action(func(ctx context.Context, args []string) (err error) {
+			if file == "" {
+				return a.steer(ctx, args[0], detach, func(c service.Caller, id string) (service.Job, error) {
+					return a.service.Recheck(ctx, c, id, extend)
+				})
+			}
+			verdict, err := a.readText(file, contract.MaxText)
+			if err != nil {
+				return err
+			}
+			return a.steer(ctx, args[0], detach, func(c service.Caller, id string) (service.Job, error) {
+				return a.service.RecordVerdict(ctx, c, id, verdict, change.Tree(tree))
+			})
+		}),
+	}
+	cmd.Flags().StringVar(&file, "file", "", "record the verdict in `FILE`, or on stdin if that is -")
+	cmd.Flags().StringVar(&tree, "tree", "", "the `TREE` that the verdict is about, if the file does not name it")
+	cmd.Flags().BoolVar(&extend, "extend", false, extendUsage)
+	a.steerFlags(cmd, &detach)
+	cmd.MarkFlagsMutuallyExclusive("file", "extend")
+	return cmd
+}

@@ -1,0 +1,105 @@
+// Package demo sets the stage for remit demo: a throwaway repository with a
+// real bug, and a scripted model that mends it. Everything else in the demo is
+// the real thing.
+package demo
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"remit/internal/opencode"
+	"remit/internal/scripted"
+	"remit/internal/workspace"
+)
+
+// What the demo asks for, and how it answers the builder's question.
+const (
+	Task   = "bytes.sh prints 1024 as \"1024 B\". It should print \"1 KiB\"."
+	Answer = "Round down, as it does now"
+)
+
+//go:embed files
+var files embed.FS
+
+// A Stage is a repository and a Remit home that share nothing with the user's.
+type Stage struct {
+	// Repo is the repository, and Environ the environment to run Remit in.
+	Repo    string
+	Environ []string
+
+	dir   string
+	model *scripted.Server
+}
+
+// Set makes a stage on which Remit uses the given tools and sandbox setting.
+func Set(ctx context.Context, tools opencode.Tools, sandbox string, environ []string) (*Stage, error) {
+	dir, err := os.MkdirTemp("", "remit-demo-")
+	if err != nil {
+		return nil, fmt.Errorf("set up the demo: %w", err)
+	}
+	s := &Stage{dir: dir, Repo: filepath.Join(dir, "repo")}
+	if err := s.build(ctx, tools, sandbox, environ); err != nil {
+		return nil, errors.Join(fmt.Errorf("set up the demo: %w", err), s.Close())
+	}
+	return s, nil
+}
+
+func (s *Stage) build(ctx context.Context, tools opencode.Tools, sandbox string, environ []string) (err error) {
+	if s.model, err = scripted.Serve(script); err != nil {
+		return err
+	}
+	// Nothing of the user's own accounts, settings or proxies comes along.
+	s.Environ = slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return !slices.Contains([]string{"PATH", "LANG", "LC_ALL", "TERM", "TZ", "GORACE"}, name)
+	})
+	s.Environ = append(s.Environ,
+		"HOME="+filepath.Join(s.dir, "home"), "REMIT_HOME="+filepath.Join(s.dir, "remit"), "OPENCODE_CONFIG_CONTENT="+s.model.Config())
+
+	content := map[string][]byte{
+		"home/.gitconfig": []byte("[user]\n\tname = Remit demo\n\temail = demo@remit.invalid\n"),
+		"remit/config.toml": fmt.Appendf(nil, "sandbox = %q\n[opencode]\npath = %s\n[ponytail]\ndir = %s\n",
+			sandbox, strconv.Quote(tools.Executable), strconv.Quote(tools.PonytailDir())),
+	}
+	for from, to := range map[string]string{"bytes.sh": "bytes.sh", "test.sh": "test.sh", "remit.toml": ".remit.toml"} {
+		if content["repo/"+to], err = files.ReadFile("files/" + from); err != nil {
+			return err
+		}
+	}
+	for name, data := range content {
+		path := filepath.Join(s.dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, data, 0o600)); err != nil {
+			return err
+		}
+	}
+	for _, args := range [][]string{{"init", "--quiet"}, {"add", "."}, {"commit", "--quiet", "--message", "Print sizes for people"}} {
+		git := exec.CommandContext(ctx, "git", args...)
+		git.Dir, git.Env = s.Repo, append(slices.Clone(s.Environ), "GIT_CONFIG_NOSYSTEM=1")
+		if out, err := git.CombinedOutput(); err != nil {
+			return fmt.Errorf("git %s: %w: %s", args[0], err, out)
+		}
+	}
+	return nil
+}
+
+// Home returns the stage's REMIT_HOME.
+func (s *Stage) Home() string { return filepath.Join(s.dir, "remit") }
+
+// StopModel ends the scripted model, and leaves the files.
+func (s *Stage) StopModel() error {
+	if s.model == nil {
+		return nil
+	}
+	return s.model.Close()
+}
+
+// Close ends the scripted model, and deletes the files.
+func (s *Stage) Close() error { return errors.Join(s.StopModel(), workspace.RemoveAll(s.dir)) }

@@ -1,0 +1,104 @@
+package service
+
+import (
+	"context"
+	"errors"
+
+	"remit/internal/fault"
+	"remit/internal/job"
+	"remit/internal/store"
+	"remit/internal/supervisor"
+	"remit/internal/workspace"
+)
+
+// Apply writes an accepted change into the work tree, all of it or nothing,
+// merged with the edits made there meanwhile. It touches neither the index nor
+// HEAD. With unaccepted, the owner may apply any job that rests.
+func (s *Service) Apply(ctx context.Context, c Caller, ref string, unaccepted bool) (Job, error) {
+	h, found, err := s.find(ctx, ref)
+	if err != nil {
+		return Job{}, err
+	}
+	unlock, err := supervisor.Lock(ctx, s.data().ApplyLock(found.Repo))
+	if err != nil {
+		return Job{}, err
+	}
+	defer unlock()
+	err = h.WithJob(ctx, found.ID, func(j *job.Job) (err error) {
+		if j, err = h.Observe(ctx, j); err != nil {
+			return err
+		}
+		if j.State == job.Accepted && j.Applied == j.Tree() {
+			return nil
+		}
+		if err := mayApply(ctx, h.Store.Reader, c, j, unaccepted); err != nil {
+			return err
+		}
+		return apply(ctx, h, c, j)
+	})
+	if err != nil {
+		return Job{}, err
+	}
+	return s.show(ctx, h, found.ID)
+}
+
+func mayApply(ctx context.Context, r store.Reader, c Caller, j *job.Job, unaccepted bool) error {
+	for _, p := range j.Parents {
+		parent, err := r.Job(ctx, p.ID)
+		if err != nil {
+			return err
+		}
+		if parent.Tree() != parent.Base.Tree && parent.Applied != parent.Tree() {
+			return fault.New(fault.WrongState, "job %s builds on job %s, which has not been applied", j.ID, p.ID).
+				WithHint("remit apply %s", p.ID)
+		}
+	}
+	switch {
+	case j.State == job.Accepted && !j.Contract.Policy.Limits.AgentApply:
+		return c.mustOwn("apply job %s, since agent_apply is false", j.ID)
+	case j.State == job.Accepted:
+		return nil
+	case !unaccepted || j.State.Active() || j.State.Final():
+		return j.Takes(job.VerbApply)
+	case j.Tree() == j.Base.Tree:
+		return fault.New(fault.WrongState, "job %s has changed nothing to apply", j.ID).WithHint("remit show %s", j.ID)
+	}
+	return c.mustOwn("apply job %s, which is %s and has not been accepted", j.ID, j.Standing())
+}
+
+// apply journals a plan, and carries it out. If a crash left a journal, it
+// finishes that plan first.
+func apply(ctx context.Context, h *supervisor.Host, c Caller, j *job.Job) error {
+	source, err := workspace.FindSource(ctx, j.Repo)
+	if err != nil {
+		return err
+	}
+	project, journal := h.Project(j.Repo), j.NextApply()
+	plan, err := project.PlanApply(ctx, source, journal.Before, journal.After)
+	if err != nil {
+		return err
+	}
+	if j.Applying == nil {
+		journal.Plan = plan
+	}
+	err = c.do(ctx, h.Store, j.ID, job.VerbApply, leaseLive, func(a *act) error {
+		a.job.Applying = &journal
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	applyErr := project.Apply(ctx, source, plan)
+	finished, err := h.Store.UpdateJob(context.WithoutCancel(ctx), j.ID, func(tx *store.Tx, stored *job.Job) error {
+		if applyErr != nil {
+			stored.Applying = j.Applying // The work tree is as it was before this call.
+			return nil
+		}
+		stored.FinishApply(tx.Now)
+		return tx.AuditJob(context.WithoutCancel(ctx), stored, store.Event{Kind: store.JobApplied, Actor: store.Host, Detail: store.Detail{Tree: journal.Tree}})
+	})
+	if err = errors.Join(applyErr, err); err != nil || finished.Applied == finished.Tree() {
+		return err
+	}
+	return apply(ctx, h, c, finished)
+}

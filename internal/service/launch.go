@@ -1,0 +1,92 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"remit/internal/config"
+	"remit/internal/contract"
+	"remit/internal/fault"
+	"remit/internal/job"
+	"remit/internal/opencode"
+	"remit/internal/runner"
+	"remit/internal/sandbox"
+	"remit/internal/supervisor"
+)
+
+// Locator finds OpenCode and Ponytail as the user has configured.
+func (s *Service) Locator(user config.User) opencode.Locator {
+	return opencode.Locator{
+		Path: user.OpenCode.Path, PonytailDir: user.Ponytail.Dir,
+		Self: s.executable, Cache: s.dirs.Cache, Progress: s.progress,
+	}
+}
+
+// equip gives r its tools, installing them if need be.
+func (s *Service) equip(ctx context.Context, r *runner.Runner) (err error) {
+	if r.Tools, err = s.Locator(r.User).Ensure(ctx); err != nil {
+		return err
+	}
+	r.Self, err = supervisor.Pin(s.executable, s.dirs.Cache)
+	return err
+}
+
+// Confinement returns the strongest sandbox that the user's setting allows
+// and a canary proves, and why any stronger one failed.
+func (s *Service) Confinement(ctx context.Context, mode config.SandboxMode) (level contract.Confinement, failures, err error) {
+	var candidates []sandbox.Level
+	switch mode {
+	case config.SandboxOff:
+		return contract.Unconfined, nil, nil
+	case config.SandboxAuto, config.SandboxRequired:
+	default:
+		candidates = append(candidates, sandbox.Level(mode))
+	}
+	proved, errs := sandbox.Probe(ctx, s.executable, candidates...)
+	if err := ctx.Err(); err != nil {
+		return "", nil, err
+	}
+	if failures = errors.Join(errs...); proved == sandbox.None && mode != config.SandboxAuto {
+		return "", failures, fault.New(fault.Unavailable, "sandbox = %q, but none works here: %w", mode, failures).
+			WithHint(`install bubblewrap, or set sandbox = "auto" in %s`, s.dirs.Config)
+	}
+	return contract.Confinement(proved), failures, nil
+}
+
+// staff chooses the models of a worker. A requested one, if any, comes first.
+func staff(r *runner.Runner, requested string) (job.Worker, error) {
+	model, err := r.Account.ChooseModel(opencode.Model(requested), opencode.Model(r.User.OpenCode.Model))
+	if err != nil {
+		return job.Worker{}, err
+	}
+	reviewModel, err := r.Account.ChooseModel(opencode.Model(r.User.OpenCode.ReviewModel), model)
+	return job.Worker{Executor: contract.ExecutorWorker, Model: job.Model(model), ReviewModel: job.Model(reviewModel)}, err
+}
+
+// advise records on j what its requester should know before a token is spent.
+func advise(r *runner.Runner, j *job.Job) {
+	j.Usage.Priced = true
+	for _, model := range j.Models() {
+		if !r.Account.Priced(opencode.Model(model), r.Dirs.Cache) {
+			j.Usage.Priced = false
+			j.Notice(job.WarnCostUnenforced, fmt.Sprintf(
+				"no price is known for %s, so the cost cap of $%.2f may not be enforced; the limits on time, turns and steps are", model, j.Allowance.CostUSD))
+		}
+	}
+	if name := j.Contract.Policy.Profile; name != "" {
+		if _, ok := r.User.Profile(name, j.Repo); !ok {
+			j.Notice(job.WarnProfileUnused, fmt.Sprintf("profile %q is not used: %s has no such profile that lists this repository", name, r.Dirs.Config))
+		}
+	}
+}
+
+// supervised starts a supervisor and calls assign, which dispatches jobs to it.
+func supervised(r *runner.Runner, level contract.Confinement, assign func(job.Dispatch) error) error {
+	spawned, err := supervisor.Spawn(r)
+	if err != nil {
+		return err
+	}
+	defer spawned.Release()
+	return assign(job.Dispatch{Supervisor: spawned.ID, PID: spawned.PID, Capacity: r.User.Parallel, Sandbox: level})
+}

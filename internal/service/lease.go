@@ -1,0 +1,152 @@
+package service
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"remit/internal/contract"
+	"remit/internal/fault"
+	"remit/internal/redact"
+	"remit/internal/store"
+	"remit/internal/supervisor"
+)
+
+// A Lease is a lease as users see it. Its JSON is part of the public interface.
+type Lease struct {
+	ID      contract.LeaseID   `json:"lease"`
+	Mission contract.MissionID `json:"mission"`
+	Version int                `json:"version"`
+	Role    contract.Role      `json:"role"`
+	Holder  string             `json:"holder"`
+	// Criteria is empty if the lease covers all of them.
+	Criteria  []contract.CriterionID `json:"criteria"`
+	Status    LeaseStatus            `json:"status"`
+	ExpiresAt time.Time              `json:"expires_at"`
+}
+
+// A LeaseStatus says whether a lease holds.
+type LeaseStatus string
+
+// The statuses.
+const (
+	LeaseActive  LeaseStatus = "active"
+	LeaseExpired LeaseStatus = "expired"
+	LeaseRevoked LeaseStatus = "revoked"
+)
+
+func viewLease(m contract.Mission, l contract.Lease) Lease {
+	v := Lease{ID: l.ID, Mission: l.Mission, Version: l.Version, Role: l.Role, Holder: l.Holder, Criteria: list(l.Criteria), Status: LeaseActive, ExpiresAt: l.ExpiresAt}
+	if l.Unrevoked(m) != nil {
+		v.Status = LeaseRevoked
+	} else if l.Live(m, now()) != nil {
+		v.Status = LeaseExpired
+	}
+	return v
+}
+
+// A GrantRequest asks for a lease.
+type GrantRequest struct {
+	Mission  contract.MissionID
+	Role     string
+	Holder   string
+	TTL      string
+	Criteria []string
+}
+
+// GrantLease grants a lease on the current version of a mission. One on a
+// mission that has expired is good only for renewing, closing and applying.
+func (s *Service) GrantLease(ctx context.Context, c Caller, req GrantRequest) (Lease, error) {
+	role, err := contract.ParseRole(req.Role)
+	if err != nil {
+		return Lease{}, err
+	}
+	ttl, err := optionalDuration(req.TTL)
+	if err != nil {
+		return Lease{}, err
+	}
+	holder, err := ParseHolder(req.Holder)
+	if err != nil {
+		return Lease{}, err
+	}
+	db, err := s.store(ctx)
+	if err != nil {
+		return Lease{}, err
+	}
+	var granted Lease
+	err = db.Update(ctx, func(tx *store.Tx) error {
+		m, err := tx.Mission(ctx, req.Mission)
+		if err != nil {
+			return err
+		}
+		if err := m.Unclosed(); err != nil {
+			return err
+		}
+		l := m.Grant(supervisor.NewLeaseID(), role, holder, ttl, tx.Now)
+		for _, id := range req.Criteria {
+			criterion, err := m.Criterion(contract.CriterionID(id))
+			if err != nil {
+				return err
+			}
+			l.Criteria = append(l.Criteria, criterion.ID)
+		}
+		granted = viewLease(m, l)
+		return tx.Grant(ctx, l, c.name())
+	})
+	return granted, err
+}
+
+// ParseHolder validates the name of a lease's holder.
+func ParseHolder(text string) (string, error) {
+	const maxHolder = 200
+	holder := strings.Join(strings.Fields(redact.Printable(text)), " ")
+	if holder == "" || len(holder) > maxHolder || strings.HasPrefix(strings.ToLower(holder)+":", store.Host+":") {
+		return "", fault.New(fault.InvalidArgument, "%.40q cannot be a holder", text).
+			WithHint("give a name of at most %d bytes; those of Remit's own workers are taken", maxHolder)
+	}
+	return holder, nil
+}
+
+// RevokeLease revokes a lease, which stops the jobs that run under it.
+// Revoking twice is harmless.
+func (s *Service) RevokeLease(ctx context.Context, c Caller, id contract.LeaseID) (Lease, error) {
+	db, err := s.store(ctx)
+	if err != nil {
+		return Lease{}, err
+	}
+	var revoked Lease
+	err = db.Update(ctx, func(tx *store.Tx) error {
+		m, l, err := tx.Contract(ctx, id)
+		if err != nil {
+			return err
+		}
+		err = revoke(ctx, tx, &l, c.name())
+		revoked = viewLease(m, l)
+		return err
+	})
+	return revoked, err
+}
+
+func revoke(ctx context.Context, tx *store.Tx, l *contract.Lease, actor string) error {
+	if !l.RevokedAt.IsZero() {
+		return nil
+	}
+	l.RevokedAt = tx.Now
+	if err := tx.SaveLease(ctx, *l); err != nil {
+		return err
+	}
+	return tx.Audit(ctx, store.Event{Kind: store.LeaseRevoked, Actor: actor, Mission: l.Mission, Detail: store.Detail{Lease: l.ID, Holder: l.Holder}})
+}
+
+func revokeAll(ctx context.Context, tx *store.Tx, id contract.MissionID, actor string) error {
+	leases, err := tx.Leases(ctx, id)
+	if err != nil {
+		return err
+	}
+	for _, l := range leases {
+		if err := revoke(ctx, tx, &l, actor); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,232 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+
+	"remit/internal/config"
+	"remit/internal/contract"
+	"remit/internal/fault"
+	"remit/internal/job"
+	"remit/internal/runner"
+	"remit/internal/store"
+	"remit/internal/supervisor"
+	"remit/internal/workspace"
+)
+
+func newMissionID() contract.MissionID { return contract.MissionID("m-" + supervisor.NewID()) }
+
+// openMission stores a new mission, and returns its first requester's lease.
+func openMission(ctx context.Context, tx *store.Tx, m contract.Mission, c Caller, leaseTTL contract.Duration) (contract.Lease, error) {
+	if err := saveMission(ctx, tx, m, store.MissionOpened, c.name()); err != nil {
+		return contract.Lease{}, err
+	}
+	l := m.Grant(supervisor.NewLeaseID(), contract.RoleRequester, c.name(), leaseTTL, tx.Now)
+	return l, tx.Grant(ctx, l, c.name())
+}
+
+func saveMission(ctx context.Context, tx *store.Tx, m contract.Mission, kind store.EventKind, actor string) error {
+	if err := tx.SaveMission(ctx, m); err != nil {
+		return err
+	}
+	return tx.Audit(ctx, store.Event{Kind: kind, Actor: actor, Mission: m.ID, Detail: store.Detail{
+		Version: m.Version, Contract: m.Hash(), Status: m.Status, ExpiresAt: m.ExpiresAt,
+	}})
+}
+
+// OpenMission opens a mission in the repository at dir, under its .remit.toml
+// as that is now. The result has the caller's requester's lease.
+func (s *Service) OpenMission(ctx context.Context, c Caller, dir string, draft contract.Draft, ttlText string) (Mission, error) {
+	r, err := s.settings()
+	if err != nil {
+		return Mission{}, err
+	}
+	ttl, err := optionalDuration(ttlText)
+	if err != nil {
+		return Mission{}, err
+	}
+	source, err := s.reach(ctx, c, r.User, dir)
+	if err != nil {
+		return Mission{}, err
+	}
+	policy, err := config.LoadPolicy(source.Root)
+	if err != nil {
+		return Mission{}, err
+	}
+	m := contract.NewMission(newMissionID(), source.Root, contract.Terms{Policy: policy}, ttl, now())
+	if m.Terms, err = s.redraft(ctx, c, r, m, draft); err != nil {
+		return Mission{}, err
+	}
+	h, err := s.host(ctx)
+	if err != nil {
+		return Mission{}, err
+	}
+	var lease contract.Lease
+	err = h.Store.Update(ctx, func(tx *store.Tx) (err error) {
+		lease, err = openMission(ctx, tx, m, c, 0)
+		return err
+	})
+	if err != nil {
+		return Mission{}, err
+	}
+	return viewMission(ctx, h, m, lease.ID)
+}
+
+// reach returns the repository at dir, if c may work there. An agent may in
+// the one that its server was started in, and in those that the user lists.
+func (s *Service) reach(ctx context.Context, c Caller, user config.User, dir string) (workspace.Source, error) {
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(s.dir, dir)
+	}
+	source, err := workspace.FindSource(ctx, dir)
+	if err != nil || !c.agent() || source.Root == s.repo(ctx) || user.Allows(source.Root) {
+		return source, err
+	}
+	return source, fault.New(fault.OwnerRequired, "this server was not started in %s, and the owner has not listed it", source.Root).
+		WithHint("ask the user to add it to repos in %s", s.dirs.Config)
+}
+
+// redraft returns m's terms as c words them, without credentials.
+func (s *Service) redraft(ctx context.Context, c Caller, r *runner.Runner, m contract.Mission, d contract.Draft) (contract.Terms, error) {
+	redactor := r.Redactor(m.Repo, m.Terms.Policy)
+	if err := refuseCredentials(redactor, d.Checks); err != nil {
+		return contract.Terms{}, err
+	}
+	clean := runner.Clean(redactor)
+	d.Objective, d.Criteria, d.NonGoals, d.ByAgent = clean(d.Objective), mapped(d.Criteria, clean), mapped(d.NonGoals, clean), c.agent()
+	terms, err := m.Terms.With(d)
+	if err != nil || !c.agent() || len(d.Checks) == 0 {
+		return terms, err
+	}
+	level, _, err := s.Confinement(ctx, r.User.Sandbox)
+	return terms, cmp.Or(err, level.Admit(terms.Checks))
+}
+
+// missionOf returns the mission that is named, or else that of c's lease.
+func (s *Service) missionOf(ctx context.Context, c Caller, id contract.MissionID) (*supervisor.Host, contract.Mission, error) {
+	h, err := s.host(ctx)
+	if err != nil {
+		return nil, contract.Mission{}, err
+	}
+	var m contract.Mission
+	switch {
+	case id != "":
+		m, err = h.Store.Mission(ctx, id)
+	case c.Lease != "" || c.agent():
+		m, _, err = h.Store.Contract(ctx, c.Lease)
+	default:
+		err = fault.New(fault.InvalidArgument, "no mission was named").WithHint("give its id or --lease; remit mission list shows them")
+	}
+	return h, m, err
+}
+
+// AmendMission changes a mission's terms. That makes a new version and revokes
+// every lease, which stops its jobs; the result has a new lease for the caller.
+// A ttl moves the expiry. With only a ttl, the mission is renewed instead.
+func (s *Service) AmendMission(ctx context.Context, c Caller, id contract.MissionID, draft contract.Draft, ttlText string) (Mission, error) {
+	if draft.Empty() && ttlText != "" {
+		return s.RenewMission(ctx, c, id, ttlText)
+	} else if draft.Empty() {
+		return Mission{}, fault.New(fault.InvalidArgument, "the amendment changes nothing").
+			WithHint("give an objective, criteria, non-goals, a scope, checks or a ttl")
+	}
+	ttl, err := optionalDuration(ttlText)
+	if err != nil {
+		return Mission{}, err
+	}
+	h, before, err := s.missionOf(ctx, c, id)
+	if err != nil {
+		return Mission{}, err
+	}
+	terms, err := s.redraft(ctx, c, h.Runner, before, draft)
+	if err != nil {
+		return Mission{}, err
+	}
+	holds := inForce
+	if ttl > 0 {
+		holds = renewable
+	}
+	return changeMission(ctx, h, c, before.ID, holds, func(tx *store.Tx, m *contract.Mission, l *contract.Lease) error {
+		if m.Version != before.Version {
+			return fault.New(fault.ContractChanged, "mission %s was amended meanwhile", m.ID).WithHint("look at it again, then repeat this")
+		}
+		m.Version, m.Terms = m.Version+1, terms
+		if ttl > 0 {
+			m.ExpiresAt = tx.Now.Add(ttl.Std())
+		}
+		if err := saveMission(ctx, tx, *m, store.MissionAmended, l.Holder); err != nil {
+			return err
+		}
+		if err := revokeAll(ctx, tx, m.ID, l.Holder); err != nil {
+			return err
+		}
+		*l = m.Grant(supervisor.NewLeaseID(), contract.RoleRequester, l.Holder, 0, tx.Now)
+		return tx.Grant(ctx, *l, l.Holder)
+	})
+}
+
+// RenewMission moves a mission's expiry, even one that has passed, and with it
+// that of the caller's lease. The version, the evidence and the spent budgets
+// stay.
+func (s *Service) RenewMission(ctx context.Context, c Caller, id contract.MissionID, ttlText string) (Mission, error) {
+	ttl, err := optionalDuration(ttlText)
+	if err != nil {
+		return Mission{}, err
+	}
+	h, m, err := s.missionOf(ctx, c, id)
+	if err != nil {
+		return Mission{}, err
+	}
+	return changeMission(ctx, h, c, m.ID, renewable, func(tx *store.Tx, m *contract.Mission, l *contract.Lease) error {
+		m.Renew(l, ttl, tx.Now)
+		if err := tx.SaveLease(ctx, *l); err != nil {
+			return err
+		}
+		return saveMission(ctx, tx, *m, store.MissionRenewed, l.Holder)
+	})
+}
+
+// CloseMission closes a mission, which stops its jobs. It is completed if each
+// criterion has an accepted or done job, and abandoned otherwise.
+func (s *Service) CloseMission(ctx context.Context, c Caller, id contract.MissionID) (Mission, error) {
+	h, m, err := s.missionOf(ctx, c, id)
+	if err != nil {
+		return Mission{}, err
+	}
+	return changeMission(ctx, h, c, m.ID, renewable, func(tx *store.Tx, m *contract.Mission, l *contract.Lease) error {
+		jobs, err := tx.Jobs(ctx, store.JobFilter{Mission: m.ID})
+		if err != nil {
+			return err
+		}
+		if m.Status = contract.Completed; len(m.Outstanding(met(jobs))) > 0 {
+			m.Status = contract.Abandoned
+		}
+		return saveMission(ctx, tx, *m, store.MissionClosed, l.Holder)
+	})
+}
+
+// changeMission runs change in one transaction, under c's lease.
+func changeMission(ctx context.Context, h *supervisor.Host, c Caller, id contract.MissionID, holds standing,
+	change func(*store.Tx, *contract.Mission, *contract.Lease) error,
+) (Mission, error) {
+	var m contract.Mission
+	var l contract.Lease
+	err := h.Store.Update(ctx, func(tx *store.Tx) (err error) {
+		if m, l, err = c.request(ctx, tx, id, "", holds); err != nil {
+			return err
+		}
+		return change(tx, &m, &l)
+	})
+	if err != nil {
+		return Mission{}, err
+	}
+	return viewMission(ctx, h, m, l.ID)
+}
+
+// met lists the criteria that jobs have fulfilled.
+func met(jobs []*job.Job) []contract.Criterion {
+	finished := slices.DeleteFunc(slices.Clone(jobs), func(j *job.Job) bool { return j.State != job.Accepted && j.State != job.Done })
+	return mapped(finished, func(j *job.Job) contract.Criterion { return j.Contract.Criterion })
+}

@@ -1,0 +1,152 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"remit/internal/contract"
+	"remit/internal/fault"
+	"remit/internal/job"
+	"remit/internal/store"
+	"remit/internal/supervisor"
+	"remit/internal/workspace"
+)
+
+// Show returns a job.
+func (s *Service) Show(ctx context.Context, ref string) (Job, error) {
+	h, j, err := s.find(ctx, ref)
+	if err != nil {
+		return Job{}, err
+	}
+	return view(ctx, h, j)
+}
+
+// DefaultListLimit is how many jobs a list holds unless more are asked for.
+const DefaultListLimit = 50
+
+// A ListRequest selects jobs. By default they are the current repository's,
+// or outside a repository all.
+type ListRequest struct {
+	AllRepos bool
+	Mission  contract.MissionID
+	States   []string
+	// Before pages on: it is the Next of an earlier list.
+	Before job.ID
+	// Limit is how many jobs to list; 0 means all.
+	Limit int
+}
+
+// A JobList is jobs, newest first.
+type JobList struct {
+	Jobs []Job `json:"jobs"`
+	// Next is set if there are older jobs.
+	Next job.ID `json:"next_cursor,omitempty"`
+}
+
+// List returns the newest jobs that match.
+func (s *Service) List(ctx context.Context, req ListRequest) (JobList, error) {
+	filter := store.JobFilter{Mission: req.Mission, Before: req.Before}
+	for _, text := range req.States {
+		state, err := job.ParseState(text)
+		if err != nil {
+			return JobList{}, err
+		}
+		filter.States = append(filter.States, state)
+	}
+	if req.Limit < 0 {
+		return JobList{}, fault.New(fault.InvalidArgument, "the limit %d is negative", req.Limit).WithHint("0 lists all")
+	} else if req.Limit > 0 {
+		filter.Limit = req.Limit + 1
+	}
+	if !req.AllRepos && req.Mission == "" {
+		filter.Repo = s.repo(ctx)
+	}
+	h, err := s.host(ctx)
+	if err != nil {
+		return JobList{}, err
+	}
+	jobs, err := h.Store.Jobs(ctx, filter)
+	if err != nil {
+		return JobList{}, err
+	}
+	var result JobList
+	if req.Limit > 0 && len(jobs) > req.Limit {
+		jobs = jobs[:req.Limit]
+		result.Next = jobs[len(jobs)-1].ID
+	}
+	result.Jobs, err = views(ctx, h, jobs)
+	return result, err
+}
+
+// repo returns the root of the current repository, or "" outside one.
+func (s *Service) repo(ctx context.Context) string {
+	source, err := workspace.FindSource(ctx, s.dir)
+	if err != nil {
+		return ""
+	}
+	return source.Root
+}
+
+func views(ctx context.Context, h *supervisor.Host, jobs []*job.Job) ([]Job, error) {
+	out := slices.Grow([]Job{}, len(jobs))
+	for _, j := range jobs {
+		v, err := view(ctx, h, j)
+		if err != nil {
+			return nil, err
+		}
+		out = append(out, v)
+	}
+	return out, nil
+}
+
+// waitPoll is how soon a waiter learns of a change.
+const waitPoll = 25 * time.Millisecond
+
+// Forever is the timeout of a wait that has none.
+const Forever time.Duration = -1
+
+var errWaitedEnough = errors.New("the wait ran out of time")
+
+// Wait returns a job once it rests, or as it is when the timeout has passed.
+// Meanwhile it passes the job to watch, if that is not nil, when it changes
+// and a few times a second.
+func (s *Service) Wait(ctx context.Context, ref string, timeout time.Duration, watch func(Job)) (Job, error) {
+	h, j, err := s.find(ctx, ref)
+	if err != nil {
+		return Job{}, err
+	}
+	waiting := ctx
+	if timeout != Forever {
+		var cancel context.CancelFunc
+		waiting, cancel = context.WithTimeoutCause(ctx, timeout, errWaitedEnough)
+		defer cancel()
+	}
+	var latest Job
+	err = h.Store.Await(waiting, waitPoll, func() (bool, error) {
+		if j, err = attended(ctx, h, j.ID); err != nil {
+			return false, err
+		}
+		if latest, err = view(ctx, h, j); err == nil && watch != nil {
+			watch(latest)
+		}
+		return !j.State.Active(), err
+	})
+	if errors.Is(err, errWaitedEnough) {
+		err = nil
+	}
+	return latest, err
+}
+
+// attended returns a job, which is lost if its supervisor has just died.
+func attended(ctx context.Context, h *supervisor.Host, id job.ID) (*job.Job, error) {
+	j, err := h.Store.Job(ctx, id)
+	if err != nil || !j.State.Active() {
+		return j, err
+	}
+	if alive, err := h.Attend(ctx, id, j.Dispatch.Supervisor); alive || err != nil {
+		return j, err
+	}
+	return h.Store.Job(ctx, id)
+}

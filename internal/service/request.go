@@ -1,0 +1,183 @@
+package service
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	"remit/internal/contract"
+	"remit/internal/fault"
+	"remit/internal/job"
+	"remit/internal/redact"
+	"remit/internal/runner"
+)
+
+// MaxContext is the size limit of all of a task's context together.
+const MaxContext = 1 << 20
+
+// A StartRequest asks for a job, in its requester's words.
+// Only Task is required.
+type StartRequest struct {
+	Task       string
+	Acceptance []string
+	Context    []job.Document
+
+	Criterion string
+	Lane      string // coding by default
+	Executor  string
+	Scope     []string
+	Checks    []string
+	// Base is a revision or an accepted job. The default is the work tree.
+	Base    string
+	Model   string
+	Timeout string
+
+	Needs, CallerHas []string
+	// Key makes the request safe to repeat.
+	Key string
+	// NoQueue refuses to wait for a slot.
+	NoQueue bool
+}
+
+// digest identifies what is asked, to tell a repeat from a reused key.
+func (req StartRequest) digest() string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", [][]string{{req.Task, req.Base}, req.Acceptance, req.Scope, req.Checks}))
+	return hex.EncodeToString(sum[:8])
+}
+
+// An order is a [StartRequest] that has been understood.
+type order struct {
+	job              *job.Job
+	brief            job.Brief
+	needs, callerHas []contract.Need
+	timeout          contract.Duration
+}
+
+// parse validates req for a repository under policy. Credentials in its text
+// are redacted before anything is stored or sent.
+func (s *Service) parse(req StartRequest, c Caller, r *runner.Runner, repo string, policy contract.Policy) (o order, err error) {
+	if err := req.checkSizes(); err != nil {
+		return o, err
+	}
+	j := &job.Job{Repo: repo, Lane: contract.Coding, Key: req.Key}
+	o.job = j
+	if req.Lane != "" {
+		if j.Lane, err = contract.ParseLane(req.Lane); err != nil {
+			return o, err
+		}
+	}
+	if j.Worker.Executor, err = contract.ParseExecutor(req.Executor); err != nil {
+		return o, err
+	}
+	if j.OwnScope, err = contract.ParsePatterns(req.Scope); err != nil {
+		return o, err
+	}
+	if j.OwnChecks, err = contract.ParseChecks(req.Checks, nil, c.agent()); err != nil {
+		return o, err
+	}
+	if o.timeout, err = optionalDuration(req.Timeout); err != nil {
+		return o, err
+	}
+	if o.needs, err = contract.ParseNeeds(req.Needs, repo, s.getenv("HOME")); err != nil {
+		return o, err
+	}
+	if o.callerHas, err = contract.ParseNeeds(req.CallerHas, repo, s.getenv("HOME")); err != nil {
+		return o, err
+	}
+	writes := len(j.OwnScope) > 0 || slices.ContainsFunc(o.needs, contract.Need.WritesRepository)
+	if err := j.Lane.Admit(req.Task, j.Worker.Executor, writes); err != nil {
+		return o, err
+	}
+
+	redactor := r.Redactor(repo, policy)
+	if err := refuseCredentials(redactor, req.Checks); err != nil {
+		return o, err
+	}
+	o.brief = redactBrief(redactor, job.Brief{Task: req.Task, Acceptance: req.Acceptance, Context: req.Context}, j)
+	req.Task, req.Acceptance = o.brief.Task, o.brief.Acceptance
+	j.Title, j.Digest = title(o.brief.Task), req.digest()
+	return o, nil
+}
+
+func (req StartRequest) checkSizes() error {
+	if strings.TrimSpace(req.Task) == "" {
+		return fault.New(fault.InvalidArgument, "the task is empty").WithHint("say what should be done")
+	}
+	context := 0
+	for _, d := range req.Context {
+		context += len(d.Text)
+	}
+	const maxKey = 256
+	return cmp.Or(
+		fits("the task", len(req.Task), contract.MaxText),
+		fits("the acceptance text", len(strings.Join(req.Acceptance, "")), contract.MaxText),
+		fits("the context", context, MaxContext),
+		fits("the key", len(req.Key), maxKey),
+	)
+}
+
+func fits(what string, size, limit int) error {
+	if size > limit {
+		return fault.New(fault.TooLarge, "%s has %d bytes, and the limit is %d", what, size, limit).
+			WithHint("shorten it, or put the details in a file of the repository and name that")
+	}
+	return nil
+}
+
+func optionalDuration(text string) (contract.Duration, error) {
+	if text == "" {
+		return 0, nil
+	}
+	return contract.ParseDuration(text)
+}
+
+// refuseCredentials keeps a key out of the store where redacting would break it.
+func refuseCredentials(r redact.Redactor, commands []string) error {
+	if slices.ContainsFunc(commands, func(c string) bool { return r.KnownOnly().String(c) != c }) {
+		return fault.New(fault.InvalidArgument, "a check holds a credential, and Remit stores none").
+			WithHint("pass it in a variable that a profile of the user config names")
+	}
+	return nil
+}
+
+// redactBrief returns b without credentials, and warns j if it had any.
+func redactBrief(r redact.Redactor, b job.Brief, j *job.Job) job.Brief {
+	clean := func(text string) string {
+		cleaned := r.String(text)
+		if cleaned != text {
+			j.Notice(job.WarnRedacted, "the request held what looks like a credential, which was replaced by [redacted]")
+		}
+		return cleaned
+	}
+	out := job.Brief{Task: clean(b.Task), Acceptance: mapped(b.Acceptance, clean)}
+	for _, d := range b.Context {
+		out.Context = append(out.Context, job.Document{Name: title(clean(d.Name)), Text: clean(d.Text)})
+	}
+	return out
+}
+
+// mapped returns what f makes of each value. Nil stays nil.
+func mapped[T, U any](values []T, f func(T) U) []U {
+	if values == nil {
+		return nil
+	}
+	out := make([]U, len(values))
+	for i, v := range values {
+		out[i] = f(v)
+	}
+	return out
+}
+
+// title returns the first line of text, short enough for a list.
+func title(text string) string {
+	const maxRunes = 80
+	line, _, _ := strings.Cut(strings.TrimSpace(redact.Printable(text)), "\n")
+	line = cmp.Or(strings.Join(strings.Fields(strings.TrimLeft(line, "#")), " "), "untitled")
+	if runes := []rune(line); len(runes) > maxRunes {
+		return string(runes[:maxRunes-1]) + "…"
+	}
+	return line
+}

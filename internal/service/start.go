@@ -1,0 +1,244 @@
+package service
+
+import (
+	"context"
+	"errors"
+
+	"golang.org/x/sync/errgroup"
+
+	"remit/internal/config"
+	"remit/internal/contract"
+	"remit/internal/fault"
+	"remit/internal/job"
+	"remit/internal/runner"
+	"remit/internal/store"
+	"remit/internal/supervisor"
+	"remit/internal/workspace"
+)
+
+// Start starts a job, and returns once it is stored and has its supervisor.
+// A command line without a lease gets a one-criterion mission of its own.
+// After an error no job, mission or lease is left behind.
+func (s *Service) Start(ctx context.Context, c Caller, req StartRequest) (Job, error) {
+	r, err := s.settings()
+	if err != nil {
+		return Job{}, err
+	}
+	st := &start{Service: s, caller: c, req: req, runner: r}
+	if err := st.understand(ctx); err != nil {
+		return Job{}, err
+	}
+	// A job that is sure to need a worker fails for want of one before anything is written.
+	if st.job.Worker.Executor == contract.ExecutorWorker && req.Key == "" && len(st.needs) == 0 {
+		if err := st.equip(ctx); err != nil {
+			return Job{}, err
+		}
+	}
+	if st.host, err = s.host(ctx); err != nil {
+		return Job{}, err
+	}
+	err = st.launch(ctx)
+	if repeat, ok := errors.AsType[repeated](err); ok {
+		return st.repeat(ctx, repeat.job)
+	}
+	if err != nil {
+		return Job{}, err
+	}
+	return s.show(ctx, st.host, st.job.ID)
+}
+
+// A start is one call of [Service.Start].
+type start struct {
+	*Service
+	order
+	caller  Caller
+	req     StartRequest
+	runner  *runner.Runner
+	host    *supervisor.Host
+	source  workspace.Source
+	mission contract.Mission
+	level   contract.Confinement
+}
+
+// ownMission reports whether the start opens its mission itself.
+func (st *start) ownMission() bool { return st.caller.Lease == "" && !st.caller.agent() }
+
+// understand finds the repository and the mission, and binds the job to it.
+func (st *start) understand(ctx context.Context) (err error) {
+	if err := st.findMission(ctx); err != nil {
+		return err
+	}
+	policy := st.mission.Terms.Policy
+	if st.order, err = st.parse(st.req, st.caller, st.runner, st.source.Root, policy); err != nil {
+		return err
+	}
+	j := st.job
+	if st.ownMission() {
+		// The scope and the checks are the mission's, so that they can be amended.
+		draft := contract.Draft{Objective: j.Title, Criteria: []string{j.Title}, Scope: st.req.Scope, Checks: st.req.Checks}
+		if st.mission.Terms, err = st.mission.Terms.With(draft); err != nil {
+			return err
+		}
+		j.OwnScope, j.OwnChecks = nil, nil
+	}
+	criterion, err := st.mission.Criterion(contract.CriterionID(st.req.Criterion))
+	if err != nil {
+		return err
+	}
+	j.ID, j.Contract = job.ID(supervisor.NewID()), st.mission.Bind(criterion, j.OwnChecks)
+	j.Allowance, err = job.Allow(policy, st.timeout)
+	return err
+}
+
+func (st *start) findMission(ctx context.Context) (err error) {
+	if st.ownMission() {
+		if st.source, err = workspace.FindSource(ctx, st.dir); err != nil {
+			return err
+		}
+		policy, err := config.LoadPolicy(st.source.Root)
+		st.mission = contract.NewMission(newMissionID(), st.source.Root, contract.Terms{Policy: policy}, 0, now())
+		return err
+	}
+	db, err := st.store(ctx)
+	if err != nil {
+		return err
+	}
+	var lease contract.Lease
+	if st.mission, lease, err = db.Contract(ctx, st.caller.Lease); err != nil {
+		return err
+	}
+	if err := st.mission.Honours(lease, now()); err != nil {
+		return err
+	}
+	st.source, err = workspace.FindSource(ctx, st.mission.Repo)
+	return err
+}
+
+// equip chooses the models and finds the tools, once.
+func (st *start) equip(ctx context.Context) (err error) {
+	if st.runner.Self != "" {
+		return nil
+	}
+	if st.job.Worker, err = staff(st.runner, st.req.Model); err != nil {
+		return err
+	}
+	return st.Service.equip(ctx, st.runner)
+}
+
+func (st *start) launch(ctx context.Context) error {
+	j := st.job
+	if err := st.checkKey(ctx, st.host.Store.Reader); err != nil {
+		return err
+	}
+	if j.Worker.Executor == contract.ExecutorSelf {
+		j.Admission = contract.Candidate{Access: contract.NoAccess()}.Admit(nil, nil)
+		return st.commit(ctx, func(tx *store.Tx) { j.Rest(job.Ending{State: job.Done, Detail: "the caller does this itself"}, tx.Now) })
+	}
+
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.Go(func() error { return st.captureBase(groupCtx) })
+	group.Go(func() (err error) {
+		st.level, _, err = st.Confinement(groupCtx, st.runner.User.Sandbox)
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	if err := st.admit(ctx); err != nil {
+		return err
+	}
+	if !j.Admission.Decision.Launches() {
+		return st.commit(ctx, func(tx *store.Tx) { j.Rest(declined(j.Admission), tx.Now) })
+	}
+	if err := st.level.Admit(j.Contract.Checks); err != nil {
+		return err
+	}
+	if err := st.equip(ctx); err != nil {
+		return err
+	}
+	advise(st.runner, j)
+	return supervised(st.runner, st.level, func(d job.Dispatch) error {
+		return st.commit(ctx, func(tx *store.Tx) { j.Enqueue(d, j.FirstStep(), tx.Now) })
+	})
+}
+
+// commit stores the job in the state that begin gives it. The lease, the key
+// and the capacity are checked in the same transaction.
+func (st *start) commit(ctx context.Context, begin func(*store.Tx)) error {
+	j, c := st.job, st.caller
+	return st.host.Store.Update(ctx, func(tx *store.Tx) error {
+		if err := st.checkKey(ctx, tx.Reader); err != nil {
+			return err
+		}
+		if st.ownMission() {
+			lease, err := openMission(ctx, tx, st.mission, c, max(2*j.Allowance.Time, contract.DefaultLeaseTTL))
+			if err != nil {
+				return err
+			}
+			c.Lease = lease.ID
+		}
+		_, lease, err := c.request(ctx, tx, j.Contract.Mission, j.Contract.Criterion.ID, inForce)
+		if err != nil {
+			return err
+		}
+		j.Steer(lease.ID, c.party(lease))
+		begin(tx)
+		err = tx.AuditJob(ctx, j, store.Event{Kind: store.JobStarted, Actor: lease.Holder, Detail: store.Detail{
+			Lease: lease.ID, Contract: j.Contract.Hash, Lane: j.Lane, Executor: j.Worker.Executor, Admission: j.Admission.Decision,
+		}})
+		if err != nil {
+			return err
+		}
+		if err := tx.AddJob(ctx, j, st.brief); err != nil {
+			return err
+		}
+		if st.req.NoQueue {
+			if err := requireSlot(ctx, tx, j); err != nil {
+				return err
+			}
+		}
+		return st.host.Ledger(j.ID).WriteSpec(j, st.brief)
+	})
+}
+
+func requireSlot(ctx context.Context, tx *store.Tx, j *job.Job) error {
+	if err := tx.FillSlots(ctx); err != nil {
+		return err
+	}
+	stored, err := tx.Job(ctx, j.ID)
+	if err != nil || stored.State != job.Queued {
+		return err
+	}
+	return fault.New(fault.CapacityFull, "no slot is free: this machine runs %d jobs at once, and this project %d",
+		j.Dispatch.Capacity, j.Contract.Policy.Limits.Parallel).
+		WithHint("let the job queue, or try again when one has ended")
+}
+
+// repeated ends a start whose key is that of an earlier job.
+type repeated struct{ job *job.Job }
+
+func (r repeated) Error() string { return "the key is that of job " + string(r.job.ID) }
+
+// checkKey looks for an earlier job with the same key: in the same mission,
+// or for a start that opens its own, in the same repository.
+func (st *start) checkKey(ctx context.Context, r store.Reader) error {
+	if st.job.Key == "" {
+		return nil
+	}
+	filter := store.JobFilter{Repo: st.job.Repo, Key: st.job.Key, Limit: 1}
+	if !st.ownMission() {
+		filter.Mission = st.mission.ID
+	}
+	earlier, err := r.Jobs(ctx, filter)
+	if len(earlier) > 0 {
+		return repeated{earlier[0]}
+	}
+	return err
+}
+
+func (st *start) repeat(ctx context.Context, earlier *job.Job) (Job, error) {
+	if earlier.Digest != st.job.Digest {
+		earlier.Notice(job.WarnKeyReused, "this job was started earlier with the same key and another request; nothing new was started")
+	}
+	return view(ctx, st.host, earlier)
+}

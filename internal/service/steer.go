@@ -1,0 +1,138 @@
+package service
+
+import (
+	"context"
+
+	"remit/internal/contract"
+	"remit/internal/fault"
+	"remit/internal/job"
+	"remit/internal/runner"
+	"remit/internal/supervisor"
+)
+
+// Answer answers a job's open question, and lets it go on.
+func (s *Service) Answer(ctx context.Context, c Caller, ref, text string) (Job, error) {
+	return s.steer(ctx, c, ref, steering{verb: job.VerbAnswer, text: text, rule: (*job.Job).TakeAnswer})
+}
+
+// Revise asks for one more round, or resumes an interrupted job from its last
+// snapshot. With extend, the owner lets it pass its limits.
+func (s *Service) Revise(ctx context.Context, c Caller, ref, text string, extend bool) (Job, error) {
+	return s.steer(ctx, c, ref, steering{verb: job.VerbRevise, text: text, extend: extend, rule: (*job.Job).Revise})
+}
+
+// Recheck has a job's latest snapshot checked and reviewed again.
+// With extend, the owner lets it pass its limits.
+func (s *Service) Recheck(ctx context.Context, c Caller, ref string, extend bool) (Job, error) {
+	rule := func(j *job.Job, _ string) (job.Step, error) { return j.Recheck() }
+	return s.steer(ctx, c, ref, steering{verb: job.VerbReview, extend: extend, rule: rule})
+}
+
+// A steering is a verb that makes a resting job run again.
+type steering struct {
+	verb   job.Verb
+	text   string
+	extend bool
+	// rule applies the verb, and returns the step to go on with.
+	rule func(j *job.Job, text string) (job.Step, error)
+}
+
+func (s *Service) steer(ctx context.Context, c Caller, ref string, st steering) (Job, error) {
+	if err := fits("the text", len(st.text), contract.MaxText); err != nil {
+		return Job{}, err
+	}
+	h, found, err := s.find(ctx, ref)
+	if err != nil {
+		return Job{}, err
+	}
+	if err := found.Takes(st.verb); err != nil {
+		return Job{}, err
+	}
+	r, level, err := s.ready(ctx)
+	if err != nil {
+		return Job{}, err
+	}
+	st.text = runner.Clean(h.Redactor(found))(st.text)
+	err = h.WithJob(ctx, found.ID, func(j *job.Job) error {
+		// Only the builder can cut down a change that is too large to look at.
+		_, err := h.Observe(ctx, j)
+		if err != nil && (st.verb != job.VerbRevise || !fault.Is(err, fault.TooLarge)) {
+			return err
+		}
+		return supervised(r, level, func(d job.Dispatch) error {
+			return c.do(ctx, h.Store, j.ID, st.verb, inForce, func(a *act) error { return st.apply(ctx, h, c, a, d) })
+		})
+	})
+	if err != nil {
+		return Job{}, err
+	}
+	return s.show(ctx, h, found.ID)
+}
+
+func (st steering) apply(ctx context.Context, h *supervisor.Host, c Caller, a *act, d job.Dispatch) error {
+	j := a.job
+	if err := j.Takes(st.verb); err != nil {
+		return err
+	}
+	if err := st.permit(c, j); err != nil {
+		return err
+	}
+	if st.extend {
+		j.Extend()
+	}
+	a.detail.Extend = st.extend
+	j.Steer(a.lease.ID, c.party(a.lease))
+	if j.Contract.Version != a.mission.Version {
+		if err := j.Rebind(a.mission); err != nil {
+			return err
+		}
+		work, err := h.Inspect(ctx, j, j.Work.Snapshot) // The scope may be another now.
+		if err != nil {
+			return err
+		}
+		j.Snapshotted(work)
+	}
+	if err := d.Sandbox.Admit(j.Contract.Checks); err != nil {
+		return err
+	}
+	step, err := st.rule(j, st.text)
+	if err != nil {
+		return err
+	}
+	j.Enqueue(d, step, a.Now)
+	if j.Disposal == job.Uncertain {
+		j.Abandon()
+		return h.RemoveWorkspaces(j)
+	}
+	return nil
+}
+
+// permit returns an error if the verb is the owner's to give, and c is not.
+func (st steering) permit(c Caller, j *job.Job) error {
+	spent := j.Spent(st.verb)
+	switch {
+	case st.extend:
+		return c.mustOwn("let job %s pass its limits", j.ID)
+	case spent != "" && st.verb != job.VerbAnswer:
+		return fault.New(fault.OwnerRequired, "cannot %s job %s: %s", st.verb, j.ID, spent).
+			WithHint("the owner can pass the limit with remit %s %s --extend", st.verb, j.ID)
+	case j.Disposal == job.Uncertain:
+		return c.mustOwn("resume job %s, in a new workspace, while some of its processes may still be running", j.ID)
+	case j.EditedByHand():
+		return c.mustOwn("go on with job %s, whose workspace was edited by hand", j.ID)
+	}
+	return nil
+}
+
+// ready returns all that it takes to run a job again on this machine.
+func (s *Service) ready(ctx context.Context) (*runner.Runner, contract.Confinement, error) {
+	r, err := s.settings()
+	if err != nil {
+		return nil, "", err
+	}
+	if err := s.equip(ctx, r); err != nil {
+		return nil, "", err
+	}
+	level, _, err := s.Confinement(ctx, r.User.Sandbox)
+	return r, level, err
+}

@@ -1,0 +1,57 @@
+package service
+
+import (
+	"context"
+
+	"remit/internal/fault"
+	"remit/internal/job"
+	"remit/internal/store"
+)
+
+// Stop stops a job, and returns once the outcome is recorded.
+func (s *Service) Stop(ctx context.Context, c Caller, ref string) (Job, error) {
+	h, j, err := s.find(ctx, ref)
+	if err != nil {
+		return Job{}, err
+	}
+	if err := requestStop(ctx, h.Store, c, j.ID); err != nil {
+		return Job{}, err
+	}
+	return s.Wait(ctx, string(j.ID), Forever, nil)
+}
+
+// StopAll stops every queued and running job on this machine.
+func (s *Service) StopAll(ctx context.Context, c Caller) (JobList, error) {
+	h, err := s.host(ctx)
+	if err != nil {
+		return JobList{}, err
+	}
+	// The newest first, so that none is given the slot of one that stops.
+	jobs, err := h.Store.Jobs(ctx, store.JobFilter{States: []job.State{job.Queued, job.Running}})
+	if err != nil {
+		return JobList{}, err
+	}
+	return s.stopEach(ctx, h.Store, c, jobs)
+}
+
+func (s *Service) stopEach(ctx context.Context, db *store.Store, c Caller, jobs []*job.Job) (JobList, error) {
+	for _, j := range jobs {
+		// One may have finished meanwhile.
+		if err := requestStop(ctx, db, c, j.ID); err != nil && !fault.Is(err, fault.WrongState) {
+			return JobList{}, err
+		}
+	}
+	stopped := JobList{Jobs: []Job{}}
+	for _, j := range jobs {
+		v, err := s.Wait(ctx, string(j.ID), Forever, nil)
+		if err != nil {
+			return JobList{}, err
+		}
+		stopped.Jobs = append(stopped.Jobs, v)
+	}
+	return stopped, nil
+}
+
+func requestStop(ctx context.Context, db *store.Store, c Caller, id job.ID) error {
+	return c.do(ctx, db, id, job.VerbStop, leaseLive, func(a *act) error { return a.job.Stop(a.Now) })
+}
