@@ -55,7 +55,7 @@ func raceEnabled() bool {
 }
 
 // unavailable skips a test for want of something, unless this is CI.
-func unavailable(t testing.TB, format string, args ...any) {
+func unavailable(t *testing.T, format string, args ...any) {
 	t.Helper()
 	if os.Getenv("CI") != "" {
 		t.Fatalf(format, args...)
@@ -72,7 +72,7 @@ var installTools = sync.OnceValues(func() (opencode.Tools, error) {
 })
 
 // realTools returns the pinned OpenCode and Ponytail, which all tests share.
-func realTools(t testing.TB) opencode.Tools {
+func realTools(t *testing.T) opencode.Tools {
 	t.Helper()
 	tools, err := installTools()
 	if err != nil {

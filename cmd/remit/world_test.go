@@ -61,7 +61,7 @@ func writeFiles(dir string, files map[string]string) error {
 // A world is one user's machine, with one repository, for the tests that a
 // script cannot express.
 type world struct {
-	t         testing.TB
+	t         *testing.T
 	dir, repo string
 	env       []string
 	// user, if set, is who runs the commands.
@@ -69,7 +69,7 @@ type world struct {
 }
 
 // newWorld returns a world whose repository has one commit, with a.txt and files.
-func newWorld(t testing.TB, files map[string]string) *world {
+func newWorld(t *testing.T, files map[string]string) *world {
 	t.Helper()
 	tools := realTools(t)
 	dir, err := os.MkdirTemp("", "remit-test-")
@@ -108,7 +108,7 @@ func (w *world) configure(extra string) {
 }
 
 // useModel switches to the real OpenCode, with a model that script plays.
-func (w *world) useModel(script func(scripted.Request) scripted.Reply) *scripted.Server {
+func (w *world) useModel(script func(scripted.Request) scripted.Reply) {
 	server, err := scripted.Serve(script)
 	w.check(err)
 	w.t.Cleanup(func() { server.Close() })
@@ -117,7 +117,6 @@ func (w *world) useModel(script func(scripted.Request) scripted.Reply) *scripted
 		"home/.config/opencode/opencode.json": server.Config(),
 		"remit/config.toml":                   userConfig("", tools.Executable, tools),
 	}))
-	return server
 }
 
 func (w *world) command(name string, args ...string) *exec.Cmd {
@@ -155,11 +154,15 @@ func (w *world) must(name string, args ...string) string {
 }
 
 // decoded runs remit --json, whatever its exit status, and decodes its output.
-func decoded[T any](w *world, args ...string) (value T) {
+func decoded[T any](w *world, args ...string) T {
 	w.t.Helper()
-	r := w.run("remit", append([]string{"--json"}, args...)...)
+	return unmarshal[T](w, w.run("remit", append([]string{"--json"}, args...)...))
+}
+
+func unmarshal[T any](w *world, r result) (value T) {
+	w.t.Helper()
 	if err := json.Unmarshal([]byte(r.stdout), &value); err != nil || strings.HasPrefix(r.stdout, `{"error"`) {
-		w.t.Fatalf("remit %.200q exited with %d (%v):\n%s%s", args, r.status, err, r.stdout, r.stderr)
+		w.t.Fatalf("remit exited with %d (%v):\n%s%s", r.status, err, r.stdout, r.stderr)
 	}
 	return value
 }

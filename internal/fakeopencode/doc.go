@@ -31,7 +31,8 @@
 //
 // # Steps
 //
-// Every finished step reports 100 tokens and a cost of 0.01.
+// Every finished step reports 100 tokens and a cost of 0.01, or of 0 if the
+// model's name ends in "/free".
 //
 //	tool CMD     run CMD through the shell wrapper, and return its status
 //	step [COST]  a step that does nothing

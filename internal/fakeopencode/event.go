@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -28,6 +29,9 @@ func (t turn) startStep() {
 }
 
 func (t turn) finishStep(reason string, cost float64) {
+	if strings.HasSuffix(t.Model, "/free") {
+		cost = 0
+	}
 	tokens := fields{"total": 100, "input": 90, "output": 10, "reasoning": 0, "cache": fields{"read": 0, "write": 0}}
 	t.emit("step_finish", "part", fields{"type": "step-finish", "reason": reason, "cost": cost, "tokens": tokens})
 }

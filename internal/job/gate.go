@@ -67,7 +67,7 @@ func (j *Job) Unmet(s Surroundings) []Obstacle {
 		add(GateStaleReview, "it changed after its last review")
 	}
 	if findings := j.unwaivedFindings(); len(findings) > 0 {
-		add(GateFindingsOpen, "the review is not an approval while findings are open: %s", list(findings))
+		add(GateFindingsOpen, "it is not approved, with open findings: %s", list(findings))
 	}
 	if j.Contract.Version != s.MissionVersion {
 		add(GateContractChanged, "its mission was amended, from version %d to %d", j.Contract.Version, s.MissionVersion)

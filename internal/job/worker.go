@@ -1,6 +1,10 @@
 package job
 
-import "remit/internal/contract"
+import (
+	"slices"
+
+	"remit/internal/contract"
+)
 
 // A Model names a model as provider/model.
 type Model string
@@ -96,8 +100,8 @@ func (j *Job) TurnBegan(t Turn) {
 
 // LastTurn returns the latest turn of agent, or nil.
 func (j *Job) LastTurn(agent Agent) *Turn {
-	for i := len(j.Turns) - 1; i >= 0; i-- {
-		if j.Turns[i].Agent == agent {
+	for i, turn := range slices.Backward(j.Turns) {
+		if turn.Agent == agent {
 			return &j.Turns[i]
 		}
 	}

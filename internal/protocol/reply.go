@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"remit/internal/job"
@@ -76,9 +77,7 @@ var errOtherTurn = errors.New("it names another job or turn")
 // Every string of the result has passed through clean.
 func Parse(text string, agent job.Agent, to Address, clean func(string) string) job.Reply {
 	problem := "the reply has no " + string(expectedFence(agent)) + " block"
-	blocks := findBlocks(text)
-	for i := len(blocks) - 1; i >= 0; i-- {
-		b := blocks[i]
+	for _, b := range slices.Backward(findBlocks(text)) {
 		b.body = cleanJSON(b.body, clean)
 		reply, err := b.read(agent, to)
 		if err == nil {

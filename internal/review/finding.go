@@ -2,7 +2,10 @@
 // finding, and which ones block. It does no I/O.
 package review
 
-import "strconv"
+import (
+	"strconv"
+	"strings"
+)
 
 // A FindingID numbers a finding within its job: F1, F2, ….
 type FindingID string
@@ -80,11 +83,15 @@ func (f Finding) Place() string {
 
 // Describe returns all that the reviewer wrote in f, as plain text.
 func (f Finding) Describe() string {
-	text := f.Title
-	for _, part := range [][2]string{{"At: ", f.Place()}, {"", f.Detail}, {"Suggestion: ", f.Suggestion}} {
-		if part[1] != "" {
-			text += "\n" + part[0] + part[1]
-		}
+	lines := []string{f.Title}
+	if f.File != "" {
+		lines = append(lines, "At: "+f.Place())
 	}
-	return text
+	if f.Detail != "" {
+		lines = append(lines, f.Detail)
+	}
+	if f.Suggestion != "" {
+		lines = append(lines, "Suggestion: "+f.Suggestion)
+	}
+	return strings.Join(lines, "\n")
 }
