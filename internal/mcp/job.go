@@ -1,0 +1,158 @@
+package mcp
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"remit/internal/change"
+	"remit/internal/contract"
+	"remit/internal/job"
+	"remit/internal/service"
+)
+
+const restOfJob = `job_read has the rest: in the part changes, checks, review, question or answer, and all of it in the part job.`
+
+func jobReply(j service.Job, err error) (reply, error) {
+	return reply{body: j, untrusted: workerFields(j), rest: restOfJob}, err
+}
+
+// workerFields names the fields of j whose text a worker, or code that it
+// wrote, may have chosen.
+func workerFields(j service.Job) []string {
+	ran := j.Usage.Turns > 0 || j.State == job.Failed
+	var fields []string
+	for name, holds := range map[string]bool{
+		"answer":       j.Answer != nil,
+		"changes":      len(j.Changes) > 0,
+		"checks":       slices.ContainsFunc(j.Checks, func(c job.CheckResult) bool { return c.Output != "" }),
+		"delivery":     j.Delivery != nil,
+		"detail":       ran && j.Detail != nil,
+		"out_of_scope": len(j.OutOfScope) > 0,
+		"question":     j.Question != nil,
+		"review":       j.Review != nil,
+		"warnings":     ran && len(j.Warnings) > 0,
+		"withheld":     ran && len(j.Withheld) > 0,
+	} {
+		if holds {
+			fields = append(fields, name)
+		}
+	}
+	slices.Sort(fields)
+	return fields
+}
+
+type startArguments struct {
+	leased
+	Criterion  string   `json:"criterion" jsonschema:"The id of the mission's criterion that the job serves, such as c1."`
+	Lane       string   `json:"lane" jsonschema:"coding for any work that changes files; other for a question or research, which changes nothing."`
+	Task       string   `json:"task" jsonschema:"What to do, complete in itself: the goal, where to look, and the constraints."`
+	Scope      []string `json:"scope,omitempty" jsonschema:"Globs from the repository's root that narrow the mission's scope for this job. Not in lane other."`
+	Acceptance []string `json:"acceptance,omitempty" jsonschema:"Statements that must hold when the work is done. The reviewer judges by them."`
+	Context    []string `json:"context,omitempty" jsonschema:"Background such as a plan or notes. An entry is text, or the path of a file in the repository, which is then read."`
+	Base       string   `json:"base,omitempty" jsonschema:"A git revision or an accepted job to start from. Default: the work tree, with its uncommitted edits."`
+	Needs      []string `json:"needs,omitempty" jsonschema:"What the task requires: shell, network, github, browser, read:PATH or write:PATH. It is compared with what the worker would have."`
+	CallerHas  []string `json:"caller_has,omitempty" jsonschema:"The needs that you can meet yourself."`
+	Executor   string   `json:"executor,omitempty" jsonschema:"In lane other: worker (default) runs a researcher; self only records that you do it yourself."`
+	Timeout    string   `json:"timeout,omitempty" jsonschema:"The job's running time, such as 20m, up to the project's limit."`
+	Key        string   `json:"key,omitempty" jsonschema:"A name of your choice for this start. The same key in the same mission returns the same job."`
+	Queue      *bool    `json:"queue,omitempty" jsonschema:"Whether to wait for a free slot (default true), or else to fail with capacity_full."`
+}
+
+func (c *call) startJob(ctx context.Context, a startArguments) (reply, error) {
+	// An install may take longer than the client waits, and cancelled it would
+	// begin anew with each repeat. With a key, going on cannot make a second job.
+	if a.Key != "" {
+		ctx = c.life
+	}
+	caller := c.caller(a.Lease)
+	documents, err := c.service.ReadContext(ctx, caller, a.Context)
+	if err != nil {
+		return reply{}, err
+	}
+	return jobReply(c.service.Start(ctx, caller, service.StartRequest{
+		Task: a.Task, Acceptance: a.Acceptance, Context: documents,
+		Criterion: a.Criterion, Lane: a.Lane, Executor: a.Executor, Scope: a.Scope, Base: a.Base, Timeout: a.Timeout,
+		Needs: a.Needs, CallerHas: a.CallerHas, Key: a.Key, NoQueue: a.Queue != nil && !*a.Queue,
+	}))
+}
+
+type named struct {
+	Job string `json:"job" jsonschema:"The job's id."`
+}
+
+type verbArguments struct {
+	leased
+	named
+}
+
+type answerArguments struct {
+	verbArguments
+	Text string `json:"text" jsonschema:"The answer to the job's question."`
+}
+
+func (c *call) answerJob(ctx context.Context, a answerArguments) (reply, error) {
+	return jobReply(c.service.Answer(ctx, c.caller(a.Lease), a.Job, a.Text))
+}
+
+type reviseArguments struct {
+	verbArguments
+	Text string `json:"text,omitempty" jsonschema:"What the builder should do differently. Leave it out to just resume."`
+}
+
+func (c *call) reviseJob(ctx context.Context, a reviseArguments) (reply, error) {
+	return jobReply(c.service.Revise(ctx, c.caller(a.Lease), a.Job, a.Text, false))
+}
+
+func (c *call) stopJob(ctx context.Context, a verbArguments) (reply, error) {
+	return jobReply(c.service.Stop(ctx, c.caller(a.Lease), a.Job))
+}
+
+type reviewArguments struct {
+	Lease contract.LeaseID `json:"lease" jsonschema:"Your reviewer's lease, from lease_grant."`
+	named
+	Tree     change.Tree `json:"tree" jsonschema:"The tree that you reviewed, as the job gives it."`
+	Verdict  string      `json:"verdict" jsonschema:"approve or request_changes."`
+	Summary  string      `json:"summary" jsonschema:"The reason for the verdict."`
+	Findings []finding   `json:"findings,omitempty" jsonschema:"New objections. Remit numbers them."`
+	Prior    []ruling    `json:"prior_findings,omitempty" jsonschema:"Your word on earlier findings. One that you leave out stays open."`
+}
+
+type finding struct {
+	Severity   string `json:"severity" jsonschema:"critical, high, medium or low."`
+	Title      string `json:"title" jsonschema:"The objection, in one line."`
+	Category   string `json:"category,omitempty" jsonschema:"Its kind, such as correctness or security."`
+	Repo       string `json:"repo,omitempty" jsonschema:"The repository that it is about, if there are several."`
+	File       string `json:"file,omitempty" jsonschema:"The file that it is about."`
+	Line       int    `json:"line,omitempty" jsonschema:"The line in that file."`
+	Detail     string `json:"detail,omitempty" jsonschema:"What is wrong, and when it shows."`
+	Suggestion string `json:"suggestion,omitempty" jsonschema:"How to mend it."`
+}
+
+type ruling struct {
+	ID     string `json:"id" jsonschema:"The finding's id, such as F1."`
+	Status string `json:"status" jsonschema:"resolved, still_open or withdrawn."`
+	Note   string `json:"note,omitempty" jsonschema:"The reason."`
+}
+
+func (c *call) reviewJob(ctx context.Context, a reviewArguments) (reply, error) {
+	verdict, err := json.Marshal(a)
+	if err != nil {
+		return reply{}, fmt.Errorf("encode the verdict: %w", err)
+	}
+	return jobReply(c.service.RecordVerdict(ctx, c.caller(a.Lease), a.Job, string(verdict), a.Tree))
+}
+
+type acceptArguments struct {
+	verbArguments
+	Tree change.Tree `json:"tree" jsonschema:"The tree to accept, as job_wait gave it. If the job has moved on since, it is refused."`
+}
+
+func (c *call) acceptJob(ctx context.Context, a acceptArguments) (reply, error) {
+	return jobReply(c.service.Accept(ctx, c.caller(a.Lease), a.Job, service.AcceptRequest{Tree: a.Tree}))
+}
+
+func (c *call) applyJob(ctx context.Context, a verbArguments) (reply, error) {
+	return jobReply(c.service.Apply(ctx, c.caller(a.Lease), a.Job, false))
+}
