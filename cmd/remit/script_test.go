@@ -37,7 +37,7 @@ import (
 //	absent TEXT DIR        check that no file under DIR holds TEXT
 //	noprocess TEXT         check that no command line holds TEXT
 //
-// A PATH is like .checks.0.status. A "*" maps over a list, and "#" counts one.
+// A PATH is like .checks.0.status. A "*" maps over a list, and "len" counts one.
 func TestScript(t *testing.T) {
 	tools := realTools(t)
 	testscript.Run(t, testscript.Params{
@@ -178,7 +178,7 @@ func lookup(text, path string) (string, error) {
 	case json.Unmarshal(data, &object) == nil && object[key] != nil:
 		return lookup(string(object[key]), rest)
 	case json.Unmarshal(data, &list) != nil || list == nil:
-	case key == "#":
+	case key == "len":
 		return strconv.Itoa(len(list)), nil
 	case key == "*":
 		values := make([]string, len(list))

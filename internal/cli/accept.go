@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -53,6 +54,7 @@ func (a *app) acceptCommand() *cobra.Command {
 
 func (a *app) applyCommand() *cobra.Command {
 	var unaccepted bool
+	var began time.Time
 	cmd := &cobra.Command{
 		Use:   "apply JOB",
 		Short: "Write an accepted change into the work tree",
@@ -61,8 +63,16 @@ the edits that you have made meanwhile. The index and HEAD stay as they are.`,
 		Example: "  remit apply last",
 		Args:    arguments(1, 1),
 		RunE: a.ownedAction(func(ctx context.Context, c service.Caller, ref string) (service.Job, error) {
+			began = time.Now()
 			return a.service.Apply(ctx, c, ref, unaccepted)
-		}, a.printApplied),
+		}, func(j service.Job) {
+			if j.AppliedAt.Before(began) {
+				a.stdout.Println(fmt.Sprintf("Job %s was already applied at %s, so nothing was written.", j.ID, moment(*j.AppliedAt)))
+				a.stdout.Println(fmt.Sprintf("remit verify %s says whether the change is still there; remit diff %[1]s | git apply brings it back.", j.ID))
+			} else {
+				a.printApplied(j)
+			}
+		}),
 	}
 	cmd.Flags().BoolVar(&unaccepted, "unaccepted", false, "as the owner, apply a job that has not been accepted")
 	a.leaseFlags(cmd)

@@ -12,8 +12,8 @@ import (
 	"remit/internal/config"
 )
 
-// shelterText lets a task or an answer begin with a dash, as a list does. No
-// flag's name holds a space, so such an argument goes behind a "--".
+// shelterText lets a task or an answer begin with a dash, as a list does. An
+// argument with a space that sets no known flag goes behind a "--".
 func shelterText(root *cobra.Command, args []string) []string {
 	cmd, _, err := root.Find(args)
 	if err != nil || slices.Contains(args, "--") {
@@ -23,7 +23,7 @@ func shelterText(root *cobra.Command, args []string) []string {
 		name, _, hasValue := strings.Cut(args[i], "=")
 		switch {
 		case !strings.HasPrefix(name, "-"):
-		case strings.ContainsFunc(name, unicode.IsSpace):
+		case strings.ContainsFunc(args[i], unicode.IsSpace) && !takesValue(cmd, name):
 			return slices.Concat(args[:i], args[i+1:], []string{"--", args[i]})
 		case !hasValue && takesValue(cmd, name):
 			i++

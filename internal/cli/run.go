@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"remit/internal/contract"
+	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/service"
 )
@@ -25,7 +27,8 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run TASK",
 		Short: "Start a job, and follow it until it needs you or ends",
 		Long: `Start a job on the work tree as you see it, and follow it until it needs you or ends.
-Ctrl-C leaves it running. Without --lease it opens a mission of its own.`,
+Ctrl-C leaves it running. Without --lease it opens a mission of its own.
+Put -- before a task that could be taken for a flag.`,
 		Example: `  remit run "Fix the off-by-one in pagination" --check "go test ./..."
   remit run -f task.md --scope 'src/**' --context plan.md --detach
   remit run --lane other "Where is the retry policy decided?"`,
@@ -65,6 +68,10 @@ Ctrl-C leaves it running. Without --lease it opens a mission of its own.`,
 }
 
 func (a *app) run(ctx context.Context, o runOptions) (err error) {
+	files := append([]string{o.file}, o.context...)
+	if i := slices.Index(files, "-"); i >= 0 && slices.Contains(files[i+1:], "-") {
+		return fault.New(fault.InvalidArgument, "the standard input is named twice, and can be read only once").WithHint("put one of the texts in a file")
+	}
 	if o.file != "" {
 		if o.Task, err = a.readText(o.file, contract.MaxText); err != nil {
 			return err
@@ -99,5 +106,10 @@ func (a *app) acceptAndApply(ctx context.Context, j service.Job) (service.Job, e
 	if _, err := a.service.Accept(ctx, a.caller(), string(j.ID), service.AcceptRequest{Tree: *j.Tree}); err != nil {
 		return j, err
 	}
-	return a.asOwnerIfNeeded(ctx, func(c service.Caller) (service.Job, error) { return a.service.Apply(ctx, c, string(j.ID), false) })
+	applied, err := a.asOwnerIfNeeded(ctx, func(c service.Caller) (service.Job, error) { return a.service.Apply(ctx, c, string(j.ID), false) })
+	if err != nil {
+		failure := fault.From(err)
+		return j, failure.WithHint("%s; job %s is accepted, and remit apply %[2]s tries again", failure.Hint, j.ID)
+	}
+	return applied, nil
 }

@@ -38,6 +38,11 @@ func (a *app) printJob(j service.Job) {
 	if j.Delivery != nil && j.Answer == nil {
 		a.row("Builder", j.Delivery.Summary)
 	}
+	if d := j.Delivery; d != nil {
+		a.row("Deviations", d.Deviations...)
+		a.row("Risks", d.ResidualRisks...)
+		a.row("Left open", d.OpenItems...)
+	}
 	if j.Admission.Decision == contract.Narrowed {
 		a.row("Yours", plain(fmt.Sprint(j.Admission.Missing)))
 	}

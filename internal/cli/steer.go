@@ -49,10 +49,14 @@ func (a *app) answerCommand() *cobra.Command {
 	return cmd
 }
 
-const extendUsage = "as the owner, pass the job's limits: one more round, with a fresh budget"
+func termsFlags(cmd *cobra.Command, terms *service.Terms) {
+	cmd.Flags().BoolVar(&terms.Extend, "extend", false, "as the owner, pass the job's limits: one more round, with a fresh budget")
+	cmd.Flags().StringVar(&terms.Model, "model", "", "go on with another `PROVIDER/MODEL`")
+}
 
 func (a *app) reviseCommand() *cobra.Command {
-	var detach, extend bool
+	var detach bool
+	var terms service.Terms
 	cmd := &cobra.Command{
 		Use:     "revise JOB [TEXT]",
 		Short:   "Ask for one more round, or resume a failed, stopped or lost job",
@@ -60,17 +64,18 @@ func (a *app) reviseCommand() *cobra.Command {
 		Args:    arguments(1, 2),
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			return a.steer(ctx, args[0], detach, func(c service.Caller, id string) (service.Job, error) {
-				return a.service.Revise(ctx, c, id, optional(args, 1), extend)
+				return a.service.ReviseOn(ctx, c, id, optional(args, 1), terms)
 			})
 		}),
 	}
-	cmd.Flags().BoolVar(&extend, "extend", false, extendUsage)
+	termsFlags(cmd, &terms)
 	a.steerFlags(cmd, &detach)
 	return cmd
 }
 
 func (a *app) reviewCommand() *cobra.Command {
-	var detach, extend bool
+	var detach bool
+	var terms service.Terms
 	var file, tree string
 	cmd := &cobra.Command{
 		Use:   "review JOB",
@@ -91,7 +96,7 @@ With --file and a reviewer's --lease, record an outside verdict instead:
 		RunE: a.action(func(ctx context.Context, args []string) (err error) {
 			if file == "" {
 				return a.steer(ctx, args[0], detach, func(c service.Caller, id string) (service.Job, error) {
-					return a.service.Recheck(ctx, c, id, extend)
+					return a.service.Recheck(ctx, c, id, terms)
 				})
 			}
 			verdict, err := a.readText(file, contract.MaxText)
@@ -105,8 +110,9 @@ With --file and a reviewer's --lease, record an outside verdict instead:
 	}
 	cmd.Flags().StringVar(&file, "file", "", "record the verdict in `FILE`, or on stdin if that is -")
 	cmd.Flags().StringVar(&tree, "tree", "", "the `TREE` that the verdict is about, if the file does not name it")
-	cmd.Flags().BoolVar(&extend, "extend", false, extendUsage)
+	termsFlags(cmd, &terms)
 	a.steerFlags(cmd, &detach)
 	cmd.MarkFlagsMutuallyExclusive("file", "extend")
+	cmd.MarkFlagsMutuallyExclusive("file", "model")
 	return cmd
 }

@@ -78,6 +78,28 @@ func (j *Job) waivable(name string) (string, error) {
 		WithHint("remit show %s lists them; scope, secrets and staleness cannot be waived", j.ID)
 }
 
+// Waivable names the checks and findings whose waiver would let j be accepted.
+// It is empty if anything else stands in the way.
+func (j *Job) Waivable() []string {
+	var names []string
+	for _, c := range j.Checks() {
+		if c.Status != Passed && c.Status != NotRun {
+			names = append(names, c.Name)
+		}
+	}
+	for _, f := range j.Review.Blocking() {
+		names = append(names, string(f.ID))
+	}
+	waived := *j
+	for _, name := range names {
+		waived.Waivers = append(waived.Waivers, Waiver{Name: name})
+	}
+	if len(waived.Unmet(Surroundings{MissionVersion: j.Contract.Version})) > 0 {
+		return nil
+	}
+	return names
+}
+
 func (j *Job) notReady(unmet []Obstacle) error {
 	var gates, causes []string
 	if j.State.Active() || j.State.Interrupted() || j.State == NeedsInput {

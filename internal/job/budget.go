@@ -48,7 +48,10 @@ func (j *Job) Stepped(tokens int64, costUSD float64) {
 	j.Usage.Steps++
 	j.Usage.Tokens += tokens
 	j.Usage.CostUSD += costUSD
-	j.Usage.Priced = j.Usage.Priced || costUSD > 0
+	j.Usage.Priced = j.Usage.Priced && tokens > 0 || j.Usage.CostUSD > 0
+	if tokens == 0 && costUSD == 0 {
+		j.Notice(WarnCostUnenforced, "the provider reported no usage for a step, so the cost cap may not be enforced; the limits on time, turns and steps are")
+	}
 }
 
 // Elapsed returns j's running time. Waiting for a slot or a person is free.

@@ -138,3 +138,7 @@ func (j *Job) Objections() string {
 	}
 	return strings.Join(causes, "; ")
 }
+
+// IgnoredSample names a few of the builder's files that ignore rules left out
+// of the latest snapshot, or is empty.
+func (j *Job) IgnoredSample() string { return listPaths(j.Work.Ignored) }

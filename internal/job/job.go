@@ -119,8 +119,11 @@ type Round struct {
 	StartJudged bool `json:"start_judged,omitempty"`
 	// MayDefer is true if a requester asked for the round after an approval.
 	MayDefer bool `json:"may_defer,omitempty"`
-	// Reasked is true once the reviewer has been asked again for a verdict.
-	Reasked bool `json:"reasked,omitempty"`
+	// Reasked says what was wrong with a verdict that is being asked for again.
+	Reasked string `json:"reasked,omitempty"`
+	// Concluded is true once the round has come to an end, as opposed to being
+	// interrupted. More work on the job then takes another round.
+	Concluded bool `json:"concluded,omitempty"`
 }
 
 // Work is a snapshot, with what the host found in it.

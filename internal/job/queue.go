@@ -43,6 +43,7 @@ func (j *Job) Rest(e Ending, now time.Time) {
 	j.Usage.Time = contract.Duration(j.Elapsed(now))
 	j.Dispatch = Dispatch{}
 	j.State, j.Reason, j.Detail, j.Hint = e.State, e.Reason, e.Detail, e.Hint
+	j.Round.Concluded = j.Round.Concluded || e.State == Ready || e.State == Blocked || e.State == NeedsReview
 	if e.State != NeedsInput {
 		j.Question = nil
 	}

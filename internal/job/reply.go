@@ -1,6 +1,9 @@
 package job
 
 import (
+	"fmt"
+	"strings"
+
 	"remit/internal/change"
 	"remit/internal/review"
 )
@@ -17,6 +20,16 @@ type Reply struct {
 	Verdict  *review.Verdict
 	// Problem says why the text holds no valid block.
 	Problem string
+}
+
+// complaint returns the reply's problem, if any, with the end of its prose,
+// which is then all that the worker has said.
+func (r Reply) complaint() string {
+	const shown = 600
+	if r.Problem == "" || r.Text == "" {
+		return r.Problem
+	}
+	return fmt.Sprintf("%s; the worker's last words: %q", r.Problem, strings.ToValidUTF8(r.Text[max(0, len(r.Text)-shown):], ""))
 }
 
 // A DeliveryStatus is a worker's own word on its turn.

@@ -130,6 +130,8 @@ func (j *Job) Takes(v Verb) error {
 	switch {
 	case j.State.Active():
 		return err.WithHint("remit wait %s, or remit stop %s", j.ID, j.ID)
+	case j.State == Ready && v == VerbApply:
+		return err.WithHint("remit accept %s first", j.ID)
 	case j.State == Accepted && v != VerbStop:
 		return err.WithHint("an accepted change is final; build on it with remit run --base %s", j.ID)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"remit/internal/contract"
@@ -88,7 +89,7 @@ func (j *Job) Unsaved(why *fault.Error) {
 // Built takes the reply of a finished builder turn.
 func (j *Job) Built(r Reply, now time.Time) {
 	j.Dispatch.Resumed = false
-	j.Notice(WarnNoDelivery, r.Problem)
+	j.Notice(WarnNoDelivery, r.complaint())
 	if r.Question != nil {
 		j.Question = r.Question
 		j.Rest(Ending{State: NeedsInput}, now)
@@ -101,7 +102,7 @@ func (j *Job) Built(r Reply, now time.Time) {
 		}
 	}
 	if j.Round.StartJudged && j.Tree() == j.Round.Start && !j.Review.Contested(j.Round.Number) {
-		j.Rest(Ending{State: Blocked, Reason: NoProgress, Detail: "the builder changed nothing in this round, and disputed nothing"}, now)
+		j.Rest(j.stuck(NoProgress, "the builder changed nothing in this round, and disputed nothing"), now)
 		return
 	}
 	j.Dispatch.Step = stepJudge
@@ -148,7 +149,11 @@ func (j *Job) judge(now time.Time) {
 	_, trialDue := j.NextTrial()
 	switch {
 	case j.Tree() == j.Base.Tree:
-		j.Rest(Ending{State: Blocked, Reason: NoChange, Detail: "the builder changed nothing"}, now)
+		detail := "the builder changed nothing"
+		if ignored := j.IgnoredSample(); ignored != "" {
+			detail += " but what the repository ignores: " + ignored
+		}
+		j.Rest(Ending{State: Blocked, Reason: NoChange, Detail: detail}, now)
 	case j.trespasses():
 		j.sendBack(now)
 	case trialDue:
@@ -159,7 +164,7 @@ func (j *Job) judge(now time.Time) {
 		j.Review.Tree = ""
 		j.Rest(Ending{State: NeedsReview, Detail: "it waits for the verdict of an outside reviewer"}, now)
 	default:
-		j.Dispatch.Step, j.Round.Reasked = StepReview, false
+		j.Dispatch.Step, j.Round.Reasked = StepReview, ""
 	}
 }
 
@@ -177,10 +182,10 @@ func (j *Job) Reviewed(r Reply, now time.Time) {
 		} else {
 			j.sendBack(now)
 		}
-	case j.Round.Reasked:
+	case j.Round.Reasked != "":
 		j.Rest(Ending{State: NeedsReview, Detail: "the reviewer gave no valid verdict, twice: " + r.Problem}, now)
 	default:
-		j.Round.Reasked = true
+		j.Round.Reasked = r.Problem
 	}
 }
 
@@ -212,7 +217,19 @@ func (j *Job) sendBack(now time.Time) {
 }
 
 func (j *Job) atRoundCap() Ending {
-	return Ending{State: Blocked, Reason: RoundCap, Detail: fmt.Sprintf("round %d was its last", j.Round.Number)}
+	return j.stuck(RoundCap, fmt.Sprintf("round %d was its last", j.Round.Number))
+}
+
+// stuck returns the ending of a loop that did not converge, with what is open.
+func (j *Job) stuck(reason Reason, why string) Ending {
+	end := Ending{State: Blocked, Reason: reason, Detail: why}
+	if objections := j.Objections(); objections != "" {
+		end.Detail = objections + "; " + why
+	}
+	if names := j.Waivable(); len(names) > 0 {
+		end.Hint = fmt.Sprintf(`the owner can take it as it is: remit accept %s --waive %s --reason "…"`, j.ID, strings.Join(names, " --waive "))
+	}
+	return end
 }
 
 func (j *Job) openRound() {

@@ -23,6 +23,17 @@ type Worker struct {
 	Session Session `json:"session,omitempty"`
 }
 
+// Replace gives w another model for what v runs again. A reviewer that shared
+// the builder's model keeps doing so.
+func (w *Worker) Replace(v Verb, m Model) {
+	if v == VerbReview || w.ReviewModel == w.Model {
+		w.ReviewModel = m
+	}
+	if v != VerbReview {
+		w.Model = m
+	}
+}
+
 // An Agent is the part that a worker plays in a turn.
 type Agent string
 

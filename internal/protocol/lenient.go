@@ -112,3 +112,33 @@ func cleanJSON(data []byte, clean func(string) string) []byte {
 		return cleaned
 	})
 }
+
+// firstObject returns text up to the brace that closes its first one, and how
+// long that is in text. Line breaks and tabs within strings, which models often
+// leave raw, are escaped.
+func firstObject(text string) (object []byte, length int) {
+	depth, inString, escaped := 0, false, false
+	for i := range len(text) {
+		c := text[i]
+		if inString && !escaped && (c == '\n' || c == '\r' || c == '\t') {
+			object = fmt.Appendf(object, `\u%04x`, c)
+			continue
+		}
+		object = append(object, c)
+		switch {
+		case escaped:
+			escaped = false
+		case inString:
+			inString, escaped = c != '"', c == '\\'
+		case c == '"':
+			inString = true
+		case c == '{':
+			depth++
+		case c == '}':
+			if depth--; depth <= 0 {
+				return object, i + 1
+			}
+		}
+	}
+	return object, len(text)
+}

@@ -34,13 +34,14 @@ const (
 
 var (
 	opening = regexp.MustCompile("(?i)(?:`{3,}|~{3,})[ \t]*(?:json[ \t]+)?(remit-(?:delivery|question|verdict))\\b(?:[ \t]+json)?")
-	closing = regexp.MustCompile("^\\s*(?:`{3,}|~{3,})")
+	closing = regexp.MustCompile("^\\s*(?:`{3,}|~{3,})[ \t]*(?:\r?\n|$)")
 )
 
 // A block is one fenced block within a worker's text.
 type block struct {
 	fence      fence
-	body       json.RawMessage // nil if it is not JSON
+	body       json.RawMessage
+	syntaxErr  error // why it has no body
 	start, end int
 }
 
@@ -59,9 +60,9 @@ func findBlocks(text string) []block {
 		}
 		b := block{fence: fence(strings.ToLower(text[at+m[2] : at+m[3]])), start: at + m[0], end: at + m[1]}
 		// The JSON says where it ends. A closing fence may be inside a string.
-		decoder := json.NewDecoder(strings.NewReader(text[b.end:]))
-		if decoder.Decode(&b.body) == nil {
-			b.end += int(decoder.InputOffset())
+		body, length := firstObject(text[b.end:])
+		if b.syntaxErr = json.Unmarshal(body, &b.body); b.syntaxErr == nil {
+			b.end += length
 			b.end += len(closing.FindString(text[b.end:]))
 		}
 		blocks = append(blocks, b)
@@ -103,6 +104,9 @@ func (b block) read(agent job.Agent, to Address) (reply job.Reply, err error) {
 	var ids struct {
 		Job  text `json:"job"`
 		Turn text `json:"turn"`
+	}
+	if b.syntaxErr != nil {
+		return reply, fmt.Errorf("it is not a JSON object: %w", b.syntaxErr)
 	}
 	if json.Unmarshal(b.body, &ids) != nil {
 		return reply, errors.New("it is not a JSON object")

@@ -121,7 +121,7 @@ func urlSecrets(text string) []string {
 		switch user, password := m[1], m[2]; {
 		case len(user) >= minToken && (password == "" || password == "x-oauth-basic"):
 			add(user)
-		case password == user, password == "password":
+		case password == user:
 			// Hiding a stock login such as postgres:postgres would hide the word everywhere.
 		default:
 			add(password)
@@ -135,9 +135,15 @@ func urlSecrets(text string) []string {
 	return secrets
 }
 
-// distinct sorts secrets, and drops repeats and those too short to look for.
+// stockPasswords are what development setups use. They are ordinary words too,
+// which must not be hidden everywhere or hold up a change.
+var stockPasswords = []string{
+	"postgres", "postgresql", "password", "changeme", "database", "rabbitmq", "minioadmin", "localhost", "disabled",
+}
+
+// distinct sorts secrets, and drops repeats and those not worth looking for.
 func distinct(secrets []string) []string {
-	secrets = slices.DeleteFunc(secrets, func(s string) bool { return len(s) < minSecret })
+	secrets = slices.DeleteFunc(secrets, func(s string) bool { return len(s) < minSecret || slices.Contains(stockPasswords, strings.ToLower(s)) })
 	slices.Sort(secrets)
 	return slices.Compact(secrets)
 }

@@ -107,3 +107,9 @@ func TestFromFile(t *testing.T) {
 		}
 	}
 }
+
+func TestAStockPasswordIsNoSecret(t *testing.T) {
+	if got := FromEnviron([]string{"DB_PASSWORD=postgres", "ADMIN_PASSWORD=Changeme"}); len(got) > 0 {
+		t.Errorf("got %q", got)
+	}
+}

@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -66,7 +65,7 @@ func (d desk) check(ctx context.Context, c contract.Check, sink Sink) (job.Check
 	if err != nil {
 		return result, err
 	}
-	result.Status, result.Duration = run.status(c.Run), contract.Duration(run.took.Round(time.Millisecond))
+	result.Status, result.Duration = run.status(), contract.Duration(run.took.Round(time.Millisecond))
 	if !run.timedOut && run.StartError == "" {
 		result.ExitCode = &run.Code
 	}
@@ -99,15 +98,10 @@ func (p *process) runCommand(ctx context.Context, c contract.Command, timeout ti
 	}, err
 }
 
-func (r commandRun) status(c contract.Command) job.CheckStatus {
-	// A program that belongs in the repository is the change's to provide.
-	program := c.Argv()[0]
-	inRepository := strings.Contains(program, "/") && !filepath.IsAbs(program)
+func (r commandRun) status() job.CheckStatus {
 	switch {
 	case r.timedOut:
 		return job.TimedOut
-	case r.StartError != "" && inRepository:
-		return job.CheckFailed
 	case r.StartError != "", r.Code == notFoundStatus:
 		return job.EnvironmentBlocked
 	case r.Code != 0:

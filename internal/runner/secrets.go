@@ -1,12 +1,17 @@
 package runner
 
 import (
+	"errors"
+	"hash/crc32"
+	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"remit/internal/contract"
 	"remit/internal/redact"
+	"remit/internal/workspace"
 )
 
 // Redactor returns a redactor for every credential that a job in repo could
@@ -26,6 +31,36 @@ func (r *Runner) Redactor(repo string, policy contract.Policy) redact.Redactor {
 		}
 	}
 	return redact.New(secrets...)
+}
+
+// ScrubSession deletes a job's OpenCode session if it holds a credential, as it
+// does once a tool has printed one or a provider has quoted one. The next turn
+// then starts afresh.
+func (r *Runner) ScrubSession(site Site) error {
+	dir, known := r.data().Session(site.Job), r.Redactor(site.Repo, site.Policy).KnownOnly()
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil || slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
+		return !e.Type().IsRegular() || !unaffected(known, filepath.Join(dir, e.Name()))
+	}) {
+		return workspace.RemoveAll(dir)
+	}
+	return nil
+}
+
+// unaffected reports whether a file can be read, and r would leave it as it is.
+func unaffected(r redact.Redactor, path string) bool {
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	before, after := crc32.NewIEEE(), crc32.NewIEEE()
+	redacted := r.Writer(after)
+	_, err = io.Copy(io.MultiWriter(before, redacted), f)
+	return errors.Join(err, redacted.Close()) == nil && before.Sum32() == after.Sum32()
 }
 
 // Clean returns a function that makes untrusted text fit to store and to show.

@@ -50,10 +50,12 @@ type TurnResult struct {
 // Turn runs one turn. Cancelling ctx stops it, and a builder's snapshot is
 // still taken: the result may hold one even if there is an error.
 func (r *Runner) Turn(ctx context.Context, req TurnRequest, sink Sink) (TurnResult, error) {
+	run := r.desk(req.Site, layout.Check).read
 	if req.Agent == job.Builder {
-		return r.desk(req.Site, layout.Build).build(ctx, req, sink)
+		run = r.desk(req.Site, layout.Build).build
 	}
-	return r.desk(req.Site, layout.Check).read(ctx, req, sink)
+	result, err := run(ctx, req, sink)
+	return result, errors.Join(err, r.ScrubSession(req.Site))
 }
 
 func (d desk) build(ctx context.Context, req TurnRequest, sink Sink) (TurnResult, error) {

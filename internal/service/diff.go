@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 
 	"remit/internal/change"
 	"remit/internal/fault"
@@ -31,6 +32,20 @@ func (s *Service) Diff(ctx context.Context, w io.Writer, ref string, req DiffReq
 	}
 	if j.State == job.Discarded {
 		return Job{}, fault.New(fault.WrongState, "job %s was discarded, and its work with it", j.ID).WithHint("start a new job")
+	}
+	// Show what accept would find. If that fails, the snapshot is still worth seeing.
+	_ = h.WithJob(ctx, j.ID, func(stored *job.Job) error {
+		observed, err := h.Observe(ctx, stored)
+		if err == nil {
+			j = observed
+		}
+		return err
+	})
+	for _, path := range req.Paths {
+		if path != "." && !slices.ContainsFunc(change.Paths(j.Work.Changes), func(p change.Path) bool { return p.Within(path) }) {
+			return Job{}, fault.New(fault.NotFound, "job %s does not change %s", j.ID, path.Display()).
+				WithHint("give paths from the repository's root; remit show %s lists them", j.ID)
+		}
 	}
 	for _, path := range j.Work.Secrets {
 		fmt.Fprintf(w, "# %s is not shown: the change adds a credential to it\n", path.Display())

@@ -66,13 +66,18 @@ func staff(r *runner.Runner, requested string) (job.Worker, error) {
 
 // advise records on j what its requester should know before a token is spent.
 func advise(r *runner.Runner, j *job.Job) {
-	j.Usage.Priced = true
+	priced := true
+	j.Notice(job.WarnCostUnenforced, "")
+	j.Notice(job.WarnProfileUnused, "")
 	for _, model := range j.Models() {
 		if !r.Account.Priced(opencode.Model(model), r.Dirs.Cache) {
-			j.Usage.Priced = false
+			priced = false
 			j.Notice(job.WarnCostUnenforced, fmt.Sprintf(
 				"no price is known for %s, so the cost cap of $%.2f may not be enforced; the limits on time, turns and steps are", model, j.Allowance.CostUSD))
 		}
+	}
+	if j.Usage.Steps == 0 {
+		j.Usage.Priced = priced
 	}
 	if name := j.Contract.Policy.Profile; name != "" {
 		if _, ok := r.User.Profile(name, j.Repo); !ok {

@@ -74,6 +74,9 @@ func (st *start) understand(ctx context.Context) (err error) {
 	}
 	j := st.job
 	if st.ownMission() {
+		if st.req.Criterion != "" && st.req.Criterion != "c1" {
+			return fault.New(fault.InvalidArgument, "a criterion is part of a mission, and no lease names one").WithHint("add --lease, or leave the criterion out")
+		}
 		// The scope and the checks are the mission's, so that they can be amended.
 		draft := contract.Draft{Objective: j.Title, Criteria: []string{j.Title}, Scope: st.req.Scope, Checks: st.req.Checks}
 		if st.mission.Terms, err = st.mission.Terms.With(draft); err != nil {

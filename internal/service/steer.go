@@ -6,6 +6,7 @@ import (
 	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/job"
+	"remit/internal/opencode"
 	"remit/internal/runner"
 	"remit/internal/supervisor"
 )
@@ -15,24 +16,35 @@ func (s *Service) Answer(ctx context.Context, c Caller, ref, text string) (Job, 
 	return s.steer(ctx, c, ref, steering{verb: job.VerbAnswer, text: text, rule: (*job.Job).TakeAnswer})
 }
 
-// Revise asks for one more round, or resumes an interrupted job from its last
-// snapshot. With extend, the owner lets it pass its limits.
+// Terms are what the command line may change when it runs a job again.
+type Terms struct {
+	// Extend is the owner's leave to pass the job's limits.
+	Extend bool
+	// Model replaces the builder's, or for [Service.Recheck] the reviewer's.
+	Model string
+}
+
+// Revise asks for one more round, or resumes an interrupted job from its last snapshot.
 func (s *Service) Revise(ctx context.Context, c Caller, ref, text string, extend bool) (Job, error) {
-	return s.steer(ctx, c, ref, steering{verb: job.VerbRevise, text: text, extend: extend, rule: (*job.Job).Revise})
+	return s.ReviseOn(ctx, c, ref, text, Terms{Extend: extend})
+}
+
+// ReviseOn is [Service.Revise] on other terms.
+func (s *Service) ReviseOn(ctx context.Context, c Caller, ref, text string, terms Terms) (Job, error) {
+	return s.steer(ctx, c, ref, steering{verb: job.VerbRevise, text: text, Terms: terms, rule: (*job.Job).Revise})
 }
 
 // Recheck has a job's latest snapshot checked and reviewed again.
-// With extend, the owner lets it pass its limits.
-func (s *Service) Recheck(ctx context.Context, c Caller, ref string, extend bool) (Job, error) {
+func (s *Service) Recheck(ctx context.Context, c Caller, ref string, terms Terms) (Job, error) {
 	rule := func(j *job.Job, _ string) (job.Step, error) { return j.Recheck() }
-	return s.steer(ctx, c, ref, steering{verb: job.VerbReview, extend: extend, rule: rule})
+	return s.steer(ctx, c, ref, steering{verb: job.VerbReview, Terms: terms, rule: rule})
 }
 
 // A steering is a verb that makes a resting job run again.
 type steering struct {
-	verb   job.Verb
-	text   string
-	extend bool
+	verb job.Verb
+	text string
+	Terms
 	// rule applies the verb, and returns the step to go on with.
 	rule func(j *job.Job, text string) (job.Step, error)
 }
@@ -51,6 +63,11 @@ func (s *Service) steer(ctx context.Context, c Caller, ref string, st steering) 
 	r, level, err := s.ready(ctx)
 	if err != nil {
 		return Job{}, err
+	}
+	if st.Model != "" {
+		if _, err := r.Account.ChooseModel(opencode.Model(st.Model)); err != nil {
+			return Job{}, err
+		}
 	}
 	st.text = runner.Clean(h.Redactor(found))(st.text)
 	err = h.WithJob(ctx, found.ID, func(j *job.Job) error {
@@ -77,10 +94,14 @@ func (st steering) apply(ctx context.Context, h *supervisor.Host, c Caller, a *a
 	if err := st.permit(c, j); err != nil {
 		return err
 	}
-	if st.extend {
+	if st.Extend {
 		j.Extend()
 	}
-	a.detail.Extend = st.extend
+	a.detail.Extend = st.Extend
+	if st.Model != "" {
+		j.Worker.Replace(st.verb, job.Model(st.Model))
+	}
+	advise(h.Runner, j)
 	j.Steer(a.lease.ID, c.party(a.lease))
 	if j.Contract.Version != a.mission.Version {
 		if err := j.Rebind(a.mission); err != nil {
@@ -111,7 +132,7 @@ func (st steering) apply(ctx context.Context, h *supervisor.Host, c Caller, a *a
 func (st steering) permit(c Caller, j *job.Job) error {
 	spent := j.Spent(st.verb)
 	switch {
-	case st.extend:
+	case st.Extend:
 		return c.mustOwn("let job %s pass its limits", j.ID)
 	case spent != "" && st.verb != job.VerbAnswer:
 		return fault.New(fault.OwnerRequired, "cannot %s job %s: %s", st.verb, j.ID, spent).

@@ -30,6 +30,8 @@ type driver struct {
 	interrupt context.CancelCauseFunc
 	// warming is set until the clean workspace has been given its head start.
 	warming bool
+	// unanswered is true from a turn's launch until the model's first step.
+	unanswered bool
 	// ended says how the last process ended, until that is stored.
 	ended *runner.Event
 }
@@ -148,6 +150,9 @@ func (d *driver) advance(ctx context.Context, result outcome, stepErr error) (ne
 // ending returns where a job rests after a step that gave err.
 func (d *driver) ending(err error) job.Ending {
 	if end, ok := errors.AsType[interrupted](err); ok {
+		if end.Reason == job.Timeout && d.unanswered {
+			end.Detail += "; the provider never answered its last turn, and may be down or limiting your rate"
+		}
 		return job.Ending(end)
 	}
 	if errors.Is(err, context.Canceled) {

@@ -96,6 +96,7 @@ func (h *Host) markLost(ctx context.Context, j *job.Job) error {
 	_ = h.Ledger(j.ID).Note("%s: %s", end.State, end.Detail)
 	if gone {
 		_ = workspace.RemoveAll(h.data().Scratch(j.ID))
+		_ = h.Runner.ScrubSession(runner.SiteOf(j))
 	}
 	return nil
 }

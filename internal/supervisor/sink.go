@@ -24,6 +24,7 @@ func (d *driver) sink(ctx context.Context, log *ledger.Log, turn *job.Turn) runn
 	return func(e runner.Event) error {
 		switch e.Kind {
 		case runner.ProcessStarted:
+			d.unanswered = turn != nil
 			return d.launched(ctx, e, turn)
 		case runner.ProcessEnded:
 			if d.ended = &e; !e.Gone {
@@ -35,6 +36,7 @@ func (d *driver) sink(ctx context.Context, log *ledger.Log, turn *job.Turn) runn
 				return nil
 			})
 		case runner.StepBegan:
+			d.unanswered = false
 			d.enforceBudget()
 		case runner.StepEnded:
 			err := d.update(ctx, func(_ *store.Tx, j *job.Job) error {

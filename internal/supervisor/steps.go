@@ -54,7 +54,7 @@ var trialTitles = map[job.TrialKind]string{
 	job.OnSnapshot: "checking the change",
 	job.OnBase:     "running what failed on the base",
 	job.OldTests:   "checking the change against the base's tests",
-	job.NewTests:   "running the new tests without the rest of the change",
+	job.NewTests:   "running the new tests without the rest of the change, where they should fail",
 }
 
 func (d *driver) check(ctx context.Context) (outcome, error) {

@@ -184,6 +184,9 @@ func logEnd(log *ledger.Log, result runner.TurnResult, stopped bool) {
 	case reply.Verdict != nil:
 		log.Line("verdict: %s: %s", reply.Verdict.Decision, reply.Verdict.Summary)
 	default:
+		if reply.Problem != "" {
+			log.Line("warning: %s", reply.Problem)
+		}
 		log.Line("step: finished")
 	}
 }
