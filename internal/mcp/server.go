@@ -7,12 +7,12 @@ import (
 	"context"
 	"crypto/rand"
 	_ "embed"
-	"fmt"
 	"io"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"remit/internal/contract"
+	"remit/internal/fault"
 	"remit/internal/service"
 )
 
@@ -36,7 +36,8 @@ func Serve(ctx context.Context, svc *service.Service, version string, in io.Read
 	}
 	stream := stream{in, out, hangUp}
 	if err := server.Run(ctx, &sdk.IOTransport{Reader: stream, Writer: stream}); err != nil && ctx.Err() == nil {
-		return fmt.Errorf("serve MCP: %w", err)
+		return fault.New(fault.Unavailable, "the MCP connection broke: %w", err).
+			WithHint("have an MCP client start remit mcp; it takes one JSON-RPC message a line, of at most 16 MiB")
 	}
 	return nil
 }

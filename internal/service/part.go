@@ -84,12 +84,13 @@ func (s *Service) ReadPart(ctx context.Context, ref string, req PartRequest) (Pa
 			_, err := log.WriteTo(w)
 			return err
 		})
+	default:
+		var text bytes.Buffer
+		if err := writePart(ctx, &text, h, j, req.Part); err != nil {
+			return Page{}, err
+		}
+		return req.pageOf(string(j.ID), &text)
 	}
-	var text bytes.Buffer
-	if err := writePart(ctx, &text, h, j, req.Part); err != nil {
-		return Page{}, err
-	}
-	return req.pageOf(string(j.ID), &text)
 }
 
 func (s *Service) diffPage(ctx context.Context, h *supervisor.Host, j *job.Job, req PartRequest) (Page, error) {
