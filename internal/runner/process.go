@@ -56,7 +56,7 @@ func (d desk) newProcess(sink Sink) (*process, error) {
 
 // Hidden lists what a sandbox hides from a job in repo, besides the user's home.
 func (r *Runner) Hidden(repo string) []string {
-	return append([]string{repo, r.Dirs.Data, r.Dirs.Cache, filepath.Dir(r.Dirs.Config)}, r.Account.Files()...)
+	return slices.Concat(workspace.Extent(repo), []string{r.Dirs.Data, r.Dirs.Cache, filepath.Dir(r.Dirs.Config)}, r.Account.Files())
 }
 
 // close deletes the scratch directory. What it cannot delete, the job's next
