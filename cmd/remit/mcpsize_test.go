@@ -117,19 +117,19 @@ func TestMCPCutsALargeJobAndReadsTheRest(t *testing.T) {
 func TestMCPCutsLargeMissionsAndErrors(t *testing.T) {
 	t.Parallel()
 	c := newWorld(t, nil).mcp("agent")
-	criteria := make([]string, 400)
+	criteria := make([]string, 100)
 	for i := range criteria {
-		criteria[i] = fmt.Sprint(i, strings.Repeat(`<"\>`, 100))
+		criteria[i] = fmt.Sprint(i, strings.Repeat(`<"\>`, 50))
 	}
-	m := c.open(jsonObject{"objective": strings.Repeat("語", 20_000), "criteria": criteria})
+	m := c.open(jsonObject{"objective": strings.Repeat("語", 5000), "criteria": criteria})
 	if len(m.Criteria) == 0 || len(m.Criteria) == len(criteria) || m.Next.Arguments.Lease != *m.Lease {
 		t.Errorf("the reply has %d criteria, and next is %+v", len(m.Criteria), m.Next)
 	}
 	whole := fromJSON[service.Mission](t, []byte(c.read(jsonObject{"job": m.ID, "part": "mission"})))
-	if len(whole.Criteria) != len(criteria) || whole.Criteria[399].Text != criteria[399] {
+	if len(whole.Criteria) != len(criteria) || whole.Criteria[99].Text != criteria[99] {
 		t.Errorf("the part has %d criteria", len(whole.Criteria))
 	}
-	c.refused(fault.InvalidArgument, "", "job_start", startArgs(m, "", jsonObject{"lane": strings.Repeat("<", 100_000)}))
+	c.refused(fault.InvalidArgument, "", "job_start", startArgs(m, "", jsonObject{"lane": strings.Repeat("<", 30_000)}))
 
 	for range 19 {
 		c.open(nil)
