@@ -97,7 +97,7 @@ JOB is an id, a unique prefix of one, or "last".`,
 			a.answerCommand(), a.reviseCommand(), a.reviewCommand(), a.stopCommand(),
 			a.acceptCommand(), a.applyCommand(), a.verifyCommand(), a.discardCommand(), a.gcCommand(),
 		}},
-		{groupContract, "Missions and main agents:", []*cobra.Command{a.missionCommand(), a.leaseCommand(), a.auditCommand(), a.mcpCommand()}},
+		{groupContract, "Missions and main agents:", []*cobra.Command{a.missionCommand(), a.leaseCommand(), a.auditCommand(), a.mcpCommand(), a.connectCommand(), a.guardCommand()}},
 	}
 	cobra.EnableCommandSorting = false
 	for _, g := range groups {

@@ -14,9 +14,9 @@ type Reply struct {
 	// Status fails the request, with Text as the message. A client that
 	// retries is told to do so at once.
 	Status int
-	// Tool is called with Arguments.
+	// Tool is called with Arguments, which must encode as a JSON object.
 	Tool      string
-	Arguments map[string]string
+	Arguments any
 	// Text ends the turn.
 	Text string
 }
@@ -72,7 +72,7 @@ func (r Reply) send(w http.ResponseWriter, serial int64) {
 	}
 }
 
-func encode[T string | map[string]string](value T) string {
-	data, _ := json.Marshal(value) // these types always encode
+func encode(value any) string {
+	data, _ := json.Marshal(value) // the client reports a call without arguments
 	return string(data)
 }

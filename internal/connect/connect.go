@@ -1,0 +1,138 @@
+// Package connect configures a main agent's client to use Remit in one
+// repository: it registers the MCP server and, on request, the guard.
+package connect
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"remit/internal/config"
+	"remit/internal/fault"
+)
+
+// A Client is a program that runs a main agent.
+type Client string
+
+// The clients that Remit can configure.
+const (
+	Claude   Client = "claude"
+	Codex    Client = "codex"
+	Cursor   Client = "cursor"
+	OpenCode Client = "opencode"
+)
+
+// Clients lists every [Client].
+var Clients = []Client{Claude, Codex, Cursor, OpenCode}
+
+// ParseClient returns the client of that name.
+func ParseClient(name string) (Client, error) {
+	for _, client := range Clients {
+		if strings.EqualFold(name, string(client)) {
+			return client, nil
+		}
+	}
+	return "", fault.New(fault.InvalidArgument, "%q is not a client that Remit knows", name).WithHint("name claude, codex, cursor or opencode")
+}
+
+// A Request says what to configure.
+type Request struct {
+	Client Client
+	// Root is the absolute path of the repository's work tree.
+	Root    string
+	Program Program
+	// Guard also closes the client's own ways to write.
+	Guard bool
+}
+
+// A Result is a client's configuration.
+type Result struct {
+	Client Client   `json:"client"`
+	Files  []File   `json:"files"`
+	Notes  []string `json:"notes"`
+}
+
+// A File is Remit's part of one of a client's files.
+type File struct {
+	// Path is relative to the repository root.
+	Path string `json:"path"`
+	// Content is the file as it would be with nothing else in it. It never
+	// holds the user's own settings, among which there may be keys.
+	Content string `json:"content"`
+	Status  Status `json:"status"`
+}
+
+// A Status says what became of a file.
+type Status string
+
+// The statuses of a file.
+const (
+	Proposed  Status = "proposed"
+	Created   Status = "created"
+	Updated   Status = "updated"
+	Unchanged Status = "unchanged"
+)
+
+// An edit merges Remit's settings into the text of one file, which may be
+// empty. Merging into its own result changes nothing.
+type edit struct {
+	path  string
+	merge func(source) (string, error)
+}
+
+// Propose returns the configuration, and writes nothing.
+func Propose(req Request) (Result, error) {
+	edits, notes := req.setup()
+	result := Result{Client: req.Client, Notes: append(req.Program.notes(), notes...)}
+	for _, e := range edits {
+		content, err := e.merge(source{name: e.path})
+		if err != nil {
+			return Result{}, err
+		}
+		result.Files = append(result.Files, File{Path: e.path, Content: content, Status: Proposed})
+	}
+	if req.Guard && (req.Client == Claude || req.Client == Cursor) {
+		// The hook denies everything while it cannot read the policy.
+		policy, err := config.LoadPolicy(req.Root)
+		if err != nil {
+			return Result{}, err
+		}
+		if len(policy.Guard.Allow) == 0 {
+			result.Notes = append(result.Notes, req.docsExemption())
+		}
+	}
+	return result, nil
+}
+
+// Write merges the configuration into the repository's files, and keeps all
+// else that they hold. After an error, no file has changed.
+func Write(req Request) (Result, error) {
+	result, err := Propose(req)
+	if err != nil {
+		return Result{}, err
+	}
+	edits, _ := req.setup()
+	var changes []replacement
+	for i, e := range edits {
+		r, err := prepare(req.Root, e)
+		if err != nil {
+			return Result{}, err
+		}
+		if result.Files[i].Status = r.status(); r.status() != Unchanged {
+			changes = append(changes, r)
+		}
+	}
+	if err := replaceAll(changes); err != nil {
+		return Result{}, fault.New(fault.Unavailable, "cannot write the configuration: %w", err).WithHint("check that path's permissions, and the disk's free space")
+	}
+	return result, nil
+}
+
+func (req Request) docsExemption() string {
+	patterns := `"**/*.md"`
+	if info, err := os.Stat(filepath.Join(req.Root, "docs")); err == nil && info.IsDir() {
+		patterns += `, "docs/**"`
+	}
+	return fmt.Sprintf("To let the agent edit the docs itself, add to %s:\n[guard]\nallow = [%s]", config.ProjectFile, patterns)
+}

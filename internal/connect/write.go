@@ -1,0 +1,147 @@
+package connect
+
+import (
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"remit/internal/fault"
+)
+
+const (
+	maxFileSize   = 1 << 20
+	byteOrderMark = "\uFEFF"
+)
+
+// A replacement is the new text for a file.
+type replacement struct {
+	// path is free of links, so that a link stays one.
+	path          string
+	before, after string
+	// old is nil if there is no file yet.
+	old fs.FileInfo
+}
+
+func (r replacement) status() Status {
+	switch {
+	case r.old == nil:
+		return Created
+	case r.before != r.after:
+		return Updated
+	}
+	return Unchanged
+}
+
+// prepare reads the file of an edit, and merges the edit into it in memory.
+func prepare(root string, e edit) (replacement, error) {
+	r, err := read(filepath.Join(root, e.path))
+	if err != nil {
+		return r, fault.New(fault.InvalidConfig, "cannot use %s: %w", e.path, err).WithHint("nothing was written; repair or remove it")
+	}
+	text, marked := strings.CutPrefix(r.before, byteOrderMark)
+	if r.after, err = e.merge(source{name: e.path, body: text}); marked {
+		r.after = byteOrderMark + r.after
+	}
+	return r, err
+}
+
+func read(path string) (r replacement, err error) {
+	if r.path, err = resolve(path); err != nil {
+		return r, err
+	}
+	if slices.Contains(strings.Split(r.path, "/"), ".git") {
+		return r, errors.New("it leads into a .git directory")
+	}
+	switch r.old, err = os.Stat(r.path); {
+	case errors.Is(err, fs.ErrNotExist):
+		return r, nil
+	case err != nil:
+		return r, err
+	case !r.old.Mode().IsRegular():
+		return r, errors.New("it is not a regular file")
+	case r.old.Size() > maxFileSize:
+		return r, errors.New("it is larger than 1 MiB")
+	}
+	data, err := os.ReadFile(r.path)
+	r.before = string(data)
+	return r, err
+}
+
+// resolve follows the links in a path whose end need not exist.
+func resolve(path string) (string, error) {
+	resolved, err := filepath.EvalSymlinks(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return resolved, err
+	}
+	if _, err := os.Lstat(path); err == nil {
+		return "", errors.New("it links to something that does not exist")
+	}
+	dir, err := resolve(filepath.Dir(path))
+	return filepath.Join(dir, filepath.Base(path)), err
+}
+
+// replaceAll makes all the replacements, or undoes those that it made. A
+// reader sees each file either as it was or as it will be.
+func replaceAll(replacements []replacement) (err error) {
+	var undo []func() error
+	defer func() {
+		for i := len(undo) - 1; i >= 0 && err != nil; i-- {
+			err = errors.Join(err, undo[i]())
+		}
+	}()
+	// Whatever is likely to fail does so before the first file is touched.
+	drafts := make([]string, len(replacements))
+	for i, r := range replacements {
+		dir := filepath.Dir(r.path)
+		if err := os.Mkdir(dir, 0o777); err == nil {
+			undo = append(undo, func() error { return os.Remove(dir) })
+		} else if !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		if drafts[i], err = r.draft(r.after); err != nil {
+			return err
+		}
+		undo = append(undo, func() error { return os.RemoveAll(drafts[i]) })
+	}
+	for i, r := range replacements {
+		if err := os.Rename(drafts[i], r.path); err != nil {
+			return err
+		}
+		undo = append(undo, r.restore)
+	}
+	return nil
+}
+
+// draft writes text beside the file, with the file's mode, and returns its path.
+func (r replacement) draft(text string) (string, error) {
+	mode := fs.FileMode(0o666)
+	if r.old != nil {
+		mode = r.old.Mode().Perm()
+	}
+	f, err := os.OpenFile(r.path+"."+rand.Text(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return "", err
+	}
+	if _, err = f.WriteString(text); err == nil && r.old != nil {
+		err = f.Chmod(mode) // The umask may have narrowed it.
+	}
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return "", errors.Join(err, os.Remove(f.Name()))
+	}
+	return f.Name(), nil
+}
+
+func (r replacement) restore() error {
+	if r.old == nil {
+		return os.Remove(r.path)
+	}
+	draft, err := r.draft(r.before)
+	if err != nil {
+		return err
+	}
+	return os.Rename(draft, r.path)
+}

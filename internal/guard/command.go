@@ -1,0 +1,255 @@
+package guard
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// A command is a program and its arguments, expanded.
+type command struct {
+	words     []string
+	dir       string
+	redirects []*syntax.Redirect
+}
+
+func (c command) name() string { return path.Base(c.words[0]) }
+
+func (c command) args() []string { return c.words[1:] }
+
+// with returns the command that c starts with the given words.
+func (c command) with(words []string) command {
+	c.words = words
+	return c
+}
+
+// wrappers are the programs that run the rest of their line.
+var wrappers = map[string]struct {
+	valued string
+	// own counts the operands that come before the command.
+	own   int
+	chdir string
+}{
+	"busybox":    {},
+	"caffeinate": {valued: "-t -w"},
+	"doas":       {valued: "-u -C"},
+	"exec":       {valued: "-a"},
+	"flock":      {valued: "-w -E --timeout", own: 1},
+	"ionice":     {valued: "-c -n"},
+	"nice":       {valued: "-n --adjustment"},
+	"nohup":      {},
+	"setsid":     {},
+	"stdbuf":     {valued: "-i -o -e"},
+	"sudo":       {valued: "-u -g -h -p -C -D -T -U --user --group --chdir", chdir: "-D --chdir"},
+	"time":       {valued: "-f -o --format --output"},
+	"timeout":    {valued: "-k -s --kill-after --signal", own: 1},
+	"env":        {valued: "-u -C -S --unset --chdir --split-string", chdir: "-C --chdir"},
+}
+
+// run judges a command that the shell itself looks up.
+func (s *shell) run(c command) outcome {
+	here := places{c.dir}
+	if len(c.words) == 0 {
+		return staying(here)
+	}
+	if body := s.funcs[c.words[0]]; body != nil {
+		// A call from within itself would show nothing new.
+		delete(s.funcs, c.words[0])
+		defer func() { s.funcs[c.words[0]] = body }()
+		return s.statement(body, here)
+	}
+	a := usage{leading: true}.parse(c.args())
+	switch c.words[0] {
+	case "cd", "pushd":
+		return s.changeDir(c.dir, cmp.Or(a.first(), s.vars["HOME"]))
+	case "popd":
+		return staying(places{unknown})
+	case "exit":
+		return outcome{}
+	case "eval":
+		return s.script(strings.Join(a.operands, " "), c.dir)
+	case "trap":
+		s.script(a.first(), c.dir)
+	case "command", "builtin":
+		if !a.has("-v -V") {
+			return s.run(c.with(a.operands))
+		}
+	case "mkdir":
+		// Git does not see an empty directory, so making one changes no code.
+		for _, name := range a.operands {
+			s.made = append(s.made, path.Clean(join(c.dir, name)))
+		}
+		return outcome{ok: here}
+	default:
+		s.program(c)
+	}
+	return staying(here)
+}
+
+func (s *shell) changeDir(from, name string) outcome {
+	to := join(from, name)
+	if !known(to) || name == "-" {
+		return staying(places{unknown})
+	}
+	// Unlike the system, cd takes ".." before it follows links.
+	if to = path.Clean(to); s.isDir(to) {
+		return outcome{ok: places{to}}
+	}
+	return outcome{ok: places{to}, failed: places{from}}
+}
+
+func (s *shell) isDir(name string) bool {
+	_, isDir := s.lookUp(name)
+	return isDir || slices.Contains(s.made, path.Clean(name))
+}
+
+// program judges a command that is run from a file.
+func (s *shell) program(c command) {
+	if len(c.words) == 0 {
+		return
+	}
+	name := c.name()
+	switch _, wraps := wrappers[name]; {
+	case !known(name):
+		s.report(deny(spellOut, "the line runs a command that cannot be known in advance"))
+	case wraps:
+		s.wrapper(c)
+	case among(name, "sh bash zsh dash ksh ash"):
+		s.subshell(c)
+	case name == "xargs":
+		s.xargs(c)
+	case name == "find":
+		s.find(c)
+	case name == "git":
+		s.git(c)
+	case name == "remit":
+		s.report(ownerOnly(c.args()))
+	default:
+		s.writer(c)
+	}
+}
+
+func (s *shell) wrapper(c command) {
+	w := wrappers[c.name()]
+	a := usage{valued: w.valued, leading: true}.parse(c.args())
+	c.dir = a.dir(c.dir, w.chdir)
+	words := a.from(w.own)
+	if c.name() == "env" {
+		words = append(strings.Fields(strings.Join(a.values("-S --split-string"), " ")), words...)
+	}
+	for len(words) > 0 && (words[0] == "-" || strings.Contains(words[0], "=")) {
+		name, value, _ := strings.Cut(words[0], "=")
+		s.assign(name, value, c.dir)
+		words = words[1:]
+	}
+	s.program(c.with(words))
+}
+
+// subshell follows the script of another shell, unless that is in a file.
+func (s *shell) subshell(c command) {
+	args := slices.Clone(c.args())
+	for i, arg := range args {
+		if len(arg) == 2 && arg[0] == '+' {
+			args[i] = "-" + arg[1:]
+		}
+	}
+	switch a := (usage{valued: "-o -O --rcfile --init-file", leading: true}).parse(args); {
+	case a.has("-n --version --help"):
+	case a.has("-c"):
+		s.script(a.first(), c.dir)
+	case a.has("-s") || a.first() == "" || a.first() == "-":
+		s.script(s.input(c), c.dir)
+	}
+}
+
+func (s *shell) xargs(c command) {
+	a := usage{
+		valued:   "-a -d -E -I -J -L -n -P -s --arg-file --delimiter --max-args --max-chars --max-procs",
+		attached: "eil", leading: true,
+	}.parse(c.args())
+	if len(a.operands) == 0 {
+		return
+	}
+	words := slices.Concat(a.operands, []string{unknown})
+	for _, mark := range a.values("-I -J -i --replace") {
+		words = replaceAll(a.operands, cmp.Or(mark, "{}"), unknown)
+	}
+	s.program(c.with(words))
+}
+
+// find takes each starting point for all that may be found below it.
+func (s *shell) find(c command) {
+	args := c.args()
+	for len(args) > 0 && among(args[0], "-H -L -P -E") {
+		args = args[1:]
+	}
+	starts, expression := cutAt(args, func(arg string) bool { return strings.HasPrefix(arg, "-") || among(arg, "( !") })
+	if len(starts) == 0 {
+		starts = []string{"."}
+	}
+	for _, start := range starts {
+		start = join(c.dir, start)
+		for i, primary := range expression {
+			switch rest := expression[i+1:]; {
+			case primary == "-delete":
+				s.report(s.write("find -delete", start))
+			case among(primary, "-fprint -fprint0 -fprintf -fls") && len(rest) > 0:
+				s.report(s.write("find "+primary, join(c.dir, rest[0])))
+			case among(primary, "-exec -ok"):
+				s.program(c.with(findCommand(rest, start)))
+			case among(primary, "-execdir -okdir"):
+				s.program(command{words: findCommand(rest, start), dir: start})
+			}
+		}
+	}
+}
+
+// findCommand returns the command that begins words, for the files under start.
+func findCommand(words []string, start string) []string {
+	words, _ = cutAt(words, func(word string) bool { return word == ";" || word == "+" })
+	words = replaceAll(words, "{}", start+"/{}")
+	for i, word := range words {
+		if word == start+"/{}" {
+			words[i] = start
+		}
+	}
+	return words
+}
+
+// cutAt splits words before the first that ends accepts.
+func cutAt(words []string, ends func(string) bool) (before, rest []string) {
+	if i := slices.IndexFunc(words, ends); i >= 0 {
+		return words[:i], words[i:]
+	}
+	return words, nil
+}
+
+func replaceAll(words []string, old, replacement string) []string {
+	replaced := make([]string, len(words))
+	for i, word := range words {
+		replaced[i] = strings.ReplaceAll(word, old, replacement)
+	}
+	return replaced
+}
+
+// ownerOnly judges the arguments of remit itself.
+func ownerOnly(args []string) *Denial {
+	a := usage{valued: "-C --directory --holder --lease"}.parse(args)
+	for _, flag := range []string{"--owner", "--waive", "--unaccepted", "--extend"} {
+		if a.has(flag) {
+			return deny(askOwner, "remit %s is the owner's decision", flag)
+		}
+	}
+	switch verb := a.first(); {
+	case verb == "discard":
+		return deny(askOwner, "remit discard is the owner's decision")
+	case among(verb, "connect init") && a.has("--write"):
+		return deny(askOwner, "remit %s --write changes the owner's configuration", verb)
+	case !known(verb):
+		return deny(spellOut, "the line runs a remit command that cannot be known in advance")
+	}
+	return nil
+}

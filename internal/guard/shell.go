@@ -1,0 +1,241 @@
+package guard
+
+import (
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// These bounds keep the decision quick, whatever the line.
+const (
+	maxScript     = 1 << 20
+	maxStatements = 10_000
+	maxPlaces     = 8
+)
+
+// A shell follows a script without running it, down every branch.
+type shell struct {
+	Rules
+	// vars holds the variables whose values are known, apart from PWD.
+	vars  map[string]string
+	funcs map[string]*syntax.Stmt
+	// made lists the directories that the script has created so far.
+	made []string
+	// gitDirs lists where the script has pointed git's environment.
+	gitDirs []string
+	// statements and listings count the work done so far.
+	statements, listings int
+	// denial is the first that was found.
+	denial *Denial
+}
+
+func newShell(r Rules) *shell {
+	return &shell{Rules: r, vars: map[string]string{"HOME": r.Home, "TMPDIR": r.Temp, "IFS": ""}, funcs: map[string]*syntax.Stmt{}}
+}
+
+func (s *shell) report(d *Denial) {
+	if s.denial == nil {
+		s.denial = d
+	}
+}
+
+// places are the directories in which a shell may be at some point.
+type places []string
+
+func (p places) or(q places) places {
+	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(p, q))))
+	if len(all) > maxPlaces {
+		return places{unknown}
+	}
+	return all
+}
+
+// An outcome is where the shell may be once a command has succeeded or failed.
+type outcome struct{ ok, failed places }
+
+// staying is the outcome of a command that leaves the directory alone.
+func staying(at places) outcome { return outcome{at, at} }
+
+func (o outcome) either() places { return o.ok.or(o.failed) }
+
+func (o outcome) or(p outcome) outcome { return outcome{o.ok.or(p.ok), o.failed.or(p.failed)} }
+
+func (s *shell) script(text, dir string) outcome {
+	if len(text) > maxScript {
+		s.report(deny(spellOut, "the shell line is too long to check"))
+		return outcome{}
+	}
+	// Text that an outer shell filled in is as unknown to this one.
+	text = strings.ReplaceAll(text, unknown, "${_unknown}")
+	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
+	if err != nil {
+		s.report(deny("Write it as valid Bash, or delegate a change to the repository with Remit's job_start.", "the shell line cannot be parsed (%v)", err))
+		return outcome{}
+	}
+	return s.list(file.Stmts, places{dir})
+}
+
+func (s *shell) list(stmts []*syntax.Stmt, at places) outcome {
+	o := staying(at)
+	for _, stmt := range stmts {
+		o = s.statement(stmt, o.either())
+	}
+	return o
+}
+
+func (s *shell) statement(stmt *syntax.Stmt, at places) outcome {
+	if s.statements++; s.statements > maxStatements {
+		s.report(deny(spellOut, "the shell line is too long to check"))
+	}
+	if s.denial != nil {
+		return outcome{}
+	}
+	if len(at) == 0 {
+		// What seems unreachable is judged too, since that may be a wrong guess.
+		s.statement(stmt, places{unknown})
+		return outcome{}
+	}
+	for _, redirect := range stmt.Redirs {
+		s.substitutions(redirect, at)
+		for _, dir := range at {
+			s.redirect(redirect, dir)
+		}
+	}
+	o := s.compound(stmt, at)
+	switch {
+	case stmt.Background:
+		return staying(at)
+	case stmt.Negated:
+		return outcome{o.failed, o.ok}
+	}
+	return o
+}
+
+func (s *shell) compound(stmt *syntax.Stmt, at places) (o outcome) {
+	switch cmd := stmt.Cmd.(type) {
+	case nil:
+	case *syntax.CallExpr:
+		s.substitutions(cmd, at)
+		for _, dir := range at {
+			o = o.or(s.run(command{words: s.fields(dir, cmd.Args...), dir: dir, redirects: stmt.Redirs}))
+		}
+		return o
+	case *syntax.BinaryCmd:
+		return s.binary(cmd, at)
+	case *syntax.Block:
+		return s.list(cmd.Stmts, at)
+	case *syntax.IfClause:
+		return s.branch(cmd, at)
+	case *syntax.WhileClause:
+		return s.loop(slices.Concat(cmd.Cond, cmd.Do), at)
+	case *syntax.ForClause:
+		s.substitutions(cmd.Loop, at)
+		return s.loop(cmd.Do, at)
+	case *syntax.CaseClause:
+		s.substitutions(cmd.Word, at)
+		for _, item := range cmd.Items {
+			for _, pattern := range item.Patterns {
+				s.substitutions(pattern, at)
+			}
+			o = o.or(s.list(item.Stmts, at))
+		}
+	case *syntax.TimeClause:
+		if cmd.Stmt != nil {
+			return s.statement(cmd.Stmt, at)
+		}
+	case *syntax.FuncDecl:
+		// It is judged here as well, since a later line may call it.
+		s.statement(cmd.Body, at)
+		if cmd.Name != nil {
+			s.funcs[cmd.Name.Value] = cmd.Body
+		}
+	case *syntax.Subshell:
+		s.list(cmd.Stmts, at)
+	default:
+		s.substitutions(cmd, at)
+	}
+	return o.or(staying(at))
+}
+
+func (s *shell) binary(cmd *syntax.BinaryCmd, at places) outcome {
+	left := s.statement(cmd.X, at)
+	switch cmd.Op {
+	case syntax.AndStmt:
+		return s.statement(cmd.Y, left.ok).or(outcome{failed: left.failed})
+	case syntax.OrStmt:
+		return s.statement(cmd.Y, left.failed).or(outcome{ok: left.ok})
+	default:
+		// Zsh runs the end of a pipeline in the shell itself, and Bash does not.
+		return s.statement(cmd.Y, at).or(staying(at))
+	}
+}
+
+func (s *shell) branch(clause *syntax.IfClause, at places) outcome {
+	if clause == nil {
+		return staying(at)
+	}
+	if len(clause.Cond) == 0 {
+		return s.list(clause.Then, at)
+	}
+	cond := s.list(clause.Cond, at)
+	return s.list(clause.Then, cond.ok).or(s.branch(clause.Else, cond.failed))
+}
+
+// loop follows a body until another pass would reach no new directory.
+func (s *shell) loop(body []*syntax.Stmt, at places) outcome {
+	for {
+		next := at.or(s.list(body, at).either())
+		if slices.Equal(next, at) || slices.Contains(at, unknown) {
+			return staying(next)
+		}
+		at = next
+	}
+}
+
+// substitutions follows the commands and the assignments within a node.
+func (s *shell) substitutions(node syntax.Node, at places) {
+	syntax.Walk(node, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.CmdSubst:
+			s.list(node.Stmts, at)
+		case *syntax.ProcSubst:
+			s.list(node.Stmts, at)
+		case *syntax.Stmt:
+			s.statement(node, at)
+		case *syntax.Assign:
+			if node.Name != nil && node.Value != nil {
+				for _, dir := range at {
+					s.assign(node.Name.Value, s.literal(dir, node.Value), dir)
+				}
+			}
+			return true
+		default:
+			return true
+		}
+		return false
+	})
+}
+
+// assign notes that a variable gets a value, for one command or for good.
+func (s *shell) assign(name, value, dir string) {
+	switch name {
+	case "HOME", "TMPDIR", "PWD":
+		s.vars[name] = unknown
+	case "GIT_DIR", "GIT_WORK_TREE":
+		s.gitDirs = append(s.gitDirs, join(dir, value))
+	}
+}
+
+func (s *shell) redirect(r *syntax.Redirect, dir string) {
+	switch r.Op {
+	case syntax.RdrIn, syntax.DplIn, syntax.Hdoc, syntax.DashHdoc, syntax.WordHdoc:
+		return
+	default:
+		for _, target := range s.fields(dir, r.Word) {
+			if isDescriptor := strings.Trim(target, "0123456789-") == ""; r.Op != syntax.DplOut || !isDescriptor {
+				s.report(s.write("the redirect", join(dir, target)))
+			}
+		}
+	}
+}
