@@ -21,7 +21,12 @@ import (
 // is a bool, a number above zero, text, a list, a table or a map of tables.
 // Text is limited by an enum tag, or parsed as its type demands. A table
 // whose type has an UnmarshalText method may be written as text too.
-type decoder struct{ file reflect.Type }
+type decoder struct {
+	file reflect.Type
+	// skip, if set, takes the error of each faulty key, which then counts as
+	// left empty. Otherwise the first error ends the decoding.
+	skip func(error)
+}
 
 func (d decoder) decode(dst reflect.Value, value any, at place) error {
 	if text, ok := value.(string); ok {
@@ -59,6 +64,8 @@ func parseText(dst reflect.Value, text string) (ok bool, err error) {
 		*p, err = contract.ParseCommand(text)
 	case *contract.Duration:
 		*p, err = contract.ParseDuration(text)
+	case *contract.Lane:
+		*p, err = contract.ParseLane(text)
 	case encoding.TextUnmarshaler:
 		err = p.UnmarshalText([]byte(text))
 	default:
@@ -114,6 +121,7 @@ func (d decoder) list(dst reflect.Value, value any, at place) error {
 	dst.SetLen(len(items))
 	for i, item := range items {
 		if err := d.decode(dst.Index(i), item, at.item(i)); err != nil {
+			dst.SetZero()
 			return err
 		}
 	}
@@ -130,7 +138,10 @@ func (d decoder) table(dst reflect.Value, table map[string]any, at place) error 
 	inOrder := func(a, b string) int { return cmp.Or(at.keys[a].line-at.keys[b].line, cmp.Compare(a, b)) }
 	for _, key := range slices.SortedFunc(maps.Keys(table), inOrder) {
 		if err := set(dst, key, table[key], at); err != nil {
-			return err
+			if d.skip == nil {
+				return err
+			}
+			d.skip(err)
 		}
 	}
 	return nil

@@ -29,6 +29,11 @@ func decodeFile[File any](path string, into *File) (place, error) {
 	if err != nil {
 		return place{}, err
 	}
+	return decodeText(path, text, into, nil)
+}
+
+// decodeText is [decodeFile] for the text of the file. See [decoder] for skip.
+func decodeText[File any](path, text string, into *File, skip func(error)) (place, error) {
 	document := []byte(text)
 	lines, keys := outlineOf(document)
 	if keys > maxKeys {
@@ -45,7 +50,7 @@ func decodeFile[File any](path string, into *File) (place, error) {
 		return place{}, root.key("version").errorf("version %d is newer than this Remit, which reads version %d", version, formatVersion).
 			WithHint("upgrade Remit")
 	}
-	d := decoder{file: reflect.TypeFor[File]()}
+	d := decoder{file: reflect.TypeFor[File](), skip: skip}
 	return root, d.decode(reflect.ValueOf(into).Elem(), table, root)
 }
 
@@ -84,7 +89,7 @@ func syntaxError(path, text string, err error) error {
 func syntaxHint(cause, line string) string {
 	switch {
 	case strings.Contains(cause, "already"):
-		return "give each key and [table] once; every check begins with its own [[checks]]"
+		return "give each key and [table] once; every check begins with its own [[checks]], every task with [[tasks]]"
 	case strings.HasPrefix(line, "<<<<<<<"):
 		return "resolve the merge conflict in this file"
 	case strings.HasPrefix(line, "```"):

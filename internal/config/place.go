@@ -34,8 +34,16 @@ func (p place) item(i int) place {
 }
 
 func (p place) errorf(format string, args ...any) *fault.Error {
-	return fault.New(fault.InvalidConfig, "%s:%d: %s", p.file, p.line, fmt.Sprintf(format, args...))
+	return fault.New(fault.InvalidConfig, "%s:%w", p.file, lineError{p.line, fmt.Sprintf(format, args...)})
 }
+
+// A lineError is the cause within every error that a [place] makes.
+type lineError struct {
+	line  int
+	cause string
+}
+
+func (e lineError) Error() string { return fmt.Sprintf("%d: %s", e.line, e.cause) }
 
 // wrap places the fault that a parser found in the value, and keeps its hint.
 func (p place) wrap(err error) error {

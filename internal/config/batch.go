@@ -1,0 +1,170 @@
+package config
+
+import (
+	"errors"
+	"path/filepath"
+
+	"remit/internal/contract"
+	"remit/internal/fault"
+)
+
+// MaxTasks is the most tasks that a batch may have.
+const MaxTasks = 1000
+
+// batchFile declares a batch file.
+type batchFile struct {
+	Version  int           `toml:"version" doc:"The version of this file's format."`
+	Contract string        `toml:"contract" doc:"Text that every task must implement as written."`
+	Review   string        `toml:"review" enum:"each,joint" doc:"Whether one more reviewer sees all sides against the contract."`
+	Defaults defaultsTable `toml:"defaults" doc:"The values for tasks that leave a key out."`
+	Tasks    []TaskTable   `toml:"tasks" doc:"The tasks, each of which becomes a job."`
+}
+
+type defaultsTable struct {
+	Lane       contract.Lane     `toml:"lane" doc:"The lane of a task that names none."`
+	Repo       string            `toml:"repo" doc:"The repository of a task that names none."`
+	Scope      contract.Patterns `toml:"scope" doc:"The scope of a coding task that has none."`
+	Checks     []string          `toml:"checks" doc:"The checks of a coding task that has none."`
+	Acceptance []string          `toml:"acceptance" doc:"The acceptance lines of a task that has none."`
+	Base       string            `toml:"base" doc:"The base of a task that has neither a base nor dependencies."`
+	Model      string            `toml:"model" doc:"The model of a task that names none."`
+	Timeout    contract.Duration `toml:"timeout" doc:"The timeout of a task that has none."`
+}
+
+// A TaskTable declares one task of a batch file.
+type TaskTable struct {
+	ID         string            `toml:"id" doc:"The task's name within the batch; required."`
+	Task       string            `toml:"task" doc:"What to do."`
+	TaskFile   string            `toml:"task_file" doc:"A file that says what to do, from the batch file's directory."`
+	Lane       contract.Lane     `toml:"lane" doc:"The task's lane: coding, or other for work that changes no file."`
+	Repo       string            `toml:"repo" doc:"A directory of the task's repository, from the batch file's directory."`
+	Scope      contract.Patterns `toml:"scope" doc:"The paths that the task may change."`
+	Checks     []string          `toml:"checks" doc:"The commands that must pass, after those of the repository."`
+	Acceptance []string          `toml:"acceptance" doc:"What must be true in the end, for the builder and the reviewer."`
+	DependsOn  []string          `toml:"depends_on" doc:"The ids of the tasks on whose results this one builds."`
+	Base       string            `toml:"base" doc:"A revision to start from, in place of the work tree."`
+	Model      string            `toml:"model" doc:"The builder's model, as provider/model."`
+	Timeout    contract.Duration `toml:"timeout" doc:"The task's running time, within the repository's limit."`
+}
+
+// A Batch is a batch file as it was written. Nothing in it has been looked up.
+type Batch struct {
+	Contract string
+	Joint    bool
+	Tasks    []BatchTask
+	// Mistakes lists the keys that could not be read, and so are empty.
+	Mistakes []Mistake
+	Table
+}
+
+// A BatchTask is a task with the defaults merged in. It always has a lane.
+type BatchTask struct {
+	TaskTable
+	Table
+}
+
+// A Mistake is an unknown key, or a value that its key cannot take.
+type Mistake struct {
+	Line        int
+	Cause, Hint string
+	TooLarge    bool
+}
+
+// A Table tells where the keys of one table of a file stand.
+type Table struct{ own, defaults *outline }
+
+// Has reports whether the table itself has key, with whatever value.
+func (t Table) Has(key string) bool { return t.own.keys[key] != nil }
+
+// Line returns the line of key, or else of its default, or else of the table.
+func (t Table) Line(key string) int {
+	switch {
+	case t.Has(key):
+		return t.own.keys[key].line
+	case t.defaults != nil && t.defaults.keys[key] != nil:
+		return t.defaults.keys[key].line
+	}
+	return t.own.line
+}
+
+// Spans reports whether line lies between the table's start and its last value.
+func (t Table) Spans(line int) bool { return t.own.line <= line && line <= t.own.end() }
+
+func (o *outline) end() int {
+	end := o.line
+	for _, inner := range o.keys {
+		end = max(end, inner.end())
+	}
+	if n := len(o.items); n > 0 {
+		end = max(end, o.items[n-1].end())
+	}
+	return end
+}
+
+// LoadBatch reads the batch file at path. It fails only if the file cannot be
+// read, is not TOML of a known version, or is too large.
+func LoadBatch(path string) (Batch, error) {
+	text, err := ReadTextFile(path, maxFileSize)
+	if err != nil {
+		return Batch{}, err
+	}
+	var (
+		file     batchFile
+		mistakes []Mistake
+	)
+	at, err := decodeText(path, text, &file, func(err error) {
+		e, _ := errors.AsType[lineError](err)
+		mistakes = append(mistakes, Mistake{e.line, e.cause, fault.From(err).Hint, fault.Is(err, fault.TooLarge)})
+	})
+	if err != nil {
+		return Batch{}, err
+	}
+	list := at.key("tasks")
+	if n := len(list.items); n > MaxTasks {
+		return Batch{}, fault.New(fault.TooLarge, "%s has %d tasks, more than the limit of %d", path, n, MaxTasks).
+			WithHint("split it into several batches")
+	}
+	b := Batch{Contract: file.Contract, Joint: file.Review == "joint", Mistakes: mistakes, Table: Table{own: at.outline}}
+	for i, table := range file.Tasks {
+		task := BatchTask{table, Table{own: list.item(i).outline, defaults: at.keys["defaults"]}}
+		task.inherit(file.Defaults)
+		b.Tasks = append(b.Tasks, task)
+	}
+	return b, nil
+}
+
+// inherit takes the defaults that apply to t. A key of its own, even an empty
+// one, replaces the default.
+func (t *BatchTask) inherit(d defaultsTable) {
+	inherit(t.Table, "lane", &t.Lane, d.Lane)
+	inherit(t.Table, "repo", &t.Repo, d.Repo)
+	inherit(t.Table, "acceptance", &t.Acceptance, d.Acceptance)
+	inherit(t.Table, "model", &t.Model, d.Model)
+	inherit(t.Table, "timeout", &t.Timeout, d.Timeout)
+	if t.Lane != contract.Other {
+		t.Lane = contract.Coding
+		inherit(t.Table, "scope", &t.Scope, d.Scope)
+		inherit(t.Table, "checks", &t.Checks, d.Checks)
+	}
+	if len(t.DependsOn) == 0 {
+		inherit(t.Table, "base", &t.Base, d.Base)
+	}
+}
+
+func inherit[T any](t Table, key string, value *T, fallback T) {
+	if !t.Has(key) {
+		*value = fallback
+	}
+}
+
+// BatchPath returns the absolute path that a batch file in dir means by path.
+// A leading "~" stands for home.
+func BatchPath(path, dir, home string) string {
+	if rest, ok := cutHome(path); ok && filepath.IsAbs(home) {
+		return filepath.Join(home, rest)
+	}
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
