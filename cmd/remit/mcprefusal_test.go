@@ -153,9 +153,16 @@ func TestMCPReachesOnlyItsOwnAndTheListedRepositories(t *testing.T) {
 	c := w.mcp("agent")
 	c.refused(fault.OwnerRequired, "repos", "mission_open", missionArgs(jsonObject{"repo": elsewhere}))
 	w.configure(fmt.Sprintf("repos = [%q]", elsewhere))
-	if m := c.open(jsonObject{"repo": elsewhere}); m.Repo != elsewhere {
+	m := c.open(jsonObject{"repo": elsewhere})
+	if m.Repo != elsewhere {
 		t.Errorf("the mission is in %s", m.Repo)
 	}
+
+	// Neither does a mission that is already open there let it in.
+	w.configure("")
+	c.refused(fault.OwnerRequired, "repos", "lease_grant", jsonObject{"mission": m.ID, "role": "requester"})
+	c.refused(fault.OwnerRequired, "repos", "job_start", jsonObject{"lease": m.Lease, "criterion": "c1", "lane": "coding", "task": "task"})
+	c.refused(fault.OwnerRequired, "repos", "mission_close", jsonObject{"lease": m.Lease})
 }
 
 func TestMCPChecksRunWithoutAShellAndInASandbox(t *testing.T) {

@@ -71,8 +71,13 @@ type world struct {
 // newWorld returns a world whose repository has one commit, with a.txt and files.
 func newWorld(t *testing.T, files map[string]string) *world {
 	t.Helper()
+	return newWorldIn(t, os.TempDir(), files)
+}
+
+func newWorldIn(t *testing.T, parent string, files map[string]string) *world {
+	t.Helper()
 	tools := realTools(t)
-	dir, err := os.MkdirTemp("", "remit-test-")
+	dir, err := os.MkdirTemp(parent, "remit-test-")
 	if err == nil {
 		dir, err = filepath.EvalSymlinks(dir)
 	}

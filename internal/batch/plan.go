@@ -64,7 +64,7 @@ type Task struct {
 	Model string `json:"model"`
 	// Timeout is the task's own, or else the policy's.
 	Timeout contract.Duration `json:"timeout"`
-	// Setup holds the commands of the policy's recipe.
+	// Setup holds the commands of the policy's recipe. Lane other runs none.
 	Setup []contract.Command `json:"setup"`
 }
 

@@ -50,6 +50,7 @@ func Resolve(ctx context.Context, path string, o Options) (Plan, error) {
 		Options: o, file: file, fileDir: filepath.Dir(path), issues: []Issue{}, noted: map[Issue]bool{},
 		reached: map[string]reached{}, repos: map[string]*repository{},
 	}
+	r.noteMistakes()
 	g := r.link()
 	tasks := make([]Task, len(file.Tasks))
 	for i, entry := range file.Tasks {
@@ -116,8 +117,9 @@ func (r *resolver) vet(entry config.BatchTask, t Task) {
 	}
 }
 
-// checkWhole notes the issues that belong to no one task.
-func (r *resolver) checkWhole(tasks []Task) {
+// noteMistakes comes first, since a key that could not be read may be the
+// cause of other issues on its line.
+func (r *resolver) noteMistakes() {
 	for _, m := range r.file.Mistakes {
 		code := InvalidValue
 		if m.TooLarge {
@@ -125,6 +127,10 @@ func (r *resolver) checkWhole(tasks []Task) {
 		}
 		r.note(code, r.taskAt(m.Line), m.Line, m.Cause, m.Hint)
 	}
+}
+
+// checkWhole notes the issues that belong to no one task.
+func (r *resolver) checkWhole(tasks []Task) {
 	if len(tasks) == 0 {
 		r.note(NoTasks, "", r.file.Line("tasks"), "the batch has no tasks", "begin each with [[tasks]], and give it an id and a task")
 	}

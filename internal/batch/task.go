@@ -38,9 +38,9 @@ func (r *resolver) task(ctx context.Context, entry config.BatchTask) Task {
 	}
 	t.Text = r.text(entry, t.Repo)
 	t.Checks = r.checks(entry, t.Policy)
-	t.AllChecks, t.Setup = []contract.Check{}, orEmpty(t.Policy.Setup.Commands)
+	t.AllChecks, t.Setup = []contract.Check{}, []contract.Command{}
 	if t.Lane == contract.Coding {
-		t.AllChecks = orEmpty(slices.Concat(t.Policy.Checks, t.Checks))
+		t.AllChecks, t.Setup = orEmpty(slices.Concat(t.Policy.Checks, t.Checks)), orEmpty(t.Policy.Setup.Commands)
 	}
 	r.noteError(WrongLane, entry, "lane", t.Lane.Admit(t.Text, contract.ExecutorWorker, len(t.Scope) > 0))
 	if len(strings.Join(t.Acceptance, "")) > contract.MaxText {
@@ -105,8 +105,7 @@ func codeOfTaskFile(err error) Code {
 func (r *resolver) readTaskFile(path, repo string) (string, error) {
 	info, err := os.Stat(path)
 	if err == nil && r.ByAgent {
-		err = r.admitTaskFile(path, repo)
-		if err != nil {
+		if err := r.admitTaskFile(path, repo); err != nil {
 			return "", err
 		}
 	}

@@ -13,7 +13,7 @@ import (
 
 // ownedAction is the action of a command that changes one job,
 // and may need the owner for it.
-func (a *app) ownedAction(do func(ctx context.Context, c service.Caller, ref string) (service.Job, error), render func(service.Job)) func(*cobra.Command, []string) error {
+func (a *app) ownedAction(do func(ctx context.Context, c service.Caller, ref string) (service.Job, error), render func(service.Job)) action {
 	return a.action(func(ctx context.Context, args []string) error {
 		// The job that is confirmed must be the one that was asked about,
 		// even if another becomes the last meanwhile.
@@ -22,7 +22,7 @@ func (a *app) ownedAction(do func(ctx context.Context, c service.Caller, ref str
 			return err
 		}
 		id := string(j.ID)
-		if j, err = a.asOwnerIfNeeded(ctx, func(c service.Caller) (service.Job, error) { return do(ctx, c, id) }); err != nil {
+		if j, err = asOwnerIfNeeded(ctx, a, func(c service.Caller) (service.Job, error) { return do(ctx, c, id) }); err != nil {
 			return err
 		}
 		return present(a, j, render)
@@ -43,6 +43,9 @@ func (a *app) acceptCommand() *cobra.Command {
 			a.printNext(j.Next)
 		}),
 	}
+	cmd.RunE = a.orBatch(cmd.RunE, func(ctx context.Context, args []string) error {
+		return a.presentBatch(a.service.AcceptBatch(ctx, a.caller(), args[0]))
+	}, "tree", "waive", "reason")
 	f := cmd.Flags()
 	f.StringVar((*string)(&req.Tree), "tree", "", "accept only if the job is at this `TREE`")
 	f.StringArrayVar(&req.Waive, "waive", nil, "as the owner, let this failed check or open finding (`NAME`) pass (repeatable)")
@@ -74,6 +77,9 @@ the edits that you have made meanwhile. The index and HEAD stay as they are.`,
 			}
 		}),
 	}
+	cmd.RunE = a.orBatch(cmd.RunE, func(ctx context.Context, args []string) error {
+		return a.presentBatch(asOwnerIfNeeded(ctx, a, func(c service.Caller) (service.Batch, error) { return a.service.ApplyBatch(ctx, c, args[0]) }))
+	}, "unaccepted")
 	cmd.Flags().BoolVar(&unaccepted, "unaccepted", false, "as the owner, apply a job that has not been accepted")
 	a.leaseFlags(cmd)
 	a.ownerFlag(cmd)

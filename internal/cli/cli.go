@@ -91,7 +91,7 @@ JOB is an id, a unique prefix of one, or "last".`,
 		id, title string
 		commands  []*cobra.Command
 	}{
-		{groupStart, "Start:", []*cobra.Command{a.demoCommand(), a.runCommand()}},
+		{groupStart, "Start:", []*cobra.Command{a.demoCommand(), a.runCommand(), a.batchCommand()}},
 		{groupRead, "Read:", []*cobra.Command{a.listCommand(), a.showCommand(), a.waitCommand(), a.logsCommand(), a.diffCommand()}},
 		{groupSteer, "Steer and finish:", []*cobra.Command{
 			a.answerCommand(), a.reviseCommand(), a.reviewCommand(), a.stopCommand(),
@@ -116,8 +116,11 @@ type commandError struct{ error }
 
 func (e commandError) Unwrap() error { return e.error }
 
+// An action is what cobra runs for a command.
+type action = func(*cobra.Command, []string) error
+
 // action adapts the work of a command to cobra, and gives it the service.
-func (a *app) action(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+func (a *app) action(run func(ctx context.Context, args []string) error) action {
 	return func(cmd *cobra.Command, args []string) error {
 		err := a.connect(os.Environ())
 		if err == nil {

@@ -79,7 +79,7 @@ func (a *app) follow(ctx context.Context, j service.Job, log *service.Log, answe
 		if text == "" {
 			return j, nil
 		}
-		if j, err = a.asOwnerIfNeeded(ctx, func(c service.Caller) (service.Job, error) {
+		if j, err = asOwnerIfNeeded(ctx, a, func(c service.Caller) (service.Job, error) {
 			return a.service.Answer(ctx, c, string(j.ID), text)
 		}); err != nil {
 			return j, err

@@ -27,7 +27,7 @@ is when the mission opens, and can only narrow it.`,
 }
 
 // missionAction is the action of a command that results in a mission.
-func (a *app) missionAction(do func(ctx context.Context, arg string) (service.Mission, error)) func(*cobra.Command, []string) error {
+func (a *app) missionAction(do func(ctx context.Context, arg string) (service.Mission, error)) action {
 	return a.action(func(ctx context.Context, args []string) error {
 		m, err := do(ctx, optional(args, 0))
 		if err != nil {

@@ -49,15 +49,15 @@ func (a *app) confirm(ctx context.Context, question string) bool {
 
 // asOwnerIfNeeded calls do. If that turns out to be the owner's to do and a
 // person is there, it asks them, and calls do again with their consent.
-func (a *app) asOwnerIfNeeded(ctx context.Context, do func(service.Caller) (service.Job, error)) (service.Job, error) {
+func asOwnerIfNeeded[T any](ctx context.Context, a *app, do func(service.Caller) (T, error)) (T, error) {
 	c := a.caller()
-	j, err := do(c)
+	result, err := do(c)
 	if !service.NeedsConsent(err) || !a.interactive() {
-		return j, err
+		return result, err
 	}
 	a.stderr.Println(caution.Render("remit:"), fault.From(err).Message)
 	if !a.confirm(ctx, "Do it, as the owner?") {
-		return j, fault.New(fault.OwnerRequired, "not confirmed").WithHint("nothing was changed")
+		return result, fault.New(fault.OwnerRequired, "not confirmed").WithHint("nothing was changed")
 	}
 	c.Owner = service.ByTerminal
 	return do(c)

@@ -106,7 +106,7 @@ func (a *app) acceptAndApply(ctx context.Context, j service.Job) (service.Job, e
 	if _, err := a.service.Accept(ctx, a.caller(), string(j.ID), service.AcceptRequest{Tree: *j.Tree}); err != nil {
 		return j, err
 	}
-	applied, err := a.asOwnerIfNeeded(ctx, func(c service.Caller) (service.Job, error) { return a.service.Apply(ctx, c, string(j.ID), false) })
+	applied, err := asOwnerIfNeeded(ctx, a, func(c service.Caller) (service.Job, error) { return a.service.Apply(ctx, c, string(j.ID), false) })
 	if err != nil {
 		failure := fault.From(err)
 		return j, failure.WithHint("%s; job %s is accepted, and remit apply %[2]s tries again", failure.Hint, j.ID)

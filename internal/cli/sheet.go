@@ -28,6 +28,9 @@ func (a *app) printStarted(j service.Job) {
 func (a *app) printJob(j service.Job) {
 	a.printHeadline(j)
 	a.stdout.Println()
+	if j.Batch != nil {
+		a.row("Batch", fmt.Sprintf("%s, task %s", *j.Batch, plain(*j.TaskID)))
+	}
 	a.optionalRow("Why", j.Detail)
 	a.optionalRow("Hint", j.Hint)
 	if q := j.Question; q != nil {
@@ -48,6 +51,9 @@ func (a *app) printJob(j service.Job) {
 	}
 	a.row("Changes", lines(j.Changes, mostListed, describeChange)...)
 	a.row("Withheld", lines(j.Withheld, mostListed, change.Path.Display)...)
+	if j.Setup != nil {
+		a.row("Setup", describeCheck(*j.Setup))
+	}
 	a.row("Checks", lines(j.Checks, mostListed, describeCheck)...)
 	a.printReview(j)
 	a.row("Waived", lines(j.Waivers, mostListed, func(w job.Waiver) string { return w.Name + ": " + w.Reason })...)

@@ -17,6 +17,9 @@ func (a *app) showCommand() *cobra.Command {
 		Example: "  remit show last\n  remit show 7k2m --json",
 		Args:    arguments(1, 1),
 		RunE: a.action(func(ctx context.Context, args []string) error {
+			if service.IsBatch(args[0]) {
+				return a.presentBatch(a.service.ShowBatch(ctx, args[0]))
+			}
 			j, err := a.service.Show(ctx, args[0])
 			if err != nil {
 				return err
@@ -46,6 +49,9 @@ func (a *app) waitCommand() *cobra.Command {
 					return err
 				}
 				timeout = d.Std()
+			}
+			if service.IsBatch(args[0]) {
+				return a.waitBatch(ctx, args[0], timeout)
 			}
 			return a.wait(ctx, args[0], timeout)
 		}),

@@ -26,7 +26,7 @@ func (a *app) steer(ctx context.Context, ref string, detach bool, do func(c serv
 	}
 	log.Skip()
 	id := string(j.ID)
-	if j, err = a.asOwnerIfNeeded(ctx, func(c service.Caller) (service.Job, error) { return do(c, id) }); err != nil {
+	if j, err = asOwnerIfNeeded(ctx, a, func(c service.Caller) (service.Job, error) { return do(c, id) }); err != nil {
 		return err
 	}
 	return a.followOrDetach(ctx, j, log, detach)
@@ -63,8 +63,17 @@ func (a *app) reviseCommand() *cobra.Command {
 		Example: "  remit revise last \"leave docs/ alone\"\n  remit revise 7k2m --extend",
 		Args:    arguments(1, 2),
 		RunE: a.action(func(ctx context.Context, args []string) error {
+			if service.IsBatch(args[0]) {
+				b, err := asOwnerIfNeeded(ctx, a, func(c service.Caller) (service.Batch, error) {
+					return a.service.ReviseBatch(ctx, c, args[0], optional(args, 1), terms)
+				})
+				if err != nil || detach {
+					return a.presentBatch(b, err)
+				}
+				return a.waitBatch(ctx, args[0], service.Forever)
+			}
 			return a.steer(ctx, args[0], detach, func(c service.Caller, id string) (service.Job, error) {
-				return a.service.ReviseOn(ctx, c, id, optional(args, 1), terms)
+				return a.service.Revise(ctx, c, id, optional(args, 1), terms)
 			})
 		}),
 	}

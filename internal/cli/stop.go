@@ -23,6 +23,9 @@ func (a *app) stopCommand() *cobra.Command {
 			return nil
 		}),
 		RunE: a.action(func(ctx context.Context, args []string) error {
+			if service.IsBatch(optional(args, 0)) {
+				return a.presentBatch(a.service.StopBatch(ctx, a.caller(), args[0]))
+			}
 			if !all {
 				j, err := a.service.Stop(ctx, a.caller(), args[0])
 				if err != nil {

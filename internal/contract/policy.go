@@ -47,6 +47,9 @@ type Recipe struct {
 	Timeout Duration `json:"timeout,omitempty"`
 }
 
+// DependsOn reports whether p is one of r's lockfiles or inputs.
+func (r Recipe) DependsOn(p change.Path) bool { return r.Lockfiles.Covers(p) || r.Inputs.Covers(p) }
+
 // A Reviewer says whose approval a job needs.
 type Reviewer string
 

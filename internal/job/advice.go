@@ -18,6 +18,8 @@ type Advice struct {
 	Command string
 	// Owner is true if only the owner can do it.
 	Owner bool
+	// Batch is true if the command is for the job's whole batch.
+	Batch bool
 }
 
 // Advice returns what to do with j, whose unmet gates are given.
@@ -25,7 +27,7 @@ func (j *Job) Advice(unmet []Obstacle) Advice {
 	advise := func(v Verb, rest string) Advice {
 		return Advice{Verb: v, Command: fmt.Sprintf("remit %s %s%s", v, j.ID, rest)}
 	}
-	amended := slices.ContainsFunc(unmet, func(o Obstacle) bool { return o.Gate == GateContractChanged })
+	stale := slices.ContainsFunc(unmet, func(o Obstacle) bool { return o.Gate == GateContractChanged || o.Gate == GateParentChanged })
 	switch {
 	case j.State.Active():
 		return advise(VerbWait, "")
@@ -37,9 +39,16 @@ func (j *Job) Advice(unmet []Obstacle) Advice {
 		return Advice{}
 	case j.State == NeedsInput:
 		return advise(VerbAnswer, ` "…"`)
-	case j.State == Ready && !amended:
+	case j.State == Ready && !stale && len(unmet) > 0, j.Reason == DependencyFailed:
+		// What is missing is another job's, and the batch takes them in order.
+		verb := VerbAccept
+		if j.State != Ready {
+			verb = VerbRevise
+		}
+		return Advice{Verb: verb, Command: fmt.Sprintf("remit %s %s", verb, j.Batch), Batch: true}
+	case j.State == Ready && !stale:
 		return advise(VerbAccept, "")
-	case j.AwaitsOutsideVerdict() && !amended:
+	case j.AwaitsOutsideVerdict() && !stale:
 		return advise(VerbReview, " --file VERDICT.json --lease REVIEWER_LEASE")
 	}
 	a := advise(VerbRevise, "")

@@ -15,14 +15,16 @@ type Gate string
 
 // The gates.
 const (
-	GateNoChange        Gate = "no_change"
-	GateOutOfScope      Gate = "out_of_scope"
-	GateSecretInChange  Gate = "secret_in_change"
-	GateChecksFailed    Gate = "checks_failed"
-	GateReviewMissing   Gate = "review_missing"
-	GateFindingsOpen    Gate = "findings_open"
-	GateStaleReview     Gate = "stale_review"
-	GateContractChanged Gate = "contract_changed"
+	GateNoChange         Gate = "no_change"
+	GateOutOfScope       Gate = "out_of_scope"
+	GateSecretInChange   Gate = "secret_in_change"
+	GateChecksFailed     Gate = "checks_failed"
+	GateReviewMissing    Gate = "review_missing"
+	GateFindingsOpen     Gate = "findings_open"
+	GateStaleReview      Gate = "stale_review"
+	GateContractChanged  Gate = "contract_changed"
+	GateParentUnaccepted Gate = "parent_unaccepted"
+	GateParentChanged    Gate = "parent_changed"
 )
 
 // An Obstacle is an unmet gate, with its cause in words.
@@ -35,6 +37,14 @@ type Obstacle struct {
 type Surroundings struct {
 	// MissionVersion is the current version of the job's mission.
 	MissionVersion int
+	// Kin holds its parents and, in a joint review, all the other sides.
+	Kin map[ID]Kin
+}
+
+// Kin is what a job's rules need to know of another job.
+type Kin struct {
+	State State
+	Tree  change.Tree
 }
 
 // Unmet lists the gates that keep j from being accepted.
@@ -61,6 +71,7 @@ func (j *Job) Unmet(s Surroundings) []Obstacle {
 	}
 	switch j.Review.Tree {
 	case j.Tree():
+		unmet = append(unmet, j.unmetJointly(s)...)
 	case "":
 		add(GateReviewMissing, "no reviewer has judged it")
 	default:
@@ -72,7 +83,7 @@ func (j *Job) Unmet(s Surroundings) []Obstacle {
 	if j.Contract.Version != s.MissionVersion {
 		add(GateContractChanged, "its mission was amended, from version %d to %d", j.Contract.Version, s.MissionVersion)
 	}
-	return unmet
+	return append(unmet, j.unmetByParents(s)...)
 }
 
 func (j *Job) unpassedChecks() []string {

@@ -33,6 +33,12 @@ type Job struct {
 	Key    string `json:"key,omitempty"`
 	Digest string `json:"digest,omitempty"`
 
+	// Batch and Task place the job in a batch, if it is in one.
+	Batch BatchID `json:"batch,omitempty"`
+	Task  string  `json:"task,omitempty"`
+	// Joint is set if the job also needs the joint review of its batch.
+	Joint *Joint `json:"joint,omitempty"`
+
 	Contract contract.Binding `json:"contract"`
 	// Lease is the requester's lease that the job runs under.
 	Lease contract.LeaseID `json:"lease"`
@@ -57,7 +63,7 @@ type Job struct {
 	Turns     []Turn    `json:"turns,omitempty"`
 
 	Base change.Base `json:"base"`
-	// Parents are the jobs whose changes the base includes.
+	// Parents are the jobs that this one builds on, or waits for.
 	Parents []Parent `json:"parents,omitempty"`
 	Round   Round    `json:"round"`
 	Work    Work     `json:"work"`
@@ -75,6 +81,8 @@ type Job struct {
 	Claimed []change.Path `json:"claimed,omitempty"`
 	Answer  string        `json:"answer,omitempty"`
 
+	// Setup is the recipe's command that did not pass, until the job is past it.
+	Setup    *CheckResult  `json:"setup,omitempty"`
 	Evidence Evidence      `json:"evidence,omitzero"`
 	Review   review.Record `json:"review,omitzero"`
 	Notices  []Warning     `json:"notices,omitempty"`
@@ -95,18 +103,14 @@ type Brief struct {
 	Task       string     `json:"task"`
 	Acceptance []string   `json:"acceptance,omitempty"`
 	Context    []Document `json:"context,omitempty"`
+	// Contract is the text that every task of the job's batch must implement.
+	Contract string `json:"contract,omitempty"`
 }
 
 // A Document is background for a task: a plan, notes, a conversation.
 type Document struct {
 	Name string `json:"name"`
 	Text string `json:"text"`
-}
-
-// A Parent is a job that another builds on, as it was when the other began.
-type Parent struct {
-	ID   ID          `json:"id"`
-	Tree change.Tree `json:"tree,omitempty"`
 }
 
 // A Round is builder turns up to a snapshot, then that snapshot's judgement.

@@ -21,15 +21,39 @@ type Dispatch struct {
 	// Sandbox is the level that was proved for this stretch.
 	Sandbox contract.Confinement `json:"sandbox"`
 
+	// Awaits says what a queued job waits for before it may have a slot.
+	Awaits Wait `json:"awaits,omitempty"`
+
 	Prepared      bool `json:"prepared,omitempty"`
 	Step          Step `json:"step"`
 	Resumed       bool `json:"resumed,omitempty"`
 	StopRequested bool `json:"stop_requested,omitempty"`
 }
 
+// A Wait is something other than a slot that a queued job waits for.
+type Wait string
+
+// The waits.
+const (
+	ForParents     Wait = "parents"
+	ForJointReview Wait = "joint_review"
+)
+
+// InLine reports whether j has a slot, or is in line for one.
+func (j *Job) InLine() bool { return j.State.Active() && j.Dispatch.Awaits == "" }
+
+// Hold makes a running job give up its slot and wait, under the same supervisor.
+func (j *Job) Hold(w Wait, now time.Time) {
+	j.Usage.Time = contract.Duration(j.Elapsed(now))
+	j.State, j.Dispatch.Awaits, j.Dispatch.Since, j.Dispatch.Prepared = Queued, w, now, false
+}
+
 // Enqueue makes j wait for a slot under d, to begin with the given step.
 func (j *Job) Enqueue(d Dispatch, step Step, now time.Time) {
 	d.Step, d.Since, d.Resumed = step, now, j.State.Interrupted()
+	if d.Awaits, d.Prepared, d.StopRequested = "", false, false; j.Batch != "" && len(j.Parents) > 0 {
+		d.Awaits = ForParents
+	}
 	j.Dispatch = d
 	j.Worker.Sandbox = j.Worker.Sandbox.Weaker(d.Sandbox)
 	j.State, j.Reason, j.Detail, j.Hint = Queued, "", "", ""
@@ -43,7 +67,7 @@ func (j *Job) Rest(e Ending, now time.Time) {
 	j.Usage.Time = contract.Duration(j.Elapsed(now))
 	j.Dispatch = Dispatch{}
 	j.State, j.Reason, j.Detail, j.Hint = e.State, e.Reason, e.Detail, e.Hint
-	j.Round.Concluded = j.Round.Concluded || e.State == Ready || e.State == Blocked || e.State == NeedsReview
+	j.Round.Concluded = j.Round.Concluded || j.Usage.Turns > 0 && (e.State == Ready || e.State == Blocked || e.State == NeedsReview)
 	if e.State != NeedsInput {
 		j.Question = nil
 	}

@@ -65,16 +65,20 @@ type Reason string
 
 // Reasons for [Blocked].
 const (
-	RoundCap      Reason = "round_cap"
-	NoChange      Reason = "no_change"
-	NoProgress    Reason = "no_progress"
-	WorkerBlocked Reason = "worker_blocked"
-	Environment   Reason = "environment"
+	RoundCap         Reason = "round_cap"
+	NoChange         Reason = "no_change"
+	NoProgress       Reason = "no_progress"
+	WorkerBlocked    Reason = "worker_blocked"
+	Environment      Reason = "environment"
+	DependencyFailed Reason = "dependency_failed"
+	MergeConflict    Reason = "merge_conflict"
 )
 
 // Reasons for [Failed].
 const (
 	WorkerFailed Reason = "worker_failed"
+	SetupFailed  Reason = "setup_failed"
+	SetupTimeout Reason = "setup_timeout"
 	Internal     Reason = "internal"
 )
 

@@ -23,6 +23,7 @@ const (
 	StepResearch Step = "research" // [Job.Researched]
 	StepCheck    Step = "check"    // [Job.Checked], for the trial that [Job.NextTrial] gives
 	StepReview   Step = "review"   // [Job.Reviewed]
+	StepJoint    Step = "joint"    // [Sides.Reviewed]
 	stepJudge    Step = "judge"    // no work: the rules decide from the snapshot
 )
 
@@ -43,7 +44,7 @@ func (j *Job) Phase() Phase {
 		return Preparing
 	case j.Dispatch.Step == StepBuild, j.Dispatch.Step == StepResearch:
 		return Building
-	case j.Dispatch.Step == StepReview:
+	case j.Dispatch.Step == StepReview, j.Dispatch.Step == StepJoint:
 		return Reviewing
 	}
 	return Checking
@@ -68,7 +69,12 @@ func (j *Job) Next(now time.Time) Step {
 }
 
 // Prepared records that j's workspaces are ready.
-func (j *Job) Prepared() { j.Dispatch.Prepared, j.HasWorkspace = true, j.Lane == contract.Coding }
+func (j *Job) Prepared() {
+	j.Dispatch.Prepared, j.HasWorkspace = true, j.Lane == contract.Coding
+	if !j.MendsSetup() {
+		j.Setup = nil
+	}
+}
 
 // Snapshotted records what the builder wrote, however its turn ended.
 func (j *Job) Snapshotted(w Work) {
@@ -88,7 +94,7 @@ func (j *Job) Unsaved(why *fault.Error) {
 
 // Built takes the reply of a finished builder turn.
 func (j *Job) Built(r Reply, now time.Time) {
-	j.Dispatch.Resumed = false
+	j.Dispatch.Resumed, j.Setup = false, nil
 	j.Notice(WarnNoDelivery, r.complaint())
 	if r.Question != nil {
 		j.Question = r.Question
@@ -177,10 +183,14 @@ func (j *Job) Reviewed(r Reply, now time.Time) {
 	switch {
 	case r.Verdict != nil:
 		j.Review.Enter(*r.Verdict, review.Origin{Source: review.Host, Holder: j.Holder(Reviewer), Tree: j.Tree(), Round: j.Round.Number, Deciding: true})
-		if end, settled := j.conclusion(); settled {
-			j.Rest(end, now)
-		} else {
+		switch end, settled := j.conclusion(); {
+		case !settled:
 			j.sendBack(now)
+		case end.State == Ready && j.Joint != nil:
+			j.Joint.Approved = nil
+			j.Hold(ForJointReview, now)
+		default:
+			j.Rest(end, now)
 		}
 	case j.Round.Reasked != "":
 		j.Rest(Ending{State: NeedsReview, Detail: "the reviewer gave no valid verdict, twice: " + r.Problem}, now)

@@ -105,7 +105,7 @@ func (j *Job) Revise(text string) (Step, error) {
 }
 
 func (j *Job) reviseOpensRound() bool {
-	return j.Lane == contract.Coding && j.Round.Concluded && j.Usage.Turns > 0
+	return j.Lane == contract.Coding && j.Round.Concluded
 }
 
 // Recheck asks for the snapshot to be checked and reviewed again,

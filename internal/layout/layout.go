@@ -67,6 +67,7 @@ type Side string
 const (
 	Build Side = "build"
 	Check Side = "check"
+	Setup Side = "setup" // a home only: recipes run in the other sides' workspaces
 )
 
 // Home is the HOME of a project's processes on one side.

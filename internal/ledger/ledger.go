@@ -42,6 +42,7 @@ const (
 	Delta         File = "delta.patch"
 	Evidence      File = "evidence.md"
 	Verdict       File = "verdict.json"
+	JointVerdict  File = "joint-verdict.json"
 )
 
 // Path returns the path of a round's file.
@@ -89,6 +90,14 @@ func (l Ledger) WriteVerdict(round int, j *job.Job, v review.Verdict, reviewer s
 		Reviewer string      `json:"reviewer"`
 		review.Verdict
 	}{j.Tree(), reviewer, v}))
+}
+
+// WriteJointVerdict records the verdict on all sides of a batch.
+func (l Ledger) WriteJointVerdict(round int, v review.Verdict, trees map[job.ID]change.Tree) error {
+	return l.Write(round, JointVerdict, asJSON(struct {
+		Trees map[job.ID]change.Tree `json:"trees"`
+		review.Verdict
+	}{trees, v}))
 }
 
 func asJSON[T any](value T) func(io.Writer) error {

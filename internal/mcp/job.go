@@ -32,6 +32,7 @@ func workerFields(j service.Job) []string {
 		"out_of_scope": len(j.OutOfScope) > 0,
 		"question":     j.Question != nil,
 		"review":       j.Review != nil,
+		"setup":        j.Setup != nil,
 		"warnings":     ran && len(j.Warnings) > 0,
 		"withheld":     ran && len(j.Withheld) > 0,
 	} {
@@ -41,6 +42,18 @@ func workerFields(j service.Job) []string {
 	}
 	slices.Sort(fields)
 	return fields
+}
+
+// workerFieldsOfAll is [workerFields] for a reply that lists jobs.
+func workerFieldsOfAll(jobs []service.Job) []string {
+	var fields []string
+	for _, j := range jobs {
+		for _, field := range workerFields(j) {
+			fields = append(fields, "jobs[]."+field)
+		}
+	}
+	slices.Sort(fields)
+	return slices.Compact(fields)
 }
 
 type startArguments struct {
@@ -102,7 +115,7 @@ type reviseArguments struct {
 }
 
 func (c *call) reviseJob(ctx context.Context, a reviseArguments) (reply, error) {
-	return jobReply(c.service.Revise(ctx, c.caller(a.Lease), a.Job, a.Text, false))
+	return jobReply(c.service.Revise(ctx, c.caller(a.Lease), a.Job, a.Text, service.Terms{}))
 }
 
 func (c *call) stopJob(ctx context.Context, a verbArguments) (reply, error) {

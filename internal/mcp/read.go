@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -22,7 +21,7 @@ const (
 )
 
 type waitArguments struct {
-	named
+	Job     string   `json:"job" jsonschema:"The id of a job, or of a batch."`
 	Seconds *float64 `json:"timeout_seconds,omitempty" jsonschema:"How long to wait: 45 by default, at most 3600. With 0 it only looks. Many clients give up after 60."`
 }
 
@@ -38,12 +37,19 @@ func (c *call) waitForJob(ctx context.Context, a waitArguments) (reply, error) {
 		return reply{}, fault.New(fault.InvalidArgument, "timeout_seconds is %v, and must be from 0 to %d", seconds, maxWaitSeconds).
 			WithHint("leave it out, and call again while the job runs")
 	}
-	j, err := c.service.Wait(ctx, a.Job, time.Duration(seconds*float64(time.Second)), func(j service.Job) { c.progress.report(standing(j)) })
+	timeout := time.Duration(seconds * float64(time.Second))
+	if service.IsBatch(a.Job) {
+		return c.waitForBatch(ctx, a.Job, timeout)
+	}
+	j, err := c.service.Wait(ctx, a.Job, timeout, func(j service.Job) { c.progress.report(standing(j)) })
 	if err != nil || !j.State.Active() {
 		return jobReply(j, err)
 	}
-	note := fmt.Sprintf("The job goes on. Call job_wait again, or run `remit wait %s` in a background shell: it exits when the job needs you or ends.", j.ID)
-	return reply{body: unfinished{j.Summary(), note}, rest: restOfJob}, nil
+	return reply{body: unfinished{j.Summary(), waitNote("job", string(j.ID))}, rest: restOfJob}, nil
+}
+
+func waitNote(what, id string) string {
+	return fmt.Sprintf("The %s goes on. Call job_wait again, or run `remit wait %s` in a background shell: it exits when the %[1]s needs you or ends.", what, id)
 }
 
 func standing(j service.Job) string {
@@ -82,14 +88,7 @@ func (c *call) listJobs(ctx context.Context, a listArguments) (reply, error) {
 		if n < len(list.Jobs) || list.Next != "" {
 			page.Next = &page.Jobs[n-1].ID
 		}
-		var untrusted []string
-		for _, j := range page.Jobs {
-			for _, field := range workerFields(j) {
-				untrusted = append(untrusted, "jobs[]."+field)
-			}
-		}
-		slices.Sort(untrusted)
-		return reply{body: page, untrusted: slices.Compact(untrusted), rest: restOfJob}
+		return reply{body: page, untrusted: workerFieldsOfAll(page.Jobs), rest: restOfJob}
 	}), nil
 }
 

@@ -86,5 +86,5 @@ func (c *call) caller(lease contract.LeaseID) service.Caller {
 			holder = name
 		}
 	}
-	return service.Caller{Holder: holder, Connection: c.id, Lease: lease}
+	return c.service.Agent(holder, c.id, lease)
 }

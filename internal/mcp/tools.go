@@ -117,4 +117,10 @@ var tools = []tool{
 		"Writes an accepted change into the user's work tree, merged with the edits made there meanwhile: all of it, or after " +
 			"the error conflict nothing. It does not stage or commit.",
 	},
+	{
+		"batch_submit", "Start a batch", launches, handle((*call).submitBatch),
+		"Starts all the tasks of a TOML file, or none, and returns the batch with a lease for each repository's mission. " +
+			"The file has [[tasks]] with id, task, and optionally scope, checks, acceptance, repo and depends_on; a task starts " +
+			"from the merged changes of those it depends on. Try preview first. Then pass the batch's id to job_wait, and follow `next`.",
+	},
 }

@@ -37,11 +37,27 @@ type Prompt struct {
 	// it since the last review, if there was one.
 	Change Patch
 	Delta  *Patch
+	// Sides is set for a joint review, in place of Change.
+	Sides []Side
+}
+
+// A Side is one task of a joint review.
+type Side struct {
+	Job   *job.Job
+	Brief job.Brief
+	// Dir is where the reviewer finds the repository with the change applied.
+	Dir    string
+	Change Patch
 }
 
 // For returns the prompt for agent. Each prompt stands on its own, so that a
 // fresh session can take over at any turn.
-func (p Prompt) For(agent job.Agent) (string, error) { return p.render(string(agent) + ".md") }
+func (p Prompt) For(agent job.Agent) (string, error) {
+	if len(p.Sides) > 0 {
+		return p.render("joint.md")
+	}
+	return p.render(string(agent) + ".md")
+}
 
 // Spec returns what the job was asked, as Markdown for its ledger.
 func (p Prompt) Spec() (string, error) { return p.render("spec.md") }

@@ -24,6 +24,7 @@ type Source string
 // The sources.
 const (
 	Host    Source = "worker"  // the host's own reviewer
+	Joint   Source = "joint"   // the reviewer of all sides of a batch
 	Outside Source = "outside" // the holder of a reviewer's lease
 )
 

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -27,15 +28,21 @@ func (r *Runner) Check(ctx context.Context, req CheckRequest, sink Sink) ([]job.
 	if err := d.fill(ctx, req.Tree); err != nil {
 		return nil, err
 	}
+	if err := d.setUp(ctx, req.Tree, false, sink); err != nil {
+		return nil, err
+	}
 	results := make([]job.CheckResult, len(req.Checks))
 	for i, check := range req.Checks {
 		// A check may use what an earlier one built, but not what it rewrote.
 		if i > 0 {
-			if err := d.workspace.Sync(ctx, req.Tree, func(change.Path) bool { return true }); err != nil {
+			if err := d.workspace.Sync(ctx, req.Tree, keepAll); err != nil {
 				return nil, err
 			}
 		}
-		result, err := d.check(ctx, check, sink)
+		if err := d.workspace.ResetGit(ctx, d.site.Base.Tree, d.site.Base.History); err != nil {
+			return nil, err
+		}
+		result, err := d.run(ctx, check, "check "+check.Name, sink, func(*process) {})
 		if err != nil {
 			return nil, err
 		}
@@ -48,64 +55,54 @@ func (r *Runner) Check(ctx context.Context, req CheckRequest, sink Sink) ([]job.
 // notFoundStatus is how a shell says that a program does not exist.
 const notFoundStatus = 127
 
-func (d desk) check(ctx context.Context, c contract.Check, sink Sink) (job.CheckResult, error) {
-	result := job.CheckResult{Name: c.Name, Command: c.Run}
-	if err := d.workspace.ResetGit(ctx, d.site.Base.Tree, d.site.Base.History); err != nil {
-		return result, err
-	}
+// run runs one of the owner's or a requester's commands, in a process that
+// adjust has had its say on. If ctx ends first, it returns the cause, with a
+// result that still holds the output.
+func (d desk) run(ctx context.Context, c contract.Check, label string, sink Sink, adjust func(*process)) (job.CheckResult, error) {
 	p, err := d.newProcess(sink)
 	if err != nil {
-		return result, err
+		return job.CheckResult{}, err
 	}
 	defer p.close()
-	if err := sink(Event{Kind: Progress, Text: fmt.Sprintf("check %s: %s", c.Name, Clean(p.redactor)(string(c.Run)))}); err != nil {
-		return result, err
+	adjust(p)
+	result := job.CheckResult{Name: c.Name, Command: contract.Command(Clean(p.redactor)(string(c.Run)))}
+	if err := sink(Event{Kind: Progress, Text: fmt.Sprintf("%s: %s", label, result.Command)}); err != nil {
+		return job.CheckResult{}, err
 	}
-	run, err := p.runCommand(ctx, c.Run, c.Timeout.Std())
-	if err != nil {
-		return result, err
-	}
-	result.Status, result.Duration = run.status(), contract.Duration(run.took.Round(time.Millisecond))
-	if !run.timedOut && run.StartError == "" {
-		result.ExitCode = &run.Code
-	}
-	if result.Status != job.Passed {
-		result.Output = run.tail
-	}
-	return result, sink(Event{Kind: Progress, Text: fmt.Sprintf("check %s: %s (%s)", c.Name, result.Status, result.Duration)})
-}
-
-// A commandRun is the outcome of one of the owner's or a requester's commands.
-type commandRun struct {
-	proc.Exit
-	timedOut bool
-	took     time.Duration
-	tail     string
-}
-
-// runCommand runs c for at most timeout. If ctx ends first, that is an error.
-func (p *process) runCommand(ctx context.Context, c contract.Command, timeout time.Duration) (commandRun, error) {
-	limited, cancel := context.WithTimeout(ctx, timeout)
+	limited, cancel := context.WithTimeout(ctx, c.Timeout.Std())
 	defer cancel()
 	began, out := time.Now(), p.newOutput()
-	exit, err := p.run(limited, proc.Command{Argv: c.Argv(), Stdout: out, Stderr: out}, out.flush)
-	if ctx.Err() != nil {
-		return commandRun{}, context.Cause(ctx)
+	exit, err := p.run(limited, proc.Command{Argv: c.Run.Argv(), Stdout: out, Stderr: out}, out.flush)
+	if err != nil && limited.Err() == nil {
+		return job.CheckResult{}, err
 	}
-	return commandRun{
-		Exit: exit, timedOut: limited.Err() != nil, took: time.Since(began),
-		tail: strings.TrimSpace(out.tail + exit.StartError),
-	}, err
+	result.Duration = contract.Duration(time.Since(began).Round(time.Millisecond))
+	switch {
+	case ctx.Err() != nil:
+		result.Status = job.NotRun
+	case limited.Err() != nil:
+		result.Status = job.TimedOut
+	case exit.StartError != "":
+		result.Status = job.EnvironmentBlocked
+	default:
+		result.Status, result.ExitCode = statusOfExit(exit.Code), &exit.Code
+	}
+	if result.Status != job.Passed {
+		result.Output = strings.TrimSpace(out.tail + exit.StartError)
+	}
+	if ctx.Err() != nil || p.sinkErr != nil {
+		return result, cmp.Or(context.Cause(ctx), p.sinkErr)
+	}
+	return result, sink(Event{Kind: Progress, Text: fmt.Sprintf("%s: %s (%s)", label, result.Status, result.Duration)})
 }
 
-func (r commandRun) status() job.CheckStatus {
-	switch {
-	case r.timedOut:
-		return job.TimedOut
-	case r.StartError != "", r.Code == notFoundStatus:
+func statusOfExit(code int) job.CheckStatus {
+	switch code {
+	case 0:
+		return job.Passed
+	case notFoundStatus:
 		return job.EnvironmentBlocked
-	case r.Code != 0:
+	default:
 		return job.CheckFailed
 	}
-	return job.Passed
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"remit/internal/change"
+	"remit/internal/job"
 	"remit/internal/opencode"
 	"remit/internal/redact"
 	"remit/internal/workspace"
@@ -19,6 +20,7 @@ import (
 // A PatchFile is a diff that a worker gets as a file.
 type PatchFile struct {
 	Name     string
+	Repo     string
 	From, To change.Tree
 }
 
@@ -32,7 +34,44 @@ func (d desk) writePatch(ctx context.Context, patch PatchFile, r redact.Redactor
 		return fmt.Errorf("hand over %s: %w", patch.Name, err)
 	}
 	w := r.Writer(f)
-	return errors.Join(d.project.Diff(ctx, w, patch.From, patch.To, workspace.DiffOptions{}), w.Close(), f.Close())
+	return errors.Join(workspace.OpenProject(d.data().Project(patch.Repo)).Diff(ctx, w, patch.From, patch.To, workspace.DiffOptions{}), w.Close(), f.Close())
+}
+
+// An Exhibit is a tree of some repository that a reviewer may read as well.
+type Exhibit struct {
+	Name string
+	Repo string
+	Tree change.Tree
+}
+
+// ExhibitDir returns where a worker of the given job finds an exhibit.
+func (r *Runner) ExhibitDir(id job.ID, e Exhibit) string { return r.exhibit(id, e).Dir() }
+
+func (r *Runner) exhibit(id job.ID, e Exhibit) *workspace.Workspace {
+	return workspace.OpenProject(r.data().Project(e.Repo)).Workspace("exhibit-" + string(id) + "-" + e.Name)
+}
+
+// withExhibits calls do while the exhibits are checked out, and reports
+// whether any was altered meanwhile.
+func (d desk) withExhibits(ctx context.Context, exhibits []Exhibit, do func() error) (altered bool, err error) {
+	for _, e := range exhibits {
+		w := d.exhibit(d.site.Job, e)
+		defer func() {
+			err = errors.Join(err, w.Remove(), workspace.OpenProject(d.data().Project(e.Repo)).EmptyTrash())
+		}()
+		if err := w.Sync(ctx, e.Tree, nil); err != nil {
+			return false, err
+		}
+	}
+	if err := do(); err != nil || ctx.Err() != nil {
+		return false, err
+	}
+	for _, e := range exhibits {
+		if dirty, err := d.exhibit(d.site.Job, e).Dirty(ctx, workspace.Rules{}); err != nil || len(dirty) > 0 {
+			return true, err
+		}
+	}
+	return false, nil
 }
 
 // guidance returns the repository's instructions for agents. They come from

@@ -22,7 +22,8 @@ type process struct {
 	box      sandbox.Box
 	spec     sandbox.Spec
 	redactor redact.Redactor
-	// instructions is reported with the start of a builder's process.
+	// worker and instructions are reported with the start of a turn's OpenCode.
+	worker       bool
 	instructions *job.Instructions
 
 	mu      sync.Mutex
@@ -86,7 +87,7 @@ func (p *process) run(ctx context.Context, c proc.Command, flush func()) (proc.E
 	started := false
 	c.Started = func(record proc.Record) error {
 		started = true
-		return p.emit(Event{Kind: ProcessStarted, Process: record, Instructions: p.instructions})
+		return p.emit(Event{Kind: ProcessStarted, Process: record, Worker: p.worker, Instructions: p.instructions})
 	}
 	exit, err := p.box.Run(ctx, p.spec, c)
 	flush()

@@ -62,6 +62,7 @@ type Event struct {
 	Kind EventKind
 
 	Process      proc.Record       `json:",omitzero"`  // for ProcessStarted
+	Worker       bool              `json:",omitempty"` // for ProcessStarted: it is the turn's OpenCode
 	Instructions *job.Instructions `json:",omitempty"` // for a builder's ProcessStarted
 	Gone         bool              `json:",omitempty"` // for ProcessEnded: all of it was seen gone
 	Session      job.Session       `json:",omitempty"` // for SessionOpened

@@ -31,25 +31,40 @@ func (r *Runner) desk(site Site, side layout.Side) desk {
 	return desk{Runner: r, site: site, side: side, project: project, workspace: project.Workspace(side.Workspace(site.Job)), profile: profile}
 }
 
-// A PrepareRequest asks for the builder's workspace.
+// A PrepareRequest asks for a job's workspaces.
 type PrepareRequest struct {
 	Site Site
 	// Tree is the snapshot that the work goes on from.
 	Tree change.Tree
-	// Filled is true if the workspace was last seen to hold that work.
+	// Filled is true if the builder's workspace was last seen to hold that work.
 	Filled bool
+	// SkipSetup leaves the recipe out, for a builder who is to mend its inputs.
+	SkipSetup bool
 }
 
-// Prepare readies the builder's workspace.
-func (r *Runner) Prepare(ctx context.Context, req PrepareRequest) error {
+// Prepare readies the builder's workspace. If there is a recipe, it runs in
+// both workspaces, so that it cannot fail after tokens have been spent.
+func (r *Runner) Prepare(ctx context.Context, req PrepareRequest, sink Sink) error {
 	d := r.desk(req.Site, layout.Build)
-	if req.Filled && d.workspace.Exists() {
+	if !req.Filled || !d.usable() {
+		if err := d.sync(ctx, req.Site.Base.Tree, req.Site.Policy.Setup.Keep.Covers); err != nil {
+			return err
+		}
+		if err := errors.Join(d.workspace.Overlay(ctx, req.Tree), d.book().Clear()); err != nil {
+			return err
+		}
+	}
+	if req.SkipSetup || len(req.Site.Policy.Setup.Commands) == 0 {
 		return nil
 	}
-	if err := d.fill(ctx, req.Site.Base.Tree); err != nil {
+	if err := d.setUp(ctx, req.Tree, true, sink); err != nil {
 		return err
 	}
-	return d.workspace.Overlay(ctx, req.Tree)
+	clean := r.desk(req.Site, layout.Check)
+	if err := clean.fill(ctx, req.Tree); err != nil {
+		return err
+	}
+	return clean.setUp(ctx, req.Tree, true, sink)
 }
 
 // Warm checks the base out in the clean workspace, so that checks and reviews
@@ -64,16 +79,31 @@ func (r *Runner) Snapshot(ctx context.Context, site Site) (change.Snapshot, erro
 	return d.workspace.Snapshot(ctx, d.rules())
 }
 
-// Workspace returns the directory of the builder's workspace, if it exists.
+// Workspace returns the directory of the builder's workspace, and whether that
+// is there and fit to take a snapshot of.
 func (r *Runner) Workspace(site Site) (string, bool) {
-	w := r.desk(site, layout.Build).workspace
-	return w.Dir(), w.Exists()
+	d := r.desk(site, layout.Build)
+	return d.workspace.Dir(), d.usable()
 }
 
-// fill makes the workspace hold tree and the profile's files, and nothing else
-// but what the recipe keeps.
+func (d desk) usable() bool { return d.workspace.Exists() && !d.book().Unfinished() }
+
+// fill makes the clean workspace hold tree and the output of this job's setup,
+// and nothing else but what the recipe lets it keep.
 func (d desk) fill(ctx context.Context, tree change.Tree) error {
-	if err := d.workspace.Sync(ctx, tree, d.site.Policy.Setup.Keep.Covers); err != nil {
+	receipt, keep := d.receipt(), d.site.Policy.Setup.Keep
+	if err := d.sync(ctx, tree, func(p change.Path) bool { return receipt.Keeps(p) || keep.Covers(p) }); err != nil {
+		return err
+	}
+	if receipt.Job == "" {
+		return d.book().Clear() // Another job's output has just been swept away.
+	}
+	return nil
+}
+
+// sync makes the workspace hold tree, the profile's files and what keep says.
+func (d desk) sync(ctx context.Context, tree change.Tree, keep func(change.Path) bool) error {
+	if err := d.workspace.Sync(ctx, tree, keep); err != nil {
 		return err
 	}
 	for _, file := range d.profile.Copy {
@@ -106,9 +136,10 @@ func (d desk) copyIn(file change.Path) error {
 }
 
 func (d desk) rules() workspace.Rules {
+	receipt := d.receipt()
 	return workspace.Rules{
 		Withhold: d.site.Policy.Withholds,
-		Omit:     func(p change.Path) bool { return slices.Contains(d.profile.Copy, p) },
+		Omit:     func(p change.Path) bool { return receipt.Wrote(p) || slices.Contains(d.profile.Copy, p) },
 		Excludes: d.site.Base.Excludes,
 	}
 }

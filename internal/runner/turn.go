@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"remit/internal/change"
 	"remit/internal/fault"
@@ -23,11 +24,13 @@ type TurnRequest struct {
 	Model   job.Model
 	Session job.Session
 	Prompt  string
-	// Tree is what a reviewer or a researcher sees. A builder works on
-	// whatever its workspace holds.
+	// Tree is the latest snapshot, which is what a reviewer or a researcher sees.
 	Tree change.Tree
+	// SetUp has a builder's workspace set up again first, if it needs that.
+	SetUp bool
 	// Patches are diffs to hand over as files.
-	Patches []PatchFile
+	Patches  []PatchFile
+	Exhibits []Exhibit
 }
 
 // A TurnResult says how a turn ended.
@@ -59,6 +62,11 @@ func (r *Runner) Turn(ctx context.Context, req TurnRequest, sink Sink) (TurnResu
 }
 
 func (d desk) build(ctx context.Context, req TurnRequest, sink Sink) (TurnResult, error) {
+	if req.SetUp {
+		if err := d.setUp(ctx, req.Tree, false, sink); err != nil {
+			return TurnResult{}, err
+		}
+	}
 	result, turnErr := d.turn(ctx, req, sink)
 	var err error
 	result.Snapshot, err = d.workspace.Snapshot(context.WithoutCancel(ctx), d.rules())
@@ -72,12 +80,16 @@ func (d desk) read(ctx context.Context, req TurnRequest, sink Sink) (TurnResult,
 	if err := d.fill(ctx, req.Tree); err != nil {
 		return TurnResult{}, err
 	}
-	result, err := d.turn(ctx, req, sink)
+	var result TurnResult
+	altered, err := d.withExhibits(ctx, req.Exhibits, func() (err error) {
+		result, err = d.turn(ctx, req, sink)
+		return err
+	})
 	if err != nil || result.Reply == nil {
 		return result, err
 	}
 	dirty, err := d.workspace.Dirty(ctx, d.rules())
-	result.Altered = len(dirty) > 0
+	result.Altered = altered || len(dirty) > 0
 	return result, err
 }
 
@@ -110,11 +122,14 @@ func (d desk) launch(ctx context.Context, p *process, req TurnRequest) ([]string
 	if err != nil {
 		return nil, err
 	}
-	p.spec.ReadOnly = req.Agent != job.Builder
+	p.worker, p.spec.ReadOnly = true, req.Agent != job.Builder
 	turn := opencode.Turn{
 		Agent: opencode.Agent(req.Agent), Model: opencode.Model(req.Model), Session: string(req.Session),
 		Workspace: p.box.WorkspacePath(p.spec), Guidance: guidance, Readable: d.profile.Read,
 		Scratch: filepath.Join(p.spec.Scratch, "opencode"), State: d.data().Session(d.site.Job), Cache: d.Dirs.Cache,
+	}
+	for _, e := range req.Exhibits {
+		turn.Readable = append(slices.Clip(turn.Readable), d.ExhibitDir(d.site.Job, e))
 	}
 	if req.Agent == job.Reviewer {
 		// A reviewer never gets near the builder's conversation.

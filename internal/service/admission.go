@@ -10,12 +10,13 @@ import (
 	"remit/internal/change"
 	"remit/internal/contract"
 	"remit/internal/job"
+	"remit/internal/runner"
 )
 
 // admit compares what the task needs with what its worker would really have.
 func (st *start) admit(ctx context.Context) error {
 	j := st.job
-	access := st.access()
+	access := st.access(st.runner, j, st.level)
 	for _, need := range st.needs {
 		// An ignored or secret-like file is in the repository, but not in the copy.
 		if file, ok := need.Reads(); ok && !filepath.IsAbs(file) {
@@ -33,9 +34,8 @@ func (st *start) admit(ctx context.Context) error {
 }
 
 // access describes what the job's worker can read, write and reach.
-func (st *start) access() contract.Access {
-	j := st.job
-	profile, _ := st.runner.User.Profile(j.Contract.Policy.Profile, j.Repo)
+func (s *Service) access(r *runner.Runner, j *job.Job, level contract.Confinement) contract.Access {
+	profile, _ := r.User.Profile(j.Contract.Policy.Profile, j.Repo)
 	a := contract.NoAccess()
 	a.Read = slices.Concat([]string{"."}, profile.Read, mapped(profile.Copy, func(p change.Path) string { return string(p) }))
 	if j.Lane != contract.Coding {
@@ -45,14 +45,14 @@ func (st *start) access() contract.Access {
 	a.Write = []string{j.Scope().String()}
 	a.Reach = []contract.Need{contract.NeedShell, contract.NeedNetwork}
 	if slices.ContainsFunc([]string{"GH_TOKEN", "GITHUB_TOKEN"}, func(name string) bool {
-		return slices.Contains(profile.Env, name) && st.getenv(name) != ""
+		return slices.Contains(profile.Env, name) && s.getenv(name) != ""
 	}) {
 		a.Reach = append(a.Reach, contract.NeedGitHub)
 	}
-	if st.level != contract.Unconfined {
-		a.Hidden = append(st.runner.Hidden(j.Repo), st.getenv("HOME"))
+	if level != contract.Unconfined {
+		a.Hidden = append(r.Hidden(j.Repo), s.getenv("HOME"))
 	}
-	if st.level == contract.Bubblewrap {
+	if level == contract.Bubblewrap {
 		a.Hidden = append(a.Hidden, "/tmp", "/var/tmp", "/run")
 	}
 	return a

@@ -25,6 +25,38 @@ type Caller struct {
 	Lease contract.LeaseID
 	// Owner says how the owner consented to this call, if they did.
 	Owner Consent
+
+	// confinedBy is set for an agent, which may not work in every repository.
+	confinedBy *Service
+}
+
+// Agent returns the caller for a call over MCP.
+func (s *Service) Agent(holder string, connection contract.Connection, lease contract.LeaseID) Caller {
+	return Caller{Holder: holder, Connection: connection, Lease: lease, confinedBy: s}
+}
+
+// mayEnter returns an error unless c may work in repo. An agent may in the one
+// that its server was started in, and in those that the user lists.
+func (c Caller) mayEnter(ctx context.Context, repo string) error {
+	s := c.confinedBy
+	if s == nil || repo == s.repo(ctx) {
+		return nil
+	}
+	user, err := s.UserConfig()
+	if err != nil || user.Allows(repo) {
+		return err
+	}
+	return fault.New(fault.OwnerRequired, "this server was not started in %s, and the owner has not listed it", repo).
+		WithHint("ask the user to add it to repos in %s", s.dirs.Config)
+}
+
+// mission returns that of c's lease, if both hold and c may use them.
+func (c Caller) mission(ctx context.Context, r store.Reader) (contract.Mission, error) {
+	m, l, err := r.Contract(ctx, c.Lease)
+	if err != nil {
+		return m, err
+	}
+	return m, cmp.Or(c.mayEnter(ctx, m.Repo), m.Honours(l, now()))
 }
 
 // CommandLine is the holder of the leases of a caller who gives no name.
@@ -98,7 +130,7 @@ func (c Caller) request(ctx context.Context, tx *store.Tx, id contract.MissionID
 	if err != nil {
 		return m, l, err
 	}
-	return m, l, cmp.Or(l.Permits(contract.RoleRequester, id, criterion), holds(m, l, tx.Now))
+	return m, l, cmp.Or(c.mayEnter(ctx, m.Repo), l.Permits(contract.RoleRequester, id, criterion), holds(m, l, tx.Now))
 }
 
 // An act is a requester's verb on a job, within its transaction.

@@ -27,11 +27,8 @@ func (s *Service) ReadContext(ctx context.Context, c Caller, entries []string) (
 	if err != nil {
 		return nil, err
 	}
-	m, lease, err := db.Contract(ctx, c.Lease)
+	m, err := c.mission(ctx, db.Reader)
 	if err != nil {
-		return nil, err
-	}
-	if err := m.Honours(lease, now()); err != nil {
 		return nil, err
 	}
 	var documents []job.Document

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -79,7 +80,7 @@ func (s *Service) GrantLease(ctx context.Context, c Caller, req GrantRequest) (L
 		if err != nil {
 			return err
 		}
-		if err := m.Unclosed(); err != nil {
+		if err := cmp.Or(c.mayEnter(ctx, m.Repo), m.Unclosed()); err != nil {
 			return err
 		}
 		l := m.Grant(supervisor.NewLeaseID(), role, holder, ttl, tx.Now)
@@ -118,6 +119,9 @@ func (s *Service) RevokeLease(ctx context.Context, c Caller, id contract.LeaseID
 	err = db.Update(ctx, func(tx *store.Tx) error {
 		m, l, err := tx.Contract(ctx, id)
 		if err != nil {
+			return err
+		}
+		if err := c.mayEnter(ctx, m.Repo); err != nil {
 			return err
 		}
 		err = revoke(ctx, tx, &l, c.name())

@@ -47,7 +47,7 @@ func (s *Service) OpenMission(ctx context.Context, c Caller, dir string, draft c
 	if err != nil {
 		return Mission{}, err
 	}
-	source, err := s.reach(ctx, c, r.User, dir)
+	source, err := s.reach(ctx, c, dir)
 	if err != nil {
 		return Mission{}, err
 	}
@@ -74,18 +74,16 @@ func (s *Service) OpenMission(ctx context.Context, c Caller, dir string, draft c
 	return viewMission(ctx, h, m, lease.ID)
 }
 
-// reach returns the repository at dir, if c may work there. An agent may in
-// the one that its server was started in, and in those that the user lists.
-func (s *Service) reach(ctx context.Context, c Caller, user config.User, dir string) (workspace.Source, error) {
+// reach returns the repository at dir, if c may work there.
+func (s *Service) reach(ctx context.Context, c Caller, dir string) (workspace.Source, error) {
 	if !filepath.IsAbs(dir) {
 		dir = filepath.Join(s.dir, dir)
 	}
 	source, err := workspace.FindSource(ctx, dir)
-	if err != nil || !c.agent() || source.Root == s.repo(ctx) || user.Allows(source.Root) {
+	if err != nil {
 		return source, err
 	}
-	return source, fault.New(fault.OwnerRequired, "this server was not started in %s, and the owner has not listed it", source.Root).
-		WithHint("ask the user to add it to repos in %s", s.dirs.Config)
+	return source, c.mayEnter(ctx, source.Root)
 }
 
 // redraft returns m's terms as c words them, without credentials.

@@ -46,6 +46,7 @@ type JobSummary struct {
 	ID        job.ID               `json:"id"`
 	Mission   contract.MissionID   `json:"mission"`
 	Criterion contract.CriterionID `json:"criterion"`
+	TaskID    *string              `json:"task_id,omitempty"`
 	Title     string               `json:"title"`
 	State     job.State            `json:"state"`
 	Phase     *job.Phase           `json:"phase"`
@@ -58,7 +59,7 @@ type JobSummary struct {
 // Summary returns the few lines that say where j stands.
 func (j Job) Summary() JobSummary {
 	return JobSummary{
-		ID: j.ID, Mission: j.Mission, Criterion: j.Criterion, Title: j.Title,
+		ID: j.ID, Mission: j.Mission, Criterion: j.Criterion, TaskID: j.TaskID, Title: j.Title,
 		State: j.State, Phase: j.Phase, Reason: j.Reason, Round: j.Round, Usage: j.Usage, Next: j.Next,
 	}
 }

@@ -117,14 +117,8 @@ func (s *Service) Wait(ctx context.Context, ref string, timeout time.Duration, w
 	if err != nil {
 		return Job{}, err
 	}
-	waiting := ctx
-	if timeout != Forever {
-		var cancel context.CancelFunc
-		waiting, cancel = context.WithTimeoutCause(ctx, timeout, errWaitedEnough)
-		defer cancel()
-	}
 	var latest Job
-	err = h.Store.Await(waiting, waitPoll, func() (bool, error) {
+	err = await(ctx, h, waitPoll, timeout, func() (bool, error) {
 		if j, err = attended(ctx, h, j.ID); err != nil {
 			return false, err
 		}
@@ -133,10 +127,20 @@ func (s *Service) Wait(ctx context.Context, ref string, timeout time.Duration, w
 		}
 		return !j.State.Active(), err
 	})
-	if errors.Is(err, errWaitedEnough) {
-		err = nil
-	}
 	return latest, err
+}
+
+// await calls look at least once, and until it is done or the timeout has passed.
+func await(ctx context.Context, h *supervisor.Host, poll, timeout time.Duration, look func() (bool, error)) error {
+	if timeout != Forever {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, timeout, errWaitedEnough)
+		defer cancel()
+	}
+	if err := h.Store.Await(ctx, poll, look); !errors.Is(err, errWaitedEnough) {
+		return err
+	}
+	return nil
 }
 
 // attended returns a job, which is lost if its supervisor has just died.

@@ -152,7 +152,7 @@ func redactBrief(r redact.Redactor, b job.Brief, j *job.Job) job.Brief {
 		}
 		return cleaned
 	}
-	out := job.Brief{Task: clean(b.Task), Acceptance: mapped(b.Acceptance, clean)}
+	out := job.Brief{Task: clean(b.Task), Acceptance: mapped(b.Acceptance, clean), Contract: clean(b.Contract)}
 	for _, d := range b.Context {
 		out.Context = append(out.Context, job.Document{Name: title(clean(d.Name)), Text: clean(d.Text)})
 	}

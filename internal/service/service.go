@@ -124,6 +124,9 @@ func (s *Service) find(ctx context.Context, ref string) (*supervisor.Host, *job.
 	if err != nil {
 		return nil, nil, err
 	}
+	if IsBatch(ref) {
+		return nil, nil, fault.New(fault.InvalidArgument, "%s is a batch, and this takes one job", ref).WithHint("remit show %s lists its jobs", ref)
+	}
 	if ref != Last {
 		j, err := h.Store.JobByPrefix(ctx, ref)
 		return h, j, err

@@ -106,11 +106,7 @@ func (st *start) findMission(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	var lease contract.Lease
-	if st.mission, lease, err = db.Contract(ctx, st.caller.Lease); err != nil {
-		return err
-	}
-	if err := st.mission.Honours(lease, now()); err != nil {
+	if st.mission, err = st.caller.mission(ctx, db.Reader); err != nil {
 		return err
 	}
 	st.source, err = workspace.FindSource(ctx, st.mission.Repo)
@@ -186,13 +182,7 @@ func (st *start) commit(ctx context.Context, begin func(*store.Tx)) error {
 		}
 		j.Steer(lease.ID, c.party(lease))
 		begin(tx)
-		err = tx.AuditJob(ctx, j, store.Event{Kind: store.JobStarted, Actor: lease.Holder, Detail: store.Detail{
-			Lease: lease.ID, Contract: j.Contract.Hash, Lane: j.Lane, Executor: j.Worker.Executor, Admission: j.Admission.Decision,
-		}})
-		if err != nil {
-			return err
-		}
-		if err := tx.AddJob(ctx, j, st.brief); err != nil {
+		if err := addJob(ctx, tx, j, st.brief, lease); err != nil {
 			return err
 		}
 		if st.req.NoQueue {
@@ -202,6 +192,17 @@ func (st *start) commit(ctx context.Context, begin func(*store.Tx)) error {
 		}
 		return st.host.Ledger(j.ID).WriteSpec(j, st.brief)
 	})
+}
+
+// addJob stores a new job, and audits who started it.
+func addJob(ctx context.Context, tx *store.Tx, j *job.Job, brief job.Brief, lease contract.Lease) error {
+	err := tx.AuditJob(ctx, j, store.Event{Kind: store.JobStarted, Actor: lease.Holder, Detail: store.Detail{
+		Lease: lease.ID, Contract: j.Contract.Hash, Batch: j.Batch, Lane: j.Lane, Executor: j.Worker.Executor, Admission: j.Admission.Decision,
+	}})
+	if err != nil {
+		return err
+	}
+	return tx.AddJob(ctx, j, brief)
 }
 
 func requireSlot(ctx context.Context, tx *store.Tx, j *job.Job) error {

@@ -6,7 +6,6 @@ import (
 	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/job"
-	"remit/internal/opencode"
 	"remit/internal/runner"
 	"remit/internal/supervisor"
 )
@@ -25,19 +24,21 @@ type Terms struct {
 }
 
 // Revise asks for one more round, or resumes an interrupted job from its last snapshot.
-func (s *Service) Revise(ctx context.Context, c Caller, ref, text string, extend bool) (Job, error) {
-	return s.ReviseOn(ctx, c, ref, text, Terms{Extend: extend})
-}
-
-// ReviseOn is [Service.Revise] on other terms.
-func (s *Service) ReviseOn(ctx context.Context, c Caller, ref, text string, terms Terms) (Job, error) {
-	return s.steer(ctx, c, ref, steering{verb: job.VerbRevise, text: text, Terms: terms, rule: (*job.Job).Revise})
+func (s *Service) Revise(ctx context.Context, c Caller, ref, text string, terms Terms) (Job, error) {
+	return s.steer(ctx, c, ref, revising(text, terms))
 }
 
 // Recheck has a job's latest snapshot checked and reviewed again.
 func (s *Service) Recheck(ctx context.Context, c Caller, ref string, terms Terms) (Job, error) {
-	rule := func(j *job.Job, _ string) (job.Step, error) { return j.Recheck() }
-	return s.steer(ctx, c, ref, steering{verb: job.VerbReview, Terms: terms, rule: rule})
+	return s.steer(ctx, c, ref, rechecking(terms))
+}
+
+func revising(text string, terms Terms) steering {
+	return steering{verb: job.VerbRevise, text: text, Terms: terms, rule: (*job.Job).Revise}
+}
+
+func rechecking(terms Terms) steering {
+	return steering{verb: job.VerbReview, Terms: terms, rule: func(j *job.Job, _ string) (job.Step, error) { return j.Recheck() }}
 }
 
 // A steering is a verb that makes a resting job run again.
@@ -50,9 +51,6 @@ type steering struct {
 }
 
 func (s *Service) steer(ctx context.Context, c Caller, ref string, st steering) (Job, error) {
-	if err := fits("the text", len(st.text), contract.MaxText); err != nil {
-		return Job{}, err
-	}
 	h, found, err := s.find(ctx, ref)
 	if err != nil {
 		return Job{}, err
@@ -64,26 +62,31 @@ func (s *Service) steer(ctx context.Context, c Caller, ref string, st steering) 
 	if err != nil {
 		return Job{}, err
 	}
+	if err := supervised(r, level, func(d job.Dispatch) error { return st.dispatch(ctx, h, c, found.ID, d) }); err != nil {
+		return Job{}, err
+	}
+	return s.show(ctx, h, found.ID)
+}
+
+// dispatch applies the verb to a job, and hands that to a supervisor.
+func (st steering) dispatch(ctx context.Context, h *supervisor.Host, c Caller, id job.ID, d job.Dispatch) error {
+	if err := fits("the text", len(st.text), contract.MaxText); err != nil {
+		return err
+	}
 	if st.Model != "" {
-		if _, err := r.Account.ChooseModel(opencode.Model(st.Model)); err != nil {
-			return Job{}, err
+		if _, err := staff(h.Runner, st.Model); err != nil {
+			return err
 		}
 	}
-	st.text = runner.Clean(h.Redactor(found))(st.text)
-	err = h.WithJob(ctx, found.ID, func(j *job.Job) error {
+	return h.WithJob(ctx, id, func(j *job.Job) error {
 		// Only the builder can cut down a change that is too large to look at.
 		_, err := h.Observe(ctx, j)
 		if err != nil && (st.verb != job.VerbRevise || !fault.Is(err, fault.TooLarge)) {
 			return err
 		}
-		return supervised(r, level, func(d job.Dispatch) error {
-			return c.do(ctx, h.Store, j.ID, st.verb, inForce, func(a *act) error { return st.apply(ctx, h, c, a, d) })
-		})
+		st.text = runner.Clean(h.Redactor(j))(st.text)
+		return c.do(ctx, h.Store, id, st.verb, inForce, func(a *act) error { return st.apply(ctx, h, c, a, d) })
 	})
-	if err != nil {
-		return Job{}, err
-	}
-	return s.show(ctx, h, found.ID)
 }
 
 func (st steering) apply(ctx context.Context, h *supervisor.Host, c Caller, a *act, d job.Dispatch) error {

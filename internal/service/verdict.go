@@ -67,7 +67,7 @@ func recordVerdict(ctx context.Context, h *supervisor.Host, c Caller, id job.ID,
 		if err != nil {
 			return err
 		}
-		if err := cmp.Or(lease.Permits(contract.RoleReviewer, j.Contract.Mission, j.Contract.Criterion.ID), m.Honours(lease, tx.Now)); err != nil {
+		if err := cmp.Or(c.mayEnter(ctx, m.Repo), lease.Permits(contract.RoleReviewer, j.Contract.Mission, j.Contract.Criterion.ID), m.Honours(lease, tx.Now)); err != nil {
 			return err
 		}
 		leases, err := tx.Leases(ctx, m.ID)
@@ -80,7 +80,11 @@ func recordVerdict(ctx context.Context, h *supervisor.Host, c Caller, id job.ID,
 		if err != nil {
 			return err
 		}
-		step, err := j.TakeVerdict(v, job.Surroundings{MissionVersion: m.Version}, tx.Now)
+		around, err := tx.Surroundings(ctx, j)
+		if err != nil {
+			return err
+		}
+		step, err := j.TakeVerdict(v, around, tx.Now)
 		switch {
 		case err != nil:
 			return err

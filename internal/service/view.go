@@ -21,6 +21,9 @@ type Job struct {
 	Mission   contract.MissionID   `json:"mission"`
 	Criterion contract.CriterionID `json:"criterion"`
 	Lease     contract.LeaseID     `json:"lease"`
+	Batch     *job.BatchID         `json:"batch"`
+	TaskID    *string              `json:"task_id"`
+	DependsOn []job.ID             `json:"depends_on"`
 	Lane      contract.Lane        `json:"lane"`
 	Executor  contract.Executor    `json:"executor"`
 	Title     string               `json:"title"`
@@ -47,6 +50,8 @@ type Job struct {
 	OutOfScope []change.Path `json:"out_of_scope"`
 	Withheld   []change.Path `json:"withheld"`
 
+	// Setup is the command of the recipe that did not pass, if any.
+	Setup        *job.CheckResult  `json:"setup"`
 	Verification job.CheckStatus   `json:"verification"`
 	Checks       []job.CheckResult `json:"checks"`
 	Review       *Review           `json:"review"`
@@ -66,6 +71,8 @@ type Job struct {
 
 	// Obstacles gives the cause of each unmet gate, for people.
 	Obstacles []job.Obstacle `json:"-"`
+	// moving is true if the job has a slot, or is in line for one.
+	moving bool
 }
 
 // An Application says how a change went into the work tree.
@@ -133,19 +140,20 @@ func view(ctx context.Context, h *supervisor.Host, j *job.Job) (Job, error) {
 	unmet := j.Unmet(around)
 	v := Job{
 		ID: j.ID, Repo: j.Repo, Mission: j.Contract.Mission, Criterion: j.Contract.Criterion.ID, Lease: j.Lease,
+		Batch: orNull(j.Batch), TaskID: orNull(j.Task), DependsOn: list(mapped(j.Parents, func(p job.Parent) job.ID { return p.ID })),
 		Lane: j.Lane, Executor: j.Worker.Executor, Title: j.Title,
 		CreatedAt: j.CreatedAt, UpdatedAt: j.UpdatedAt, AppliedAt: orNull(j.AppliedAt), Admission: j.Admission,
-		State: j.State, Phase: orNull(j.Phase()), Reason: orNull(j.Reason), Detail: orNull(j.Detail), Hint: orNull(j.Hint),
+		State: j.State, Phase: orNull(j.Phase()), Reason: orNull(j.Reason), Detail: orNull(j.Explanation()), Hint: orNull(j.Hint),
 		Round: j.Round.Number, SupervisorPID: orNull(j.Dispatch.PID),
 		Base: orNull(j.Base.Tree), Tree: orNull(j.Tree()), Ledger: string(h.Ledger(j.ID)),
 		Changes: list(j.Work.Changes), OutOfScope: list(j.Work.OutOfScope), Withheld: list(j.Withheld()),
-		Verification: j.Verification(), Checks: list(j.Checks()), Review: viewReview(&j.Review),
+		Setup: j.Setup, Verification: j.Verification(), Checks: list(j.Checks()), Review: viewReview(&j.Review),
 		Question: j.Question, Delivery: j.Delivery, Answer: orNull(j.Answer),
 		Unmet:   list(mapped(unmet, func(o job.Obstacle) job.Gate { return o.Gate })),
 		Waivers: list(j.Waivers), Warnings: list(j.Warnings()),
 		Usage: Usage{Turns: j.Usage.Turns, Steps: j.Usage.Steps, Tokens: j.Usage.Tokens, Seconds: j.Elapsed(now()).Round(time.Millisecond).Seconds()},
 		Model: orNull(j.Worker.Model), Sandbox: orNull(j.Worker.Sandbox), Disposal: orNull(j.Disposal),
-		Next: next(j, j.Advice(unmet)), Obstacles: unmet,
+		Next: next(j, j.Advice(unmet)), Obstacles: unmet, moving: j.InLine(),
 	}
 	if j.Usage.Priced {
 		v.Usage.CostUSD = new(math.Round(j.Usage.CostUSD*1e6) / 1e6)
@@ -181,7 +189,7 @@ func next(j *job.Job, advice job.Advice) *Next {
 	}
 	n := &Next{Command: advice.Command, Tool: new("job_" + string(advice.Verb)), Arguments: Arguments{Lease: j.Lease, Job: j.ID}}
 	switch {
-	case advice.Owner:
+	case advice.Owner, advice.Batch:
 		n.Tool, n.Arguments = nil, Arguments{}
 	case advice.Verb == job.VerbWait:
 		n.Arguments.Lease = ""

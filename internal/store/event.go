@@ -75,6 +75,10 @@ type Detail struct {
 	Status    contract.MissionStatus `json:"status,omitempty"`
 	ExpiresAt time.Time              `json:"expires_at,omitzero"`
 
+	Batch job.BatchID `json:"batch,omitempty"`
+	// Trees are those that a joint verdict names.
+	Trees map[job.ID]change.Tree `json:"trees,omitempty"`
+
 	Lane      contract.Lane              `json:"lane,omitempty"`
 	Executor  contract.Executor          `json:"executor,omitempty"`
 	Admission contract.Decision          `json:"admission,omitempty"`

@@ -45,6 +45,7 @@ func (r Reader) Brief(ctx context.Context, id job.ID) (job.Brief, error) {
 type JobFilter struct {
 	Repo    string
 	Mission contract.MissionID
+	Batch   job.BatchID
 	Key     string
 	States  []job.State
 	// Before selects the jobs that are older than the one named.
@@ -57,6 +58,7 @@ func (r Reader) Jobs(ctx context.Context, f JobFilter) ([]*job.Job, error) {
 	var w where
 	w.equal("repo", f.Repo)
 	w.equal("mission", string(f.Mission))
+	w.equal("batch", string(f.Batch))
 	w.equal("key", f.Key)
 	if len(f.States) > 0 {
 		states := make([]any, len(f.States))
@@ -76,50 +78,49 @@ func (r Reader) Repos(ctx context.Context) ([]string, error) {
 	return column[string](ctx, r, `SELECT DISTINCT repo FROM jobs`)
 }
 
-// Surroundings returns the facts outside j that its gates depend on.
-func (r Reader) Surroundings(ctx context.Context, j *job.Job) (job.Surroundings, error) {
-	var s job.Surroundings
-	if j.State.Final() {
-		return s, nil
-	}
-	err := r.q.QueryRowContext(ctx, `SELECT doc ->> 'version' FROM missions WHERE id = ?`, j.Contract.Mission).Scan(&s.MissionVersion)
-	if err != nil {
-		return s, fmt.Errorf("read the version of mission %s: %w", j.Contract.Mission, err)
-	}
-	return s, nil
-}
-
 // AddJob stores a new job.
 func (tx *Tx) AddJob(ctx context.Context, j *job.Job, brief job.Brief) error {
 	j.CreatedAt = tx.Now
 	if err := tx.SaveJob(ctx, j); err != nil {
 		return err
 	}
+	for _, parent := range j.Parents {
+		if _, err := tx.tx.ExecContext(ctx, `INSERT INTO dependencies (parent, child) VALUES (?, ?)`, parent.ID, j.ID); err != nil {
+			return fmt.Errorf("store a dependency of job %s: %w", j.ID, err)
+		}
+	}
 	return put(ctx, tx, `INSERT INTO briefs (doc, job) VALUES (?, ?)`, brief, j.ID)
 }
 
 // SaveJob stores j. If its state has changed, that is audited.
 func (tx *Tx) SaveJob(ctx context.Context, j *job.Job) error {
-	var before job.State
-	err := tx.tx.QueryRowContext(ctx, `SELECT state FROM jobs WHERE id = ?`, j.ID).Scan(&before)
+	var before job.Kin
+	var inLine bool
+	err := tx.tx.QueryRowContext(ctx, `SELECT state, tree, ticket IS NOT NULL FROM jobs WHERE id = ?`, j.ID).Scan(&before.State, &before.Tree, &inLine)
 	if err != nil && !errors.Is(err, sql.ErrNoRows) {
 		return fmt.Errorf("read the state of job %s: %w", j.ID, err)
 	}
 	j.UpdatedAt = tx.Now
 	// A job keeps its ticket for as long as it stays in line.
 	err = put(ctx, tx, `
-		INSERT INTO jobs (doc, id, repo, mission, lease, state, key, supervisor, ticket, machine, project, uncertain)
-		VALUES (?, ?, ?, ?, ?, ?, nullif(?, ''), nullif(?, ''), iif(?, (SELECT seq FROM audit_head), NULL), ?, ?, ?)
+		INSERT INTO jobs (doc, id, repo, mission, lease, state, tree, batch, key, supervisor, ticket, machine, project, uncertain)
+		VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, ''), nullif(?, ''), nullif(?, ''), iif(?, (SELECT seq FROM audit_head), NULL), ?, ?, ?)
 		ON CONFLICT (id) DO UPDATE SET
-			doc = excluded.doc, lease = excluded.lease, state = excluded.state, supervisor = excluded.supervisor,
+			doc = excluded.doc, lease = excluded.lease, state = excluded.state, tree = excluded.tree, supervisor = excluded.supervisor,
 			ticket = iif(excluded.ticket IS NULL, NULL, coalesce(ticket, excluded.ticket)),
 			machine = excluded.machine, project = excluded.project, uncertain = excluded.uncertain`,
-		j, j.ID, j.Repo, j.Contract.Mission, j.Lease, j.State, j.Key, j.Dispatch.Supervisor, j.State.Active(),
+		j, j.ID, j.Repo, j.Contract.Mission, j.Lease, j.State, j.Tree(), j.Batch, j.Key, j.Dispatch.Supervisor, j.InLine(),
 		j.Dispatch.Capacity, j.Contract.Policy.Limits.Parallel, j.Disposal == job.Uncertain)
-	if err != nil || j.State == before {
+	if err != nil {
 		return err
 	}
-	tx.lineMoved = true
+	tx.lineMoved = tx.lineMoved || inLine != j.InLine()
+	if j.Batch != "" && before != (job.Kin{State: j.State, Tree: j.Tree()}) {
+		tx.unsettled = append(tx.unsettled, j.ID)
+	}
+	if j.State == before.State {
+		return nil
+	}
 	return tx.AuditJob(ctx, j, Event{Kind: JobState, Actor: Host, Detail: Detail{State: j.State, Reason: j.Reason, Disposal: j.Disposal}})
 }
 

@@ -11,12 +11,13 @@ import (
 // FillSlots moves waiting jobs into free slots. Every transaction ends with
 // it; call it sooner to learn whether a job that was just queued can start.
 func (tx *Tx) FillSlots(ctx context.Context) error {
-	if !tx.lineMoved {
-		return nil
+	if err := tx.settle(ctx); err != nil || !tx.lineMoved {
+		return err
 	}
+	tx.lineMoved = false
 	line, err := collect(ctx, tx.Reader, func(rows *sql.Rows, p *job.Place) error {
 		return rows.Scan(&p.ID, &p.Repo, &p.Running, &p.Machine, &p.Project)
-	}, `SELECT id, repo, state = 'running', machine, project FROM jobs WHERE ticket IS NOT NULL ORDER BY ticket`)
+	}, `SELECT id, repo, state = 'running', machine, project FROM jobs WHERE ticket IS NOT NULL ORDER BY ticket, seq`)
 	if err != nil {
 		return err
 	}
@@ -30,7 +31,6 @@ func (tx *Tx) FillSlots(ctx context.Context) error {
 			return err
 		}
 	}
-	tx.lineMoved = false
 	return nil
 }
 

@@ -19,6 +19,7 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"remit/internal/fault"
+	"remit/internal/job"
 )
 
 // busyTimeout is how long a process waits for another's transaction.
@@ -85,6 +86,8 @@ type Tx struct {
 	tx *sql.Tx
 	// lineMoved is set when a job joins the line or frees a slot.
 	lineMoved bool
+	// unsettled lists the jobs of batches whose state or tree has changed.
+	unsettled []job.ID
 }
 
 // Update runs change in a transaction, which is durable if it returns nil

@@ -30,6 +30,8 @@ type driver struct {
 	interrupt context.CancelCauseFunc
 	// warming is set until the clean workspace has been given its head start.
 	warming bool
+	// setUp is true from preparing until the builder has had a turn.
+	setUp bool
 	// unanswered is true from a turn's launch until the model's first step.
 	unanswered bool
 	// ended says how the last process ended, until that is stored.
@@ -46,12 +48,15 @@ type interrupted job.Ending
 func (e interrupted) Error() string { return "the job is " + string(e.State) }
 
 // drive runs a job until it rests. An error means that it could not be stored.
-func (h *Host) drive(ctx context.Context, id job.ID) (err error) {
+func (h *Host) drive(ctx context.Context, id job.ID, supervisor job.SupervisorID) (err error) {
 	d := &driver{Host: h, ledger: h.Ledger(id)}
 	// What a stopped step leaves behind must still be recorded.
 	lasting := context.WithoutCancel(ctx)
 	if d.job, err = h.Store.Job(lasting, id); err != nil {
 		return err
+	}
+	if d.job.State != job.Running || d.job.Dispatch.Supervisor != supervisor {
+		return nil // Its last driver finished it after it was listed.
 	}
 	if d.brief, err = h.Store.Brief(lasting, id); err != nil {
 		return err
@@ -69,6 +74,9 @@ func (h *Host) drive(ctx context.Context, id job.ID) (err error) {
 
 	for step := job.StepPrepare; step != job.StepNone; {
 		result, stepErr := d.take(ctx, step)
+		if failure, ok := errors.AsType[*runner.SetupError](stepErr); ok {
+			result = setupFailed(failure.Result, ctx.Err() != nil)
+		}
 		if ctx.Err() != nil {
 			stepErr = context.Cause(ctx)
 		}
@@ -109,6 +117,8 @@ func (d *driver) take(ctx context.Context, step job.Step) (outcome, error) {
 		return d.check(ctx)
 	case job.StepReview:
 		return d.review(ctx)
+	case job.StepJoint:
+		return d.reviewJointly(ctx)
 	default:
 		return nil, fmt.Errorf("unknown step %q", step)
 	}
@@ -169,8 +179,8 @@ func (d *driver) recordRound(j *job.Job, round int) error {
 		errs = append(errs, d.ledger.WriteEvidence(round, j))
 	}
 	switch {
-	case j.State != job.Running && j.Detail != "":
-		errs = append(errs, d.ledger.Note("%s: %s", j.Standing(), j.Detail))
+	case j.State != job.Running && j.Explanation() != "":
+		errs = append(errs, d.ledger.Note("%s: %s", j.Standing(), j.Explanation()))
 	case j.State != job.Running:
 		errs = append(errs, d.ledger.Note("%s", j.Standing()))
 	case j.Round.Number > round:

@@ -24,7 +24,7 @@ func (d *driver) sink(ctx context.Context, log *ledger.Log, turn *job.Turn) runn
 	return func(e runner.Event) error {
 		switch e.Kind {
 		case runner.ProcessStarted:
-			d.unanswered = turn != nil
+			d.unanswered = e.Worker
 			return d.launched(ctx, e, turn)
 		case runner.ProcessEnded:
 			if d.ended = &e; !e.Gone {
@@ -72,7 +72,7 @@ func (d *driver) launched(ctx context.Context, e runner.Event, turn *job.Turn) e
 			return interrupted(end)
 		}
 		j.Launched(job.Process(e.Process))
-		if turn == nil {
+		if !e.Worker {
 			return nil
 		}
 		turn.Instructions = e.Instructions

@@ -13,6 +13,9 @@ import (
 )
 
 func (d *driver) prepare(ctx context.Context) (outcome, error) {
+	if waiting, err := d.inherit(ctx); waiting != nil || err != nil {
+		return waiting, err
+	}
 	j := d.job
 	if err := errors.Join(d.ledger.WriteSpec(j, d.brief), d.ledger.Note("preparing the workspace")); err != nil {
 		return nil, err
@@ -24,7 +27,7 @@ func (d *driver) prepare(ctx context.Context) (outcome, error) {
 		if err := d.prepareBuilder(ctx); err != nil {
 			return nil, err
 		}
-		d.warming = true
+		d.warming = len(j.Contract.Policy.Setup.Commands) == 0
 	}
 	return func(_ *store.Tx, j *job.Job) error {
 		j.Prepared()
@@ -47,7 +50,23 @@ func (d *driver) prepareBuilder(ctx context.Context) error {
 	if err := d.claim(ctx, d.job, layout.Build); err != nil {
 		return err
 	}
-	return d.Runner.Prepare(ctx, runner.PrepareRequest{Site: site, Tree: d.job.Tree(), Filled: d.job.HasWorkspace})
+	log, err := d.ledger.OpenLog(0)
+	if err != nil {
+		return err
+	}
+	req := runner.PrepareRequest{Site: site, Tree: d.job.Tree(), Filled: d.job.HasWorkspace, SkipSetup: d.job.MendsSetup()}
+	d.setUp = true
+	return errors.Join(d.Runner.Prepare(ctx, req, d.sink(ctx, log, nil)), log.Close())
+}
+
+// setupFailed returns the outcome of any step whose setup did not pass.
+func setupFailed(result job.CheckResult, stopped bool) outcome {
+	return func(tx *store.Tx, j *job.Job) error {
+		if j.Setup = &result; !stopped {
+			j.Rest(j.SetupFailure(), tx.Now)
+		}
+		return nil
+	}
 }
 
 var trialTitles = map[job.TrialKind]string{

@@ -32,7 +32,7 @@ type supervisor struct {
 	id job.SupervisorID
 
 	drivers sync.WaitGroup
-	driving map[job.ID]bool
+	driving sync.Map // the ids of the jobs that have a driver
 	rounds  time.Time
 	// quit ends the supervisor, and interrupts whatever still runs.
 	quit context.CancelCauseFunc
@@ -41,7 +41,7 @@ type supervisor struct {
 // supervise drives the jobs that were dispatched to id until all of them rest.
 // If it returns an error, those that are left will read lost.
 func (h *Host) supervise(ctx context.Context, id job.SupervisorID) error {
-	s := &supervisor{Host: h, id: id, driving: map[job.ID]bool{}}
+	s := &supervisor{Host: h, id: id}
 	ctx, s.quit = context.WithCancelCause(ctx)
 	err := h.Store.Await(ctx, queuePoll, func() (bool, error) { return s.look(ctx) })
 	s.quit(err)
@@ -62,11 +62,9 @@ func (s *supervisor) look(ctx context.Context) (idle bool, err error) {
 	for _, c := range charges {
 		if c.State == job.Queued {
 			queued = append(queued, c)
-		} else if !s.driving[c.ID] {
-			s.driving[c.ID] = true
-			s.drivers.Go(func() { s.run(ctx, c.ID) })
 		}
 	}
+	s.startDrivers(ctx, charges)
 	if time.Since(s.rounds) < roundsInterval/2 {
 		return false, nil
 	}
@@ -74,11 +72,28 @@ func (s *supervisor) look(ctx context.Context) (idle bool, err error) {
 	return false, s.doRounds(ctx, queued)
 }
 
+func (s *supervisor) startDrivers(ctx context.Context, charges []store.Charge) {
+	for _, c := range charges {
+		if c.State != job.Running {
+			continue
+		}
+		if _, has := s.driving.LoadOrStore(c.ID, true); !has {
+			s.drivers.Go(func() { s.run(ctx, c.ID) })
+		}
+	}
+}
+
 func (s *supervisor) run(ctx context.Context, id job.ID) {
-	if err := s.drive(ctx, id); err != nil {
+	if err := s.drive(ctx, id, s.id); err != nil {
 		s.quit(fmt.Errorf("job %s: %w", id, err))
-	} else if left, err := s.Store.Charges(ctx, s.id); err == nil && len(left) == 0 {
+		return
+	}
+	s.driving.Delete(id)
+	// In a batch its slot has probably gone to another of this supervisor's jobs.
+	if left, err := s.Store.Charges(ctx, s.id); err == nil && len(left) == 0 {
 		s.quit(errIdle)
+	} else {
+		s.startDrivers(ctx, left)
 	}
 }
 

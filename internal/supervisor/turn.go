@@ -3,13 +3,10 @@ package supervisor
 import (
 	"context"
 	"errors"
-	"strings"
 	"sync"
 
-	"remit/internal/change"
 	"remit/internal/job"
 	"remit/internal/ledger"
-	"remit/internal/protocol"
 	"remit/internal/runner"
 	"remit/internal/store"
 )
@@ -22,7 +19,7 @@ func (d *driver) build(ctx context.Context) (outcome, error) {
 		// It is only a head start: whatever fails here fails again in a check.
 		warm.Go(func() { _ = d.Runner.Warm(ctx, site) })
 	}
-	result, turnErr := d.turn(ctx, job.Builder, protocol.Prompt{}, nil)
+	result, turnErr := d.turn(ctx, job.Builder, handout{})
 	switch {
 	case result.Oversize != nil:
 		return func(tx *store.Tx, j *job.Job) error {
@@ -53,7 +50,7 @@ func (d *driver) build(ctx context.Context) (outcome, error) {
 }
 
 func (d *driver) research(ctx context.Context) (outcome, error) {
-	result, err := d.turn(ctx, job.Researcher, protocol.Prompt{}, nil)
+	result, err := d.turn(ctx, job.Researcher, handout{})
 	if err != nil || ctx.Err() != nil {
 		return nil, err
 	}
@@ -77,85 +74,22 @@ func finished(j *job.Job, result runner.TurnResult, tx *store.Tx) bool {
 	return result.Reply != nil
 }
 
-func (d *driver) review(ctx context.Context) (outcome, error) {
-	var prompt protocol.Prompt
-	var files []runner.PatchFile
-	var err error
-	if prompt.Change, err = d.patch(ctx, "change.patch", d.job.Base.Tree, &files); err != nil {
-		return nil, err
-	}
-	if reviewed := d.job.Review.Tree; reviewed != "" {
-		delta, err := d.patch(ctx, "delta.patch", reviewed, &files)
-		if err != nil {
-			return nil, err
-		}
-		prompt.Delta = &delta
-	}
-	result, err := d.turn(ctx, job.Reviewer, prompt, files)
-	if err != nil || ctx.Err() != nil {
-		return nil, err
-	}
-	return func(tx *store.Tx, j *job.Job) error {
-		switch {
-		case result.Reply == nil:
-			j.Rest(job.Ending{State: job.NeedsReview, Detail: "the reviewer failed: " + result.Failure, Hint: result.Hint}, tx.Now)
-		case result.Altered:
-			j.Rest(job.Ending{State: job.NeedsReview, Detail: "the verdict was discarded, because the reviewer's workspace changed"}, tx.Now)
-		case result.Reply.Verdict == nil:
-			j.Reviewed(*result.Reply, tx.Now)
-		default:
-			verdict, round := *result.Reply.Verdict, j.Round.Number
-			if err := audit(ctx, tx, j, store.JobVerdict, store.Detail{Verdict: verdict.Decision, Lease: j.LastTurn(job.Reviewer).Lease}); err != nil {
-				return err
-			}
-			j.Reviewed(*result.Reply, tx.Now)
-			return d.ledger.WriteVerdict(round, j, verdict, j.Holder(job.Reviewer))
-		}
-		return nil
-	}, nil
-}
-
-// patch returns the diff from a tree to the latest snapshot, for a prompt.
-// A large one is added to files instead.
-func (d *driver) patch(ctx context.Context, name string, from change.Tree, files *[]runner.PatchFile) (protocol.Patch, error) {
-	var text cappedText
-	if err := d.WritePatch(ctx, &text, d.job, from, d.job.Work); err != nil {
-		return protocol.Patch{}, err
-	}
-	if !text.over {
-		return protocol.Patch{Text: strings.ToValidUTF8(text.kept.String(), "\uFFFD")}, nil
-	}
-	file := runner.PatchFile{Name: name, From: from, To: d.job.Tree()}
-	*files = append(*files, file)
-	return protocol.Patch{File: file.Path()}, nil
-}
-
-// cappedText keeps what is written to it for as long as a prompt can hold it.
-type cappedText struct {
-	kept strings.Builder
-	over bool
-}
-
-func (t *cappedText) Write(p []byte) (int, error) {
-	if t.over = t.over || t.kept.Len()+len(p) > protocol.MaxInlinePatch; !t.over {
-		t.kept.Write(p)
-	}
-	return len(p), nil
-}
-
 // turn runs one turn of agent, and logs it.
-func (d *driver) turn(ctx context.Context, agent job.Agent, prompt protocol.Prompt, files []runner.PatchFile) (runner.TurnResult, error) {
+func (d *driver) turn(ctx context.Context, agent job.Agent, h handout) (runner.TurnResult, error) {
 	j := d.job
 	turn := job.Turn{ID: job.TurnID(NewID() + NewID()), Agent: agent, Round: j.Round.Number, Model: j.Worker.Model}
-	req := runner.TurnRequest{Site: runner.SiteOf(j), Turn: turn.ID, Agent: agent, Session: j.Worker.Session, Tree: j.Tree(), Patches: files}
+	req := runner.TurnRequest{Site: runner.SiteOf(j), Turn: turn.ID, Agent: agent, Session: j.Worker.Session, Tree: j.Tree(), Patches: h.files, Exhibits: h.exhibits}
 	coderRound := turn.Round
 	if agent == job.Reviewer {
 		turn.Model, req.Session, coderRound = j.Worker.ReviewModel, "", 0
 	}
 	req.Model = turn.Model
-	prompt.Job, prompt.Brief, prompt.Turn = j, d.brief, turn.ID
+	if agent == job.Builder {
+		req.SetUp, d.setUp = !d.setUp && !j.MendsSetup(), false
+	}
+	h.Job, h.Brief, h.Turn = j, d.brief, turn.ID
 	var err error
-	if req.Prompt, err = prompt.For(agent); err != nil {
+	if req.Prompt, err = h.For(agent); err != nil {
 		return runner.TurnResult{}, err
 	}
 	log, err := d.ledger.OpenLog(coderRound)

@@ -25,6 +25,8 @@ CREATE TABLE jobs (
     mission    TEXT NOT NULL REFERENCES missions (id),
     lease      TEXT NOT NULL REFERENCES leases (id),
     state      TEXT NOT NULL,
+    tree       TEXT NOT NULL,    -- its latest snapshot
+    batch      TEXT,
     key        TEXT,             -- the requester's idempotency key
     supervisor TEXT,             -- set while the job is queued or running
     ticket     INTEGER,          -- its place in line, while it wants or has a slot
@@ -36,10 +38,18 @@ CREATE TABLE jobs (
 CREATE INDEX jobs_by_repo ON jobs (repo);
 CREATE INDEX jobs_by_mission ON jobs (mission);
 CREATE INDEX jobs_by_state ON jobs (state);
+CREATE INDEX jobs_by_batch ON jobs (batch) WHERE batch IS NOT NULL;
 CREATE INDEX jobs_by_key ON jobs (repo, key) WHERE key IS NOT NULL;
 CREATE INDEX jobs_supervised ON jobs (supervisor, id, state, lease) WHERE supervisor IS NOT NULL;
-CREATE INDEX jobs_in_line ON jobs (ticket, id, repo, state, machine, project) WHERE ticket IS NOT NULL;
+CREATE INDEX jobs_in_line ON jobs (ticket, seq, id, repo, state, machine, project) WHERE ticket IS NOT NULL;
 CREATE INDEX jobs_uncertain ON jobs (id) WHERE uncertain = 1;
+
+CREATE TABLE dependencies (
+    parent TEXT NOT NULL REFERENCES jobs (id),
+    child  TEXT NOT NULL REFERENCES jobs (id),
+    PRIMARY KEY (parent, child)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX dependencies_by_child ON dependencies (child);
 
 CREATE TABLE briefs (
     job TEXT PRIMARY KEY REFERENCES jobs (id),

@@ -1,0 +1,204 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+
+	"remit/internal/batch"
+	"remit/internal/change"
+	"remit/internal/contract"
+	"remit/internal/job"
+	"remit/internal/runner"
+	"remit/internal/store"
+	"remit/internal/supervisor"
+	"remit/internal/workspace"
+)
+
+// Preview resolves a batch file exactly as [Service.Submit] does. It writes
+// nothing and opens no state.
+func (s *Service) Preview(ctx context.Context, c Caller, file string) (batch.Plan, error) {
+	r, err := s.settings()
+	if err != nil {
+		return batch.Plan{}, err
+	}
+	return s.resolve(ctx, c, r, file)
+}
+
+func (s *Service) resolve(ctx context.Context, c Caller, r *runner.Runner, file string) (batch.Plan, error) {
+	if !filepath.IsAbs(file) {
+		file = filepath.Join(s.dir, file)
+	}
+	return batch.Resolve(ctx, file, batch.Options{
+		Dir: s.dir, Home: s.getenv("HOME"), ByAgent: c.agent(),
+		Reach: func(ctx context.Context, dir string) (workspace.Source, error) { return s.reach(ctx, c, dir) },
+		Vet: func(t batch.Task) error {
+			if t.Model != "" {
+				if _, err := staff(r, t.Model); err != nil {
+					return err
+				}
+			}
+			return refuseCredentials(r.Redactor(t.Repo, t.Policy), mapped(t.Checks, func(c contract.Check) string { return string(c.Run) }))
+		},
+	})
+}
+
+// Submit starts all the tasks of a batch file, or none. It opens one mission
+// for each repository, with one criterion for each task.
+func (s *Service) Submit(ctx context.Context, c Caller, file string) (Batch, error) {
+	r, err := s.settings()
+	if err != nil {
+		return Batch{}, err
+	}
+	plan, err := s.resolve(ctx, c, r, file)
+	if err != nil {
+		return Batch{}, err
+	}
+	if issues := plan.Err(); issues != nil {
+		return Batch{}, issues
+	}
+	sub := &submission{Service: s, runner: r, plan: plan, id: job.BatchID(batchPrefix + supervisor.NewID())}
+	if err := sub.draft(); err != nil {
+		return Batch{}, err
+	}
+	if err := s.equip(ctx, r); err != nil {
+		return Batch{}, err
+	}
+	level, _, err := s.Confinement(ctx, r.User.Sandbox)
+	if err != nil {
+		return Batch{}, err
+	}
+	h, err := s.host(ctx)
+	if err != nil {
+		return Batch{}, err
+	}
+	if err := sub.capture(ctx, h, level); err != nil {
+		return Batch{}, err
+	}
+	err = supervised(r, level, func(d job.Dispatch) error {
+		return h.Store.Update(ctx, func(tx *store.Tx) error { return sub.commit(ctx, tx, h, c, d) })
+	})
+	if err != nil {
+		return Batch{}, err
+	}
+	return viewBatch(ctx, h, sub.id)
+}
+
+// A submission is one call of [Service.Submit].
+// Its jobs and briefs are in the order of the plan's tasks.
+type submission struct {
+	*Service
+	runner *runner.Runner
+	plan   batch.Plan
+	id     job.BatchID
+
+	missions []contract.Mission
+	jobs     []*job.Job
+	briefs   []job.Brief
+}
+
+// draft makes the missions and the jobs, and does no I/O.
+func (sub *submission) draft() error {
+	ids := map[string]job.ID{}
+	for _, t := range sub.plan.Tasks {
+		j := &job.Job{ID: job.ID(supervisor.NewID()), Batch: sub.id, Task: t.ID, Repo: t.Repo, Lane: t.Lane, OwnScope: t.Scope, OwnChecks: t.Checks}
+		ids[t.ID] = j.ID
+		j.Parents = mapped(t.Parents, func(id string) job.Parent { return job.Parent{ID: ids[id]} })
+		if sub.plan.Joint && t.Lane == contract.Coding {
+			j.Joint = new(job.Joint)
+		}
+		var staffErr, allowErr error
+		j.Worker, staffErr = staff(sub.runner, t.Model)
+		if j.Allowance, allowErr = job.Allow(t.Policy, t.Timeout); staffErr != nil || allowErr != nil {
+			return errors.Join(staffErr, allowErr)
+		}
+		brief := job.Brief{Task: t.Text, Acceptance: t.Acceptance, Contract: sub.plan.Contract}
+		brief = redactBrief(sub.runner.Redactor(t.Repo, t.Policy), brief, j)
+		j.Title = title(brief.Task)
+		sub.jobs, sub.briefs = append(sub.jobs, j), append(sub.briefs, brief)
+	}
+	for i, t := range sub.plan.Tasks {
+		if sub.jobs[i].Contract.Mission == "" {
+			if err := sub.openMission(t); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// openMission makes the mission of t's repository, and binds its jobs to it.
+func (sub *submission) openMission(t batch.Task) error {
+	jobs := slices.DeleteFunc(slices.Clone(sub.jobs), func(j *job.Job) bool { return j.Repo != t.Repo })
+	terms, err := contract.Terms{Policy: t.Policy}.With(contract.Draft{
+		Objective: "Carry out the batch " + title(filepath.Base(sub.plan.File)),
+		Criteria:  mapped(jobs, func(j *job.Job) string { return j.Title }),
+	})
+	if err != nil {
+		return err
+	}
+	m := contract.NewMission(newMissionID(), t.Repo, terms, 0, now())
+	for i, j := range jobs {
+		j.Contract = m.Bind(terms.Criteria[i], j.OwnChecks)
+	}
+	sub.missions = append(sub.missions, m)
+	return nil
+}
+
+// capture gives each job its base. That of a job with parents in its
+// repository is only a stand-in, until they have delivered.
+func (sub *submission) capture(ctx context.Context, h *supervisor.Host, level contract.Confinement) error {
+	type origin struct{ repo, commit string }
+	bases := map[origin]change.Base{}
+	for i, t := range sub.plan.Tasks {
+		j, from := sub.jobs[i], origin{repo: t.Repo}
+		if err := level.Admit(j.Contract.Checks); err != nil {
+			return err
+		}
+		if t.Base != "" {
+			from.commit = *t.BaseCommit
+		}
+		base, captured := bases[from]
+		var err error
+		if !captured && from.commit == "" {
+			base, err = h.Project(t.Repo).Capture(ctx, t.Source, t.Policy.Withholds)
+		} else if !captured {
+			base, err = h.Project(t.Repo).CaptureRevision(ctx, t.Source, from.commit)
+		}
+		if err != nil {
+			return err
+		}
+		bases[from] = base
+		j.Begin(base)
+		j.Admission = contract.Candidate{Access: sub.access(sub.runner, j, level)}.Admit(nil, nil)
+		advise(sub.runner, j)
+	}
+	return nil
+}
+
+func (sub *submission) commit(ctx context.Context, tx *store.Tx, h *supervisor.Host, c Caller, d job.Dispatch) error {
+	leases := map[contract.MissionID]contract.Lease{}
+	for _, m := range sub.missions {
+		// Its last task may wait for days.
+		lease, err := openMission(ctx, tx, m, c, contract.DefaultMissionTTL)
+		if err != nil {
+			return err
+		}
+		leases[m.ID] = lease
+	}
+	for i, j := range sub.jobs {
+		lease := leases[j.Contract.Mission]
+		j.Steer(lease.ID, c.party(lease))
+		j.Enqueue(d, j.FirstStep(), tx.Now)
+		if err := addJob(ctx, tx, j, sub.briefs[i], lease); err != nil {
+			return err
+		}
+	}
+	for i, j := range sub.jobs {
+		if err := h.Ledger(j.ID).WriteSpec(j, sub.briefs[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}

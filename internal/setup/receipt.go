@@ -1,0 +1,98 @@
+// Package setup keeps track of what a recipe has done in a workspace, and of
+// what it has downloaded. The runner is what runs its commands.
+package setup
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"remit/internal/change"
+	"remit/internal/contract"
+	"remit/internal/job"
+)
+
+// An Identity is the hash of all that a recipe's result depends on.
+type Identity string
+
+// Identify returns the identity of a recipe under a profile, given the digest
+// of its lockfiles and inputs.
+func Identify(recipe contract.Recipe, profile, inputs string) Identity {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", recipe.Commands, recipe.Check, profile, inputs))
+	return Identity(hex.EncodeToString(sum[:]))
+}
+
+// A Receipt says that a recipe succeeded for one job in one workspace.
+// It holds hashes and paths, and so no secret.
+type Receipt struct {
+	Job      job.ID   `json:"job"`
+	Identity Identity `json:"identity"`
+	// Left lists the topmost paths that the recipe left behind, and Output
+	// those of them that a snapshot would otherwise take in.
+	Left   []change.Path `json:"left,omitempty"`
+	Output []change.Path `json:"output,omitempty"`
+}
+
+// Keeps reports whether p must stay for the recipe's work to stay done.
+func (r Receipt) Keeps(p change.Path) bool { return slices.ContainsFunc(r.Left, p.Within) }
+
+// Wrote reports whether p must be left out of snapshots.
+func (r Receipt) Wrote(p change.Path) bool { return slices.ContainsFunc(r.Output, p.Within) }
+
+// A Book is the directory that holds one workspace's receipt.
+// It moves with the workspace, and no worker can reach it.
+type Book string
+
+func (b Book) receipt() string { return filepath.Join(string(b), "receipt.json") }
+
+func (b Book) marker() string { return filepath.Join(string(b), "setup-unfinished") }
+
+// Receipt returns the given job's receipt, or else the zero one.
+func (b Book) Receipt(id job.ID) Receipt {
+	var r Receipt
+	if data, err := os.ReadFile(b.receipt()); err != nil || json.Unmarshal(data, &r) != nil || r.Job != id {
+		return Receipt{}
+	}
+	return r
+}
+
+// Begin voids the receipt, and marks the workspace as unfinished until
+// [Book.Finish] or [Book.Clear].
+func (b Book) Begin() error {
+	return errors.Join(os.WriteFile(b.marker(), nil, 0o600), remove(b.receipt()))
+}
+
+// Unfinished reports whether the workspace may hold output that no receipt
+// lists, which would then pass for the builder's work.
+func (b Book) Unfinished() bool {
+	_, err := os.Lstat(b.marker())
+	return err == nil
+}
+
+// Finish writes the receipt of a recipe that has succeeded.
+func (b Book) Finish(r Receipt) error {
+	data, err := json.Marshal(r)
+	if err == nil {
+		err = os.WriteFile(b.receipt(), data, 0o600)
+	}
+	if err != nil {
+		return fmt.Errorf("write the setup's receipt: %w", err)
+	}
+	return remove(b.marker())
+}
+
+// Clear forgets all, for a workspace that has been emptied.
+func (b Book) Clear() error { return errors.Join(remove(b.receipt()), remove(b.marker())) }
+
+func remove(path string) error {
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,126 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+
+	"remit/internal/job"
+)
+
+// Surroundings returns the facts outside j that its gates depend on.
+func (r Reader) Surroundings(ctx context.Context, j *job.Job) (job.Surroundings, error) {
+	var s job.Surroundings
+	if j.State.Final() {
+		return s, nil
+	}
+	err := r.q.QueryRowContext(ctx, `SELECT doc ->> 'version' FROM missions WHERE id = ?`, j.Contract.Mission).Scan(&s.MissionVersion)
+	if err != nil {
+		return s, fmt.Errorf("read the version of mission %s: %w", j.Contract.Mission, err)
+	}
+	query, args := `SELECT id, state, tree FROM jobs WHERE batch = ?`, []any{j.Batch}
+	if j.Joint == nil {
+		if len(j.Parents) == 0 {
+			return s, nil
+		}
+		query, args = `SELECT id, state, tree FROM jobs WHERE id IN (SELECT parent FROM dependencies WHERE child = ?)`, []any{j.ID}
+	}
+	s.Kin = map[job.ID]job.Kin{}
+	_, err = collect(ctx, r, func(rows *sql.Rows, id *job.ID) error {
+		var kin job.Kin
+		err := rows.Scan(id, &kin.State, &kin.Tree)
+		s.Kin[*id] = kin
+		return err
+	}, query, args...)
+	return s, err
+}
+
+// Parents returns the parents of j, in its order.
+func (r Reader) Parents(ctx context.Context, j *job.Job) ([]*job.Job, error) {
+	parents := make([]*job.Job, len(j.Parents))
+	for i, p := range j.Parents {
+		var err error
+		if parents[i], err = r.Job(ctx, p.ID); err != nil {
+			return nil, err
+		}
+	}
+	return parents, nil
+}
+
+// Batch returns the jobs of a batch, parents before children.
+func (r Reader) Batch(ctx context.Context, id job.BatchID) ([]*job.Job, error) {
+	return docs[*job.Job](ctx, r, `SELECT doc FROM jobs WHERE batch = ? ORDER BY seq`, id)
+}
+
+// Sides returns the jobs of a batch that its joint review judges.
+func (r Reader) Sides(ctx context.Context, id job.BatchID) (job.Sides, error) {
+	jobs, err := r.Batch(ctx, id)
+	return slices.DeleteFunc(jobs, func(j *job.Job) bool { return j.Joint == nil }), err
+}
+
+// settle draws the consequences of what has happened to jobs of batches: for
+// those that wait on them, and then for their joint reviews.
+func (tx *Tx) settle(ctx context.Context) error {
+	for len(tx.unsettled) > 0 {
+		joint := map[job.BatchID]bool{}
+		for len(tx.unsettled) > 0 {
+			j, err := tx.Job(ctx, tx.unsettled[0])
+			if err != nil {
+				return err
+			}
+			tx.unsettled = tx.unsettled[1:]
+			if j.Joint != nil {
+				joint[j.Batch] = true
+			}
+			if err := tx.settleFamily(ctx, j); err != nil {
+				return err
+			}
+		}
+		for id := range joint {
+			if err := tx.settleSides(ctx, id); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// settleFamily looks again at j and its children, where they wait for parents.
+func (tx *Tx) settleFamily(ctx context.Context, j *job.Job) error {
+	family := []*job.Job{j}
+	if !j.State.Active() || j.Delivered() {
+		children, err := docs[*job.Job](ctx, tx.Reader,
+			`SELECT doc FROM dependencies JOIN jobs ON id = child WHERE parent = ? AND state = 'queued' ORDER BY seq`, j.ID)
+		if err != nil {
+			return err
+		}
+		family = append(family, children...)
+	}
+	for _, member := range family {
+		if member.Dispatch.Awaits != job.ForParents {
+			continue
+		}
+		parents, err := tx.Parents(ctx, member)
+		if err == nil && member.AwaitParents(parents, tx.Now) {
+			err = tx.SaveJob(ctx, member)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (tx *Tx) settleSides(ctx context.Context, id job.BatchID) error {
+	sides, err := tx.Sides(ctx, id)
+	if err != nil {
+		return err
+	}
+	for _, j := range sides.Settle(tx.Now) {
+		if err := tx.SaveJob(ctx, j); err != nil {
+			return err
+		}
+	}
+	return nil
+}

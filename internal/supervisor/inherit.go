@@ -1,0 +1,109 @@
+package supervisor
+
+import (
+	"context"
+	"slices"
+
+	"remit/internal/change"
+	"remit/internal/job"
+	"remit/internal/store"
+)
+
+// inherit puts a job of a batch on its parents' work as that is now. If the
+// job cannot go on, it returns the outcome that says so.
+func (d *driver) inherit(ctx context.Context) (outcome, error) {
+	j := d.job
+	if j.Batch == "" || len(j.Parents) == 0 {
+		return nil, nil
+	}
+	parents, err := d.Store.Parents(ctx, j)
+	if err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(parents, func(p *job.Job) bool { return !p.Delivered() }) {
+		return func(tx *store.Tx, j *job.Job) error {
+			j.Hold(job.ForParents, tx.Now) // One was revised while this job was in line.
+			return nil
+		}, nil
+	}
+	for _, p := range parents {
+		if p.Answer != "" {
+			d.brief.Context = append(d.brief.Context, job.Document{Name: "the answer of task " + p.Task, Text: p.Answer})
+		}
+	}
+	if j.Descends(parents) {
+		return nil, nil
+	}
+
+	base, conflicts, err := d.mergeAncestors(ctx, parents)
+	tree := base.Tree
+	if err == nil && len(conflicts) == 0 && j.Tree() != j.Base.Tree {
+		tree, conflicts, err = d.Project(j.Repo).Merge(ctx, j.Base.Tree, base.Tree, j.Tree())
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(conflicts) > 0 {
+		return func(tx *store.Tx, j *job.Job) error {
+			j.Rest(job.Conflicted(conflicts), tx.Now)
+			return nil
+		}, nil
+	}
+	moved := *j
+	moved.Base = base
+	work, err := d.Inspect(ctx, &moved, change.Snapshot{Tree: tree})
+	if err != nil {
+		return nil, err
+	}
+	return nil, d.update(ctx, func(tx *store.Tx, j *job.Job) error {
+		j.Rebase(base, work, parents)
+		return audit(ctx, tx, j, store.JobSnapshot, store.Detail{})
+	})
+}
+
+// mergeAncestors returns the tree of the job's first parent in its repository,
+// with the change of each other ancestor there merged in.
+func (d *driver) mergeAncestors(ctx context.Context, parents []*job.Job) (base change.Base, conflicts []change.Path, err error) {
+	base, included := d.job.Base, map[job.ID]bool{}
+	first := true
+	for _, parent := range parents {
+		line, err := d.lineage(ctx, parent, included)
+		if err != nil {
+			return base, nil, err
+		}
+		if len(line) > 0 && first {
+			base, first = parent.Base, false
+			base.Tree = parent.Tree()
+			continue
+		}
+		for _, ancestor := range line {
+			base.Tree, conflicts, err = d.Project(ancestor.Repo).Merge(ctx, ancestor.Base.Tree, base.Tree, ancestor.Tree())
+			if err != nil || len(conflicts) > 0 {
+				return base, conflicts, err
+			}
+		}
+	}
+	return base, nil, nil
+}
+
+// lineage lists j and those whose changes it holds, oldest first, leaving out
+// the included ones and adding the rest to them.
+func (d *driver) lineage(ctx context.Context, j *job.Job, included map[job.ID]bool) ([]*job.Job, error) {
+	if included[j.ID] || !d.job.BuildsOn(j) {
+		return nil, nil
+	}
+	included[j.ID] = true
+	parents, err := d.Store.Parents(ctx, j)
+	if err != nil {
+		return nil, err
+	}
+	var line []*job.Job
+	for _, parent := range parents {
+		older, err := d.lineage(ctx, parent, included)
+		if err != nil {
+			return nil, err
+		}
+		line = append(line, older...)
+	}
+	return append(line, j), nil
+}
