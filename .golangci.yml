@@ -88,7 +88,7 @@ linters:
             - {pkg: remit/internal/ledger, desc: a higher layer}
             - {pkg: remit/internal/store, desc: a runner has no access to the store}
         tools:
-          files: ["**/internal/{opencode,layout,setup,workspace,store,config,scripted}/*.go"]
+          files: ["**/internal/{opencode,login,layout,setup,workspace,store,config,scripted}/*.go"]
           deny:
             - {pkg: remit/internal/cli, desc: a higher layer}
             - {pkg: remit/internal/demo, desc: a higher layer}

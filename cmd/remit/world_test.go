@@ -38,6 +38,7 @@ func furnish(dir string, tools opencode.Tools) ([]string, error) {
 		"HOME=" + filepath.Join(dir, "home"),
 		"REMIT_HOME=" + filepath.Join(dir, "remit"),
 		"PATH=" + binDir + string(os.PathListSeparator) + os.Getenv("PATH"),
+		"SHELL=/usr/bin/false", // A real login shell would bring in this machine's PATH.
 		"GIT_CONFIG_NOSYSTEM=1",
 		"GORACE=atexit_sleep_ms=0 halt_on_error=1",
 	}, err

@@ -91,7 +91,7 @@ JOB is an id, a unique prefix of one, or "last".`,
 		id, title string
 		commands  []*cobra.Command
 	}{
-		{groupStart, "Start:", []*cobra.Command{a.demoCommand(), a.runCommand(), a.batchCommand()}},
+		{groupStart, "Start:", []*cobra.Command{a.demoCommand(), a.initCommand(), a.doctorCommand(), a.runCommand(), a.batchCommand()}},
 		{groupRead, "Read:", []*cobra.Command{a.listCommand(), a.showCommand(), a.waitCommand(), a.logsCommand(), a.diffCommand()}},
 		{groupSteer, "Steer and finish:", []*cobra.Command{
 			a.answerCommand(), a.reviseCommand(), a.reviewCommand(), a.stopCommand(),

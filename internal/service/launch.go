@@ -25,8 +25,11 @@ func (s *Service) Locator(user config.User) opencode.Locator {
 
 // equip gives r its tools, installing them if need be.
 func (s *Service) equip(ctx context.Context, r *runner.Runner) (err error) {
-	if r.Tools, err = s.Locator(r.User).Ensure(ctx); err != nil {
-		return err
+	if r.Tools, err = s.Locator(r.User).Find(ctx); err != nil {
+		r.Environ = s.environFor(ctx, "npm")
+		if r.Tools, err = s.Locator(r.User).Ensure(ctx); err != nil {
+			return err
+		}
 	}
 	r.Self, err = supervisor.Pin(s.executable, s.dirs.Cache)
 	return err

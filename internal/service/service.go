@@ -31,13 +31,15 @@ type Service struct {
 	executable string
 	// progress is told of slow preparations, such as an install.
 	progress func(string)
+	login    loginAnswer
 
 	mu sync.Mutex
 	db *store.Store // opened on first use
 }
 
 // New returns a service for the user with the given environment, working in
-// the absolute directory dir. It touches no file.
+// the absolute directory dir. It writes nothing. Where git is not on PATH, it
+// calls [Service.AskLogin].
 func New(dir string, environ []string, progress func(string)) (*Service, error) {
 	dirs, err := config.Locate(environ)
 	if err != nil {
@@ -47,7 +49,9 @@ func New(dir string, environ []string, progress func(string)) (*Service, error) 
 	if err != nil {
 		return nil, fmt.Errorf("find Remit's executable: %w", err)
 	}
-	return &Service{dir: dir, environ: environ, dirs: dirs, executable: executable, progress: progress}, nil
+	s := &Service{dir: dir, environ: environ, dirs: dirs, executable: executable, progress: progress}
+	s.environFor(context.Background(), "git")
+	return s, nil
 }
 
 // Close releases the store. Jobs go on.
@@ -87,7 +91,7 @@ func (s *Service) UserConfig() (config.User, error) {
 func (s *Service) settings() (*runner.Runner, error) {
 	user, userErr := s.UserConfig()
 	account, accountErr := opencode.LoadAccount(s.environ)
-	return &runner.Runner{Dirs: s.dirs, User: user, Account: account, Environ: s.environ}, cmp.Or(userErr, accountErr)
+	return &runner.Runner{Dirs: s.dirs, User: user, Account: account, Environ: s.Environ()}, cmp.Or(userErr, accountErr)
 }
 
 func (s *Service) store(ctx context.Context) (*store.Store, error) {

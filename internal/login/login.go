@@ -1,0 +1,146 @@
+// Package login learns what the user's own terminal knows and a program that
+// another has started may not: where their tools are, and who they are to git.
+package login
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// names are the variables that are taken from a login shell.
+var names = []string{"PATH", "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL", "EMAIL"}
+
+// replyVariable names the file that the shell answers in, where nothing that
+// its start-up files print can get in the way.
+const replyVariable = "REMIT_LOGIN_REPLY"
+
+// Patience is how long one run of a shell is worth waiting for.
+const Patience = 4 * time.Second
+
+// An Environment is what a login shell had to say. The zero one adds nothing.
+type Environment struct {
+	// Shell is the program that was asked.
+	Shell  string
+	values map[string]string
+}
+
+// Ask runs the login shell of the user with the given environment. It tries an
+// interactive one first, which is where version managers set PATH, and then a
+// plain one. Each has no input and no terminal, and is killed after patience.
+func Ask(ctx context.Context, environ []string, patience time.Duration) (Environment, error) {
+	if _, nested := lookup(environ, replyVariable); nested {
+		return Environment{}, errors.New("a login shell that Remit is asking has started Remit")
+	}
+	shell, _ := lookup(environ, "SHELL")
+	if shell == "" {
+		shell = accountShell(ctx)
+	}
+	values, err := run(ctx, environ, patience, shell, "-i")
+	if err != nil {
+		values, err = run(ctx, environ, patience, shell)
+	}
+	if err != nil {
+		err = fmt.Errorf("the login shell %s gave no environment: %w", shell, err)
+	}
+	return Environment{Shell: shell, values: values}, err
+}
+
+func run(ctx context.Context, environ []string, patience time.Duration, shell string, flags ...string) (map[string]string, error) {
+	reply, err := os.CreateTemp("", "remit-login-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(reply.Name())
+	reply.Close()
+
+	// The C shells take -l only by itself, and go by the dash before their name.
+	if !strings.HasSuffix(shell, "csh") {
+		flags = append([]string{"-l"}, flags...)
+	}
+	// Every shell, fish too, reads this alike, and leaves the rest to sh.
+	script := fmt.Sprintf(`exec /bin/sh -c 'printf "%%s\0" "$%s" >"$%s"'`, strings.Join(names, `" "$`), replyVariable)
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	cmd := exec.CommandContext(limited, shell, append(flags, "-c", script)...)
+	cmd.Args[0] = "-" + filepath.Base(shell)
+	cmd.Dir, cmd.Env = "/", append(slices.Clone(environ), replyVariable+"="+reply.Name())
+	// With a session of its own, an interactive shell cannot take the terminal.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	runErr := cmd.Run()
+
+	text, err := os.ReadFile(reply.Name())
+	fields := strings.Split(string(text), "\x00")
+	switch {
+	case len(fields) == len(names)+1:
+		values := map[string]string{}
+		for i, name := range names {
+			values[name] = fields[i]
+		}
+		return values, nil
+	case limited.Err() != nil:
+		return nil, fmt.Errorf("it did not finish within %s", patience)
+	case err != nil || runErr != nil:
+		return nil, errors.Join(err, runErr)
+	}
+	return nil, errors.New("it exited without running its command")
+}
+
+// Additions returns the entries by which e extends environ: its PATH with e's
+// other absolute directories at the end, and the variables that it lacks.
+func (e Environment) Additions(environ []string) map[string]string {
+	additions := map[string]string{}
+	for name, value := range e.values {
+		own, set := lookup(environ, name)
+		if name == "PATH" {
+			value, set = extendPath(own, value), false
+		}
+		if !set && value != own {
+			additions[name] = value
+		}
+	}
+	return additions
+}
+
+// Extend returns a copy of environ with the [Environment.Additions] of e.
+func (e Environment) Extend(environ []string) []string {
+	extended := slices.Clone(environ)
+	for name, value := range e.Additions(environ) {
+		extended = append(without(extended, name), name+"="+value)
+	}
+	return extended
+}
+
+func extendPath(own, more string) string {
+	dirs := filepath.SplitList(own)
+	for _, dir := range filepath.SplitList(more) {
+		if filepath.IsAbs(dir) && !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return strings.Join(dirs, string(filepath.ListSeparator))
+}
+
+func lookup(environ []string, name string) (value string, set bool) {
+	for _, entry := range slices.Backward(environ) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+func without(environ []string, drop ...string) []string {
+	return slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(drop, name)
+	})
+}
