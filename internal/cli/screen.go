@@ -5,12 +5,15 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"sync"
 
 	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/colorprofile"
 	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
+
+	"remit/internal/redact"
 )
 
 // The styles use the terminal's own palette, which suits light and dark alike.
@@ -80,12 +83,17 @@ func (s *screen) Status(line string) {
 }
 
 func (a *app) printJSON(result any) error {
-	encoder := json.NewEncoder(a.stdout.file)
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	if a.stdout.terminal {
 		encoder.SetIndent("", "  ")
 	}
-	return encoder.Encode(result)
+	if err := encoder.Encode(result); err != nil {
+		return err
+	}
+	_, err := a.stdout.file.WriteString(redact.VisibleJSON(text.String()))
+	return err
 }
 
 // present prints a command's result: as JSON, or with render for a person.

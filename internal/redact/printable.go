@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -44,6 +45,20 @@ func Visible(s string) string {
 			out.WriteRune(r)
 		} else {
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+// VisibleJSON returns a JSON text with the same value that is safe for a
+// terminal. An encoder escapes only the controls below the space.
+func VisibleJSON(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if r > ' ' && unprintable(r) {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
 		}
 	}
 	return out.String()
