@@ -117,3 +117,12 @@ func (r Repo) List(ctx context.Context) ([]Listed, error) {
 	// A path in conflict is listed once for each side.
 	return slices.CompactFunc(listed, func(a, b Listed) bool { return a.Path == b.Path }), nil
 }
+
+// IgnoresDir reports whether git ignores all of a directory, which need not exist.
+func (r Repo) IgnoresDir(ctx context.Context, dir string) (bool, error) {
+	_, err := r.output(ctx, nil, "check-ignore", "--quiet", "--no-index", "--", "./"+dir+"/")
+	if answeredNo(err) {
+		return false, nil
+	}
+	return err == nil, err
+}

@@ -68,6 +68,9 @@ func (st *start) understand(ctx context.Context) (err error) {
 	if err := st.findMission(ctx); err != nil {
 		return err
 	}
+	if err := st.source.KeepsOut(ctx, st.dirs.Data); err != nil {
+		return err
+	}
 	policy := st.mission.Terms.Policy
 	if st.order, err = st.parse(st.req, st.caller, st.runner, st.source.Root, policy); err != nil {
 		return err

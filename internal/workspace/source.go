@@ -80,6 +80,28 @@ func (s Source) Resolve(ctx context.Context, rev string) (commit string, err err
 	return string(id), err
 }
 
+// KeepsOut returns a [fault.InvalidConfig] error if a capture of s would take
+// in dir, a directory of Remit's own that need not exist yet.
+func (s Source) KeepsOut(ctx context.Context, dir string) error {
+	rel, err := filepath.Rel(s.Root, resolveExisting(dir))
+	if err != nil || !filepath.IsLocal(rel) || change.Path(rel).Within(gitDir) {
+		return err
+	}
+	if ignored, err := s.repo().IgnoresDir(ctx, rel); ignored || err != nil {
+		return err
+	}
+	return fault.New(fault.InvalidConfig, "Remit's own directory %s lies inside the repository", dir).
+		WithHint("have git ignore /%s, or set REMIT_HOME to a directory outside", rel)
+}
+
+// resolveExisting resolves the links in as much of an absolute path as exists.
+func resolveExisting(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return filepath.Join(resolveExisting(filepath.Dir(path)), filepath.Base(path))
+}
+
 // excludes returns the ignore rules that no .gitignore holds, the weakest first.
 func (s Source) excludes(settings git.Settings) string {
 	var rules strings.Builder
