@@ -39,6 +39,8 @@ type login struct {
 	Token   string `json:"token"`
 	Access  string `json:"access"`
 	Refresh string `json:"refresh"`
+
+	text json.RawMessage // the whole entry
 }
 
 // LoadAccount reads the account of the user whose environment is given. It
@@ -101,6 +103,11 @@ func (a Account) readLogins() (map[string]login, error) {
 	var logins map[string]login
 	if err := json.Unmarshal(src.text, &logins); err != nil {
 		return nil, src.invalid(err).WithHint("repair it, or remove it and run opencode auth login")
+	}
+	for provider, text := range decode[object](src.text) {
+		l := logins[provider]
+		l.text = text
+		logins[provider] = l
 	}
 	return logins, nil
 }

@@ -99,9 +99,11 @@ func (t Tools) Prepare(a Account, turn Turn) (Launch, error) {
 			launch.Read = append(launch.Read, path)
 		}
 	}
-	if content := a.env[authContent]; content != "" {
-		env[authContent] = string(encode(object{provider.id: decode[object]([]byte(content))[provider.id]}))
-	} else if path, err := realPath(a.authFile()); a.logins != nil && err == nil {
+	// OpenCode's file tools follow a builder's links to whatever it can reach,
+	// so it is given auth.json, with the other logins, only if it must write there.
+	if login, ok := a.logins[provider.id]; ok && (login.Type != "oauth" || a.env[authContent] != "") {
+		env[authContent] = string(encode(object{provider.id: login.text}))
+	} else if path, err := realPath(a.authFile()); ok && err == nil {
 		// A copy would strand a refreshed token, and so log the user out.
 		if err := home.linkAuth(path); err != nil {
 			return Launch{}, fmt.Errorf("prepare a turn: %w", err)
