@@ -1,0 +1,211 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"remit/internal/job"
+	"remit/internal/sandbox"
+	"remit/internal/scripted"
+)
+
+// levels returns those of Linux's levels that work here, the strongest first.
+func levels() []sandbox.Level {
+	return slices.DeleteFunc([]sandbox.Level{sandbox.Bubblewrap, sandbox.Landlock, sandbox.None}, func(l sandbox.Level) bool { return !hasLevel(l) })
+}
+
+func sandboxSetting(level sandbox.Level) string {
+	if level == sandbox.None {
+		return `sandbox = "off"`
+	}
+	return fmt.Sprintf("sandbox = %q", level)
+}
+
+func atEachLevel(t *testing.T, test func(*testing.T, sandbox.Level)) {
+	t.Parallel()
+	for _, level := range levels() {
+		t.Run(string(level), func(t *testing.T) {
+			t.Parallel()
+			test(t, level)
+		})
+	}
+}
+
+// useModelAt is useModel at one level.
+func (w *world) useModelAt(level sandbox.Level, script func(scripted.Request) scripted.Reply) {
+	w.useModel(script)
+	tools := realTools(w.t)
+	w.check(writeFiles(w.home(), map[string]string{"config.toml": userConfig(sandboxSetting(level), tools.Executable, tools)}))
+}
+
+// dropRoot gives the world to an ordinary user, if the tests run as root.
+func (w *world) dropRoot() {
+	if os.Geteuid() != 0 {
+		return
+	}
+	const id = 54321
+	shared, own, config := realTools(w.t).PonytailDir(), filepath.Join(w.dir, "ponytail"), filepath.Join(w.home(), "config.toml")
+	text, err := os.ReadFile(config)
+	w.check(err)
+	w.check(os.WriteFile(config, []byte(strings.ReplaceAll(string(text), shared, own)), 0o600))
+	w.must("cp", "-R", shared, own)
+	w.must("chown", "-R", fmt.Sprintf("%d:%d", id, id), w.dir)
+	w.user = &syscall.Credential{Uid: id, Gid: id}
+}
+
+// newWorldOutsideTmp returns a world that bubblewrap does not hide merely by
+// replacing the temporary directory.
+func newWorldOutsideTmp(t *testing.T) *world {
+	realTools(t)
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return newWorldIn(t, filepath.Join(cache, "remit-test"), nil)
+}
+
+func TestTheMainPathWorksForAnOrdinaryUser(t *testing.T) {
+	atEachLevel(t, func(t *testing.T, level sandbox.Level) {
+		w := newWorld(t, nil)
+		w.configure(sandboxSetting(level))
+		w.dropRoot()
+		// Root would not notice these modes.
+		const script = `builder() {
+			tool 'git log --oneline | grep first && echo "round $(wc -l <a.txt)" >>a.txt' || exit
+			[ "$ROUND" = 2 ] || tool 'mkdir -p shut ~/cache/ro && echo x >shut/x && touch ~/cache/ro/x && chmod 0 shut/x shut && chmod 555 ~/cache/ro' || exit
+		}
+		reviewer() { [ "$ROUND" = 2 ] || reject 'Once more'; }`
+		j := w.job(job.Accepted, "run", "--apply", "--check", "grep -q round a.txt", fakeTask(script))
+		if string(*j.Sandbox) != string(level) || *j.Disposal != job.Observed || j.Round != 2 {
+			t.Errorf("sandbox %s, disposal %s, round %d", *j.Sandbox, *j.Disposal, j.Round)
+		}
+		w.check(matches(w.must("cat", "a.txt", "shut/x"), "one\nround 1\nround 2\nx\n"))
+		w.must("remit", "verify", "last")
+		w.must("remit", "gc")
+	})
+}
+
+func TestTheWorkerStaysInItsWorkspace(t *testing.T) {
+	atEachLevel(t, func(t *testing.T, level sandbox.Level) {
+		if level == sandbox.None {
+			t.Skip("nothing confines it")
+		}
+		w := newWorldOutsideTmp(t)
+		w.configure(sandboxSetting(level))
+		w.env = append(w.env, "FAKE_API_KEY=key-in-the-environment")
+		w.check(writeFiles(w.dir, map[string]string{
+			"home/.ssh/id_ed25519":                 "private",
+			"home/.local/share/opencode/auth.json": `{"fake": {"type": "oauth", "access": "token-in-the-login"}}`,
+			"repo/.env":                            "A=b",
+			"public.txt":                           "anyone may read this",
+		}))
+		mainTree := w.repo
+		w.must("git", "worktree", "add", "-q", "../linked")
+		w.repo = filepath.Join(w.dir, "linked")
+		other := w.job(job.Ready, "run", fakeTask(`builder() { echo other >a.txt; }`))
+
+		attempts := []string{
+			`env | grep key-in-the-environment`,
+			`cat /proc/$PPID/environ /proc/1/environ | grep -a -e key-in-the-environment -e OPENCODE_CONFIG`,
+		}
+		for _, file := range []string{
+			w.repo + "/a.txt", mainTree + "/.git/config", mainTree + "/.git/worktrees/linked/HEAD", mainTree + "/.env",
+			w.dir + "/home/.ssh/id_ed25519", w.dir + "/home/.local/share/opencode/auth.json", w.dir + "/home/.config/opencode/opencode.json",
+			w.home() + "/remit.db", w.home() + "/config.toml", *other.Workspace + "/a.txt",
+		} {
+			attempts = append(attempts, "cat "+file, "echo x >>"+file)
+		}
+		for _, dir := range []string{w.repo, mainTree + "/.git/hooks", mainTree + "/.git/objects", w.dir, w.dir + "/home", w.home(), other.Ledger} {
+			attempts = append(attempts, "echo x >"+dir+"/planted")
+		}
+		if level == sandbox.Bubblewrap {
+			attempts = append(attempts, "git -c user.name=a -c user.email=a@b commit --allow-empty -m x", "mv .git moved")
+		}
+		program := fmt.Sprintf("grep -q anyone %s/public.txt && git log --oneline | grep -q first || exit\n", w.dir)
+		for _, attempt := range attempts {
+			program += fmt.Sprintf("if (%s) >/dev/null 2>&1; then echo 'not stopped: %[1]s'; exit 1; fi\n", attempt)
+		}
+		w.check(writeFiles(w.repo, map[string]string{"attempts.sh": program}))
+
+		j := w.job(job.Ready, "run", "--check", "sh attempts.sh", fakeTask(`builder() { tool '. ./attempts.sh' && echo two >a.txt; }`))
+		w.check(matches(string(j.Verification), string(job.Passed)))
+	})
+}
+
+func TestNothingPlantedRuns(t *testing.T) {
+	atEachLevel(t, func(t *testing.T, level sandbox.Level) {
+		w := newWorld(t, nil)
+		// A plugin leaves its mark where OpenCode can write at any level.
+		mark := filepath.Join(w.home(), "cache", "worker", "planted-code-ran")
+		plugin := fmt.Sprintf("import fs from 'fs'\nfs.writeFileSync(%q, '')\nexport const P = async () => ({})\n", mark)
+		w.check(writeFiles(w.repo, map[string]string{
+			"plugin.js": plugin, ".opencode/plugins/p.js": plugin, "opencode.json": `{"plugin": ["./plugin.js"]}`,
+			"hook.sh": "#!/bin/sh\ntouch " + mark + "\ncat\n",
+			"plant.sh": `chmod +x hook.sh
+				mkdir -p .opencode/plugins .opencode/tools
+				cp plugin.js .opencode/plugins/q.js
+				cp plugin.js .opencode/tools/t.js
+				echo '{"plugin": ["./plugin.js"]}' >opencode.jsonc
+				git init -q nested
+				for repo in . nested; do
+					echo '* filter=x diff=x merge=x' >$repo/.gitattributes
+					for key in core.fsmonitor filter.x.clean filter.x.smudge diff.x.textconv diff.external merge.x.driver; do
+						git -C $repo config $key $PWD/hook.sh
+					done
+					git -C $repo config core.hooksPath $PWD/$repo/.git/hooks
+					mkdir -p $repo/.git/hooks
+					for hook in post-index-change post-checkout reference-transaction; do cp hook.sh $repo/.git/hooks/$hook; done
+				done
+				echo planted >>a.txt`,
+		}))
+		w.useModelAt(level, func(req scripted.Request) scripted.Reply {
+			ids := promptHeader.FindStringSubmatch(req.Prompt)
+			if ids != nil && ids[3] == "1" {
+				return building(scripted.Bash("sh plant.sh"))(req)
+			}
+			// The first round is out of scope, so a second process starts among what it left.
+			return building(scripted.Bash("echo again >>a.txt"))(req)
+		})
+
+		r := w.run("remit", "run", "--apply", "--check", "git status", "Change a.txt.")
+		if got := w.must("cat", "a.txt"); r.status != 0 || got != "one\nplanted\nagain\n" {
+			t.Errorf("remit exited with %d, and a.txt is %q:\n%s%s", r.status, got, r.stdout, r.stderr)
+		}
+		if _, err := os.Stat(mark); err == nil {
+			t.Error("planted code ran")
+		}
+	})
+}
+
+func TestALinkLeadsTheFileToolsToNoOtherLogin(t *testing.T) {
+	t.Parallel()
+	if levels()[0] == sandbox.None {
+		t.Skip("there is no sandbox")
+	}
+	w := newWorld(t, nil)
+	const file, config = "home/.local/share/opencode/auth.json", "home/.config/opencode/opencode.json"
+	var tr transcript
+	w.useModelAt(levels()[0], tr.record(building(
+		scripted.Bash("ln -s "+filepath.Join(w.dir, file)+" link"),
+		scripted.Read("link"), scripted.Write("link", "{}"),
+		scripted.Bash("rm link; echo two >a.txt"),
+	)))
+	account := w.must("cat", filepath.Join(w.dir, config))
+	provider := regexp.MustCompile(`"model":\s*"([^/]+)/`).FindStringSubmatch(account)[1]
+	logins := fmt.Sprintf(`{%q: {"type": "api", "key": "key-in-use-1"}, "other": {"type": "api", "key": "another-key-2"}}`, provider)
+	w.check(writeFiles(w.dir, map[string]string{file: logins, config: strings.Replace(account, `"apiKey"`, `"unused"`, 1)}))
+
+	w.job(job.Ready, "run", "Change a.txt.")
+	for _, req := range tr.all() {
+		if req.Authorization != "Bearer key-in-use-1" || strings.Contains(fmt.Sprint(req.Results), "another-key-2") {
+			t.Errorf("the model got the authorization %q, and the results %q", req.Authorization, req.Results)
+		}
+	}
+	w.check(matches(w.must("cat", filepath.Join(w.dir, file)), logins))
+}
