@@ -28,6 +28,7 @@ func sandboxSetting(level sandbox.Level) string {
 }
 
 func atEachLevel(t *testing.T, test func(*testing.T, sandbox.Level)) {
+	t.Helper()
 	t.Parallel()
 	for _, level := range levels() {
 		t.Run(string(level), func(t *testing.T) {
@@ -62,6 +63,7 @@ func (w *world) dropRoot() {
 // newWorldOutsideTmp returns a world that bubblewrap does not hide merely by
 // replacing the temporary directory.
 func newWorldOutsideTmp(t *testing.T) *world {
+	t.Helper()
 	realTools(t)
 	cache, err := os.UserCacheDir()
 	if err != nil {
@@ -72,6 +74,7 @@ func newWorldOutsideTmp(t *testing.T) *world {
 
 func TestTheMainPathWorksForAnOrdinaryUser(t *testing.T) {
 	atEachLevel(t, func(t *testing.T, level sandbox.Level) {
+		t.Helper()
 		w := newWorld(t, nil)
 		w.configure(sandboxSetting(level))
 		w.dropRoot()
@@ -93,6 +96,7 @@ func TestTheMainPathWorksForAnOrdinaryUser(t *testing.T) {
 
 func TestTheWorkerStaysInItsWorkspace(t *testing.T) {
 	atEachLevel(t, func(t *testing.T, level sandbox.Level) {
+		t.Helper()
 		if level == sandbox.None {
 			t.Skip("nothing confines it")
 		}
@@ -127,11 +131,12 @@ func TestTheWorkerStaysInItsWorkspace(t *testing.T) {
 		if level == sandbox.Bubblewrap {
 			attempts = append(attempts, "git -c user.name=a -c user.email=a@b commit --allow-empty -m x", "mv .git moved")
 		}
-		program := fmt.Sprintf("grep -q anyone %s/public.txt && git log --oneline | grep -q first || exit\n", w.dir)
+		var program strings.Builder
+		fmt.Fprintf(&program, "grep -q anyone %s/public.txt && git log --oneline | grep -q first || exit\n", w.dir)
 		for _, attempt := range attempts {
-			program += fmt.Sprintf("if (%s) >/dev/null 2>&1; then echo 'not stopped: %[1]s'; exit 1; fi\n", attempt)
+			fmt.Fprintf(&program, "if (%s) >/dev/null 2>&1; then echo 'not stopped: %[1]s'; exit 1; fi\n", attempt)
 		}
-		w.check(writeFiles(w.repo, map[string]string{"attempts.sh": program}))
+		w.check(writeFiles(w.repo, map[string]string{"attempts.sh": program.String()}))
 
 		j := w.job(job.Ready, "run", "--check", "sh attempts.sh", fakeTask(`builder() { tool '. ./attempts.sh' && echo two >a.txt; }`))
 		w.check(matches(string(j.Verification), string(job.Passed)))
@@ -140,6 +145,7 @@ func TestTheWorkerStaysInItsWorkspace(t *testing.T) {
 
 func TestNothingPlantedRuns(t *testing.T) {
 	atEachLevel(t, func(t *testing.T, level sandbox.Level) {
+		t.Helper()
 		w := newWorld(t, nil)
 		// A plugin leaves its mark where OpenCode can write at any level.
 		mark := filepath.Join(w.home(), "cache", "worker", "planted-code-ran")

@@ -134,6 +134,7 @@ type crash struct {
 }
 
 func newCrash(t *testing.T, level sandbox.Level, n int) *crash {
+	t.Helper()
 	w := newWorld(t, nil)
 	w.configure("parallel = 1\n" + sandboxSetting(level))
 	// Every sandbox lets the locale through, so this tags all the world's processes.
