@@ -48,6 +48,9 @@ func (j *Job) Stepped(tokens int64, costUSD float64) {
 	j.Usage.Steps++
 	j.Usage.Tokens += tokens
 	j.Usage.CostUSD += costUSD
+	if n := len(j.Turns); n > 0 {
+		j.Turns[n-1].CostUSD += costUSD
+	}
 	j.Usage.Priced = j.Usage.Priced && tokens > 0 || j.Usage.CostUSD > 0
 	if tokens == 0 && costUSD == 0 {
 		j.Notice(WarnCostUnenforced, "the provider reported no usage for a step, so the cost cap may not be enforced; the limits on time, turns and steps are")

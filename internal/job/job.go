@@ -85,6 +85,7 @@ type Job struct {
 	Setup    *CheckResult  `json:"setup,omitempty"`
 	Evidence Evidence      `json:"evidence,omitzero"`
 	Review   review.Record `json:"review,omitzero"`
+	Verdicts []Verdict     `json:"verdicts,omitempty"`
 	Notices  []Warning     `json:"notices,omitempty"`
 	Waivers  []Waiver      `json:"waivers,omitempty"`
 
@@ -172,6 +173,11 @@ func (j *Job) Trees() []change.Tree {
 		return nil
 	}
 	trees := []change.Tree{j.Base.Tree, j.Tree(), j.Written, j.Round.Start, j.Review.Tree, j.Applied}
+	for _, v := range j.Verdicts {
+		if len(v.Raised) > 0 {
+			trees = append(trees, v.Tree)
+		}
+	}
 	if j.Applying != nil {
 		trees = append(trees, j.Applying.Before, j.Applying.After, j.Applying.Tree)
 	}

@@ -147,7 +147,7 @@ func (sides Sides) Reviewed(leader *Job, r Reply, seen map[ID]change.Tree, now t
 			continue
 		}
 		own := slices.DeleteFunc(slices.Clone(findings), func(f review.Finding) bool { return !slices.Contains(sides.answerable(f), j) })
-		j.Review.Enter(review.Verdict{Findings: own}, review.Origin{Source: review.Joint, Round: j.Round.Number})
+		j.enter(review.Verdict{Findings: own}, review.Origin{Source: review.Joint, Tree: j.Tree(), Round: j.Round.Number})
 		switch {
 		case approved:
 			j.Joint.Approved = seen

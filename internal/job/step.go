@@ -182,7 +182,7 @@ func (j *Job) trespasses() bool { return len(j.Work.OutOfScope) > 0 || len(j.Wor
 func (j *Job) Reviewed(r Reply, now time.Time) {
 	switch {
 	case r.Verdict != nil:
-		j.Review.Enter(*r.Verdict, review.Origin{Source: review.Host, Holder: j.Holder(Reviewer), Tree: j.Tree(), Round: j.Round.Number, Deciding: true})
+		j.enter(*r.Verdict, review.Origin{Source: review.Host, Holder: j.Holder(Reviewer), Tree: j.Tree(), Round: j.Round.Number, Deciding: true})
 		switch end, settled := j.conclusion(); {
 		case !settled:
 			j.sendBack(now)

@@ -157,7 +157,7 @@ func (j *Job) TakeVerdict(v OutsideVerdict, s Surroundings, now time.Time) (Step
 			WithHint("the requester must first run remit review %s", j.ID)
 	}
 	awaited := j.AwaitsOutsideVerdict()
-	j.Review.Enter(v.Verdict, review.Origin{
+	j.enter(v.Verdict, review.Origin{
 		Source: review.Outside, Holder: v.Reviewer.Holder, Tree: j.Tree(), Round: j.Round.Number,
 		Deciding: j.Contract.Policy.Review.By == contract.ByOutside,
 	})

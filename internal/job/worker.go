@@ -57,6 +57,8 @@ type Turn struct {
 	Session Session          `json:"session,omitempty"`
 	// Instructions is set for a builder, whose every turn carries them.
 	Instructions *Instructions `json:"instructions,omitempty"`
+	// CostUSD is the turn's share of the job's cost.
+	CostUSD float64 `json:"cost_usd,omitempty"`
 }
 
 // Instructions identify the text that a turn was launched with.
