@@ -33,6 +33,18 @@ func (p Path) IsTest() bool {
 		slices.ContainsFunc(strings.Split(dir, "/"), func(d string) bool { return slices.Contains(testDirs, d) })
 }
 
+// IsToolScript reports whether p looks like a script that a build file may call.
+func (p Path) IsToolScript() bool {
+	top, _, nested := strings.Cut(string(p), "/")
+	return p.Named([]string{"*.sh", "*.bash"}) || nested && slices.Contains([]string{"scripts", "script", "tools", "hack"}, top)
+}
+
+// IsProse reports whether p's name marks it as documentation.
+func (p Path) IsProse() bool { return p.Named([]string{"*.md", "*.rst", "*.adoc"}) }
+
+// Named reports whether p's last element matches any of patterns.
+func (p Path) Named(patterns []string) bool { return matchesAny(patterns, path.Base(string(p))) }
+
 func matchesAny(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		ok, err := path.Match(pattern, name)

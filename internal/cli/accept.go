@@ -125,6 +125,9 @@ func (a *app) printVerification(v service.Verification) {
 		}
 		a.stdout.Println(style.Render(fmt.Sprintf("%-9s", p.Status)), p.Path.Display())
 	}
+	for _, w := range v.Waivers {
+		a.stdout.Println(caution.Render("Waived:"), w.Name+":", w.Reason)
+	}
 	if v.OK {
 		a.stdout.Println(good.Render("Verified:"), fmt.Sprintf("the accepted change of job %s is there, and the audit chain is whole.", v.Job))
 	}

@@ -20,6 +20,7 @@ those that repos lists in the user config.`,
 		// Stdout is the protocol's alone, so even an error goes to stderr.
 		PreRun: func(*cobra.Command, []string) { a.json = false },
 		RunE: a.action(func(ctx context.Context, _ []string) error {
+			_, _ = a.service.AskLogin(ctx) // remit doctor reports a shell that fails.
 			return mcp.Serve(ctx, a.service, version(), a.stdin, a.stdout.file)
 		}),
 	}

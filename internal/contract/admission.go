@@ -165,7 +165,7 @@ func (c Candidate) has(n Need) bool {
 		return c.Access.reads(file)
 	}
 	if file, ok := n.Writes(); ok {
-		return c.Lane == Coding && n.WritesRepository() && c.Scope.Permits(change.Path(file))
+		return c.Lane == Coding && n.WritesRepository() && c.Scope.Reaches(change.Path(file))
 	}
 	return slices.Contains(c.Access.Reach, n)
 }

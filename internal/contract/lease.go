@@ -134,6 +134,17 @@ func (l Lease) Permits(role Role, mission MissionID, criterion CriterionID) erro
 	return err.WithHint("remit lease grant %s --role %s, or lease_grant", mission, role)
 }
 
+// Requester returns the newest of leases under which a requester can now act
+// on a criterion of m, or "".
+func (m Mission) Requester(leases []Lease, criterion CriterionID, now time.Time) LeaseID {
+	for _, l := range slices.Backward(leases) {
+		if l.Permits(RoleRequester, m.ID, criterion) == nil && l.Live(m, now) == nil {
+			return l.ID
+		}
+	}
+	return ""
+}
+
 // Holders lists those who were ever given role by one of leases.
 func Holders(leases []Lease, role Role) []Party {
 	var parties []Party

@@ -86,3 +86,28 @@ func TestOnlyTheOwnersChecksUseAShellOrRunUnconfined(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAgentCannotAmendAwayWhatTheOwnerWrote(t *testing.T) {
+	m := newTestMission(t, "one")
+	for _, d := range []Draft{
+		{Scope: []string{"src"}, Checks: []string{"owner"}},
+		{Checks: []string{"first"}, ByAgent: true},
+		{Scope: []string{}, Checks: []string{"second"}, ByAgent: true},
+	} {
+		var err error
+		if m.Terms, err = m.Terms.With(d); err != nil {
+			t.Fatal(err)
+		}
+	}
+	b := m.Bind(m.Terms.Criteria[0], nil)
+	if len(b.Checks) != 2 || b.Checks[0].Run != "owner" || b.Checks[1].Run != "second" || b.ScopeWith(nil, nil).Permits("docs/a.md") {
+		t.Errorf("the checks are %v, and the scope is %s", b.Checks, b.ScopeWith(nil, nil))
+	}
+}
+
+func TestAScopeReachesTheDirectoriesAboveItsFiles(t *testing.T) {
+	scope := Binding{Scope: Patterns{"src/**/*.go"}}.ScopeWith(nil, nil)
+	if !scope.Reaches("src") || !scope.Reaches(".") || scope.Reaches("docs") || scope.Reaches("src/a.md") {
+		t.Error("Reaches is wrong")
+	}
+}

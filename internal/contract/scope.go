@@ -30,8 +30,8 @@ type Scope struct {
 // ScopeWith returns the scope of a job with its own patterns under b.
 func (b Binding) ScopeWith(own Patterns, nested []change.Path) Scope {
 	s := Scope{Deny: b.Policy.Deny, Nested: nested}
-	for _, layer := range []Patterns{b.Policy.Scope, b.Scope, own} {
-		if len(layer) > 0 && !slices.Contains(layer, "**") {
+	for _, layer := range []Patterns{b.Policy.Scope, b.OwnerScope, b.Scope, own} {
+		if len(layer) > 0 && !slices.Contains(layer, "**") && !slices.ContainsFunc(s.Allow, func(have Patterns) bool { return slices.Equal(have, layer) }) {
 			s.Allow = append(s.Allow, layer)
 		}
 	}
@@ -45,6 +45,16 @@ func (s Scope) Permits(p change.Path) bool {
 		return false
 	}
 	return !slices.ContainsFunc(s.Allow, func(layer Patterns) bool { return !layer.Covers(p) })
+}
+
+// Reaches reports whether a job may change p, or something below it.
+func (s Scope) Reaches(p change.Path) bool {
+	if p != "." && !(Scope{Deny: s.Deny, Nested: s.Nested}).Permits(p) {
+		return false
+	}
+	return !slices.ContainsFunc(s.Allow, func(layer Patterns) bool {
+		return p != "." && !layer.Covers(p) && !slices.ContainsFunc(layer, func(pattern Pattern) bool { return change.Path(pattern).Within(p) })
+	})
 }
 
 func (s Scope) String() string {

@@ -27,8 +27,10 @@ type Terms struct {
 	Criteria  []Criterion `json:"criteria"`
 	NonGoals  []string    `json:"non_goals,omitempty"`
 	Scope     Patterns    `json:"scope,omitempty"`
-	Checks    []Check     `json:"checks,omitempty"`
-	Policy    Policy      `json:"policy"`
+	// OwnerScope is the last Scope that the owner wrote, which an agent's can only narrow.
+	OwnerScope Patterns `json:"owner_scope,omitempty"`
+	Checks     []Check  `json:"checks,omitempty"`
+	Policy     Policy   `json:"policy"`
 }
 
 // A Draft is a requester's wording of terms, before validation.
@@ -64,11 +66,18 @@ func (t Terms) With(d Draft) (Terms, error) {
 		if t.Scope, err = ParsePatterns(d.Scope); err != nil {
 			return Terms{}, err
 		}
+		if !d.ByAgent {
+			t.OwnerScope = t.Scope
+		}
 	}
 	if d.Checks != nil {
-		if t.Checks, err = ParseChecks(d.Checks, t.Policy.Checks, d.ByAgent); err != nil {
+		// An agent replaces only its own checks.
+		kept := slices.DeleteFunc(slices.Clone(t.Checks), func(c Check) bool { return c.ByAgent || !d.ByAgent })
+		added, err := ParseChecks(d.Checks, slices.Concat(t.Policy.Checks, kept), d.ByAgent)
+		if err != nil {
 			return Terms{}, err
 		}
+		t.Checks = append(kept, added...)
 	}
 	return t, t.validate()
 }
@@ -151,13 +160,14 @@ func nameChecks(checks, earlier []Check) []Check {
 
 // A Binding is the part of one version of a mission that one job works under.
 type Binding struct {
-	Mission   MissionID `json:"mission"`
-	Version   int       `json:"version"`
-	Hash      string    `json:"hash"`
-	Objective string    `json:"objective"`
-	Criterion Criterion `json:"criterion"`
-	NonGoals  []string  `json:"non_goals,omitempty"`
-	Scope     Patterns  `json:"scope,omitempty"`
+	Mission    MissionID `json:"mission"`
+	Version    int       `json:"version"`
+	Hash       string    `json:"hash"`
+	Objective  string    `json:"objective"`
+	Criterion  Criterion `json:"criterion"`
+	NonGoals   []string  `json:"non_goals,omitempty"`
+	Scope      Patterns  `json:"scope,omitempty"`
+	OwnerScope Patterns  `json:"owner_scope,omitempty"`
 	// Checks are the owner's, then the mission's, then the job's own.
 	Checks []Check `json:"checks,omitempty"`
 	Policy Policy  `json:"policy"`
@@ -168,7 +178,7 @@ func (m Mission) Bind(c Criterion, own []Check) Binding {
 	checks := slices.Concat(m.Terms.Policy.Checks, m.Terms.Checks)
 	return Binding{
 		Mission: m.ID, Version: m.Version, Hash: m.Hash(),
-		Objective: m.Terms.Objective, Criterion: c, NonGoals: m.Terms.NonGoals, Scope: m.Terms.Scope,
+		Objective: m.Terms.Objective, Criterion: c, NonGoals: m.Terms.NonGoals, Scope: m.Terms.Scope, OwnerScope: m.Terms.OwnerScope,
 		Checks: append(checks, nameChecks(own, checks)...), Policy: m.Terms.Policy,
 	}
 }

@@ -32,7 +32,7 @@ func TestOnlyRunningTimeCountsAndItFollowsTheWallClock(t *testing.T) {
 }
 
 func TestTheLineIsServedInOrder(t *testing.T) {
-	running := func(repo string) job.Place { return job.Place{Repo: repo, Running: true} }
+	running := func(repo string) job.Place { return job.Place{Repo: repo, Running: true, Machine: 3} }
 	waiting := func(id job.ID, repo string, project int) job.Place {
 		return job.Place{ID: id, Repo: repo, Machine: 3, Project: project}
 	}
@@ -44,6 +44,7 @@ func TestTheLineIsServedInOrder(t *testing.T) {
 		{"up to the machine's capacity", []job.Place{running("a"), waiting("1", "a", 9), waiting("2", "b", 9), waiting("3", "c", 9)}, []job.ID{"1", "2"}},
 		{"a full project lets others pass", []job.Place{running("a"), waiting("1", "a", 1), waiting("2", "b", 1)}, []job.ID{"2"}},
 		{"but not its own later jobs", []job.Place{running("a"), waiting("1", "a", 1), waiting("2", "a", 9)}, nil},
+		{"a raised capacity frees the queue", []job.Place{running("a"), {ID: "1", Machine: 1, Project: 9}, waiting("2", "a", 9)}, []job.ID{"1", "2"}},
 		{"a later job that runs counts", []job.Place{waiting("1", "a", 1), running("a")}, nil},
 	}
 	for _, tt := range tests {

@@ -86,6 +86,9 @@ func (j *Job) LastChecks() []CheckResult {
 	checks := slices.Clone(j.Evidence.Results[OnSnapshot])
 	for _, onBase := range j.Evidence.Results[OnBase] {
 		c := &checks[slices.IndexFunc(checks, func(c CheckResult) bool { return c.Name == onBase.Name })]
+		if onBase.Status == NotRun {
+			continue
+		}
 		c.FailsOnBase = onBase.Status != Passed
 		if c.Status == EnvironmentBlocked && onBase.Status != EnvironmentBlocked {
 			c.Status = CheckFailed // It ran on the base, so the change broke it.

@@ -77,6 +77,8 @@ type Job struct {
 	Messages []Message `json:"messages,omitempty"`
 	Question *Question `json:"question,omitempty"`
 	Delivery *Delivery `json:"delivery,omitempty"`
+	// TestChangeReason is the last one that any delivery gave.
+	TestChangeReason string `json:"test_change_reason,omitempty"`
 	// Claimed lists every file that the builder ever said it changed.
 	Claimed []change.Path `json:"claimed,omitempty"`
 	Answer  string        `json:"answer,omitempty"`
@@ -140,6 +142,8 @@ type Work struct {
 	Secrets []change.Path `json:"secrets,omitempty"`
 	// GrownTests lists the test files that are new or have more lines.
 	GrownTests []change.Path `json:"grown_tests,omitempty"`
+	// Runners lists the edited files whose content shows that they steer the checks.
+	Runners []change.Path `json:"runners,omitempty"`
 }
 
 // Scope returns what j may change.
@@ -172,7 +176,7 @@ func (j *Job) Trees() []change.Tree {
 	if j.State == Discarded {
 		return nil
 	}
-	trees := []change.Tree{j.Base.Tree, j.Tree(), j.Written, j.Round.Start, j.Review.Tree, j.Applied}
+	trees := []change.Tree{j.Base.Tree, j.Tree(), j.Written, j.Round.Start, j.Review.LastSeen, j.Applied}
 	for _, v := range j.Verdicts {
 		if len(v.Raised) > 0 {
 			trees = append(trees, v.Tree)

@@ -65,7 +65,7 @@ func (j *Job) stranded() bool {
 func (j *Job) Rebase(base change.Base, w Work, parents []*Job) {
 	j.Base, j.HasWorkspace = base, false
 	j.Snapshotted(w)
-	j.Evidence, j.Review.Tree = Evidence{}, ""
+	j.Evidence, j.Review.Tree, j.Review.LastSeen = Evidence{}, "", ""
 	j.Round.Start, j.Round.StartJudged = w.Tree, false
 	for i, p := range parents {
 		j.Parents[i].Tree = p.Tree()

@@ -84,6 +84,7 @@ type Place struct {
 
 // Admissible returns the waiting jobs of line that may start now. The line is
 // served in order, except that a full project does not hold up the others.
+// The newest job has the latest word on the machine's capacity.
 func Admissible(line []Place) []ID {
 	total, inRepo := 0, map[string]int{}
 	for _, p := range line {
@@ -98,7 +99,7 @@ func Admissible(line []Place) []ID {
 		if p.Running {
 			continue
 		}
-		if total >= p.Machine {
+		if total >= line[len(line)-1].Machine {
 			break
 		}
 		if full[p.Repo] = full[p.Repo] || inRepo[p.Repo] >= p.Project; !full[p.Repo] {

@@ -32,6 +32,9 @@ var states = []State{
 	Accepted, Done, Declined, Failed, Stopped, Lost, Discarded,
 }
 
+// States lists every state.
+func States() []State { return slices.Clone(states) }
+
 // ParseState parses a state in any letter case.
 func ParseState(text string) (State, error) {
 	if s := State(strings.ToLower(strings.TrimSpace(text))); slices.Contains(states, s) {

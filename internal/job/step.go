@@ -168,7 +168,10 @@ func (j *Job) judge(now time.Time) {
 		j.sendBack(now)
 	case j.Contract.Policy.Review.By == contract.ByOutside:
 		j.Review.Tree = ""
-		j.Rest(Ending{State: NeedsReview, Detail: "it waits for the verdict of an outside reviewer"}, now)
+		j.Rest(Ending{
+			State: NeedsReview, Detail: "it waits for the verdict of an outside reviewer",
+			Hint: "someone other than its requester gives that, under a reviewer's lease and over a connection of their own",
+		}, now)
 	default:
 		j.Dispatch.Step, j.Round.Reasked = StepReview, ""
 	}

@@ -29,6 +29,15 @@ type Trial struct {
 	Paths  []change.Path
 }
 
+// Unrun returns the results of a trial whose tree could not be set up.
+func (t Trial) Unrun(tree change.Tree, setup CheckResult) []CheckResult {
+	results := make([]CheckResult, len(t.Checks))
+	for i, c := range t.Checks {
+		results[i] = CheckResult{Name: c.Name, Command: c.Run, Status: NotRun, Tree: tree, Output: "The setup failed on this tree:\n" + setup.Output}
+	}
+	return results
+}
+
 // NextTrial returns the next trial that the latest snapshot needs, if any.
 func (j *Job) NextTrial() (Trial, bool) {
 	for _, t := range j.trials() {
@@ -59,10 +68,13 @@ func (j *Job) trials() []Trial {
 		return trials
 	}
 	if paths := j.AlteredTests(); len(paths) > 0 {
+		if slices.ContainsFunc(paths, change.Path.IsTest) {
+			paths = append(paths, j.addedTests()...) // They may need what the edited ones gained.
+		}
 		trials = append(trials, Trial{Kind: OldTests, Checks: checks, Tree: j.Tree(), Donor: j.Base.Tree, Paths: paths})
 	}
 	// A change of tests alone has no rest to run them without.
-	changed := change.Paths(j.Work.Changes)
+	changed := slices.DeleteFunc(change.Paths(j.Work.Changes), func(p change.Path) bool { return p.IsProse() && !p.IsTest() })
 	harness := slices.DeleteFunc(slices.Clone(changed), func(p change.Path) bool { return !j.inHarness(p) })
 	if len(j.Work.GrownTests) > 0 && len(harness) < len(changed) {
 		trials = append(trials, Trial{Kind: NewTests, Checks: checks, Tree: j.Base.Tree, Donor: j.Tree(), Paths: harness})
@@ -78,7 +90,7 @@ func (j *Job) AlteredTests() []change.Path {
 	for _, f := range j.Work.Changes {
 		switch f.Status {
 		case change.Added:
-			if slices.Contains(overridingFiles, path.Base(string(f.Path))) {
+			if f.Path.Named(overridingFiles) {
 				paths = append(paths, f.Path)
 			}
 		case change.Renamed:
@@ -96,28 +108,35 @@ func (j *Job) AlteredTests() []change.Path {
 
 var (
 	// overridingFiles change how tests run by merely existing.
-	overridingFiles = []string{"GNUmakefile", "conftest.py", "pytest.ini"}
+	overridingFiles = []string{"GNUmakefile", "makefile", ".npmrc", "conftest.py", "pytest.ini", "jest.config.*", "vitest.config.*", ".mocharc*"}
 	// runnerFiles match the names of files that tell a check what to run.
 	runnerFiles = []string{
 		"Makefile", "makefile", "GNUmakefile", "*.mk", "justfile", "Justfile", "Taskfile.y*ml", "Rakefile",
-		"package.json", "jest.config.*", "vitest.config.*", ".mocharc*", "eslint.config.*", ".eslintrc*",
+		".npmrc", "jest.config.*", "vitest.config.*", ".mocharc*", "eslint.config.*", ".eslintrc*",
 		"pytest.ini", "tox.ini", "noxfile.py", "setup.cfg", "pyproject.toml", ".golangci.*",
 		"*check*.sh", "*test*.sh", "*lint*.sh", "ci.sh",
 	}
-	runnerDirs   = []string{"ci", ".ci"}
+	runnerDirs   = []change.Path{"ci", ".ci"}
 	interpreters = []string{"sh", "bash", "zsh", "dash", "python", "python3", "node", "ruby", "perl", "source", "."}
 )
 
+// addedTests lists the change's new tests, but for those that a check names.
+func (j *Job) addedTests() (paths []change.Path) {
+	for _, f := range j.Work.Changes {
+		if f.Status == change.Added && f.Path.IsTest() && !j.checkRuns(f.Path) {
+			paths = append(paths, f.Path)
+		}
+	}
+	return paths
+}
+
 // inHarness reports whether p is a test, or a file that a check runs through.
 func (j *Job) inHarness(p change.Path) bool {
-	name := path.Base(string(p))
-	top, _, _ := strings.Cut(string(p), "/")
-	if p.IsTest() || slices.Contains(runnerDirs, top) || slices.ContainsFunc(runnerFiles, func(pattern string) bool {
-		ok, err := path.Match(pattern, name)
-		return ok && err == nil
-	}) {
-		return true
-	}
+	return p.IsTest() || p.Named(runnerFiles) || slices.ContainsFunc(runnerDirs, p.Within) || slices.Contains(j.Work.Runners, p) || j.checkRuns(p)
+}
+
+// checkRuns reports whether the command of a check executes p.
+func (j *Job) checkRuns(p change.Path) bool {
 	for _, check := range j.Contract.Checks {
 		for _, words := range check.Run.Calls() {
 			if path.Clean(script(words)) == string(p) {

@@ -156,6 +156,10 @@ func (j *Job) TakeVerdict(v OutsideVerdict, s Surroundings, now time.Time) (Step
 		return StepNone, fault.New(fault.StaleReview, "job %s was built under version %d of a mission that is now at %d", j.ID, j.Contract.Version, s.MissionVersion).
 			WithHint("the requester must first run remit review %s", j.ID)
 	}
+	if j.EditedByHand() {
+		return StepNone, fault.New(fault.OwnerRequired, "the workspace of job %s was edited by hand", j.ID).
+			WithHint("the owner must first run remit review %s", j.ID)
+	}
 	awaited := j.AwaitsOutsideVerdict()
 	j.enter(v.Verdict, review.Origin{
 		Source: review.Outside, Holder: v.Reviewer.Holder, Tree: j.Tree(), Round: j.Round.Number,

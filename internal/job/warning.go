@@ -1,10 +1,10 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 
 	"remit/internal/change"
 	"remit/internal/contract"
@@ -77,13 +77,7 @@ func (j *Job) Warnings() []Warning {
 	}
 	j.warnOfTrials(&ws)
 	j.warnOfClaims(&ws)
-	if residual := j.Review.Residual(); len(residual) > 0 && j.Review.Tree == j.Tree() {
-		texts := make([]string, len(residual))
-		for i, f := range residual {
-			texts[i] = describe(f)
-		}
-		ws.add(WarnResidual, "the approval left open: %s", list(texts))
-	}
+	j.warnOfFindings(&ws)
 	return ws
 }
 
@@ -94,10 +88,10 @@ func (j *Job) warnOfTrials(ws *warnings) {
 		}
 	}
 	for _, c := range j.Results(OldTests) {
-		if c.Status != Passed {
+		if c.Status != Passed && c.Status != NotRun {
 			reason := "none"
-			if j.Delivery != nil && j.Delivery.TestChangeReason != "" {
-				reason = fmt.Sprintf("%q", j.Delivery.TestChangeReason)
+			if j.TestChangeReason != "" {
+				reason = fmt.Sprintf("%q", j.TestChangeReason)
 			}
 			ws.add(WarnTestsWeakened, "check %s does not pass with the base's version of %s; the builder's reason: %s",
 				c.Name, listPaths(j.AlteredTests()), reason)
@@ -115,18 +109,27 @@ func (j *Job) takeClaims(d Delivery) {
 			j.Claimed = append(j.Claimed, p)
 		}
 	}
+	j.TestChangeReason = cmp.Or(d.TestChangeReason, j.TestChangeReason)
 	refused := j.Review.Respond(d.Responses, j.Round.Number, j.Round.MayDefer)
 	j.Notice(WarnResponseRefused, list(refused))
+}
 
-	var unanswered []string
+func (j *Job) warnOfFindings(ws *warnings) {
+	var unanswered, residual []string
+	building := j.State.Active() && j.Dispatch.Step == StepBuild
 	for _, f := range j.Review.Open() {
-		if f.Response == nil || f.Response.Round != j.Round.Number {
+		if f.Round < j.Round.Number && !building && (f.Response == nil || f.Response.Round < j.Round.Number) {
 			unanswered = append(unanswered, describe(f))
 		}
 	}
-	j.Notice(WarnUnanswered, "")
 	if len(unanswered) > 0 {
-		j.Notice(WarnUnanswered, fmt.Sprintf("in round %d the builder did not answer %s", j.Round.Number, list(unanswered)))
+		ws.add(WarnUnanswered, "in round %d the builder did not answer %s", j.Round.Number, list(unanswered))
+	}
+	for _, f := range j.Review.Residual() {
+		residual = append(residual, describe(f))
+	}
+	if len(residual) > 0 && j.Review.Tree == j.Tree() {
+		ws.add(WarnResidual, "the approval left open: %s", list(residual))
 	}
 }
 
@@ -162,14 +165,12 @@ func (j *Job) warnOfClaims(ws *warnings) {
 	}
 }
 
-// covers reports whether the claim is about the check c.
+// covers reports whether the claim is about the check c: by its name, or by
+// running all its programs with the same arguments.
 func (claim Claim) covers(c CheckResult) bool {
-	normal := func(command string) string {
-		words := strings.Fields(command)
-		for i, w := range words {
-			words[i] = path.Clean(strings.Trim(w, `"'`))
-		}
-		return strings.Join(words, " ")
-	}
-	return claim.Command == c.Name || normal(claim.Command) == normal(string(c.Command))
+	claimed, checked := contract.Command(claim.Command).Calls(), c.Command.Calls()
+	same := func(a, b string) bool { return path.Clean(a) == path.Clean(b) }
+	return claim.Command == c.Name || len(checked) > 0 && !slices.ContainsFunc(checked, func(call []string) bool {
+		return !slices.ContainsFunc(claimed, func(other []string) bool { return slices.EqualFunc(call, other, same) })
+	})
 }

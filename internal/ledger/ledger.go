@@ -36,13 +36,14 @@ type File string
 
 // The files of a round.
 const (
-	CoderLog      File = "coder.log"
-	CoderResponse File = "coder-response.json"
-	Diff          File = "diff.patch"
-	Delta         File = "delta.patch"
-	Evidence      File = "evidence.md"
-	Verdict       File = "verdict.json"
-	JointVerdict  File = "joint-verdict.json"
+	CoderLog       File = "coder.log"
+	CoderResponse  File = "coder-response.json"
+	Diff           File = "diff.patch"
+	Delta          File = "delta.patch"
+	Evidence       File = "evidence.md"
+	Verdict        File = "verdict.json"
+	OutsideVerdict File = "outside-verdict.json"
+	JointVerdict   File = "joint-verdict.json"
 )
 
 // Path returns the path of a round's file.
@@ -85,7 +86,11 @@ func (l Ledger) WriteResponse(round int, turn job.TurnID, r job.Reply) error {
 // The findings are all of j's, as they stand, with their numbers.
 func (l Ledger) WriteVerdict(round int, j *job.Job, v review.Verdict, reviewer string) error {
 	v.Findings = append([]review.Finding{}, j.Review.Findings...)
-	return l.Write(round, Verdict, asJSON(struct {
+	file := Verdict
+	if j.Review.Reviewer != reviewer {
+		file = OutsideVerdict // The deciding one stays.
+	}
+	return l.Write(round, file, asJSON(struct {
 		Tree     change.Tree `json:"tree"`
 		Reviewer string      `json:"reviewer"`
 		review.Verdict

@@ -53,6 +53,9 @@ type Origin struct {
 	Deciding bool
 }
 
+// backedBy reports whether an open finding makes a refusal from o block.
+func (o Origin) backedBy(f Finding) bool { return o.Deciding || f.Severity != Low }
+
 // A Record is all that reviewers have said about one job.
 type Record struct {
 	// Decision, Summary and Reviewer are from the deciding reviewer's
@@ -61,6 +64,9 @@ type Record struct {
 	Summary  string      `json:"summary,omitempty"`
 	Reviewer string      `json:"reviewer,omitempty"`
 	Tree     change.Tree `json:"tree,omitempty"`
+
+	// LastSeen is the tree of that verdict, and stays when the verdict is voided.
+	LastSeen change.Tree `json:"last_seen,omitempty"`
 
 	Findings []Finding `json:"findings,omitempty"`
 }
@@ -77,12 +83,13 @@ func (r *Record) Enter(v Verdict, from Origin) {
 	for _, f := range v.Findings {
 		r.raise(f, from)
 	}
-	if v.Decision == RequestChanges && len(r.Open()) == 0 {
+	if v.Decision == RequestChanges && len(v.Findings) == 0 && !slices.ContainsFunc(r.Open(), from.backedBy) {
 		// A refusal needs a handle, for the builder to answer and the owner to waive.
 		r.raise(Finding{Severity: Medium, Title: "Changes requested", Detail: v.Summary}, from)
 	}
 	if from.Deciding {
 		r.Decision, r.Summary, r.Reviewer, r.Tree = v.Decision, v.Summary, from.Holder, from.Tree
+		r.LastSeen = from.Tree
 	}
 }
 

@@ -57,6 +57,7 @@ type Verification struct {
 	OK       bool                  `json:"ok"`
 	Accepted bool                  `json:"accepted"`
 	Audit    bool                  `json:"audit_ok"`
+	Waivers  []job.Waiver          `json:"waivers"`
 	Paths    []workspace.PathMatch `json:"paths"`
 	// Error says why OK is false.
 	Error *fault.Error `json:"error,omitempty"`
@@ -82,7 +83,7 @@ func (s *Service) Verify(ctx context.Context, ref, rev string) (Verification, er
 	if err != nil {
 		return Verification{}, err
 	}
-	v := Verification{Job: j.ID, Tree: j.Tree(), Rev: orNull(rev), Audit: audit.Whole, Error: audit.Error}
+	v := Verification{Job: j.ID, Tree: j.Tree(), Rev: orNull(rev), Waivers: list(j.Waivers), Audit: audit.Whole, Error: audit.Error}
 	v.Accepted = slices.ContainsFunc(audit.Events, func(e store.Event) bool {
 		return e.Kind == store.VerbEvent(job.VerbAccept) && e.Detail.Tree == j.Tree()
 	})

@@ -196,6 +196,7 @@ func (s *Service) ReviseBatch(ctx context.Context, c Caller, ref, text string, t
 	if err != nil {
 		return Batch{}, err
 	}
+	s.provide(ctx, r, jobs...)
 	resumed := 0
 	err = supervised(r, level, func(d job.Dispatch) error {
 		for _, listed := range jobs {

@@ -9,7 +9,9 @@ import (
 	"sync"
 
 	"remit/internal/contract"
+	"remit/internal/job"
 	"remit/internal/login"
+	"remit/internal/runner"
 )
 
 // A loginAnswer is what the user's login shell said, once it has been asked.
@@ -55,6 +57,13 @@ func (s *Service) environFor(ctx context.Context, programs ...string) []string {
 		_, _ = s.AskLogin(ctx) // If the program stays missing, its user says so.
 	}
 	return s.Environ()
+}
+
+// provide gives r an environment in which jobs find their programs, if any does.
+func (s *Service) provide(ctx context.Context, r *runner.Runner, jobs ...*job.Job) {
+	for _, j := range jobs {
+		r.Environ = s.environFor(ctx, Programs(j.Contract.Policy.Setup, j.Contract.Checks)...)
+	}
 }
 
 // shellWords are commands that need no program.

@@ -136,10 +136,8 @@ func viewMission(ctx context.Context, h *supervisor.Host, m contract.Mission, ow
 		Leases: list(mapped(leases, func(l contract.Lease) Lease { return viewLease(m, l) })),
 		Jobs:   mapped(jobViews, Job.Summary),
 	}
-	for _, l := range slices.Backward(leases) {
-		if v.Lease == nil && l.Permits(contract.RoleRequester, m.ID, "") == nil && l.Live(m, now()) == nil {
-			v.Lease = &l.ID
-		}
+	if v.Lease == nil {
+		v.Lease = orNull(m.Requester(leases, "", now()))
 	}
 	v.Next = v.next()
 	return v, nil
@@ -151,9 +149,9 @@ func (m Mission) next() *Next {
 	case m.Status != contract.Open:
 		return nil
 	case m.Lease == nil:
-		return &Next{Command: "remit lease grant " + string(m.ID), Tool: new("lease_grant"), Arguments: Arguments{Mission: m.ID, Role: contract.RoleRequester}}
+		return takeLease(m.ID)
 	case m.Expired:
-		return &Next{Command: "remit mission renew " + string(m.ID), Tool: new("mission_amend"), Arguments: Arguments{Lease: *m.Lease, TTL: contract.DefaultMissionTTL}}
+		return renew(m.ID, *m.Lease)
 	}
 	for _, j := range m.Jobs {
 		if j.Next != nil && (j.State == job.Accepted || slices.Contains(m.Outstanding, j.Criterion)) {

@@ -92,7 +92,7 @@ func (s *Service) repo(ctx context.Context) string {
 func views(ctx context.Context, h *supervisor.Host, jobs []*job.Job) ([]Job, error) {
 	out := slices.Grow([]Job{}, len(jobs))
 	for _, j := range jobs {
-		v, err := view(ctx, h, j)
+		v, err := listed(ctx, h, j)
 		if err != nil {
 			return nil, err
 		}

@@ -44,7 +44,9 @@ type StartRequest struct {
 
 // digest identifies what is asked, to tell a repeat from a reused key.
 func (req StartRequest) digest() string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", [][]string{{req.Task, req.Base}, req.Acceptance, req.Scope, req.Checks}))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", [][]string{
+		{req.Task, req.Base, req.Criterion, req.Lane, req.Executor}, req.Acceptance, req.Scope, req.Checks, req.Needs, req.CallerHas,
+	}))
 	return hex.EncodeToString(sum[:8])
 }
 

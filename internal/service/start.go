@@ -159,6 +159,7 @@ func (st *start) launch(ctx context.Context) error {
 		return err
 	}
 	advise(st.runner, j)
+	st.provide(ctx, st.runner, j)
 	return supervised(st.runner, st.level, func(d job.Dispatch) error {
 		return st.commit(ctx, func(tx *store.Tx) { j.Enqueue(d, j.FirstStep(), tx.Now) })
 	})

@@ -62,6 +62,7 @@ func (s *Service) steer(ctx context.Context, c Caller, ref string, st steering) 
 	if err != nil {
 		return Job{}, err
 	}
+	s.provide(ctx, r, found)
 	if err := supervised(r, level, func(d job.Dispatch) error { return st.dispatch(ctx, h, c, found.ID, d) }); err != nil {
 		return Job{}, err
 	}

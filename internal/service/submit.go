@@ -17,13 +17,29 @@ import (
 )
 
 // Preview resolves a batch file exactly as [Service.Submit] does. It writes
-// nothing and opens no state.
+// nothing and opens no state. Credentials in the plan are redacted.
 func (s *Service) Preview(ctx context.Context, c Caller, file string) (batch.Plan, error) {
 	r, err := s.settings()
 	if err != nil {
 		return batch.Plan{}, err
 	}
-	return s.resolve(ctx, c, r, file)
+	plan, err := s.resolve(ctx, c, r, file)
+	cleaners := map[string]func(string) string{}
+	for i := range plan.Tasks {
+		t := &plan.Tasks[i]
+		if cleaners[t.Repo] == nil {
+			cleaners[t.Repo] = r.Redactor(t.Repo, t.Policy).String
+			plan.Contract = cleaners[t.Repo](plan.Contract)
+		}
+		clean := cleaners[t.Repo]
+		cleanCheck := func(c contract.Check) contract.Check {
+			c.Run = contract.Command(clean(string(c.Run)))
+			return c
+		}
+		t.Text, t.Acceptance = clean(t.Text), mapped(t.Acceptance, clean)
+		t.Checks, t.AllChecks = mapped(t.Checks, cleanCheck), mapped(t.AllChecks, cleanCheck)
+	}
+	return plan, err
 }
 
 func (s *Service) resolve(ctx context.Context, c Caller, r *runner.Runner, file string) (batch.Plan, error) {
@@ -76,6 +92,7 @@ func (s *Service) Submit(ctx context.Context, c Caller, file string) (Batch, err
 	if err := sub.capture(ctx, h, level); err != nil {
 		return Batch{}, err
 	}
+	s.provide(ctx, r, sub.jobs...)
 	err = supervised(r, level, func(d job.Dispatch) error {
 		return h.Store.Update(ctx, func(tx *store.Tx) error { return sub.commit(ctx, tx, h, c, d) })
 	})

@@ -53,6 +53,7 @@ func (s *Service) RecordVerdict(ctx context.Context, c Caller, ref, text string,
 		if err != nil {
 			return err
 		}
+		s.provide(ctx, r, j)
 		return supervised(r, level, func(d job.Dispatch) error { return recordVerdict(ctx, h, c, j.ID, v, &d) })
 	})
 	if err != nil {

@@ -104,25 +104,6 @@ type Usage struct {
 	Seconds float64  `json:"seconds"`
 }
 
-// Next is the usual next step, as a command and as an MCP call.
-// Tool is null if no tool can take it.
-type Next struct {
-	Command   string    `json:"command"`
-	Tool      *string   `json:"tool"`
-	Arguments Arguments `json:"arguments"`
-}
-
-// Arguments are those of the next call that Remit already knows.
-type Arguments struct {
-	Lease     contract.LeaseID     `json:"lease,omitempty"`
-	Mission   contract.MissionID   `json:"mission,omitempty"`
-	Role      contract.Role        `json:"role,omitempty"`
-	TTL       contract.Duration    `json:"ttl,omitempty"`
-	Criterion contract.CriterionID `json:"criterion,omitempty"`
-	Job       job.ID               `json:"job,omitempty"`
-	Tree      change.Tree          `json:"tree,omitempty"`
-}
-
 // show returns the job with exactly this id.
 func (s *Service) show(ctx context.Context, h *supervisor.Host, id job.ID) (Job, error) {
 	j, err := h.Store.Job(ctx, id)
@@ -132,7 +113,18 @@ func (s *Service) show(ctx context.Context, h *supervisor.Host, id job.ID) (Job,
 	return view(ctx, h, j)
 }
 
+// view returns one job, whose next step takes its contract into account.
 func view(ctx context.Context, h *supervisor.Host, j *job.Job) (Job, error) {
+	v, err := listed(ctx, h, j)
+	if err != nil || v.Next == nil || j.State.Active() {
+		return v, err
+	}
+	v.Next, err = underContract(ctx, h.Store.Reader, j, *v.Next)
+	return v, err
+}
+
+// listed returns a job as a list has it, at the cost of one query.
+func listed(ctx context.Context, h *supervisor.Host, j *job.Job) (Job, error) {
 	around, err := h.Store.Surroundings(ctx, j)
 	if err != nil {
 		return Job{}, err
@@ -181,26 +173,6 @@ func viewReview(r *review.Record) *Review {
 		v.Verdict, v.Tree, v.Reviewer, v.Summary = &r.Decision, &r.Tree, r.Reviewer, r.Summary
 	}
 	return v
-}
-
-func next(j *job.Job, advice job.Advice) *Next {
-	if advice.Verb == "" {
-		return nil
-	}
-	n := &Next{Command: advice.Command, Tool: new("job_" + string(advice.Verb)), Arguments: Arguments{Lease: j.Lease, Job: j.ID}}
-	switch {
-	case advice.Owner, advice.Batch:
-		n.Tool, n.Arguments = nil, Arguments{}
-	case advice.Verb == job.VerbWait:
-		n.Arguments.Lease = ""
-	case advice.Verb == job.VerbAccept:
-		n.Arguments.Tree = j.Tree()
-	case advice.Verb == job.VerbReview && j.AwaitsOutsideVerdict():
-		n.Arguments = Arguments{Job: j.ID, Tree: j.Tree()} // The reviewer brings a lease.
-	case advice.Verb == job.VerbReview:
-		n.Tool = new("job_revise") // Over MCP, another round is what leads to a review.
-	}
-	return n
 }
 
 func orNull[T comparable](value T) *T {

@@ -36,6 +36,8 @@ type inspection struct {
 	work     job.Work
 	// links caches the snapshot's files while links are being followed.
 	links map[change.Path]workspace.Content
+	// buildFiles is the text of the base's Makefile and the like, once read.
+	buildFiles []byte
 }
 
 func (in *inspection) run(ctx context.Context) (err error) {
@@ -50,6 +52,11 @@ func (in *inspection) run(ctx context.Context) (err error) {
 		}
 		if escapes || !scope.Permits(path) {
 			in.work.OutOfScope = append(in.work.OutOfScope, path)
+		}
+		if runs, err := in.runsChecks(ctx, path, before, after); err != nil {
+			return err
+		} else if runs {
+			in.work.Runners = append(in.work.Runners, path)
 		}
 		if !before.Exists && (path.IsTest() || in.leaks(path, before, after)) {
 			// What a file brings along from its old name is not new.

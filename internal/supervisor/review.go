@@ -25,7 +25,7 @@ func (d *driver) review(ctx context.Context) (outcome, error) {
 	if h.Change, err = d.patch(ctx, &h, "change.patch", d.job, d.job.Base.Tree); err != nil {
 		return nil, err
 	}
-	if reviewed := d.job.Review.Tree; reviewed != "" {
+	if reviewed := d.job.Review.LastSeen; reviewed != "" {
 		delta, err := d.patch(ctx, &h, "delta.patch", d.job, reviewed)
 		if err != nil {
 			return nil, err

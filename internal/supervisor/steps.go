@@ -91,6 +91,10 @@ func (d *driver) check(ctx context.Context) (outcome, error) {
 	}
 	log.Line("round %d: %s", d.job.Round.Number, trialTitles[trial.Kind])
 	results, err := d.Runner.Check(ctx, runner.CheckRequest{Site: runner.SiteOf(d.job), Tree: tree, Checks: trial.Checks}, d.sink(ctx, log, nil))
+	if failure, ok := errors.AsType[*runner.SetupError](err); ok && trial.Kind != job.OnSnapshot && ctx.Err() == nil {
+		// This tree is the host's own mixture, and no fault of the change.
+		results, err = trial.Unrun(tree, failure.Result), nil
+	}
 	if err = errors.Join(err, log.Close()); err != nil {
 		return nil, err
 	}
