@@ -1,0 +1,136 @@
+package report
+
+import (
+	_ "embed"
+	"fmt"
+	"regexp"
+	"strings"
+	"sync"
+	"text/template"
+)
+
+// MaxMarkdown is the most that GitHub takes as the body of a pull request.
+const MaxMarkdown = 65_535
+
+//go:embed report.md
+var markdownText string
+
+// A room says how much a report shows of each text and of each list.
+type room struct{ bytes, items int }
+
+// Markdown returns r as GitHub's Markdown, in at most [MaxMarkdown] bytes.
+func (r Report) Markdown() (string, error) {
+	// Every text and list shrinks until the whole fits. To cut off the end
+	// instead would lose the warnings and the provenance.
+	for space := (room{bytes: 8000, items: 100}); space.items > 0; space = (room{space.bytes / 3, space.items * 3 / 5}) {
+		t, err := template.New("report").Funcs(wording()).Funcs(r.markdownFuncs(space)).Parse(markdownText)
+		if err != nil {
+			return "", fmt.Errorf("parse the report's template: %w", err)
+		}
+		var out strings.Builder
+		if err := t.Execute(&out, r); err != nil {
+			return "", fmt.Errorf("write the report: %w", err)
+		}
+		if out.Len() <= MaxMarkdown {
+			return out.String(), nil
+		}
+	}
+	return "", fmt.Errorf("write the report: it does not fit in %d bytes", MaxMarkdown)
+}
+
+func (r Report) markdownFuncs(space room) template.FuncMap {
+	const leastBytes = 100 // A hash is never cut.
+	most := max(space.bytes, leastBytes)
+	fit := func(text string) string { return head(r.Public(text), most) }
+	return template.FuncMap{
+		"prose": func(text string) string { return prose(fit(text)) },
+		"quote": func(text string) string { return quote(fit(text)) },
+		"code":  func(text string) string { return code(fit(text)) },
+		"fence": func(text string) string { return fence(tail(r.Public(text), min(most, 2000))) },
+		"cell":  func(markdown string) string { return strings.ReplaceAll(markdown, "|", `\|`) },
+		"upto":  func(n int) int { return min(n, space.items) },
+		"more": func(n int) string {
+			if n <= space.items {
+				return ""
+			}
+			return fmt.Sprintf("\n\n%sand %d more.", cutMark, n-space.items)
+		},
+	}
+}
+
+// syntax holds what tells the words of a text apart.
+var syntax = sync.OnceValue(func() (s struct{ word, span, plain, reference, marker *regexp.Regexp }) {
+	s.word = regexp.MustCompile("(?:`[^`]+`|\\S)+")
+	s.span = regexp.MustCompile("^(\\(?)`([^`]+)`([.,;:!?)]*)$")
+	s.plain = regexp.MustCompile(`^[\pL\pN\pM.,;!?'"()/%‘’“”„–—…→。、，-]*:?$`)
+	// Host names, tickets such as GH-1, and commits become links by themselves.
+	s.reference = regexp.MustCompile(`(?i)www\.|[a-z]-\d|[0-9a-f]{7}`)
+	s.marker = regexp.MustCompile(`^(\d*)([-.)])`)
+	return s
+})
+
+// prose returns text as one line of Markdown that has no effect but to be
+// read. Each word that could have one becomes code: GitHub finds mentions and
+// references after it has undone any backslashes, but never within code.
+func prose(text string) string {
+	s := syntax()
+	line := s.word.ReplaceAllStringFunc(strings.Join(strings.Fields(text), " "), func(word string) string {
+		if parts := s.span.FindStringSubmatch(word); parts != nil {
+			return parts[1] + code(parts[2]) + parts[3]
+		}
+		if s.plain.MatchString(word) && !s.reference.MatchString(word) {
+			return word
+		}
+		return code(word)
+	})
+	return s.marker.ReplaceAllString(line, `$1\$2`)
+}
+
+// quote returns text as a block quote of [prose], with its line breaks.
+func quote(text string) string {
+	var out strings.Builder
+	separator := "> "
+	for line := range strings.Lines(strings.TrimSpace(text)) {
+		if line = prose(line); line == "" {
+			separator = "\n>\n> "
+			continue
+		}
+		out.WriteString(separator + line)
+		separator = "\\\n> "
+	}
+	return out.String()
+}
+
+// code returns text as a code span on one line.
+func code(text string) string {
+	text = shortenTicks(strings.ReplaceAll(text, "\n", " "))
+	if strings.TrimSpace(text) == "" {
+		return ""
+	}
+	ticks := strings.Repeat("`", longestTicks(text)+1)
+	if len(ticks) > 1 {
+		text = " " + text + " "
+	}
+	return ticks + text + ticks
+}
+
+// fence returns text as a block of code.
+func fence(text string) string {
+	text = shortenTicks(text)
+	ticks := strings.Repeat("`", max(3, longestTicks(text)+1))
+	return ticks + "text\n" + strings.TrimRight(text, "\n") + "\n" + ticks
+}
+
+// shortenTicks cuts long runs of backticks, since GitHub takes no delimiter
+// that is long enough to enclose any run.
+func shortenTicks(text string) string {
+	const run = "````````````````"
+	return strings.ReplaceAll(text, run, run[1:]+cutMark)
+}
+
+func longestTicks(text string) (longest int) {
+	for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return r != '`' }) {
+		longest = max(longest, len(run))
+	}
+	return longest
+}

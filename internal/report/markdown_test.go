@@ -1,0 +1,118 @@
+package report
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/extension"
+	gfm "github.com/yuin/goldmark/extension/ast"
+	mdtext "github.com/yuin/goldmark/text"
+	"pgregory.net/rapid"
+
+	"remit/internal/change"
+	"remit/internal/contract"
+	"remit/internal/job"
+	"remit/internal/review"
+	"remit/internal/service"
+)
+
+// filled returns a report with said in every text, and n entries in every list.
+func filled(said string, n int) Report {
+	texts := slices.Repeat([]string{said}, n)
+	check := job.CheckResult{Name: said, Command: contract.Command(said), Status: job.CheckFailed, Output: said}
+	finding := review.Finding{
+		ID: "F1", Severity: review.High, Status: review.Open, File: said, Line: 1, Title: said, Detail: said, Note: said,
+		Response: &review.Response{Action: review.Dispute, Note: said},
+	}
+	file := File{File: change.File{Path: change.Path(said), From: change.Path(said), Status: change.Renamed}}
+	return Report{Patch: &Patch{Files: slices.Repeat([]File{file}, n)}, History: service.History{
+		Job: service.Job{
+			ID: "job", Lane: contract.Coding, Title: said, Detail: &said, Setup: &check,
+			Question:  &job.Question{Text: said, Options: texts},
+			Delivery:  &job.Delivery{Summary: said, ResidualRisks: texts, Deviations: texts},
+			Review:    &service.Review{Summary: said, Reviewer: said},
+			Checks:    slices.Repeat([]job.CheckResult{check}, n),
+			Obstacles: slices.Repeat([]job.Obstacle{{Gate: "gate", Why: said}}, n),
+			Waivers:   slices.Repeat([]job.Waiver{{Name: said, Reason: said}}, n),
+			Warnings:  slices.Repeat([]job.Warning{{Code: "code", Message: said}}, n),
+		},
+		Brief:    job.Brief{Task: said + "!", Acceptance: texts},
+		Findings: slices.Repeat([]service.Finding{{Finding: finding}}, n),
+		Secrets:  slices.Repeat([]change.Path{change.Path(said)}, n),
+	}}
+}
+
+// outline parses Markdown as GitHub does. It returns the kinds of its elements,
+// apart from paragraphs, text and code spans, and the text outside of code.
+func outline(markdown string) (kinds []string, plain string) {
+	source := []byte(markdown)
+	root := goldmark.New(goldmark.WithExtensions(extension.GFM, extension.Footnote)).Parser().Parse(mdtext.NewReader(source))
+	_ = ast.Walk(root, func(n ast.Node, entering bool) (ast.WalkStatus, error) {
+		switch kind := n.Kind(); {
+		case !entering, kind == ast.KindParagraph:
+		case kind == ast.KindCodeSpan:
+			plain += "\x00"
+			return ast.WalkSkipChildren, nil
+		case kind == ast.KindText:
+			plain += string(n.(*ast.Text).Value(source))
+		case kind == gfm.KindTableCell && n.ChildCount() == 0:
+			kinds = append(kinds, "empty cell")
+		default:
+			kinds = append(kinds, kind.String())
+		}
+		return ast.WalkContinue, nil
+	})
+	return kinds, plain
+}
+
+func TestNoTextChangesTheMarkdownsStructure(t *testing.T) {
+	pieces := []string{
+		" ", " ", "\n", "\n\n", "\r", "\t", "    ", "`", "``", "```", "~~~", "\\", "|", "#", "# ", "---", "===", "- ", "+ ", "1. ", "2) ", "> ",
+		"*", "_", "!", "(", ")", "[ ] ", "[a](b)", "![a](b)", "[a]: b", "[^1]", "<b>", "<!--", "</details>", "&commat;", "$x$", ":tada:",
+		"@team", "#12", "GH-12", "a/b#1", "deadbeef", "https://a.invalid", "www.a.invalid", "a@b.invalid", "word", "\x1b[31m", "\xff",
+	}
+	effect := regexp.MustCompile(`[@#&$<]|GH-|deadbeef|:tada:|www\.|://`)
+	harmless, err := filled("word", 2).Markdown()
+	if err != nil {
+		t.Fatal(err)
+	}
+	want, _ := outline(harmless)
+	rapid.Check(t, func(t *rapid.T) {
+		said := strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 12).Draw(t, "pieces"), "")
+		markdown, err := filled(said+rapid.SampledFrom([]string{"word", " word", "\nword"}).Draw(t, "end"), 2).Markdown()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, plain := outline(markdown); !slices.Equal(got, want) || effect.MatchString(plain) {
+			t.Fatalf("%q has an effect (%q):\n%s", said, effect.FindString(plain), markdown)
+		}
+	})
+}
+
+func TestProseStaysReadable(t *testing.T) {
+	for said, want := range map[string]string{
+		"It's done (mostly): see `a b`, then\nship.": "It's done (mostly): see `a b`, then ship.",
+		"Fixes #12 for @ann":                         "Fixes `#12` for `@ann`",
+		"1. Größe":                                   `1\. Größe`,
+	} {
+		if got := prose(said); got != want {
+			t.Errorf("prose(%q) = %q, want %q", said, got, want)
+		}
+	}
+}
+
+func TestMarkdownFitsAPullRequest(t *testing.T) {
+	markdown, err := filled(strings.Repeat("|\n", 1000), 101).Markdown()
+	if err != nil || len(markdown) > MaxMarkdown {
+		t.Fatalf("the report has %d bytes: %v", len(markdown), err)
+	}
+	for _, want := range []string{" more.\n", "### Warnings", "| Audit chain |"} {
+		if !strings.Contains(markdown, want) {
+			t.Errorf("the report lacks %q", want)
+		}
+	}
+}

@@ -1,0 +1,215 @@
+// Package report renders a job's history for people who were not there: as
+// Markdown for a pull request, or as one static HTML page.
+//
+// Whatever a requester or a worker wrote is shown as text and never as markup.
+// Both forms are bounded, and mark what they cut.
+package report
+
+import (
+	"fmt"
+	"strings"
+	"text/template"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"remit/internal/contract"
+	"remit/internal/job"
+	"remit/internal/review"
+	"remit/internal/service"
+)
+
+// A Report is all that is shown of a job.
+type Report struct {
+	service.History
+	Patch *Patch
+	// Version is Remit's.
+	Version string
+}
+
+// Coding reports whether the job has a change, checks and a review at all.
+func (r Report) Coding() bool { return r.Lane == contract.Coding }
+
+// Status returns where the job stands, in words.
+func (r Report) Status() string {
+	switch {
+	case r.Phase != nil:
+		return fmt.Sprintf("running (%s)", *r.Phase)
+	case r.State == job.Accepted && len(r.Waivers) > 0:
+		return "accepted with " + plural(len(r.Waivers), "waiver")
+	}
+	return words(r.Standing)
+}
+
+// CheckTally sums up the checks on the latest snapshot.
+func (r Report) CheckTally() string {
+	passed := 0
+	for _, c := range r.Checks {
+		if c.Status == job.Passed {
+			passed++
+		}
+	}
+	switch {
+	case len(r.Checks) == 0:
+		return "none"
+	case r.Verification == job.NotRun:
+		return "not run"
+	}
+	return fmt.Sprintf("%d of %d passed", passed, len(r.Checks))
+}
+
+// Verdict returns the deciding reviewer's word on the latest snapshot.
+// A verdict on any other tree is "stale".
+func (r Report) Verdict() string {
+	switch {
+	case r.Review == nil || r.Review.Verdict == nil:
+		return "none"
+	case r.Tree == nil || *r.Review.Tree != *r.Tree:
+		return "stale"
+	}
+	return decision(*r.Review.Verdict)
+}
+
+// FindingTally sums up the findings.
+func (r Report) FindingTally() string {
+	open := 0
+	for _, f := range r.Findings {
+		if f.Status == review.Open {
+			open++
+		}
+	}
+	if len(r.Findings) == 0 {
+		return "no findings"
+	}
+	return fmt.Sprintf("%s, %d open", plural(len(r.Findings), "finding"), open)
+}
+
+// Time returns the job's running time.
+func (r Report) Time() time.Duration { return time.Duration(r.Usage.Seconds * float64(time.Second)) }
+
+// Task returns the task, unless the title says it all.
+func (r Report) Task() string {
+	if task := strings.TrimSpace(r.Brief.Task); task != r.Title {
+		return task
+	}
+	return ""
+}
+
+// A Fact is one line of the provenance.
+type Fact struct{ Name, Value string }
+
+// Provenance lists what identifies the work, and what it was done with.
+func (r Report) Provenance() []Fact {
+	var facts []Fact
+	add := func(name, value string) {
+		if value != "" {
+			facts = append(facts, Fact{name, value})
+		}
+	}
+	add("Job", string(r.ID))
+	add("Started", r.CreatedAt.UTC().Format("2006-01-02 15:04 UTC"))
+	add("Base commit", r.Commit)
+	add("Base tree", text(r.Base))
+	if r.Coding() {
+		add("Snapshot tree", text(r.Tree))
+	}
+	if r.Review != nil {
+		add("Reviewed tree", text(r.Review.Tree))
+		add("Reviewer", r.Review.Reviewer)
+	}
+	add("Contract", fmt.Sprintf("mission %s, version %d, criterion %s", r.Mission, r.Contract.Version, r.Criterion))
+	add("Contract hash", r.Contract.Hash)
+	for _, agent := range []job.Agent{job.Builder, job.Researcher, job.Reviewer} {
+		for _, model := range r.Models[agent] {
+			add("Model of the "+string(agent), string(model))
+		}
+	}
+	if i := r.Instructions; i != nil {
+		add("Instructions", i.Name+" "+i.Version)
+		add("Instructions hash", i.SHA256)
+	}
+	add("Sandbox", text(r.Sandbox))
+	if r.AuditWhole {
+		add("Audit chain", "whole")
+	} else {
+		add("Audit chain", "broken")
+	}
+	add("Remit", r.Version)
+	return facts
+}
+
+func text[T ~string](value *T) string {
+	if value == nil {
+		return ""
+	}
+	return string(*value)
+}
+
+// wording returns the functions that both templates use.
+func wording() template.FuncMap {
+	return template.FuncMap{
+		"words": words, "plural": plural, "decision": decision, "cost": cost, "duration": duration, "answer": answer,
+		"number": humanize.Comma,
+	}
+}
+
+// words turns a code such as "needs_input" into words.
+func words(code string) string { return strings.ReplaceAll(code, "_", " ") }
+
+func plural(n int, noun string) string { return english.Plural(n, noun, "") }
+
+func decision(d review.Decision) string {
+	switch d {
+	case review.Approve:
+		return "approved"
+	case review.RequestChanges:
+		return "changes requested"
+	}
+	return "reviewed with its batch"
+}
+
+// answer words a builder's action as the claim that it is.
+func answer(a review.Action) string {
+	return map[review.Action]string{
+		review.Fix: "says it is fixed", review.Partial: "says it is partly fixed", review.Dispute: "disputes it", review.Defer: "defers it",
+	}[a]
+}
+
+func cost(usd *float64) string {
+	switch {
+	case usd == nil:
+		return "cost unknown"
+	case *usd > 0 && *usd < 0.1:
+		return fmt.Sprintf("$%.3f", *usd)
+	}
+	return fmt.Sprintf("$%.2f", *usd)
+}
+
+func duration(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return d.Round(time.Millisecond).String()
+	case d < 10*time.Second:
+		return d.Round(100 * time.Millisecond).String()
+	}
+	return contract.Duration(d.Round(time.Second)).String()
+}
+
+const cutMark = "…"
+
+// head returns the first bytes of text, and marks a cut.
+func head(text string, most int) string {
+	if len(text) <= most {
+		return text
+	}
+	return strings.ToValidUTF8(text[:most], "") + cutMark
+}
+
+// tail is [head] for the last bytes.
+func tail(text string, most int) string {
+	if len(text) <= most {
+		return text
+	}
+	return cutMark + strings.ToValidUTF8(text[len(text)-most:], "")
+}
