@@ -60,6 +60,8 @@ linters:
             - {pkg: remit/internal/connect, desc: a higher layer}
             - {pkg: remit/internal/guard, desc: a higher layer}
             - {pkg: remit/internal/report, desc: a higher layer}
+            - {pkg: remit/internal/watch, desc: a higher layer}
+            - {pkg: remit/internal/display, desc: a higher layer}
         driving:
           files: ["**/internal/{supervisor,ledger}/*.go"]
           deny:
@@ -69,6 +71,8 @@ linters:
             - {pkg: remit/internal/connect, desc: a higher layer}
             - {pkg: remit/internal/guard, desc: a higher layer}
             - {pkg: remit/internal/report, desc: a higher layer}
+            - {pkg: remit/internal/watch, desc: a higher layer}
+            - {pkg: remit/internal/display, desc: a higher layer}
             - {pkg: remit/internal/doctor, desc: a higher layer}
             - {pkg: remit/internal/service, desc: a higher layer}
             - {pkg: remit/internal/batch, desc: a higher layer}
@@ -81,6 +85,8 @@ linters:
             - {pkg: remit/internal/connect, desc: a higher layer}
             - {pkg: remit/internal/guard, desc: a higher layer}
             - {pkg: remit/internal/report, desc: a higher layer}
+            - {pkg: remit/internal/watch, desc: a higher layer}
+            - {pkg: remit/internal/display, desc: a higher layer}
             - {pkg: remit/internal/doctor, desc: a higher layer}
             - {pkg: remit/internal/service, desc: a higher layer}
             - {pkg: remit/internal/batch, desc: a higher layer}
@@ -96,6 +102,8 @@ linters:
             - {pkg: remit/internal/connect, desc: a higher layer}
             - {pkg: remit/internal/guard, desc: a higher layer}
             - {pkg: remit/internal/report, desc: a higher layer}
+            - {pkg: remit/internal/watch, desc: a higher layer}
+            - {pkg: remit/internal/display, desc: a higher layer}
             - {pkg: remit/internal/doctor, desc: a higher layer}
             - {pkg: remit/internal/service, desc: a higher layer}
             - {pkg: remit/internal/batch, desc: a higher layer}
@@ -112,6 +120,8 @@ linters:
             - {pkg: remit/internal/connect, desc: a higher layer}
             - {pkg: remit/internal/guard, desc: a higher layer}
             - {pkg: remit/internal/report, desc: a higher layer}
+            - {pkg: remit/internal/watch, desc: a higher layer}
+            - {pkg: remit/internal/display, desc: a higher layer}
             - {pkg: remit/internal/doctor, desc: a higher layer}
             - {pkg: remit/internal/service, desc: a higher layer}
             - {pkg: remit/internal/batch, desc: a higher layer}
@@ -135,6 +145,8 @@ linters:
             - {pkg: remit/internal/connect, desc: a higher layer}
             - {pkg: remit/internal/guard, desc: a higher layer}
             - {pkg: remit/internal/report, desc: a higher layer}
+            - {pkg: remit/internal/watch, desc: a higher layer}
+            - {pkg: remit/internal/display, desc: a higher layer}
             - {pkg: remit/internal/doctor, desc: a higher layer}
             - {pkg: remit/internal/service, desc: a higher layer}
             - {pkg: remit/internal/batch, desc: a higher layer}

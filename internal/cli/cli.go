@@ -92,7 +92,7 @@ JOB is an id, a unique prefix of one, or "last".`,
 		commands  []*cobra.Command
 	}{
 		{groupStart, "Start:", []*cobra.Command{a.demoCommand(), a.initCommand(), a.doctorCommand(), a.runCommand(), a.batchCommand()}},
-		{groupRead, "Read:", []*cobra.Command{a.listCommand(), a.showCommand(), a.waitCommand(), a.logsCommand(), a.diffCommand()}},
+		{groupRead, "Read:", []*cobra.Command{a.listCommand(), a.showCommand(), a.waitCommand(), a.logsCommand(), a.diffCommand(), a.watchCommand(), a.reportCommand()}},
 		{groupSteer, "Steer and finish:", []*cobra.Command{
 			a.answerCommand(), a.reviseCommand(), a.reviewCommand(), a.stopCommand(),
 			a.acceptCommand(), a.applyCommand(), a.verifyCommand(), a.discardCommand(), a.gcCommand(),
@@ -107,7 +107,8 @@ JOB is an id, a unique prefix of one, or "last".`,
 			root.AddCommand(cmd)
 		}
 	}
-	root.AddCommand(a.versionCommand())
+	root.AddCommand(a.schemaCommand(), a.versionCommand())
+	a.addCompletion(root)
 	return root
 }
 

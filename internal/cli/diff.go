@@ -2,46 +2,72 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
+	"math"
 	"path"
 	"strings"
 
-	"charm.land/lipgloss/v2"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"remit/internal/change"
-	"remit/internal/redact"
+	"remit/internal/display"
+	"remit/internal/job"
 	"remit/internal/service"
 )
 
 func (a *app) diffCommand() *cobra.Command {
-	var mail bool
+	var mail, stat bool
+	var req service.DiffRequest
 	cmd := &cobra.Command{
 		Use:   "diff JOB [PATH...]",
 		Short: "Print a job's change",
 		Long: `Print the change from a job's base to its latest snapshot.
-Into a pipe or a file it is exact, and git apply takes it. With --mail it is
-a commit under your git identity, which git am takes.`,
-		Example: "  remit diff last\n  remit diff last src/parser.go\n  remit diff last --mail | git am",
-		Args:    cobra.MinimumNArgs(1),
+
+On a terminal it is in colour, and goes through $PAGER or less. Into a pipe or a
+file it is exact, and git apply takes it. With --mail it is a commit under your
+git identity, which git am takes.`,
+		Example: `  remit diff last
+  remit diff last --stat
+  remit diff last --round 2 src/parser.go
+  remit diff last --mail | git am`,
+		Args: cobra.MatchAll(arguments(1, math.MaxInt), func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("round") && req.Round < 1 {
+				return errors.New("rounds are counted from 1")
+			}
+			return nil
+		}),
 		RunE: a.action(func(ctx context.Context, args []string) error {
-			var req service.DiffRequest
 			for _, p := range args[1:] {
 				req.Paths = append(req.Paths, change.Path(path.Clean(p)))
 			}
-			if mail {
+			switch {
+			case mail:
 				return a.printPatch(ctx, a.service.Mail, args[0], req)
+			case stat:
+				return a.printStat(ctx, args[0], req)
 			}
-			return a.diff(ctx, args[0], req)
+			return a.printPatch(ctx, a.service.Diff, args[0], req)
 		}),
 	}
-	cmd.Flags().BoolVar(&mail, "mail", false, "print a patch for git am, with an author, a subject and the builder's summary")
+	f := cmd.Flags()
+	f.BoolVar(&stat, "stat", false, "print only how many lines each file gains and loses")
+	f.IntVar(&req.Round, "round", 0, "print only what round `N` added, without the content of binary files")
+	f.BoolVar(&mail, "mail", false, "print a patch for git am, with an author, a subject and the builder's summary")
+	cmd.MarkFlagsMutuallyExclusive("mail", "stat")
+	cmd.MarkFlagsMutuallyExclusive("mail", "round")
 	return cmd
 }
 
+// diff prints a change amid other output, and so without a pager.
 func (a *app) diff(ctx context.Context, ref string, req service.DiffRequest) error {
-	return a.printPatch(ctx, a.service.Diff, ref, req)
+	var text strings.Builder
+	if _, err := a.service.Diff(ctx, &text, ref, req); err != nil {
+		return err
+	}
+	return colourPatch(a.stdout.styled, text.String())
 }
 
 // A patchWriter writes a job's change in one format.
@@ -55,34 +81,59 @@ func (a *app) printPatch(ctx context.Context, write patchWriter, ref string, req
 	}
 	var text strings.Builder
 	j, err := write(ctx, &text, ref, req)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	}
-	if a.json {
+	case a.json:
 		return a.printJSON(struct {
 			textResult
 			Base    *change.Tree  `json:"base"`
 			Tree    *change.Tree  `json:"tree"`
 			Changes []change.File `json:"changes"`
 		}{textResult{j.ID, text.String()}, j.Base, j.Tree, j.Changes})
+	case text.Len() == 0:
+		a.stderr.Println(noChange(j, req))
+		return nil
 	}
-	for line := range strings.Lines(text.String()) {
-		a.stdout.Println(colourPatchLine(redact.Visible(strings.TrimSuffix(line, "\n"))))
+	return a.stdout.page(func(w io.Writer) error { return colourPatch(w, text.String()) })
+}
+
+func colourPatch(w io.Writer, patch string) error {
+	for line := range strings.Lines(patch) {
+		if _, err := fmt.Fprintln(w, display.PatchLine(strings.TrimSuffix(line, "\n"))); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func colourPatchLine(line string) string {
-	style := lipgloss.NewStyle()
+func (a *app) printStat(ctx context.Context, ref string, req service.DiffRequest) error {
+	stat, j, err := a.service.Stat(ctx, ref, req)
 	switch {
-	case strings.HasPrefix(line, "diff "), strings.HasPrefix(line, "--- "), strings.HasPrefix(line, "+++ "):
-		style = strong
-	case strings.HasPrefix(line, "@@"):
-		style = busy
-	case strings.HasPrefix(line, "+"):
-		style = good
-	case strings.HasPrefix(line, "-"):
-		style = bad
+	case err != nil:
+		return err
+	case a.json:
+		return a.printJSON(struct {
+			Job job.ID `json:"job"`
+			service.Stat
+		}{j.ID, stat})
+	case len(stat.Files)+len(stat.Notes) == 0:
+		a.stderr.Println(noChange(j, req))
+		return nil
 	}
-	return style.TabWidth(lipgloss.NoTabConversion).Render(line)
+	return a.stdout.page(func(w io.Writer) error {
+		_, err := fmt.Fprintln(w, strings.Join(display.Stat(stat), "\n"))
+		return err
+	})
+}
+
+// noChange explains an empty diff.
+func noChange(j service.Job, req service.DiffRequest) string {
+	switch {
+	case req.Round != 0:
+		return fmt.Sprintf("Round %d of job %s changed nothing.", req.Round, j.ID)
+	case j.State.Active():
+		return fmt.Sprintf("Job %s has no change yet. It is taken when the builder ends a turn.", j.ID)
+	}
+	return fmt.Sprintf("Job %s changed nothing.", j.ID)
 }

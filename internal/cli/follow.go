@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"remit/internal/display"
 	"remit/internal/job"
-	"remit/internal/ledger"
 	"remit/internal/service"
 )
 
@@ -40,7 +40,7 @@ func (a *app) finish(j service.Job) error {
 
 func (a *app) warn(j service.Job) {
 	for _, w := range j.Warnings {
-		a.stderr.Println(caution.Render("warning:"), w.Message)
+		a.stderr.printLines(display.Wrap(a.stderr.width(), caution.Render("warning:")+" "+w.Message))
 	}
 }
 
@@ -109,7 +109,7 @@ func (p *progress) show(j service.Job) {
 	if j.State.Active() {
 		const frames = `|/-\`
 		frame := frames[time.Now().UnixMilli()/250%int64(len(frames))]
-		p.screen.Status(busy.Render(string(frame) + " " + statusLine(j)))
+		p.screen.Status(display.Busy.Render(string(frame) + " " + statusLine(j)))
 	} else {
 		p.screen.Status("")
 	}
@@ -120,8 +120,8 @@ func (p *progress) Write(text []byte) (int, error) {
 	p.partial = append(p.partial, text...)
 	end := bytes.LastIndexByte(p.partial, '\n') + 1
 	for line := range strings.Lines(string(p.partial[:end])) {
-		if at, step, ok := ledger.ParseLine(line); ok {
-			p.screen.Println(p.screen.fit(faint.Render(at.Local().Format(time.TimeOnly)) + " " + step))
+		if step, ok := display.Step(line); ok {
+			p.screen.Println(p.screen.fit(step))
 		}
 	}
 	p.partial = append(p.partial[:0], p.partial[end:]...)
@@ -129,5 +129,5 @@ func (p *progress) Write(text []byte) (int, error) {
 }
 
 func statusLine(j service.Job) string {
-	return fmt.Sprintf("%s · round %d · %s", standing(j), j.Round, usage(j.Usage))
+	return standing(j) + " · " + display.Progress(j)
 }

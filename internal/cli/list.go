@@ -2,12 +2,11 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
 
+	"remit/internal/display"
 	"remit/internal/service"
 )
 
@@ -45,19 +44,7 @@ func (a *app) printJobs(list service.JobList) {
 		a.printNext(&service.Next{Command: `remit run "…"`})
 		return
 	}
-	severalRepos := slices.ContainsFunc(jobs, func(j service.Job) bool { return j.Repo != jobs[0].Repo })
-	var rows [][]string
-	for _, j := range jobs {
-		title, spent := j.Title, "-"
-		if severalRepos {
-			title = faint.Render(plain(filepath.Base(j.Repo))+":") + " " + title
-		}
-		if j.Usage.CostUSD != nil {
-			spent = cost(j.Usage.CostUSD)
-		}
-		rows = append(rows, []string{string(j.ID), stateStyle(j.State).Render(standing(j)), fmt.Sprint(j.Round), spent, age(j.CreatedAt), title})
-	}
-	a.table([]string{"JOB", "STATE", "ROUND", "COST", "AGE", "TASK"}, rows)
+	a.stdout.printLines(display.Jobs(a.stdout.width(), jobs))
 	if list.Next != "" {
 		a.stdout.Println(faint.Render("There are older jobs; --limit 0 lists all."))
 	}

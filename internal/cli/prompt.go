@@ -4,12 +4,11 @@ import (
 	"bufio"
 	"context"
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/term"
 
+	"remit/internal/display"
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/service"
@@ -68,12 +67,8 @@ func asOwnerIfNeeded[T any](ctx context.Context, a *app, do func(service.Caller)
 func (a *app) askQuestion(ctx context.Context, q job.Question) string {
 	a.stderr.Println()
 	a.stderr.Println(caution.Render("The worker asks:"), q.Text)
-	for i, option := range q.Options {
-		a.stderr.Println(fmt.Sprintf("  %d. %s", i+1, option))
+	for _, option := range display.Options(q) {
+		a.stderr.Println("  " + option)
 	}
-	answer := a.ask(ctx, "Your answer (empty to leave it waiting): ")
-	if n, err := strconv.Atoi(answer); err == nil && n >= 1 && n <= len(q.Options) && !slices.Contains(q.Options, answer) {
-		return q.Options[n-1]
-	}
-	return answer
+	return display.Chosen(q, a.ask(ctx, "Your answer (empty to leave it waiting): "))
 }

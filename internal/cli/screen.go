@@ -8,22 +8,13 @@ import (
 	"strings"
 	"sync"
 
-	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/colorprofile"
 	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
 
-	"remit/internal/redact"
-)
+	"remit/internal/display"
 
-// The styles use the terminal's own palette, which suits light and dark alike.
-var (
-	strong  = lipgloss.NewStyle().Bold(true)
-	faint   = lipgloss.NewStyle().Faint(true)
-	good    = lipgloss.NewStyle().Foreground(lipgloss.Green)
-	bad     = lipgloss.NewStyle().Foreground(lipgloss.Red)
-	caution = lipgloss.NewStyle().Foreground(lipgloss.Yellow)
-	busy    = lipgloss.NewStyle().Foreground(lipgloss.Cyan)
+	"remit/internal/redact"
 )
 
 // A screen is one of the two outputs. It drops styles where the file is no
@@ -32,19 +23,18 @@ type screen struct {
 	file     *os.File
 	styled   io.Writer
 	terminal bool
+	colours  colorprofile.Profile
 
 	mu        sync.Mutex
 	hasStatus bool
 }
 
 func newScreen(f *os.File) *screen {
-	environ := os.Environ()
-	s := &screen{file: f, terminal: term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb"}
-	profile := colorprofile.NoTTY
+	s := &screen{file: f, terminal: term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb", colours: colorprofile.NoTTY}
 	if s.terminal && os.Getenv("NO_COLOR") == "" {
-		profile = colorprofile.Env(environ)
+		s.colours = colorprofile.Env(os.Environ())
 	}
-	s.styled = &colorprofile.Writer{Forward: f, Profile: profile}
+	s.styled = &colorprofile.Writer{Forward: f, Profile: s.colours}
 	return s
 }
 
@@ -57,17 +47,18 @@ func (s *screen) width() int {
 }
 
 // fit cuts a line to the screen's width.
-func (s *screen) fit(line string) string {
-	if width := s.width(); width > 1 {
-		return ansi.Truncate(line, width-1, "…")
-	}
-	return line
-}
+func (s *screen) fit(line string) string { return display.Fit(s.width()-1, line) }
 
 // Println prints a line, in place of the status line if there is one.
 func (s *screen) Println(parts ...any) {
 	s.Status("")
 	fmt.Fprintln(s.styled, parts...)
+}
+
+func (s *screen) printLines(lines []string) {
+	for _, line := range lines {
+		s.Println(line)
+	}
 }
 
 // Status redraws the status line of a terminal. An empty line removes it.

@@ -12,6 +12,7 @@ import (
 	"remit/internal/change"
 	"remit/internal/fault"
 	"remit/internal/job"
+	"remit/internal/ledger"
 	"remit/internal/workspace"
 )
 
@@ -21,6 +22,10 @@ type DiffRequest struct {
 	Paths []change.Path
 	// Binary includes the content of binary files, so that git apply takes it.
 	Binary bool
+	// Round, unless it is 0, asks for what that round added. That is the
+	// ledger's record, which has no binary content and masks all that looks
+	// like a key.
+	Round int
 }
 
 // Diff writes the change from a job's base to its latest snapshot. It leaves
@@ -41,15 +46,19 @@ func (s *Service) Diff(ctx context.Context, w io.Writer, ref string, req DiffReq
 		}
 		return err
 	})
+	if req.Round != 0 {
+		if err := writeRound(w, h.Ledger(j.ID), j, req); err != nil {
+			return Job{}, err
+		}
+		return view(ctx, h, j)
+	}
 	for _, path := range req.Paths {
 		if path != "." && !slices.ContainsFunc(change.Paths(j.Work.Changes), func(p change.Path) bool { return p.Within(path) }) {
 			return Job{}, fault.New(fault.NotFound, "job %s does not change %s", j.ID, path.Display()).
 				WithHint("give paths from the repository's root; remit show %s lists them", j.ID)
 		}
 	}
-	for _, path := range j.Work.Secrets {
-		fmt.Fprintf(w, "# %s is not shown: the change adds a credential to it\n", path.Display())
-	}
+	noteSecrets(w, j)
 	if j.Tree() != j.Base.Tree {
 		// Shapes stay: the owner has allowed any that are left, and a patch must apply.
 		redacted := h.Redactor(j).KnownOnly().Writer(w)
@@ -59,6 +68,43 @@ func (s *Service) Diff(ctx context.Context, w io.Writer, ref string, req DiffReq
 		}
 	}
 	return view(ctx, h, j)
+}
+
+func noteSecrets(w io.Writer, j *job.Job) {
+	for _, path := range j.Work.Secrets {
+		fmt.Fprintf(w, "# %s is not shown: the change adds a credential to it\n", path.Display())
+	}
+}
+
+// writeRound reads the ledger, since gc drops the trees of earlier rounds.
+func writeRound(w io.Writer, l ledger.Ledger, j *job.Job, req DiffRequest) error {
+	if req.Round < 1 || req.Round > j.Round.Number {
+		return fault.New(fault.NotFound, "job %s has no round %d", j.ID, req.Round).WithHint("its latest is round %d", j.Round.Number)
+	}
+	patch, err := os.ReadFile(l.Path(req.Round, ledger.Delta))
+	if errors.Is(err, fs.ErrNotExist) {
+		return fault.New(fault.NotFound, "round %d of job %s has no snapshot", req.Round, j.ID).WithHint("remit show %s says where it stands", j.ID)
+	} else if err != nil {
+		return fmt.Errorf("read what round %d added: %w", req.Round, err)
+	}
+	_, files := splitPatch(string(patch))
+	for _, path := range req.Paths {
+		if path != "." && !slices.ContainsFunc(files, func(f filePatch) bool { return f.within(path) }) {
+			return fault.New(fault.NotFound, "round %d of job %s does not change %s", req.Round, j.ID, path.Display()).
+				WithHint("give paths from the repository's root; remit diff %s --round %d --stat lists them", j.ID, req.Round)
+		}
+	}
+	if req.Round == j.Round.Number {
+		noteSecrets(w, j)
+	}
+	for _, f := range files {
+		if len(req.Paths) == 0 || slices.ContainsFunc(req.Paths, f.within) {
+			if _, err := io.WriteString(w, f.text); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // OpenLog returns the log of a job, which grows while the job is active.
@@ -96,8 +142,14 @@ func (l *Log) WriteTo(w io.Writer) (int64, error) {
 }
 
 // Skip moves past all that has been logged so far.
-func (l *Log) Skip() {
-	if info, err := os.Stat(l.path); err == nil {
-		l.offset = info.Size()
+func (l *Log) Skip() { l.SkipAllBut(0) }
+
+// SkipAllBut moves on to the last n bytes, and reports whether that left any out.
+func (l *Log) SkipAllBut(n int64) bool {
+	info, err := os.Stat(l.path)
+	if err != nil || info.Size()-n <= l.offset {
+		return false
 	}
+	l.offset = info.Size() - n
+	return true
 }

@@ -1,0 +1,147 @@
+package display
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"remit/internal/service"
+)
+
+const (
+	// LabelWidth is the width of the left column of a sheet.
+	LabelWidth = 11
+	// legible is the least width that is worth giving to running text.
+	legible = 20
+	// bullet begins an item of a list.
+	bullet = "- "
+)
+
+// Row lays texts out beside a label, wrapped to width unless that is 0. Where
+// there is no room for both, the label goes above. Without texts it is empty.
+func Row(width int, label string, texts ...string) []string {
+	if len(texts) == 0 {
+		return nil
+	}
+	var out []string
+	indent := LabelWidth
+	if width > 0 && width < LabelWidth+legible {
+		out, label, indent = []string{Faint.Render(label)}, "", 1
+	}
+	for _, text := range texts {
+		for _, line := range Wrap(width-indent, text) {
+			out = append(out, Faint.Render(label)+strings.Repeat(" ", max(1, indent-len(label)))+line)
+			label = ""
+		}
+	}
+	return out
+}
+
+// Wrap breaks text into lines of at most width columns, if that is positive.
+// The pieces of a line keep its indentation, or that of its list item.
+func Wrap(width int, text string) []string {
+	lines := strings.Split(text, "\n")
+	if width <= 0 {
+		return lines
+	}
+	var out []string
+	for _, line := range lines {
+		line = ExpandTabs(line)
+		rest := strings.TrimLeft(line, " ")
+		indent := line[:min(len(line)-len(rest), width/2)]
+		if item, ok := strings.CutPrefix(rest, bullet); ok && width > legible {
+			indent, rest = indent+bullet, item
+		}
+		for piece := range strings.SplitSeq(ansi.Wrap(rest, width-len(indent), ""), "\n") {
+			out, indent = append(out, indent+piece), strings.Repeat(" ", len(indent))
+		}
+	}
+	return out
+}
+
+// ExpandTabs gives each tab a fixed width, so that text can be measured.
+func ExpandTabs(text string) string { return strings.ReplaceAll(text, "\t", "    ") }
+
+// Fit cuts a line to width, if that is positive.
+func Fit(width int, line string) string {
+	if width <= 0 {
+		return line
+	}
+	return ansi.Truncate(line, width, "…")
+}
+
+// expendable lists the columns that a narrow table does without, in that order.
+var expendable = []string{"ROUND", "VERSION", "AGE", "COST"}
+
+// Table aligns rows under a header, each on a line of at most width columns
+// unless that is 0. To keep the last column legible it drops minor ones.
+func Table(width int, header []string, rows [][]string) []string {
+	const gap = 2
+	titles := make([]string, len(header))
+	for i, title := range header {
+		titles[i] = Faint.Render(title)
+	}
+	rows = append([][]string{titles}, rows...)
+	last := len(header) - 1
+	widths := make([]int, last)
+	room := width
+	for i := range widths {
+		for _, row := range rows {
+			widths[i] = max(widths[i], ansi.StringWidth(row[i])+gap)
+		}
+		room -= widths[i]
+	}
+	for _, title := range expendable {
+		if i := slices.Index(header[:last], title); i >= 0 && width > 0 && room < legible {
+			room, widths[i] = room+widths[i], 0
+		}
+	}
+	out := make([]string, len(rows))
+	for r, row := range rows {
+		var line strings.Builder
+		for i, cell := range row[:last] {
+			if widths[i] > 0 {
+				line.WriteString(cell + strings.Repeat(" ", widths[i]-ansi.StringWidth(cell)))
+			}
+		}
+		out[r] = Fit(width, strings.TrimRight(line.String()+row[last], " "))
+	}
+	return out
+}
+
+// Jobs returns a [Table] of jobs: its header, and then a line for each.
+func Jobs(width int, jobs []service.Job) []string {
+	severalRepos := slices.ContainsFunc(jobs, func(j service.Job) bool { return j.Repo != jobs[0].Repo })
+	var rows [][]string
+	for _, j := range jobs {
+		title, standing := Plain(j.Title), Standing(j)
+		if severalRepos {
+			title = Faint.Render(Plain(filepath.Base(j.Repo))+":") + " " + title
+		}
+		if width > 0 && width < 3*legible {
+			standing = briefStanding(j)
+		}
+		rows = append(rows, []string{
+			string(j.ID), StateStyle(j.State).Render(standing), fmt.Sprint(j.Round), cost(j.Usage.CostUSD, "-"), Age(j.CreatedAt), title,
+		})
+	}
+	return Table(width, []string{"JOB", "STATE", "ROUND", "COST", "AGE", "TASK"}, rows)
+}
+
+// MostListed is how many files, checks or findings a sheet shows.
+const MostListed = 20
+
+// Some renders up to most values, and says how many more there are.
+func Some[T any](values []T, most int, render func(T) string) []string {
+	var out []string
+	for _, v := range values[:min(len(values), most)] {
+		out = append(out, render(v))
+	}
+	if len(values) > most {
+		out = append(out, Faint.Render(fmt.Sprintf("and %d more; --json lists all", len(values)-most)))
+	}
+	return out
+}

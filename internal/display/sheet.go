@@ -1,0 +1,147 @@
+package display
+
+import (
+	"fmt"
+	"strings"
+
+	"remit/internal/change"
+	"remit/internal/contract"
+	"remit/internal/job"
+	"remit/internal/redact"
+	"remit/internal/review"
+	"remit/internal/service"
+)
+
+// A sheet collects the lines of rows.
+type sheet struct {
+	width int
+	lines []string
+}
+
+func (s *sheet) row(label string, texts ...string) {
+	s.lines = append(s.lines, Row(s.width, label, texts...)...)
+}
+
+// quote adds a row for a text from outside Remit, if there is one.
+func (s *sheet) quote(label string, text *string) {
+	if text != nil {
+		s.row(label, redact.Printable(*text))
+	}
+}
+
+// list adds a row of items from outside Remit.
+func (s *sheet) list(label string, items []string) {
+	s.row(label, Some(items, len(items), func(item string) string { return bullet + redact.Printable(item) })...)
+}
+
+// Sheet returns all that a person needs to decide about a job, as a [Row] each.
+func Sheet(width int, j service.Job) []string {
+	s := &sheet{width: width}
+	if j.Batch != nil {
+		s.row("Batch", fmt.Sprintf("%s, task %s", *j.Batch, Plain(*j.TaskID)))
+	}
+	s.quote("Why", j.Detail)
+	s.quote("Hint", j.Hint)
+	if q := j.Question; q != nil {
+		s.quote("Question", &q.Text)
+		s.list("Options", q.Options)
+	}
+	s.quote("Answer", j.Answer)
+	if d := j.Delivery; d != nil {
+		if j.Answer == nil {
+			s.quote("Builder", &d.Summary)
+		}
+		s.list("Deviations", d.Deviations)
+		s.list("Risks", d.ResidualRisks)
+		s.list("Left open", d.OpenItems)
+	}
+	if j.Admission.Decision == contract.Narrowed {
+		s.row("Yours", Some(j.Admission.Missing, MostListed, func(n contract.Need) string { return Plain(string(n)) })...)
+	}
+	s.row("Changes", Some(j.Changes, MostListed, Change)...)
+	s.row("Withheld", Some(j.Withheld, MostListed, change.Path.Display)...)
+	s.evidence(j)
+	s.row("Warnings", Some(j.Warnings, MostListed, func(w job.Warning) string {
+		return Caution.Render(string(w.Code)) + " " + redact.Printable(w.Message)
+	})...)
+	if j.Sandbox != nil {
+		s.row("Used", fmt.Sprintf("%s · %s · %s", Count(j.Round, "round"), Count(j.Usage.Turns, "turn"), usage(j.Usage)))
+		s.row("Worker", fmt.Sprintf("%s, sandbox %s", Plain(string(*j.Model)), *j.Sandbox))
+	}
+	if j.Disposal != nil && *j.Disposal == job.Uncertain {
+		s.row("Processes", Bad.Render("uncertain")+" some may still be running")
+	}
+	if j.Tree != nil {
+		s.row("Tree", string(*j.Tree))
+	}
+	return s.lines
+}
+
+func (s *sheet) evidence(j service.Job) {
+	if j.Setup != nil {
+		s.row("Setup", check(*j.Setup))
+	}
+	s.row("Checks", Some(j.Checks, MostListed, check)...)
+	if r := j.Review; r != nil {
+		if r.Verdict != nil {
+			s.row("Review", verdict(j)+" "+redact.Printable(r.Summary))
+		}
+		s.row("Findings", Some(r.Findings, MostListed, finding)...)
+	}
+	s.row("Waived", Some(j.Waivers, MostListed, func(w job.Waiver) string { return Plain(w.Name + ": " + w.Reason) })...)
+	if !j.State.Active() && j.State != job.NeedsInput {
+		s.row("Unmet", Some(j.Obstacles, MostListed, func(o job.Obstacle) string { return Bad.Render(string(o.Gate)) + " " + Plain(o.Why) })...)
+	}
+}
+
+// Change names a changed file, after the initial of its status.
+func Change(f change.File) string {
+	letter := strings.ToUpper(string(f.Status[:1]))
+	if f.From != "" {
+		return fmt.Sprintf("%s %s → %s", letter, f.From.Display(), f.Path.Display())
+	}
+	return letter + " " + f.Path.Display()
+}
+
+func check(c job.CheckResult) string {
+	style := Bad
+	switch c.Status {
+	case job.Passed:
+		style = Good
+	case job.NotRun:
+		style = Faint
+	default:
+	}
+	out := []string{fmt.Sprintf("%s %s: %s", style.Render(string(c.Status)), Plain(c.Name), Plain(string(c.Command)))}
+	if c.Output != "" {
+		const tailLines = 6
+		tail := strings.Split(redact.Printable(c.Output), "\n")
+		for _, line := range tail[max(0, len(tail)-tailLines):] {
+			out = append(out, Faint.Render("│")+" "+line)
+		}
+	}
+	return strings.Join(out, "\n")
+}
+
+func verdict(j service.Job) string {
+	switch r := j.Review; {
+	case *r.Tree != *j.Tree:
+		return Faint.Render(string(*r.Verdict) + " (of an earlier tree)")
+	case *r.Verdict == review.Approve:
+		return Good.Render(string(*r.Verdict))
+	default:
+		return Bad.Render(string(*r.Verdict))
+	}
+}
+
+func finding(f review.Finding) string {
+	if f.Status != review.Open {
+		return fmt.Sprintf("%s %s %s: %s", f.ID, Good.Render(string(f.Status)), f.Severity, Plain(f.Title))
+	}
+	text := f.Describe()
+	if f.Response != nil {
+		text += fmt.Sprintf("\nThe builder: %s. %s", f.Response.Action, f.Response.Note)
+	}
+	text = strings.ReplaceAll(redact.Printable(text), "\n", "\n   ")
+	return fmt.Sprintf("%s %s %s: %s", f.ID, Caution.Render(string(f.Status)), f.Severity, text)
+}

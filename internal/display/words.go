@@ -1,0 +1,112 @@
+package display
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"remit/internal/job"
+	"remit/internal/ledger"
+	"remit/internal/redact"
+	"remit/internal/service"
+)
+
+// Plain makes text from outside Remit safe to print on one line.
+func Plain(text string) string { return oneLine.Replace(redact.Printable(text)) }
+
+var oneLine = strings.NewReplacer("\n", " ", "\t", " ")
+
+// Standing returns a job's phase while it runs, and else its state and reason.
+func Standing(j service.Job) string {
+	switch {
+	case j.Phase != nil:
+		return string(*j.Phase)
+	case j.Reason != nil:
+		return fmt.Sprintf("%s (%s)", j.State, *j.Reason)
+	case j.State == job.Accepted && j.AppliedAt != nil:
+		return "accepted, applied"
+	}
+	return string(j.State)
+}
+
+// briefStanding is [Standing] in one word.
+func briefStanding(j service.Job) string {
+	switch {
+	case j.Phase != nil:
+		return string(*j.Phase)
+	case j.State == job.Accepted && j.AppliedAt != nil:
+		return "applied"
+	}
+	return string(j.State)
+}
+
+// Progress says on one line how far a job has come, and at what cost.
+func Progress(j service.Job) string {
+	return fmt.Sprintf("round %d · %s", j.Round, usage(j.Usage))
+}
+
+func usage(u service.Usage) string {
+	elapsed := time.Duration(u.Seconds * float64(time.Second)).Round(time.Second)
+	return fmt.Sprintf("%s · %s · %s", Count(u.Steps, "step"), elapsed, Cost(u))
+}
+
+func cost(usd *float64, unknown string) string {
+	if usd == nil {
+		return unknown
+	}
+	return fmt.Sprintf("$%.2f", *usd)
+}
+
+// Cost says what a job has cost so far.
+func Cost(u service.Usage) string { return cost(u.CostUSD, "cost unknown") }
+
+// Step renders a timed line of a job's log. For a line of output, ok is false.
+func Step(line string) (step string, ok bool) {
+	at, text, ok := ledger.ParseLine(line)
+	if !ok {
+		return "", false
+	}
+	return Faint.Render(at.Local().Format(time.TimeOnly)) + " " + Plain(text), true
+}
+
+// Count returns n with the noun, in the plural if need be.
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+// Age says roughly how long ago t was.
+func Age(t time.Time) string {
+	switch d := time.Since(t); {
+	case d < time.Minute:
+		return fmt.Sprintf("%ds", int(max(0, d.Seconds())))
+	case d < time.Hour:
+		return fmt.Sprintf("%dm", int(d.Minutes()))
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%dh", int(d.Hours()))
+	default:
+		return fmt.Sprintf("%dd", int(d.Hours()/24))
+	}
+}
+
+// Options returns the options of a question, numbered for [Chosen].
+func Options(q job.Question) []string {
+	var out []string
+	for i, option := range q.Options {
+		out = append(out, fmt.Sprintf("%d. %s", i+1, Plain(option)))
+	}
+	return out
+}
+
+// Chosen returns the option whose number was typed, and else what was typed.
+// A number that is itself an option stands for itself.
+func Chosen(q job.Question, typed string) string {
+	if n, err := strconv.Atoi(typed); err == nil && n >= 1 && n <= len(q.Options) && !slices.Contains(q.Options, typed) {
+		return q.Options[n-1]
+	}
+	return typed
+}

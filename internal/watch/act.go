@@ -1,0 +1,165 @@
+package watch
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"remit/internal/display"
+	"remit/internal/fault"
+	"remit/internal/job"
+	"remit/internal/redact"
+	"remit/internal/service"
+)
+
+// An offer is a key that acts on a job.
+type offer struct {
+	key  string
+	verb job.Verb
+	// suits reports whether the key is worth showing for a job.
+	suits func(service.Job) bool
+	// open returns the dialog that comes first. All that it does is about the
+	// job as it is given, which is as it was on the screen.
+	open func(*service.Service, service.Job) *dialog
+}
+
+var offers = []offer{
+	{"enter", job.VerbAnswer, func(j service.Job) bool { return j.State == job.NeedsInput && j.Question != nil }, answerDialog},
+	{"a", job.VerbAccept, func(j service.Job) bool { return j.State == job.Ready }, acceptDialog},
+	{"p", job.VerbApply, func(j service.Job) bool { return j.State == job.Accepted && j.AppliedAt == nil }, applyDialog},
+	{"s", job.VerbStop, func(j service.Job) bool {
+		return j.State.Active() || j.State == job.NeedsInput || j.State == job.NeedsReview || j.State == job.Blocked
+	}, stopDialog},
+}
+
+// A dialog asks before an action: for a line of text if it has an input, and
+// else for a yes.
+type dialog struct {
+	question string
+	input    *input
+	action   action
+}
+
+// An action is one call of the service.
+type action struct {
+	// doing is shown while it runs.
+	doing  string
+	caller service.Caller
+	// do returns the job as it then is, and says what was done.
+	do func(context.Context, service.Caller) (service.Job, string, error)
+}
+
+// acted is the outcome of an action.
+type acted struct {
+	action action
+	job    service.Job
+	done   string
+	err    error
+}
+
+func answerDialog(s *service.Service, j service.Job) *dialog {
+	q, in := *j.Question, &input{}
+	lines := append([]string{display.Caution.Render("The worker asks:") + " " + redact.Printable(q.Text)}, display.Options(q)...)
+	prompt := "Type your answer:"
+	if len(q.Options) > 0 {
+		prompt = "Type an option's number, or your own answer:"
+	}
+	return &dialog{question: strings.Join(lines, "\n  ") + "\n" + prompt, input: in, action: action{
+		doing: "Answering…",
+		do: func(ctx context.Context, c service.Caller) (service.Job, string, error) {
+			if now, err := s.Show(ctx, string(j.ID)); err == nil && now.Question != nil && now.Question.Text != q.Text {
+				return now, "", fault.New(fault.WrongState, "job %s has been answered meanwhile, and asks something else", j.ID).WithHint("read its new question")
+			}
+			answered, err := s.Answer(ctx, c, string(j.ID), display.Chosen(q, in.String()))
+			return answered, fmt.Sprintf("Answered job %s.", j.ID), err
+		},
+	}}
+}
+
+func acceptDialog(s *service.Service, j service.Job) *dialog {
+	what := fmt.Sprintf("job %s at tree %s", j.ID, j.Tree.Short())
+	return &dialog{question: fmt.Sprintf("Accept %s, with %s? That is final.", what, display.Count(len(j.Changes), "file")), action: action{
+		doing: "Accepting…",
+		do: func(ctx context.Context, c service.Caller) (service.Job, string, error) {
+			accepted, err := s.Accept(ctx, c, string(j.ID), service.AcceptRequest{Tree: *j.Tree})
+			return accepted, fmt.Sprintf("Accepted %s.", what), err
+		},
+	}}
+}
+
+func applyDialog(s *service.Service, j service.Job) *dialog {
+	return &dialog{question: fmt.Sprintf("Apply job %s to %s?", j.ID, display.Plain(j.Repo)), action: action{
+		doing: "Applying…",
+		do: func(ctx context.Context, c service.Caller) (service.Job, string, error) {
+			applied, err := s.Apply(ctx, c, string(j.ID), false)
+			if applied.Applied != nil && *applied.Applied == service.Merged {
+				return applied, fmt.Sprintf("Applied job %s, merged with your later edits, so test the result.", j.ID), err
+			}
+			return applied, fmt.Sprintf("Applied job %s. Nothing is staged or committed.", j.ID), err
+		},
+	}}
+}
+
+func stopDialog(s *service.Service, j service.Job) *dialog {
+	return &dialog{question: fmt.Sprintf("Stop job %s? Its work is kept.", j.ID), action: action{
+		doing: "Stopping…",
+		do: func(ctx context.Context, c service.Caller) (service.Job, string, error) {
+			stopped, err := s.Stop(ctx, c, string(j.ID))
+			return stopped, fmt.Sprintf("Job %s is %s.", j.ID, display.Standing(stopped)), err
+		},
+	}}
+}
+
+// offer opens the dialog of a key, or says why the key does nothing.
+func (m *model) offer(key string) {
+	i := slices.IndexFunc(offers, func(o offer) bool { return o.key == key })
+	j, ok := m.job()
+	switch {
+	case i < 0, !ok, m.acting:
+	case offers[i].suits(j):
+		if m.dialog = offers[i].open(m.service, j); m.dialog.input != nil {
+			m.tab = summaryTab // It has all of a question that is too long for the dialog.
+		}
+	default:
+		m.notice = fmt.Sprintf("Cannot %s job %s: it is %s.", offers[i].verb, j.ID, display.Standing(j))
+	}
+}
+
+func (m *model) pressInDialog(key tea.KeyPressMsg) tea.Cmd {
+	d, name := m.dialog, key.String()
+	switch {
+	case d.input == nil && strings.EqualFold(name, "y"), d.input != nil && name == "enter" && d.input.String() != "":
+		m.dialog, m.acting, m.notice = nil, true, display.Busy.Render(d.action.doing)
+		return func() tea.Msg {
+			j, done, err := d.action.do(m.ctx, d.action.caller)
+			return acted{d.action, j, done, err}
+		}
+	case d.input == nil, name == "esc":
+		m.dialog, m.notice = nil, "Nothing was changed."
+	default:
+		d.input.press(key)
+	}
+	return nil
+}
+
+func (m *model) takeOutcome(msg acted) tea.Cmd {
+	leaving := m.leaving
+	m.acting, m.leaving, m.notice = false, false, ""
+	switch {
+	case service.NeedsConsent(msg.err):
+		msg.action.caller.Owner = service.ByTerminal
+		question := display.Caution.Render("remit:") + " " + redact.Printable(fault.From(msg.err).Message) + "\nDo it, as the owner?"
+		m.dialog = &dialog{question: question, action: msg.action}
+	case msg.err != nil:
+		m.notice = complaint(msg.err)
+	case leaving:
+		return tea.Quit
+	default:
+		m.notice = msg.done
+		m.takeJob(msg.job)
+	}
+	return nil
+}

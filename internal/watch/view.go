@@ -1,0 +1,174 @@
+package watch
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/x/ansi"
+
+	"remit/internal/display"
+)
+
+// marker points at the selected job, with or without colours.
+const marker = "> "
+
+func (m *model) layOutJobs() { m.rows = display.Jobs(max(1, m.width-len(marker)), m.jobs) }
+
+// View stacks the list, the tab bar, the pane and the footer. When there is no
+// room for all, the pane gives way first and the footer last.
+func (m *model) View() tea.View {
+	v := tea.View{AltScreen: true}
+	if m.width <= 0 || m.height <= 0 {
+		return v
+	}
+	footer := m.footer()
+	room := m.height - len(footer)
+	lines := m.jobList()
+	if len(m.jobs) > 0 {
+		height := m.paneHeight()
+		first := m.pane.first(height)
+		lines = slices.Concat(lines, []string{m.tabBar()}, m.pane.lines[first:min(first+height, len(m.pane.lines))])
+	}
+	body := make([]string, room)
+	copy(body, lines)
+	lines = slices.Concat(body, footer)
+	for i, line := range lines {
+		lines[i] = display.Fit(m.width, line)
+	}
+	v.Content = strings.Join(lines, "\n")
+	if m.dialog != nil && m.dialog.input != nil {
+		_, column := m.dialog.input.view(m.width)
+		v.Cursor = tea.NewCursor(column, max(0, m.height-2))
+	}
+	return v
+}
+
+func (m *model) paneHeight() int { return max(0, m.height-len(m.jobList())-1-len(m.footer())) }
+
+// jobList returns the jobs around the selected one, in a third of the screen.
+func (m *model) jobList() []string {
+	switch {
+	case m.jobs == nil:
+		return []string{display.Faint.Render("Reading…")}
+	case len(m.jobs) == 0:
+		return display.Wrap(m.width, `No jobs yet. Start one with remit run "…", and it will show here.`)
+	}
+	selected := m.index(m.selected)
+	shown := min(len(m.jobs), max(1, m.height/3-1))
+	first := max(0, min(selected-shown/2, len(m.jobs)-shown))
+	blank := strings.Repeat(" ", len(marker))
+	var lines []string
+	if m.height >= 8 {
+		header := blank + m.rows[0]
+		if shown < len(m.jobs) {
+			header = m.spread(header, " ", display.Faint.Render(fmt.Sprintf("%d of %d", selected+1, len(m.jobs))))
+		}
+		lines = append(lines, header)
+	}
+	for i := first; i < first+shown; i++ {
+		if i == selected {
+			lines = append(lines, display.Strong.Render(marker)+m.rows[i+1])
+		} else {
+			lines = append(lines, blank+m.rows[i+1])
+		}
+	}
+	return lines
+}
+
+func (m *model) tabBar() string {
+	var bar strings.Builder
+	for t, name := range tabNames {
+		if tab(t) == m.tab {
+			bar.WriteString(display.Strong.Render("[" + name + "]"))
+		} else {
+			bar.WriteString(display.Faint.Render(" " + name + " "))
+		}
+	}
+	j, _ := m.job()
+	return m.spread(bar.String()+" ", "─", " "+display.Progress(j), " "+display.Cost(j.Usage), "")
+}
+
+// spread fills a line from left to the first of the endings that fits.
+func (m *model) spread(left, fill string, endings ...string) string {
+	for _, right := range endings {
+		if gap := m.width - ansi.StringWidth(left+right); gap > 0 {
+			return left + display.Faint.Render(strings.Repeat(fill, gap)) + right
+		}
+	}
+	return left
+}
+
+// footer returns a rule, the dialog or notice if there is one, and the keys.
+func (m *model) footer() []string {
+	var message string
+	last := []string{m.keyLine()}
+	switch {
+	case m.dialog != nil:
+		message = m.dialog.question
+		if m.dialog.input != nil {
+			line, _ := m.dialog.input.view(m.width)
+			last = slices.Insert(last, 0, line)
+		}
+	case m.notice != "":
+		message = m.notice
+	case m.trouble != nil:
+		message = complaint(m.trouble)
+	}
+	var lines []string
+	if message != "" {
+		lines = display.Wrap(m.width, message)
+	}
+	if most := max(1, m.height*2/3-len(last)); len(lines) > most {
+		// The end has the options, the question or the hint.
+		lines = slices.Concat([]string{lines[0] + " …"}, lines[len(lines)-most+1:])
+	}
+	lines = append(lines, last...)
+	if m.height >= 8 {
+		lines = slices.Insert(lines, 0, m.rule(len(lines)+1))
+	}
+	return lines[max(0, len(lines)-m.height):]
+}
+
+// rule closes the pane above a footer of the given height, and says which of
+// its lines are in sight if that is not all.
+func (m *model) rule(footer int) string {
+	var position string
+	if height := m.height - len(m.jobList()) - 1 - footer; height > 0 && len(m.pane.lines) > height {
+		first := m.pane.first(height)
+		position = display.Faint.Render(fmt.Sprintf(" %d-%d of %d", first+1, first+height, len(m.pane.lines)))
+	}
+	return m.spread("", "─", position, "")
+}
+
+// keyLine names the keys that do something now, as many as fit.
+func (m *model) keyLine() string {
+	key := func(name, does string) string { return display.Strong.Render(name) + " " + does }
+	join := func(keys ...string) string { return strings.Join(keys, "  ") }
+	switch {
+	case m.dialog == nil:
+	case m.dialog.input == nil:
+		return join(key("y", "yes"), key("n", "no"))
+	default:
+		return join(key("enter", "send"), key("esc", "cancel"))
+	}
+	j, ok := m.job()
+	if !ok {
+		return key("q", "quit")
+	}
+	var verbs []string
+	for _, o := range offers {
+		if o.suits(j) && !m.acting {
+			verbs = append(verbs, key(o.key, string(o.verb)))
+		}
+	}
+	moves := []string{key("↑↓", "job"), key("←→", "view"), key("j/k/space", "scroll")}
+	for {
+		line := join(slices.Concat(verbs, moves, []string{key("?", "keys"), key("q", "quit")})...)
+		if len(moves) == 0 || ansi.StringWidth(line) <= m.width {
+			return line
+		}
+		moves = moves[:len(moves)-1]
+	}
+}
