@@ -32,6 +32,10 @@ var wrappers = map[string]struct {
 	// own counts the operands that come before the command.
 	own   int
 	chdir string
+	// verbs lists the subcommands that run a command, if only some do.
+	verbs string
+	// script lists the options that hand the command to a shell.
+	script string
 }{
 	"busybox":    {},
 	"caffeinate": {valued: "-t -w"},
@@ -47,7 +51,22 @@ var wrappers = map[string]struct {
 	"time":       {valued: "-f -o --format --output"},
 	"timeout":    {valued: "-k -s --kill-after --signal", own: 1},
 	"env":        {valued: "-u -C -S --unset --chdir --split-string", chdir: "-C --chdir"},
+
+	"bun":    {verbs: "x", valued: "-p --package"},
+	"bundle": {verbs: "exec"},
+	"bunx":   {valued: "-p --package"},
+	"npm":    {verbs: "exec x", valued: "-w --package --prefix --workspace", script: "-c --call"},
+	"npx":    {valued: "-p -w --package --prefix --workspace", script: "-c --call"},
+	"pipenv": {verbs: "run"},
+	"pipx":   {verbs: "run", valued: "--python --spec"},
+	"pnpm":   {verbs: "exec dlx", valued: "-C -F --dir --filter --package", chdir: "-C --dir", script: "-c --shell-mode"},
+	"poetry": {verbs: "run", valued: "-C -P --directory --project", chdir: "-C --directory"},
+	"uv":     {verbs: "run", valued: uvValued, chdir: "--directory"},
+	"uvx":    {valued: uvValued, chdir: "--directory"},
+	"yarn":   {verbs: "exec dlx", valued: "-p --cwd --package", chdir: "--cwd"},
 }
+
+const uvValued = "-p -w --directory --env-file --extra --from --group --package --project --python --with --with-requirements"
 
 // run judges a command that the shell itself looks up.
 func (s *shell) run(c command) outcome {
@@ -67,6 +86,12 @@ func (s *shell) run(c command) outcome {
 		return s.changeDir(c.dir, cmp.Or(a.first(), s.vars["HOME"]))
 	case "popd":
 		return staying(places{unknown})
+	case "read", "readarray", "mapfile", "getopts", "unset":
+		for _, name := range c.args() {
+			delete(s.locals, name)
+		}
+	case "printf":
+		delete(s.locals, cmp.Or(usage{valued: "-v", leading: true}.parse(c.args()).values("-v")...))
 	case "exit":
 		return outcome{}
 	case "eval":
@@ -111,9 +136,10 @@ func (s *shell) program(c command) {
 	if len(c.words) == 0 {
 		return
 	}
-	name := c.name()
+	// A package runner takes a version after the name.
+	name, _, _ := strings.Cut(c.name(), "@")
 	switch _, wraps := wrappers[name]; {
-	case !known(name):
+	case !known(c.name()):
 		s.report(deny(spellOut, "the line runs a command that cannot be known in advance"))
 	case wraps:
 		s.wrapper(c)
@@ -126,7 +152,7 @@ func (s *shell) program(c command) {
 	case name == "git":
 		s.git(c)
 	case name == "remit":
-		s.report(ownerOnly(c.args()))
+		s.remit(c)
 	default:
 		s.writer(c)
 	}
@@ -134,9 +160,21 @@ func (s *shell) program(c command) {
 
 func (s *shell) wrapper(c command) {
 	w := wrappers[c.name()]
-	a := usage{valued: w.valued, leading: true}.parse(c.args())
+	u := usage{valued: w.valued, leading: true}
+	a := u.parse(c.args())
+	if w.verbs != "" {
+		if !among(a.first(), w.verbs) {
+			return
+		}
+		// Options may stand on either side of the verb.
+		a = u.parse(slices.Concat(c.args()[:len(c.args())-len(a.operands)], a.from(1)))
+	}
 	c.dir = a.dir(c.dir, w.chdir)
 	words := a.from(w.own)
+	if a.has(w.script) {
+		s.child(strings.Join(append(a.values(w.script), words...), " "), c.dir)
+		return
+	}
 	if c.name() == "env" {
 		words = append(strings.Fields(strings.Join(a.values("-S --split-string"), " ")), words...)
 	}
@@ -159,10 +197,18 @@ func (s *shell) subshell(c command) {
 	switch a := (usage{valued: "-o -O --rcfile --init-file", leading: true}).parse(args); {
 	case a.has("-n --version --help"):
 	case a.has("-c"):
-		s.script(a.first(), c.dir)
+		s.child(a.first(), c.dir)
 	case a.has("-s") || a.first() == "" || a.first() == "-":
-		s.script(s.input(c), c.dir)
+		s.child(s.input(c), c.dir)
 	}
+}
+
+// child follows a script in a new shell, which may not inherit the line's variables.
+func (s *shell) child(text, dir string) {
+	locals := s.locals
+	s.locals = map[string]string{}
+	s.script(text, dir)
+	s.locals = locals
 }
 
 func (s *shell) xargs(c command) {
@@ -235,9 +281,18 @@ func replaceAll(words []string, old, replacement string) []string {
 	return replaced
 }
 
+func (s *shell) remit(c command) {
+	a := usage{valued: "-C -o --directory --holder --lease --output"}.parse(c.args())
+	s.report(ownerOnly(a))
+	if a.first() == "report" {
+		for _, file := range a.values("-o --output") {
+			s.report(s.write("remit report", join(a.dir(c.dir, "-C --directory"), file)))
+		}
+	}
+}
+
 // ownerOnly judges the arguments of remit itself.
-func ownerOnly(args []string) *Denial {
-	a := usage{valued: "-C --directory --holder --lease"}.parse(args)
+func ownerOnly(a arguments) *Denial {
 	for _, flag := range []string{"--owner", "--waive", "--unaccepted", "--extend"} {
 		if a.has(flag) {
 			return deny(askOwner, "remit %s is the owner's decision", flag)

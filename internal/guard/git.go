@@ -37,6 +37,9 @@ func (s *shell) git(c command) {
 		// Wherever it runs, its destination may be the repository or its remote.
 		s.report(deny(askOwner, "git push publishes work"))
 	}
+	if verb == "submodule" {
+		s.foreach(command{words: words, dir: dir})
+	}
 	for _, file := range (usage{valued: "--output"}).parse(words[1:]).values("--output") {
 		s.report(s.write(actor, join(dir, file)))
 	}
@@ -58,6 +61,19 @@ func (s *shell) git(c command) {
 		if e.records {
 			s.report(s.workIn(actor, dir, askOwner, func(repo Repo) bool { return repo.AllowCommit }))
 		}
+	}
+}
+
+// foreach follows what git submodule would run, as if in the directory of c.
+func (s *shell) foreach(c command) {
+	a := usage{leading: true}.parse(c.args())
+	if a.first() != "foreach" {
+		return
+	}
+	if a = (usage{leading: true}).parse(a.from(1)); len(a.operands) == 1 {
+		s.child(a.first(), c.dir)
+	} else {
+		s.program(c.with(a.operands))
 	}
 }
 
@@ -93,7 +109,11 @@ func (s *shell) effectOf(verb string, args []string, dir string) effect {
 		}
 		return effect{rewrites: true, paths: a.operands}
 	case "switch":
-		return effect{rewrites: usage{valued: "-c -C"}.parse(args).has("-f --force --discard-changes")}
+		a = usage{valued: "-c -C --create --force-create"}.parse(args)
+		resets := a.has("-C --force-create")
+		return effect{records: resets, rewrites: a.has("-f --force --discard-changes") || resets && a.first() != ""}
+	case "branch":
+		return effect{records: usage{valued: "-u"}.parse(args).has("-D -M -C -f --force")}
 	case "checkout":
 		return s.effectOfCheckout(args, dir)
 	}
@@ -109,6 +129,9 @@ func (s *shell) effectOfCheckout(args []string, dir string) effect {
 	a := usage{valued: "-b -B --orphan"}.parse(args)
 	if a.has("-f -p --force --patch --ours --theirs --pathspec-from-file") || len(a.operands) > 1 || strings.ContainsAny(a.first(), ":*?["+unknown) {
 		return effect{rewrites: true}
+	}
+	if a.has("-B") {
+		return effect{records: true, rewrites: a.first() != ""}
 	}
 	if exists, _ := s.lookUp(join(dir, a.first())); exists && a.first() != "" {
 		return effect{rewrites: true, paths: a.operands}

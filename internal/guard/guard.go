@@ -55,6 +55,7 @@ func (d *Denial) String() string { return "Remit's guard denied this: " + d.Reas
 // The ways forward that a denial can name.
 const (
 	delegate = `Delegate the change: call Remit's job_start with lane "coding" (mission_open gives you a lease), then job_wait, job_accept and job_apply.`
+	exemptIt = " The owner can exempt paths such as build output with `[guard] allow` in .remit.toml."
 	askOwner = "Only the owner may do that: ask the owner. Changes to the code go through Remit's job_start."
 	spellOut = "Spell it out, or delegate a change to the repository with Remit's job_start."
 	steer    = "Call job_revise to change a job's work, or job_start for new work; for anything else, ask the owner."
@@ -119,7 +120,7 @@ func (r Rules) writeIn(repo Repo, actor, target string) *Denial {
 		return deny(askOwner, "%s would change %s, which is protected", actor, target)
 	}
 	if inside && !repo.Allow.Covers(change.Path(file)) {
-		return deny(delegate, "%s would change %s in the repository", actor, change.Path(file).Display())
+		return deny(delegate+exemptIt, "%s would change %s in the repository", actor, change.Path(file).Display())
 	}
 	return nil
 }

@@ -59,6 +59,12 @@ func TestReadingAndWritingElsewhereAreAllowed(t *testing.T) {
 		`find . -name '*.go' -exec grep -l x {} +`, `find /tmp/other -delete`, `ls | xargs wc -l`, `ls | xargs -I{} cp {} /tmp/other`,
 		`for d in a b; do (cd $d && make); done`, `while true; do cd src; done`, `echo {1..999999999}`,
 		`remit accept last && remit apply $JOB`, `remit run "discard the --owner flag"`, `remit connect claude`, `remit run -- --owner`,
+		`go test > /tmp/test-$$.log`, `out=/tmp/o.txt; go test > "$out"`, `T=$(mktemp); go test > $T`, `for f in a b; do echo $f > /tmp/$f.out; done`,
+		`cd src && T=$(mktemp) && go test >$T && rm $T`, `export D=$(mktemp -d); cd $D; touch x`, `echo >"$(mktemp -t x.XXX)"`, `o=~/x; echo >$o`,
+		`for f in a b; do T=$(mktemp); echo >$T; done`, `for a in {1..16}; do for b in {1..16}; do for c in {1..16}; do :; :; :; done; done; done`,
+		`npx tsc --noEmit`, `uv run pytest`, `uv pip install x`, `npm install x`, `pnpm rm x`, `uv`, `pnpm -C /tmp exec touch x`, `go fmt -n ./...`, `go vet fmt`,
+		`curl -XPOST x`, `curl -O --output-dir /tmp x`, `cd /tmp && wget x`, `wget -qO- x`, `wget -P /tmp x`, `wget --spider x`,
+		`git branch -a`, `git branch topic`, `git switch -c topic main`, `git submodule foreach git status`, `remit report last`, `remit -C /tmp report last -o r.md`,
 	)
 }
 
@@ -81,14 +87,24 @@ func TestWritesToTheRepositoryAreDenied(t *testing.T) {
 		`sh -c 'rm a.go'`, `bash -lc "echo >a.go"`, `bash -euo pipefail -c 'rm a.go'`, `eval rm a.go`, "bash <<'EOF'\nrm a.go\nEOF", `sh <<<'rm a.go'`, `trap 'rm a.go' EXIT`,
 		`/bin/rm a.go`, `\rm a.go`, `'r'm a.go`, `X=1 rm a.go`, `env -i X=1 rm a.go`, `env -S 'rm a.go'`, `sudo -u root rm a.go`, `command rm a.go`, `time rm a.go`,
 		`nohup nice -n 5 timeout -k 1 5 rm a.go`, `find . -exec rm {} \;`, `find src -delete`, `find /tmp/other -exec cp {} src \;`, `find src -execdir touch x \;`,
+		`echo >log-$$`, `out=a.go; echo >$out`, `o=/tmp/x; o=a.go; rm $o`, `o="/tmp/x a.go"; rm $o`, `T=$(mktemp -p .); echo >$T`, `T=$(mktemp x.XXX); echo >$T`,
+		`for f in /tmp/x a.go; do rm $f; done`, `for f in a ../repo/a; do echo >/tmp/$f.go; done`,
+		`uv run sed -i s/a/b/ a.go`, `uv -q run --with x -- sed -i s/a/b/ a.go`, `pnpm exec sed -i s/a/b/ a.go`, `npx -c 'rm a.go'`,
+		`go fmt ./...`, `go fmt`, `cd /tmp && go -C /repo fmt ./src`, `curl -O https://example.com/x`, `curl -fsSLO x`, `wget https://example.com/x`, `cd /tmp && wget -P /repo x`,
+		`git checkout -B main HEAD~3`, `git switch -C main HEAD~3`, `git submodule foreach --recursive 'git reset --hard'`,
+		`remit report -o r.md`, `cd /tmp && remit -C /repo report last --output=r.md`,
 	)
+	judge(t, rules(contract.GuardPolicy{}), "build output with `[guard] allow`", `make >build/log`)
 }
 
 func TestWhatCannotBeKnownIsDenied(t *testing.T) {
 	r := rules(contract.GuardPolicy{})
 	judge(t, r, "cannot be known",
-		`echo >$OUT`, `echo >"/tmp/$X"`, `echo >"$(mktemp)"`, `rm "${f##*/}"`, `rm "$@"`, `HOME=/repo; echo >~/x`, `cd $D && rm x`, `cd - && rm x`, `cd $D && git stash`,
+		`echo >$OUT`, `echo >"/tmp/$X"`, `echo >"$(cat f)"`, `rm "${f##*/}"`, `rm "$@"`, `HOME=/repo; echo >~/x`, `cd $D && rm x`, `cd - && rm x`, `cd $D && git stash`,
 		`ls | xargs rm`, `ls | xargs -I% sh -c 'rm %'`, `ls | xargs sed -i s/a/b/`, `$CMD a.go`, `eval "$X"`, `echo rm a.go | sh`, `git $VERB`, `remit $VERB`, `cp $BOTH`,
+		`true && o=/tmp/x; rm $o`, `(o=/tmp/x); rm $o`, `o=/tmp/x & rm $o`, `o=/tmp/x | rm $o`, `o=/tmp/x true; rm $o`, `o=/tmp/x; sh -c 'rm $o'`,
+		`o=a.go; if x; then o=/tmp/x; fi; rm $o`, `o=/tmp/x; while x; do rm $o; o=a.go; done`, `o=/tmp/x; read o; rm $o`, `o=/tmp/x; printf -v o a.go; rm $o`,
+		`o=/tmp/x; o=(a.go); rm $o`, `o=/tmp; o+=/../repo; rm -r $o`, `for f in $(ls); do rm /tmp/$f; done`, `TMPDIR=$X; echo >$(mktemp)`,
 	)
 	judge(t, r, "cannot be parsed", `echo "open`, `if true`, `sh -c 'echo ('`)
 	judge(t, r, "too long", strings.Repeat("true;", maxStatements+1), strings.Repeat(" ", maxScript+1))
@@ -100,6 +116,8 @@ func TestTheOwnersActionsAreDenied(t *testing.T) {
 		`cd /tmp; git --git-dir=/repo/.git commit`, `cd /tmp; GIT_DIR=/repo/.git git commit`, `git add .`, `git reset HEAD~`, `git restore --staged a.go`,
 		`git push`, `git -C /tmp/other push`, `cd /tmp || git push`, `ls | xargs git push`,
 		`remit apply last --owner`, `remit --json -C . discard last`, `remit accept last --waive=test`, `~/bin/remit apply --unaccepted last`,
+		`npx remit discard x --owner`, `npx -y remit@latest discard x`, `git branch -D main`, `git branch -f main HEAD~3`, `git checkout -B main`,
+		`git submodule foreach git commit -am x`,
 		`remit revise last --extend`, `remit connect claude --write`, `remit init --write`,
 		`echo >.remit.toml`, `echo >.git/hooks/pre-commit`, `echo >~/.config/remit/config.toml`, `rm -rf ~/.local`, `echo >~/.local/share/remit/remit.db`,
 		`cd ~/.local/share/remit/projects/p/w && git commit`,

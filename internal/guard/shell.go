@@ -17,9 +17,11 @@ const (
 // A shell follows a script without running it, down every branch.
 type shell struct {
 	Rules
-	// vars holds the variables whose values are known, apart from PWD.
-	vars  map[string]string
-	funcs map[string]*syntax.Stmt
+	// vars holds the inherited variables whose values are known, apart from PWD.
+	vars map[string]string
+	// locals holds the variables that the line has certainly set by now.
+	locals map[string]string
+	funcs  map[string]*syntax.Stmt
 	// made lists the directories that the script has created so far.
 	made []string
 	// gitDirs lists where the script has pointed git's environment.
@@ -31,7 +33,10 @@ type shell struct {
 }
 
 func newShell(r Rules) *shell {
-	return &shell{Rules: r, vars: map[string]string{"HOME": r.Home, "TMPDIR": r.Temp, "IFS": ""}, funcs: map[string]*syntax.Stmt{}}
+	return &shell{
+		Rules: r, vars: map[string]string{"HOME": r.Home, "TMPDIR": r.Temp, "IFS": ""},
+		locals: map[string]string{}, funcs: map[string]*syntax.Stmt{},
+	}
 }
 
 func (s *shell) report(d *Denial) {
@@ -77,6 +82,7 @@ func (s *shell) script(text, dir string) outcome {
 }
 
 func (s *shell) list(stmts []*syntax.Stmt, at places) outcome {
+	defer s.scope()()
 	o := staying(at)
 	for _, stmt := range stmts {
 		o = s.statement(stmt, o.either())
@@ -102,6 +108,9 @@ func (s *shell) statement(stmt *syntax.Stmt, at places) outcome {
 			s.redirect(redirect, dir)
 		}
 	}
+	if stmt.Background {
+		defer s.scope()()
+	}
 	o := s.compound(stmt, at)
 	switch {
 	case stmt.Background:
@@ -120,7 +129,15 @@ func (s *shell) compound(stmt *syntax.Stmt, at places) (o outcome) {
 		for _, dir := range at {
 			o = o.or(s.run(command{words: s.fields(dir, cmd.Args...), dir: dir, redirects: stmt.Redirs}))
 		}
+		if len(cmd.Args) == 0 {
+			s.bind(cmd.Assigns, at)
+		}
 		return o
+	case *syntax.DeclClause:
+		s.substitutions(cmd, at)
+		if cmd.Variant.Value == "export" {
+			s.bind(cmd.Args, at)
+		}
 	case *syntax.BinaryCmd:
 		return s.binary(cmd, at)
 	case *syntax.Block:
@@ -131,7 +148,7 @@ func (s *shell) compound(stmt *syntax.Stmt, at places) (o outcome) {
 		return s.loop(slices.Concat(cmd.Cond, cmd.Do), at)
 	case *syntax.ForClause:
 		s.substitutions(cmd.Loop, at)
-		return s.loop(cmd.Do, at)
+		return s.forLoop(cmd, at)
 	case *syntax.CaseClause:
 		s.substitutions(cmd.Word, at)
 		for _, item := range cmd.Items {
@@ -159,15 +176,22 @@ func (s *shell) compound(stmt *syntax.Stmt, at places) (o outcome) {
 }
 
 func (s *shell) binary(cmd *syntax.BinaryCmd, at places) outcome {
-	left := s.statement(cmd.X, at)
 	switch cmd.Op {
 	case syntax.AndStmt:
-		return s.statement(cmd.Y, left.ok).or(outcome{failed: left.failed})
+		// Read as a && (b && c), a chain lets c see what b assigned.
+		if x, ok := cmd.X.Cmd.(*syntax.BinaryCmd); ok && x.Op == syntax.AndStmt {
+			rest := &syntax.Stmt{Cmd: &syntax.BinaryCmd{Op: cmd.Op, X: x.Y, Y: cmd.Y}}
+			return s.binary(&syntax.BinaryCmd{Op: cmd.Op, X: x.X, Y: rest}, at)
+		}
+		left := s.statement(cmd.X, at)
+		return s.list([]*syntax.Stmt{cmd.Y}, left.ok).or(outcome{failed: left.failed})
 	case syntax.OrStmt:
-		return s.statement(cmd.Y, left.failed).or(outcome{ok: left.ok})
+		left := s.statement(cmd.X, at)
+		return s.list([]*syntax.Stmt{cmd.Y}, left.failed).or(outcome{ok: left.ok})
 	default:
+		s.list([]*syntax.Stmt{cmd.X}, at)
 		// Zsh runs the end of a pipeline in the shell itself, and Bash does not.
-		return s.statement(cmd.Y, at).or(staying(at))
+		return s.list([]*syntax.Stmt{cmd.Y}, at).or(staying(at))
 	}
 }
 
@@ -182,11 +206,12 @@ func (s *shell) branch(clause *syntax.IfClause, at places) outcome {
 	return s.list(clause.Then, cond.ok).or(s.branch(clause.Else, cond.failed))
 }
 
-// loop follows a body until another pass would reach no new directory.
+// loop follows a body until another pass would reach no new directory and forget no variable.
 func (s *shell) loop(body []*syntax.Stmt, at places) outcome {
 	for {
+		locals := len(s.locals)
 		next := at.or(s.list(body, at).either())
-		if slices.Equal(next, at) || slices.Contains(at, unknown) {
+		if len(s.locals) == locals && (slices.Equal(next, at) || slices.Contains(at, unknown)) {
 			return staying(next)
 		}
 		at = next
@@ -208,6 +233,8 @@ func (s *shell) substitutions(node syntax.Node, at places) {
 				for _, dir := range at {
 					s.assign(node.Name.Value, s.literal(dir, node.Value), dir)
 				}
+			} else if node.Name != nil {
+				delete(s.locals, node.Name.Value)
 			}
 			return true
 		default:
@@ -215,16 +242,6 @@ func (s *shell) substitutions(node syntax.Node, at places) {
 		}
 		return false
 	})
-}
-
-// assign notes that a variable gets a value, for one command or for good.
-func (s *shell) assign(name, value, dir string) {
-	switch name {
-	case "HOME", "TMPDIR", "PWD":
-		s.vars[name] = unknown
-	case "GIT_DIR", "GIT_WORK_TREE":
-		s.gitDirs = append(s.gitDirs, join(dir, value))
-	}
 }
 
 func (s *shell) redirect(r *syntax.Redirect, dir string) {

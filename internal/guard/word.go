@@ -19,15 +19,7 @@ const (
 // expansion returns the means to expand words in dir, running nothing.
 func (s *shell) expansion(dir string) *expand.Config {
 	return &expand.Config{
-		Env: expand.FuncEnviron(func(name string) string {
-			if value, ok := s.vars[name]; ok {
-				return value
-			}
-			if name == "PWD" {
-				return dir
-			}
-			return unknown
-		}),
+		Env:       expand.FuncEnviron(func(name string) string { return s.value(name, dir) }),
 		ProcSubst: func(*syntax.ProcSubst) (string, error) { return "/dev/fd/63", nil },
 		ReadDir2: func(name string) ([]fs.DirEntry, error) {
 			if s.listings++; s.listings > maxListings || !known(name) {
@@ -42,7 +34,7 @@ func (s *shell) expansion(dir string) *expand.Config {
 func (s *shell) fields(dir string, words ...*syntax.Word) (all []string) {
 	for _, word := range words {
 		var fields []string
-		for field, err := range expand.FieldsSeq(s.expansion(dir), s.masked(word)) {
+		for field, err := range expand.FieldsSeq(s.expansion(dir), s.masked(dir, word)) {
 			if err != nil || len(fields) == maxFields {
 				fields = []string{unknown}
 				break
@@ -56,7 +48,7 @@ func (s *shell) fields(dir string, words ...*syntax.Word) (all []string) {
 
 // literal returns the text that a word becomes where it is not split.
 func (s *shell) literal(dir string, word *syntax.Word) string {
-	text, err := expand.Literal(s.expansion(dir), s.masked(word))
+	text, err := expand.Literal(s.expansion(dir), s.masked(dir, word))
 	if err != nil {
 		return unknown
 	}
@@ -65,21 +57,26 @@ func (s *shell) literal(dir string, word *syntax.Word) string {
 
 // masked returns word with [unknown] in place of each part that depends on
 // the running shell. An expansion such as ${x##*/} could otherwise cut it away.
-func (s *shell) masked(word *syntax.Word) *syntax.Word {
-	return &syntax.Word{Parts: s.maskedParts(word.Parts)}
+func (s *shell) masked(dir string, word *syntax.Word) *syntax.Word {
+	return &syntax.Word{Parts: s.maskedParts(dir, word.Parts)}
 }
 
-func (s *shell) maskedParts(parts []syntax.WordPart) []syntax.WordPart {
+func (s *shell) maskedParts(dir string, parts []syntax.WordPart) []syntax.WordPart {
 	parts = slices.Clone(parts)
 	for i, part := range parts {
 		switch part := part.(type) {
 		case *syntax.DblQuoted:
-			parts[i] = &syntax.DblQuoted{Parts: s.maskedParts(part.Parts)}
+			parts[i] = &syntax.DblQuoted{Parts: s.maskedParts(dir, part.Parts)}
 		case *syntax.ParamExp:
-			if part.Param == nil || !slices.Contains([]string{"HOME", "TMPDIR", "PWD"}, part.Param.Value) || !known(s.vars[part.Param.Value]) {
+			if part.Short && part.Param != nil && part.Param.Value == "$" {
+				// Whatever the process id is, it leads to no other directory.
+				parts[i] = &syntax.SglQuoted{Value: "$$"}
+			} else if part.Param == nil || part.Excl || part.Param.Value == "IFS" || !known(s.value(part.Param.Value, dir)) {
 				parts[i] = &syntax.SglQuoted{Value: unknown}
 			}
-		case *syntax.CmdSubst, *syntax.ArithmExp, *syntax.ExtGlob:
+		case *syntax.CmdSubst:
+			parts[i] = &syntax.SglQuoted{Value: s.output(part, dir)}
+		case *syntax.ArithmExp, *syntax.ExtGlob:
 			parts[i] = &syntax.SglQuoted{Value: unknown}
 		}
 	}

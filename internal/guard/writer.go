@@ -48,6 +48,8 @@ func (s *shell) targets(c command) []string {
 		if slices.Contains(c.args(), "-w") {
 			return parse("-r").operands
 		}
+	case "go":
+		return formattedByGo(c.args())
 	case "apply_patch":
 		if files := patchedFiles(strings.Join(c.args(), "\n") + "\n" + s.input(c)); len(files) > 0 {
 			return files
@@ -58,9 +60,14 @@ func (s *shell) targets(c command) []string {
 	case "sort":
 		return withoutStdout(parse("-o -k -t --output").values("-o --output"))
 	case "curl":
-		return withoutStdout(parse("-o -A -d -F -H -u -w -X --output").values("-o --output"))
+		a := curlUsage.parse(c.args())
+		files := withoutStdout(a.values("-o --output"))
+		for i, file := range files {
+			files[i] = join(a.dir(".", "--output-dir"), file)
+		}
+		return files
 	case "wget":
-		return withoutStdout(parse("-O --output-document").values("-O --output-document"))
+		return withoutStdout(wgetUsage.parse(c.args()).values("-O --output-document"))
 	}
 	return nil
 }
@@ -76,6 +83,12 @@ func unpacksIn(c command) (dir string, unpacks bool) {
 		// The first argument may be a cluster of options without its dash.
 		extracts := a.has("-x --extract --get") || len(args) > 0 && !strings.HasPrefix(args[0], "-") && strings.Contains(args[0], "x")
 		return a.dir(c.dir, "-C --directory"), extracts && !a.has("-O --to-stdout")
+	case "curl":
+		a := curlUsage.parse(args)
+		return a.dir(c.dir, "--output-dir"), a.has("-O --remote-name --remote-name-all")
+	case "wget":
+		a := wgetUsage.parse(args)
+		return a.dir(c.dir, "-P --directory-prefix"), !a.has("-O --output-document --spider -h --help -V --version")
 	case "unzip":
 		a := usage{valued: "-d"}.parse(args)
 		return a.dir(c.dir, "-d"), !a.has("-c -l -p -t -v -Z")
@@ -116,7 +129,27 @@ func (s *shell) copyTargets(c command, a arguments) (targets []string) {
 	return targets
 }
 
-var patchUsage = usage{valued: "-d -F -i -o -p -r -z --directory --input --output --strip"}
+var (
+	curlUsage  = usage{valued: "-o -A -b -d -e -F -H -T -u -w -X --output --output-dir"}
+	wgetUsage  = usage{valued: "-O -P -U -e -i --directory-prefix --output-document"}
+	patchUsage = usage{valued: "-d -F -i -o -p -r -z --directory --input --output --strip"}
+)
+
+// formattedByGo returns the packages of go fmt, each taken for a directory.
+func formattedByGo(args []string) (dirs []string) {
+	a := usage{valued: "-C"}.parse(args)
+	if a.first() != "fmt" || a.has("-n") {
+		return nil
+	}
+	packages := a.from(1)
+	if len(packages) == 0 {
+		packages = []string{"."}
+	}
+	for _, name := range packages {
+		dirs = append(dirs, join(a.dir(".", "-C"), strings.TrimSuffix(name, "...")))
+	}
+	return dirs
+}
 
 // patchTargets returns the file that patch is told to write, if it is told.
 func patchTargets(args []string) []string {
