@@ -2,6 +2,7 @@ package report
 
 import (
 	_ "embed"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -27,15 +28,27 @@ func (r Report) Markdown() (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("parse the report's template: %w", err)
 		}
-		var out strings.Builder
-		if err := t.Execute(&out, r); err != nil {
+		var out body
+		if err := t.Execute(&out, r); err == nil {
+			return string(out), nil
+		} else if !errors.Is(err, errFull) {
 			return "", fmt.Errorf("write the report: %w", err)
 		}
-		if out.Len() <= MaxMarkdown {
-			return out.String(), nil
-		}
 	}
-	return "", fmt.Errorf("write the report: it does not fit in %d bytes", MaxMarkdown)
+	return "", fmt.Errorf("write the report: %w", errFull)
+}
+
+var errFull = errors.New("it is too long for a pull request")
+
+// A body takes up to [MaxMarkdown] bytes, and then fails with errFull.
+type body []byte
+
+func (b *body) Write(p []byte) (int, error) {
+	if len(*b)+len(p) > MaxMarkdown {
+		return 0, errFull
+	}
+	*b = append(*b, p...)
+	return len(p), nil
 }
 
 func (r Report) markdownFuncs(space room) template.FuncMap {
