@@ -1,12 +1,12 @@
 package git
 
 import (
-	"cmp"
 	"crypto/sha1"
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -19,7 +19,7 @@ type IndexEntry struct {
 	AssumeUnchanged bool
 }
 
-// EncodeIndex sorts entries, and returns them as a SHA-1 index file of
+// EncodeIndex returns entries, in any order, as a SHA-1 index file of
 // version 2, as gitformat-index(5) describes it.
 func EncodeIndex(entries []IndexEntry) ([]byte, error) {
 	const (
@@ -27,10 +27,14 @@ func EncodeIndex(entries []IndexEntry) ([]byte, error) {
 		maxLength   = 0x0fff
 		alignment   = 8
 	)
-	slices.SortFunc(entries, func(a, b IndexEntry) int { return cmp.Compare(a.Path, b.Path) })
+	sorted := make([]*IndexEntry, len(entries)) // Entries are slow to swap.
+	for i := range entries {
+		sorted[i] = &entries[i]
+	}
+	slices.SortFunc(sorted, func(a, b *IndexEntry) int { return strings.Compare(string(a.Path), string(b.Path)) })
 	b := append(make([]byte, 0, 128*len(entries)), "DIRC\x00\x00\x00\x02"...)
 	b = binary.BigEndian.AppendUint32(b, uint32(len(entries)))
-	for _, e := range entries {
+	for _, e := range sorted {
 		start := len(b)
 		for _, field := range [...]int64{
 			e.Ctime.Unix(), int64(e.Ctime.Nanosecond()), e.Mtime.Unix(), int64(e.Mtime.Nanosecond()),

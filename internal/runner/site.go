@@ -67,10 +67,14 @@ func (r *Runner) Prepare(ctx context.Context, req PrepareRequest, sink Sink) err
 	return clean.setUp(ctx, req.Tree, true, sink)
 }
 
-// Warm checks the base out in the clean workspace, so that checks and reviews
+// Warm checks the base out in a new clean workspace, so that checks and reviews
 // later have only the change to write. It may run beside a builder's turn.
 func (r *Runner) Warm(ctx context.Context, site Site) error {
-	return r.desk(site, layout.Check).fill(ctx, site.Base.Tree)
+	d := r.desk(site, layout.Check)
+	if d.workspace.Exists() {
+		return nil // A recycled one has most of it already.
+	}
+	return d.fill(ctx, site.Base.Tree)
 }
 
 // Snapshot captures the builder's workspace as it is now.

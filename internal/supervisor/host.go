@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 
+	"golang.org/x/sync/errgroup"
+
 	"remit/internal/change"
 	"remit/internal/job"
 	"remit/internal/layout"
@@ -98,13 +100,13 @@ func (h *Host) WritePatch(ctx context.Context, out io.Writer, j *job.Job, from c
 
 // recordPatches writes the patches of j's current round, which has led to w.
 func (h *Host) recordPatches(ctx context.Context, j *job.Job, w job.Work) error {
+	var both errgroup.Group
 	for file, from := range map[ledger.File]change.Tree{ledger.Diff: j.Base.Tree, ledger.Delta: j.Round.Start} {
-		err := h.Ledger(j.ID).Write(j.Round.Number, file, func(out io.Writer) error { return h.WritePatch(ctx, out, j, from, w) })
-		if err != nil {
-			return err
-		}
+		both.Go(func() error {
+			return h.Ledger(j.ID).Write(j.Round.Number, file, func(out io.Writer) error { return h.WritePatch(ctx, out, j, from, w) })
+		})
 	}
-	return nil
+	return both.Wait()
 }
 
 // DropPrivate deletes what a final job no longer needs, such as its session.

@@ -25,7 +25,7 @@ const (
 // worker might have. The manifest stays as it is.
 func (w *Workspace) Overlay(ctx context.Context, tree change.Tree) error {
 	m, err := loadManifest(w.manifestFile())
-	if err != nil {
+	if err != nil || m.tree == tree {
 		return err
 	}
 	deltas, err := w.project.store.Deltas(ctx, m.tree, tree, git.WithDirectories)

@@ -86,10 +86,45 @@ func (d *disk) Close() error { return errors.Join(d.dir.Close(), d.Root.Close())
 func (d *disk) abs(p change.Path) string { return filepath.Join(d.Name(), string(p)) }
 
 // stamp takes one system call, where [os.Root.Lstat] takes two for each part of p.
-func (d *disk) stamp(p change.Path) (stamp, error) {
+func (d *disk) stamp(p change.Path) (stamp, error) { return d.stampAt(d.fd, string(p), p) }
+
+// A cursor stamps paths that come directory by directory. With the directory
+// open, the kernel has only the last part of each to look up.
+type cursor struct {
+	disk *disk
+	dir  change.Path
+	fd   int
+	open bool
+}
+
+// stamp is [disk.stamp].
+func (c *cursor) stamp(p change.Path) (stamp, error) {
+	slash := strings.LastIndexByte(string(p), '/')
+	if slash < 0 {
+		return c.disk.stamp(p)
+	}
+	if dir := p[:slash]; dir != c.dir {
+		c.close()
+		fd, err := unix.Openat(c.disk.fd, string(dir), unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+		c.dir, c.fd, c.open = dir, fd, err == nil
+	}
+	if !c.open {
+		return c.disk.stamp(p)
+	}
+	return c.disk.stampAt(c.fd, string(p[slash+1:]), p)
+}
+
+func (c *cursor) close() {
+	if c.open {
+		unix.Close(c.fd)
+	}
+	c.dir, c.open = "", false
+}
+
+func (d *disk) stampAt(fd int, name string, p change.Path) (stamp, error) {
 	var st unix.Stat_t
 	for {
-		switch err := unix.Fstatat(d.fd, string(p), &st, unix.AT_SYMLINK_NOFOLLOW); {
+		switch err := unix.Fstatat(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW); {
 		case err == nil:
 			return stampOf(&st), nil
 		case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENOTDIR):

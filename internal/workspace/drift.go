@@ -39,7 +39,8 @@ type scanner struct {
 func scan(ctx context.Context, d *disk, m *manifest) (drift, error) {
 	s := scanner{disk: d, manifest: m, children: map[change.Path][]change.Path{}}
 	for p := range m.entries {
-		s.children[parent(p)] = append(s.children[parent(p)], p)
+		dir := parent(p)
+		s.children[dir] = append(s.children[dir], p)
 	}
 	s.group.SetLimit(parallelism())
 	s.group.Go(func() error { return s.directory(ctx, top, false) })
@@ -63,8 +64,10 @@ func (s *scanner) directory(ctx context.Context, dir change.Path, sameNames bool
 			return err
 		}
 	}
+	at := cursor{disk: s.disk}
+	defer at.close()
 	for _, p := range paths {
-		st, err := s.disk.stamp(p)
+		st, err := at.stamp(p)
 		if err == nil {
 			err = s.compare(ctx, file{p, st})
 		}

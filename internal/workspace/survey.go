@@ -89,8 +89,10 @@ func (s *survey) stamps(listed []git.Listed) ([]stamp, error) {
 	}
 	stamps := make([]stamp, len(listed))
 	return stamps, inParallel(reachable, func(part []int) (err error) {
+		at := cursor{disk: s.disk}
+		defer at.close()
 		for _, i := range part {
-			if stamps[i], err = s.disk.stamp(listed[i].Path); err != nil {
+			if stamps[i], err = at.stamp(listed[i].Path); err != nil {
 				return err
 			}
 		}

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"os/exec"
+)
+
+// worktreeByHand is the naive way to make one edit in private.
+const worktreeByHand = `git worktree add -q --detach ../by-hand && cd ../by-hand && echo two >a.txt &&
+	git add -A && git diff --cached >/dev/null && cd ../repo && git worktree remove --force ../by-hand`
+
+// wholeJob times jobs with an instant worker, in turn with the baseline, in a
+// repository of so many copies of the Go distribution.
+func (b *bench) wholeJob(copies int, target float64) error {
+	d := b.newDesk(copies)
+	listed, _ := d.timed(d.command("git", "ls-files", "-z"))
+	files := fmt.Sprintf("%d files", bytes.Count(listed, []byte{0}))
+	runs := b.runs
+	if copies > 1 {
+		runs = min(runs, 3)
+	}
+
+	_, first := d.job([]string{"run", instantTask})
+	var baseline, whole, detach, status []span
+	for range runs {
+		// Each is timed once the disk has caught up with the one before.
+		d.sh("sync")
+		baseline = append(baseline, d.sh(worktreeByHand))
+		d.sh("sync")
+		status = append(status, d.sh("exec git status --short"))
+		_, took := d.job([]string{"run", instantTask})
+		whole = append(whole, took)
+		j, took := d.job([]string{"run", "--detach", instantTask})
+		detach = append(detach, took)
+		d.job([]string{"wait", string(j.ID)})
+	}
+	if d.err == nil {
+		printRatio("Whole job, "+files, median(whole), median(baseline), "a worktree by hand", target)
+		printRatio("First job, "+files, first, median(baseline), "a worktree by hand", 2)
+		printLimit("`run --detach`, "+files, median(detach), median(status)+millis(100), median(status).String()+", `git status`")
+	}
+	if ralphex, err := exec.LookPath("ralphex"); err == nil && copies == 1 {
+		if took := d.ralphex(ralphex); d.err == nil {
+			printRatio("Whole job, "+files, median(whole), took, "ralphex", 0)
+		}
+	}
+	return d.close()
+}
