@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,13 +17,14 @@ import (
 // release is set by the linker in a packaged build.
 var release string
 
-// version returns the release, or else what the Go tool knows of the source.
+// version returns the release, or else what the Go tool knows of the source:
+// its tag, or a pseudo-version that names its commit.
 func version() string {
 	if release != "" {
 		return release
 	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
+	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
+		return info.Main.Version[1:]
 	}
 	return "devel"
 }
