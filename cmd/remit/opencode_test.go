@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -128,7 +129,15 @@ func TestDemoEndsWithAnAcceptedChange(t *testing.T) {
 	w.check(os.RemoveAll(filepath.Join(w.dir, "home/.config")))
 	w.env = append(w.env, "TMPDIR="+tmp)
 
-	r := w.run("remit", "demo", "--json")
+	// The go command keeps its own settings, which it would look for in the new home.
+	settings, err := exec.Command("go", "env", "GOCACHE", "GOMODCACHE", "GOFLAGS", "GOENV").Output()
+	w.check(err)
+	values := strings.Split(string(settings), "\n")
+	w.env = append(w.env, "GOCACHE="+values[0], "GOMODCACHE="+values[1], "GOFLAGS="+values[2], "GOENV="+values[3])
+	module, err := filepath.Abs("../..")
+	w.check(err)
+
+	r := w.run("sh", "-c", `cd "$0" && `+readmeCommands(t, "go run ")[0]+" --json", module)
 	j := unmarshal[service.Job](w, r)
 	if r.status != 0 || j.State != job.Accepted || j.AppliedAt == nil || j.Verification != job.Passed {
 		t.Fatalf("exit %d:\n%s%s", r.status, r.stdout, r.stderr)

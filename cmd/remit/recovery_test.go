@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"remit/internal/job"
 	"remit/internal/sandbox"
+	"remit/internal/service"
 )
 
 // lingering is a builder whose first turn stays, as "sleep 7301".
@@ -147,5 +149,30 @@ func TestARecordThatMatchesNoProcessSignalsNobody(t *testing.T) {
 			c.check(stranger.Process.Signal(syscall.SIGUSR1))
 			c.check(matches(stranger.Wait().Error(), "signal: "+syscall.SIGUSR1.String()))
 		})
+	}
+}
+
+func TestStopEndsTheWorkerOfASuspendedSupervisor(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	id := w.start(`builder() { tool 'echo two >a.txt'; sleep 7205; }`)
+	w.awaitLog(id, "step: bash")
+	pid := *w.job(job.Running, "show", id).SupervisorPID
+	// Not in the middle of a transaction, which would hold every command up.
+	w.check(eventually(func() error {
+		if w.job(job.Running, "show", id).Usage.Steps == 0 {
+			return errors.New("the step is not stored yet")
+		}
+		return nil
+	}))
+	w.check(syscall.Kill(pid, syscall.SIGSTOP))
+	r := w.run("remit", "stop", id)
+	survivors := noProcesses("sleep 7205")
+	w.check(errors.Join(syscall.Kill(pid, syscall.SIGCONT), survivors))
+	if r.status != 1 || !strings.Contains(r.stderr, "does not respond") {
+		t.Errorf("stop exited with %d: %s", r.status, r.stderr)
+	}
+	if j := decoded[service.Job](w, "wait", id); !j.State.Interrupted() || len(j.Changes) != 1 {
+		t.Errorf("the job is %s, with the changes %v", j.State, j.Changes)
 	}
 }

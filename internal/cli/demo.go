@@ -89,6 +89,9 @@ func (a *app) playDemo(ctx context.Context, keep bool) error {
 		return err
 	}
 	a.stdout.Println()
+	if !keep {
+		j.Ledger = "" // It is about to be deleted.
+	}
 	a.printJob(j)
 	a.stdout.Println()
 	if !keep {

@@ -29,7 +29,9 @@ func (a *app) printJob(j service.Job) {
 	a.stdout.Println()
 	a.stdout.printLines(display.Sheet(a.stdout.width(), j))
 	// A path that is not wrapped can be copied.
-	a.stdout.printLines(display.Row(0, "Ledger", plain(j.Ledger)))
+	if j.Ledger != "" {
+		a.stdout.printLines(display.Row(0, "Ledger", plain(j.Ledger)))
+	}
 	if j.State == job.Ready {
 		a.row("To read", "remit diff "+string(j.ID))
 	}

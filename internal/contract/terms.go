@@ -77,7 +77,7 @@ func (t Terms) With(d Draft) (Terms, error) {
 		if err != nil {
 			return Terms{}, err
 		}
-		t.Checks = append(kept, added...)
+		t.Checks = slices.Concat(kept, added)
 	}
 	return t, t.validate()
 }

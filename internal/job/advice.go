@@ -61,7 +61,7 @@ func (j *Job) Advice(unmet []Obstacle) Advice {
 	if j.Spent(a.Verb) != "" {
 		a.Command, a.Owner = a.Command+" --extend", true
 	}
-	a.Owner = a.Owner || j.EditedByHand()
+	a.Owner = a.Owner || j.EditedByHand() || j.Disposal == Uncertain
 	return a
 }
 

@@ -47,7 +47,9 @@ type Job struct {
 	OwnScope   contract.Patterns  `json:"own_scope,omitempty"`
 	OwnChecks  []contract.Check   `json:"own_checks,omitempty"`
 	Admission  contract.Admission `json:"admission"`
-	Worker     Worker             `json:"worker"`
+	// Credentials names the variables that gave its processes one.
+	Credentials []string `json:"credentials,omitempty"`
+	Worker      Worker   `json:"worker"`
 
 	State  State  `json:"state"`
 	Reason Reason `json:"reason,omitempty"`
@@ -140,10 +142,17 @@ type Work struct {
 	OutOfScope []change.Path `json:"out_of_scope,omitempty"`
 	// Secrets lists the files in which the change adds a credential.
 	Secrets []change.Path `json:"secrets,omitempty"`
+	// Unvetted is true if whoever looked did not know all the job's credentials.
+	Unvetted bool `json:"unvetted,omitempty"`
 	// GrownTests lists the test files that are new or have more lines.
 	GrownTests []change.Path `json:"grown_tests,omitempty"`
 	// Runners lists the edited files whose content shows that they steer the checks.
 	Runners []change.Path `json:"runners,omitempty"`
+}
+
+// Matches reports whether a later snapshot found nothing new.
+func (w Work) Matches(s change.Snapshot) bool {
+	return w.Tree == s.Tree && slices.Equal(w.Withheld, s.Withheld)
 }
 
 // Scope returns what j may change.
@@ -157,6 +166,8 @@ func (j *Job) EditedByHand() bool { return j.Tree() != j.Written }
 
 // Begin puts a new job at the start of its first round, on base.
 func (j *Job) Begin(base change.Base) {
+	const mostListed = 100 // A home directory may have any number.
+	base.Withheld = base.Withheld[:min(len(base.Withheld), mostListed)]
 	j.Base = base
 	j.Work = Work{Snapshot: change.Snapshot{Tree: base.Tree}}
 	j.Written = base.Tree
@@ -186,4 +197,10 @@ func (j *Job) Trees() []change.Tree {
 		trees = append(trees, j.Applying.Before, j.Applying.After, j.Applying.Tree)
 	}
 	return slices.DeleteFunc(trees, func(t change.Tree) bool { return t == "" })
+}
+
+// NeedsWorkspace reports whether j's workspace holds files that no snapshot
+// can, and that the owner may yet want.
+func (j *Job) NeedsWorkspace() bool {
+	return j.HasWorkspace && len(j.Work.Withheld) > 0 && j.AppliedAt.IsZero()
 }

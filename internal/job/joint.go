@@ -107,7 +107,7 @@ func (sides Sides) convene(waiting []*Job, now time.Time) (changed []*Job) {
 // toleratesWaiver reports whether j is blocked by nothing but checks, which the
 // owner can waive once the joint review has approved.
 func (j *Job) toleratesWaiver() bool {
-	return j.State == Blocked && j.Review.Tree == j.Tree() && len(j.Review.Blocking()) == 0
+	return j.State == Blocked && !j.Reason.inherited() && j.Review.Tree == j.Tree() && len(j.Review.Blocking()) == 0
 }
 
 // Unreviewed rests the sides that wait for a joint verdict which is not coming.

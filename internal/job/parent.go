@@ -72,14 +72,27 @@ func (j *Job) Rebase(base change.Base, w Work, parents []*Job) {
 	}
 }
 
-// Conflicted returns the ending of a job whose parents' changes do not merge,
-// with each other or with its own.
-func Conflicted(paths []change.Path) Ending {
-	return Ending{
+// Conflicted returns the ending of a job whose parents' changes do not merge:
+// with each other, or if own is set with the job's.
+func (j *Job) Conflicted(paths []change.Path, own bool) Ending {
+	end := Ending{
 		State: Blocked, Reason: MergeConflict,
 		Detail: "the changes that it builds on conflict in " + listPaths(paths),
 		Hint:   "revise a parent so that they agree, then revise this job",
 	}
+	if own {
+		end.Detail = "its change conflicts with what it builds on, in " + listPaths(paths)
+		end.Hint = fmt.Sprintf("remit revise %s has the builder redo those files on the new base", j.ID)
+	}
+	return end
+}
+
+// Redo tells the builder that its edits to some files, given as a patch,
+// did not survive a rebase.
+func (j *Job) Redo(paths []change.Path, patch string) {
+	j.Messages = append(j.Messages, Message{Round: j.Round.Number, Text: fmt.Sprintf(
+		"The work that this task builds on has changed, and conflicted with your edits to %s. "+
+			"Those files are now as that work left them. Make your change to them again. It was:\n\n%s", listPaths(paths), patch)})
 }
 
 func (j *Job) unmetByParents(s Surroundings) (unmet []Obstacle) {
@@ -119,7 +132,7 @@ func (j *Job) Resumption(s Surroundings, extended bool) Verb {
 	stale := slices.ContainsFunc(j.Unmet(s), func(o Obstacle) bool { return o.Gate == GateParentChanged || o.Gate == GateContractChanged })
 	// A parent that has just been resumed is about to change.
 	stale = stale || slices.ContainsFunc(j.Parents, func(p Parent) bool { return s.Kin[p.ID].State.Active() })
-	stuck := j.Reason == DependencyFailed || j.Reason == MergeConflict
+	stuck := j.Reason.inherited()
 	switch {
 	case (stuck || j.State.Interrupted()) && j.Round.Concluded:
 		return VerbReview // Its builder had finished.

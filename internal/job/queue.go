@@ -67,7 +67,7 @@ func (j *Job) Rest(e Ending, now time.Time) {
 	j.Usage.Time = contract.Duration(j.Elapsed(now))
 	j.Dispatch = Dispatch{}
 	j.State, j.Reason, j.Detail, j.Hint = e.State, e.Reason, e.Detail, e.Hint
-	j.Round.Concluded = j.Round.Concluded || j.Usage.Turns > 0 && (e.State == Ready || e.State == Blocked || e.State == NeedsReview)
+	j.Round.Concluded = j.Round.Concluded || e.State == Ready || e.State == NeedsReview || e.State == Blocked && !e.Reason.inherited()
 	if e.State != NeedsInput {
 		j.Question = nil
 	}

@@ -92,6 +92,9 @@ const (
 	Budget    Reason = "budget"
 )
 
+// inherited reports whether r is about a job's parents, and not its own work.
+func (r Reason) inherited() bool { return r == DependencyFailed || r == MergeConflict }
+
 // An Ending is a state in which a job rests, with its explanation.
 type Ending struct {
 	State  State

@@ -35,6 +35,7 @@ func (j *Job) Stop(now time.Time) error {
 // evidence, which is keyed by the tree; undoing the edit brings it back.
 func (j *Job) Observe(w Work, now time.Time) {
 	if w.Tree == j.Tree() {
+		j.Work.Withheld = w.Withheld
 		return
 	}
 	j.Work = w

@@ -3,6 +3,7 @@ package redact
 import (
 	"encoding/base64"
 	"net/url"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -66,6 +67,17 @@ func FromFile(text []byte) []string {
 		}
 	}
 	return distinct(secrets)
+}
+
+// FromPath is [FromFile] for the file at path. A directory has none, and neither
+// has a file that cannot be read or is too large to be settings.
+func FromPath(path string) []string {
+	const maxSettings = 1 << 20
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxSettings {
+		return nil
+	}
+	text, _ := os.ReadFile(path)
+	return FromFile(text)
 }
 
 // fromAssignment returns the value that rest begins with, and what it wraps.

@@ -8,8 +8,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"remit/internal/contract"
+	"remit/internal/fault"
+	"remit/internal/job"
 	"remit/internal/redact"
 	"remit/internal/workspace"
 )
@@ -20,17 +23,32 @@ func (r *Runner) Redactor(repo string, policy contract.Policy) redact.Redactor {
 	secrets := slices.Concat(redact.FromEnviron(r.Environ), r.Account.Secrets())
 	profile, _ := r.User.Profile(policy.Profile, repo)
 	secrets = append(secrets, redact.FromVariables(r.Environ, profile.Env)...)
-	files := slices.Clone(profile.SetupRead)
+	files := slices.Concat(profile.SetupRead, profile.Read)
 	for _, file := range profile.Copy {
 		files = append(files, filepath.Join(repo, string(file)))
 	}
 	for _, file := range files {
-		// What cannot be read here cannot be read by the job.
-		if text, err := os.ReadFile(file); err == nil {
-			secrets = append(secrets, redact.FromFile(text)...)
-		}
+		secrets = append(secrets, redact.FromPath(file)...)
 	}
 	return redact.New(secrets...)
+}
+
+// Credentials names the variables of a job's profile that now hold one.
+func (r *Runner) Credentials(repo string, policy contract.Policy) []string {
+	profile, _ := r.User.Profile(policy.Profile, repo)
+	return slices.DeleteFunc(slices.Clone(profile.Env), func(name string) bool { return len(redact.FromVariables(r.Environ, []string{name})) == 0 })
+}
+
+// Recognises returns an error unless the variables are set that held j's
+// credentials. Without them, one in its change would pass for plain text.
+func (r *Runner) Recognises(j *job.Job) error {
+	for _, name := range j.Credentials {
+		if !slices.ContainsFunc(r.Environ, func(entry string) bool { return strings.HasPrefix(entry, name+"=") }) {
+			return fault.New(fault.InvalidConfig, "job %s was given the credential %s, which is not set here", j.ID, name).
+				WithHint("set %s as it was, so that Remit can keep it out of the change and of what it shows", name)
+		}
+	}
+	return nil
 }
 
 // ScrubSession deletes a job's OpenCode session if it holds a credential, as it

@@ -1,9 +1,11 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"remit/internal/change"
@@ -47,7 +49,7 @@ func (d desk) setUp(ctx context.Context, tree change.Tree, fresh bool, sink Sink
 			return nil
 		}
 		if recipe.Check != "" {
-			err := d.runRecipe(ctx, []contract.Command{recipe.Check}, deadline, sink)
+			err := d.taste(ctx, deadline, sink)
 			if failure, ok := errors.AsType[*SetupError](err); !ok || failure.Result.Status == job.TimedOut || ctx.Err() != nil {
 				return err
 			}
@@ -56,11 +58,37 @@ func (d desk) setUp(ctx context.Context, tree change.Tree, fresh bool, sink Sink
 	return d.cook(ctx, tree, identity, deadline, sink)
 }
 
+// taste runs the recipe's check. New files that it writes are output too.
+func (d desk) taste(ctx context.Context, deadline time.Time, sink Sink) error {
+	before, err := d.workspace.Dirty(ctx, d.rules())
+	if err != nil {
+		return err
+	}
+	checkErr := d.runRecipe(ctx, []contract.Command{d.site.Policy.Setup.Check}, deadline, sink)
+	ctx = context.WithoutCancel(ctx)
+	after, err := d.workspace.Dirty(ctx, d.rules())
+	if err != nil {
+		return err
+	}
+	receipt := d.receipt()
+	for _, p := range after {
+		if slices.Contains(before, p) {
+			continue
+		}
+		if tracked, err := d.project.Holds(ctx, d.site.Base.Tree, p); err != nil {
+			return err
+		} else if !tracked {
+			receipt.Output = append(receipt.Output, p)
+		}
+	}
+	return cmp.Or(d.book().Finish(receipt), checkErr)
+}
+
 // cook runs the recipe, learns what it wrote, and writes the receipt.
 func (d desk) cook(ctx context.Context, tree change.Tree, identity setup.Identity, deadline time.Time, sink Sink) error {
 	recipe := d.site.Policy.Setup
-	if d.side == layout.Build {
-		// The sync below must not undo work that no snapshot has yet.
+	if d.side == layout.Build && d.receipt().Job != "" {
+		// A builder has been here, and the sync below must not undo its work.
 		current, err := d.workspace.Snapshot(ctx, d.rules())
 		if err != nil {
 			return err

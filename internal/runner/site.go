@@ -47,7 +47,9 @@ type PrepareRequest struct {
 func (r *Runner) Prepare(ctx context.Context, req PrepareRequest, sink Sink) error {
 	d := r.desk(req.Site, layout.Build)
 	if !req.Filled || !d.usable() {
-		if err := d.sync(ctx, req.Site.Base.Tree, req.Site.Policy.Setup.Keep.Covers); err != nil {
+		// Only a run of the recipe tells what is kept from a builder's work.
+		keep := func(p change.Path) bool { return !req.SkipSetup && req.Site.Policy.Setup.Keep.Covers(p) }
+		if err := d.sync(ctx, req.Site.Base.Tree, keep); err != nil {
 			return err
 		}
 		if err := errors.Join(d.workspace.Overlay(ctx, req.Tree), d.book().Clear()); err != nil {
@@ -143,7 +145,10 @@ func (d desk) rules() workspace.Rules {
 	receipt := d.receipt()
 	return workspace.Rules{
 		Withhold: d.site.Policy.Withholds,
-		Omit:     func(p change.Path) bool { return receipt.Wrote(p) || slices.Contains(d.profile.Copy, p) },
+		Omit: func(p change.Path) bool {
+			// In the clean workspace, the ignore rules are the change's.
+			return receipt.Wrote(p) || d.side == layout.Check && receipt.Keeps(p) || slices.Contains(d.profile.Copy, p)
+		},
 		Excludes: d.site.Base.Excludes,
 	}
 }

@@ -3,10 +3,13 @@ package sandbox
 import (
 	"path/filepath"
 	"slices"
+
+	"remit/internal/redact"
 )
 
 // homeToolchains are where installers put programs, and the files that choose
-// among their versions, relative to the home. None is a place for credentials.
+// among their versions, relative to the home. Such a file stays hidden if it
+// holds a credential.
 var homeToolchains = []string{
 	".asdf", ".bun/bin", ".cargo/bin", ".deno/bin", ".fnm", ".ghcup", ".goenv", ".jenv",
 	".nix-profile", ".nodenv", ".nvm", ".pyenv", ".rbenv", ".rustup", ".rvm", ".sdkman",
@@ -26,7 +29,9 @@ var mixedDirs = []string{".local", ".local/share", ".cargo", ".config", ".cache"
 func (p *plan) toolchains() []string {
 	var paths []string
 	for _, name := range homeToolchains {
-		paths = append(paths, filepath.Join(p.userHome, name))
+		if path := filepath.Join(p.userHome, name); len(redact.FromPath(path)) == 0 {
+			paths = append(paths, path)
+		}
 	}
 	for _, name := range locationVariables {
 		paths = append(paths, filepath.SplitList(p.vars[name])...)

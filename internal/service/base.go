@@ -2,17 +2,22 @@ package service
 
 import (
 	"context"
+	"path/filepath"
+	"strings"
 
+	"remit/internal/change"
+	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/supervisor"
+	"remit/internal/workspace"
 )
 
 // captureBase copies what the job starts from into the project's own store.
 func (st *start) captureBase(ctx context.Context) error {
 	j, project := st.job, st.host.Project(st.source.Root)
 	if st.req.Base == "" {
-		base, err := project.Capture(ctx, st.source, j.Contract.Policy.Withholds)
+		base, err := project.Capture(ctx, st.source, st.withholding(st.source, j.Contract.Policy))
 		j.Begin(base)
 		return err
 	}
@@ -48,4 +53,18 @@ func (st *start) findParent(ctx context.Context) (*job.Job, error) {
 		return nil, fault.New(fault.NotFound, "job %s is of another repository", parent.ID)
 	}
 	return parent, err
+}
+
+// withholding returns which untracked files stay out of a base: the secret-like
+// ones and, in a repository that holds the user's home, all its dot files.
+func (s *Service) withholding(source workspace.Source, policy contract.Policy) func(change.Path) bool {
+	home, err := filepath.EvalSymlinks(s.getenv("HOME"))
+	if err == nil {
+		home, err = filepath.Rel(source.Root, home)
+	}
+	if err != nil || !filepath.IsLocal(home) {
+		return policy.Withholds
+	}
+	dotFiles := strings.TrimPrefix(home+"/.", "./")
+	return func(p change.Path) bool { return strings.HasPrefix(string(p), dotFiles) || policy.Withholds(p) }
 }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"remit/internal/change"
 	"remit/internal/fault"
@@ -46,6 +47,14 @@ func (s *Service) Diff(ctx context.Context, w io.Writer, ref string, req DiffReq
 		}
 		return err
 	})
+	if j.Work.Unvetted {
+		if err := h.Runner.Recognises(j); err != nil {
+			return Job{}, err
+		}
+		if j.Work, err = h.Inspect(ctx, j, j.Work.Snapshot); err != nil {
+			return Job{}, err
+		}
+	}
 	if req.Round != 0 {
 		if err := writeRound(w, h.Ledger(j.ID), j, req); err != nil {
 			return Job{}, err
@@ -58,7 +67,7 @@ func (s *Service) Diff(ctx context.Context, w io.Writer, ref string, req DiffReq
 				WithHint("give paths from the repository's root; remit show %s lists them", j.ID)
 		}
 	}
-	noteSecrets(w, j)
+	noteOmissions(w, j)
 	if j.Tree() != j.Base.Tree {
 		// Shapes stay: the owner has allowed any that are left, and a patch must apply.
 		redacted := h.Redactor(j).KnownOnly().Writer(w)
@@ -70,7 +79,12 @@ func (s *Service) Diff(ctx context.Context, w io.Writer, ref string, req DiffReq
 	return view(ctx, h, j)
 }
 
-func noteSecrets(w io.Writer, j *job.Job) {
+func noteOmissions(w io.Writer, j *job.Job) {
+	for _, notice := range j.Notices {
+		if notice.Code == job.WarnTooLarge || notice.Code == job.WarnUnsaved {
+			fmt.Fprintf(w, "# %s: %s\n", notice.Code, strings.ReplaceAll(notice.Message, "\n", " "))
+		}
+	}
 	for _, path := range j.Work.Secrets {
 		fmt.Fprintf(w, "# %s is not shown: the change adds a credential to it\n", path.Display())
 	}
@@ -95,7 +109,7 @@ func writeRound(w io.Writer, l ledger.Ledger, j *job.Job, req DiffRequest) error
 		}
 	}
 	if req.Round == j.Round.Number {
-		noteSecrets(w, j)
+		noteOmissions(w, j)
 	}
 	for _, f := range files {
 		if len(req.Paths) == 0 || slices.ContainsFunc(req.Paths, f.within) {
@@ -105,51 +119,4 @@ func writeRound(w io.Writer, l ledger.Ledger, j *job.Job, req DiffRequest) error
 		}
 	}
 	return nil
-}
-
-// OpenLog returns the log of a job, which grows while the job is active.
-func (s *Service) OpenLog(ctx context.Context, ref string) (*Log, Job, error) {
-	h, j, err := s.find(ctx, ref)
-	if err != nil {
-		return nil, Job{}, err
-	}
-	v, err := view(ctx, h, j)
-	return &Log{path: h.Ledger(j.ID).LogPath()}, v, err
-}
-
-// A Log is a position in a job's log.
-type Log struct {
-	path   string
-	offset int64
-}
-
-// WriteTo writes what has been logged since the last call.
-func (l *Log) WriteTo(w io.Writer) (int64, error) {
-	f, err := os.Open(l.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return 0, nil
-	}
-	if err != nil {
-		return 0, fmt.Errorf("read the log: %w", err)
-	}
-	defer f.Close()
-	if _, err := f.Seek(l.offset, io.SeekStart); err != nil {
-		return 0, fmt.Errorf("read the log: %w", err)
-	}
-	n, err := io.Copy(w, f)
-	l.offset += n
-	return n, err
-}
-
-// Skip moves past all that has been logged so far.
-func (l *Log) Skip() { l.SkipAllBut(0) }
-
-// SkipAllBut moves on to the last n bytes, and reports whether that left any out.
-func (l *Log) SkipAllBut(n int64) bool {
-	info, err := os.Stat(l.path)
-	if err != nil || info.Size()-n <= l.offset {
-		return false
-	}
-	l.offset = info.Size() - n
-	return true
 }

@@ -69,6 +69,7 @@ func staff(r *runner.Runner, requested string) (job.Worker, error) {
 
 // advise records on j what its requester should know before a token is spent.
 func advise(r *runner.Runner, j *job.Job) {
+	j.Credentials = r.Credentials(j.Repo, j.Contract.Policy)
 	priced := true
 	j.Notice(job.WarnCostUnenforced, "")
 	j.Notice(job.WarnProfileUnused, "")

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 
 	"remit/internal/contract"
@@ -95,7 +96,7 @@ func (st steering) apply(ctx context.Context, h *supervisor.Host, c Caller, a *a
 	if err := j.Takes(st.verb); err != nil {
 		return err
 	}
-	if err := st.permit(c, j); err != nil {
+	if err := cmp.Or(st.permit(c, j), h.Runner.Recognises(j)); err != nil {
 		return err
 	}
 	if st.Extend {
@@ -107,11 +108,11 @@ func (st steering) apply(ctx context.Context, h *supervisor.Host, c Caller, a *a
 	}
 	advise(h.Runner, j)
 	j.Steer(a.lease.ID, c.party(a.lease))
-	if j.Contract.Version != a.mission.Version {
+	if j.Contract.Version != a.mission.Version || j.Work.Unvetted {
 		if err := j.Rebind(a.mission); err != nil {
 			return err
 		}
-		work, err := h.Inspect(ctx, j, j.Work.Snapshot) // The scope may be another now.
+		work, err := h.Inspect(ctx, j, j.Work.Snapshot) // The scope, or what is known to be secret, is another now.
 		if err != nil {
 			return err
 		}

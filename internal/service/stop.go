@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"time"
 
 	"remit/internal/fault"
 	"remit/internal/job"
@@ -17,7 +18,26 @@ func (s *Service) Stop(ctx context.Context, c Caller, ref string) (Job, error) {
 	if err := requestStop(ctx, h.Store, c, j.ID); err != nil {
 		return Job{}, err
 	}
-	return s.Wait(ctx, string(j.ID), Forever, nil)
+	return s.awaitStop(ctx, j.ID)
+}
+
+// stallLook is how often a stop that takes long looks for a stalled supervisor.
+const stallLook = 5 * time.Second
+
+func (s *Service) awaitStop(ctx context.Context, id job.ID) (Job, error) {
+	for {
+		v, err := s.Wait(ctx, string(id), stallLook, nil)
+		if err != nil || !v.State.Active() {
+			return v, err
+		}
+		h, j, err := s.find(ctx, string(id))
+		if err == nil {
+			err = h.Relieve(ctx, j)
+		}
+		if err != nil {
+			return Job{}, err
+		}
+	}
 }
 
 // StopAll stops every queued and running job on this machine.
@@ -43,7 +63,7 @@ func (s *Service) stopEach(ctx context.Context, db *store.Store, c Caller, jobs 
 	}
 	stopped := JobList{Jobs: []Job{}}
 	for _, j := range jobs {
-		v, err := s.Wait(ctx, string(j.ID), Forever, nil)
+		v, err := s.awaitStop(ctx, j.ID)
 		if err != nil {
 			return JobList{}, err
 		}

@@ -179,7 +179,7 @@ func (sub *submission) capture(ctx context.Context, h *supervisor.Host, level co
 		base, captured := bases[from]
 		var err error
 		if !captured && from.commit == "" {
-			base, err = h.Project(t.Repo).Capture(ctx, t.Source, t.Policy.Withholds)
+			base, err = h.Project(t.Repo).Capture(ctx, t.Source, sub.withholding(t.Source, t.Policy))
 		} else if !captured {
 			base, err = h.Project(t.Repo).CaptureRevision(ctx, t.Source, from.commit)
 		}

@@ -37,7 +37,7 @@ func (s *Service) Try(ctx context.Context, t Trial) (results []job.CheckResult, 
 	r.Self = s.executable
 	data, site := s.data(), runner.Site{Job: job.ID(supervisor.NewID()), Repo: t.Source.Root, Policy: t.Policy, Sandbox: t.Sandbox}
 	project := workspace.OpenProject(data.Project(site.Repo))
-	if site.Base, err = project.Capture(ctx, t.Source, t.Policy.Withholds); err != nil {
+	if site.Base, err = project.Capture(ctx, t.Source, s.withholding(t.Source, t.Policy)); err != nil {
 		return nil, err
 	}
 	inUse := flock.New(data.UseLock(site.Repo))

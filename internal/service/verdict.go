@@ -48,7 +48,7 @@ func (s *Service) RecordVerdict(ctx context.Context, c Caller, ref, text string,
 		}
 		r, level, err := s.ready(ctx)
 		if err == nil {
-			err = level.Admit(j.Contract.Checks)
+			err = cmp.Or(level.Admit(j.Contract.Checks), r.Recognises(j))
 		}
 		if err != nil {
 			return err

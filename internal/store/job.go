@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"remit/internal/change"
 	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/job"
@@ -92,11 +93,18 @@ func (tx *Tx) AddJob(ctx context.Context, j *job.Job, brief job.Brief) error {
 	return put(ctx, tx, `INSERT INTO briefs (doc, job) VALUES (?, ?)`, brief, j.ID)
 }
 
+// A standing is all of a job that other jobs may be waiting on.
+type standing struct {
+	state  job.State
+	tree   change.Tree
+	awaits job.Wait
+}
+
 // SaveJob stores j. If its state has changed, that is audited.
 func (tx *Tx) SaveJob(ctx context.Context, j *job.Job) error {
-	var before job.Kin
-	var inLine bool
-	err := tx.tx.QueryRowContext(ctx, `SELECT state, tree, ticket IS NOT NULL FROM jobs WHERE id = ?`, j.ID).Scan(&before.State, &before.Tree, &inLine)
+	var before standing
+	err := tx.tx.QueryRowContext(ctx, `SELECT state, tree, coalesce(doc ->> '$.dispatch.awaits', '') FROM jobs WHERE id = ?`, j.ID).
+		Scan(&before.state, &before.tree, &before.awaits)
 	if err != nil && !errors.Is(err, sql.ErrNoRows) {
 		return fmt.Errorf("read the state of job %s: %w", j.ID, err)
 	}
@@ -114,11 +122,13 @@ func (tx *Tx) SaveJob(ctx context.Context, j *job.Job) error {
 	if err != nil {
 		return err
 	}
-	tx.lineMoved = tx.lineMoved || inLine != j.InLine()
-	if j.Batch != "" && before != (job.Kin{State: j.State, Tree: j.Tree()}) {
-		tx.unsettled = append(tx.unsettled, j.ID)
+	if before != (standing{j.State, j.Tree(), j.Dispatch.Awaits}) {
+		tx.lineMoved = true
+		if j.Batch != "" {
+			tx.unsettled = append(tx.unsettled, j.ID)
+		}
 	}
-	if j.State == before.State {
+	if j.State == before.state {
 		return nil
 	}
 	return tx.AuditJob(ctx, j, Event{Kind: JobState, Actor: Host, Detail: Detail{State: j.State, Reason: j.Reason, Disposal: j.Disposal}})

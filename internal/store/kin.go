@@ -56,7 +56,7 @@ func (r Reader) Batch(ctx context.Context, id job.BatchID) ([]*job.Job, error) {
 // Sides returns the jobs of a batch that its joint review judges.
 func (r Reader) Sides(ctx context.Context, id job.BatchID) (job.Sides, error) {
 	jobs, err := r.Batch(ctx, id)
-	return slices.DeleteFunc(jobs, func(j *job.Job) bool { return j.Joint == nil }), err
+	return slices.DeleteFunc(jobs, func(j *job.Job) bool { return j.Joint == nil || j.State == job.Discarded }), err
 }
 
 // settle draws the consequences of what has happened to jobs of batches: for

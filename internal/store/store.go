@@ -84,9 +84,9 @@ type Tx struct {
 	Now time.Time
 
 	tx *sql.Tx
-	// lineMoved is set when a job joins the line or frees a slot.
+	// lineMoved is set when a job may have joined the line or freed a slot.
 	lineMoved bool
-	// unsettled lists the jobs of batches whose state or tree has changed.
+	// unsettled lists the jobs of batches whose standing has changed.
 	unsettled []job.ID
 }
 

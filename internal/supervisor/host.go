@@ -68,7 +68,7 @@ func (h *Host) Observe(ctx context.Context, j *job.Job) (*job.Job, error) {
 		return j, nil
 	}
 	work, err := h.look(ctx, j)
-	if err != nil || work.Tree == j.Tree() {
+	if err != nil || j.Work.Matches(work.Snapshot) {
 		return j, err
 	}
 	return h.Store.UpdateJob(ctx, j.ID, func(tx *store.Tx, j *job.Job) error {
@@ -84,7 +84,7 @@ func (h *Host) look(ctx context.Context, j *job.Job) (job.Work, error) {
 		return j.Work, nil
 	}
 	snapshot, err := h.Runner.Snapshot(ctx, site)
-	if err != nil || snapshot.Tree == j.Tree() {
+	if err != nil || j.Work.Matches(snapshot) {
 		return j.Work, err
 	}
 	return h.Inspect(ctx, j, snapshot)
@@ -93,6 +93,9 @@ func (h *Host) look(ctx context.Context, j *job.Job) (job.Work, error) {
 // WritePatch writes the diff from a tree to w's, with credentials redacted.
 // The files in which w adds one are left out: see [job.Work].
 func (h *Host) WritePatch(ctx context.Context, out io.Writer, j *job.Job, from change.Tree, w job.Work) error {
+	if err := h.Runner.Recognises(j); err != nil {
+		return err
+	}
 	redacted := h.Redactor(j).Writer(out)
 	err := h.Project(j.Repo).Diff(ctx, redacted, from, w.Tree, workspace.DiffOptions{Except: w.Secrets})
 	return errors.Join(err, redacted.Close())

@@ -3,6 +3,7 @@ package supervisor
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"remit/internal/change"
 	"remit/internal/job"
@@ -35,19 +36,39 @@ func (d *driver) inherit(ctx context.Context) (outcome, error) {
 		return nil, nil
 	}
 
+	return d.rebase(ctx, parents)
+}
+
+// rebase merges the parents' changes, and the job's own on top of them.
+func (d *driver) rebase(ctx context.Context, parents []*job.Job) (outcome, error) {
+	j, project := d.job, d.Project(d.job.Repo)
+	blocked := func(conflicts []change.Path, own bool) outcome {
+		return func(tx *store.Tx, j *job.Job) error {
+			j.Rest(j.Conflicted(conflicts, own), tx.Now)
+			return nil
+		}
+	}
 	base, conflicts, err := d.mergeAncestors(ctx, parents)
-	tree := base.Tree
-	if err == nil && len(conflicts) == 0 && j.Tree() != j.Base.Tree {
-		tree, conflicts, err = d.Project(j.Repo).Merge(ctx, j.Base.Tree, base.Tree, j.Tree())
+	if err != nil {
+		return nil, err
+	} else if len(conflicts) > 0 {
+		return blocked(conflicts, false), nil
+	}
+	tree, redo, err := project.Merge(ctx, j.Base.Tree, base.Tree, j.Tree())
+	var lost cappedText
+	if err == nil && len(redo) > 0 && j.Dispatch.Step == job.StepBuild {
+		// A builder is next, and can make the conflicting edits again.
+		if tree, err = project.Graft(ctx, j.Tree(), j.Base.Tree, redo); err == nil {
+			err = d.WritePatch(ctx, &lost, j, tree, j.Work)
+		}
+		if err == nil {
+			tree, _, err = project.Merge(ctx, j.Base.Tree, base.Tree, tree)
+		}
 	}
 	if err != nil {
 		return nil, err
-	}
-	if len(conflicts) > 0 {
-		return func(tx *store.Tx, j *job.Job) error {
-			j.Rest(job.Conflicted(conflicts), tx.Now)
-			return nil
-		}, nil
+	} else if tree == "" {
+		return blocked(redo, true), nil
 	}
 	moved := *j
 	moved.Base = base
@@ -57,6 +78,9 @@ func (d *driver) inherit(ctx context.Context) (outcome, error) {
 	}
 	return nil, d.update(ctx, func(tx *store.Tx, j *job.Job) error {
 		j.Rebase(base, work, parents)
+		if len(redo) > 0 {
+			j.Redo(redo, strings.ToValidUTF8(lost.kept.String(), ""))
+		}
 		return audit(ctx, tx, j, store.JobSnapshot, store.Detail{})
 	})
 }

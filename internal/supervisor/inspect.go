@@ -18,7 +18,7 @@ import (
 func (h *Host) Inspect(ctx context.Context, j *job.Job, snapshot change.Snapshot) (job.Work, error) {
 	in := inspection{
 		job: j, project: h.Project(j.Repo), redactor: h.Redactor(j),
-		work: job.Work{Snapshot: snapshot}, links: map[change.Path]workspace.Content{},
+		work: job.Work{Snapshot: snapshot, Unvetted: h.Runner.Recognises(j) != nil}, links: map[change.Path]workspace.Content{},
 	}
 	if snapshot.Tree != j.Base.Tree {
 		if err := in.run(ctx); err != nil {

@@ -45,7 +45,7 @@ func (h *Host) claim(ctx context.Context, j *job.Job, side layout.Side) error {
 	})
 	for _, owner := range owners {
 		old := project.Workspace(side.Workspace(owner.ID))
-		if owner.State.Active() || wanted(owner) && !crowded && old.Files() < cheapCheckout {
+		if owner.State.Active() || wanted(owner) && !crowded && (old.Files() < cheapCheckout || owner.State == job.NeedsInput) {
 			continue
 		}
 		// Whatever keeps one from being taken, a fresh checkout will do.
@@ -87,10 +87,15 @@ func (h *Host) Vacate(ctx context.Context, id job.ID, side layout.Side, take fun
 	if j.State.Active() || j.Disposal == job.Uncertain {
 		return ErrInUse
 	}
-	if side == layout.Build && j.HasWorkspace && !j.State.Final() {
-		if _, err := h.Observe(ctx, j); err != nil {
+	if side == layout.Build {
+		if j, err = h.Observe(ctx, j); err != nil {
 			return err
 		}
+		if j.NeedsWorkspace() {
+			return ErrInUse
+		}
+	}
+	if side == layout.Build && j.HasWorkspace && !j.State.Final() {
 		_, err := h.Store.UpdateJob(ctx, id, func(_ *store.Tx, j *job.Job) error {
 			j.HasWorkspace = false
 			return nil

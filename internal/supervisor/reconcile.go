@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"strings"
 	"time"
@@ -74,6 +75,9 @@ func (h *Host) markLost(ctx context.Context, j *job.Job) error {
 	lastSeen, lastWords := h.remains(j)
 	gone := j.Process == nil || proc.Reap(ctx, proc.Record(*j.Process))
 	end := job.Ending{State: job.Lost, Detail: "its supervisor died" + lastWords}
+	if !gone {
+		end.Hint = fmt.Sprintf("end the processes with %s=%s in their environment, or resume it with --owner", proc.MarkVariable, j.Process.Mark)
+	}
 	save := func(*job.Job) {}
 	if j.State == job.Running && j.Dispatch.Prepared && j.Dispatch.Step == job.StepBuild {
 		save = h.salvage(ctx, j)
@@ -142,4 +146,23 @@ func (h *Host) confirmGone(ctx context.Context, j *job.Job) error {
 		return tx.AuditJob(ctx, j, store.Event{Kind: store.JobDisposal, Actor: store.Host, Detail: store.Detail{Disposal: j.Disposal}})
 	})
 	return err
+}
+
+// stalled is how long a living supervisor may give no sign of life.
+const stalled = 10 * time.Second
+
+// Relieve ends the processes of a running job whose supervisor lives but has
+// stalled, as one does that was suspended, and then returns an error that says
+// so. With a supervisor that works it does nothing.
+func (h *Host) Relieve(ctx context.Context, j *job.Job) error {
+	info, err := os.Stat(h.data().SupervisorLock(j.Dispatch.Supervisor))
+	if err != nil || j.State != job.Running || time.Since(info.ModTime()) < stalled {
+		return nil
+	}
+	worker := "its processes are gone"
+	if j.Process != nil && !proc.Reap(ctx, proc.Record(*j.Process)) {
+		worker = "some of its processes may still be running"
+	}
+	return fault.New(fault.Unavailable, "the supervisor of job %s does not respond; %s", j.ID, worker).
+		WithHint("resume it with kill -CONT %d, or end it with kill -KILL %[1]d; the work is kept either way", j.Dispatch.PID)
 }

@@ -23,7 +23,9 @@ func (d *driver) build(ctx context.Context) (outcome, error) {
 	switch {
 	case result.Oversize != nil:
 		return func(tx *store.Tx, j *job.Job) error {
-			j.Unsaved(result.Oversize)
+			if j.Unsaved(result.Oversize); ctx.Err() != nil {
+				return nil // It rests for the reason that it was stopped.
+			}
 			j.Rest(job.Ending{State: job.Failed, Reason: job.WorkerFailed, Detail: "too_large: " + result.Oversize.Message, Hint: result.Oversize.Hint}, tx.Now)
 			return nil
 		}, turnErr
