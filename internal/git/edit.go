@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"remit/internal/change"
@@ -34,6 +35,9 @@ func (r Repo) Edit(ctx context.Context, base change.Tree, edit func(*Editor) err
 }
 
 func (r Repo) startImport(ctx context.Context, base change.Tree) (*dialogue, error) {
+	// Compressing would take a third of a first capture's time, and inflating as
+	// much of each checkout's. [Store.Retain] compresses later.
+	r.flags = slices.Concat(r.flags, []string{"-c", "pack.compression=0"})
 	d, err := r.start(ctx, "fast-import", "--quiet", "--done", "--depth=0", "--big-file-threshold=16m")
 	if err != nil {
 		return nil, err

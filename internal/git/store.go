@@ -123,7 +123,7 @@ func (s Store) Retain(ctx context.Context, trees []ID) error {
 	if err != nil {
 		return err
 	}
-	out, err := s.output(ctx, terminated(trees, '\n'), "pack-objects", "--revs", "--quiet", "--window=0", "objects/pack/pack")
+	out, err := s.output(ctx, terminated(trees, '\n'), "pack-objects", "--revs", "--quiet", "--window=0", "--no-reuse-object", "objects/pack/pack")
 	if err != nil {
 		return err
 	}
