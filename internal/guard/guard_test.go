@@ -89,7 +89,7 @@ func TestWritesToTheRepositoryAreDenied(t *testing.T) {
 		`nohup nice -n 5 timeout -k 1 5 rm a.go`, `find . -exec rm {} \;`, `find src -delete`, `find /tmp/other -exec cp {} src \;`, `find src -execdir touch x \;`,
 		`echo >log-$$`, `out=a.go; echo >$out`, `o=/tmp/x; o=a.go; rm $o`, `o="/tmp/x a.go"; rm $o`, `T=$(mktemp -p .); echo >$T`, `T=$(mktemp x.XXX); echo >$T`,
 		`for f in /tmp/x a.go; do rm $f; done`, `for f in a ../repo/a; do echo >/tmp/$f.go; done`,
-		`uv run sed -i s/a/b/ a.go`, `uv -q run --with x -- sed -i s/a/b/ a.go`, `pnpm exec sed -i s/a/b/ a.go`, `npx -c 'rm a.go'`,
+		`uv run sed -i s/a/b/ a.go`, `uv -q run --with x -- sed -i s/a/b/ a.go`, `pnpm exec sed -i s/a/b/ a.go`, `npx -c 'rm a.go'`, `npx pnpm@9 dlx rm a.go`,
 		`go fmt ./...`, `go fmt`, `cd /tmp && go -C /repo fmt ./src`, `curl -O https://example.com/x`, `curl -fsSLO x`, `wget https://example.com/x`, `cd /tmp && wget -P /repo x`,
 		`git checkout -B main HEAD~3`, `git switch -C main HEAD~3`, `git submodule foreach --recursive 'git reset --hard'`,
 		`remit report -o r.md`, `cd /tmp && remit -C /repo report last --output=r.md`,
