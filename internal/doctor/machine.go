@@ -13,7 +13,6 @@ import (
 	"remit/internal/config"
 	"remit/internal/contract"
 	"remit/internal/git"
-	"remit/internal/login"
 )
 
 func (e *exam) loginShell(ctx context.Context) {
@@ -36,7 +35,7 @@ func (e *exam) git(ctx context.Context) {
 
 // identity only warns: nothing but diff --mail needs one.
 func (e *exam) identity(ctx context.Context) {
-	author, err := login.Author(ctx, e.service.Dir(), e.service.Environ())
+	author, err := git.Author(ctx, e.service.Dir(), e.service.Environ())
 	if err != nil {
 		e.problem("identity", Warn, err)
 		return

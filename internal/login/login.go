@@ -114,7 +114,8 @@ func (e Environment) Additions(environ []string) map[string]string {
 func (e Environment) Extend(environ []string) []string {
 	extended := slices.Clone(environ)
 	for name, value := range e.Additions(environ) {
-		extended = append(without(extended, name), name+"="+value)
+		extended = slices.DeleteFunc(extended, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
+		extended = append(extended, name+"="+value)
 	}
 	return extended
 }
@@ -136,11 +137,4 @@ func lookup(environ []string, name string) (value string, set bool) {
 		}
 	}
 	return "", false
-}
-
-func without(environ []string, drop ...string) []string {
-	return slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return slices.Contains(drop, name)
-	})
 }
