@@ -9,9 +9,12 @@ import (
 	"strings"
 )
 
+// FixedWorkspace is where a command under [Bubblewrap] sees its workspace.
+const FixedWorkspace = "/run/remit/work"
+
 // fixedPlaces are the same for every workspace, so that build caches hit.
 var fixedPlaces = places{
-	workspace: "/run/remit/work",
+	workspace: FixedWorkspace,
 	home:      "/run/remit/home",
 	shell:     "/run/remit/shell",
 	tmp:       "/tmp",

@@ -5,10 +5,8 @@ import (
 	"strings"
 
 	"remit/internal/redact"
+	"remit/internal/sandbox"
 )
-
-// sandboxWorkspace is where a worker under bubblewrap sees its workspace.
-const sandboxWorkspace = "/run/remit/work"
 
 // A place is a directory of this machine, with what stands for it elsewhere.
 type place struct {
@@ -26,7 +24,7 @@ func (s *Service) places(repo string) []place {
 			places = append(places, place{regexp.MustCompile(`(\w?)` + pattern + `([\w-]?)`), name})
 		}
 	}
-	add(sandboxWorkspace, "", ".")
+	add(sandbox.FixedWorkspace, "", ".")
 	add(s.data().Project(repo), `/workspaces/[\w-]+`, ".")
 	add(repo, "", ".")
 	add(s.dirs.Cache, "", "[cache]")
