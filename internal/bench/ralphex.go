@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 )
 
-// ralphexWorker stands in for Claude Code, and returns at once: from a task
-// with the plan ticked off and one edit committed, from a review content.
+// ralphexWorker stands in for Claude Code, and returns at once. For a task it
+// ticks off the plan and commits one edit; in a review it finds nothing.
 const ralphexWorker = `#!/bin/sh
 cat >/dev/null
 signal=REVIEW_DONE

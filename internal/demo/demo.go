@@ -12,7 +12,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"remit/internal/opencode"
@@ -62,12 +61,12 @@ func (s *Stage) build(ctx context.Context, tools opencode.Tools, sandbox string,
 		return !slices.Contains([]string{"PATH", "LANG", "LC_ALL", "TERM", "TZ", "GORACE"}, name)
 	})
 	s.Environ = append(s.Environ,
-		"HOME="+filepath.Join(s.dir, "home"), "REMIT_HOME="+filepath.Join(s.dir, "remit"), "OPENCODE_CONFIG_CONTENT="+s.model.Config())
+		"HOME="+filepath.Join(s.dir, "home"), "REMIT_HOME="+s.Home(), "OPENCODE_CONFIG_CONTENT="+s.model.Config())
 
 	content := map[string][]byte{
 		"home/.gitconfig": []byte("[user]\n\tname = Remit demo\n\temail = demo@remit.invalid\n"),
-		"remit/config.toml": fmt.Appendf(nil, "sandbox = %q\n[opencode]\npath = %s\n[ponytail]\ndir = %s\n",
-			sandbox, strconv.Quote(tools.Executable), strconv.Quote(tools.PonytailDir())),
+		"remit/config.toml": fmt.Appendf(nil, "sandbox = %q\n[opencode]\npath = %q\n[ponytail]\ndir = %q\n",
+			sandbox, tools.Executable, tools.PonytailDir()),
 	}
 	for from, to := range map[string]string{"bytes.sh": "bytes.sh", "test.sh": "test.sh", "remit.toml": ".remit.toml"} {
 		if content["repo/"+to], err = files.ReadFile("files/" + from); err != nil {

@@ -2,14 +2,10 @@ package opencode
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"remit/internal/fault"
 )
@@ -115,49 +111,4 @@ func (a Account) readLogins() (map[string]login, error) {
 func (a Account) enabled(provider string) bool {
 	s := a.settings
 	return !slices.Contains(s.Disabled, provider) && (s.Enabled == nil || slices.Contains(s.Enabled, provider))
-}
-
-// Variables that stand in for files.
-const (
-	configContent = "OPENCODE_CONFIG_CONTENT"
-	authContent   = "OPENCODE_AUTH_CONTENT"
-)
-
-// An environment maps variables to their values.
-type environment map[string]string
-
-func parseEnvironment(environ []string) environment {
-	env := make(environment, len(environ))
-	for _, entry := range environ {
-		if name, value, ok := strings.Cut(entry, "="); ok {
-			env[name] = value
-		}
-	}
-	return env
-}
-
-// xdgFile returns the path of one of OpenCode's files, under the directory
-// that variable names or else under fallback in the home directory. It returns
-// "" when there is neither, so as never to read from the working directory.
-func (e environment) xdgFile(variable, fallback, name string) string {
-	dir := cmp.Or(e[variable], within(e["HOME"], fallback))
-	return within(dir, filepath.Join("opencode", name))
-}
-
-// within joins dir and name, unless dir is unknown.
-func within(dir, name string) string {
-	if dir == "" {
-		return ""
-	}
-	return filepath.Join(dir, name)
-}
-
-// readSource reads a file. One that is not there has no text.
-func readSource(path string) (source, error) {
-	text, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return source{}, fault.New(fault.InvalidConfig, "cannot read OpenCode's settings: %w", err).
-			WithHint("check that path's owner and permissions")
-	}
-	return source{name: path, dir: filepath.Dir(path), text: bytes.TrimPrefix(text, []byte("\ufeff"))}, nil
 }

@@ -27,8 +27,8 @@ func isCredentialVariable(name string) bool { return credentialVariable.MatchStr
 // Secrets returns the credentials in the user's settings, logins, environment
 // and cloud SDK files, for any provider.
 //
-// Each call reads the logins again, because
-// OpenCode rotates tokens while it runs; those seen at loading are kept too.
+// Each call reads the logins again, because OpenCode rotates tokens while it
+// runs; those seen at loading are kept too.
 func (a Account) Secrets() []string {
 	logins, _ := a.readLogins() // a rewrite in progress leaves the known ones
 	secrets := slices.Concat(a.secrets, loginSecrets(logins))

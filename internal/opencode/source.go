@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -23,6 +24,16 @@ type source struct {
 	name string
 	dir  string // what a relative {file:…} starts from
 	text []byte
+}
+
+// readSource reads a file. One that is not there has no text.
+func readSource(path string) (source, error) {
+	text, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return source{}, fault.New(fault.InvalidConfig, "cannot read OpenCode's settings: %w", err).
+			WithHint("check that path's owner and permissions")
+	}
+	return source{name: path, dir: filepath.Dir(path), text: bytes.TrimPrefix(text, []byte("\ufeff"))}, nil
 }
 
 // An object is a JSON object whose values Remit passes on unread.

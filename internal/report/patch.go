@@ -20,8 +20,8 @@ const (
 	maxHeaderBytes = 64 << 10
 )
 
-// A Patch is written a git patch of any size, and keeps every file's counts
-// and a bounded part of its lines. The zero value is an empty patch.
+// A Patch is a writer that takes a git patch of any size, and keeps every file's
+// counts and a bounded part of its lines. The zero value is an empty patch.
 type Patch struct {
 	Files          []File
 	Added, Removed int
