@@ -134,7 +134,7 @@ func (r *resolver) admitTaskFile(path, repo string) error {
 	case !holds(r.fileDir) && !holds(repo):
 		return fault.New(fault.OwnerRequired, "%s lies outside the batch file's directory and the task's repository", path).
 			WithHint("move it into one of them, or write the text in task")
-	case change.Path(path).SecretLike(), change.Path(target).SecretLike():
+	case change.Path(path).SecretLike(), change.Path(target).SecretLike(), change.Path(target).InGit():
 		return fault.New(fault.OwnerRequired, "%s looks like a file of credentials", path).
 			WithHint("name another file, or write the text in task")
 	}

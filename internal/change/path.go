@@ -1,6 +1,7 @@
 package change
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -24,6 +25,11 @@ func (p Path) Display() string {
 func (p Path) Within(dir Path) bool {
 	rest, ok := strings.CutPrefix(string(p), string(dir))
 	return ok && (rest == "" || rest[0] == '/')
+}
+
+// InGit reports whether p lies in a .git directory, however that is spelled.
+func (p Path) InGit() bool {
+	return slices.Contains(strings.Split(strings.ToLower(string(p)), "/"), ".git")
 }
 
 // rawPrefix marks the text form of a path that is not UTF-8.

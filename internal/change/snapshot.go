@@ -43,6 +43,6 @@ type Plan struct {
 	Before Tree `json:"before"`
 	// After is Before with the change merged in.
 	After Tree `json:"after"`
-	// Merged says that After holds edits of the user's besides the
+	// Merged says that After holds edits of the user's besides the change.
 	Merged bool `json:"merged"`
 }

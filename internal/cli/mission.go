@@ -37,7 +37,7 @@ func (a *app) missionAction(do func(ctx context.Context, arg string) (service.Mi
 	})
 }
 
-func termFlags(cmd *cobra.Command, d *contract.Draft, ttl *string) {
+func draftFlags(cmd *cobra.Command, d *contract.Draft, ttl *string) {
 	f := cmd.Flags()
 	f.StringVar(&d.Objective, "objective", "", "the `TEXT` that says what the work is for")
 	f.StringArrayVar(&d.Criteria, "criterion", nil, "the `TEXT` of an outcome that the mission needs (repeatable)")
@@ -70,7 +70,7 @@ func (a *app) missionOpenCommand() *cobra.Command {
 			return a.service.OpenMission(ctx, a.caller(), ".", draft, ttl)
 		}),
 	}
-	termFlags(cmd, &draft, &ttl)
+	draftFlags(cmd, &draft, &ttl)
 	a.holderFlag(cmd)
 	return cmd
 }
@@ -89,7 +89,7 @@ new version, revokes every lease, stops its running jobs and voids their evidenc
 			return a.service.AmendMission(ctx, a.caller(), contract.MissionID(id), draft, ttl)
 		}),
 	}
-	termFlags(cmd, &draft, &ttl)
+	draftFlags(cmd, &draft, &ttl)
 	a.leaseFlags(cmd)
 	return cmd
 }
@@ -195,7 +195,7 @@ func (a *app) printMission(m service.Mission) {
 		return fmt.Sprintf("%s %s %s", c.ID, good.Render("met"), c.Text)
 	})...)
 	a.row("Non-goals", m.NonGoals...)
-	a.row("Scope", contract.Binding{Scope: m.Scope, Policy: contract.Policy{Scope: m.ProjectScope, Deny: m.Deny}}.ScopeWith(nil, nil).String())
+	a.row("Scope", m.Permitted().String())
 	a.row("Checks", lines(m.Checks, mostListed, func(c contract.Check) string { return plain(c.Name + ": " + string(c.Run)) })...)
 	a.row("Expires", moment(m.ExpiresAt))
 	held := slices.DeleteFunc(slices.Clone(m.Leases), func(l service.Lease) bool { return l.Status != service.LeaseActive })

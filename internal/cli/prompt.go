@@ -56,7 +56,7 @@ func asOwnerIfNeeded[T any](ctx context.Context, a *app, do func(service.Caller)
 	}
 	a.stderr.Println(caution.Render("remit:"), fault.From(err).Message)
 	if !a.confirm(ctx, "Do it, as the owner?") {
-		return result, fault.New(fault.OwnerRequired, "not confirmed").WithHint("nothing was changed")
+		return result, fault.New(fault.OwnerRequired, "not confirmed").WithHint("what needed the owner was not done")
 	}
 	c.Owner = service.ByTerminal
 	return do(c)

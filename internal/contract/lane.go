@@ -55,8 +55,8 @@ func (l Lane) Admit(task string, executor Executor, declaresWrites bool) error {
 		return fault.New(fault.WrongLane, "coding always goes to the builder, never to the caller").
 			WithHint("leave out the executor")
 	case l == Other && declaresWrites:
-		return fault.New(fault.WrongLane, "a job in lane other writes nothing, but this one declares what it would write").
-			WithHint("use lane coding, or leave out the scope")
+		return fault.New(fault.WrongLane, "a job in lane other writes nothing, but this one declares a scope, a check or a file to write").
+			WithHint("use lane coding, or leave that out")
 	case l == Other && asksForCode(task):
 		return fault.New(fault.WrongLane, "this task asks to change code, which lane other never does").
 			WithHint("use lane coding, or word it as a question")

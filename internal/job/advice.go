@@ -27,11 +27,11 @@ func (j *Job) Advice(unmet []Obstacle) Advice {
 	advise := func(v Verb, rest string) Advice {
 		return Advice{Verb: v, Command: fmt.Sprintf("remit %s %s%s", v, j.ID, rest)}
 	}
-	stale := slices.ContainsFunc(unmet, func(o Obstacle) bool { return o.Gate == GateContractChanged || o.Gate == GateParentChanged })
+	stale := slices.ContainsFunc(unmet, Obstacle.Outdated)
 	switch {
 	case j.State.Active():
 		return advise(VerbWait, "")
-	case j.State == Accepted && j.AppliedAt.IsZero():
+	case j.State == Accepted && j.Applied != j.Tree():
 		a := advise(VerbApply, "")
 		a.Owner = !j.Contract.Policy.Limits.AgentApply
 		return a

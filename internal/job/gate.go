@@ -33,6 +33,12 @@ type Obstacle struct {
 	Why  string
 }
 
+// Outdated reports whether what the job was judged under has changed,
+// so that it has to be judged again.
+func (o Obstacle) Outdated() bool {
+	return o.Gate == GateContractChanged || o.Gate == GateParentChanged
+}
+
 // Surroundings are the facts outside a job that its gates depend on.
 type Surroundings struct {
 	// MissionVersion is the current version of the job's mission.

@@ -202,5 +202,5 @@ func (j *Job) Trees() []change.Tree {
 // NeedsWorkspace reports whether j's workspace holds files that no snapshot
 // can, and that the owner may yet want.
 func (j *Job) NeedsWorkspace() bool {
-	return j.HasWorkspace && len(j.Work.Withheld) > 0 && j.AppliedAt.IsZero()
+	return j.HasWorkspace && len(j.Work.Withheld) > 0 && j.Applied != j.Tree()
 }

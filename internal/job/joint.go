@@ -139,7 +139,7 @@ func (sides Sides) Reviewed(leader *Job, r Reply, seen map[ID]change.Tree, now t
 	findings := r.Verdict.Findings
 	refused := r.Verdict.Decision != review.Approve
 	if refused && len(findings) == 0 {
-		findings = []review.Finding{{Severity: review.Medium, Title: "Changes requested", Detail: r.Verdict.Summary}}
+		findings = []review.Finding{r.Verdict.Objection()}
 	}
 	approved := !refused && !slices.ContainsFunc(findings, func(f review.Finding) bool { return f.Severity != review.Low })
 	for _, j := range sides {

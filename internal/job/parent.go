@@ -129,7 +129,7 @@ func (j *Job) Explanation() string {
 // Resumption returns the verb with which j goes on when its batch is resumed,
 // or "" if it has finished, or needs a decision of its own.
 func (j *Job) Resumption(s Surroundings, extended bool) Verb {
-	stale := slices.ContainsFunc(j.Unmet(s), func(o Obstacle) bool { return o.Gate == GateParentChanged || o.Gate == GateContractChanged })
+	stale := slices.ContainsFunc(j.Unmet(s), Obstacle.Outdated)
 	// A parent that has just been resumed is about to change.
 	stale = stale || slices.ContainsFunc(j.Parents, func(p Parent) bool { return s.Kin[p.ID].State.Active() })
 	stuck := j.Reason.inherited()

@@ -92,6 +92,9 @@ func (j *Job) Unsaved(why *fault.Error) {
 	j.Notice(code, "the builder's latest work is only in its workspace: "+why.Message)
 }
 
+// HasUnsavedWork reports whether [Job.Unsaved] was called since the last snapshot.
+func (j *Job) HasUnsavedWork() bool { return slices.ContainsFunc(j.Notices, Warning.Unsaved) }
+
 // Built takes the reply of a finished builder turn.
 func (j *Job) Built(r Reply, now time.Time) {
 	j.Dispatch.Resumed, j.Setup = false, nil

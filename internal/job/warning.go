@@ -42,6 +42,9 @@ type Warning struct {
 	Message string      `json:"message"`
 }
 
+// Unsaved reports whether w says that work is in no snapshot.
+func (w Warning) Unsaved() bool { return w.Code == WarnTooLarge || w.Code == WarnUnsaved }
+
 // Notice records a warning that cannot be told from the job itself. It
 // replaces an earlier one with the same code; an empty message drops that.
 func (j *Job) Notice(code WarningCode, message string) {

@@ -8,7 +8,8 @@
 //	round-N/diff.patch           the whole change at the end of the round
 //	round-N/delta.patch          what the round added to it
 //	round-N/evidence.md          what the host found
-//	round-N/verdict.json         what the reviewers said
+//	round-N/verdict.json         what the deciding reviewer said; others have
+//	                             outside-verdict.json and joint-verdict.json
 //
 // Callers hand it redacted text.
 package ledger

@@ -36,6 +36,12 @@ type Verdict struct {
 	Prior    []Ruling  `json:"prior_findings"`
 }
 
+// Objection returns the finding that stands for a refusal without any, which
+// needs a handle for the builder to answer and the owner to waive.
+func (v Verdict) Objection() Finding {
+	return Finding{Severity: Medium, Title: "Changes requested", Detail: v.Summary}
+}
+
 // A Ruling is a reviewer's word on an earlier finding.
 type Ruling struct {
 	ID     FindingID `json:"id"`
@@ -84,8 +90,7 @@ func (r *Record) Enter(v Verdict, from Origin) {
 		r.raise(f, from)
 	}
 	if v.Decision == RequestChanges && len(v.Findings) == 0 && !slices.ContainsFunc(r.Open(), from.backedBy) {
-		// A refusal needs a handle, for the builder to answer and the owner to waive.
-		r.raise(Finding{Severity: Medium, Title: "Changes requested", Detail: v.Summary}, from)
+		r.raise(v.Objection(), from)
 	}
 	if from.Deciding {
 		r.Decision, r.Summary, r.Reviewer, r.Tree = v.Decision, v.Summary, from.Holder, from.Tree

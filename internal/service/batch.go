@@ -88,9 +88,7 @@ func (b Batch) next() *Next {
 	if n := first(func(j Job) bool { return j.State.Interrupted() }); n != nil {
 		return whole(job.VerbRevise, n)
 	}
-	stale := func(j Job) bool {
-		return slices.Contains(j.Unmet, job.GateParentChanged) || slices.Contains(j.Unmet, job.GateContractChanged)
-	}
+	stale := func(j Job) bool { return slices.ContainsFunc(j.Obstacles, job.Obstacle.Outdated) }
 	if n := cmp.Or(
 		first(func(j Job) bool { return j.State == job.NeedsInput || j.State == job.Blocked }),
 		first(func(j Job) bool { return j.State == job.NeedsReview || j.State == job.Ready && stale(j) }),

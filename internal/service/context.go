@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"remit/internal/change"
@@ -78,7 +77,7 @@ func readDocument(m contract.Mission, file string) (job.Document, error) {
 		return refuse("lies outside the repository " + m.Repo)
 	}
 	withholds, given := m.Terms.Policy.Withholds, strings.TrimPrefix(file, m.Repo+"/")
-	if withholds(change.Path(name)) || withholds(change.Path(given)) || slices.Contains(strings.Split(strings.ToLower(name), "/"), ".git") {
+	if withholds(change.Path(name)) || withholds(change.Path(given)) || change.Path(name).InGit() {
 		return refuse("may hold secrets")
 	}
 	// Opening a pipe would block.

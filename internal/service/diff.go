@@ -81,7 +81,7 @@ func (s *Service) Diff(ctx context.Context, w io.Writer, ref string, req DiffReq
 
 func noteOmissions(w io.Writer, j *job.Job) {
 	for _, notice := range j.Notices {
-		if notice.Code == job.WarnTooLarge || notice.Code == job.WarnUnsaved {
+		if notice.Unsaved() {
 			fmt.Fprintf(w, "# %s: %s\n", notice.Code, strings.ReplaceAll(notice.Message, "\n", " "))
 		}
 	}

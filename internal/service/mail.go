@@ -15,8 +15,8 @@ import (
 
 	"remit/internal/change"
 	"remit/internal/fault"
+	"remit/internal/git"
 	"remit/internal/job"
-	"remit/internal/login"
 	"remit/internal/supervisor"
 	"remit/internal/workspace"
 )
@@ -39,7 +39,7 @@ func (s *Service) Mail(ctx context.Context, w io.Writer, ref string, req DiffReq
 	if l.stat, l.patch, err = mailable(ctx, h, j, req.Paths); err != nil {
 		return Job{}, err
 	}
-	if l.author, err = login.Author(ctx, j.Repo, s.Environ()); err != nil {
+	if l.author, err = git.Author(ctx, j.Repo, s.Environ()); err != nil {
 		return Job{}, err
 	}
 	if j.Delivery != nil {
@@ -77,7 +77,7 @@ func mailable(ctx context.Context, h *supervisor.Host, j *job.Job, only []change
 
 // A letter is one commit in the format of git format-patch.
 type letter struct {
-	author                        login.Identity
+	author                        git.Identity
 	date                          time.Time
 	subject, summary, stat, patch string
 }

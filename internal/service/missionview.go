@@ -27,8 +27,9 @@ type Mission struct {
 	// Outstanding names the criteria without an accepted or done job.
 	Outstanding []contract.CriterionID `json:"outstanding"`
 	NonGoals    []string               `json:"non_goals"`
-	// Scope narrows ProjectScope: a path must match both, and no Deny.
+	// A path must match each scope that is not empty, and no Deny.
 	Scope        contract.Patterns `json:"scope"`
+	OwnerScope   contract.Patterns `json:"owner_scope"`
 	ProjectScope contract.Patterns `json:"project_scope"`
 	Deny         contract.Patterns `json:"deny"`
 	Checks       []contract.Check  `json:"checks"`
@@ -39,6 +40,12 @@ type Mission struct {
 	Leases []Lease           `json:"leases"`
 	Jobs   []JobSummary      `json:"jobs"`
 	Next   *Next             `json:"next"`
+}
+
+// Permitted returns what the jobs of m may change.
+func (m Mission) Permitted() contract.Scope {
+	binding := contract.Binding{Scope: m.Scope, OwnerScope: m.OwnerScope, Policy: contract.Policy{Scope: m.ProjectScope, Deny: m.Deny}}
+	return binding.ScopeWith(nil, nil)
 }
 
 // A JobSummary is enough of a job to find it again.
@@ -130,7 +137,7 @@ func viewMission(ctx context.Context, h *supervisor.Host, m contract.Mission, ow
 		ID: m.ID, Repo: m.Repo, Version: m.Version, Hash: m.Hash(), Status: m.Status,
 		Expired: !now().Before(m.ExpiresAt), CreatedAt: m.CreatedAt, ExpiresAt: m.ExpiresAt,
 		Objective: terms.Objective, Criteria: terms.Criteria, Outstanding: list(m.Outstanding(met(jobs))), NonGoals: list(terms.NonGoals),
-		Scope: list(terms.Scope), ProjectScope: terms.Policy.Scope, Deny: list(terms.Policy.Deny),
+		Scope: list(terms.Scope), OwnerScope: list(terms.OwnerScope), ProjectScope: terms.Policy.Scope, Deny: list(terms.Policy.Deny),
 		Checks: list(slices.Concat(terms.Policy.Checks, terms.Checks)), Limits: terms.Policy.Limits,
 		Lease:  orNull(own),
 		Leases: list(mapped(leases, func(l contract.Lease) Lease { return viewLease(m, l) })),

@@ -89,7 +89,7 @@ func (s *Service) parse(req StartRequest, c Caller, r *runner.Runner, repo strin
 	if o.callerHas, err = contract.ParseNeeds(req.CallerHas, repo, s.getenv("HOME")); err != nil {
 		return o, err
 	}
-	writes := len(j.OwnScope) > 0 || slices.ContainsFunc(o.needs, contract.Need.WritesRepository)
+	writes := len(j.OwnScope) > 0 || len(j.OwnChecks) > 0 || slices.ContainsFunc(o.needs, contract.Need.WritesRepository)
 	if err := j.Lane.Admit(req.Task, j.Worker.Executor, writes); err != nil {
 		return o, err
 	}

@@ -115,7 +115,7 @@ type submission struct {
 	briefs   []job.Brief
 }
 
-// draft makes the missions and the jobs, and does no I/O.
+// draft makes the missions and the jobs, and writes nothing.
 func (sub *submission) draft() error {
 	ids := map[string]job.ID{}
 	for _, t := range sub.plan.Tasks {

@@ -123,7 +123,7 @@ func view(ctx context.Context, h *supervisor.Host, j *job.Job) (Job, error) {
 	return v, err
 }
 
-// listed returns a job as a list has it, at the cost of one query.
+// listed returns a job as a list has it, without looking at its leases.
 func listed(ctx context.Context, h *supervisor.Host, j *job.Job) (Job, error) {
 	around, err := h.Store.Surroundings(ctx, j)
 	if err != nil {

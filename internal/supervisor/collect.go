@@ -72,11 +72,28 @@ func (h *Host) collectProject(ctx context.Context, repo string) (removed int, er
 			errs = append(errs, h.DropPrivate(j.ID))
 		}
 	}
+	if alone {
+		errs = append(errs, h.removeOrphans(ctx, project, names))
+	}
 	errs = append(errs, project.EmptyTrash())
 	if alone {
 		errs = append(errs, workspace.RemoveAll(h.data().Homes(repo)), project.Prune(ctx, keep))
 	}
 	return removed, errors.Join(errs...)
+}
+
+// removeOrphans removes the workspaces that a crash left to no job at work.
+func (h *Host) removeOrphans(ctx context.Context, project *workspace.Project, names []string) error {
+	charges, err := h.Store.AllCharges(ctx)
+	if err != nil || len(charges) > 0 {
+		return err // A joint review elsewhere may be showing one.
+	}
+	for _, name := range names {
+		if _, builders := layout.Build.Owner(name); !builders {
+			err = errors.Join(err, project.Workspace(name).Remove())
+		}
+	}
+	return err
 }
 
 // settled is the age past which a file is surely not part of a start under way.

@@ -138,6 +138,8 @@ func (d *driver) advance(ctx context.Context, result outcome, stepErr error) (ne
 		switch {
 		case err != nil:
 			return err
+		case stop && j.State == job.Queued:
+			j.Rest(end, tx.Now) // The step has ended in a wait, and nothing would end that.
 		case j.State != job.Running:
 		case stepErr != nil:
 			j.Rest(d.ending(stepErr), tx.Now)

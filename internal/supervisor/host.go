@@ -21,7 +21,8 @@ import (
 // and the workspaces. A supervisor has one, and so has each command.
 //
 // The workspace of an active job is its supervisor's. Anyone else who reads or
-// moves one, or makes its job active, holds the job's lock: see [Host.WithJob].
+// moves one holds the job's lock (see [Host.WithJob]), and checks in the
+// transaction that the job still rests, since a joint review may wake it.
 type Host struct {
 	Store  *store.Store
 	Runner *runner.Runner
@@ -39,7 +40,8 @@ func (h *Host) Ledger(id job.ID) ledger.Ledger { return ledger.Ledger(h.data().L
 
 // Redactor knows the credentials that j could have come across.
 func (h *Host) Redactor(j *job.Job) redact.Redactor {
-	return h.Runner.Redactor(j.Repo, j.Contract.Policy)
+	// The profile may have gone from the user config, or that may be broken.
+	return h.Runner.Redactor(j.Repo, j.Contract.Policy).With(redact.FromVariables(h.Runner.Environ, j.Credentials)...)
 }
 
 // WithJob calls do with the job as it is once its lock is held.
@@ -72,6 +74,9 @@ func (h *Host) Observe(ctx context.Context, j *job.Job) (*job.Job, error) {
 		return j, err
 	}
 	return h.Store.UpdateJob(ctx, j.ID, func(tx *store.Tx, j *job.Job) error {
+		if j.State.Active() {
+			return nil
+		}
 		j.Observe(work, tx.Now)
 		return tx.AuditJob(ctx, j, store.Event{Kind: store.JobEdited, Actor: store.Host})
 	})

@@ -3,7 +3,6 @@ package supervisor
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"remit/internal/change"
 	"remit/internal/job"
@@ -36,6 +35,9 @@ func (d *driver) inherit(ctx context.Context) (outcome, error) {
 		return nil, nil
 	}
 
+	if j.HasUnsavedWork() {
+		return nil, nil // The builder must first cut it down. The job stays stale.
+	}
 	return d.rebase(ctx, parents)
 }
 
@@ -79,7 +81,7 @@ func (d *driver) rebase(ctx context.Context, parents []*job.Job) (outcome, error
 	return nil, d.update(ctx, func(tx *store.Tx, j *job.Job) error {
 		j.Rebase(base, work, parents)
 		if len(redo) > 0 {
-			j.Redo(redo, strings.ToValidUTF8(lost.kept.String(), ""))
+			j.Redo(redo, lost.String())
 		}
 		return audit(ctx, tx, j, store.JobSnapshot, store.Detail{})
 	})

@@ -96,15 +96,23 @@ func (h *Host) Vacate(ctx context.Context, id job.ID, side layout.Side, take fun
 		}
 	}
 	if side == layout.Build && j.HasWorkspace && !j.State.Final() {
+		// Stored first: a crash must not leave the job a workspace that is another's.
 		_, err := h.Store.UpdateJob(ctx, id, func(_ *store.Tx, j *job.Job) error {
-			j.HasWorkspace = false
+			if j.HasWorkspace = false; j.State.Active() {
+				return ErrInUse
+			}
 			return nil
 		})
 		if err != nil {
 			return err
 		}
 	}
-	return take()
+	return h.Store.Update(ctx, func(tx *store.Tx) error {
+		if j, err := tx.Job(ctx, id); err != nil || j.State.Active() {
+			return cmp.Or(err, ErrInUse)
+		}
+		return take()
+	})
 }
 
 // RemoveWorkspaces moves both of j's workspaces to the trash, with whatever

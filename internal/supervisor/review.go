@@ -74,7 +74,7 @@ func (d *driver) patch(ctx context.Context, h *handout, name string, j *job.Job,
 		return protocol.Patch{}, err
 	}
 	if !text.over {
-		return protocol.Patch{Text: strings.ToValidUTF8(text.kept.String(), "\uFFFD")}, nil
+		return protocol.Patch{Text: text.String()}, nil
 	}
 	file := runner.PatchFile{Name: name, Repo: j.Repo, From: from, To: j.Tree()}
 	h.files = append(h.files, file)
@@ -85,6 +85,14 @@ func (d *driver) patch(ctx context.Context, h *handout, name string, j *job.Job,
 type cappedText struct {
 	kept strings.Builder
 	over bool
+}
+
+func (t *cappedText) String() string {
+	text := strings.ToValidUTF8(t.kept.String(), "\uFFFD")
+	if t.over {
+		text += "\n[the rest is cut]"
+	}
+	return text
 }
 
 func (t *cappedText) Write(p []byte) (int, error) {

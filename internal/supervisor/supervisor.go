@@ -119,7 +119,9 @@ func (s *supervisor) doRounds(ctx context.Context, queued []store.Charge) error 
 			}
 		}
 	}
-	return s.reconcileCharges(ctx, func(c store.Charge) bool { return c.State == job.Running && c.Supervisor != s.id })
+	// Trouble with another's job must not end these; the next command reports it.
+	_ = s.reconcileCharges(ctx, func(c store.Charge) bool { return c.State == job.Running && c.Supervisor != s.id })
+	return nil
 }
 
 func (s *supervisor) stopQueued(ctx context.Context, id job.ID) error {
