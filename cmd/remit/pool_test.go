@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -97,5 +98,25 @@ func TestAnEditIsSavedBeforeItsWorkspaceIsRecycled(t *testing.T) {
 	}
 	if j := decoded[service.Job](w, "revise", id, "--owner"); j.State != job.Ready || len(j.Changes) != 2 {
 		t.Errorf("in its new workspace the job is %s, with the changes %v", j.State, j.Changes)
+	}
+}
+
+func TestAWorkspaceWithAShellInItIsNotRecycled(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux shows working directories")
+	}
+	w := newWorld(t, largeRepository())
+	task := fakeTask(`builder() { echo two >a.txt; }`)
+	first := w.job(job.Ready, "run", task)
+	shell := w.command("sleep", "7200")
+	shell.Dir = filepath.Join(*first.Workspace, "dir")
+	w.check(shell.Start())
+	defer shell.Wait()         //nolint:errcheck // It is killed.
+	defer shell.Process.Kill() //nolint:errcheck // It is this test's own.
+
+	w.job(job.Ready, "run", task)
+	if w.job(job.Ready, "show", string(first.ID)).Workspace == nil {
+		t.Error("the workspace was taken")
 	}
 }

@@ -126,12 +126,18 @@ func (d *desk) sh(script string) span {
 
 func (d *desk) remit(args ...string) *exec.Cmd { return d.command(d.bin("remit"), args...) }
 
-// job runs a command that prints a job.
-func (d *desk) job(args []string, statuses ...int) (j service.Job, took span) {
+// decode runs a command with --json, and decodes what it prints.
+func decode[T any](d *desk, result *T, args []string, statuses ...int) span {
 	out, took := d.timed(d.remit(append(args, "--json")...), statuses...)
 	if d.err == nil {
-		d.err = json.Unmarshal(out, &j)
+		d.err = json.Unmarshal(out, result)
 	}
+	return took
+}
+
+// job runs a command that prints a job.
+func (d *desk) job(args []string, statuses ...int) (j service.Job, took span) {
+	took = decode(d, &j, args, statuses...)
 	return j, took
 }
 

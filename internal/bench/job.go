@@ -23,7 +23,10 @@ func (b *bench) wholeJob(copies int, target float64) error {
 
 	_, first := d.job([]string{"run", instantTask})
 	var baseline, whole, detach, status []span
+	var supervisor []memory
 	for range runs {
+		// The source moves on between jobs, as it does in use.
+		d.sh("for f in go0/README.md go0/src/fmt/print.go go0/src/os/file.go; do echo >>$f; done; git commit -qam next")
 		// Each is timed once the disk has caught up with the one before.
 		d.sh("sync")
 		baseline = append(baseline, d.sh(worktreeByHand))
@@ -33,12 +36,14 @@ func (b *bench) wholeJob(copies int, target float64) error {
 		whole = append(whole, took)
 		j, took := d.job([]string{"run", "--detach", instantTask})
 		detach = append(detach, took)
+		supervisor = append(supervisor, lastPeak(j.SupervisorPID))
 		d.job([]string{"wait", string(j.ID)})
 	}
 	if d.err == nil {
 		printRatio("Whole job, "+files, median(whole), median(baseline), "a worktree by hand", target)
 		printRatio("First job, "+files, first, median(baseline), "a worktree by hand", 2)
 		printLimit("`run --detach`, "+files, median(detach), median(status)+millis(100), median(status).String()+", `git status`")
+		printLimit("Supervisor memory, "+files, median(supervisor), 30e6, "")
 	}
 	if ralphex, err := exec.LookPath("ralphex"); err == nil && copies == 1 {
 		if took := d.ralphex(ralphex); d.err == nil {

@@ -6,35 +6,67 @@ import (
 	"path/filepath"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"remit/internal/job"
+	"remit/internal/service"
 )
 
-// manyJobs starts 20 jobs at capacity 8 and waits for all, then 200.
+// capacity is what every desk allows.
+const capacity = 8
+
+// manyJobs starts 20 jobs at once and waits for all, then 200.
 func (b *bench) manyJobs() error {
-	few, fewWorkspaces, fewErr := b.timePerJob(20)
-	many, manyWorkspaces, manyErr := b.timePerJob(200)
+	few, fewErr := b.crowd(20)
+	many, manyErr := b.crowd(200)
 	if err := errors.Join(fewErr, manyErr); err != nil {
 		return err
 	}
-	printRatio("Time per job, of 200", many, few, "of 20", 1.2)
+	printRatio(fmt.Sprintf("Time per job, of 200 (%d ran at once)", many.running), many.perJob, few.perJob, "of 20", 1.2)
 	// Each side of the pool holds twice the capacity at most.
-	fmt.Printf("| Workspaces after 200 jobs | %d | %d, after 20 | | 32 | %s |\n", manyWorkspaces, fewWorkspaces, yes(manyWorkspaces <= 32))
+	const bound = 4 * capacity
+	fmt.Printf("| Workspaces after 200 jobs | %d | %d, after 20 | | %d | %s |\n", many.workspaces, few.workspaces, bound, yes(many.workspaces <= bound))
 	return nil
 }
 
-func (b *bench) timePerJob(jobs int) (perJob span, workspaces int, err error) {
+type crowdResult struct {
+	perJob span
+	// running is the most jobs that ran at once. No workspace is ever deleted
+	// here, so their number at the end is their peak too.
+	running, workspaces int
+}
+
+func (b *bench) crowd(jobs int) (r crowdResult, err error) {
 	d := b.newDesk(0)
 	d.job([]string{"run", instantTask})
 	began := time.Now()
-	ids := make([]job.ID, jobs)
-	for i := range ids {
-		j, _ := d.job([]string{"run", "--detach", instantTask})
-		ids[i] = j.ID
+	var starters errgroup.Group
+	starters.SetLimit(2 * capacity)
+	for range jobs {
+		starters.Go(d.remit("run", "--detach", instantTask).Run)
 	}
-	for _, id := range ids {
-		d.job([]string{"wait", string(id)})
+	err = starters.Wait()
+	var list service.JobList
+	decode(d, &list, []string{"list", "--all"})
+	for _, j := range list.Jobs {
+		if j.State != job.Ready {
+			d.job([]string{"wait", string(j.ID)})
+		}
 	}
-	perJob = span(time.Since(began)) / span(jobs)
-	found, err := filepath.Glob(filepath.Join(d.root, "remit/projects/*/workspaces/*"))
-	return perJob, len(found), errors.Join(err, d.close())
+	r.perJob = span(time.Since(began)) / span(jobs)
+
+	var audit service.Audit
+	decode(d, &audit, []string{"audit"})
+	running := map[job.ID]bool{}
+	for _, e := range audit.Events {
+		if e.Detail.State == job.Running {
+			running[e.Job] = true
+		} else if e.Detail.State != "" {
+			delete(running, e.Job)
+		}
+		r.running = max(r.running, len(running))
+	}
+	found, globErr := filepath.Glob(filepath.Join(d.root, "remit/projects/*/workspaces/*"))
+	r.workspaces = len(found)
+	return r, errors.Join(err, globErr, d.close())
 }

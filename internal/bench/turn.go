@@ -40,6 +40,7 @@ func (b *bench) realTurn() error {
 			_, took := d.timed(bare)
 			bareTime = append(bareTime, took)
 		}))
+		d.sh("grep -q more a.txt && git checkout -q a.txt")
 		remitPeak = append(remitPeak, peakOfAll(d.root, func() {
 			const needsReview = 4
 			j, took := d.job([]string{"run", "Edit a.txt."}, needsReview)

@@ -40,7 +40,7 @@ func (b *bench) waiter() error {
 	if d.err == nil {
 		printLimit("A state change reaches a waiter", median(delay), millis(50), "")
 		printLimit("An idle waiter's CPU", median(idle), 1, "")
-		printLimit("Supervisor memory", median(supervisor), 30e6, "")
+		printLimit("Supervisor memory, 2 files", median(supervisor), 30e6, "")
 	}
 	return d.close()
 }

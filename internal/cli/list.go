@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"remit/internal/display"
+	"remit/internal/job"
 	"remit/internal/service"
 )
 
@@ -49,11 +50,14 @@ func (a *app) printJobs(list service.JobList) {
 		a.stdout.Println(faint.Render("There are older jobs; --limit 0 lists all."))
 	}
 	// What waits for a person comes before what moves on by itself.
-	i := slices.IndexFunc(jobs, func(j service.Job) bool { return j.Next != nil && !j.State.Active() && !j.State.Interrupted() })
-	if i < 0 {
-		i = slices.IndexFunc(jobs, func(j service.Job) bool { return j.Next != nil })
-	}
-	if i >= 0 {
-		a.printNext(jobs[i].Next)
+	for _, urgent := range []func(job.State) bool{
+		func(s job.State) bool { return s == job.NeedsInput },
+		func(s job.State) bool { return !s.Active() && !s.Interrupted() },
+		func(job.State) bool { return true },
+	} {
+		if i := slices.IndexFunc(jobs, func(j service.Job) bool { return j.Next != nil && urgent(j.State) }); i >= 0 {
+			a.printNext(jobs[i].Next)
+			return
+		}
 	}
 }

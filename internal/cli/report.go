@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -24,14 +26,14 @@ with a timeline of the rounds, each finding beside its code, and the diff.`,
 		Example: "  remit report last | gh pr create --title \"Fix pagination\" --body-file -\n  remit report last --html -o report.html",
 		Args:    arguments(1, 1),
 		RunE: a.action(func(ctx context.Context, args []string) error {
-			if html {
+			if html || strings.EqualFold(filepath.Ext(file), ".html") {
 				return a.report(ctx, args[0], report.Report.HTML, file)
 			}
 			return a.report(ctx, args[0], report.Report.Markdown, file)
 		}),
 	}
 	cmd.Flags().BoolVar(&html, "html", false, "make a self-contained web page instead of Markdown")
-	cmd.Flags().StringVarP(&file, "output", "o", "", "write it to `FILE` instead of printing it")
+	cmd.Flags().StringVarP(&file, "output", "o", "", "write it to `FILE` instead of printing it; a name in .html implies --html")
 	return cmd
 }
 

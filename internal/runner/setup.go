@@ -95,11 +95,15 @@ func (d desk) cook(ctx context.Context, tree change.Tree, identity setup.Identit
 		}
 		tree = current.Tree
 	}
+	keep := recipe.Keep
+	if last := d.receipt(); d.side == layout.Check && last.Job != "" && !last.Untouched(d.workspace.Dir()) {
+		keep = nil // A new receipt would vouch for what a check has written there.
+	}
 	if err := d.book().Begin(); err != nil {
 		return err
 	}
 	// With the manifest at tree, whatever differs afterwards is the recipe's.
-	if err := d.sync(ctx, tree, recipe.Keep.Covers); err != nil {
+	if err := d.sync(ctx, tree, keep.Covers); err != nil {
 		return err
 	}
 	if err := d.runRecipe(ctx, recipe.Commands, deadline, sink); err != nil {
@@ -120,7 +124,7 @@ func (d desk) cook(ctx context.Context, tree change.Tree, identity setup.Identit
 	if err := setup.ShareDownloads(d.data().Home(d.site.Repo, layout.Setup), d.data().Home(d.site.Repo, d.side)); err != nil {
 		return err
 	}
-	receipt.Job, receipt.Identity = d.site.Job, identity
+	receipt.Job, receipt.Identity, receipt.At = d.site.Job, identity, time.Now()
 	return d.book().Finish(receipt)
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"remit/internal/change"
 	"remit/internal/config"
+	"remit/internal/contract"
 	"remit/internal/layout"
 	"remit/internal/workspace"
 )
@@ -94,11 +95,16 @@ func (r *Runner) Workspace(site Site) (string, bool) {
 
 func (d desk) usable() bool { return d.workspace.Exists() && !d.book().Unfinished() }
 
-// fill makes the clean workspace hold tree and the output of this job's setup,
-// and nothing else but what the recipe lets it keep.
+// fill makes the clean workspace hold tree and the output of this job's setup.
+// Of another job's, it keeps what the recipe allows, provided that no check,
+// which runs a builder's code, has touched it.
 func (d desk) fill(ctx context.Context, tree change.Tree) error {
-	receipt, keep := d.receipt(), d.site.Policy.Setup.Keep
-	if err := d.sync(ctx, tree, func(p change.Path) bool { return receipt.Keeps(p) || keep.Covers(p) }); err != nil {
+	receipt, latest := d.receipt(), d.book().Latest()
+	var keep contract.Patterns
+	if allowed := d.site.Policy.Setup.Keep; receipt.Job == "" && len(allowed) > 0 && latest.Untouched(d.workspace.Dir()) {
+		keep = allowed
+	}
+	if err := d.sync(ctx, tree, func(p change.Path) bool { return receipt.Keeps(p) || keep.Covers(p) && latest.Keeps(p) }); err != nil {
 		return err
 	}
 	if receipt.Job == "" {

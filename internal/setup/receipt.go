@@ -3,6 +3,7 @@
 package setup
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -12,6 +13,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"remit/internal/change"
 	"remit/internal/contract"
@@ -33,6 +37,8 @@ func Identify(recipe contract.Recipe, profile, inputs string) Identity {
 type Receipt struct {
 	Job      job.ID   `json:"job"`
 	Identity Identity `json:"identity"`
+	// At is when it finished.
+	At time.Time `json:"at"`
 	// Left lists the topmost paths that the recipe left behind, and Output
 	// those of them that a snapshot would otherwise take in.
 	Left   []change.Path `json:"left,omitempty"`
@@ -45,6 +51,20 @@ func (r Receipt) Keeps(p change.Path) bool { return slices.ContainsFunc(r.Left, 
 // Wrote reports whether p must be left out of snapshots.
 func (r Receipt) Wrote(p change.Path) bool { return slices.ContainsFunc(r.Output, p.Within) }
 
+// Untouched reports whether all that the recipe left in the workspace at dir is
+// still as it left it. No process can set a ctime back.
+func (r Receipt) Untouched(dir string) bool {
+	return r.Job != "" && !slices.ContainsFunc(r.Left, func(p change.Path) bool {
+		return filepath.WalkDir(filepath.Join(dir, string(p)), func(path string, _ fs.DirEntry, err error) error {
+			var st unix.Stat_t
+			if err = cmp.Or(err, unix.Lstat(path, &st)); err == nil && st.Ctim.Nano() > r.At.UnixNano() {
+				return fs.ErrInvalid
+			}
+			return err
+		}) != nil
+	})
+}
+
 // A Book is the directory that holds one workspace's receipt.
 // It moves with the workspace, and no worker can reach it.
 type Book string
@@ -55,8 +75,16 @@ func (b Book) marker() string { return filepath.Join(string(b), "setup-unfinishe
 
 // Receipt returns the given job's receipt, or else the zero one.
 func (b Book) Receipt(id job.ID) Receipt {
+	if r := b.Latest(); r.Job == id {
+		return r
+	}
+	return Receipt{}
+}
+
+// Latest returns the workspace's receipt, whichever job's it is.
+func (b Book) Latest() Receipt {
 	var r Receipt
-	if data, err := os.ReadFile(b.receipt()); err != nil || json.Unmarshal(data, &r) != nil || r.Job != id {
+	if data, err := os.ReadFile(b.receipt()); err != nil || json.Unmarshal(data, &r) != nil {
 		return Receipt{}
 	}
 	return r

@@ -8,6 +8,7 @@ import (
 
 	"remit/internal/job"
 	"remit/internal/layout"
+	"remit/internal/proc"
 	"remit/internal/store"
 )
 
@@ -47,6 +48,9 @@ func (h *Host) claim(ctx context.Context, j *job.Job, side layout.Side) error {
 		old := project.Workspace(side.Workspace(owner.ID))
 		if owner.State.Active() || wanted(owner) && !crowded && (old.Files() < cheapCheckout || owner.State == job.NeedsInput) {
 			continue
+		}
+		if side == layout.Build && proc.WorksIn(old.Dir()) {
+			continue // A shell there would follow the rename into another job.
 		}
 		// Whatever keeps one from being taken, a fresh checkout will do.
 		if h.Vacate(ctx, owner.ID, side, func() error { return old.Rename(side.Workspace(j.ID)) }) == nil {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"remit/internal/config"
@@ -24,6 +25,9 @@ const Command = "__supervise"
 
 // ordersFD is the pipe on which a supervisor gets its orders.
 const ordersFD = 3
+
+// gcPercent trades a little of a supervisor's time for memory.
+const gcPercent = 40
 
 // orders are all that a supervisor is told, besides its environment, which it
 // keeps in memory only.
@@ -78,6 +82,8 @@ func Main() error {
 	if err := json.NewDecoder(pipe).Decode(&o); err != nil {
 		return fmt.Errorf("read the orders: %w", err)
 	}
+	// Many supervisors may live at once, and each mostly waits.
+	debug.SetGCPercent(gcPercent)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
 	data := layout.Data(o.Dirs.Data)
