@@ -64,6 +64,8 @@ type Task struct {
 	Model string `json:"model"`
 	// Timeout is the task's own, or else the policy's.
 	Timeout contract.Duration `json:"timeout"`
+	// On is where the task runs.
+	On contract.Venue `json:"on"`
 	// Setup holds the commands of the policy's recipe. Lane other runs none.
 	Setup []contract.Command `json:"setup"`
 }

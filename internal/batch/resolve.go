@@ -21,6 +21,8 @@ type Options struct {
 	Dir string
 	// Home is what "~" stands for.
 	Home string
+	// On is where the tasks run that do not say.
+	On contract.Venue
 	// ByAgent is true if the submitter is not the owner. An agent writes no
 	// shell syntax, chooses no model, and reads only task files that lie beside
 	// the batch file or in the task's repository, and are not secret-like.

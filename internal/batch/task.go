@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -26,6 +27,7 @@ func (r *resolver) task(ctx context.Context, entry config.BatchTask) Task {
 	t := Task{
 		ID: entry.ID, Lane: entry.Lane, Scope: orEmpty(entry.Scope), Acceptance: orEmpty(entry.Acceptance),
 		DependsOn: distinct(entry.DependsOn), Base: entry.Base, Model: entry.Model, Timeout: entry.Timeout,
+		On: cmp.Or(entry.On, r.On),
 	}
 	if repo := r.repository(ctx, entry); repo != nil {
 		t.Repo, t.Source, t.Policy = repo.source.Root, repo.source, repo.policy

@@ -34,6 +34,9 @@ type Snapshot struct {
 	Skipped []Path `json:"skipped,omitempty"`
 	// Ignored lists the topmost new paths that ignore rules left out.
 	Ignored []Path `json:"ignored,omitempty"`
+	// Leaks lists the files that gain a credential of another machine, on which
+	// the workspace was. Only that machine can tell.
+	Leaks []Path `json:"leaks,omitempty"`
 }
 
 // A Plan says how to write a change into the work tree. It is the journal of

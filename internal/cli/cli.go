@@ -38,7 +38,7 @@ type app struct {
 // Main runs the command line, and returns its exit status.
 func Main(args []string) int {
 	if len(args) == 1 && args[0] == supervisor.Command {
-		if err := supervisor.Main(); err != nil {
+		if err := supervisor.Main(nil); err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			return exitFailure
 		}

@@ -52,6 +52,7 @@ Put -- before a task that could be taken for a flag.`,
 	f.StringVar(&o.Base, "base", "", "start from a revision or an accepted job (`REV|JOB`), and not from the work tree")
 	f.StringVar(&o.Model, "model", "", "the builder's `PROVIDER/MODEL` (default: your OpenCode setting)")
 	f.StringVar(&o.Timeout, "timeout", "", "the job's running time, as a `DURATION` up to the project's limit")
+	f.StringVar(&o.On, "on", "", "`WHERE` the job runs: local or fleet (default: your user config's choice)")
 	f.StringVar(&o.Lane, "lane", string(contract.Coding), "the `LANE`: coding, or other for read-only work")
 	f.StringVar(&o.Executor, "executor", "", "in lane other, `WHO` does it: worker (default), or self to only record it")
 	f.StringSliceVar(&o.Needs, "needs", nil, "a `NEED` of the task: shell, network, github, browser, read:PATH, write:PATH (repeatable)")

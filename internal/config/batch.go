@@ -29,6 +29,7 @@ type defaultsTable struct {
 	Base       string            `toml:"base" doc:"The base of a task that has neither a base nor dependencies."`
 	Model      string            `toml:"model" doc:"The model of a task that names none."`
 	Timeout    contract.Duration `toml:"timeout" doc:"The timeout of a task that has none."`
+	On         contract.Venue    `toml:"on" enum:"local,fleet" doc:"Where a task runs that does not say."`
 }
 
 // A TaskTable declares one task of a batch file.
@@ -45,6 +46,7 @@ type TaskTable struct {
 	Base       string            `toml:"base" doc:"A revision to start from, in place of the work tree."`
 	Model      string            `toml:"model" doc:"The builder's model, as provider/model."`
 	Timeout    contract.Duration `toml:"timeout" doc:"The task's running time, within the repository's limit."`
+	On         contract.Venue    `toml:"on" enum:"local,fleet" doc:"Where the task runs, in place of the user config's choice."`
 }
 
 // A Batch is a batch file as it was written. Nothing in it has been looked up.
@@ -141,6 +143,7 @@ func (t *BatchTask) inherit(d defaultsTable) {
 	inherit(t.Table, "acceptance", &t.Acceptance, d.Acceptance)
 	inherit(t.Table, "model", &t.Model, d.Model)
 	inherit(t.Table, "timeout", &t.Timeout, d.Timeout)
+	inherit(t.Table, "on", &t.On, d.On)
 	if t.Lane != contract.Other {
 		t.Lane = contract.Coding
 		inherit(t.Table, "scope", &t.Scope, d.Scope)

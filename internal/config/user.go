@@ -1,6 +1,9 @@
 package config
 
-import "remit/internal/change"
+import (
+	"remit/internal/change"
+	"remit/internal/contract"
+)
 
 // A User is what the owner of this machine decided, which no repository can
 // override. Its paths are absolute, except where their type says otherwise.
@@ -13,6 +16,9 @@ type User struct {
 	OpenCode OpenCode
 	Ponytail Ponytail
 	Profiles map[string]Profile
+	// On is where a job runs unless its request says.
+	On    contract.Venue
+	Fleet Fleet
 }
 
 // A SandboxMode says how much confinement the user demands.

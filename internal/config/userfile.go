@@ -10,6 +10,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"remit/internal/change"
+	"remit/internal/contract"
 	"remit/internal/fault"
 )
 
@@ -21,6 +22,8 @@ type userFile struct {
 	OpenCode OpenCode                `toml:"opencode" doc:"The worker's executable and models."`
 	Ponytail Ponytail                `toml:"ponytail" doc:"Where to find the worker's instructions."`
 	Profiles map[string]profileTable `toml:"profiles" doc:"Named grants of access that a repository can ask for."`
+	On       contract.Venue          `toml:"on" enum:"local,fleet" doc:"Where a job runs unless its request says."`
+	Fleet    Fleet                   `toml:"fleet" doc:"How this machine reaches the others."`
 }
 
 type profileTable struct {
@@ -32,7 +35,9 @@ type profileTable struct {
 	Sockets   []string `toml:"sockets" doc:"Unix sockets that jobs may use; each weakens the sandbox."`
 }
 
-func defaultUserFile() userFile { return userFile{Parallel: 4, Sandbox: SandboxAuto} }
+func defaultUserFile() userFile {
+	return userFile{Parallel: 4, Sandbox: SandboxAuto, On: contract.Local, Fleet: defaultFleet()}
+}
 
 // LoadUser reads the user config at path, where "~" stands for home.
 // A missing file gives the defaults.
@@ -55,6 +60,8 @@ func LoadUser(path, home string) (User, error) {
 		},
 		Ponytail: Ponytail{Dir: optional(file.Ponytail.Dir, at.key("ponytail").key("dir"), r.path)},
 		Profiles: map[string]Profile{},
+		On:       file.On,
+		Fleet:    r.fleet(file.Fleet, at.key("fleet")),
 	}
 	for _, name := range slices.Sorted(maps.Keys(file.Profiles)) {
 		user.Profiles[name] = r.profile(name, file.Profiles[name], at.key("profiles").key(name))

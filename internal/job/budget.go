@@ -59,7 +59,7 @@ func (j *Job) Stepped(tokens int64, costUSD float64) {
 
 // Elapsed returns j's running time. Waiting for a slot or a person is free.
 func (j *Job) Elapsed(now time.Time) time.Duration {
-	if j.State != Running {
+	if j.State != Running || j.AwaitsMachine() {
 		return j.Usage.Time.Std()
 	}
 	// Without its monotonic reading, which stands still while a laptop sleeps.

@@ -51,6 +51,9 @@ type Job struct {
 	Credentials []string `json:"credentials,omitempty"`
 	Worker      Worker   `json:"worker"`
 
+	On     contract.Venue `json:"on,omitempty"`
+	Remote Remote         `json:"remote,omitzero"`
+
 	State  State  `json:"state"`
 	Reason Reason `json:"reason,omitempty"`
 	Detail string `json:"detail,omitempty"`

@@ -123,6 +123,9 @@ func (j *Job) Explanation() string {
 	case ForJointReview:
 		return "it has passed its own review, and waits for the joint one"
 	}
+	if j.AwaitsMachine() {
+		return "it waits for a machine of the fleet"
+	}
 	return j.Detail
 }
 

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"time"
 
 	"remit/internal/contract"
@@ -15,6 +16,7 @@ type Dispatch struct {
 	Supervisor SupervisorID `json:"supervisor"`
 	PID        int          `json:"pid,omitempty"`
 	// Capacity is how many jobs may run at once on the machine.
+	// It is 0 for a job of the fleet, which takes none of its slots.
 	Capacity int `json:"capacity"`
 	// Since is when the job entered its state.
 	Since time.Time `json:"since"`
@@ -23,6 +25,9 @@ type Dispatch struct {
 
 	// Awaits says what a queued job waits for before it may have a slot.
 	Awaits Wait `json:"awaits,omitempty"`
+
+	// Seated is true while a machine of the fleet has the job.
+	Seated bool `json:"seated,omitempty"`
 
 	Prepared      bool `json:"prepared,omitempty"`
 	Step          Step `json:"step"`
@@ -46,6 +51,7 @@ func (j *Job) InLine() bool { return j.State.Active() && j.Dispatch.Awaits == ""
 func (j *Job) Hold(w Wait, now time.Time) {
 	j.Usage.Time = contract.Duration(j.Elapsed(now))
 	j.State, j.Dispatch.Awaits, j.Dispatch.Since, j.Dispatch.Prepared = Queued, w, now, false
+	j.Dispatch.Seated = false
 }
 
 // Enqueue makes j wait for a slot under d, to begin with the given step.
@@ -54,8 +60,12 @@ func (j *Job) Enqueue(d Dispatch, step Step, now time.Time) {
 	if d.Awaits, d.Prepared, d.StopRequested = "", false, false; j.Batch != "" && len(j.Parents) > 0 {
 		d.Awaits = ForParents
 	}
+	if j.OnFleet() {
+		d.Capacity, d.Sandbox = 0, "" // See [Job.Seat].
+	} else {
+		j.Worker.Sandbox = j.Worker.Sandbox.Weaker(d.Sandbox)
+	}
 	j.Dispatch = d
-	j.Worker.Sandbox = j.Worker.Sandbox.Weaker(d.Sandbox)
 	j.State, j.Reason, j.Detail, j.Hint = Queued, "", "", ""
 }
 
@@ -79,6 +89,7 @@ type Place struct {
 	Repo    string
 	Running bool
 	// Machine and Project are the capacities that the job must respect.
+	// With a Machine of 0 it takes no slot of this machine.
 	Machine, Project int
 }
 
@@ -86,11 +97,15 @@ type Place struct {
 // served in order, except that a full project does not hold up the others.
 // The newest job has the latest word on the machine's capacity.
 func Admissible(line []Place) []ID {
-	total, inRepo := 0, map[string]int{}
+	total, capacity, inRepo := 0, 0, map[string]int{}
+	count := func(p Place) {
+		total += min(p.Machine, 1)
+		inRepo[p.Repo]++
+	}
 	for _, p := range line {
+		capacity = cmp.Or(p.Machine, capacity)
 		if p.Running {
-			total++
-			inRepo[p.Repo]++
+			count(p)
 		}
 	}
 	var admitted []ID
@@ -99,13 +114,12 @@ func Admissible(line []Place) []ID {
 		if p.Running {
 			continue
 		}
-		if total >= line[len(line)-1].Machine {
-			break
+		if p.Machine > 0 && total >= capacity {
+			continue
 		}
 		if full[p.Repo] = full[p.Repo] || inRepo[p.Repo] >= p.Project; !full[p.Repo] {
 			admitted = append(admitted, p.ID)
-			total++
-			inRepo[p.Repo]++
+			count(p)
 		}
 	}
 	return admitted

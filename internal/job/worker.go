@@ -1,7 +1,9 @@
 package job
 
 import (
+	"fmt"
 	"slices"
+	"time"
 
 	"remit/internal/contract"
 )
@@ -93,7 +95,7 @@ func (j *Job) Launched(p Process) { j.Process, j.Disposal = &p, "" }
 // The record of an uncertain one stays, for a later look.
 func (j *Job) Disposed(gone bool) {
 	if gone {
-		j.Process, j.Disposal = nil, Observed
+		j.Process, j.Disposal, j.Remote.StopsBy = nil, Observed, time.Time{}
 	} else {
 		j.Disposal = Uncertain
 	}
@@ -103,6 +105,7 @@ func (j *Job) Disposed(gone bool) {
 // its snapshot, in a workspace and a session that they cannot touch.
 func (j *Job) Abandon() {
 	j.Process, j.Disposal, j.HasWorkspace, j.Worker.Session = nil, "", false, ""
+	j.Remote.StopsBy = time.Time{}
 }
 
 // TurnBegan counts a turn before its process is launched.
@@ -146,4 +149,20 @@ func (j *Job) Models() []Model {
 		return []Model{j.Worker.Model, j.Worker.ReviewModel}
 	}
 	return []Model{j.Worker.Model}
+}
+
+// NoticePrices records whether j's cost can be known, and warns if it cannot.
+func (j *Job) NoticePrices(priced func(Model) bool) {
+	all := true
+	j.Notice(WarnCostUnenforced, "")
+	for _, model := range j.Models() {
+		if !priced(model) {
+			all = false
+			j.Notice(WarnCostUnenforced, fmt.Sprintf(
+				"no price is known for %s, so the cost cap of $%.2f may not be enforced; the limits on time, turns and steps are", model, j.Allowance.CostUSD))
+		}
+	}
+	if j.Usage.Steps == 0 {
+		j.Usage.Priced = all
+	}
 }

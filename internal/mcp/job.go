@@ -69,6 +69,7 @@ type startArguments struct {
 	CallerHas  []string `json:"caller_has,omitempty" jsonschema:"The needs that you can meet yourself."`
 	Executor   string   `json:"executor,omitempty" jsonschema:"In lane other: worker (default) runs a researcher; self only records that you do it yourself."`
 	Timeout    string   `json:"timeout,omitempty" jsonschema:"The job's running time, such as 20m, up to the project's limit."`
+	On         string   `json:"on,omitempty" jsonschema:"Where it runs: local or fleet. The default is the user's choice."`
 	Key        string   `json:"key,omitempty" jsonschema:"A name of your choice for this start. The same key in the same mission returns the same job."`
 	Queue      *bool    `json:"queue,omitempty" jsonschema:"Whether to wait for a free slot (default true), or else to fail with capacity_full."`
 }
@@ -87,7 +88,7 @@ func (c *call) startJob(ctx context.Context, a startArguments) (reply, error) {
 	return jobReply(c.service.Start(ctx, caller, service.StartRequest{
 		Task: a.Task, Acceptance: a.Acceptance, Context: documents,
 		Criterion: a.Criterion, Lane: a.Lane, Executor: a.Executor, Scope: a.Scope, Base: a.Base, Timeout: a.Timeout,
-		Needs: a.Needs, CallerHas: a.CallerHas, Key: a.Key, NoQueue: a.Queue != nil && !*a.Queue,
+		Needs: a.Needs, CallerHas: a.CallerHas, On: a.On, Key: a.Key, NoQueue: a.Queue != nil && !*a.Queue,
 	}))
 }
 

@@ -25,6 +25,8 @@ type Runner struct {
 	// Self is Remit's executable, and Environ the user's environment.
 	Self    string
 	Environ []string
+	// Supervisor is the program that supervises the jobs, if that is not Self.
+	Supervisor string
 }
 
 func (r *Runner) data() layout.Data { return layout.Data(r.Dirs.Data) }

@@ -35,6 +35,9 @@ func (st *start) admit(ctx context.Context) error {
 
 // access describes what the job's worker can read, write and reach.
 func (s *Service) access(r *runner.Runner, j *job.Job, level contract.Confinement) contract.Access {
+	if j.OnFleet() {
+		return fleetAccess(j)
+	}
 	profile, _ := r.User.Profile(j.Contract.Policy.Profile, j.Repo)
 	a := contract.NoAccess()
 	a.Read = slices.Concat([]string{"."}, profile.Read, mapped(profile.Copy, func(p change.Path) string { return string(p) }))

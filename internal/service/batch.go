@@ -190,7 +190,7 @@ func (s *Service) ReviseBatch(ctx context.Context, c Caller, ref, text string, t
 	if err != nil {
 		return Batch{}, err
 	}
-	r, level, err := s.ready(ctx)
+	r, level, err := s.ready(ctx, jobs...)
 	if err != nil {
 		return Batch{}, err
 	}

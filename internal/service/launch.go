@@ -59,30 +59,18 @@ func (s *Service) Confinement(ctx context.Context, mode config.SandboxMode) (lev
 
 // staff chooses the models of a worker. A requested one, if any, comes first.
 func staff(r *runner.Runner, requested string) (job.Worker, error) {
-	model, err := r.Account.ChooseModel(opencode.Model(requested), opencode.Model(r.User.OpenCode.Model))
-	if err != nil {
-		return job.Worker{}, err
-	}
-	reviewModel, err := r.Account.ChooseModel(opencode.Model(r.User.OpenCode.ReviewModel), model)
-	return job.Worker{Executor: contract.ExecutorWorker, Model: job.Model(model), ReviewModel: job.Model(reviewModel)}, err
+	s, err := r.Staff(job.Model(requested), "")
+	return job.Worker{Executor: contract.ExecutorWorker, Model: s.Model, ReviewModel: s.ReviewModel}, err
 }
 
 // advise records on j what its requester should know before a token is spent.
 func advise(r *runner.Runner, j *job.Job) {
 	j.Credentials = r.Credentials(j.Repo, j.Contract.Policy)
-	priced := true
-	j.Notice(job.WarnCostUnenforced, "")
+	if j.OnFleet() {
+		return // Prices and profiles are those of the machine that takes it.
+	}
+	j.NoticePrices(func(m job.Model) bool { return r.Account.Priced(opencode.Model(m), r.Dirs.Cache) })
 	j.Notice(job.WarnProfileUnused, "")
-	for _, model := range j.Models() {
-		if !r.Account.Priced(opencode.Model(model), r.Dirs.Cache) {
-			priced = false
-			j.Notice(job.WarnCostUnenforced, fmt.Sprintf(
-				"no price is known for %s, so the cost cap of $%.2f may not be enforced; the limits on time, turns and steps are", model, j.Allowance.CostUSD))
-		}
-	}
-	if j.Usage.Steps == 0 {
-		j.Usage.Priced = priced
-	}
 	if name := j.Contract.Policy.Profile; name != "" {
 		if _, ok := r.User.Profile(name, j.Repo); !ok {
 			j.Notice(job.WarnProfileUnused, fmt.Sprintf("profile %q is not used: %s has no such profile that lists this repository", name, r.Dirs.Config))

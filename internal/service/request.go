@@ -34,6 +34,8 @@ type StartRequest struct {
 	Base    string
 	Model   string
 	Timeout string
+	// On is local or fleet. The default is the user config's.
+	On string
 
 	Needs, CallerHas []string
 	// Key makes the request safe to repeat.
@@ -72,6 +74,9 @@ func (s *Service) parse(req StartRequest, c Caller, r *runner.Runner, repo strin
 		}
 	}
 	if j.Worker.Executor, err = contract.ParseExecutor(req.Executor); err != nil {
+		return o, err
+	}
+	if j.On, err = contract.ParseVenue(req.On, r.User.On); err != nil {
 		return o, err
 	}
 	if j.OwnScope, err = contract.ParsePatterns(req.Scope); err != nil {

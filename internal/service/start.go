@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"golang.org/x/sync/errgroup"
 
@@ -118,11 +119,14 @@ func (st *start) findMission(ctx context.Context) (err error) {
 
 // equip chooses the models and finds the tools, once.
 func (st *start) equip(ctx context.Context) (err error) {
-	if st.runner.Self != "" {
+	if st.runner.Self != "" || st.runner.Supervisor != "" {
 		return nil
 	}
-	if st.job.Worker, err = staff(st.runner, st.req.Model); err != nil {
+	if st.job.Worker, err = staffOn(st.job.On, st.runner, st.req.Model); err != nil {
 		return err
+	}
+	if st.job.OnFleet() {
+		return st.enlist(ctx, st.runner)
 	}
 	return st.Service.equip(ctx, st.runner)
 }
@@ -140,7 +144,9 @@ func (st *start) launch(ctx context.Context) error {
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() error { return st.captureBase(groupCtx) })
 	group.Go(func() (err error) {
-		st.level, _, err = st.Confinement(groupCtx, st.runner.User.Sandbox)
+		if !j.OnFleet() {
+			st.level, _, err = st.Confinement(groupCtx, st.runner.User.Sandbox)
+		}
 		return err
 	})
 	if err := group.Wait(); err != nil {
@@ -217,8 +223,11 @@ func requireSlot(ctx context.Context, tx *store.Tx, j *job.Job) error {
 	if err != nil || stored.State != job.Queued {
 		return err
 	}
-	return fault.New(fault.CapacityFull, "no slot is free: this machine runs %d jobs at once, and this project %d",
-		j.Dispatch.Capacity, j.Contract.Policy.Limits.Parallel).
+	limits := fmt.Sprintf("this machine runs %d jobs at once, and this project %d", j.Dispatch.Capacity, j.Contract.Policy.Limits.Parallel)
+	if j.OnFleet() {
+		limits = fmt.Sprintf("this project runs %d jobs at once", j.Contract.Policy.Limits.Parallel)
+	}
+	return fault.New(fault.CapacityFull, "no slot is free: %s", limits).
 		WithHint("let the job queue, or try again when one has ended")
 }
 

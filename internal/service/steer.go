@@ -59,7 +59,7 @@ func (s *Service) steer(ctx context.Context, c Caller, ref string, st steering) 
 	if err := found.Takes(st.verb); err != nil {
 		return Job{}, err
 	}
-	r, level, err := s.ready(ctx)
+	r, level, err := s.ready(ctx, found)
 	if err != nil {
 		return Job{}, err
 	}
@@ -75,12 +75,12 @@ func (st steering) dispatch(ctx context.Context, h *supervisor.Host, c Caller, i
 	if err := fits("the text", len(st.text), contract.MaxText); err != nil {
 		return err
 	}
-	if st.Model != "" {
-		if _, err := staff(h.Runner, st.Model); err != nil {
-			return err
-		}
-	}
 	return h.WithJob(ctx, id, func(j *job.Job) error {
+		if st.Model != "" {
+			if _, err := staffOn(j.On, h.Runner, st.Model); err != nil {
+				return err
+			}
+		}
 		// Only the builder can cut down a change that is too large to look at.
 		_, err := h.Observe(ctx, j)
 		if err != nil && (st.verb != job.VerbRevise || !fault.Is(err, fault.TooLarge)) {
@@ -118,7 +118,7 @@ func (st steering) apply(ctx context.Context, h *supervisor.Host, c Caller, a *a
 		}
 		j.Snapshotted(work)
 	}
-	if err := d.Sandbox.Admit(j.Contract.Checks); err != nil {
+	if err := d.Sandbox.Admit(j.Contract.Checks); err != nil && !j.OnFleet() {
 		return err
 	}
 	step, err := st.rule(j, st.text)
@@ -150,15 +150,12 @@ func (st steering) permit(c Caller, j *job.Job) error {
 	return nil
 }
 
-// ready returns all that it takes to run a job again on this machine.
-func (s *Service) ready(ctx context.Context) (*runner.Runner, contract.Confinement, error) {
+// ready returns all that it takes to run jobs again.
+func (s *Service) ready(ctx context.Context, jobs ...*job.Job) (*runner.Runner, contract.Confinement, error) {
 	r, err := s.settings()
 	if err != nil {
 		return nil, "", err
 	}
-	if err := s.equip(ctx, r); err != nil {
-		return nil, "", err
-	}
-	level, _, err := s.Confinement(ctx, r.User.Sandbox)
+	level, err := s.readyFor(ctx, r, jobs)
 	return r, level, err
 }

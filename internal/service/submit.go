@@ -47,11 +47,11 @@ func (s *Service) resolve(ctx context.Context, c Caller, r *runner.Runner, file 
 		file = filepath.Join(s.dir, file)
 	}
 	return batch.Resolve(ctx, file, batch.Options{
-		Dir: s.dir, Home: s.getenv("HOME"), ByAgent: c.agent(),
+		Dir: s.dir, Home: s.getenv("HOME"), On: r.User.On, ByAgent: c.agent(),
 		Reach: func(ctx context.Context, dir string) (workspace.Source, error) { return s.reach(ctx, c, dir) },
 		Vet: func(t batch.Task) error {
 			if t.Model != "" {
-				if _, err := staff(r, t.Model); err != nil {
+				if _, err := staffOn(t.On, r, t.Model); err != nil {
 					return err
 				}
 			}
@@ -78,10 +78,7 @@ func (s *Service) Submit(ctx context.Context, c Caller, file string) (Batch, err
 	if err := sub.draft(); err != nil {
 		return Batch{}, err
 	}
-	if err := s.equip(ctx, r); err != nil {
-		return Batch{}, err
-	}
-	level, _, err := s.Confinement(ctx, r.User.Sandbox)
+	level, err := s.readyFor(ctx, r, sub.jobs)
 	if err != nil {
 		return Batch{}, err
 	}
@@ -119,14 +116,14 @@ type submission struct {
 func (sub *submission) draft() error {
 	ids := map[string]job.ID{}
 	for _, t := range sub.plan.Tasks {
-		j := &job.Job{ID: job.ID(supervisor.NewID()), Batch: sub.id, Task: t.ID, Repo: t.Repo, Lane: t.Lane, OwnScope: t.Scope, OwnChecks: t.Checks}
+		j := &job.Job{ID: job.ID(supervisor.NewID()), Batch: sub.id, Task: t.ID, Repo: t.Repo, Lane: t.Lane, On: t.On, OwnScope: t.Scope, OwnChecks: t.Checks}
 		ids[t.ID] = j.ID
 		j.Parents = mapped(t.Parents, func(id string) job.Parent { return job.Parent{ID: ids[id]} })
 		if sub.plan.Joint && t.Lane == contract.Coding {
 			j.Joint = new(job.Joint)
 		}
 		var staffErr, allowErr error
-		j.Worker, staffErr = staff(sub.runner, t.Model)
+		j.Worker, staffErr = staffOn(t.On, sub.runner, t.Model)
 		if j.Allowance, allowErr = job.Allow(t.Policy, t.Timeout); staffErr != nil || allowErr != nil {
 			return errors.Join(staffErr, allowErr)
 		}
@@ -170,7 +167,7 @@ func (sub *submission) capture(ctx context.Context, h *supervisor.Host, level co
 	bases := map[origin]change.Base{}
 	for i, t := range sub.plan.Tasks {
 		j, from := sub.jobs[i], origin{repo: t.Repo}
-		if err := level.Admit(j.Contract.Checks); err != nil {
+		if err := level.Admit(j.Contract.Checks); err != nil && !j.OnFleet() {
 			return err
 		}
 		if t.Base != "" {

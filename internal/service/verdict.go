@@ -46,7 +46,7 @@ func (s *Service) RecordVerdict(ctx context.Context, c Caller, ref, text string,
 		if !errors.Is(err, errNeedsSupervisor) {
 			return err
 		}
-		r, level, err := s.ready(ctx)
+		r, level, err := s.ready(ctx, j)
 		if err == nil {
 			err = cmp.Or(level.Admit(j.Contract.Checks), r.Recognises(j))
 		}

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"time"
@@ -68,6 +69,12 @@ type Job struct {
 	Sandbox      *contract.Confinement `json:"sandbox"`
 	Disposal     *job.Disposal         `json:"disposal"`
 	Next         *Next                 `json:"next"`
+
+	On contract.Venue `json:"on"`
+	// Machines says where on the fleet each step ran.
+	Machines []job.Placement `json:"machines"`
+	// StopsBy is when a machine that is out of reach will have stopped working.
+	StopsBy *time.Time `json:"stops_by"`
 
 	// Obstacles gives the cause of each unmet gate, for people.
 	Obstacles []job.Obstacle `json:"-"`
@@ -145,6 +152,7 @@ func listed(ctx context.Context, h *supervisor.Host, j *job.Job) (Job, error) {
 		Waivers: list(j.Waivers), Warnings: list(j.Warnings()),
 		Usage: Usage{Turns: j.Usage.Turns, Steps: j.Usage.Steps, Tokens: j.Usage.Tokens, Seconds: j.Elapsed(now()).Round(time.Millisecond).Seconds()},
 		Model: orNull(j.Worker.Model), Sandbox: orNull(j.Worker.Sandbox), Disposal: orNull(j.Disposal),
+		On: cmp.Or(j.On, contract.Local), Machines: list(j.Remote.Placements), StopsBy: orNull(j.Remote.StopsBy),
 		Next: next(j, j.Advice(unmet)), Obstacles: unmet, moving: j.InLine(),
 	}
 	if j.Usage.Priced {

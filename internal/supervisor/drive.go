@@ -25,6 +25,9 @@ type driver struct {
 	job    *job.Job
 	brief  job.Brief
 	ledger ledger.Ledger
+	// steps is the host's runner, or a seat that leave gives back.
+	steps runner.Steps
+	leave func()
 
 	// interrupt stops the current step. Its cause is usually an [interrupted].
 	interrupt context.CancelCauseFunc
@@ -49,7 +52,8 @@ func (e interrupted) Error() string { return "the job is " + string(e.State) }
 
 // drive runs a job until it rests. An error means that it could not be stored.
 func (h *Host) drive(ctx context.Context, id job.ID, supervisor job.SupervisorID) (err error) {
-	d := &driver{Host: h, ledger: h.Ledger(id)}
+	d := &driver{Host: h, ledger: h.Ledger(id), steps: h.Runner, leave: func() {}}
+	defer func() { d.leave() }()
 	// What a stopped step leaves behind must still be recorded.
 	lasting := context.WithoutCancel(ctx)
 	if d.job, err = h.Store.Job(lasting, id); err != nil {
@@ -76,6 +80,9 @@ func (h *Host) drive(ctx context.Context, id job.ID, supervisor job.SupervisorID
 		result, stepErr := d.take(ctx, step)
 		if failure, ok := errors.AsType[*runner.SetupError](stepErr); ok {
 			result = setupFailed(failure.Result, ctx.Err() != nil)
+		}
+		if lost, ok := errors.AsType[*runner.LostError](stepErr); ok {
+			result = machineLost(lost)
 		}
 		if ctx.Err() != nil {
 			stepErr = context.Cause(ctx)
@@ -147,6 +154,7 @@ func (d *driver) advance(ctx context.Context, result outcome, stepErr error) (ne
 			j.Rest(end, tx.Now)
 		default:
 			next = j.Next(tx.Now)
+			j.Place(next)
 		}
 		// Before the commit, so that whoever sees the job rest finds all of its
 		// ledger. A ledger that cannot be written must not cost the snapshot.

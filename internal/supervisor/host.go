@@ -26,6 +26,7 @@ import (
 type Host struct {
 	Store  *store.Store
 	Runner *runner.Runner
+	seater runner.Seater
 }
 
 func (h *Host) data() layout.Data { return layout.Data(h.Runner.Dirs.Data) }

@@ -74,7 +74,7 @@ func (d *driver) rebase(ctx context.Context, parents []*job.Job) (outcome, error
 	}
 	moved := *j
 	moved.Base = base
-	work, err := d.Inspect(ctx, &moved, change.Snapshot{Tree: tree})
+	work, err := d.Inspect(ctx, &moved, change.Snapshot{Tree: tree, Leaks: j.Work.Leaks})
 	if err != nil {
 		return nil, err
 	}

@@ -64,7 +64,7 @@ func (in *inspection) run(ctx context.Context) (err error) {
 				return err
 			}
 		}
-		if in.leaks(path, before, after) {
+		if in.leaks(path, before, after) || slices.Contains(in.work.Leaks, path) {
 			in.work.Secrets = append(in.work.Secrets, path)
 		}
 		if path.IsTest() && after.Exists && (!before.Exists || lines(after) > lines(before)) {
@@ -116,7 +116,7 @@ func (in *inspection) redactNames() {
 	for i, f := range w.Changes {
 		w.Changes[i].Path = change.Path(known.String(string(f.Path)))
 	}
-	for _, paths := range [][]change.Path{w.OutOfScope, w.Secrets, w.GrownTests, w.Withheld, w.Skipped, w.Ignored} {
+	for _, paths := range [][]change.Path{w.OutOfScope, w.Secrets, w.GrownTests, w.Withheld, w.Skipped, w.Ignored, w.Leaks} {
 		for i, p := range paths {
 			paths[i] = change.Path(known.String(string(p)))
 		}

@@ -28,7 +28,7 @@ func (d *driver) reviewJointly(ctx context.Context) (outcome, error) {
 		}
 		if j.ID != d.job.ID {
 			exhibit := runner.Exhibit{Name: string(j.ID), Repo: j.Repo, Tree: j.Tree()}
-			h.exhibits, side.Dir = append(h.exhibits, exhibit), d.Runner.ExhibitDir(d.job.ID, exhibit)
+			h.exhibits, side.Dir = append(h.exhibits, exhibit), d.steps.ExhibitDir(d.job.ID, exhibit)
 		}
 		h.Sides = append(h.Sides, side)
 	}

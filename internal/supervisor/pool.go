@@ -25,6 +25,9 @@ const (
 // and j has none: changing a few files is far quicker than a checkout. It takes
 // one from the same side only, so what a builder used never serves for checks.
 func (h *Host) claim(ctx context.Context, j *job.Job, side layout.Side) error {
+	if j.OnFleet() {
+		return nil // Its workspaces are its machine's.
+	}
 	project := h.Project(j.Repo)
 	names, err := project.Workspaces()
 	if err != nil || slices.Contains(names, side.Workspace(j.ID)) {

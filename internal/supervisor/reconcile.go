@@ -9,7 +9,6 @@ import (
 
 	"remit/internal/fault"
 	"remit/internal/job"
-	"remit/internal/proc"
 	"remit/internal/runner"
 	"remit/internal/store"
 	"remit/internal/workspace"
@@ -73,7 +72,7 @@ func (h *Host) Attend(ctx context.Context, id job.ID, supervisor job.SupervisorI
 func (h *Host) markLost(ctx context.Context, j *job.Job) error {
 	supervisor := j.Dispatch.Supervisor
 	lastSeen, lastWords := h.remains(j)
-	gone := j.Process == nil || proc.Reap(ctx, proc.Record(*j.Process))
+	gone := j.Process == nil || reap(ctx, j)
 	end := job.Ending{State: job.Lost, Detail: "its supervisor died" + lastWords}
 	if !gone {
 		end.Hint = fmt.Sprintf("end the processes with %s=%s in their environment, or resume it with --owner", proc.MarkVariable, j.Process.Mark)
@@ -82,12 +81,17 @@ func (h *Host) markLost(ctx context.Context, j *job.Job) error {
 	if j.State == job.Running && j.Dispatch.Prepared && j.Dispatch.Step == job.StepBuild {
 		save = h.salvage(ctx, j)
 	}
-	_, err := h.Store.UpdateJob(ctx, j.ID, func(_ *store.Tx, j *job.Job) error {
+	_, err := h.Store.UpdateJob(ctx, j.ID, func(tx *store.Tx, j *job.Job) error {
 		if j.Dispatch.Supervisor != supervisor {
 			return nil
 		}
 		if j.Process != nil || j.Usage.Turns > 0 {
 			j.Disposed(gone)
+		}
+		if j.Dispatch.Seated {
+			// Nobody knows when it last answered its machine, but it never will again.
+			j.CutOff(tx.Now.Add(j.Remote.StopsWithin.Std()))
+			end.Hint = resumeHint(j)
 		}
 		save(j)
 		j.Rest(end, lastSeen)
@@ -98,7 +102,7 @@ func (h *Host) markLost(ctx context.Context, j *job.Job) error {
 	}
 	// These are courtesies, which must not keep anyone from reading the truth.
 	_ = h.Ledger(j.ID).Note("%s: %s", end.State, end.Detail)
-	if gone {
+	if gone && !j.OnFleet() {
 		_ = workspace.RemoveAll(h.data().Scratch(j.ID))
 		_ = h.Runner.ScrubSession(runner.SiteOf(j))
 	}
@@ -133,7 +137,7 @@ func (h *Host) salvage(ctx context.Context, j *job.Job) func(*job.Job) {
 
 // confirmGone records that j's processes have ended, if they now have.
 func (h *Host) confirmGone(ctx context.Context, j *job.Job) error {
-	if j.Disposal != job.Uncertain || j.State.Active() || !proc.Reap(ctx, proc.Record(*j.Process)) {
+	if j.Disposal != job.Uncertain || j.State.Active() || !reap(ctx, j) {
 		return nil
 	}
 	save := func(*job.Job) {}

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -61,7 +62,7 @@ func Spawn(r *runner.Runner) (*Spawned, error) {
 		return nil, fmt.Errorf("start a supervisor: %w", err)
 	}
 	// The lock is the supervisor's output, so it lasts exactly as long.
-	pid, err := proc.Detach([]string{r.Self, Command}, r.Environ, lock, read)
+	pid, err := proc.Detach([]string{cmp.Or(r.Supervisor, r.Self), Command}, r.Environ, lock, read)
 	read.Close()
 	if err == nil {
 		err = json.NewEncoder(write).Encode(orders{ID: id, Dirs: r.Dirs, User: r.User, Tools: r.Tools, Self: r.Self})
@@ -75,8 +76,9 @@ func Spawn(r *runner.Runner) (*Spawned, error) {
 // Release lets the supervisor look for its jobs. If it has none, it exits.
 func (s *Spawned) Release() { s.pipe.Close() }
 
-// Main is the life of a process that [Spawn] started.
-func Main() error {
+// Main is the life of a process that [Spawn] started. It can drive jobs of the
+// fleet only if seater is not nil.
+func Main(seater runner.Seater) error {
 	pipe := os.NewFile(ordersFD, "orders")
 	var o orders
 	if err := json.NewDecoder(pipe).Decode(&o); err != nil {
@@ -101,7 +103,7 @@ func Main() error {
 	}
 	pipe.Close()
 
-	host := &Host{Store: db, Runner: &runner.Runner{
+	host := &Host{Store: db, seater: seater, Runner: &runner.Runner{
 		Dirs: o.Dirs, User: o.User, Tools: o.Tools, Account: account, Self: o.Self, Environ: os.Environ(),
 	}}
 	if err := host.supervise(ctx, o.ID); err != nil {

@@ -16,6 +16,11 @@ func (d *driver) prepare(ctx context.Context) (outcome, error) {
 	if waiting, err := d.inherit(ctx); waiting != nil || err != nil {
 		return waiting, err
 	}
+	if d.job.OnFleet() {
+		if err := d.takeSeat(ctx); err != nil {
+			return nil, err
+		}
+	}
 	j := d.job
 	if err := errors.Join(d.ledger.WriteSpec(j, d.brief), d.ledger.Note("preparing the workspace")); err != nil {
 		return nil, err
@@ -27,7 +32,7 @@ func (d *driver) prepare(ctx context.Context) (outcome, error) {
 		if err := d.prepareBuilder(ctx); err != nil {
 			return nil, err
 		}
-		d.warming = len(j.Contract.Policy.Setup.Commands) == 0
+		d.warming = !j.OnFleet() && len(j.Contract.Policy.Setup.Commands) == 0
 	}
 	return func(_ *store.Tx, j *job.Job) error {
 		j.Prepared()
@@ -37,7 +42,10 @@ func (d *driver) prepare(ctx context.Context) (outcome, error) {
 
 func (d *driver) prepareBuilder(ctx context.Context) error {
 	site := runner.SiteOf(d.job)
-	if _, exists := d.Runner.Workspace(site); d.job.HasWorkspace && !exists {
+	_, exists := d.Runner.Workspace(site)
+	// Whether a machine of the fleet still has the workspace, only it can tell.
+	filled := d.job.HasWorkspace && (exists || d.job.OnFleet())
+	if d.job.HasWorkspace && !exists {
 		// Until it is filled, what takes its place must not pass for this job's.
 		err := d.update(ctx, func(_ *store.Tx, j *job.Job) error {
 			j.HasWorkspace = false
@@ -54,9 +62,9 @@ func (d *driver) prepareBuilder(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	req := runner.PrepareRequest{Site: site, Tree: d.job.Tree(), Filled: d.job.HasWorkspace, SkipSetup: d.job.MendsSetup()}
+	req := runner.PrepareRequest{Site: site, Tree: d.job.Tree(), Filled: filled, SkipSetup: d.job.MendsSetup()}
 	d.setUp = true
-	return errors.Join(d.Runner.Prepare(ctx, req, d.sink(ctx, log, nil)), log.Close())
+	return errors.Join(d.steps.Prepare(ctx, req, d.sink(ctx, log, nil)), log.Close())
 }
 
 // setupFailed returns the outcome of any step whose setup did not pass.
@@ -90,7 +98,7 @@ func (d *driver) check(ctx context.Context) (outcome, error) {
 		return nil, err
 	}
 	log.Line("round %d: %s", d.job.Round.Number, trialTitles[trial.Kind])
-	results, err := d.Runner.Check(ctx, runner.CheckRequest{Site: runner.SiteOf(d.job), Tree: tree, Checks: trial.Checks}, d.sink(ctx, log, nil))
+	results, err := d.steps.Check(ctx, runner.CheckRequest{Site: runner.SiteOf(d.job), Tree: tree, Checks: trial.Checks}, d.sink(ctx, log, nil))
 	if failure, ok := errors.AsType[*runner.SetupError](err); ok && trial.Kind != job.OnSnapshot && ctx.Err() == nil {
 		// This tree is the host's own mixture, and no fault of the change.
 		results, err = trial.Unrun(tree, failure.Result), nil

@@ -33,6 +33,9 @@ func (d *driver) build(ctx context.Context) (outcome, error) {
 		return nil, turnErr
 	}
 	lasting := context.WithoutCancel(ctx)
+	if err := d.keepLeaks(lasting, &result.Snapshot); err != nil {
+		return nil, err
+	}
 	work, err := d.Inspect(lasting, d.job, result.Snapshot)
 	if err != nil {
 		return nil, err
@@ -99,7 +102,7 @@ func (d *driver) turn(ctx context.Context, agent job.Agent, h handout) (runner.T
 		return runner.TurnResult{}, err
 	}
 	log.Line("round %d: the %s begins a turn (%s)", turn.Round, agent, turn.Model)
-	result, err := d.Runner.Turn(ctx, req, d.sink(ctx, log, &turn))
+	result, err := d.steps.Turn(ctx, req, d.sink(ctx, log, &turn))
 	logEnd(log, result, err != nil || ctx.Err() != nil)
 	if result.Reply != nil && agent != job.Reviewer {
 		err = errors.Join(err, d.ledger.WriteResponse(turn.Round, turn.ID, *result.Reply))

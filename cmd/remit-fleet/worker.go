@@ -1,0 +1,43 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"remit/internal/fault"
+	"remit/internal/fleet"
+	"remit/internal/service"
+)
+
+func workerCommand() *cobra.Command {
+	w := fleet.Worker{Log: slog.New(slog.NewTextHandler(os.Stderr, nil))}
+	cmd := &cobra.Command{
+		Use:   "worker",
+		Short: "Take jobs from the fleet until stopped",
+		Long: `Take jobs from the fleet until stopped. They run with this machine's OpenCode login,
+sandbox and profiles. A job that is running when the worker stops is lost.`,
+		Example: "  remit-fleet worker --slots 2 --label build-1",
+		Args:    cobra.NoArgs,
+		PreRunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("slots") && w.Slots < 1 {
+				return fault.New(fault.InvalidArgument, "a worker cannot have %d slots", w.Slots).WithHint("give it 1 or more")
+			}
+			return nil
+		},
+		RunE: connected(func(ctx context.Context, s *service.Service, f *fleet.Fleet) (err error) {
+			if w.Runner, w.Sandbox, err = s.LocalRunner(ctx); err != nil {
+				return err
+			}
+			host, _ := os.Hostname()
+			w.Label, w.Slots = cmp.Or(w.Label, host, "unnamed"), cmp.Or(w.Slots, w.Runner.User.Parallel)
+			return f.Serve(ctx, w)
+		}),
+	}
+	cmd.Flags().IntVar(&w.Slots, "slots", 0, "run up to `N` jobs at once (default: parallel in the user config)")
+	cmd.Flags().StringVar(&w.Label, "label", "", "the `NAME` that jobs and status show for this machine (default: its host name)")
+	return cmd
+}

@@ -1,0 +1,118 @@
+package fleet
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"time"
+
+	"gocloud.dev/blob"
+	_ "gocloud.dev/blob/fileblob" // file://
+	_ "gocloud.dev/blob/s3blob"   // s3://
+	"gocloud.dev/gcerrors"
+
+	"remit/internal/config"
+	"remit/internal/fault"
+)
+
+const (
+	// maxDocument and documentTimeout bound any one object but a pack.
+	maxDocument     = 64 << 20
+	documentTimeout = time.Minute
+)
+
+// A bucket is the part of the shared storage that belongs to one namespace.
+type bucket struct{ *blob.Bucket }
+
+func openBucket(ctx context.Context, settings config.Fleet) (bucket, error) {
+	b, err := openURL(ctx, settings.Bucket)
+	if err != nil {
+		return bucket{}, fault.New(fault.Unavailable, "there is no bucket to use at %s: %w", settings.Bucket, err).
+			WithHint("create it, check its login, or correct fleet.bucket in the user config")
+	}
+	return bucket{blob.PrefixedBucket(b, settings.Namespace+"/")}, nil
+}
+
+func openURL(ctx context.Context, address string) (*blob.Bucket, error) {
+	u, err := url.Parse(address)
+	if err != nil {
+		return nil, err
+	}
+	if u.Scheme == "file" {
+		// An object must appear whole, by a rename within its file system.
+		query := u.Query()
+		query.Set("no_tmp_dir", "true")
+		query.Set("metadata", "skip")
+		u.RawQuery = query.Encode()
+	}
+	b, err := blob.OpenBucket(ctx, u.String())
+	if err != nil {
+		return nil, err
+	}
+	if ok, err := b.IsAccessible(ctx); !ok {
+		b.Close()
+		if err == nil {
+			err = errors.New("it does not exist")
+		}
+		return nil, err
+	}
+	return b, nil
+}
+
+// A key names an object that holds a T as JSON.
+type key[T any] string
+
+func (k key[T]) put(ctx context.Context, b bucket, value T) error {
+	ctx, cancel := context.WithTimeout(ctx, documentTimeout)
+	defer cancel()
+	data, err := json.Marshal(value)
+	if err == nil {
+		err = b.WriteAll(ctx, string(k), data, &blob.WriterOptions{ContentType: "application/json"})
+	}
+	if err != nil {
+		return fmt.Errorf("write to the bucket: %w", err)
+	}
+	return nil
+}
+
+// get returns an error for which [absent] is true if there is no such object.
+func (k key[T]) get(ctx context.Context, b bucket) (value T, err error) {
+	ctx, cancel := context.WithTimeout(ctx, documentTimeout)
+	defer cancel()
+	r, err := b.NewReader(ctx, string(k), nil)
+	if err == nil {
+		defer r.Close()
+		err = json.NewDecoder(io.LimitReader(r, maxDocument)).Decode(&value)
+	}
+	if err != nil {
+		return value, fmt.Errorf("read from the bucket: %w", err)
+	}
+	return value, nil
+}
+
+func absent(err error) bool { return gcerrors.Code(err) == gcerrors.NotFound }
+
+// list returns the objects whose keys begin with prefix.
+func (b bucket) list(ctx context.Context, prefix string) (objects []*blob.ListObject, err error) {
+	for it := b.List(&blob.ListOptions{Prefix: prefix}); ; {
+		object, err := it.Next(ctx)
+		if errors.Is(err, io.EOF) {
+			return objects, nil
+		}
+		if err != nil {
+			return nil, fmt.Errorf("list the bucket: %w", err)
+		}
+		objects = append(objects, object)
+	}
+}
+
+// sweep deletes what it can of a seat's objects. Nothing reads the rest.
+func (b bucket) sweep(ctx context.Context, id seatID) {
+	objects, _ := b.list(ctx, id.prefix())
+	for _, object := range objects {
+		_ = b.Delete(ctx, object.Key)
+	}
+}

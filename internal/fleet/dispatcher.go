@@ -1,0 +1,122 @@
+package fleet
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
+
+	"remit/internal/job"
+	"remit/internal/runner"
+)
+
+// A Dispatcher is a supervisor's side of the fleet. It connects when it is
+// first asked for a seat, and lasts as long as its process. The zero value is
+// ready for concurrent use.
+type Dispatcher struct {
+	mu    sync.Mutex
+	fleet *Fleet
+	// queue is the task queue of its workflows, which nobody else serves.
+	queue string
+	seats sync.Map // from the id of each seat that is wanted, to its *lease
+}
+
+func newID() string { return strings.ToLower(rand.Text()[:12]) }
+
+func (d *Dispatcher) connect(ctx context.Context, local *runner.Runner) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.fleet != nil {
+		return nil
+	}
+	f, err := Connect(ctx, local.User.Fleet)
+	if err != nil {
+		return err
+	}
+	d.queue = "remit-supervisor-" + newID()
+	// A busy laptop must not pass for a deadlock.
+	w := worker.New(f.temporal, d.queue, worker.Options{LocalActivityWorkerOnly: true, DeadlockDetectionTimeout: time.Minute})
+	w.RegisterWorkflowWithOptions(d.seatFlow, workflow.RegisterOptions{Name: seatWorkflow})
+	w.RegisterWorkflowWithOptions(stepFlow, workflow.RegisterOptions{Name: stepWorkflow})
+	if err := w.Start(); err != nil {
+		f.Close()
+		return fmt.Errorf("serve the fleet's workflows: %w", err)
+	}
+	d.fleet = f
+	return nil
+}
+
+// renew reports whether a seat is still wanted, and if so extends its lease.
+func (d *Dispatcher) renew(id seatID) bool {
+	l, ok := d.seats.Load(id)
+	return ok && l.(*lease).renew()
+}
+
+// errNotSeated ends a claim that led to no seat, and so to no work.
+var errNotSeated = errors.New("no machine took the job")
+
+// Seat is a [runner.Seater]. It waits for the machine that had j last, for as
+// long as that is up, and else for any. It gives up once none is up.
+func (d *Dispatcher) Seat(ctx context.Context, local *runner.Runner, j *job.Job) (runner.Seat, error) {
+	if err := d.connect(ctx, local); err != nil {
+		return runner.Seat{}, err
+	}
+	host, _ := os.Hostname() // It only keeps the caches of submitters apart.
+	c := claim{
+		Format: format, Job: j.ID, Origin: host + ":" + local.Dirs.Data, Repo: j.Repo,
+		Profile: j.Contract.Policy.Profile, Model: j.Worker.Model, ReviewModel: j.Worker.ReviewModel,
+	}
+	var last job.MachineID
+	if j.HasWorkspace || j.Worker.Session != "" {
+		last = j.Remote.Machine
+	}
+	for {
+		if last != "" && !d.fleet.isUp(ctx, last) {
+			last = ""
+		}
+		s := d.newSeat(ctx, local, c)
+		err := s.await(ctx, last)
+		if err == nil {
+			return s.describe(), nil
+		}
+		if s.leave(); !errors.Is(err, errNotSeated) {
+			return runner.Seat{}, err
+		}
+	}
+}
+
+// start starts a workflow. Since an id serves only once, trying again is safe.
+func (d *Dispatcher) start(ctx context.Context, name, id string, t ticket) (run client.WorkflowRun, err error) {
+	options := client.StartWorkflowOptions{
+		ID: id, TaskQueue: d.queue, WorkflowExecutionTimeout: abandonAfter,
+		WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
+	}
+	err = persist(ctx, func() error {
+		run, err = d.fleet.temporal.ExecuteWorkflow(ctx, options, name, t)
+		return err
+	})
+	return run, err
+}
+
+// outcome waits for a workflow to end, however often the server goes away.
+func outcome(ctx context.Context, run client.WorkflowRun) error {
+	for {
+		err := run.Get(ctx, nil)
+		if _, ended := errors.AsType[*temporal.WorkflowExecutionError](err); err == nil || ended {
+			return err
+		}
+		if !pause(ctx, beatInterval) {
+			return context.Cause(ctx)
+		}
+	}
+}

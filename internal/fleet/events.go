@@ -1,0 +1,107 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"remit/internal/proc"
+	"remit/internal/redact"
+	"remit/internal/runner"
+)
+
+// A reporter writes a step's events to the bucket, in numbered chunks.
+type reporter struct {
+	bucket bucket
+	step   stepID
+
+	mu      sync.Mutex
+	pending []runner.Event
+	size    int
+	chunks  int
+	err     error
+}
+
+// maxChunk is how much text is held back. A process that writes faster than the
+// bucket takes it has to wait.
+const maxChunk = 1 << 20
+
+// sink returns a sink that reports the start of a process before it may run, so
+// that a turn is counted whatever becomes of the machine.
+func (r *reporter) sink(ctx context.Context) runner.Sink {
+	return func(e runner.Event) error {
+		r.mu.Lock()
+		e.Process = proc.Record{} // It would mean a stranger on another machine.
+		r.pending, r.size = append(r.pending, e), r.size+len(e.Text)
+		urgent, err := e.Kind == runner.ProcessStarted || r.size > maxChunk, r.err
+		r.mu.Unlock()
+		if urgent {
+			return r.flush(ctx)
+		}
+		return err
+	}
+}
+
+// flush writes what is pending. After one failure it always fails.
+func (r *reporter) flush(ctx context.Context) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.err == nil && len(r.pending) > 0 {
+		r.err = r.step.events(r.chunks).put(ctx, r.bucket, r.pending)
+		r.chunks++
+	}
+	r.pending, r.size = nil, 0
+	return r.err
+}
+
+// A relay passes what a [reporter] wrote to the supervisor's sink.
+type relay struct {
+	bucket bucket
+	step   stepID
+	sink   runner.Sink
+	// turn is true if the step may start an OpenCode, and began once it has.
+	turn, began bool
+	// refused is told of the sink's first error, which is kept in refusal.
+	refused func(error)
+	refusal error
+	chunks  int
+}
+
+// follow passes events on until ctx ends. What it cannot read is left to drain.
+func (r *relay) follow(ctx context.Context) {
+	for pause(ctx, pollInterval) {
+		_ = r.drain(ctx)
+	}
+}
+
+// drain passes on all that has been written.
+func (r *relay) drain(ctx context.Context) error {
+	for ; ; r.chunks++ {
+		events, err := r.step.events(r.chunks).get(ctx, r.bucket)
+		if absent(err) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		for _, e := range events {
+			if err := r.pass(e); err != nil && r.refusal == nil {
+				r.refusal = err
+				r.refused(err)
+			}
+		}
+	}
+}
+
+func (r *relay) pass(e runner.Event) error {
+	starts := e.Kind == runner.ProcessStarted && e.Worker
+	switch {
+	case starts && !r.turn:
+		return errors.New("the machine started a turn that nobody asked for")
+	case e.Kind == runner.SessionOpened && !r.began:
+		return nil // The sink refused its turn, which the machine learns only later.
+	}
+	e.Text = redact.Printable(e.Text)
+	err := r.sink(e)
+	r.began = r.began || starts && err == nil
+	return err
+}

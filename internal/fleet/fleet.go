@@ -1,0 +1,146 @@
+// Package fleet runs the steps of a job on another machine. docs/fleet.md
+// describes it for users.
+//
+// A [Dispatcher], in the job's supervisor, starts one workflow for a seat and
+// one for each step, and runs their code itself. A [Worker] runs their
+// activities, none of which is ever retried. Temporal sees ids only: all else
+// goes through a bucket.
+//
+// A worker keeps querying the workflow of each of its seats. Only a supervisor
+// that still wants the seat says yes, so one question covers a broken network,
+// a dead server and a dead supervisor. Each side gives up once the answers have
+// ceased for an agreed time, by its own clock.
+package fleet
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/log"
+	"golang.org/x/sync/errgroup"
+
+	"remit/internal/config"
+	"remit/internal/fault"
+)
+
+// reachTimeout is how long the server and the bucket get to show that they exist.
+const reachTimeout = 5 * time.Second
+
+// A Fleet is a connection to the server and the bucket that machines share.
+type Fleet struct {
+	temporal client.Client
+	bucket   bucket
+	settings config.Fleet
+}
+
+// Connect reaches the server and the bucket, or says which of them it cannot.
+func Connect(ctx context.Context, settings config.Fleet) (*Fleet, error) {
+	if settings.Temporal == "" {
+		return nil, unset("Temporal server", "temporal")
+	}
+	if settings.Bucket == "" {
+		return nil, unset("bucket", "bucket")
+	}
+	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
+	defer cancel()
+	f := &Fleet{settings: settings}
+	var both errgroup.Group
+	both.Go(func() (err error) { f.temporal, err = dial(ctx, settings); return err })
+	both.Go(func() (err error) { f.bucket, err = openBucket(ctx, settings); return err })
+	if err := both.Wait(); err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+func unset(what, key string) error {
+	return fault.New(fault.InvalidConfig, "the fleet has no %s", what).WithHint("set fleet.%s in the user config, as docs/fleet.md says", key)
+}
+
+// Close ends the connection.
+func (f *Fleet) Close() {
+	if f.temporal != nil {
+		f.temporal.Close()
+	}
+	if f.bucket.Bucket != nil {
+		f.bucket.Close()
+	}
+}
+
+func dial(ctx context.Context, settings config.Fleet) (client.Client, error) {
+	// A supervisor's output is taken for its last words, so the SDK keeps quiet.
+	options := client.Options{HostPort: settings.Temporal, Namespace: settings.Namespace, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))}
+	var err error
+	if options.ConnectionOptions.TLS, err = tlsConfig(settings); err != nil {
+		return nil, fault.New(fault.InvalidConfig, "cannot use the fleet's TLS files: %w", err).WithHint("check fleet.tls_ca, fleet.tls_cert and fleet.tls_key")
+	}
+	if name := settings.APIKeyEnv; name != "" {
+		key := os.Getenv(name)
+		if key == "" {
+			return nil, fault.New(fault.InvalidConfig, "fleet.api_key_env names %s, which is not set", name).WithHint("export the API key for Temporal in it")
+		}
+		options.Credentials = client.NewAPIKeyStaticCredentials(key)
+	}
+	c, err := client.DialContext(ctx, options)
+	if err != nil {
+		return nil, fault.New(fault.Unavailable, "no Temporal server answers at %s: %w", settings.Temporal, err).
+			WithHint("start it, or correct fleet.temporal in the user config")
+	}
+	if _, err := c.DescribeTaskQueue(ctx, anyMachine, activityQueue); err != nil {
+		c.Close()
+		return nil, fault.New(fault.Unavailable, "the Temporal server at %s does not serve the namespace %q: %w", settings.Temporal, settings.Namespace, err).
+			WithHint("create it, or correct fleet.namespace in the user config")
+	}
+	return c, nil
+}
+
+// tlsConfig returns nil if nothing in settings calls for TLS.
+func tlsConfig(settings config.Fleet) (*tls.Config, error) {
+	if settings.TLSCA == "" && settings.TLSCert == "" && settings.APIKeyEnv == "" {
+		return nil, nil
+	}
+	c := &tls.Config{MinVersion: tls.VersionTLS12}
+	if settings.TLSCA != "" {
+		pem, err := os.ReadFile(settings.TLSCA)
+		if err != nil {
+			return nil, err
+		}
+		if c.RootCAs = x509.NewCertPool(); !c.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("%s holds no certificate", settings.TLSCA)
+		}
+	}
+	if settings.TLSCert != "" {
+		pair, err := tls.LoadX509KeyPair(settings.TLSCert, settings.TLSKey)
+		if err != nil {
+			return nil, err
+		}
+		c.Certificates = []tls.Certificate{pair}
+	}
+	return c, nil
+}
+
+// pause waits for d, and reports whether ctx is still live.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+// persist calls try until it succeeds or ctx ends, and returns its last error.
+func persist(ctx context.Context, try func() error) error {
+	for {
+		if err := try(); err == nil || !pause(ctx, beatInterval) {
+			return err
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package fleet
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"remit/internal/change"
+	"remit/internal/contract"
+	"remit/internal/fault"
+	"remit/internal/job"
+	"remit/internal/runner"
+)
+
+// The types of this file are what a supervisor and a worker leave for each
+// other in the bucket.
+
+// format changes whenever they, or the runner's requests, change their meaning.
+const format = 1
+
+// A seatID names one stay of a job on a machine, and its workflow.
+type seatID string
+
+func (id seatID) prefix() string    { return "seats/" + string(id) + "." }
+func (id seatID) claim() key[claim] { return key[claim](id.prefix() + "claim") }
+func (id seatID) grant() key[grant] { return key[grant](id.prefix() + "grant") }
+
+// A stepID names one step in a seat.
+type stepID struct {
+	Seat   seatID
+	Number int
+}
+
+func (id stepID) String() string        { return fmt.Sprintf("%s-step-%d", id.Seat, id.Number) }
+func (id stepID) prefix() string        { return fmt.Sprintf("%s%d.", id.Seat.prefix(), id.Number) }
+func (id stepID) request() key[request] { return key[request](id.prefix() + "request") }
+func (id stepID) result() key[result]   { return key[result](id.prefix() + "result") }
+
+// events names the nth chunk of the step's events, from 0.
+func (id stepID) events(n int) key[[]runner.Event] {
+	return key[[]runner.Event](fmt.Sprintf("%sevents-%d", id.prefix(), n))
+}
+
+// A claim asks for a seat.
+type claim struct {
+	Format int
+	Job    job.ID
+	// Origin stands for the submitter. Repo is a path of theirs, and only a name here.
+	Origin, Repo       string
+	Profile            string
+	Model, ReviewModel job.Model
+}
+
+// A grant answers a claim.
+type grant struct {
+	Machine job.MachineID
+	Label   string
+	// Data is the machine's data directory.
+	Data       string
+	Sandbox    contract.Confinement
+	Staff      runner.Staff
+	HasProfile bool
+	// Has lists trees of the repository that need not be sent again.
+	Has     []change.Tree
+	Refusal *fault.Error
+}
+
+// A request asks for exactly one of a runner's steps.
+type request struct {
+	Parcels []parcel
+	Prepare *runner.PrepareRequest `json:",omitempty"`
+	Turn    *runner.TurnRequest    `json:",omitempty"`
+	Check   *runner.CheckRequest   `json:",omitempty"`
+}
+
+// A result is all that a step returned.
+type result struct {
+	Turn   runner.TurnResult
+	Checks []job.CheckResult
+	// Pack brings a builder's snapshot, if that is new.
+	Pack    packID
+	Setup   *runner.SetupError
+	Failure *fault.Error
+}
+
+func (r result) err() error {
+	var err error
+	if r.Failure != nil {
+		err = r.Failure
+	}
+	if r.Setup != nil {
+		err = errors.Join(r.Setup, err)
+	}
+	return err
+}
+
+const (
+	// beatInterval is how soon a worker learns that a step is to stop.
+	beatInterval = 400 * time.Millisecond
+	// stopTime is more than a worker takes to end a process that ignores TERM.
+	stopTime = 6 * time.Second
+)

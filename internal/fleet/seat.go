@@ -1,0 +1,124 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"remit/internal/change"
+	"remit/internal/fault"
+	"remit/internal/job"
+	"remit/internal/redact"
+	"remit/internal/runner"
+)
+
+const (
+	// pollInterval is how often the bucket is asked for what a worker will write.
+	pollInterval = 100 * time.Millisecond
+	// leaveTimeout bounds the tidying up after a seat, which nothing depends on.
+	leaveTimeout = 3 * time.Second
+)
+
+// A seat is a supervisor's hold on one slot. It implements [runner.Steps].
+type seat struct {
+	*Fleet
+	dispatcher *Dispatcher
+	local      *runner.Runner
+	id         seatID
+	claim      claim
+	lease      *lease
+
+	grant grant
+	steps int
+	// shared lists, for each repository, trees that the machine has.
+	shared map[string][]change.Tree
+}
+
+func (d *Dispatcher) newSeat(ctx context.Context, local *runner.Runner, c claim) *seat {
+	s := &seat{
+		Fleet: d.fleet, dispatcher: d, local: local, id: seatID(fmt.Sprintf("remit-%s-%s", c.Job, newID())),
+		claim: c, lease: newLease(ctx, d.fleet.settings.LostAfter.Std()),
+	}
+	d.seats.Store(s.id, s.lease)
+	return s
+}
+
+// await claims the seat, of one machine or if that is empty of any, and waits
+// for the grant.
+func (s *seat) await(ctx context.Context, only job.MachineID) error {
+	t := ticket{Seat: s.id, Queue: anyMachine, LostAfter: s.lease.length}
+	if only != "" {
+		t.Queue = queueOf(only)
+	}
+	if err := s.id.claim().put(ctx, s.bucket, s.claim); err != nil {
+		return err
+	}
+	limited, cancel := context.WithTimeout(ctx, s.lease.length)
+	defer cancel()
+	run, err := s.dispatcher.start(limited, seatWorkflow, string(s.id), t)
+	if err != nil {
+		return fault.New(fault.Unavailable, "the Temporal server at %s took no work: %w", s.settings.Temporal, err).
+			WithHint("once it is back, revise the job")
+	}
+	go func() {
+		_ = outcome(s.lease.ctx, run) // However it ends, the seat is gone.
+		s.lease.end()
+	}()
+	if err := s.awaitGrant(ctx, only); err != nil {
+		return err
+	}
+	s.grant.Label, s.shared = redact.Printable(s.grant.Label), map[string][]change.Tree{s.claim.Repo: s.grant.Has}
+	if refusal := s.grant.Refusal; refusal != nil {
+		refusal.Message = fmt.Sprintf("machine %s cannot take the job: %s", s.grant.Label, refusal.Message)
+		return refusal
+	}
+	return nil
+}
+
+func (s *seat) awaitGrant(ctx context.Context, only job.MachineID) (err error) {
+	staffed, looked := time.Now(), time.Now()
+	for pause(ctx, pollInterval) {
+		if s.lease.ctx.Err() != nil {
+			return errNotSeated
+		}
+		if s.grant, err = s.id.grant().get(ctx, s.bucket); err == nil {
+			return nil
+		}
+		if time.Since(looked) < rosterInterval {
+			continue
+		}
+		if looked = time.Now(); only != "" && !s.isUp(ctx, only) {
+			return errNotSeated
+		}
+		if err := s.Staffed(ctx); err == nil {
+			staffed = looked
+		} else if time.Since(staffed) > s.lease.length {
+			return err
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func (s *seat) describe() runner.Seat {
+	g := s.grant
+	return runner.Seat{
+		Steps: s, Machine: g.Machine, Label: g.Label, Sandbox: g.Sandbox, Staff: g.Staff, HasProfile: g.HasProfile,
+		StopsWithin: s.lease.length + stopTime, Leave: s.leave,
+	}
+}
+
+// leave gives the seat up. A worker that does not hear of it frees the slot
+// when its lease runs out.
+func (s *seat) leave() {
+	s.lease.end()
+	s.dispatcher.seats.Delete(s.id)
+	ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
+	defer cancel()
+	s.bucket.sweep(ctx, s.id)
+	_ = s.temporal.TerminateWorkflow(ctx, string(s.id), "", "the job has left its seat")
+}
+
+// lost gives the machine up.
+func (s *seat) lost() error {
+	return &runner.LostError{Why: fmt.Sprintf("its machine, %s, died or was cut off", s.grant.Label), StopsBy: s.lease.end()}
+}

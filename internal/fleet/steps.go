@@ -1,0 +1,162 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"go.temporal.io/sdk/temporal"
+
+	"remit/internal/change"
+	"remit/internal/config"
+	"remit/internal/contract"
+	"remit/internal/job"
+	"remit/internal/layout"
+	"remit/internal/runner"
+	"remit/internal/workspace"
+)
+
+// Prepare is [runner.Runner.Prepare] on the seat's machine.
+func (s *seat) Prepare(ctx context.Context, req runner.PrepareRequest, sink runner.Sink) error {
+	_, err := s.take(ctx, request{Prepare: &req}, sink)
+	return err
+}
+
+// Check is [runner.Runner.Check] on the seat's machine.
+func (s *seat) Check(ctx context.Context, req runner.CheckRequest, sink runner.Sink) ([]job.CheckResult, error) {
+	r, err := s.take(ctx, request{Check: &req}, sink)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.EqualFunc(r.Checks, req.Checks, func(got job.CheckResult, asked contract.Check) bool {
+		return got.Name == asked.Name && got.Tree == req.Tree
+	}) {
+		return nil, fmt.Errorf("machine %s reported other checks than it was asked for", s.grant.Label)
+	}
+	return r.Checks, nil
+}
+
+// Turn is [runner.Runner.Turn] on the seat's machine. It returns a snapshot
+// only once that is verified, and in this machine's store.
+func (s *seat) Turn(ctx context.Context, req runner.TurnRequest, sink runner.Sink) (runner.TurnResult, error) {
+	r, err := s.take(ctx, request{Turn: &req}, sink)
+	if tree := r.Turn.Snapshot.Tree; tree != "" && tree != req.Tree {
+		if err := s.collect(context.WithoutCancel(ctx), req.Site, r.Pack, tree); err != nil {
+			return runner.TurnResult{}, fmt.Errorf("take the snapshot from machine %s: %w", s.grant.Label, err)
+		}
+	}
+	return r.Turn, err
+}
+
+// ExhibitDir is [runner.Runner.ExhibitDir] on the seat's machine.
+func (s *seat) ExhibitDir(id job.ID, e runner.Exhibit) string {
+	there := runner.Runner{Dirs: config.Dirs{Data: s.grant.Data}}
+	e.Repo = standIn(s.grant.Data, s.claim.Origin, e.Repo)
+	return there.ExhibitDir(id, e)
+}
+
+func openProject(r *runner.Runner, repo string) *workspace.Project {
+	return workspace.OpenProject(layout.Data(r.Dirs.Data).Project(repo))
+}
+
+func (s *seat) collect(ctx context.Context, site runner.Site, pack packID, tree change.Tree) error {
+	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
+	defer cancel()
+	project := openProject(s.local, site.Repo)
+	if err := s.bucket.receive(ctx, project, pack, []change.Tree{tree}, maxChangePack); err != nil {
+		return err
+	}
+	s.shared[site.Repo] = append(s.shared[site.Repo], tree)
+	return project.Vet(ctx, site.Base.Tree, tree)
+}
+
+// take runs one step. Cancelling ctx stops it, and take still waits for what it
+// left, for as long as the lease holds.
+func (s *seat) take(ctx context.Context, req request, sink runner.Sink) (result, error) {
+	s.steps++
+	t := ticket{Seat: s.id, Step: s.steps, Queue: queueOf(s.grant.Machine), LostAfter: s.lease.length}
+	if err := s.post(ctx, t.step(), req); err != nil {
+		return result{}, err
+	}
+	leased, finish := context.WithCancel(s.lease.ctx)
+	defer finish()
+	run, err := s.dispatcher.start(leased, stepWorkflow, t.step().String(), t)
+	if err != nil {
+		return result{}, s.lost()
+	}
+
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	defer context.AfterFunc(ctx, func() {
+		_ = persist(leased, func() error { return s.temporal.CancelWorkflow(leased, run.GetID(), "") })
+	})()
+	events := &relay{bucket: s.bucket, step: t.step(), sink: sink, turn: req.Turn != nil, refused: stop}
+	var following sync.WaitGroup
+	following.Go(func() { events.follow(leased) })
+	ended := outcome(leased, run)
+	finish()
+	following.Wait()
+
+	// Even a lost machine may have reported a turn, which then counts.
+	lasting := context.WithoutCancel(ctx)
+	drainErr := events.drain(lasting)
+	switch {
+	case temporal.IsCanceledError(ended):
+		return result{}, errors.Join(context.Canceled, context.Cause(ctx)) // It never began.
+	case ended != nil, drainErr != nil:
+		return result{}, s.lost()
+	}
+	r, err := t.step().result().get(lasting, s.bucket)
+	if err != nil {
+		return result{}, err
+	}
+	return r, errors.Join(events.refusal, r.err())
+}
+
+// post puts a request in the bucket, with the trees that the machine lacks.
+func (s *seat) post(ctx context.Context, id stepID, req request) error {
+	for repo, trees := range req.trees() {
+		slices.Sort(trees)
+		trees = slices.DeleteFunc(slices.Compact(trees), func(t change.Tree) bool { return slices.Contains(s.shared[repo], t) })
+		if len(trees) == 0 {
+			continue
+		}
+		pack, err := s.bucket.send(ctx, openProject(s.local, repo), trees, s.shared[repo])
+		if err != nil {
+			return err
+		}
+		req.Parcels = append(req.Parcels, parcel{Repo: repo, Trees: trees, Pack: pack})
+		s.shared[repo] = append(s.shared[repo], trees...)
+	}
+	return id.request().put(ctx, s.bucket, req)
+}
+
+// site returns the request's site, and the tree that it is about.
+func (req request) site() (*runner.Site, change.Tree) {
+	switch {
+	case req.Prepare != nil:
+		return &req.Prepare.Site, req.Prepare.Tree
+	case req.Turn != nil:
+		return &req.Turn.Site, req.Turn.Tree
+	case req.Check != nil:
+		return &req.Check.Site, req.Check.Tree
+	}
+	return new(runner.Site), ""
+}
+
+// trees lists all that the request names, by repository.
+func (req request) trees() map[string][]change.Tree {
+	site, tree := req.site()
+	trees := map[string][]change.Tree{site.Repo: {site.Base.Tree, tree}}
+	if req.Turn != nil {
+		for _, p := range req.Turn.Patches {
+			trees[p.Repo] = append(trees[p.Repo], p.From, p.To)
+		}
+		for _, e := range req.Turn.Exhibits {
+			trees[e.Repo] = append(trees[e.Repo], e.Tree)
+		}
+	}
+	return trees
+}

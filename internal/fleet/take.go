@@ -1,0 +1,138 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"go.temporal.io/sdk/activity"
+
+	"remit/internal/change"
+	"remit/internal/fault"
+	"remit/internal/layout"
+	"remit/internal/redact"
+	"remit/internal/runner"
+	"remit/internal/workspace"
+)
+
+// take is the activity that runs one step. It succeeds once the step's result is
+// in the bucket, even if that is a failure, or the step was stopped.
+func (h *host) take(ctx context.Context, t ticket) error {
+	g := h.guestIn(t.Seat)
+	if g == nil {
+		return errNoSeat
+	}
+	g.working.Lock()
+	defer g.working.Unlock()
+	leased, finish := context.WithCancel(g.leased)
+	defer finish()
+	running, stop := context.WithCancel(leased)
+	defer stop()
+	go h.beat(leased, activity.GetInfo(ctx).TaskToken, stop)
+	events := &reporter{bucket: h.bucket, step: t.step()}
+	go func() {
+		for pause(leased, pollInterval) && events.flush(leased) == nil {
+		}
+		stop()
+	}()
+
+	req, err := t.step().request().get(leased, h.bucket)
+	if err == nil {
+		r := h.run(running, g, req, events.sink(leased))
+		if err = events.flush(leased); err == nil {
+			err = t.step().result().put(leased, h.bucket, r)
+		}
+	}
+	switch {
+	case g.leased.Err() != nil:
+		h.Log.Warn("stopped a step, since its seat is gone", "job", g.claim.Job)
+		return errNoSeat
+	case err != nil:
+		h.Log.Warn("cannot report on a step", "job", g.claim.Job, "error", err)
+		return errNoBucket
+	}
+	return nil
+}
+
+func (h *host) guestIn(seat seatID) *guest {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, g := range h.guests {
+		if g.seat == seat {
+			return g
+		}
+	}
+	return nil
+}
+
+// run takes a step with this machine's runner.
+func (h *host) run(ctx context.Context, g *guest, req request, sink runner.Sink) (out result) {
+	r, repo := h.runnerFor(g.claim)
+	site := h.localise(g.claim, req)
+	err := h.unpack(ctx, g.claim, req.Parcels)
+	switch {
+	case err != nil:
+	case req.Prepare != nil:
+		h.recycle(site, layout.Check)
+		req.Prepare.Filled = !h.recycle(site, layout.Build) && req.Prepare.Filled
+		err = r.Prepare(ctx, *req.Prepare, sink)
+	case req.Check != nil:
+		out.Checks, err = r.Check(ctx, *req.Check, sink)
+	case req.Turn != nil:
+		h.recycle(site, layout.Check)
+		out.Turn, err = r.Turn(ctx, *req.Turn, sink)
+		if sendErr := h.sendSnapshot(g.leased, r, *req.Turn, &out); sendErr != nil {
+			out, err = result{}, sendErr
+		}
+	}
+	if setup, ok := errors.AsType[*runner.SetupError](err); ok {
+		out.Setup = setup
+	} else if err != nil {
+		out.Failure = presentable(err, r.Redactor(repo, site.Policy))
+	}
+	return out
+}
+
+func (h *host) unpack(ctx context.Context, c claim, parcels []parcel) error {
+	for _, p := range parcels {
+		project := openProject(h.Runner, standIn(h.Runner.Dirs.Data, c.Origin, p.Repo))
+		if err := h.bucket.receive(ctx, project, p.Pack, p.Trees, maxBasePack); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sendSnapshot puts what a builder changed in the bucket, and notes in out where
+// it leaks a credential that only this machine knows.
+func (h *host) sendSnapshot(ctx context.Context, r *runner.Runner, req runner.TurnRequest, out *result) error {
+	snapshot, site := &out.Turn.Snapshot, req.Site
+	if snapshot.Tree == "" {
+		return nil
+	}
+	project, known := openProject(r, site.Repo), r.Redactor(site.Repo, site.Policy).KnownOnly()
+	for _, path := range slices.Concat(snapshot.Withheld, snapshot.Skipped, snapshot.Ignored) {
+		if known.String(string(path)) != string(path) {
+			return errKeyInName()
+		}
+	}
+	err := project.Compare(ctx, site.Base.Tree, snapshot.Tree, func(path change.Path, before, after workspace.Content) error {
+		if !before.Exists && known.String(string(path)) != string(path) {
+			return errKeyInName()
+		}
+		if known.Introduces(before.Data, after.Data) == redact.Known {
+			snapshot.Leaks = append(snapshot.Leaks, path)
+		}
+		return nil
+	})
+	if err == nil && snapshot.Tree != req.Tree {
+		out.Pack, err = h.bucket.send(ctx, project, []change.Tree{snapshot.Tree}, []change.Tree{site.Base.Tree, req.Tree})
+	}
+	return err
+}
+
+// errKeyInName keeps a snapshot here, since the submitter would store the name.
+func errKeyInName() error {
+	return fault.New(fault.Conflict, "the name of a new file holds a credential of the machine").
+		WithHint("revise the job, and have the builder remove that file")
+}

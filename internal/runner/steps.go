@@ -1,0 +1,72 @@
+package runner
+
+import (
+	"context"
+	"time"
+
+	"remit/internal/contract"
+	"remit/internal/job"
+	"remit/internal/opencode"
+)
+
+// Steps takes the steps of a job, one at a time. A [Runner] does so on this
+// machine, and its methods say what a caller may rely on. Trees that a step is
+// given, or returns, are in this machine's store.
+type Steps interface {
+	Prepare(context.Context, PrepareRequest, Sink) error
+	Turn(context.Context, TurnRequest, Sink) (TurnResult, error)
+	Check(context.Context, CheckRequest, Sink) ([]job.CheckResult, error)
+	ExhibitDir(job.ID, Exhibit) string
+}
+
+// A Seater waits until another machine has a slot for j, and takes it.
+// The local runner says where j's trees are, and how to reach the others.
+type Seater func(ctx context.Context, local *Runner, j *job.Job) (Seat, error)
+
+// A Seat is a slot of another machine. Any of its steps may give a [LostError].
+type Seat struct {
+	Steps
+	Machine job.MachineID
+	Label   string
+	// Sandbox is the level that the machine has proved.
+	Sandbox contract.Confinement
+	Staff   Staff
+	// HasProfile is true if the machine grants the profile that the job names.
+	HasProfile bool
+	// StopsWithin is how long the machine's processes may outlast this one.
+	StopsWithin time.Duration
+	// Leave gives the slot back.
+	Leave func()
+}
+
+// A LostError says that a step's machine is out of reach. Nothing is known of
+// the step, except that its processes will have stopped by StopsBy.
+type LostError struct {
+	Why     string
+	StopsBy time.Time
+}
+
+func (e *LostError) Error() string { return e.Why }
+
+// Staff is the models that a machine would use for a job.
+type Staff struct {
+	Model, ReviewModel job.Model
+	// Unpriced lists those of them for which it knows no price.
+	Unpriced []job.Model
+}
+
+// Staff chooses the models of a job. Either may be asked for, or be empty.
+func (r *Runner) Staff(model, reviewModel job.Model) (Staff, error) {
+	builder, err := r.Account.ChooseModel(opencode.Model(model), opencode.Model(r.User.OpenCode.Model))
+	if err != nil {
+		return Staff{}, err
+	}
+	reviewer, err := r.Account.ChooseModel(opencode.Model(reviewModel), opencode.Model(r.User.OpenCode.ReviewModel), builder)
+	s := Staff{Model: job.Model(builder), ReviewModel: job.Model(reviewer)}
+	for _, m := range []opencode.Model{builder, reviewer} {
+		if !r.Account.Priced(m, r.Dirs.Cache) {
+			s.Unpriced = append(s.Unpriced, job.Model(m))
+		}
+	}
+	return s, err
+}
