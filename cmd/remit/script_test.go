@@ -38,9 +38,12 @@ import (
 //	noprocess TEXT         check that no command line holds TEXT
 //
 // A PATH is like .checks.0.status. A "*" maps over a list, and "len" counts one.
-func TestScript(t *testing.T) {
+func TestScript(t *testing.T) { testscript.Run(t, scriptParams(t)) }
+
+func scriptParams(t *testing.T) testscript.Params {
+	t.Helper()
 	tools := realTools(t)
-	testscript.Run(t, testscript.Params{
+	return testscript.Params{
 		Dir:                 "testdata/script",
 		RequireExplicitExec: true,
 		RequireUniqueNames:  true,
@@ -91,7 +94,7 @@ func TestScript(t *testing.T) {
 			"absent":    positive(func(ts *testscript.TestScript, args []string) { ts.Check(absent(args[0], ts.MkAbs(args[1]))) }),
 			"noprocess": positive(func(ts *testscript.TestScript, args []string) { ts.Check(noProcesses(args[0])) }),
 		},
-	})
+	}
 }
 
 // positive makes a script command that cannot be negated.

@@ -68,6 +68,9 @@ func Sheet(width int, j service.Job) []string {
 		s.row("Used", fmt.Sprintf("%s · %s · %s", Count(j.Round, "round"), Count(j.Usage.Turns, "turn"), usage(j.Usage)))
 		s.row("Worker", fmt.Sprintf("%s, sandbox %s", Plain(string(*j.Model)), *j.Sandbox))
 	}
+	if n := len(j.Machines); n > 0 {
+		s.row("Machine", Plain(j.Machines[n-1].Machine))
+	}
 	if j.Disposal != nil && *j.Disposal == job.Uncertain {
 		s.row("Processes", Bad.Render("uncertain")+" some may still be running")
 	}

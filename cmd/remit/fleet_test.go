@@ -1,0 +1,254 @@
+package main
+
+import (
+	"encoding/base64"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"remit/internal/fault"
+	"remit/internal/job"
+	"remit/internal/scripted"
+	"remit/internal/service"
+)
+
+func TestRemitLinksNothingOfTheFleet(t *testing.T) {
+	t.Parallel()
+	out, err := exec.Command("go", "list", "-deps", "remit/cmd/remit").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if found := regexp.MustCompile(`(?m)^.*(temporal|gocloud|aws-sdk|grpc|remit/internal/fleet).*$`).FindAll(out, 5); found != nil {
+		t.Errorf("remit links %s", found)
+	}
+}
+
+// TestFleetScript runs scripts of [TestScript] unchanged, with the fleet as the
+// user's default. They are among those that never look into a workspace.
+func TestFleetScript(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	f.worker("only", 8)
+	params := scriptParams(t)
+	for _, name := range []string{
+		"a_diamond_ends_in_one_applied_result",
+		"a_joint_review_sees_both_repositories",
+		"a_large_diff_is_handed_over_as_a_file",
+		"exit_0_proves_nothing",
+		"faults_go_back_without_spending_a_review",
+		"only_a_valid_question_opens_a_wait",
+		"steps_cost_and_turns_run_out",
+	} {
+		params.Files = append(params.Files, filepath.Join(params.Dir, name+".txtar"))
+	}
+	local := params.Setup
+	params.Dir, params.Setup = "", func(env *testscript.Env) error {
+		if err := local(env); err != nil {
+			return err
+		}
+		vars, err := f.join(env.Getenv("REMIT_HOME"))
+		env.Vars = append(env.Vars, vars...)
+		return err
+	}
+	delete(params.Cmds, "configure") // It would take the script off the fleet.
+	testscript.Run(t, params)
+}
+
+func TestFleetRunsTheRealOpenCode(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	f.worker("real", 1, func(w *world) { w.useModel(building(scripted.Bash("echo more >>a.txt"))) })
+	w := f.submitter(nil)
+
+	j := w.job(job.Accepted, "run", "--apply", "--check", "grep -q more a.txt", "Add a line.")
+	want := []job.Placement{
+		{Step: job.StepPrepare, Round: 1, Machine: "real"},
+		{Step: job.StepBuild, Round: 1, Machine: "real"},
+		{Step: job.StepCheck, Round: 1, Machine: "real"},
+		{Step: job.StepReview, Round: 1, Machine: "real"},
+	}
+	if diff := cmp.Diff(want, j.Machines); diff != "" {
+		t.Error(diff)
+	}
+	if j.Usage.Turns != 2 || j.Usage.Steps != 3 || j.Instructions == nil || j.Model == nil || j.Sandbox == nil || *j.Disposal != job.Observed {
+		t.Errorf("the job lacks what its machine reported:\n%s", w.must("remit", "show", "--json", "last"))
+	}
+	w.awaitLog("last", "step: bash")
+	if got := w.must("cat", "a.txt"); got != "one\nmore\n" {
+		t.Errorf("a.txt holds %q", got)
+	}
+}
+
+func TestFleetKeepsABuilderOnItsMachine(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	f.worker("first", 1)
+	w := f.submitter(map[string]string{".gitignore": "built\n"})
+	c := w.mcp("agent")
+	m := c.open(nil)
+	j := c.work(job.NeedsInput, m, `builder() { if [ $N = 1 ]; then touch built; ask "Which?"; else [ -e built ] && echo two >a.txt; fi; }`, jsonObject{"on": "fleet"})
+
+	// Its machine is busy, and another is free.
+	busy := w.start(`builder() { tool true; sleep 7200; }`)
+	w.awaitLog(busy, "step: bash")
+	f.worker("second", 1)
+	w.job(job.Running, "answer", string(j.ID), "two", "--detach")
+	if other := w.job(job.Ready, "run", fakeTask(`builder() { touch b; }`)); !slices.Equal(machinesOf(other), []string{"second"}) {
+		t.Errorf("a new job ran on %v", machinesOf(other))
+	}
+	if waiting := w.job(job.Running, "show", string(j.ID)); *waiting.Detail != "it waits for a machine of the fleet" {
+		t.Errorf("the job says %q", *waiting.Detail)
+	}
+	w.check(eventually(func() error {
+		return matches(w.must(fleetPath(), "status"), `~first +1/1 +\w+ +`+busy+`\nsecond +0/1`)
+	}))
+
+	if stopped := w.job(job.Stopped, "stop", busy); *stopped.Disposal != job.Observed {
+		t.Errorf("the disposal of the stopped job is %s", *stopped.Disposal)
+	}
+	if j = c.wait(job.Ready, j.ID); !slices.Equal(machinesOf(j), []string{"first"}) {
+		t.Errorf("the job ran on %v", machinesOf(j))
+	}
+}
+
+func TestFleetStopsARemoteProcessAndKeepsItsWork(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	m := f.worker("only", 1)
+	w := f.submitter(nil)
+	id := w.start(`builder() { tool 'echo half >a.txt'; sleep 7200; }`)
+	w.awaitLog(id, "step: bash")
+	w.must("remit", "lease", "revoke", string(w.job(job.Running, "show", id).Lease))
+
+	j := w.job(job.Stopped, "wait", id)
+	if *j.Reason != "lease_revoked" || *j.Disposal != job.Observed || !strings.Contains(w.must("remit", "diff", id), "+half") {
+		t.Errorf("the job is:\n%s", w.must("remit", "show", id))
+	}
+	w.check(noSupervisors(m.home()))
+}
+
+func TestFleetSendsLittleAndTellsTemporalNothing(t *testing.T) {
+	t.Parallel()
+	const source, key = "a-line-of-source", "key-7f3a9c41d2e85b60"
+	f := newFleet(t)
+	store := t.TempDir()
+	f.bucket = "file://" + store
+	f.worker("only", 1, func(w *world) { w.env = append(w.env, "PROVIDER_API_KEY="+key) })
+	w := f.submitter(map[string]string{"b.txt": source, ".remit.toml": "[review]\nrounds = 1\n"})
+	w.must("sh", "-c", "head -c 1000000 /dev/urandom >large")
+
+	// Only the worker knows that this is a key.
+	leaky := w.job(job.Blocked, "run", fakeTask(`builder() { tool 'cat b.txt; printf key-%s 7f3a9c41d2e85b60 | tee c.txt'; }`))
+	if !slices.Contains(leaky.Unmet, "secret_in_change") || strings.Contains(w.must("sh", "-c", "remit logs last; remit diff last"), key) {
+		t.Errorf("the worker's key got through:\n%s", w.must("remit", "show", "last"))
+	}
+	w.must("sh", "-c", "echo edited >>a.txt")
+	w.job(job.Ready, "run", fakeTask(`builder() { echo more >>a.txt; }`))
+
+	packs, err := filepath.Glob(filepath.Join(store, f.namespace, "packs", "*"))
+	w.check(err)
+	large := slices.DeleteFunc(slices.Clone(packs), func(pack string) bool {
+		info, err := os.Stat(pack)
+		return err == nil && info.Size() < 10_000
+	})
+	if len(packs) != 4 || len(large) != 1 {
+		t.Errorf("two bases and two changes took %d packs, and %d are large", len(packs), len(large))
+	}
+
+	var history strings.Builder
+	w.check(eventually(func() error { return matches(f.ask("workflow", "list"), "~"+string(leaky.ID)+`\S+-step-2`) }))
+	for _, id := range regexp.MustCompile(`remit-`+string(leaky.ID)+`\S+`).FindAllString(f.ask("workflow", "list"), -1) {
+		history.WriteString(f.ask("workflow", "show", "--workflow-id", id, "--output", "json", "--no-json-shorthand-payloads"))
+	}
+	for _, payload := range regexp.MustCompile(`"data": *"([^"]+)"`).FindAllStringSubmatch(history.String(), -1) {
+		text, err := base64.StdEncoding.DecodeString(payload[1])
+		w.check(err)
+		history.Write(text)
+	}
+	w.check(matches(history.String(), `~"LostAfter":`))
+	w.check(matches(history.String(), "!~"+source+"|"+key+`|Do the task|b\.txt|`+regexp.QuoteMeta(w.repo)))
+
+	// A pack that was altered in the bucket reaches no other machine.
+	w.check(os.WriteFile(large[0], []byte("PACK"), 0o644))
+	w.must("git", "checkout", "a.txt")
+	stranger := f.submitter(nil)
+	stranger.repo = w.repo
+	if j := stranger.job(job.Failed, "run", "Change a.txt."); !strings.Contains(*j.Detail, "does not match its hash") {
+		t.Errorf("the job says %q", *j.Detail)
+	}
+}
+
+func TestFleetSaysWhatIsMissing(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	closed := listenOnLoopback(t)
+	closed.Close()
+	for want, alter := range map[string]func(*fleetSettings){
+		"no worker is up":              func(*fleetSettings) {},
+		"no Temporal server answers":   func(f *fleetSettings) { f.temporal = closed.Addr().String() },
+		"does not serve the namespace": func(f *fleetSettings) { f.namespace = "other" },
+		"no bucket to use at s3:":      func(f *fleetSettings) { f.bucket = strings.Replace(f.bucket, "s3://", "s3://no-", 1) },
+		"no bucket to use at file:":    func(f *fleetSettings) { f.bucket = "file://" + t.TempDir() + "/none" },
+	} {
+		broken := f
+		alter(&broken)
+		w := broken.submitter(nil)
+		r := w.run("remit", "--json", "run", "Change a.txt.")
+		failure := fromJSON[struct{ Error fault.Error }](t, []byte(r.stdout)).Error
+		if r.status != 1 || failure.Code != fault.Unavailable || !strings.Contains(failure.Message, want) || failure.Hint == "" {
+			t.Errorf("want %q, got exit %d: %s", want, r.status, r.stdout)
+		}
+		if jobs := decoded[service.JobList](w, "list").Jobs; len(jobs) > 0 {
+			t.Errorf("with %s, a job was started", want)
+		}
+	}
+}
+
+func fleetBatch(n int, script string) string {
+	var tasks strings.Builder
+	tasks.WriteString("[defaults]\non = \"fleet\"\n")
+	for i := range n {
+		tasks.WriteString(batchTask(fmt.Sprint("t", i), "", script))
+	}
+	return tasks.String()
+}
+
+func TestFleetSpreadsTwelveJobsOverThreeWorkers(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	for _, label := range []string{"a", "b", "c"} {
+		f.worker(label, 2, unconfined)
+	}
+	w := f.submitter(map[string]string{".remit.toml": "[limits]\nparallel = 12\n"})
+	tally := filepath.Join(w.dir, "tally")
+	// None can finish before six have begun, which takes every slot.
+	script := fmt.Sprintf(`builder() { echo $JOB >>%s; until [ $(wc -l <%[1]s) -ge 6 ]; do sleep 0.2; done; echo $JOB >a.txt; }`, tally)
+	w.check(writeFiles(w.dir, map[string]string{"tasks.toml": fleetBatch(12, script)}))
+
+	b := decoded[service.Batch](w, "wait", string(decoded[service.Batch](w, "batch", "../tasks.toml").ID), "--timeout", "2m")
+	var ids []string
+	used := map[string]int{}
+	for _, j := range b.Jobs {
+		if j.State != job.Ready || len(machinesOf(j)) != 1 {
+			t.Fatalf("job %s ran on %v:\n%s", j.ID, machinesOf(j), w.must("remit", "show", string(j.ID)))
+		}
+		ids = append(ids, string(j.ID))
+		used[machinesOf(j)[0]]++
+	}
+	if min(used["a"], used["b"], used["c"]) < 2 {
+		t.Errorf("the jobs went to %v", used)
+	}
+	ran := strings.Fields(w.must("cat", tally))
+	slices.Sort(ids)
+	if slices.Sort(ran); !slices.Equal(ran, ids) {
+		t.Errorf("the builders of %v ran, want each of %v once", ran, ids)
+	}
+}

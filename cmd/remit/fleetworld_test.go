@@ -1,0 +1,208 @@
+package main
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"remit/internal/job"
+	"remit/internal/service"
+)
+
+var buildFleet = sync.OnceValue(func() error { return build("remit/cmd/remit-fleet", false) })
+
+func fleetPath() string { return filepath.Join(binDir, "remit-fleet") }
+
+// A fleetSettings is a [fleet] table, with a namespace that one test has to itself.
+type fleetSettings struct {
+	t                           *testing.T
+	temporal, namespace, bucket string
+	// lostAfter is long by default, since the machine that runs the tests is busy.
+	lostAfter string
+}
+
+// newFleet returns a fleet without workers, on the servers of .ci/with-fleet.
+func newFleet(t *testing.T) fleetSettings {
+	t.Helper()
+	f := fleetSettings{t: t, temporal: os.Getenv("REMIT_TEST_TEMPORAL"), bucket: os.Getenv("REMIT_TEST_BUCKET"), namespace: rand.Text(), lostAfter: "1m"}
+	if f.temporal == "" || f.bucket == "" {
+		unavailable(t, "the fleet's tests need a Temporal server and an S3 store: run them under .ci/with-fleet")
+	}
+	if err := buildFleet(); err != nil {
+		t.Fatal(err)
+	}
+	f.ask("operator", "namespace", "create")
+	return f
+}
+
+// ask runs Temporal's own command line on the namespace.
+func (f fleetSettings) ask(args ...string) string {
+	f.t.Helper()
+	out, err := temporalCommand(f.t, append(args, "--address", f.temporal, "--namespace", f.namespace)...).CombinedOutput()
+	if err != nil {
+		f.t.Fatalf("temporal %v: %v\n%s", args, err, out)
+	}
+	return string(out)
+}
+
+func temporalCommand(t *testing.T, args ...string) *exec.Cmd {
+	t.Helper()
+	cmd := exec.Command("temporal", args...)
+	cmd.Env = []string{"HOME=" + t.TempDir(), "TEMPORAL_VERSION_CHECK_DISABLED=1"}
+	return cmd
+}
+
+// join makes the user config in a Remit home send its jobs to the fleet, and
+// returns the variables that it takes to reach the bucket.
+func (f fleetSettings) join(home string) ([]string, error) {
+	file := filepath.Join(home, "config.toml")
+	text, err := os.ReadFile(file)
+	text = fmt.Appendf(nil, "on = \"fleet\"\n%s\n[fleet]\ntemporal = %q\nnamespace = %q\nbucket = %q\nlost_after = %q\n", text, f.temporal, f.namespace, f.bucket, f.lostAfter)
+	return []string{
+		"AWS_ACCESS_KEY_ID=" + cmp.Or(os.Getenv("AWS_ACCESS_KEY_ID"), "none"),
+		"AWS_SECRET_ACCESS_KEY=" + cmp.Or(os.Getenv("AWS_SECRET_ACCESS_KEY"), "none"),
+		"AWS_EC2_METADATA_DISABLED=true",
+	}, errors.Join(err, os.WriteFile(file, text, 0o644))
+}
+
+func (f fleetSettings) enrol(w *world) *world {
+	env, err := f.join(w.home())
+	w.check(err)
+	w.env = append(w.env, env...)
+	return w
+}
+
+// submitter returns a world that has neither OpenCode nor a login for it.
+func (f fleetSettings) submitter(files map[string]string) *world {
+	w := newWorld(f.t, files)
+	w.check(os.RemoveAll(filepath.Join(w.dir, "home/.config")))
+	w.check(writeFiles(w.home(), map[string]string{"config.toml": "parallel = 1\n[opencode]\npath = \"/no/opencode\"\n"}))
+	return f.enrol(w)
+}
+
+// A machine is a world that runs a worker.
+type machine struct {
+	*world
+	worker *exec.Cmd
+}
+
+// worker starts a machine, once setUp has had its way with it.
+func (f fleetSettings) worker(label string, slots int, setUp ...func(*world)) machine {
+	f.t.Helper()
+	w := newWorld(f.t, nil)
+	for _, do := range setUp {
+		do(w)
+	}
+	m := machine{f.enrol(w), w.command(fleetPath(), "worker", "--label", label, "--slots", fmt.Sprint(slots))}
+	log, err := os.Create(filepath.Join(w.dir, "worker.log"))
+	w.check(err)
+	defer log.Close()
+	m.worker.Stderr = log
+	w.check(m.worker.Start())
+	f.t.Cleanup(func() {
+		_ = m.worker.Process.Signal(syscall.SIGTERM) // A test may have killed it.
+		_ = m.worker.Wait()
+		if f.t.Failed() {
+			f.t.Logf("worker %s:\n%s", label, m.log())
+		}
+	})
+	m.awaitOwnLog(" msg=ready ")
+	return m
+}
+
+func (m machine) log() string {
+	text, _ := os.ReadFile(filepath.Join(m.dir, "worker.log"))
+	return string(text)
+}
+
+func (m machine) awaitOwnLog(text string) {
+	m.t.Helper()
+	m.check(eventually(func() error {
+		if log := m.log(); !strings.Contains(log, text) {
+			return fmt.Errorf("the worker has not logged %q:\n%s", text, log)
+		}
+		return nil
+	}))
+}
+
+// unconfined lets a machine's jobs write to files that a test looks at.
+func unconfined(w *world) { w.configure(`sandbox = "off"`) }
+
+func machinesOf(j service.Job) (labels []string) {
+	for _, p := range j.Machines {
+		if len(labels) == 0 || labels[len(labels)-1] != p.Machine {
+			labels = append(labels, p.Machine)
+		}
+	}
+	return labels
+}
+
+// awaitDisposal waits until a job's processes are known to be gone.
+func (w *world) awaitDisposal(id string) {
+	w.t.Helper()
+	w.check(eventually(func() error {
+		if j := decoded[service.Job](w, "show", id); *j.Disposal != job.Observed {
+			return fmt.Errorf("the disposal of job %s is %s", id, *j.Disposal)
+		}
+		return nil
+	}))
+}
+
+func listenOnLoopback(t *testing.T) net.Listener {
+	t.Helper()
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { l.Close() })
+	return l
+}
+
+// A cable carries TCP connections to one address. While it is locked it carries
+// nothing and closes nothing, as a broken network would.
+type cable struct {
+	sync.RWMutex
+	address string
+}
+
+func newCable(t *testing.T, to string) *cable {
+	t.Helper()
+	l := listenOnLoopback(t)
+	c := &cable{address: l.Addr().String()}
+	go func() {
+		for near, err := l.Accept(); err == nil; near, err = l.Accept() {
+			far, err := net.Dial("tcp", to)
+			if err != nil {
+				near.Close()
+				continue
+			}
+			go c.carry(near, far)
+			go c.carry(far, near)
+		}
+	}()
+	return c
+}
+
+func (c *cable) carry(to io.WriteCloser, from io.Reader) {
+	defer to.Close()
+	buffer := make([]byte, 32<<10)
+	for {
+		n, readErr := from.Read(buffer)
+		c.RLock()
+		_, writeErr := to.Write(buffer[:n])
+		c.RUnlock()
+		if readErr != nil || writeErr != nil {
+			return
+		}
+	}
+}
