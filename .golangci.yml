@@ -51,6 +51,12 @@ linters:
     depguard:
       # Imports point down the table in docs/architecture.md.
       rules:
+        light:
+          files: ["$all", "!**/cmd/remit-fleet/*.go", "!**/internal/fleet/*.go"]
+          deny:
+            - {pkg: remit/internal/fleet, desc: only remit-fleet links the fleet}
+            - {pkg: go.temporal.io, desc: only remit-fleet links the fleet}
+            - {pkg: gocloud.dev, desc: only remit-fleet links the fleet}
         use-cases:
           files: ["**/internal/{doctor,service,batch}/*.go"]
           deny:

@@ -5,12 +5,14 @@ import (
 	"context"
 	"log/slog"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"remit/internal/fault"
 	"remit/internal/fleet"
 	"remit/internal/service"
+	"remit/internal/supervisor"
 )
 
 func workerCommand() *cobra.Command {
@@ -30,6 +32,10 @@ sandbox and profiles. A job that is running when the worker stops is lost.`,
 		},
 		RunE: connected(func(ctx context.Context, s *service.Service, f *fleet.Fleet) (err error) {
 			if w.Runner, w.Sandbox, err = s.LocalRunner(ctx); err != nil {
+				return err
+			}
+			// Where remit gc, which knows of no worker, leaves it alone.
+			if w.Runner.Self, err = supervisor.Pin(w.Runner.Self, filepath.Join(s.Dirs().Cache, "fleet")); err != nil {
 				return err
 			}
 			host, _ := os.Hostname()

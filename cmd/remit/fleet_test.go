@@ -44,7 +44,7 @@ func TestFleetScript(t *testing.T) {
 		"a_large_diff_is_handed_over_as_a_file",
 		"exit_0_proves_nothing",
 		"faults_go_back_without_spending_a_review",
-		"only_a_valid_question_opens_a_wait",
+		"lane_other_reads_and_changes_nothing",
 		"steps_cost_and_turns_run_out",
 	} {
 		params.Files = append(params.Files, filepath.Join(params.Dir, name+".txtar"))
@@ -58,7 +58,12 @@ func TestFleetScript(t *testing.T) {
 		env.Vars = append(env.Vars, vars...)
 		return err
 	}
-	delete(params.Cmds, "configure") // It would take the script off the fleet.
+	configure := params.Cmds["configure"]
+	params.Cmds["configure"] = func(ts *testscript.TestScript, negated bool, args []string) {
+		configure(ts, negated, args)
+		_, err := f.join(ts.Getenv("REMIT_HOME"))
+		ts.Check(err)
+	}
 	testscript.Run(t, params)
 }
 
@@ -119,6 +124,22 @@ func TestFleetKeepsABuilderOnItsMachine(t *testing.T) {
 	}
 }
 
+func TestFleetSetsUpUnderTheMachinesOwnProfile(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	w := f.submitter(map[string]string{".remit.toml": "profile = 'work'\n[setup]\ncommands = ['echo $COLOUR >colour; ! grep broken a.txt']\n"})
+	f.worker("only", 1, func(m *world) {
+		m.configure(fmt.Sprintf("[profiles.work]\nrepos = [%q]\nenv = ['COLOUR']", w.repo))
+		m.env = append(m.env, "COLOUR=red")
+	})
+	w.job(job.Ready, "run", "--check", "grep red colour", fakeTask(`builder() { cp colour a.txt; }`))
+
+	w.must("sh", "-c", "echo broken >a.txt")
+	if j := w.job(job.Failed, "run", "Change a.txt."); *j.Reason != "setup_failed" || j.Setup.Output != "broken" || j.Usage.Turns != 0 {
+		t.Errorf("the job is:\n%s", w.must("remit", "show", "last"))
+	}
+}
+
 func TestFleetStopsARemoteProcessAndKeepsItsWork(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
@@ -126,13 +147,16 @@ func TestFleetStopsARemoteProcessAndKeepsItsWork(t *testing.T) {
 	w := f.submitter(nil)
 	id := w.start(`builder() { tool 'echo half >a.txt'; sleep 7200; }`)
 	w.awaitLog(id, "step: bash")
+	if m.idle() == nil {
+		t.Fatal("the job's processes are not the worker's")
+	}
 	w.must("remit", "lease", "revoke", string(w.job(job.Running, "show", id).Lease))
 
 	j := w.job(job.Stopped, "wait", id)
 	if *j.Reason != "lease_revoked" || *j.Disposal != job.Observed || !strings.Contains(w.must("remit", "diff", id), "+half") {
 		t.Errorf("the job is:\n%s", w.must("remit", "show", id))
 	}
-	w.check(noSupervisors(m.home()))
+	w.check(m.idle())
 }
 
 func TestFleetSendsLittleAndTellsTemporalNothing(t *testing.T) {

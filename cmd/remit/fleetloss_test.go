@@ -49,14 +49,14 @@ func (s stalled) awaitLoss(m machine) {
 		s.t.Fatalf("the lost job is not uncertain:\n%s", s.must("remit", "show", "--json", s.id))
 	}
 	// Past that time, which a busy machine may reach first, it would be no mistake.
-	if r := s.run("remit", "--json", "revise", "--detach", s.id); time.Now().Before(*j.StopsBy) && !strings.Contains(r.stdout, "owner_required") {
+	if r := s.run("remit", "--json", "revise", "--detach", s.id); time.Now().Before(*j.StopsBy) && r.status == 0 {
 		s.t.Fatalf("the job went on while its machine may have been working:\n%s", r.stdout)
 	}
 	s.awaitDisposal(s.id)
 	if time.Now().Before(*j.StopsBy) {
 		s.t.Errorf("the job's processes read as gone before %s", j.StopsBy)
 	}
-	s.check(noSupervisors(m.home()))
+	s.check(m.idle())
 }
 
 // resume takes the lost job to its end, and returns where it ran.
@@ -124,7 +124,7 @@ func TestFleetWorkerThatIsCutOffStopsItself(t *testing.T) {
 	}
 	link.Lock()
 	defer link.Unlock()
-	s.check(eventually(func() error { return noSupervisors(remote.home()) }))
+	s.check(eventually(remote.idle))
 }
 
 func TestFleetWorkerStopsAJobThatNobodySupervises(t *testing.T) {

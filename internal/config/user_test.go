@@ -4,11 +4,13 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"remit/internal/change"
+	"remit/internal/contract"
 	"remit/internal/fault"
 )
 
@@ -22,7 +24,7 @@ func userFrom(t *testing.T, text, home string) (User, error) {
 func TestUserWithoutAFile(t *testing.T) {
 	got, err := LoadUser(filepath.Join(t.TempDir(), "remit", "config.toml"), "")
 	must(t, err)
-	if diff := cmp.Diff(User{Parallel: 4, Sandbox: SandboxAuto}, got, cmpopts.EquateEmpty()); diff != "" {
+	if diff := cmp.Diff(User{Parallel: 4, Sandbox: SandboxAuto, On: contract.Local, Fleet: defaultFleet()}, got, cmpopts.EquateEmpty()); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -30,6 +32,7 @@ func TestUserWithoutAFile(t *testing.T) {
 func TestUserWithEveryKey(t *testing.T) {
 	got, err := userFrom(t, `parallel = 2
 sandbox = "Landlock"
+on = "Fleet"
 repos = "~/src/**/"
 [opencode]
 path = "~/bin/opencode"
@@ -44,6 +47,15 @@ read = ["~/sdk", "/opt"]
 setup_read = ["~/.npmrc"]
 copy = ["./.env.local", "certs/"]
 sockets = ["/run/db.sock"]
+[fleet]
+temporal = "build:7233"
+namespace = "team"
+bucket = "s3://remit"
+tls_ca = "~/ca.pem"
+tls_cert = "/cert.pem"
+tls_key = "/key.pem"
+api_key_env = "KEY"
+lost_after = "1m"
 `, "/h")
 	must(t, err)
 	want := User{
@@ -55,6 +67,11 @@ sockets = ["/run/db.sock"]
 			Read: []string{"/h/sdk", "/opt"}, SetupRead: []string{"/h/.npmrc"},
 			Copy: []change.Path{".env.local", "certs"}, Sockets: []string{"/run/db.sock"},
 		}},
+		On: contract.Fleet,
+		Fleet: Fleet{
+			Temporal: "build:7233", Namespace: "team", Bucket: "s3://remit", APIKeyEnv: "KEY",
+			TLSCA: "/h/ca.pem", TLSCert: "/cert.pem", TLSKey: "/key.pem", LostAfter: contract.Duration(time.Minute),
+		},
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
@@ -79,6 +96,10 @@ func TestUserMistakes(t *testing.T) {
 		{"[profiles.a]\nread = '$HOME/a'", `2: profiles.a.read: "$HOME/a" is not an absolute path`, "not expanded"},
 		{"[profiles.a]\nread = '~bob/a'", `2: profiles.a.read: "~bob/a" is not an absolute path`, ""},
 		{"[profiles.a]\nenv = 'A=b'", "2: profiles.a.env takes only the names of variables", ""},
+		{"[fleet]\nbucket = 's3://me:secret@remit'", "2: fleet.bucket is not the URL of a bucket", "AWS"},
+		{"[fleet]\nbucket = '/srv/remit'", "2: fleet.bucket is not the URL of a bucket", "file:///"},
+		{"[fleet]\ntls_key = '/key.pem'", "1: fleet.tls_cert and fleet.tls_key go together", ""},
+		{"[fleet]\nlost_after = '1s'", "2: fleet.lost_after is shorter than 2s", ""},
 	} {
 		_, err := userFrom(t, tt.text, "")
 		wantFault(t, err, fault.InvalidConfig, "config.toml:"+tt.message, tt.hint)

@@ -41,13 +41,16 @@ func openURL(ctx context.Context, address string) (*blob.Bucket, error) {
 	if err != nil {
 		return nil, err
 	}
+	query := u.Query()
 	if u.Scheme == "file" {
 		// An object must appear whole, by a rename within its file system.
-		query := u.Query()
 		query.Set("no_tmp_dir", "true")
 		query.Set("metadata", "skip")
-		u.RawQuery = query.Encode()
+	} else {
+		// Or the SDK prints a line for each object that a store has no checksum of.
+		query.Set("response_checksum_validation", "when_required")
 	}
+	u.RawQuery = query.Encode()
 	b, err := blob.OpenBucket(ctx, u.String())
 	if err != nil {
 		return nil, err

@@ -90,8 +90,7 @@ func dial(ctx context.Context, settings config.Fleet) (client.Client, error) {
 	}
 	c, err := client.DialContext(ctx, options)
 	if err != nil {
-		return nil, fault.New(fault.Unavailable, "no Temporal server answers at %s: %w", settings.Temporal, err).
-			WithHint("start it, or correct fleet.temporal in the user config")
+		return nil, noServer(settings, err)
 	}
 	if _, err := c.DescribeTaskQueue(ctx, anyMachine, activityQueue); err != nil {
 		c.Close()
@@ -99,6 +98,21 @@ func dial(ctx context.Context, settings config.Fleet) (client.Client, error) {
 			WithHint("create it, or correct fleet.namespace in the user config")
 	}
 	return c, nil
+}
+
+// ping returns an error unless the server answers now.
+func (f *Fleet) ping(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
+	defer cancel()
+	if _, err := f.temporal.CheckHealth(ctx, &client.CheckHealthRequest{}); err != nil {
+		return noServer(f.settings, err)
+	}
+	return nil
+}
+
+func noServer(settings config.Fleet, cause error) error {
+	return fault.New(fault.Unavailable, "no Temporal server answers at %s: %w", settings.Temporal, cause).
+		WithHint("start it, or correct fleet.temporal in the user config")
 }
 
 // tlsConfig returns nil if nothing in settings calls for TLS.

@@ -66,6 +66,10 @@ func (f *Fleet) Machines(ctx context.Context) ([]Machine, error) {
 func (f *Fleet) Staffed(ctx context.Context) error {
 	entries, err := f.liveEntries(ctx)
 	if err == nil && len(entries) == 0 {
+		// Without the server, none would say that it is.
+		if err := f.ping(ctx); err != nil {
+			return err
+		}
 		return fault.New(fault.Unavailable, "no worker is up in the fleet").
 			WithHint("start remit-fleet worker on a machine with the same [fleet] settings")
 	}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"remit/internal/change"
-	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/redact"
 	"remit/internal/runner"
@@ -57,8 +56,7 @@ func (s *seat) await(ctx context.Context, only job.MachineID) error {
 	defer cancel()
 	run, err := s.dispatcher.start(limited, seatWorkflow, string(s.id), t)
 	if err != nil {
-		return fault.New(fault.Unavailable, "the Temporal server at %s took no work: %w", s.settings.Temporal, err).
-			WithHint("once it is back, revise the job")
+		return noServer(s.settings, err)
 	}
 	go func() {
 		_ = outcome(s.lease.ctx, run) // However it ends, the seat is gone.

@@ -16,7 +16,6 @@ import (
 	"github.com/gofrs/flock"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/activity"
-	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/worker"
 	"golang.org/x/sync/semaphore"
 
@@ -95,10 +94,8 @@ func (f *Fleet) Serve(ctx context.Context, w Worker) error {
 
 // announce renews the machine's entry in the roster, if it reaches the server.
 func (h *host) announce(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
-	defer cancel()
-	if _, err := h.temporal.CheckHealth(ctx, &client.CheckHealthRequest{}); err != nil {
-		return fmt.Errorf("reach the Temporal server: %w", err)
+	if err := h.ping(ctx); err != nil {
+		return err
 	}
 	h.mu.Lock()
 	jobs := append([]job.ID{}, slices.Sorted(maps.Keys(h.guests))...)

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"flag"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"remit/internal/job"
+	"remit/internal/service"
+)
+
+var measureFleet = flag.Bool("measure-fleet", false, "run TestMeasureFleet")
+
+// TestMeasureFleet prints the figures of docs/fleet.md, and judges none of them.
+func TestMeasureFleet(t *testing.T) {
+	if !*measureFleet {
+		t.Skip("this is a benchmark: run it with -measure-fleet")
+	}
+	f := newFleet(t)
+	f.worker("1", 1)
+	w := f.enrol(newWorld(t, map[string]string{".remit.toml": "checks = [\"true\"]\n[limits]\nparallel = 8\n"}))
+
+	// What the fleet adds does not depend on how long a turn takes.
+	times := map[string][]time.Duration{}
+	for range 5 {
+		for _, on := range []string{"local", "fleet"} {
+			began := time.Now()
+			w.job(job.Ready, "run", "--on", on, fakeTask(`builder() { echo $JOB >a.txt; }`))
+			times[on] = append(times[on], time.Since(began).Round(time.Millisecond))
+		}
+	}
+	median := func(on string) time.Duration { return slices.Sorted(slices.Values(times[on]))[2] }
+	t.Logf("one job: %s locally and %s on the fleet, which adds %s", median("local"), median("fleet"), median("fleet")-median("local"))
+
+	for name, script := range map[string]string{"heeds": "tool true; sleep 7200", "ignores": "trap '' TERM; tool true; sleep 7200"} {
+		id := w.start(script)
+		w.awaitLog(id, "step: bash")
+		began := time.Now()
+		w.job(job.Stopped, "stop", id)
+		t.Logf("remit stop, for a process that %s TERM: %s", name, time.Since(began).Round(time.Millisecond))
+	}
+
+	perMinute := func(jobs int) float64 {
+		w.check(writeFiles(w.dir, map[string]string{"tasks.toml": fleetBatch(jobs, "sleep 10\nbuilder() { echo $JOB >a.txt; }")}))
+		began := time.Now()
+		w.must("remit", "wait", string(decoded[service.Batch](w, "batch", "../tasks.toml").ID))
+		return float64(jobs) / time.Since(began).Minutes()
+	}
+	one := perMinute(2)
+	for i := 2; i <= 4; i++ {
+		f.worker(fmt.Sprint(i), 1)
+	}
+	four := perMinute(8)
+	t.Logf("jobs a minute: %.2f with one worker and %.2f with four, which is %.2f times as many", one, four, four/one)
+}
