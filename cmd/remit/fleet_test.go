@@ -40,7 +40,6 @@ func TestFleetScript(t *testing.T) {
 	params := scriptParams(t)
 	for _, name := range []string{
 		"a_diamond_ends_in_one_applied_result",
-		"a_joint_review_sees_both_repositories",
 		"a_large_diff_is_handed_over_as_a_file",
 		"exit_0_proves_nothing",
 		"faults_go_back_without_spending_a_review",
@@ -274,5 +273,25 @@ func TestFleetSpreadsTwelveJobsOverThreeWorkers(t *testing.T) {
 	slices.Sort(ids)
 	if slices.Sort(ran); !slices.Equal(ran, ids) {
 		t.Errorf("the builders of %v ran, want each of %v once", ran, ids)
+	}
+}
+
+func TestFleetJoinsLocalJobsInABatch(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	f.worker("only", 2)
+	w := f.enrol(newWorld(t, nil))
+	// The joint reviewer, on the fleet, finds the files of all three sides.
+	script := "builder() { echo changed >a.txt; }\n" +
+		"reviewer() { grep -q 'joint reviewer' $PROMPT || return 0\n" +
+		"[ $(sed -n 's|.*are in `\\([^`]*\\)`.*|\\1/a.txt|p' $PROMPT | xargs cat | grep -c changed) = 3 ] || exit 1; }"
+	w.check(writeFiles(w.dir, map[string]string{"tasks.toml": "contract = 'Change it.'\nreview = 'joint'\n" +
+		batchTask("a", "", script) + batchTask("b", "", script) + "on = 'local'\n" + batchTask("c", "", script)}))
+
+	b := decoded[service.Batch](w, "wait", string(decoded[service.Batch](w, "batch", "../tasks.toml").ID))
+	for _, j := range b.Jobs {
+		if local := *j.TaskID == "b"; j.State != job.Ready || local != (j.On == "local") || local != (len(j.Machines) == 0) {
+			t.Errorf("task %s ran on %v:\n%s", *j.TaskID, j.Machines, w.must("remit", "show", string(j.ID)))
+		}
 	}
 }
