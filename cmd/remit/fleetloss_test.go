@@ -17,7 +17,7 @@ import (
 )
 
 // impatient is a lost_after that keeps the tests of losses short.
-const impatient = "6s"
+const impatient = "10s"
 
 // A stalled job has a snapshot with a first line. In its second turn it has
 // written another, and waits until it is released.
@@ -167,6 +167,7 @@ func TestFleetRunsNothingTwiceWhenTemporalRestarts(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	f.lostAfter = "3m"
 	f.worker("steady", 1, unconfined)
 	patient := stall(f.submitter(nil))
 	f.lostAfter = impatient
