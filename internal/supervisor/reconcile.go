@@ -9,6 +9,7 @@ import (
 
 	"remit/internal/fault"
 	"remit/internal/job"
+	"remit/internal/proc"
 	"remit/internal/runner"
 	"remit/internal/store"
 	"remit/internal/workspace"
@@ -74,7 +75,7 @@ func (h *Host) markLost(ctx context.Context, j *job.Job) error {
 	lastSeen, lastWords := h.remains(j)
 	gone := j.Process == nil || reap(ctx, j)
 	end := job.Ending{State: job.Lost, Detail: "its supervisor died" + lastWords}
-	if !gone {
+	if !gone && !j.OnFleet() {
 		end.Hint = fmt.Sprintf("end the processes with %s=%s in their environment, or resume it with --owner", proc.MarkVariable, j.Process.Mark)
 	}
 	save := func(*job.Job) {}
@@ -164,7 +165,7 @@ func (h *Host) Relieve(ctx context.Context, j *job.Job) error {
 		return nil
 	}
 	worker := "its processes are gone"
-	if j.Process != nil && !proc.Reap(ctx, proc.Record(*j.Process)) {
+	if j.Process != nil && !reap(ctx, j) {
 		worker = "some of its processes may still be running"
 	}
 	return fault.New(fault.Unavailable, "the supervisor of job %s does not respond; %s", j.ID, worker).
