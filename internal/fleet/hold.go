@@ -20,6 +20,7 @@ import (
 // The errors of activities go into the history, so they tell nothing of a job.
 var (
 	errNoSeat   = errors.New("the machine no longer holds the seat")
+	errBegun    = errors.New("the machine has begun that step before")
 	errNoBucket = errors.New("the machine could not use the bucket")
 )
 
@@ -32,9 +33,11 @@ type guest struct {
 	claim claim
 	// leased ends with the seat, and so stops its step.
 	leased context.Context
-	// working is held during a step.
+	// working is held during a step, and guards begun.
 	working sync.Mutex
-	gone    chan struct{}
+	// begun is the number of the latest step that has begun.
+	begun int
+	gone  chan struct{}
 }
 
 // hold is the activity that keeps a slot for a job, until its supervisor no

@@ -82,20 +82,18 @@ func (s *seat) take(ctx context.Context, req request, sink runner.Sink) (result,
 	}
 	leased, finish := context.WithCancel(s.lease.ctx)
 	defer finish()
-	run, err := s.dispatcher.start(leased, stepWorkflow, t.step().String(), t)
-	if err != nil {
-		return result{}, s.lost()
-	}
-
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	defer context.AfterFunc(ctx, func() {
-		_ = persist(leased, func() error { return s.temporal.CancelWorkflow(leased, run.GetID(), "") })
-	})()
 	events := &relay{bucket: s.bucket, step: t.step(), sink: sink, turn: req.Turn != nil, refused: stop}
 	var following sync.WaitGroup
 	following.Go(func() { events.follow(leased) })
-	ended := outcome(leased, run)
+	ended := s.deliver(leased, ctx, t.step().String(), t)
+	doubted := temporal.IsTimeoutError(ended) && ctx.Err() == nil
+	if doubted {
+		// A starved server may record a step as started, and never hand it over.
+		// The machine refuses one that it has begun.
+		ended = s.deliver(leased, ctx, t.step().String()+"-undelivered", t)
+	}
 	finish()
 	following.Wait()
 
@@ -103,7 +101,7 @@ func (s *seat) take(ctx context.Context, req request, sink runner.Sink) (result,
 	lasting := context.WithoutCancel(ctx)
 	drainErr := events.drain(lasting)
 	switch {
-	case temporal.IsCanceledError(ended):
+	case temporal.IsCanceledError(ended) && !doubted:
 		return result{}, errors.Join(context.Canceled, context.Cause(ctx)) // It never began.
 	case ended != nil, drainErr != nil:
 		return result{}, s.lost()
@@ -113,6 +111,19 @@ func (s *seat) take(ctx context.Context, req request, sink runner.Sink) (result,
 		return result{}, err
 	}
 	return r, errors.Join(events.refusal, r.err())
+}
+
+// deliver runs a step's workflow to its end, or to that of leased. It cancels
+// the workflow when wanted ends.
+func (s *seat) deliver(leased, wanted context.Context, id string, t ticket) error {
+	run, err := s.dispatcher.start(leased, stepWorkflow, id, t)
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(wanted, func() {
+		_ = persist(leased, func() error { return s.temporal.CancelWorkflow(leased, id, "") })
+	})()
+	return outcome(leased, run)
 }
 
 // post puts a request in the bucket, with the trees that the machine lacks.

@@ -24,6 +24,10 @@ func (h *host) take(ctx context.Context, t ticket) error {
 	}
 	g.working.Lock()
 	defer g.working.Unlock()
+	if t.Step <= g.begun {
+		return errBegun
+	}
+	g.begun = t.Step
 	leased, finish := context.WithCancel(g.leased)
 	defer finish()
 	running, stop := context.WithCancel(leased)
