@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/activity"
 
 	"remit/internal/change"
@@ -55,7 +56,20 @@ func (h *host) take(ctx context.Context, t ticket) error {
 		h.Log.Warn("cannot report on a step", "job", g.claim.Job, "error", err)
 		return errNoBucket
 	}
-	return nil
+	return h.complete(leased, activity.GetInfo(ctx).TaskToken)
+}
+
+// complete reports that an activity has succeeded. The SDK would give up on a
+// server that is restarting, well before the seat's lease does.
+func (h *host) complete(leased context.Context, token []byte) error {
+	_ = persist(leased, func() error {
+		err := h.temporal.CompleteActivity(leased, token, nil, nil)
+		if _, over := errors.AsType[*serviceerror.NotFound](err); over {
+			return nil
+		}
+		return err
+	})
+	return activity.ErrResultPending
 }
 
 func (h *host) guestIn(seat seatID) *guest {
