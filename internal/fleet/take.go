@@ -36,9 +36,11 @@ func (h *host) take(ctx context.Context, t ticket) error {
 	go h.beat(leased, activity.GetInfo(ctx).TaskToken, stop)
 	events := &reporter{bucket: h.bucket, step: t.step()}
 	go func() {
-		for pause(leased, pollInterval) && events.flush(leased) == nil {
+		for pause(leased, pollInterval) {
+			if events.flush(leased) != nil {
+				stop()
+			}
 		}
-		stop()
 	}()
 
 	req, err := t.step().request().get(leased, h.bucket)
