@@ -295,3 +295,18 @@ func TestFleetJoinsLocalJobsInABatch(t *testing.T) {
 		}
 	}
 }
+
+func TestFleetStopsAJobWhoseMissionExpires(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	m := f.worker("only", 1)
+	w := f.submitter(nil)
+	id := w.start(`builder() { tool true; sleep 7200; }`)
+	w.awaitLog(id, "step: bash")
+	w.must("remit", "mission", "renew", string(w.job(job.Running, "show", id).Mission), "--ttl", "1s")
+
+	if j := w.job(job.Stopped, "wait", id); *j.Reason != "mission_expired" || *j.Disposal != job.Observed {
+		t.Errorf("the job is:\n%s", w.must("remit", "show", id))
+	}
+	w.check(m.idle())
+}

@@ -51,12 +51,12 @@ func TestRecycledWorkspacesAreFreshAndNeverChangeSides(t *testing.T) {
 	fresh := ""
 	deeds := rapid.SliceOfDistinct(rapid.SampledFrom(slices.Sorted(maps.Keys(vandalism))), rapid.ID)
 	for seed := range 8 {
-		script := fmt.Sprintf("builder() { tool '%s; echo \"listing=$({ %s; } | cksum)\"'; echo two >a.txt\n", identity, listing)
+		script := []string{fmt.Sprintf("builder() { tool '%s; echo \"listing=$({ %s; } | cksum)\"'; echo two >a.txt", identity, listing)}
 		done := deeds.Example(seed)
 		for _, deed := range done {
-			script += vandalism[deed] + "\n"
+			script = append(script, vandalism[deed])
 		}
-		j := w.job(job.Ready, "run", fakeTask(script+"}"), "--check", identity)
+		j := w.job(job.Ready, "run", fakeTask(strings.Join(script, "\n")+"\n}"), "--check", identity)
 
 		var seen []string
 		for line := range strings.Lines(w.must("remit", "logs", string(j.ID))) {

@@ -19,7 +19,7 @@ func (s Store) Pack(ctx context.Context, w io.Writer, trees, have []change.Tree)
 	for _, tree := range have {
 		fmt.Fprintf(revisions, "^%s\n", tree)
 	}
-	c := s.command(ctx, "pack-objects", "--revs", "--quiet", "--stdout", "--window=0")
+	c := s.command(ctx, "pack-objects", "--revs", "--quiet", "--stdout", "--window=0", "--no-reuse-object")
 	c.Stdin, c.Stdout = revisions, w
 	return c.explain(c.Run())
 }
