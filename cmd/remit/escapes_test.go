@@ -23,6 +23,7 @@ func TestAWorkerPutsNoEscapeSequenceOnTheTerminal(t *testing.T) {
 		}
 		reviewer() { approve "{\"summary\": \"$text\", \"findings\": [{\"severity\": \"low\", \"title\": \"$text\", \"file\": \"$text\"}]}"; }`
 	w := newWorld(t, map[string]string{".remit.toml": `deny = ["no"]`, "no/keep": "", "check.sh": "printf '" + hostile + "'"})
+	w.env = append(w.env, "PAGER=cat")
 	raw := regexp.MustCompile("\a|\x1b\\]|\x1b\\[2J|\u009b|\u202e")
 	onTerminal := func(status int, args ...string) {
 		t.Helper()

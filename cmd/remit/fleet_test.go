@@ -310,3 +310,18 @@ func TestFleetStopsAJobWhoseMissionExpires(t *testing.T) {
 	}
 	w.check(m.idle())
 }
+
+func TestFleetPassesOverAMachineThatRefuses(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	f.worker("broken", 4, func(w *world) { w.check(os.RemoveAll(filepath.Join(w.dir, "home", ".config"))) })
+	w := f.submitter(nil)
+	task := `builder() { echo two >a.txt; }`
+	if j := w.job(job.Failed, "wait", w.start(task)); !strings.Contains(*j.Detail, "machine broken cannot take the job") {
+		t.Errorf("with only that machine: %s", *j.Detail)
+	}
+	f.worker("sound", 1)
+	for _, id := range []string{w.start(task), w.start(task), w.start(task)} {
+		w.job(job.Ready, "wait", id)
+	}
+}

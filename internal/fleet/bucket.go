@@ -73,7 +73,9 @@ func (k key[T]) put(ctx context.Context, b bucket, value T) error {
 	defer cancel()
 	data, err := json.Marshal(value)
 	if err == nil {
-		err = b.WriteAll(ctx, string(k), data, &blob.WriterOptions{ContentType: "application/json"})
+		err = patiently(ctx, func() error {
+			return b.WriteAll(ctx, string(k), data, &blob.WriterOptions{ContentType: "application/json"})
+		})
 	}
 	if err != nil {
 		return fmt.Errorf("write to the bucket: %w", err)
@@ -85,7 +87,7 @@ func (k key[T]) put(ctx context.Context, b bucket, value T) error {
 func (k key[T]) get(ctx context.Context, b bucket) (value T, err error) {
 	ctx, cancel := context.WithTimeout(ctx, documentTimeout)
 	defer cancel()
-	r, err := b.NewReader(ctx, string(k), nil)
+	r, err := b.open(ctx, string(k))
 	if err == nil {
 		defer r.Close()
 		err = json.NewDecoder(io.LimitReader(r, maxDocument)).Decode(&value)
@@ -94,6 +96,27 @@ func (k key[T]) get(ctx context.Context, b bucket) (value T, err error) {
 		return value, fmt.Errorf("read from the bucket: %w", err)
 	}
 	return value, nil
+}
+
+func (b bucket) open(ctx context.Context, name string) (r *blob.Reader, err error) {
+	err = patiently(ctx, func() error {
+		r, err = b.NewReader(ctx, name, nil)
+		return err
+	})
+	return r, err
+}
+
+// patience is how long a bucket may fail before that costs a job its step.
+const patience = 5 * time.Second
+
+// patiently repeats a read or a write of one object, which is always safe, until
+// the bucket answers or its time is up.
+func patiently(ctx context.Context, try func() error) error {
+	for began := time.Now(); ; {
+		if err := try(); err == nil || absent(err) || time.Since(began) > patience || !pause(ctx, pollInterval) {
+			return err
+		}
+	}
 }
 
 func absent(err error) bool { return gcerrors.Code(err) == gcerrors.NotFound }

@@ -80,6 +80,7 @@ func (d *Dispatcher) Seat(ctx context.Context, local *runner.Runner, j *job.Job)
 	if j.HasWorkspace || j.Worker.Session != "" {
 		last = j.Remote.Machine
 	}
+	refusers := map[job.MachineID]bool{}
 	for {
 		if last != "" && !d.fleet.isUp(ctx, last) {
 			last = ""
@@ -89,7 +90,15 @@ func (d *Dispatcher) Seat(ctx context.Context, local *runner.Runner, j *job.Job)
 		if err == nil {
 			return s.describe(), nil
 		}
-		if s.leave(); !errors.Is(err, errNotSeated) {
+		s.leave()
+		if s.grant.Refusal != nil {
+			// A machine that refuses is always free, so it must not decide for the others.
+			refusers[s.grant.Machine], last = true, ""
+			if up, listErr := d.fleet.liveEntries(ctx); listErr == nil && len(up) > len(refusers) && pause(ctx, rosterInterval) {
+				continue
+			}
+		}
+		if !errors.Is(err, errNotSeated) {
 			return runner.Seat{}, err
 		}
 	}

@@ -109,7 +109,8 @@ func (h *host) beat(ctx context.Context, token []byte, stop func()) {
 // keepAsking asks whether a seat is wanted, and calls agreed at each yes. It
 // calls end at a no, or once the last yes is too old.
 func (h *host) keepAsking(ctx context.Context, t ticket, agreed, end func()) {
-	deadline := time.AfterFunc(t.LostAfter, end)
+	// Until the first yes nothing runs, so giving up early costs only a new claim.
+	deadline := time.AfterFunc(t.LostAfter/3, end)
 	defer deadline.Stop()
 	for {
 		asked := time.Now()

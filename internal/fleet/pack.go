@@ -52,9 +52,12 @@ func (b bucket) send(ctx context.Context, from *workspace.Project, trees, have [
 	if there, _ := b.Exists(ctx, id.key()); there {
 		return id, nil
 	}
-	if _, err = spool.Seek(0, io.SeekStart); err == nil {
-		err = b.Upload(ctx, id.key(), spool, &blob.WriterOptions{ContentType: "application/x-git-packed-objects"})
-	}
+	err = patiently(ctx, func() error {
+		if _, err := spool.Seek(0, io.SeekStart); err != nil {
+			return err
+		}
+		return b.Upload(ctx, id.key(), spool, &blob.WriterOptions{ContentType: "application/x-git-packed-objects"})
+	})
 	if err != nil {
 		return "", fmt.Errorf("write a pack to the bucket: %w", err)
 	}
@@ -63,7 +66,7 @@ func (b bucket) send(ctx context.Context, from *workspace.Project, trees, have [
 
 // receive stores a pack of at most limit bytes, and proves that it brought trees.
 func (b bucket) receive(ctx context.Context, into *workspace.Project, id packID, trees []change.Tree, limit int64) error {
-	r, err := b.NewReader(ctx, id.key(), nil)
+	r, err := b.open(ctx, id.key())
 	if err != nil {
 		return fmt.Errorf("read a pack from the bucket: %w", err)
 	}

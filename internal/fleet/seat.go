@@ -2,8 +2,11 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
+
+	"go.temporal.io/sdk/temporal"
 
 	"remit/internal/change"
 	"remit/internal/job"
@@ -116,7 +119,15 @@ func (s *seat) leave() {
 	_ = s.temporal.TerminateWorkflow(ctx, string(s.id), "", "the job has left its seat")
 }
 
-// lost gives the machine up.
-func (s *seat) lost() error {
-	return &runner.LostError{Why: fmt.Sprintf("its machine, %s, died or was cut off", s.grant.Label), StopsBy: s.lease.end()}
+// lost gives the machine up, and names what it was that went away.
+func (s *seat) lost(ctx context.Context, ended, readErr error) error {
+	lost := &runner.LostError{Why: fmt.Sprintf("its machine, %s, died or was cut off", s.grant.Label), StopsBy: s.lease.end()}
+	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
+	defer cancel()
+	if failure, ok := errors.AsType[*temporal.ApplicationError](ended); readErr != nil || ok && failure.Message() == errNoBucket.Error() {
+		lost.Why = fmt.Sprintf("the bucket at %s failed, here or on machine %s", s.settings.Bucket, s.grant.Label)
+	} else if err := s.ping(ctx); err != nil {
+		lost.Why = err.Error()
+	}
+	return lost
 }

@@ -104,7 +104,7 @@ func (s *seat) take(ctx context.Context, req request, sink runner.Sink) (result,
 	case temporal.IsCanceledError(ended) && !doubted:
 		return result{}, errors.Join(context.Canceled, context.Cause(ctx)) // It never began.
 	case ended != nil, drainErr != nil:
-		return result{}, s.lost()
+		return result{}, s.lost(lasting, ended, drainErr)
 	}
 	r, err := t.step().result().get(lasting, s.bucket)
 	if err != nil {
