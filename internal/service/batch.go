@@ -121,7 +121,7 @@ func (s *Service) WaitBatch(ctx context.Context, ref string, timeout time.Durati
 		return Batch{}, err
 	}
 	var latest Batch
-	// A look at a thousand jobs is not to be had forty times a second.
+	// A look at a thousand jobs is not to be had many times a second.
 	err = await(ctx, h, waitPoll*time.Duration(1+len(jobs)/25), timeout, func() (done bool, err error) {
 		if err := h.Reconcile(ctx); err != nil {
 			return false, err

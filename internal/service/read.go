@@ -102,7 +102,7 @@ func views(ctx context.Context, h *supervisor.Host, jobs []*job.Job) ([]Job, err
 }
 
 // waitPoll is how soon a waiter learns of a change.
-const waitPoll = 25 * time.Millisecond
+const waitPoll = 40 * time.Millisecond
 
 // Forever is the timeout of a wait that has none.
 const Forever time.Duration = -1
