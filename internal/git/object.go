@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 
 	"remit/internal/change"
@@ -41,6 +42,18 @@ const (
 // IsFile reports whether m is [Regular] or [Executable].
 func (m Mode) IsFile() bool { return m == Regular || m == Executable }
 
+// canonical drops the permissions that old versions of git recorded for a file.
+func (m Mode) canonical() Mode {
+	const kind, ownerExecutes = 0o170000, 0o100
+	switch {
+	case m&kind != Regular&kind:
+		return m
+	case m&ownerExecutes != 0:
+		return Executable
+	}
+	return Regular
+}
+
 func parseMode(octal string) Mode {
 	m, _ := strconv.ParseUint(octal, 8, 32) // Git prints nothing else here.
 	return Mode(m)
@@ -66,9 +79,18 @@ type Entry struct {
 func HashBlob(r io.Reader, size int64) (ID, error) {
 	h := sha1.New()
 	fmt.Fprintf(h, "blob %d\x00", size)
-	_, err := io.CopyN(h, r, size)
+	buffer := copyBuffers.Get().(*copyBuffer)
+	defer copyBuffers.Put(buffer)
+	n, err := io.CopyBuffer(h, io.LimitReader(r, size), buffer[:])
+	if err == nil && n < size {
+		err = io.EOF
+	}
 	return ID(hex.EncodeToString(h.Sum(nil))), err
 }
+
+type copyBuffer [pipeBuffer]byte
+
+var copyBuffers = sync.Pool{New: func() any { return new(copyBuffer) }}
 
 // ValidPath reports whether git would check out an entry at p. It would not
 // where a part of p is empty, "." or "..", or means .git on some file system.

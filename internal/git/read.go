@@ -3,9 +3,6 @@ package git
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"strconv"
 	"strings"
 
 	"remit/internal/change"
@@ -58,50 +55,4 @@ func (r Repo) Present(ctx context.Context, ids ...ID) ([]ID, error) {
 		}
 	}
 	return present, nil
-}
-
-// ReadBlobs calls visit with the content of each entry in turn, and stops at
-// the first error. The content is valid only during the call.
-func (r Repo) ReadBlobs(ctx context.Context, entries []Entry, visit func(e Entry, size int64, content io.Reader) error) error {
-	if len(entries) == 0 {
-		return nil
-	}
-	d, err := r.start(ctx, "cat-file", "--batch=%(objectsize)", "--buffer")
-	if err != nil {
-		return err
-	}
-	go func() {
-		// A failure to write shows as a failure to read.
-		for _, e := range entries {
-			fmt.Fprintln(d.in, e.ID)
-		}
-		d.in.Flush()
-		d.stdin.Close()
-	}()
-	for _, e := range entries {
-		if err := d.readBlob(e, visit); err != nil {
-			return d.abort(err)
-		}
-	}
-	return d.finish()
-}
-
-func (d *dialogue) readBlob(e Entry, visit func(Entry, int64, io.Reader) error) error {
-	header, err := d.out.ReadString('\n')
-	if err != nil {
-		return fmt.Errorf("read blob %s: %w", e.ID, err)
-	}
-	size, err := strconv.ParseInt(strings.TrimSpace(header), 10, 64)
-	if err != nil {
-		return fmt.Errorf("read blob %s: %w", e.ID, ErrMissing)
-	}
-	content := &io.LimitedReader{R: d.out, N: size}
-	if err := visit(e, size, content); err != nil {
-		return err
-	}
-	// A newline follows the content, so this also fails if git was cut short.
-	if _, err := io.CopyN(io.Discard, d.out, content.N+1); err != nil {
-		return fmt.Errorf("read blob %s: %w", e.ID, err)
-	}
-	return nil
 }

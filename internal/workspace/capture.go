@@ -5,7 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
+	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -51,13 +52,18 @@ func (p *Project) capture(ctx context.Context, src Source, withhold func(change.
 
 	var (
 		found    = survey{disk: d, store: p.store, withhold: withhold, dirs: pathSet{top: true}}
-		last     *manifest
+		last     captured
+		lastErr  error
 		head     git.ID
 		settings git.Settings
 		g        errgroup.Group
 	)
+	found.early = sync.OnceValue(func() listing {
+		last, lastErr = p.lastCapture()
+		return d.restamp(last.files)
+	})
 	g.Go(func() error { return found.repository(ctx, src.repo(), top, true) })
-	g.Go(func() (err error) { last, err = loadOrEmpty(p.path(captureFile)); return err })
+	g.Go(func() error { found.early(); return lastErr })
 	g.Go(func() (err error) { settings, err = src.repo().Settings(ctx); return err })
 	g.Go(func() (err error) {
 		if head, err = src.repo().Commit(ctx, "HEAD"); errors.Is(err, git.ErrMissing) {
@@ -74,7 +80,7 @@ func (p *Project) capture(ctx context.Context, src Source, withhold func(change.
 	if err != nil {
 		return change.Base{}, err
 	}
-	if next.tree != last.tree || !maps.Equal(next.entries, last.entries) {
+	if next.tree != last.tree || !slices.Equal(next.files, last.files) {
 		if err := next.save(p.path(captureFile)); err != nil {
 			return change.Base{}, err
 		}
@@ -87,50 +93,6 @@ func (p *Project) capture(ctx context.Context, src Source, withhold func(change.
 		History:  src.history(head),
 		Excludes: src.excludes(settings),
 	}, p.markRecent(next.tree)
-}
-
-// coarsestTick is the step of the coarsest file system clock, FAT's.
-const coarsestTick = 2 * time.Second
-
-// record stores what differs from the last capture, and returns the new manifest.
-func (p *Project) record(ctx context.Context, found *survey, last *manifest, settings git.Settings, started time.Time) (*manifest, error) {
-	next := &manifest{entries: make(map[change.Path]entry, len(found.files))}
-	var fresh []file
-	for _, f := range found.files {
-		old := last.entries[f.path]
-		e := entry{git.Object{Mode: modeOf(f.stamp, f.indexed, settings), ID: old.ID}, f.stamp}
-		same, err := found.disk.holds(f.file, old)
-		if err := errors.Join(err, ctx.Err()); err != nil {
-			return nil, err
-		}
-		if !same || e.Mode != old.Mode {
-			fresh = append(fresh, f.file)
-		}
-		// A file this new could change again within the same tick.
-		if max(e.ctime, e.mtime) >= started.Add(-coarsestTick).UnixNano() {
-			e.ctime = 0
-		}
-		next.entries[f.path] = e
-	}
-	var err error
-	next.tree, err = p.store.Edit(ctx, last.tree, func(ed *git.Editor) (err error) {
-		for path := range last.entries {
-			if _, ok := next.entries[path]; !ok {
-				if err := ed.Set(path, git.Object{}); err != nil {
-					return err
-				}
-			}
-		}
-		for _, f := range fresh {
-			e := next.entries[f.path]
-			if e.ID, err = found.disk.store(ed, f, f.path, e.Mode); err != nil {
-				return err
-			}
-			next.entries[f.path] = e
-		}
-		return nil
-	})
-	return next, err
 }
 
 // modeOf returns the mode of a file in the source. Where executable bits mean

@@ -90,8 +90,8 @@ func TestCaptureSeesWhatTheUserSees(t *testing.T) {
 func TestCaptureTrustsOnlySettledStamps(t *testing.T) {
 	fx := newFixture(t, files{"a": "one"})
 	fx.base()
-	last := must(loadManifest(fx.path(captureFile)))
-	e := last.entries["a"]
+	last := must(fx.lastCapture())
+	e := &last.files[0]
 	if time.Since(time.Unix(0, e.mtime)) < coarsestTick {
 		equal(t, "ctime of a new file", e.ctime, 0)
 	}
@@ -99,7 +99,6 @@ func TestCaptureTrustsOnlySettledStamps(t *testing.T) {
 	d := must(openDisk(fx.src.Root))
 	defer d.Close()
 	e.stamp = must(d.stamp("a"))
-	last.entries["a"] = e
 	check(last.save(fx.path(captureFile)))
 	fx.sh("cp -p a ../a; printf two >a; touch -r ../a a")
 	equal(t, "files", fx.files(fx.base().Tree), files{"a": "two"})

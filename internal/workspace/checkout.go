@@ -8,8 +8,6 @@ import (
 	"io/fs"
 	"os"
 
-	"golang.org/x/sys/unix"
-
 	"remit/internal/change"
 	"remit/internal/git"
 )
@@ -24,12 +22,13 @@ const (
 // Overlay writes what tree changes into a workspace that was just synced, as a
 // worker might have. The manifest stays as it is.
 func (w *Workspace) Overlay(ctx context.Context, tree change.Tree) error {
-	m, err := loadManifest(w.manifestFile())
-	if err != nil || m.tree == tree {
+	m, err := openManifest(w.manifestFile())
+	if err != nil {
 		return err
 	}
-	deltas, err := w.project.store.Deltas(ctx, m.tree, tree, git.WithDirectories)
-	if err != nil {
+	defer m.close()
+	deltas, err := w.project.store.Deltas(ctx, m.tree(), tree, git.WithDirectories)
+	if len(deltas) == 0 {
 		return err
 	}
 	d, err := w.open()
@@ -83,37 +82,42 @@ func (d *disk) checkout(ctx context.Context, store git.Store, dirs []change.Path
 			return err
 		}
 	}
-	return inParallel(blobs, func(part []git.Entry) error {
-		return store.ReadBlobs(ctx, part, func(e git.Entry, _ int64, content io.Reader) error {
-			// A new inode leaves other links to the old one as they are.
-			if st, err := d.stamp(e.Path); err != nil || st.exists() {
-				if err := removeAll(d.Root, string(e.Path)); err != nil {
-					return err
-				}
-			}
-			perm := filePerm
-			if e.Mode == git.Executable {
-				perm = executablePerm
-			}
-			return d.create(e.Path, e.Mode, perm, content, func(f *os.File) error { return f.Chmod(perm) })
-		})
-	})
+	return inParallel(blobs, func(part []git.Entry) error { return store.ReadBlobs(ctx, part, d.replace) })
+}
+
+// replace writes a blob in place of whatever is at its path.
+func (d *disk) replace(e git.Entry, _ int64, content io.Reader) error {
+	// A new inode leaves other links to the old one as they are.
+	if st, err := d.stamp(e.Path); err != nil || st.exists() {
+		if err := removeAll(d.Root, string(e.Path)); err != nil {
+			return err
+		}
+	}
+	perm := filePerm
+	if e.Mode == git.Executable {
+		perm = executablePerm
+	}
+	return d.create(e.Path, e.Mode, perm, content, func(f *os.File) error { return f.Chmod(perm) })
 }
 
 func checkPaths(paths []change.Path) error {
 	for _, p := range paths {
 		if !git.ValidPath(p) {
-			return fmt.Errorf("the tree holds the forbidden path %s", p.Display())
+			return forbidden(p)
 		}
 	}
 	return nil
+}
+
+func forbidden(p change.Path) error {
+	return fmt.Errorf("the tree holds the forbidden path %s", p.Display())
 }
 
 // mkdir makes p a directory with the usual permissions, and keeps its contents
 // if it is one already.
 func (d *disk) mkdir(p change.Path) error {
 	st, err := d.stamp(p)
-	if err != nil || st.mode == unix.S_IFDIR|uint32(dirPerm) {
+	if err != nil || st.isPlainDir() {
 		return err
 	}
 	if !st.isDir() {

@@ -15,45 +15,6 @@ import (
 	"remit/internal/git"
 )
 
-// A stamp is what lstat says of a path. No change to a file or to a directory's
-// names leaves it the same, because no process can choose a ctime.
-// The zero stamp means that nothing is there.
-type stamp struct {
-	mode         uint32
-	size         int64
-	mtime, ctime int64 // in nanoseconds
-	inode        uint64
-}
-
-func stampOf(st *unix.Stat_t) stamp {
-	return stamp{uint32(st.Mode), st.Size, st.Mtim.Nano(), st.Ctim.Nano(), st.Ino} //nolint:unconvert // Mode has 16 bits on macOS.
-}
-
-func (s stamp) exists() bool { return s.mode != 0 }
-
-func (s stamp) isDir() bool { return s.mode&unix.S_IFMT == unix.S_IFDIR }
-
-// isBlob reports whether s is of a regular file or a symbolic link.
-func (s stamp) isBlob() bool { return s.kind() != 0 && !s.isDir() }
-
-func (s stamp) perm() fs.FileMode { return fs.FileMode(s.mode).Perm() }
-
-// kind returns the mode that git would record, or zero if there is none.
-func (s stamp) kind() git.Mode {
-	switch s.mode & unix.S_IFMT {
-	case unix.S_IFDIR:
-		return git.Directory
-	case unix.S_IFLNK:
-		return git.Symlink
-	case unix.S_IFREG:
-		if s.mode&unix.S_IXUSR != 0 {
-			return git.Executable
-		}
-		return git.Regular
-	}
-	return 0
-}
-
 // A file is a path as it was seen on disk.
 type file struct {
 	path change.Path
@@ -73,6 +34,19 @@ func openDisk(dir string) (*disk, error) {
 	if err != nil {
 		return nil, err
 	}
+	return diskAt(root)
+}
+
+// below opens a directory of d as a disk of its own.
+func (d *disk) below(dir change.Path) (*disk, error) {
+	root, err := d.OpenRoot(string(dir))
+	if err != nil {
+		return nil, err
+	}
+	return diskAt(root)
+}
+
+func diskAt(root *os.Root) (*disk, error) {
 	f, err := root.Open(".")
 	if err != nil {
 		root.Close()
@@ -86,53 +60,12 @@ func (d *disk) Close() error { return errors.Join(d.dir.Close(), d.Root.Close())
 func (d *disk) abs(p change.Path) string { return filepath.Join(d.Name(), string(p)) }
 
 // stamp takes one system call, where [os.Root.Lstat] takes two for each part of p.
-func (d *disk) stamp(p change.Path) (stamp, error) { return d.stampAt(d.fd, string(p), p) }
-
-// A cursor stamps paths that come directory by directory. With the directory
-// open, the kernel has only the last part of each to look up.
-type cursor struct {
-	disk *disk
-	dir  change.Path
-	fd   int
-	open bool
-}
-
-// stamp is [disk.stamp].
-func (c *cursor) stamp(p change.Path) (stamp, error) {
-	slash := strings.LastIndexByte(string(p), '/')
-	if slash < 0 {
-		return c.disk.stamp(p)
+func (d *disk) stamp(p change.Path) (stamp, error) {
+	st, err := stampAt(d.fd, string(p))
+	if err != nil {
+		return stamp{}, &fs.PathError{Op: "lstat", Path: d.abs(p), Err: err}
 	}
-	if dir := p[:slash]; dir != c.dir {
-		c.close()
-		fd, err := unix.Openat(c.disk.fd, string(dir), unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-		c.dir, c.fd, c.open = dir, fd, err == nil
-	}
-	if !c.open {
-		return c.disk.stamp(p)
-	}
-	return c.disk.stampAt(c.fd, string(p[slash+1:]), p)
-}
-
-func (c *cursor) close() {
-	if c.open {
-		unix.Close(c.fd)
-	}
-	c.dir, c.open = "", false
-}
-
-func (d *disk) stampAt(fd int, name string, p change.Path) (stamp, error) {
-	var st unix.Stat_t
-	for {
-		switch err := unix.Fstatat(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW); {
-		case err == nil:
-			return stampOf(&st), nil
-		case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENOTDIR):
-			return stamp{}, nil
-		case !errors.Is(err, unix.EINTR):
-			return stamp{}, &fs.PathError{Op: "lstat", Path: d.abs(p), Err: err}
-		}
-	}
+	return st, nil
 }
 
 // children lists the paths in a directory.
@@ -193,7 +126,7 @@ func (d *disk) digest(f file, consume func(content io.Reader, size int64) (git.I
 
 // holds reports whether f has the content that e records.
 func (d *disk) holds(f file, e entry) (bool, error) {
-	if f.stamp == e.stamp {
+	if f.matches(e) {
 		return true, nil
 	}
 	if !e.isBlob() || f.size != e.size {
@@ -206,45 +139,4 @@ func (d *disk) holds(f file, e entry) (bool, error) {
 // store writes f to the store, and puts it at the path to.
 func (d *disk) store(ed *git.Editor, f file, to change.Path, mode git.Mode) (git.ID, error) {
 	return d.digest(f, func(content io.Reader, size int64) (git.ID, error) { return ed.Write(to, mode, size, content) })
-}
-
-// removeAll is [os.Root.RemoveAll] for directories of any permissions.
-func removeAll(root *os.Root, name string) error {
-	err := root.RemoveAll(name)
-	if errors.Is(err, fs.ErrPermission) {
-		unlock(root, name)
-		err = root.RemoveAll(name)
-	}
-	return err
-}
-
-// unlock opens up name and the directories below it, as far as it can.
-func unlock(root *os.Root, name string) {
-	if info, err := root.Lstat(name); err != nil || !info.IsDir() || root.Chmod(name, 0o700) != nil {
-		return
-	}
-	dir, err := root.OpenRoot(name)
-	if err != nil {
-		return
-	}
-	defer dir.Close()
-	entries, _ := fs.ReadDir(dir.FS(), ".") // What stays locked fails the removal.
-	for _, e := range entries {
-		if e.IsDir() {
-			unlock(dir, e.Name())
-		}
-	}
-}
-
-// RemoveAll is [os.RemoveAll] for what a worker wrote, whatever its permissions.
-func RemoveAll(path string) error {
-	root, err := os.OpenRoot(filepath.Dir(path))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	return removeAll(root, filepath.Base(path))
 }

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"remit/internal/change"
 	"remit/internal/git"
 )
@@ -15,21 +13,24 @@ import (
 // drift is how a workspace departs from its manifest, going by stamps alone.
 type drift struct {
 	// gone lists the files and directories that are absent or of another sort.
-	gone []change.Path
+	gone []git.Entry
 	// touched lists the files that may have changed.
-	touched []file
+	touched []trackedFile
 	// extra lists the topmost paths that the manifest does not account for.
 	extra []file
-	// listed names the directories whose stamps did not vouch for them.
-	listed []change.Path
+}
+
+// A trackedFile is a file on disk, with what the manifest has at its path.
+type trackedFile struct {
+	file
+	was entry
 }
 
 // A scanner compares a workspace with its manifest, in parallel.
 type scanner struct {
 	disk     *disk
 	manifest *manifest
-	children map[change.Path][]change.Path
-	group    errgroup.Group
+	crew     crew
 
 	mu sync.Mutex
 	drift
@@ -37,99 +38,104 @@ type scanner struct {
 
 // scan opens up any directory of the manifest that a worker has locked.
 func scan(ctx context.Context, d *disk, m *manifest) (drift, error) {
-	s := scanner{disk: d, manifest: m, children: map[change.Path][]change.Path{}}
-	for p := range m.entries {
-		dir := parent(p)
-		s.children[dir] = append(s.children[dir], p)
-	}
-	s.group.SetLimit(parallelism())
-	s.group.Go(func() error { return s.directory(ctx, top, false) })
-	if err := s.group.Wait(); err != nil {
+	s := scanner{disk: d, manifest: m, crew: newCrew()}
+	if err := s.directory(ctx, trackedFile{file{path: top}, m.root}); err != nil {
 		return drift{}, err
 	}
-	byPath := func(a, b file) int { return cmp.Compare(a.path, b.path) }
-	slices.SortFunc(s.touched, byPath)
-	slices.SortFunc(s.extra, byPath)
+	slices.SortFunc(s.gone, func(a, b git.Entry) int { return cmp.Compare(a.Path, b.Path) })
+	slices.SortFunc(s.touched, func(a, b trackedFile) int { return cmp.Compare(a.path, b.path) })
+	slices.SortFunc(s.extra, func(a, b file) int { return cmp.Compare(a.path, b.path) })
 	return s.drift, nil
 }
 
-func (s *scanner) directory(ctx context.Context, dir change.Path, sameNames bool) error {
+func (s *scanner) directory(ctx context.Context, dir trackedFile) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	paths := s.children[dir]
-	if !sameNames {
-		var err error
-		if paths, err = s.list(dir); err != nil {
+	known, err := s.manifest.list(dir.was)
+	if err == nil && !dir.matches(dir.was) {
+		known, err = s.compareNames(dir.path, known)
+	}
+	if err != nil {
+		return err
+	}
+	below, err := s.compareStamps(dir.path, known)
+	if err != nil {
+		return err
+	}
+	return share(s.crew, below, func(dir trackedFile) error {
+		if err := s.disk.grant(dir.file, 0o700); err != nil {
 			return err
 		}
-	}
-	at := cursor{disk: s.disk}
-	defer at.close()
-	for _, p := range paths {
-		st, err := at.stamp(p)
-		if err == nil {
-			err = s.compare(ctx, file{p, st})
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+		return s.directory(ctx, dir)
+	})
 }
 
-// list returns the paths in dir, and notes those that are gone. An lstat could
-// not tell: it finds a name in the wrong case on some file systems.
-func (s *scanner) list(dir change.Path) ([]change.Path, error) {
-	paths, err := s.disk.children(dir)
+// compareNames notes the names that dir has gained and lost, and returns the
+// entries that are left. An lstat could not tell: it finds a name in the wrong
+// case on some file systems.
+func (s *scanner) compareNames(dir change.Path, known listing) (listing, error) {
+	children, err := s.disk.children(dir)
 	if err != nil {
 		return nil, err
 	}
-	present := setOf(paths)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.listed = append(s.listed, dir)
-	for _, p := range s.children[dir] {
-		if !present[p] {
-			s.lose(p)
+	unknown := setOf(children)
+	left := known[:0]
+	for _, e := range known {
+		if p := join(dir, e.name); unknown[p] {
+			delete(unknown, p)
+			left = append(left, e)
+		} else if err := s.note(file{path: p}, e); err != nil {
+			return nil, err
 		}
 	}
-	return paths, nil
+	for p := range unknown {
+		st, err := s.disk.stamp(p)
+		if err == nil {
+			err = s.note(file{p, st}, entry{})
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return left, nil
 }
 
-func (s *scanner) compare(ctx context.Context, f file) error {
-	e, known := s.manifest.entries[f.path]
-	if e.Mode == git.Directory && f.isDir() {
-		if err := s.disk.grant(f, 0o700); err != nil {
-			return err
+// compareStamps notes the entries of dir that differ, and returns its directories.
+func (s *scanner) compareStamps(dir change.Path, known listing) (below []trackedFile, err error) {
+	at := cursor{disk: s.disk}
+	defer at.close()
+	for _, e := range known {
+		switch st, err := at.stamp(dir, e.name); {
+		case err != nil:
+			return nil, err
+		case e.Mode == git.Directory && st.isDir():
+			below = append(below, trackedFile{file{join(dir, e.name), st}, e})
+		case !st.matches(e):
+			if err := s.note(file{join(dir, e.name), st}, e); err != nil {
+				return nil, err
+			}
 		}
-		descend := func() error { return s.directory(ctx, f.path, f.stamp == e.stamp) }
-		if s.group.TryGo(descend) {
-			return nil
-		}
-		return descend()
 	}
-	if f.exists() && f.stamp == e.stamp {
-		return nil
-	}
+	return below, nil
+}
+
+// note records that f stands in the place of was. Either may be nothing.
+func (s *scanner) note(f file, was entry) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if known && e.Mode != git.Directory && f.isBlob() {
-		s.touched = append(s.touched, f)
+	if was.Exists() && was.Mode != git.Directory && f.isBlob() {
+		s.touched = append(s.touched, trackedFile{f, was})
 		return nil
-	}
-	if known {
-		s.lose(f.path)
 	}
 	if f.exists() {
 		s.extra = append(s.extra, f)
 	}
-	return nil
-}
-
-func (s *scanner) lose(p change.Path) {
-	s.gone = append(s.gone, p)
-	for _, child := range s.children[p] {
-		s.lose(child)
+	if !was.Exists() {
+		return nil
 	}
+	return s.manifest.walk(f.path, was, func(p change.Path, e entry) error {
+		s.gone = append(s.gone, git.Entry{Path: p, Object: e.Object})
+		return nil
+	})
 }

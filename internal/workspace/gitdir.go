@@ -87,31 +87,33 @@ func (w *Workspace) draftGit(ctx context.Context, dir string, head change.Tree, 
 }
 
 func (w *Workspace) writeIndex(path string) error {
-	m, err := loadManifest(w.manifestFile())
+	m, err := openManifest(w.manifestFile())
 	if err != nil {
 		return err
 	}
-	entries := make([]git.IndexEntry, 0, len(m.entries))
-	for p, e := range m.entries {
-		if e.Mode != git.Directory {
-			entries = append(entries, git.IndexEntry{
-				Entry: git.Entry{Path: p, Object: e.Object},
-				Size:  e.size, Mtime: time.Unix(0, e.mtime), Ctime: time.Unix(0, e.ctime),
-				AssumeUnchanged: isConcealed(p),
-			})
+	defer m.close()
+	synced, err := m.file.Stat()
+	if err != nil {
+		return err
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	index := git.NewIndexWriter(f, m.files)
+	err = m.walk(top, m.root, func(p change.Path, e entry) error {
+		if e.Mode == git.Directory {
+			return nil
 		}
-	}
-	index, err := git.EncodeIndex(entries)
-	if err != nil {
-		return err
-	}
+		return index.Add(git.IndexEntry{
+			Entry: git.Entry{Path: p, Object: e.Object},
+			Size:  e.size, Mtime: time.Unix(0, e.mtime), Ctime: time.Unix(0, e.ctime),
+			AssumeUnchanged: isConcealed(p),
+		})
+	})
 	// Git compares whole seconds, and reads any file that is as new as the
 	// index. So the index must be as old as its stamps.
-	synced, err := os.Stat(w.manifestFile())
-	if err != nil {
-		return err
-	}
-	return errors.Join(os.WriteFile(path, index, 0o600), os.Chtimes(path, time.Time{}, synced.ModTime()))
+	return errors.Join(err, index.Close(), f.Close(), os.Chtimes(path, time.Time{}, synced.ModTime()))
 }
 
 // Borrowed returns the directories that a workspace's .git reads objects from,

@@ -29,8 +29,11 @@ func (p *Project) ignoreRules(ctx context.Context, m *manifest, extra []file, ex
 	}
 	var files []git.Entry
 	for dir := range dirs {
-		if path := join(dir, ".gitignore"); m.entries[path].Mode.IsFile() {
-			files = append(files, git.Entry{Path: path, Object: m.entries[path].Object})
+		path := join(dir, ".gitignore")
+		if e, err := m.blob(path); err != nil {
+			return nil, err
+		} else if e.Mode.IsFile() {
+			files = append(files, git.Entry{Path: path, Object: e.Object})
 		}
 	}
 	scratch, err := p.tempDir(scratchDir)

@@ -19,24 +19,25 @@ const maxPath = 640
 // files that were touched but not changed.
 type inspection struct {
 	drift
-	disk     *disk
-	manifest *manifest
-	rules    Rules
-	ignore   *ignoreRules // nil if nothing is extra
+	disk   *disk
+	tree   change.Tree // the manifest's
+	rules  Rules
+	ignore *ignoreRules // nil if nothing is extra
 
 	skipped, ignored []change.Path
 }
 
 func (w *Workspace) inspect(ctx context.Context, r Rules) (*inspection, error) {
-	m, err := loadManifest(w.manifestFile())
+	m, err := openManifest(w.manifestFile())
 	if err != nil {
 		return nil, err
 	}
+	defer m.close()
 	d, err := w.open()
 	if err != nil {
 		return nil, err
 	}
-	in := &inspection{disk: d, manifest: m, rules: r}
+	in := &inspection{disk: d, tree: m.tree(), rules: r}
 	if in.drift, err = scan(ctx, d, m); err == nil {
 		err = in.sift(ctx)
 	}
@@ -59,22 +60,21 @@ func (in *inspection) close() {
 
 func (in *inspection) sift(ctx context.Context) error {
 	omitted := func(p change.Path) bool { return covers(in.rules.Omit, p) }
-	in.gone = slices.DeleteFunc(in.gone, func(p change.Path) bool { return isConcealed(p) || omitted(p) })
+	in.gone = slices.DeleteFunc(in.gone, func(e git.Entry) bool { return isConcealed(e.Path) || omitted(e.Path) })
 	in.extra = slices.DeleteFunc(in.extra, func(f file) bool { return f.path == gitDir || omitted(f.path) })
-	var changed []file
+	var changed []trackedFile
 	for _, f := range in.touched {
 		if omitted(f.path) {
 			continue
 		}
-		if err := errors.Join(ctx.Err(), in.makeReadable(f)); err != nil {
+		if err := errors.Join(ctx.Err(), in.makeReadable(f.file)); err != nil {
 			return err
 		}
-		e := in.manifest.entries[f.path]
-		same, err := in.disk.holds(f, e)
+		same, err := in.disk.holds(f.file, f.was)
 		if err != nil {
 			return err
 		}
-		if !same || f.kind() != e.Mode {
+		if !same || f.kind() != f.was.Mode {
 			changed = append(changed, f)
 		}
 	}
@@ -140,7 +140,7 @@ func (w *Workspace) Dirty(ctx context.Context, r Rules) ([]change.Path, error) {
 	}
 	defer in.close()
 
-	paths := in.gone
+	paths := pathsOf(in.gone)
 	for _, f := range in.touched {
 		paths = append(paths, f.path)
 	}

@@ -1,13 +1,14 @@
 package workspace
 
 import (
-	"encoding/binary"
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
 	"remit/internal/change"
@@ -17,121 +18,148 @@ import (
 // A manifest lists a tree, with the stamp under which each path is known to
 // match it. Whatever happens on disk afterwards, that stays true; so does the
 // old manifest of an operation that crashed.
+//
+// It is read a directory at a time, so a tree's size costs no memory.
+// Several goroutines may read it at once.
 type manifest struct {
-	tree    change.Tree
-	entries map[change.Path]entry
+	file  *os.File // nil for the empty tree
+	root  entry
+	files int
 }
 
-// An entry without a ctime matches nothing on disk. A directory's entry has no
-// id, and a stamp only if the directory held nothing but the tree's names.
+// An entry without a ctime matches nothing on disk. A directory's entry has a
+// stamp only if the directory held nothing but the tree's names.
 type entry struct {
+	name string
 	git.Object
 	stamp
+	below span // a directory's listing
+}
+
+// A span is a part of a manifest's file.
+type span struct{ offset, length int64 }
+
+// A listing is the entries of a directory, in git's order: by name, with a
+// slash after the name of each directory.
+type listing []entry
+
+// find returns the directory or else the blob with a name, or the zero entry.
+func (l listing) find(name string, directory bool) entry {
+	if directory {
+		name += "/"
+	}
+	i, found := slices.BinarySearchFunc(l, name, func(e entry, key string) int {
+		if e.Mode != git.Directory {
+			return strings.Compare(e.name, key)
+		}
+		n := min(len(e.name), len(key))
+		return cmp.Or(strings.Compare(e.name, key[:n]), strings.Compare("/", key[n:]))
+	})
+	if !found {
+		return entry{}
+	}
+	return l[i]
+}
+
+// has reports whether l has an entry of any sort with a name.
+func (l listing) has(name string) bool {
+	return l.find(name, false).Exists() || l.find(name, true).Exists()
 }
 
 var errDamaged = errors.New("the manifest is damaged")
 
-// A manifest file is a header, records and a CRC-32. The header is the magic
-// text and the number of files. The tree's id follows, and then the records:
-// six numbers, an id and a path. Strings end in NUL.
-const (
-	manifestMagic = "remit manifest 1"
-	headerSize    = len(manifestMagic) + 4
-	numbersSize   = 2*4 + 4*8
-)
-
-var byteOrder = binary.LittleEndian
-
-// save replaces the file at path atomically. It must be the only writer.
-func (m *manifest) save(path string) error {
-	b := make([]byte, headerSize, headerSize+128*len(m.entries))
-	b = append(append(b, m.tree...), 0)
-	var files uint32
-	for p, e := range m.entries {
-		if e.Mode != git.Directory {
-			files++
-		}
-		b = byteOrder.AppendUint32(byteOrder.AppendUint32(b, uint32(e.Mode)), e.mode)
-		for _, n := range [...]uint64{uint64(e.size), uint64(e.mtime), uint64(e.ctime), e.inode} {
-			b = byteOrder.AppendUint64(b, n)
-		}
-		b = append(append(b, e.ID...), 0)
-		b = append(append(b, p...), 0)
-	}
-	byteOrder.PutUint32(b[copy(b, manifestMagic):], files)
-	b = byteOrder.AppendUint32(b, crc32.ChecksumIEEE(b))
-
-	f, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+// openManifest checks the whole file. The caller must close the manifest.
+func openManifest(path string) (*manifest, error) {
+	f, err := os.Open(path)
 	if err != nil {
-		return fmt.Errorf("save manifest: %w", err)
+		return nil, fmt.Errorf("open manifest: %w", err)
 	}
-	_, err = f.Write(b)
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return fmt.Errorf("save manifest: %w", err)
-	}
-	return os.Rename(f.Name(), path)
-}
-
-func loadManifest(path string) (*manifest, error) {
-	b, err := os.ReadFile(path)
+	m, err := readManifest(f)
 	if err != nil {
-		return nil, fmt.Errorf("load manifest: %w", err)
-	}
-	end := len(b) - crc32.Size
-	files, ok := parseHeader(b)
-	if !ok || end < headerSize || crc32.ChecksumIEEE(b[:end]) != byteOrder.Uint32(b[end:]) {
-		return nil, fmt.Errorf("load %s: %w", path, errDamaged)
-	}
-	// All strings share this one allocation.
-	tree, rest, _ := strings.Cut(string(b[headerSize:end]), "\x00")
-	m := &manifest{change.Tree(tree), make(map[change.Path]entry, files+files/4)}
-	for len(rest) > numbersSize {
-		n := b[end-len(rest):]
-		var id, p string
-		id, rest, _ = strings.Cut(rest[numbersSize:], "\x00")
-		p, rest, _ = strings.Cut(rest, "\x00")
-		m.entries[change.Path(p)] = entry{
-			git.Object{Mode: git.Mode(byteOrder.Uint32(n)), ID: git.ID(id)},
-			stamp{
-				mode:  byteOrder.Uint32(n[4:]),
-				size:  int64(byteOrder.Uint64(n[8:])),
-				mtime: int64(byteOrder.Uint64(n[16:])),
-				ctime: int64(byteOrder.Uint64(n[24:])),
-				inode: byteOrder.Uint64(n[32:]),
-			},
-		}
+		f.Close()
+		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
 	return m, nil
 }
 
-// loadOrEmpty takes a manifest that is absent or damaged for an empty one,
+func readManifest(f *os.File) (*manifest, error) {
+	t, size, err := readTrailer(f)
+	if err != nil {
+		return nil, err
+	}
+	crc := crc32.NewIEEE()
+	if _, err := io.Copy(crc, io.NewSectionReader(f, 0, size-crc32.Size)); err != nil {
+		return nil, err
+	}
+	if crc.Sum32() != t.crc {
+		return nil, errDamaged
+	}
+	return &manifest{f, t.root, t.files}, nil
+}
+
+// openOrEmpty takes a manifest that is absent or damaged for an empty one,
 // which costs time and nothing else.
-func loadOrEmpty(path string) (*manifest, error) {
-	m, err := loadManifest(path)
+func openOrEmpty(path string) (*manifest, error) {
+	m, err := openManifest(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errDamaged) {
-		return &manifest{git.EmptyTree, map[change.Path]entry{}}, nil
+		return &manifest{root: entry{Object: git.Object{Mode: git.Directory, ID: git.ID(git.EmptyTree)}}}, nil
 	}
 	return m, err
 }
 
-// countFiles reads only the header of a manifest. Without one it returns zero.
+func (m *manifest) close() {
+	if m.file != nil {
+		m.file.Close()
+	}
+}
+
+func (m *manifest) tree() change.Tree { return change.Tree(m.root.ID) }
+
+// list returns the entries of dir, and none for the zero entry.
+func (m *manifest) list(dir entry) (listing, error) {
+	if dir.below.length == 0 {
+		return nil, nil
+	}
+	b := make([]byte, dir.below.length)
+	if _, err := m.file.ReadAt(b, dir.below.offset); err != nil {
+		return nil, fmt.Errorf("read manifest: %w", err)
+	}
+	return decodeListing(b), nil
+}
+
+// blob returns the entry of the file or link at p, or the zero entry.
+func (m *manifest) blob(p change.Path) (entry, error) {
+	e := m.root
+	for step := range lineage(p) {
+		l, err := m.list(e)
+		if err != nil {
+			return entry{}, err
+		}
+		_, name := split(step)
+		e = l.find(name, step != p)
+	}
+	return e, nil
+}
+
+// walk visits e, which is at p, and all below it, in the order of their paths.
+func (m *manifest) walk(p change.Path, e entry, visit func(change.Path, entry) error) error {
+	if err := visit(p, e); err != nil {
+		return err
+	}
+	l, err := m.list(e)
+	for i := 0; i < len(l) && err == nil; i++ {
+		err = m.walk(join(p, l[i].name), l[i], visit)
+	}
+	return err
+}
+
+// countFiles reads only the trailer of a manifest. Without one it returns zero.
 func countFiles(path string) int {
 	f, err := os.Open(path)
 	if err != nil {
 		return 0
 	}
 	defer f.Close()
-	header := make([]byte, headerSize)
-	if _, err := io.ReadFull(f, header); err != nil {
-		return 0
-	}
-	files, _ := parseHeader(header)
-	return files
-}
-
-func parseHeader(b []byte) (files int, ok bool) {
-	if len(b) < headerSize || string(b[:len(manifestMagic)]) != manifestMagic {
-		return 0, false
-	}
-	return int(byteOrder.Uint32(b[len(manifestMagic):])), true
+	t, _, _ := readTrailer(f)
+	return t.files
 }

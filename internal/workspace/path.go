@@ -19,6 +19,11 @@ func parent(p change.Path) change.Path {
 	return top
 }
 
+// split returns the directory that p is in, and its name there.
+func split(p change.Path) (dir change.Path, name string) {
+	return parent(p), string(p[strings.LastIndexByte(string(p), '/')+1:])
+}
+
 func join[S ~string](dir change.Path, rest S) change.Path {
 	if dir == top {
 		return change.Path(rest)

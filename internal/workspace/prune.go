@@ -42,11 +42,12 @@ func (p *Project) Prune(ctx context.Context, keep []change.Tree) error {
 		manifests = append(manifests, p.Workspace(name).manifestFile())
 	}
 	for _, file := range manifests {
-		m, err := loadOrEmpty(file)
+		m, err := openOrEmpty(file)
 		if err != nil {
 			return err
 		}
-		trees = append(trees, git.ID(m.tree))
+		trees = append(trees, git.ID(m.tree()))
+		m.close()
 	}
 	return errors.Join(p.store.Retain(ctx, trees), os.RemoveAll(p.path(scratchDir)))
 }

@@ -44,11 +44,11 @@ func (p *Project) captureRevision(ctx context.Context, src Source, rev string, w
 	if err != nil {
 		return change.Base{}, err
 	}
-	last, err := loadOrEmpty(p.path(captureFile))
+	last, err := p.lastCapture()
 	if err != nil {
 		return change.Base{}, err
 	}
-	r := revision{project: p, root: src.Root, wanted: wanted, stored: last}
+	r := revision{project: p, root: src.Root, wanted: wanted, stored: last.files}
 	tree, err := p.store.Edit(ctx, git.EmptyTree, func(ed *git.Editor) error {
 		r.editor = ed
 		return r.add(ctx, src.repo(), top, git.ID(commit))
@@ -75,7 +75,7 @@ type revision struct {
 	editor  *git.Editor
 	root    string
 	wanted  func(change.Path) bool
-	stored  *manifest // blobs that need no copying
+	stored  listing // blobs that need no copying
 
 	nested []change.Path
 }
@@ -104,7 +104,7 @@ func (r *revision) add(ctx context.Context, repo git.Repo, dir change.Path, comm
 	}
 	var unknown []git.Entry
 	for _, e := range plain {
-		if path := join(dir, e.Path); r.stored.entries[path].ID != e.ID {
+		if path := join(dir, e.Path); r.stored.find(string(path), false).ID != e.ID {
 			unknown = append(unknown, e)
 		} else if err := r.editor.Set(path, e.Object); err != nil {
 			return err

@@ -39,14 +39,14 @@ func (w *Workspace) Snapshot(ctx context.Context, r Rules) (change.Snapshot, err
 }
 
 func (in *inspection) snapshot(ctx context.Context, store git.Store) (change.Snapshot, error) {
-	deleted := slices.DeleteFunc(in.gone, func(p change.Path) bool { return in.manifest.entries[p].Mode == git.Directory })
+	deleted := slices.DeleteFunc(in.gone, func(e git.Entry) bool { return e.Mode == git.Directory })
 	files, withheld, err := in.collect(ctx, len(deleted))
 	if err != nil {
 		return change.Snapshot{}, err
 	}
-	tree, err := store.Edit(ctx, in.manifest.tree, func(ed *git.Editor) error {
-		for _, p := range deleted {
-			if err := ed.Set(p, git.Object{}); err != nil {
+	tree, err := store.Edit(ctx, in.tree, func(ed *git.Editor) error {
+		for _, e := range deleted {
+			if err := ed.Set(e.Path, git.Object{}); err != nil {
 				return err
 			}
 		}
@@ -71,12 +71,12 @@ func (in *inspection) collect(ctx context.Context, deletions int) (files []file,
 		return checkSize(deletions+len(files)+len(withheld), size, f.path)
 	}
 	if deletions > 0 {
-		if err := checkSize(deletions, 0, in.gone[0]); err != nil {
+		if err := checkSize(deletions, 0, in.gone[0].Path); err != nil {
 			return nil, nil, err
 		}
 	}
 	for _, f := range in.touched {
-		if err := add(f); err != nil {
+		if err := add(f.file); err != nil {
 			return nil, nil, err
 		}
 	}

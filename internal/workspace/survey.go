@@ -2,10 +2,7 @@ package workspace
 
 import (
 	"context"
-	"runtime"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
 
 	"remit/internal/change"
 	"remit/internal/git"
@@ -17,6 +14,8 @@ type survey struct {
 	store    git.Store
 	withhold func(change.Path) bool
 	dirs     pathSet // whether each path looked at is reached through real directories
+	// early returns the stamps that were taken while git was listing the files.
+	early func() listing
 
 	files            []sourceFile
 	nested, withheld []change.Path
@@ -77,27 +76,45 @@ func (s *survey) descend(ctx context.Context, dir file, tracked bool) error {
 // stamps looks at all paths in parallel. One that lies behind a symbolic link,
 // as when a link has replaced a tracked directory, is not there.
 func (s *survey) stamps(listed []git.Listed) ([]stamp, error) {
-	var reachable []int
+	stamps, early := make([]stamp, len(listed)), s.early()
+	var unstamped []int
 	for i, l := range listed {
 		ok, err := s.isDir(parent(l.Path))
 		if err != nil {
 			return nil, err
 		}
-		if ok {
-			reachable = append(reachable, i)
+		if !ok {
+			continue
+		}
+		if stamps[i] = early.find(string(l.Path), false).stamp; !stamps[i].exists() {
+			unstamped = append(unstamped, i)
 		}
 	}
-	stamps := make([]stamp, len(listed))
-	return stamps, inParallel(reachable, func(part []int) (err error) {
+	return stamps, inParallel(unstamped, func(part []int) (err error) {
 		at := cursor{disk: s.disk}
 		defer at.close()
 		for _, i := range part {
-			if stamps[i], err = at.stamp(listed[i].Path); err != nil {
+			if stamps[i], err = at.stamp(split(listed[i].Path)); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
+}
+
+// restamp returns files, which are named by their paths, with the stamps that
+// they have now. One that cannot be looked at has none.
+func (d *disk) restamp(files listing) listing {
+	files = slices.Clone(files)
+	_ = inParallel(files, func(part []entry) error {
+		at := cursor{disk: d}
+		defer at.close()
+		for i := range part {
+			part[i].stamp, _ = at.stamp(split(change.Path(part[i].name)))
+		}
+		return nil
+	})
+	return files
 }
 
 func (s *survey) isDir(path change.Path) (bool, error) {
@@ -110,17 +127,4 @@ func (s *survey) isDir(path change.Path) (bool, error) {
 	st, err := s.disk.stamp(path)
 	s.dirs[path] = st.isDir()
 	return st.isDir(), err
-}
-
-// parallelism is as many threads as a file system rewards.
-func parallelism() int { return min(runtime.GOMAXPROCS(0), 8) }
-
-// inParallel gives work consecutive parts of items, or all of them if they are few.
-func inParallel[T any](items []T, work func(part []T) error) error {
-	const fewest = 200
-	var g errgroup.Group
-	for part := range slices.Chunk(items, max(len(items)/parallelism()+1, fewest)) {
-		g.Go(func() error { return work(part) })
-	}
-	return g.Wait()
 }
