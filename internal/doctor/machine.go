@@ -59,7 +59,7 @@ func (e *exam) userConfig() {
 }
 
 func (e *exam) sandbox(ctx context.Context) {
-	level, failures, err := e.service.Confinement(ctx, e.user.Sandbox)
+	level, failures, err := e.service.ProveConfinement(ctx, e.user.Sandbox)
 	e.trial.Sandbox = level
 	fix := "install bubblewrap, and let it make user namespaces; see docs/sandbox.md"
 	if runtime.GOOS == "darwin" {

@@ -1,7 +1,9 @@
 package git
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -70,5 +72,65 @@ func TestFailuresNameTheirCause(t *testing.T) {
 	}
 	if err := s.ReadBlobs(t.Context(), []Entry{{"a", missing}}, nil); !errors.Is(err, ErrMissing) {
 		t.Errorf("read of a missing blob: got %v, want ErrMissing", err)
+	}
+}
+
+func TestBulkWritesAPackThatGitVerifies(t *testing.T) {
+	s := newStore(t)
+	want := map[ID]string{}
+	var entries []Entry
+	// The sizes are at the edges of an object's header and of a stored block.
+	sizes := []int{0, 15, 16, 2047, 2048, 65535, 65536, 300_000}
+	err := s.AddBulk(len(sizes), func(b *Bulk) error {
+		for _, size := range sizes {
+			id, err := b.Add(strings.NewReader(strings.Repeat("x", size+1)), int64(size))
+			if err != nil {
+				return err
+			}
+			want[id], entries = strings.Repeat("x", size), append(entries, Entry{Object: Object{Regular, id}})
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := s.output(t.Context(), nil, "fsck", "--strict", "--full"); err != nil {
+		t.Error(err)
+	}
+	err = s.ReadBlobs(t.Context(), entries, func(e Entry, _ int64, content io.Reader) error {
+		var got strings.Builder
+		if _, err := io.Copy(&got, content); err != nil || got.String() != want[e.ID] {
+			return fmt.Errorf("a blob of %d bytes came back with %d (%w)", len(want[e.ID]), got.Len(), err)
+		}
+		return nil
+	})
+	if err != nil {
+		t.Error(err)
+	}
+}
+
+func TestAFailedBulkLeavesNothing(t *testing.T) {
+	s := newStore(t)
+	for name, size := range map[string]int64{"short content": 4, "too few objects": 3} {
+		err := s.AddBulk(2, func(b *Bulk) error {
+			_, err := b.Add(strings.NewReader("cut"), size)
+			return err
+		})
+		if left, _ := os.ReadDir(filepath.Join(s.Objects(), "pack")); err == nil || len(left) > 0 {
+			t.Errorf("%s: got %v, and %v is left", name, err, left)
+		}
+	}
+}
+
+func TestPackIndexHoldsLargeOffsets(t *testing.T) {
+	var index bytes.Buffer
+	objects := []packed{{[20]byte{0xff}, 1 << 31, 3}, {[20]byte{0x01}, 5 << 32, 2}, {[20]byte{}, 12, 1}}
+	if err := writePackIndex(&index, objects, make([]byte, 20)); err != nil {
+		t.Fatal(err)
+	}
+	zeros := strings.Repeat("0", 38)
+	want := fmt.Sprintf("12 00%s (00000001)\n21474836480 01%[1]s (00000002)\n2147483648 ff%[1]s (00000003)\n", zeros)
+	if got, err := newStore(t).output(t.Context(), &index, "show-index"); got != want {
+		t.Errorf("git reads %q (%v), want %q", got, err, want)
 	}
 }

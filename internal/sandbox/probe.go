@@ -25,6 +25,10 @@ const probeLimit = 30 * time.Second
 // Without candidates it tries the platform's levels, strongest first.
 // self is as in [Box]. Probe leaves no files.
 func Probe(ctx context.Context, self string, candidates ...Level) (Level, []error) {
+	return firstProved(candidates, func(level Level) error { return Box{Level: level, Self: self}.prove(ctx) })
+}
+
+func firstProved(candidates []Level, prove func(Level) error) (Level, []error) {
 	if len(candidates) == 0 {
 		candidates = platformLevels
 	}
@@ -33,7 +37,7 @@ func Probe(ctx context.Context, self string, candidates ...Level) (Level, []erro
 		if level == None {
 			break
 		}
-		err := Box{Level: level, Self: self}.prove(ctx)
+		err := prove(level)
 		if err == nil {
 			return level, failures
 		}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 )
@@ -234,5 +235,43 @@ func TestProjects(t *testing.T) {
 				m.allows("$SH -ec " + quote(script))
 			}, None)
 		})
+	}
+}
+
+func TestAProofServesOnlyWhileNothingHasChanged(t *testing.T) {
+	if _, known := (Box{}).circumstances(); !known {
+		t.Skip("nothing is remembered on this system")
+	}
+	if level, errs := Probe(t.Context(), self(t), Bubblewrap); level != Bubblewrap {
+		t.Skip(errs)
+	}
+	m := newMachine(t, Bubblewrap)
+	proofs := Proofs(m.path("proofs"))
+	// A canary needs a temporary directory, so here only a proof can pass.
+	remembered := func() bool {
+		defer t.Setenv("TMPDIR", os.Getenv("TMPDIR"))
+		t.Setenv("TMPDIR", m.path("missing"))
+		level, _ := proofs.Probe(t.Context(), m.box.Self, Bubblewrap)
+		return level == Bubblewrap
+	}
+	for _, change := range []struct {
+		name string
+		do   func() error
+	}{
+		{"it was forgotten", proofs.Forget},
+		{"it grew old", func() error {
+			return os.Chtimes(m.path("proofs/bubblewrap"), time.Time{}, time.Now().Add(-proofLife-time.Minute))
+		}},
+		{"bwrap changed", func() error {
+			t.Setenv("PATH", filepath.Dir(m.write("bin/bwrap", "#!/bin/sh\nexit 1")))
+			return nil
+		}},
+	} {
+		if level, errs := proofs.Probe(t.Context(), m.box.Self, Bubblewrap); level != Bubblewrap || !remembered() {
+			t.Fatalf("before %s, no proof was kept: %v", change.name, errs)
+		}
+		if err := change.do(); err != nil || remembered() {
+			t.Errorf("the proof served after %s (%v)", change.name, err)
+		}
 	}
 }

@@ -1,9 +1,11 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 
 	"remit/internal/config"
 	"remit/internal/contract"
@@ -35,9 +37,28 @@ func (s *Service) equip(ctx context.Context, r *runner.Runner) (err error) {
 	return err
 }
 
+func (s *Service) proofs() sandbox.Proofs {
+	return sandbox.Proofs(filepath.Join(s.dirs.Cache, "proofs"))
+}
+
 // Confinement returns the strongest sandbox that the user's setting allows
-// and a canary proves, and why any stronger one failed.
+// and a canary has lately proved, and why any stronger one failed.
 func (s *Service) Confinement(ctx context.Context, mode config.SandboxMode) (level contract.Confinement, failures, err error) {
+	return s.confinement(ctx, mode, s.proofs().Probe)
+}
+
+// ProveConfinement is [Service.Confinement] by a canary that runs now.
+// If one fails, no later job goes by an earlier proof.
+func (s *Service) ProveConfinement(ctx context.Context, mode config.SandboxMode) (level contract.Confinement, failures, err error) {
+	if level, failures, err = s.confinement(ctx, mode, sandbox.Probe); failures != nil {
+		err = cmp.Or(err, s.proofs().Forget())
+	}
+	return level, failures, err
+}
+
+type probe func(ctx context.Context, self string, candidates ...sandbox.Level) (sandbox.Level, []error)
+
+func (s *Service) confinement(ctx context.Context, mode config.SandboxMode, probe probe) (level contract.Confinement, failures, err error) {
 	var candidates []sandbox.Level
 	switch mode {
 	case config.SandboxOff:
@@ -46,7 +67,7 @@ func (s *Service) Confinement(ctx context.Context, mode config.SandboxMode) (lev
 	default:
 		candidates = append(candidates, sandbox.Level(mode))
 	}
-	proved, errs := sandbox.Probe(ctx, s.executable, candidates...)
+	proved, errs := probe(ctx, s.executable, candidates...)
 	if err := ctx.Err(); err != nil {
 		return "", nil, err
 	}

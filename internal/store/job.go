@@ -103,8 +103,9 @@ type standing struct {
 // SaveJob stores j. If its state has changed, that is audited.
 func (tx *Tx) SaveJob(ctx context.Context, j *job.Job) error {
 	var before standing
-	err := tx.tx.QueryRowContext(ctx, `SELECT state, tree, coalesce(doc ->> '$.dispatch.awaits', '') FROM jobs WHERE id = ?`, j.ID).
-		Scan(&before.state, &before.tree, &before.awaits)
+	var supervisor job.SupervisorID
+	err := tx.tx.QueryRowContext(ctx, `SELECT state, tree, coalesce(doc ->> '$.dispatch.awaits', ''), coalesce(supervisor, '') FROM jobs WHERE id = ?`, j.ID).
+		Scan(&before.state, &before.tree, &before.awaits, &supervisor)
 	if err != nil && !errors.Is(err, sql.ErrNoRows) {
 		return fmt.Errorf("read the state of job %s: %w", j.ID, err)
 	}
@@ -124,6 +125,7 @@ func (tx *Tx) SaveJob(ctx context.Context, j *job.Job) error {
 	}
 	if before != (standing{j.State, j.Tree(), j.Dispatch.Awaits}) {
 		tx.lineMoved = true
+		tx.concerned[supervisor], tx.concerned[j.Dispatch.Supervisor] = true, true
 		if j.Batch != "" {
 			tx.unsettled = append(tx.unsettled, j.ID)
 		}

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"fmt"
 
 	"remit/internal/contract"
 	"remit/internal/job"
@@ -54,6 +55,19 @@ func (r Reader) Charges(ctx context.Context, id job.SupervisorID) ([]Charge, err
 // AllCharges lists the active jobs of every supervisor.
 func (r Reader) AllCharges(ctx context.Context) ([]Charge, error) {
 	return collect(ctx, r, scanCharge, `SELECT id, state, lease, supervisor FROM jobs WHERE supervisor IS NOT NULL`)
+}
+
+// RunningCharges lists the running jobs of every supervisor.
+func (r Reader) RunningCharges(ctx context.Context) ([]Charge, error) {
+	return collect(ctx, r, scanCharge, `SELECT id, state, lease, supervisor FROM jobs WHERE state = 'running'`)
+}
+
+// Supervisors counts the supervisors that have active jobs.
+func (r Reader) Supervisors(ctx context.Context) (n int, err error) {
+	if err := r.q.QueryRowContext(ctx, `SELECT count(DISTINCT supervisor) FROM jobs WHERE supervisor IS NOT NULL`).Scan(&n); err != nil {
+		return 0, fmt.Errorf("count the supervisors: %w", err)
+	}
+	return n, nil
 }
 
 // Uncertain lists the jobs whose processes were not all seen gone.

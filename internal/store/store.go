@@ -88,6 +88,8 @@ type Tx struct {
 	lineMoved bool
 	// unsettled lists the jobs of batches whose standing has changed.
 	unsettled []job.ID
+	// concerned holds the supervisors of all jobs whose standing has changed.
+	concerned map[job.SupervisorID]bool
 }
 
 // Update runs change in a transaction, which is durable if it returns nil
@@ -101,14 +103,21 @@ func (s *Store) Update(ctx context.Context, change func(*Tx) error) error {
 	}
 	defer sqlTx.Rollback() //nolint:errcheck // It does nothing after a commit, and follows a better error otherwise.
 
-	tx := &Tx{Reader: Reader{sqlTx}, tx: sqlTx, Now: time.Now().UTC().Round(0)}
+	tx := &Tx{Reader: Reader{sqlTx}, tx: sqlTx, Now: time.Now().UTC().Round(0), concerned: map[job.SupervisorID]bool{}}
 	if err := change(tx); err != nil {
 		return s.explain(err)
 	}
 	if err := tx.FillSlots(ctx); err != nil {
 		return s.explain(err)
 	}
-	return s.explain(sqlTx.Commit())
+	if err := sqlTx.Commit(); err != nil {
+		return s.explain(err)
+	}
+	delete(tx.concerned, "")
+	for id := range tx.concerned {
+		s.ring(id)
+	}
+	return nil
 }
 
 // explain words the failures of SQLite that a user can do something about.

@@ -99,17 +99,18 @@ func (h *Host) removeOrphans(ctx context.Context, project *workspace.Project, na
 // settled is the age past which a file is surely not part of a start under way.
 const settled = time.Hour
 
-// collectSupervisors deletes the locks of dead supervisors and, if none lives,
-// the executables that were pinned for them.
+// collectSupervisors deletes the locks and bells of dead supervisors and, if
+// none lives, the executables that were pinned for them.
 func (h *Host) collectSupervisors(ctx context.Context) error {
 	charges, err := h.Store.AllCharges(ctx)
 	if err != nil {
 		return err
 	}
-	errs := []error{removeOld(h.data().Supervisors(), func(name string) bool {
+	mayLive := func(name string) bool {
 		alive, err := h.Alive(job.SupervisorID(name))
 		return alive || err != nil
-	})}
+	}
+	errs := []error{removeOld(h.data().Supervisors(), mayLive), removeOld(h.Store.Bells(), mayLive)}
 	if len(charges) == 0 {
 		errs = append(errs, removeOld(pinDir(h.Runner.Dirs.Cache), func(name string) bool {
 			return name == filepath.Base(filepath.Dir(h.Runner.Self))

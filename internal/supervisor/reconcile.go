@@ -19,7 +19,11 @@ import (
 // supervisors, reaps what they left, saves the work and frees the slots; and
 // it looks again for processes whose end was uncertain. It launches nothing.
 func (h *Host) Reconcile(ctx context.Context) error {
-	if err := h.reconcileCharges(ctx, func(store.Charge) bool { return true }); err != nil {
+	charges, err := h.Store.AllCharges(ctx)
+	if err != nil {
+		return err
+	}
+	if err := h.reconcileCharges(ctx, charges); err != nil {
 		return err
 	}
 	uncertain, err := h.Store.Uncertain(ctx)
@@ -34,18 +38,13 @@ func (h *Host) Reconcile(ctx context.Context) error {
 	return nil
 }
 
-// reconcileCharges marks as lost those active jobs, among the ones that
-// matter, whose supervisor is dead.
-func (h *Host) reconcileCharges(ctx context.Context, matters func(store.Charge) bool) error {
-	charges, err := h.Store.AllCharges(ctx)
-	if err != nil {
-		return err
-	}
+// reconcileCharges marks as lost those of charges whose supervisor is dead.
+func (h *Host) reconcileCharges(ctx context.Context, charges []store.Charge) (err error) {
 	alive := map[job.SupervisorID]bool{}
 	// Those that wait go first, or each would be given the slot of another.
 	for _, state := range []job.State{job.Queued, job.Running} {
 		for _, c := range charges {
-			if c.State != state || alive[c.Supervisor] || !matters(c) {
+			if c.State != state || alive[c.Supervisor] {
 				continue
 			}
 			if alive[c.Supervisor], err = h.Attend(ctx, c.ID, c.Supervisor); err != nil {

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,11 +18,13 @@ import (
 	"remit/internal/store"
 )
 
+// A supervisor does its rounds (see [supervisor.doRounds]) every roundsInterval.
+// If all its jobs wait, it adds roundsShare for each supervisor there is, up to
+// slowestRounds: the rounds of hundreds then cost no more than those of a few.
 const (
-	// queuePoll is how often a supervisor looks for a slot. Hundreds may wait.
-	queuePoll = 100 * time.Millisecond
-	// roundsInterval is how often it does its rounds: see [supervisor.doRounds].
-	roundsInterval = time.Second
+	roundsInterval = 500 * time.Millisecond
+	roundsShare    = 50 * time.Millisecond
+	slowestRounds  = 5 * time.Second
 )
 
 // errIdle ends a supervisor whose jobs all rest.
@@ -33,7 +36,6 @@ type supervisor struct {
 
 	drivers sync.WaitGroup
 	driving sync.Map // the ids of the jobs that have a driver
-	rounds  time.Time
 	// quit ends the supervisor, and interrupts whatever still runs.
 	quit context.CancelCauseFunc
 }
@@ -43,7 +45,7 @@ type supervisor struct {
 func (h *Host) supervise(ctx context.Context, id job.SupervisorID) error {
 	s := &supervisor{Host: h, id: id}
 	ctx, s.quit = context.WithCancelCause(ctx)
-	err := h.Store.Await(ctx, queuePoll, func() (bool, error) { return s.look(ctx) })
+	err := s.attend(ctx)
 	s.quit(err)
 	s.drivers.Wait()
 	if errors.Is(context.Cause(ctx), errIdle) {
@@ -52,24 +54,37 @@ func (h *Host) supervise(ctx context.Context, id job.SupervisorID) error {
 	return err
 }
 
-// look starts driving each job that has been given a slot.
-func (s *supervisor) look(ctx context.Context) (idle bool, err error) {
-	charges, err := s.Store.Charges(ctx, s.id)
-	if err != nil || len(charges) == 0 {
-		return true, err
-	}
-	var queued []store.Charge
-	for _, c := range charges {
-		if c.State == job.Queued {
-			queued = append(queued, c)
+// attend starts driving each job that is given a slot, and does the rounds,
+// until all jobs rest.
+func (s *supervisor) attend(ctx context.Context) error {
+	bell := s.Store.Listen(s.id)
+	defer bell.Close()
+	var lastRounds time.Time
+	for {
+		charges, err := s.Store.Charges(ctx, s.id)
+		if err != nil || len(charges) == 0 {
+			return err
+		}
+		s.startDrivers(ctx, charges)
+		queued := slices.DeleteFunc(slices.Clone(charges), func(c store.Charge) bool { return c.State != job.Queued })
+		interval := roundsInterval
+		if len(queued) == len(charges) {
+			supervisors, err := s.Store.Supervisors(ctx)
+			if err != nil {
+				return err
+			}
+			interval = min(interval+time.Duration(supervisors)*roundsShare, slowestRounds)
+		}
+		if time.Since(lastRounds) >= interval {
+			lastRounds = time.Now()
+			if err := s.doRounds(ctx, queued); err != nil {
+				return err
+			}
+		}
+		if err := bell.Wait(ctx, interval-time.Since(lastRounds)); err != nil {
+			return err
 		}
 	}
-	s.startDrivers(ctx, charges)
-	if time.Since(s.rounds) < roundsInterval/2 {
-		return false, nil
-	}
-	s.rounds = time.Now()
-	return false, s.doRounds(ctx, queued)
 }
 
 func (s *supervisor) startDrivers(ctx context.Context, charges []store.Charge) {
@@ -119,8 +134,12 @@ func (s *supervisor) doRounds(ctx context.Context, queued []store.Charge) error 
 			}
 		}
 	}
+	running, err := s.Store.RunningCharges(ctx)
+	if err != nil {
+		return err
+	}
 	// Trouble with another's job must not end these; the next command reports it.
-	_ = s.reconcileCharges(ctx, func(c store.Charge) bool { return c.State == job.Running && c.Supervisor != s.id })
+	_ = s.reconcileCharges(ctx, slices.DeleteFunc(running, func(c store.Charge) bool { return c.Supervisor == s.id }))
 	return nil
 }
 

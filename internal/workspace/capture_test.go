@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -231,4 +232,21 @@ func TestPlantedCommandsNeverRun(t *testing.T) {
 	check(fx.Apply(ctx, fx.src, must(fx.PlanApply(ctx, fx.src, base.Tree, tree))))
 	check(w.Sync(ctx, git.EmptyTree, nil))
 	equal(t, "a planted command ran", exists(filepath.Join(dir, "ran")), false)
+}
+
+func TestCaptureOfManyFilesStoresEachContentOnce(t *testing.T) {
+	version := func(text string) files {
+		f := files{"link": "->" + text, "run": "#!" + text}
+		for i := range 3 * fewestToShare {
+			f[fmt.Sprintf("d%d/%d", i%7, i)] = fmt.Sprint(text, i%(2*fewestToShare))
+		}
+		return f
+	}
+	fx, reference := newFixture(t, nil), newFixture(t, nil)
+	for _, text := range []string{"one", "two", "one"} {
+		write(fx.src.Root, version(text))
+		equal(t, "tree", fx.base().Tree, reference.tree(version(text)))
+	}
+	blobs := sh(fx.path(storeDir), "git fsck --full --no-dangling; for i in objects/pack/*.idx; do git verify-pack -v $i; done | grep -c ' blob '")
+	equal(t, "blobs", blobs, fmt.Sprintln(2*(2*fewestToShare+2)))
 }
