@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"os/exec"
+	"time"
+
+	"remit/internal/service"
 )
 
 // worktreeByHand is the naive way to make one edit in private.
@@ -21,9 +24,15 @@ func (b *bench) wholeJob(copies int, target float64) error {
 		runs = min(runs, 3)
 	}
 
-	_, first := d.job([]string{"run", instantTask})
-	var baseline, whole, detach, status []span
-	var supervisor []memory
+	var first, baseline, whole, detach, started, status []span
+	var firstSupervisor, supervisor []memory
+	for range max(1, min(runs, 3)/copies) {
+		d.sh(`cd "$REMIT_HOME" && rm -rf projects jobs private remit.db* && sync`)
+		began := time.Now()
+		j, _ := d.job([]string{"run", "--detach", instantTask})
+		firstSupervisor = append(firstSupervisor, d.follow(j))
+		first = append(first, span(time.Since(began)))
+	}
 	for range runs {
 		// The source moves on between jobs, as it does in use.
 		d.sh("for f in go0/README.md go0/src/fmt/print.go go0/src/os/file.go; do echo >>$f; done; git commit -qam next")
@@ -36,14 +45,18 @@ func (b *bench) wholeJob(copies int, target float64) error {
 		whole = append(whole, took)
 		j, took := d.job([]string{"run", "--detach", instantTask})
 		detach = append(detach, took)
-		supervisor = append(supervisor, lastPeak(j.SupervisorPID))
-		d.job([]string{"wait", string(j.ID)})
+		supervisor = append(supervisor, d.follow(j))
+		j, took = d.jobStart()
+		started = append(started, took)
+		d.follow(j)
 	}
 	if d.err == nil {
 		printRatio("Whole job, "+files, median(whole), median(baseline), "a worktree by hand", target)
-		printRatio("First job, "+files, first, median(baseline), "a worktree by hand", 2)
+		printRatio("First job, "+files, median(first), median(baseline), "a worktree by hand", 2)
 		printLimit("`run --detach`, "+files, median(detach), median(status)+millis(100), median(status).String()+", `git status`")
+		printLimit("`job_start`, "+files, median(started), median(status)+millis(100), median(status).String()+", `git status`")
 		printLimit("Supervisor memory, "+files, median(supervisor), 30e6, "")
+		printLimit("Supervisor memory, first job", median(firstSupervisor), 30e6, "")
 	}
 	if ralphex, err := exec.LookPath("ralphex"); err == nil && copies == 1 {
 		if took := d.ralphex(ralphex); d.err == nil {
@@ -51,4 +64,11 @@ func (b *bench) wholeJob(copies int, target float64) error {
 		}
 	}
 	return d.close()
+}
+
+// follow waits until a job is ready, and returns its supervisor's peak memory.
+func (d *desk) follow(j service.Job) memory {
+	peak := lastPeak(j.SupervisorPID)
+	d.job([]string{"wait", string(j.ID)})
+	return peak
 }

@@ -57,8 +57,9 @@ func (w *IndexWriter) Add(e IndexEntry) error {
 		flags |= assumeValid
 	}
 	b = append(binary.BigEndian.AppendUint16(b, flags), e.Path...)
-	w.record = append(b, make([]byte, alignment-len(b)%alignment)...)
-	_, err = w.out.Write(w.record)
+	b = append(b, make([]byte, alignment-len(b)%alignment)...)
+	w.record = b
+	_, err = w.out.Write(b)
 	return err
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"strings"
+	"sync"
 
 	"remit/internal/fault"
 )
@@ -12,7 +13,7 @@ import (
 type Model string
 
 // The model's own name may hold more slashes, and a local server's even spaces.
-var modelName = regexp.MustCompile(`^\w[\w.-]*/[^\s\p{C}]\P{C}*$`)
+var modelName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\w[\w.-]*/[^\s\p{C}]\P{C}*$`) })
 
 const chooseModel = "pass --model provider/model, set opencode.model in the user config, or pick a model in OpenCode (opencode models lists them)"
 
@@ -45,7 +46,7 @@ func (a Account) permits(m Model) error {
 	switch {
 	case m == "":
 		return fault.New(fault.InvalidConfig, "no model is chosen").WithHint(chooseModel)
-	case !modelName.MatchString(string(m)):
+	case !modelName().MatchString(string(m)):
 		return fault.New(fault.InvalidConfig, "model %q is not of the form provider/model", m).WithHint(chooseModel)
 	case !a.enabled(m.Provider()):
 		return fault.New(fault.InvalidConfig, "provider %s is disabled in your OpenCode settings", m.Provider()).

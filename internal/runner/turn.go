@@ -8,11 +8,14 @@ import (
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"remit/internal/change"
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/layout"
 	"remit/internal/opencode"
+	"remit/internal/redact"
 	"remit/internal/sandbox"
 )
 
@@ -94,21 +97,21 @@ func (d desk) read(ctx context.Context, req TurnRequest, sink Sink) (TurnResult,
 }
 
 func (d desk) turn(ctx context.Context, req TurnRequest, sink Sink) (TurnResult, error) {
-	// OpenCode would run the plugins of these files, and the hooks of a .git.
-	if err := errors.Join(d.workspace.Conceal(), d.workspace.ResetGit(ctx, d.site.Base.Tree, d.site.Base.History)); err != nil {
-		return TurnResult{}, err
-	}
 	p, err := d.newProcess(sink)
 	if err != nil {
 		return TurnResult{}, err
 	}
 	defer p.close()
-	for _, patch := range req.Patches {
-		if err := d.writePatch(ctx, patch, p.redactor); err != nil {
-			return TurnResult{}, err
-		}
+	var (
+		guidance []opencode.Guidance
+		both     errgroup.Group
+	)
+	both.Go(func() error { return d.clear(ctx, req.Patches, p.redactor) })
+	both.Go(func() (err error) { guidance, err = d.guidance(ctx, p.redactor); return err })
+	if err := both.Wait(); err != nil {
+		return TurnResult{}, err
 	}
-	argv, err := d.launch(ctx, p, req)
+	argv, err := d.launch(p, req, guidance)
 	if err != nil {
 		return TurnResult{}, err
 	}
@@ -116,12 +119,18 @@ func (d desk) turn(ctx context.Context, req TurnRequest, sink Sink) (TurnResult,
 	return p.converse(ctx, argv, req, current)
 }
 
-// launch configures p for OpenCode, and returns its command line.
-func (d desk) launch(ctx context.Context, p *process, req TurnRequest) ([]string, error) {
-	guidance, err := d.guidance(ctx, p.redactor)
-	if err != nil {
-		return nil, err
+// clear readies the workspace for OpenCode, and hands the patches over.
+func (d desk) clear(ctx context.Context, patches []PatchFile, r redact.Redactor) error {
+	// OpenCode would run the plugins of these files, and the hooks of a .git.
+	err := errors.Join(d.workspace.Conceal(), d.workspace.ResetGit(ctx, d.site.Base.Tree, d.site.Base.History))
+	for i := 0; i < len(patches) && err == nil; i++ {
+		err = d.writePatch(ctx, patches[i], r)
 	}
+	return err
+}
+
+// launch configures p for OpenCode, and returns its command line.
+func (d desk) launch(p *process, req TurnRequest, guidance []opencode.Guidance) (argv []string, err error) {
 	p.worker, p.spec.ReadOnly = true, req.Agent != job.Builder
 	turn := opencode.Turn{
 		Agent: opencode.Agent(req.Agent), Model: opencode.Model(req.Model), Session: string(req.Session),

@@ -122,7 +122,7 @@ func (s *Service) WaitBatch(ctx context.Context, ref string, timeout time.Durati
 	}
 	var latest Batch
 	// A look at a thousand jobs is not to be had many times a second.
-	err = await(ctx, h, waitPoll*time.Duration(1+len(jobs)/25), timeout, func() (done bool, err error) {
+	err = await(ctx, h, waitPace(len(jobs)), timeout, func() (done bool, err error) {
 		if err := h.Reconcile(ctx); err != nil {
 			return false, err
 		}

@@ -101,8 +101,11 @@ func views(ctx context.Context, h *supervisor.Host, jobs []*job.Job) ([]Job, err
 	return out, nil
 }
 
-// waitPoll is how soon a waiter learns of a change.
-const waitPoll = 40 * time.Millisecond
+// waitPace is how often a waiter looks at so many jobs.
+func waitPace(jobs int) store.Pace {
+	scale := time.Duration(1 + jobs/25)
+	return store.Pace{Gap: scale * 25 * time.Millisecond, Idle: scale * 400 * time.Millisecond}
+}
 
 // Forever is the timeout of a wait that has none.
 const Forever time.Duration = -1
@@ -118,7 +121,7 @@ func (s *Service) Wait(ctx context.Context, ref string, timeout time.Duration, w
 		return Job{}, err
 	}
 	var latest Job
-	err = await(ctx, h, waitPoll, timeout, func() (bool, error) {
+	err = await(ctx, h, waitPace(1), timeout, func() (bool, error) {
 		if j, err = attended(ctx, h, j.ID); err != nil {
 			return false, err
 		}
@@ -131,13 +134,13 @@ func (s *Service) Wait(ctx context.Context, ref string, timeout time.Duration, w
 }
 
 // await calls look at least once, and until it is done or the timeout has passed.
-func await(ctx context.Context, h *supervisor.Host, poll, timeout time.Duration, look func() (bool, error)) error {
+func await(ctx context.Context, h *supervisor.Host, pace store.Pace, timeout time.Duration, look func() (bool, error)) error {
 	if timeout != Forever {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout, errWaitedEnough)
 		defer cancel()
 	}
-	if err := h.Store.Await(ctx, poll, look); !errors.Is(err, errWaitedEnough) {
+	if err := h.Store.Await(ctx, pace, look); !errors.Is(err, errWaitedEnough) {
 		return err
 	}
 	return nil

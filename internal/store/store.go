@@ -32,7 +32,6 @@ type Store struct {
 	path string
 	// writing queues this process's writers, which SQLite would make poll.
 	writing sync.Mutex
-	watch   watch
 }
 
 // Open opens the database at path, and creates or migrates it as needed.
@@ -75,7 +74,7 @@ func create(path string) error {
 }
 
 // Close closes the database.
-func (s *Store) Close() error { return errors.Join(s.watch.close(), s.db.Close()) }
+func (s *Store) Close() error { return s.db.Close() }
 
 // A Tx is a write transaction. Its reads see its writes.
 type Tx struct {
@@ -113,10 +112,7 @@ func (s *Store) Update(ctx context.Context, change func(*Tx) error) error {
 	if err := sqlTx.Commit(); err != nil {
 		return s.explain(err)
 	}
-	delete(tx.concerned, "")
-	for id := range tx.concerned {
-		s.ring(id)
-	}
+	s.announce(tx.concerned)
 	return nil
 }
 

@@ -14,8 +14,8 @@ import (
 	"remit/internal/store"
 )
 
-// watchPoll is how often a running job is checked for a reason to stop.
-const watchPoll = 50 * time.Millisecond
+// watchPace is how often a running job is checked for a reason to stop.
+var watchPace = store.Pace{Gap: 50 * time.Millisecond, Idle: 500 * time.Millisecond}
 
 // A driver takes one running job from step to step.
 type driver struct {
@@ -99,7 +99,7 @@ func (h *Host) drive(ctx context.Context, id job.ID, supervisor job.SupervisorID
 
 // watch returns once the job must stop, with the reason.
 func (d *driver) watch(ctx context.Context, id job.ID) error {
-	return d.Store.Await(ctx, watchPoll, func() (bool, error) {
+	return d.Store.Await(ctx, watchPace, func() (bool, error) {
 		j, err := d.Store.Job(ctx, id)
 		if err != nil {
 			return false, err

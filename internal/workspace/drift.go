@@ -52,14 +52,16 @@ func (s *scanner) directory(ctx context.Context, dir trackedFile) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	known, err := s.manifest.list(dir.was)
-	if err == nil && !dir.matches(dir.was) {
-		known, err = s.compareNames(dir.path, known)
-	}
-	if err != nil {
+	var below []trackedFile
+	err := s.manifest.read(dir.was, func(known listing) (err error) {
+		if !dir.matches(dir.was) {
+			if known, err = s.compareNames(dir.path, known); err != nil {
+				return err
+			}
+		}
+		below, err = s.compareStamps(dir.path, known)
 		return err
-	}
-	below, err := s.compareStamps(dir.path, known)
+	})
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"remit/internal/change"
 	"remit/internal/git"
 )
@@ -64,25 +66,34 @@ func (w *Workspace) draftGit(ctx context.Context, dir string, head change.Tree, 
 	if err := git.Init(dir, files); err != nil {
 		return err
 	}
-	var previous git.ID
-	if len(objects) > 1 {
+	if len(objects) == 1 {
+		h.Commit = ""
+	}
+	var both errgroup.Group
+	both.Go(func() error { return writeHead(ctx, dir, head, git.ID(h.Commit)) })
+	both.Go(func() error { return w.writeIndex(filepath.Join(dir, "index")) })
+	return both.Wait()
+}
+
+// writeHead commits tree in the repository at dir, on top of any given parent.
+func writeHead(ctx context.Context, dir string, tree change.Tree, parent git.ID) error {
+	if parent != "" {
 		// The source may have been rewritten and collected since the capture.
-		present, err := git.Private(dir).Present(ctx, git.ID(h.Commit))
+		present, err := git.Private(dir).Present(ctx, parent)
 		if err != nil {
 			return err
 		}
-		if len(present) > 0 {
-			previous = present[0]
+		if len(present) == 0 {
+			parent = ""
 		}
 	}
-	commit, err := git.WriteCommit(dir, head, previous, "Base of this job")
+	commit, err := git.WriteCommit(dir, tree, parent, "Base of this job")
 	if err != nil {
 		return err
 	}
 	return errors.Join(
 		os.Mkdir(filepath.Join(dir, "refs", "heads"), 0o700),
 		os.WriteFile(filepath.Join(dir, "refs", "heads", "main"), []byte(commit+"\n"), 0o600),
-		w.writeIndex(filepath.Join(dir, "index")),
 	)
 }
 

@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"remit/internal/change"
 	"remit/internal/git"
@@ -115,28 +116,42 @@ func (m *manifest) close() {
 
 func (m *manifest) tree() change.Tree { return change.Tree(m.root.ID) }
 
-// list returns the entries of dir, and none for the zero entry.
-func (m *manifest) list(dir entry) (listing, error) {
+// A page is the memory for one listing. Reusing it spares a scan most of its garbage.
+type page struct {
+	raw     []byte
+	entries listing
+}
+
+var pages = sync.Pool{New: func() any { return new(page) }}
+
+// read calls use with the entries of dir, which are none for the zero entry.
+// It may alter the slice, but not keep it.
+func (m *manifest) read(dir entry, use func(listing) error) error {
 	if dir.below.length == 0 {
-		return nil, nil
+		return use(nil)
 	}
-	b := make([]byte, dir.below.length)
-	if _, err := m.file.ReadAt(b, dir.below.offset); err != nil {
-		return nil, fmt.Errorf("read manifest: %w", err)
+	p := pages.Get().(*page)
+	defer pages.Put(p)
+	p.raw = slices.Grow(p.raw[:0], int(dir.below.length))[:dir.below.length]
+	if _, err := m.file.ReadAt(p.raw, dir.below.offset); err != nil {
+		return fmt.Errorf("read manifest: %w", err)
 	}
-	return decodeListing(b), nil
+	p.entries = appendListing(p.entries[:0], p.raw)
+	return use(p.entries)
 }
 
 // blob returns the entry of the file or link at p, or the zero entry.
 func (m *manifest) blob(p change.Path) (entry, error) {
 	e := m.root
 	for step := range lineage(p) {
-		l, err := m.list(e)
+		err := m.read(e, func(l listing) error {
+			_, name := split(step)
+			e = l.find(name, step != p)
+			return nil
+		})
 		if err != nil {
 			return entry{}, err
 		}
-		_, name := split(step)
-		e = l.find(name, step != p)
 	}
 	return e, nil
 }
@@ -146,11 +161,12 @@ func (m *manifest) walk(p change.Path, e entry, visit func(change.Path, entry) e
 	if err := visit(p, e); err != nil {
 		return err
 	}
-	l, err := m.list(e)
-	for i := 0; i < len(l) && err == nil; i++ {
-		err = m.walk(join(p, l[i].name), l[i], visit)
-	}
-	return err
+	return m.read(e, func(l listing) (err error) {
+		for i := 0; i < len(l) && err == nil; i++ {
+			err = m.walk(join(p, l[i].name), l[i], visit)
+		}
+		return err
+	})
 }
 
 // countFiles reads only the trailer of a manifest. Without one it returns zero.

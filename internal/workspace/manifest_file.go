@@ -10,6 +10,7 @@ import (
 	"hash/crc32"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 
@@ -53,12 +54,12 @@ func decodeRecord(b []byte, text string) (entry, int) {
 	}, numbersSize + idSize + len(name) + 1
 }
 
-func decodeListing(b []byte) listing {
-	l, text, at := make(listing, byteOrder.Uint32(b)), string(b), countSize
-	for i := range l {
-		var size int
-		l[i], size = decodeRecord(b[at:], text[at:])
-		at += size
+// appendListing decodes the listing in b.
+func appendListing(l listing, b []byte) listing {
+	l = slices.Grow(l, int(byteOrder.Uint32(b)))
+	for text, at := string(b), countSize; at < len(b); {
+		e, size := decodeRecord(b[at:], text[at:])
+		l, at = append(l, e), at+size
 	}
 	return l
 }

@@ -25,8 +25,12 @@ func (p *Project) lastCapture() (captured, error) {
 		return captured{}, err
 	}
 	defer m.close()
-	files, err := m.list(m.root)
-	return captured{m.tree(), files}, err
+	last := captured{tree: m.tree()}
+	err = m.read(m.root, func(files listing) error {
+		last.files = slices.Clone(files)
+		return nil
+	})
+	return last, err
 }
 
 func (c captured) save(path string) error {

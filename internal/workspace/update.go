@@ -35,10 +35,11 @@ func (u *update) directory(ctx context.Context, v visit) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	old, err := u.last.list(v.was)
-	if err != nil {
-		return err
-	}
+	return u.last.read(v.was, func(old listing) error { return u.renew(ctx, v, old) })
+}
+
+// renew updates v and all below it. Old is its listing in the last manifest.
+func (u *update) renew(ctx context.Context, v visit, old listing) (err error) {
 	want, sameTree := old, v.will.ID == v.was.ID
 	if !sameTree {
 		if want, err = u.readTree(ctx, v, old); err != nil {
