@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -29,11 +30,11 @@ var vandalism = map[string]string{
 }
 
 var anyVandalism = rapid.Map(rapid.SliceOfDistinct(rapid.SampledFrom(slices.Sorted(maps.Keys(vandalism))), rapid.ID), func(names []string) string {
-	script := "true"
+	commands := []string{"true"}
 	for _, name := range names {
-		script += "; " + vandalism[name]
+		commands = append(commands, vandalism[name])
 	}
-	return script
+	return strings.Join(commands, "; ")
 })
 
 // keepingPolicy lets a recycled workspace keep its cache.

@@ -103,8 +103,8 @@ func views(ctx context.Context, h *supervisor.Host, jobs []*job.Job) ([]Job, err
 
 // waitPace is how often a waiter looks at so many jobs.
 func waitPace(jobs int) store.Pace {
-	scale := time.Duration(1 + jobs/25)
-	return store.Pace{Gap: scale * 25 * time.Millisecond, Idle: scale * 400 * time.Millisecond}
+	gap := time.Duration(1+jobs/25) * 25 * time.Millisecond
+	return store.Pace{Gap: gap, Idle: 16 * gap}
 }
 
 // Forever is the timeout of a wait that has none.
