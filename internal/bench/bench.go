@@ -37,7 +37,9 @@ func newBench(runs int) (*bench, error) {
 	if b.dir, err = os.MkdirTemp("", "remit-bench-"); err != nil {
 		return nil, err
 	}
-	if out, err := exec.Command("go", "build", "-o", b.bin("")+"/", "remit/cmd/remit", "remit/internal/fakeopencode").CombinedOutput(); err != nil {
+	build := exec.Command("go", "build", "-o", b.bin("")+"/", "remit/cmd/remit", "remit/internal/fakeopencode")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0") // as the packages are built
+	if out, err := build.CombinedOutput(); err != nil {
 		return nil, errors.Join(fmt.Errorf("build: %w\n%s", err, out), b.close())
 	}
 	return b, nil

@@ -1,15 +1,11 @@
 package git
 
 import (
-	"bytes"
-	"compress/zlib"
+	"context"
 	"crypto/sha1"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -110,39 +106,23 @@ func ValidPath(p change.Path) bool {
 	return true
 }
 
-// signature makes a commit's id depend on its content alone.
-const signature = "Remit <remit@localhost> 946684800 +0000"
+// One signature makes a commit's id depend on its content alone.
+const (
+	signerName  = "Remit"
+	signerEmail = "remit@localhost"
+	signedAt    = "946684800 +0000"
+	signature   = signerName + " <" + signerEmail + "> " + signedAt
+)
 
-// WriteCommit adds a commit to the SHA-1 repository at gitDir, without running
-// git. The same arguments always give the same id. The parent may be empty.
-func WriteCommit(gitDir string, tree change.Tree, parent ID, message string) (ID, error) {
-	body := fmt.Sprintf("tree %s\n", tree)
+// CommitTree stores a commit of tree. The parent may be empty, or else r must have it.
+func (r Repo) CommitTree(ctx context.Context, tree change.Tree, parent ID, message string) (ID, error) {
+	for _, who := range []string{"GIT_AUTHOR", "GIT_COMMITTER"} {
+		r = r.withEnv(who+"_NAME="+signerName, who+"_EMAIL="+signerEmail, who+"_DATE="+signedAt)
+	}
+	args := []string{"commit-tree", "-m", message, string(tree)}
 	if parent != "" {
-		body += fmt.Sprintf("parent %s\n", parent)
+		args = append(args, "-p", string(parent))
 	}
-	body += fmt.Sprintf("author %s\ncommitter %[1]s\n\n%s\n", signature, message)
-	object := fmt.Appendf(nil, "commit %d\x00%s", len(body), body)
-	id := fmt.Sprintf("%x", sha1.Sum(object))
-	if err := writeLoose(filepath.Join(gitDir, "objects", id[:2]), id[2:], object); err != nil {
-		return "", fmt.Errorf("write commit: %w", err)
-	}
-	return ID(id), nil
-}
-
-func writeLoose(dir, name string, object []byte) error {
-	var packed bytes.Buffer
-	z := zlib.NewWriter(&packed)
-	_, err := z.Write(object)
-	if err := errors.Join(err, z.Close(), os.MkdirAll(dir, 0o700)); err != nil {
-		return err
-	}
-	f, err := os.CreateTemp(dir, "tmp_obj_")
-	if err != nil {
-		return err
-	}
-	_, err = packed.WriteTo(f)
-	if err := errors.Join(err, f.Close()); err != nil {
-		return errors.Join(err, os.Remove(f.Name()))
-	}
-	return os.Rename(f.Name(), filepath.Join(dir, name))
+	out, err := r.output(ctx, nil, args...)
+	return ID(strings.TrimSpace(out)), err
 }

@@ -91,9 +91,9 @@ func (s Store) Create() error {
 // Merge returns the three-way merge of two trees, or else the paths that conflict.
 func (s Store) Merge(ctx context.Context, base, ours, theirs change.Tree) (change.Tree, []change.Path, error) {
 	// Before 2.40, merge-tree finds the base through commits only.
-	root, errRoot := WriteCommit(s.dir, base, "", "base")
-	left, errLeft := WriteCommit(s.dir, ours, root, "ours")
-	right, errRight := WriteCommit(s.dir, theirs, root, "theirs")
+	root, errRoot := s.CommitTree(ctx, base, "", "base")
+	left, errLeft := s.CommitTree(ctx, ours, root, "ours")
+	right, errRight := s.CommitTree(ctx, theirs, root, "theirs")
 	if err := errors.Join(errRoot, errLeft, errRight); err != nil {
 		return "", nil, err
 	}

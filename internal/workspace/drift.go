@@ -52,16 +52,7 @@ func (s *scanner) directory(ctx context.Context, dir trackedFile) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	var below []trackedFile
-	err := s.manifest.read(dir.was, func(known listing) (err error) {
-		if !dir.matches(dir.was) {
-			if known, err = s.compareNames(dir.path, known); err != nil {
-				return err
-			}
-		}
-		below, err = s.compareStamps(dir.path, known)
-		return err
-	})
+	below, err := s.compare(dir)
 	if err != nil {
 		return err
 	}
@@ -73,53 +64,58 @@ func (s *scanner) directory(ctx context.Context, dir trackedFile) error {
 	})
 }
 
-// compareNames notes the names that dir has gained and lost, and returns the
-// entries that are left. An lstat could not tell: it finds a name in the wrong
-// case on some file systems.
-func (s *scanner) compareNames(dir change.Path, known listing) (listing, error) {
-	children, err := s.disk.children(dir)
+// compare notes the entries of dir that differ, and returns its directories.
+func (s *scanner) compare(dir trackedFile) (below []trackedFile, err error) {
+	// An lstat could not tell what names dir has gained and lost: it finds one in
+	// the wrong case on some file systems.
+	var unknown map[change.Path]bool
+	sameNames := dir.matches(dir.was)
+	if !sameNames {
+		children, err := s.disk.children(dir.path)
+		if err != nil {
+			return nil, err
+		}
+		unknown = setOf(children)
+	}
+	at := cursor{disk: s.disk}
+	defer at.close()
+	err = s.manifest.each(dir.was, func(r record) error {
+		if !sameNames {
+			p := join(dir.path, string(r.name()))
+			if !unknown[p] {
+				return s.note(file{path: p}, r.entry())
+			}
+			delete(unknown, p)
+		}
+		st, err := at.stamp(dir.path, string(r.name()))
+		if err != nil || r.mode() != git.Directory && st.exists() && st == r.stamp() {
+			return err
+		}
+		was := r.entry()
+		f := file{join(dir.path, was.name), st}
+		if was.Mode != git.Directory || !st.isDir() {
+			return s.note(f, was)
+		}
+		below = append(below, trackedFile{f, was})
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}
-	unknown := setOf(children)
-	left := known[:0]
-	for _, e := range known {
-		if p := join(dir, e.name); unknown[p] {
-			delete(unknown, p)
-			left = append(left, e)
-		} else if err := s.note(file{path: p}, e); err != nil {
-			return nil, err
-		}
-	}
-	for p := range unknown {
+	return below, s.noteExtra(unknown)
+}
+
+func (s *scanner) noteExtra(paths map[change.Path]bool) error {
+	for p := range paths {
 		st, err := s.disk.stamp(p)
 		if err == nil {
 			err = s.note(file{p, st}, entry{})
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return left, nil
-}
-
-// compareStamps notes the entries of dir that differ, and returns its directories.
-func (s *scanner) compareStamps(dir change.Path, known listing) (below []trackedFile, err error) {
-	at := cursor{disk: s.disk}
-	defer at.close()
-	for _, e := range known {
-		switch st, err := at.stamp(dir, e.name); {
-		case err != nil:
-			return nil, err
-		case e.Mode == git.Directory && st.isDir():
-			below = append(below, trackedFile{file{join(dir, e.name), st}, e})
-		case !st.matches(e):
-			if err := s.note(file{join(dir, e.name), st}, e); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return below, nil
+	return nil
 }
 
 // note records that f stands in the place of was. Either may be nothing.

@@ -77,17 +77,12 @@ func (w *Workspace) draftGit(ctx context.Context, dir string, head change.Tree, 
 
 // writeHead commits tree in the repository at dir, on top of any given parent.
 func writeHead(ctx context.Context, dir string, tree change.Tree, parent git.ID) error {
-	if parent != "" {
+	const message = "Base of this job"
+	commit, err := git.Private(dir).CommitTree(ctx, tree, parent, message)
+	if err != nil && parent != "" {
 		// The source may have been rewritten and collected since the capture.
-		present, err := git.Private(dir).Present(ctx, parent)
-		if err != nil {
-			return err
-		}
-		if len(present) == 0 {
-			parent = ""
-		}
+		commit, err = git.Private(dir).CommitTree(ctx, tree, "", message)
 	}
-	commit, err := git.WriteCommit(dir, tree, parent, "Base of this job")
 	if err != nil {
 		return err
 	}

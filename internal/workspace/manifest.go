@@ -1,12 +1,14 @@
 package workspace
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -116,42 +118,53 @@ func (m *manifest) close() {
 
 func (m *manifest) tree() change.Tree { return change.Tree(m.root.ID) }
 
-// A page is the memory for one listing. Reusing it spares a scan most of its garbage.
-type page struct {
-	raw     []byte
-	entries listing
-}
+// A page holds the part of a listing that is being read.
+type page [8 << 10]byte
 
 var pages = sync.Pool{New: func() any { return new(page) }}
 
-// read calls use with the entries of dir, which are none for the zero entry.
-// It may alter the slice, but not keep it.
-func (m *manifest) read(dir entry, use func(listing) error) error {
+// each visits the records of dir, which are none for the zero entry.
+// A record is valid only during its visit.
+func (m *manifest) each(dir entry, visit func(record) error) error {
 	if dir.below.length == 0 {
-		return use(nil)
+		return nil
 	}
 	p := pages.Get().(*page)
 	defer pages.Put(p)
-	p.raw = slices.Grow(p.raw[:0], int(dir.below.length))[:dir.below.length]
-	if _, err := m.file.ReadAt(p.raw, dir.below.offset); err != nil {
+	records := bufio.NewScanner(io.NewSectionReader(m.file, dir.below.offset, dir.below.length))
+	records.Buffer(p[:], math.MaxInt)
+	records.Split(splitRecords)
+	for records.Scan() {
+		if err := visit(records.Bytes()); err != nil {
+			return err
+		}
+	}
+	if err := records.Err(); err != nil {
 		return fmt.Errorf("read manifest: %w", err)
 	}
-	p.entries = appendListing(p.entries[:0], p.raw)
-	return use(p.entries)
+	return nil
+}
+
+// list returns the entries of dir.
+func (m *manifest) list(dir entry) (listing, error) {
+	l := make(listing, 0, dir.below.length/nameOffset)
+	err := m.each(dir, func(r record) error {
+		l = append(l, r.entry())
+		return nil
+	})
+	return l, err
 }
 
 // blob returns the entry of the file or link at p, or the zero entry.
 func (m *manifest) blob(p change.Path) (entry, error) {
 	e := m.root
 	for step := range lineage(p) {
-		err := m.read(e, func(l listing) error {
-			_, name := split(step)
-			e = l.find(name, step != p)
-			return nil
-		})
+		l, err := m.list(e)
 		if err != nil {
 			return entry{}, err
 		}
+		_, name := split(step)
+		e = l.find(name, step != p)
 	}
 	return e, nil
 }
@@ -161,11 +174,9 @@ func (m *manifest) walk(p change.Path, e entry, visit func(change.Path, entry) e
 	if err := visit(p, e); err != nil {
 		return err
 	}
-	return m.read(e, func(l listing) (err error) {
-		for i := 0; i < len(l) && err == nil; i++ {
-			err = m.walk(join(p, l[i].name), l[i], visit)
-		}
-		return err
+	return m.each(e, func(r record) error {
+		child := r.entry()
+		return m.walk(join(p, child.name), child, visit)
 	})
 }
 

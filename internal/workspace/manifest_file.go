@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"bufio"
+	"bytes"
 	"crypto/sha1"
 	"encoding/binary"
 	"errors"
@@ -10,7 +11,6 @@ import (
 	"hash/crc32"
 	"io"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 
@@ -20,15 +20,16 @@ import (
 
 // A manifest's file is listings, in any order, and a trailer.
 //
-// A listing is a count and that many records. A record is eight numbers, an id,
-// and a name that ends in NUL. The trailer is the record of the root, which has
-// no name, the number of files, the magic text, and a CRC-32 of all before it.
+// A listing is a run of records. A record is eight numbers, an id, and a name
+// that ends in NUL. The trailer is the record of the root, which has no name,
+// the number of files, the magic text, and a CRC-32 of all before it.
 const (
 	manifestMagic = "remit manifest 2"
 	countSize     = 4
 	numbersSize   = 2*4 + 6*8
 	idSize        = 2 * sha1.Size
-	trailerSize   = numbersSize + idSize + 1 + countSize + len(manifestMagic) + crc32.Size
+	nameOffset    = numbersSize + idSize
+	trailerSize   = nameOffset + 1 + countSize + len(manifestMagic) + crc32.Size
 )
 
 var byteOrder = binary.LittleEndian
@@ -41,27 +42,36 @@ func appendRecord(b []byte, e entry) []byte {
 	return append(append(append(b, e.ID...), e.name...), 0)
 }
 
-// decodeRecord returns the first record of b, and its size. Text is a copy of b
-// that all strings share.
-func decodeRecord(b []byte, text string) (entry, int) {
-	number := func(i int) int64 { return int64(byteOrder.Uint64(b[2*4+8*i:])) }
-	name, _, _ := strings.Cut(text[numbersSize+idSize:], "\x00")
-	return entry{
-		name:   name,
-		Object: git.Object{Mode: git.Mode(byteOrder.Uint32(b)), ID: git.ID(text[numbersSize:][:idSize])},
-		stamp:  stamp{byteOrder.Uint32(b[4:]), number(0), number(1), number(2), uint64(number(3))},
-		below:  span{number(4), number(5)},
-	}, numbersSize + idSize + len(name) + 1
+// A record is an entry as the file holds it. A scan compares most and decodes
+// few, which spares it the garbage.
+type record []byte
+
+// splitRecords is a [bufio.SplitFunc].
+func splitRecords(b []byte, _ bool) (size int, token []byte, err error) {
+	if len(b) > nameOffset {
+		if length := bytes.IndexByte(b[nameOffset:], 0); length >= 0 {
+			return nameOffset + length + 1, b[:nameOffset+length], nil
+		}
+	}
+	return 0, nil, nil
 }
 
-// appendListing decodes the listing in b.
-func appendListing(l listing, b []byte) listing {
-	l = slices.Grow(l, int(byteOrder.Uint32(b)))
-	for text, at := string(b), countSize; at < len(b); {
-		e, size := decodeRecord(b[at:], text[at:])
-		l, at = append(l, e), at+size
+func (r record) mode() git.Mode { return git.Mode(byteOrder.Uint32(r)) }
+
+func (r record) name() []byte { return r[nameOffset:] }
+
+func (r record) number(i int) int64 { return int64(byteOrder.Uint64(r[2*4+8*i:])) }
+
+func (r record) stamp() stamp {
+	return stamp{byteOrder.Uint32(r[4:]), r.number(0), r.number(1), r.number(2), uint64(r.number(3))}
+}
+
+func (r record) entry() entry {
+	text := string(r[numbersSize:])
+	return entry{
+		name: text[idSize:], Object: git.Object{Mode: r.mode(), ID: git.ID(text[:idSize])},
+		stamp: r.stamp(), below: span{r.number(4), r.number(5)},
 	}
-	return l
 }
 
 type trailer struct {
@@ -87,8 +97,7 @@ func readTrailer(f *os.File) (trailer, int64, error) {
 	if !ok {
 		return trailer{}, 0, errDamaged
 	}
-	root, _ := decodeRecord(b, text)
-	return trailer{root, int(byteOrder.Uint32(b[len(text)-countSize:])), byteOrder.Uint32(b[trailerSize-crc32.Size:])}, size, nil
+	return trailer{record(b[:nameOffset]).entry(), int(byteOrder.Uint32(b[len(text)-countSize:])), byteOrder.Uint32(b[trailerSize-crc32.Size:])}, size, nil
 }
 
 // A draft is a manifest being written. Several goroutines may add to it at once.
@@ -119,7 +128,6 @@ func (d *draft) add(l listing) span {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	start := d.size
-	d.put(byteOrder.AppendUint32(d.out.AvailableBuffer(), uint32(len(l))))
 	for _, e := range l {
 		d.put(appendRecord(d.out.AvailableBuffer(), e))
 		if e.Mode != git.Directory {

@@ -31,9 +31,10 @@ func inParallel[T any](items []T, work func(part []T) error) error {
 // that is at work.
 type crew chan struct{}
 
-// newCrew returns a crew whose first member is the caller.
+// newCrew returns a crew whose first member is the caller. It has more members
+// than threads, or a thread would idle while another is in a large directory.
 func newCrew() crew {
-	c := make(crew, parallelism())
+	c := make(crew, 2*parallelism())
 	c <- struct{}{}
 	return c
 }

@@ -25,12 +25,8 @@ func (p *Project) lastCapture() (captured, error) {
 		return captured{}, err
 	}
 	defer m.close()
-	last := captured{tree: m.tree()}
-	err = m.read(m.root, func(files listing) error {
-		last.files = slices.Clone(files)
-		return nil
-	})
-	return last, err
+	files, err := m.list(m.root)
+	return captured{m.tree(), files}, err
 }
 
 func (c captured) save(path string) error {

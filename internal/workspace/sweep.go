@@ -37,12 +37,11 @@ func (s *sweeper) retire(p change.Path, siblings listing) error {
 	if err := s.disk.mkdir(p); err != nil {
 		return err
 	}
-	return s.last.read(was, func(below listing) (err error) {
-		for i := 0; i < len(below) && err == nil; i++ {
-			err = s.retire(join(p, below[i].name), below)
-		}
-		return err
-	})
+	below, err := s.last.list(was)
+	for i := 0; i < len(below) && err == nil; i++ {
+		err = s.retire(join(p, below[i].name), below)
+	}
+	return err
 }
 
 // sweep removes the untracked path p but for what is kept, and reports whether

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"sync"
@@ -31,15 +32,12 @@ type visit struct {
 	kept bool   // all that is untracked in it stays
 }
 
+// directory updates v and all below it.
 func (u *update) directory(ctx context.Context, v visit) error {
-	if err := ctx.Err(); err != nil {
+	old, err := u.last.list(v.was)
+	if err := cmp.Or(ctx.Err(), err); err != nil {
 		return err
 	}
-	return u.last.read(v.was, func(old listing) error { return u.renew(ctx, v, old) })
-}
-
-// renew updates v and all below it. Old is its listing in the last manifest.
-func (u *update) renew(ctx context.Context, v visit, old listing) (err error) {
 	want, sameTree := old, v.will.ID == v.was.ID
 	if !sameTree {
 		if want, err = u.readTree(ctx, v, old); err != nil {
