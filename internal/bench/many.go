@@ -15,14 +15,22 @@ import (
 // capacity is what every desk allows.
 const capacity = 8
 
-// manyJobs starts 20 jobs at once and waits for all, then 200.
+// manyJobs starts 20 jobs at once and waits for all, then 200, and so on in turn.
 func (b *bench) manyJobs() error {
-	few, fewErr := b.crowd(20)
-	many, manyErr := b.crowd(200)
-	if err := errors.Join(fewErr, manyErr); err != nil {
-		return err
+	var (
+		few, many           crowdResult
+		fewTimes, manyTimes []span
+	)
+	for range min(b.runs, 3) {
+		var fewErr, manyErr error
+		few, fewErr = b.crowd(20)
+		many, manyErr = b.crowd(200)
+		if err := errors.Join(fewErr, manyErr); err != nil {
+			return err
+		}
+		fewTimes, manyTimes = append(fewTimes, few.perJob), append(manyTimes, many.perJob)
 	}
-	printRatio(fmt.Sprintf("Time per job, of 200 (%d ran at once)", many.running), many.perJob, few.perJob, "of 20", 1.2)
+	printRatio(fmt.Sprintf("Time per job, of 200 (%d ran at once)", many.running), median(manyTimes), median(fewTimes), "of 20", 1.2)
 	// Each side of the pool holds twice the capacity at most.
 	const bound = 4 * capacity
 	fmt.Printf("| Workspaces after 200 jobs | %d | %d, after 20 | | %d | %s |\n", many.workspaces, few.workspaces, bound, yes(many.workspaces <= bound))

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -51,6 +52,14 @@ func (p process) carries(mark string) bool {
 
 // childOf returns a child of the process pid.
 func childOf(pid int) (process, bool) {
+	// Where the kernel lists them, the cost does not grow with the machine's processes.
+	var child int
+	if children, err := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", pid)); err == nil {
+		if _, err := fmt.Sscan(string(children), &child); err == nil {
+			p, ok := find(child)
+			return p, ok && p.parent == pid
+		}
+	}
 	all, _ := processes()
 	for _, p := range all {
 		if p.parent == pid {

@@ -44,24 +44,29 @@ func (p *plan) toolchains() []string {
 			}
 		}
 	}
-	return slices.DeleteFunc(paths, func(path string) bool { return !p.mayShow(path) })
+	return slices.DeleteFunc(paths, p.mustHide())
 }
 
-// mayShow reports whether path may be shown though nobody asked for it.
-func (p *plan) mayShow(path string) bool {
-	path, ok := resolve(path)
-	if !ok || p.shared[path].conceals() {
-		return false
-	}
+// mustHide returns the test for a path that nobody has asked to be shown.
+func (p *plan) mustHide() func(path string) bool {
 	home := realPath(p.userHome)
-	if slices.ContainsFunc(mixedDirs, func(dir string) bool { return path == realPath(filepath.Join(home, dir)) }) {
-		return false
+	var mixed, hidden []string
+	for _, dir := range mixedDirs {
+		mixed = append(mixed, realPath(filepath.Join(home, dir)))
 	}
-	// A tree that the caller hides stays whole, unless the home is part of it.
-	return !slices.ContainsFunc(p.spec.Hide, func(dir string) bool {
-		dir = realPath(dir)
-		return within(dir, path) && (!within(dir, home) || !within(home, path))
-	})
+	for _, dir := range p.spec.Hide {
+		hidden = append(hidden, realPath(dir))
+	}
+	return func(path string) bool {
+		path, ok := resolve(path)
+		if !ok || p.shared[path].conceals() || slices.Contains(mixed, path) {
+			return true
+		}
+		// A tree that the caller hides stays whole, unless the home is part of it.
+		return slices.ContainsFunc(hidden, func(dir string) bool {
+			return within(dir, path) && (!within(dir, home) || !within(home, path))
+		})
+	}
 }
 
 // isPrefixBin reports whether the programs in dir belong to an installation

@@ -60,7 +60,7 @@ func (p *Project) capture(ctx context.Context, src Source, withhold func(change.
 	)
 	found.early = sync.OnceValue(func() listing {
 		last, lastErr = p.lastCapture()
-		return d.restamp(last.files)
+		return found.anticipate(last.files)
 	})
 	g.Go(func() error { return found.repository(ctx, src.repo(), top, true) })
 	g.Go(func() error { found.early(); return lastErr })

@@ -51,17 +51,21 @@ func (l listing) find(name string, directory bool) entry {
 	if directory {
 		name += "/"
 	}
-	i, found := slices.BinarySearchFunc(l, name, func(e entry, key string) int {
+	if i, found := l.search(name); found {
+		return l[i]
+	}
+	return entry{}
+}
+
+// search returns the index of a name, which for a directory ends in a slash.
+func (l listing) search(name string) (int, bool) {
+	return slices.BinarySearchFunc(l, name, func(e entry, key string) int {
 		if e.Mode != git.Directory {
 			return strings.Compare(e.name, key)
 		}
 		n := min(len(e.name), len(key))
 		return cmp.Or(strings.Compare(e.name, key[:n]), strings.Compare("/", key[n:]))
 	})
-	if !found {
-		return entry{}
-	}
-	return l[i]
 }
 
 // has reports whether l has an entry of any sort with a name.

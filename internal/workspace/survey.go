@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"remit/internal/change"
 	"remit/internal/git"
@@ -77,6 +78,7 @@ func (s *survey) descend(ctx context.Context, dir file, tracked bool) error {
 // as when a link has replaced a tracked directory, is not there.
 func (s *survey) stamps(listed []git.Listed) ([]stamp, error) {
 	stamps, early := make([]stamp, len(listed)), s.early()
+	rest := early
 	var unstamped []int
 	for i, l := range listed {
 		ok, err := s.isDir(parent(l.Path))
@@ -86,7 +88,13 @@ func (s *survey) stamps(listed []git.Listed) ([]stamp, error) {
 		if !ok {
 			continue
 		}
-		if stamps[i] = early.find(string(l.Path), false).stamp; !stamps[i].exists() {
+		// Git lists the tracked paths in order, so most need no search.
+		if len(rest) > 0 && rest[0].name == string(l.Path) {
+			stamps[i], rest = rest[0].stamp, rest[1:]
+		} else if at, found := early.search(string(l.Path)); found {
+			stamps[i], rest = early[at].stamp, early[at+1:]
+		}
+		if !stamps[i].exists() {
 			unstamped = append(unstamped, i)
 		}
 	}
@@ -102,12 +110,20 @@ func (s *survey) stamps(listed []git.Listed) ([]stamp, error) {
 	})
 }
 
-// restamp returns files, which are named by their paths, with the stamps that
-// they have now. One that cannot be looked at has none.
-func (d *disk) restamp(files listing) listing {
-	files = slices.Clone(files)
+// anticipate looks at the files of the last capture, which are named by their
+// paths, and returns them with the stamps that they have now. What cannot be
+// looked at is left for the survey to report, if git lists it.
+func (s *survey) anticipate(last listing) listing {
+	var dirs sync.WaitGroup
+	defer dirs.Wait()
+	dirs.Go(func() {
+		for _, e := range last {
+			_, _ = s.isDir(parent(change.Path(e.name)))
+		}
+	})
+	files := slices.Clone(last)
 	_ = inParallel(files, func(part []entry) error {
-		at := cursor{disk: d}
+		at := cursor{disk: s.disk}
 		defer at.close()
 		for i := range part {
 			part[i].stamp, _ = at.stamp(split(change.Path(part[i].name)))
@@ -125,6 +141,8 @@ func (s *survey) isDir(path change.Path) (bool, error) {
 		return false, err
 	}
 	st, err := s.disk.stamp(path)
-	s.dirs[path] = st.isDir()
+	if err == nil {
+		s.dirs[path] = st.isDir()
+	}
 	return st.isDir(), err
 }
