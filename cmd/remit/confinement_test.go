@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -214,4 +215,28 @@ func TestALinkLeadsTheFileToolsToNoOtherLogin(t *testing.T) {
 		}
 	}
 	w.check(matches(w.must("cat", filepath.Join(w.dir, file)), logins))
+}
+
+func TestASandboxThatStopsWorkingIsProvedAnew(t *testing.T) {
+	t.Parallel()
+	if !hasLevel(sandbox.Bubblewrap) || !hasLevel(sandbox.Landlock) {
+		t.Skip("this needs both of Linux's levels")
+	}
+	w := newWorld(t, nil)
+	bwrap, err := exec.LookPath("bwrap")
+	w.check(err)
+	wrapper := filepath.Join(w.dir, "bin", "bwrap")
+	w.check(writeFiles(w.dir, map[string]string{"bin/bwrap": fmt.Sprintf("#!/bin/sh\n[ ! -e %s/broken ] && exec %s \"$@\"", w.dir, bwrap)}))
+	w.check(os.Chmod(wrapper, 0o755))
+	w.env = append(w.env, "PATH="+filepath.Dir(wrapper)+":"+os.Getenv("PATH"))
+	if j := w.job(job.Ready, "run", fakeTask(`builder() { echo two >a.txt; }`)); string(*j.Sandbox) != string(sandbox.Bubblewrap) {
+		t.Fatalf("the first job ran under %s", *j.Sandbox)
+	}
+
+	w.check(writeFiles(w.dir, map[string]string{"broken": ""}))
+	j := w.job(job.Failed, "run", fakeTask(`builder() { echo two >a.txt; }`))
+	w.check(matches(*j.Detail, `~the sandbox \(bubblewrap\) did not start`))
+	if j = w.job(job.Ready, "revise", string(j.ID)); string(*j.Sandbox) != string(sandbox.Landlock) {
+		t.Errorf("the job went on under %s", *j.Sandbox)
+	}
 }

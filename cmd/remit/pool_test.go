@@ -57,3 +57,21 @@ func TestAWorkspaceWithAShellInItIsNotRecycled(t *testing.T) {
 		t.Error("the workspace was taken")
 	}
 }
+
+func TestADamagedManifestCostsNoEdit(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, largeRepository())
+	j := w.job(job.Ready, "run", fakeTask(`builder() { echo $ROUND >a.txt; [ $(git status --short | wc -l) -le 3 ] || exit 9; }`))
+	id := string(j.ID)
+	damage := func() {
+		w.check(writeFiles(filepath.Dir(*j.Workspace), map[string]string{"manifest": "of another age"}))
+	}
+
+	damage()
+	w.check(writeFiles(*j.Workspace, map[string]string{"dir/b.txt": "c\n", "by-hand.txt": "mine\n", "ignored.log": ""}))
+	w.check(matches(w.must("sh", "-c", "remit diff last | sed -n 's|^+++ b/||p'"), "a.txt\nby-hand.txt\ndir/b.txt\n"))
+	damage()
+	if j = w.job(job.Ready, "revise", id, "--owner", "Again."); len(j.Changes) != 3 {
+		t.Errorf("the changes are %v", j.Changes)
+	}
+}

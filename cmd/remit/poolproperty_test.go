@@ -40,11 +40,11 @@ var anyVandalism = rapid.Map(rapid.SliceOfDistinct(rapid.SampledFrom(slices.Sort
 // keepingPolicy lets a recycled workspace keep its cache.
 const keepingPolicy = "[setup]\ncommands = ['mkdir -p cache']\nkeep = ['cache']\n"
 
-// listing returns a command that prints a hash of the names, modes and contents
-// in a workspace, but for those below the directory kept.
+// listing returns a command that prints a hash of the names, modes, contents
+// and link targets in a workspace, but for .git and the directory kept.
 func listing(kept string) string {
 	find := "find . -path ./.git -prune -o -path ./" + kept + " -prune -o"
-	return fmt.Sprintf(`{ %s -print | sort; %[1]s -print | sort | xargs ls -ld | cut -c1-10; %[1]s -type f -print | sort | xargs cksum; } | cksum | tr -dc 0-9`, find)
+	return fmt.Sprintf(`{ %s -print | sort; %[1]s -print | sort | xargs ls -ld | cut -c1-10; %[1]s -type f -print | sort | xargs cksum; %[1]s -type l -exec readlink {} + | sort; } | cksum | tr -dc 0-9`, find)
 }
 
 // witness returns a command by which a process tells what it finds, and where.
@@ -59,10 +59,16 @@ type pool struct {
 	*world
 	sides map[string]layout.Side // by inode
 	held  []*os.File
-	jobs  []string
+	jobs  []resting
 	// reused counts the processes that a new job had in a known directory.
 	reused int
 }
+
+// A resting job has work, whose fresh checkout has a listing.
+type resting struct{ id, kept, listing string }
+
+// shapes are what one path of the source becomes from job to job.
+var shapes = []string{"true", "echo a >shape", "mkdir -p shape/in && touch shape/in/x", "ln -s dir shape", "ln -s a.txt shape"}
 
 // Whatever builders and checks do to their workspaces, and however jobs end,
 // each process starts from what a fresh checkout gives, but for setup.keep; and
@@ -82,12 +88,10 @@ func TestRecycledWorkspacesAreFreshAndNeverChangeSides(t *testing.T) {
 		case act == "gc":
 			p.must("remit", "gc")
 		case act == "discard" && len(p.jobs) > 0:
-			p.must("remit", "discard", "--owner", p.jobs[0])
+			p.must("remit", "discard", "--owner", p.jobs[0].id)
 			p.jobs = p.jobs[1:]
 		case act == "revise" && len(p.jobs) > 0:
-			id := p.jobs[rapid.IntRange(0, 3).Draw(t, "job")%len(p.jobs)]
-			p.run("remit", "revise", id, "--owner", "Again.")
-			p.hear(t, id, "", nil)
+			p.revise(t, rapid.IntRange(0, 3).Draw(t, "job")%len(p.jobs))
 		default:
 			p.newJob(t, act)
 		}
@@ -97,6 +101,20 @@ func TestRecycledWorkspacesAreFreshAndNeverChangeSides(t *testing.T) {
 	}
 }
 
+// revise sends a job back, once. If its workspace has gone to another, it must
+// find its work in the next.
+func (p *pool) revise(t *rapid.T, index int) {
+	j := p.jobs[index]
+	p.jobs = slices.Delete(p.jobs, index, index+1)
+	want := map[string]string{}
+	if decoded[service.Job](p.world, "show", j.id).Workspace == nil {
+		want["builder"] = j.listing
+	}
+	before := p.must("remit", "logs", j.id)
+	p.job(job.Ready, "revise", j.id, "--owner", "Again.")
+	p.hear(t, j.id, strings.TrimPrefix(p.must("remit", "logs", j.id), before), j.kept, want)
+}
+
 // newJob runs a job in a source that has moved on.
 func (p *pool) newJob(t *rapid.T, act string) {
 	policy, kept := "", "nothing"
@@ -104,6 +122,7 @@ func (p *pool) newJob(t *rapid.T, act string) {
 		policy, kept = keepingPolicy, "cache"
 	}
 	p.check(writeFiles(p.repo, map[string]string{".remit.toml": policy, "many/4": rapid.StringMatching("[ab]").Draw(t, "source")}))
+	p.must("sh", "-c", "rm -rf shape; "+rapid.SampledFrom(shapes).Draw(t, "shape"))
 	fresh := func(job string) string {
 		script := `umask 022; git add -A; rm -rf ../fresh; git checkout-index -a --prefix=../fresh/; `
 		if job != "" {
@@ -129,19 +148,18 @@ func (p *pool) newJob(t *rapid.T, act string) {
 		id = p.start(script, "--check", check)
 		p.awaitLog(id, "echo waiting")
 		p.job(job.Stopped, "stop", id)
-		want["builder"], p.jobs = fresh(""), append(p.jobs, id)
+		want["builder"], p.jobs = fresh(""), append(p.jobs, resting{id, kept, fresh(id)})
 	default:
 		id = string(decoded[service.Job](p.world, "run", fakeTask(script), "--check", check).ID)
 		changed := fresh(id)
-		want, p.jobs = map[string]string{"builder": fresh(""), "check": changed, "reviewer": changed}, append(p.jobs, id)
+		want, p.jobs = map[string]string{"builder": fresh(""), "check": changed, "reviewer": changed}, append(p.jobs, resting{id, kept, changed})
 	}
-	p.hear(t, id, kept, want)
+	p.hear(t, id, p.must("remit", "logs", id), kept, want)
 }
 
-// hear checks what the processes of a job have said. Each in want must have
+// hear checks what the processes of a job have logged. Each in want must have
 // found that listing.
-func (p *pool) hear(t *rapid.T, id, kept string, want map[string]string) {
-	log := p.must("remit", "logs", id)
+func (p *pool) hear(t *rapid.T, id, log, kept string, want map[string]string) {
 	for _, said := range testimony.FindAllStringSubmatch(log, -1) {
 		who, dir, found, cache := said[1], said[2], said[3], said[4] != ""
 		side := layout.Check

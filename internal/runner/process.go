@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/proc"
 	"remit/internal/redact"
@@ -20,6 +21,7 @@ import (
 // its scratch directory is gone.
 type process struct {
 	box      sandbox.Box
+	proofs   sandbox.Proofs
 	spec     sandbox.Spec
 	redactor redact.Redactor
 	// worker and instructions are reported with the start of a turn's OpenCode.
@@ -39,7 +41,8 @@ func (d desk) newProcess(sink Sink) (*process, error) {
 		return nil, fmt.Errorf("make a scratch directory: %w", err)
 	}
 	return &process{
-		box: sandbox.Box{Level: sandbox.Level(d.site.Sandbox), Self: d.Self},
+		box:    sandbox.Box{Level: sandbox.Level(d.site.Sandbox), Self: d.Self},
+		proofs: sandbox.ProofsIn(d.Dirs.Cache),
 		spec: sandbox.Spec{
 			Workspace: d.workspace.Dir(),
 			Home:      d.data().Home(d.site.Repo, d.side),
@@ -97,6 +100,11 @@ func (p *process) run(ctx context.Context, c proc.Command, flush func()) (proc.E
 	}
 	if p.sinkErr != nil {
 		return exit, p.sinkErr
+	}
+	if err != nil && !started && ctx.Err() == nil {
+		// The level may have stopped working since its canary passed.
+		return exit, fault.New(fault.Unavailable, "the sandbox (%s) did not start: %w", p.box.Level, errors.Join(err, p.proofs.Forget())).
+			WithHint("revise the job, which tries each level anew; remit doctor says why one fails")
 	}
 	return exit, err
 }

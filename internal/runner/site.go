@@ -56,6 +56,8 @@ func (r *Runner) Prepare(ctx context.Context, req PrepareRequest, sink Sink) err
 		if err := errors.Join(d.workspace.Overlay(ctx, req.Tree), d.book().Clear()); err != nil {
 			return err
 		}
+	} else if err := d.workspace.Mend(ctx, req.Site.Base.Tree); err != nil {
+		return err
 	}
 	if req.SkipSetup || len(req.Site.Policy.Setup.Commands) == 0 {
 		return nil
@@ -83,6 +85,9 @@ func (r *Runner) Warm(ctx context.Context, site Site) error {
 // Snapshot captures the builder's workspace as it is now.
 func (r *Runner) Snapshot(ctx context.Context, site Site) (change.Snapshot, error) {
 	d := r.desk(site, layout.Build)
+	if err := d.workspace.Mend(ctx, site.Base.Tree); err != nil {
+		return change.Snapshot{}, err
+	}
 	return d.workspace.Snapshot(ctx, d.rules())
 }
 

@@ -17,6 +17,9 @@ import (
 // none ever runs with less confinement than was asked for.
 type Proofs string
 
+// ProofsIn returns the proofs that are kept in a cache directory.
+func ProofsIn(cache string) Proofs { return Proofs(filepath.Join(cache, "proofs")) }
+
 // proofLife bounds what no fingerprint shows, such as a changed sysctl.
 const proofLife = time.Hour
 

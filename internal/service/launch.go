@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 
 	"remit/internal/config"
 	"remit/internal/contract"
@@ -37,21 +36,17 @@ func (s *Service) equip(ctx context.Context, r *runner.Runner) (err error) {
 	return err
 }
 
-func (s *Service) proofs() sandbox.Proofs {
-	return sandbox.Proofs(filepath.Join(s.dirs.Cache, "proofs"))
-}
-
 // Confinement returns the strongest sandbox that the user's setting allows
 // and a canary has lately proved, and why any stronger one failed.
 func (s *Service) Confinement(ctx context.Context, mode config.SandboxMode) (level contract.Confinement, failures, err error) {
-	return s.confinement(ctx, mode, s.proofs().Probe)
+	return s.confinement(ctx, mode, sandbox.ProofsIn(s.dirs.Cache).Probe)
 }
 
 // ProveConfinement is [Service.Confinement] by a canary that runs now.
 // If one fails, no later job goes by an earlier proof.
 func (s *Service) ProveConfinement(ctx context.Context, mode config.SandboxMode) (level contract.Confinement, failures, err error) {
 	if level, failures, err = s.confinement(ctx, mode, sandbox.Probe); failures != nil {
-		err = cmp.Or(err, s.proofs().Forget())
+		err = cmp.Or(err, sandbox.ProofsIn(s.dirs.Cache).Forget())
 	}
 	return level, failures, err
 }

@@ -104,7 +104,7 @@ func views(ctx context.Context, h *supervisor.Host, jobs []*job.Job) ([]Job, err
 // waitPace is how often a waiter looks at so many jobs.
 func waitPace(jobs int) store.Pace {
 	gap := time.Duration(1+jobs/25) * 25 * time.Millisecond
-	return store.Pace{Gap: gap, Idle: 16 * gap}
+	return store.Pace{Gap: gap, Idle: max(400*time.Millisecond, 2*gap)}
 }
 
 // Forever is the timeout of a wait that has none.

@@ -28,6 +28,10 @@ func (s *Store) Await(ctx context.Context, pace Pace, look func() (done bool, er
 		if err := bell.Wait(ctx, pace.Idle); err != nil {
 			return err
 		}
-		time.Sleep(pace.Gap - time.Since(looked))
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(pace.Gap - time.Since(looked)):
+		}
 	}
 }

@@ -129,7 +129,7 @@ func (d *disk) holds(f file, e entry) (bool, error) {
 	if f.matches(e) {
 		return true, nil
 	}
-	if !e.isBlob() || f.size != e.size {
+	if !e.Exists() || e.exists() && f.size != e.size {
 		return false, nil
 	}
 	id, err := d.digest(f, git.HashBlob)

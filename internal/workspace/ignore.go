@@ -27,14 +27,9 @@ func (p *Project) ignoreRules(ctx context.Context, m *manifest, extra []file, ex
 			dirs[dir] = true
 		}
 	}
-	var files []git.Entry
-	for dir := range dirs {
-		path := join(dir, ".gitignore")
-		if e, err := m.blob(path); err != nil {
-			return nil, err
-		} else if e.Mode.IsFile() {
-			files = append(files, git.Entry{Path: path, Object: e.Object})
-		}
+	files, err := m.filesNamed(".gitignore", top, m.root, dirs)
+	if err != nil {
+		return nil, err
 	}
 	scratch, err := p.tempDir(scratchDir)
 	if err != nil {

@@ -22,7 +22,7 @@ import (
 // match it. Whatever happens on disk afterwards, that stays true; so does the
 // old manifest of an operation that crashed.
 //
-// It is read a directory at a time, so a tree's size costs no memory.
+// It is read a directory at a time, so only the largest one costs memory.
 // Several goroutines may read it at once.
 type manifest struct {
 	file  *os.File // nil for the empty tree
@@ -159,18 +159,25 @@ func (m *manifest) list(dir entry) (listing, error) {
 	return l, err
 }
 
-// blob returns the entry of the file or link at p, or the zero entry.
-func (m *manifest) blob(p change.Path) (entry, error) {
-	e := m.root
-	for step := range lineage(p) {
-		l, err := m.list(e)
-		if err != nil {
-			return entry{}, err
+// filesNamed returns the regular files with a name in dir, which is at p, and in
+// those below it that are in dirs.
+func (m *manifest) filesNamed(name string, p change.Path, dir entry, dirs pathSet) (found []git.Entry, err error) {
+	err = m.each(dir, func(r record) error {
+		if r.mode().IsFile() && string(r.name()) == name {
+			found = append(found, git.Entry{Path: join(p, name), Object: r.entry().Object})
 		}
-		_, name := split(step)
-		e = l.find(name, step != p)
-	}
-	return e, nil
+		if r.mode() != git.Directory {
+			return nil
+		}
+		below := join(p, string(r.name()))
+		if !dirs[below] {
+			return nil
+		}
+		more, err := m.filesNamed(name, below, r.entry(), dirs)
+		found = append(found, more...)
+		return err
+	})
+	return found, err
 }
 
 // walk visits e, which is at p, and all below it, in the order of their paths.

@@ -1,0 +1,53 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"remit/internal/change"
+	"remit/internal/git"
+)
+
+// Mend replaces a manifest that is damaged, or of another format, and touches no
+// file. The last [Workspace.Sync] must have been to tree. The new manifest has no
+// stamps, so the next snapshot reads every file.
+func (w *Workspace) Mend(ctx context.Context, tree change.Tree) error {
+	m, err := openManifest(w.manifestFile())
+	if err == nil {
+		m.close()
+	} else if errors.Is(err, errDamaged) {
+		err = w.relist(ctx, tree)
+	}
+	if err != nil {
+		return fmt.Errorf("mend workspace %s: %w", w.name, err)
+	}
+	return nil
+}
+
+func (w *Workspace) relist(ctx context.Context, tree change.Tree) error {
+	next, err := newDraft(w.manifestFile())
+	if err != nil {
+		return err
+	}
+	defer next.discard()
+	objects := w.project.store.Reader(ctx)
+	defer objects.Close()
+	root, err := next.addTree(objects, git.ID(tree))
+	if err != nil {
+		return err
+	}
+	return next.save(tree, root)
+}
+
+// addTree adds the listings of a tree and of all below it, and returns its own.
+func (d *draft) addTree(objects *git.Reader, id git.ID) (span, error) {
+	entries, err := objects.Tree(id)
+	l := make(listing, len(entries))
+	for i := 0; i < len(l) && err == nil; i++ {
+		if l[i] = (entry{name: string(entries[i].Path), Object: entries[i].Object}); l[i].Mode == git.Directory {
+			l[i].below, err = d.addTree(objects, l[i].ID)
+		}
+	}
+	return d.add(l), err
+}
