@@ -7,12 +7,19 @@ before:
     - go run ./packaging/stage {{ .Version }}
 
 builds:
-  - main: ./cmd/remit
+  - &remit
+    id: remit
+    main: ./cmd/remit
     binary: bin/remit
     targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64]
     env: [CGO_ENABLED=0] # not for --host
     flags: [-trimpath] # not for --host
     ldflags: ["-s -w -X remit/internal/cli.release={{ .Version }}"]
+  # The two share a store, so they must be of one version.
+  - <<: *remit
+    id: remit-fleet
+    main: ./cmd/remit-fleet
+    binary: bin/remit-fleet
 
 # An archive holds bin/ and share/, so that it can be unpacked into a prefix.
 archives:

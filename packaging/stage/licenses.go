@@ -31,7 +31,7 @@ func (f files) addLicenses() error {
 	if err != nil {
 		return err
 	}
-	text := []byte("Remit's executable contains the software below. Ponytail's licence is beside its text.\n")
+	text := []byte("Remit's executables contain the software below. Ponytail's licence is beside its text.\n")
 	for _, name := range slices.Sorted(maps.Keys(components)) {
 		c := components[name]
 		paths, err := c.notices()
@@ -68,7 +68,7 @@ func (c component) notices() (paths []string, err error) {
 	return paths, nil
 }
 
-// linked returns the components of cmd/remit by name and version.
+// linked returns the components of both programs by name and version.
 func linked() (map[string]component, error) {
 	components := map[string]component{}
 	for _, goos := range []string{"linux", "darwin"} {
@@ -107,7 +107,7 @@ type goPackage struct {
 }
 
 func listPackages(goos, goarch string) (packages []goPackage, err error) {
-	list := exec.Command("go", "list", "-deps", "-json=Dir,Root,Module", "./cmd/remit")
+	list := exec.Command("go", "list", "-deps", "-json=Dir,Root,Module", "./cmd/...")
 	list.Env, list.Stderr = append(os.Environ(), "GOOS="+goos, "GOARCH="+goarch), os.Stderr
 	out, err := list.Output()
 	for decoder := json.NewDecoder(bytes.NewReader(out)); err == nil && decoder.More(); {
