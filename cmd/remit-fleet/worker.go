@@ -21,7 +21,8 @@ func workerCommand() *cobra.Command {
 		Use:   "worker",
 		Short: "Take jobs from the fleet until stopped",
 		Long: `Take jobs from the fleet until stopped. They run with this machine's OpenCode login,
-sandbox and profiles. A job that is running when the worker stops is lost.`,
+sandbox and profiles. On Ctrl-C or TERM it stops its jobs and hands their work back,
+for remit revise to go on from. A second one ends it at once.`,
 		Example: "  remit-fleet worker --slots 2 --label build-1",
 		Args:    cobra.NoArgs,
 		PreRunE: func(cmd *cobra.Command, _ []string) error {

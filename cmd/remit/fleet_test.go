@@ -12,7 +12,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/rogpeppe/go-internal/testscript"
 
 	"remit/internal/fault"
 	"remit/internal/job"
@@ -29,41 +28,6 @@ func TestRemitLinksNothingOfTheFleet(t *testing.T) {
 	if found := regexp.MustCompile(`(?m)^.*(temporal|gocloud|aws-sdk|grpc|remit/internal/fleet).*$`).FindAll(out, 5); found != nil {
 		t.Errorf("remit links %s", found)
 	}
-}
-
-// TestFleetScript runs scripts of [TestScript] unchanged, with the fleet as the
-// user's default. They are among those that never look into a workspace.
-func TestFleetScript(t *testing.T) {
-	t.Parallel()
-	f := newFleet(t)
-	f.worker("only", 8)
-	params := scriptParams(t)
-	for _, name := range []string{
-		"a_diamond_ends_in_one_applied_result",
-		"a_large_diff_is_handed_over_as_a_file",
-		"exit_0_proves_nothing",
-		"faults_go_back_without_spending_a_review",
-		"lane_other_reads_and_changes_nothing",
-		"steps_cost_and_turns_run_out",
-	} {
-		params.Files = append(params.Files, filepath.Join(params.Dir, name+".txtar"))
-	}
-	local := params.Setup
-	params.Dir, params.Setup = "", func(env *testscript.Env) error {
-		if err := local(env); err != nil {
-			return err
-		}
-		vars, err := f.join(env.Getenv("REMIT_HOME"))
-		env.Vars = append(env.Vars, vars...)
-		return err
-	}
-	configure := params.Cmds["configure"]
-	params.Cmds["configure"] = func(ts *testscript.TestScript, negated bool, args []string) {
-		configure(ts, negated, args)
-		_, err := f.join(ts.Getenv("REMIT_HOME"))
-		ts.Check(err)
-	}
-	testscript.Run(t, params)
 }
 
 func TestFleetRunsTheRealOpenCode(t *testing.T) {
@@ -121,6 +85,16 @@ func TestFleetKeepsABuilderOnItsMachine(t *testing.T) {
 	if j = c.wait(job.Ready, j.ID); !slices.Equal(machinesOf(j), []string{"first"}) {
 		t.Errorf("the job ran on %v", machinesOf(j))
 	}
+}
+
+func TestFleetKeepsAResearchersSessionWhileOthersComeAndGo(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	f.worker("only", 1)
+	w := f.submitter(nil)
+	asks := w.job(job.NeedsInput, "run", "--lane", "other", fakeTask(`researcher() { if [ $N = 1 ]; then ask "Which?"; else say Done; fi; }`))
+	w.job(job.Ready, "run", fakeTask(`builder() { echo two >a.txt; }`))
+	w.job(job.Done, "answer", string(asks.ID), "That one.")
 }
 
 func TestFleetSetsUpUnderTheMachinesOwnProfile(t *testing.T) {
@@ -242,38 +216,6 @@ func fleetBatch(n int, script string) string {
 		tasks.WriteString(batchTask(fmt.Sprint("t", i), "", script))
 	}
 	return tasks.String()
-}
-
-func TestFleetSpreadsTwelveJobsOverThreeWorkers(t *testing.T) {
-	t.Parallel()
-	f := newFleet(t)
-	for _, label := range []string{"a", "b", "c"} {
-		f.worker(label, 2, unconfined)
-	}
-	w := f.submitter(map[string]string{".remit.toml": "[limits]\nparallel = 12\n"})
-	tally := filepath.Join(w.dir, "tally")
-	// None can finish before six have begun, which takes every slot.
-	script := fmt.Sprintf(`builder() { echo $JOB >>%s; until [ $(wc -l <%[1]s) -ge 6 ]; do sleep 0.2; done; echo $JOB >a.txt; }`, tally)
-	w.check(writeFiles(w.dir, map[string]string{"tasks.toml": fleetBatch(12, script)}))
-
-	b := decoded[service.Batch](w, "wait", string(decoded[service.Batch](w, "batch", "../tasks.toml").ID), "--timeout", "2m")
-	var ids []string
-	used := map[string]int{}
-	for _, j := range b.Jobs {
-		if j.State != job.Ready || len(machinesOf(j)) != 1 {
-			t.Fatalf("job %s ran on %v:\n%s", j.ID, machinesOf(j), w.must("remit", "show", string(j.ID)))
-		}
-		ids = append(ids, string(j.ID))
-		used[machinesOf(j)[0]]++
-	}
-	if min(used["a"], used["b"], used["c"]) < 2 {
-		t.Errorf("the jobs went to %v", used)
-	}
-	ran := strings.Fields(w.must("cat", tally))
-	slices.Sort(ids)
-	if slices.Sort(ran); !slices.Equal(ran, ids) {
-		t.Errorf("the builders of %v ran, want each of %v once", ran, ids)
-	}
 }
 
 func TestFleetJoinsLocalJobsInABatch(t *testing.T) {

@@ -34,12 +34,31 @@ func TestMeasureFleet(t *testing.T) {
 	median := func(on string) time.Duration { return slices.Sorted(slices.Values(times[on]))[2] }
 	t.Logf("one job: %s locally and %s on the fleet, which adds %s", median("local"), median("fleet"), median("fleet")-median("local"))
 
-	for name, script := range map[string]string{"heeds": "tool true; sleep 7200", "ignores": "trap '' TERM; tool true; sleep 7200"} {
-		id := w.start(script)
-		w.awaitLog(id, "step: bash")
-		began := time.Now()
-		w.job(job.Stopped, "stop", id)
-		t.Logf("remit stop, for a process that %s TERM: %s", name, time.Since(began).Round(time.Millisecond))
+	stubborn := w.start("trap '' TERM; tool true; sleep 7200")
+	w.awaitLog(stubborn, "step: bash")
+	began := time.Now()
+	w.job(job.Stopped, "stop", stubborn)
+	t.Logf("remit stop, for a process that ignores TERM: %s", time.Since(began).Round(time.Millisecond))
+
+	for name, end := range map[string]func(service.Job) []string{
+		"stop":       func(j service.Job) []string { return []string{"stop", string(j.ID)} },
+		"revocation": func(j service.Job) []string { return []string{"lease", "revoke", string(j.Lease)} },
+		"expiry":     func(j service.Job) []string { return []string{"mission", "renew", string(j.Mission), "--ttl", "2s"} },
+	} {
+		var slowest time.Duration
+		for range 5 {
+			id := w.start("tool true; sleep 7203")
+			w.awaitLog(id, "step: bash")
+			args, began := end(w.job(job.Running, "show", id)), time.Now()
+			if name == "expiry" {
+				began = began.Add(2 * time.Second)
+			}
+			w.must("remit", args...)
+			w.check(eventually(func() error { return noProcesses("sleep 7203") }))
+			slowest = max(slowest, time.Since(began).Round(time.Millisecond))
+			w.job(job.Stopped, "wait", id)
+		}
+		t.Logf("from %s until the remote process is gone, at worst of five: %s", name, slowest)
 	}
 
 	perMinute := func(jobs int) float64 {

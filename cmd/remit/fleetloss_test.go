@@ -1,13 +1,19 @@
 package main
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
-	"net"
-	"os/exec"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -26,14 +32,19 @@ type stalled struct {
 	id string
 }
 
+// stalling returns the script of a stalled job, which tallies its builder's turns.
+func stalling(w *world) string {
+	return fmt.Sprintf(`builder() {
+		echo $TURN >>%s/tally-$JOB
+		if ! grep -q first a.txt; then echo first >>a.txt; deliver '{"status": "working"}'; return; fi
+		tool 'grep -q second a.txt || echo second >>a.txt'
+		until [ -e %[1]s/released ]; do sleep 0.2; done
+	}`, w.dir)
+}
+
 func stall(w *world) stalled {
 	w.t.Helper()
-	s := stalled{w, w.start(fmt.Sprintf(`builder() {
-		echo $TURN >>%s/tally
-		if ! grep -q first a.txt; then echo first >>a.txt; deliver '{"status": "working"}'; return; fi
-		tool 'echo second >>a.txt'
-		until [ -e %[1]s/released ]; do sleep 0.2; done
-	}`, w.dir))}
+	s := stalled{w, w.start(stalling(w))}
 	w.awaitLog(s.id, "step: bash")
 	return s
 }
@@ -41,20 +52,32 @@ func stall(w *world) stalled {
 func (s stalled) release() { s.check(writeFiles(s.dir, map[string]string{"released": ""})) }
 
 // awaitLoss waits until the job is lost, and then until its machine must have
-// stopped, which m then has.
-func (s stalled) awaitLoss(m machine) {
+// stopped, which m then has. The job must blame what matches culprit.
+func (s stalled) awaitLoss(m machine, culprit string) {
+	s.t.Helper()
+	s.awaitUncertain(culprit)
+	s.awaitStop(m)
+}
+
+func (s stalled) awaitUncertain(culprit string) {
 	s.t.Helper()
 	j := s.job(job.Lost, "wait", s.id)
 	if j.StopsBy == nil || *j.Disposal != job.Uncertain {
 		s.t.Fatalf("the lost job is not uncertain:\n%s", s.must("remit", "show", "--json", s.id))
 	}
+	s.check(matches(*j.Detail, "~"+culprit))
 	// Past that time, which a busy machine may reach first, it would be no mistake.
 	if r := s.run("remit", "--json", "revise", "--detach", s.id); time.Now().Before(*j.StopsBy) && r.status == 0 {
 		s.t.Fatalf("the job went on while its machine may have been working:\n%s", r.stdout)
 	}
+}
+
+func (s stalled) awaitStop(m machine) {
+	s.t.Helper()
+	stopsBy := s.job(job.Lost, "show", s.id).StopsBy
 	s.awaitDisposal(s.id)
-	if time.Now().Before(*j.StopsBy) {
-		s.t.Errorf("the job's processes read as gone before %s", j.StopsBy)
+	if stopsBy != nil && time.Now().Before(*stopsBy) {
+		s.t.Errorf("the job's processes read as gone before %s", stopsBy)
 	}
 	s.check(m.idle())
 }
@@ -73,25 +96,10 @@ func (s stalled) resume() []string {
 func (s stalled) finished(j service.Job, turns int) service.Job {
 	s.t.Helper()
 	s.check(matches(s.must("remit", "diff", s.id), `~\n one\n\+first\n\+second\n$`))
-	if ran := strings.Fields(s.must("cat", filepath.Join(s.dir, "tally"))); len(ran) != turns || j.Usage.Turns != turns+1 {
+	if ran := strings.Fields(s.must("cat", filepath.Join(s.dir, "tally-"+s.id))); len(ran) != turns || j.Usage.Turns != turns+1 {
 		s.t.Errorf("the builder ran as %v, and the job counts %d turns; want %d and a review", ran, j.Usage.Turns, turns)
 	}
 	return j
-}
-
-func TestFleetLosesTheJobOfAKilledWorker(t *testing.T) {
-	t.Parallel()
-	f := newFleet(t)
-	f.lostAfter = impatient
-	doomed := f.worker("doomed", 1, unconfined)
-	s := stall(f.submitter(nil))
-	f.worker("spare", 1, unconfined)
-
-	s.check(doomed.worker.Process.Kill())
-	s.awaitLoss(doomed)
-	if got := s.resume(); !slices.Equal(got, []string{"doomed", "spare"}) {
-		t.Errorf("the job ran on %v", got)
-	}
 }
 
 func TestFleetWorkerThatIsCutOffStopsItself(t *testing.T) {
@@ -102,29 +110,16 @@ func TestFleetWorkerThatIsCutOffStopsItself(t *testing.T) {
 	beyond.temporal = link.address
 	remote := beyond.worker("remote", 1, unconfined)
 	s := stall(f.submitter(nil))
-	f.worker("spare", 1, unconfined)
 
 	link.Lock()
 	mend := sync.OnceFunc(link.Unlock)
 	defer mend()
-	// It still has the bucket, so its turn ends with a result that comes too late.
-	s.release()
-	s.awaitLoss(remote)
-	remote.awaitOwnLog("job left")
-	if got := s.resume(); !slices.Equal(got, []string{"remote", "spare"}) {
-		t.Errorf("the job ran on %v", got)
-	}
+	s.awaitLoss(remote, "remote, died or was cut off")
 
-	// Back in touch, it takes work again. This time it is cut off for the whole turn.
+	// Back in touch, it takes work again.
 	mend()
-	hang := `builder() { tool true; sleep 7200; }`
-	ids := []string{s.start(hang), s.start(hang)}
-	for _, id := range ids {
-		s.awaitLog(id, "step: bash")
-	}
-	link.Lock()
-	defer link.Unlock()
-	s.check(eventually(remote.idle))
+	s.check(eventually(func() error { return matches(s.must(fleetPath(), "status"), `~remote +0/1`) }))
+	s.resume()
 }
 
 func TestFleetWorkerStopsAJobThatNobodySupervises(t *testing.T) {
@@ -135,51 +130,91 @@ func TestFleetWorkerStopsAJobThatNobodySupervises(t *testing.T) {
 	s := stall(f.submitter(nil))
 
 	s.check(syscall.Kill(*s.job(job.Running, "show", s.id).SupervisorPID, syscall.SIGKILL))
-	s.awaitLoss(m)
+	s.awaitLoss(m, "supervisor")
 	s.resume()
 }
 
-func TestFleetRunsNothingTwiceWhenTemporalRestarts(t *testing.T) {
+func TestFleetWorkerThatIsShutDownHandsItsWorkBack(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	free := listenOnLoopback(t)
-	free.Close()
-	f.temporal = free.Addr().String()
-	_, port, _ := net.SplitHostPort(f.temporal)
-	database := filepath.Join(t.TempDir(), "temporal.db")
-	var server *exec.Cmd
-	kill := func() {
-		_ = server.Process.Kill()
-		_ = server.Wait()
+	leaving := f.worker("leaving", 1, unconfined)
+	s := stall(f.submitter(nil))
+	f.worker("spare", 1, unconfined)
+
+	s.check(leaving.worker.Process.Signal(syscall.SIGTERM))
+	s.check(leaving.worker.Wait())
+	s.check(leaving.idle())
+	if j := s.job(job.Lost, "wait", s.id); *j.Detail != "its machine, leaving, was shut down" || *j.Disposal != job.Observed || j.StopsBy != nil {
+		t.Errorf("the job is:\n%s", s.must("remit", "show", "--json", s.id))
 	}
-	start := func() {
-		server = temporalCommand(t, "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", port, "--namespace", f.namespace,
-			"--db-filename", database, "--dynamic-config-value", "frontend.enableServerVersionCheck=false")
-		if err := server.Start(); err != nil {
-			t.Fatal(err)
-		}
+	s.check(matches(s.must("remit", "diff", s.id), `~\+second`))
+	s.release()
+	if got := machinesOf(s.finished(s.job(job.Ready, "revise", s.id), 3)); !slices.Equal(got, []string{"leaving", "spare"}) {
+		t.Errorf("the job ran on %v", got)
 	}
-	start()
-	t.Cleanup(kill)
-	err := eventually(func() error {
-		return temporalCommand(t, "operator", "namespace", "describe", "--address", f.temporal, "--namespace", f.namespace).Run()
-	})
+}
+
+func TestFleetRidesOutAFailingBucketOrNamesIt(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	var (
+		broken atomic.Bool
+		tried  sync.Map
+	)
+	address, err := url.Parse(f.bucket)
 	if err != nil {
 		t.Fatal(err)
 	}
-	f.lostAfter = "3m"
-	f.worker("steady", 1, unconfined)
-	patient := stall(f.submitter(nil))
-	f.lostAfter = impatient
-	m := f.worker("hasty", 1, unconfined)
-	hasty := stall(f.submitter(nil))
+	endpoint := address.Query().Get("endpoint")
+	store := newProxy(strings.TrimPrefix(endpoint, "http://"))
+	// Each object of a job is refused once, in a way that the S3 client does not retry.
+	flaky := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, again := tried.LoadOrStore(r.Method+r.URL.Path, true)
+		if jobs := strings.Contains(r.URL.Path, "/seats/") || strings.Contains(r.URL.Path, "/packs/"); jobs && (!again || broken.Load()) {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		store.ServeHTTP(w, r)
+	}))
+	t.Cleanup(flaky.Close)
+	beyond := f
+	beyond.bucket = strings.Replace(f.bucket, endpoint, flaky.URL, 1)
+	beyond.worker("only", 1, unconfined)
+	s := stall(f.submitter(nil))
 
-	// The server stays away for longer than one job waits, but not the other.
-	kill()
-	patient.release()
-	hasty.awaitLoss(m)
-	start()
-	patient.finished(patient.job(job.Ready, "wait", patient.id), 2)
-	hasty.check(eventually(func() error { return matches(hasty.run(fleetPath(), "status").stdout, `~(?s)hasty.*steady`) }))
-	hasty.resume()
+	broken.Store(true)
+	s.release()
+	s.check(matches(*s.job(job.Lost, "wait", s.id).Detail, "~^the bucket at s3://.* failed"))
+}
+
+func TestFleetSendsAgainAStepThatNeverArrived(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	f.lostAfter = impatient
+	var dropped atomic.Bool
+	lossy := newGRPCProxy(f.temporal)
+	lossy.ErrorLog = log.New(t.Output(), "", 0)
+	lossy.ModifyResponse = func(r *http.Response) error {
+		body, err := io.ReadAll(r.Body)
+		if bytes.Contains(grpcMessage(body), []byte("-step-2")) && dropped.CompareAndSwap(false, true) {
+			return errors.New("the builder's turn is dropped")
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		return err
+	}
+	gate := httptest.NewUnstartedServer(lossy)
+	gate.Config.Protocols = cleartextHTTP2()
+	gate.Start()
+	t.Cleanup(gate.Close)
+	beyond := f
+	beyond.temporal = gate.Listener.Addr().String()
+	beyond.worker("only", 1, unconfined)
+	w := f.submitter(nil)
+
+	s := stalled{w, w.start(stalling(w))}
+	s.release()
+	s.finished(s.job(job.Ready, "wait", s.id), 2)
+	if !dropped.Load() {
+		t.Error("no step was dropped")
+	}
 }

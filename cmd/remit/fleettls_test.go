@@ -8,18 +8,13 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"testing"
 )
 
 func TestFleetLogsInWithACertificateAndAKey(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	plain := &http.Transport{Protocols: new(http.Protocols)}
-	plain.Protocols.SetUnencryptedHTTP2(true)
-	behind := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: f.temporal})
-	behind.Transport = plain
+	behind := newGRPCProxy(f.temporal)
 	gate := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "Bearer right" {
 			w.WriteHeader(http.StatusUnauthorized)

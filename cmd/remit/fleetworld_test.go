@@ -1,16 +1,20 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
+	"compress/gzip"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -19,7 +23,7 @@ import (
 	"remit/internal/service"
 )
 
-var buildFleet = sync.OnceValue(func() error { return build("remit/cmd/remit-fleet", false) })
+var buildFleet = sync.OnceValue(func() error { return build("remit/cmd/remit-fleet", raceEnabled()) })
 
 func fleetPath() string { return filepath.Join(binDir, "remit-fleet") }
 
@@ -31,28 +35,51 @@ type fleetSettings struct {
 	lostAfter string
 }
 
-// newFleet returns a fleet without workers, on the servers of .ci/with-fleet.
-func newFleet(t *testing.T) fleetSettings {
+// fleetServers returns the servers of .ci/with-fleet, and no namespace.
+func fleetServers(t *testing.T) fleetSettings {
 	t.Helper()
-	f := fleetSettings{t: t, temporal: os.Getenv("REMIT_TEST_TEMPORAL"), bucket: os.Getenv("REMIT_TEST_BUCKET"), namespace: rand.Text(), lostAfter: "1m"}
+	f := fleetSettings{t: t, temporal: os.Getenv("REMIT_TEST_TEMPORAL"), bucket: os.Getenv("REMIT_TEST_BUCKET"), lostAfter: "1m"}
 	if f.temporal == "" || f.bucket == "" {
 		unavailable(t, "the fleet's tests need a Temporal server and an S3 store: run them under .ci/with-fleet")
 	}
 	if err := buildFleet(); err != nil {
 		t.Fatal(err)
 	}
-	f.ask("operator", "namespace", "create")
 	return f
 }
 
-// ask runs Temporal's own command line on the namespace.
-func (f fleetSettings) ask(args ...string) string {
-	f.t.Helper()
+// newFleet returns a fleet without workers.
+func newFleet(t *testing.T) fleetSettings {
+	t.Helper()
+	f := fleetServers(t)
+	f.namespace = rand.Text()
+	if err := f.create(); err != nil {
+		t.Fatal(err)
+	}
+	return f
+}
+
+func (f fleetSettings) create() error {
+	_, err := f.command("operator", "namespace", "create")
+	return err
+}
+
+// command runs Temporal's own command line on the namespace.
+func (f fleetSettings) command(args ...string) (string, error) {
 	out, err := temporalCommand(f.t, append(args, "--address", f.temporal, "--namespace", f.namespace)...).CombinedOutput()
 	if err != nil {
-		f.t.Fatalf("temporal %v: %v\n%s", args, err, out)
+		return "", fmt.Errorf("temporal %v: %w\n%s", args, err, out)
 	}
-	return string(out)
+	return string(out), nil
+}
+
+func (f fleetSettings) ask(args ...string) string {
+	f.t.Helper()
+	out, err := f.command(args...)
+	if err != nil {
+		f.t.Fatal(err)
+	}
+	return out
 }
 
 func temporalCommand(t *testing.T, args ...string) *exec.Cmd {
@@ -62,23 +89,26 @@ func temporalCommand(t *testing.T, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// join makes the user config in a Remit home send its jobs to the fleet, and
-// returns the variables that it takes to reach the bucket.
-func (f fleetSettings) join(home string) ([]string, error) {
+// join makes the user config in a Remit home send its jobs to the fleet.
+func (f fleetSettings) join(home string) error {
 	file := filepath.Join(home, "config.toml")
 	text, err := os.ReadFile(file)
 	text = fmt.Appendf(nil, "on = \"fleet\"\n%s\n[fleet]\ntemporal = %q\nnamespace = %q\nbucket = %q\nlost_after = %q\n", text, f.temporal, f.namespace, f.bucket, f.lostAfter)
+	return errors.Join(err, os.WriteFile(file, text, 0o644))
+}
+
+// bucketLogin returns the variables that it takes to reach the bucket.
+func bucketLogin() []string {
 	return []string{
 		"AWS_ACCESS_KEY_ID=" + cmp.Or(os.Getenv("AWS_ACCESS_KEY_ID"), "none"),
 		"AWS_SECRET_ACCESS_KEY=" + cmp.Or(os.Getenv("AWS_SECRET_ACCESS_KEY"), "none"),
 		"AWS_EC2_METADATA_DISABLED=true",
-	}, errors.Join(err, os.WriteFile(file, text, 0o644))
+	}
 }
 
 func (f fleetSettings) enrol(w *world) *world {
-	env, err := f.join(w.home())
-	w.check(err)
-	w.env = append(w.env, env...)
+	w.check(f.join(w.home()))
+	w.env = append(w.env, bucketLogin()...)
 	return w
 }
 
@@ -104,35 +134,37 @@ func (f fleetSettings) worker(label string, slots int, setUp ...func(*world)) ma
 		do(w)
 	}
 	m := machine{f.enrol(w), w.command(fleetPath(), "worker", "--label", label, "--slots", fmt.Sprint(slots))}
-	log, err := os.Create(filepath.Join(w.dir, "worker.log"))
-	w.check(err)
-	defer log.Close()
-	m.worker.Stderr = log
-	w.check(m.worker.Start())
+	log := filepath.Join(w.dir, "worker.log")
+	w.check(startWorker(m.worker, log))
 	f.t.Cleanup(func() {
 		_ = m.worker.Process.Signal(syscall.SIGTERM) // A test may have killed it.
 		_ = m.worker.Wait()
-		if f.t.Failed() {
-			f.t.Logf("worker %s:\n%s", label, m.log())
+		if text, _ := os.ReadFile(log); f.t.Failed() {
+			f.t.Logf("worker %s:\n%s", label, text)
 		}
 	})
-	m.awaitOwnLog(" msg=ready ")
 	return m
 }
 
-func (m machine) log() string {
-	text, _ := os.ReadFile(filepath.Join(m.dir, "worker.log"))
-	return string(text)
-}
-
-func (m machine) awaitOwnLog(text string) {
-	m.t.Helper()
-	m.check(eventually(func() error {
-		if log := m.log(); !strings.Contains(log, text) {
-			return fmt.Errorf("the worker has not logged %q:\n%s", text, log)
-		}
-		return nil
-	}))
+// startWorker returns once the worker is ready, or has been killed for not being so.
+func startWorker(worker *exec.Cmd, logFile string) error {
+	log, err := os.Create(logFile)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	worker.Stderr = log
+	if err := worker.Start(); err != nil {
+		return err
+	}
+	err = eventually(func() error {
+		text, err := os.ReadFile(logFile)
+		return errors.Join(err, matches(string(text), "~ msg=ready "))
+	})
+	if err != nil {
+		return errors.Join(err, worker.Process.Kill(), worker.Wait())
+	}
+	return nil
 }
 
 // idle returns an error while any process of a job runs on the machine.
@@ -208,4 +240,31 @@ func (c *cable) carry(to io.WriteCloser, from io.Reader) {
 			return
 		}
 	}
+}
+
+func newProxy(to string) *httputil.ReverseProxy {
+	return httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: to})
+}
+
+func newGRPCProxy(to string) *httputil.ReverseProxy {
+	p := newProxy(to)
+	p.Transport = &http.Transport{Protocols: cleartextHTTP2()}
+	return p
+}
+
+func cleartextHTTP2() *http.Protocols {
+	p := new(http.Protocols)
+	p.SetUnencryptedHTTP2(true)
+	return p
+}
+
+// grpcMessage returns a body's message, which may be compressed.
+func grpcMessage(body []byte) []byte {
+	const header = 5
+	z, err := gzip.NewReader(bytes.NewReader(body[min(header, len(body)):]))
+	if err != nil {
+		return body
+	}
+	message, _ := io.ReadAll(z) // What there is will do.
+	return message
 }

@@ -36,6 +36,7 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 	} else {
 		status = m.Run()
+		reportSkips()
 	}
 	os.RemoveAll(dir)
 	os.Exit(status)
@@ -60,7 +61,24 @@ func unavailable(t *testing.T, format string, args ...any) {
 	if os.Getenv("CI") != "" {
 		t.Fatalf(format, args...)
 	}
+	skipped.Store(fmt.Sprintf(format, args...), true)
 	t.Skipf(format, args...)
+}
+
+// skipped holds the reasons that were given to [unavailable].
+var skipped sync.Map
+
+// reportSkips says what was skipped. Given a list of packages and no -v, go test
+// hides the output of one that passes, so this goes to the terminal if there is one.
+func reportSkips() {
+	out := os.Stdout
+	if terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil && !testing.Verbose() {
+		defer terminal.Close()
+		out = terminal
+	}
+	for reason := range skipped.Range {
+		fmt.Fprintln(out, "skipped:", reason)
+	}
 }
 
 var installTools = sync.OnceValues(func() (opencode.Tools, error) {

@@ -23,12 +23,13 @@ import (
 //
 // A script starts in $WORK/repo: a repository with one commit, which holds
 // a.txt and the script's files under repo/. Besides testscript's own commands
-// and the conditions [bubblewrap], [landlock] and [root] it has:
+// and the conditions [bubblewrap], [landlock], [root] and [fleet] it has:
 //
 //	remit ARG...           run remit, which must exit with 0
 //	exits N ARG...         run remit, which must exit with N
 //	json PATH VALUE...     compare values in the last stdout; ~REGEXP matches, !~REGEXP must not
 //	take VAR PATH...       set variables to values in the last stdout
+//	workspace VAR JOB      set a variable to the builder's workspace, on whichever machine
 //	until JOB PATH VALUE   wait until remit show --json has that value
 //	logged JOB REGEXP      wait until the job's log matches
 //	configure LINE...      begin the user config with these lines
@@ -65,6 +66,8 @@ func scriptParams(t *testing.T) testscript.Params {
 		},
 		Condition: func(name string) (bool, error) {
 			switch level := sandbox.Level(name); {
+			case name == "fleet":
+				return false, nil
 			case name == "root":
 				return os.Geteuid() == 0, nil
 			case level == sandbox.Bubblewrap || level == sandbox.Landlock:
@@ -78,6 +81,14 @@ func scriptParams(t *testing.T) testscript.Params {
 			"json":  positive(compareJSON),
 			"take":  positive(takeJSON),
 			"until": positive(awaitJSON),
+			"workspace": positive(func(ts *testscript.TestScript, args []string) {
+				id, err := lookup(quietly(ts, "show", "--json", args[1]), ".id")
+				found, globErr := filepath.Glob(filepath.Join(ts.Getenv("WORK"), "*/projects/*/workspaces/build-"+id+"/tree"))
+				if ts.Check(errors.Join(err, globErr)); len(found) != 1 {
+					ts.Fatalf("the job has the workspaces %v", found)
+				}
+				ts.Setenv(args[0], found[0])
+			}),
 			"logged": positive(func(ts *testscript.TestScript, args []string) {
 				ts.Check(eventually(func() error { return matches(quietly(ts, "logs", args[0]), "~"+args[1]) }))
 			}),

@@ -48,8 +48,12 @@ func (h *host) hold(ctx context.Context, t ticket) error {
 	if !free && t.Queue == anyMachine {
 		return h.passOn(ctx, token)
 	}
-	leased, end := context.WithCancel(h.up)
+	leased, end := context.WithCancel(context.WithoutCancel(h.up))
 	defer end()
+	// A shutdown turns away a job that waits. One that has a seat keeps it until
+	// its supervisor has heard, and has taken its work.
+	seated := context.AfterFunc(h.up, end)
+	defer seated()
 	go h.beat(leased, token, end)
 	agreed := make(chan struct{})
 	go h.keepAsking(leased, t, sync.OnceFunc(func() { close(agreed) }), end)
@@ -74,6 +78,9 @@ func (h *host) hold(ctx context.Context, t ticket) error {
 		return errNoSeat
 	}
 	defer h.dismiss(g)
+	if !seated() {
+		return errNoSeat
+	}
 	if err := t.Seat.grant().put(leased, h.bucket, h.grant(c)); err != nil {
 		h.Log.Warn("cannot grant a seat", "job", c.Job, "error", err)
 		return errNoBucket

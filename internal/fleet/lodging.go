@@ -54,13 +54,13 @@ func (h *host) localise(c claim, req request) runner.Site {
 	return *site
 }
 
-// restingBuilders is how many jobs of a repository may rest with their builder's
-// workspace and session intact, in case they come back.
-const restingBuilders = 8
+// restingSessions is how many builders of a repository, and how many researchers,
+// may rest with their workspace and session intact, in case they come back.
+const restingSessions = 8
 
-// recycle gives a job that has no workspace on one side that of the job which
-// has rested longest, and reports whether it did. Whatever keeps one from being
-// taken, a fresh checkout will do.
+// recycle gives a job that has no workspace on one side that of a job which has
+// left, and reports whether it did. Whatever keeps one from being taken, a fresh
+// checkout will do.
 func (h *host) recycle(site runner.Site, side layout.Side) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -69,24 +69,28 @@ func (h *host) recycle(site runner.Site, side layout.Side) bool {
 	if err != nil || slices.Contains(names, side.Workspace(site.Job)) {
 		return false
 	}
+	take := func(from job.ID) bool {
+		return project.Workspace(side.Workspace(from)).Rename(side.Workspace(site.Job)) == nil
+	}
 	data := layout.Data(h.Runner.Dirs.Data)
 	var resting []job.ID
 	used := map[job.ID]time.Time{}
 	for _, name := range names {
-		if id, ok := side.Owner(name); ok && h.guests[id] == nil {
-			// Each process of a job makes its scratch directory in there.
-			if info, err := os.Stat(data.Private(id)); err == nil {
-				used[id] = info.ModTime()
-			}
-			resting = append(resting, id)
+		id, ok := side.Owner(name)
+		if !ok || h.guests[id] != nil {
+			continue
 		}
+		// Each process of a job makes its scratch directory in there.
+		private, err := os.Stat(data.Private(id))
+		if err != nil || side == layout.Check && slices.Contains(names, layout.Build.Workspace(id)) {
+			return take(id) // No session goes with it.
+		}
+		resting, used[id] = append(resting, id), private.ModTime()
 	}
-	if len(resting) == 0 || side == layout.Build && len(resting) < restingBuilders {
+	if len(resting) < restingSessions {
 		return false
 	}
 	oldest := slices.MinFunc(resting, func(a, b job.ID) int { return used[a].Compare(used[b]) })
-	if side == layout.Build || !slices.Contains(names, layout.Build.Workspace(oldest)) {
-		_ = workspace.RemoveAll(data.Private(oldest)) // If it comes back, it starts a new session.
-	}
-	return project.Workspace(side.Workspace(oldest)).Rename(side.Workspace(site.Job)) == nil
+	_ = workspace.RemoveAll(data.Private(oldest)) // If it comes back, it starts a new session.
+	return take(oldest)
 }

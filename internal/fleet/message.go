@@ -81,6 +81,8 @@ type result struct {
 	Pack    packID
 	Setup   *runner.SetupError
 	Failure *fault.Error
+	// ShutDown is true if the machine was told to stop, and takes no more steps.
+	ShutDown bool
 }
 
 func (r result) err() error {

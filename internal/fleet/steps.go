@@ -107,8 +107,11 @@ func (s *seat) take(ctx context.Context, req request, sink runner.Sink) (result,
 		return result{}, s.lost(lasting, ended, drainErr)
 	}
 	r, err := t.step().result().get(lasting, s.bucket)
-	if err != nil {
-		return result{}, err
+	switch {
+	case err != nil:
+		return result{}, s.lost(lasting, nil, err)
+	case r.ShutDown && ctx.Err() == nil:
+		return r, &runner.LostError{Why: fmt.Sprintf("its machine, %s, was shut down", s.grant.Label)}
 	}
 	return r, errors.Join(events.refusal, r.err())
 }

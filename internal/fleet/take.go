@@ -33,6 +33,7 @@ func (h *host) take(ctx context.Context, t ticket) error {
 	defer finish()
 	running, stop := context.WithCancel(leased)
 	defer stop()
+	defer context.AfterFunc(h.up, stop)()
 	go h.beat(leased, activity.GetInfo(ctx).TaskToken, stop)
 	events := &reporter{bucket: h.bucket, step: t.step()}
 	go func() {
@@ -45,7 +46,11 @@ func (h *host) take(ctx context.Context, t ticket) error {
 
 	req, err := t.step().request().get(leased, h.bucket)
 	if err == nil {
-		r := h.run(running, g, req, events.sink(leased))
+		var r result
+		if h.up.Err() == nil {
+			r = h.run(running, g, req, events.sink(leased))
+		}
+		r.ShutDown = h.up.Err() != nil
 		if err = events.flush(leased); err == nil {
 			err = t.step().result().put(leased, h.bucket, r)
 		}

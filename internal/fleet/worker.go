@@ -49,8 +49,8 @@ type host struct {
 	guests map[job.ID]*guest
 }
 
-// Serve takes jobs until ctx ends. It then stops those that it has, which are
-// lost to their supervisors, and returns once their processes are gone.
+// Serve takes jobs until ctx ends. It then stops those that it has, and returns
+// once each has handed its work back, or has outlasted its lease.
 func (f *Fleet) Serve(ctx context.Context, w Worker) error {
 	id, unlock, err := identify(w.Runner.Dirs.Data)
 	if err != nil {
@@ -62,30 +62,50 @@ func (f *Fleet) Serve(ctx context.Context, w Worker) error {
 	h := &host{Worker: w, Fleet: f, id: id, slots: semaphore.NewWeighted(int64(w.Slots)), up: ctx, guests: map[job.ID]*guest{}}
 	// The machine's own queue has no limit, or a job that waits there for a slot
 	// would hold up the steps of those that have one.
-	for queue, limit := range map[string]int{anyMachine: w.Slots, queueOf(id): 0} {
-		poller := worker.New(f.temporal, queue, worker.Options{
-			DisableWorkflowWorker: true, MaxConcurrentActivityExecutionSize: limit, WorkerStopTimeout: stopTime, OnFatalError: quit,
-		})
-		poller.RegisterActivityWithOptions(h.hold, activity.RegisterOptions{Name: holdActivity})
-		poller.RegisterActivityWithOptions(h.take, activity.RegisterOptions{Name: takeActivity})
-		if err := poller.Start(); err != nil {
-			return fmt.Errorf("poll the task queue %s: %w", queue, err)
-		}
-		defer poller.Stop()
-	}
-	if err := h.announce(ctx); err != nil {
-		quit(err)
+	own, err := h.poll(queueOf(id), 0, quit)
+	if err != nil {
 		return err
 	}
-	w.Log.Info("ready", "label", w.Label, "slots", w.Slots, "sandbox", w.Sandbox)
+	defer own.Stop()
+	common, err := h.poll(anyMachine, w.Slots, quit)
+	if err != nil {
+		return err
+	}
+	err = h.attend(ctx)
+	quit(err)
+	common.Stop()
+	// Its own queue is still served, so that a job's next step hears of the shutdown.
+	return errors.Join(err, h.slots.Acquire(context.WithoutCancel(ctx), int64(w.Slots)))
+}
+
+// poll runs up to limit activities of a task queue at once, or any number if it is 0.
+func (h *host) poll(queue string, limit int, fatal func(error)) (worker.Worker, error) {
+	poller := worker.New(h.temporal, queue, worker.Options{
+		DisableWorkflowWorker: true, MaxConcurrentActivityExecutionSize: limit, WorkerStopTimeout: stopTime, OnFatalError: fatal,
+	})
+	poller.RegisterActivityWithOptions(h.hold, activity.RegisterOptions{Name: holdActivity})
+	poller.RegisterActivityWithOptions(h.take, activity.RegisterOptions{Name: takeActivity})
+	if err := poller.Start(); err != nil {
+		return nil, fmt.Errorf("poll the task queue %s: %w", queue, err)
+	}
+	return poller, nil
+}
+
+// attend keeps the machine in the roster until ctx ends.
+func (h *host) attend(ctx context.Context) error {
+	if err := h.announce(ctx); err != nil {
+		return err
+	}
+	h.Log.Info("ready", "label", h.Label, "slots", h.Slots, "sandbox", h.Sandbox)
 	for pause(ctx, rosterInterval) {
 		if err := h.announce(ctx); err != nil && ctx.Err() == nil {
-			w.Log.Warn("out of touch", "error", err)
+			h.Log.Warn("out of touch", "error", err)
 		}
 	}
+	h.Log.Info("shutting down")
 	leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
 	defer cancel()
-	_ = f.bucket.Delete(leaving, string(entryOf(id))) // Or else it expires.
+	_ = h.bucket.Delete(leaving, string(entryOf(h.id))) // Or else it expires.
 	if _, fatal := errors.AsType[serviceerror.ServiceError](context.Cause(ctx)); fatal {
 		return fmt.Errorf("poll for work: %w", context.Cause(ctx))
 	}

@@ -39,10 +39,12 @@ type Seat struct {
 	Leave func()
 }
 
-// A LostError says that a step's machine is out of reach. Nothing is known of
-// the step, except that its processes will have stopped by StopsBy.
+// A LostError says that a step's machine is gone.
 type LostError struct {
-	Why     string
+	Why string
+	// StopsBy is set if the machine is out of reach. Nothing is then known of the
+	// step, except that its processes will have stopped by this time. A machine
+	// that was shut down has stopped the step, and returned what it left.
 	StopsBy time.Time
 }
 

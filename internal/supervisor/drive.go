@@ -82,7 +82,7 @@ func (h *Host) drive(ctx context.Context, id job.ID, supervisor job.SupervisorID
 			result = setupFailed(failure.Result, ctx.Err() != nil)
 		}
 		if lost, ok := errors.AsType[*runner.LostError](stepErr); ok {
-			result = machineLost(lost)
+			result = machineLost(lost, result)
 		}
 		if ctx.Err() != nil {
 			stepErr = context.Cause(ctx)

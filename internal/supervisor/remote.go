@@ -3,6 +3,7 @@ package supervisor
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -24,6 +25,7 @@ func (d *driver) takeSeat(ctx context.Context) error {
 		return err
 	}
 	d.steps, d.leave = seat.Steps, seat.Leave
+	known := d.job.Warnings()
 	err = d.update(ctx, func(tx *store.Tx, j *job.Job) error {
 		j.Seat(seat.Machine, seat.Label, seat.Sandbox, seat.StopsWithin, tx.Now)
 		j.Place(job.StepPrepare)
@@ -38,14 +40,31 @@ func (d *driver) takeSeat(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return d.ledger.Note("running on %s", seat.Label)
+	err = d.ledger.Note("running on %s", seat.Label)
+	// Whoever started the job could not be told of these.
+	for _, w := range d.job.Warnings() {
+		if !slices.Contains(known, w) {
+			err = errors.Join(err, d.ledger.Note("warning: %s", w.Message))
+		}
+	}
+	return err
 }
 
-// machineLost returns the outcome of a step whose machine is out of reach.
-func machineLost(lost *runner.LostError) outcome {
+// machineLost returns the outcome of a step whose machine is gone. If the step
+// left something, saved records it.
+func machineLost(lost *runner.LostError, saved outcome) outcome {
 	return func(tx *store.Tx, j *job.Job) error {
-		j.CutOff(lost.StopsBy)
-		j.Rest(job.Ending{State: job.Lost, Detail: lost.Why, Hint: resumeHint(j)}, tx.Now)
+		if saved != nil {
+			if err := saved(tx, j); err != nil || j.State != job.Running {
+				return err
+			}
+		}
+		hint := fmt.Sprintf("remit revise %s goes on from where it stopped, on any machine", j.ID)
+		if !lost.StopsBy.IsZero() {
+			j.CutOff(lost.StopsBy)
+			hint = resumeHint(j)
+		}
+		j.Rest(job.Ending{State: job.Lost, Detail: lost.Why, Hint: hint}, tx.Now)
 		return nil
 	}
 }
