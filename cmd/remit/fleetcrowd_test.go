@@ -13,7 +13,8 @@ import (
 )
 
 // A crowd is a batch of twelve jobs, on three machines with two slots each.
-// Six jobs have stalled, and six wait.
+// Six jobs have stalled, and six wait. Its tests run alone: two crowds starve a
+// small machine, whose healthy workers then pass for dead.
 type crowd struct {
 	*world
 	jobs []stalled
@@ -81,7 +82,6 @@ func (c crowd) lose(m machine) {
 }
 
 func TestFleetOfThreeLosesOnlyTheJobsOfAKilledWorker(t *testing.T) {
-	t.Parallel()
 	f := newFleet(t)
 	f.lostAfter = impatient
 	doomed := f.worker("a", 2, unconfined)
@@ -94,7 +94,6 @@ func TestFleetOfThreeLosesOnlyTheJobsOfAKilledWorker(t *testing.T) {
 }
 
 func TestFleetOfThreeIgnoresTheLateResultsOfAWorkerThatIsCutOff(t *testing.T) {
-	t.Parallel()
 	f := newFleet(t)
 	f.lostAfter = impatient
 	link, beyond := newCable(t, f.temporal), f
@@ -111,7 +110,6 @@ func TestFleetOfThreeIgnoresTheLateResultsOfAWorkerThatIsCutOff(t *testing.T) {
 }
 
 func TestFleetOfThreeRunsNothingTwiceWhenTemporalRestarts(t *testing.T) {
-	t.Parallel()
 	patient := newFleet(t)
 	server := newTemporal(t, patient.namespace, "hasty")
 	patient.temporal, patient.lostAfter = server.address, "3m"

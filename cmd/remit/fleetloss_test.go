@@ -191,12 +191,13 @@ func TestFleetSendsAgainAStepThatNeverArrived(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
 	f.lostAfter = impatient
-	var dropped atomic.Bool
+	const drops = 2
+	var sent atomic.Int32
 	lossy := newGRPCProxy(f.temporal)
 	lossy.ErrorLog = log.New(t.Output(), "", 0)
 	lossy.ModifyResponse = func(r *http.Response) error {
 		body, err := io.ReadAll(r.Body)
-		if bytes.Contains(grpcMessage(body), []byte("-step-2")) && dropped.CompareAndSwap(false, true) {
+		if bytes.Contains(grpcMessage(body), []byte("-step-2")) && sent.Add(1) <= drops {
 			return errors.New("the builder's turn is dropped")
 		}
 		r.Body = io.NopCloser(bytes.NewReader(body))
@@ -214,7 +215,7 @@ func TestFleetSendsAgainAStepThatNeverArrived(t *testing.T) {
 	s := stalled{w, w.start(stalling(w))}
 	s.release()
 	s.finished(s.job(job.Ready, "wait", s.id), 2)
-	if !dropped.Load() {
-		t.Error("no step was dropped")
+	if n := sent.Load(); n <= drops {
+		t.Errorf("the step was sent %d times, want more than %d", n, drops)
 	}
 }

@@ -203,7 +203,8 @@ func (w *world) awaitLog(id, text string) {
 func fakeTask(script string) string { return "Do the task.\n\n```fake\n" + script + "\n```\n" }
 
 // patience bounds a wait for a condition, so that a failure says what was missing.
-const patience = 2 * time.Minute
+// It outlasts the longest lost_after, which a step that Temporal drops takes.
+const patience = 4 * time.Minute
 
 // eventually returns nil once try does, or else its last error.
 func eventually(try func() error) error {

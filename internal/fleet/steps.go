@@ -87,12 +87,12 @@ func (s *seat) take(ctx context.Context, req request, sink runner.Sink) (result,
 	events := &relay{bucket: s.bucket, step: t.step(), sink: sink, turn: req.Turn != nil, refused: stop}
 	var following sync.WaitGroup
 	following.Go(func() { events.follow(leased) })
-	ended := s.deliver(leased, ctx, t.step().String(), t)
-	doubted := temporal.IsTimeoutError(ended) && ctx.Err() == nil
-	if doubted {
-		// A starved server may record a step as started, and never hand it over.
-		// The machine refuses one that it has begun.
-		ended = s.deliver(leased, ctx, t.step().String()+"-undelivered", t)
+	ended, dropped := s.deliver(leased, ctx, t.step().String(), t), 0
+	// A starved server may record a step as started, and never hand it over. The
+	// machine refuses one that it has begun, and a dead machine loses the lease.
+	for temporal.IsTimeoutError(ended) && ctx.Err() == nil {
+		dropped++
+		ended = s.deliver(leased, ctx, fmt.Sprintf("%s-undelivered-%d", t.step(), dropped), t)
 	}
 	finish()
 	following.Wait()
@@ -101,7 +101,7 @@ func (s *seat) take(ctx context.Context, req request, sink runner.Sink) (result,
 	lasting := context.WithoutCancel(ctx)
 	drainErr := events.drain(lasting)
 	switch {
-	case temporal.IsCanceledError(ended) && !doubted:
+	case temporal.IsCanceledError(ended) && dropped == 0:
 		return result{}, errors.Join(context.Canceled, context.Cause(ctx)) // It never began.
 	case ended != nil, drainErr != nil:
 		return result{}, s.lost(lasting, ended, drainErr)
