@@ -24,10 +24,17 @@ func (s Store) Pack(ctx context.Context, w io.Writer, trees, have []change.Tree)
 	return c.explain(c.Run())
 }
 
+// waivedChecks are those of git fsck that judge what a file says, or how an old
+// git spelt a mode. A tree that fails them is sound, and runs in a local job.
+var waivedChecks = []string{
+	"gitmodulesBlob", "gitmodulesLarge", "gitmodulesName", "gitmodulesPath", "gitmodulesSymlink", "gitmodulesUpdate", "gitmodulesUrl",
+	"gitattributesBlob", "gitattributesLarge", "gitattributesLineLength", "zeroPaddedFilemode",
+}
+
 // Unpack adds a pack to the store, unless an object in it is malformed, or
 // refers to one that is neither in the pack nor in the store.
 func (s Store) Unpack(ctx context.Context, pack io.Reader) error {
-	_, err := s.output(ctx, pack, "index-pack", "--stdin", "--strict")
+	_, err := s.output(ctx, pack, "index-pack", "--stdin", "--strict="+strings.Join(waivedChecks, "=ignore,")+"=ignore")
 	return err
 }
 

@@ -62,3 +62,17 @@ func TestVetRefusesWhatNoSnapshotHolds(t *testing.T) {
 		t.Error("a submodule was let through")
 	}
 }
+
+func TestImportDoesNotJudgeWhatFilesSay(t *testing.T) {
+	from, to := newFixture(t, nil), newFixture(t, nil)
+	fixtures := files{
+		"name/.gitmodules":      "[submodule \"../x\"]\npath = x\nurl = y\n",
+		"options/.gitmodules":   "[submodule \"x\"]\npath = -x\nurl = -y\nupdate = !z\n",
+		"long/.gitattributes":   strings.Repeat("x", 3000) + " text\n",
+		"dirs/.gitmodules/a":    "1",
+		"dirs/.gitattributes/a": "2",
+	}
+	tree := from.tree(fixtures)
+	check(to.Import(ctx, from.pack(tree), []change.Tree{tree}))
+	equal(t, "files", to.files(tree), fixtures)
+}
