@@ -14,7 +14,7 @@ builds:
     targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64]
     env: [CGO_ENABLED=0] # not for --host
     flags: [-trimpath] # not for --host
-    ldflags: ["-s -w -X remit/internal/cli.release={{ .Version }}"]
+    ldflags: ["-s -w -X remit/internal/service.release={{ .Version }}"]
   # The two share a store, so they must be of one version.
   - <<: *remit
     id: remit-fleet

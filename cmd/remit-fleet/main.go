@@ -41,6 +41,7 @@ func run(args []string) (status int) {
 		Use:              "remit-fleet",
 		Short:            "Run Remit's jobs on many machines",
 		Long:             "Run Remit's jobs on many machines. Each reads [fleet] in Remit's user config.",
+		Version:          service.Version(),
 		SilenceErrors:    true,
 		SilenceUsage:     true,
 		PersistentPreRun: func(*cobra.Command, []string) { understood = true },

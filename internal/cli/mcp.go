@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"remit/internal/mcp"
+	"remit/internal/service"
 )
 
 func (a *app) mcpCommand() *cobra.Command {
@@ -21,7 +22,7 @@ those that repos lists in the user config.`,
 		PreRun: func(*cobra.Command, []string) { a.json = false },
 		RunE: a.action(func(ctx context.Context, _ []string) error {
 			_, _ = a.service.AskLogin(ctx) // remit doctor reports a shell that fails.
-			return mcp.Serve(ctx, a.service, version(), a.stdin, a.stdout.file)
+			return mcp.Serve(ctx, a.service, service.Version(), a.stdin, a.stdout.file)
 		}),
 	}
 }

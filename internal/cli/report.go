@@ -10,6 +10,7 @@ import (
 
 	"remit/internal/fault"
 	"remit/internal/report"
+	"remit/internal/service"
 )
 
 func (a *app) reportCommand() *cobra.Command {
@@ -38,7 +39,7 @@ with a timeline of the rounds, each finding beside its code, and the diff.`,
 }
 
 func (a *app) report(ctx context.Context, ref string, render func(report.Report) (string, error), file string) (err error) {
-	r := report.Report{Patch: new(report.Patch), Version: version()}
+	r := report.Report{Patch: new(report.Patch), Version: service.Version()}
 	if r.History, err = a.service.History(ctx, ref, r.Patch); err != nil {
 		return err
 	}

@@ -4,30 +4,14 @@ import (
 	"context"
 	"fmt"
 	"runtime"
-	"runtime/debug"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"remit/internal/job"
 	"remit/internal/opencode"
 	"remit/internal/runner"
+	"remit/internal/service"
 )
-
-// release is set by the linker in a packaged build.
-var release string
-
-// version returns the release, or else what the Go tool knows of the source:
-// its tag, or a pseudo-version that names its commit.
-func version() string {
-	if release != "" {
-		return release
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
-		return info.Main.Version[1:]
-	}
-	return "devel"
-}
 
 type versions struct {
 	Version  string `json:"version"`
@@ -49,7 +33,7 @@ func (a *app) versionCommand() *cobra.Command {
 		Example: "  remit version",
 		Args:    arguments(0, 0),
 		RunE: a.action(func(context.Context, []string) error {
-			v := versions{Version: version(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+			v := versions{Version: service.Version(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
 			v.OpenCode.Version = opencode.Version
 			v.Ponytail.Instructions, v.Ponytail.License = runner.Ponytail, opencode.PonytailLicense
 			return present(a, v, func(v versions) {
