@@ -5,7 +5,9 @@ import (
 	"context"
 	"log/slog"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -21,8 +23,8 @@ func workerCommand() *cobra.Command {
 		Use:   "worker",
 		Short: "Take jobs from the fleet until stopped",
 		Long: `Take jobs from the fleet until stopped. They run with this machine's OpenCode login,
-sandbox and profiles. On Ctrl-C or TERM it stops its jobs and hands their work back,
-for remit revise to go on from. A second one ends it at once.`,
+sandbox and profiles. On Ctrl-C, TERM or a hang-up it stops its jobs and hands their work
+back, for remit revise to go on from. A second Ctrl-C or TERM ends it at once.`,
 		Example: "  remit-fleet worker --slots 2 --label build-1",
 		Args:    cobra.NoArgs,
 		PreRunE: func(cmd *cobra.Command, _ []string) error {
@@ -41,10 +43,22 @@ for remit revise to go on from. A second one ends it at once.`,
 			}
 			host, _ := os.Hostname()
 			w.Label, w.Slots = cmp.Or(w.Label, host, "unnamed"), cmp.Or(w.Slots, w.Runner.User.Parallel)
+			ctx, stop := untilHangUp(ctx)
+			defer stop()
 			return f.Serve(ctx, w)
 		}),
 	}
 	cmd.Flags().IntVar(&w.Slots, "slots", 0, "run up to `N` jobs at once (default: parallel in the user config)")
 	cmd.Flags().StringVar(&w.Label, "label", "", "the `NAME` that jobs and status show for this machine (default: its host name)")
 	return cmd
+}
+
+// untilHangUp returns a context that ends when the terminal goes away, unless
+// under nohup. Neither that, nor a log that nobody reads, then kills the process.
+func untilHangUp(ctx context.Context) (context.Context, context.CancelFunc) {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // Ignoring it would pass to children.
+	if signal.Ignored(syscall.SIGHUP) {
+		return context.WithCancel(ctx)
+	}
+	return signal.NotifyContext(ctx, syscall.SIGHUP)
 }

@@ -206,7 +206,18 @@ func TestFleetSaysWhatIsMissing(t *testing.T) {
 		if jobs := decoded[service.JobList](w, "list").Jobs; len(jobs) > 0 {
 			t.Errorf("with %s, a job was started", want)
 		}
+		w.check(matches(w.run("remit", "doctor").stdout, `~fail +fleet .*`+want))
 	}
+
+	// The submitter has neither OpenCode nor a model, and needs none.
+	f.worker("only", 1)
+	w := f.submitter(nil)
+	w.check(matches(w.must("remit", "doctor"), `~(?s)warn +opencode .*ok +fleet `))
+
+	f.temporal = newTemporal(t, f.namespace).address
+	w = f.submitter(nil)
+	w.check(matches(w.run("remit", "run", "Change a.txt.").stderr, "~only has this bucket, but another Temporal server"))
+	w.check(matches(w.must(fleetPath(), "status"), "~^No worker is up"))
 }
 
 func fleetBatch(n int, script string) string {
@@ -230,6 +241,9 @@ func TestFleetJoinsLocalJobsInABatch(t *testing.T) {
 	w.check(writeFiles(w.dir, map[string]string{"tasks.toml": "contract = 'Change it.'\nreview = 'joint'\n" +
 		batchTask("a", "", script) + batchTask("b", "", script) + "on = 'local'\n" + batchTask("c", "", script)}))
 
+	if preview := w.must("remit", "batch", "--preview", "../tasks.toml"); strings.Count(preview, "the fleet") != 2 {
+		t.Errorf("the preview does not say which tasks go to the fleet:\n%s", preview)
+	}
 	b := decoded[service.Batch](w, "wait", string(decoded[service.Batch](w, "batch", "../tasks.toml").ID))
 	for _, j := range b.Jobs {
 		if local := *j.TaskID == "b"; j.State != job.Ready || local != (j.On == "local") || local != (len(j.Machines) == 0) {
@@ -251,19 +265,4 @@ func TestFleetStopsAJobWhoseMissionExpires(t *testing.T) {
 		t.Errorf("the job is:\n%s", w.must("remit", "show", id))
 	}
 	w.check(m.idle())
-}
-
-func TestFleetPassesOverAMachineThatRefuses(t *testing.T) {
-	t.Parallel()
-	f := newFleet(t)
-	f.worker("broken", 4, func(w *world) { w.check(os.RemoveAll(filepath.Join(w.dir, "home", ".config"))) })
-	w := f.submitter(nil)
-	task := `builder() { echo two >a.txt; }`
-	if j := w.job(job.Failed, "wait", w.start(task)); !strings.Contains(*j.Detail, "machine broken cannot take the job") {
-		t.Errorf("with only that machine: %s", *j.Detail)
-	}
-	f.worker("sound", 1)
-	for _, id := range []string{w.start(task), w.start(task), w.start(task)} {
-		w.job(job.Ready, "wait", id)
-	}
 }

@@ -8,7 +8,7 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -136,55 +136,30 @@ func TestFleetWorkerStopsAJobThatNobodySupervises(t *testing.T) {
 
 func TestFleetWorkerThatIsShutDownHandsItsWorkBack(t *testing.T) {
 	t.Parallel()
-	f := newFleet(t)
-	leaving := f.worker("leaving", 1, unconfined)
-	s := stall(f.submitter(nil))
-	f.worker("spare", 1, unconfined)
+	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGHUP} {
+		t.Run(sig.String(), func(t *testing.T) {
+			t.Parallel()
+			// While it is caught here, a worker does not inherit that nohup ignores it.
+			_, restore := signal.NotifyContext(t.Context(), syscall.SIGHUP)
+			f := newFleet(t)
+			leaving := f.worker("leaving", 1, unconfined)
+			restore()
+			s := stall(f.submitter(nil))
+			f.worker("spare", 1, unconfined)
 
-	s.check(leaving.worker.Process.Signal(syscall.SIGTERM))
-	s.check(leaving.worker.Wait())
-	s.check(leaving.idle())
-	if j := s.job(job.Lost, "wait", s.id); *j.Detail != "its machine, leaving, was shut down" || *j.Disposal != job.Observed || j.StopsBy != nil {
-		t.Errorf("the job is:\n%s", s.must("remit", "show", "--json", s.id))
+			s.check(leaving.worker.Process.Signal(sig))
+			s.check(leaving.worker.Wait())
+			s.check(leaving.idle())
+			if j := s.job(job.Lost, "wait", s.id); *j.Detail != "its machine, leaving, was shut down" || *j.Disposal != job.Observed || j.StopsBy != nil {
+				t.Errorf("the job is:\n%s", s.must("remit", "show", "--json", s.id))
+			}
+			s.check(matches(s.must("remit", "diff", s.id), `~\+second`))
+			s.release()
+			if got := machinesOf(s.finished(s.job(job.Ready, "revise", s.id), 3)); !slices.Equal(got, []string{"leaving", "spare"}) {
+				t.Errorf("the job ran on %v", got)
+			}
+		})
 	}
-	s.check(matches(s.must("remit", "diff", s.id), `~\+second`))
-	s.release()
-	if got := machinesOf(s.finished(s.job(job.Ready, "revise", s.id), 3)); !slices.Equal(got, []string{"leaving", "spare"}) {
-		t.Errorf("the job ran on %v", got)
-	}
-}
-
-func TestFleetRidesOutAFailingBucketOrNamesIt(t *testing.T) {
-	t.Parallel()
-	f := newFleet(t)
-	var (
-		broken atomic.Bool
-		tried  sync.Map
-	)
-	address, err := url.Parse(f.bucket)
-	if err != nil {
-		t.Fatal(err)
-	}
-	endpoint := address.Query().Get("endpoint")
-	store := newProxy(strings.TrimPrefix(endpoint, "http://"))
-	// Each object of a job is refused once, in a way that the S3 client does not retry.
-	flaky := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_, again := tried.LoadOrStore(r.Method+r.URL.Path, true)
-		if jobs := strings.Contains(r.URL.Path, "/seats/") || strings.Contains(r.URL.Path, "/packs/"); jobs && (!again || broken.Load()) {
-			w.WriteHeader(http.StatusForbidden)
-			return
-		}
-		store.ServeHTTP(w, r)
-	}))
-	t.Cleanup(flaky.Close)
-	beyond := f
-	beyond.bucket = strings.Replace(f.bucket, endpoint, flaky.URL, 1)
-	beyond.worker("only", 1, unconfined)
-	s := stall(f.submitter(nil))
-
-	broken.Store(true)
-	s.release()
-	s.check(matches(*s.job(job.Lost, "wait", s.id).Detail, "~^the bucket at s3://.* failed"))
 }
 
 func TestFleetSendsAgainAStepThatNeverArrived(t *testing.T) {

@@ -60,6 +60,9 @@ func (a *app) printPlannedTask(t batch.Task) {
 	a.row("Setup", lines(t.Setup, mostListed, func(c contract.Command) string { return plain(string(c)) })...)
 	a.row("Checks", lines(t.AllChecks, mostListed, func(c contract.Check) string { return plain(c.Name + ": " + string(c.Run)) })...)
 	a.row("Acceptance", lines(t.Acceptance, mostListed, plain)...)
+	if t.On == contract.Fleet {
+		a.row("On", "the fleet")
+	}
 	if t.Model != "" {
 		a.row("Model", plain(t.Model))
 	}

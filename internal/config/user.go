@@ -34,6 +34,9 @@ const (
 	SandboxSeatbelt   SandboxMode = "seatbelt"
 )
 
+// Demands reports whether m refuses to run a job without a sandbox.
+func (m SandboxMode) Demands() bool { return m != SandboxAuto && m != SandboxOff }
+
 // OpenCode overrides the worker's executable and models.
 // An empty field leaves the default.
 type OpenCode struct {

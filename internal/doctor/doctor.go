@@ -56,6 +56,7 @@ func Examine(ctx context.Context, s *service.Service, setup bool) (Report, error
 	if usable {
 		e.programs(ctx)
 	}
+	e.fleet(ctx)
 	if setup {
 		e.try(ctx, usable)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/url"
 	"time"
@@ -18,14 +17,20 @@ import (
 	"remit/internal/fault"
 )
 
-const (
-	// maxDocument and documentTimeout bound any one object but a pack.
-	maxDocument     = 64 << 20
-	documentTimeout = time.Minute
-)
+// maxDocument bounds any one object but a pack.
+const maxDocument = 64 << 20
 
 // A bucket is the part of the shared storage that belongs to one namespace.
-type bucket struct{ *blob.Bucket }
+type bucket struct {
+	*blob.Bucket
+	// timeout bounds a listing, and the transfer of any one object but a pack.
+	timeout time.Duration
+}
+
+// outage returns the error of a bucket that failed to do something.
+func outage(what string, cause error) error {
+	return fault.New(fault.Unavailable, "%w to %s: %w", errBucket, what, cause).WithHint("see that it is up, and check its login")
+}
 
 func openBucket(ctx context.Context, settings config.Fleet) (bucket, error) {
 	b, err := openURL(ctx, settings.Bucket)
@@ -33,7 +38,7 @@ func openBucket(ctx context.Context, settings config.Fleet) (bucket, error) {
 		return bucket{}, fault.New(fault.Unavailable, "there is no bucket to use at %s: %w", settings.Bucket, err).
 			WithHint("create it, check its login, or correct fleet.bucket in the user config")
 	}
-	return bucket{blob.PrefixedBucket(b, settings.Namespace+"/")}, nil
+	return bucket{blob.PrefixedBucket(b, settings.Namespace+"/"), settings.LostAfter.Std()}, nil
 }
 
 func openURL(ctx context.Context, address string) (*blob.Bucket, error) {
@@ -69,23 +74,24 @@ func openURL(ctx context.Context, address string) (*blob.Bucket, error) {
 type key[T any] string
 
 func (k key[T]) put(ctx context.Context, b bucket, value T) error {
-	ctx, cancel := context.WithTimeout(ctx, documentTimeout)
+	ctx, cancel := context.WithTimeout(ctx, b.timeout)
 	defer cancel()
 	data, err := json.Marshal(value)
-	if err == nil {
-		err = patiently(ctx, func() error {
-			return b.WriteAll(ctx, string(k), data, &blob.WriterOptions{ContentType: "application/json"})
-		})
-	}
 	if err != nil {
-		return fmt.Errorf("write to the bucket: %w", err)
+		return err
+	}
+	err = patiently(ctx, func() error {
+		return b.WriteAll(ctx, string(k), data, &blob.WriterOptions{ContentType: "application/json"})
+	})
+	if err != nil {
+		return outage("store an object", err)
 	}
 	return nil
 }
 
 // get returns an error for which [absent] is true if there is no such object.
 func (k key[T]) get(ctx context.Context, b bucket) (value T, err error) {
-	ctx, cancel := context.WithTimeout(ctx, documentTimeout)
+	ctx, cancel := context.WithTimeout(ctx, b.timeout)
 	defer cancel()
 	r, err := b.open(ctx, string(k))
 	if err == nil {
@@ -93,7 +99,7 @@ func (k key[T]) get(ctx context.Context, b bucket) (value T, err error) {
 		err = json.NewDecoder(io.LimitReader(r, maxDocument)).Decode(&value)
 	}
 	if err != nil {
-		return value, fmt.Errorf("read from the bucket: %w", err)
+		return value, outage("return an object", err)
 	}
 	return value, nil
 }
@@ -123,13 +129,15 @@ func absent(err error) bool { return gcerrors.Code(err) == gcerrors.NotFound }
 
 // list returns the objects whose keys begin with prefix.
 func (b bucket) list(ctx context.Context, prefix string) (objects []*blob.ListObject, err error) {
+	ctx, cancel := context.WithTimeout(ctx, b.timeout)
+	defer cancel()
 	for it := b.List(&blob.ListOptions{Prefix: prefix}); ; {
 		object, err := it.Next(ctx)
 		if errors.Is(err, io.EOF) {
 			return objects, nil
 		}
 		if err != nil {
-			return nil, fmt.Errorf("list the bucket: %w", err)
+			return nil, outage("list its objects", err)
 		}
 		objects = append(objects, object)
 	}

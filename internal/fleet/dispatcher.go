@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -80,26 +81,28 @@ func (d *Dispatcher) Seat(ctx context.Context, local *runner.Runner, j *job.Job)
 	if j.HasWorkspace || j.Worker.Session != "" {
 		last = j.Remote.Machine
 	}
-	refusers := map[job.MachineID]bool{}
+	unfit, v := map[job.MachineID]bool{}, &vigil{looked: time.Now(), staffed: time.Now()}
+	fit := func(m Machine) bool { return !unfit[m.ID] }
 	for {
 		if last != "" && !d.fleet.isUp(ctx, last) {
 			last = ""
 		}
 		s := d.newSeat(ctx, local, c)
-		err := s.await(ctx, last)
-		if err == nil {
+		if err := s.await(ctx, last, v); err != nil {
+			if s.leave(); errors.Is(err, errNotSeated) {
+				continue
+			}
+			return runner.Seat{}, err
+		}
+		objection := s.objection(j)
+		if objection == nil {
 			return s.describe(), nil
 		}
 		s.leave()
-		if s.grant.Refusal != nil {
-			// A machine that refuses is always free, so it must not decide for the others.
-			refusers[s.grant.Machine], last = true, ""
-			if up, listErr := d.fleet.liveEntries(ctx); listErr == nil && len(up) > len(refusers) && pause(ctx, rosterInterval) {
-				continue
-			}
-		}
-		if !errors.Is(err, errNotSeated) {
-			return runner.Seat{}, err
+		// A machine that takes no job is always free, so it must not decide for the others.
+		unfit[s.grant.Machine], last = true, ""
+		if up, _ := d.fleet.Machines(ctx); !slices.ContainsFunc(up, fit) || !pause(ctx, rosterInterval) {
+			return runner.Seat{}, objection
 		}
 	}
 }

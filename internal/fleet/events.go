@@ -67,11 +67,14 @@ type relay struct {
 	chunks  int
 }
 
-// follow passes events on until ctx ends. What it cannot read is left to drain.
-func (r *relay) follow(ctx context.Context) {
+// follow passes events on until ctx ends, or the bucket fails.
+func (r *relay) follow(ctx context.Context) error {
 	for pause(ctx, pollInterval) {
-		_ = r.drain(ctx)
+		if err := r.drain(ctx); err != nil && ctx.Err() == nil {
+			return err
+		}
 	}
+	return nil
 }
 
 // drain passes on all that has been written.

@@ -21,6 +21,7 @@ import (
 	"os"
 	"time"
 
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
 	"golang.org/x/sync/errgroup"
@@ -100,14 +101,19 @@ func dial(ctx context.Context, settings config.Fleet) (client.Client, error) {
 	return c, nil
 }
 
-// ping returns an error unless the server answers now.
-func (f *Fleet) ping(ctx context.Context) error {
+// A serverID tells one namespace of one Temporal server from all others,
+// whatever address it is reached at.
+type serverID string
+
+// server returns the id of the fleet's server, if that answers now.
+func (f *Fleet) server(ctx context.Context) (serverID, error) {
 	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
 	defer cancel()
-	if _, err := f.temporal.CheckHealth(ctx, &client.CheckHealthRequest{}); err != nil {
-		return noServer(f.settings, err)
+	reply, err := f.temporal.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: f.settings.Namespace})
+	if err != nil {
+		return "", noServer(f.settings, err)
 	}
-	return nil
+	return serverID(reply.GetNamespaceInfo().GetId()), nil
 }
 
 func noServer(settings config.Fleet, cause error) error {

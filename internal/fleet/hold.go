@@ -19,9 +19,9 @@ import (
 
 // The errors of activities go into the history, so they tell nothing of a job.
 var (
-	errNoSeat   = errors.New("the machine no longer holds the seat")
-	errBegun    = errors.New("the machine has begun that step before")
-	errNoBucket = errors.New("the machine could not use the bucket")
+	errNoSeat = errors.New("the machine no longer holds the seat")
+	errBegun  = errors.New("the machine has begun that step before")
+	errBucket = errors.New("the bucket failed")
 )
 
 // treesToOffer is how many trees a machine names that a base may resemble.
@@ -69,9 +69,9 @@ func (h *host) hold(ctx context.Context, t ticket) error {
 
 	c, err := t.Seat.claim().get(leased, h.bucket)
 	if err != nil {
-		h.Log.Warn("cannot read a claim", "seat", t.Seat, "error", err)
-		<-leased.Done() // Failing at once would draw every waiting job here.
-		return errNoBucket
+		h.Log.Warn("cannot read a claim: the bucket is down, or is not the submitter's", "seat", t.Seat, "error", err)
+		end()
+		return h.turnAway(ctx, token, t.LostAfter)
 	}
 	g := &guest{seat: t.Seat, claim: c, leased: leased, gone: make(chan struct{})}
 	if !h.admit(g) {
@@ -83,7 +83,7 @@ func (h *host) hold(ctx context.Context, t ticket) error {
 	}
 	if err := t.Seat.grant().put(leased, h.bucket, h.grant(c)); err != nil {
 		h.Log.Warn("cannot grant a seat", "job", c.Job, "error", err)
-		return errNoBucket
+		return errBucket
 	}
 	<-leased.Done()
 	return nil
@@ -99,6 +99,14 @@ func (h *host) passOn(ctx context.Context, token []byte) error {
 	if h.slots.Acquire(h.up, 1) == nil {
 		h.slots.Release(1)
 	}
+	return activity.ErrResultPending
+}
+
+// turnAway hands a job back to the fleet, and keeps its slot for a while longer:
+// one that came free at once would draw every waiting job here.
+func (h *host) turnAway(ctx context.Context, token []byte, rest time.Duration) error {
+	_ = h.temporal.CompleteActivity(ctx, token, nil, errBucket) // Or else its heartbeats are missed.
+	pause(h.up, rest)
 	return activity.ErrResultPending
 }
 

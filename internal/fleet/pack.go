@@ -59,7 +59,7 @@ func (b bucket) send(ctx context.Context, from *workspace.Project, trees, have [
 		return b.Upload(ctx, id.key(), spool, &blob.WriterOptions{ContentType: "application/x-git-packed-objects"})
 	})
 	if err != nil {
-		return "", fmt.Errorf("write a pack to the bucket: %w", err)
+		return "", outage("store a pack", err)
 	}
 	return id, nil
 }
@@ -68,7 +68,7 @@ func (b bucket) send(ctx context.Context, from *workspace.Project, trees, have [
 func (b bucket) receive(ctx context.Context, into *workspace.Project, id packID, trees []change.Tree, limit int64) error {
 	r, err := b.open(ctx, id.key())
 	if err != nil {
-		return fmt.Errorf("read a pack from the bucket: %w", err)
+		return outage("return a pack", err)
 	}
 	defer r.Close()
 	if r.Size() > limit {
@@ -82,7 +82,7 @@ func (b bucket) receive(ctx context.Context, into *workspace.Project, id packID,
 	sum := sha256.New()
 	size, err := io.Copy(io.MultiWriter(spool, sum), io.LimitReader(r, limit))
 	if err != nil {
-		return fmt.Errorf("read a pack from the bucket: %w", err)
+		return outage("return a pack", err)
 	}
 	if packID(hex.EncodeToString(sum.Sum(nil))) != id {
 		return fault.New(fault.Unavailable, "a pack in the bucket does not match its hash").WithHint("delete %s there, and revise the job", id.key())

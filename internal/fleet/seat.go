@@ -9,6 +9,8 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"remit/internal/change"
+	"remit/internal/contract"
+	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/redact"
 	"remit/internal/runner"
@@ -47,7 +49,7 @@ func (d *Dispatcher) newSeat(ctx context.Context, local *runner.Runner, c claim)
 
 // await claims the seat, of one machine or if that is empty of any, and waits
 // for the grant.
-func (s *seat) await(ctx context.Context, only job.MachineID) error {
+func (s *seat) await(ctx context.Context, only job.MachineID, v *vigil) error {
 	t := ticket{Seat: s.id, Queue: anyMachine, LostAfter: s.lease.length}
 	if only != "" {
 		t.Queue = queueOf(only)
@@ -65,19 +67,20 @@ func (s *seat) await(ctx context.Context, only job.MachineID) error {
 		_ = outcome(s.lease.ctx, run) // However it ends, the seat is gone.
 		s.lease.end()
 	}()
-	if err := s.awaitGrant(ctx, only); err != nil {
+	if err := s.awaitGrant(ctx, only, v); err != nil {
 		return err
 	}
 	s.grant.Label, s.shared = redact.Printable(s.grant.Label), map[string][]change.Tree{s.claim.Repo: s.grant.Has}
-	if refusal := s.grant.Refusal; refusal != nil {
-		refusal.Message = fmt.Sprintf("machine %s cannot take the job: %s", s.grant.Label, refusal.Message)
-		return refusal
-	}
 	return nil
 }
 
-func (s *seat) awaitGrant(ctx context.Context, only job.MachineID) (err error) {
-	staffed, looked := time.Now(), time.Now()
+// A vigil is one job's wait for a machine, however many claims that takes.
+type vigil struct {
+	// looked is when the roster was last read, and staffed when it last had a worker.
+	looked, staffed time.Time
+}
+
+func (s *seat) awaitGrant(ctx context.Context, only job.MachineID, v *vigil) (err error) {
 	for pause(ctx, pollInterval) {
 		if s.lease.ctx.Err() != nil {
 			return errNotSeated
@@ -85,19 +88,34 @@ func (s *seat) awaitGrant(ctx context.Context, only job.MachineID) (err error) {
 		if s.grant, err = s.id.grant().get(ctx, s.bucket); err == nil {
 			return nil
 		}
-		if time.Since(looked) < rosterInterval {
+		if time.Since(v.looked) < rosterInterval {
 			continue
 		}
-		if looked = time.Now(); only != "" && !s.isUp(ctx, only) {
+		if v.looked = time.Now(); only != "" && !s.isUp(ctx, only) {
 			return errNotSeated
 		}
 		if err := s.Staffed(ctx); err == nil {
-			staffed = looked
-		} else if time.Since(staffed) > s.lease.length {
+			v.staffed = v.looked
+		} else if time.Since(v.staffed) > s.lease.length {
 			return err
 		}
 	}
 	return context.Cause(ctx)
+}
+
+// objection returns why the machine that has answered cannot take j, if it cannot.
+func (s *seat) objection(j *job.Job) error {
+	err := s.grant.Sandbox.Admit(j.Contract.Checks)
+	switch mode := s.local.User.Sandbox; {
+	case s.grant.Refusal != nil:
+		err = s.grant.Refusal
+	case mode.Demands() && s.grant.Sandbox == contract.Unconfined:
+		err = fault.New(fault.Unavailable, "it has no sandbox, and your config says sandbox = %q", mode).WithHint("remit doctor, on that machine, says why")
+	case err == nil:
+		return nil
+	}
+	why := fault.From(err)
+	return fault.New(why.Code, "machine %s cannot take the job: %w", s.grant.Label, why).WithHint("%s", why.Hint)
 }
 
 func (s *seat) describe() runner.Seat {
@@ -124,9 +142,9 @@ func (s *seat) lost(ctx context.Context, ended, readErr error) error {
 	lost := &runner.LostError{Why: fmt.Sprintf("its machine, %s, died or was cut off", s.grant.Label), StopsBy: s.lease.end()}
 	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
 	defer cancel()
-	if failure, ok := errors.AsType[*temporal.ApplicationError](ended); readErr != nil || ok && failure.Message() == errNoBucket.Error() {
+	if failure, ok := errors.AsType[*temporal.ApplicationError](ended); readErr != nil || ok && failure.Message() == errBucket.Error() {
 		lost.Why = fmt.Sprintf("the bucket at %s failed, here or on machine %s", s.settings.Bucket, s.grant.Label)
-	} else if err := s.ping(ctx); err != nil {
+	} else if _, err := s.server(ctx); err != nil {
 		lost.Why = err.Error()
 	}
 	return lost

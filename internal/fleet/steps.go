@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"go.temporal.io/sdk/temporal"
 
@@ -43,7 +42,10 @@ func (s *seat) Check(ctx context.Context, req runner.CheckRequest, sink runner.S
 func (s *seat) Turn(ctx context.Context, req runner.TurnRequest, sink runner.Sink) (runner.TurnResult, error) {
 	r, err := s.take(ctx, request{Turn: &req}, sink)
 	if tree := r.Turn.Snapshot.Tree; tree != "" && tree != req.Tree {
-		if err := s.collect(context.WithoutCancel(ctx), req.Site, r.Pack, tree); err != nil {
+		lasting := context.WithoutCancel(ctx)
+		if err := s.collect(lasting, req.Site, r.Pack, tree); errors.Is(err, errBucket) {
+			return runner.TurnResult{}, s.lost(lasting, nil, err)
+		} else if err != nil {
 			return runner.TurnResult{}, fmt.Errorf("take the snapshot from machine %s: %w", s.grant.Label, err)
 		}
 	}
@@ -77,7 +79,10 @@ func (s *seat) collect(ctx context.Context, site runner.Site, pack packID, tree 
 func (s *seat) take(ctx context.Context, req request, sink runner.Sink) (result, error) {
 	s.steps++
 	t := ticket{Seat: s.id, Step: s.steps, Queue: queueOf(s.grant.Machine), LostAfter: s.lease.length}
-	if err := s.post(ctx, t.step(), req); err != nil {
+	lasting := context.WithoutCancel(ctx)
+	if err := s.post(ctx, t.step(), req); errors.Is(err, errBucket) && ctx.Err() == nil {
+		return result{}, s.lost(lasting, nil, err)
+	} else if err != nil {
 		return result{}, err
 	}
 	leased, finish := context.WithCancel(s.lease.ctx)
@@ -85,8 +90,13 @@ func (s *seat) take(ctx context.Context, req request, sink runner.Sink) (result,
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	events := &relay{bucket: s.bucket, step: t.step(), sink: sink, turn: req.Turn != nil, refused: stop}
-	var following sync.WaitGroup
-	following.Go(func() { events.follow(leased) })
+	followed := make(chan error)
+	go func() {
+		// Budgets are counted from the events, so the step must not go on unheard.
+		err := events.follow(leased)
+		finish()
+		followed <- err
+	}()
 	ended, dropped := s.deliver(leased, ctx, t.step().String(), t), 0
 	// A starved server may record a step as started, and never hand it over. The
 	// machine refuses one that it has begun, and a dead machine loses the lease.
@@ -95,16 +105,17 @@ func (s *seat) take(ctx context.Context, req request, sink runner.Sink) (result,
 		ended = s.deliver(leased, ctx, fmt.Sprintf("%s-undelivered-%d", t.step(), dropped), t)
 	}
 	finish()
-	following.Wait()
 
-	// Even a lost machine may have reported a turn, which then counts.
-	lasting := context.WithoutCancel(ctx)
-	drainErr := events.drain(lasting)
+	readErr := <-followed
+	if readErr == nil {
+		// Even a lost machine may have reported a turn, which then counts.
+		readErr = events.drain(lasting)
+	}
 	switch {
 	case temporal.IsCanceledError(ended) && dropped == 0:
 		return result{}, errors.Join(context.Canceled, context.Cause(ctx)) // It never began.
-	case ended != nil, drainErr != nil:
-		return result{}, s.lost(lasting, ended, drainErr)
+	case ended != nil, readErr != nil:
+		return result{}, s.lost(lasting, ended, readErr)
 	}
 	r, err := t.step().result().get(lasting, s.bucket)
 	switch {

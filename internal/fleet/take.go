@@ -44,16 +44,14 @@ func (h *host) take(ctx context.Context, t ticket) error {
 		}
 	}()
 
+	var r result
 	req, err := t.step().request().get(leased, h.bucket)
-	if err == nil {
-		var r result
-		if h.up.Err() == nil {
-			r = h.run(running, g, req, events.sink(leased))
-		}
-		r.ShutDown = h.up.Err() != nil
-		if err = events.flush(leased); err == nil {
-			err = t.step().result().put(leased, h.bucket, r)
-		}
+	if err == nil && h.up.Err() == nil {
+		r, err = h.run(running, g, req, events.sink(leased))
+	}
+	r.ShutDown = h.up.Err() != nil
+	if err = errors.Join(err, events.flush(leased)); err == nil {
+		err = t.step().result().put(leased, h.bucket, r)
 	}
 	switch {
 	case g.leased.Err() != nil:
@@ -61,7 +59,7 @@ func (h *host) take(ctx context.Context, t ticket) error {
 		return errNoSeat
 	case err != nil:
 		h.Log.Warn("cannot report on a step", "job", g.claim.Job, "error", err)
-		return errNoBucket
+		return errBucket
 	}
 	return h.complete(leased, activity.GetInfo(ctx).TaskToken)
 }
@@ -90,8 +88,10 @@ func (h *host) guestIn(seat seatID) *guest {
 	return nil
 }
 
-// run takes a step with this machine's runner.
-func (h *host) run(ctx context.Context, g *guest, req request, sink runner.Sink) (out result) {
+// run takes a step with this machine's runner. It fails only if the bucket does:
+// any other failure is part of the result.
+func (h *host) run(ctx context.Context, g *guest, req request, sink runner.Sink) (result, error) {
+	var out result
 	r, repo := h.runnerFor(g.claim)
 	site := h.localise(g.claim, req)
 	err := h.unpack(ctx, g.claim, req.Parcels)
@@ -110,12 +110,15 @@ func (h *host) run(ctx context.Context, g *guest, req request, sink runner.Sink)
 			out, err = result{}, sendErr
 		}
 	}
+	if errors.Is(err, errBucket) && ctx.Err() == nil {
+		return result{}, err
+	}
 	if setup, ok := errors.AsType[*runner.SetupError](err); ok {
 		out.Setup = setup
 	} else if err != nil {
 		out.Failure = presentable(err, r.Redactor(repo, site.Policy))
 	}
-	return out
+	return out, nil
 }
 
 func (h *host) unpack(ctx context.Context, c claim, parcels []parcel) error {

@@ -114,13 +114,15 @@ func (h *host) attend(ctx context.Context) error {
 
 // announce renews the machine's entry in the roster, if it reaches the server.
 func (h *host) announce(ctx context.Context) error {
-	if err := h.ping(ctx); err != nil {
+	server, err := h.server(ctx)
+	if err != nil {
 		return err
 	}
 	h.mu.Lock()
 	jobs := append([]job.ID{}, slices.Sorted(maps.Keys(h.guests))...)
 	h.mu.Unlock()
-	return entryOf(h.id).put(ctx, h.bucket, Machine{ID: h.id, Label: h.Label, Slots: h.Slots, Jobs: jobs, Sandbox: h.Sandbox, SeenAt: time.Now().UTC()})
+	m := Machine{ID: h.id, Label: h.Label, Slots: h.Slots, Jobs: jobs, Sandbox: h.Sandbox, SeenAt: time.Now().UTC()}
+	return entryOf(h.id).put(ctx, h.bucket, entry{m, server})
 }
 
 // identify returns the id that goes with a data directory, and keeps other

@@ -19,7 +19,8 @@ type Steps interface {
 	ExhibitDir(job.ID, Exhibit) string
 }
 
-// A Seater waits until another machine has a slot for j, and takes it.
+// A Seater waits until another machine has a slot for j, and a sandbox that admits
+// its checks, and takes that slot.
 // The local runner says where j's trees are, and how to reach the others.
 type Seater func(ctx context.Context, local *Runner, j *job.Job) (Seat, error)
 

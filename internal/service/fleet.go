@@ -49,6 +49,12 @@ func (s *Service) enlist(ctx context.Context, r *runner.Runner) error {
 	return nil
 }
 
+// ReachFleet returns an error, which says what is missing, unless the fleet has
+// its server, its bucket and a worker.
+func (s *Service) ReachFleet(ctx context.Context) error {
+	return s.enlist(ctx, &runner.Runner{Environ: s.Environ()})
+}
+
 // readyFor gives r all that it takes to run jobs, each in its venue. It returns
 // this machine's sandbox level, if any of them runs here.
 func (s *Service) readyFor(ctx context.Context, r *runner.Runner, jobs []*job.Job) (contract.Confinement, error) {

@@ -66,7 +66,7 @@ func (s *Service) confinement(ctx context.Context, mode config.SandboxMode, prob
 	if err := ctx.Err(); err != nil {
 		return "", nil, err
 	}
-	if failures = errors.Join(errs...); proved == sandbox.None && mode != config.SandboxAuto {
+	if failures = errors.Join(errs...); proved == sandbox.None && mode.Demands() {
 		return "", failures, fault.New(fault.Unavailable, "sandbox = %q, but none works here: %w", mode, failures).
 			WithHint(`install bubblewrap, or set sandbox = "auto" in %s`, s.dirs.Config)
 	}
