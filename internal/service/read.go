@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"remit/internal/contract"
@@ -90,13 +89,13 @@ func (s *Service) repo(ctx context.Context) string {
 }
 
 func views(ctx context.Context, h *supervisor.Host, jobs []*job.Job) ([]Job, error) {
-	out := slices.Grow([]Job{}, len(jobs))
-	for _, j := range jobs {
-		v, err := listed(ctx, h, j)
-		if err != nil {
-			return nil, err
-		}
-		out = append(out, v)
+	around, err := h.Store.SurroundingsOfEach(ctx, jobs)
+	if err != nil {
+		return nil, err
+	}
+	out := make([]Job, len(jobs))
+	for i, j := range jobs {
+		out[i] = listed(h, j, around[i])
 	}
 	return out, nil
 }

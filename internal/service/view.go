@@ -122,20 +122,20 @@ func (s *Service) show(ctx context.Context, h *supervisor.Host, id job.ID) (Job,
 
 // view returns one job, whose next step takes its contract into account.
 func view(ctx context.Context, h *supervisor.Host, j *job.Job) (Job, error) {
-	v, err := listed(ctx, h, j)
-	if err != nil || v.Next == nil || j.State.Active() {
-		return v, err
+	around, err := h.Store.Surroundings(ctx, j)
+	if err != nil {
+		return Job{}, err
+	}
+	v := listed(h, j, around)
+	if v.Next == nil || j.State.Active() {
+		return v, nil
 	}
 	v.Next, err = underContract(ctx, h.Store.Reader, j, *v.Next)
 	return v, err
 }
 
 // listed returns a job as a list has it, without looking at its leases.
-func listed(ctx context.Context, h *supervisor.Host, j *job.Job) (Job, error) {
-	around, err := h.Store.Surroundings(ctx, j)
-	if err != nil {
-		return Job{}, err
-	}
+func listed(h *supervisor.Host, j *job.Job, around job.Surroundings) Job {
 	unmet := j.Unmet(around)
 	v := Job{
 		ID: j.ID, Repo: j.Repo, Mission: j.Contract.Mission, Criterion: j.Contract.Criterion.ID, Lease: j.Lease,
@@ -169,7 +169,7 @@ func listed(ctx context.Context, h *supervisor.Host, j *job.Job) (Job, error) {
 	if dir, exists := h.Runner.Workspace(runner.SiteOf(j)); exists && j.HasWorkspace {
 		v.Workspace = &dir
 	}
-	return v, nil
+	return v
 }
 
 func viewReview(r *review.Record) *Review {

@@ -3,37 +3,85 @@ package store
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"fmt"
 	"slices"
 
+	"remit/internal/contract"
 	"remit/internal/job"
 )
 
 // Surroundings returns the facts outside j that its gates depend on.
 func (r Reader) Surroundings(ctx context.Context, j *job.Job) (job.Surroundings, error) {
-	var s job.Surroundings
-	if j.State.Final() {
-		return s, nil
-	}
-	err := r.q.QueryRowContext(ctx, `SELECT doc ->> 'version' FROM missions WHERE id = ?`, j.Contract.Mission).Scan(&s.MissionVersion)
+	all, err := r.SurroundingsOfEach(ctx, []*job.Job{j})
 	if err != nil {
-		return s, fmt.Errorf("read the version of mission %s: %w", j.Contract.Mission, err)
+		return job.Surroundings{}, err
 	}
+	return all[0], nil
+}
+
+// SurroundingsOfEach is [Reader.Surroundings] for many jobs, in fewer queries.
+func (r Reader) SurroundingsOfEach(ctx context.Context, jobs []*job.Job) ([]job.Surroundings, error) {
+	versions, err := r.missionVersions(ctx, jobs)
+	if err != nil {
+		return nil, err
+	}
+	all := make([]job.Surroundings, len(jobs))
+	for i, j := range jobs {
+		if j.State.Final() {
+			continue
+		}
+		version, ok := versions[j.Contract.Mission]
+		if !ok {
+			return nil, fmt.Errorf("the store lacks mission %s, of job %s", j.Contract.Mission, j.ID)
+		}
+		all[i].MissionVersion = version
+		if all[i].Kin, err = r.kin(ctx, j); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+// missionVersions returns the version of the mission of each job that is not final.
+func (r Reader) missionVersions(ctx context.Context, jobs []*job.Job) (map[contract.MissionID]int, error) {
+	var ids []contract.MissionID
+	for _, j := range jobs {
+		if !j.State.Final() {
+			ids = append(ids, j.Contract.Mission)
+		}
+	}
+	list, err := json.Marshal(ids)
+	if err != nil || len(ids) == 0 {
+		return nil, err
+	}
+	versions := map[contract.MissionID]int{}
+	_, err = collect(ctx, r, func(rows *sql.Rows, id *contract.MissionID) error {
+		var version int
+		err := rows.Scan(id, &version)
+		versions[*id] = version
+		return err
+	}, `SELECT id, doc ->> 'version' FROM missions WHERE id IN (SELECT value FROM json_each(?))`, string(list))
+	return versions, err
+}
+
+// kin returns the parents of j, or all of its batch if that is reviewed jointly.
+func (r Reader) kin(ctx context.Context, j *job.Job) (map[job.ID]job.Kin, error) {
 	query, args := `SELECT id, state, tree FROM jobs WHERE batch = ?`, []any{j.Batch}
 	if j.Joint == nil {
 		if len(j.Parents) == 0 {
-			return s, nil
+			return nil, nil
 		}
 		query, args = `SELECT id, state, tree FROM jobs WHERE id IN (SELECT parent FROM dependencies WHERE child = ?)`, []any{j.ID}
 	}
-	s.Kin = map[job.ID]job.Kin{}
-	_, err = collect(ctx, r, func(rows *sql.Rows, id *job.ID) error {
+	all := map[job.ID]job.Kin{}
+	_, err := collect(ctx, r, func(rows *sql.Rows, id *job.ID) error {
 		var kin job.Kin
 		err := rows.Scan(id, &kin.State, &kin.Tree)
-		s.Kin[*id] = kin
+		all[*id] = kin
 		return err
 	}, query, args...)
-	return s, err
+	return all, err
 }
 
 // Parents returns the parents of j, in its order.

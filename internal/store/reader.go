@@ -1,10 +1,14 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
 	"fmt"
+	"runtime"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // A querier is a database or a transaction.
@@ -39,15 +43,34 @@ func column[T any](ctx context.Context, r Reader, query string, args ...any) ([]
 	return collect(ctx, r, func(rows *sql.Rows, value *T) error { return rows.Scan(value) }, query, args...)
 }
 
-// docs decodes the only column of a query as JSON.
+// fewestToShare is how many documents it takes to repay a goroutine.
+const fewestToShare = 16
+
+// docs decodes the only column of a query as JSON. That takes longer than the
+// query, so a long list is shared among the processors.
 func docs[T any](ctx context.Context, r Reader, query string, args ...any) ([]T, error) {
-	return collect(ctx, r, func(rows *sql.Rows, value *T) error {
-		var doc sql.RawBytes
-		if err := rows.Scan(&doc); err != nil {
-			return err
+	texts, err := column[[]byte](ctx, r, query, args...)
+	if err != nil || len(texts) == 0 {
+		return nil, err
+	}
+	values := make([]T, len(texts))
+	shares := min(len(texts)/fewestToShare+1, runtime.GOMAXPROCS(0))
+	decode := func(share int) error {
+		for i := share; i < len(texts); i += shares {
+			if err := json.Unmarshal(texts[i], &values[i]); err != nil {
+				return fmt.Errorf("read from the store: %w", err)
+			}
 		}
-		return json.Unmarshal(doc, value)
-	}, query, args...)
+		return nil
+	}
+	var helpers errgroup.Group
+	for share := 1; share < shares; share++ {
+		helpers.Go(func() error { return decode(share) })
+	}
+	if err := cmp.Or(decode(0), helpers.Wait()); err != nil {
+		return nil, err
+	}
+	return values, nil
 }
 
 // doc is like docs for at most one row. Without one it returns missing.
