@@ -71,7 +71,7 @@ func TestADatabaseFromANewerRemitIsLeftAlone(t *testing.T) {
 
 func TestCapacityHoldsWhenManyStartAtOnce(t *testing.T) {
 	t.Parallel()
-	const starters, capacity = 32, 3
+	starters, capacity := sized(8, 32), 3
 	w := newWorld(t, nil)
 	w.configure("parallel = 3")
 

@@ -30,8 +30,13 @@ func sandboxSetting(level sandbox.Level) string {
 
 func atEachLevel(t *testing.T, test func(*testing.T, sandbox.Level)) {
 	t.Helper()
+	atLevels(t, levels(), test)
+}
+
+func atLevels(t *testing.T, levels []sandbox.Level, test func(*testing.T, sandbox.Level)) {
+	t.Helper()
 	t.Parallel()
-	for _, level := range levels() {
+	for _, level := range levels {
 		t.Run(string(level), func(t *testing.T) {
 			t.Parallel()
 			test(t, level)
@@ -145,7 +150,8 @@ func TestTheWorkerStaysInItsWorkspace(t *testing.T) {
 }
 
 func TestNothingPlantedRuns(t *testing.T) {
-	atEachLevel(t, func(t *testing.T, level sandbox.Level) {
+	// Without a sandbox, the builder can plant the most.
+	atLevels(t, sized([]sandbox.Level{sandbox.None}, levels()), func(t *testing.T, level sandbox.Level) {
 		t.Helper()
 		w := newWorld(t, nil)
 		// A plugin leaves its mark where OpenCode can write at any level.

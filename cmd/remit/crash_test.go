@@ -23,7 +23,7 @@ import (
 )
 
 var (
-	crashRuns = flag.Int("crash.runs", 30, "how many supervisors TestCrash kills; it kills a third as many commands")
+	crashRuns = flag.Int("crash.runs", sized(7, 30), "how many supervisors to kill, and three times how many commands")
 	crashSeed = flag.Uint64("crash.seed", 1, "the seed from which TestCrash draws its moments")
 )
 

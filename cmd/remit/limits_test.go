@@ -14,7 +14,7 @@ import (
 
 func TestAFloodOfOutputIsCutInBoundedMemory(t *testing.T) {
 	t.Parallel()
-	megabytes := 1000
+	megabytes := sized(200, 1000) // Either is more than the supervisor may hold.
 	if raceEnabled() {
 		megabytes = 50 // The detector makes it slow, and its memory meaningless.
 	}

@@ -3,10 +3,12 @@ package main
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -24,12 +26,33 @@ func remitPath() string { return filepath.Join(binDir, "remit") }
 
 func fakePath() string { return filepath.Join(binDir, "fakeopencode") }
 
+// full says whether the tests run at their full counts, as under .ci/full.
+var full = os.Getenv("REMIT_TEST_FULL") != ""
+
+// sized returns what a test uses by default, or what it uses in a full run.
+func sized[T any](usual, inFull T) T {
+	if full {
+		return inFull
+	}
+	return usual
+}
+
+// waitingTests is how many tests run at once beyond one for each core. Many only
+// wait for a timeout. With many more, the short timeouts of others run out too soon.
+const waitingTests = 3
+
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "remit-bin-")
 	if err == nil {
 		binDir = dir
-		// Some tests run it as another user.
-		err = errors.Join(os.Chmod(dir, 0o755), build("remit/cmd/remit", raceEnabled()), build("remit/internal/fakeopencode", false))
+		err = errors.Join(
+			// The command line is parsed later, and so overrides these.
+			flag.Set("test.parallel", fmt.Sprint(runtime.GOMAXPROCS(0)+waitingTests)),
+			flag.Set("rapid.checks", sized("4", "100")),
+			os.Chmod(dir, 0o755), // Some tests run it as another user.
+			build("remit/cmd/remit", raceEnabled()),
+			build("remit/internal/fakeopencode", false),
+		)
 	}
 	status := 1
 	if err != nil {
@@ -43,7 +66,9 @@ func TestMain(m *testing.M) {
 }
 
 func build(pkg string, race bool) error {
-	out, err := exec.Command("go", "build", fmt.Sprint("-race=", race), "-o", binDir, pkg).CombinedOutput()
+	// Debugging information takes most of the linker's time, and a stack trace needs none.
+	cmd := exec.Command("go", "build", fmt.Sprint("-race=", race), "-ldflags=-w", "-o", binDir, pkg)
+	out, err := cmd.CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("build %s: %w\n%s", pkg, err, out)
 	}

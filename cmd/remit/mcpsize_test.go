@@ -22,9 +22,12 @@ func TestMCPDiffComesInPages(t *testing.T) {
 	c := w.mcp("agent")
 	m := c.open(nil)
 	// Its characters take up to four bytes, and up to seven once escaped twice.
-	j := c.work(job.Ready, m, `builder() { yes '日本語😀 "<é>" \ plain words' | head -n 32000 > big.txt; echo "round $ROUND" > a.txt; }`, nil)
+	const line = `日本語😀 "<é>" \ plain words`
+	size := sized(1<<17, 1<<20)
+	script := `builder() { yes '%s' | head -n %d > big.txt; echo "round $ROUND" > a.txt; }`
+	j := c.work(job.Ready, m, fmt.Sprintf(script, line, size/32), nil)
 	diff := jsonObject{"job": j.ID, "part": "diff"}
-	if want := decoded[service.Page](w, "diff", string(j.ID)).Text; len(want) < 1<<20 || c.read(diff) != want {
+	if want := decoded[service.Page](w, "diff", string(j.ID)).Text; len(want) < size || c.read(diff) != want {
 		t.Errorf("the pages do not add up to the diff of %d bytes", len(want))
 	}
 	if text := c.read(overlaid(diff, jsonObject{"path": "./a.txt"})); !strings.Contains(text, "+round 1") || strings.Contains(text, "big.txt") {

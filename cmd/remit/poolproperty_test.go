@@ -83,7 +83,7 @@ func TestRecycledWorkspacesAreFreshAndNeverChangeSides(t *testing.T) {
 			dir.Close()
 		}
 	})
-	rapid.Check(t, func(t *rapid.T) {
+	property := func(t *rapid.T) {
 		switch act := rapid.SampledFrom([]string{"finish", "stop", "research", "revise", "discard", "gc"}).Draw(t, "act"); {
 		case act == "gc":
 			p.must("remit", "gc")
@@ -95,7 +95,11 @@ func TestRecycledWorkspacesAreFreshAndNeverChangeSides(t *testing.T) {
 		default:
 			p.newJob(t, act)
 		}
-	})
+	}
+	// A few cases may happen to recycle nothing.
+	for tries := 0; tries < 10 && p.reused == 0; tries++ {
+		rapid.Check(t, property)
+	}
 	if p.reused == 0 {
 		t.Error("no workspace was recycled")
 	}

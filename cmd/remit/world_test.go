@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -206,15 +205,16 @@ func fakeTask(script string) string { return "Do the task.\n\n```fake\n" + scrip
 // It outlasts the longest lost_after, which a step that Temporal drops takes.
 const patience = 4 * time.Minute
 
-// eventually returns nil once try does, or else its last error.
+// eventually returns nil once try does, or else its last error. Since a try may
+// start a process, the pauses grow with the wait, up to half a second.
 func eventually(try func() error) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	for {
-		if err := try(); err == nil || ctx.Err() != nil {
+	for began := time.Now(); ; {
+		err := try()
+		waited := time.Since(began)
+		if err == nil || waited > patience {
 			return err
 		}
-		time.Sleep(20 * time.Millisecond)
+		time.Sleep(min(10*time.Millisecond+waited/2, 500*time.Millisecond))
 	}
 }
 

@@ -217,9 +217,14 @@ func TestSeatbeltProfile(t *testing.T) {
 // TestProjects uses the toolchains of whoever runs it, and downloads nothing.
 func TestProjects(t *testing.T) {
 	t.Parallel()
+	// The sandbox's build cache is empty, so a test first compiles much of the standard library.
+	goScript := `echo 'package hello' >a.go; GOPROXY=off go build`
+	if os.Getenv("REMIT_TEST_FULL") != "" {
+		goScript = `printf 'package hello\nimport "testing"\nfunc TestHello(*testing.T) {}' >a_test.go
+			GOPROXY=off go test -vet=off`
+	}
 	for tool, script := range map[string]string{
-		"go": `go mod init hello; printf 'package hello\nimport "testing"\nfunc TestHello(*testing.T) {}' >a_test.go
-			GOPROXY=off go test -vet=off`,
+		"go":      `go mod init hello; ` + goScript,
 		"npm":     `echo '{"scripts":{"test":"node -e os.userInfo"}}' >package.json; npm --offline --no-update-notifier test`,
 		"python3": `python3 -m venv --without-pip .venv; .venv/bin/python -c 'import multiprocessing as m; m.Lock()'`,
 		"cargo":   `cargo init --lib --vcs none --name hello; cargo test --offline --lib`,

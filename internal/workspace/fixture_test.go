@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -21,6 +22,9 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	if os.Getenv("REMIT_TEST_FULL") == "" {
+		check(flag.Set("rapid.checks", "10")) // The command line is parsed later, and so overrides this.
+	}
 	home := must(os.MkdirTemp("", "home"))
 	path := os.Getenv("PATH")
 	tmp := os.TempDir()
