@@ -22,6 +22,16 @@ type crowd struct {
 	on map[string][]stalled
 }
 
+// newCrowdedFleet is [newFleet] for a crowd, which only a full run has time for.
+// Every run loses a machine that has one job, in fleetloss_test.go.
+func newCrowdedFleet(t *testing.T) fleetSettings {
+	t.Helper()
+	if !full {
+		t.Skip("this runs with REMIT_TEST_FULL=1")
+	}
+	return newFleet(t)
+}
+
 func newCrowd(f fleetSettings) crowd {
 	f.t.Helper()
 	c := crowd{world: f.submitter(map[string]string{".remit.toml": "[limits]\nparallel = 12\n"}), on: map[string][]stalled{}}
@@ -82,7 +92,7 @@ func (c crowd) lose(m machine) {
 }
 
 func TestFleetOfThreeLosesOnlyTheJobsOfAKilledWorker(t *testing.T) {
-	f := newFleet(t)
+	f := newCrowdedFleet(t)
 	f.lostAfter = impatient
 	doomed := f.worker("a", 2, unconfined)
 	f.worker("b", 2, unconfined)
@@ -94,7 +104,7 @@ func TestFleetOfThreeLosesOnlyTheJobsOfAKilledWorker(t *testing.T) {
 }
 
 func TestFleetOfThreeIgnoresTheLateResultsOfAWorkerThatIsCutOff(t *testing.T) {
-	f := newFleet(t)
+	f := newCrowdedFleet(t)
 	f.lostAfter = impatient
 	link, beyond := newCable(t, f.temporal), f
 	beyond.temporal = link.address
@@ -110,7 +120,7 @@ func TestFleetOfThreeIgnoresTheLateResultsOfAWorkerThatIsCutOff(t *testing.T) {
 }
 
 func TestFleetOfThreeRunsNothingTwiceWhenTemporalRestarts(t *testing.T) {
-	patient := newFleet(t)
+	patient := newCrowdedFleet(t)
 	server := newTemporal(t, patient.namespace, "hasty")
 	patient.temporal, patient.lostAfter = server.address, "3m"
 	for _, label := range []string{"a", "b", "c"} {

@@ -16,8 +16,11 @@ import (
 
 var startsAJob = regexp.MustCompile(`(?m)(remit|^exits \d) (-C \S+ )?(run|batch) `)
 
-// TestFleetScript runs each script of [TestScript] that starts a job, with the
-// fleet as the user's default and the condition [fleet].
+// usualOnFleet names the scripts that use most of what differs on a fleet.
+var usualOnFleet = regexp.MustCompile(`a_task_becomes|a_job_outlives|a_failed_setup|a_joint_review|keys_are_neither`)
+
+// TestFleetScript runs scripts of [TestScript] with the fleet as the user's default and the
+// condition [fleet]. A full run has each that starts a job.
 func TestFleetScript(t *testing.T) {
 	t.Parallel()
 	servers := fleetServers(t)
@@ -25,7 +28,8 @@ func TestFleetScript(t *testing.T) {
 	files, err := filepath.Glob(filepath.Join(params.Dir, "*.txtar"))
 	for _, file := range files {
 		text, readErr := os.ReadFile(file)
-		if err = errors.Join(err, readErr); startsAJob.Match(text) {
+		err = errors.Join(err, readErr)
+		if startsAJob.Match(text) && (full || usualOnFleet.MatchString(filepath.Base(file))) {
 			params.Files = append(params.Files, file)
 		}
 	}

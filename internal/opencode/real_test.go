@@ -75,6 +75,15 @@ func newBench(t *testing.T, agent opencode.Agent) *bench {
 	return b
 }
 
+// onlyInFull skips a test that confirms what the pinned OpenCode does, since each turn costs
+// seconds. How Remit reads such output is tested in stream_test.go, in every run.
+func onlyInFull(t *testing.T) {
+	t.Helper()
+	if os.Getenv("REMIT_TEST_FULL") == "" {
+		t.Skip("this runs with REMIT_TEST_FULL=1")
+	}
+}
+
 // answer gives the replies in order, and then repeats the last.
 func (b *bench) answer(r scripted.Request) scripted.Reply {
 	b.mu.Lock()
@@ -135,7 +144,9 @@ func (o outcome) wantFailedTools(t *testing.T, want ...bool) {
 	}
 }
 
+// In every run, cmd/remit tests the same through a whole job.
 func TestBuilderCarriesPonytailOnEveryTurn(t *testing.T) {
+	onlyInFull(t)
 	b := newBench(t, opencode.Builder)
 	ponytail, err := b.tools.Instructions()
 	must(t, err)
@@ -158,13 +169,20 @@ func TestBuilderCarriesPonytailOnEveryTurn(t *testing.T) {
 	if strings.TrimSpace(last.Prompt) != "Change it." || len(last.Results) != 1 {
 		t.Errorf("last request has prompt %q and results %q", last.Prompt, last.Results)
 	}
-	if diff := cmp.Diff([]string{"bash", "edit", "glob", "grep", "read", "todowrite", "write"}, slices.Sorted(slices.Values(last.Tools))); diff != "" {
-		t.Errorf("tools (-want +got):\n%s", diff)
-	}
+	second.wantBuildersToolsAndUsage(t)
 	if got := read(t, filepath.Join(b.turn.Workspace, "a.txt")); got != "two\n" {
 		t.Errorf("a.txt = %q", got)
 	}
-	if step := second.of(opencode.StepFinish)[0]; step.Tokens != scripted.StepTokens || math.Abs(step.Cost-scripted.StepCost) > 1e-9 {
+}
+
+func (o outcome) wantBuildersToolsAndUsage(t *testing.T) {
+	t.Helper()
+	want := []string{"bash", "edit", "glob", "grep", "read", "todowrite", "write"}
+	if diff := cmp.Diff(want, slices.Sorted(slices.Values(o.requests[len(o.requests)-1].Tools))); diff != "" {
+		t.Errorf("tools (-want +got):\n%s", diff)
+	}
+	step := o.of(opencode.StepFinish)[0]
+	if step.Tokens != scripted.StepTokens || math.Abs(step.Cost-scripted.StepCost) > 1e-9 {
 		t.Errorf("usage = %d tokens, $%v", step.Tokens, step.Cost)
 	}
 }
@@ -183,6 +201,7 @@ func TestBuilderIsHeldToItsShellAndWorkspace(t *testing.T) {
 		scripted.Say("done"))
 	o.wantReply(t, "done")
 	o.wantFailedTools(t, false, true, true, true)
+	o.wantBuildersToolsAndUsage(t)
 	tools := o.of(opencode.Tool)
 	if e := tools[0]; e.Tool != "bash" || e.Summary != "echo wrapped=$WRAPPED" || e.Output != "wrapped=yes\n" {
 		t.Errorf("first tool call = %+v", e)
@@ -216,6 +235,7 @@ func TestReviewerOnlyReads(t *testing.T) {
 }
 
 func TestSummaryOfALongSessionIsNotTheReply(t *testing.T) {
+	onlyInFull(t)
 	o := newBench(t, opencode.Builder).run("Go.",
 		scripted.Bash("true"),
 		scripted.Fail(400, "This model's maximum context length is 100 tokens"),
@@ -230,6 +250,7 @@ func TestSummaryOfALongSessionIsNotTheReply(t *testing.T) {
 }
 
 func TestProviderErrorsAreExplained(t *testing.T) {
+	onlyInFull(t)
 	for status, want := range map[int]string{401: "refused the credentials", 429: "rate limit"} {
 		t.Run(fmt.Sprint(status), func(t *testing.T) {
 			o := newBench(t, opencode.Researcher).run("Go.", scripted.Fail(status, "not today"))
@@ -243,6 +264,7 @@ func TestProviderErrorsAreExplained(t *testing.T) {
 }
 
 func TestUnknownModelIsExplained(t *testing.T) {
+	onlyInFull(t)
 	b := newBench(t, opencode.Researcher)
 	b.turn.Model = "scripted/absent"
 	o := b.run("Go.", scripted.Say("unreachable"))
@@ -252,6 +274,7 @@ func TestUnknownModelIsExplained(t *testing.T) {
 }
 
 func TestResumeOfAMissingSession(t *testing.T) {
+	onlyInFull(t)
 	b := newBench(t, opencode.Builder)
 	b.turn.Session = "ses_0123456789abcdefABCDEF0123"
 	if o := b.run("Go.", scripted.Say("unreachable")); !o.SessionGone(o.stderr) || len(o.requests) > 0 {

@@ -77,6 +77,7 @@ func TestFinished(t *testing.T) {
 		"nothing":         {},
 		"cut off":         {output: start + text("a") + finish("length")},
 		"a step follows":  {output: done + start},
+		"a summary":       {output: done + `{"type":"text","part":{"text":"Go on.","synthetic":true}}`},
 		"error after all": {output: done + failure(500, "oops")},
 	} {
 		s, _ := feed(tt.output, 1<<10)
@@ -104,6 +105,9 @@ func TestFailure(t *testing.T) {
 		stderr      string
 		cause, hint string
 	}{
+		{failure(401, "not today"), 1, "", "refused the credentials (HTTP 401): not today", "opencode auth login"},
+		{failure(429, "not today"), 1, "", "rate limit or quota was reached (HTTP 429): not today", "later"},
+		{failure(0, "odd"), 1, `error="Model not found: acme/absent."`, "model acme/absent,", "opencode models"},
 		{failure(403, "no"), 1, "", "credentials (HTTP 403): no", "opencode auth login"},
 		{failure(503, "busy"), 1, "", "provider failed (HTTP 503): busy", "later"},
 		{failure(404, "what"), 1, "", "refused the request (HTTP 404)", "model's name"},
@@ -124,7 +128,10 @@ func TestFailure(t *testing.T) {
 	}
 }
 
-func TestSessionIsNotGoneAfterWork(t *testing.T) {
+func TestSessionIsGoneOnlyBeforeWork(t *testing.T) {
+	if s, _ := feed("", 1); !s.SessionGone("Error: Session not found") || s.SessionGone("not today") {
+		t.Error("a missing session is not told from another failure")
+	}
 	if s, _ := feed(start, 1); s.SessionGone("Session not found") {
 		t.Error("a turn that did work may be run again")
 	}
