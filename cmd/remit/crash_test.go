@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -137,8 +138,7 @@ func newCrash(t *testing.T, level sandbox.Level, n int) *crash {
 	t.Helper()
 	w := newWorld(t, nil)
 	w.configure("parallel = 1\n" + sandboxSetting(level))
-	// Every sandbox lets the locale through, so this tags all the world's processes.
-	w.env = append(w.env, "LC_WORLD="+w.dir, "TMPDIR="+w.dir)
+	w.env = append(w.env, "TMPDIR="+w.dir)
 	c := &crash{world: w, data: layout.Data(w.home()), random: rand.New(rand.NewPCG(*crashSeed, uint64(n)))}
 	var err error
 	c.db, err = store.Open(t.Context(), c.data.Database())
@@ -224,22 +224,11 @@ func (c *crash) kill(p *os.Process) {
 
 // alive returns the command line of each of the world's processes.
 func (c *crash) alive() map[int]string {
-	entries, err := os.ReadDir("/proc")
-	if err != nil {
+	if runtime.GOOS != "linux" {
 		c.t.Skip("these tests need /proc")
 	}
-	found := map[int]string{}
-	for _, e := range entries {
-		var pid int
-		if _, err := fmt.Sscan(e.Name(), &pid); err != nil {
-			continue
-		}
-		// Any of them may end meanwhile.
-		if env, _ := os.ReadFile(filepath.Join("/proc", e.Name(), "environ")); strings.Contains(string(env), "LC_WORLD="+c.dir+"\x00") {
-			args, _ := os.ReadFile(filepath.Join("/proc", e.Name(), "cmdline"))
-			found[pid] = strings.ReplaceAll(string(args), "\x00", " ")
-		}
-	}
+	found, err := processesOf(c.dir, "")
+	c.check(err)
 	return found
 }
 
@@ -325,12 +314,7 @@ func (c *crash) keptItsWork(id string) {
 
 // isWhole waits for the last process to go, and checks what must hold after any crash.
 func (c *crash) isWhole() {
-	c.check(eventually(func() error {
-		if left := c.alive(); len(left) > 0 {
-			return fmt.Errorf("these processes are still there: %v", left)
-		}
-		return nil
-	}))
+	c.check(eventually(func() error { return noneLeft(c.alive(), nil) }))
 	if active, err := c.db.AllCharges(c.t.Context()); err != nil || len(active) > 0 {
 		c.t.Errorf("these jobs are still active: %v (%v)", active, err)
 	}

@@ -19,7 +19,7 @@ func TestMeasureFleet(t *testing.T) {
 		t.Skip("this is a benchmark: run it with -measure-fleet")
 	}
 	f := newFleet(t)
-	f.worker("1", 1)
+	m := f.worker("1", 1)
 	w := f.enrol(newWorld(t, map[string]string{".remit.toml": "checks = [\"true\"]\n[limits]\nparallel = 8\n"}))
 
 	// What the fleet adds does not depend on how long a turn takes.
@@ -48,13 +48,16 @@ func TestMeasureFleet(t *testing.T) {
 		var slowest time.Duration
 		for range 5 {
 			id := w.start("tool true; sleep 7203")
-			w.awaitLog(id, "step: bash")
+			m.awaitProcess("sleep 7203")
 			args, began := end(w.job(job.Running, "show", id)), time.Now()
 			if name == "expiry" {
 				began = began.Add(2 * time.Second)
 			}
 			w.must("remit", args...)
-			w.check(eventually(func() error { return noProcesses("sleep 7203") }))
+			// The long pauses of eventually would be counted too.
+			for noneLeft(processesOf(m.dir, "sleep 7203")) != nil && time.Since(began) < patience {
+				time.Sleep(20 * time.Millisecond)
+			}
 			slowest = max(slowest, time.Since(began).Round(time.Millisecond))
 			w.job(job.Stopped, "wait", id)
 		}

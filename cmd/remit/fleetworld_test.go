@@ -168,7 +168,7 @@ func startWorker(worker *exec.Cmd, logFile string) error {
 }
 
 // idle returns an error while any process of a job runs on the machine.
-func (m machine) idle() error { return noProcesses(filepath.Join(m.home(), "cache", "fleet")) }
+func (m machine) idle() error { return nothingUses(filepath.Join(m.home(), "cache", "fleet")) }
 
 // unconfined lets a machine's jobs write to files that a test looks at.
 func unconfined(w *world) { w.configure(`sandbox = "off"`) }

@@ -50,6 +50,7 @@ func TestMain(m *testing.M) {
 			flag.Set("test.parallel", fmt.Sprint(runtime.GOMAXPROCS(0)+waitingTests)),
 			flag.Set("rapid.checks", sized("4", "100")),
 			os.Chmod(dir, 0o755), // Some tests run it as another user.
+			os.CopyFS(shimsDir(), os.DirFS("testdata/shims")),
 			build("remit/cmd/remit", raceEnabled()),
 			build("remit/internal/fakeopencode", false),
 		)

@@ -156,7 +156,7 @@ func TestStopEndsTheWorkerOfASuspendedSupervisor(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil)
 	id := w.start(`builder() { tool 'echo two >a.txt'; sleep 7205; }`)
-	w.awaitLog(id, "step: bash")
+	w.awaitProcess("sleep 7205")
 	pid := *w.job(job.Running, "show", id).SupervisorPID
 	// Not in the middle of a transaction, which would hold every command up.
 	w.check(eventually(func() error {
@@ -167,7 +167,7 @@ func TestStopEndsTheWorkerOfASuspendedSupervisor(t *testing.T) {
 	}))
 	w.check(syscall.Kill(pid, syscall.SIGSTOP))
 	r := w.run("remit", "stop", id)
-	survivors := noProcesses("sleep 7205")
+	survivors := noneLeft(processesOf(w.dir, "sleep 7205"))
 	w.check(errors.Join(syscall.Kill(pid, syscall.SIGCONT), survivors))
 	if r.status != 1 || !strings.Contains(r.stderr, "does not respond") {
 		t.Errorf("stop exited with %d: %s", r.status, r.stderr)

@@ -36,7 +36,10 @@ import (
 //	fingerprint VAR DIR    set a variable to a hash of all names, modes and bytes under DIR
 //	same A B               compare two words
 //	absent TEXT DIR        check that no file under DIR holds TEXT
-//	noprocess TEXT         check that no command line holds TEXT
+//	noprocess 'sleep N'    check that this began in the script since the last noprocess, and is gone
+//
+// The N of noprocess is at least 1000. Where Remit may end a worker before its sleep has begun,
+// the worker can run "linger N", which leaves the sleep behind once it has: see testdata/shims.
 //
 // A PATH is like .checks.0.status. A "*" maps over a list, and "len" counts one.
 func TestScript(t *testing.T) { testscript.Run(t, scriptParams(t)) }
@@ -51,6 +54,7 @@ func scriptParams(t *testing.T) testscript.Params {
 		Setup: func(env *testscript.Env) error {
 			vars, err := furnish(env.WorkDir, tools)
 			env.Vars = append(env.Vars, append(vars, "FAKE="+fakePath(), "PONYTAIL="+tools.PonytailDir())...)
+			env.Setenv("PATH", shimsDir()+string(os.PathListSeparator)+env.Getenv("PATH"))
 			env.Cd = filepath.Join(env.WorkDir, "repo")
 			env.Defer(func() {
 				stop := exec.Command(remitPath(), "stop", "--all")
@@ -101,9 +105,13 @@ func scriptParams(t *testing.T) testscript.Params {
 				ts.Check(err)
 				ts.Setenv(args[0], sum)
 			}),
-			"same":      positive(func(ts *testscript.TestScript, args []string) { ts.Check(matches(args[0], args[1])) }),
-			"absent":    positive(func(ts *testscript.TestScript, args []string) { ts.Check(absent(args[0], ts.MkAbs(args[1]))) }),
-			"noprocess": positive(func(ts *testscript.TestScript, args []string) { ts.Check(noProcesses(args[0])) }),
+			"same": positive(func(ts *testscript.TestScript, args []string) { ts.Check(matches(args[0], args[1])) }),
+			"absent": positive(func(ts *testscript.TestScript, args []string) {
+				ts.Check(absent(args[0], ts.MkAbs(args[1])))
+			}),
+			"noprocess": positive(func(ts *testscript.TestScript, args []string) {
+				ts.Check(sleptAndEnded(ts.Getenv("WORK"), args[0]))
+			}),
 		},
 	}
 }

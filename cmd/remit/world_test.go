@@ -40,6 +40,7 @@ func furnish(dir string, tools opencode.Tools) ([]string, error) {
 		"SHELL=/usr/bin/false", // A real login shell would bring in this machine's PATH.
 		"GIT_CONFIG_NOSYSTEM=1",
 		"GORACE=atexit_sleep_ms=0 halt_on_error=1",
+		tag(dir),
 	}, err
 }
 
@@ -217,27 +218,3 @@ func eventually(try func() error) error {
 		time.Sleep(min(10*time.Millisecond+waited/2, 500*time.Millisecond))
 	}
 }
-
-// processes returns the command lines on this machine that contain text.
-func processes(text string) ([]string, error) {
-	out, err := exec.Command("ps", "-A", "-ww", "-o", "args=").Output()
-	var found []string
-	for line := range strings.Lines(string(out)) {
-		if strings.Contains(line, text) {
-			found = append(found, line)
-		}
-	}
-	return found, err
-}
-
-func noProcesses(text string) error {
-	found, err := processes(text)
-	if err == nil && len(found) > 0 {
-		err = fmt.Errorf("these processes are still there:\n%s", strings.Join(found, ""))
-	}
-	return err
-}
-
-// noSupervisors returns an error while anything runs from the executable that
-// is pinned in a Remit home: a supervisor, a sandbox or a keeper.
-func noSupervisors(home string) error { return noProcesses(filepath.Join(home, "cache", "bin")) }
