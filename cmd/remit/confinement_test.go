@@ -150,6 +150,7 @@ func TestTheWorkerStaysInItsWorkspace(t *testing.T) {
 }
 
 func TestNothingPlantedRuns(t *testing.T) {
+	onlyInGate(t)
 	// Without a sandbox, the builder can plant the most.
 	atLevels(t, sized([]sandbox.Level{sandbox.None}, levels()), func(t *testing.T, level sandbox.Level) {
 		t.Helper()
@@ -197,6 +198,7 @@ func TestNothingPlantedRuns(t *testing.T) {
 }
 
 func TestALinkLeadsTheFileToolsToNoOtherLogin(t *testing.T) {
+	onlyInGate(t)
 	t.Parallel()
 	if levels()[0] == sandbox.None {
 		t.Skip("there is no sandbox")

@@ -37,6 +37,17 @@ func sized[T any](usual, inFull T) T {
 	return usual
 }
 
+// gate says whether the tests run under .ci/run or .ci/full, which have more time.
+var gate = full || os.Getenv("CI") != ""
+
+// onlyInGate skips, in a plain run, a test that takes several turns of the real OpenCode.
+func onlyInGate(t *testing.T) {
+	t.Helper()
+	if !gate {
+		t.Skip("this runs with CI=true")
+	}
+}
+
 // waitingTests is how many tests run at once beyond one for each core. Many only
 // wait for a timeout. With many more, the short timeouts of others run out too soon.
 const waitingTests = 3

@@ -77,7 +77,11 @@ func TestEveryBuilderRequestCarriesAllOfPonytail(t *testing.T) {
 
 	const task = "--help \"quoted\" $(touch pwned)\n{env:HOME}"
 	w.job(job.Ready, "run", "--check", "grep -q more a.txt", "--", task)
-	w.job(job.Ready, "revise", "last", "Once more.")
+	rounds := 1
+	if gate {
+		w.job(job.Ready, "revise", "last", "Once more.")
+		rounds++
+	}
 
 	sessions := map[bool][]string{}
 	for i, req := range tr.all() {
@@ -98,8 +102,9 @@ func TestEveryBuilderRequestCarriesAllOfPonytail(t *testing.T) {
 			t.Errorf("the reviewer has the tools %v", req.Tools)
 		}
 	}
-	if len(sessions[true]) != 1 || len(sessions[false]) != 2 {
-		t.Errorf("the builder had %d sessions and the reviewers %d, want 1 and 2", len(sessions[true]), len(sessions[false]))
+	if len(sessions[true]) != 1 || len(sessions[false]) != rounds {
+		t.Errorf("the builder had %d sessions and the reviewers %d, want 1 and %d",
+			len(sessions[true]), len(sessions[false]), rounds)
 	}
 }
 

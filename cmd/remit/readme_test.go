@@ -32,6 +32,7 @@ func readmeCommands(t *testing.T, prefix string) []string {
 
 // The README's two go commands are run by the demo's test, and by CI.
 func TestTheReadmeWorksAsWritten(t *testing.T) {
+	onlyInGate(t)
 	t.Parallel()
 	w := newWorld(t, map[string]string{
 		"go.mod":  "module pages\n\ngo 1.21\n",

@@ -77,6 +77,23 @@ func TestLoginsAreSharedNotCopied(t *testing.T) {
 	}
 }
 
+func TestAKeyIsHandedOverWithoutTheOtherLogins(t *testing.T) {
+	const logins = `{"acme": {"type": "api", "key": "in-use"}, "other": {"type": "api", "key": "foreign"}}`
+	h := newHome(t, files{authFile: logins})
+	launch, _ := prepare(t, h, newTurn(t, opencode.Reviewer, "acme/big"))
+	all := strings.Join(slices.Concat(launch.Env, launch.Read, launch.Write), "\n")
+	if !strings.Contains(all, "in-use") || strings.Contains(all, "foreign") || strings.Contains(all, authFile) {
+		t.Errorf("the turn is given:\n%s", all)
+	}
+}
+
+func TestPluginsAndTheProjectsConfigAreSwitchedOff(t *testing.T) {
+	launch, env := prepare(t, newHome(t, nil), newTurn(t, opencode.Reviewer, "acme/big"))
+	if env["OPENCODE_PURE"] != "1" || env["OPENCODE_DISABLE_PROJECT_CONFIG"] != "1" {
+		t.Errorf("the environment is %q", launch.Env)
+	}
+}
+
 func TestCloudFilesFollowTheirProviderOnly(t *testing.T) {
 	h := newHome(t, files{".aws/credentials": ""}, "AWS_PROFILE=work")
 	path := filepath.Join(h.dir, ".aws/credentials")

@@ -144,7 +144,7 @@ func (o outcome) wantFailedTools(t *testing.T, want ...bool) {
 	}
 }
 
-// In every run, cmd/remit tests the same through a whole job.
+// In other runs, cmd/remit tests the same through a whole job.
 func TestBuilderCarriesPonytailOnEveryTurn(t *testing.T) {
 	onlyInFull(t)
 	b := newBench(t, opencode.Builder)

@@ -132,6 +132,9 @@ func TestAsUnprivilegedUser(t *testing.T) {
 	if os.Getuid() != 0 {
 		t.Skip("the other tests are unprivileged already")
 	}
+	if os.Getenv("CI") == "" && os.Getenv("REMIT_TEST_FULL") == "" {
+		t.Skip("this runs with CI=true")
+	}
 	t.Parallel()
 	const id = 4242
 	dir, err := os.MkdirTemp("", "remit-test-")
