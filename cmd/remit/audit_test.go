@@ -9,8 +9,8 @@ import (
 	"sync"
 	"testing"
 
+	"remit/internal/api"
 	"remit/internal/job"
-	"remit/internal/service"
 	"remit/internal/store"
 )
 
@@ -82,13 +82,13 @@ func TestCapacityHoldsWhenManyStartAtOnce(t *testing.T) {
 	}
 	group.Wait()
 	for _, r := range results {
-		if j := unmarshal[service.Job](w, r); j.State != job.Ready {
+		if j := unmarshal[api.Job](w, r); j.State != job.Ready {
 			t.Errorf("job %s is %s:\n%s", j.ID, j.State, r.stderr)
 		}
 	}
 
 	// The audit has every change of state, in the order in which they happened.
-	audit := decoded[service.Audit](w, "audit")
+	audit := decoded[api.Audit](w, "audit")
 	running, most := map[job.ID]bool{}, 0
 	var queued, admitted []job.ID
 	for _, e := range audit.Events {

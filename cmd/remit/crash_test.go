@@ -15,10 +15,10 @@ import (
 	"testing"
 	"time"
 
+	"remit/internal/api"
 	"remit/internal/job"
 	"remit/internal/layout"
 	"remit/internal/sandbox"
-	"remit/internal/service"
 	"remit/internal/store"
 	"remit/internal/supervisor"
 )
@@ -101,7 +101,7 @@ func TestCrashOfACommand(t *testing.T) {
 		t.Run(fmt.Sprintf("%d_%s", n, level), func(t *testing.T) {
 			t.Parallel()
 			c := newCrash(t, level, n)
-			var j service.Job
+			var j api.Job
 			for _, command := range commands {
 				cmd := c.command("remit", command.args...)
 				c.check(cmd.Start())
@@ -110,7 +110,7 @@ func TestCrashOfACommand(t *testing.T) {
 				_ = cmd.Wait() // It may have finished first.
 				j = c.job(command.state, command.args...)
 			}
-			if jobs := decoded[service.JobList](c.world, "list").Jobs; len(jobs) != 1 || j.Usage.Turns != 2 {
+			if jobs := decoded[api.JobList](c.world, "list").Jobs; len(jobs) != 1 || j.Usage.Turns != 2 {
 				t.Errorf("there are %d jobs, and the last had %d turns", len(jobs), j.Usage.Turns)
 			}
 			c.launchedAtMost(1, j)
@@ -287,7 +287,7 @@ func (c *crash) countsOn(before, after *job.Job) {
 
 // launchedAtMost checks that nothing ran more often than it was asked for,
 // and that each turn that ran was recorded, and ran once.
-func (c *crash) launchedAtMost(times int, j service.Job) {
+func (c *crash) launchedAtMost(times int, j api.Job) {
 	for _, word := range []string{"builder", "check", "reviewer"} {
 		if n := len(c.diary(word)); n > times {
 			c.t.Errorf("the %s was launched %d times", word, n)

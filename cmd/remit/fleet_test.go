@@ -13,10 +13,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"remit/internal/api"
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/scripted"
-	"remit/internal/service"
 )
 
 func TestRemitLinksNothingOfTheFleet(t *testing.T) {
@@ -203,7 +203,7 @@ func TestFleetSaysWhatIsMissing(t *testing.T) {
 		if r.status != 1 || failure.Code != fault.Unavailable || !strings.Contains(failure.Message, want) || failure.Hint == "" {
 			t.Errorf("want %q, got exit %d: %s", want, r.status, r.stdout)
 		}
-		if jobs := decoded[service.JobList](w, "list").Jobs; len(jobs) > 0 {
+		if jobs := decoded[api.JobList](w, "list").Jobs; len(jobs) > 0 {
 			t.Errorf("with %s, a job was started", want)
 		}
 		w.check(matches(w.run("remit", "doctor").stdout, `~fail +fleet .*`+want))
@@ -244,7 +244,7 @@ func TestFleetJoinsLocalJobsInABatch(t *testing.T) {
 	if preview := w.must("remit", "batch", "--preview", "../tasks.toml"); strings.Count(preview, "the fleet") != 2 {
 		t.Errorf("the preview does not say which tasks go to the fleet:\n%s", preview)
 	}
-	b := decoded[service.Batch](w, "wait", string(decoded[service.Batch](w, "batch", "../tasks.toml").ID))
+	b := decoded[api.Batch](w, "wait", string(decoded[api.Batch](w, "batch", "../tasks.toml").ID))
 	for _, j := range b.Jobs {
 		if local := *j.TaskID == "b"; j.State != job.Ready || local != (j.On == "local") || local != (len(j.Machines) == 0) {
 			t.Errorf("task %s ran on %v:\n%s", *j.TaskID, j.Machines, w.must("remit", "show", string(j.ID)))

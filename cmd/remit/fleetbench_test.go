@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"remit/internal/api"
 	"remit/internal/job"
-	"remit/internal/service"
 )
 
 var measureFleet = flag.Bool("measure-fleet", false, "run TestMeasureFleet")
@@ -40,10 +40,10 @@ func TestMeasureFleet(t *testing.T) {
 	w.job(job.Stopped, "stop", stubborn)
 	t.Logf("remit stop, for a process that ignores TERM: %s", time.Since(began).Round(time.Millisecond))
 
-	for name, end := range map[string]func(service.Job) []string{
-		"stop":       func(j service.Job) []string { return []string{"stop", string(j.ID)} },
-		"revocation": func(j service.Job) []string { return []string{"lease", "revoke", string(j.Lease)} },
-		"expiry":     func(j service.Job) []string { return []string{"mission", "renew", string(j.Mission), "--ttl", "2s"} },
+	for name, end := range map[string]func(api.Job) []string{
+		"stop":       func(j api.Job) []string { return []string{"stop", string(j.ID)} },
+		"revocation": func(j api.Job) []string { return []string{"lease", "revoke", string(j.Lease)} },
+		"expiry":     func(j api.Job) []string { return []string{"mission", "renew", string(j.Mission), "--ttl", "2s"} },
 	} {
 		var slowest time.Duration
 		for range 5 {
@@ -67,7 +67,7 @@ func TestMeasureFleet(t *testing.T) {
 	perMinute := func(jobs int) float64 {
 		w.check(writeFiles(w.dir, map[string]string{"tasks.toml": fleetBatch(jobs, "sleep 10\nbuilder() { echo $JOB >a.txt; }")}))
 		began := time.Now()
-		w.must("remit", "wait", string(decoded[service.Batch](w, "batch", "../tasks.toml").ID))
+		w.must("remit", "wait", string(decoded[api.Batch](w, "batch", "../tasks.toml").ID))
 		return float64(jobs) / time.Since(began).Minutes()
 	}
 	one := perMinute(2)

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"testing"
 
+	"remit/internal/api"
 	"remit/internal/job"
-	"remit/internal/service"
 )
 
 // A crowd is a batch of twelve jobs, on three machines with two slots each.
@@ -36,11 +36,11 @@ func newCrowd(f fleetSettings) crowd {
 	f.t.Helper()
 	c := crowd{world: f.submitter(map[string]string{".remit.toml": "[limits]\nparallel = 12\n"}), on: map[string][]stalled{}}
 	c.check(writeFiles(c.dir, map[string]string{"tasks.toml": fleetBatch(12, stalling(c.world))}))
-	id := string(decoded[service.Batch](c.world, "batch", "../tasks.toml").ID)
-	var jobs []service.Job
+	id := string(decoded[api.Batch](c.world, "batch", "../tasks.toml").ID)
+	var jobs []api.Job
 	c.check(eventually(func() error {
-		jobs = decoded[service.Batch](c.world, "show", id).Jobs
-		if seated := slices.DeleteFunc(slices.Clone(jobs), func(j service.Job) bool { return len(j.Machines) == 0 }); len(seated) != 6 {
+		jobs = decoded[api.Batch](c.world, "show", id).Jobs
+		if seated := slices.DeleteFunc(slices.Clone(jobs), func(j api.Job) bool { return len(j.Machines) == 0 }); len(seated) != 6 {
 			return fmt.Errorf("%d jobs have a machine, want 6", len(seated))
 		}
 		return nil

@@ -18,8 +18,8 @@ import (
 	"testing"
 	"time"
 
+	"remit/internal/api"
 	"remit/internal/job"
-	"remit/internal/service"
 )
 
 // impatient is a lost_after that keeps the tests of losses short.
@@ -93,7 +93,7 @@ func (s stalled) resume() []string {
 }
 
 // finished checks that the job has each line once, and had so many builder turns.
-func (s stalled) finished(j service.Job, turns int) service.Job {
+func (s stalled) finished(j api.Job, turns int) api.Job {
 	s.t.Helper()
 	s.check(matches(s.must("remit", "diff", s.id), `~\n one\n\+first\n\+second\n$`))
 	if ran := strings.Fields(s.must("cat", filepath.Join(s.dir, "tally-"+s.id))); len(ran) != turns || j.Usage.Turns != turns+1 {

@@ -19,8 +19,8 @@ import (
 	"syscall"
 	"testing"
 
+	"remit/internal/api"
 	"remit/internal/job"
-	"remit/internal/service"
 )
 
 var buildFleet = sync.OnceValue(func() error { return build("remit/cmd/remit-fleet", raceEnabled()) })
@@ -173,7 +173,7 @@ func (m machine) idle() error { return nothingUses(filepath.Join(m.home(), "cach
 // unconfined lets a machine's jobs write to files that a test looks at.
 func unconfined(w *world) { w.configure(`sandbox = "off"`) }
 
-func machinesOf(j service.Job) (labels []string) {
+func machinesOf(j api.Job) (labels []string) {
 	for _, p := range j.Machines {
 		if len(labels) == 0 || labels[len(labels)-1] != p.Machine {
 			labels = append(labels, p.Machine)
@@ -186,7 +186,7 @@ func machinesOf(j service.Job) (labels []string) {
 func (w *world) awaitDisposal(id string) {
 	w.t.Helper()
 	w.check(eventually(func() error {
-		if j := decoded[service.Job](w, "show", id); *j.Disposal != job.Observed {
+		if j := decoded[api.Job](w, "show", id); *j.Disposal != job.Observed {
 			return fmt.Errorf("the disposal of job %s is %s", id, *j.Disposal)
 		}
 		return nil

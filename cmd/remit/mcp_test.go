@@ -11,6 +11,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/google/go-cmp/cmp"
 
+	"remit/internal/api"
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/service"
@@ -58,11 +59,11 @@ func TestMCPNextLeadsFromAMissionToAnAppliedChange(t *testing.T) {
 		t.Errorf("the reply is not the command's JSON:\n%s", diff)
 	}
 
-	m := fromJSON[service.MissionList](t, c.call("mission_show", nil)).Missions[0]
+	m := fromJSON[api.MissionList](t, c.call("mission_show", nil)).Missions[0]
 	if m.Leases[0].Holder != "Some Agent" || *m.Next.Tool != "mission_close" {
 		t.Errorf("the mission is %+v", m)
 	}
-	if m = fromJSON[service.Mission](t, c.call("mission_close", jsonObject{"lease": m.Lease})); m.Status != "completed" {
+	if m = fromJSON[api.Mission](t, c.call("mission_close", jsonObject{"lease": m.Lease})); m.Status != "completed" {
 		t.Errorf("the mission is %s", m.Status)
 	}
 	if got := string(c.call("mission_show", nil)); got != `{"missions":[],"more":false}` {
@@ -83,7 +84,7 @@ func TestMCPJobOutlivesAWaitAndItsClient(t *testing.T) {
 
 	for _, seconds := range []float64{0, 0.1} {
 		reply := c.call("job_wait", jsonObject{"job": id, "timeout_seconds": seconds})
-		if j := fromJSON[service.JobSummary](t, reply); j.State != job.Running || *j.Next.Tool != "job_wait" || len(reply) > 800 || !strings.Contains(string(reply), "background") {
+		if j := fromJSON[api.JobSummary](t, reply); j.State != job.Running || *j.Next.Tool != "job_wait" || len(reply) > 800 || !strings.Contains(string(reply), "background") {
 			t.Errorf("a wait that ran out gives %s", reply)
 		}
 	}
@@ -105,7 +106,7 @@ func TestMCPJobOutlivesAWaitAndItsClient(t *testing.T) {
 	c.hangUp()
 
 	c = w.mcp("another")
-	found := fromJSON[service.MissionList](t, c.call("mission_show", nil)).Missions[0]
+	found := fromJSON[api.MissionList](t, c.call("mission_show", nil)).Missions[0]
 	if j := found.Jobs[0]; j.ID != id || j.State != job.Running {
 		t.Fatalf("a new connection finds %+v", j)
 	}
@@ -147,11 +148,11 @@ func TestMCPStartRepeatedDuringAnInstallGivesOneJob(t *testing.T) {
 	w.check(lock.Unlock())
 
 	data, _ := c.result(second)
-	j := c.wait(job.Ready, fromJSON[service.Job](t, data).ID)
+	j := c.wait(job.Ready, fromJSON[api.Job](t, data).ID)
 	if again := c.job(job.Ready, "job_start", args); again.ID != j.ID {
 		t.Errorf("the key gives job %s, then %s", j.ID, again.ID)
 	}
-	if jobs := decoded[service.JobList](w, "list").Jobs; len(jobs) != 1 {
+	if jobs := decoded[api.JobList](w, "list").Jobs; len(jobs) != 1 {
 		t.Errorf("there are %d jobs", len(jobs))
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"remit/internal/api"
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/service"
@@ -208,10 +209,10 @@ type mcpRemarks struct {
 }
 
 // job makes a call whose reply must be a job in the given state, if one is given.
-func (c *mcpClient) job(want job.State, tool string, args jsonObject) service.Job {
+func (c *mcpClient) job(want job.State, tool string, args jsonObject) api.Job {
 	c.t.Helper()
 	data := c.call(tool, args)
-	j := fromJSON[service.Job](c.t, data)
+	j := fromJSON[api.Job](c.t, data)
 	if want != "" && j.State != want {
 		c.t.Fatalf("after %s the job is not %s: %s", tool, want, data)
 	}
@@ -228,9 +229,9 @@ func missionArgs(more jsonObject) jsonObject {
 	return overlaid(jsonObject{"repo": ".", "objective": "Improve a.txt", "criteria": []string{"It is better"}}, more)
 }
 
-func (c *mcpClient) open(more jsonObject) service.Mission {
+func (c *mcpClient) open(more jsonObject) api.Mission {
 	c.t.Helper()
-	return fromJSON[service.Mission](c.t, c.call("mission_open", missionArgs(more)))
+	return fromJSON[api.Mission](c.t, c.call("mission_open", missionArgs(more)))
 }
 
 // Scripts for the fake worker.
@@ -239,17 +240,17 @@ const (
 	mcpHang = `builder() { tool "echo at work"; sleep 600; }`
 )
 
-func startArgs(m service.Mission, script string, more jsonObject) jsonObject {
+func startArgs(m api.Mission, script string, more jsonObject) jsonObject {
 	return overlaid(jsonObject{"lease": m.Lease, "criterion": "c1", "lane": "coding", "task": fakeTask(script)}, more)
 }
 
-func (c *mcpClient) wait(want job.State, id job.ID) service.Job {
+func (c *mcpClient) wait(want job.State, id job.ID) api.Job {
 	c.t.Helper()
 	return c.job(want, "job_wait", jsonObject{"job": id, "timeout_seconds": patience.Seconds()})
 }
 
 // work starts a job, and waits until it is in the given state.
-func (c *mcpClient) work(want job.State, m service.Mission, script string, more jsonObject) service.Job {
+func (c *mcpClient) work(want job.State, m api.Mission, script string, more jsonObject) api.Job {
 	c.t.Helper()
 	return c.wait(want, c.job("", "job_start", startArgs(m, script, more)).ID)
 }

@@ -6,15 +6,15 @@ import (
 	"path/filepath"
 	"testing"
 
+	"remit/internal/api"
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/sandbox"
-	"remit/internal/service"
 )
 
-func (c *mcpClient) grant(m service.Mission, role string, more jsonObject) service.Mission {
+func (c *mcpClient) grant(m api.Mission, role string, more jsonObject) api.Mission {
 	c.t.Helper()
-	m.Lease = new(fromJSON[service.Lease](c.t, c.call("lease_grant", overlaid(jsonObject{"mission": m.ID, "role": role}, more))).ID)
+	m.Lease = new(fromJSON[api.Lease](c.t, c.call("lease_grant", overlaid(jsonObject{"mission": m.ID, "role": role}, more))).ID)
 	return m
 }
 
@@ -50,12 +50,12 @@ func TestMCPBadArgumentsAreToolErrors(t *testing.T) {
 func TestMCPNeedsALeaseInForce(t *testing.T) {
 	t.Parallel()
 	c := newWorld(t, nil).mcp("agent")
-	start := func(code fault.Code, m service.Mission) {
+	start := func(code fault.Code, m api.Mission) {
 		t.Helper()
 		c.refused(code, "", "job_start", startArgs(m, mcpEdit, nil))
 	}
-	show := func(m service.Mission) service.Mission {
-		return fromJSON[service.Mission](t, c.call("mission_show", jsonObject{"mission": m.ID}))
+	show := func(m api.Mission) api.Mission {
+		return fromJSON[api.Mission](t, c.call("mission_show", jsonObject{"mission": m.ID}))
 	}
 	m := c.open(nil)
 	start(fault.LeaseRole, c.grant(m, "reviewer", nil))
@@ -73,11 +73,11 @@ func TestMCPNeedsALeaseInForce(t *testing.T) {
 	}))
 	start(fault.LeaseExpired, short)
 	start(fault.MissionExpired, brief)
-	if renewed := fromJSON[service.Mission](t, c.call("mission_amend", jsonObject{"lease": brief.Lease, "ttl": "1h"})); renewed.Expired || renewed.Version != 1 {
+	if renewed := fromJSON[api.Mission](t, c.call("mission_amend", jsonObject{"lease": brief.Lease, "ttl": "1h"})); renewed.Expired || renewed.Version != 1 {
 		t.Errorf("the renewed mission is %+v", renewed)
 	}
 
-	amended := fromJSON[service.Mission](t, c.call("mission_amend", jsonObject{"lease": m.Lease, "scope": []string{"a.txt"}}))
+	amended := fromJSON[api.Mission](t, c.call("mission_amend", jsonObject{"lease": m.Lease, "scope": []string{"a.txt"}}))
 	start(fault.ContractChanged, m)
 	c.call("mission_close", jsonObject{"lease": amended.Lease})
 	start(fault.MissionClosed, amended)
@@ -92,7 +92,7 @@ func TestMCPQueuesUnlessToldNotTo(t *testing.T) {
 	c.job(job.Running, "job_start", startArgs(m, mcpHang, nil))
 	c.refused(fault.CapacityFull, "", "job_start", startArgs(m, mcpEdit, jsonObject{"queue": false}))
 	queued := c.job(job.Queued, "job_start", startArgs(m, mcpEdit, nil))
-	if jobs := fromJSON[service.JobList](t, c.call("job_list", jsonObject{"state": "queued, ready", "mission": m.ID})).Jobs; len(jobs) != 1 || jobs[0].ID != queued.ID {
+	if jobs := fromJSON[api.JobList](t, c.call("job_list", jsonObject{"state": "queued, ready", "mission": m.ID})).Jobs; len(jobs) != 1 || jobs[0].ID != queued.ID {
 		t.Errorf("the queued jobs are %+v", jobs)
 	}
 }
@@ -119,7 +119,7 @@ func TestMCPReviewNeedsAnotherPartyAndTheLatestTree(t *testing.T) {
 	c, other := w.mcp("agent"), w.mcp("reviewer")
 	m := c.open(nil)
 	first := c.work(job.NeedsReview, m, mcpEdit, nil)
-	verdict := func(as service.Mission, j service.Job, more jsonObject) jsonObject {
+	verdict := func(as api.Mission, j api.Job, more jsonObject) jsonObject {
 		return overlaid(jsonObject{"lease": as.Lease, "job": j.ID, "tree": j.Tree, "verdict": "approve", "summary": "Fine."}, more)
 	}
 	reviewer := other.grant(m, "reviewer", nil)

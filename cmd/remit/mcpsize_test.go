@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"remit/internal/api"
 	"remit/internal/change"
 	"remit/internal/fault"
 	"remit/internal/job"
@@ -59,15 +60,15 @@ func TestMCPCutsALargeJobAndReadsTheRest(t *testing.T) {
 	c := w.mcp("agent")
 	m := c.open(nil)
 	const long = `long=$(yes '<"é">' | head -n 5000 | tr -d '\n'); `
-	isCut := func(j service.Job, field string) {
+	isCut := func(j api.Job, field string) {
 		t.Helper()
 		remarks := fromJSON[mcpRemarks](t, c.call("job_wait", jsonObject{"job": j.ID}))
 		if top, _, _ := strings.Cut(field, "."); !slices.Contains(remarks.Cut.Fields, field) || !slices.Contains(remarks.Untrusted.Fields, top) {
 			t.Errorf("%s is not both cut and untrusted: %+v", field, remarks)
 		}
 	}
-	whole := func(j service.Job) service.Job { return decoded[service.Job](w, "show", string(j.ID)) }
-	part := func(j service.Job, name string) []byte { return []byte(c.read(jsonObject{"job": j.ID, "part": name})) }
+	whole := func(j api.Job) api.Job { return decoded[api.Job](w, "show", string(j.ID)) }
+	part := func(j api.Job, name string) []byte { return []byte(c.read(jsonObject{"job": j.ID, "part": name})) }
 
 	built := c.work(job.Ready, m, long+`builder() { for i in $(seq 900); do echo $i > file-$i; done; }
 		reviewer() { approve "{\"summary\": \"$(yes é | head -n 7000 | tr -d '\n')\"}"; }`, nil)
@@ -78,10 +79,10 @@ func TestMCPCutsALargeJobAndReadsTheRest(t *testing.T) {
 	if diff := cmp.Diff(whole(built).Changes, fromJSON[[]change.File](t, part(built, "changes"))); diff != "" {
 		t.Error(diff)
 	}
-	if diff := cmp.Diff(whole(built).Review, fromJSON[*service.Review](t, part(built, "review"))); diff != "" {
+	if diff := cmp.Diff(whole(built).Review, fromJSON[*api.Review](t, part(built, "review"))); diff != "" {
 		t.Error(diff)
 	}
-	if diff := cmp.Diff(whole(built).Changes, fromJSON[service.Job](t, part(built, "job")).Changes); diff != "" {
+	if diff := cmp.Diff(whole(built).Changes, fromJSON[api.Job](t, part(built, "job")).Changes); diff != "" {
 		t.Error(diff)
 	}
 	c.job(job.Accepted, "job_accept", jsonObject{"lease": m.Lease, "job": built.ID, "tree": built.Next.Arguments.Tree})
@@ -102,11 +103,11 @@ func TestMCPCutsALargeJobAndReadsTheRest(t *testing.T) {
 		c.call("job_start", startArgs(m, "", jsonObject{"lane": "other", "executor": "self"}))
 	}
 	var want, got []job.ID
-	for _, j := range decoded[service.JobList](w, "list").Jobs {
+	for _, j := range decoded[api.JobList](w, "list").Jobs {
 		want = append(want, j.ID)
 	}
 	for cursor := job.ID(""); got == nil || cursor != ""; {
-		page := fromJSON[service.JobList](t, c.call("job_list", jsonObject{"cursor": cursor}))
+		page := fromJSON[api.JobList](t, c.call("job_list", jsonObject{"cursor": cursor}))
 		for _, j := range page.Jobs {
 			got = append(got, j.ID)
 		}
@@ -128,7 +129,7 @@ func TestMCPCutsLargeMissionsAndErrors(t *testing.T) {
 	if len(m.Criteria) == 0 || len(m.Criteria) == len(criteria) || m.Next.Arguments.Lease != *m.Lease {
 		t.Errorf("the reply has %d criteria, and next is %+v", len(m.Criteria), m.Next)
 	}
-	whole := fromJSON[service.Mission](t, []byte(c.read(jsonObject{"job": m.ID, "part": "mission"})))
+	whole := fromJSON[api.Mission](t, []byte(c.read(jsonObject{"job": m.ID, "part": "mission"})))
 	if len(whole.Criteria) != len(criteria) || whole.Criteria[99].Text != criteria[99] {
 		t.Errorf("the part has %d criteria", len(whole.Criteria))
 	}
@@ -138,7 +139,7 @@ func TestMCPCutsLargeMissionsAndErrors(t *testing.T) {
 		c.open(nil)
 	}
 	list := fromJSON[struct {
-		service.MissionList
+		api.MissionList
 		Older []string
 	}](t, c.call("mission_show", nil))
 	if !list.More || len(list.Missions) < 2 || len(list.Missions)+len(list.Older) != 20 {

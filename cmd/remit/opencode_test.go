@@ -11,10 +11,10 @@ import (
 	"sync"
 	"testing"
 
+	"remit/internal/api"
 	"remit/internal/job"
 	"remit/internal/review"
 	"remit/internal/scripted"
-	"remit/internal/service"
 )
 
 // The tests in this file run the real OpenCode, against a scripted model.
@@ -143,7 +143,7 @@ func TestDemoEndsWithAnAcceptedChange(t *testing.T) {
 	w.check(err)
 
 	r := w.run("sh", "-c", `cd "$0" && `+readmeCommands(t, "go run ")[0]+" --json", module)
-	j := unmarshal[service.Job](w, r)
+	j := unmarshal[api.Job](w, r)
 	if r.status != 0 || j.State != job.Accepted || j.AppliedAt == nil || j.Verification != job.Passed {
 		t.Fatalf("exit %d:\n%s%s", r.status, r.stdout, r.stderr)
 	}
@@ -158,7 +158,7 @@ func TestDemoEndsWithAnAcceptedChange(t *testing.T) {
 	if left, err := filepath.Glob(filepath.Join(tmp, "remit-*")); err != nil || len(left) > 0 {
 		t.Errorf("the demo left %v (%v)", left, err)
 	}
-	if jobs := decoded[service.JobList](w, "list", "--all").Jobs; len(jobs) > 0 {
+	if jobs := decoded[api.JobList](w, "list", "--all").Jobs; len(jobs) > 0 {
 		t.Errorf("the demo put %d jobs into the user's store", len(jobs))
 	}
 }

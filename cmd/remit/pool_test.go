@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"remit/internal/api"
 	"remit/internal/job"
-	"remit/internal/service"
 )
 
 // largeRepository has enough files for workspaces to be recycled at once.
@@ -33,7 +33,7 @@ func TestAnEditIsSavedBeforeItsWorkspaceIsRecycled(t *testing.T) {
 	if j := w.job(job.NeedsReview, "show", id); j.Workspace != nil || !strings.Contains(w.must("remit", "diff", id), "+mine") {
 		t.Fatalf("the workspace is %v, and the changes are %v", j.Workspace, j.Changes)
 	}
-	if j := decoded[service.Job](w, "revise", id, "--owner"); j.State != job.Ready || len(j.Changes) != 2 {
+	if j := decoded[api.Job](w, "revise", id, "--owner"); j.State != job.Ready || len(j.Changes) != 2 {
 		t.Errorf("in its new workspace the job is %s, with the changes %v", j.State, j.Changes)
 	}
 }

@@ -12,9 +12,9 @@ import (
 
 	"pgregory.net/rapid"
 
+	"remit/internal/api"
 	"remit/internal/job"
 	"remit/internal/layout"
-	"remit/internal/service"
 )
 
 var vandalism = map[string]string{
@@ -111,7 +111,7 @@ func (p *pool) revise(t *rapid.T, index int) {
 	j := p.jobs[index]
 	p.jobs = slices.Delete(p.jobs, index, index+1)
 	want := map[string]string{}
-	if decoded[service.Job](p.world, "show", j.id).Workspace == nil {
+	if decoded[api.Job](p.world, "show", j.id).Workspace == nil {
 		want["builder"] = j.listing
 	}
 	before := p.must("remit", "logs", j.id)
@@ -154,7 +154,7 @@ func (p *pool) newJob(t *rapid.T, act string) {
 		p.job(job.Stopped, "stop", id)
 		want["builder"], p.jobs = fresh(""), append(p.jobs, resting{id, kept, fresh(id)})
 	default:
-		id = string(decoded[service.Job](p.world, "run", fakeTask(script), "--check", check).ID)
+		id = string(decoded[api.Job](p.world, "run", fakeTask(script), "--check", check).ID)
 		changed := fresh(id)
 		want, p.jobs = map[string]string{"builder": fresh(""), "check": changed, "reviewer": changed}, append(p.jobs, resting{id, kept, changed})
 	}

@@ -8,9 +8,9 @@ import (
 	"syscall"
 	"testing"
 
+	"remit/internal/api"
 	"remit/internal/job"
 	"remit/internal/sandbox"
-	"remit/internal/service"
 )
 
 // lingering is a builder whose first turn stays, as "sleep 7301".
@@ -172,7 +172,7 @@ func TestStopEndsTheWorkerOfASuspendedSupervisor(t *testing.T) {
 	if r.status != 1 || !strings.Contains(r.stderr, "does not respond") {
 		t.Errorf("stop exited with %d: %s", r.status, r.stderr)
 	}
-	if j := decoded[service.Job](w, "wait", id); !j.State.Interrupted() || len(j.Changes) != 1 {
+	if j := decoded[api.Job](w, "wait", id); !j.State.Interrupted() || len(j.Changes) != 1 {
 		t.Errorf("the job is %s, with the changes %v", j.State, j.Changes)
 	}
 }

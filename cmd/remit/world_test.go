@@ -13,10 +13,10 @@ import (
 	"testing"
 	"time"
 
+	"remit/internal/api"
 	"remit/internal/job"
 	"remit/internal/opencode"
 	"remit/internal/scripted"
-	"remit/internal/service"
 	"remit/internal/workspace"
 )
 
@@ -174,9 +174,9 @@ func unmarshal[T any](w *world, r result) (value T) {
 }
 
 // job runs a command that prints a job, which must then be in the given state.
-func (w *world) job(want job.State, args ...string) service.Job {
+func (w *world) job(want job.State, args ...string) api.Job {
 	w.t.Helper()
-	j := decoded[service.Job](w, args...)
+	j := decoded[api.Job](w, args...)
 	if j.State != want {
 		w.t.Fatalf("after remit %.200q the job is not %s:\n%s%s", args, want, w.run("remit", "show", string(j.ID)).stdout, w.run("remit", "logs", string(j.ID)).stdout)
 	}
@@ -186,7 +186,7 @@ func (w *world) job(want job.State, args ...string) service.Job {
 // start starts a job that runs script in the fake OpenCode, and returns its id.
 func (w *world) start(script string, args ...string) string {
 	w.t.Helper()
-	return string(decoded[service.Job](w, append([]string{"run", "--detach", fakeTask(script)}, args...)...).ID)
+	return string(decoded[api.Job](w, append([]string{"run", "--detach", fakeTask(script)}, args...)...).ID)
 }
 
 // awaitLog waits until a job has logged text.

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"remit/internal/api"
 	"remit/internal/opencode"
-	"remit/internal/service"
 	"remit/internal/workspace"
 )
 
@@ -138,7 +138,7 @@ func decode[T any](d *desk, result *T, args []string, statuses ...int) span {
 }
 
 // job runs a command that prints a job.
-func (d *desk) job(args []string, statuses ...int) (j service.Job, took span) {
+func (d *desk) job(args []string, statuses ...int) (j api.Job, took span) {
 	took = decode(d, &j, args, statuses...)
 	return j, took
 }

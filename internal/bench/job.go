@@ -6,7 +6,7 @@ import (
 	"os/exec"
 	"time"
 
-	"remit/internal/service"
+	"remit/internal/api"
 )
 
 // worktreeByHand is the naive way to make one edit in private.
@@ -67,7 +67,7 @@ func (b *bench) wholeJob(copies int, target float64) error {
 }
 
 // follow waits until a job is ready, and returns its supervisor's peak memory.
-func (d *desk) follow(j service.Job) memory {
+func (d *desk) follow(j api.Job) memory {
 	peak := lastPeak(j.SupervisorPID)
 	d.job([]string{"wait", string(j.ID)})
 	return peak

@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"remit/internal/api"
 	"remit/internal/job"
-	"remit/internal/service"
 )
 
 // capacity is what every desk allows.
@@ -54,7 +54,7 @@ func (b *bench) crowd(jobs int) (r crowdResult, err error) {
 		starters.Go(d.remit("run", "--detach", instantTask).Run)
 	}
 	err = starters.Wait()
-	var list service.JobList
+	var list api.JobList
 	decode(d, &list, []string{"list", "--all"})
 	for _, j := range list.Jobs {
 		if j.State != job.Ready {
@@ -63,7 +63,7 @@ func (b *bench) crowd(jobs int) (r crowdResult, err error) {
 	}
 	r.perJob = span(time.Since(began)) / span(jobs)
 
-	var audit service.Audit
+	var audit api.Audit
 	decode(d, &audit, []string{"audit"})
 	running := map[job.ID]bool{}
 	for _, e := range audit.Events {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"remit/internal/api"
 	"remit/internal/contract"
-	"remit/internal/service"
 )
 
 type openArgs struct {
@@ -27,7 +27,7 @@ type startArgs struct {
 }
 
 // jobStart opens a mission over MCP, and times the start of one job in it.
-func (d *desk) jobStart() (j service.Job, took span) {
+func (d *desk) jobStart() (j api.Job, took span) {
 	if d.err != nil {
 		return j, 0
 	}
@@ -36,9 +36,9 @@ func (d *desk) jobStart() (j service.Job, took span) {
 	if d.err = err; err != nil {
 		return j, 0
 	}
-	m, openErr := callTool[service.Mission](ctx, session, "mission_open", openArgs{d.repo, "Edit.", []string{"It is edited."}})
+	m, openErr := callTool[api.Mission](ctx, session, "mission_open", openArgs{d.repo, "Edit.", []string{"It is edited."}})
 	began := time.Now()
-	j, startErr := callTool[service.Job](ctx, session, "job_start", startArgs{m.Lease, "c1", contract.Coding, instantTask})
+	j, startErr := callTool[api.Job](ctx, session, "job_start", startArgs{m.Lease, "c1", contract.Coding, instantTask})
 	took = span(time.Since(began))
 	d.err = errors.Join(openErr, startErr, session.Close())
 	return j, took

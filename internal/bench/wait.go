@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"remit/internal/service"
+	"remit/internal/api"
 )
 
 // waiter measures what waiting on a job costs, and how soon it learns of a stop.
@@ -31,7 +31,7 @@ func (b *bench) waiter() error {
 		supervisor = append(supervisor, peakMemory(*j.SupervisorPID))
 
 		stop := d.remit("stop", string(j.ID))
-		var stopped service.Job
+		var stopped api.Job
 		d.err = errors.Join(stop.Start(), json.NewDecoder(out).Decode(&stopped))
 		delay = append(delay, span(time.Since(stopped.UpdatedAt)))
 		d.err = errors.Join(d.err, stop.Wait())

@@ -7,13 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"remit/internal/api"
 	"remit/internal/service"
 	"remit/internal/workspace"
 )
 
 // ownedAction is the action of a command that changes one job,
 // and may need the owner for it.
-func (a *app) ownedAction(do func(ctx context.Context, c service.Caller, ref string) (service.Job, error), render func(service.Job)) action {
+func (a *app) ownedAction(do func(ctx context.Context, c service.Caller, ref string) (api.Job, error), render func(api.Job)) action {
 	return a.action(func(ctx context.Context, args []string) error {
 		// The job that is confirmed must be the one that was asked about,
 		// even if another becomes the last meanwhile.
@@ -22,7 +23,7 @@ func (a *app) ownedAction(do func(ctx context.Context, c service.Caller, ref str
 			return err
 		}
 		id := string(j.ID)
-		if j, err = asOwnerIfNeeded(ctx, a, func(c service.Caller) (service.Job, error) { return do(ctx, c, id) }); err != nil {
+		if j, err = asOwnerIfNeeded(ctx, a, func(c service.Caller) (api.Job, error) { return do(ctx, c, id) }); err != nil {
 			return err
 		}
 		return present(a, j, render)
@@ -36,9 +37,9 @@ func (a *app) acceptCommand() *cobra.Command {
 		Short:   "Accept a job's exact tree, if every gate holds",
 		Example: "  remit accept last\n  remit accept 7k2m --waive lint --reason \"fails on main too\"",
 		Args:    arguments(1, 1),
-		RunE: a.ownedAction(func(ctx context.Context, c service.Caller, ref string) (service.Job, error) {
+		RunE: a.ownedAction(func(ctx context.Context, c service.Caller, ref string) (api.Job, error) {
 			return a.service.Accept(ctx, c, ref, req)
-		}, func(j service.Job) {
+		}, func(j api.Job) {
 			a.stdout.Println(good.Render("Accepted"), fmt.Sprintf("job %s: tree %s, %s.", j.ID, j.Tree.Short(), count(len(j.Changes), "file")))
 			a.printNext(j.Next)
 		}),
@@ -65,10 +66,10 @@ func (a *app) applyCommand() *cobra.Command {
 the edits that you have made meanwhile. The index and HEAD stay as they are.`,
 		Example: "  remit apply last",
 		Args:    arguments(1, 1),
-		RunE: a.ownedAction(func(ctx context.Context, c service.Caller, ref string) (service.Job, error) {
+		RunE: a.ownedAction(func(ctx context.Context, c service.Caller, ref string) (api.Job, error) {
 			began = time.Now()
 			return a.service.Apply(ctx, c, ref, unaccepted)
-		}, func(j service.Job) {
+		}, func(j api.Job) {
 			if j.AppliedAt.Before(began) {
 				a.stdout.Println(fmt.Sprintf("Job %s was already applied at %s, so nothing was written.", j.ID, moment(*j.AppliedAt)))
 				a.stdout.Println(fmt.Sprintf("remit verify %s says whether the change is still there; remit diff %[1]s | git apply brings it back.", j.ID))
@@ -78,7 +79,7 @@ the edits that you have made meanwhile. The index and HEAD stay as they are.`,
 		}),
 	}
 	cmd.RunE = a.orBatch(cmd.RunE, func(ctx context.Context, args []string) error {
-		return a.presentBatch(asOwnerIfNeeded(ctx, a, func(c service.Caller) (service.Batch, error) { return a.service.ApplyBatch(ctx, c, args[0]) }))
+		return a.presentBatch(asOwnerIfNeeded(ctx, a, func(c service.Caller) (api.Batch, error) { return a.service.ApplyBatch(ctx, c, args[0]) }))
 	}, "unaccepted")
 	cmd.Flags().BoolVar(&unaccepted, "unaccepted", false, "as the owner, apply a job that has not been accepted")
 	a.leaseFlags(cmd)
@@ -86,9 +87,9 @@ the edits that you have made meanwhile. The index and HEAD stay as they are.`,
 	return cmd
 }
 
-func (a *app) printApplied(j service.Job) {
+func (a *app) printApplied(j api.Job) {
 	how := "exact"
-	if *j.Applied == service.Merged {
+	if *j.Applied == api.Merged {
 		how = "merged with your later edits, so test the result"
 	}
 	a.stdout.Println(good.Render("Applied"), fmt.Sprintf("job %s to %s (%s).", j.ID, plain(j.Repo), how))
@@ -117,7 +118,7 @@ it changed differs in REV (default: the work tree).`,
 	}
 }
 
-func (a *app) printVerification(v service.Verification) {
+func (a *app) printVerification(v api.Verification) {
 	for _, p := range v.Paths {
 		style := good
 		if p.Status == workspace.Differs {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"remit/internal/api"
 	"remit/internal/contract"
-	"remit/internal/service"
 )
 
 func (a *app) auditCommand() *cobra.Command {
@@ -34,7 +34,7 @@ checked, whatever is printed; an edited, removed or reordered event gives exit 3
 	return cmd
 }
 
-func (a *app) printAudit(audit service.Audit) {
+func (a *app) printAudit(audit api.Audit) {
 	var rows [][]string
 	for _, e := range audit.Events {
 		detail, _ := json.Marshal(e.Detail) // It was decoded from JSON.

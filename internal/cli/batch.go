@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"remit/internal/api"
 	"remit/internal/service"
 )
 
@@ -39,14 +40,14 @@ accept and apply take the batch's id.`,
 	return cmd
 }
 
-func (a *app) presentBatch(b service.Batch, err error) error {
+func (a *app) presentBatch(b api.Batch, err error) error {
 	if err != nil {
 		return err
 	}
 	return present(a, b, a.printBatch)
 }
 
-func (a *app) printBatch(b service.Batch) {
+func (a *app) printBatch(b api.Batch) {
 	a.stdout.Println(fmt.Sprintf("Batch %s, with %s", strong.Render(string(b.ID)), count(len(b.Jobs), "task")))
 	a.stdout.Println()
 	var rows [][]string
@@ -75,7 +76,7 @@ func (a *app) printBatch(b service.Batch) {
 // and exits as its worst job would.
 func (a *app) waitBatch(ctx context.Context, ref string, timeout time.Duration) error {
 	last := map[string]string{}
-	b, err := a.service.WaitBatch(ctx, ref, timeout, func(b service.Batch) {
+	b, err := a.service.WaitBatch(ctx, ref, timeout, func(b api.Batch) {
 		for _, j := range b.Jobs {
 			if now := standing(j); b.Moving && last[*j.TaskID] != now {
 				last[*j.TaskID] = now
@@ -92,12 +93,12 @@ func (a *app) waitBatch(ctx context.Context, ref string, timeout time.Duration) 
 	return a.presentBatch(b, err)
 }
 
-func statusOfBatch(b service.Batch) int {
+func statusOfBatch(b api.Batch) int {
 	if b.Moving {
 		return exitOutOfTime
 	}
 	for _, status := range []int{exitFailure, exitRefused, exitNeedsYou} {
-		if slices.ContainsFunc(b.Jobs, func(j service.Job) bool { return statusOfState(j.State) == status }) {
+		if slices.ContainsFunc(b.Jobs, func(j api.Job) bool { return statusOfState(j.State) == status }) {
 			return status
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"remit/internal/api"
 	"remit/internal/demo"
 	"remit/internal/job"
 	"remit/internal/service"
@@ -68,7 +69,7 @@ func (a *app) playDemo(ctx context.Context, keep bool) error {
 	if err != nil {
 		return err
 	}
-	j, err = a.follow(ctx, j, nil, func(context.Context, job.Question) string {
+	j, err = a.follow(ctx, j, nil, func(context.Context, api.Question) string {
 		a.stderr.Println(caution.Render("The demo answers:"), demo.Answer)
 		return demo.Answer
 	})

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"remit/internal/api"
 	"remit/internal/change"
 	"remit/internal/display"
-	"remit/internal/job"
 	"remit/internal/service"
 )
 
@@ -71,7 +71,7 @@ func (a *app) diff(ctx context.Context, ref string, req service.DiffRequest) err
 }
 
 // A patchWriter writes a job's change in one format.
-type patchWriter func(context.Context, io.Writer, string, service.DiffRequest) (service.Job, error)
+type patchWriter func(context.Context, io.Writer, string, service.DiffRequest) (api.Job, error)
 
 func (a *app) printPatch(ctx context.Context, write patchWriter, ref string, req service.DiffRequest) error {
 	if !a.json && !term.IsTerminal(int(a.stdout.file.Fd())) {
@@ -85,12 +85,7 @@ func (a *app) printPatch(ctx context.Context, write patchWriter, ref string, req
 	case err != nil:
 		return err
 	case a.json:
-		return a.printJSON(struct {
-			textResult
-			Base    *change.Tree  `json:"base"`
-			Tree    *change.Tree  `json:"tree"`
-			Changes []change.File `json:"changes"`
-		}{textResult{j.ID, text.String()}, j.Base, j.Tree, j.Changes})
+		return a.printJSON(api.Diff{Job: j.ID, Text: text.String(), Base: j.Base, Tree: j.Tree, Changes: j.Changes})
 	case text.Len() == 0:
 		a.stderr.Println(noChange(j, req))
 		return nil
@@ -113,10 +108,7 @@ func (a *app) printStat(ctx context.Context, ref string, req service.DiffRequest
 	case err != nil:
 		return err
 	case a.json:
-		return a.printJSON(struct {
-			Job job.ID `json:"job"`
-			service.Stat
-		}{j.ID, stat})
+		return a.printJSON(stat)
 	case len(stat.Files)+len(stat.Notes) == 0:
 		a.stderr.Println(noChange(j, req))
 		return nil
@@ -128,7 +120,7 @@ func (a *app) printStat(ctx context.Context, ref string, req service.DiffRequest
 }
 
 // noChange explains an empty diff.
-func noChange(j service.Job, req service.DiffRequest) string {
+func noChange(j api.Job, req service.DiffRequest) string {
 	switch {
 	case req.Round != 0:
 		return fmt.Sprintf("Round %d of job %s changed nothing.", req.Round, j.ID)

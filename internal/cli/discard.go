@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"remit/internal/api"
 	"remit/internal/service"
 )
 
@@ -15,9 +16,9 @@ func (a *app) discardCommand() *cobra.Command {
 		Short:   "As the owner, drop one job's work for good",
 		Example: "  remit discard 7k2m",
 		Args:    arguments(1, 1),
-		RunE: a.ownedAction(func(ctx context.Context, c service.Caller, ref string) (service.Job, error) {
+		RunE: a.ownedAction(func(ctx context.Context, c service.Caller, ref string) (api.Job, error) {
 			return a.service.Discard(ctx, c, ref)
-		}, func(j service.Job) { a.stdout.Println(fmt.Sprintf("Discarded job %s.", j.ID)) }),
+		}, func(j api.Job) { a.stdout.Println(fmt.Sprintf("Discarded job %s.", j.ID)) }),
 	}
 	a.ownerFlag(cmd)
 	return cmd
@@ -36,7 +37,7 @@ discarded jobs. The diff of every other job stays.`,
 			if err != nil {
 				return err
 			}
-			return present(a, freed, func(c service.Collection) {
+			return present(a, freed, func(c api.Collection) {
 				a.stdout.Println(fmt.Sprintf("Freed %.1f MB, with %s.", float64(c.FreedBytes)/1e6, count(c.Workspaces, "workspace")))
 			})
 		}),

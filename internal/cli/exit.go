@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"remit/internal/api"
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/redact"
@@ -65,17 +66,15 @@ func (a *app) fail(ctx context.Context, cmd *cobra.Command, args []string, err e
 		status = exitInterrupted
 	}
 	if a.json {
-		_ = a.printJSON(struct {
-			Error *fault.Error `json:"error"`
-		}{failure})
+		_ = a.printJSON(api.Failure{Error: api.ErrorOf(failure)})
 	} else {
-		a.complain(failure)
+		a.complain(api.ErrorOf(failure))
 	}
 	return status
 }
 
 // complain prints an error for a person.
-func (a *app) complain(e *fault.Error) {
+func (a *app) complain(e *api.Error) {
 	a.stderr.Println(bad.Render("remit:"), redact.Printable(e.Message))
 	if e.Hint != "" {
 		a.stderr.Println(faint.Render("hint:"), redact.Printable(e.Hint))
@@ -83,7 +82,7 @@ func (a *app) complain(e *fault.Error) {
 }
 
 // conclude ends a command whose result carries its own error, if any.
-func (a *app) conclude(e *fault.Error) {
+func (a *app) conclude(e *api.Error) {
 	if e == nil {
 		return
 	}

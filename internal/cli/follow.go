@@ -7,15 +7,15 @@ import (
 	"strings"
 	"time"
 
+	"remit/internal/api"
 	"remit/internal/display"
-	"remit/internal/job"
 	"remit/internal/service"
 )
 
 // followOrDetach ends a command that has set a job going: it follows the job
 // until that needs someone or ends, unless detach is set. log is where the
 // job's log stood before, or nil for a new job.
-func (a *app) followOrDetach(ctx context.Context, j service.Job, log *service.Log, detach bool) error {
+func (a *app) followOrDetach(ctx context.Context, j api.Job, log *service.Log, detach bool) error {
 	if detach && j.State.Active() {
 		a.warn(j)
 		return present(a, j, a.printStarted)
@@ -28,24 +28,24 @@ func (a *app) followOrDetach(ctx context.Context, j service.Job, log *service.Lo
 }
 
 // finish presents a job that was followed, and exits as it stands.
-func (a *app) finish(j service.Job) error {
+func (a *app) finish(j api.Job) error {
 	if j.State.Active() {
 		a.status = exitInterrupted
 		a.stderr.Println(fmt.Sprintf("Job %s goes on. Follow it with remit wait %[1]s, or stop it with remit stop %[1]s.", j.ID))
-		return present(a, j, func(service.Job) {})
+		return present(a, j, func(api.Job) {})
 	}
 	a.status = statusOfState(j.State)
 	return present(a, j, a.printJob)
 }
 
-func (a *app) warn(j service.Job) {
+func (a *app) warn(j api.Job) {
 	for _, w := range j.Warnings {
 		a.stderr.printLines(display.Wrap(a.stderr.width(), caution.Render("warning:")+" "+w.Message))
 	}
 }
 
 // askInPlace returns a person's answer to q, or "" if there is none.
-func (a *app) askInPlace(ctx context.Context, q job.Question) string {
+func (a *app) askInPlace(ctx context.Context, q api.Question) string {
 	if a.json || !a.interactive() {
 		return ""
 	}
@@ -54,7 +54,7 @@ func (a *app) askInPlace(ctx context.Context, q job.Question) string {
 
 // follow shows a job's progress until it rests, passing on what answer says to
 // its questions. If ctx ends first, it returns the job as last seen.
-func (a *app) follow(ctx context.Context, j service.Job, log *service.Log, answer func(context.Context, job.Question) string) (_ service.Job, err error) {
+func (a *app) follow(ctx context.Context, j api.Job, log *service.Log, answer func(context.Context, api.Question) string) (_ api.Job, err error) {
 	if !j.State.Active() {
 		return j, nil
 	}
@@ -79,7 +79,7 @@ func (a *app) follow(ctx context.Context, j service.Job, log *service.Log, answe
 		if text == "" {
 			return j, nil
 		}
-		if j, err = asOwnerIfNeeded(ctx, a, func(c service.Caller) (service.Job, error) {
+		if j, err = asOwnerIfNeeded(ctx, a, func(c service.Caller) (api.Job, error) {
 			return a.service.Answer(ctx, c, string(j.ID), text)
 		}); err != nil {
 			return j, err
@@ -94,12 +94,12 @@ type progress struct {
 	log    *service.Log
 	// partial is the start of a line whose end has not been logged yet.
 	partial []byte
-	last    service.Job
+	last    api.Job
 	// phase is the last one that was announced.
 	phase string
 }
 
-func (p *progress) show(j service.Job) {
+func (p *progress) show(j api.Job) {
 	p.last = j
 	_, _ = p.log.WriteTo(p) // Progress is a courtesy; the job's state is what counts.
 	if phase := standing(j); !p.screen.terminal && phase != p.phase && j.State.Active() {
@@ -128,6 +128,6 @@ func (p *progress) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-func statusLine(j service.Job) string {
+func statusLine(j api.Job) string {
 	return standing(j) + " · " + display.Progress(j)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"remit/internal/api"
 	"remit/internal/contract"
 	"remit/internal/service"
 )
@@ -62,14 +63,14 @@ func (a *app) leaseRevokeCommand() *cobra.Command {
 	}
 }
 
-func (a *app) printLease(l service.Lease) { a.stdout.Println(describeLease(l)) }
+func (a *app) printLease(l api.Lease) { a.stdout.Println(describeLease(l)) }
 
-func describeLease(l service.Lease) string {
+func describeLease(l api.Lease) string {
 	text := fmt.Sprintf("%s %s %s", l.ID, l.Role, l.Holder)
 	if len(l.Criteria) > 0 {
 		text += fmt.Sprint(" for ", l.Criteria)
 	}
-	if l.Status != service.LeaseActive {
+	if l.Status != api.LeaseActive {
 		return text + ", " + string(l.Status)
 	}
 	return text + ", until " + moment(l.ExpiresAt)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"remit/internal/api"
 	"remit/internal/display"
 	"remit/internal/job"
 	"remit/internal/service"
@@ -38,11 +39,11 @@ func (a *app) listCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) printJobs(list service.JobList) {
+func (a *app) printJobs(list api.JobList) {
 	jobs := list.Jobs
 	if len(jobs) == 0 {
 		a.stdout.Println("No jobs.")
-		a.printNext(&service.Next{Command: `remit run "…"`})
+		a.printNext(&api.Next{Command: `remit run "…"`})
 		return
 	}
 	a.stdout.printLines(display.Jobs(a.stdout.width(), jobs))
@@ -55,7 +56,7 @@ func (a *app) printJobs(list service.JobList) {
 		func(s job.State) bool { return !s.Active() && !s.Interrupted() },
 		func(job.State) bool { return true },
 	} {
-		if i := slices.IndexFunc(jobs, func(j service.Job) bool { return j.Next != nil && urgent(j.State) }); i >= 0 {
+		if i := slices.IndexFunc(jobs, func(j api.Job) bool { return j.Next != nil && urgent(j.State) }); i >= 0 {
 			a.printNext(jobs[i].Next)
 			return
 		}

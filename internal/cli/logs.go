@@ -7,15 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"remit/internal/job"
+	"remit/internal/api"
 	"remit/internal/service"
 )
-
-// A textResult is the JSON of a command that prints a job's text.
-type textResult struct {
-	Job  job.ID `json:"job"`
-	Text string `json:"text"`
-}
 
 func (a *app) logsCommand() *cobra.Command {
 	var follow bool
@@ -42,7 +36,7 @@ func (a *app) logs(ctx context.Context, ref string, follow bool) error {
 	}
 	if follow {
 		// An error in copying comes again below.
-		_, err := a.service.Wait(ctx, string(j.ID), service.Forever, func(service.Job) { _, _ = log.WriteTo(out) })
+		_, err := a.service.Wait(ctx, string(j.ID), service.Forever, func(api.Job) { _, _ = log.WriteTo(out) })
 		if err != nil && ctx.Err() == nil {
 			return err
 		}
@@ -50,5 +44,5 @@ func (a *app) logs(ctx context.Context, ref string, follow bool) error {
 	if _, err := log.WriteTo(out); err != nil || !a.json {
 		return err
 	}
-	return a.printJSON(textResult{Job: j.ID, Text: text.String()})
+	return a.printJSON(api.Text{Job: j.ID, Text: text.String()})
 }

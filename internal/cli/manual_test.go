@@ -15,10 +15,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"remit/internal/api"
 	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/job"
-	"remit/internal/service"
 )
 
 var update = flag.Bool("update", false, "rewrite the reference in docs/commands.md")
@@ -116,7 +116,7 @@ func TestTheManualHasEveryGlobalFlagAndJobField(t *testing.T) {
 	}
 	hasRows(t, commandsPage, "Global flags", flags)
 
-	for field := range reflect.TypeFor[service.Job]().Fields() {
+	for field := range reflect.TypeFor[api.Job]().Fields() {
 		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); field.IsExported() && name != "-" {
 			fields = append(fields, name)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"remit/internal/api"
 	"remit/internal/contract"
 	"remit/internal/service"
 )
@@ -27,7 +28,7 @@ is when the mission opens, and can only narrow it.`,
 }
 
 // missionAction is the action of a command that results in a mission.
-func (a *app) missionAction(do func(ctx context.Context, arg string) (service.Mission, error)) action {
+func (a *app) missionAction(do func(ctx context.Context, arg string) (api.Mission, error)) action {
 	return a.action(func(ctx context.Context, args []string) error {
 		m, err := do(ctx, optional(args, 0))
 		if err != nil {
@@ -65,7 +66,7 @@ func (a *app) missionOpenCommand() *cobra.Command {
 			}
 			return nil
 		}),
-		RunE: a.missionAction(func(ctx context.Context, objective string) (service.Mission, error) {
+		RunE: a.missionAction(func(ctx context.Context, objective string) (api.Mission, error) {
 			draft.Objective = cmp.Or(objective, draft.Objective)
 			return a.service.OpenMission(ctx, a.caller(), ".", draft, ttl)
 		}),
@@ -85,7 +86,7 @@ func (a *app) missionAmendCommand() *cobra.Command {
 new version, revokes every lease, stops its running jobs and voids their evidence.`,
 		Example: "  remit mission amend m-x4nq2b7c --scope 'search/**' --scope 'docs/**'",
 		Args:    arguments(0, 1),
-		RunE: a.missionAction(func(ctx context.Context, id string) (service.Mission, error) {
+		RunE: a.missionAction(func(ctx context.Context, id string) (api.Mission, error) {
 			return a.service.AmendMission(ctx, a.caller(), contract.MissionID(id), draft, ttl)
 		}),
 	}
@@ -101,7 +102,7 @@ func (a *app) missionRenewCommand() *cobra.Command {
 		Short:   "Move a mission's expiry, and keep all else",
 		Example: "  remit mission renew m-x4nq2b7c --ttl 3d",
 		Args:    arguments(0, 1),
-		RunE: a.missionAction(func(ctx context.Context, id string) (service.Mission, error) {
+		RunE: a.missionAction(func(ctx context.Context, id string) (api.Mission, error) {
 			return a.service.RenewMission(ctx, a.caller(), contract.MissionID(id), ttl)
 		}),
 	}
@@ -118,7 +119,7 @@ func (a *app) missionCloseCommand() *cobra.Command {
 accepted or done job, and abandoned otherwise.`,
 		Example: "  remit mission close m-x4nq2b7c",
 		Args:    arguments(0, 1),
-		RunE: a.missionAction(func(ctx context.Context, id string) (service.Mission, error) {
+		RunE: a.missionAction(func(ctx context.Context, id string) (api.Mission, error) {
 			return a.service.CloseMission(ctx, a.caller(), contract.MissionID(id))
 		}),
 	}
@@ -132,7 +133,7 @@ func (a *app) missionShowCommand() *cobra.Command {
 		Short:   "Show a mission with its leases and jobs",
 		Example: "  remit mission show m-x4nq2b7c",
 		Args:    arguments(0, 1),
-		RunE: a.missionAction(func(ctx context.Context, id string) (service.Mission, error) {
+		RunE: a.missionAction(func(ctx context.Context, id string) (api.Mission, error) {
 			return a.service.ShowMission(ctx, a.caller(), contract.MissionID(id))
 		}),
 	}
@@ -161,14 +162,14 @@ func (a *app) missionListCommand() *cobra.Command {
 	return cmd
 }
 
-func missionStanding(m service.Mission) string {
+func missionStanding(m api.Mission) string {
 	if m.Status == contract.Open && m.Expired {
 		return "expired"
 	}
 	return string(m.Status)
 }
 
-func (a *app) printMissions(list service.MissionList) {
+func (a *app) printMissions(list api.MissionList) {
 	if len(list.Missions) == 0 {
 		a.stdout.Println("No missions.")
 		return
@@ -184,24 +185,24 @@ func (a *app) printMissions(list service.MissionList) {
 	}
 }
 
-func (a *app) printMission(m service.Mission) {
+func (a *app) printMission(m api.Mission) {
 	a.stdout.Println(fmt.Sprintf("%s  %s  version %d", strong.Render(string(m.ID)), missionStanding(m), m.Version))
 	a.stdout.Println()
 	a.row("Objective", m.Objective)
-	a.row("Criteria", lines(m.Criteria, len(m.Criteria), func(c contract.Criterion) string {
+	a.row("Criteria", lines(m.Criteria, len(m.Criteria), func(c api.Criterion) string {
 		if slices.Contains(m.Outstanding, c.ID) {
 			return fmt.Sprintf("%s %s", c.ID, c.Text)
 		}
 		return fmt.Sprintf("%s %s %s", c.ID, good.Render("met"), c.Text)
 	})...)
 	a.row("Non-goals", m.NonGoals...)
-	a.row("Scope", m.Permitted().String())
-	a.row("Checks", lines(m.Checks, mostListed, func(c contract.Check) string { return plain(c.Name + ": " + string(c.Run)) })...)
+	a.row("Scope", m.Permitted)
+	a.row("Checks", lines(m.Checks, mostListed, func(c api.Check) string { return plain(c.Name + ": " + string(c.Run)) })...)
 	a.row("Expires", moment(m.ExpiresAt))
-	held := slices.DeleteFunc(slices.Clone(m.Leases), func(l service.Lease) bool { return l.Status != service.LeaseActive })
+	held := slices.DeleteFunc(slices.Clone(m.Leases), func(l api.Lease) bool { return l.Status != api.LeaseActive })
 	slices.Reverse(held)
 	a.row("Leases", lines(held, mostListed, describeLease)...)
-	a.row("Jobs", lines(m.Jobs, mostListed, func(j service.JobSummary) string {
+	a.row("Jobs", lines(m.Jobs, mostListed, func(j api.JobSummary) string {
 		return strings.Join([]string{string(j.ID), string(j.Criterion), stateStyle(j.State).Render(string(j.State)), j.Title}, " ")
 	})...)
 	a.printNext(m.Next)

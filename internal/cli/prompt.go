@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/term"
 
+	"remit/internal/api"
 	"remit/internal/display"
 	"remit/internal/fault"
-	"remit/internal/job"
 	"remit/internal/service"
 )
 
@@ -64,7 +64,7 @@ func asOwnerIfNeeded[T any](ctx context.Context, a *app, do func(service.Caller)
 
 // askQuestion puts a worker's question to the person at the terminal.
 // A number picks an option.
-func (a *app) askQuestion(ctx context.Context, q job.Question) string {
+func (a *app) askQuestion(ctx context.Context, q api.Question) string {
 	a.stderr.Println()
 	a.stderr.Println(caution.Render("The worker asks:"), q.Text)
 	for _, option := range display.Options(q) {

@@ -3,8 +3,8 @@ package cli
 import (
 	"time"
 
+	"remit/internal/api"
 	"remit/internal/display"
-	"remit/internal/service"
 )
 
 // These are short names for what nearly every command's output uses.
@@ -33,7 +33,7 @@ func (a *app) table(header []string, rows [][]string) {
 
 // printNext ends an output with the command to type next, on one line, so that
 // it can be copied.
-func (a *app) printNext(next *service.Next) {
+func (a *app) printNext(next *api.Next) {
 	if next != nil {
 		a.stdout.Println()
 		a.stdout.Println("Next:", strong.Render(next.Command))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"remit/internal/api"
 	"remit/internal/fault"
 	"remit/internal/report"
 	"remit/internal/service"
@@ -55,7 +56,7 @@ func (a *app) report(ctx context.Context, ref string, render func(report.Report)
 	}
 	switch {
 	case a.json:
-		return a.printJSON(textResult{Job: r.ID, Text: text})
+		return a.printJSON(api.Text{Job: r.ID, Text: text})
 	case file == "":
 		_, err = a.stdout.file.WriteString(text)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"remit/internal/api"
 	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/job"
@@ -103,11 +104,11 @@ func (a *app) run(ctx context.Context, o runOptions) (err error) {
 	return a.finish(j)
 }
 
-func (a *app) acceptAndApply(ctx context.Context, j service.Job) (service.Job, error) {
+func (a *app) acceptAndApply(ctx context.Context, j api.Job) (api.Job, error) {
 	if _, err := a.service.Accept(ctx, a.caller(), string(j.ID), service.AcceptRequest{Tree: *j.Tree}); err != nil {
 		return j, err
 	}
-	applied, err := asOwnerIfNeeded(ctx, a, func(c service.Caller) (service.Job, error) { return a.service.Apply(ctx, c, string(j.ID), false) })
+	applied, err := asOwnerIfNeeded(ctx, a, func(c service.Caller) (api.Job, error) { return a.service.Apply(ctx, c, string(j.ID), false) })
 	if err != nil {
 		failure := fault.From(err)
 		return j, failure.WithHint("%s; job %s is accepted, and remit apply %[2]s tries again", failure.Hint, j.ID)

@@ -1,13 +1,13 @@
 package cli
 
 import (
+	"remit/internal/api"
 	"remit/internal/display"
 	"remit/internal/job"
-	"remit/internal/service"
 )
 
 // printHeadline names a job, with its title below if that does not fit beside.
-func (a *app) printHeadline(j service.Job) {
+func (a *app) printHeadline(j api.Job) {
 	name, title := strong.Render(string(j.ID))+"  "+stateStyle(j.State).Render(standing(j)), plain(j.Title)
 	if line := name + "  " + title; a.stdout.fit(line) == line {
 		a.stdout.Println(line)
@@ -18,13 +18,13 @@ func (a *app) printHeadline(j service.Job) {
 }
 
 // printStarted prints a job that goes on without the command.
-func (a *app) printStarted(j service.Job) {
+func (a *app) printStarted(j api.Job) {
 	a.printHeadline(j)
 	a.printNext(j.Next)
 }
 
 // printJob prints all that a person needs to decide about a job.
-func (a *app) printJob(j service.Job) {
+func (a *app) printJob(j api.Job) {
 	a.printHeadline(j)
 	a.stdout.Println()
 	a.stdout.printLines(display.Sheet(a.stdout.width(), j))

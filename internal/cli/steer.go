@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"remit/internal/api"
 	"remit/internal/change"
 	"remit/internal/contract"
 	"remit/internal/service"
@@ -19,14 +20,14 @@ func (a *app) steerFlags(cmd *cobra.Command, detach *bool) {
 }
 
 // steer calls do on the job that ref names, and follows it from there.
-func (a *app) steer(ctx context.Context, ref string, detach bool, do func(c service.Caller, id string) (service.Job, error)) error {
+func (a *app) steer(ctx context.Context, ref string, detach bool, do func(c service.Caller, id string) (api.Job, error)) error {
 	log, j, err := a.service.OpenLog(ctx, ref)
 	if err != nil {
 		return err
 	}
 	log.Skip()
 	id := string(j.ID)
-	if j, err = asOwnerIfNeeded(ctx, a, func(c service.Caller) (service.Job, error) { return do(c, id) }); err != nil {
+	if j, err = asOwnerIfNeeded(ctx, a, func(c service.Caller) (api.Job, error) { return do(c, id) }); err != nil {
 		return err
 	}
 	return a.followOrDetach(ctx, j, log, detach)
@@ -40,7 +41,7 @@ func (a *app) answerCommand() *cobra.Command {
 		Example: `  remit answer last "Round half up"`,
 		Args:    arguments(2, 2),
 		RunE: a.action(func(ctx context.Context, args []string) error {
-			return a.steer(ctx, args[0], detach, func(c service.Caller, id string) (service.Job, error) {
+			return a.steer(ctx, args[0], detach, func(c service.Caller, id string) (api.Job, error) {
 				return a.service.Answer(ctx, c, id, args[1])
 			})
 		}),
@@ -64,7 +65,7 @@ func (a *app) reviseCommand() *cobra.Command {
 		Args:    arguments(1, 2),
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			if service.IsBatch(args[0]) {
-				b, err := asOwnerIfNeeded(ctx, a, func(c service.Caller) (service.Batch, error) {
+				b, err := asOwnerIfNeeded(ctx, a, func(c service.Caller) (api.Batch, error) {
 					return a.service.ReviseBatch(ctx, c, args[0], optional(args, 1), terms)
 				})
 				if err != nil || detach {
@@ -72,7 +73,7 @@ func (a *app) reviseCommand() *cobra.Command {
 				}
 				return a.waitBatch(ctx, args[0], service.Forever)
 			}
-			return a.steer(ctx, args[0], detach, func(c service.Caller, id string) (service.Job, error) {
+			return a.steer(ctx, args[0], detach, func(c service.Caller, id string) (api.Job, error) {
 				return a.service.Revise(ctx, c, id, optional(args, 1), terms)
 			})
 		}),
@@ -104,7 +105,7 @@ With --file and a reviewer's --lease, record an outside verdict instead:
 		}),
 		RunE: a.action(func(ctx context.Context, args []string) (err error) {
 			if file == "" {
-				return a.steer(ctx, args[0], detach, func(c service.Caller, id string) (service.Job, error) {
+				return a.steer(ctx, args[0], detach, func(c service.Caller, id string) (api.Job, error) {
 					return a.service.Recheck(ctx, c, id, terms)
 				})
 			}
@@ -112,7 +113,7 @@ With --file and a reviewer's --lease, record an outside verdict instead:
 			if err != nil {
 				return err
 			}
-			return a.steer(ctx, args[0], detach, func(c service.Caller, id string) (service.Job, error) {
+			return a.steer(ctx, args[0], detach, func(c service.Caller, id string) (api.Job, error) {
 				return a.service.RecordVerdict(ctx, c, id, verdict, change.Tree(tree))
 			})
 		}),

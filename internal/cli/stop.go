@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"remit/internal/api"
 	"remit/internal/service"
 )
 
@@ -37,7 +38,7 @@ func (a *app) stopCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return present(a, stopped, func(list service.JobList) {
+			return present(a, stopped, func(list api.JobList) {
 				if len(list.Jobs) == 0 {
 					a.stdout.Println("No job is queued or running.")
 				} else {

@@ -7,24 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"remit/internal/job"
+	"remit/internal/api"
 	"remit/internal/opencode"
 	"remit/internal/runner"
 	"remit/internal/service"
 )
-
-type versions struct {
-	Version  string `json:"version"`
-	Go       string `json:"go"`
-	Platform string `json:"platform"`
-	OpenCode struct {
-		Version string `json:"version"`
-	} `json:"opencode"`
-	Ponytail struct {
-		job.Instructions
-		License string `json:"license"`
-	} `json:"ponytail"`
-}
 
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
@@ -33,10 +20,10 @@ func (a *app) versionCommand() *cobra.Command {
 		Example: "  remit version",
 		Args:    arguments(0, 0),
 		RunE: a.action(func(context.Context, []string) error {
-			v := versions{Version: service.Version(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+			v := api.Versions{Version: service.Version(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
 			v.OpenCode.Version = opencode.Version
-			v.Ponytail.Instructions, v.Ponytail.License = runner.Ponytail, opencode.PonytailLicense
-			return present(a, v, func(v versions) {
+			v.Ponytail.Instructions, v.Ponytail.License = api.Instructions(runner.Ponytail), opencode.PonytailLicense
+			return present(a, v, func(v api.Versions) {
 				a.stdout.Println(fmt.Sprintf("remit %s (%s, %s)", v.Version, v.Go, v.Platform))
 				a.stdout.Println(fmt.Sprintf("OpenCode %s (pinned)", v.OpenCode.Version))
 				a.stdout.Println(fmt.Sprintf("Ponytail %s, %s licence, SHA-256 %s", v.Ponytail.Version, v.Ponytail.License, v.Ponytail.SHA256))

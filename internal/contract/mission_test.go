@@ -1,6 +1,9 @@
 package contract
 
 import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
 	"testing"
 	"time"
 
@@ -109,5 +112,27 @@ func TestAScopeReachesTheDirectoriesAboveItsFiles(t *testing.T) {
 	scope := Binding{Scope: Patterns{"src/**/*.go"}}.ScopeWith(nil, nil)
 	if !scope.Reaches("src") || !scope.Reaches(".") || scope.Reaches("docs") || scope.Reaches("src/a.md") {
 		t.Error("Reaches is wrong")
+	}
+}
+
+func TestAStoredMissionKeepsItsHashWhateverFieldsTermsHave(t *testing.T) {
+	// These terms lack fields that today's have, and have one that today's lack.
+	const terms = `{"objective":"a \u003c b","criteria":[{"id":"c1","text":"one"}],"gone":1,"policy":{"scope":["**"]}}`
+	want := fmt.Sprintf("%x", sha256.Sum256([]byte(`"/repo" 1 `+terms)))
+	stored := []byte(`{"repo":"/repo","version":1,"terms":` + terms + `}`)
+	var m Mission
+	for range 2 { // Renewing or closing it stores it again.
+		m = Mission{}
+		err := json.Unmarshal(stored, &m)
+		if err != nil || m.Hash() != want {
+			t.Fatalf("the hash is %s (%v), want %s", m.Hash(), err, want)
+		}
+		if stored, err = json.Marshal(m); err != nil {
+			t.Fatal(err)
+		}
+	}
+	amended, err := m.Terms.With(Draft{Objective: "another"})
+	if m.Terms = amended; err != nil || m.Hash() == want {
+		t.Errorf("an amendment left the hash as it was (%v)", err)
 	}
 }

@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,6 +32,28 @@ type Terms struct {
 	OwnerScope Patterns `json:"owner_scope,omitempty"`
 	Checks     []Check  `json:"checks,omitempty"`
 	Policy     Policy   `json:"policy"`
+
+	// stored is the JSON that the terms were read from, if they were. A mission's
+	// hash covers those bytes, so it holds whatever fields are added later.
+	stored json.RawMessage
+}
+
+// termsFields has the fields of [Terms], without its methods.
+type termsFields Terms
+
+// MarshalJSON returns the very bytes that t was read from, if it was.
+// Only [Terms.With] changes such terms.
+func (t Terms) MarshalJSON() ([]byte, error) {
+	if t.stored != nil {
+		return t.stored, nil
+	}
+	return json.Marshal(termsFields(t))
+}
+
+// UnmarshalJSON reads t, and keeps data for [Terms.MarshalJSON].
+func (t *Terms) UnmarshalJSON(data []byte) error {
+	t.stored = slices.Clone(data)
+	return json.Unmarshal(data, (*termsFields)(t))
 }
 
 // A Draft is a requester's wording of terms, before validation.
@@ -53,6 +76,7 @@ func (d Draft) Empty() bool {
 // With returns t with the parts that d gives.
 func (t Terms) With(d Draft) (Terms, error) {
 	var err error
+	t.stored = nil
 	if d.Objective != "" {
 		t.Objective = strings.TrimSpace(d.Objective)
 	}

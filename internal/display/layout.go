@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/charmbracelet/x/ansi"
+	"remit/internal/api"
 
-	"remit/internal/service"
+	"github.com/charmbracelet/x/ansi"
 )
 
 const (
@@ -113,8 +113,8 @@ func Table(width int, header []string, rows [][]string) []string {
 }
 
 // Jobs returns a [Table] of jobs: its header, and then a line for each.
-func Jobs(width int, jobs []service.Job) []string {
-	severalRepos := slices.ContainsFunc(jobs, func(j service.Job) bool { return j.Repo != jobs[0].Repo })
+func Jobs(width int, jobs []api.Job) []string {
+	severalRepos := slices.ContainsFunc(jobs, func(j api.Job) bool { return j.Repo != jobs[0].Repo })
 	var rows [][]string
 	for _, j := range jobs {
 		title, standing := Plain(j.Title), Standing(j)

@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"strings"
 
+	"remit/internal/api"
 	"remit/internal/change"
 	"remit/internal/contract"
 	"remit/internal/job"
 	"remit/internal/redact"
 	"remit/internal/review"
-	"remit/internal/service"
 )
 
 // A sheet collects the lines of rows.
@@ -35,7 +35,7 @@ func (s *sheet) list(label string, items []string) {
 }
 
 // Sheet returns all that a person needs to decide about a job, as a [Row] each.
-func Sheet(width int, j service.Job) []string {
+func Sheet(width int, j api.Job) []string {
 	s := &sheet{width: width}
 	if j.Batch != nil {
 		s.row("Batch", fmt.Sprintf("%s, task %s", *j.Batch, Plain(*j.TaskID)))
@@ -61,7 +61,7 @@ func Sheet(width int, j service.Job) []string {
 	s.row("Changes", Some(j.Changes, MostListed, Change)...)
 	s.row("Withheld", Some(j.Withheld, MostListed, change.Path.Display)...)
 	s.evidence(j)
-	s.row("Warnings", Some(j.Warnings, MostListed, func(w job.Warning) string {
+	s.row("Warnings", Some(j.Warnings, MostListed, func(w api.Warning) string {
 		return Caution.Render(string(w.Code)) + " " + redact.Printable(w.Message)
 	})...)
 	if j.Sandbox != nil {
@@ -80,7 +80,7 @@ func Sheet(width int, j service.Job) []string {
 	return s.lines
 }
 
-func (s *sheet) evidence(j service.Job) {
+func (s *sheet) evidence(j api.Job) {
 	if j.Setup != nil {
 		s.row("Setup", check(*j.Setup))
 	}
@@ -91,14 +91,14 @@ func (s *sheet) evidence(j service.Job) {
 		}
 		s.row("Findings", Some(r.Findings, MostListed, finding)...)
 	}
-	s.row("Waived", Some(j.Waivers, MostListed, func(w job.Waiver) string { return Plain(w.Name + ": " + w.Reason) })...)
+	s.row("Waived", Some(j.Waivers, MostListed, func(w api.Waiver) string { return Plain(w.Name + ": " + w.Reason) })...)
 	if !j.State.Active() && j.State != job.NeedsInput {
-		s.row("Unmet", Some(j.Obstacles, MostListed, func(o job.Obstacle) string { return Bad.Render(string(o.Gate)) + " " + Plain(o.Why) })...)
+		s.row("Unmet", Some(j.Obstacles, MostListed, func(o api.Obstacle) string { return Bad.Render(string(o.Gate)) + " " + Plain(o.Why) })...)
 	}
 }
 
 // Change names a changed file, after the initial of its status.
-func Change(f change.File) string {
+func Change(f api.File) string {
 	letter := strings.ToUpper(string(f.Status[:1]))
 	if f.From != "" {
 		return fmt.Sprintf("%s %s → %s", letter, f.From.Display(), f.Path.Display())
@@ -106,7 +106,7 @@ func Change(f change.File) string {
 	return letter + " " + f.Path.Display()
 }
 
-func check(c job.CheckResult) string {
+func check(c api.CheckResult) string {
 	style := Bad
 	switch c.Status {
 	case job.Passed:
@@ -126,7 +126,7 @@ func check(c job.CheckResult) string {
 	return strings.Join(out, "\n")
 }
 
-func verdict(j service.Job) string {
+func verdict(j api.Job) string {
 	switch r := j.Review; {
 	case *r.Tree != *j.Tree:
 		return Faint.Render(string(*r.Verdict) + " (of an earlier tree)")
@@ -137,7 +137,7 @@ func verdict(j service.Job) string {
 	}
 }
 
-func finding(f review.Finding) string {
+func finding(f api.Finding) string {
 	if f.Status != review.Open {
 		return fmt.Sprintf("%s %s %s: %s", f.ID, Good.Render(string(f.Status)), f.Severity, Plain(f.Title))
 	}

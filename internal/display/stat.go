@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"strconv"
 
-	"remit/internal/service"
+	"remit/internal/api"
 )
 
 // Stat returns a line for each file of a diff, and one for their sum. The
 // counts come first, so that they line up however long a path is.
-func Stat(stat service.Stat) []string {
+func Stat(stat api.Stat) []string {
 	var added, removed int
 	for _, f := range stat.Files {
 		added, removed = added+f.Added, removed+f.Removed

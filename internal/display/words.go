@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"remit/internal/api"
 	"remit/internal/job"
 	"remit/internal/ledger"
 	"remit/internal/redact"
-	"remit/internal/service"
 )
 
 // Plain makes text from outside Remit safe to print on one line.
@@ -19,7 +19,7 @@ func Plain(text string) string { return oneLine.Replace(redact.Printable(text)) 
 var oneLine = strings.NewReplacer("\n", " ", "\t", " ")
 
 // Standing returns a job's phase while it runs, and else its state and reason.
-func Standing(j service.Job) string {
+func Standing(j api.Job) string {
 	switch {
 	case j.Phase != nil:
 		return string(*j.Phase)
@@ -32,7 +32,7 @@ func Standing(j service.Job) string {
 }
 
 // briefStanding is [Standing] in one word.
-func briefStanding(j service.Job) string {
+func briefStanding(j api.Job) string {
 	switch {
 	case j.Phase != nil:
 		return string(*j.Phase)
@@ -43,11 +43,11 @@ func briefStanding(j service.Job) string {
 }
 
 // Progress says on one line how far a job has come, and at what cost.
-func Progress(j service.Job) string {
+func Progress(j api.Job) string {
 	return fmt.Sprintf("round %d · %s", j.Round, usage(j.Usage))
 }
 
-func usage(u service.Usage) string {
+func usage(u api.Usage) string {
 	elapsed := time.Duration(u.Seconds * float64(time.Second)).Round(time.Second)
 	return fmt.Sprintf("%s · %s · %s", Count(u.Steps, "step"), elapsed, Cost(u))
 }
@@ -60,7 +60,7 @@ func cost(usd *float64, unknown string) string {
 }
 
 // Cost says what a job has cost so far.
-func Cost(u service.Usage) string { return cost(u.CostUSD, "cost unknown") }
+func Cost(u api.Usage) string { return cost(u.CostUSD, "cost unknown") }
 
 // Step renders a timed line of a job's log. For a line of output, ok is false.
 func Step(line string) (step string, ok bool) {
@@ -94,7 +94,7 @@ func Age(t time.Time) string {
 }
 
 // Options returns the options of a question, numbered for [Chosen].
-func Options(q job.Question) []string {
+func Options(q api.Question) []string {
 	var out []string
 	for i, option := range q.Options {
 		out = append(out, fmt.Sprintf("%d. %s", i+1, Plain(option)))
@@ -104,7 +104,7 @@ func Options(q job.Question) []string {
 
 // Chosen returns the option whose number was typed, and else what was typed.
 // A number that is itself an option stands for itself.
-func Chosen(q job.Question, typed string) string {
+func Chosen(q api.Question, typed string) string {
 	if n, err := strconv.Atoi(typed); err == nil && n >= 1 && n <= len(q.Options) && !slices.Contains(q.Options, typed) {
 		return q.Options[n-1]
 	}

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"text/template"
 
+	"remit/internal/change"
+	"remit/internal/contract"
 	"remit/internal/job"
 	"remit/internal/protocol"
 )
@@ -17,9 +19,28 @@ var evidenceTemplate = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("evidence").Funcs(template.FuncMap{"quote": protocol.Quote}).Parse(evidenceText))
 })
 
+// An evidencePage is what the template gets of a job.
+type evidencePage struct {
+	protocol.Subject
+	Base             change.Tree
+	Sandbox          contract.Confinement
+	Changes          []change.File
+	IgnoredPaths     []change.Path
+	Verification     job.CheckStatus
+	ProbeTests       bool
+	OnBase, NewTests []job.CheckResult
+}
+
 // RenderEvidence writes, as Markdown, what the host has found out about j's
 // latest snapshot, beside what the builder claims.
-func RenderEvidence(w io.Writer, j *job.Job) error { return evidenceTemplate().Execute(w, j) }
+func RenderEvidence(w io.Writer, j *job.Job) error {
+	return evidenceTemplate().Execute(w, evidencePage{
+		Subject: protocol.SubjectOf(j, job.Brief{}), Base: j.Base.Tree, Sandbox: j.Worker.Sandbox,
+		Changes: j.Work.Changes, IgnoredPaths: j.Work.Ignored,
+		Verification: j.Verification(), ProbeTests: j.Contract.Policy.Review.ProbeTests,
+		OnBase: j.Results(job.OnBase), NewTests: j.Results(job.NewTests),
+	})
+}
 
 // WriteEvidence records [RenderEvidence] for a round.
 func (l Ledger) WriteEvidence(round int, j *job.Job) error {

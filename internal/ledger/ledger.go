@@ -57,7 +57,7 @@ func (l Ledger) LogPath() string { return filepath.Join(string(l), "job.log") }
 
 // WriteSpec records what j was asked.
 func (l Ledger) WriteSpec(j *job.Job, brief job.Brief) error {
-	spec, err := protocol.Prompt{Job: j, Brief: brief}.Spec()
+	spec, err := protocol.Prompt{Subject: protocol.SubjectOf(j, brief)}.Spec()
 	if err != nil {
 		return err
 	}

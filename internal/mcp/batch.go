@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"remit/internal/api"
 	"remit/internal/service"
 )
 
@@ -31,28 +32,28 @@ func (c *call) submitBatch(ctx context.Context, a submitArguments) (_ reply, err
 }
 
 // batchReply gives the whole batch if that fits, and else its jobs in brief.
-func batchReply(b service.Batch) reply {
+func batchReply(b api.Batch) reply {
 	if whole := (reply{body: b, untrusted: workerFieldsOfAll(b.Jobs)}); whole.fitsWhole() {
 		return whole
 	}
 	return briefly(b, "The jobs are in brief; job_wait gives one in full.")
 }
 
-func briefly(b service.Batch, note string) reply {
-	jobs := make([]service.JobSummary, len(b.Jobs))
+func briefly(b api.Batch, note string) reply {
+	jobs := make([]api.JobSummary, len(b.Jobs))
 	for i, j := range b.Jobs {
 		jobs[i] = j.Summary()
 	}
 	return reply{rest: "job_list with a mission pages through its jobs.", body: struct {
-		service.Batch
-		Jobs []service.JobSummary `json:"jobs"`
-		Note string               `json:"note"`
+		api.Batch
+		Jobs []api.JobSummary `json:"jobs"`
+		Note string           `json:"note"`
 	}{b, jobs, note}}
 }
 
 func (c *call) waitForBatch(ctx context.Context, ref string, timeout time.Duration) (reply, error) {
-	b, err := c.service.WaitBatch(ctx, ref, timeout, func(b service.Batch) {
-		active := slices.DeleteFunc(slices.Clone(b.Jobs), func(j service.Job) bool { return !j.State.Active() })
+	b, err := c.service.WaitBatch(ctx, ref, timeout, func(b api.Batch) {
+		active := slices.DeleteFunc(slices.Clone(b.Jobs), func(j api.Job) bool { return !j.State.Active() })
 		c.progress.report(fmt.Sprintf("batch %s: %d of %d jobs are queued or running", b.ID, len(active), len(b.Jobs)))
 	})
 	if b.Moving {

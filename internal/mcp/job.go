@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"remit/internal/api"
 	"remit/internal/change"
 	"remit/internal/contract"
 	"remit/internal/job"
@@ -14,19 +15,19 @@ import (
 
 const restOfJob = `job_read has the rest: in the part changes, checks, review, question or answer, and all of it in the part job.`
 
-func jobReply(j service.Job, err error) (reply, error) {
+func jobReply(j api.Job, err error) (reply, error) {
 	return reply{body: j, untrusted: workerFields(j), rest: restOfJob}, err
 }
 
 // workerFields names the fields of j whose text a worker, or code that it
 // wrote, may have chosen.
-func workerFields(j service.Job) []string {
+func workerFields(j api.Job) []string {
 	ran := j.Usage.Turns > 0 || j.State == job.Failed
 	var fields []string
 	for name, holds := range map[string]bool{
 		"answer":       j.Answer != nil,
 		"changes":      len(j.Changes) > 0,
-		"checks":       slices.ContainsFunc(j.Checks, func(c job.CheckResult) bool { return c.Output != "" }),
+		"checks":       slices.ContainsFunc(j.Checks, func(c api.CheckResult) bool { return c.Output != "" }),
 		"delivery":     j.Delivery != nil,
 		"detail":       ran && j.Detail != nil,
 		"out_of_scope": len(j.OutOfScope) > 0,
@@ -45,7 +46,7 @@ func workerFields(j service.Job) []string {
 }
 
 // workerFieldsOfAll is [workerFields] for a reply that lists jobs.
-func workerFieldsOfAll(jobs []service.Job) []string {
+func workerFieldsOfAll(jobs []api.Job) []string {
 	var fields []string
 	for _, j := range jobs {
 		for _, field := range workerFields(j) {

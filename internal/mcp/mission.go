@@ -4,17 +4,18 @@ import (
 	"cmp"
 	"context"
 
+	"remit/internal/api"
 	"remit/internal/contract"
 	"remit/internal/service"
 )
 
 const restOfMission = `job_read with part "mission" and the mission's id as job has the rest, and job_list its jobs.`
 
-func missionReply(m service.Mission, err error) (reply, error) {
+func missionReply(m api.Mission, err error) (reply, error) {
 	return reply{body: m, rest: restOfMission}, err
 }
 
-func leaseReply(l service.Lease, err error) (reply, error) {
+func leaseReply(l api.Lease, err error) (reply, error) {
 	return reply{body: l, rest: restOfMission}, err
 }
 
@@ -44,7 +45,7 @@ type showArguments struct {
 
 // A missionPage is the missions that fit in a reply, and the ids of the next.
 type missionPage struct {
-	service.MissionList
+	api.MissionList
 	Older []contract.MissionID `json:"older,omitempty"`
 }
 

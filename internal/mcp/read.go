@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"remit/internal/api"
 	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/job"
@@ -27,7 +28,7 @@ type waitArguments struct {
 
 // An unfinished is the reply to a wait that ran out of time.
 type unfinished struct {
-	service.JobSummary
+	api.JobSummary
 	Note string `json:"note"`
 }
 
@@ -41,7 +42,7 @@ func (c *call) waitForJob(ctx context.Context, a waitArguments) (reply, error) {
 	if service.IsBatch(a.Job) {
 		return c.waitForBatch(ctx, a.Job, timeout)
 	}
-	j, err := c.service.Wait(ctx, a.Job, timeout, func(j service.Job) { c.progress.report(standing(j)) })
+	j, err := c.service.Wait(ctx, a.Job, timeout, func(j api.Job) { c.progress.report(standing(j)) })
 	if err != nil || !j.State.Active() {
 		return jobReply(j, err)
 	}
@@ -52,7 +53,7 @@ func waitNote(what, id string) string {
 	return fmt.Sprintf("The %s goes on. Call job_wait again, or run `remit wait %s` in a background shell: it exits when the %[1]s needs you or ends.", what, id)
 }
 
-func standing(j service.Job) string {
+func standing(j api.Job) string {
 	state := string(j.State)
 	if j.Phase != nil {
 		state = string(*j.Phase)
@@ -69,8 +70,8 @@ type listArguments struct {
 }
 
 type jobPage struct {
-	Jobs []service.Job `json:"jobs"`
-	Next *job.ID       `json:"next_cursor"`
+	Jobs []api.Job `json:"jobs"`
+	Next *job.ID   `json:"next_cursor"`
 }
 
 func (c *call) listJobs(ctx context.Context, a listArguments) (reply, error) {

@@ -29,9 +29,8 @@ type Patch struct {
 
 // A Prompt holds all that a worker is told for one turn.
 type Prompt struct {
-	Job   *job.Job
-	Brief job.Brief
-	Turn  job.TurnID
+	Subject
+	Turn job.TurnID
 
 	// Change is the whole change, for a reviewer. Delta is what was added to
 	// it since the last review, if there was one.
@@ -43,8 +42,7 @@ type Prompt struct {
 
 // A Side is one task of a joint review.
 type Side struct {
-	Job   *job.Job
-	Brief job.Brief
+	Subject
 	// Dir is where the reviewer finds the repository with the change applied.
 	Dir    string
 	Change Patch

@@ -13,6 +13,7 @@ import (
 	mdtext "github.com/yuin/goldmark/text"
 	"pgregory.net/rapid"
 
+	"remit/internal/api"
 	"remit/internal/change"
 	"remit/internal/contract"
 	"remit/internal/job"
@@ -23,24 +24,24 @@ import (
 // filled returns a report with said in every text, and n entries in every list.
 func filled(said string, n int) Report {
 	texts := slices.Repeat([]string{said}, n)
-	check := job.CheckResult{Name: said, Command: contract.Command(said), Status: job.CheckFailed, Output: said}
-	finding := review.Finding{
+	check := api.CheckResult{Name: said, Command: contract.Command(said), Status: job.CheckFailed, Output: said}
+	finding := api.Finding{
 		ID: "F1", Severity: review.High, Status: review.Open, File: said, Line: 1, Title: said, Detail: said, Note: said,
-		Response: &review.Response{Action: review.Dispute, Note: said},
+		Response: &api.Response{Action: review.Dispute, Note: said},
 	}
 	file := File{File: change.File{Path: change.Path(said), From: change.Path(said), Status: change.Renamed}}
 	return Report{Patch: &Patch{Files: slices.Repeat([]File{file}, n)}, History: service.History{
-		Job: service.Job{
+		Job: api.Job{
 			ID: "job", Lane: contract.Coding, Title: said, Detail: &said, Setup: &check,
-			Question:  &job.Question{Text: said, Options: texts},
-			Delivery:  &job.Delivery{Summary: said, ResidualRisks: texts, Deviations: texts},
-			Review:    &service.Review{Summary: said, Reviewer: said},
-			Checks:    slices.Repeat([]job.CheckResult{check}, n),
-			Obstacles: slices.Repeat([]job.Obstacle{{Gate: "gate", Why: said}}, n),
-			Waivers:   slices.Repeat([]job.Waiver{{Name: said, Reason: said}}, n),
-			Warnings:  slices.Repeat([]job.Warning{{Code: "code", Message: said}}, n),
+			Question:  &api.Question{Text: said, Options: texts},
+			Delivery:  &api.Delivery{Summary: said, ResidualRisks: texts, Deviations: texts},
+			Review:    &api.Review{Summary: said, Reviewer: said},
+			Checks:    slices.Repeat([]api.CheckResult{check}, n),
+			Obstacles: slices.Repeat([]api.Obstacle{{Gate: "gate", Why: said}}, n),
+			Waivers:   slices.Repeat([]api.Waiver{{Name: said, Reason: said}}, n),
+			Warnings:  slices.Repeat([]api.Warning{{Code: "code", Message: said}}, n),
 		},
-		Brief:    job.Brief{Task: said + "!", Acceptance: texts},
+		Request: said + "!", Acceptance: texts,
 		Findings: slices.Repeat([]service.Finding{{Finding: finding}}, n),
 		Secrets:  slices.Repeat([]change.Path{change.Path(said)}, n),
 	}}

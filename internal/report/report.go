@@ -90,7 +90,7 @@ func (r Report) Time() time.Duration { return time.Duration(r.Usage.Seconds * fl
 
 // Task returns the task, unless the title says it all.
 func (r Report) Task() string {
-	if task := strings.TrimSpace(r.Brief.Task); task != r.Title {
+	if task := strings.TrimSpace(r.Request); task != r.Title {
 		return task
 	}
 	return ""
@@ -118,8 +118,8 @@ func (r Report) Provenance() []Fact {
 		add("Reviewed tree", text(r.Review.Tree))
 		add("Reviewer", r.Review.Reviewer)
 	}
-	add("Contract", fmt.Sprintf("mission %s, version %d, criterion %s", r.Mission, r.Contract.Version, r.Criterion))
-	add("Contract hash", r.Contract.Hash)
+	add("Contract", fmt.Sprintf("mission %s, version %d, criterion %s", r.Mission, r.ContractVersion, r.Criterion))
+	add("Contract hash", r.ContractHash)
 	for _, agent := range []job.Agent{job.Builder, job.Researcher, job.Reviewer} {
 		for _, model := range r.Models[agent] {
 			add("Model of the "+string(agent), string(model))

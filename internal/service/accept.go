@@ -4,9 +4,11 @@ import (
 	"context"
 	"strings"
 
+	"remit/internal/api"
 	"remit/internal/change"
 	"remit/internal/fault"
 	"remit/internal/job"
+	"remit/internal/lists"
 	"remit/internal/runner"
 )
 
@@ -21,17 +23,17 @@ type AcceptRequest struct {
 
 // Accept accepts a job if every gate holds. It first looks at the job's
 // workspace, where an edit voids the evidence.
-func (s *Service) Accept(ctx context.Context, c Caller, ref string, req AcceptRequest) (Job, error) {
+func (s *Service) Accept(ctx context.Context, c Caller, ref string, req AcceptRequest) (api.Job, error) {
 	if (len(req.Waive) > 0) != (strings.TrimSpace(req.Reason) != "") {
-		return Job{}, fault.New(fault.InvalidArgument, "a waiver needs both a name and a reason").
+		return api.Job{}, fault.New(fault.InvalidArgument, "a waiver needs both a name and a reason").
 			WithHint("give --waive NAME --reason TEXT")
 	}
 	h, found, err := s.find(ctx, ref)
 	if err != nil {
-		return Job{}, err
+		return api.Job{}, err
 	}
 	reason := runner.Clean(h.Redactor(found))(req.Reason)
-	waivers := mapped(req.Waive, func(name string) job.Waiver { return job.Waiver{Name: name, Reason: reason} })
+	waivers := lists.Map(req.Waive, func(name string) job.Waiver { return job.Waiver{Name: name, Reason: reason} })
 	err = h.WithJob(ctx, found.ID, func(j *job.Job) error {
 		if j.State == job.Accepted {
 			return j.Accept(req.Tree, nil, job.Surroundings{}, now())
@@ -52,7 +54,7 @@ func (s *Service) Accept(ctx context.Context, c Caller, ref string, req AcceptRe
 		})
 	})
 	if err != nil {
-		return Job{}, err
+		return api.Job{}, err
 	}
 	_ = h.DropPrivate(found.ID) // The job is accepted all the same, and gc tries again.
 	return s.show(ctx, h, found.ID)

@@ -10,6 +10,7 @@ import (
 	"remit/internal/change"
 	"remit/internal/contract"
 	"remit/internal/job"
+	"remit/internal/lists"
 	"remit/internal/runner"
 )
 
@@ -40,7 +41,7 @@ func (s *Service) access(r *runner.Runner, j *job.Job, level contract.Confinemen
 	}
 	profile, _ := r.User.Profile(j.Contract.Policy.Profile, j.Repo)
 	a := contract.NoAccess()
-	a.Read = slices.Concat([]string{"."}, profile.Read, mapped(profile.Copy, func(p change.Path) string { return string(p) }))
+	a.Read = slices.Concat([]string{"."}, profile.Read, lists.Map(profile.Copy, func(p change.Path) string { return string(p) }))
 	if j.Lane != contract.Coding {
 		return a // A researcher has tools to read, and no shell.
 	}

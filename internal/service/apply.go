@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"remit/internal/api"
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/store"
@@ -14,14 +15,14 @@ import (
 // Apply writes an accepted change into the work tree, all of it or nothing,
 // merged with the edits made there meanwhile. It touches neither the index nor
 // HEAD. With unaccepted, the owner may apply any job that rests.
-func (s *Service) Apply(ctx context.Context, c Caller, ref string, unaccepted bool) (Job, error) {
+func (s *Service) Apply(ctx context.Context, c Caller, ref string, unaccepted bool) (api.Job, error) {
 	h, found, err := s.find(ctx, ref)
 	if err != nil {
-		return Job{}, err
+		return api.Job{}, err
 	}
 	unlock, err := supervisor.Lock(ctx, s.data().ApplyLock(found.Repo))
 	if err != nil {
-		return Job{}, err
+		return api.Job{}, err
 	}
 	defer unlock()
 	err = h.WithJob(ctx, found.ID, func(j *job.Job) (err error) {
@@ -37,7 +38,7 @@ func (s *Service) Apply(ctx context.Context, c Caller, ref string, unaccepted bo
 		return apply(ctx, h, c, j)
 	})
 	if err != nil {
-		return Job{}, err
+		return api.Job{}, err
 	}
 	return s.show(ctx, h, found.ID)
 }

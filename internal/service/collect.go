@@ -5,28 +5,23 @@ import (
 	"io/fs"
 	"path/filepath"
 
+	"remit/internal/api"
 	"remit/internal/supervisor"
 )
 
-// A Collection says what gc freed.
-type Collection struct {
-	Workspaces int   `json:"workspaces"`
-	FreedBytes int64 `json:"freed_bytes"`
-}
-
 // Collect frees the disk space that holds no work: see [supervisor.Host.Collect].
-func (s *Service) Collect(ctx context.Context) (Collection, error) {
+func (s *Service) Collect(ctx context.Context) (api.Collection, error) {
 	h, err := s.host(ctx)
 	if err != nil {
-		return Collection{}, err
+		return api.Collection{}, err
 	}
 	h.Runner.Self, err = supervisor.PinPath(s.executable, s.dirs.Cache)
 	if err != nil {
-		return Collection{}, err
+		return api.Collection{}, err
 	}
 	before := diskUse(s.dirs.Data)
 	removed, err := h.Collect(ctx)
-	return Collection{Workspaces: removed, FreedBytes: max(0, before-diskUse(s.dirs.Data))}, err
+	return api.Collection{Workspaces: removed, FreedBytes: max(0, before-diskUse(s.dirs.Data))}, err
 }
 
 // diskUse adds up the sizes of the files under dir, as far as it can read them.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"remit/internal/api"
 	"remit/internal/change"
 	"remit/internal/fault"
 	"remit/internal/job"
@@ -31,13 +32,13 @@ type DiffRequest struct {
 
 // Diff writes the change from a job's base to its latest snapshot. It leaves
 // out the files in which the change adds a credential, and says so.
-func (s *Service) Diff(ctx context.Context, w io.Writer, ref string, req DiffRequest) (Job, error) {
+func (s *Service) Diff(ctx context.Context, w io.Writer, ref string, req DiffRequest) (api.Job, error) {
 	h, j, err := s.find(ctx, ref)
 	if err != nil {
-		return Job{}, err
+		return api.Job{}, err
 	}
 	if j.State == job.Discarded {
-		return Job{}, fault.New(fault.WrongState, "job %s was discarded, and its work with it", j.ID).WithHint("start a new job")
+		return api.Job{}, fault.New(fault.WrongState, "job %s was discarded, and its work with it", j.ID).WithHint("start a new job")
 	}
 	// Show what accept would find. If that fails, the snapshot is still worth seeing.
 	_ = h.WithJob(ctx, j.ID, func(stored *job.Job) error {
@@ -49,21 +50,21 @@ func (s *Service) Diff(ctx context.Context, w io.Writer, ref string, req DiffReq
 	})
 	if j.Work.Unvetted {
 		if err := h.Runner.Recognises(j); err != nil {
-			return Job{}, err
+			return api.Job{}, err
 		}
 		if j.Work, err = h.Inspect(ctx, j, j.Work.Snapshot); err != nil {
-			return Job{}, err
+			return api.Job{}, err
 		}
 	}
 	if req.Round != 0 {
 		if err := writeRound(w, h.Ledger(j.ID), j, req); err != nil {
-			return Job{}, err
+			return api.Job{}, err
 		}
 		return view(ctx, h, j)
 	}
 	for _, path := range req.Paths {
 		if path != "." && !slices.ContainsFunc(change.Paths(j.Work.Changes), func(p change.Path) bool { return p.Within(path) }) {
-			return Job{}, fault.New(fault.NotFound, "job %s does not change %s", j.ID, path.Display()).
+			return api.Job{}, fault.New(fault.NotFound, "job %s does not change %s", j.ID, path.Display()).
 				WithHint("give paths from the repository's root; remit show %s lists them", j.ID)
 		}
 	}
@@ -73,7 +74,7 @@ func (s *Service) Diff(ctx context.Context, w io.Writer, ref string, req DiffReq
 		redacted := h.Redactor(j).KnownOnly().Writer(w)
 		options := workspace.DiffOptions{Only: req.Paths, Except: j.Work.Secrets, Binary: req.Binary}
 		if err := errors.Join(h.Project(j.Repo).Diff(ctx, redacted, j.Base.Tree, j.Tree(), options), redacted.Close()); err != nil {
-			return Job{}, err
+			return api.Job{}, err
 		}
 	}
 	return view(ctx, h, j)

@@ -5,15 +5,16 @@ import (
 	"errors"
 	"os"
 
+	"remit/internal/api"
 	"remit/internal/job"
 )
 
 // Discard drops one job's work for good: its workspaces, its session and its
 // ledger now, and its snapshots at the next [Service.Collect].
-func (s *Service) Discard(ctx context.Context, c Caller, ref string) (Job, error) {
+func (s *Service) Discard(ctx context.Context, c Caller, ref string) (api.Job, error) {
 	h, found, err := s.find(ctx, ref)
 	if err != nil {
-		return Job{}, err
+		return api.Job{}, err
 	}
 	err = h.WithJob(ctx, found.ID, func(j *job.Job) error {
 		err := c.do(ctx, h.Store, j.ID, job.VerbDiscard, leaseLive, func(a *act) error {
@@ -32,7 +33,7 @@ func (s *Service) Discard(ctx context.Context, c Caller, ref string) (Job, error
 		)
 	})
 	if err != nil {
-		return Job{}, err
+		return api.Job{}, err
 	}
 	return s.show(ctx, h, found.ID)
 }

@@ -8,20 +8,24 @@ import (
 	"slices"
 	"strings"
 
+	"remit/internal/api"
 	"remit/internal/change"
-	"remit/internal/contract"
 	"remit/internal/job"
+	"remit/internal/lists"
 	"remit/internal/redact"
-	"remit/internal/review"
 	"remit/internal/supervisor"
 )
 
 // A History is a job together with how it came to be as it is.
 // Pass its texts through [History.Public] before they leave this machine.
 type History struct {
-	Job
-	Brief    job.Brief
-	Contract contract.Binding
+	api.Job
+	// Request and Acceptance are the requester's words.
+	Request    string
+	Acceptance []string
+	// ContractVersion and ContractHash identify what the job was last bound to.
+	ContractVersion int
+	ContractHash    string
 	// Standing is the state with its reason.
 	Standing string
 	// Commit is the commit that the base was taken at, if there was one.
@@ -41,7 +45,7 @@ type History struct {
 
 // A Finding is a reviewer's finding with the code that it points to.
 type Finding struct {
-	review.Finding
+	api.Finding
 	// Tree is the snapshot that was reviewed.
 	Tree change.Tree
 	// Code is empty if the finding names no line that can be shown.
@@ -77,9 +81,19 @@ func (s *Service) History(ctx context.Context, ref string, patch io.Writer) (His
 	if err != nil {
 		return History{}, err
 	}
+	brief, err := h.Store.Brief(ctx, j.ID)
+	if err != nil {
+		return History{}, err
+	}
+	v, err := view(ctx, h, j)
+	if err != nil {
+		return History{}, err
+	}
 	history := History{
-		Contract: j.Contract, Standing: j.Standing(), Commit: j.Base.Commit, Secrets: j.Work.Secrets, AuditWhole: audit.Whole,
-		Rounds: rounds(j, audit.Events, h.Ledger(j.ID)), Findings: findings(ctx, h, j, redactor), Models: map[job.Agent][]job.Model{},
+		Job: v, Request: brief.Task, Acceptance: brief.Acceptance,
+		ContractVersion: j.Contract.Version, ContractHash: j.Contract.Hash,
+		Standing: j.Standing(), Commit: j.Base.Commit, Secrets: j.Work.Secrets, AuditWhole: audit.Whole,
+		Rounds: rounds(j, audit.Events, h.Ledger(j.ID)), Findings: findings(ctx, h, j, v.Review, redactor), Models: map[job.Agent][]job.Model{},
 		redactor: redactor, places: s.places(j.Repo),
 	}
 	for _, turn := range j.Turns {
@@ -87,15 +101,14 @@ func (s *Service) History(ctx context.Context, ref string, patch io.Writer) (His
 			history.Models[turn.Agent] = append(used, turn.Model)
 		}
 	}
-	if history.Brief, err = h.Store.Brief(ctx, j.ID); err != nil {
-		return History{}, err
-	}
-	history.Job, err = view(ctx, h, j)
-	return history, err
+	return history, nil
 }
 
-func findings(ctx context.Context, h *supervisor.Host, j *job.Job, redactor redact.Redactor) []Finding {
-	return mapped(j.Review.Findings, func(raised review.Finding) Finding {
+func findings(ctx context.Context, h *supervisor.Host, j *job.Job, r *api.Review, redactor redact.Redactor) []Finding {
+	if r == nil {
+		return nil
+	}
+	return lists.Map(r.Findings, func(raised api.Finding) Finding {
 		f, path := Finding{Finding: raised}, change.Path(raised.File)
 		if i := slices.IndexFunc(j.Verdicts, func(v job.Verdict) bool { return slices.Contains(v.Raised, f.ID) }); i >= 0 {
 			f.Tree = j.Verdicts[i].Tree

@@ -5,9 +5,11 @@ import (
 	"os"
 	"time"
 
+	"remit/internal/api"
 	"remit/internal/change"
 	"remit/internal/job"
 	"remit/internal/ledger"
+	"remit/internal/review"
 	"remit/internal/store"
 )
 
@@ -19,12 +21,23 @@ type Round struct {
 	// Stretches is its running time, in order. Waiting does not count.
 	Stretches []Stretch
 	CostUSD   *float64
-	Messages  []job.Message
+	Messages  []Message
 	// Summary is the builder's own account.
 	Summary string
 	// Checks are the results on Tree.
 	Checks   map[string]job.CheckStatus
-	Verdicts []job.Verdict
+	Verdicts []Verdict
+}
+
+// A Message is a requester's answer to Question or, without one, a request to revise.
+type Message struct{ Question, Text string }
+
+// A Verdict is one review. A joint one has no decision on a single job.
+type Verdict struct {
+	Source   review.Source
+	Decision review.Decision
+	Summary  string
+	Raised   []review.FindingID
 }
 
 // A Stretch is time that a job spent in one phase.
@@ -49,7 +62,7 @@ func (r *Round) spend(phase job.Phase, d time.Duration) {
 }
 
 // rounds retells j from its audit events. A job that never ran has no rounds.
-func rounds(j *job.Job, events []store.Event, record ledger.Ledger) []Round {
+func rounds(j *job.Job, events []api.Event, record ledger.Ledger) []Round {
 	all := make([]Round, max(1, j.Round.Number))
 	// A broken chain may name any round.
 	round := func(n int) *Round { return &all[min(max(n, 1), len(all))-1] }
@@ -73,10 +86,10 @@ func rounds(j *job.Job, events []store.Event, record ledger.Ledger) []Round {
 		}
 	}
 	for _, m := range j.Messages {
-		round(m.Round).Messages = append(round(m.Round).Messages, m)
+		round(m.Round).Messages = append(round(m.Round).Messages, Message{m.Question, m.Text})
 	}
 	for _, v := range j.Verdicts {
-		round(v.Round).Verdicts = append(round(v.Round).Verdicts, v)
+		round(v.Round).Verdicts = append(round(v.Round).Verdicts, Verdict{v.Source, v.Decision, v.Summary, v.Raised})
 	}
 	for i := range all {
 		all[i].Number, all[i].Summary = i+1, builderSummary(record, i+1)
@@ -86,7 +99,7 @@ func rounds(j *job.Job, events []store.Event, record ledger.Ledger) []Round {
 
 // clock shares out j's running time. A turn is audited as it begins, and a run
 // of the checks as it ends.
-func clock(j *job.Job, events []store.Event, round func(int) *Round) {
+func clock(j *job.Job, events []api.Event, round func(int) *Round) {
 	var (
 		running bool
 		since   time.Time

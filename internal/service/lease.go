@@ -4,47 +4,14 @@ import (
 	"cmp"
 	"context"
 	"strings"
-	"time"
 
+	"remit/internal/api"
 	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/redact"
 	"remit/internal/store"
 	"remit/internal/supervisor"
 )
-
-// A Lease is a lease as users see it. Its JSON is part of the public interface.
-type Lease struct {
-	ID      contract.LeaseID   `json:"lease"`
-	Mission contract.MissionID `json:"mission"`
-	Version int                `json:"version"`
-	Role    contract.Role      `json:"role"`
-	Holder  string             `json:"holder"`
-	// Criteria is empty if the lease covers all of them.
-	Criteria  []contract.CriterionID `json:"criteria"`
-	Status    LeaseStatus            `json:"status"`
-	ExpiresAt time.Time              `json:"expires_at"`
-}
-
-// A LeaseStatus says whether a lease holds.
-type LeaseStatus string
-
-// The statuses.
-const (
-	LeaseActive  LeaseStatus = "active"
-	LeaseExpired LeaseStatus = "expired"
-	LeaseRevoked LeaseStatus = "revoked"
-)
-
-func viewLease(m contract.Mission, l contract.Lease) Lease {
-	v := Lease{ID: l.ID, Mission: l.Mission, Version: l.Version, Role: l.Role, Holder: l.Holder, Criteria: list(l.Criteria), Status: LeaseActive, ExpiresAt: l.ExpiresAt}
-	if l.Unrevoked(m) != nil {
-		v.Status = LeaseRevoked
-	} else if l.Live(m, now()) != nil {
-		v.Status = LeaseExpired
-	}
-	return v
-}
 
 // A GrantRequest asks for a lease.
 type GrantRequest struct {
@@ -57,24 +24,24 @@ type GrantRequest struct {
 
 // GrantLease grants a lease on the current version of a mission. One on a
 // mission that has expired is good only for renewing, closing and applying.
-func (s *Service) GrantLease(ctx context.Context, c Caller, req GrantRequest) (Lease, error) {
+func (s *Service) GrantLease(ctx context.Context, c Caller, req GrantRequest) (api.Lease, error) {
 	role, err := contract.ParseRole(req.Role)
 	if err != nil {
-		return Lease{}, err
+		return api.Lease{}, err
 	}
 	ttl, err := optionalDuration(req.TTL)
 	if err != nil {
-		return Lease{}, err
+		return api.Lease{}, err
 	}
 	holder, err := ParseHolder(req.Holder)
 	if err != nil {
-		return Lease{}, err
+		return api.Lease{}, err
 	}
 	db, err := s.store(ctx)
 	if err != nil {
-		return Lease{}, err
+		return api.Lease{}, err
 	}
-	var granted Lease
+	var granted api.Lease
 	err = db.Update(ctx, func(tx *store.Tx) error {
 		m, err := tx.Mission(ctx, req.Mission)
 		if err != nil {
@@ -91,7 +58,7 @@ func (s *Service) GrantLease(ctx context.Context, c Caller, req GrantRequest) (L
 			}
 			l.Criteria = append(l.Criteria, criterion.ID)
 		}
-		granted = viewLease(m, l)
+		granted = api.LeaseOf(m, l, tx.Now)
 		return tx.Grant(ctx, l, c.name())
 	})
 	return granted, err
@@ -110,12 +77,12 @@ func ParseHolder(text string) (string, error) {
 
 // RevokeLease revokes a lease, which stops the jobs that run under it.
 // Revoking twice is harmless.
-func (s *Service) RevokeLease(ctx context.Context, c Caller, id contract.LeaseID) (Lease, error) {
+func (s *Service) RevokeLease(ctx context.Context, c Caller, id contract.LeaseID) (api.Lease, error) {
 	db, err := s.store(ctx)
 	if err != nil {
-		return Lease{}, err
+		return api.Lease{}, err
 	}
-	var revoked Lease
+	var revoked api.Lease
 	err = db.Update(ctx, func(tx *store.Tx) error {
 		m, l, err := tx.Contract(ctx, id)
 		if err != nil {
@@ -125,7 +92,7 @@ func (s *Service) RevokeLease(ctx context.Context, c Caller, id contract.LeaseID
 			return err
 		}
 		err = revoke(ctx, tx, &l, c.name())
-		revoked = viewLease(m, l)
+		revoked = api.LeaseOf(m, l, tx.Now)
 		return err
 	})
 	return revoked, err

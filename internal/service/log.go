@@ -7,13 +7,15 @@ import (
 	"io"
 	"io/fs"
 	"os"
+
+	"remit/internal/api"
 )
 
 // OpenLog returns the log of a job, which grows while the job is active.
-func (s *Service) OpenLog(ctx context.Context, ref string) (*Log, Job, error) {
+func (s *Service) OpenLog(ctx context.Context, ref string) (*Log, api.Job, error) {
 	h, j, err := s.find(ctx, ref)
 	if err != nil {
-		return nil, Job{}, err
+		return nil, api.Job{}, err
 	}
 	v, err := view(ctx, h, j)
 	return &Log{path: h.Ledger(j.ID).LogPath()}, v, err

@@ -13,10 +13,12 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"remit/internal/api"
 	"remit/internal/change"
 	"remit/internal/fault"
 	"remit/internal/git"
 	"remit/internal/job"
+	"remit/internal/lists"
 	"remit/internal/supervisor"
 	"remit/internal/workspace"
 )
@@ -24,23 +26,23 @@ import (
 // Mail writes a job's change as a message that git am takes: by the user's git
 // identity, under the job's title, with the builder's summary as its body.
 // It refuses a change that holds a credential, and then writes nothing.
-func (s *Service) Mail(ctx context.Context, w io.Writer, ref string, req DiffRequest) (Job, error) {
+func (s *Service) Mail(ctx context.Context, w io.Writer, ref string, req DiffRequest) (api.Job, error) {
 	_, _ = s.AskLogin(ctx) // Git's configuration may do without it.
 	// Diff checks the request, and takes in any edit made since the last snapshot.
 	v, err := s.Diff(ctx, io.Discard, ref, req)
 	if err != nil {
-		return Job{}, err
+		return api.Job{}, err
 	}
 	h, j, err := s.find(ctx, string(v.ID))
 	if err != nil {
-		return Job{}, err
+		return api.Job{}, err
 	}
 	l := letter{date: j.UpdatedAt, subject: j.Title}
 	if l.stat, l.patch, err = mailable(ctx, h, j, req.Paths); err != nil {
-		return Job{}, err
+		return api.Job{}, err
 	}
 	if l.author, err = git.Author(ctx, j.Repo, s.Environ()); err != nil {
-		return Job{}, err
+		return api.Job{}, err
 	}
 	if j.Delivery != nil {
 		l.summary = j.Delivery.Summary
@@ -52,7 +54,7 @@ func (s *Service) Mail(ctx context.Context, w io.Writer, ref string, req DiffReq
 // mailable returns the exact patch of j's change, if it is fit to pass on.
 func mailable(ctx context.Context, h *supervisor.Host, j *job.Job, only []change.Path) (stat, patch string, err error) {
 	if len(j.Work.Secrets) > 0 {
-		return "", "", fault.New(fault.NotReady, "job %s adds a credential to %s", j.ID, strings.Join(mapped(j.Work.Secrets, change.Path.Display), ", ")).
+		return "", "", fault.New(fault.NotReady, "job %s adds a credential to %s", j.ID, strings.Join(lists.Map(j.Work.Secrets, change.Path.Display), ", ")).
 			WithHint(`remit revise %s "remove the credential"`, j.ID)
 	}
 	if j.Tree() == j.Base.Tree {

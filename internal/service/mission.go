@@ -6,10 +6,12 @@ import (
 	"path/filepath"
 	"slices"
 
+	"remit/internal/api"
 	"remit/internal/config"
 	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/job"
+	"remit/internal/lists"
 	"remit/internal/runner"
 	"remit/internal/store"
 	"remit/internal/supervisor"
@@ -38,30 +40,30 @@ func saveMission(ctx context.Context, tx *store.Tx, m contract.Mission, kind sto
 
 // OpenMission opens a mission in the repository at dir, under its .remit.toml
 // as that is now. The result has the caller's requester's lease.
-func (s *Service) OpenMission(ctx context.Context, c Caller, dir string, draft contract.Draft, ttlText string) (Mission, error) {
+func (s *Service) OpenMission(ctx context.Context, c Caller, dir string, draft contract.Draft, ttlText string) (api.Mission, error) {
 	r, err := s.settings()
 	if err != nil {
-		return Mission{}, err
+		return api.Mission{}, err
 	}
 	ttl, err := optionalDuration(ttlText)
 	if err != nil {
-		return Mission{}, err
+		return api.Mission{}, err
 	}
 	source, err := s.reach(ctx, c, dir)
 	if err != nil {
-		return Mission{}, err
+		return api.Mission{}, err
 	}
 	policy, err := config.LoadPolicy(source.Root)
 	if err != nil {
-		return Mission{}, err
+		return api.Mission{}, err
 	}
 	m := contract.NewMission(newMissionID(), source.Root, contract.Terms{Policy: policy}, ttl, now())
 	if m.Terms, err = s.redraft(ctx, c, r, m, draft); err != nil {
-		return Mission{}, err
+		return api.Mission{}, err
 	}
 	h, err := s.host(ctx)
 	if err != nil {
-		return Mission{}, err
+		return api.Mission{}, err
 	}
 	var lease contract.Lease
 	err = h.Store.Update(ctx, func(tx *store.Tx) (err error) {
@@ -69,7 +71,7 @@ func (s *Service) OpenMission(ctx context.Context, c Caller, dir string, draft c
 		return err
 	})
 	if err != nil {
-		return Mission{}, err
+		return api.Mission{}, err
 	}
 	return viewMission(ctx, h, m, lease.ID)
 }
@@ -93,7 +95,7 @@ func (s *Service) redraft(ctx context.Context, c Caller, r *runner.Runner, m con
 		return contract.Terms{}, err
 	}
 	clean := runner.Clean(redactor)
-	d.Objective, d.Criteria, d.NonGoals, d.ByAgent = clean(d.Objective), mapped(d.Criteria, clean), mapped(d.NonGoals, clean), c.agent()
+	d.Objective, d.Criteria, d.NonGoals, d.ByAgent = clean(d.Objective), lists.Map(d.Criteria, clean), lists.Map(d.NonGoals, clean), c.agent()
 	terms, err := m.Terms.With(d)
 	if err != nil || !c.agent() || len(d.Checks) == 0 {
 		return terms, err
@@ -123,24 +125,24 @@ func (s *Service) missionOf(ctx context.Context, c Caller, id contract.MissionID
 // AmendMission changes a mission's terms. That makes a new version and revokes
 // every lease, which stops its jobs; the result has a new lease for the caller.
 // A ttl moves the expiry. With only a ttl, the mission is renewed instead.
-func (s *Service) AmendMission(ctx context.Context, c Caller, id contract.MissionID, draft contract.Draft, ttlText string) (Mission, error) {
+func (s *Service) AmendMission(ctx context.Context, c Caller, id contract.MissionID, draft contract.Draft, ttlText string) (api.Mission, error) {
 	if draft.Empty() && ttlText != "" {
 		return s.RenewMission(ctx, c, id, ttlText)
 	} else if draft.Empty() {
-		return Mission{}, fault.New(fault.InvalidArgument, "the amendment changes nothing").
+		return api.Mission{}, fault.New(fault.InvalidArgument, "the amendment changes nothing").
 			WithHint("give an objective, criteria, non-goals, a scope, checks or a ttl")
 	}
 	ttl, err := optionalDuration(ttlText)
 	if err != nil {
-		return Mission{}, err
+		return api.Mission{}, err
 	}
 	h, before, err := s.missionOf(ctx, c, id)
 	if err != nil {
-		return Mission{}, err
+		return api.Mission{}, err
 	}
 	terms, err := s.redraft(ctx, c, h.Runner, before, draft)
 	if err != nil {
-		return Mission{}, err
+		return api.Mission{}, err
 	}
 	holds := inForce
 	if ttl > 0 {
@@ -168,14 +170,14 @@ func (s *Service) AmendMission(ctx context.Context, c Caller, id contract.Missio
 // RenewMission moves a mission's expiry, even one that has passed, and with it
 // that of the caller's lease. The version, the evidence and the spent budgets
 // stay.
-func (s *Service) RenewMission(ctx context.Context, c Caller, id contract.MissionID, ttlText string) (Mission, error) {
+func (s *Service) RenewMission(ctx context.Context, c Caller, id contract.MissionID, ttlText string) (api.Mission, error) {
 	ttl, err := optionalDuration(ttlText)
 	if err != nil {
-		return Mission{}, err
+		return api.Mission{}, err
 	}
 	h, m, err := s.missionOf(ctx, c, id)
 	if err != nil {
-		return Mission{}, err
+		return api.Mission{}, err
 	}
 	return changeMission(ctx, h, c, m.ID, renewable, func(tx *store.Tx, m *contract.Mission, l *contract.Lease) error {
 		m.Renew(l, ttl, tx.Now)
@@ -188,10 +190,10 @@ func (s *Service) RenewMission(ctx context.Context, c Caller, id contract.Missio
 
 // CloseMission closes a mission, which stops its jobs. It is completed if each
 // criterion has an accepted or done job, and abandoned otherwise.
-func (s *Service) CloseMission(ctx context.Context, c Caller, id contract.MissionID) (Mission, error) {
+func (s *Service) CloseMission(ctx context.Context, c Caller, id contract.MissionID) (api.Mission, error) {
 	h, m, err := s.missionOf(ctx, c, id)
 	if err != nil {
-		return Mission{}, err
+		return api.Mission{}, err
 	}
 	return changeMission(ctx, h, c, m.ID, renewable, func(tx *store.Tx, m *contract.Mission, l *contract.Lease) error {
 		jobs, err := tx.Jobs(ctx, store.JobFilter{Mission: m.ID})
@@ -208,7 +210,7 @@ func (s *Service) CloseMission(ctx context.Context, c Caller, id contract.Missio
 // changeMission runs change in one transaction, under c's lease.
 func changeMission(ctx context.Context, h *supervisor.Host, c Caller, id contract.MissionID, holds standing,
 	change func(*store.Tx, *contract.Mission, *contract.Lease) error,
-) (Mission, error) {
+) (api.Mission, error) {
 	var m contract.Mission
 	var l contract.Lease
 	err := h.Store.Update(ctx, func(tx *store.Tx) (err error) {
@@ -218,7 +220,7 @@ func changeMission(ctx context.Context, h *supervisor.Host, c Caller, id contrac
 		return change(tx, &m, &l)
 	})
 	if err != nil {
-		return Mission{}, err
+		return api.Mission{}, err
 	}
 	return viewMission(ctx, h, m, l.ID)
 }
@@ -226,5 +228,46 @@ func changeMission(ctx context.Context, h *supervisor.Host, c Caller, id contrac
 // met lists the criteria that jobs have fulfilled.
 func met(jobs []*job.Job) []contract.Criterion {
 	finished := slices.DeleteFunc(slices.Clone(jobs), func(j *job.Job) bool { return j.State != job.Accepted && j.State != job.Done })
-	return mapped(finished, func(j *job.Job) contract.Criterion { return j.Contract.Criterion })
+	return lists.Map(finished, func(j *job.Job) contract.Criterion { return j.Contract.Criterion })
+}
+
+// ShowMission returns a mission with its leases and jobs.
+func (s *Service) ShowMission(ctx context.Context, c Caller, id contract.MissionID) (api.Mission, error) {
+	h, m, err := s.missionOf(ctx, c, id)
+	if err != nil {
+		return api.Mission{}, err
+	}
+	return viewMission(ctx, h, m, "")
+}
+
+// ListMissions returns the newest missions of the current repository, or
+// outside one of all; closed ones only on request. A limit of 0 means all.
+func (s *Service) ListMissions(ctx context.Context, closedToo bool, limit int) (api.MissionList, error) {
+	h, err := s.host(ctx)
+	if err != nil {
+		return api.MissionList{}, err
+	}
+	filter := store.MissionFilter{Repo: s.repo(ctx), Status: contract.Open}
+	if closedToo {
+		filter.Status = ""
+	}
+	if limit > 0 {
+		filter.Limit = limit + 1
+	}
+	missions, err := h.Store.Missions(ctx, filter)
+	if err != nil {
+		return api.MissionList{}, err
+	}
+	result := api.MissionList{Missions: []api.Mission{}, More: limit > 0 && len(missions) > limit}
+	if result.More {
+		missions = missions[:limit]
+	}
+	for _, m := range missions {
+		v, err := viewMission(ctx, h, m, "")
+		if err != nil {
+			return api.MissionList{}, err
+		}
+		result.Missions = append(result.Missions, v)
+	}
+	return result, nil
 }

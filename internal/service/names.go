@@ -5,6 +5,7 @@ import (
 
 	"remit/internal/contract"
 	"remit/internal/job"
+	"remit/internal/lists"
 	"remit/internal/store"
 )
 
@@ -39,6 +40,6 @@ func (s *Service) Names(ctx context.Context) (names Names, err error) {
 			names.Batches = append(names.Batches, Name{string(j.Batch), "batch with " + j.Title})
 		}
 	}
-	names.Missions = mapped(missions, func(m contract.Mission) Name { return Name{string(m.ID), string(m.Status) + ": " + m.Terms.Objective} })
+	names.Missions = lists.Map(missions, func(m contract.Mission) Name { return Name{string(m.ID), string(m.Status) + ": " + m.Terms.Objective} })
 	return names, err
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"remit/internal/api"
 	"remit/internal/change"
 	"remit/internal/contract"
 	"remit/internal/fault"
@@ -138,9 +139,9 @@ func writePart(ctx context.Context, w io.Writer, h *supervisor.Host, j *job.Job,
 	case PartJob:
 		// What moves with the clock would void every cursor of a running job.
 		return writeJSON(w, struct {
-			Job
+			api.Job
 			UpdatedAt time.Time `json:"updated_at,omitzero"`
-			Usage     Usage     `json:"usage,omitzero"`
+			Usage     api.Usage `json:"usage,omitzero"`
 		}{Job: v})
 	default:
 		return fmt.Errorf("write the part %q: no such text", part)
@@ -160,8 +161,8 @@ func (s *Service) missionPage(ctx context.Context, ref string, req PartRequest) 
 	// Its jobs move with the clock, and [Service.List] pages through them.
 	var text bytes.Buffer
 	err = writeJSON(&text, struct {
-		Mission
-		Jobs []JobSummary `json:"jobs,omitzero"`
+		api.Mission
+		Jobs []api.JobSummary `json:"jobs,omitzero"`
 	}{Mission: m})
 	if err != nil {
 		return Page{}, err

@@ -5,37 +5,23 @@ import (
 	"strconv"
 	"strings"
 
+	"remit/internal/api"
 	"remit/internal/change"
+	"remit/internal/lists"
 )
 
-// A Stat counts the lines of a diff.
-type Stat struct {
-	Files []FileStat `json:"files"`
-	// Notes say what the diff leaves out.
-	Notes []string `json:"notes"`
-}
-
-// A FileStat counts the changed lines of one file, of which a binary has none.
-type FileStat struct {
-	Path    change.Path `json:"path"`
-	From    change.Path `json:"from,omitempty"`
-	Added   int         `json:"added"`
-	Removed int         `json:"removed"`
-	Binary  bool        `json:"binary"`
-}
-
 // Stat counts the lines of what [Service.Diff] writes.
-func (s *Service) Stat(ctx context.Context, ref string, req DiffRequest) (Stat, Job, error) {
+func (s *Service) Stat(ctx context.Context, ref string, req DiffRequest) (api.Stat, api.Job, error) {
 	var patch strings.Builder
 	req.Binary = false
 	j, err := s.Diff(ctx, &patch, ref, req)
 	notes, files := splitPatch(patch.String())
-	return Stat{Files: list(mapped(files, func(f filePatch) FileStat { return f.FileStat })), Notes: list(notes)}, j, err
+	return api.Stat{Job: j.ID, Files: append([]api.FileStat{}, lists.Map(files, func(f filePatch) api.FileStat { return f.FileStat })...), Notes: append([]string{}, notes...)}, j, err
 }
 
 // A filePatch is the part of a patch that is about one file.
 type filePatch struct {
-	FileStat
+	api.FileStat
 	text string
 }
 
@@ -63,7 +49,7 @@ func splitPatch(patch string) (notes []string, files []filePatch) {
 	return notes, files
 }
 
-func countLines(patch string) (stat FileStat) {
+func countLines(patch string) (stat api.FileStat) {
 	header, hunks, _ := strings.Cut(patch, "\n@@")
 	stat.Added, stat.Removed = strings.Count(hunks, "\n+"), strings.Count(hunks, "\n-")
 	for line := range strings.SplitSeq(header, "\n") {

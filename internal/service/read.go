@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"remit/internal/api"
 	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/job"
@@ -14,10 +15,10 @@ import (
 )
 
 // Show returns a job.
-func (s *Service) Show(ctx context.Context, ref string) (Job, error) {
+func (s *Service) Show(ctx context.Context, ref string) (api.Job, error) {
 	h, j, err := s.find(ctx, ref)
 	if err != nil {
-		return Job{}, err
+		return api.Job{}, err
 	}
 	return view(ctx, h, j)
 }
@@ -37,25 +38,18 @@ type ListRequest struct {
 	Limit int
 }
 
-// A JobList is jobs, newest first.
-type JobList struct {
-	Jobs []Job `json:"jobs"`
-	// Next is set if there are older jobs.
-	Next job.ID `json:"next_cursor,omitempty"`
-}
-
 // List returns the newest jobs that match.
-func (s *Service) List(ctx context.Context, req ListRequest) (JobList, error) {
+func (s *Service) List(ctx context.Context, req ListRequest) (api.JobList, error) {
 	filter := store.JobFilter{Mission: req.Mission, Before: req.Before}
 	for _, text := range req.States {
 		state, err := job.ParseState(text)
 		if err != nil {
-			return JobList{}, err
+			return api.JobList{}, err
 		}
 		filter.States = append(filter.States, state)
 	}
 	if req.Limit < 0 {
-		return JobList{}, fault.New(fault.InvalidArgument, "the limit %d is negative", req.Limit).WithHint("0 lists all")
+		return api.JobList{}, fault.New(fault.InvalidArgument, "the limit %d is negative", req.Limit).WithHint("0 lists all")
 	} else if req.Limit > 0 {
 		filter.Limit = req.Limit + 1
 	}
@@ -64,13 +58,13 @@ func (s *Service) List(ctx context.Context, req ListRequest) (JobList, error) {
 	}
 	h, err := s.host(ctx)
 	if err != nil {
-		return JobList{}, err
+		return api.JobList{}, err
 	}
 	jobs, err := h.Store.Jobs(ctx, filter)
 	if err != nil {
-		return JobList{}, err
+		return api.JobList{}, err
 	}
-	var result JobList
+	var result api.JobList
 	if req.Limit > 0 && len(jobs) > req.Limit {
 		jobs = jobs[:req.Limit]
 		result.Next = jobs[len(jobs)-1].ID
@@ -88,18 +82,6 @@ func (s *Service) repo(ctx context.Context) string {
 	return source.Root
 }
 
-func views(ctx context.Context, h *supervisor.Host, jobs []*job.Job) ([]Job, error) {
-	around, err := h.Store.SurroundingsOfEach(ctx, jobs)
-	if err != nil {
-		return nil, err
-	}
-	out := make([]Job, len(jobs))
-	for i, j := range jobs {
-		out[i] = listed(h, j, around[i])
-	}
-	return out, nil
-}
-
 // waitPace is how often a waiter looks at so many jobs.
 func waitPace(jobs int) store.Pace {
 	gap := time.Duration(1+jobs/25) * 25 * time.Millisecond
@@ -114,12 +96,12 @@ var errWaitedEnough = errors.New("the wait ran out of time")
 // Wait returns a job once it rests, or as it is when the timeout has passed.
 // Meanwhile it passes the job to watch, if that is not nil, when it changes
 // and a few times a second.
-func (s *Service) Wait(ctx context.Context, ref string, timeout time.Duration, watch func(Job)) (Job, error) {
+func (s *Service) Wait(ctx context.Context, ref string, timeout time.Duration, watch func(api.Job)) (api.Job, error) {
 	h, j, err := s.find(ctx, ref)
 	if err != nil {
-		return Job{}, err
+		return api.Job{}, err
 	}
-	var latest Job
+	var latest api.Job
 	err = await(ctx, h, waitPace(1), timeout, func() (bool, error) {
 		if j, err = attended(ctx, h, j.ID); err != nil {
 			return false, err

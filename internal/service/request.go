@@ -11,6 +11,7 @@ import (
 	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/job"
+	"remit/internal/lists"
 	"remit/internal/redact"
 	"remit/internal/runner"
 )
@@ -159,21 +160,9 @@ func redactBrief(r redact.Redactor, b job.Brief, j *job.Job) job.Brief {
 		}
 		return cleaned
 	}
-	out := job.Brief{Task: clean(b.Task), Acceptance: mapped(b.Acceptance, clean), Contract: clean(b.Contract)}
+	out := job.Brief{Task: clean(b.Task), Acceptance: lists.Map(b.Acceptance, clean), Contract: clean(b.Contract)}
 	for _, d := range b.Context {
 		out.Context = append(out.Context, job.Document{Name: title(clean(d.Name)), Text: clean(d.Text)})
-	}
-	return out
-}
-
-// mapped returns what f makes of each value. Nil stays nil.
-func mapped[T, U any](values []T, f func(T) U) []U {
-	if values == nil {
-		return nil
-	}
-	out := make([]U, len(values))
-	for i, v := range values {
-		out[i] = f(v)
 	}
 	return out
 }

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"remit/internal/api"
 	"remit/internal/config"
 	"remit/internal/contract"
 	"remit/internal/fault"
@@ -20,30 +21,30 @@ import (
 // Start starts a job, and returns once it is stored and has its supervisor.
 // A command line without a lease gets a one-criterion mission of its own.
 // After an error no job, mission or lease is left behind.
-func (s *Service) Start(ctx context.Context, c Caller, req StartRequest) (Job, error) {
+func (s *Service) Start(ctx context.Context, c Caller, req StartRequest) (api.Job, error) {
 	r, err := s.settings()
 	if err != nil {
-		return Job{}, err
+		return api.Job{}, err
 	}
 	st := &start{Service: s, caller: c, req: req, runner: r}
 	if err := st.understand(ctx); err != nil {
-		return Job{}, err
+		return api.Job{}, err
 	}
 	// A job that is sure to need a worker fails for want of one before anything is written.
 	if st.job.Worker.Executor == contract.ExecutorWorker && req.Key == "" && len(st.needs) == 0 {
 		if err := st.equip(ctx); err != nil {
-			return Job{}, err
+			return api.Job{}, err
 		}
 	}
 	if st.host, err = s.host(ctx); err != nil {
-		return Job{}, err
+		return api.Job{}, err
 	}
 	err = st.launch(ctx)
 	if repeat, ok := errors.AsType[repeated](err); ok {
 		return st.repeat(ctx, repeat.job)
 	}
 	if err != nil {
-		return Job{}, err
+		return api.Job{}, err
 	}
 	return s.show(ctx, st.host, st.job.ID)
 }
@@ -253,7 +254,7 @@ func (st *start) checkKey(ctx context.Context, r store.Reader) error {
 	return err
 }
 
-func (st *start) repeat(ctx context.Context, earlier *job.Job) (Job, error) {
+func (st *start) repeat(ctx context.Context, earlier *job.Job) (api.Job, error) {
 	if earlier.Digest != st.job.Digest {
 		earlier.Notice(job.WarnKeyReused, "this job was started earlier with the same key and another request; nothing new was started")
 	}

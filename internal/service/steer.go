@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"remit/internal/api"
 	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/job"
@@ -12,7 +13,7 @@ import (
 )
 
 // Answer answers a job's open question, and lets it go on.
-func (s *Service) Answer(ctx context.Context, c Caller, ref, text string) (Job, error) {
+func (s *Service) Answer(ctx context.Context, c Caller, ref, text string) (api.Job, error) {
 	return s.steer(ctx, c, ref, steering{verb: job.VerbAnswer, text: text, rule: (*job.Job).TakeAnswer})
 }
 
@@ -25,12 +26,12 @@ type Terms struct {
 }
 
 // Revise asks for one more round, or resumes an interrupted job from its last snapshot.
-func (s *Service) Revise(ctx context.Context, c Caller, ref, text string, terms Terms) (Job, error) {
+func (s *Service) Revise(ctx context.Context, c Caller, ref, text string, terms Terms) (api.Job, error) {
 	return s.steer(ctx, c, ref, revising(text, terms))
 }
 
 // Recheck has a job's latest snapshot checked and reviewed again.
-func (s *Service) Recheck(ctx context.Context, c Caller, ref string, terms Terms) (Job, error) {
+func (s *Service) Recheck(ctx context.Context, c Caller, ref string, terms Terms) (api.Job, error) {
 	return s.steer(ctx, c, ref, rechecking(terms))
 }
 
@@ -51,21 +52,21 @@ type steering struct {
 	rule func(j *job.Job, text string) (job.Step, error)
 }
 
-func (s *Service) steer(ctx context.Context, c Caller, ref string, st steering) (Job, error) {
+func (s *Service) steer(ctx context.Context, c Caller, ref string, st steering) (api.Job, error) {
 	h, found, err := s.find(ctx, ref)
 	if err != nil {
-		return Job{}, err
+		return api.Job{}, err
 	}
 	if err := found.Takes(st.verb); err != nil {
-		return Job{}, err
+		return api.Job{}, err
 	}
 	r, level, err := s.ready(ctx, found)
 	if err != nil {
-		return Job{}, err
+		return api.Job{}, err
 	}
 	s.provide(ctx, r, found)
 	if err := supervised(r, level, func(d job.Dispatch) error { return st.dispatch(ctx, h, c, found.ID, d) }); err != nil {
-		return Job{}, err
+		return api.Job{}, err
 	}
 	return s.show(ctx, h, found.ID)
 }

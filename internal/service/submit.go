@@ -6,10 +6,12 @@ import (
 	"path/filepath"
 	"slices"
 
+	"remit/internal/api"
 	"remit/internal/batch"
 	"remit/internal/change"
 	"remit/internal/contract"
 	"remit/internal/job"
+	"remit/internal/lists"
 	"remit/internal/runner"
 	"remit/internal/store"
 	"remit/internal/supervisor"
@@ -36,8 +38,8 @@ func (s *Service) Preview(ctx context.Context, c Caller, file string) (batch.Pla
 			c.Run = contract.Command(clean(string(c.Run)))
 			return c
 		}
-		t.Text, t.Acceptance = clean(t.Text), mapped(t.Acceptance, clean)
-		t.Checks, t.AllChecks = mapped(t.Checks, cleanCheck), mapped(t.AllChecks, cleanCheck)
+		t.Text, t.Acceptance = clean(t.Text), lists.Map(t.Acceptance, clean)
+		t.Checks, t.AllChecks = lists.Map(t.Checks, cleanCheck), lists.Map(t.AllChecks, cleanCheck)
 	}
 	return plan, err
 }
@@ -55,46 +57,46 @@ func (s *Service) resolve(ctx context.Context, c Caller, r *runner.Runner, file 
 					return err
 				}
 			}
-			return refuseCredentials(r.Redactor(t.Repo, t.Policy), mapped(t.Checks, func(c contract.Check) string { return string(c.Run) }))
+			return refuseCredentials(r.Redactor(t.Repo, t.Policy), lists.Map(t.Checks, func(c contract.Check) string { return string(c.Run) }))
 		},
 	})
 }
 
 // Submit starts all the tasks of a batch file, or none. It opens one mission
 // for each repository, with one criterion for each task.
-func (s *Service) Submit(ctx context.Context, c Caller, file string) (Batch, error) {
+func (s *Service) Submit(ctx context.Context, c Caller, file string) (api.Batch, error) {
 	r, err := s.settings()
 	if err != nil {
-		return Batch{}, err
+		return api.Batch{}, err
 	}
 	plan, err := s.resolve(ctx, c, r, file)
 	if err != nil {
-		return Batch{}, err
+		return api.Batch{}, err
 	}
 	if issues := plan.Err(); issues != nil {
-		return Batch{}, issues
+		return api.Batch{}, issues
 	}
 	sub := &submission{Service: s, runner: r, plan: plan, id: job.BatchID(batchPrefix + supervisor.NewID())}
 	if err := sub.draft(); err != nil {
-		return Batch{}, err
+		return api.Batch{}, err
 	}
 	level, err := s.readyFor(ctx, r, sub.jobs)
 	if err != nil {
-		return Batch{}, err
+		return api.Batch{}, err
 	}
 	h, err := s.host(ctx)
 	if err != nil {
-		return Batch{}, err
+		return api.Batch{}, err
 	}
 	if err := sub.capture(ctx, h, level); err != nil {
-		return Batch{}, err
+		return api.Batch{}, err
 	}
 	s.provide(ctx, r, sub.jobs...)
 	err = supervised(r, level, func(d job.Dispatch) error {
 		return h.Store.Update(ctx, func(tx *store.Tx) error { return sub.commit(ctx, tx, h, c, d) })
 	})
 	if err != nil {
-		return Batch{}, err
+		return api.Batch{}, err
 	}
 	return viewBatch(ctx, h, sub.id)
 }
@@ -118,7 +120,7 @@ func (sub *submission) draft() error {
 	for _, t := range sub.plan.Tasks {
 		j := &job.Job{ID: job.ID(supervisor.NewID()), Batch: sub.id, Task: t.ID, Repo: t.Repo, Lane: t.Lane, On: t.On, OwnScope: t.Scope, OwnChecks: t.Checks}
 		ids[t.ID] = j.ID
-		j.Parents = mapped(t.Parents, func(id string) job.Parent { return job.Parent{ID: ids[id]} })
+		j.Parents = lists.Map(t.Parents, func(id string) job.Parent { return job.Parent{ID: ids[id]} })
 		if sub.plan.Joint && t.Lane == contract.Coding {
 			j.Joint = new(job.Joint)
 		}
@@ -147,7 +149,7 @@ func (sub *submission) openMission(t batch.Task) error {
 	jobs := slices.DeleteFunc(slices.Clone(sub.jobs), func(j *job.Job) bool { return j.Repo != t.Repo })
 	terms, err := contract.Terms{Policy: t.Policy}.With(contract.Draft{
 		Objective: "Carry out the batch " + title(filepath.Base(sub.plan.File)),
-		Criteria:  mapped(jobs, func(j *job.Job) string { return j.Title }),
+		Criteria:  lists.Map(jobs, func(j *job.Job) string { return j.Title }),
 	})
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"remit/internal/api"
 	"remit/internal/change"
 	"remit/internal/contract"
 	"remit/internal/fault"
@@ -21,21 +22,21 @@ var errNeedsSupervisor = errors.New("the job needs a supervisor")
 // RecordVerdict records an outside reviewer's verdict, given as JSON. It names
 // the tree itself, unless tree does. If it leaves the builder something to
 // mend, the job goes on to its next round.
-func (s *Service) RecordVerdict(ctx context.Context, c Caller, ref, text string, tree change.Tree) (Job, error) {
+func (s *Service) RecordVerdict(ctx context.Context, c Caller, ref, text string, tree change.Tree) (api.Job, error) {
 	if c.Lease == "" {
-		return Job{}, fault.New(fault.LeaseRole, "a verdict needs a reviewer's lease").
+		return api.Job{}, fault.New(fault.LeaseRole, "a verdict needs a reviewer's lease").
 			WithHint("remit lease grant MISSION --role reviewer --holder NAME, then pass it with --lease")
 	}
 	if err := fits("the verdict", len(text), contract.MaxText); err != nil {
-		return Job{}, err
+		return api.Job{}, err
 	}
 	h, found, err := s.find(ctx, ref)
 	if err != nil {
-		return Job{}, err
+		return api.Job{}, err
 	}
 	var v job.OutsideVerdict
 	if v.Verdict, v.Tree, err = protocol.ParseVerdict(text, runner.Clean(h.Redactor(found))); err != nil {
-		return Job{}, err
+		return api.Job{}, err
 	}
 	v.Tree = cmp.Or(v.Tree, tree)
 	err = h.WithJob(ctx, found.ID, func(j *job.Job) error {
@@ -57,7 +58,7 @@ func (s *Service) RecordVerdict(ctx context.Context, c Caller, ref, text string,
 		return supervised(r, level, func(d job.Dispatch) error { return recordVerdict(ctx, h, c, j.ID, v, &d) })
 	})
 	if err != nil {
-		return Job{}, err
+		return api.Job{}, err
 	}
 	return s.show(ctx, h, found.ID)
 }

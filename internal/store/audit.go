@@ -13,29 +13,28 @@ import (
 	"remit/internal/job"
 )
 
-// A link is an event in the exact form that is stored and hashed.
-type link struct {
-	seq                                   int64
-	at, kind, actor, mission, job, detail string
-	hash                                  string
+// A Link is an event in the exact form that is stored and hashed. Its hash
+// covers this text, so it holds whatever a later [Detail] looks like.
+type Link struct {
+	Seq     int64
+	At      string
+	Kind    EventKind
+	Actor   string
+	Mission contract.MissionID
+	Job     job.ID
+	// Detail is the JSON of a [Detail].
+	Detail string
+	// Hash covers the link and the hash of the one before it.
+	Hash string
 }
 
-func (l link) sum(previous string) string {
+func (l Link) sum(previous string) string {
 	h := sha256.New()
-	fmt.Fprintf(h, "%d", l.seq)
-	for _, field := range []string{previous, l.at, l.kind, l.actor, l.mission, l.job, l.detail} {
+	fmt.Fprintf(h, "%d", l.Seq)
+	for _, field := range []string{previous, l.At, string(l.Kind), l.Actor, string(l.Mission), string(l.Job), l.Detail} {
 		fmt.Fprintf(h, " %d:%s", len(field), field)
 	}
 	return hex.EncodeToString(h.Sum(nil))
-}
-
-// event decodes l as far as it can: a link that was edited may hold anything,
-// and its hash already tells.
-func (l link) event() Event {
-	e := Event{Seq: l.seq, Kind: EventKind(l.kind), Actor: l.actor, Mission: contract.MissionID(l.mission), Job: job.ID(l.job), Hash: l.hash}
-	_ = e.At.UnmarshalText([]byte(l.at))
-	_ = json.Unmarshal([]byte(l.detail), &e.Detail)
-	return e
 }
 
 // Audit appends e to the chain, and gives it its number, time and hash.
@@ -48,14 +47,14 @@ func (tx *Tx) Audit(ctx context.Context, e Event) error {
 	if err != nil {
 		return err
 	}
-	l := link{
-		seq: head.seq + 1, at: tx.Now.Format(time.RFC3339Nano), kind: string(e.Kind), actor: e.Actor,
-		mission: string(e.Mission), job: string(e.Job), detail: string(detail),
+	l := Link{
+		Seq: head.Seq + 1, At: tx.Now.Format(time.RFC3339Nano), Kind: e.Kind, Actor: e.Actor,
+		Mission: e.Mission, Job: e.Job, Detail: string(detail),
 	}
 	_, err = tx.tx.ExecContext(ctx, `
 		INSERT INTO audit (seq, hash, at, kind, actor, mission, job, detail) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8);
 		UPDATE audit_head SET seq = ?1, hash = ?2`,
-		l.seq, l.sum(head.hash), l.at, l.kind, l.actor, l.mission, l.job, l.detail)
+		l.Seq, l.sum(head.Hash), l.At, l.Kind, l.Actor, l.Mission, l.Job, l.Detail)
 	if err != nil {
 		return fmt.Errorf("append a %s event: %w", e.Kind, err)
 	}
@@ -72,9 +71,9 @@ func (tx *Tx) AuditJob(ctx context.Context, j *job.Job, e Event) error {
 	return tx.Audit(ctx, e)
 }
 
-func (r Reader) head(ctx context.Context) (link, error) {
-	var head link
-	if err := r.q.QueryRowContext(ctx, `SELECT seq, hash FROM audit_head`).Scan(&head.seq, &head.hash); err != nil {
+func (r Reader) head(ctx context.Context) (Link, error) {
+	var head Link
+	if err := r.q.QueryRowContext(ctx, `SELECT seq, hash FROM audit_head`).Scan(&head.Seq, &head.Hash); err != nil {
 		return head, fmt.Errorf("read the end of the audit chain: %w", err)
 	}
 	return head, nil
@@ -82,15 +81,15 @@ func (r Reader) head(ctx context.Context) (link, error) {
 
 // A Break is a place where the audit chain is not whole.
 type Break struct {
-	Seq     int64  `json:"seq"`
-	Problem string `json:"problem"`
+	Seq     int64
+	Problem string
 }
 
 // ReadAudit passes each event to visit, oldest first, and returns the breaks.
 //
 // The chain has no secret key. It shows an edit, a removal or a reordering,
 // but not the work of someone who recomputes every later hash.
-func (s *Store) ReadAudit(ctx context.Context, visit func(Event)) ([]Break, error) {
+func (s *Store) ReadAudit(ctx context.Context, visit func(Link)) ([]Break, error) {
 	snapshot, err := s.db.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
 	if err != nil {
 		return nil, s.explain(err)
@@ -107,26 +106,26 @@ func (s *Store) ReadAudit(ctx context.Context, visit func(Event)) ([]Break, erro
 	defer rows.Close()
 
 	var breaks []Break
-	var last link
+	var last Link
 	for rows.Next() {
-		var l link
-		if err := rows.Scan(&l.seq, &l.hash, &l.at, &l.kind, &l.actor, &l.mission, &l.job, &l.detail); err != nil {
+		var l Link
+		if err := rows.Scan(&l.Seq, &l.Hash, &l.At, &l.Kind, &l.Actor, &l.Mission, &l.Job, &l.Detail); err != nil {
 			return nil, fmt.Errorf("read the audit chain: %w", err)
 		}
 		switch {
-		case l.seq != last.seq+1:
-			breaks = append(breaks, removed(last.seq+1, l.seq-1))
-		case l.hash != l.sum(last.hash):
-			breaks = append(breaks, Break{l.seq, fmt.Sprintf("event %d was edited or reordered: its hash does not follow from the one before", l.seq)})
+		case l.Seq != last.Seq+1:
+			breaks = append(breaks, removed(last.Seq+1, l.Seq-1))
+		case l.Hash != l.sum(last.Hash):
+			breaks = append(breaks, Break{l.Seq, fmt.Sprintf("event %d was edited or reordered: its hash does not follow from the one before", l.Seq)})
 		}
-		visit(l.event())
+		visit(l)
 		last = l
 	}
 	switch {
-	case last.seq < head.seq:
-		breaks = append(breaks, removed(last.seq+1, head.seq))
-	case last.seq > head.seq || last.hash != head.hash:
-		breaks = append(breaks, Break{last.seq, fmt.Sprintf("event %d is not the end that was recorded", last.seq)})
+	case last.Seq < head.Seq:
+		breaks = append(breaks, removed(last.Seq+1, head.Seq))
+	case last.Seq > head.Seq || last.Hash != head.Hash:
+		breaks = append(breaks, Break{last.Seq, fmt.Sprintf("event %d is not the end that was recorded", last.Seq)})
 	}
 	return breaks, rows.Err()
 }

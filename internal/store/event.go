@@ -37,17 +37,13 @@ func VerbEvent(v job.Verb) EventKind { return "job." + EventKind(v) }
 // Host is the actor of what Remit does by itself.
 const Host = "remit"
 
-// An Event is one link of the audit chain.
+// An Event is something to add to the audit chain.
 type Event struct {
-	Seq     int64              `json:"seq"`
-	At      time.Time          `json:"at"`
-	Kind    EventKind          `json:"kind"`
-	Actor   string             `json:"actor"`
-	Mission contract.MissionID `json:"mission"`
-	Job     job.ID             `json:"job,omitempty"`
-	Detail  Detail             `json:"detail"`
-	// Hash covers the event and the hash of the one before it.
-	Hash string `json:"hash"`
+	Kind    EventKind
+	Actor   string
+	Mission contract.MissionID
+	Job     job.ID
+	Detail  Detail
 }
 
 // A Consent says how the owner allowed an action. It is empty if they did not.

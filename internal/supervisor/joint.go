@@ -19,10 +19,11 @@ func (d *driver) reviewJointly(ctx context.Context) (outcome, error) {
 	}
 	var h handout
 	for _, j := range sides {
-		side := protocol.Side{Job: j, Dir: "."}
-		if side.Brief, err = d.Store.Brief(ctx, j.ID); err != nil {
+		brief, err := d.Store.Brief(ctx, j.ID)
+		if err != nil {
 			return nil, err
 		}
+		side := protocol.Side{Subject: protocol.SubjectOf(j, brief), Dir: "."}
 		if side.Change, err = d.patch(ctx, &h, string(j.ID)+".patch", j, j.Base.Tree); err != nil {
 			return nil, err
 		}

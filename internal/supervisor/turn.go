@@ -7,6 +7,7 @@ import (
 
 	"remit/internal/job"
 	"remit/internal/ledger"
+	"remit/internal/protocol"
 	"remit/internal/runner"
 	"remit/internal/store"
 )
@@ -92,7 +93,7 @@ func (d *driver) turn(ctx context.Context, agent job.Agent, h handout) (runner.T
 	if agent == job.Builder {
 		req.SetUp, d.setUp = !d.setUp && !j.MendsSetup(), false
 	}
-	h.Job, h.Brief, h.Turn = j, d.brief, turn.ID
+	h.Subject, h.Turn = protocol.SubjectOf(j, d.brief), turn.ID
 	var err error
 	if req.Prompt, err = h.For(agent); err != nil {
 		return runner.TurnResult{}, err

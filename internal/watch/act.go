@@ -8,6 +8,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"remit/internal/api"
 	"remit/internal/display"
 	"remit/internal/fault"
 	"remit/internal/job"
@@ -20,17 +21,17 @@ type offer struct {
 	key  string
 	verb job.Verb
 	// suits reports whether the key is worth showing for a job.
-	suits func(service.Job) bool
+	suits func(api.Job) bool
 	// open returns the dialog that comes first. All that it does is about the
 	// job as it is given, which is as it was on the screen.
-	open func(*service.Service, service.Job) *dialog
+	open func(*service.Service, api.Job) *dialog
 }
 
 var offers = []offer{
-	{"enter", job.VerbAnswer, func(j service.Job) bool { return j.State == job.NeedsInput && j.Question != nil }, answerDialog},
-	{"a", job.VerbAccept, func(j service.Job) bool { return j.State == job.Ready }, acceptDialog},
-	{"p", job.VerbApply, func(j service.Job) bool { return j.State == job.Accepted && j.AppliedAt == nil }, applyDialog},
-	{"s", job.VerbStop, func(j service.Job) bool {
+	{"enter", job.VerbAnswer, func(j api.Job) bool { return j.State == job.NeedsInput && j.Question != nil }, answerDialog},
+	{"a", job.VerbAccept, func(j api.Job) bool { return j.State == job.Ready }, acceptDialog},
+	{"p", job.VerbApply, func(j api.Job) bool { return j.State == job.Accepted && j.AppliedAt == nil }, applyDialog},
+	{"s", job.VerbStop, func(j api.Job) bool {
 		return j.State.Active() || j.State == job.NeedsInput || j.State == job.NeedsReview || j.State == job.Blocked
 	}, stopDialog},
 }
@@ -49,18 +50,18 @@ type action struct {
 	doing  string
 	caller service.Caller
 	// do returns the job as it then is, and says what was done.
-	do func(context.Context, service.Caller) (service.Job, string, error)
+	do func(context.Context, service.Caller) (api.Job, string, error)
 }
 
 // acted is the outcome of an action.
 type acted struct {
 	action action
-	job    service.Job
+	job    api.Job
 	done   string
 	err    error
 }
 
-func answerDialog(s *service.Service, j service.Job) *dialog {
+func answerDialog(s *service.Service, j api.Job) *dialog {
 	q, in := *j.Question, &input{}
 	lines := append([]string{display.Caution.Render("The worker asks:") + " " + redact.Printable(q.Text)}, display.Options(q)...)
 	prompt := "Type your answer:"
@@ -69,7 +70,7 @@ func answerDialog(s *service.Service, j service.Job) *dialog {
 	}
 	return &dialog{question: strings.Join(lines, "\n  ") + "\n" + prompt, input: in, action: action{
 		doing: "Answering…",
-		do: func(ctx context.Context, c service.Caller) (service.Job, string, error) {
+		do: func(ctx context.Context, c service.Caller) (api.Job, string, error) {
 			if now, err := s.Show(ctx, string(j.ID)); err == nil && now.Question != nil && now.Question.Text != q.Text {
 				return now, "", fault.New(fault.WrongState, "job %s has been answered meanwhile, and asks something else", j.ID).WithHint("read its new question")
 			}
@@ -79,23 +80,23 @@ func answerDialog(s *service.Service, j service.Job) *dialog {
 	}}
 }
 
-func acceptDialog(s *service.Service, j service.Job) *dialog {
+func acceptDialog(s *service.Service, j api.Job) *dialog {
 	what := fmt.Sprintf("job %s at tree %s", j.ID, j.Tree.Short())
 	return &dialog{question: fmt.Sprintf("Accept %s, with %s? That is final.", what, display.Count(len(j.Changes), "file")), action: action{
 		doing: "Accepting…",
-		do: func(ctx context.Context, c service.Caller) (service.Job, string, error) {
+		do: func(ctx context.Context, c service.Caller) (api.Job, string, error) {
 			accepted, err := s.Accept(ctx, c, string(j.ID), service.AcceptRequest{Tree: *j.Tree})
 			return accepted, fmt.Sprintf("Accepted %s.", what), err
 		},
 	}}
 }
 
-func applyDialog(s *service.Service, j service.Job) *dialog {
+func applyDialog(s *service.Service, j api.Job) *dialog {
 	return &dialog{question: fmt.Sprintf("Apply job %s to %s?", j.ID, display.Plain(j.Repo)), action: action{
 		doing: "Applying…",
-		do: func(ctx context.Context, c service.Caller) (service.Job, string, error) {
+		do: func(ctx context.Context, c service.Caller) (api.Job, string, error) {
 			applied, err := s.Apply(ctx, c, string(j.ID), false)
-			if applied.Applied != nil && *applied.Applied == service.Merged {
+			if applied.Applied != nil && *applied.Applied == api.Merged {
 				return applied, fmt.Sprintf("Applied job %s, merged with your later edits, so test the result.", j.ID), err
 			}
 			return applied, fmt.Sprintf("Applied job %s. Nothing is staged or committed.", j.ID), err
@@ -103,10 +104,10 @@ func applyDialog(s *service.Service, j service.Job) *dialog {
 	}}
 }
 
-func stopDialog(s *service.Service, j service.Job) *dialog {
+func stopDialog(s *service.Service, j api.Job) *dialog {
 	return &dialog{question: fmt.Sprintf("Stop job %s? Its work is kept.", j.ID), action: action{
 		doing: "Stopping…",
-		do: func(ctx context.Context, c service.Caller) (service.Job, string, error) {
+		do: func(ctx context.Context, c service.Caller) (api.Job, string, error) {
 			stopped, err := s.Stop(ctx, c, string(j.ID))
 			return stopped, fmt.Sprintf("Job %s is %s.", j.ID, display.Standing(stopped)), err
 		},

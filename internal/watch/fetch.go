@@ -8,6 +8,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"remit/internal/api"
 	"remit/internal/job"
 	"remit/internal/service"
 )
@@ -23,7 +24,7 @@ const (
 
 // listed is the outcome of a listing.
 type listed struct {
-	jobs []service.Job
+	jobs []api.Job
 	err  error
 	took time.Duration
 }
@@ -50,7 +51,7 @@ func (m *model) takeList(msg listed) tea.Cmd {
 }
 
 // takeJob puts j in the list, unless that has it as it was later.
-func (m *model) takeJob(j service.Job) {
+func (m *model) takeJob(j api.Job) {
 	if i := m.index(j.ID); i >= 0 && j.UpdatedAt.After(m.jobs[i].UpdatedAt) {
 		m.jobs[i] = j
 	}
@@ -63,7 +64,7 @@ type version struct {
 	trees string
 }
 
-func diffVersion(j service.Job) version {
+func diffVersion(j api.Job) version {
 	if j.Tree == nil || j.Base == nil || j.State == job.Discarded {
 		return version{job: j.ID}
 	}

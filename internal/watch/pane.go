@@ -7,11 +7,11 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
+	"remit/internal/api"
 	"remit/internal/display"
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/redact"
-	"remit/internal/service"
 )
 
 // A tab is one way to look at a job.
@@ -133,7 +133,7 @@ func diffLines(t text) (lines []string) {
 }
 
 // summary returns the job's sheet, and above it the latest steps while it runs.
-func (m *model) summary(j service.Job) []string {
+func (m *model) summary(j api.Job) []string {
 	var steps []string
 	if j.State.Active() && m.log.of.job == j.ID {
 		steps = latestSteps(m.log.body, m.width-display.LabelWidth)

@@ -14,6 +14,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/colorprofile"
 
+	"remit/internal/api"
 	"remit/internal/job"
 	"remit/internal/service"
 )
@@ -47,7 +48,7 @@ type model struct {
 
 	// jobs is nil until they have been listed. trouble is why the latest
 	// listing failed, if it did.
-	jobs     []service.Job
+	jobs     []api.Job
 	trouble  error
 	selected job.ID
 	// rows is the table of jobs, laid out.
@@ -94,15 +95,15 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 
 // index returns the place of a job in the list, or -1.
 func (m *model) index(id job.ID) int {
-	return slices.IndexFunc(m.jobs, func(j service.Job) bool { return j.ID == id })
+	return slices.IndexFunc(m.jobs, func(j api.Job) bool { return j.ID == id })
 }
 
 // job returns the selected job as it is on the screen.
-func (m *model) job() (service.Job, bool) {
+func (m *model) job() (api.Job, bool) {
 	if i := m.index(m.selected); i >= 0 {
 		return m.jobs[i], true
 	}
-	return service.Job{}, false
+	return api.Job{}, false
 }
 
 func (m *model) press(key tea.KeyPressMsg) tea.Cmd {

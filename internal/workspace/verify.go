@@ -24,8 +24,8 @@ const (
 
 // A PathMatch is the verdict on one path of a change.
 type PathMatch struct {
-	Path   change.Path `json:"path"`
-	Status Match       `json:"status"`
+	Path   change.Path
+	Status Match
 }
 
 // Verify tells, for each path of the change from base to tree, whether rev

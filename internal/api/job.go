@@ -1,0 +1,279 @@
+// Package api holds every type whose JSON Remit shows to programs, and makes
+// them from what is stored.
+//
+// All of it is released: a field may be added, and none may change or go.
+// That is why no stored struct appears here, not even as a leaf. Lists are
+// never null, and what is unknown is null, not zero.
+package api
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"remit/internal/change"
+	"remit/internal/contract"
+	"remit/internal/job"
+	"remit/internal/lists"
+)
+
+// A Job is one task, as far as it has come.
+type Job struct {
+	ID        job.ID               `json:"id"`
+	Repo      string               `json:"repo"`
+	Mission   contract.MissionID   `json:"mission"`
+	Criterion contract.CriterionID `json:"criterion"`
+	Lease     contract.LeaseID     `json:"lease"`
+	Batch     *job.BatchID         `json:"batch"`
+	TaskID    *string              `json:"task_id"`
+	DependsOn []job.ID             `json:"depends_on"`
+	Lane      contract.Lane        `json:"lane"`
+	Executor  contract.Executor    `json:"executor"`
+	Title     string               `json:"title"`
+	CreatedAt time.Time            `json:"created_at"`
+	UpdatedAt time.Time            `json:"updated_at"`
+	AppliedAt *time.Time           `json:"applied_at"`
+	Applied   *Application         `json:"applied"`
+	Admission Admission            `json:"admission"`
+
+	State  job.State   `json:"state"`
+	Phase  *job.Phase  `json:"phase"`
+	Reason *job.Reason `json:"reason"`
+	// Detail explains the state in words, and Hint gives a way out.
+	Detail        *string `json:"detail"`
+	Hint          *string `json:"hint"`
+	Round         int     `json:"round"`
+	SupervisorPID *int    `json:"supervisor_pid"`
+
+	Base       *change.Tree  `json:"base"`
+	Tree       *change.Tree  `json:"tree"`
+	Workspace  *string       `json:"workspace"`
+	Ledger     string        `json:"ledger"`
+	Changes    []File        `json:"changes"`
+	OutOfScope []change.Path `json:"out_of_scope"`
+	Withheld   []change.Path `json:"withheld"`
+
+	// Setup is the command of the recipe that did not pass, if any.
+	Setup        *CheckResult    `json:"setup"`
+	Verification job.CheckStatus `json:"verification"`
+	Checks       []CheckResult   `json:"checks"`
+	Review       *Review         `json:"review"`
+	Question     *Question       `json:"question"`
+	Delivery     *Delivery       `json:"delivery"`
+	Answer       *string         `json:"answer"`
+	Unmet        []job.Gate      `json:"unmet"`
+	Waivers      []Waiver        `json:"waivers"`
+	Warnings     []Warning       `json:"warnings"`
+
+	Usage        Usage                 `json:"usage"`
+	Model        *job.Model            `json:"model"`
+	Instructions *Instructions         `json:"instructions"`
+	Sandbox      *contract.Confinement `json:"sandbox"`
+	Disposal     *job.Disposal         `json:"disposal"`
+	Next         *Next                 `json:"next"`
+
+	On contract.Venue `json:"on"`
+	// Machines says where on the fleet each step ran.
+	Machines []Placement `json:"machines"`
+	// StopsBy is when a machine that is out of reach will have stopped working.
+	StopsBy *time.Time `json:"stops_by"`
+
+	// Obstacles gives the cause of each unmet gate, for people.
+	Obstacles []Obstacle `json:"-"`
+	// moving is true if the job has a slot, or is in line for one.
+	moving bool
+	// outdated is true if what the job was judged under has changed.
+	outdated bool
+}
+
+// An Application says how a change went into the work tree.
+type Application string
+
+// The ways.
+const (
+	Exact  Application = "exact"
+	Merged Application = "merged" // with edits that the user had made meanwhile
+)
+
+// An Admission compares a task's needs with what its worker would have.
+type Admission struct {
+	Decision contract.Decision `json:"decision"`
+	Needs    []contract.Need   `json:"needs"`
+	Missing  []contract.Need   `json:"missing"`
+	Access   Access            `json:"access"`
+}
+
+// Access is what a worker can read, write and reach.
+type Access struct {
+	Read   []string        `json:"read"`
+	Hidden []string        `json:"hidden"`
+	Write  []string        `json:"write"`
+	Reach  []contract.Need `json:"reach"`
+}
+
+// A File is one changed path.
+type File struct {
+	Path   change.Path   `json:"path"`
+	Status change.Status `json:"status"`
+	// From is the old path of a renamed file.
+	From change.Path `json:"from,omitempty"`
+}
+
+// Usage is what a job has used.
+type Usage struct {
+	Turns   int      `json:"turns"`
+	Steps   int      `json:"steps"`
+	Tokens  int64    `json:"tokens"`
+	CostUSD *float64 `json:"cost_usd"`
+	Seconds float64  `json:"seconds"`
+}
+
+// Instructions identify the text that a builder was launched with.
+type Instructions struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	SHA256  string `json:"sha256"`
+}
+
+// A Placement says on which machine a step ran.
+type Placement struct {
+	Step    job.Step `json:"step"`
+	Round   int      `json:"round"`
+	Machine string   `json:"machine"`
+}
+
+// JobOf returns j as users see it, but for the paths of its ledger and its
+// workspace. Its next step does not take its leases into account.
+func JobOf(j *job.Job, s job.Surroundings, now time.Time) Job {
+	unmet, a := j.Unmet(s), j.Admission
+	v := Job{
+		ID: j.ID, Repo: j.Repo, Mission: j.Contract.Mission, Criterion: j.Contract.Criterion.ID, Lease: j.Lease,
+		Batch: orNull(j.Batch), TaskID: orNull(j.Task), DependsOn: each(j.Parents, parentID),
+		Lane: j.Lane, Executor: j.Worker.Executor, Title: j.Title,
+		CreatedAt: j.CreatedAt, UpdatedAt: j.UpdatedAt, AppliedAt: orNull(j.AppliedAt),
+		Admission: Admission{a.Decision, a.Needs, a.Missing, Access(a.Access)},
+
+		State: j.State, Phase: orNull(j.Phase()), Reason: orNull(j.Reason),
+		Detail: orNull(j.Explanation()), Hint: orNull(j.Hint),
+		Round: j.Round.Number, SupervisorPID: orNull(j.Dispatch.PID),
+
+		Base: orNull(j.Base.Tree), Tree: orNull(j.Tree()), Changes: each(j.Work.Changes, fileOf),
+		OutOfScope: list(j.Work.OutOfScope), Withheld: list(j.Withheld()),
+
+		Setup: (*CheckResult)(j.Setup), Verification: j.Verification(), Checks: each(j.Checks(), resultOf),
+		Review: reviewOf(j.Review), Question: (*Question)(j.Question), Delivery: deliveryOf(j.Delivery),
+		Answer: orNull(j.Answer), Unmet: each(unmet, gateOf), Obstacles: each(unmet, obstacleOf),
+		Waivers: each(j.Waivers, waiverOf), Warnings: each(j.Warnings(), warningOf),
+
+		Usage: usageOf(j, now), Model: orNull(j.Worker.Model), Sandbox: orNull(j.Worker.Sandbox),
+		Disposal: orNull(j.Disposal), Next: nextOf(j, j.Advice(unmet)),
+
+		On: cmp.Or(j.On, contract.Local), Machines: each(j.Remote.Placements, placementOf),
+		StopsBy: orNull(j.Remote.StopsBy),
+
+		moving: j.InLine(), outdated: slices.ContainsFunc(unmet, job.Obstacle.Outdated),
+	}
+	if j.Merged {
+		v.Applied = new(Merged)
+	} else if v.AppliedAt != nil {
+		v.Applied = new(Exact)
+	}
+	if turn := j.LastTurn(job.Builder); turn != nil {
+		v.Instructions = (*Instructions)(turn.Instructions)
+	}
+	return v
+}
+
+func parentID(p job.Parent) job.ID          { return p.ID }
+func fileOf(f change.File) File             { return File(f) }
+func placementOf(p job.Placement) Placement { return Placement(p) }
+
+func usageOf(j *job.Job, now time.Time) Usage {
+	seconds := j.Elapsed(now).Round(time.Millisecond).Seconds()
+	u := Usage{Turns: j.Usage.Turns, Steps: j.Usage.Steps, Tokens: j.Usage.Tokens, Seconds: seconds}
+	if j.Usage.Priced {
+		u.CostUSD = new(math.Round(j.Usage.CostUSD*1e6) / 1e6)
+	}
+	return u
+}
+
+// A JobSummary is enough of a job to find it again.
+type JobSummary struct {
+	ID        job.ID               `json:"id"`
+	Mission   contract.MissionID   `json:"mission"`
+	Criterion contract.CriterionID `json:"criterion"`
+	TaskID    *string              `json:"task_id,omitempty"`
+	Title     string               `json:"title"`
+	State     job.State            `json:"state"`
+	Phase     *job.Phase           `json:"phase"`
+	Reason    *job.Reason          `json:"reason"`
+	Round     int                  `json:"round"`
+	Usage     Usage                `json:"usage"`
+	Next      *Next                `json:"next"`
+}
+
+// Summary returns the few lines that say where j stands.
+func (j Job) Summary() JobSummary {
+	return JobSummary{
+		ID: j.ID, Mission: j.Mission, Criterion: j.Criterion, TaskID: j.TaskID, Title: j.Title,
+		State: j.State, Phase: j.Phase, Reason: j.Reason, Round: j.Round, Usage: j.Usage, Next: j.Next,
+	}
+}
+
+// A JobList is jobs, newest first.
+type JobList struct {
+	Jobs []Job `json:"jobs"`
+	// Next is set if there are older jobs.
+	Next job.ID `json:"next_cursor,omitempty"`
+}
+
+// A Batch is the jobs that were submitted together.
+type Batch struct {
+	ID job.BatchID `json:"batch"`
+	// Jobs are in order, parents before children.
+	Jobs     []Job          `json:"jobs"`
+	Missions []BatchMission `json:"missions"`
+	// Moving is true while some job goes on by itself.
+	Moving bool  `json:"moving"`
+	Next   *Next `json:"next"`
+}
+
+// A BatchMission is the mission of one of a batch's repositories.
+type BatchMission struct {
+	Mission contract.MissionID `json:"mission"`
+	Repo    string             `json:"repo"`
+	Lease   contract.LeaseID   `json:"lease"`
+}
+
+// BatchOf returns the batch that has these jobs.
+func BatchOf(id job.BatchID, jobs []Job) Batch {
+	b := Batch{ID: id, Jobs: jobs}
+	for _, j := range jobs {
+		b.Moving = b.Moving || j.moving
+		if !slices.ContainsFunc(b.Missions, func(m BatchMission) bool { return m.Mission == j.Mission }) {
+			b.Missions = append(b.Missions, BatchMission{Mission: j.Mission, Repo: j.Repo, Lease: j.Lease})
+		}
+	}
+	b.Next = b.next()
+	return b
+}
+
+func orNull[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
+}
+
+// list returns values, but never nil, which would be null in JSON.
+func list[S ~[]T, T any](values S) S {
+	if values == nil {
+		return S{}
+	}
+	return values
+}
+
+// each returns what convert makes of each value, as a list that is never nil.
+func each[T, U any](values []T, convert func(T) U) []U { return list(lists.Map(values, convert)) }

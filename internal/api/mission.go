@@ -1,0 +1,147 @@
+package api
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"remit/internal/contract"
+)
+
+// A Mission is a contract for one repository, with its leases and jobs.
+type Mission struct {
+	ID        contract.MissionID     `json:"mission"`
+	Repo      string                 `json:"repo"`
+	Version   int                    `json:"version"`
+	Hash      string                 `json:"hash"`
+	Status    contract.MissionStatus `json:"status"`
+	Expired   bool                   `json:"expired"`
+	CreatedAt time.Time              `json:"created_at"`
+	ExpiresAt time.Time              `json:"expires_at"`
+
+	Objective string      `json:"objective"`
+	Criteria  []Criterion `json:"criteria"`
+	// Outstanding names the criteria without an accepted or done job.
+	Outstanding []contract.CriterionID `json:"outstanding"`
+	NonGoals    []string               `json:"non_goals"`
+	// A path must match each scope that is not empty, and no Deny.
+	Scope        contract.Patterns `json:"scope"`
+	OwnerScope   contract.Patterns `json:"owner_scope"`
+	ProjectScope contract.Patterns `json:"project_scope"`
+	Deny         contract.Patterns `json:"deny"`
+	Checks       []Check           `json:"checks"`
+	Limits       Limits            `json:"limits"`
+
+	// Lease is the caller's, or else the newest requester's lease that holds.
+	Lease  *contract.LeaseID `json:"lease"`
+	Leases []Lease           `json:"leases"`
+	Jobs   []JobSummary      `json:"jobs"`
+	Next   *Next             `json:"next"`
+
+	// Permitted says in words what the mission's jobs may change.
+	Permitted string `json:"-"`
+}
+
+// A Criterion is one outcome that a mission needs.
+type Criterion struct {
+	ID   contract.CriterionID `json:"id"`
+	Text string               `json:"text"`
+}
+
+// A Check is a command that a change must pass.
+type Check struct {
+	Name    string            `json:"name"`
+	Run     contract.Command  `json:"run"`
+	Timeout contract.Duration `json:"timeout"`
+	ByAgent bool              `json:"by_agent,omitempty"`
+}
+
+// ChecksOf returns checks as users see them.
+func ChecksOf(checks []contract.Check) []Check {
+	return each(checks, func(c contract.Check) Check { return Check(c) })
+}
+
+// Limits bound each job of a project.
+type Limits struct {
+	Timeout    contract.Duration `json:"timeout"`
+	Turns      int               `json:"turns"`
+	Steps      int               `json:"steps"`
+	CostUSD    float64           `json:"cost_usd"`
+	Parallel   int               `json:"parallel"`
+	AgentApply bool              `json:"agent_apply"`
+}
+
+// A MissionList is missions, newest first.
+type MissionList struct {
+	Missions []Mission `json:"missions"`
+	// More is true if there are older ones.
+	More bool `json:"more"`
+}
+
+// A MissionRecord is all that is stored of a mission.
+type MissionRecord struct {
+	Mission contract.Mission
+	Leases  []contract.Lease
+	Jobs    []Job
+	// Met lists the criteria that its jobs have fulfilled.
+	Met []contract.Criterion
+}
+
+// View returns the mission as it is seen by the holder of own, which may be empty.
+func (r MissionRecord) View(own contract.LeaseID, now time.Time) Mission {
+	m, terms := r.Mission, r.Mission.Terms
+	v := Mission{
+		ID: m.ID, Repo: m.Repo, Version: m.Version, Hash: m.Hash(), Status: m.Status,
+		Expired: !now.Before(m.ExpiresAt), CreatedAt: m.CreatedAt, ExpiresAt: m.ExpiresAt,
+
+		Objective: terms.Objective, Outstanding: list(m.Outstanding(r.Met)), NonGoals: list(terms.NonGoals),
+		Criteria: each(terms.Criteria, func(c contract.Criterion) Criterion { return Criterion(c) }),
+		Scope:    list(terms.Scope), OwnerScope: list(terms.OwnerScope),
+		ProjectScope: terms.Policy.Scope, Deny: list(terms.Policy.Deny),
+		Checks: ChecksOf(slices.Concat(terms.Policy.Checks, terms.Checks)), Limits: Limits(terms.Policy.Limits),
+		Permitted: m.Bind(contract.Criterion{}, nil).ScopeWith(nil, nil).String(),
+
+		Lease:  orNull(cmp.Or(own, m.Requester(r.Leases, "", now))),
+		Leases: each(r.Leases, func(l contract.Lease) Lease { return LeaseOf(m, l, now) }),
+		Jobs:   each(r.Jobs, Job.Summary),
+	}
+	v.Next = v.next()
+	return v
+}
+
+// A Lease is one holder's time-limited role in one version of a mission.
+type Lease struct {
+	ID      contract.LeaseID   `json:"lease"`
+	Mission contract.MissionID `json:"mission"`
+	Version int                `json:"version"`
+	Role    contract.Role      `json:"role"`
+	Holder  string             `json:"holder"`
+	// Criteria is empty if the lease covers all of them.
+	Criteria  []contract.CriterionID `json:"criteria"`
+	Status    LeaseStatus            `json:"status"`
+	ExpiresAt time.Time              `json:"expires_at"`
+}
+
+// A LeaseStatus says whether a lease holds.
+type LeaseStatus string
+
+// The statuses.
+const (
+	LeaseActive  LeaseStatus = "active"
+	LeaseExpired LeaseStatus = "expired"
+	LeaseRevoked LeaseStatus = "revoked"
+)
+
+// LeaseOf returns a lease of m as users see it.
+func LeaseOf(m contract.Mission, l contract.Lease, now time.Time) Lease {
+	v := Lease{
+		ID: l.ID, Mission: l.Mission, Version: l.Version, Role: l.Role, Holder: l.Holder,
+		Criteria: list(l.Criteria), Status: LeaseActive, ExpiresAt: l.ExpiresAt,
+	}
+	if l.Unrevoked(m) != nil {
+		v.Status = LeaseRevoked
+	} else if l.Live(m, now) != nil {
+		v.Status = LeaseExpired
+	}
+	return v
+}

@@ -1,0 +1,160 @@
+package api
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"remit/internal/change"
+	"remit/internal/contract"
+	"remit/internal/job"
+)
+
+// Next is the usual next step, as a command and as an MCP call.
+// Tool is null if no tool can take it.
+type Next struct {
+	Command   string    `json:"command"`
+	Tool      *string   `json:"tool"`
+	Arguments Arguments `json:"arguments"`
+}
+
+// Arguments are those of the next call that Remit already knows.
+type Arguments struct {
+	Lease     contract.LeaseID     `json:"lease,omitempty"`
+	Mission   contract.MissionID   `json:"mission,omitempty"`
+	Role      contract.Role        `json:"role,omitempty"`
+	TTL       contract.Duration    `json:"ttl,omitempty"`
+	Criterion contract.CriterionID `json:"criterion,omitempty"`
+	Job       job.ID               `json:"job,omitempty"`
+	Tree      change.Tree          `json:"tree,omitempty"`
+}
+
+func nextOf(j *job.Job, advice job.Advice) *Next {
+	if advice.Verb == "" {
+		return nil
+	}
+	n := &Next{Command: advice.Command, Tool: new("job_" + string(advice.Verb))}
+	switch {
+	case advice.Owner, advice.Batch:
+		n.Tool = nil
+	case advice.Verb == job.VerbWait:
+		n.Arguments = Arguments{Job: j.ID}
+	case advice.Verb == job.VerbAccept:
+		n.Arguments = Arguments{Lease: j.Lease, Job: j.ID, Tree: j.Tree()}
+	case advice.Verb == job.VerbReview && j.AwaitsOutsideVerdict():
+		n.Arguments = Arguments{Job: j.ID, Tree: j.Tree()} // The reviewer brings a lease.
+	case advice.Verb == job.VerbReview:
+		// Over MCP, another round is what leads to a review.
+		n.Tool, n.Arguments = new("job_revise"), Arguments{Lease: j.Lease, Job: j.ID}
+	default:
+		n.Arguments = Arguments{Lease: j.Lease, Job: j.ID}
+	}
+	return n
+}
+
+// NextAfterLapse returns what must come before j.Next now that j's lease or its
+// mission m has lapsed. The command line takes its own lease, so its command
+// stays where only that is missing.
+func (j Job) NextAfterLapse(m contract.Mission, leases []contract.Lease, now time.Time) *Next {
+	n, live := *j.Next, m.Requester(leases, j.Criterion, now)
+	closed, applying := m.Unclosed() != nil, j.State == job.Accepted
+	switch {
+	case closed && !applying:
+		return &Next{Command: "remit diff " + string(j.ID)}
+	case !applying && m.InForce(now) != nil:
+		return renew(m.ID, live)
+	case n.Arguments.Lease == "":
+	case live != "":
+		n.Arguments.Lease = live
+	case closed:
+		n.Tool, n.Arguments = nil, Arguments{}
+	default:
+		grant := takeLease(m.ID)
+		n.Tool, n.Arguments = grant.Tool, grant.Arguments
+	}
+	return &n
+}
+
+func takeLease(id contract.MissionID) *Next {
+	return &Next{
+		Command: "remit lease grant " + string(id),
+		Tool:    new("lease_grant"), Arguments: Arguments{Mission: id, Role: contract.RoleRequester},
+	}
+}
+
+// renew advises renewing a mission, for which an agent may first need a lease.
+func renew(id contract.MissionID, lease contract.LeaseID) *Next {
+	n := &Next{Tool: new("mission_amend"), Arguments: Arguments{Lease: lease, TTL: contract.DefaultMissionTTL}}
+	if lease == "" {
+		n = takeLease(id)
+	}
+	n.Command = "remit mission renew " + string(id)
+	return n
+}
+
+// next advises on the batch: a command for all of it where there is one, and
+// for an agent the call for the first job that needs it.
+func (b Batch) next() *Next {
+	whole := func(verb job.Verb, first *Next) *Next {
+		n := *first
+		n.Command = fmt.Sprintf("remit %s %s", verb, b.ID)
+		return &n
+	}
+	if b.Moving {
+		return whole(job.VerbWait, &Next{Tool: new("job_wait"), Arguments: Arguments{Job: job.ID(b.ID)}})
+	}
+	first := func(is func(Job) bool) *Next {
+		if i := slices.IndexFunc(b.Jobs, func(j Job) bool { return j.Next != nil && is(j) }); i >= 0 {
+			return b.Jobs[i].Next
+		}
+		return nil
+	}
+	if n := first(func(j Job) bool { return j.State.Interrupted() }); n != nil {
+		return whole(job.VerbRevise, n)
+	}
+	if n := cmp.Or(
+		first(func(j Job) bool { return j.State == job.NeedsInput || j.State == job.Blocked }),
+		first(func(j Job) bool { return j.State == job.NeedsReview || j.State == job.Ready && j.outdated }),
+	); n != nil {
+		return n
+	}
+	if n := first(func(j Job) bool { return j.State == job.Ready }); n != nil {
+		return whole(job.VerbAccept, n)
+	}
+	if n := first(func(j Job) bool { return j.State == job.Accepted }); n != nil {
+		return whole(job.VerbApply, n)
+	}
+	return nil
+}
+
+// next advises on the first thing that the mission still needs.
+func (m Mission) next() *Next {
+	switch {
+	case m.Status != contract.Open:
+		return nil
+	case m.Lease == nil:
+		return takeLease(m.ID)
+	case m.Expired:
+		return renew(m.ID, *m.Lease)
+	}
+	for _, j := range m.Jobs {
+		if j.Next != nil && (j.State == job.Accepted || slices.Contains(m.Outstanding, j.Criterion)) {
+			next := *j.Next
+			if next.Arguments.Lease != "" {
+				next.Arguments.Lease = *m.Lease
+			}
+			return &next
+		}
+	}
+	if len(m.Outstanding) == 0 {
+		return &Next{
+			Command: "remit mission close " + string(m.ID),
+			Tool:    new("mission_close"), Arguments: Arguments{Lease: *m.Lease},
+		}
+	}
+	return &Next{
+		Command: `remit run "…" --lease ` + string(*m.Lease) + " --criterion " + string(m.Outstanding[0]),
+		Tool:    new("job_start"), Arguments: Arguments{Lease: *m.Lease, Criterion: m.Outstanding[0]},
+	}
+}

@@ -1,0 +1,26 @@
+// Package lists has what the standard library's slices lacks.
+package lists
+
+import "slices"
+
+// Map returns what f makes of each value. Nil stays nil.
+func Map[T, U any](values []T, f func(T) U) []U {
+	if values == nil {
+		return nil
+	}
+	out := make([]U, len(values))
+	for i, v := range values {
+		out[i] = f(v)
+	}
+	return out
+}
+
+// Filter returns the values to keep, in a new slice.
+func Filter[S ~[]T, T any](values S, keep func(T) bool) S {
+	return slices.DeleteFunc(slices.Clone(values), func(v T) bool { return !keep(v) })
+}
+
+// All reports whether every value holds. It is true of none.
+func All[T any](values []T, holds func(T) bool) bool {
+	return !slices.ContainsFunc(values, func(v T) bool { return !holds(v) })
+}
