@@ -25,6 +25,7 @@ linters:
     - durationcheck
     - errorlint
     - exhaustive
+    - forbidigo
     - gocritic
     - gocognit
     - intrange
@@ -40,9 +41,14 @@ linters:
   exclusions:
     # Closing what was only read, and printing, have no useful failure.
     presets: [std-error-handling]
+    rules:
+      - {linters: [forbidigo], path: 'internal/(engine|store|bench)/'}
   settings:
     exhaustive:
       default-signifies-exhaustive: true
+    forbidigo:
+      forbid:
+        - {pattern: '\.SaveJob$', msg: only package engine stores a job}
     gocognit:
       min-complexity: 30
     nolintlint:
@@ -58,119 +64,166 @@ linters:
             - {pkg: go.temporal.io, desc: only remit-fleet links the fleet}
             - {pkg: gocloud.dev, desc: only remit-fleet links the fleet}
         use-cases:
-          files: ["**/internal/{doctor,service,batch}/*.go"]
+          files: ["**/internal/{service,doctor,batch,history}/*.go"]
           deny:
-            - {pkg: remit/internal/cli, desc: a higher layer}
-            - {pkg: remit/internal/demo, desc: a higher layer}
-            - {pkg: remit/internal/mcp, desc: a higher layer}
-            - {pkg: remit/internal/connect, desc: a higher layer}
-            - {pkg: remit/internal/guard, desc: a higher layer}
-            - {pkg: remit/internal/report, desc: a higher layer}
-            - {pkg: remit/internal/watch, desc: a higher layer}
-            - {pkg: remit/internal/display, desc: a higher layer}
+            - {pkg: remit/internal/cli$, desc: a higher layer}
+            - {pkg: remit/internal/demo$, desc: a higher layer}
+            - {pkg: remit/internal/mcp$, desc: a higher layer}
+            - {pkg: remit/internal/connect$, desc: a higher layer}
+            - {pkg: remit/internal/guard$, desc: a higher layer}
+            - {pkg: remit/internal/report$, desc: a higher layer}
+            - {pkg: remit/internal/watch$, desc: a higher layer}
+            - {pkg: remit/internal/display$, desc: a higher layer}
+            - {pkg: remit/internal/manual$, desc: a higher layer}
+        public:
+          files: ["**/internal/{api}/*.go"]
+          deny:
+            - {pkg: remit/internal/cli$, desc: a higher layer}
+            - {pkg: remit/internal/demo$, desc: a higher layer}
+            - {pkg: remit/internal/mcp$, desc: a higher layer}
+            - {pkg: remit/internal/connect$, desc: a higher layer}
+            - {pkg: remit/internal/guard$, desc: a higher layer}
+            - {pkg: remit/internal/report$, desc: a higher layer}
+            - {pkg: remit/internal/watch$, desc: a higher layer}
+            - {pkg: remit/internal/display$, desc: a higher layer}
+            - {pkg: remit/internal/manual$, desc: a higher layer}
+            - {pkg: remit/internal/service$, desc: a higher layer}
+            - {pkg: remit/internal/doctor$, desc: a higher layer}
+            - {pkg: remit/internal/batch$, desc: a higher layer}
+            - {pkg: remit/internal/history$, desc: a higher layer}
         driving:
-          files: ["**/internal/{supervisor,ledger}/*.go"]
+          files: ["**/internal/{supervisor,host,engine,ledger}/*.go"]
           deny:
-            - {pkg: remit/internal/cli, desc: a higher layer}
-            - {pkg: remit/internal/demo, desc: a higher layer}
-            - {pkg: remit/internal/mcp, desc: a higher layer}
-            - {pkg: remit/internal/connect, desc: a higher layer}
-            - {pkg: remit/internal/guard, desc: a higher layer}
-            - {pkg: remit/internal/report, desc: a higher layer}
-            - {pkg: remit/internal/watch, desc: a higher layer}
-            - {pkg: remit/internal/display, desc: a higher layer}
-            - {pkg: remit/internal/doctor, desc: a higher layer}
-            - {pkg: remit/internal/service, desc: a higher layer}
-            - {pkg: remit/internal/batch, desc: a higher layer}
+            - {pkg: remit/internal/cli$, desc: a higher layer}
+            - {pkg: remit/internal/demo$, desc: a higher layer}
+            - {pkg: remit/internal/mcp$, desc: a higher layer}
+            - {pkg: remit/internal/connect$, desc: a higher layer}
+            - {pkg: remit/internal/guard$, desc: a higher layer}
+            - {pkg: remit/internal/report$, desc: a higher layer}
+            - {pkg: remit/internal/watch$, desc: a higher layer}
+            - {pkg: remit/internal/display$, desc: a higher layer}
+            - {pkg: remit/internal/manual$, desc: a higher layer}
+            - {pkg: remit/internal/service$, desc: a higher layer}
+            - {pkg: remit/internal/doctor$, desc: a higher layer}
+            - {pkg: remit/internal/batch$, desc: a higher layer}
+            - {pkg: remit/internal/history$, desc: a higher layer}
+            - {pkg: remit/internal/api$, desc: a higher layer}
         steps:
           files: ["**/internal/{fleet,runner}/*.go"]
           deny:
-            - {pkg: remit/internal/cli, desc: a higher layer}
-            - {pkg: remit/internal/demo, desc: a higher layer}
-            - {pkg: remit/internal/mcp, desc: a higher layer}
-            - {pkg: remit/internal/connect, desc: a higher layer}
-            - {pkg: remit/internal/guard, desc: a higher layer}
-            - {pkg: remit/internal/report, desc: a higher layer}
-            - {pkg: remit/internal/watch, desc: a higher layer}
-            - {pkg: remit/internal/display, desc: a higher layer}
-            - {pkg: remit/internal/doctor, desc: a higher layer}
-            - {pkg: remit/internal/service, desc: a higher layer}
-            - {pkg: remit/internal/batch, desc: a higher layer}
-            - {pkg: remit/internal/supervisor, desc: a higher layer}
-            - {pkg: remit/internal/ledger, desc: a higher layer}
+            - {pkg: remit/internal/cli$, desc: a higher layer}
+            - {pkg: remit/internal/demo$, desc: a higher layer}
+            - {pkg: remit/internal/mcp$, desc: a higher layer}
+            - {pkg: remit/internal/connect$, desc: a higher layer}
+            - {pkg: remit/internal/guard$, desc: a higher layer}
+            - {pkg: remit/internal/report$, desc: a higher layer}
+            - {pkg: remit/internal/watch$, desc: a higher layer}
+            - {pkg: remit/internal/display$, desc: a higher layer}
+            - {pkg: remit/internal/manual$, desc: a higher layer}
+            - {pkg: remit/internal/service$, desc: a higher layer}
+            - {pkg: remit/internal/doctor$, desc: a higher layer}
+            - {pkg: remit/internal/batch$, desc: a higher layer}
+            - {pkg: remit/internal/history$, desc: a higher layer}
+            - {pkg: remit/internal/api$, desc: a higher layer}
+            - {pkg: remit/internal/supervisor$, desc: a higher layer}
+            - {pkg: remit/internal/host$, desc: a higher layer}
+            - {pkg: remit/internal/engine$, desc: a higher layer}
+            - {pkg: remit/internal/ledger$, desc: a higher layer}
             - {pkg: remit/internal/store, desc: a runner has no access to the store}
         tools:
           files: ["**/internal/{opencode,login,layout,setup,workspace,store,config,scripted}/*.go"]
           deny:
-            - {pkg: remit/internal/cli, desc: a higher layer}
-            - {pkg: remit/internal/demo, desc: a higher layer}
-            - {pkg: remit/internal/mcp, desc: a higher layer}
-            - {pkg: remit/internal/connect, desc: a higher layer}
-            - {pkg: remit/internal/guard, desc: a higher layer}
-            - {pkg: remit/internal/report, desc: a higher layer}
-            - {pkg: remit/internal/watch, desc: a higher layer}
-            - {pkg: remit/internal/display, desc: a higher layer}
-            - {pkg: remit/internal/doctor, desc: a higher layer}
-            - {pkg: remit/internal/service, desc: a higher layer}
-            - {pkg: remit/internal/batch, desc: a higher layer}
-            - {pkg: remit/internal/supervisor, desc: a higher layer}
-            - {pkg: remit/internal/ledger, desc: a higher layer}
-            - {pkg: remit/internal/fleet, desc: a higher layer}
-            - {pkg: remit/internal/runner, desc: a higher layer}
+            - {pkg: remit/internal/cli$, desc: a higher layer}
+            - {pkg: remit/internal/demo$, desc: a higher layer}
+            - {pkg: remit/internal/mcp$, desc: a higher layer}
+            - {pkg: remit/internal/connect$, desc: a higher layer}
+            - {pkg: remit/internal/guard$, desc: a higher layer}
+            - {pkg: remit/internal/report$, desc: a higher layer}
+            - {pkg: remit/internal/watch$, desc: a higher layer}
+            - {pkg: remit/internal/display$, desc: a higher layer}
+            - {pkg: remit/internal/manual$, desc: a higher layer}
+            - {pkg: remit/internal/service$, desc: a higher layer}
+            - {pkg: remit/internal/doctor$, desc: a higher layer}
+            - {pkg: remit/internal/batch$, desc: a higher layer}
+            - {pkg: remit/internal/history$, desc: a higher layer}
+            - {pkg: remit/internal/api$, desc: a higher layer}
+            - {pkg: remit/internal/supervisor$, desc: a higher layer}
+            - {pkg: remit/internal/host$, desc: a higher layer}
+            - {pkg: remit/internal/engine$, desc: a higher layer}
+            - {pkg: remit/internal/ledger$, desc: a higher layer}
+            - {pkg: remit/internal/fleet$, desc: a higher layer}
+            - {pkg: remit/internal/runner$, desc: a higher layer}
         base:
-          files: ["**/internal/{git,sandbox,proc,redact}/*.go"]
+          files: ["**/internal/{git,sandbox,proc,redact,patch,debuglog,atomicfile,filelock,realpath}/*.go"]
           deny:
-            - {pkg: remit/internal/cli, desc: a higher layer}
-            - {pkg: remit/internal/demo, desc: a higher layer}
-            - {pkg: remit/internal/mcp, desc: a higher layer}
-            - {pkg: remit/internal/connect, desc: a higher layer}
-            - {pkg: remit/internal/guard, desc: a higher layer}
-            - {pkg: remit/internal/report, desc: a higher layer}
-            - {pkg: remit/internal/watch, desc: a higher layer}
-            - {pkg: remit/internal/display, desc: a higher layer}
-            - {pkg: remit/internal/doctor, desc: a higher layer}
-            - {pkg: remit/internal/service, desc: a higher layer}
-            - {pkg: remit/internal/batch, desc: a higher layer}
-            - {pkg: remit/internal/supervisor, desc: a higher layer}
-            - {pkg: remit/internal/ledger, desc: a higher layer}
-            - {pkg: remit/internal/fleet, desc: a higher layer}
-            - {pkg: remit/internal/runner, desc: a higher layer}
-            - {pkg: remit/internal/opencode, desc: a higher layer}
-            - {pkg: remit/internal/setup, desc: a higher layer}
-            - {pkg: remit/internal/workspace, desc: a higher layer}
-            - {pkg: remit/internal/store, desc: a higher layer}
-            - {pkg: remit/internal/config, desc: a higher layer}
-            - {pkg: remit/internal/scripted, desc: a higher layer}
-            - {pkg: remit/internal/layout, desc: a higher layer}
+            - {pkg: remit/internal/cli$, desc: a higher layer}
+            - {pkg: remit/internal/demo$, desc: a higher layer}
+            - {pkg: remit/internal/mcp$, desc: a higher layer}
+            - {pkg: remit/internal/connect$, desc: a higher layer}
+            - {pkg: remit/internal/guard$, desc: a higher layer}
+            - {pkg: remit/internal/report$, desc: a higher layer}
+            - {pkg: remit/internal/watch$, desc: a higher layer}
+            - {pkg: remit/internal/display$, desc: a higher layer}
+            - {pkg: remit/internal/manual$, desc: a higher layer}
+            - {pkg: remit/internal/service$, desc: a higher layer}
+            - {pkg: remit/internal/doctor$, desc: a higher layer}
+            - {pkg: remit/internal/batch$, desc: a higher layer}
+            - {pkg: remit/internal/history$, desc: a higher layer}
+            - {pkg: remit/internal/api$, desc: a higher layer}
+            - {pkg: remit/internal/supervisor$, desc: a higher layer}
+            - {pkg: remit/internal/host$, desc: a higher layer}
+            - {pkg: remit/internal/engine$, desc: a higher layer}
+            - {pkg: remit/internal/ledger$, desc: a higher layer}
+            - {pkg: remit/internal/fleet$, desc: a higher layer}
+            - {pkg: remit/internal/runner$, desc: a higher layer}
+            - {pkg: remit/internal/opencode$, desc: a higher layer}
+            - {pkg: remit/internal/login$, desc: a higher layer}
+            - {pkg: remit/internal/layout$, desc: a higher layer}
+            - {pkg: remit/internal/setup$, desc: a higher layer}
+            - {pkg: remit/internal/workspace$, desc: a higher layer}
+            - {pkg: remit/internal/store$, desc: a higher layer}
+            - {pkg: remit/internal/config$, desc: a higher layer}
+            - {pkg: remit/internal/scripted$, desc: a higher layer}
         rules:
-          files: ["**/internal/{protocol,job,review,contract,change,fault}/*.go"]
+          files: ["**/internal/{protocol,job,evidence,review,contract,change,fault,lists,environ,procid}/*.go", "!$test"]
           deny:
-            - {pkg: remit/internal/cli, desc: a higher layer}
-            - {pkg: remit/internal/demo, desc: a higher layer}
-            - {pkg: remit/internal/mcp, desc: a higher layer}
-            - {pkg: remit/internal/connect, desc: a higher layer}
-            - {pkg: remit/internal/guard, desc: a higher layer}
-            - {pkg: remit/internal/report, desc: a higher layer}
-            - {pkg: remit/internal/watch, desc: a higher layer}
-            - {pkg: remit/internal/display, desc: a higher layer}
-            - {pkg: remit/internal/doctor, desc: a higher layer}
-            - {pkg: remit/internal/service, desc: a higher layer}
-            - {pkg: remit/internal/batch, desc: a higher layer}
-            - {pkg: remit/internal/supervisor, desc: a higher layer}
-            - {pkg: remit/internal/ledger, desc: a higher layer}
-            - {pkg: remit/internal/fleet, desc: a higher layer}
-            - {pkg: remit/internal/runner, desc: a higher layer}
-            - {pkg: remit/internal/opencode, desc: a higher layer}
-            - {pkg: remit/internal/setup, desc: a higher layer}
-            - {pkg: remit/internal/workspace, desc: a higher layer}
-            - {pkg: remit/internal/store, desc: a higher layer}
-            - {pkg: remit/internal/config, desc: a higher layer}
-            - {pkg: remit/internal/scripted, desc: a higher layer}
-            - {pkg: remit/internal/layout, desc: a higher layer}
-            - {pkg: remit/internal/git, desc: a higher layer}
-            - {pkg: remit/internal/sandbox, desc: a higher layer}
-            - {pkg: remit/internal/proc, desc: a higher layer}
-            - {pkg: remit/internal/redact, desc: a higher layer}
+            - {pkg: remit/internal/cli$, desc: a higher layer}
+            - {pkg: remit/internal/demo$, desc: a higher layer}
+            - {pkg: remit/internal/mcp$, desc: a higher layer}
+            - {pkg: remit/internal/connect$, desc: a higher layer}
+            - {pkg: remit/internal/guard$, desc: a higher layer}
+            - {pkg: remit/internal/report$, desc: a higher layer}
+            - {pkg: remit/internal/watch$, desc: a higher layer}
+            - {pkg: remit/internal/display$, desc: a higher layer}
+            - {pkg: remit/internal/manual$, desc: a higher layer}
+            - {pkg: remit/internal/service$, desc: a higher layer}
+            - {pkg: remit/internal/doctor$, desc: a higher layer}
+            - {pkg: remit/internal/batch$, desc: a higher layer}
+            - {pkg: remit/internal/history$, desc: a higher layer}
+            - {pkg: remit/internal/api$, desc: a higher layer}
+            - {pkg: remit/internal/supervisor$, desc: a higher layer}
+            - {pkg: remit/internal/host$, desc: a higher layer}
+            - {pkg: remit/internal/engine$, desc: a higher layer}
+            - {pkg: remit/internal/ledger$, desc: a higher layer}
+            - {pkg: remit/internal/fleet$, desc: a higher layer}
+            - {pkg: remit/internal/runner$, desc: a higher layer}
+            - {pkg: remit/internal/opencode$, desc: a higher layer}
+            - {pkg: remit/internal/login$, desc: a higher layer}
+            - {pkg: remit/internal/layout$, desc: a higher layer}
+            - {pkg: remit/internal/setup$, desc: a higher layer}
+            - {pkg: remit/internal/workspace$, desc: a higher layer}
+            - {pkg: remit/internal/store$, desc: a higher layer}
+            - {pkg: remit/internal/config$, desc: a higher layer}
+            - {pkg: remit/internal/scripted$, desc: a higher layer}
+            - {pkg: remit/internal/git$, desc: a higher layer}
+            - {pkg: remit/internal/sandbox$, desc: a higher layer}
+            - {pkg: remit/internal/proc$, desc: a higher layer}
+            - {pkg: remit/internal/redact$, desc: a higher layer}
+            - {pkg: remit/internal/patch$, desc: a higher layer}
+            - {pkg: remit/internal/debuglog$, desc: a higher layer}
+            - {pkg: remit/internal/atomicfile$, desc: a higher layer}
+            - {pkg: remit/internal/filelock$, desc: a higher layer}
+            - {pkg: remit/internal/realpath$, desc: a higher layer}
             - {pkg: os, desc: rules do no I/O}
             - {pkg: net, desc: rules do no I/O}
             - {pkg: database/sql, desc: rules do no I/O}

@@ -14,6 +14,7 @@ import (
 
 	"remit/internal/fault"
 	"remit/internal/fleet"
+	"remit/internal/host"
 	"remit/internal/sandbox"
 	"remit/internal/service"
 	"remit/internal/supervisor"
@@ -77,13 +78,13 @@ func fail(failure *fault.Error, asJSON bool) int {
 }
 
 // connected adapts the work of a command to cobra, and gives it the fleet.
-func connected(do func(context.Context, *service.Service, *fleet.Fleet) error) func(*cobra.Command, []string) error {
+func connected(do func(context.Context, *host.Machine, *fleet.Fleet) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, _ []string) error {
-		s, err := service.New("/", os.Environ(), func(line string) { fmt.Fprintln(os.Stderr, line) })
+		m, err := host.NewMachine("/", os.Environ(), func(line string) { fmt.Fprintln(os.Stderr, line) })
 		if err != nil {
 			return err
 		}
-		user, err := s.UserConfig()
+		user, err := m.UserConfig()
 		if err != nil {
 			return err
 		}
@@ -92,14 +93,14 @@ func connected(do func(context.Context, *service.Service, *fleet.Fleet) error) f
 			return err
 		}
 		defer f.Close()
-		return do(cmd.Context(), s, f)
+		return do(cmd.Context(), m, f)
 	}
 }
 
 func preflightCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:    service.Preflight,
+		Use:    host.Preflight,
 		Hidden: true,
-		RunE:   connected(func(ctx context.Context, _ *service.Service, f *fleet.Fleet) error { return f.Staffed(ctx) }),
+		RunE:   connected(func(ctx context.Context, _ *host.Machine, f *fleet.Fleet) error { return f.Staffed(ctx) }),
 	}
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"remit/internal/fleet"
+	"remit/internal/host"
 	"remit/internal/redact"
-	"remit/internal/service"
 )
 
 func statusCommand(asJSON *bool) *cobra.Command {
@@ -20,7 +20,7 @@ func statusCommand(asJSON *bool) *cobra.Command {
 		Use:   "status",
 		Short: "List the machines that are up, with their slots and jobs",
 		Args:  cobra.NoArgs,
-		RunE: connected(func(ctx context.Context, _ *service.Service, f *fleet.Fleet) error {
+		RunE: connected(func(ctx context.Context, _ *host.Machine, f *fleet.Fleet) error {
 			machines, err := f.Machines(ctx)
 			if err != nil {
 				return err

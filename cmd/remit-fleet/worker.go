@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/fleet"
-	"remit/internal/service"
-	"remit/internal/supervisor"
+	"remit/internal/host"
 )
 
 func workerCommand() *cobra.Command {
@@ -33,16 +33,22 @@ back, for remit revise to go on from. A second Ctrl-C or TERM ends it at once.`,
 			}
 			return nil
 		},
-		RunE: connected(func(ctx context.Context, s *service.Service, f *fleet.Fleet) (err error) {
-			if w.Runner, w.Sandbox, err = s.LocalRunner(ctx); err != nil {
+		RunE: connected(func(ctx context.Context, m *host.Machine, f *fleet.Fleet) (err error) {
+			if w.Runner, err = m.Settings(); err != nil {
+				return err
+			}
+			if err := m.Equip(ctx, w.Runner, contract.Local); err != nil {
+				return err
+			}
+			if w.Sandbox, _, err = m.Confinement(ctx, w.Runner.User.Sandbox); err != nil {
 				return err
 			}
 			// Where remit gc, which knows of no worker, leaves it alone.
-			if w.Runner.Self, err = supervisor.Pin(w.Runner.Self, filepath.Join(s.Dirs().Cache, "fleet")); err != nil {
+			if w.Runner.Self, err = host.Pin(w.Runner.Self, filepath.Join(m.Dirs().Cache, "fleet")); err != nil {
 				return err
 			}
-			host, _ := os.Hostname()
-			w.Label, w.Slots = cmp.Or(w.Label, host, "unnamed"), cmp.Or(w.Slots, w.Runner.User.Parallel)
+			name, _ := os.Hostname()
+			w.Label, w.Slots = cmp.Or(w.Label, name, "unnamed"), cmp.Or(w.Slots, w.Runner.User.Parallel)
 			ctx, stop := untilHangUp(ctx)
 			defer stop()
 			return f.Serve(ctx, w)

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"remit/internal/evidence"
 	"remit/internal/job"
 	"remit/internal/sandbox"
 	"remit/internal/scripted"
@@ -145,7 +146,7 @@ func TestTheWorkerStaysInItsWorkspace(t *testing.T) {
 		w.check(writeFiles(w.repo, map[string]string{"attempts.sh": program.String()}))
 
 		j := w.job(job.Ready, "run", "--check", "sh attempts.sh", fakeTask(`builder() { tool '. ./attempts.sh' && echo two >a.txt; }`))
-		w.check(matches(string(j.Verification), string(job.Passed)))
+		w.check(matches(string(j.Verification), string(evidence.Passed)))
 	})
 }
 

@@ -16,11 +16,11 @@ import (
 	"time"
 
 	"remit/internal/api"
+	"remit/internal/filelock"
 	"remit/internal/job"
 	"remit/internal/layout"
 	"remit/internal/sandbox"
 	"remit/internal/store"
-	"remit/internal/supervisor"
 )
 
 var (
@@ -169,7 +169,7 @@ func (c *crash) holdIn(phase job.Phase) (id string, itsSupervisor *os.Process, o
 		open = c.shut(c.turnsDir(), queued)
 		c.start(`builder() { while [ -e "$XDG_CACHE_HOME/queued" ]; do sleep 0.01; done; }`)
 	case job.Preparing:
-		unlock, err := supervisor.Lock(c.t.Context(), c.data.UseLock(c.repo))
+		unlock, err := filelock.Lock(c.t.Context(), c.data.UseLock(c.repo))
 		c.check(err)
 		open = sync.OnceFunc(unlock)
 	case job.Checking:
@@ -315,7 +315,7 @@ func (c *crash) keptItsWork(id string) {
 // isWhole waits for the last process to go, and checks what must hold after any crash.
 func (c *crash) isWhole() {
 	c.check(eventually(func() error { return noneLeft(c.alive(), nil) }))
-	if active, err := c.db.AllCharges(c.t.Context()); err != nil || len(active) > 0 {
+	if active, err := c.db.AllActive(c.t.Context()); err != nil || len(active) > 0 {
 		c.t.Errorf("these jobs are still active: %v (%v)", active, err)
 	}
 	c.must("remit", "audit")

@@ -16,7 +16,6 @@ import (
 	"remit/internal/api"
 	"remit/internal/fault"
 	"remit/internal/job"
-	"remit/internal/service"
 )
 
 // mcpLimit is the most bytes that a reply of a tool may have on the wire.
@@ -255,9 +254,9 @@ func (c *mcpClient) work(want job.State, m api.Mission, script string, more json
 	return c.wait(want, c.job("", "job_start", startArgs(m, script, more)).ID)
 }
 
-func (c *mcpClient) page(args jsonObject) service.Page {
+func (c *mcpClient) page(args jsonObject) api.Page {
 	c.t.Helper()
-	return fromJSON[service.Page](c.t, c.call("job_read", args))
+	return fromJSON[api.Page](c.t, c.call("job_read", args))
 }
 
 // read returns all the pages of a part, joined.

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"remit/internal/api"
+	"remit/internal/evidence"
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/sandbox"
@@ -182,7 +183,7 @@ func TestMCPChecksRunWithoutAShellAndInASandbox(t *testing.T) {
 	}
 	w.configure("")
 	m := c.open(checked)
-	if j := c.work(job.Ready, m, mcpEdit, nil); j.Verification != job.Passed {
+	if j := c.work(job.Ready, m, mcpEdit, nil); j.Verification != evidence.Passed {
 		t.Errorf("the checks are %+v", j.Checks)
 	}
 	w.configure(`sandbox = "off"`)

@@ -9,10 +9,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"remit/internal/api"
-	"remit/internal/change"
 	"remit/internal/fault"
 	"remit/internal/job"
-	"remit/internal/service"
 )
 
 // The client checks the size of every reply. These tests make large ones.
@@ -28,7 +26,7 @@ func TestMCPDiffComesInPages(t *testing.T) {
 	script := `builder() { yes '%s' | head -n %d > big.txt; echo "round $ROUND" > a.txt; }`
 	j := c.work(job.Ready, m, fmt.Sprintf(script, line, size/32), nil)
 	diff := jsonObject{"job": j.ID, "part": "diff"}
-	if want := decoded[service.Page](w, "diff", string(j.ID)).Text; len(want) < size || c.read(diff) != want {
+	if want := decoded[api.Page](w, "diff", string(j.ID)).Text; len(want) < size || c.read(diff) != want {
 		t.Errorf("the pages do not add up to the diff of %d bytes", len(want))
 	}
 	if text := c.read(overlaid(diff, jsonObject{"path": "./a.txt"})); !strings.Contains(text, "+round 1") || strings.Contains(text, "big.txt") {
@@ -76,7 +74,7 @@ func TestMCPCutsALargeJobAndReadsTheRest(t *testing.T) {
 	if total := fromJSON[jsonObject](t, c.call("job_wait", jsonObject{"job": built.ID}))["changes_total"]; total != 900.0 || len(built.Changes) == 0 {
 		t.Errorf("%d changes of %v are shown", len(built.Changes), total)
 	}
-	if diff := cmp.Diff(whole(built).Changes, fromJSON[[]change.File](t, part(built, "changes"))); diff != "" {
+	if diff := cmp.Diff(whole(built).Changes, fromJSON[[]api.File](t, part(built, "changes"))); diff != "" {
 		t.Error(diff)
 	}
 	if diff := cmp.Diff(whole(built).Review, fromJSON[*api.Review](t, part(built, "review"))); diff != "" {
@@ -89,7 +87,7 @@ func TestMCPCutsALargeJobAndReadsTheRest(t *testing.T) {
 
 	asked := c.work(job.NeedsInput, m, long+`builder() { ask "$long" yes no; }`, nil)
 	isCut(asked, "question.text")
-	if diff := cmp.Diff(whole(asked).Question, fromJSON[*job.Question](t, part(asked, "question"))); diff != "" {
+	if diff := cmp.Diff(whole(asked).Question, fromJSON[*api.Question](t, part(asked, "question"))); diff != "" {
 		t.Error(diff)
 	}
 

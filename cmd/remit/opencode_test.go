@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"remit/internal/api"
+	"remit/internal/evidence"
 	"remit/internal/job"
 	"remit/internal/review"
 	"remit/internal/scripted"
@@ -144,7 +145,7 @@ func TestDemoEndsWithAnAcceptedChange(t *testing.T) {
 
 	r := w.run("sh", "-c", `cd "$0" && `+readmeCommands(t, "go run ")[0]+" --json", module)
 	j := unmarshal[api.Job](w, r)
-	if r.status != 0 || j.State != job.Accepted || j.AppliedAt == nil || j.Verification != job.Passed {
+	if r.status != 0 || j.State != job.Accepted || j.AppliedAt == nil || j.Verification != evidence.Passed {
 		t.Fatalf("exit %d:\n%s%s", r.status, r.stdout, r.stderr)
 	}
 	if j.Round != 2 || len(j.Review.Findings) != 1 || j.Review.Findings[0].Status != review.Resolved {

@@ -62,8 +62,8 @@ func TestAQueueMovesOnPastADeadSupervisorWithNobodyLooking(t *testing.T) {
 	c.kill(c.process(ahead.Dispatch.PID))
 
 	c.check(eventually(func() error { return matches(string(c.stored(behind).State), string(job.Ready)) }))
-	if j := c.stored(string(ahead.ID)); j.State != job.Lost || j.Disposal != job.Observed || len(j.Work.Changes) != 1 {
-		t.Errorf("the first job is %s, its disposal %s, and it changed %v", j.State, j.Disposal, j.Work.Changes)
+	if j := c.stored(string(ahead.ID)); j.State != job.Lost || j.Disposal != job.Observed || len(j.Work().Changes) != 1 {
+		t.Errorf("the first job is %s, its disposal %s, and it changed %v", j.State, j.Disposal, j.Work().Changes)
 	}
 	c.isWhole()
 }

@@ -23,6 +23,7 @@ func TestRelease1(t *testing.T) {
 		r.readAudit()
 		r.readOverMCP()
 		r.readMachine()
+		r.keptACopy()
 	})
 	t.Run("goes on to its end", func(t *testing.T) {
 		t.Parallel()
@@ -182,6 +183,22 @@ func (r *replay) readMachine() {
 	platform := regexp.MustCompile(`"(go|platform)":"[^"]*"`)
 	r.compare("remit version", platform.ReplaceAllString(r.ok("version").text, `"$1":"<machine>"`))
 	r.compare("remit doctor", r.byName(r.ok("doctor"), "checks", "git", "rg", "disk", "shell"))
+}
+
+// keptACopy checks that the database was migrated, and that its copy has all that the release stored.
+func (r *replay) keptACopy() {
+	if *release1Rewrite != "" {
+		return
+	}
+	r.hasFormat("remit.db", "2")
+	r.hasFormat(formatCopy, "1")
+	for _, table := range []string{"missions", "leases", "jobs", "audit"} {
+		stored := strings.Count(r.stored, "INSERT INTO "+table+" VALUES")
+		kept := r.query(formatCopy, fmt.Sprintf("SELECT seq FROM %s WHERE seq <= %d", table, stored))
+		if len(kept) != stored {
+			r.t.Errorf("the copy has %d of %d rows of %s", len(kept), stored, table)
+		}
+	}
 }
 
 func (r *replay) finishHalfApply() {

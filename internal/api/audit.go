@@ -6,6 +6,7 @@ import (
 
 	"remit/internal/change"
 	"remit/internal/contract"
+	"remit/internal/evidence"
 	"remit/internal/job"
 	"remit/internal/review"
 	"remit/internal/store"
@@ -57,14 +58,14 @@ type Detail struct {
 
 	Batch job.BatchID `json:"batch,omitempty"`
 	// Trees are those that a joint verdict names.
-	Trees     map[job.ID]change.Tree     `json:"trees,omitempty"`
-	Lane      contract.Lane              `json:"lane,omitempty"`
-	Executor  contract.Executor          `json:"executor,omitempty"`
-	Admission contract.Decision          `json:"admission,omitempty"`
-	Turn      *Turn                      `json:"turn,omitempty"`
-	Trial     job.TrialKind              `json:"trial,omitempty"`
-	Checks    map[string]job.CheckStatus `json:"checks,omitempty"`
-	Verdict   review.Decision            `json:"verdict,omitempty"`
+	Trees     map[job.ID]change.Tree          `json:"trees,omitempty"`
+	Lane      contract.Lane                   `json:"lane,omitempty"`
+	Executor  contract.Executor               `json:"executor,omitempty"`
+	Admission contract.Decision               `json:"admission,omitempty"`
+	Turn      *Turn                           `json:"turn,omitempty"`
+	Trial     evidence.TrialKind              `json:"trial,omitempty"`
+	Checks    map[string]evidence.CheckStatus `json:"checks,omitempty"`
+	Verdict   review.Decision                 `json:"verdict,omitempty"`
 
 	Owner   store.Consent `json:"owner,omitempty"`
 	Extend  bool          `json:"extend,omitempty"`

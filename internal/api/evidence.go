@@ -3,6 +3,7 @@ package api
 import (
 	"remit/internal/change"
 	"remit/internal/contract"
+	"remit/internal/evidence"
 	"remit/internal/job"
 	"remit/internal/lists"
 	"remit/internal/review"
@@ -10,12 +11,12 @@ import (
 
 // A CheckResult is what the host saw when it ran a check on a tree.
 type CheckResult struct {
-	Name     string            `json:"name"`
-	Command  contract.Command  `json:"command"`
-	Status   job.CheckStatus   `json:"status"`
-	ExitCode *int              `json:"exit_code"`
-	Tree     change.Tree       `json:"tree"`
-	Duration contract.Duration `json:"duration"`
+	Name     string               `json:"name"`
+	Command  contract.Command     `json:"command"`
+	Status   evidence.CheckStatus `json:"status"`
+	ExitCode *int                 `json:"exit_code"`
+	Tree     change.Tree          `json:"tree"`
+	Duration contract.Duration    `json:"duration"`
 	// Output is the tail of what a check that did not pass wrote.
 	Output      string `json:"output,omitempty"`
 	FailsOnBase bool   `json:"fails_on_base"`
@@ -92,9 +93,9 @@ type Delivery struct {
 
 // A Claim is a builder's word on a command that it ran.
 type Claim struct {
-	Command string          `json:"command"`
-	Status  job.CheckStatus `json:"status"`
-	Summary string          `json:"summary,omitempty"`
+	Command string               `json:"command"`
+	Status  evidence.CheckStatus `json:"status"`
+	Summary string               `json:"summary,omitempty"`
 }
 
 // An Evaluator is a builder's word on how its work can be judged.
@@ -105,7 +106,7 @@ type Evaluator struct {
 
 // An Obstacle is an unmet gate, with its cause in words.
 type Obstacle struct {
-	Gate job.Gate
+	Gate evidence.Gate
 	Why  string
 }
 
@@ -117,15 +118,15 @@ type Waiver struct {
 
 // A Warning is something to know about a job that does not block it.
 type Warning struct {
-	Code    job.WarningCode `json:"code"`
-	Message string          `json:"message"`
+	Code    evidence.WarningCode `json:"code"`
+	Message string               `json:"message"`
 }
 
-func resultOf(c job.CheckResult) CheckResult { return CheckResult(c) }
-func gateOf(o job.Obstacle) job.Gate         { return o.Gate }
-func obstacleOf(o job.Obstacle) Obstacle     { return Obstacle{o.Gate, o.Why} }
-func waiverOf(w job.Waiver) Waiver           { return Waiver{w.Name, w.Reason} }
-func warningOf(w job.Warning) Warning        { return Warning(w) }
+func resultOf(c evidence.CheckResult) CheckResult { return CheckResult(c) }
+func gateOf(o evidence.Requirement) evidence.Gate { return o.Gate }
+func obstacleOf(o evidence.Requirement) Obstacle  { return Obstacle{o.Gate, o.Why} }
+func waiverOf(w evidence.Waiver) Waiver           { return Waiver{w.Name, w.Reason} }
+func warningOf(w evidence.Warning) Warning        { return Warning(w) }
 
 func reviewOf(r review.Record) *Review {
 	if r.Tree == "" && len(r.Findings) == 0 {

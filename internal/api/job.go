@@ -14,6 +14,7 @@ import (
 
 	"remit/internal/change"
 	"remit/internal/contract"
+	"remit/internal/evidence"
 	"remit/internal/job"
 	"remit/internal/lists"
 )
@@ -55,16 +56,16 @@ type Job struct {
 	Withheld   []change.Path `json:"withheld"`
 
 	// Setup is the command of the recipe that did not pass, if any.
-	Setup        *CheckResult    `json:"setup"`
-	Verification job.CheckStatus `json:"verification"`
-	Checks       []CheckResult   `json:"checks"`
-	Review       *Review         `json:"review"`
-	Question     *Question       `json:"question"`
-	Delivery     *Delivery       `json:"delivery"`
-	Answer       *string         `json:"answer"`
-	Unmet        []job.Gate      `json:"unmet"`
-	Waivers      []Waiver        `json:"waivers"`
-	Warnings     []Warning       `json:"warnings"`
+	Setup        *CheckResult         `json:"setup"`
+	Verification evidence.CheckStatus `json:"verification"`
+	Checks       []CheckResult        `json:"checks"`
+	Review       *Review              `json:"review"`
+	Question     *Question            `json:"question"`
+	Delivery     *Delivery            `json:"delivery"`
+	Answer       *string              `json:"answer"`
+	Unmet        []evidence.Gate      `json:"unmet"`
+	Waivers      []Waiver             `json:"waivers"`
+	Warnings     []Warning            `json:"warnings"`
 
 	Usage        Usage                 `json:"usage"`
 	Model        *job.Model            `json:"model"`
@@ -145,8 +146,9 @@ type Placement struct {
 
 // JobOf returns j as users see it, but for the paths of its ledger and its
 // workspace. Its next step does not take its leases into account.
-func JobOf(j *job.Job, s job.Surroundings, now time.Time) Job {
-	unmet, a := j.Unmet(s), j.Admission
+func JobOf(j *job.Job, s job.Surroundings) Job {
+	unmet, a, c := j.Unmet(s), j.Admission, j.Evidence()
+	work := c.Work()
 	v := Job{
 		ID: j.ID, Repo: j.Repo, Mission: j.Contract.Mission, Criterion: j.Contract.Criterion.ID, Lease: j.Lease,
 		Batch: orNull(j.Batch), TaskID: orNull(j.Task), DependsOn: each(j.Parents, parentID),
@@ -158,21 +160,21 @@ func JobOf(j *job.Job, s job.Surroundings, now time.Time) Job {
 		Detail: orNull(j.Explanation()), Hint: orNull(j.Hint),
 		Round: j.Round.Number, SupervisorPID: orNull(j.Dispatch.PID),
 
-		Base: orNull(j.Base.Tree), Tree: orNull(j.Tree()), Changes: each(j.Work.Changes, fileOf),
-		OutOfScope: list(j.Work.OutOfScope), Withheld: list(j.Withheld()),
+		Base: orNull(j.Base.Tree), Tree: orNull(j.Tree()), Changes: each(work.Changes, fileOf),
+		OutOfScope: list(work.OutOfScope), Withheld: list(j.Withheld()),
 
-		Setup: (*CheckResult)(j.Setup), Verification: j.Verification(), Checks: each(j.Checks(), resultOf),
-		Review: reviewOf(j.Review), Question: (*Question)(j.Question), Delivery: deliveryOf(j.Delivery),
+		Setup: (*CheckResult)(j.Setup), Verification: c.Verification(), Checks: each(c.CheckResults(), resultOf),
+		Review: reviewOf(c.Record()), Question: (*Question)(j.Question), Delivery: deliveryOf(j.Delivery),
 		Answer: orNull(j.Answer), Unmet: each(unmet, gateOf), Obstacles: each(unmet, obstacleOf),
-		Waivers: each(j.Waivers, waiverOf), Warnings: each(j.Warnings(), warningOf),
+		Waivers: each(c.Waivers(), waiverOf), Warnings: each(j.Warnings(), warningOf),
 
-		Usage: usageOf(j, now), Model: orNull(j.Worker.Model), Sandbox: orNull(j.Worker.Sandbox),
+		Usage: usageOf(j, s.Now), Model: orNull(j.Worker.Model), Sandbox: orNull(j.Worker.Sandbox),
 		Disposal: orNull(j.Disposal), Next: nextOf(j, j.Advice(unmet)),
 
 		On: cmp.Or(j.On, contract.Local), Machines: each(j.Remote.Placements, placementOf),
 		StopsBy: orNull(j.Remote.StopsBy),
 
-		moving: j.InLine(), outdated: slices.ContainsFunc(unmet, job.Obstacle.Outdated),
+		moving: j.InLine(), outdated: slices.ContainsFunc(unmet, evidence.Requirement.Outdated),
 	}
 	if j.Merged {
 		v.Applied = new(Merged)
@@ -196,6 +198,14 @@ func usageOf(j *job.Job, now time.Time) Usage {
 		u.CostUSD = new(math.Round(j.Usage.CostUSD*1e6) / 1e6)
 	}
 	return u
+}
+
+// Trees returns a text that changes whenever j's diff does.
+func (j Job) Trees() string {
+	if j.Base == nil || j.Tree == nil {
+		return ""
+	}
+	return string(*j.Base + *j.Tree)
 }
 
 // A JobSummary is enough of a job to find it again.

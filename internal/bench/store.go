@@ -7,10 +7,10 @@ import (
 	"path/filepath"
 	"strings"
 
+	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/layout"
 	"remit/internal/store"
-	"remit/internal/supervisor"
 )
 
 // fullStore times the quick commands with 10 jobs stored, in turn with 10,000.
@@ -51,8 +51,8 @@ func (d *desk) seed(jobs int) {
 	d.err = errors.Join(db.Update(ctx, func(tx *store.Tx) error {
 		j, err := tx.Job(ctx, original.ID)
 		for i := 1; i < jobs && err == nil; i++ {
-			j.ID = job.ID(supervisor.NewID())
-			err = tx.AddJob(ctx, j, job.Brief{Task: instantTask})
+			j.ID = job.ID(host.NewID())
+			err = errors.Join(tx.SaveJob(ctx, j), tx.AddBrief(ctx, j, job.Brief{Task: instantTask}))
 		}
 		return err
 	}), db.Close())

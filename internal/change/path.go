@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"remit/internal/lists"
 )
 
 // A Path names a file from the repository root, with slashes. It holds the
@@ -55,3 +57,6 @@ func (p *Path) UnmarshalText(text []byte) error {
 	}
 	return nil
 }
+
+// Brief names the first few of paths, and counts the rest.
+func Brief(paths []Path) string { return lists.Brief(lists.Map(paths, Path.Display)) }

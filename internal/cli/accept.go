@@ -49,7 +49,7 @@ func (a *app) acceptCommand() *cobra.Command {
 	}, "tree", "waive", "reason")
 	f := cmd.Flags()
 	f.StringVar((*string)(&req.Tree), "tree", "", "accept only if the job is at this `TREE`")
-	f.StringArrayVar(&req.Waive, "waive", nil, "as the owner, let this failed check or open finding (`NAME`) pass (repeatable)")
+	f.StringArrayVar(&req.Waive, "waive", nil, "as the owner, let this failed check, open finding or gate (`NAME`) pass (repeatable)")
 	f.StringVar(&req.Reason, "reason", "", "the `TEXT` that the audit records for a waiver")
 	a.leaseFlags(cmd)
 	a.ownerFlag(cmd)

@@ -23,7 +23,7 @@ no model. It exits with 1 if a check fails; a warning does not count.`,
 		Example: "  remit doctor\n  remit doctor --setup",
 		Args:    arguments(0, 0),
 		RunE: a.action(func(ctx context.Context, _ []string) error {
-			report, err := doctor.Examine(ctx, a.service, setup)
+			report, err := doctor.Examine(ctx, a.service.Machine, setup)
 			if err != nil {
 				return err
 			}

@@ -9,13 +9,14 @@ import (
 
 	"remit/internal/api"
 	"remit/internal/display"
+	"remit/internal/ledger"
 	"remit/internal/service"
 )
 
 // followOrDetach ends a command that has set a job going: it follows the job
 // until that needs someone or ends, unless detach is set. log is where the
 // job's log stood before, or nil for a new job.
-func (a *app) followOrDetach(ctx context.Context, j api.Job, log *service.Log, detach bool) error {
+func (a *app) followOrDetach(ctx context.Context, j api.Job, log *ledger.Tail, detach bool) error {
 	if detach && j.State.Active() {
 		a.warn(j)
 		return present(a, j, a.printStarted)
@@ -54,7 +55,7 @@ func (a *app) askInPlace(ctx context.Context, q api.Question) string {
 
 // follow shows a job's progress until it rests, passing on what answer says to
 // its questions. If ctx ends first, it returns the job as last seen.
-func (a *app) follow(ctx context.Context, j api.Job, log *service.Log, answer func(context.Context, api.Question) string) (_ api.Job, err error) {
+func (a *app) follow(ctx context.Context, j api.Job, log *ledger.Tail, answer func(context.Context, api.Question) string) (_ api.Job, err error) {
 	if !j.State.Active() {
 		return j, nil
 	}
@@ -91,7 +92,7 @@ func (a *app) follow(ctx context.Context, j api.Job, log *service.Log, answer fu
 // terminal a status line below them.
 type progress struct {
 	screen *screen
-	log    *service.Log
+	log    *ledger.Tail
 	// partial is the start of a line whose end has not been logged yet.
 	partial []byte
 	last    api.Job

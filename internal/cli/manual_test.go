@@ -148,6 +148,10 @@ func TestTheManualSaysWhatEachStateTakesAndExitsWith(t *testing.T) {
 	}
 }
 
+func TestTheManualHasEveryGate(t *testing.T) {
+	hasRows(t, "../../docs/review.md", "Gates", constants(t, "evidence", "Gate"))
+}
+
 func TestTroubleshootingExplainsEveryCode(t *testing.T) {
 	// A lapsed contract gives a job its error code as a reason, and admission its decision.
 	reasons := slices.Concat(
@@ -156,7 +160,8 @@ func TestTroubleshootingExplainsEveryCode(t *testing.T) {
 		slices.DeleteFunc(constants(t, "contract", "Decision"), func(d string) bool { return contract.Decision(d).Launches() }),
 	)
 	for heading, want := range map[string][]string{
-		"Errors": constants(t, "fault", "Code"), "Reasons": reasons, "Warnings": constants(t, "job", "WarningCode"),
+		"Errors": constants(t, "fault", "Code"), "Reasons": reasons,
+		"Warnings": append(constants(t, "job", "evidence.WarningCode"), constants(t, "evidence", "WarningCode")...),
 	} {
 		for name, cells := range hasRows(t, troublePage, heading, want) {
 			if len(cells) < 3 || slices.Contains(cells, "") {

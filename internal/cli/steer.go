@@ -52,7 +52,7 @@ func (a *app) answerCommand() *cobra.Command {
 
 func termsFlags(cmd *cobra.Command, terms *service.Terms) {
 	cmd.Flags().BoolVar(&terms.Extend, "extend", false, "as the owner, pass the job's limits: one more round, with a fresh budget")
-	cmd.Flags().StringVar(&terms.Model, "model", "", "go on with another `PROVIDER/MODEL`")
+	cmd.Flags().StringVar((*string)(&terms.Model), "model", "", "go on with another `PROVIDER/MODEL`")
 }
 
 func (a *app) reviseCommand() *cobra.Command {

@@ -12,6 +12,9 @@ import (
 // MaxText is the size limit of a task, and of the words of a mission.
 const MaxText = 256 << 10
 
+// A JobID identifies a job.
+type JobID string
+
 // A CriterionID identifies a criterion within its mission.
 type CriterionID string
 

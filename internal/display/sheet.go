@@ -7,6 +7,7 @@ import (
 	"remit/internal/api"
 	"remit/internal/change"
 	"remit/internal/contract"
+	"remit/internal/evidence"
 	"remit/internal/job"
 	"remit/internal/redact"
 	"remit/internal/review"
@@ -109,9 +110,9 @@ func Change(f api.File) string {
 func check(c api.CheckResult) string {
 	style := Bad
 	switch c.Status {
-	case job.Passed:
+	case evidence.Passed:
 		style = Good
-	case job.NotRun:
+	case evidence.NotRun:
 		style = Faint
 	default:
 	}

@@ -10,7 +10,7 @@ import (
 	"remit/internal/config"
 	"remit/internal/contract"
 	"remit/internal/fault"
-	"remit/internal/service"
+	"remit/internal/host"
 )
 
 // A Status is the outcome of a [Check].
@@ -41,8 +41,8 @@ type Report struct {
 // nothing and calls no model. Only with setup, which also tries the
 // repository's recipe and checks, does it write to the data directory.
 // The only error is that of ctx.
-func Examine(ctx context.Context, s *service.Service, setup bool) (Report, error) {
-	e := &exam{service: s, trial: service.Trial{Policy: contract.DefaultPolicy()}}
+func Examine(ctx context.Context, m *host.Machine, setup bool) (Report, error) {
+	e := &exam{machine: m, trial: trial{Policy: contract.DefaultPolicy()}}
 	e.loginShell(ctx)
 	e.git(ctx)
 	e.identity(ctx)
@@ -66,12 +66,12 @@ func Examine(ctx context.Context, s *service.Service, setup bool) (Report, error
 
 // An exam holds the findings so far, and what later checks build on.
 type exam struct {
-	service *service.Service
+	machine *host.Machine
 	checks  []Check
 
 	user config.User
 	// trial has no Sandbox if the level that the user demands does not work.
-	trial service.Trial
+	trial trial
 }
 
 func (e *exam) ok(name, format string, args ...any) {

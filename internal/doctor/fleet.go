@@ -24,7 +24,7 @@ func (e *exam) fleet(ctx context.Context) {
 	} else if e.user.Fleet.Temporal == "" && e.user.Fleet.Bucket == "" {
 		return
 	}
-	if err := e.service.ReachFleet(ctx); err != nil {
+	if err := e.machine.ReachFleet(ctx); err != nil {
 		e.problem("fleet", status, err)
 		return
 	}

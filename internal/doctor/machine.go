@@ -16,7 +16,7 @@ import (
 )
 
 func (e *exam) loginShell(ctx context.Context) {
-	shell, err := e.service.AskLogin(ctx)
+	shell, err := e.machine.AskLogin(ctx)
 	if err != nil {
 		e.advise("shell", Warn, err.Error(), "see that SHELL names your shell and that its start-up files wait for nothing, or set PATH in your MCP client's config")
 		return
@@ -35,7 +35,7 @@ func (e *exam) git(ctx context.Context) {
 
 // identity only warns: nothing but diff --mail needs one.
 func (e *exam) identity(ctx context.Context) {
-	author, err := git.Author(ctx, e.service.Dir(), e.service.Environ())
+	author, err := git.Author(ctx, e.machine.Dir(), e.machine.Environ())
 	if err != nil {
 		e.problem("identity", Warn, err)
 		return
@@ -44,14 +44,14 @@ func (e *exam) identity(ctx context.Context) {
 }
 
 func (e *exam) userConfig() {
-	user, err := e.service.UserConfig()
+	user, err := e.machine.UserConfig()
 	if err != nil {
 		e.user = config.User{Sandbox: config.SandboxAuto}
 		e.problem("config", Fail, err)
 		return
 	}
 	e.user = user
-	if path := e.service.Dirs().Config; exists(path) {
+	if path := e.machine.Dirs().Config; exists(path) {
 		e.ok("config", "%s", path)
 	} else {
 		e.ok("config", "the defaults, since there is no %s", path)
@@ -59,7 +59,7 @@ func (e *exam) userConfig() {
 }
 
 func (e *exam) sandbox(ctx context.Context) {
-	level, failures, err := e.service.ProveConfinement(ctx, e.user.Sandbox)
+	level, failures, err := e.machine.ProveConfinement(ctx, e.user.Sandbox)
 	e.trial.Sandbox = level
 	fix := "install bubblewrap, and let it make user namespaces; see docs/sandbox.md"
 	if runtime.GOOS == "darwin" {
@@ -69,7 +69,7 @@ func (e *exam) sandbox(ctx context.Context) {
 	case err != nil:
 		e.problem("sandbox", Fail, err)
 	case e.user.Sandbox == config.SandboxOff:
-		e.advise("sandbox", Warn, "none: a worker can read and write whatever you can", `remove sandbox = "off" from `+e.service.Dirs().Config)
+		e.advise("sandbox", Warn, "none: a worker can read and write whatever you can", `remove sandbox = "off" from `+e.machine.Dirs().Config)
 	case level == contract.Unconfined:
 		e.advise("sandbox", Warn, fmt.Sprintf("none: a worker can read and write whatever you can. These failed:\n%v", failures), fix)
 	case failures != nil:
@@ -90,7 +90,7 @@ func (e *exam) disk() {
 	const elsewhere = ", or set REMIT_HOME to another place"
 	var tightest string
 	var least uint64
-	for _, dir := range []string{e.service.Dirs().Data, e.service.Dirs().Cache} {
+	for _, dir := range []string{e.machine.Dirs().Data, e.machine.Dirs().Cache} {
 		free, err := freeSpace(dir)
 		if err != nil {
 			e.advise("disk", Fail, fmt.Sprintf("cannot write to %s: %v", dir, err), "make it a directory that you can write to"+elsewhere)

@@ -10,15 +10,15 @@ import (
 	"strings"
 
 	"remit/internal/config"
-	"remit/internal/job"
+	"remit/internal/evidence"
+	"remit/internal/host"
 	"remit/internal/runner"
-	"remit/internal/service"
 	"remit/internal/workspace"
 )
 
 // project reports whether there is a repository whose policy can be read.
 func (e *exam) project(ctx context.Context) bool {
-	source, err := workspace.FindSource(ctx, e.service.Dir())
+	source, err := workspace.FindSource(ctx, e.machine.Dir())
 	if err != nil {
 		e.problem("project", Warn, err)
 		return false
@@ -36,7 +36,7 @@ func (e *exam) project(ctx context.Context) bool {
 		e.advise("project", Warn, "there is no "+path+", so nothing tests a change", "run remit init")
 	case policy.Profile != "" && !granted:
 		e.advise("project", Warn, fmt.Sprintf("profile %q is not used: no such profile lists this repository", policy.Profile),
-			fmt.Sprintf("add %s to repos under [profiles.%s] in %s", source.Root, policy.Profile, e.service.Dirs().Config))
+			fmt.Sprintf("add %s to repos under [profiles.%s] in %s", source.Root, policy.Profile, e.machine.Dirs().Config))
 	case len(policy.Checks) == 0:
 		e.advise("project", Warn, path+" has no checks, so nothing tests a change", "add [[checks]] to it; remit init prints some")
 	default:
@@ -51,8 +51,8 @@ func (e *exam) programs(ctx context.Context) {
 		e.skip("programs", "sandbox")
 		return
 	}
-	programs := service.Programs(e.trial.Policy.Setup, e.trial.Policy.Checks)
-	missing, err := e.service.Unreachable(ctx, e.trial, slices.DeleteFunc(slices.Clone(programs), inWorkspace)...)
+	programs := host.Programs(e.trial.Policy.Setup, e.trial.Policy.Checks)
+	missing, err := e.trial.unreachable(ctx, e.machine, slices.DeleteFunc(slices.Clone(programs), inWorkspace)...)
 	if err != nil {
 		e.problem("programs", Fail, err)
 		return
@@ -89,7 +89,7 @@ func (e *exam) unreachable(program string) {
 		e.advise("programs", Fail, program+" is not on PATH, nor on that of your login shell", "install it, or correct the command in "+config.ProjectFile)
 		return
 	}
-	fix := fmt.Sprintf("add %s to read in a profile of %s, and name that profile in %s", filepath.Dir(path), e.service.Dirs().Config, config.ProjectFile)
+	fix := fmt.Sprintf("add %s to read in a profile of %s, and name that profile in %s", filepath.Dir(path), e.machine.Dirs().Config, config.ProjectFile)
 	if strings.HasPrefix(path, e.trial.Source.Root+"/") {
 		fix = "call it by its path from the repository's root, and have [setup] install it if git ignores it"
 	}
@@ -102,7 +102,7 @@ func (e *exam) try(ctx context.Context, usable bool) {
 		e.advise("setup", Fail, "not tried: that takes a repository, its policy and the sandbox", "mend what is reported above")
 		return
 	}
-	results, err := e.service.Try(ctx, e.trial)
+	results, err := e.trial.run(ctx, e.machine)
 	switch failure, failed := errors.AsType[*runner.SetupError](err); {
 	case failed:
 		e.result("setup", failure.Result, "correct [setup] in "+config.ProjectFile+"; a profile can give it variables and registry logins")
@@ -119,13 +119,13 @@ func (e *exam) try(ctx context.Context, usable bool) {
 }
 
 // result records how a command ended, with the fix for one that failed.
-func (e *exam) result(name string, r job.CheckResult, fix string) {
+func (e *exam) result(name string, r evidence.CheckResult, fix string) {
 	outcome := "could not start"
 	switch {
-	case r.Status == job.Passed:
+	case r.Status == evidence.Passed:
 		e.ok(name, "%s passed in %s", r.Command, r.Duration)
 		return
-	case r.Status == job.TimedOut:
+	case r.Status == evidence.TimedOut:
 		outcome, fix = "timed out after "+r.Duration.String(), "raise its timeout in "+config.ProjectFile+", or see that it ends by itself"
 	case r.ExitCode != nil:
 		outcome = fmt.Sprint("exited with ", *r.ExitCode)

@@ -30,7 +30,7 @@ func (e *exam) tools(ctx context.Context) {
 }
 
 func (e *exam) findTools(ctx context.Context) (opencode.Tools, error) {
-	locator := e.service.Locator(e.user)
+	locator := e.machine.Locator(e.user)
 	// Find notes the version in the cache, which is no reason to create one.
 	if !exists(locator.Cache) {
 		dir, err := os.MkdirTemp("", "remit-probe-")
@@ -60,7 +60,7 @@ func (e *exam) models() {
 		e.skip("login", "model")
 		return
 	}
-	cache, chosen := e.service.Dirs().Cache, string(models[0])
+	cache, chosen := e.machine.Dirs().Cache, string(models[0])
 	if models[1] != models[0] {
 		chosen += ", reviewed by " + string(models[1])
 	}
@@ -79,7 +79,7 @@ func (e *exam) models() {
 
 // chooseModels returns the builder's model, then the reviewer's.
 func (e *exam) chooseModels() ([]opencode.Model, opencode.Account, error) {
-	account, err := opencode.LoadAccount(e.service.Environ())
+	account, err := opencode.LoadAccount(e.machine.Environ())
 	if err != nil {
 		return nil, account, err
 	}
@@ -96,7 +96,7 @@ func (e *exam) ripgrep(ctx context.Context) {
 		e.skip("rg", "sandbox")
 		return
 	}
-	switch missing, err := e.service.Unreachable(ctx, e.trial, "rg"); {
+	switch missing, err := e.trial.unreachable(ctx, e.machine, "rg"); {
 	case err != nil:
 		e.problem("rg", Fail, err)
 	case len(missing) > 0:

@@ -38,3 +38,19 @@ func TestFromClassifiesOtherErrors(t *testing.T) {
 		}
 	}
 }
+
+func TestFromKeepsTheRestOfAJoin(t *testing.T) {
+	conflict, cleanup := New(Conflict, "a.txt differs").WithHint("merge it"), errors.New("cannot restore b.txt")
+	for want, err := range map[string]error{
+		"a.txt differs": fmt.Errorf("apply: %w", errors.Join(conflict, nil, conflict)),
+		"a.txt differs; also: cannot restore b.txt": fmt.Errorf("apply: %w", errors.Join(cleanup, errors.Join(conflict))),
+	} {
+		got := From(err)
+		if got.Code != Conflict || got.Hint != "merge it" || got.Message != want {
+			t.Errorf("got %+v, want the conflict as %q", got, want)
+		}
+	}
+	if conflict.Message != "a.txt differs" {
+		t.Errorf("the original now says %q", conflict.Message)
+	}
+}

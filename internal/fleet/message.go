@@ -7,6 +7,7 @@ import (
 
 	"remit/internal/change"
 	"remit/internal/contract"
+	"remit/internal/evidence"
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/runner"
@@ -76,7 +77,7 @@ type request struct {
 // A result is all that a step returned.
 type result struct {
 	Turn   runner.TurnResult
-	Checks []job.CheckResult
+	Checks []evidence.CheckResult
 	// Pack brings a builder's snapshot, if that is new.
 	Pack    packID
 	Setup   *runner.SetupError

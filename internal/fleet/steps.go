@@ -11,6 +11,7 @@ import (
 	"remit/internal/change"
 	"remit/internal/config"
 	"remit/internal/contract"
+	"remit/internal/evidence"
 	"remit/internal/job"
 	"remit/internal/layout"
 	"remit/internal/runner"
@@ -24,12 +25,12 @@ func (s *seat) Prepare(ctx context.Context, req runner.PrepareRequest, sink runn
 }
 
 // Check is [runner.Runner.Check] on the seat's machine.
-func (s *seat) Check(ctx context.Context, req runner.CheckRequest, sink runner.Sink) ([]job.CheckResult, error) {
+func (s *seat) Check(ctx context.Context, req runner.CheckRequest, sink runner.Sink) ([]evidence.CheckResult, error) {
 	r, err := s.take(ctx, request{Check: &req}, sink)
 	if err != nil {
 		return nil, err
 	}
-	if !slices.EqualFunc(r.Checks, req.Checks, func(got job.CheckResult, asked contract.Check) bool {
+	if !slices.EqualFunc(r.Checks, req.Checks, func(got evidence.CheckResult, asked contract.Check) bool {
 		return got.Name == asked.Name && got.Tree == req.Tree
 	}) {
 		return nil, fmt.Errorf("machine %s reported other checks than it was asked for", s.grant.Label)

@@ -4,11 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"remit/internal/contract"
+	"remit/internal/evidence"
 )
-
-// VerbWait is advised for a job that moves on by itself. Every state takes it.
-const VerbWait Verb = "wait"
 
 // Advice is the usual next thing to do with a job.
 type Advice struct {
@@ -23,11 +20,11 @@ type Advice struct {
 }
 
 // Advice returns what to do with j, whose unmet gates are given.
-func (j *Job) Advice(unmet []Obstacle) Advice {
+func (j *Job) Advice(unmet []evidence.Requirement) Advice {
 	advise := func(v Verb, rest string) Advice {
 		return Advice{Verb: v, Command: fmt.Sprintf("remit %s %s%s", v, j.ID, rest)}
 	}
-	stale := slices.ContainsFunc(unmet, Obstacle.Outdated)
+	stale := slices.ContainsFunc(unmet, evidence.Requirement.Outdated)
 	switch {
 	case j.State.Active():
 		return advise(VerbWait, "")
@@ -53,7 +50,7 @@ func (j *Job) Advice(unmet []Obstacle) Advice {
 	}
 	a := advise(VerbRevise, "")
 	switch {
-	case j.State == Ready, j.State == NeedsReview, j.Reason == Environment:
+	case j.State == Ready, j.State == NeedsReview, j.State == Blocked && (j.Reason == Environment || j.Reason == ReviewRefused):
 		a = advise(VerbReview, "")
 	case j.State == Blocked && j.Reason != RoundCap:
 		a = advise(VerbRevise, ` "…"`)
@@ -65,8 +62,25 @@ func (j *Job) Advice(unmet []Obstacle) Advice {
 	return a
 }
 
-// AwaitsOutsideVerdict reports whether all that j lacks is an outside verdict.
+// AwaitsOutsideVerdict reports whether an outside verdict is what j needs next.
 func (j *Job) AwaitsOutsideVerdict() bool {
-	_, trialDue := j.NextTrial()
-	return j.State == NeedsReview && j.Contract.Policy.Review.By == contract.ByOutside && !trialDue && !j.EditedByHand()
+	return j.State == NeedsReview && !j.EditedByHand() && j.decide(Surroundings{}).rest == awaitingOutside
+}
+
+// Resumption returns the verb with which j goes on when its batch is resumed,
+// or "" if it has finished, or needs a decision of its own.
+func (j *Job) Resumption(s Surroundings, extended bool) Verb {
+	stale := slices.ContainsFunc(j.Unmet(s), evidence.Requirement.Outdated)
+	// A parent that has just been resumed is about to change.
+	stale = stale || slices.ContainsFunc(j.Parents, func(p Parent) bool { return s.Kin[p.ID].State.Active() })
+	stuck := j.Reason.inherited()
+	switch {
+	case (stuck || j.State.Interrupted()) && j.Round.Concluded:
+		return VerbReview // Its builder had finished.
+	case stuck, j.State.Interrupted(), j.Reason == RoundCap && extended:
+		return VerbRevise
+	case j.State == Ready && stale, j.State == NeedsReview && !j.AwaitsOutsideVerdict():
+		return VerbReview
+	}
+	return ""
 }

@@ -43,20 +43,6 @@ type Usage struct {
 	Priced  bool    `json:"priced,omitempty"`
 }
 
-// Stepped counts one step of a turn.
-func (j *Job) Stepped(tokens int64, costUSD float64) {
-	j.Usage.Steps++
-	j.Usage.Tokens += tokens
-	j.Usage.CostUSD += costUSD
-	if n := len(j.Turns); n > 0 {
-		j.Turns[n-1].CostUSD += costUSD
-	}
-	j.Usage.Priced = j.Usage.Priced && tokens > 0 || j.Usage.CostUSD > 0
-	if tokens == 0 && costUSD == 0 {
-		j.Notice(WarnCostUnenforced, "the provider reported no usage for a step, so the cost cap may not be enforced; the limits on time, turns and steps are")
-	}
-}
-
 // Elapsed returns j's running time. Waiting for a slot or a person is free.
 func (j *Job) Elapsed(now time.Time) time.Duration {
 	if j.State != Running || j.AwaitsMachine() {
@@ -64,27 +50,6 @@ func (j *Job) Elapsed(now time.Time) time.Duration {
 	}
 	// Without its monotonic reading, which stands still while a laptop sleeps.
 	return j.Usage.Time.Std() + max(0, now.Round(0).Sub(j.Dispatch.Since))
-}
-
-// Interruption returns why an active job must stop at once, if it must:
-// someone asked, its mission or lease no longer holds, or its time is up.
-func (j *Job) Interruption(m contract.Mission, l contract.Lease, now time.Time) (Ending, bool) {
-	if j.Dispatch.StopRequested {
-		return Ending{State: Stopped, Reason: Requested}, true
-	}
-	if err := m.Honours(l, now); err != nil {
-		return Lapse(err), true
-	}
-	if j.State == Running && j.Elapsed(now) >= j.Allowance.Time.Std() {
-		return Ending{State: Stopped, Reason: Timeout, Detail: fmt.Sprintf("its %s of running time are used up", j.Allowance.Time)}, true
-	}
-	return Ending{}, false
-}
-
-// Lapse returns the ending of a job whose lease or mission gave err.
-func Lapse(err error) Ending {
-	lapse := fault.From(err)
-	return Ending{State: Stopped, Reason: Reason(lapse.Code), Detail: lapse.Message}
 }
 
 // Overspent returns why a model may take no further step, if it may not.
@@ -124,9 +89,9 @@ func (j *Job) Spent(v Verb) string {
 	return ""
 }
 
-// Extend is the owner's leave to pass the limits: for one more round, with as
+// extend is the owner's leave to pass the limits: for one more round, with as
 // much of everything else as a new job has.
-func (j *Job) Extend() {
+func (j *Job) extend() {
 	limits := j.Contract.Policy.Limits
 	j.Allowance = Allowance{
 		Time:    j.Usage.Time + limits.Timeout,
@@ -135,4 +100,20 @@ func (j *Job) Extend() {
 		CostUSD: j.Usage.CostUSD + limits.CostUSD,
 		Rounds:  max(j.Allowance.Rounds, j.Round.Number+1),
 	}
+}
+
+// Interruption returns why an active job must stop at once, if it must:
+// someone asked, its mission or lease no longer holds, or its time is up.
+func (j *Job) Interruption(s Surroundings) (Ending, bool) {
+	switch {
+	case j.Dispatch.StopRequested:
+		return Ending{State: Stopped, Reason: Requested}, true
+	case s.Lapse != nil:
+		lapse := fault.From(s.Lapse)
+		return Ending{State: Stopped, Reason: Reason(lapse.Code), Detail: lapse.Message}, true
+	case j.State == Running && j.Elapsed(s.Now) >= j.Allowance.Time.Std():
+		detail := fmt.Sprintf("its %s of running time are used up", j.Allowance.Time)
+		return Ending{State: Stopped, Reason: Timeout, Detail: detail}, true
+	}
+	return Ending{}, false
 }

@@ -1,23 +1,27 @@
-// Package job holds the rules of a job's life: its states, its budget, the
-// step that comes next, and the gates before acceptance. It does no I/O, and
-// takes the time as an argument.
+// Package job holds the rules of a job's life: its states, the events that move
+// it, its budget, and what is due next. It does no I/O.
 //
-// A supervisor calls [Job.Next], runs the step, and reports the outcome to
-// the matching method, until the job rests. People move a resting job with
-// the verbs.
+// [Job.Apply] is the only way in which a job changes, and event.go has the table
+// of what may happen in each state. Whether a job is ready follows from its
+// facts alone: see decide.go and package evidence.
 package job
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"remit/internal/change"
 	"remit/internal/contract"
+	"remit/internal/evidence"
 	"remit/internal/review"
 )
 
 // An ID identifies a job.
-type ID string
+type ID = contract.JobID
+
+// A BatchID identifies the jobs that were submitted together.
+type BatchID string
 
 // A Job is one task for one criterion. Its JSON form is the stored one, not
 // the one that users see.
@@ -36,8 +40,8 @@ type Job struct {
 	// Batch and Task place the job in a batch, if it is in one.
 	Batch BatchID `json:"batch,omitempty"`
 	Task  string  `json:"task,omitempty"`
-	// Joint is set if the job also needs the joint review of its batch.
-	Joint *Joint `json:"joint,omitempty"`
+	// Joint is true if the job also needs the joint review of its batch.
+	Joint bool `json:"jointly,omitempty"`
 
 	Contract contract.Binding `json:"contract"`
 	// Lease is the requester's lease that the job runs under.
@@ -71,13 +75,17 @@ type Job struct {
 	// Parents are the jobs that this one builds on, or waits for.
 	Parents []Parent `json:"parents,omitempty"`
 	Round   Round    `json:"round"`
-	Work    Work     `json:"work"`
-	// Written is the tree that the builder left. It differs from Work.Tree
+	// Snapshot is the latest tree.
+	Snapshot change.Tree `json:"snapshot"`
+	// Written is the tree that the builder left. It differs from Snapshot
 	// after an edit by hand.
 	Written change.Tree `json:"written"`
 	// HasWorkspace is true while the builder's workspace holds this job's
 	// files: from when it is filled until it is recycled.
 	HasWorkspace bool `json:"has_workspace,omitempty"`
+	// Abandoned is true while stray processes may share its workspaces,
+	// which must be removed before it goes on.
+	Abandoned bool `json:"abandoned,omitempty"`
 
 	Messages []Message `json:"messages,omitempty"`
 	Question *Question `json:"question,omitempty"`
@@ -89,12 +97,10 @@ type Job struct {
 	Answer  string        `json:"answer,omitempty"`
 
 	// Setup is the recipe's command that did not pass, until the job is past it.
-	Setup    *CheckResult  `json:"setup,omitempty"`
-	Evidence Evidence      `json:"evidence,omitzero"`
-	Review   review.Record `json:"review,omitzero"`
-	Verdicts []Verdict     `json:"verdicts,omitempty"`
-	Notices  []Warning     `json:"notices,omitempty"`
-	Waivers  []Waiver      `json:"waivers,omitempty"`
+	Setup   *evidence.CheckResult `json:"setup,omitempty"`
+	Notices []evidence.Warning    `json:"notices,omitempty"`
+	// Facts are stored apart, each once.
+	Facts evidence.Facts `json:"-"`
 
 	// Applying is the journal of an apply that has begun and not finished.
 	Applying  *Journal  `json:"applying,omitempty"`
@@ -138,49 +144,19 @@ type Round struct {
 	Concluded bool `json:"concluded,omitempty"`
 }
 
-// Work is a snapshot, with what the host found in it.
-type Work struct {
-	change.Snapshot
-	Changes    []change.File `json:"changes,omitempty"`
-	OutOfScope []change.Path `json:"out_of_scope,omitempty"`
-	// Secrets lists the files in which the change adds a credential.
-	Secrets []change.Path `json:"secrets,omitempty"`
-	// Unvetted is true if whoever looked did not know all the job's credentials.
-	Unvetted bool `json:"unvetted,omitempty"`
-	// GrownTests lists the test files that are new or have more lines.
-	GrownTests []change.Path `json:"grown_tests,omitempty"`
-	// Runners lists the edited files whose content shows that they steer the checks.
-	Runners []change.Path `json:"runners,omitempty"`
-}
-
-// Matches reports whether a later snapshot found nothing new.
-func (w Work) Matches(s change.Snapshot) bool {
-	return w.Tree == s.Tree && slices.Equal(w.Withheld, s.Withheld)
-}
-
 // Scope returns what j may change.
 func (j *Job) Scope() contract.Scope { return j.Contract.ScopeWith(j.OwnScope, j.Base.Nested) }
 
 // Tree returns j's latest snapshot.
-func (j *Job) Tree() change.Tree { return j.Work.Tree }
+func (j *Job) Tree() change.Tree { return j.Snapshot }
 
 // EditedByHand reports whether the latest snapshot is not the builder's.
 func (j *Job) EditedByHand() bool { return j.Tree() != j.Written }
 
-// Begin puts a new job at the start of its first round, on base.
-func (j *Job) Begin(base change.Base) {
-	const mostListed = 100 // A home directory may have any number.
-	base.Withheld = base.Withheld[:min(len(base.Withheld), mostListed)]
-	j.Base = base
-	j.Work = Work{Snapshot: change.Snapshot{Tree: base.Tree}}
-	j.Written = base.Tree
-	j.Round = Round{Number: 1, Start: base.Tree}
-}
-
 // Withheld lists the new files that are left out for their secret-like names:
 // the user's from the base, and the builder's from the snapshot.
 func (j *Job) Withheld() []change.Path {
-	paths := slices.Concat(j.Base.Withheld, j.Work.Withheld)
+	paths := slices.Concat(j.Base.Withheld, j.Work().Withheld)
 	slices.Sort(paths)
 	return slices.Compact(paths)
 }
@@ -190,10 +166,10 @@ func (j *Job) Trees() []change.Tree {
 	if j.State == Discarded {
 		return nil
 	}
-	trees := []change.Tree{j.Base.Tree, j.Tree(), j.Written, j.Round.Start, j.Review.LastSeen, j.Applied}
-	for _, v := range j.Verdicts {
-		if len(v.Raised) > 0 {
-			trees = append(trees, v.Tree)
+	trees := []change.Tree{j.Base.Tree, j.Tree(), j.Written, j.Round.Start, j.Review().LastSeen, j.Applied}
+	for key, v := range evidence.Each[evidence.Verdict](j.Facts) {
+		if len(v.Findings) > 0 {
+			trees = append(trees, key.Tree)
 		}
 	}
 	if j.Applying != nil {
@@ -205,5 +181,56 @@ func (j *Job) Trees() []change.Tree {
 // NeedsWorkspace reports whether j's workspace holds files that no snapshot
 // can, and that the owner may yet want.
 func (j *Job) NeedsWorkspace() bool {
-	return j.HasWorkspace && len(j.Work.Withheld) > 0 && j.Applied != j.Tree()
+	return j.HasWorkspace && len(j.Work().Withheld) > 0 && j.Applied != j.Tree()
+}
+
+// FactKey returns the key of j's latest snapshot.
+func (j *Job) FactKey() evidence.Key {
+	return evidence.Key{Base: j.Base.Tree, Tree: j.Tree(), Contract: j.Contract.Version}
+}
+
+// Evidence returns the case for j's latest snapshot, apart from the world around j.
+func (j *Job) Evidence() evidence.Case {
+	c := evidence.Case{
+		Key: j.FactKey(), Facts: j.Facts, Job: j.ID, Scope: j.Scope(), Policy: j.Contract.Policy.Review,
+		TestChangeReason: j.TestChangeReason, Joint: j.Joint,
+	}
+	if j.Lane == contract.Coding {
+		c.Checks = j.Contract.Checks
+	}
+	return c
+}
+
+// Work returns what the host found in j's latest snapshot.
+func (j *Job) Work() evidence.Work { return j.Evidence().Work() }
+
+// Review returns all that reviewers have said about j.
+func (j *Job) Review() review.Record { return j.Evidence().Record() }
+
+// note appends a fact about the latest snapshot.
+func (j *Job) note(body evidence.Body) {
+	j.Facts = append(j.Facts, evidence.Fact{Key: j.FactKey(), Body: body})
+}
+
+// inspected makes w the latest snapshot.
+func (j *Job) inspected(w evidence.Work) {
+	j.Snapshot, w.Edition = w.Tree, evidence.Edition
+	j.note(w)
+}
+
+// A Journal records an apply from before its first write until its last.
+type Journal struct {
+	change.Plan
+	// Tree is the snapshot that is being applied.
+	Tree change.Tree `json:"tree"`
+}
+
+// NextApply returns the change that the work tree needs next: the rest of an
+// apply that was cut short, or else whatever of j it has not been given yet.
+func (j *Job) NextApply() Journal {
+	if j.Applying != nil {
+		return *j.Applying
+	}
+	before := cmp.Or(j.Applied, j.Base.Tree)
+	return Journal{Plan: change.Plan{Before: before, After: j.Tree()}, Tree: j.Tree()}
 }

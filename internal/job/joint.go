@@ -1,6 +1,7 @@
 package job
 
 import (
+	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -8,28 +9,33 @@ import (
 	"time"
 
 	"remit/internal/change"
+	"remit/internal/evidence"
+	"remit/internal/lists"
 	"remit/internal/review"
 )
 
-// Joint is a job's part in the joint review of its batch.
-type Joint struct {
-	// Approved holds the tree of every side, as the last approval named them.
-	Approved map[ID]change.Tree `json:"approved,omitempty"`
+// Sides are the jobs of one joint review, parents before children.
+type Sides []*Job
+
+// A Move is an event for one job.
+type Move struct {
+	Job   *Job
+	Event Event
 }
 
-func (j *Job) unmetJointly(s Surroundings) []Obstacle {
-	if j.Joint == nil {
-		return nil
+// Trees returns the latest snapshot of each side.
+func (sides Sides) Trees() map[ID]change.Tree {
+	trees := map[ID]change.Tree{}
+	for _, j := range sides {
+		trees[j.ID] = j.Tree()
 	}
-	if j.Joint.Approved[j.ID] != j.Tree() {
-		return []Obstacle{{GateReviewMissing, "no joint review has approved it"}}
-	}
-	for id, tree := range j.Joint.Approved {
-		if kin, known := s.Kin[id]; known && kin.Tree != tree {
-			return []Obstacle{{GateStaleReview, "another side has changed since the joint review"}}
-		}
-	}
-	return nil
+	return trees
+}
+
+// passedOwnGates reports whether j lacks nothing, or only a joint review.
+func (j *Job) passedOwnGates() bool {
+	due, unmet := j.Evidence().Due()
+	return !unmet || due.Remedy == evidence.ReviewJointly
 }
 
 // passedAlone reports whether j has passed its own checks and review,
@@ -41,129 +47,112 @@ func (j *Job) passedAlone() bool {
 	case j.State.Active():
 		return j.Dispatch.Awaits == ForJointReview || j.Dispatch.Step == StepJoint
 	}
-	_, settled := j.conclusion()
-	return (j.State == Ready || j.State == NeedsReview) && j.Review.Tree == j.Tree() && settled
+	return (j.State == Ready || j.State == NeedsReview) && j.passedOwnGates()
 }
 
-// Sides are the jobs of one joint review, parents before children.
-type Sides []*Job
+// toleratesWaiver reports whether j is blocked only by what the owner can
+// waive once the joint review has approved.
+func (j *Job) toleratesWaiver() bool {
+	return j.State == Blocked && !j.Reason.inherited() && j.Evidence().Reviewed() && len(j.Review().Blocking()) == 0
+}
 
-// Trees returns the latest snapshot of each side.
-func (sides Sides) Trees() map[ID]change.Tree {
-	trees := map[ID]change.Tree{}
+// Settle returns what follows after any side has moved, and nothing once they
+// agree. A side is ready only while the approval names the current tree of all.
+// Once all have passed alone, one takes a slot for the joint review; while one
+// cannot, the others rest.
+func (sides Sides) Settle() (moves []Move) {
+	around := Surroundings{Kin: map[ID]Kin{}}
 	for _, j := range sides {
-		trees[j.ID] = j.Tree()
+		around.Kin[j.ID] = Kin{State: j.State, Tree: j.Tree(), Joint: true}
 	}
-	return trees
-}
-
-// Settle brings the sides into agreement after any of them has moved, and
-// returns those that it changed. A side is ready only while the approval names
-// the current tree of all. Once all have passed alone, one takes a slot for the
-// joint review; while one cannot, the others rest.
-func (sides Sides) Settle(now time.Time) (changed []*Job) {
-	trees := sides.Trees()
-	var waiting []*Job
 	for _, j := range sides {
-		switch approved := maps.Equal(j.Joint.Approved, trees); {
-		case j.State == Ready && !approved:
-			j.Rest(Ending{State: NeedsReview, Detail: "another side has changed since the joint review"}, now)
-			changed = append(changed, j)
-		case j.State == NeedsReview && approved && j.passedAlone():
-			j.Rest(Ending{State: Ready}, now)
-			changed = append(changed, j)
-		case j.Dispatch.Awaits == ForJointReview:
-			waiting = append(waiting, j)
+		if j.misjudged(around) {
+			moves = append(moves, Move{j, Reconsidered{}})
 		}
 	}
-	if len(waiting) == 0 || slices.ContainsFunc(sides, func(j *Job) bool { return j.InLine() || j.State == NeedsInput }) {
-		return changed
+	waiting := lists.Filter(sides, func(j *Job) bool { return j.Dispatch.Awaits == ForJointReview })
+	busy := slices.ContainsFunc(sides, func(j *Job) bool { return j.InLine() || j.State == NeedsInput })
+	if len(moves) > 0 || len(waiting) == 0 || busy {
+		return moves
 	}
-	return append(changed, sides.convene(waiting, now)...)
+	return sides.convene(waiting)
 }
 
 // convene decides what the waiting sides do, now that no side is at work.
-func (sides Sides) convene(waiting []*Job, now time.Time) (changed []*Job) {
+func (sides Sides) convene(waiting Sides) []Move {
 	if i := slices.IndexFunc(sides, func(j *Job) bool { return !j.passedAlone() && !j.toleratesWaiver() }); i >= 0 {
 		if sides[i].State.Active() {
 			return nil // It waits for a parent that is no side.
 		}
-		sides.Unreviewed(Ending{State: NeedsReview, Detail: "the joint review waits for task " + sides[i].Task + ", which is " + sides[i].Standing()}, now)
-		return waiting
+		detail := "the joint review waits for task " + sides[i].Task + ", which is " + sides[i].Standing()
+		return sides.Unreviewed(Unreviewed{Detail: detail})
 	}
 	trees := sides.Trees()
 	for _, j := range sides {
-		// A side that was built on an older tree of another catches up first.
-		if !j.State.Final() && slices.ContainsFunc(j.Parents, func(p Parent) bool { return trees[p.ID] != "" && trees[p.ID] != p.Tree }) {
-			j.Enqueue(waiting[0].Dispatch, stepJudge, now)
-			return []*Job{j}
+		behind := slices.ContainsFunc(j.Parents, func(p Parent) bool { return trees[p.ID] != "" && trees[p.ID] != p.Tree })
+		if behind && !j.State.Final() {
+			return []Move{{j, Outdated{waiting[0].Dispatch.Supervisor}}}
 		}
 	}
-	leader := waiting[0]
-	leader.Dispatch.Awaits, leader.Dispatch.Step, leader.Round.Reasked = "", StepJoint, ""
-	return waiting[:1]
+	// The reviewer sees every change, so its supervisor must know every credential.
+	var lack Unreviewed
+	for _, leader := range waiting {
+		var lacks bool
+		if lack, lacks = sides.unknownTo(leader); !lacks {
+			return []Move{{leader, Convened{}}}
+		}
+	}
+	return sides.Unreviewed(lack)
 }
 
-// toleratesWaiver reports whether j is blocked by nothing but checks, which the
-// owner can waive once the joint review has approved.
-func (j *Job) toleratesWaiver() bool {
-	return j.State == Blocked && !j.Reason.inherited() && j.Review.Tree == j.Tree() && len(j.Review.Blocking()) == 0
+// unknownTo says which side's credential the supervisor of leader lacks, if any.
+func (sides Sides) unknownTo(leader *Job) (Unreviewed, bool) {
+	for _, j := range sides {
+		if name, lacks := leader.Dispatch.lack(j); lacks {
+			return Unreviewed{
+				Detail: fmt.Sprintf("the joint review needs the credential %s of task %s, which was not set", name, j.Task),
+				Hint:   fmt.Sprintf("set %s as it was, then remit revise %s", name, j.Batch),
+			}, true
+		}
+	}
+	return Unreviewed{}, false
 }
 
 // Unreviewed rests the sides that wait for a joint verdict which is not coming.
-func (sides Sides) Unreviewed(end Ending, now time.Time) {
+func (sides Sides) Unreviewed(e Unreviewed) (moves []Move) {
 	for _, j := range sides {
 		if j.State.Active() && j.passedAlone() {
-			j.Rest(end, now)
+			moves = append(moves, Move{j, e})
 		}
 	}
+	return moves
 }
 
-// Reviewed takes the reply of the joint reviewer, who ran as a turn of leader
-// and saw the given trees. It reports whether there was a verdict that counts.
-func (sides Sides) Reviewed(leader *Job, r Reply, seen map[ID]change.Tree, now time.Time) bool {
+// Judged returns what follows from the reply of the joint reviewer, who ran as
+// a turn of leader and saw the given trees.
+func (sides Sides) Judged(leader *Job, r Reply, seen map[ID]change.Tree) (moves []Move) {
+	busy := slices.ContainsFunc(sides, func(j *Job) bool { return j.State.Active() && !j.passedAlone() })
 	switch {
-	case !maps.Equal(seen, sides.Trees()) || slices.ContainsFunc(sides, func(j *Job) bool { return j.State.Active() && !j.passedAlone() }):
-		leader.Hold(ForJointReview, now) // A side has moved on meanwhile.
-		return false
+	case busy || !maps.Equal(seen, sides.Trees()):
+		return []Move{{leader, Held{ForJointReview}}} // A side has moved on meanwhile.
 	case r.Verdict == nil && leader.Round.Reasked == "":
-		leader.Round.Reasked = r.Problem
-		return false
+		return []Move{{leader, Reviewed{r}}}
 	case r.Verdict == nil:
-		sides.Unreviewed(Ending{State: NeedsReview, Detail: "the joint reviewer gave no valid verdict, twice: " + r.Problem}, now)
-		return false
+		return sides.Unreviewed(Unreviewed{Detail: "the joint reviewer gave no valid verdict, twice: " + r.Problem})
 	}
-
-	dispatch := leader.Dispatch
-	leader.Hold(ForJointReview, now)
-	findings := r.Verdict.Findings
-	refused := r.Verdict.Decision != review.Approve
+	findings, refused := r.Verdict.Findings, r.Verdict.Decision != review.Approve
 	if refused && len(findings) == 0 {
 		findings = []review.Finding{r.Verdict.Objection()}
 	}
-	approved := !refused && !slices.ContainsFunc(findings, func(f review.Finding) bool { return f.Severity != review.Low })
+	approved := !refused && lists.All(findings, func(f review.Finding) bool { return f.Severity == review.Low })
 	for _, j := range sides {
-		if j.State.Final() {
-			continue
-		}
-		own := slices.DeleteFunc(slices.Clone(findings), func(f review.Finding) bool { return !slices.Contains(sides.answerable(f), j) })
-		j.enter(review.Verdict{Findings: own}, review.Origin{Source: review.Joint, Tree: j.Tree(), Round: j.Round.Number})
-		switch {
-		case approved:
-			j.Joint.Approved = seen
-			if j.passedAlone() {
-				j.Rest(Ending{State: Ready}, now)
-			}
-		case len(own) == 0:
-		case j.Round.Number >= j.Allowance.Rounds:
-			j.Review.Decision = review.RequestChanges
-			j.Rest(j.atRoundCap(), now)
-		default:
-			j.openRound()
-			j.Enqueue(dispatch, StepBuild, now)
-		}
+		moves = append(moves, Move{j, JudgedJointly{
+			Verdict: *r.Verdict, Outcome: evidence.JointOutcome{Approved: approved, Trees: seen},
+			Own:        lists.Filter(findings, func(f review.Finding) bool { return slices.Contains(sides.answerable(f), j) }),
+			Supervisor: leader.Dispatch.Supervisor,
+		}})
 	}
-	return true
+	return moves
 }
 
 // answerable returns the sides whose builders must answer f: those of its repo,
@@ -171,7 +160,7 @@ func (sides Sides) Reviewed(leader *Job, r Reply, seen map[ID]change.Tree, now t
 // placed goes to all.
 func (sides Sides) answerable(f review.Finding) Sides {
 	narrow := func(from Sides, keep func(*Job) bool) Sides {
-		if kept := slices.DeleteFunc(slices.Clone(from), func(j *Job) bool { return !keep(j) }); len(kept) > 0 {
+		if kept := lists.Filter(from, keep); len(kept) > 0 {
 			return kept
 		}
 		return from
@@ -179,9 +168,67 @@ func (sides Sides) answerable(f review.Finding) Sides {
 	repo := path.Clean(f.Repo)
 	open := narrow(sides, func(j *Job) bool { return !j.State.Final() })
 	open = narrow(open, func(j *Job) bool {
-		return repo == j.Repo || strings.EqualFold(repo, path.Base(j.Repo)) || strings.EqualFold(repo, j.Task) || repo == string(j.ID)
+		return repo == j.Repo || strings.EqualFold(repo, path.Base(j.Repo)) ||
+			strings.EqualFold(repo, j.Task) || repo == string(j.ID)
 	})
 	return narrow(open, func(j *Job) bool {
-		return slices.Contains(change.Paths(j.Work.Changes), change.Path(path.Clean(f.File)))
+		return slices.Contains(change.Paths(j.Work().Changes), change.Path(path.Clean(f.File)))
 	})
+}
+
+func (Reconsidered) apply(j *Job, s Surroundings) error {
+	j.reconsider(s)
+	return nil
+}
+
+func (e Outdated) apply(j *Job, s Surroundings) error {
+	j.recall(e.Supervisor, StepJudge, s.Now)
+	return nil
+}
+
+func (Convened) apply(j *Job, _ Surroundings) error {
+	j.Dispatch.Awaits, j.Dispatch.Step, j.Round.Reasked = "", StepJoint, ""
+	return nil
+}
+
+func (j *Job) jointReviewer() review.Origin {
+	return review.Origin{Source: review.Joint, Round: j.Round.Number}
+}
+
+func (e JudgedJointly) apply(j *Job, s Surroundings) error {
+	if j.State.Final() {
+		return nil
+	}
+	// A side that was stopped meanwhile, or asks something, only gets the findings.
+	faulted := len(e.Own) > 0 && !e.Outcome.Approved && (j.passedAlone() || j.toleratesWaiver())
+	entry := j.Review().Weigh(review.Verdict{Findings: e.Own}, j.jointReviewer())
+	j.note(evidence.Verdict{Entry: entry, Joint: &e.Outcome})
+	if j.State.Active() {
+		j.Dispatch.Step = StepJudge
+	}
+	switch p := j.decide(s); {
+	case faulted && p.round:
+		j.openRound()
+		j.recall(e.Supervisor, StepBuild, s.Now)
+	case faulted && p.rest.State != "":
+		j.rest(p.rest, s.Now)
+	case j.State.Active():
+		j.proceed(s)
+	default:
+		j.reconsider(s)
+	}
+	return nil
+}
+
+// recall puts a side back in line because of the joint review. It stays with its
+// own supervisor if it has one, and else goes to other if that can run it.
+func (j *Job) recall(other Supervisor, step Step, now time.Time) {
+	if j.State.Active() {
+		j.enqueue(j.Dispatch.Supervisor, step, now)
+	} else if err := other.unfit(j); err == nil {
+		j.enqueue(other, step, now)
+	} else {
+		detail := fmt.Sprintf("the joint review has more for it to do, but where that was resumed %s", err)
+		j.rest(Ending{State: Stopped, Reason: Environment, Detail: detail}, now)
+	}
 }

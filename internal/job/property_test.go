@@ -1,87 +1,95 @@
-package job_test
+package job
 
 import (
+	"maps"
+	"math/rand/v2"
+	"os"
 	"slices"
+	"strconv"
 	"testing"
-	"time"
-
-	"pgregory.net/rapid"
 
 	"remit/internal/change"
 	"remit/internal/contract"
-	"remit/internal/job"
+	"remit/internal/evidence"
+	"remit/internal/lists"
 	"remit/internal/review"
 )
 
-// A simulation drives one job as a supervisor and its people would, with every
-// outcome drawn at random. Beside the job it keeps its own record of what was
-// really seen of each tree, which is what an acceptance is held against.
-type simulation struct {
-	*rapid.T
-	job     *job.Job
-	mission contract.Mission
-	now     time.Time
-	seen    map[subject]*facts
+// A story drives one or two jobs as supervisors and people would, with every
+// outcome drawn at random. It keeps its own record of what was really seen,
+// which is what ready and accepted are held against.
+type story struct {
+	*world
+	random *rand.Rand
+	seen   map[subject]*sighting
+	// owed holds the jobs whose builders have yet to deliver a revision.
+	owed map[ID]bool
+	// jointly holds the trees of the last joint verdict, if that approved.
+	jointly map[ID]change.Tree
+	reached map[string]int
 }
 
-// A subject is what evidence is about.
 type subject struct {
-	tree    change.Tree
-	version int
+	id  ID
+	key evidence.Key
 }
 
-type facts struct {
-	checks   map[string]job.CheckStatus
-	decision review.Decision // of the latest distinct reviewer who decides
+type sighting struct {
+	check    evidence.CheckStatus
+	decision review.Decision // of the reviewer who decides
 }
 
 const (
-	base       change.Tree = "tree-base"
 	trespasser change.Tree = "tree-out-of-scope"
 	leak       change.Tree = "tree-secret"
 )
 
-var (
-	trees     = []change.Tree{"tree-aaaa", "tree-bbbb", "tree-cccc", base, trespasser, leak}
-	requester = contract.Party{Holder: "requester", Connection: "first"}
-	reviewers = []contract.Party{{Holder: "other", Connection: "second"}, {Holder: "Requester"}, {Holder: "other", Connection: "first"}}
-)
+// pick returns one of values. One that is repeated is the likelier.
+func pick[T any](s *story, values ...T) T { return values[s.random.IntN(len(values))] }
 
-func pick[T any](s *simulation, label string, values ...T) T {
-	return rapid.SampledFrom(values).Draw(s.T, label)
-}
+func (s *story) rarely() bool { return s.random.IntN(12) == 0 }
 
-func newSimulation(t *rapid.T) *simulation {
-	s := &simulation{T: t, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), seen: map[subject]*facts{}}
-	policy := contract.DefaultPolicy()
-	policy.Checks = []contract.Check{{Name: "lint", Run: "lint"}, {Name: "test", Run: "test"}}[:pick(s, "checks", 2, 1, 0)]
-	policy.Review.By = pick(s, "by", contract.ByWorker, contract.ByOutside)
-	policy.Review.Rounds, policy.Limits.Turns = pick(s, "rounds", 3, 1), pick(s, "turns", 12, 2)
-	criterion := contract.Criterion{ID: "c1", Text: "criterion"}
-	s.mission = contract.NewMission("m", "/repo", contract.Terms{Criteria: []contract.Criterion{criterion}, Policy: policy}, 0, s.now)
-	allowance, err := job.Allow(policy, 0)
-	if err != nil {
-		t.Fatal(err)
+func newStory(t *testing.T, seed int, reached map[string]int) *story {
+	t.Helper()
+	s := &story{random: rand.New(rand.NewPCG(uint64(seed), 0)), seen: map[subject]*sighting{}, owed: map[ID]bool{}, reached: reached}
+	joint, child := pick(s, false, false, true), pick(s, false, false, true)
+	s.world = newWorld(t, func(p *contract.Policy) {
+		p.Review.Rounds, p.Limits.Turns = pick(s, 1, 2, 2, 4), pick(s, 3, 20, 20)
+		if !joint && pick(s, true, false, false) {
+			p.Review.By = contract.ByOutside
+		}
+		if s.rarely() {
+			p.Checks = nil
+		}
+	})
+	s.trace = []string{"seed " + strconv.Itoa(seed)}
+	first := s.start(func(j *Job) { j.Batch, j.Joint = "b", joint })
+	if joint || child {
+		s.start(func(j *Job) {
+			j.Batch, j.Joint = "b", joint
+			if child {
+				j.Parents = []Parent{{ID: first.ID}}
+			}
+		})
 	}
-	s.job = &job.Job{ID: "j", Lane: contract.Coding, Contract: s.mission.Bind(criterion, nil), Allowance: allowance}
-	s.job.Begin(change.Base{Tree: base})
-	s.job.Steer("l", requester)
-	s.run(job.StepBuild)
 	return s
 }
 
-func (s *simulation) facts() *facts {
-	key := subject{s.job.Tree(), s.job.Contract.Version}
-	if s.seen[key] == nil {
-		s.seen[key] = &facts{checks: map[string]job.CheckStatus{}}
+func (s *story) sighting(j *Job) *sighting {
+	about := subject{j.ID, j.FactKey()}
+	if s.seen[about] == nil {
+		s.seen[about] = new(sighting)
 	}
-	return s.seen[key]
+	return s.seen[about]
 }
 
-func (s *simulation) work() job.Work {
-	w := job.Work{Snapshot: change.Snapshot{Tree: pick(s, "tree", trees...)}}
+func (s *story) work(j *Job) evidence.Work {
+	w := work(pick[change.Tree](s, "tree-aaaa", "tree-bbbb", "tree-cccc") + change.Tree(j.ID))
+	if s.rarely() {
+		w = work(pick(s, j.Base.Tree, trespasser, leak))
+	}
 	switch w.Tree {
-	case base:
+	case j.Base.Tree:
 	case trespasser:
 		w.OutOfScope = []change.Path{"x"}
 	case leak:
@@ -93,198 +101,270 @@ func (s *simulation) work() job.Work {
 	return w
 }
 
-func (s *simulation) verdict() review.Verdict {
-	v := review.Verdict{Decision: pick(s, "decision", review.Approve, review.RequestChanges), Summary: "summary"}
-	if severity := pick(s, "finding", "", review.Low, review.Medium); severity != "" {
-		v.Findings = []review.Finding{{Severity: severity, Title: "title"}}
+func (s *story) verdict(j *Job) *review.Verdict {
+	v := verdict(pick(s, review.Approve, review.Approve, review.RequestChanges))
+	if severity := pick(s, "", "", "", review.Low, review.Medium); severity != "" {
+		v.Findings = []review.Finding{{Severity: severity, Repo: pick(s, "a", "b", "")}}
 	}
-	for _, f := range s.job.Review.Open() {
-		if status := pick(s, "ruling", review.Resolved, review.Open, ""); status != "" {
+	for _, f := range j.Review().Open() {
+		if status := pick(s, review.Resolved, review.Resolved, review.Open, ""); status != "" {
 			v.Prior = append(v.Prior, review.Ruling{ID: f.ID, Status: status})
 		}
 	}
 	return v
 }
 
-// run supervises the job from step until it rests, which it must.
-func (s *simulation) run(step job.Step) {
-	j := s.job
-	j.Enqueue(job.Dispatch{Supervisor: "s", Sandbox: contract.Bubblewrap}, step, s.now)
-	j.Admit(s.now)
-	// A turn is followed by three trials at most.
-	for budget := 4*j.Allowance.Turns + 5; budget > 0; budget-- {
-		if rapid.IntRange(0, 30).Draw(s.T, "luck") == 30 {
-			j.Rest(job.Ending{State: pick(s, "end", job.Stopped, job.Lost, job.Failed)}, s.now)
-		}
-		switch step := j.Next(s.now); step {
-		case job.StepNone:
-			return
-		case job.StepPrepare:
-			j.Prepared()
-		case job.StepBuild:
-			s.build()
-		case job.StepCheck:
-			s.check()
-		case job.StepReview:
-			s.review()
-		default:
-			s.Fatalf("unexpected step %q", step)
-		}
+func (s *story) reply(j *Job) Reply {
+	if s.rarely() {
+		return Reply{Problem: "prose"}
 	}
-	s.Fatalf("the job does not end: it is in round %d, after %d turns", j.Round.Number, j.Usage.Turns)
+	return Reply{Verdict: s.verdict(j)}
 }
 
-func (s *simulation) build() {
-	s.job.TurnBegan(job.Turn{Agent: job.Builder})
-	s.job.Snapshotted(s.work())
-	var responses []review.Response
-	for _, f := range s.job.Review.Open() {
-		responses = append(responses, review.Response{ID: f.ID, Action: pick(s, "action", review.Fix, review.Dispute, review.Defer), Note: "note"})
-	}
-	s.job.Built(pick(s, "reply",
-		job.Reply{Delivery: &job.Delivery{Status: job.DeliveryCompleted, Responses: responses}},
-		job.Reply{Problem: "no block"},
-		job.Reply{Delivery: &job.Delivery{Status: job.DeliveryWorking}},
-		job.Reply{Delivery: &job.Delivery{Status: job.DeliveryBlocked}},
-		job.Reply{Question: &job.Question{Text: "question"}},
-	), s.now)
-}
-
-func (s *simulation) check() {
-	trial, _ := s.job.NextTrial()
-	var results []job.CheckResult
-	for _, c := range trial.Checks {
-		status := pick(s, "status", job.Passed, job.Passed, job.Passed, job.CheckFailed, job.TimedOut, job.EnvironmentBlocked)
-		results = append(results, job.CheckResult{Name: c.Name, Status: status})
-		if trial.Tree == s.job.Tree() && trial.Donor == "" {
-			s.facts().checks[c.Name] = status
-		}
-	}
-	s.job.Checked(trial.Kind, results)
-}
-
-func (s *simulation) review() {
-	s.job.TurnBegan(job.Turn{Agent: job.Reviewer})
-	reply := job.Reply{Problem: "prose"}
-	if pick(s, "valid", true, true, false) {
-		reply = job.Reply{Verdict: new(s.verdict())}
-		s.facts().decision = reply.Verdict.Decision
-	}
-	s.job.Reviewed(reply, s.now)
-}
-
-// steer applies a verb as the service does.
-func (s *simulation) steer(verb job.Verb, rule func() (job.Step, error)) {
-	j := s.job
-	if j.Takes(verb) != nil {
-		return
-	}
-	if j.Spent(verb) != "" && pick(s, "extend", true, false) {
-		j.Extend()
-	} else if j.Spent(verb) != "" && verb != job.VerbAnswer {
-		return
-	}
-	j.Steer("l", requester)
-	if err := j.Rebind(s.mission); err != nil {
-		s.Fatal(err)
-	}
-	step, err := rule()
-	if err != nil {
-		s.Fatal(err)
-	}
-	s.run(step)
-}
-
-func (s *simulation) around() job.Surroundings {
-	return job.Surroundings{MissionVersion: s.mission.Version}
-}
-
-func (s *simulation) outsideVerdict() {
-	v := job.OutsideVerdict{Verdict: s.verdict(), Tree: pick(s, "named", s.job.Tree(), trees[0]), Reviewer: pick(s, "who", reviewers...)}
-	counts := v.Reviewer == reviewers[0] && v.Tree == s.job.Tree() && s.job.Contract.Policy.Review.By == contract.ByOutside
-	step, err := s.job.TakeVerdict(v, s.around(), s.now)
-	if err == nil && counts {
-		s.facts().decision = v.Decision
-	}
-	if step != job.StepNone {
-		s.run(step)
-	}
-}
-
-// accept tries to accept the job, and holds a success against the facts.
-func (s *simulation) accept() (accepted bool) {
-	var waivers []job.Waiver
-	if pick(s, "waive", false, true) {
-		for _, c := range s.job.Checks() {
-			if c.Status != job.Passed && pick(s, "waive check", true, false) {
-				waivers = append(waivers, job.Waiver{Name: c.Name})
-			}
-		}
-		for _, f := range s.job.Review.Open() {
-			if pick(s, "waive finding", true, false) {
-				waivers = append(waivers, job.Waiver{Name: string(f.ID)})
-			}
-		}
-	}
-	if s.job.Accept("", waivers, s.around(), s.now) != nil {
+// step has one job in line take a step, and reports whether there was any.
+func (s *story) step() bool {
+	line := lists.Filter(s.jobs, (*Job).InLine)
+	if len(line) == 0 {
 		return false
 	}
-	waived := func(name string) bool { return slices.Contains(waivers, job.Waiver{Name: name}) }
-	tree, seen := s.job.Tree(), s.seen[subject{s.job.Tree(), s.mission.Version}]
-	if tree == base || tree == trespasser || tree == leak || seen == nil || seen.decision == "" {
-		s.Fatalf("%s was accepted, of which %+v is known under this contract", tree, seen)
-	}
-	for _, c := range s.mission.Terms.Policy.Checks {
-		if status := seen.checks[c.Name]; status != job.Passed && (status == "" || !waived(c.Name)) {
-			s.Fatalf("%s was accepted with check %s %q", tree, c.Name, status)
+	switch j := pick(s, line...); {
+	case s.random.IntN(60) == 0:
+		s.must(j, Interrupted{Ending: Ending{State: pick(s, interrupted...)}})
+	case j.State == Queued:
+		s.must(j, SlotGiven{})
+	case j.Step() == StepPrepare:
+		s.prepare(j)
+	case j.Step() == StepBuild:
+		s.build(j)
+	case j.Step() == StepCheck:
+		due, _ := j.Evidence().Due()
+		status := evidence.Passed
+		if s.rarely() || due.Trial.Kind != evidence.OnSnapshot {
+			status = pick(s, evidence.Passed, evidence.CheckFailed, evidence.TimedOut, evidence.EnvironmentBlocked)
 		}
-	}
-	waivedFinding := false
-	for _, f := range s.job.Review.Open() {
-		waivedFinding = waivedFinding || waived(string(f.ID))
-		if f.Severity != review.Low && !waived(string(f.ID)) {
-			s.Fatalf("%s was accepted with %s open", tree, f.ID)
+		if due.Trial.Kind == evidence.OnSnapshot {
+			s.sighting(j).check = status
 		}
-	}
-	if seen.decision != review.Approve && !waivedFinding {
-		s.Fatalf("%s was accepted without an approval or a waiver", tree)
+		s.must(j, checked(due.Trial.Kind, status))
+	case j.Step() == StepReview:
+		reply := s.reply(j)
+		if reply.Verdict != nil {
+			s.sighting(j).decision = reply.Verdict.Decision
+		}
+		s.must(j, turn(Reviewer), Reviewed{reply})
+	default:
+		s.reviewJointly(j)
 	}
 	return true
 }
 
-// A failure prints its seed; -rapid.seed replays it.
-func TestOnlyTestedAndReviewedTreesAreAccepted(t *testing.T) {
-	accepted := 0
-	property := func(t *rapid.T) {
-		s := newSimulation(t)
-		j := s.job
-		actions := []func(){
-			func() { s.steer(job.VerbAnswer, func() (job.Step, error) { return j.TakeAnswer("answer") }) },
-			func() { s.steer(job.VerbRevise, func() (job.Step, error) { return j.Revise("text") }) },
-			func() { s.steer(job.VerbReview, j.Recheck) },
-			s.outsideVerdict,
-			func() { j.Observe(s.work(), s.now) },
-			func() { s.mission.Version++ },
-			func() { _ = j.Stop(s.now) }, // Not every state takes it.
+func (s *story) prepare(j *Job) {
+	switch parents := s.parents(j); {
+	case !lists.All(parents, (*Job).Delivered):
+		s.must(j, Held{ForParents})
+	case j.Descends(parents):
+		s.must(j, Prepared{})
+	case s.rarely():
+		s.must(j, j.Conflicted([]change.Path{"a.go"}, true))
+	default:
+		on, own := parents[0].Tree(), j.Work()
+		if own.Tree == j.Base.Tree {
+			own.Tree = on
 		}
-		for range 40 {
-			if unmet := j.Unmet(job.Surroundings{MissionVersion: j.Contract.Version}); j.State == job.Ready && len(unmet) > 0 {
-				t.Fatalf("the job is ready, and yet: %v", unmet)
-			}
-			if j.Usage.Turns > j.Allowance.Turns || j.Round.Number > j.Allowance.Rounds {
-				t.Fatalf("%d turns and %d rounds are past %+v", j.Usage.Turns, j.Round.Number, j.Allowance)
-			}
-			if s.accept() {
-				accepted++
-				return
-			}
-			actions[rapid.IntRange(0, len(actions)-1).Draw(t, "action")]()
+		s.must(j, Rebased{Base: change.Base{Tree: on}, Work: own, Parents: []Parent{{parents[0].ID, on}}}, Prepared{})
+	}
+}
+
+func (s *story) build(j *Job) {
+	d := &Delivery{Status: DeliveryCompleted}
+	for _, f := range j.Review().Open() {
+		action := pick(s, review.Fix, review.Dispute, review.Defer)
+		d.Responses = append(d.Responses, review.Response{ID: f.ID, Action: action, Note: "note"})
+	}
+	s.must(j, turn(Builder))
+	if s.rarely() {
+		s.must(j, pick[Event](s, delivers(DeliveryWorking), delivers(DeliveryBlocked), Replied{Reply{Question: &Question{}}}))
+		return
+	}
+	s.must(j, Snapshotted{Work: s.work(j)}, Replied{pick(s, Reply{Delivery: d}, Reply{Delivery: d}, Reply{Problem: "prose"})})
+	s.owed[j.ID] = s.owed[j.ID] && j.Reason == NoProgress
+}
+
+func (s *story) reviewJointly(leader *Job) {
+	s.must(leader, turn(Reviewer))
+	reply, sides := s.reply(leader), s.sides()
+	moves := sides.Judged(leader, reply, sides.Trees())
+	if _, counts := moves[0].Event.(JudgedJointly); counts {
+		s.jointly = nil
+		if v := reply.Verdict; v.Decision == review.Approve && (v.Findings == nil || v.Findings[0].Severity == review.Low) {
+			s.jointly = sides.Trees()
 		}
 	}
-	for range 30 {
-		rapid.Check(t, property)
+	s.move(moves)
+	s.settle()
+}
+
+// act does something that a person might, whether or not the job takes it.
+func (s *story) act(j *Job) {
+	steer := func(v Verb, text string, event func(Request) Event) error {
+		r := s.request(j, text)
+		r.Extend = j.Spent(v) != ""
+		return s.try(j, event(r))
 	}
-	if accepted == 0 {
-		t.Error("no sequence ended in an acceptance, so the property was never put to the test")
+	switch pick(s, VerbRevise, VerbRevise, VerbReview, VerbAnswer, "judge", "judge", "judge", "judge", "edit", VerbAccept, "other") {
+	case VerbRevise:
+		text := pick(s, "", "text")
+		if steer(VerbRevise, text, func(r Request) Event { return Revise{r} }) == nil && text != "" {
+			s.owed[j.ID] = true
+		}
+	case VerbReview:
+		_ = steer(VerbReview, "", func(r Request) Event { return Recheck{r} })
+	case VerbAnswer:
+		_ = steer(VerbAnswer, "answer", func(r Request) Event { return Answer{r} })
+	case VerbAccept:
+		s.accept(j)
+	case "judge":
+		s.judgeFromOutside(j)
+	case "edit":
+		if slices.Contains(resting, j.State) {
+			s.must(j, Edited{s.work(j)})
+		}
+	default:
+		if e := pick[Event](s, Stop{}, Stop{}, Discard{}, nil); e != nil {
+			_ = s.try(j, e)
+		} else if !slices.ContainsFunc(s.jobs, func(j *Job) bool { return j.State.Active() }) {
+			s.mission.Version++
+		}
+	}
+}
+
+func (s *story) judgeFromOutside(j *Job) {
+	e := Judge{Verdict: *s.verdict(j), Tree: j.Tree(), Reviewer: outsider, Supervisor: &equipped}
+	improper := s.rarely()
+	if improper {
+		pick(s,
+			func() { e.Tree = "tree-unseen" },
+			func() { e.Reviewer.Holder = "Requester" },
+			func() { e.Reviewer.Connection = requester.Connection },
+		)()
+	}
+	sighting := s.sighting(j)
+	switch err := s.try(j, e); {
+	case err == nil && improper:
+		s.fatalf("a verdict of %v on %s was taken", e.Reviewer, e.Tree)
+	case err == nil && j.Contract.Policy.Review.By == contract.ByOutside:
+		sighting.decision = e.Verdict.Decision
+	}
+}
+
+func (s *story) accept(j *Job) {
+	var waive []string
+	for _, r := range j.Unmet(s.around()) {
+		waive = append(waive, lists.Filter(r.Waivable, func(string) bool { return pick(s, true, false) })...)
+	}
+	if s.try(j, Accept{Waive: waive}) != nil {
+		return
+	}
+	s.holds(j, waive)
+	for i, parent := range s.parents(j) {
+		if parent.State != Accepted || parent.Tree() != j.Parents[i].Tree {
+			s.fatalf("%s was accepted on a parent that is %s", j.ID, parent.State)
+		}
+		s.reached["an accepted child"]++
+	}
+	if j.Contract.Version != s.mission.Version {
+		s.fatalf("%s was accepted under an earlier version", j.ID)
+	}
+	for what, reached := range map[string]bool{
+		"an accepted side": j.Joint, "an accepted revision": len(j.Messages) > 0, "a waiver": len(waive) > 0,
+		"an outside approval": j.Contract.Policy.Review.By == contract.ByOutside,
+	} {
+		if reached {
+			s.reached[what]++
+		}
+	}
+}
+
+// holds checks j, which is ready or accepted, against what was really seen.
+func (s *story) holds(j *Job, waived []string) {
+	seen, open := s.sighting(j), j.Review().Open()
+	findingWaived := func(f review.Finding) bool { return slices.Contains(waived, string(f.ID)) }
+	switch tree := j.Tree(); {
+	case tree == j.Base.Tree || tree == trespasser || tree == leak:
+		s.fatalf("%s is %s at %s", j.ID, j.State, tree)
+	case len(j.Contract.Checks) > 0 && seen.check != evidence.Passed && (seen.check == "" || !slices.Contains(waived, "test")):
+		s.fatalf("%s is %s, and its check gave %q", j.ID, j.State, seen.check)
+	case seen.decision == "":
+		s.fatalf("%s is %s without a review", j.ID, j.State)
+	case seen.decision != review.Approve && !slices.ContainsFunc(open, findingWaived) && !slices.Contains(waived, "review_refused"):
+		s.fatalf("%s is %s, and its reviewer refused it", j.ID, j.State)
+	case slices.ContainsFunc(open, func(f review.Finding) bool { return f.Severity != review.Low && !findingWaived(f) }):
+		s.fatalf("%s is %s with open findings", j.ID, j.State)
+	case s.owed[j.ID] && !slices.Contains(waived, "revision_open"):
+		s.fatalf("%s is %s without the revision", j.ID, j.State)
+	case j.Joint && !maps.Equal(s.jointly, s.sides().Trees()):
+		s.fatalf("%s is %s, and the joint review approved %v", j.ID, j.State, s.jointly)
+	}
+}
+
+// check holds every job to what must be true between any two events.
+func (s *story) check() {
+	for _, j := range s.jobs {
+		own := lists.Filter(j.Unmet(s.around()), func(r evidence.Requirement) bool { return r.Remedy != evidence.Elsewhere })
+		if slices.Contains(judged, j.State) && !j.Reason.inherited() && (j.State == Ready) != (len(own) == 0) {
+			s.fatalf("%s is %s, and has %v unmet", j.ID, j.Standing(), own)
+		}
+		if j.State == Ready {
+			s.holds(j, nil)
+		}
+		if len(own) == 1 && j.State == Blocked {
+			s.reached["only "+string(own[0].Gate)]++
+		}
+		if j.Usage.Turns > j.Allowance.Turns || j.Round.Number > j.Allowance.Rounds {
+			s.fatalf("%d turns and %d rounds are past %+v", j.Usage.Turns, j.Round.Number, j.Allowance)
+		}
+	}
+}
+
+// rest runs the jobs until none goes on by itself, which must come.
+func (s *story) rest() {
+	for steps := 0; s.step(); steps++ {
+		s.check()
+		if steps > 1000 {
+			s.fatalf("the jobs do not end")
+		}
+		if len(s.jobs) > 1 && s.rarely() {
+			s.act(pick(s, s.jobs...))
+			s.check()
+		}
+	}
+	waitsForSomeone := func(j *Job) bool { return j.State == NeedsInput || j.State == NeedsReview }
+	if slices.ContainsFunc(s.jobs, func(j *Job) bool { return j.State.Active() }) && !slices.ContainsFunc(s.jobs, waitsForSomeone) {
+		s.fatalf("a job waits for what will never come")
+	}
+}
+
+func TestOnlyWhatWasTestedAndApprovedIsReadyOrAccepted(t *testing.T) {
+	reached := map[string]int{}
+	stories := 500
+	if os.Getenv("REMIT_TEST_FULL") != "" {
+		stories = 20_000
+	}
+	for seed := range stories {
+		s := newStory(t, seed, reached)
+		for range 25 {
+			s.rest()
+			s.act(pick(s, s.jobs...))
+			s.check()
+		}
+	}
+	t.Log(reached)
+	for _, what := range []string{
+		"an accepted child", "an accepted side", "an accepted revision", "an outside approval", "a waiver",
+		"only review_refused", "only revision_open",
+	} {
+		if reached[what] == 0 {
+			t.Errorf("no story came to %s, so the property was not put to that test", what)
+		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"remit/internal/change"
+	"remit/internal/evidence"
 	"remit/internal/review"
 )
 
@@ -60,9 +61,9 @@ type Delivery struct {
 
 // A Claim is a builder's word on a command that it ran.
 type Claim struct {
-	Command string      `json:"command"`
-	Status  CheckStatus `json:"status"`
-	Summary string      `json:"summary,omitempty"`
+	Command string               `json:"command"`
+	Status  evidence.CheckStatus `json:"status"`
+	Summary string               `json:"summary,omitempty"`
 }
 
 // An EvaluatorMode says whether tests alone can judge the work.

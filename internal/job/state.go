@@ -75,9 +75,11 @@ const (
 	Environment      Reason = "environment"
 	DependencyFailed Reason = "dependency_failed"
 	MergeConflict    Reason = "merge_conflict"
+	RevisionOpen     Reason = "revision_open"
+	ReviewRefused    Reason = "review_refused"
 )
 
-// Reasons for [Failed].
+// Reasons for [Failed]. A reviewer that fails leaves its job in [NeedsReview].
 const (
 	WorkerFailed Reason = "worker_failed"
 	SetupFailed  Reason = "setup_failed"
@@ -116,34 +118,43 @@ const (
 	VerbAccept  Verb = "accept"
 	VerbApply   Verb = "apply"
 	VerbDiscard Verb = "discard"
+	// VerbWait is only ever advised: waiting changes nothing.
+	VerbWait Verb = "wait"
 )
 
-var verbs = map[State][]Verb{
-	Queued:      {VerbStop},
-	Running:     {VerbStop},
-	NeedsInput:  {VerbAnswer, VerbStop, VerbDiscard},
-	NeedsReview: {VerbReview, VerbRevise, VerbStop, VerbDiscard},
-	Blocked:     {VerbRevise, VerbReview, VerbAccept, VerbStop, VerbDiscard},
-	Ready:       {VerbAccept, VerbRevise, VerbReview, VerbDiscard},
-	Accepted:    {VerbApply},
-	Failed:      {VerbRevise, VerbReview, VerbDiscard},
-	Stopped:     {VerbRevise, VerbReview, VerbDiscard},
-	Lost:        {VerbRevise, VerbReview, VerbDiscard},
+// Standing returns j's state with its reason: "stopped (timeout)".
+func (j *Job) Standing() string {
+	if j.Reason == "" {
+		return string(j.State)
+	}
+	return string(j.State) + " (" + string(j.Reason) + ")"
 }
 
-// Takes returns a [fault.WrongState] error unless j's state allows v.
-func (j *Job) Takes(v Verb) error {
-	if slices.Contains(verbs[j.State], v) {
-		return nil
+// Explanation says in words why j is in its state, if there is more to say.
+func (j *Job) Explanation() string {
+	switch j.Dispatch.Awaits {
+	case ForParents:
+		return "it waits for the tasks that it depends on"
+	case ForJointReview:
+		return "it has passed its own review, and waits for the joint one"
 	}
-	err := fault.New(fault.WrongState, "cannot %s job %s: it is %s", v, j.ID, j.State)
+	if j.AwaitsMachine() {
+		return "it waits for a machine of the fleet"
+	}
+	return j.Detail
+}
+
+// Phase returns what j is doing, or "" unless it is running.
+func (j *Job) Phase() Phase {
 	switch {
-	case j.State.Active():
-		return err.WithHint("remit wait %s, or remit stop %s", j.ID, j.ID)
-	case j.State == Ready && v == VerbApply:
-		return err.WithHint("remit accept %s first", j.ID)
-	case j.State == Accepted && v != VerbStop:
-		return err.WithHint("an accepted change is final; build on it with remit run --base %s", j.ID)
+	case j.State != Running:
+		return ""
+	case !j.Dispatch.Prepared:
+		return Preparing
+	case j.Dispatch.Step == StepBuild, j.Dispatch.Step == StepResearch:
+		return Building
+	case j.Dispatch.Step == StepReview, j.Dispatch.Step == StepJoint:
+		return Reviewing
 	}
-	return err.WithHint("remit show %s says what it needs", j.ID)
+	return Checking
 }

@@ -1,122 +1,176 @@
 package job
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"remit/internal/change"
 	"remit/internal/contract"
+	"remit/internal/evidence"
 	"remit/internal/fault"
 	"remit/internal/review"
 )
 
-// Stop asks a running job to stop, which its supervisor then does. Any other
-// job that waits stops at once. Stopping a job that has ended is harmless.
-func (j *Job) Stop(now time.Time) error {
-	if j.State.Interrupted() {
-		return nil
-	}
-	if err := j.Takes(VerbStop); err != nil {
-		return err
-	}
-	if j.State != Running {
-		j.Rest(Ending{State: Stopped, Reason: Requested}, now)
-		return nil
-	}
-	j.Dispatch.StopRequested = true
-	if j.Process != nil {
-		j.Disposal = DisposalRequested
-	}
-	return nil
+// A Request comes with each verb that sets a job going.
+type Request struct {
+	Lease contract.LeaseID
+	By    contract.Party
+	// Text is the answer, or the revision that is asked for.
+	Text string
+	// Extend is the owner's leave to pass the job's limits.
+	Extend bool
+	// Model replaces the builder's, or for [Recheck] the reviewer's.
+	Model Model
+	// Rebinding is set if the snapshot had to be looked at under other terms.
+	Rebinding *Rebinding
+
+	Supervisor Supervisor
+	// Credentials names the variables that give the job's processes one.
+	Credentials []string
+	Outlook     Outlook
 }
 
-// Observe records a look at the workspace of a resting job. An edit voids the
-// evidence, which is keyed by the tree; undoing the edit brings it back.
-func (j *Job) Observe(w Work, now time.Time) {
-	if w.Tree == j.Tree() {
-		j.Work.Withheld = w.Withheld
-		return
-	}
-	j.Work = w
-	unmet := j.Unmet(Surroundings{MissionVersion: j.Contract.Version})
-	switch {
-	case j.State == Ready && len(unmet) > 0:
-		j.Rest(Ending{State: NeedsReview, Detail: "its workspace was edited after the review"}, now)
-	case j.State == NeedsReview && len(unmet) == 0:
-		j.Rest(Ending{State: Ready}, now)
-	}
+// A Rebinding is a job's contract as it now is, with what the host finds in the
+// latest snapshot under that.
+type Rebinding struct {
+	Contract contract.Binding
+	Work     evidence.Work
 }
 
-// Steer puts j under a requester's lease, before a verb that runs it again.
-// The snapshot, edited by hand or not, is where the work goes on from.
-func (j *Job) Steer(lease contract.LeaseID, by contract.Party) {
-	j.Lease, j.Written = lease, j.Tree()
-	if !slices.Contains(j.Requesters, by) {
-		j.Requesters = append(j.Requesters, by)
-	}
-}
-
-// Rebind puts j under the current version of its mission.
-// If that is a new one, all evidence is void; open findings stay.
-func (j *Job) Rebind(m contract.Mission) error {
-	if m.Version == j.Contract.Version {
-		return nil
-	}
+// Binding returns the contract that j has under the current version of its mission.
+func (j *Job) Binding(m contract.Mission) (contract.Binding, error) {
 	criterion, err := m.Criterion(j.Contract.Criterion.ID)
 	if err != nil {
-		return fault.New(fault.ContractChanged, "mission %s no longer has the criterion %s of job %s", m.ID, j.Contract.Criterion.ID, j.ID).
+		const gone = "mission %s no longer has the criterion %s of job %s"
+		return contract.Binding{}, fault.New(fault.ContractChanged, gone, m.ID, j.Contract.Criterion.ID, j.ID).
 			WithHint("amend the mission to bring it back, or keep the work with remit diff %s", j.ID)
 	}
-	j.Contract = m.Bind(criterion, j.OwnChecks)
-	j.Evidence, j.Review.Tree, j.Round.StartJudged = Evidence{}, "", false
+	return m.Bind(criterion, j.OwnChecks), nil
+}
+
+// steer puts j under a requester's lease. The snapshot, edited by hand or not,
+// is where the work goes on from.
+func (j *Job) steer(r Request) {
+	j.Lease, j.Written, j.Credentials = r.Lease, j.Tree(), r.Credentials
+	if !slices.Contains(j.Requesters, r.By) {
+		j.Requesters = append(j.Requesters, r.By)
+	}
+}
+
+// dispatch hands j to a request's supervisor.
+func (j *Job) dispatch(r Request, step Step, now time.Time) error {
+	if err := r.Supervisor.unfit(j); err != nil {
+		return err
+	}
+	if !j.OnFleet() { // Or else its machine knows: see [Seated].
+		j.expect(r.Outlook)
+	}
+	if j.Disposal == Uncertain {
+		// It goes on from its snapshot, in a workspace and a session that they cannot touch.
+		j.Process, j.Disposal, j.Remote.StopsBy = nil, "", time.Time{}
+		j.HasWorkspace, j.Abandoned, j.Worker.Session = false, true, ""
+	}
+	j.enqueue(r.Supervisor, step, now)
 	return nil
 }
 
-// TakeAnswer records the answer to the open question, and returns the step
-// to go on with. The answer changes no scope, limit or permission.
-func (j *Job) TakeAnswer(text string) (Step, error) {
-	if err := j.Takes(VerbAnswer); err != nil {
-		return StepNone, err
+func (e Start) apply(j *Job, s Surroundings) error {
+	const mostListed = 100 // A home directory may have any number.
+	j.Base.Withheld = j.Base.Withheld[:min(len(j.Base.Withheld), mostListed)]
+	j.CreatedAt, j.Snapshot = s.Now, j.Base.Tree
+	j.steer(e.Request)
+	if j.Worker.Executor == contract.ExecutorSelf {
+		j.rest(Ending{State: Done, Detail: "the caller does this itself"}, s.Now)
+		return nil
 	}
-	if strings.TrimSpace(text) == "" {
-		return StepNone, fault.New(fault.InvalidArgument, "the answer is empty").
-			WithHint("remit show %s prints the question", j.ID)
+	j.Round = Round{Number: 1, Start: j.Base.Tree}
+	if !j.Admission.Decision.Launches() {
+		j.rest(declined(j.Admission), s.Now)
+		return nil
 	}
-	j.Messages = append(j.Messages, Message{Round: j.Round.Number, Question: j.Question.Text, Text: text})
-	j.Question = nil
-	return j.FirstStep(), nil
+	return j.dispatch(e.Request, j.firstStep(), s.Now)
 }
 
-// Revise asks for one more round, or resumes the round that was interrupted,
-// and returns the step to go on with.
-func (j *Job) Revise(text string) (Step, error) {
-	if err := j.Takes(VerbRevise); err != nil {
-		return StepNone, err
+// declined returns the ending of a job that admission does not launch.
+func declined(a contract.Admission) Ending {
+	hints := map[contract.Decision]string{
+		contract.ParentPath: "the caller has that, and does this part itself",
+		contract.AskUser:    "ask the owner to grant it, with a profile in the user config or a wider scope",
+		contract.Limitation: "no setting gives a worker that; tell the user",
+	}
+	return Ending{
+		State: Declined, Reason: Reason(a.Decision),
+		Detail: fmt.Sprintf("nothing was launched: the worker would lack %v", a.Missing), Hint: hints[a.Decision],
+	}
+}
+
+// resume takes what all verbs that run a resting job again have in common.
+func (j *Job) resume(v Verb, r Request, s Surroundings) error {
+	if r.Extend {
+		j.extend()
+	}
+	if r.Model != "" {
+		j.Worker.replace(v, r.Model)
+	}
+	if b := r.Rebinding; b != nil && b.Work.Tree == j.Tree() {
+		j.Round.StartJudged = j.Round.StartJudged && b.Contract.Version == j.Contract.Version
+		j.Contract = b.Contract
+		j.inspected(b.Work)
+	}
+	if j.Contract.Version != s.MissionVersion {
+		return fault.New(fault.ContractChanged, "mission %s was amended meanwhile", j.Contract.Mission).
+			WithHint("look at it again, then repeat this")
+	}
+	j.steer(r)
+	return nil
+}
+
+func (e Answer) apply(j *Job, s Surroundings) error {
+	if strings.TrimSpace(e.Text) == "" {
+		return fault.New(fault.InvalidArgument, "the answer is empty").WithHint("remit show %s prints the question", j.ID)
+	}
+	if err := j.resume(VerbAnswer, e.Request, s); err != nil {
+		return err
+	}
+	j.Messages = append(j.Messages, Message{Round: j.Round.Number, Question: j.Question.Text, Text: e.Text})
+	return j.dispatch(e.Request, j.firstStep(), s.Now)
+}
+
+func (e Revise) apply(j *Job, s Surroundings) error {
+	if err := j.resume(VerbRevise, e.Request, s); err != nil {
+		return err
 	}
 	if j.reviseOpensRound() {
-		approved := j.Review.Tree == j.Tree() && j.Review.Decision == review.Approve
+		approved := j.Evidence().Reviewed() && j.Review().Decision == review.Approve
 		j.openRound()
 		j.Round.MayDefer = approved
 	}
-	if strings.TrimSpace(text) != "" {
-		j.Messages = append(j.Messages, Message{Round: j.Round.Number, Text: text})
+	worded := strings.TrimSpace(e.Text) != ""
+	if worded {
+		j.Messages = append(j.Messages, Message{Round: j.Round.Number, Text: e.Text})
 	}
-	return j.FirstStep(), nil
+	// Without words, it asks for whatever is unmet, if anything is.
+	if j.Lane == contract.Coding && (worded || j.passedOwnGates()) {
+		j.note(evidence.Revision{Unworded: !worded})
+	}
+	return j.dispatch(e.Request, j.firstStep(), s.Now)
 }
 
 func (j *Job) reviseOpensRound() bool {
 	return j.Lane == contract.Coding && j.Round.Concluded
 }
 
-// Recheck asks for the snapshot to be checked and reviewed again,
-// and returns the step to go on with.
-func (j *Job) Recheck() (Step, error) {
-	if err := j.reviewable(); err != nil {
-		return StepNone, err
+func (Recheck) refusal(j *Job, _ Surroundings) error { return j.reviewable() }
+
+func (e Recheck) apply(j *Job, s Surroundings) error {
+	if err := j.resume(VerbReview, e.Request, s); err != nil {
+		return err
 	}
-	j.Evidence, j.Review.Tree = Evidence{}, ""
-	return stepJudge, nil
+	j.note(evidence.Recheck{})
+	return j.dispatch(e.Request, StepJudge, s.Now)
 }
 
 func (j *Job) reviewable() error {
@@ -127,71 +181,151 @@ func (j *Job) reviewable() error {
 	return j.Takes(VerbReview)
 }
 
-// An OutsideVerdict is a verdict from the holder of a reviewer's lease.
-type OutsideVerdict struct {
-	review.Verdict
-	Tree     change.Tree
-	Reviewer contract.Party
-	// Builders are the holders of builder's leases in the mission.
-	Builders []contract.Party
-}
-
-// TakeVerdict records an outside verdict. It returns the step to go on with,
-// which is [StepNone] unless the builder has something to mend.
-func (j *Job) TakeVerdict(v OutsideVerdict, s Surroundings, now time.Time) (Step, error) {
-	if slices.ContainsFunc(slices.Concat(j.Requesters, v.Builders), v.Reviewer.Overlaps) {
-		return StepNone, fault.New(fault.SelfReview, "%s shares a holder or a connection with the requester or the builder of job %s", v.Reviewer.Holder, j.ID).
+func (e Judge) refusal(j *Job, s Surroundings) error {
+	if slices.ContainsFunc(slices.Concat(j.Requesters, e.Builders), e.Reviewer.Overlaps) {
+		const shared = "%s shares a holder or a connection with the requester or the builder of job %s"
+		return fault.New(fault.SelfReview, shared, e.Reviewer.Holder, j.ID).
 			WithHint("have another holder review it, over a connection of its own")
 	}
 	if err := j.reviewable(); err != nil {
-		return StepNone, err
-	}
-	if v.Tree == "" {
-		return StepNone, fault.New(fault.InvalidArgument, "the verdict names no tree").
-			WithHint("give the tree that was reviewed; remit show %s prints it", j.ID)
-	}
-	if err := j.names(v.Tree); err != nil {
-		return StepNone, err
-	}
-	if j.Contract.Version != s.MissionVersion {
-		return StepNone, fault.New(fault.StaleReview, "job %s was built under version %d of a mission that is now at %d", j.ID, j.Contract.Version, s.MissionVersion).
-			WithHint("the requester must first run remit review %s", j.ID)
-	}
-	if j.EditedByHand() {
-		return StepNone, fault.New(fault.OwnerRequired, "the workspace of job %s was edited by hand", j.ID).
-			WithHint("the owner must first run remit review %s", j.ID)
-	}
-	awaited := j.AwaitsOutsideVerdict()
-	j.enter(v.Verdict, review.Origin{
-		Source: review.Outside, Holder: v.Reviewer.Holder, Tree: j.Tree(), Round: j.Round.Number,
-		Deciding: j.Contract.Policy.Review.By == contract.ByOutside,
-	})
-	end, settled := j.conclusion()
-	switch {
-	case !awaited && j.State != Ready:
-		if j.State == Blocked && len(j.Unmet(s)) == 0 {
-			j.Rest(Ending{State: Ready}, now)
-		}
-	case settled:
-		j.Rest(end, now)
-	case j.Round.Number >= j.Allowance.Rounds:
-		j.Rest(j.atRoundCap(), now)
-	default:
-		j.openRound()
-		return StepBuild, nil
-	}
-	return StepNone, nil
-}
-
-// Discard drops a resting job's work. Discarding twice is harmless.
-func (j *Job) Discard(now time.Time) error {
-	if j.State == Discarded {
-		return nil
-	}
-	if err := j.Takes(VerbDiscard); err != nil {
 		return err
 	}
+	if err := j.IsAt(e.Tree); err != nil {
+		return err
+	}
+	switch {
+	case e.Tree == "":
+		return fault.New(fault.InvalidArgument, "the verdict names no tree").
+			WithHint("give the tree that was reviewed; remit show %s prints it", j.ID)
+	case j.Contract.Version != s.MissionVersion:
+		const amended = "job %s was built under version %d of a mission that is now at %d"
+		return fault.New(fault.StaleReview, amended, j.ID, j.Contract.Version, s.MissionVersion).
+			WithHint("the requester must first run remit review %s", j.ID)
+	case j.EditedByHand():
+		return fault.New(fault.OwnerRequired, "the workspace of job %s was edited by hand", j.ID).
+			WithHint("the owner must first run remit review %s", j.ID)
+	}
+	return nil
+}
+
+func (e Judge) origin(j *Job) review.Origin {
+	deciding := j.Contract.Policy.Review.By == contract.ByOutside
+	return review.Origin{Source: review.Outside, Holder: e.Reviewer.Holder, Round: j.Round.Number, Deciding: deciding}
+}
+
+// ErrNeedsSupervisor refuses a [Judge] that starts another round, and has no supervisor.
+var ErrNeedsSupervisor = errors.New("the job needs a supervisor")
+
+func (e Judge) apply(j *Job, s Surroundings) error {
+	// A job that is stuck on something else does not go on because of a verdict.
+	goesOn := j.State == Ready || j.AwaitsOutsideVerdict()
+	j.note(evidence.Verdict{Entry: j.Review().Weigh(e.Verdict, e.origin(j))})
+	switch p := j.decide(s); {
+	case goesOn && p.round && e.Supervisor == nil:
+		return ErrNeedsSupervisor
+	case goesOn && p.round:
+		j.openRound()
+		j.enqueue(*e.Supervisor, StepBuild, s.Now)
+		return e.Supervisor.unfit(j)
+	case goesOn && p.rest.State != "":
+		j.rest(p.rest, s.Now)
+	case j.Reason == RoundCap:
+		j.rest(j.atRoundCap(), s.Now) // What is open has changed.
+	}
+	j.reconsider(s)
+	return nil
+}
+
+func (Stop) apply(j *Job, s Surroundings) error {
+	switch {
+	case j.State == Running:
+		j.Dispatch.StopRequested = true
+		if j.Process != nil {
+			j.Disposal = DisposalRequested
+		}
+	case !j.State.Interrupted():
+		j.rest(Ending{State: Stopped, Reason: Requested}, s.Now)
+	}
+	return nil
+}
+
+// minTreePrefix is the shortest abbreviation of a tree id that names it.
+const minTreePrefix = 7
+
+// IsAt returns an error unless tree is empty or names the latest snapshot.
+func (j *Job) IsAt(tree change.Tree) error {
+	if tree == "" || len(tree) >= minTreePrefix && strings.HasPrefix(string(j.Tree()), strings.ToLower(string(tree))) {
+		return nil
+	}
+	err := fault.New(fault.StaleReview, "job %s is at tree %s, not %s", j.ID, j.Tree(), tree).
+		WithHint("look at it again with remit diff %s, then name its current tree", j.ID)
+	err.Unmet = []string{string(evidence.StaleReview)}
+	return err
+}
+
+// refusal names the unmet gates, which say more than the state does.
+func (e Accept) refusal(j *Job, s Surroundings) error {
+	if err := j.IsAt(e.Tree); err != nil {
+		return err
+	}
+	waived := *j
+	waived.Facts = slices.Clip(j.Facts)
+	if err := e.waive(&waived); err != nil {
+		return err
+	}
+	unmet := waived.Unmet(s)
+	if len(unmet) == 0 {
+		return nil
+	}
+	var gates, causes []string
+	if !slices.Contains(judged, j.State) {
+		causes = append(causes, "it is "+j.Standing())
+	}
+	for _, r := range unmet {
+		gates = append(gates, string(r.Gate))
+		causes = append(causes, r.Why+" ["+string(r.Gate)+"]")
+	}
+	err := fault.New(fault.NotReady, "job %s is not ready: %s", j.ID, strings.Join(causes, "; ")).
+		WithHint("%s", j.Advice(unmet).Command)
+	err.Unmet = gates
+	return err
+}
+
+func (e Accept) waive(j *Job) error {
+	unwaived := j.Evidence()
+	for _, name := range e.Waive {
+		w, err := unwaived.Waiver(name)
+		if err != nil {
+			return err
+		}
+		w.Reason = e.Reason
+		j.note(w)
+	}
+	return nil
+}
+
+func (e Accept) apply(j *Job, s Surroundings) error {
+	j.rest(Ending{State: Accepted}, s.Now)
+	return e.waive(j)
+}
+
+func (e BeginApply) apply(j *Job, _ Surroundings) error {
+	j.Applying = &e.Journal
+	return nil
+}
+
+func (FinishApply) apply(j *Job, s Surroundings) error {
+	j.Applied, j.AppliedAt, j.Merged, j.Applying = j.Applying.Tree, s.Now, j.Applying.Merged, nil
+	return nil
+}
+
+func (e UndoApply) apply(j *Job, _ Surroundings) error {
+	j.Applying = e.Earlier
+	return nil
+}
+
+func (Discard) apply(j *Job, s Surroundings) error {
 	j.HasWorkspace, j.Applying = false, nil
-	j.Rest(Ending{State: Discarded}, now)
+	j.rest(Ending{State: Discarded}, s.Now)
 	return nil
 }

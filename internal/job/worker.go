@@ -3,9 +3,9 @@ package job
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"remit/internal/contract"
+	"remit/internal/lists"
 )
 
 // A Model names a model as provider/model.
@@ -25,9 +25,9 @@ type Worker struct {
 	Session Session `json:"session,omitempty"`
 }
 
-// Replace gives w another model for what v runs again. A reviewer that shared
+// replace gives w another model for what v runs again. A reviewer that shared
 // the builder's model keeps doing so.
-func (w *Worker) Replace(v Verb, m Model) {
+func (w *Worker) replace(v Verb, m Model) {
 	if v == VerbReview || w.ReviewModel == w.Model {
 		w.ReviewModel = m
 	}
@@ -88,32 +88,6 @@ const (
 	Uncertain         Disposal = "uncertain" // some may live on
 )
 
-// Launched records a process before it may run.
-func (j *Job) Launched(p Process) { j.Process, j.Disposal = &p, "" }
-
-// Disposed records whether all of the job's processes were seen gone.
-// The record of an uncertain one stays, for a later look.
-func (j *Job) Disposed(gone bool) {
-	if gone {
-		j.Process, j.Disposal, j.Remote.StopsBy = nil, Observed, time.Time{}
-	} else {
-		j.Disposal = Uncertain
-	}
-}
-
-// Abandon gives up on processes whose end is uncertain. The job goes on from
-// its snapshot, in a workspace and a session that they cannot touch.
-func (j *Job) Abandon() {
-	j.Process, j.Disposal, j.HasWorkspace, j.Worker.Session = nil, "", false, ""
-	j.Remote.StopsBy = time.Time{}
-}
-
-// TurnBegan counts a turn before its process is launched.
-func (j *Job) TurnBegan(t Turn) {
-	j.Turns = append(j.Turns, t)
-	j.Usage.Turns++
-}
-
 // LastTurn returns the latest turn of agent, or nil.
 func (j *Job) LastTurn(agent Agent) *Turn {
 	for i, turn := range slices.Backward(j.Turns) {
@@ -127,22 +101,6 @@ func (j *Job) LastTurn(agent Agent) *Turn {
 // Holder returns the name under which one of j's workers holds its lease.
 func (j *Job) Holder(agent Agent) string { return "remit:" + string(agent) + ":" + string(j.ID) }
 
-// SessionOpened records the session of the current turn.
-func (j *Job) SessionOpened(s Session) {
-	turn := &j.Turns[len(j.Turns)-1]
-	turn.Session = s
-	if turn.Agent != Reviewer {
-		j.Worker.Session = s
-	}
-}
-
-// SessionGone undoes a turn that found no session to resume, and so did no
-// work. The next one starts afresh.
-func (j *Job) SessionGone() {
-	j.Worker.Session = ""
-	j.Usage.Turns--
-}
-
 // Models lists the models that j may call.
 func (j *Job) Models() []Model {
 	if j.Lane == contract.Coding && j.Contract.Policy.Review.By == contract.ByWorker {
@@ -151,18 +109,24 @@ func (j *Job) Models() []Model {
 	return []Model{j.Worker.Model}
 }
 
-// NoticePrices records whether j's cost can be known, and warns if it cannot.
-func (j *Job) NoticePrices(priced func(Model) bool) {
-	all := true
-	j.Notice(WarnCostUnenforced, "")
-	for _, model := range j.Models() {
-		if !priced(model) {
-			all = false
-			j.Notice(WarnCostUnenforced, fmt.Sprintf(
-				"no price is known for %s, so the cost cap of $%.2f may not be enforced; the limits on time, turns and steps are", model, j.Allowance.CostUSD))
-		}
+// An Outlook is what the machine that is to run a job knows about that beforehand.
+type Outlook struct {
+	// Unpriced lists the models for which it knows no price.
+	Unpriced []Model
+	// ProfileUnused says why the job's profile does not apply, if it does not.
+	ProfileUnused string
+}
+
+// expect records whether j's cost can be known, and warns of what o foresees.
+func (j *Job) expect(o Outlook) {
+	unpriced := lists.Filter(j.Models(), func(m Model) bool { return slices.Contains(o.Unpriced, m) })
+	j.notice(WarnCostUnenforced, "")
+	for _, model := range unpriced {
+		j.notice(WarnCostUnenforced, fmt.Sprintf("no price is known for %s, so the cost cap of $%.2f may not be enforced; "+
+			"the limits on time, turns and steps are", model, j.Allowance.CostUSD))
 	}
 	if j.Usage.Steps == 0 {
-		j.Usage.Priced = all
+		j.Usage.Priced = len(unpriced) == 0
 	}
+	j.notice(WarnProfileUnused, o.ProfileUnused)
 }

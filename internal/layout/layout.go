@@ -3,6 +3,7 @@
 package layout
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"path/filepath"
@@ -33,6 +34,12 @@ func (d Data) Scratch(id job.ID) string { return filepath.Join(d.Private(id), "s
 
 // JobLock is held by whoever touches the workspace of a job without a supervisor.
 func (d Data) JobLock(id job.ID) string { return d.join("locks", string(id)) }
+
+// LedgerLock is held from before an event of a job, or of any in its batch,
+// until the ledger shows it.
+func (d Data) LedgerLock(j *job.Job) string {
+	return d.join("locks", cmp.Or(string(j.Batch), string(j.ID))+".ledger")
+}
 
 // Supervisors holds each supervisor's lock, whose content is its diagnostics.
 func (d Data) Supervisors() string { return d.join("supervisors") }

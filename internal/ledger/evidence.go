@@ -8,6 +8,7 @@ import (
 
 	"remit/internal/change"
 	"remit/internal/contract"
+	"remit/internal/evidence"
 	"remit/internal/job"
 	"remit/internal/protocol"
 )
@@ -26,19 +27,20 @@ type evidencePage struct {
 	Sandbox          contract.Confinement
 	Changes          []change.File
 	IgnoredPaths     []change.Path
-	Verification     job.CheckStatus
+	Verification     evidence.CheckStatus
 	ProbeTests       bool
-	OnBase, NewTests []job.CheckResult
+	OnBase, NewTests []evidence.CheckResult
 }
 
 // RenderEvidence writes, as Markdown, what the host has found out about j's
 // latest snapshot, beside what the builder claims.
 func RenderEvidence(w io.Writer, j *job.Job) error {
+	c := j.Evidence()
 	return evidenceTemplate().Execute(w, evidencePage{
 		Subject: protocol.SubjectOf(j, job.Brief{}), Base: j.Base.Tree, Sandbox: j.Worker.Sandbox,
-		Changes: j.Work.Changes, IgnoredPaths: j.Work.Ignored,
-		Verification: j.Verification(), ProbeTests: j.Contract.Policy.Review.ProbeTests,
-		OnBase: j.Results(job.OnBase), NewTests: j.Results(job.NewTests),
+		Changes: c.Work().Changes, IgnoredPaths: c.Work().Ignored,
+		Verification: c.Verification(), ProbeTests: j.Contract.Policy.Review.ProbeTests,
+		OnBase: c.Results(evidence.OnBase), NewTests: c.Results(evidence.NewTests),
 	})
 }
 

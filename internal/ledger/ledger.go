@@ -84,26 +84,24 @@ func (l Ledger) WriteResponse(round int, turn job.TurnID, r job.Reply) error {
 }
 
 // WriteVerdict records a verdict on j's latest snapshot, after j has taken it.
-// The findings are all of j's, as they stand, with their numbers.
-func (l Ledger) WriteVerdict(round int, j *job.Job, v review.Verdict, reviewer string) error {
-	v.Findings = append([]review.Finding{}, j.Review.Findings...)
+// Unless it is a joint one, the findings are all of j's, as they stand.
+func (l Ledger) WriteVerdict(j *job.Job, v job.WriteVerdict) error {
 	file := Verdict
-	if j.Review.Reviewer != reviewer {
+	switch {
+	case v.Source == review.Joint:
+		return l.Write(v.Round, JointVerdict, asJSON(struct {
+			Trees map[job.ID]change.Tree `json:"trees"`
+			review.Verdict
+		}{v.Trees, v.Verdict}))
+	case !v.Deciding:
 		file = OutsideVerdict // The deciding one stays.
 	}
-	return l.Write(round, file, asJSON(struct {
+	v.Verdict.Findings = append([]review.Finding{}, j.Review().Findings...)
+	return l.Write(v.Round, file, asJSON(struct {
 		Tree     change.Tree `json:"tree"`
 		Reviewer string      `json:"reviewer"`
 		review.Verdict
-	}{j.Tree(), reviewer, v}))
-}
-
-// WriteJointVerdict records the verdict on all sides of a batch.
-func (l Ledger) WriteJointVerdict(round int, v review.Verdict, trees map[job.ID]change.Tree) error {
-	return l.Write(round, JointVerdict, asJSON(struct {
-		Trees map[job.ID]change.Tree `json:"trees"`
-		review.Verdict
-	}{trees, v}))
+	}{j.Tree(), v.Holder, v.Verdict}))
 }
 
 func asJSON[T any](value T) func(io.Writer) error {

@@ -3,6 +3,9 @@ package ledger
 import (
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
+	"os"
 	"strings"
 	"sync"
 	"time"
@@ -102,3 +105,43 @@ func (g *Log) Close() error {
 	}
 	return nil
 }
+
+// A Tail is a position in a job's log.
+type Tail struct {
+	path   string
+	offset int64
+}
+
+// WriteTo writes what has been logged since the last calt.
+func (t *Tail) WriteTo(w io.Writer) (int64, error) {
+	f, err := os.Open(t.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	}
+	if err != nil {
+		return 0, fmt.Errorf("read the log: %w", err)
+	}
+	defer f.Close()
+	if _, err := f.Seek(t.offset, io.SeekStart); err != nil {
+		return 0, fmt.Errorf("read the log: %w", err)
+	}
+	n, err := io.Copy(w, f)
+	t.offset += n
+	return n, err
+}
+
+// Skip moves past all that has been logged so far.
+func (t *Tail) Skip() { t.SkipAllBut(0) }
+
+// SkipAllBut moves on to the last n bytes, and reports whether that left any out.
+func (t *Tail) SkipAllBut(n int64) bool {
+	info, err := os.Stat(t.path)
+	if err != nil || info.Size()-n <= t.offset {
+		return false
+	}
+	t.offset = info.Size() - n
+	return true
+}
+
+// Tail returns the position of the given offset in the job's log.
+func (l Ledger) Tail(offset int64) *Tail { return &Tail{path: l.LogPath(), offset: offset} }

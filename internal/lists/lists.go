@@ -1,7 +1,11 @@
 // Package lists has what the standard library's slices lacks.
 package lists
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
 
 // Map returns what f makes of each value. Nil stays nil.
 func Map[T, U any](values []T, f func(T) U) []U {
@@ -23,4 +27,13 @@ func Filter[S ~[]T, T any](values S, keep func(T) bool) S {
 // All reports whether every value holds. It is true of none.
 func All[T any](values []T, holds func(T) bool) bool {
 	return !slices.ContainsFunc(values, func(v T) bool { return !holds(v) })
+}
+
+// Brief joins the first few of items, and counts the rest.
+func Brief(items []string) string {
+	const shown = 5
+	if len(items) > shown {
+		items = append(slices.Clone(items[:shown]), fmt.Sprintf("and %d more", len(items)-shown))
+	}
+	return strings.Join(items, ", ")
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"remit/internal/api"
+	"remit/internal/lists"
 	"remit/internal/service"
 )
 
@@ -17,7 +18,7 @@ type submitArguments struct {
 }
 
 func (c *call) submitBatch(ctx context.Context, a submitArguments) (_ reply, err error) {
-	caller := c.caller("")
+	caller := c.caller(ctx, "")
 	if a.Holder != "" {
 		if caller.Holder, err = service.ParseHolder(a.Holder); err != nil {
 			return reply{}, err
@@ -40,15 +41,8 @@ func batchReply(b api.Batch) reply {
 }
 
 func briefly(b api.Batch, note string) reply {
-	jobs := make([]api.JobSummary, len(b.Jobs))
-	for i, j := range b.Jobs {
-		jobs[i] = j.Summary()
-	}
-	return reply{rest: "job_list with a mission pages through its jobs.", body: struct {
-		api.Batch
-		Jobs []api.JobSummary `json:"jobs"`
-		Note string           `json:"note"`
-	}{b, jobs, note}}
+	body := api.BriefBatch{Batch: b, Jobs: lists.Map(b.Jobs, api.Job.Summary), Note: note}
+	return reply{body: body, rest: "job_list with a mission pages through its jobs."}
 }
 
 func (c *call) waitForBatch(ctx context.Context, ref string, timeout time.Duration) (reply, error) {

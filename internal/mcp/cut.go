@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"remit/internal/api"
 )
 
 // A value is JSON whose objects keep the order of their members.
@@ -116,7 +118,7 @@ func (c *cutter) writeObject(v value, field string) {
 }
 
 // addMember adds to the object that was just written, which must not be empty.
-func (c *cutter) addMember(name string, r remark) {
+func (c *cutter) addMember(name string, r api.Remark) {
 	c.out.Truncate(c.out.Len() - len("}"))
 	fmt.Fprintf(&c.out, `,"%s":`, name)
 	c.encode(r)

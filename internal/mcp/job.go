@@ -81,7 +81,7 @@ func (c *call) startJob(ctx context.Context, a startArguments) (reply, error) {
 	if a.Key != "" {
 		ctx = c.life
 	}
-	caller := c.caller(a.Lease)
+	caller := c.caller(ctx, a.Lease)
 	documents, err := c.service.ReadContext(ctx, caller, a.Context)
 	if err != nil {
 		return reply{}, err
@@ -108,7 +108,7 @@ type answerArguments struct {
 }
 
 func (c *call) answerJob(ctx context.Context, a answerArguments) (reply, error) {
-	return jobReply(c.service.Answer(ctx, c.caller(a.Lease), a.Job, a.Text))
+	return jobReply(c.service.Answer(ctx, c.caller(ctx, a.Lease), a.Job, a.Text))
 }
 
 type reviseArguments struct {
@@ -117,11 +117,11 @@ type reviseArguments struct {
 }
 
 func (c *call) reviseJob(ctx context.Context, a reviseArguments) (reply, error) {
-	return jobReply(c.service.Revise(ctx, c.caller(a.Lease), a.Job, a.Text, service.Terms{}))
+	return jobReply(c.service.Revise(ctx, c.caller(ctx, a.Lease), a.Job, a.Text, service.Terms{}))
 }
 
 func (c *call) stopJob(ctx context.Context, a verbArguments) (reply, error) {
-	return jobReply(c.service.Stop(ctx, c.caller(a.Lease), a.Job))
+	return jobReply(c.service.Stop(ctx, c.caller(ctx, a.Lease), a.Job))
 }
 
 type reviewArguments struct {
@@ -156,7 +156,7 @@ func (c *call) reviewJob(ctx context.Context, a reviewArguments) (reply, error) 
 	if err != nil {
 		return reply{}, fmt.Errorf("encode the verdict: %w", err)
 	}
-	return jobReply(c.service.RecordVerdict(ctx, c.caller(a.Lease), a.Job, string(verdict), a.Tree))
+	return jobReply(c.service.RecordVerdict(ctx, c.caller(ctx, a.Lease), a.Job, string(verdict), a.Tree))
 }
 
 type acceptArguments struct {
@@ -165,9 +165,9 @@ type acceptArguments struct {
 }
 
 func (c *call) acceptJob(ctx context.Context, a acceptArguments) (reply, error) {
-	return jobReply(c.service.Accept(ctx, c.caller(a.Lease), a.Job, service.AcceptRequest{Tree: a.Tree}))
+	return jobReply(c.service.Accept(ctx, c.caller(ctx, a.Lease), a.Job, service.AcceptRequest{Tree: a.Tree}))
 }
 
 func (c *call) applyJob(ctx context.Context, a verbArguments) (reply, error) {
-	return jobReply(c.service.Apply(ctx, c.caller(a.Lease), a.Job, false))
+	return jobReply(c.service.Apply(ctx, c.caller(ctx, a.Lease), a.Job, false))
 }

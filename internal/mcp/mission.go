@@ -31,7 +31,7 @@ type openArguments struct {
 }
 
 func (c *call) openMission(ctx context.Context, a openArguments) (_ reply, err error) {
-	caller := c.caller("")
+	caller := c.caller(ctx, "")
 	if caller.Holder, err = service.ParseHolder(cmp.Or(a.Holder, caller.Holder)); err != nil {
 		return reply{}, err
 	}
@@ -43,22 +43,16 @@ type showArguments struct {
 	Mission contract.MissionID `json:"mission,omitempty" jsonschema:"The mission's id. Leave it out to list the open ones."`
 }
 
-// A missionPage is the missions that fit in a reply, and the ids of the next.
-type missionPage struct {
-	api.MissionList
-	Older []contract.MissionID `json:"older,omitempty"`
-}
-
 func (c *call) showMission(ctx context.Context, a showArguments) (reply, error) {
 	if a.Mission != "" {
-		return missionReply(c.service.ShowMission(ctx, c.caller(""), a.Mission))
+		return missionReply(c.service.ShowMission(ctx, c.caller(ctx, ""), a.Mission))
 	}
 	list, err := c.service.ListMissions(ctx, false, service.DefaultListLimit)
 	if err != nil {
 		return reply{}, err
 	}
 	return fullest(1, len(list.Missions), func(n int) reply {
-		page := missionPage{MissionList: list}
+		page := api.MissionPage{MissionList: list}
 		for _, m := range list.Missions[n:] {
 			page.Older, page.More = append(page.Older, m.ID), true
 		}
@@ -83,11 +77,11 @@ type amendArguments struct {
 
 func (c *call) amendMission(ctx context.Context, a amendArguments) (reply, error) {
 	draft := contract.Draft{Objective: a.Objective, Criteria: a.Criteria, NonGoals: a.NonGoals, Scope: a.Scope, Checks: a.Checks}
-	return missionReply(c.service.AmendMission(ctx, c.caller(a.Lease), "", draft, a.TTL))
+	return missionReply(c.service.AmendMission(ctx, c.caller(ctx, a.Lease), "", draft, a.TTL))
 }
 
 func (c *call) closeMission(ctx context.Context, a leased) (reply, error) {
-	return missionReply(c.service.CloseMission(ctx, c.caller(a.Lease), ""))
+	return missionReply(c.service.CloseMission(ctx, c.caller(ctx, a.Lease), ""))
 }
 
 type grantArguments struct {
@@ -99,7 +93,7 @@ type grantArguments struct {
 }
 
 func (c *call) grantLease(ctx context.Context, a grantArguments) (reply, error) {
-	caller := c.caller("")
+	caller := c.caller(ctx, "")
 	return leaseReply(c.service.GrantLease(ctx, caller, service.GrantRequest{
 		Mission: a.Mission, Role: a.Role, Holder: cmp.Or(a.Holder, caller.Holder), TTL: a.TTL, Criteria: a.Criteria,
 	}))
@@ -110,5 +104,5 @@ type revokeArguments struct {
 }
 
 func (c *call) revokeLease(ctx context.Context, a revokeArguments) (reply, error) {
-	return leaseReply(c.service.RevokeLease(ctx, c.caller(""), a.Lease))
+	return leaseReply(c.service.RevokeLease(ctx, c.caller(ctx, ""), a.Lease))
 }

@@ -26,12 +26,6 @@ type waitArguments struct {
 	Seconds *float64 `json:"timeout_seconds,omitempty" jsonschema:"How long to wait: 45 by default, at most 3600. With 0 it only looks. Many clients give up after 60."`
 }
 
-// An unfinished is the reply to a wait that ran out of time.
-type unfinished struct {
-	api.JobSummary
-	Note string `json:"note"`
-}
-
 func (c *call) waitForJob(ctx context.Context, a waitArguments) (reply, error) {
 	seconds := *cmp.Or(a.Seconds, new(float64(defaultWaitSeconds)))
 	if seconds < 0 || seconds > maxWaitSeconds {
@@ -46,7 +40,7 @@ func (c *call) waitForJob(ctx context.Context, a waitArguments) (reply, error) {
 	if err != nil || !j.State.Active() {
 		return jobReply(j, err)
 	}
-	return reply{body: unfinished{j.Summary(), waitNote("job", string(j.ID))}, rest: restOfJob}, nil
+	return reply{body: api.UnfinishedJob{JobSummary: j.Summary(), Note: waitNote("job", string(j.ID))}, rest: restOfJob}, nil
 }
 
 func waitNote(what, id string) string {
@@ -69,11 +63,6 @@ type listArguments struct {
 	Cursor  job.ID             `json:"cursor,omitempty" jsonschema:"The next_cursor of the previous reply."`
 }
 
-type jobPage struct {
-	Jobs []api.Job `json:"jobs"`
-	Next *job.ID   `json:"next_cursor"`
-}
-
 func (c *call) listJobs(ctx context.Context, a listArguments) (reply, error) {
 	// No reply has room for more.
 	const most = 20
@@ -85,7 +74,7 @@ func (c *call) listJobs(ctx context.Context, a listArguments) (reply, error) {
 		return reply{}, err
 	}
 	return fullest(1, len(list.Jobs), func(n int) reply {
-		page := jobPage{Jobs: list.Jobs[:n]}
+		page := api.JobPage{Jobs: list.Jobs[:n]}
 		if n < len(list.Jobs) || list.Next != "" {
 			page.Next = &page.Jobs[n-1].ID
 		}
@@ -101,18 +90,18 @@ type readArguments struct {
 }
 
 func (c *call) readJob(ctx context.Context, a readArguments) (reply, error) {
-	part, err := service.ParsePart(a.Part)
+	part, err := parsePart(a.Part)
 	if err != nil {
 		return reply{}, err
 	}
 	// A reply holds its text twice.
-	page, err := c.service.ReadPart(ctx, a.Job, service.PartRequest{Part: part, Path: a.Path, Cursor: a.Cursor, Size: maxMessage / 2})
+	page, err := c.readPart(ctx, a.Job, partRequest{Part: part, Path: a.Path, Cursor: a.Cursor, Size: maxMessage / 2})
 	if err != nil {
 		return reply{}, err
 	}
 	var untrusted []string
-	if part != service.PartMission {
+	if part != partMission {
 		untrusted = []string{"text"}
 	}
-	return fullest(utf8.UTFMax, len(page.Text), func(size int) reply { return reply{body: page.Head(size), untrusted: untrusted} }), nil
+	return fullest(utf8.UTFMax, len(page.Text), func(size int) reply { return reply{body: page.head(size).Page, untrusted: untrusted} }), nil
 }

@@ -79,12 +79,12 @@ type call struct {
 const anonymous = "mcp-client"
 
 // caller returns the client as the service knows it, which is never the owner.
-func (c *call) caller(lease contract.LeaseID) service.Caller {
+func (c *call) caller(ctx context.Context, lease contract.LeaseID) service.Caller {
 	holder := anonymous
 	if c.client != nil {
 		if name, err := service.ParseHolder(c.client.Name); err == nil {
 			holder = name
 		}
 	}
-	return c.service.Agent(holder, c.id, lease)
+	return c.service.Agent(ctx, holder, c.id, lease)
 }

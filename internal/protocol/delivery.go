@@ -5,6 +5,7 @@ import (
 	"path"
 
 	"remit/internal/change"
+	"remit/internal/evidence"
 	"remit/internal/job"
 	"remit/internal/review"
 )
@@ -71,12 +72,12 @@ func readDelivery(data []byte) (*job.Delivery, error) {
 	return d, nil
 }
 
-func claimedStatus(t text) job.CheckStatus {
+func claimedStatus(t text) evidence.CheckStatus {
 	switch word := t.word(); word {
 	case "pass", "ok", "success":
-		return job.Passed
+		return evidence.Passed
 	default:
-		return job.CheckStatus(word)
+		return evidence.CheckStatus(word)
 	}
 }
 

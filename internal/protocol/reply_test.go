@@ -7,6 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"remit/internal/change"
+	"remit/internal/evidence"
 	"remit/internal/job"
 	"remit/internal/review"
 )
@@ -45,7 +46,7 @@ var replies = []struct {
 	{
 		"loose optional fields", job.Builder, fenced("delivery", completed+`, "changed_files": "./a.go", "evaluator": "none", "verification": {"command": "x", "status": "PASS"}`),
 		job.Reply{Delivery: &job.Delivery{
-			Status: job.DeliveryCompleted, Summary: "ok", ChangedFiles: []change.Path{"a.go"}, Verification: []job.Claim{{Command: "x", Status: job.Passed}},
+			Status: job.DeliveryCompleted, Summary: "ok", ChangedFiles: []change.Path{"a.go"}, Verification: []job.Claim{{Command: "x", Status: evidence.Passed}},
 		}},
 	},
 	{

@@ -3,6 +3,7 @@ package protocol
 import (
 	"remit/internal/change"
 	"remit/internal/contract"
+	"remit/internal/evidence"
 	"remit/internal/job"
 	"remit/internal/review"
 )
@@ -47,16 +48,17 @@ type Subject struct {
 	OutOfScope, Secrets, Withheld []change.Path
 	Ignored                       string
 	AlteredTests                  []change.Path
-	Setup                         *job.CheckResult
+	Setup                         *evidence.CheckResult
 	// Results are those on Tree, and LastResults those on the tree checked last.
-	Results, LastResults, OldTests []job.CheckResult
+	Results, LastResults, OldTests []evidence.CheckResult
 	Findings, Open                 []review.Finding
-	Warnings                       []job.Warning
+	Warnings                       []evidence.Warning
 }
 
 // SubjectOf returns what a prompt may say about j.
 func SubjectOf(j *job.Job, brief job.Brief) Subject {
-	c, work, record := j.Contract, j.Work, j.Review
+	c, e := j.Contract, j.Evidence()
+	work, record := e.Work(), e.Record()
 	return Subject{
 		ID: j.ID, Repo: j.Repo, Title: j.Title, Name: j.Task, Lane: j.Lane, Tree: j.Tree(),
 
@@ -72,8 +74,8 @@ func SubjectOf(j *job.Job, brief job.Brief) Subject {
 
 		Delivery: j.Delivery, TestChangeReason: j.TestChangeReason,
 		OutOfScope: work.OutOfScope, Secrets: work.Secrets, Withheld: work.Withheld,
-		Ignored: j.IgnoredSample(), AlteredTests: j.AlteredTests(), Setup: j.Setup,
-		Results: j.Checks(), LastResults: j.LastChecks(), OldTests: j.Results(job.OldTests),
+		Ignored: change.Brief(work.Ignored), AlteredTests: e.AlteredTests(), Setup: j.Setup,
+		Results: e.CheckResults(), LastResults: e.LastResults(), OldTests: e.Results(evidence.OldTests),
 		Findings: record.Findings, Open: record.Open(), Warnings: j.Warnings(),
 	}
 }

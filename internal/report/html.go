@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"remit/internal/history"
 	"remit/internal/job"
-	"remit/internal/service"
 )
 
 var (
@@ -68,11 +68,11 @@ func tone(word string) string {
 
 // A bar is a stretch of a round, placed in percent of the longest round.
 type bar struct {
-	service.Stretch
+	history.Stretch
 	X, Width string
 }
 
-func (r Report) bars(round service.Round) []bar {
+func (r Report) bars(round history.Round) []bar {
 	longest := time.Nanosecond
 	for _, other := range r.Rounds {
 		longest = max(longest, other.Time())

@@ -16,21 +16,21 @@ import (
 	"remit/internal/api"
 	"remit/internal/change"
 	"remit/internal/contract"
-	"remit/internal/job"
+	"remit/internal/evidence"
+	"remit/internal/history"
 	"remit/internal/review"
-	"remit/internal/service"
 )
 
 // filled returns a report with said in every text, and n entries in every list.
 func filled(said string, n int) Report {
 	texts := slices.Repeat([]string{said}, n)
-	check := api.CheckResult{Name: said, Command: contract.Command(said), Status: job.CheckFailed, Output: said}
+	check := api.CheckResult{Name: said, Command: contract.Command(said), Status: evidence.CheckFailed, Output: said}
 	finding := api.Finding{
 		ID: "F1", Severity: review.High, Status: review.Open, File: said, Line: 1, Title: said, Detail: said, Note: said,
 		Response: &api.Response{Action: review.Dispute, Note: said},
 	}
 	file := File{File: change.File{Path: change.Path(said), From: change.Path(said), Status: change.Renamed}}
-	return Report{Patch: &Patch{Files: slices.Repeat([]File{file}, n)}, History: service.History{
+	return Report{Patch: &Patch{Files: slices.Repeat([]File{file}, n)}, History: history.History{
 		Job: api.Job{
 			ID: "job", Lane: contract.Coding, Title: said, Detail: &said, Setup: &check,
 			Question:  &api.Question{Text: said, Options: texts},
@@ -42,7 +42,7 @@ func filled(said string, n int) Report {
 			Warnings:  slices.Repeat([]api.Warning{{Code: "code", Message: said}}, n),
 		},
 		Request: said + "!", Acceptance: texts,
-		Findings: slices.Repeat([]service.Finding{{Finding: finding}}, n),
+		Findings: slices.Repeat([]history.Finding{{Finding: finding}}, n),
 		Secrets:  slices.Repeat([]change.Path{change.Path(said)}, n),
 	}}
 }

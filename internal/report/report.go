@@ -15,14 +15,15 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"remit/internal/contract"
+	"remit/internal/evidence"
+	"remit/internal/history"
 	"remit/internal/job"
 	"remit/internal/review"
-	"remit/internal/service"
 )
 
 // A Report is all that is shown of a job.
 type Report struct {
-	service.History
+	history.History
 	Patch *Patch
 	// Version is Remit's.
 	Version string
@@ -46,14 +47,14 @@ func (r Report) Status() string {
 func (r Report) CheckTally() string {
 	passed := 0
 	for _, c := range r.Checks {
-		if c.Status == job.Passed {
+		if c.Status == evidence.Passed {
 			passed++
 		}
 	}
 	switch {
 	case len(r.Checks) == 0:
 		return "none"
-	case r.Verification == job.NotRun:
+	case r.Verification == evidence.NotRun:
 		return "not run"
 	}
 	return fmt.Sprintf("%d of %d passed", passed, len(r.Checks))

@@ -95,3 +95,6 @@ func (f Finding) Describe() string {
 	}
 	return strings.Join(lines, "\n")
 }
+
+// Label names f and its severity: "F1 (high)".
+func (f Finding) Label() string { return string(f.ID) + " (" + string(f.Severity) + ")" }

@@ -51,18 +51,24 @@ type Ruling struct {
 
 // An Origin says where a verdict comes from.
 type Origin struct {
-	Source Source
-	Holder string
-	Tree   change.Tree
-	Round  int
+	Source Source `json:"source"`
+	Holder string `json:"holder,omitempty"`
+	Round  int    `json:"round"`
 	// Deciding is true for the reviewer whose approval the job needs.
-	Deciding bool
+	Deciding bool `json:"deciding,omitempty"`
 }
 
 // backedBy reports whether an open finding makes a refusal from o block.
 func (o Origin) backedBy(f Finding) bool { return o.Deciding || f.Severity != Low }
 
-// A Record is all that reviewers have said about one job.
+// An Entry is a verdict as it counts: its findings are numbered, and it has
+// only the rulings that its reviewer may make.
+type Entry struct {
+	Origin
+	Verdict
+}
+
+// A Record is what all the entries about one job add up to.
 type Record struct {
 	// Decision, Summary and Reviewer are from the deciding reviewer's
 	// latest verdict, which holds for Tree and for no other.
@@ -70,42 +76,49 @@ type Record struct {
 	Summary  string      `json:"summary,omitempty"`
 	Reviewer string      `json:"reviewer,omitempty"`
 	Tree     change.Tree `json:"tree,omitempty"`
-
-	// LastSeen is the tree of that verdict, and stays when the verdict is voided.
+	// LastSeen is the tree of that verdict, even if another has been asked for.
 	LastSeen change.Tree `json:"last_seen,omitempty"`
-
-	Findings []Finding `json:"findings,omitempty"`
+	Findings []Finding   `json:"findings,omitempty"`
 }
 
-// Enter adds a verdict. Its findings always count. An earlier finding that it
-// does not mention stays open, and a reviewer who does not decide can close
-// only the findings of its own source.
-func (r *Record) Enter(v Verdict, from Origin) {
+// Weigh returns the entry for a verdict. Its findings always count. An earlier
+// finding that it does not mention stays open, and a reviewer who does not
+// decide can close only the findings of its own source.
+func (r Record) Weigh(v Verdict, from Origin) Entry {
+	e := Entry{Origin: from, Verdict: Verdict{Decision: v.Decision, Summary: v.Summary}}
 	for _, ruling := range v.Prior {
 		if f := r.Find(ruling.ID); f != nil && (from.Deciding || f.Source == from.Source) {
+			e.Prior = append(e.Prior, ruling)
+		}
+	}
+	r.Findings = slices.Clone(r.Findings)
+	r.Enter(e)
+	if v.Decision == RequestChanges && len(v.Findings) == 0 && !slices.ContainsFunc(r.Open(), from.backedBy) {
+		v.Findings = []Finding{v.Objection()}
+	}
+	for i, f := range v.Findings {
+		f.ID = FindingID("F" + strconv.Itoa(len(r.Findings)+i+1))
+		f.Status, f.Round, f.Source = Open, from.Round, from.Source
+		e.Findings = append(e.Findings, f)
+	}
+	return e
+}
+
+// Enter adds an entry that [Record.Weigh] gave.
+func (r *Record) Enter(e Entry) {
+	for _, ruling := range e.Prior {
+		if f := r.Find(ruling.ID); f != nil {
 			f.Status, f.Note = ruling.Status, ruling.Note
 		}
 	}
-	for _, f := range v.Findings {
-		r.raise(f, from)
+	r.Findings = append(r.Findings, e.Findings...)
+	if e.Deciding {
+		r.Decision, r.Summary, r.Reviewer = e.Decision, e.Summary, e.Holder
 	}
-	if v.Decision == RequestChanges && len(v.Findings) == 0 && !slices.ContainsFunc(r.Open(), from.backedBy) {
-		r.raise(v.Objection(), from)
-	}
-	if from.Deciding {
-		r.Decision, r.Summary, r.Reviewer, r.Tree = v.Decision, v.Summary, from.Holder, from.Tree
-		r.LastSeen = from.Tree
-	}
-}
-
-func (r *Record) raise(f Finding, from Origin) {
-	f.ID = FindingID("F" + strconv.Itoa(len(r.Findings)+1))
-	f.Status, f.Round, f.Source = Open, from.Round, from.Source
-	r.Findings = append(r.Findings, f)
 }
 
 // Find returns the finding with the given id in any letter case, or nil.
-func (r *Record) Find(id FindingID) *Finding {
+func (r Record) Find(id FindingID) *Finding {
 	for i := range r.Findings {
 		if strings.EqualFold(string(r.Findings[i].ID), string(id)) {
 			return &r.Findings[i]
@@ -115,14 +128,14 @@ func (r *Record) Find(id FindingID) *Finding {
 }
 
 // Open lists the findings that no reviewer has closed.
-func (r *Record) Open() []Finding {
+func (r Record) Open() []Finding {
 	return slices.DeleteFunc(slices.Clone(r.Findings), func(f Finding) bool { return f.Status != Open })
 }
 
 // Blocking lists the open findings that keep the job from being accepted:
 // those above low, whatever the verdict's word. If the reviewer refused for
 // low findings alone, those block.
-func (r *Record) Blocking() []Finding {
+func (r Record) Blocking() []Finding {
 	serious := slices.DeleteFunc(r.Open(), func(f Finding) bool { return f.Severity == Low })
 	if len(serious) == 0 && r.Decision == RequestChanges {
 		return r.Open()
@@ -131,16 +144,16 @@ func (r *Record) Blocking() []Finding {
 }
 
 // Residual lists the low findings that an approval left open.
-func (r *Record) Residual() []Finding {
+func (r Record) Residual() []Finding {
 	if r.Decision != Approve {
 		return nil
 	}
 	return slices.DeleteFunc(r.Open(), func(f Finding) bool { return f.Severity != Low })
 }
 
-// Respond records a builder's answers, and returns why any was refused.
-// mayDefer is true if a requester asked for this round after an approval.
-func (r *Record) Respond(responses []Response, round int, mayDefer bool) (refused []string) {
+// Vet returns those of a builder's answers that count, and why any other does
+// not. mayDefer is true if a requester asked for this round after an approval.
+func (r Record) Vet(responses []Response, round int, mayDefer bool) (taken []Response, refused []string) {
 	for _, response := range responses {
 		f := r.Find(response.ID)
 		if why := refusal(f, response, mayDefer); why != "" {
@@ -148,9 +161,18 @@ func (r *Record) Respond(responses []Response, round int, mayDefer bool) (refuse
 			continue
 		}
 		response.ID, response.Round = f.ID, round
-		f.Response = &response
+		taken = append(taken, response)
 	}
-	return refused
+	return taken, refused
+}
+
+// Respond adds answers that [Record.Vet] took.
+func (r *Record) Respond(responses []Response) {
+	for _, response := range responses {
+		if f := r.Find(response.ID); f != nil {
+			f.Response = &response
+		}
+	}
 }
 
 func refusal(f *Finding, response Response, mayDefer bool) string {
@@ -169,7 +191,7 @@ func refusal(f *Finding, response Response, mayDefer bool) string {
 
 // Contested reports whether the builder disputed or deferred an open finding
 // in the given round, which gives a reviewer something new to judge.
-func (r *Record) Contested(round int) bool {
+func (r Record) Contested(round int) bool {
 	return slices.ContainsFunc(r.Open(), func(f Finding) bool {
 		return f.Response != nil && f.Response.Round == round && (f.Response.Action == Dispute || f.Response.Action == Defer)
 	})

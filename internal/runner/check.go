@@ -9,7 +9,7 @@ import (
 
 	"remit/internal/change"
 	"remit/internal/contract"
-	"remit/internal/job"
+	"remit/internal/evidence"
 	"remit/internal/layout"
 	"remit/internal/proc"
 )
@@ -23,7 +23,7 @@ type CheckRequest struct {
 
 // Check runs each check in the clean workspace, in order, whatever the earlier
 // ones gave. If ctx ends first there are no results.
-func (r *Runner) Check(ctx context.Context, req CheckRequest, sink Sink) ([]job.CheckResult, error) {
+func (r *Runner) Check(ctx context.Context, req CheckRequest, sink Sink) ([]evidence.CheckResult, error) {
 	d := r.desk(req.Site, layout.Check)
 	if err := d.fill(ctx, req.Tree); err != nil {
 		return nil, err
@@ -31,7 +31,7 @@ func (r *Runner) Check(ctx context.Context, req CheckRequest, sink Sink) ([]job.
 	if err := d.setUp(ctx, req.Tree, false, sink); err != nil {
 		return nil, err
 	}
-	results := make([]job.CheckResult, len(req.Checks))
+	results := make([]evidence.CheckResult, len(req.Checks))
 	for i, check := range req.Checks {
 		// A check may use what an earlier one built, but not what it rewrote.
 		if i > 0 {
@@ -58,36 +58,36 @@ const notFoundStatus = 127
 // run runs one of the owner's or a requester's commands, in a process that
 // adjust has had its say on. If ctx ends first, it returns the cause, with a
 // result that still holds the output.
-func (d desk) run(ctx context.Context, c contract.Check, label string, sink Sink, adjust func(*process)) (job.CheckResult, error) {
+func (d desk) run(ctx context.Context, c contract.Check, label string, sink Sink, adjust func(*process)) (evidence.CheckResult, error) {
 	p, err := d.newProcess(sink)
 	if err != nil {
-		return job.CheckResult{}, err
+		return evidence.CheckResult{}, err
 	}
 	defer p.close()
 	adjust(p)
-	result := job.CheckResult{Name: c.Name, Command: contract.Command(Clean(p.redactor)(string(c.Run)))}
+	result := evidence.CheckResult{Name: c.Name, Command: contract.Command(Clean(p.redactor)(string(c.Run)))}
 	if err := sink(Event{Kind: Progress, Text: fmt.Sprintf("%s: %s", label, result.Command)}); err != nil {
-		return job.CheckResult{}, err
+		return evidence.CheckResult{}, err
 	}
 	limited, cancel := context.WithTimeout(ctx, c.Timeout.Std())
 	defer cancel()
 	began, out := time.Now(), p.newOutput()
 	exit, err := p.run(limited, proc.Command{Argv: c.Run.Argv(), Stdout: out, Stderr: out}, out.flush)
 	if err != nil && limited.Err() == nil {
-		return job.CheckResult{}, err
+		return evidence.CheckResult{}, err
 	}
 	result.Duration = contract.Duration(time.Since(began).Round(time.Millisecond))
 	switch {
 	case ctx.Err() != nil:
-		result.Status = job.NotRun
+		result.Status = evidence.NotRun
 	case limited.Err() != nil:
-		result.Status = job.TimedOut
+		result.Status = evidence.TimedOut
 	case exit.StartError != "":
-		result.Status = job.EnvironmentBlocked
+		result.Status = evidence.EnvironmentBlocked
 	default:
 		result.Status, result.ExitCode = statusOfExit(exit.Code), &exit.Code
 	}
-	if result.Status != job.Passed {
+	if result.Status != evidence.Passed {
 		result.Output = strings.TrimSpace(out.tail + exit.StartError)
 	}
 	if ctx.Err() != nil || p.sinkErr != nil {
@@ -96,13 +96,13 @@ func (d desk) run(ctx context.Context, c contract.Check, label string, sink Sink
 	return result, sink(Event{Kind: Progress, Text: fmt.Sprintf("%s: %s (%s)", label, result.Status, result.Duration)})
 }
 
-func statusOfExit(code int) job.CheckStatus {
+func statusOfExit(code int) evidence.CheckStatus {
 	switch code {
 	case 0:
-		return job.Passed
+		return evidence.Passed
 	case notFoundStatus:
-		return job.EnvironmentBlocked
+		return evidence.EnvironmentBlocked
 	default:
-		return job.CheckFailed
+		return evidence.CheckFailed
 	}
 }

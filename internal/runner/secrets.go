@@ -13,6 +13,7 @@ import (
 	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/job"
+	"remit/internal/lists"
 	"remit/internal/redact"
 	"remit/internal/workspace"
 )
@@ -39,16 +40,22 @@ func (r *Runner) Credentials(repo string, policy contract.Policy) []string {
 	return slices.DeleteFunc(slices.Clone(profile.Env), func(name string) bool { return len(redact.FromVariables(r.Environ, []string{name})) == 0 })
 }
 
+// Unset names the variables that held a credential of j's, and are not set here.
+func (r *Runner) Unset(j *job.Job) []string {
+	return lists.Filter(j.Credentials, func(name string) bool {
+		return !slices.ContainsFunc(r.Environ, func(entry string) bool { return strings.HasPrefix(entry, name+"=") && entry != name+"=" })
+	})
+}
+
 // Recognises returns an error unless the variables are set that held j's
 // credentials. Without them, one in its change would pass for plain text.
 func (r *Runner) Recognises(j *job.Job) error {
-	for _, name := range j.Credentials {
-		if !slices.ContainsFunc(r.Environ, func(entry string) bool { return strings.HasPrefix(entry, name+"=") && entry != name+"=" }) {
-			return fault.New(fault.InvalidConfig, "job %s was given the credential %s, which is not set here", j.ID, name).
-				WithHint("set %s as it was, so that Remit can keep it out of the change and of what it shows", name)
-		}
+	unset := r.Unset(j)
+	if len(unset) == 0 {
+		return nil
 	}
-	return nil
+	return fault.New(fault.InvalidConfig, "job %s was given the credential %s, which is not set here", j.ID, unset[0]).
+		WithHint("set %s as it was, so that Remit can keep it out of the change and of what it shows", unset[0])
 }
 
 // ScrubSession deletes a job's OpenCode session if it holds a credential, as it

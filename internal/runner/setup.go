@@ -10,13 +10,13 @@ import (
 
 	"remit/internal/change"
 	"remit/internal/contract"
-	"remit/internal/job"
+	"remit/internal/evidence"
 	"remit/internal/layout"
 	"remit/internal/setup"
 )
 
 // A SetupError says which command of a recipe failed, timed out or was stopped.
-type SetupError struct{ Result job.CheckResult }
+type SetupError struct{ Result evidence.CheckResult }
 
 func (e *SetupError) Error() string {
 	return fmt.Sprintf("the setup command %q did not pass", e.Result.Command)
@@ -50,7 +50,7 @@ func (d desk) setUp(ctx context.Context, tree change.Tree, fresh bool, sink Sink
 		}
 		if recipe.Check != "" {
 			err := d.taste(ctx, deadline, sink)
-			if failure, ok := errors.AsType[*SetupError](err); !ok || failure.Result.Status == job.TimedOut || ctx.Err() != nil {
+			if failure, ok := errors.AsType[*SetupError](err); !ok || failure.Result.Status == evidence.TimedOut || ctx.Err() != nil {
 				return err
 			}
 		}
@@ -152,7 +152,7 @@ func (d desk) runRecipe(ctx context.Context, commands []contract.Command, deadli
 			p.spec.Home = d.data().Home(d.site.Repo, layout.Setup)
 			p.spec.Read = append(p.spec.Read, d.profile.SetupRead...)
 		})
-		if result.Status != "" && result.Status != job.Passed {
+		if result.Status != "" && result.Status != evidence.Passed {
 			err = errors.Join(err, &SetupError{result})
 		}
 		if err != nil {

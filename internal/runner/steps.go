@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"remit/internal/contract"
+	"remit/internal/evidence"
 	"remit/internal/job"
 	"remit/internal/opencode"
 )
@@ -15,7 +16,7 @@ import (
 type Steps interface {
 	Prepare(context.Context, PrepareRequest, Sink) error
 	Turn(context.Context, TurnRequest, Sink) (TurnResult, error)
-	Check(context.Context, CheckRequest, Sink) ([]job.CheckResult, error)
+	Check(context.Context, CheckRequest, Sink) ([]evidence.CheckResult, error)
 	ExhibitDir(job.ID, Exhibit) string
 }
 

@@ -6,9 +6,11 @@ import (
 
 	"remit/internal/api"
 	"remit/internal/fault"
+	"remit/internal/filelock"
+	"remit/internal/host"
 	"remit/internal/job"
+	"remit/internal/layout"
 	"remit/internal/store"
-	"remit/internal/supervisor"
 	"remit/internal/workspace"
 )
 
@@ -20,12 +22,12 @@ func (s *Service) Apply(ctx context.Context, c Caller, ref string, unaccepted bo
 	if err != nil {
 		return api.Job{}, err
 	}
-	unlock, err := supervisor.Lock(ctx, s.data().ApplyLock(found.Repo))
+	unlock, err := filelock.Lock(ctx, layout.Data(s.Dirs().Data).ApplyLock(found.Repo))
 	if err != nil {
 		return api.Job{}, err
 	}
 	defer unlock()
-	err = h.WithJob(ctx, found.ID, func(j *job.Job) (err error) {
+	return whileLocked(ctx, h, found, func(j *job.Job) (err error) {
 		if j, err = h.Observe(ctx, j); err != nil {
 			return err
 		}
@@ -37,10 +39,6 @@ func (s *Service) Apply(ctx context.Context, c Caller, ref string, unaccepted bo
 		}
 		return apply(ctx, h, c, j)
 	})
-	if err != nil {
-		return api.Job{}, err
-	}
-	return s.show(ctx, h, found.ID)
 }
 
 func mayApply(ctx context.Context, r store.Reader, c Caller, j *job.Job, unaccepted bool) error {
@@ -69,7 +67,7 @@ func mayApply(ctx context.Context, r store.Reader, c Caller, j *job.Job, unaccep
 
 // apply journals a plan, and carries it out. If a crash left a journal, it
 // finishes that plan first.
-func apply(ctx context.Context, h *supervisor.Host, c Caller, j *job.Job) error {
+func apply(ctx context.Context, h *host.Host, c Caller, j *job.Job) error {
 	source, err := workspace.FindSource(ctx, j.Repo)
 	if err != nil {
 		return err
@@ -82,23 +80,17 @@ func apply(ctx context.Context, h *supervisor.Host, c Caller, j *job.Job) error 
 	if j.Applying == nil {
 		journal.Plan = plan
 	}
-	err = c.do(ctx, h.Store, j.ID, job.VerbApply, leaseLive, func(a *act) error {
-		a.job.Applying = &journal
-		return nil
-	})
-	if err != nil {
+	begin := act{verb: job.VerbApply, holds: leaseLive, event: just(job.BeginApply{Journal: journal})}
+	if err := c.do(ctx, h, j, begin); err != nil {
 		return err
 	}
-	applyErr := project.Apply(ctx, source, plan)
-	finished, err := h.Store.UpdateJob(context.WithoutCancel(ctx), j.ID, func(tx *store.Tx, stored *job.Job) error {
-		if applyErr != nil {
-			stored.Applying = j.Applying // The work tree is as it was before this call.
-			return nil
-		}
-		stored.FinishApply(tx.Now)
-		return tx.AuditJob(context.WithoutCancel(ctx), stored, store.Event{Kind: store.JobApplied, Actor: store.Host, Detail: store.Detail{Tree: journal.Tree}})
-	})
-	if err = errors.Join(applyErr, err); err != nil || finished.Applied == finished.Tree() {
+	lasting := context.WithoutCancel(ctx)
+	if err := project.Apply(ctx, source, plan); err != nil {
+		_, undoErr := h.Apply(lasting, j, job.UndoApply{Earlier: j.Applying})
+		return errors.Join(err, undoErr)
+	}
+	finished, err := h.Apply(lasting, j, job.FinishApply{})
+	if err != nil || finished.Applied == finished.Tree() {
 		return err
 	}
 	return apply(ctx, h, c, finished)

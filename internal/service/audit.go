@@ -7,6 +7,7 @@ import (
 	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/job"
+	"remit/internal/layout"
 	"remit/internal/store"
 )
 
@@ -37,7 +38,7 @@ func (s *Service) Audit(ctx context.Context, ref string, mission contract.Missio
 	audit.Whole = len(breaks) == 0
 	if !audit.Whole {
 		audit.Error = api.ErrorOf(fault.New(fault.Conflict, "the audit chain is broken: %s", breaks[0].Problem).
-			WithHint("someone changed %s directly; trust nothing from that event on, or restore a backup", s.data().Database()))
+			WithHint("someone changed %s directly; trust nothing from that event on, or restore a backup", layout.Data(s.Dirs().Data).Database()))
 	}
 	return audit, err
 }

@@ -2,31 +2,31 @@ package service
 
 import (
 	"context"
+	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 
 	"remit/internal/change"
 	"remit/internal/contract"
 	"remit/internal/fault"
+	"remit/internal/host"
 	"remit/internal/job"
-	"remit/internal/supervisor"
-	"remit/internal/workspace"
 )
 
 // captureBase copies what the job starts from into the project's own store.
 func (st *start) captureBase(ctx context.Context) error {
 	j, project := st.job, st.host.Project(st.source.Root)
 	if st.req.Base == "" {
-		base, err := project.Capture(ctx, st.source, st.withholding(st.source, j.Contract.Policy))
-		j.Begin(base)
+		base, err := project.Capture(ctx, st.source, st.Withholding(st.source, j.Contract.Policy))
+		j.Base = base
 		return err
 	}
 	// A whole id means a job; anything shorter, only if it is no revision.
 	parent, findErr := st.findParent(ctx)
-	if findErr != nil || len(st.req.Base) < supervisor.IDLength {
+	if findErr != nil || len(st.req.Base) < host.IDLength {
 		base, err := project.CaptureRevision(ctx, st.source, st.req.Base)
 		if !fault.Is(err, fault.NotFound) {
-			j.Begin(base)
+			j.Base = base
 			return err
 		}
 	}
@@ -42,7 +42,7 @@ func (st *start) captureBase(ctx context.Context) error {
 	}
 	base := parent.Base
 	base.Tree = parent.Tree()
-	j.Begin(base)
+	j.Base = base
 	j.Parents = []job.Parent{{ID: parent.ID, Tree: parent.Tree()}}
 	return nil
 }
@@ -55,16 +55,22 @@ func (st *start) findParent(ctx context.Context) (*job.Job, error) {
 	return parent, err
 }
 
-// withholding returns which untracked files stay out of a base: the secret-like
-// ones and, in a repository that holds the user's home, all its dot files.
-func (s *Service) withholding(source workspace.Source, policy contract.Policy) func(change.Path) bool {
-	home, err := filepath.EvalSymlinks(s.getenv("HOME"))
-	if err == nil {
-		home, err = filepath.Rel(source.Root, home)
+// admit compares what the task needs with what its worker would really have.
+func (st *start) admit(ctx context.Context) error {
+	j := st.job
+	access := st.Access(st.runner, j, st.level)
+	for _, need := range st.needs {
+		// An ignored or secret-like file is in the repository, but not in the copy.
+		if file, ok := need.Reads(); ok && !filepath.IsAbs(file) {
+			held, err := st.host.Project(j.Repo).Holds(ctx, j.Base.Tree, change.Path(file))
+			if err != nil {
+				return err
+			}
+			if _, err := os.Lstat(filepath.Join(j.Repo, file)); err == nil && !held && !slices.Contains(access.Read, file) {
+				access.Hidden = append(access.Hidden, file)
+			}
+		}
 	}
-	if err != nil || !filepath.IsLocal(home) {
-		return policy.Withholds
-	}
-	dotFiles := strings.TrimPrefix(home+"/.", "./")
-	return func(p change.Path) bool { return strings.HasPrefix(string(p), dotFiles) || policy.Withholds(p) }
+	j.Admission = contract.Candidate{Lane: j.Lane, Access: access, Scope: j.Scope()}.Admit(st.needs, st.callerHas)
+	return nil
 }

@@ -9,8 +9,8 @@ import (
 	"remit/internal/api"
 	"remit/internal/contract"
 	"remit/internal/fault"
+	"remit/internal/host"
 	"remit/internal/job"
-	"remit/internal/supervisor"
 )
 
 const batchPrefix = "b-"
@@ -18,7 +18,7 @@ const batchPrefix = "b-"
 // IsBatch reports whether ref is the id of a batch, and not of a job.
 func IsBatch(ref string) bool { return strings.HasPrefix(ref, batchPrefix) }
 
-func (s *Service) findBatch(ctx context.Context, ref string) (*supervisor.Host, []*job.Job, error) {
+func (s *Service) findBatch(ctx context.Context, ref string) (*host.Host, []*job.Job, error) {
 	h, err := s.host(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -68,7 +68,7 @@ func (s *Service) StopBatch(ctx context.Context, c Caller, ref string) (api.Batc
 	}
 	jobs = slices.DeleteFunc(jobs, func(j *job.Job) bool { return !j.State.Active() })
 	slices.Reverse(jobs) // Children first, so that they read stopped and not blocked.
-	if _, err := s.stopEach(ctx, h.Store, c, jobs); err != nil {
+	if _, err := s.stopEach(ctx, h, c, jobs); err != nil {
 		return api.Batch{}, err
 	}
 	return viewBatch(ctx, h, job.BatchID(ref))
@@ -116,13 +116,8 @@ func (s *Service) ReviseBatch(ctx context.Context, c Caller, ref, text string, t
 	if err != nil {
 		return api.Batch{}, err
 	}
-	r, level, err := s.ready(ctx, jobs...)
-	if err != nil {
-		return api.Batch{}, err
-	}
-	s.provide(ctx, r, jobs...)
 	resumed := 0
-	err = supervised(r, level, func(d job.Dispatch) error {
+	err = s.resume(ctx, h, jobs, func(sup job.Supervisor) error {
 		for _, listed := range jobs {
 			// Resuming one job may have moved the next.
 			j, err := h.Store.Job(ctx, listed.ID)
@@ -133,15 +128,15 @@ func (s *Service) ReviseBatch(ctx context.Context, c Caller, ref, text string, t
 			if err != nil {
 				return err
 			}
-			st := revising(text, terms)
+			st := steering{job.VerbRevise, text, terms}
 			switch j.Resumption(around, terms.Extend) {
 			case job.VerbRevise:
 			case job.VerbReview:
-				st = rechecking(Terms{Extend: terms.Extend})
+				st = steering{verb: job.VerbReview, Terms: Terms{Extend: terms.Extend}}
 			default:
 				continue
 			}
-			if err := st.dispatch(ctx, h, c, j.ID, d); err != nil {
+			if err := st.dispatch(ctx, h, c, j.ID, sup); err != nil {
 				return err
 			}
 			resumed++

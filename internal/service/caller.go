@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"time"
 
+	"remit/internal/config"
 	"remit/internal/contract"
+	"remit/internal/engine"
 	"remit/internal/fault"
+	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/store"
-	"remit/internal/supervisor"
 )
 
 // A Caller is whoever asks for something.
@@ -26,28 +28,50 @@ type Caller struct {
 	// Owner says how the owner consented to this call, if they did.
 	Owner Consent
 
-	// confinedBy is set for an agent, which may not work in every repository.
-	confinedBy *Service
+	// confined is set for an agent, which may not work in every repository.
+	confined *confinement
 }
 
-// Agent returns the caller for a call over MCP.
-func (s *Service) Agent(holder string, connection contract.Connection, lease contract.LeaseID) Caller {
-	return Caller{Holder: holder, Connection: connection, Lease: lease, confinedBy: s}
+// A confinement says where an agent may work: in the repository that its server
+// was started in, and in those that the user lists.
+type confinement struct {
+	repo, configFile string
+	user             config.User
+	userErr          error
 }
 
-// mayEnter returns an error unless c may work in repo. An agent may in the one
-// that its server was started in, and in those that the user lists.
-func (c Caller) mayEnter(ctx context.Context, repo string) error {
-	s := c.confinedBy
-	if s == nil || repo == s.repo(ctx) {
+// Agent returns the caller for one call over MCP.
+func (s *Service) Agent(ctx context.Context, holder string, conn contract.Connection, lease contract.LeaseID) Caller {
+	// Found now, since it is asked for within transactions, where git must not run.
+	confined := &confinement{repo: s.repo(ctx), configFile: s.Dirs().Config}
+	confined.user, confined.userErr = s.UserConfig()
+	return Caller{Holder: holder, Connection: conn, Lease: lease, confined: confined}
+}
+
+// mayEnter returns an error unless c may work in repo.
+func (c Caller) mayEnter(repo string) error {
+	switch to := c.confined; {
+	case to == nil || repo == to.repo:
 		return nil
-	}
-	user, err := s.UserConfig()
-	if err != nil || user.Allows(repo) {
-		return err
+	case to.userErr != nil || to.user.Allows(repo):
+		return to.userErr
 	}
 	return fault.New(fault.OwnerRequired, "this server was not started in %s, and the owner has not listed it", repo).
-		WithHint("ask the user to add it to repos in %s", s.dirs.Config)
+		WithHint("ask the user to add it to repos in %s", c.confined.configFile)
+}
+
+// holds returns an error unless c may use l in a role for a criterion of m,
+// and the two are as valid as needed.
+func (c Caller) holds(l contract.Lease, role contract.Role, m contract.Mission, criterion contract.CriterionID,
+	valid validity, now time.Time,
+) error {
+	if err := c.mayEnter(m.Repo); err != nil {
+		return err
+	}
+	if err := l.Permits(role, m.ID, criterion); err != nil {
+		return err
+	}
+	return valid(m, l, now)
 }
 
 // mission returns that of c's lease, if both hold and c may use them.
@@ -56,7 +80,10 @@ func (c Caller) mission(ctx context.Context, r store.Reader) (contract.Mission, 
 	if err != nil {
 		return m, err
 	}
-	return m, cmp.Or(c.mayEnter(ctx, m.Repo), m.Honours(l, now()))
+	if err := c.mayEnter(m.Repo); err != nil {
+		return m, err
+	}
+	return m, m.Honours(l, now())
 }
 
 // CommandLine is the holder of the leases of a caller who gives no name.
@@ -98,29 +125,34 @@ func (c Caller) mustOwn(format string, args ...any) error {
 	return err.WithHint("run the command on a terminal and confirm, or add --owner")
 }
 
-// A standing is how much of a contract must hold for an action.
-type standing func(contract.Mission, contract.Lease, time.Time) error
+// A validity is how much of a contract must hold for an action.
+type validity func(contract.Mission, contract.Lease, time.Time) error
 
 var (
 	// inForce is for all that starts or accepts work.
-	inForce standing = contract.Mission.Honours
+	inForce validity = contract.Mission.Honours
 	// leaseLive is for stopping and applying, which outlast the mission.
-	leaseLive standing = func(m contract.Mission, l contract.Lease, now time.Time) error { return l.Live(m, now) }
+	leaseLive validity = func(m contract.Mission, l contract.Lease, now time.Time) error { return l.Live(m, now) }
 	// renewable is for renewing and closing, which an expired mission needs most.
-	renewable standing = func(m contract.Mission, l contract.Lease, now time.Time) error {
-		return cmp.Or(m.Unclosed(), l.Live(m, now))
+	renewable validity = func(m contract.Mission, l contract.Lease, now time.Time) error {
+		if err := m.Unclosed(); err != nil {
+			return err
+		}
+		return l.Live(m, now)
 	}
 )
 
 // request returns the requester's lease under which c acts on a criterion of
 // a mission, granting one if c is a command line without.
-func (c Caller) request(ctx context.Context, tx *store.Tx, id contract.MissionID, criterion contract.CriterionID, holds standing) (contract.Mission, contract.Lease, error) {
+func (c Caller) request(ctx context.Context, tx *store.Tx, id contract.MissionID, criterion contract.CriterionID,
+	holds validity,
+) (contract.Mission, contract.Lease, error) {
 	m, err := tx.Mission(ctx, id)
 	if err != nil {
 		return m, contract.Lease{}, err
 	}
 	if c.Lease == "" && !c.agent() {
-		l := m.Grant(supervisor.NewLeaseID(), contract.RoleRequester, c.name(), 0, tx.Now)
+		l := m.Grant(host.NewLeaseID(), contract.RoleRequester, c.name(), 0, tx.Now)
 		if err := holds(m, l, tx.Now); err != nil {
 			return m, l, err
 		}
@@ -130,31 +162,42 @@ func (c Caller) request(ctx context.Context, tx *store.Tx, id contract.MissionID
 	if err != nil {
 		return m, l, err
 	}
-	return m, l, cmp.Or(c.mayEnter(ctx, m.Repo), l.Permits(contract.RoleRequester, id, criterion), holds(m, l, tx.Now))
+	return m, l, c.holds(l, contract.RoleRequester, m, criterion, holds, tx.Now)
 }
 
-// An act is a requester's verb on a job, within its transaction.
+// An act is a requester's verb on a job.
 type act struct {
-	*store.Tx
-	job     *job.Job
-	mission contract.Mission
-	lease   contract.Lease
-	// detail goes into the verb's audit event.
-	detail store.Detail
+	verb  job.Verb
+	holds validity
+	// event returns what happens to the job as it is stored, under the given lease.
+	event func(*job.Job, contract.Lease) (job.Event, error)
+	// permitted, if set, has the last word, once the rules have taken the event.
+	permitted error
+	extend    bool
 }
 
-// do runs a verb on a job in one transaction, under c's lease, and audits it.
-func (c Caller) do(ctx context.Context, db *store.Store, id job.ID, verb job.Verb, holds standing, run func(*act) error) error {
-	_, err := db.UpdateJob(ctx, id, func(tx *store.Tx, j *job.Job) (err error) {
-		a := &act{Tx: tx, job: j}
-		if a.mission, a.lease, err = c.request(ctx, tx, j.Contract.Mission, j.Contract.Criterion.ID, holds); err != nil {
+// just is an [act.event] that depends on nothing.
+func just(e job.Event) func(*job.Job, contract.Lease) (job.Event, error) {
+	return func(*job.Job, contract.Lease) (job.Event, error) { return e, nil }
+}
+
+// do carries out an act in one transaction, under c's lease, and audits it.
+func (c Caller) do(ctx context.Context, h *host.Host, j *job.Job, a act) error {
+	_, err := h.Update(ctx, j, func(tx *engine.Tx, j *job.Job) error {
+		_, lease, err := c.request(ctx, tx.Tx, j.Contract.Mission, j.Contract.Criterion.ID, a.holds)
+		if err != nil {
 			return err
 		}
-		if err := run(a); err != nil {
+		event, err := a.event(j, lease)
+		if err != nil {
 			return err
 		}
-		a.detail.Lease, a.detail.Owner = a.lease.ID, c.Owner
-		return tx.AuditJob(ctx, j, store.Event{Kind: store.VerbEvent(verb), Actor: a.lease.Holder, Detail: a.detail})
+		detail := store.Detail{Lease: lease.ID, Owner: c.Owner, Extend: a.extend}
+		entry := store.Event{Kind: store.VerbEvent(a.verb), Actor: lease.Holder, Detail: detail}
+		if err := tx.Act(ctx, j, event, entry); err != nil {
+			return err
+		}
+		return a.permitted
 	})
 	return err
 }

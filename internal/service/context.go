@@ -55,7 +55,7 @@ func (s *Service) namedFile(repo, entry string) (string, bool) {
 		return "", false
 	}
 	if rest, ok := strings.CutPrefix(file, "~/"); ok {
-		file = filepath.Join(s.getenv("HOME"), rest)
+		file = filepath.Join(s.Home(), rest)
 	} else if !filepath.IsAbs(file) {
 		file = filepath.Join(repo, file)
 	}

@@ -12,7 +12,10 @@ import (
 
 	"remit/internal/api"
 	"remit/internal/change"
+	"remit/internal/evidence"
 	"remit/internal/fault"
+	"remit/internal/history"
+	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/ledger"
 	"remit/internal/workspace"
@@ -37,8 +40,16 @@ func (s *Service) Diff(ctx context.Context, w io.Writer, ref string, req DiffReq
 	if err != nil {
 		return api.Job{}, err
 	}
+	if j, err = writeDiff(ctx, w, h, j, req); err != nil {
+		return api.Job{}, err
+	}
+	return view(ctx, h, j)
+}
+
+// writeDiff does the work of [Service.Diff], and returns j as it found it.
+func writeDiff(ctx context.Context, w io.Writer, h *host.Host, j *job.Job, req DiffRequest) (*job.Job, error) {
 	if j.State == job.Discarded {
-		return api.Job{}, fault.New(fault.WrongState, "job %s was discarded, and its work with it", j.ID).WithHint("start a new job")
+		return nil, fault.New(fault.WrongState, "job %s was discarded, and its work with it", j.ID).WithHint("start a new job")
 	}
 	// Show what accept would find. If that fails, the snapshot is still worth seeing.
 	_ = h.WithJob(ctx, j.ID, func(stored *job.Job) error {
@@ -48,23 +59,22 @@ func (s *Service) Diff(ctx context.Context, w io.Writer, ref string, req DiffReq
 		}
 		return err
 	})
-	if j.Work.Unvetted {
+	if j.Work().Unvetted {
 		if err := h.Runner.Recognises(j); err != nil {
-			return api.Job{}, err
+			return nil, err
 		}
-		if j.Work, err = h.Inspect(ctx, j, j.Work.Snapshot); err != nil {
-			return api.Job{}, err
+		work, err := h.Inspect(ctx, j, j.Work().Snapshot)
+		if err != nil {
+			return nil, err
 		}
+		j.Facts = append(j.Facts, evidence.Fact{Key: j.FactKey(), Body: work}) // For this look only.
 	}
 	if req.Round != 0 {
-		if err := writeRound(w, h.Ledger(j.ID), j, req); err != nil {
-			return api.Job{}, err
-		}
-		return view(ctx, h, j)
+		return j, writeRound(w, h.Ledger(j.ID), j, req)
 	}
 	for _, path := range req.Paths {
-		if path != "." && !slices.ContainsFunc(change.Paths(j.Work.Changes), func(p change.Path) bool { return p.Within(path) }) {
-			return api.Job{}, fault.New(fault.NotFound, "job %s does not change %s", j.ID, path.Display()).
+		if path != "." && !slices.ContainsFunc(change.Paths(j.Work().Changes), func(p change.Path) bool { return p.Within(path) }) {
+			return nil, fault.New(fault.NotFound, "job %s does not change %s", j.ID, path.Display()).
 				WithHint("give paths from the repository's root; remit show %s lists them", j.ID)
 		}
 	}
@@ -72,21 +82,19 @@ func (s *Service) Diff(ctx context.Context, w io.Writer, ref string, req DiffReq
 	if j.Tree() != j.Base.Tree {
 		// Shapes stay: the owner has allowed any that are left, and a patch must apply.
 		redacted := h.Redactor(j).KnownOnly().Writer(w)
-		options := workspace.DiffOptions{Only: req.Paths, Except: j.Work.Secrets, Binary: req.Binary}
+		options := workspace.DiffOptions{Only: req.Paths, Except: j.Work().Secrets, Binary: req.Binary}
 		if err := errors.Join(h.Project(j.Repo).Diff(ctx, redacted, j.Base.Tree, j.Tree(), options), redacted.Close()); err != nil {
-			return api.Job{}, err
+			return nil, err
 		}
 	}
-	return view(ctx, h, j)
+	return j, nil
 }
 
 func noteOmissions(w io.Writer, j *job.Job) {
-	for _, notice := range j.Notices {
-		if notice.Unsaved() {
-			fmt.Fprintf(w, "# %s: %s\n", notice.Code, strings.ReplaceAll(notice.Message, "\n", " "))
-		}
+	for _, notice := range j.Unsaved() {
+		fmt.Fprintf(w, "# %s: %s\n", notice.Code, strings.ReplaceAll(notice.Message, "\n", " "))
 	}
-	for _, path := range j.Work.Secrets {
+	for _, path := range j.Work().Secrets {
 		fmt.Fprintf(w, "# %s is not shown: the change adds a credential to it\n", path.Display())
 	}
 }
@@ -120,4 +128,27 @@ func writeRound(w io.Writer, l ledger.Ledger, j *job.Job, req DiffRequest) error
 		}
 	}
 	return nil
+}
+
+// History returns the history of a job in any state, and writes its change to
+// patch as [Service.Diff] does, but with key shapes masked too.
+func (s *Service) History(ctx context.Context, ref string, patch io.Writer) (history.History, error) {
+	h, j, err := s.find(ctx, ref)
+	if err == nil && j.State != job.Discarded {
+		masked := h.Redactor(j).Writer(patch)
+		j, err = writeDiff(ctx, masked, h, j, DiffRequest{})
+		err = errors.Join(err, masked.Close())
+	}
+	if err != nil {
+		return history.History{}, err
+	}
+	audit, err := s.Audit(ctx, string(j.ID), "")
+	if err != nil {
+		return history.History{}, err
+	}
+	v, err := view(ctx, h, j)
+	if err != nil {
+		return history.History{}, err
+	}
+	return history.Of(ctx, h, s.Home(), j, v, audit)
 }

@@ -1,16 +1,15 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"strings"
 
 	"remit/internal/api"
 	"remit/internal/contract"
 	"remit/internal/fault"
+	"remit/internal/host"
 	"remit/internal/redact"
 	"remit/internal/store"
-	"remit/internal/supervisor"
 )
 
 // A GrantRequest asks for a lease.
@@ -47,10 +46,13 @@ func (s *Service) GrantLease(ctx context.Context, c Caller, req GrantRequest) (a
 		if err != nil {
 			return err
 		}
-		if err := cmp.Or(c.mayEnter(ctx, m.Repo), m.Unclosed()); err != nil {
+		if err := c.mayEnter(m.Repo); err != nil {
 			return err
 		}
-		l := m.Grant(supervisor.NewLeaseID(), role, holder, ttl, tx.Now)
+		if err := m.Unclosed(); err != nil {
+			return err
+		}
+		l := m.Grant(host.NewLeaseID(), role, holder, ttl, tx.Now)
 		for _, id := range req.Criteria {
 			criterion, err := m.Criterion(contract.CriterionID(id))
 			if err != nil {
@@ -88,7 +90,7 @@ func (s *Service) RevokeLease(ctx context.Context, c Caller, id contract.LeaseID
 		if err != nil {
 			return err
 		}
-		if err := c.mayEnter(ctx, m.Repo); err != nil {
+		if err := c.mayEnter(m.Repo); err != nil {
 			return err
 		}
 		err = revoke(ctx, tx, &l, c.name())

@@ -17,9 +17,9 @@ import (
 	"remit/internal/change"
 	"remit/internal/fault"
 	"remit/internal/git"
+	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/lists"
-	"remit/internal/supervisor"
 	"remit/internal/workspace"
 )
 
@@ -52,9 +52,9 @@ func (s *Service) Mail(ctx context.Context, w io.Writer, ref string, req DiffReq
 }
 
 // mailable returns the exact patch of j's change, if it is fit to pass on.
-func mailable(ctx context.Context, h *supervisor.Host, j *job.Job, only []change.Path) (stat, patch string, err error) {
-	if len(j.Work.Secrets) > 0 {
-		return "", "", fault.New(fault.NotReady, "job %s adds a credential to %s", j.ID, strings.Join(lists.Map(j.Work.Secrets, change.Path.Display), ", ")).
+func mailable(ctx context.Context, h *host.Host, j *job.Job, only []change.Path) (stat, patch string, err error) {
+	if len(j.Work().Secrets) > 0 {
+		return "", "", fault.New(fault.NotReady, "job %s adds a credential to %s", j.ID, strings.Join(lists.Map(j.Work().Secrets, change.Path.Display), ", ")).
 			WithHint(`remit revise %s "remove the credential"`, j.ID)
 	}
 	if j.Tree() == j.Base.Tree {

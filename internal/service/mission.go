@@ -1,7 +1,6 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"path/filepath"
 	"slices"
@@ -10,22 +9,22 @@ import (
 	"remit/internal/config"
 	"remit/internal/contract"
 	"remit/internal/fault"
+	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/lists"
 	"remit/internal/runner"
 	"remit/internal/store"
-	"remit/internal/supervisor"
 	"remit/internal/workspace"
 )
 
-func newMissionID() contract.MissionID { return contract.MissionID("m-" + supervisor.NewID()) }
+func newMissionID() contract.MissionID { return contract.MissionID("m-" + host.NewID()) }
 
 // openMission stores a new mission, and returns its first requester's lease.
 func openMission(ctx context.Context, tx *store.Tx, m contract.Mission, c Caller, leaseTTL contract.Duration) (contract.Lease, error) {
 	if err := saveMission(ctx, tx, m, store.MissionOpened, c.name()); err != nil {
 		return contract.Lease{}, err
 	}
-	l := m.Grant(supervisor.NewLeaseID(), contract.RoleRequester, c.name(), leaseTTL, tx.Now)
+	l := m.Grant(host.NewLeaseID(), contract.RoleRequester, c.name(), leaseTTL, tx.Now)
 	return l, tx.Grant(ctx, l, c.name())
 }
 
@@ -41,7 +40,7 @@ func saveMission(ctx context.Context, tx *store.Tx, m contract.Mission, kind sto
 // OpenMission opens a mission in the repository at dir, under its .remit.toml
 // as that is now. The result has the caller's requester's lease.
 func (s *Service) OpenMission(ctx context.Context, c Caller, dir string, draft contract.Draft, ttlText string) (api.Mission, error) {
-	r, err := s.settings()
+	r, err := s.Settings()
 	if err != nil {
 		return api.Mission{}, err
 	}
@@ -79,13 +78,13 @@ func (s *Service) OpenMission(ctx context.Context, c Caller, dir string, draft c
 // reach returns the repository at dir, if c may work there.
 func (s *Service) reach(ctx context.Context, c Caller, dir string) (workspace.Source, error) {
 	if !filepath.IsAbs(dir) {
-		dir = filepath.Join(s.dir, dir)
+		dir = filepath.Join(s.Dir(), dir)
 	}
 	source, err := workspace.FindSource(ctx, dir)
 	if err != nil {
 		return source, err
 	}
-	return source, c.mayEnter(ctx, source.Root)
+	return source, c.mayEnter(source.Root)
 }
 
 // redraft returns m's terms as c words them, without credentials.
@@ -101,11 +100,14 @@ func (s *Service) redraft(ctx context.Context, c Caller, r *runner.Runner, m con
 		return terms, err
 	}
 	level, _, err := s.Confinement(ctx, r.User.Sandbox)
-	return terms, cmp.Or(err, level.Admit(terms.Checks))
+	if err != nil {
+		return terms, err
+	}
+	return terms, level.Admit(terms.Checks)
 }
 
 // missionOf returns the mission that is named, or else that of c's lease.
-func (s *Service) missionOf(ctx context.Context, c Caller, id contract.MissionID) (*supervisor.Host, contract.Mission, error) {
+func (s *Service) missionOf(ctx context.Context, c Caller, id contract.MissionID) (*host.Host, contract.Mission, error) {
 	h, err := s.host(ctx)
 	if err != nil {
 		return nil, contract.Mission{}, err
@@ -162,7 +164,7 @@ func (s *Service) AmendMission(ctx context.Context, c Caller, id contract.Missio
 		if err := revokeAll(ctx, tx, m.ID, l.Holder); err != nil {
 			return err
 		}
-		*l = m.Grant(supervisor.NewLeaseID(), contract.RoleRequester, l.Holder, 0, tx.Now)
+		*l = m.Grant(host.NewLeaseID(), contract.RoleRequester, l.Holder, 0, tx.Now)
 		return tx.Grant(ctx, *l, l.Holder)
 	})
 }
@@ -200,7 +202,8 @@ func (s *Service) CloseMission(ctx context.Context, c Caller, id contract.Missio
 		if err != nil {
 			return err
 		}
-		if m.Status = contract.Completed; len(m.Outstanding(met(jobs))) > 0 {
+		m.Status = contract.Completed
+		if len(m.Outstanding(met(jobs))) > 0 {
 			m.Status = contract.Abandoned
 		}
 		return saveMission(ctx, tx, *m, store.MissionClosed, l.Holder)
@@ -208,7 +211,7 @@ func (s *Service) CloseMission(ctx context.Context, c Caller, id contract.Missio
 }
 
 // changeMission runs change in one transaction, under c's lease.
-func changeMission(ctx context.Context, h *supervisor.Host, c Caller, id contract.MissionID, holds standing,
+func changeMission(ctx context.Context, h *host.Host, c Caller, id contract.MissionID, holds validity,
 	change func(*store.Tx, *contract.Mission, *contract.Lease) error,
 ) (api.Mission, error) {
 	var m contract.Mission

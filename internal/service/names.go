@@ -5,6 +5,7 @@ import (
 
 	"remit/internal/contract"
 	"remit/internal/job"
+	"remit/internal/layout"
 	"remit/internal/lists"
 	"remit/internal/store"
 )
@@ -25,7 +26,7 @@ func (s *Service) Names(ctx context.Context) (names Names, err error) {
 	repo := s.repo(ctx)
 	var jobs []*job.Job
 	var missions []contract.Mission
-	err = store.Peek(ctx, s.data().Database(), func(r store.Reader) (err error) {
+	err = store.Peek(ctx, layout.Data(s.Dirs().Data).Database(), func(r store.Reader) (err error) {
 		if jobs, err = r.Jobs(ctx, store.JobFilter{Repo: repo, Limit: mostNames}); err != nil {
 			return err
 		}

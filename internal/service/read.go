@@ -3,14 +3,16 @@ package service
 import (
 	"context"
 	"errors"
+	"io"
 	"time"
 
 	"remit/internal/api"
 	"remit/internal/contract"
 	"remit/internal/fault"
+	"remit/internal/host"
 	"remit/internal/job"
+	"remit/internal/ledger"
 	"remit/internal/store"
-	"remit/internal/supervisor"
 	"remit/internal/workspace"
 )
 
@@ -75,7 +77,7 @@ func (s *Service) List(ctx context.Context, req ListRequest) (api.JobList, error
 
 // repo returns the root of the current repository, or "" outside one.
 func (s *Service) repo(ctx context.Context) string {
-	source, err := workspace.FindSource(ctx, s.dir)
+	source, err := workspace.FindSource(ctx, s.Dir())
 	if err != nil {
 		return ""
 	}
@@ -103,7 +105,10 @@ func (s *Service) Wait(ctx context.Context, ref string, timeout time.Duration, w
 	}
 	var latest api.Job
 	err = await(ctx, h, waitPace(1), timeout, func() (bool, error) {
-		if j, err = attended(ctx, h, j.ID); err != nil {
+		if j, err = h.Store.Job(ctx, j.ID); err != nil {
+			return false, err
+		}
+		if j, err = h.Current(ctx, j); err != nil {
 			return false, err
 		}
 		if latest, err = view(ctx, h, j); err == nil && watch != nil {
@@ -115,7 +120,7 @@ func (s *Service) Wait(ctx context.Context, ref string, timeout time.Duration, w
 }
 
 // await calls look at least once, and until it is done or the timeout has passed.
-func await(ctx context.Context, h *supervisor.Host, pace store.Pace, timeout time.Duration, look func() (bool, error)) error {
+func await(ctx context.Context, h *host.Host, pace store.Pace, timeout time.Duration, look func() (bool, error)) error {
 	if timeout != Forever {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout, errWaitedEnough)
@@ -127,14 +132,21 @@ func await(ctx context.Context, h *supervisor.Host, pace store.Pace, timeout tim
 	return nil
 }
 
-// attended returns a job, which is lost if its supervisor has just died.
-func attended(ctx context.Context, h *supervisor.Host, id job.ID) (*job.Job, error) {
-	j, err := h.Store.Job(ctx, id)
-	if err != nil || !j.State.Active() {
-		return j, err
+// OpenLog returns the log of a job, which grows while the job is active.
+func (s *Service) OpenLog(ctx context.Context, ref string) (*ledger.Tail, api.Job, error) {
+	h, j, err := s.find(ctx, ref)
+	if err != nil {
+		return nil, api.Job{}, err
 	}
-	if alive, err := h.Attend(ctx, id, j.Dispatch.Supervisor); alive || err != nil {
-		return j, err
+	v, err := view(ctx, h, j)
+	return h.Ledger(j.ID).Tail(0), v, err
+}
+
+// WriteEvidence writes what the host has found out about a job, as Markdown.
+func (s *Service) WriteEvidence(ctx context.Context, w io.Writer, ref string) error {
+	_, j, err := s.find(ctx, ref)
+	if err != nil {
+		return err
 	}
-	return h.Store.Job(ctx, id)
+	return ledger.RenderEvidence(w, j)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"remit/internal/contract"
+	"remit/internal/evidence"
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/lists"
@@ -89,10 +90,10 @@ func (s *Service) parse(req StartRequest, c Caller, r *runner.Runner, repo strin
 	if o.timeout, err = optionalDuration(req.Timeout); err != nil {
 		return o, err
 	}
-	if o.needs, err = contract.ParseNeeds(req.Needs, repo, s.getenv("HOME")); err != nil {
+	if o.needs, err = contract.ParseNeeds(req.Needs, repo, s.Home()); err != nil {
 		return o, err
 	}
-	if o.callerHas, err = contract.ParseNeeds(req.CallerHas, repo, s.getenv("HOME")); err != nil {
+	if o.callerHas, err = contract.ParseNeeds(req.CallerHas, repo, s.Home()); err != nil {
 		return o, err
 	}
 	writes := len(j.OwnScope) > 0 || len(j.OwnChecks) > 0 || slices.ContainsFunc(o.needs, contract.Need.WritesRepository)
@@ -156,7 +157,8 @@ func redactBrief(r redact.Redactor, b job.Brief, j *job.Job) job.Brief {
 	clean := func(text string) string {
 		cleaned := r.String(text)
 		if cleaned != text {
-			j.Notice(job.WarnRedacted, "the request held what looks like a credential, which was replaced by [redacted]")
+			const redacted = "the request held what looks like a credential, which was replaced by [redacted]"
+			j.Notices = []evidence.Warning{{Code: job.WarnRedacted, Message: redacted}}
 		}
 		return cleaned
 	}

@@ -4,54 +4,36 @@
 package service
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"os"
+	"runtime/debug"
 	"strings"
 	"sync"
 
-	"remit/internal/config"
 	"remit/internal/fault"
+	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/layout"
-	"remit/internal/opencode"
 	"remit/internal/runner"
 	"remit/internal/store"
 	"remit/internal/supervisor"
 	"remit/internal/workspace"
 )
 
-// A Service acts for one user in one directory. It is safe for concurrent use.
-// It reads the user's settings anew for each call, since a server lives long.
+// A Service acts for one user on their machine. It is safe for concurrent use.
 type Service struct {
-	dir        string
-	environ    []string
-	dirs       config.Dirs
-	executable string
-	// progress is told of slow preparations, such as an install.
-	progress func(string)
-	login    loginAnswer
+	*host.Machine
 
 	mu sync.Mutex
 	db *store.Store // opened on first use
 }
 
-// New returns a service for the user with the given environment, working in
-// the absolute directory dir. It writes nothing. Where git is not on PATH, it
-// calls [Service.AskLogin].
+// New returns a service for the user of [host.NewMachine]. It writes nothing.
 func New(dir string, environ []string, progress func(string)) (*Service, error) {
-	dirs, err := config.Locate(environ)
+	m, err := host.NewMachine(dir, environ, progress)
 	if err != nil {
 		return nil, err
 	}
-	executable, err := os.Executable()
-	if err != nil {
-		return nil, fmt.Errorf("find Remit's executable: %w", err)
-	}
-	s := &Service{dir: dir, environ: environ, dirs: dirs, executable: executable, progress: progress}
-	s.environFor(context.Background(), "git")
-	return s, nil
+	return &Service{Machine: m}, nil
 }
 
 // Close releases the store. Jobs go on.
@@ -64,41 +46,11 @@ func (s *Service) Close() error {
 	return s.db.Close()
 }
 
-// Dir returns the directory that s works in.
-func (s *Service) Dir() string { return s.dir }
-
-// Dirs returns where Remit keeps its own files.
-func (s *Service) Dirs() config.Dirs { return s.dirs }
-
-func (s *Service) data() layout.Data { return layout.Data(s.dirs.Data) }
-
-func (s *Service) getenv(name string) (value string) {
-	for _, entry := range s.environ {
-		if v, ok := strings.CutPrefix(entry, name+"="); ok {
-			value = v
-		}
-	}
-	return value
-}
-
-// UserConfig reads the user config.
-func (s *Service) UserConfig() (config.User, error) {
-	return config.LoadUser(s.dirs.Config, s.getenv("HOME"))
-}
-
-// settings returns a runner with the user's settings, but without its tools.
-// After an error it holds as many of them as could be read.
-func (s *Service) settings() (*runner.Runner, error) {
-	user, userErr := s.UserConfig()
-	account, accountErr := opencode.LoadAccount(s.environ)
-	return &runner.Runner{Dirs: s.dirs, User: user, Account: account, Environ: s.Environ()}, cmp.Or(userErr, accountErr)
-}
-
 func (s *Service) store(ctx context.Context) (*store.Store, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.db == nil {
-		db, err := store.Open(ctx, s.data().Database())
+		db, err := store.Open(ctx, layout.Data(s.Dirs().Data).Database())
 		if err != nil {
 			return nil, err
 		}
@@ -108,14 +60,18 @@ func (s *Service) store(ctx context.Context) (*store.Store, error) {
 }
 
 // host opens the store and reconciles it, as everything that reads jobs must.
-func (s *Service) host(ctx context.Context) (*supervisor.Host, error) {
+func (s *Service) host(ctx context.Context) (*host.Host, error) {
 	db, err := s.store(ctx)
 	if err != nil {
 		return nil, err
 	}
 	// A typo in a config file must not keep anyone from seeing or stopping jobs.
-	r, _ := s.settings()
-	h := &supervisor.Host{Store: db, Runner: r}
+	r, _ := s.Settings()
+	h := host.New(db, r)
+	if err := h.Upgrade(ctx); err != nil {
+		// With a full disk, say, the owner still needs gc.
+		s.Progress("The store keeps its earlier format for now: " + fault.From(err).Message)
+	}
 	return h, h.Reconcile(ctx)
 }
 
@@ -123,7 +79,7 @@ func (s *Service) host(ctx context.Context) (*supervisor.Host, error) {
 const Last = "last"
 
 // find returns the job that ref names: an id, a unique prefix, or [Last].
-func (s *Service) find(ctx context.Context, ref string) (*supervisor.Host, *job.Job, error) {
+func (s *Service) find(ctx context.Context, ref string) (*host.Host, *job.Job, error) {
 	h, err := s.host(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -133,9 +89,12 @@ func (s *Service) find(ctx context.Context, ref string) (*supervisor.Host, *job.
 	}
 	if ref != Last {
 		j, err := h.Store.JobByPrefix(ctx, ref)
+		if err == nil {
+			j, err = h.Current(ctx, j)
+		}
 		return h, j, err
 	}
-	source, err := workspace.FindSource(ctx, s.dir)
+	source, err := workspace.FindSource(ctx, s.Dir())
 	if err != nil {
 		return nil, nil, err
 	}
@@ -146,5 +105,33 @@ func (s *Service) find(ctx context.Context, ref string) (*supervisor.Host, *job.
 	if len(jobs) == 0 {
 		return nil, nil, fault.New(fault.NotFound, "%s has no jobs yet", source.Root).WithHint(`start one with remit run "…"`)
 	}
-	return h, jobs[0], nil
+	j, err := h.Current(ctx, jobs[0])
+	return h, j, err
+}
+
+// supervised starts a supervisor that runs jobs as r would, and calls assign,
+// which dispatches jobs to it. s says what else it is ready for.
+func supervised(r *runner.Runner, s job.Supervisor, assign func(job.Supervisor) error) error {
+	spawned, err := supervisor.Spawn(r)
+	if err != nil {
+		return err
+	}
+	defer spawned.Release()
+	s.ID, s.PID, s.Capacity, s.Fleet = spawned.ID, spawned.PID, r.User.Parallel, r.Supervisor != ""
+	return assign(s)
+}
+
+// release is set by the linker in a packaged build.
+var release string
+
+// Version returns the release, or else what the Go tool knows of the source:
+// its tag, or a pseudo-version that names its commit.
+func Version() string {
+	if release != "" {
+		return release
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
+		return info.Main.Version[1:]
+	}
+	return "devel"
 }

@@ -4,17 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"remit/internal/api"
 	"remit/internal/config"
 	"remit/internal/contract"
+	"remit/internal/engine"
 	"remit/internal/fault"
+	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/runner"
 	"remit/internal/store"
-	"remit/internal/supervisor"
 	"remit/internal/workspace"
 )
 
@@ -22,7 +25,7 @@ import (
 // A command line without a lease gets a one-criterion mission of its own.
 // After an error no job, mission or lease is left behind.
 func (s *Service) Start(ctx context.Context, c Caller, req StartRequest) (api.Job, error) {
-	r, err := s.settings()
+	r, err := s.Settings()
 	if err != nil {
 		return api.Job{}, err
 	}
@@ -46,7 +49,7 @@ func (s *Service) Start(ctx context.Context, c Caller, req StartRequest) (api.Jo
 	if err != nil {
 		return api.Job{}, err
 	}
-	return s.show(ctx, st.host, st.job.ID)
+	return show(ctx, st.host, st.job.ID)
 }
 
 // A start is one call of [Service.Start].
@@ -56,7 +59,7 @@ type start struct {
 	caller  Caller
 	req     StartRequest
 	runner  *runner.Runner
-	host    *supervisor.Host
+	host    *host.Host
 	source  workspace.Source
 	mission contract.Mission
 	level   contract.Confinement
@@ -70,7 +73,7 @@ func (st *start) understand(ctx context.Context) (err error) {
 	if err := st.findMission(ctx); err != nil {
 		return err
 	}
-	if err := st.source.KeepsOut(ctx, st.dirs.Data); err != nil {
+	if err := st.source.KeepsOut(ctx, st.Dirs().Data); err != nil {
 		return err
 	}
 	policy := st.mission.Terms.Policy
@@ -93,14 +96,14 @@ func (st *start) understand(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	j.ID, j.Contract = job.ID(supervisor.NewID()), st.mission.Bind(criterion, j.OwnChecks)
+	j.ID, j.Contract = job.ID(host.NewID()), st.mission.Bind(criterion, j.OwnChecks)
 	j.Allowance, err = job.Allow(policy, st.timeout)
 	return err
 }
 
 func (st *start) findMission(ctx context.Context) (err error) {
 	if st.ownMission() {
-		if st.source, err = workspace.FindSource(ctx, st.dir); err != nil {
+		if st.source, err = workspace.FindSource(ctx, st.Dir()); err != nil {
 			return err
 		}
 		policy, err := config.LoadPolicy(st.source.Root)
@@ -118,18 +121,12 @@ func (st *start) findMission(ctx context.Context) (err error) {
 	return err
 }
 
-// equip chooses the models and finds the tools, once.
+// equip chooses the models and finds the tools.
 func (st *start) equip(ctx context.Context) (err error) {
-	if st.runner.Self != "" || st.runner.Supervisor != "" {
-		return nil
-	}
-	if st.job.Worker, err = staffOn(st.job.On, st.runner, st.req.Model); err != nil {
+	if st.job.Worker, err = host.ChooseWorker(st.runner, st.job.On, job.Model(st.req.Model)); err != nil {
 		return err
 	}
-	if st.job.OnFleet() {
-		return st.enlist(ctx, st.runner)
-	}
-	return st.Service.equip(ctx, st.runner)
+	return st.Equip(ctx, st.runner, st.job.On)
 }
 
 func (st *start) launch(ctx context.Context) error {
@@ -139,7 +136,7 @@ func (st *start) launch(ctx context.Context) error {
 	}
 	if j.Worker.Executor == contract.ExecutorSelf {
 		j.Admission = contract.Candidate{Access: contract.NoAccess()}.Admit(nil, nil)
-		return st.commit(ctx, func(tx *store.Tx) { j.Rest(job.Ending{State: job.Done, Detail: "the caller does this itself"}, tx.Now) })
+		return st.commit(ctx, job.Request{})
 	}
 
 	group, groupCtx := errgroup.WithContext(ctx)
@@ -157,7 +154,7 @@ func (st *start) launch(ctx context.Context) error {
 		return err
 	}
 	if !j.Admission.Decision.Launches() {
-		return st.commit(ctx, func(tx *store.Tx) { j.Rest(declined(j.Admission), tx.Now) })
+		return st.commit(ctx, job.Request{})
 	}
 	if err := st.level.Admit(j.Contract.Checks); err != nil {
 		return err
@@ -165,59 +162,68 @@ func (st *start) launch(ctx context.Context) error {
 	if err := st.equip(ctx); err != nil {
 		return err
 	}
-	advise(st.runner, j)
-	st.provide(ctx, st.runner, j)
-	return supervised(st.runner, st.level, func(d job.Dispatch) error {
-		return st.commit(ctx, func(tx *store.Tx) { j.Enqueue(d, j.FirstStep(), tx.Now) })
+	st.FindPrograms(ctx, st.runner, j)
+	return supervised(st.runner, job.Supervisor{Proved: st.level}, func(sup job.Supervisor) error {
+		return st.commit(ctx, host.RequestFor(st.runner, j, sup, ""))
 	})
 }
 
-// commit stores the job in the state that begin gives it. The lease, the key
+// commit stores the job and starts it. The lease, the key
 // and the capacity are checked in the same transaction.
-func (st *start) commit(ctx context.Context, begin func(*store.Tx)) error {
+func (st *start) commit(ctx context.Context, req job.Request) error {
 	j, c := st.job, st.caller
-	return st.host.Store.Update(ctx, func(tx *store.Tx) error {
+	return create(ctx, st.host, []*job.Job{j}, []job.Brief{st.brief}, func(tx *engine.Tx) error {
 		if err := st.checkKey(ctx, tx.Reader); err != nil {
 			return err
 		}
 		if st.ownMission() {
-			lease, err := openMission(ctx, tx, st.mission, c, max(2*j.Allowance.Time, contract.DefaultLeaseTTL))
+			lease, err := openMission(ctx, tx.Tx, st.mission, c, max(2*j.Allowance.Time, contract.DefaultLeaseTTL))
 			if err != nil {
 				return err
 			}
 			c.Lease = lease.ID
 		}
-		_, lease, err := c.request(ctx, tx, j.Contract.Mission, j.Contract.Criterion.ID, inForce)
+		_, lease, err := c.request(ctx, tx.Tx, j.Contract.Mission, j.Contract.Criterion.ID, inForce)
 		if err != nil {
 			return err
 		}
-		j.Steer(lease.ID, c.party(lease))
-		begin(tx)
-		if err := addJob(ctx, tx, j, st.brief, lease); err != nil {
+		if err := c.startJob(ctx, tx, j, st.brief, lease, req); err != nil || !st.req.NoQueue {
 			return err
 		}
-		if st.req.NoQueue {
-			if err := requireSlot(ctx, tx, j); err != nil {
-				return err
-			}
-		}
-		return st.host.Ledger(j.ID).WriteSpec(j, st.brief)
+		return requireSlot(ctx, tx, j)
 	})
 }
 
-// addJob stores a new job, and audits who started it.
-func addJob(ctx context.Context, tx *store.Tx, j *job.Job, brief job.Brief, lease contract.Lease) error {
-	err := tx.AuditJob(ctx, j, store.Event{Kind: store.JobStarted, Actor: lease.Holder, Detail: store.Detail{
-		Lease: lease.ID, Contract: j.Contract.Hash, Batch: j.Batch, Lane: j.Lane, Executor: j.Worker.Executor, Admission: j.Admission.Decision,
+// create gives new jobs their ledgers, and then calls start to store them.
+// After an error neither is left.
+func create(ctx context.Context, h *host.Host, jobs []*job.Job, briefs []job.Brief, start func(*engine.Tx) error) (err error) {
+	for i := 0; i < len(jobs) && err == nil; i++ {
+		err = h.Ledger(jobs[i].ID).WriteSpec(jobs[i], briefs[i])
+	}
+	if err == nil {
+		err = h.Transact(ctx, jobs[0], start)
+	}
+	for i := 0; i < len(jobs) && err != nil; i++ {
+		_ = os.RemoveAll(string(h.Ledger(jobs[i].ID))) // No job refers to it.
+	}
+	return err
+}
+
+// startJob starts a new job under c's lease, and stores it.
+func (c Caller) startJob(ctx context.Context, tx *engine.Tx, j *job.Job, brief job.Brief, l contract.Lease, req job.Request) error {
+	req.Lease, req.By = l.ID, c.party(l)
+	err := tx.Act(ctx, j, job.Start{Request: req}, store.Event{Kind: store.JobStarted, Actor: l.Holder, Detail: store.Detail{
+		Lease: l.ID, Contract: j.Contract.Hash, Batch: j.Batch,
+		Lane: j.Lane, Executor: j.Worker.Executor, Admission: j.Admission.Decision,
 	}})
 	if err != nil {
 		return err
 	}
-	return tx.AddJob(ctx, j, brief)
+	return tx.AddBrief(ctx, j, brief)
 }
 
-func requireSlot(ctx context.Context, tx *store.Tx, j *job.Job) error {
-	if err := tx.FillSlots(ctx); err != nil {
+func requireSlot(ctx context.Context, tx *engine.Tx, j *job.Job) error {
+	if err := tx.Settle(ctx); err != nil {
 		return err
 	}
 	stored, err := tx.Job(ctx, j.ID)
@@ -255,8 +261,10 @@ func (st *start) checkKey(ctx context.Context, r store.Reader) error {
 }
 
 func (st *start) repeat(ctx context.Context, earlier *job.Job) (api.Job, error) {
+	v, err := view(ctx, st.host, earlier)
 	if earlier.Digest != st.job.Digest {
-		earlier.Notice(job.WarnKeyReused, "this job was started earlier with the same key and another request; nothing new was started")
+		const reused = "this job was started earlier with the same key and another request; nothing new was started"
+		v.Warnings = slices.Insert(v.Warnings, min(len(earlier.Notices), len(v.Warnings)), api.Warning{Code: job.WarnKeyReused, Message: reused})
 	}
-	return view(ctx, st.host, earlier)
+	return v, err
 }

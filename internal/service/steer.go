@@ -1,20 +1,20 @@
 package service
 
 import (
-	"cmp"
 	"context"
+	"slices"
 
 	"remit/internal/api"
 	"remit/internal/contract"
 	"remit/internal/fault"
+	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/runner"
-	"remit/internal/supervisor"
 )
 
 // Answer answers a job's open question, and lets it go on.
 func (s *Service) Answer(ctx context.Context, c Caller, ref, text string) (api.Job, error) {
-	return s.steer(ctx, c, ref, steering{verb: job.VerbAnswer, text: text, rule: (*job.Job).TakeAnswer})
+	return s.steer(ctx, c, ref, steering{verb: job.VerbAnswer, text: text})
 }
 
 // Terms are what the command line may change when it runs a job again.
@@ -22,25 +22,17 @@ type Terms struct {
 	// Extend is the owner's leave to pass the job's limits.
 	Extend bool
 	// Model replaces the builder's, or for [Service.Recheck] the reviewer's.
-	Model string
+	Model job.Model
 }
 
 // Revise asks for one more round, or resumes an interrupted job from its last snapshot.
 func (s *Service) Revise(ctx context.Context, c Caller, ref, text string, terms Terms) (api.Job, error) {
-	return s.steer(ctx, c, ref, revising(text, terms))
+	return s.steer(ctx, c, ref, steering{job.VerbRevise, text, terms})
 }
 
 // Recheck has a job's latest snapshot checked and reviewed again.
 func (s *Service) Recheck(ctx context.Context, c Caller, ref string, terms Terms) (api.Job, error) {
-	return s.steer(ctx, c, ref, rechecking(terms))
-}
-
-func revising(text string, terms Terms) steering {
-	return steering{verb: job.VerbRevise, text: text, Terms: terms, rule: (*job.Job).Revise}
-}
-
-func rechecking(terms Terms) steering {
-	return steering{verb: job.VerbReview, Terms: terms, rule: func(j *job.Job, _ string) (job.Step, error) { return j.Recheck() }}
+	return s.steer(ctx, c, ref, steering{verb: job.VerbReview, Terms: terms})
 }
 
 // A steering is a verb that makes a resting job run again.
@@ -48,94 +40,110 @@ type steering struct {
 	verb job.Verb
 	text string
 	Terms
-	// rule applies the verb, and returns the step to go on with.
-	rule func(j *job.Job, text string) (job.Step, error)
 }
 
 func (s *Service) steer(ctx context.Context, c Caller, ref string, st steering) (api.Job, error) {
-	h, found, err := s.find(ctx, ref)
+	h, j, err := s.find(ctx, ref)
 	if err != nil {
 		return api.Job{}, err
 	}
-	if err := found.Takes(st.verb); err != nil {
+	if err := j.Takes(st.verb); err != nil {
 		return api.Job{}, err
 	}
-	r, level, err := s.ready(ctx, found)
+	err = s.resume(ctx, h, []*job.Job{j}, func(sup job.Supervisor) error { return st.dispatch(ctx, h, c, j.ID, sup) })
 	if err != nil {
 		return api.Job{}, err
 	}
-	s.provide(ctx, r, found)
-	if err := supervised(r, level, func(d job.Dispatch) error { return st.dispatch(ctx, h, c, found.ID, d) }); err != nil {
-		return api.Job{}, err
+	return show(ctx, h, j.ID)
+}
+
+// resume starts a supervisor that can run jobs, which are one or all of a batch,
+// and calls assign, which dispatches them to it.
+func (s *Service) resume(ctx context.Context, h *host.Host, jobs []*job.Job, assign func(job.Supervisor) error) error {
+	r, err := s.Settings()
+	if err != nil {
+		return err
 	}
-	return s.show(ctx, h, found.ID)
+	var sides job.Sides
+	if i := slices.IndexFunc(jobs, func(j *job.Job) bool { return j.Joint }); i >= 0 {
+		if sides, err = h.Store.Sides(ctx, jobs[i].Batch); err != nil {
+			return err
+		}
+	}
+	sup, err := s.Ready(ctx, r, jobs, sides)
+	if err != nil {
+		return err
+	}
+	return supervised(r, sup, assign)
 }
 
 // dispatch applies the verb to a job, and hands that to a supervisor.
-func (st steering) dispatch(ctx context.Context, h *supervisor.Host, c Caller, id job.ID, d job.Dispatch) error {
+func (st steering) dispatch(ctx context.Context, h *host.Host, c Caller, id job.ID, sup job.Supervisor) error {
 	if err := fits("the text", len(st.text), contract.MaxText); err != nil {
 		return err
 	}
 	return h.WithJob(ctx, id, func(j *job.Job) error {
 		if st.Model != "" {
-			if _, err := staffOn(j.On, h.Runner, st.Model); err != nil {
+			if _, err := host.ChooseWorker(h.Runner, j.On, st.Model); err != nil {
 				return err
 			}
 		}
 		// Only the builder can cut down a change that is too large to look at.
-		_, err := h.Observe(ctx, j)
-		if err != nil && (st.verb != job.VerbRevise || !fault.Is(err, fault.TooLarge)) {
+		if observed, err := h.Observe(ctx, j); err == nil {
+			j = observed
+		} else if st.verb != job.VerbRevise || !fault.Is(err, fault.TooLarge) {
 			return err
 		}
-		st.text = runner.Clean(h.Redactor(j))(st.text)
-		return c.do(ctx, h.Store, id, st.verb, inForce, func(a *act) error { return st.apply(ctx, h, c, a, d) })
+		req := host.RequestFor(h.Runner, j, sup, st.Model)
+		req.Text, req.Extend = runner.Clean(h.Redactor(j))(st.text), st.Extend
+		// Whether c may do this at all is told first.
+		var unfit error
+		req.Rebinding, unfit = rebinding(ctx, h, j)
+		event := func(j *job.Job, l contract.Lease) (job.Event, error) {
+			if err := st.permit(c, j); err != nil {
+				return nil, err
+			}
+			req.Lease, req.By = l.ID, c.party(l)
+			return st.event(req), unfit
+		}
+		return c.do(ctx, h, j, act{verb: st.verb, holds: inForce, event: event, extend: st.Extend})
 	})
 }
 
-func (st steering) apply(ctx context.Context, h *supervisor.Host, c Caller, a *act, d job.Dispatch) error {
-	j := a.job
+func (st steering) event(req job.Request) job.Event {
+	switch st.verb {
+	case job.VerbAnswer:
+		return job.Answer{Request: req}
+	case job.VerbRevise:
+		return job.Revise{Request: req}
+	default:
+		return job.Recheck{Request: req}
+	}
+}
+
+// rebinding looks at j's snapshot again if its scope, or what is known to be
+// secret, is another now. Otherwise it returns nil.
+func rebinding(ctx context.Context, h *host.Host, j *job.Job) (*job.Rebinding, error) {
+	if err := h.Runner.Recognises(j); err != nil {
+		return nil, err
+	}
+	m, err := h.Store.Mission(ctx, j.Contract.Mission)
+	if err != nil || m.Version == j.Contract.Version && !j.Work().Unvetted {
+		return nil, err
+	}
+	rebound := *j
+	if rebound.Contract, err = j.Binding(m); err != nil {
+		return nil, err
+	}
+	work, err := h.Inspect(ctx, &rebound, j.Work().Snapshot)
+	return &job.Rebinding{Contract: rebound.Contract, Work: work}, err
+}
+
+// permit returns an error if j does not take the verb, or not from c.
+func (st steering) permit(c Caller, j *job.Job) error {
 	if err := j.Takes(st.verb); err != nil {
 		return err
 	}
-	if err := cmp.Or(st.permit(c, j), h.Runner.Recognises(j)); err != nil {
-		return err
-	}
-	if st.Extend {
-		j.Extend()
-	}
-	a.detail.Extend = st.Extend
-	if st.Model != "" {
-		j.Worker.Replace(st.verb, job.Model(st.Model))
-	}
-	advise(h.Runner, j)
-	j.Steer(a.lease.ID, c.party(a.lease))
-	if j.Contract.Version != a.mission.Version || j.Work.Unvetted {
-		if err := j.Rebind(a.mission); err != nil {
-			return err
-		}
-		work, err := h.Inspect(ctx, j, j.Work.Snapshot) // The scope, or what is known to be secret, is another now.
-		if err != nil {
-			return err
-		}
-		j.Snapshotted(work)
-	}
-	if err := d.Sandbox.Admit(j.Contract.Checks); err != nil && !j.OnFleet() {
-		return err
-	}
-	step, err := st.rule(j, st.text)
-	if err != nil {
-		return err
-	}
-	j.Enqueue(d, step, a.Now)
-	if j.Disposal == job.Uncertain {
-		j.Abandon()
-		return h.RemoveWorkspaces(j)
-	}
-	return nil
-}
-
-// permit returns an error if the verb is the owner's to give, and c is not.
-func (st steering) permit(c Caller, j *job.Job) error {
 	spent := j.Spent(st.verb)
 	switch {
 	case st.Extend:
@@ -149,14 +157,4 @@ func (st steering) permit(c Caller, j *job.Job) error {
 		return c.mustOwn("go on with job %s, whose workspace was edited by hand", j.ID)
 	}
 	return nil
-}
-
-// ready returns all that it takes to run jobs again.
-func (s *Service) ready(ctx context.Context, jobs ...*job.Job) (*runner.Runner, contract.Confinement, error) {
-	r, err := s.settings()
-	if err != nil {
-		return nil, "", err
-	}
-	level, err := s.readyFor(ctx, r, jobs)
-	return r, level, err
 }

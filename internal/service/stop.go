@@ -6,6 +6,7 @@ import (
 
 	"remit/internal/api"
 	"remit/internal/fault"
+	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/store"
 )
@@ -16,7 +17,7 @@ func (s *Service) Stop(ctx context.Context, c Caller, ref string) (api.Job, erro
 	if err != nil {
 		return api.Job{}, err
 	}
-	if err := requestStop(ctx, h.Store, c, j.ID); err != nil {
+	if err := requestStop(ctx, h, c, j); err != nil {
 		return api.Job{}, err
 	}
 	return s.awaitStop(ctx, j.ID)
@@ -33,7 +34,7 @@ func (s *Service) awaitStop(ctx context.Context, id job.ID) (api.Job, error) {
 		}
 		h, j, err := s.find(ctx, string(id))
 		if err == nil {
-			err = h.Relieve(ctx, j)
+			err = h.StopStalled(ctx, j)
 		}
 		if err != nil {
 			return api.Job{}, err
@@ -52,13 +53,13 @@ func (s *Service) StopAll(ctx context.Context, c Caller) (api.JobList, error) {
 	if err != nil {
 		return api.JobList{}, err
 	}
-	return s.stopEach(ctx, h.Store, c, jobs)
+	return s.stopEach(ctx, h, c, jobs)
 }
 
-func (s *Service) stopEach(ctx context.Context, db *store.Store, c Caller, jobs []*job.Job) (api.JobList, error) {
+func (s *Service) stopEach(ctx context.Context, h *host.Host, c Caller, jobs []*job.Job) (api.JobList, error) {
 	for _, j := range jobs {
 		// One may have finished meanwhile.
-		if err := requestStop(ctx, db, c, j.ID); err != nil && !fault.Is(err, fault.WrongState) {
+		if err := requestStop(ctx, h, c, j); err != nil && !fault.Is(err, fault.WrongState) {
 			return api.JobList{}, err
 		}
 	}
@@ -73,6 +74,6 @@ func (s *Service) stopEach(ctx context.Context, db *store.Store, c Caller, jobs 
 	return stopped, nil
 }
 
-func requestStop(ctx context.Context, db *store.Store, c Caller, id job.ID) error {
-	return c.do(ctx, db, id, job.VerbStop, leaseLive, func(a *act) error { return a.job.Stop(a.Now) })
+func requestStop(ctx context.Context, h *host.Host, c Caller, j *job.Job) error {
+	return c.do(ctx, h, j, act{verb: job.VerbStop, holds: leaseLive, event: just(job.Stop{})})
 }

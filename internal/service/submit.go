@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"errors"
 	"path/filepath"
 	"slices"
 
@@ -10,18 +9,18 @@ import (
 	"remit/internal/batch"
 	"remit/internal/change"
 	"remit/internal/contract"
+	"remit/internal/engine"
+	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/lists"
 	"remit/internal/runner"
-	"remit/internal/store"
-	"remit/internal/supervisor"
 	"remit/internal/workspace"
 )
 
 // Preview resolves a batch file exactly as [Service.Submit] does. It writes
 // nothing and opens no state. Credentials in the plan are redacted.
 func (s *Service) Preview(ctx context.Context, c Caller, file string) (batch.Plan, error) {
-	r, err := s.settings()
+	r, err := s.Settings()
 	if err != nil {
 		return batch.Plan{}, err
 	}
@@ -46,14 +45,14 @@ func (s *Service) Preview(ctx context.Context, c Caller, file string) (batch.Pla
 
 func (s *Service) resolve(ctx context.Context, c Caller, r *runner.Runner, file string) (batch.Plan, error) {
 	if !filepath.IsAbs(file) {
-		file = filepath.Join(s.dir, file)
+		file = filepath.Join(s.Dir(), file)
 	}
 	return batch.Resolve(ctx, file, batch.Options{
-		Dir: s.dir, Home: s.getenv("HOME"), On: r.User.On, ByAgent: c.agent(),
+		Dir: s.Dir(), Home: s.Home(), On: r.User.On, ByAgent: c.agent(),
 		Reach: func(ctx context.Context, dir string) (workspace.Source, error) { return s.reach(ctx, c, dir) },
 		Vet: func(t batch.Task) error {
 			if t.Model != "" {
-				if _, err := staffOn(t.On, r, t.Model); err != nil {
+				if _, err := host.ChooseWorker(r, t.On, job.Model(t.Model)); err != nil {
 					return err
 				}
 			}
@@ -65,7 +64,7 @@ func (s *Service) resolve(ctx context.Context, c Caller, r *runner.Runner, file 
 // Submit starts all the tasks of a batch file, or none. It opens one mission
 // for each repository, with one criterion for each task.
 func (s *Service) Submit(ctx context.Context, c Caller, file string) (api.Batch, error) {
-	r, err := s.settings()
+	r, err := s.Settings()
 	if err != nil {
 		return api.Batch{}, err
 	}
@@ -76,11 +75,11 @@ func (s *Service) Submit(ctx context.Context, c Caller, file string) (api.Batch,
 	if issues := plan.Err(); issues != nil {
 		return api.Batch{}, issues
 	}
-	sub := &submission{Service: s, runner: r, plan: plan, id: job.BatchID(batchPrefix + supervisor.NewID())}
+	sub := &submission{Service: s, runner: r, plan: plan, id: job.BatchID(batchPrefix + host.NewID())}
 	if err := sub.draft(); err != nil {
 		return api.Batch{}, err
 	}
-	level, err := s.readyFor(ctx, r, sub.jobs)
+	sup, err := s.Ready(ctx, r, sub.jobs, nil)
 	if err != nil {
 		return api.Batch{}, err
 	}
@@ -88,12 +87,12 @@ func (s *Service) Submit(ctx context.Context, c Caller, file string) (api.Batch,
 	if err != nil {
 		return api.Batch{}, err
 	}
-	if err := sub.capture(ctx, h, level); err != nil {
+	if err := sub.capture(ctx, h, sup.Proved); err != nil {
 		return api.Batch{}, err
 	}
-	s.provide(ctx, r, sub.jobs...)
-	err = supervised(r, level, func(d job.Dispatch) error {
-		return h.Store.Update(ctx, func(tx *store.Tx) error { return sub.commit(ctx, tx, h, c, d) })
+	err = supervised(r, sup, func(sup job.Supervisor) error {
+		requests := lists.Map(sub.jobs, func(j *job.Job) job.Request { return host.RequestFor(r, j, sup, "") })
+		return create(ctx, h, sub.jobs, sub.briefs, func(tx *engine.Tx) error { return sub.commit(ctx, tx, c, requests) })
 	})
 	if err != nil {
 		return api.Batch{}, err
@@ -118,16 +117,16 @@ type submission struct {
 func (sub *submission) draft() error {
 	ids := map[string]job.ID{}
 	for _, t := range sub.plan.Tasks {
-		j := &job.Job{ID: job.ID(supervisor.NewID()), Batch: sub.id, Task: t.ID, Repo: t.Repo, Lane: t.Lane, On: t.On, OwnScope: t.Scope, OwnChecks: t.Checks}
+		j := &job.Job{ID: job.ID(host.NewID()), Batch: sub.id, Task: t.ID, Repo: t.Repo, Lane: t.Lane, On: t.On, OwnScope: t.Scope, OwnChecks: t.Checks}
 		ids[t.ID] = j.ID
 		j.Parents = lists.Map(t.Parents, func(id string) job.Parent { return job.Parent{ID: ids[id]} })
-		if sub.plan.Joint && t.Lane == contract.Coding {
-			j.Joint = new(job.Joint)
+		j.Joint = sub.plan.Joint && t.Lane == contract.Coding
+		var err error
+		if j.Worker, err = host.ChooseWorker(sub.runner, t.On, job.Model(t.Model)); err != nil {
+			return err
 		}
-		var staffErr, allowErr error
-		j.Worker, staffErr = staffOn(t.On, sub.runner, t.Model)
-		if j.Allowance, allowErr = job.Allow(t.Policy, t.Timeout); staffErr != nil || allowErr != nil {
-			return errors.Join(staffErr, allowErr)
+		if j.Allowance, err = job.Allow(t.Policy, t.Timeout); err != nil {
+			return err
 		}
 		brief := job.Brief{Task: t.Text, Acceptance: t.Acceptance, Contract: sub.plan.Contract}
 		brief = redactBrief(sub.runner.Redactor(t.Repo, t.Policy), brief, j)
@@ -164,7 +163,7 @@ func (sub *submission) openMission(t batch.Task) error {
 
 // capture gives each job its base. That of a job with parents in its
 // repository is only a stand-in, until they have delivered.
-func (sub *submission) capture(ctx context.Context, h *supervisor.Host, level contract.Confinement) error {
+func (sub *submission) capture(ctx context.Context, h *host.Host, level contract.Confinement) error {
 	type origin struct{ repo, commit string }
 	bases := map[origin]change.Base{}
 	for i, t := range sub.plan.Tasks {
@@ -178,7 +177,7 @@ func (sub *submission) capture(ctx context.Context, h *supervisor.Host, level co
 		base, captured := bases[from]
 		var err error
 		if !captured && from.commit == "" {
-			base, err = h.Project(t.Repo).Capture(ctx, t.Source, sub.withholding(t.Source, t.Policy))
+			base, err = h.Project(t.Repo).Capture(ctx, t.Source, sub.Withholding(t.Source, t.Policy))
 		} else if !captured {
 			base, err = h.Project(t.Repo).CaptureRevision(ctx, t.Source, from.commit)
 		}
@@ -186,33 +185,24 @@ func (sub *submission) capture(ctx context.Context, h *supervisor.Host, level co
 			return err
 		}
 		bases[from] = base
-		j.Begin(base)
-		j.Admission = contract.Candidate{Access: sub.access(sub.runner, j, level)}.Admit(nil, nil)
-		advise(sub.runner, j)
+		j.Base = base
+		j.Admission = contract.Candidate{Access: sub.Access(sub.runner, j, level)}.Admit(nil, nil)
 	}
 	return nil
 }
 
-func (sub *submission) commit(ctx context.Context, tx *store.Tx, h *supervisor.Host, c Caller, d job.Dispatch) error {
+func (sub *submission) commit(ctx context.Context, tx *engine.Tx, c Caller, requests []job.Request) error {
 	leases := map[contract.MissionID]contract.Lease{}
 	for _, m := range sub.missions {
 		// Its last task may wait for days.
-		lease, err := openMission(ctx, tx, m, c, contract.DefaultMissionTTL)
+		lease, err := openMission(ctx, tx.Tx, m, c, contract.DefaultMissionTTL)
 		if err != nil {
 			return err
 		}
 		leases[m.ID] = lease
 	}
 	for i, j := range sub.jobs {
-		lease := leases[j.Contract.Mission]
-		j.Steer(lease.ID, c.party(lease))
-		j.Enqueue(d, j.FirstStep(), tx.Now)
-		if err := addJob(ctx, tx, j, sub.briefs[i], lease); err != nil {
-			return err
-		}
-	}
-	for i, j := range sub.jobs {
-		if err := h.Ledger(j.ID).WriteSpec(j, sub.briefs[i]); err != nil {
+		if err := c.startJob(ctx, tx, j, sub.briefs[i], leases[j.Contract.Mission], requests[i]); err != nil {
 			return err
 		}
 	}

@@ -8,16 +8,14 @@ import (
 	"remit/internal/api"
 	"remit/internal/change"
 	"remit/internal/contract"
+	"remit/internal/engine"
 	"remit/internal/fault"
+	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/protocol"
 	"remit/internal/runner"
 	"remit/internal/store"
-	"remit/internal/supervisor"
 )
-
-// errNeedsSupervisor undoes a verdict that turns out to start another round.
-var errNeedsSupervisor = errors.New("the job needs a supervisor")
 
 // RecordVerdict records an outside reviewer's verdict, given as JSON. It names
 // the tree itself, unless tree does. If it leaves the builder something to
@@ -34,42 +32,39 @@ func (s *Service) RecordVerdict(ctx context.Context, c Caller, ref, text string,
 	if err != nil {
 		return api.Job{}, err
 	}
-	var v job.OutsideVerdict
+	var v job.Judge
 	if v.Verdict, v.Tree, err = protocol.ParseVerdict(text, runner.Clean(h.Redactor(found))); err != nil {
 		return api.Job{}, err
 	}
 	v.Tree = cmp.Or(v.Tree, tree)
-	err = h.WithJob(ctx, found.ID, func(j *job.Job) error {
+	return whileLocked(ctx, h, found, func(j *job.Job) error {
 		if _, err := h.Observe(ctx, j); err != nil {
 			return err
 		}
-		err := recordVerdict(ctx, h, c, j.ID, v, nil)
-		if !errors.Is(err, errNeedsSupervisor) {
+		if err := recordVerdict(ctx, h, c, j, v); !errors.Is(err, job.ErrNeedsSupervisor) {
 			return err
 		}
-		r, level, err := s.ready(ctx, j)
-		if err == nil {
-			err = cmp.Or(level.Admit(j.Contract.Checks), r.Recognises(j))
-		}
-		if err != nil {
+		if err := h.Runner.Recognises(j); err != nil {
 			return err
 		}
-		s.provide(ctx, r, j)
-		return supervised(r, level, func(d job.Dispatch) error { return recordVerdict(ctx, h, c, j.ID, v, &d) })
+		return s.resume(ctx, h, []*job.Job{j}, func(sup job.Supervisor) error {
+			v.Supervisor = &sup
+			return recordVerdict(ctx, h, c, j, v)
+		})
 	})
-	if err != nil {
-		return api.Job{}, err
-	}
-	return s.show(ctx, h, found.ID)
 }
 
-func recordVerdict(ctx context.Context, h *supervisor.Host, c Caller, id job.ID, v job.OutsideVerdict, d *job.Dispatch) error {
-	_, err := h.Store.UpdateJob(ctx, id, func(tx *store.Tx, j *job.Job) error {
-		m, lease, err := tx.Contract(ctx, c.Lease)
+func recordVerdict(ctx context.Context, h *host.Host, c Caller, j *job.Job, v job.Judge) error {
+	_, err := h.Update(ctx, j, func(tx *engine.Tx, j *job.Job) error {
+		lease, err := tx.Lease(ctx, c.Lease)
 		if err != nil {
 			return err
 		}
-		if err := cmp.Or(c.mayEnter(ctx, m.Repo), lease.Permits(contract.RoleReviewer, j.Contract.Mission, j.Contract.Criterion.ID), m.Honours(lease, tx.Now)); err != nil {
+		m, err := tx.Mission(ctx, j.Contract.Mission)
+		if err != nil {
+			return err
+		}
+		if err := c.holds(lease, contract.RoleReviewer, m, j.Contract.Criterion.ID, inForce, tx.Now); err != nil {
 			return err
 		}
 		leases, err := tx.Leases(ctx, m.ID)
@@ -77,29 +72,8 @@ func recordVerdict(ctx context.Context, h *supervisor.Host, c Caller, id job.ID,
 			return err
 		}
 		v.Reviewer, v.Builders = c.party(lease), contract.Holders(leases, contract.RoleBuilder)
-		round := j.Round.Number
-		err = tx.AuditJob(ctx, j, store.Event{Kind: store.JobVerdict, Actor: lease.Holder, Detail: store.Detail{Verdict: v.Decision, Lease: lease.ID}})
-		if err != nil {
-			return err
-		}
-		around, err := tx.Surroundings(ctx, j)
-		if err != nil {
-			return err
-		}
-		step, err := j.TakeVerdict(v, around, tx.Now)
-		switch {
-		case err != nil:
-			return err
-		case step != job.StepNone && d == nil:
-			return errNeedsSupervisor
-		case step != job.StepNone:
-			j.Enqueue(*d, step, tx.Now)
-		}
-		record := h.Ledger(id)
-		return errors.Join(
-			record.WriteVerdict(round, j, v.Verdict, lease.Holder),
-			record.Note("verdict of %s: %s: %s", lease.Holder, v.Decision, v.Summary),
-		)
+		detail := store.Detail{Verdict: v.Verdict.Decision, Lease: lease.ID}
+		return tx.Act(ctx, j, v, store.Event{Kind: store.JobVerdict, Actor: lease.Holder, Detail: detail})
 	})
 	return err
 }

@@ -5,6 +5,7 @@ import (
 
 	"remit/internal/change"
 	"remit/internal/contract"
+	"remit/internal/evidence"
 	"remit/internal/job"
 	"remit/internal/review"
 )
@@ -75,15 +76,15 @@ type Detail struct {
 	// Trees are those that a joint verdict names.
 	Trees map[job.ID]change.Tree `json:"trees,omitempty"`
 
-	Lane      contract.Lane              `json:"lane,omitempty"`
-	Executor  contract.Executor          `json:"executor,omitempty"`
-	Admission contract.Decision          `json:"admission,omitempty"`
-	Turn      *job.Turn                  `json:"turn,omitempty"`
-	Trial     job.TrialKind              `json:"trial,omitempty"`
-	Checks    map[string]job.CheckStatus `json:"checks,omitempty"`
-	Verdict   review.Decision            `json:"verdict,omitempty"`
+	Lane      contract.Lane                   `json:"lane,omitempty"`
+	Executor  contract.Executor               `json:"executor,omitempty"`
+	Admission contract.Decision               `json:"admission,omitempty"`
+	Turn      *job.Turn                       `json:"turn,omitempty"`
+	Trial     evidence.TrialKind              `json:"trial,omitempty"`
+	Checks    map[string]evidence.CheckStatus `json:"checks,omitempty"`
+	Verdict   review.Decision                 `json:"verdict,omitempty"`
 
-	Owner   Consent      `json:"owner,omitempty"`
-	Extend  bool         `json:"extend,omitempty"`
-	Waivers []job.Waiver `json:"waivers,omitempty"`
+	Owner   Consent           `json:"owner,omitempty"`
+	Extend  bool              `json:"extend,omitempty"`
+	Waivers []evidence.Waiver `json:"waivers,omitempty"`
 }

@@ -1,13 +1,13 @@
 package store
 
 import (
+	"cmp"
 	"context"
-	"database/sql"
-	"errors"
+	_ "embed"
 	"fmt"
+	"strconv"
 	"strings"
 
-	"remit/internal/change"
 	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/job"
@@ -15,7 +15,11 @@ import (
 
 // Job returns the job with exactly this id.
 func (r Reader) Job(ctx context.Context, id job.ID) (*job.Job, error) {
-	return doc[*job.Job](ctx, r, noJob(string(id)), `SELECT doc FROM jobs WHERE id = ?`, id)
+	jobs, err := r.jobs(ctx, `SELECT doc FROM jobs WHERE id = ?`, id)
+	if len(jobs) == 0 {
+		return nil, cmp.Or(err, noJob(string(id)))
+	}
+	return jobs[0], nil
 }
 
 // JobByPrefix returns the only job whose id begins with prefix.
@@ -71,7 +75,7 @@ func (r Reader) Jobs(ctx context.Context, f JobFilter) ([]*job.Job, error) {
 	if f.Before != "" {
 		w.add("seq < (SELECT seq FROM jobs WHERE id = ?)", f.Before)
 	}
-	return docs[*job.Job](ctx, r, `SELECT doc FROM jobs`+w.newest(f.Limit), w.args...)
+	return r.jobs(ctx, `SELECT doc FROM jobs`+w.newest(f.Limit), w.args...)
 }
 
 // Repos lists the repositories that have jobs.
@@ -79,12 +83,8 @@ func (r Reader) Repos(ctx context.Context) ([]string, error) {
 	return column[string](ctx, r, `SELECT DISTINCT repo FROM jobs`)
 }
 
-// AddJob stores a new job.
-func (tx *Tx) AddJob(ctx context.Context, j *job.Job, brief job.Brief) error {
-	j.CreatedAt = tx.Now
-	if err := tx.SaveJob(ctx, j); err != nil {
-		return err
-	}
+// AddBrief stores what never changes about a new job: its brief and its parents.
+func (tx *Tx) AddBrief(ctx context.Context, j *job.Job, brief job.Brief) error {
 	for _, parent := range j.Parents {
 		if _, err := tx.tx.ExecContext(ctx, `INSERT INTO dependencies (parent, child) VALUES (?, ?)`, parent.ID, j.ID); err != nil {
 			return fmt.Errorf("store a dependency of job %s: %w", j.ID, err)
@@ -93,61 +93,57 @@ func (tx *Tx) AddJob(ctx context.Context, j *job.Job, brief job.Brief) error {
 	return put(ctx, tx, `INSERT INTO briefs (doc, job) VALUES (?, ?)`, brief, j.ID)
 }
 
-// A standing is all of a job that other jobs may be waiting on.
-type standing struct {
-	state  job.State
-	tree   change.Tree
-	awaits job.Wait
-}
-
-// SaveJob stores j. If its state has changed, that is audited.
+// SaveJob stores j, and appends its new facts. Only package engine calls it.
 func (tx *Tx) SaveJob(ctx context.Context, j *job.Job) error {
-	var before standing
-	var supervisor job.SupervisorID
-	err := tx.tx.QueryRowContext(ctx, `SELECT state, tree, coalesce(doc ->> '$.dispatch.awaits', ''), coalesce(supervisor, '') FROM jobs WHERE id = ?`, j.ID).
-		Scan(&before.state, &before.tree, &before.awaits, &supervisor)
-	if err != nil && !errors.Is(err, sql.ErrNoRows) {
-		return fmt.Errorf("read the state of job %s: %w", j.ID, err)
+	if tx.version == 1 {
+		old, err := toFormat1(j)
+		if err != nil {
+			return err
+		}
+		return saveRow(ctx, tx, j, old)
 	}
-	j.UpdatedAt = tx.Now
-	// A job keeps its ticket for as long as it stays in line.
-	err = put(ctx, tx, `
-		INSERT INTO jobs (doc, id, repo, mission, lease, state, tree, batch, key, supervisor, ticket, machine, project, uncertain)
-		VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, ''), nullif(?, ''), nullif(?, ''), iif(?, (SELECT seq FROM audit_head), NULL), ?, ?, ?)
-		ON CONFLICT (id) DO UPDATE SET
-			doc = excluded.doc, lease = excluded.lease, state = excluded.state, tree = excluded.tree, supervisor = excluded.supervisor,
-			ticket = iif(excluded.ticket IS NULL, NULL, coalesce(ticket, excluded.ticket)),
-			machine = excluded.machine, project = excluded.project, uncertain = excluded.uncertain`,
-		j, j.ID, j.Repo, j.Contract.Mission, j.Lease, j.State, j.Tree(), j.Batch, j.Key, j.Dispatch.Supervisor, j.InLine(),
-		j.Dispatch.Capacity, j.Contract.Policy.Limits.Parallel, j.Disposal == job.Uncertain)
-	if err != nil {
+	if err := saveRow(ctx, tx, j, jobDoc{j, evidenceField{Facts: len(j.Facts)}}); err != nil {
 		return err
 	}
-	if before != (standing{j.State, j.Tree(), j.Dispatch.Awaits}) {
-		tx.lineMoved = true
-		tx.concerned[supervisor], tx.concerned[j.Dispatch.Supervisor] = true, true
-		if j.Batch != "" {
-			tx.unsettled = append(tx.unsettled, j.ID)
-		}
-	}
-	if j.State == before.state {
-		return nil
-	}
-	return tx.AuditJob(ctx, j, Event{Kind: JobState, Actor: Host, Detail: Detail{State: j.State, Reason: j.Reason, Disposal: j.Disposal}})
+	return tx.appendFacts(ctx, j)
 }
 
-// UpdateJob applies change to a job in a transaction of its own,
-// and returns the job as it was stored.
-func (s *Store) UpdateJob(ctx context.Context, id job.ID, change func(*Tx, *job.Job) error) (*job.Job, error) {
-	var j *job.Job
-	err := s.Update(ctx, func(tx *Tx) (err error) {
-		if j, err = tx.Job(ctx, id); err != nil {
-			return err
-		}
-		if err := change(tx, j); err != nil {
-			return err
-		}
-		return tx.SaveJob(ctx, j)
-	})
-	return j, err
+//go:embed save_job.sql
+var saveJobSQL string
+
+func saveRow[D jobDoc | format1Doc](ctx context.Context, tx *Tx, j *job.Job, doc D) error {
+	place := j.Place()
+	return put(ctx, tx, saveJobSQL, doc, j.ID, j.Repo, j.Contract.Mission, j.Lease, j.State, j.Tree(), j.Batch, j.Key,
+		j.Dispatch.Supervisor.ID, j.InLine(), place.Machine, place.Project, j.Disposal == job.Uncertain)
+}
+
+// A where collects the conditions of a query. Leaving out those that select
+// everything lets SQLite use its indexes.
+type where struct {
+	terms []string
+	args  []any
+}
+
+func (w *where) add(term string, args ...any) {
+	w.terms, w.args = append(w.terms, term), append(w.args, args...)
+}
+
+// equal requires a column to have a value, unless that is empty.
+func (w *where) equal(column, value string) {
+	if value != "" {
+		w.add(column+" = ?", value)
+	}
+}
+
+// newest returns the clauses that select the newest rows; all if limit is 0.
+func (w *where) newest(limit int) string {
+	var clauses string
+	if len(w.terms) > 0 {
+		clauses = " WHERE " + strings.Join(w.terms, " AND ")
+	}
+	clauses += " ORDER BY seq DESC"
+	if limit > 0 {
+		clauses += " LIMIT " + strconv.Itoa(limit)
+	}
+	return clauses
 }

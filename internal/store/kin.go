@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	"remit/internal/contract"
 	"remit/internal/job"
@@ -26,8 +27,9 @@ func (r Reader) SurroundingsOfEach(ctx context.Context, jobs []*job.Job) ([]job.
 	if err != nil {
 		return nil, err
 	}
-	all := make([]job.Surroundings, len(jobs))
+	all, now := make([]job.Surroundings, len(jobs)), time.Now()
 	for i, j := range jobs {
+		all[i].Now = now
 		if j.State.Final() {
 			continue
 		}
@@ -36,7 +38,7 @@ func (r Reader) SurroundingsOfEach(ctx context.Context, jobs []*job.Job) ([]job.
 			return nil, fmt.Errorf("the store lacks mission %s, of job %s", j.Contract.Mission, j.ID)
 		}
 		all[i].MissionVersion = version
-		if all[i].Kin, err = r.kin(ctx, j); err != nil {
+		if all[i].Kin, err = r.Kin(ctx, j); err != nil {
 			return nil, err
 		}
 	}
@@ -65,22 +67,23 @@ func (r Reader) missionVersions(ctx context.Context, jobs []*job.Job) (map[contr
 	return versions, err
 }
 
-// kin returns the parents of j, or all of its batch if that is reviewed jointly.
-func (r Reader) kin(ctx context.Context, j *job.Job) (map[job.ID]job.Kin, error) {
-	query, args := `SELECT id, state, tree FROM jobs WHERE batch = ?`, []any{j.Batch}
-	if j.Joint == nil {
+// Kin returns the parents of j, or all of its batch if that is reviewed jointly.
+func (r Reader) Kin(ctx context.Context, j *job.Job) (map[job.ID]job.Kin, error) {
+	// In a batch with a joint review, every job that changes code is a side.
+	query, arg := `SELECT id, state, tree, doc ->> 'lane' = 'coding' FROM jobs WHERE batch = ?`, string(j.Batch)
+	if !j.Joint {
 		if len(j.Parents) == 0 {
 			return nil, nil
 		}
-		query, args = `SELECT id, state, tree FROM jobs WHERE id IN (SELECT parent FROM dependencies WHERE child = ?)`, []any{j.ID}
+		query, arg = `SELECT id, state, tree, false FROM dependencies JOIN jobs ON id = parent WHERE child = ?`, string(j.ID)
 	}
 	all := map[job.ID]job.Kin{}
 	_, err := collect(ctx, r, func(rows *sql.Rows, id *job.ID) error {
 		var kin job.Kin
-		err := rows.Scan(id, &kin.State, &kin.Tree)
+		err := rows.Scan(id, &kin.State, &kin.Tree, &kin.Joint)
 		all[*id] = kin
 		return err
-	}, query, args...)
+	}, query, arg)
 	return all, err
 }
 
@@ -98,77 +101,17 @@ func (r Reader) Parents(ctx context.Context, j *job.Job) ([]*job.Job, error) {
 
 // Batch returns the jobs of a batch, parents before children.
 func (r Reader) Batch(ctx context.Context, id job.BatchID) ([]*job.Job, error) {
-	return docs[*job.Job](ctx, r, `SELECT doc FROM jobs WHERE batch = ? ORDER BY seq`, id)
+	return r.jobs(ctx, `SELECT doc FROM jobs WHERE batch = ? ORDER BY seq`, id)
 }
 
 // Sides returns the jobs of a batch that its joint review judges.
 func (r Reader) Sides(ctx context.Context, id job.BatchID) (job.Sides, error) {
 	jobs, err := r.Batch(ctx, id)
-	return slices.DeleteFunc(jobs, func(j *job.Job) bool { return j.Joint == nil || j.State == job.Discarded }), err
+	return slices.DeleteFunc(jobs, func(j *job.Job) bool { return !j.Joint || j.State == job.Discarded }), err
 }
 
-// settle draws the consequences of what has happened to jobs of batches: for
-// those that wait on them, and then for their joint reviews.
-func (tx *Tx) settle(ctx context.Context) error {
-	for len(tx.unsettled) > 0 {
-		joint := map[job.BatchID]bool{}
-		for len(tx.unsettled) > 0 {
-			j, err := tx.Job(ctx, tx.unsettled[0])
-			if err != nil {
-				return err
-			}
-			tx.unsettled = tx.unsettled[1:]
-			if j.Joint != nil {
-				joint[j.Batch] = true
-			}
-			if err := tx.settleFamily(ctx, j); err != nil {
-				return err
-			}
-		}
-		for id := range joint {
-			if err := tx.settleSides(ctx, id); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// settleFamily looks again at j and its children, where they wait for parents.
-func (tx *Tx) settleFamily(ctx context.Context, j *job.Job) error {
-	family := []*job.Job{j}
-	if !j.State.Active() || j.Delivered() {
-		children, err := docs[*job.Job](ctx, tx.Reader,
-			`SELECT doc FROM dependencies JOIN jobs ON id = child WHERE parent = ? AND state = 'queued' ORDER BY seq`, j.ID)
-		if err != nil {
-			return err
-		}
-		family = append(family, children...)
-	}
-	for _, member := range family {
-		if member.Dispatch.Awaits != job.ForParents {
-			continue
-		}
-		parents, err := tx.Parents(ctx, member)
-		if err == nil && member.AwaitParents(parents, tx.Now) {
-			err = tx.SaveJob(ctx, member)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (tx *Tx) settleSides(ctx context.Context, id job.BatchID) error {
-	sides, err := tx.Sides(ctx, id)
-	if err != nil {
-		return err
-	}
-	for _, j := range sides.Settle(tx.Now) {
-		if err := tx.SaveJob(ctx, j); err != nil {
-			return err
-		}
-	}
-	return nil
+// QueuedChildren returns the queued jobs that come after a job, oldest first.
+func (r Reader) QueuedChildren(ctx context.Context, id job.ID) ([]*job.Job, error) {
+	const query = `SELECT doc FROM dependencies JOIN jobs ON id = child WHERE parent = ? AND state = 'queued' ORDER BY seq`
+	return r.jobs(ctx, query, id)
 }

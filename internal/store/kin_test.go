@@ -18,7 +18,7 @@ func TestALongListKeepsItsOrderAndEachJobsMission(t *testing.T) {
 			lease := contract.Lease{ID: contract.LeaseID(fmt.Sprint("l", version)), Mission: m.ID}
 			j := &job.Job{ID: job.ID(fmt.Sprint("j", version)), State: job.Ready, Lease: lease.ID}
 			j.Contract.Mission = m.ID
-			if err := errors.Join(tx.SaveMission(ctx, m), tx.SaveLease(ctx, lease), tx.AddJob(ctx, j, job.Brief{})); err != nil {
+			if err := errors.Join(tx.SaveMission(ctx, m), tx.SaveLease(ctx, lease), tx.SaveJob(ctx, j)); err != nil {
 				return err
 			}
 		}

@@ -9,57 +9,38 @@ import (
 	"remit/internal/job"
 )
 
-// FillSlots moves waiting jobs into free slots. Every transaction ends with
-// it; call it sooner to learn whether a job that was just queued can start.
-func (tx *Tx) FillSlots(ctx context.Context) error {
-	if err := tx.settle(ctx); err != nil || !tx.lineMoved {
-		return err
-	}
-	tx.lineMoved = false
-	line, err := collect(ctx, tx.Reader, func(rows *sql.Rows, p *job.Place) error {
+// Line returns the claims of the jobs that have or want a slot, in order.
+func (r Reader) Line(ctx context.Context) ([]job.Place, error) {
+	return collect(ctx, r, func(rows *sql.Rows, p *job.Place) error {
 		return rows.Scan(&p.ID, &p.Repo, &p.Running, &p.Machine, &p.Project)
 	}, `SELECT id, repo, state = 'running', machine, project FROM jobs WHERE ticket IS NOT NULL ORDER BY ticket, seq`)
-	if err != nil {
-		return err
-	}
-	for _, id := range job.Admissible(line) {
-		j, err := tx.Job(ctx, id)
-		if err != nil {
-			return err
-		}
-		j.Admit(tx.Now)
-		if err := tx.SaveJob(ctx, j); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
-// A Charge is an active job, as its supervisor keeps track of it.
-type Charge struct {
+// An ActiveJob is a queued or running job, as its supervisor keeps track of it.
+type ActiveJob struct {
 	ID         job.ID
 	State      job.State
 	Lease      contract.LeaseID
 	Supervisor job.SupervisorID
 }
 
-func scanCharge(rows *sql.Rows, c *Charge) error {
+func scanActive(rows *sql.Rows, c *ActiveJob) error {
 	return rows.Scan(&c.ID, &c.State, &c.Lease, &c.Supervisor)
 }
 
-// Charges lists the active jobs of one supervisor.
-func (r Reader) Charges(ctx context.Context, id job.SupervisorID) ([]Charge, error) {
-	return collect(ctx, r, scanCharge, `SELECT id, state, lease, supervisor FROM jobs WHERE supervisor = ?`, id)
+// ActiveUnder lists the active jobs of one supervisor.
+func (r Reader) ActiveUnder(ctx context.Context, id job.SupervisorID) ([]ActiveJob, error) {
+	return collect(ctx, r, scanActive, `SELECT id, state, lease, supervisor FROM jobs WHERE supervisor = ?`, id)
 }
 
-// AllCharges lists the active jobs of every supervisor.
-func (r Reader) AllCharges(ctx context.Context) ([]Charge, error) {
-	return collect(ctx, r, scanCharge, `SELECT id, state, lease, supervisor FROM jobs WHERE supervisor IS NOT NULL`)
+// AllActive lists the active jobs of every supervisor.
+func (r Reader) AllActive(ctx context.Context) ([]ActiveJob, error) {
+	return collect(ctx, r, scanActive, `SELECT id, state, lease, supervisor FROM jobs WHERE supervisor IS NOT NULL`)
 }
 
-// RunningCharges lists the running jobs of every supervisor.
-func (r Reader) RunningCharges(ctx context.Context) ([]Charge, error) {
-	return collect(ctx, r, scanCharge, `SELECT id, state, lease, supervisor FROM jobs WHERE state = 'running'`)
+// AllRunning lists the running jobs of every supervisor.
+func (r Reader) AllRunning(ctx context.Context) ([]ActiveJob, error) {
+	return collect(ctx, r, scanActive, `SELECT id, state, lease, supervisor FROM jobs WHERE state = 'running'`)
 }
 
 // Supervisors counts the supervisors that have active jobs.

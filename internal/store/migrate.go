@@ -5,11 +5,15 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
+	"os"
+	"slices"
 	"time"
 
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"remit/internal/fault"
+	"remit/internal/filelock"
+	"remit/internal/job"
 )
 
 // The format version of a database is the number of migrations that it has
@@ -18,45 +22,108 @@ import (
 //go:embed migrations/*.sql
 var migrations embed.FS
 
-func (s *Store) migrate(ctx context.Context) error {
-	names, err := fs.Glob(migrations, "migrations/*.sql")
-	if err != nil {
-		return err
-	}
-	if version, err := s.format(ctx, len(names)); err != nil || version == len(names) {
+// Format is the format version of this release.
+const Format = 2
+
+// initialise gives a new database its tables.
+func (s *Store) initialise(ctx context.Context) error {
+	if format, err := s.format(ctx); err != nil || format > 0 {
 		return err
 	}
 	if err := s.enableWAL(ctx); err != nil {
 		return err
 	}
 	return s.Update(ctx, func(tx *Tx) error {
-		// Another process may have got here first.
-		version, err := tx.format(ctx, len(names))
-		if err != nil {
-			return err
+		if tx.version > 0 {
+			return nil // Another process got here first.
 		}
-		for _, name := range names[version:] {
-			script, err := migrations.ReadFile(name)
-			if err != nil {
-				return err
-			}
-			if _, err := tx.tx.ExecContext(ctx, string(script)); err != nil {
-				return fmt.Errorf("run %s: %w", name, err)
-			}
-		}
-		_, err = tx.tx.ExecContext(ctx, fmt.Sprintf("PRAGMA user_version = %d", len(names)))
-		return err
+		return tx.migrate(ctx)
 	})
 }
 
-// format returns the database's version, or an error if it is past known.
-func (r Reader) format(ctx context.Context, known int) (int, error) {
+// Upgrade brings a database of an earlier format to [Format], in one transaction
+// that ends with finish, after keeping a copy beside it.
+//
+// It does nothing while a supervisor is alive, which may be of an earlier release
+// and would then fail. Until a later call, jobs are kept in the earlier format.
+func (s *Store) Upgrade(ctx context.Context, alive func(job.SupervisorID) bool, finish func(*Tx) error) error {
+	due := func(r Reader) (format int, due bool, err error) {
+		if format, err = r.format(ctx); err != nil || format == Format {
+			return format, false, err
+		}
+		active, err := r.AllActive(ctx)
+		return format, !slices.ContainsFunc(active, func(j ActiveJob) bool { return alive(j.Supervisor) }), err
+	}
+	if _, due, err := due(s.Reader); err != nil || !due {
+		return err
+	}
+	// Or else a second process might copy what the first has just migrated.
+	unlock, err := filelock.Lock(ctx, s.path+".upgrade")
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	format, stillDue, err := due(s.Reader)
+	if err != nil || !stillDue {
+		return err
+	}
+	if err := s.copyTo(ctx, fmt.Sprintf("%s.format-%d", s.path, format)); err != nil {
+		return fmt.Errorf("keep a copy of the database: %w", err)
+	}
+	return s.Update(ctx, func(tx *Tx) error {
+		if _, due, err := due(tx.Reader); err != nil || !due {
+			return err // A job has started meanwhile.
+		}
+		if err := tx.migrate(ctx); err != nil {
+			return err
+		}
+		return finish(tx)
+	})
+}
+
+// copyTo writes a copy of the database that is whole, or not there.
+func (s *Store) copyTo(ctx context.Context, path string) error {
+	draft := path + ".new"
+	defer os.Remove(draft)
+	// VACUUM INTO fills an empty file, and so keeps its mode: https://sqlite.org/lang_vacuum.html#vacuuminto
+	if err := os.WriteFile(draft, nil, 0o600); err != nil {
+		return err
+	}
+	if _, err := s.db.ExecContext(ctx, `VACUUM INTO ?`, draft); err != nil {
+		return err
+	}
+	return os.Rename(draft, path)
+}
+
+// migrate runs the migrations that the database has not been through.
+func (tx *Tx) migrate(ctx context.Context) error {
+	names, err := fs.Glob(migrations, "migrations/*.sql")
+	if err != nil {
+		return err
+	}
+	for _, name := range names[tx.version:] {
+		script, err := migrations.ReadFile(name)
+		if err != nil {
+			return err
+		}
+		if _, err := tx.tx.ExecContext(ctx, string(script)); err != nil {
+			return fmt.Errorf("run %s: %w", name, err)
+		}
+	}
+	tx.version = Format
+	_, err = tx.tx.ExecContext(ctx, fmt.Sprintf("PRAGMA user_version = %d", Format))
+	return err
+}
+
+// format returns the database's version, or an error if it is past [Format].
+func (r Reader) format(ctx context.Context) (int, error) {
 	var version int
 	if err := r.q.QueryRowContext(ctx, "PRAGMA user_version").Scan(&version); err != nil {
 		return 0, fmt.Errorf("read the format version: %w", err)
 	}
-	if version < 0 || version > known {
-		return 0, fault.New(fault.Unavailable, "the database is from a newer Remit: its format is %d, and this one knows up to %d", version, known).
+	if version < 0 || version > Format {
+		const newer = "the database is from a newer Remit: its format is %d, and this one knows up to %d"
+		return 0, fault.New(fault.Unavailable, newer, version, Format).
 			WithHint("upgrade Remit, or set REMIT_HOME to another directory")
 	}
 	return version, nil

@@ -30,8 +30,12 @@ func (r Reader) Missions(ctx context.Context, f MissionFilter) ([]contract.Missi
 
 // SaveMission adds or replaces a mission.
 func (tx *Tx) SaveMission(ctx context.Context, m contract.Mission) error {
+	doc := struct {
+		contract.Mission
+		Format int `json:"format"`
+	}{m, Format}
 	return put(ctx, tx, `INSERT INTO missions (doc, id, repo, status) VALUES (?, ?, ?, ?)
-		ON CONFLICT (id) DO UPDATE SET doc = excluded.doc, status = excluded.status`, m, m.ID, m.Repo, m.Status)
+		ON CONFLICT (id) DO UPDATE SET doc = excluded.doc, status = excluded.status`, doc, m.ID, m.Repo, m.Status)
 }
 
 // Lease returns a lease, whether or not it still holds.

@@ -1,10 +1,10 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"runtime"
 
@@ -46,18 +46,13 @@ func column[T any](ctx context.Context, r Reader, query string, args ...any) ([]
 // fewestToShare is how many documents it takes to repay a goroutine.
 const fewestToShare = 16
 
-// docs decodes the only column of a query as JSON. That takes longer than the
+// decodeEach calls decode for each of n documents. That takes longer than their
 // query, so a long list is shared among the processors.
-func docs[T any](ctx context.Context, r Reader, query string, args ...any) ([]T, error) {
-	texts, err := column[[]byte](ctx, r, query, args...)
-	if err != nil || len(texts) == 0 {
-		return nil, err
-	}
-	values := make([]T, len(texts))
-	shares := min(len(texts)/fewestToShare+1, runtime.GOMAXPROCS(0))
-	decode := func(share int) error {
-		for i := share; i < len(texts); i += shares {
-			if err := json.Unmarshal(texts[i], &values[i]); err != nil {
+func decodeEach(n int, decode func(i int) error) error {
+	shares := min(n/fewestToShare+1, runtime.GOMAXPROCS(0))
+	decodeShare := func(share int) error {
+		for i := share; i < n; i += shares {
+			if err := decode(i); err != nil {
 				return fmt.Errorf("read from the store: %w", err)
 			}
 		}
@@ -65,12 +60,19 @@ func docs[T any](ctx context.Context, r Reader, query string, args ...any) ([]T,
 	}
 	var helpers errgroup.Group
 	for share := 1; share < shares; share++ {
-		helpers.Go(func() error { return decode(share) })
+		helpers.Go(func() error { return decodeShare(share) })
 	}
-	if err := cmp.Or(decode(0), helpers.Wait()); err != nil {
+	return errors.Join(decodeShare(0), helpers.Wait())
+}
+
+// docs decodes the only column of a query as JSON.
+func docs[T any](ctx context.Context, r Reader, query string, args ...any) ([]T, error) {
+	texts, err := column[[]byte](ctx, r, query, args...)
+	if err != nil || len(texts) == 0 {
 		return nil, err
 	}
-	return values, nil
+	values := make([]T, len(texts))
+	return values, decodeEach(len(texts), func(i int) error { return json.Unmarshal(texts[i], &values[i]) })
 }
 
 // doc is like docs for at most one row. Without one it returns missing.

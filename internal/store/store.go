@@ -1,7 +1,7 @@
 // Package store keeps missions, leases, jobs and the audit chain in one SQLite
 // database, which any number of processes share.
 //
-// A state change, its capacity check and its audit event are one transaction.
+// It keeps what it is given, and decides nothing: jobs change through package engine.
 package store
 
 import (
@@ -34,8 +34,8 @@ type Store struct {
 	writing sync.Mutex
 }
 
-// Open opens the database at path, and creates or migrates it as needed.
-// One from a newer Remit is refused, and not altered.
+// Open opens the database at path, and creates it if need be. One from a newer
+// Remit is refused, and not altered. For an older one, see [Store.Upgrade].
 func Open(ctx context.Context, path string) (*Store, error) {
 	if err := create(path); err != nil {
 		return nil, fault.New(fault.Unavailable, "cannot write to Remit's data directory: %w", err).
@@ -51,7 +51,7 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	}
 	db.SetMaxOpenConns(4)
 	s := &Store{Reader: Reader{db}, db: db, path: path}
-	if err := s.migrate(ctx); err != nil {
+	if err := s.initialise(ctx); err != nil {
 		return nil, errors.Join(s.explain(err), db.Close())
 	}
 	return s, nil
@@ -83,16 +83,14 @@ type Tx struct {
 	Now time.Time
 
 	tx *sql.Tx
-	// lineMoved is set when a job may have joined the line or freed a slot.
-	lineMoved bool
-	// unsettled lists the jobs of batches whose standing has changed.
-	unsettled []job.ID
-	// concerned holds the supervisors of all jobs whose standing has changed.
+	// version is the format of the database.
+	version int
+	// concerned holds the supervisors to wake after the commit.
 	concerned map[job.SupervisorID]bool
 }
 
 // Update runs change in a transaction, which is durable if it returns nil
-// and undone otherwise. Waiting jobs get the slots that it leaves free.
+// and undone otherwise.
 func (s *Store) Update(ctx context.Context, change func(*Tx) error) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
@@ -103,10 +101,11 @@ func (s *Store) Update(ctx context.Context, change func(*Tx) error) error {
 	defer sqlTx.Rollback() //nolint:errcheck // It does nothing after a commit, and follows a better error otherwise.
 
 	tx := &Tx{Reader: Reader{sqlTx}, tx: sqlTx, Now: time.Now().UTC().Round(0), concerned: map[job.SupervisorID]bool{}}
-	if err := change(tx); err != nil {
+	// A later release may have migrated it since it was opened.
+	if tx.version, err = tx.format(ctx); err != nil {
 		return s.explain(err)
 	}
-	if err := tx.FillSlots(ctx); err != nil {
+	if err := change(tx); err != nil {
 		return s.explain(err)
 	}
 	if err := sqlTx.Commit(); err != nil {
@@ -138,4 +137,26 @@ func resultCode(err error) int {
 		return e.Code() & 0xff
 	}
 	return 0
+}
+
+// Wake has a supervisor look at its jobs once tx is committed.
+func (tx *Tx) Wake(id job.SupervisorID) { tx.concerned[id] = true }
+
+// Peek lets read look at the database at path as it is. It never creates,
+// migrates or writes one, and fails rather than wait long for a lock.
+func Peek(ctx context.Context, path string, read func(Reader) error) error {
+	// With mode=ro SQLite would leave its -wal and -shm files behind.
+	dsn := url.URL{Scheme: "file", Path: path, RawQuery: url.Values{
+		"mode":    {"rw"},
+		"_pragma": {"busy_timeout(200)", "query_only(ON)"},
+	}.Encode()}
+	db, err := sql.Open("sqlite", dsn.String())
+	if err == nil {
+		defer db.Close()
+		err = db.PingContext(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("open %s: %w", path, err)
+	}
+	return read(Reader{db})
 }

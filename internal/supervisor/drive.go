@@ -1,15 +1,19 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
+	"remit/internal/engine"
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/ledger"
+	"remit/internal/lists"
 	"remit/internal/runner"
 	"remit/internal/store"
 )
@@ -19,7 +23,7 @@ var watchPace = store.Pace{Gap: 50 * time.Millisecond, Idle: 500 * time.Millisec
 
 // A driver takes one running job from step to step.
 type driver struct {
-	*Host
+	*supervisor
 	// job is as it was last stored. Only the driver's own goroutine, or a sink
 	// that it is waiting for, touches it.
 	job    *job.Job
@@ -37,62 +41,73 @@ type driver struct {
 	setUp bool
 	// unanswered is true from a turn's launch until the model's first step.
 	unanswered bool
-	// ended says how the last process ended, until that is stored.
-	ended *runner.Event
+	// seen holds the events of the current step that are not stored yet.
+	seen []job.Event
+	// moves, if set, gives what the step means for all sides of a joint review.
+	moves func(sides job.Sides, leader *job.Job) []job.Move
 }
 
-// An outcome records the result of a step, in the transaction that also
-// decides the next one.
-type outcome func(*store.Tx, *job.Job) error
+// saw notes events, to be stored with the next ones that must survive a crash.
+func (d *driver) saw(events ...job.Event) { d.seen = append(d.seen, events...) }
 
-// interrupted is the error with which a step is stopped from outside.
-type interrupted job.Ending
-
-func (e interrupted) Error() string { return "the job is " + string(e.State) }
-
-// drive runs a job until it rests. An error means that it could not be stored.
-func (h *Host) drive(ctx context.Context, id job.ID, supervisor job.SupervisorID) (err error) {
-	d := &driver{Host: h, ledger: h.Ledger(id), steps: h.Runner, leave: func() {}}
+// drive runs a job until it rests or waits. An error means that not even its
+// failure could be stored.
+func (s *supervisor) drive(ctx context.Context, id job.ID) error {
+	d := &driver{supervisor: s, ledger: s.Ledger(id), steps: s.Runner, leave: func() {}}
 	defer func() { d.leave() }()
 	// What a stopped step leaves behind must still be recorded.
 	lasting := context.WithoutCancel(ctx)
-	if d.job, err = h.Store.Job(lasting, id); err != nil {
+	// Taking its lock waits for whoever is still moving its workspace.
+	err := s.WithJob(lasting, id, func(j *job.Job) (err error) {
+		d.job = j
+		d.brief, err = s.Store.Brief(lasting, id)
 		return err
+	})
+	if err != nil {
+		return d.fail(lasting, id, err)
 	}
-	if d.job.State != job.Running || d.job.Dispatch.Supervisor != supervisor {
+	if !d.owns(d.job) {
 		return nil // Its last driver finished it after it was listed.
 	}
-	if d.brief, err = h.Store.Brief(lasting, id); err != nil {
-		return err
-	}
-	release, err := h.use(lasting, d.job.Repo)
+	release, err := s.Use(lasting, d.job.Repo)
 	if err != nil {
-		return err
+		return d.fail(lasting, id, err)
 	}
 	defer release()
+
 	ctx, d.interrupt = context.WithCancelCause(ctx)
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
 	defer d.interrupt(nil)
 	watcher.Go(func() { d.interrupt(d.watch(ctx, id)) })
 
-	for step := job.StepPrepare; step != job.StepNone; {
-		result, stepErr := d.take(ctx, step)
-		if failure, ok := errors.AsType[*runner.SetupError](stepErr); ok {
-			result = setupFailed(failure.Result, ctx.Err() != nil)
-		}
-		if lost, ok := errors.AsType[*runner.LostError](stepErr); ok {
-			result = machineLost(lost, result)
-		}
-		if ctx.Err() != nil {
-			stepErr = context.Cause(ctx)
-		}
-		if step, err = d.advance(lasting, result, stepErr); err != nil {
-			return err
+	for d.job.State == job.Running {
+		if err := d.finishStep(ctx, d.take(ctx, d.job.Step())); err != nil {
+			return d.fail(lasting, id, err)
 		}
 	}
-	if d.job.State.Final() {
-		return d.DropPrivate(id)
+	return nil
+}
+
+func (d *driver) owns(j *job.Job) bool {
+	return j.State == job.Running && j.Dispatch.Supervisor.ID == d.id
+}
+
+// fail ends a job that cannot be driven, so that its trouble stays its own.
+func (d *driver) fail(ctx context.Context, id job.ID, cause error) error {
+	j, err := d.Store.Job(ctx, id)
+	if err == nil && d.owns(j) {
+		d.job, d.moves = j, nil
+		// A builder's work is kept, even if what would have followed from it is not.
+		d.seen = lists.Filter(d.seen, func(e job.Event) bool {
+			_, ended := e.(job.ProcessEnded)
+			_, saved := e.(job.Snapshotted)
+			return ended || saved
+		})
+		err = d.record(ctx, job.Interrupted{Ending: d.ending(cause)})
+	}
+	if err != nil {
+		return errors.Join(cause, err)
 	}
 	return nil
 }
@@ -101,18 +116,18 @@ func (h *Host) drive(ctx context.Context, id job.ID, supervisor job.SupervisorID
 func (d *driver) watch(ctx context.Context, id job.ID) error {
 	return d.Store.Await(ctx, watchPace, func() (bool, error) {
 		j, err := d.Store.Job(ctx, id)
-		if err != nil {
-			return false, err
+		if err == nil {
+			err = interruption(ctx, d.Store.Reader, j)
 		}
-		end, stop, err := interruption(ctx, d.Store.Reader, j)
-		if stop {
-			return true, interrupted(end)
+		if _, stop := errors.AsType[interrupted](err); stop {
+			return true, err
 		}
-		return false, err
+		return false, nil // A look that failed says nothing against the job, and another follows.
 	})
 }
 
-func (d *driver) take(ctx context.Context, step job.Step) (outcome, error) {
+// take takes a step, and notes what came of it: see [driver.saw].
+func (d *driver) take(ctx context.Context, step job.Step) error {
 	switch step {
 	case job.StepPrepare:
 		return d.prepare(ctx)
@@ -127,44 +142,38 @@ func (d *driver) take(ctx context.Context, step job.Step) (outcome, error) {
 	case job.StepJoint:
 		return d.reviewJointly(ctx)
 	default:
-		return nil, fmt.Errorf("unknown step %q", step)
+		return fmt.Errorf("unknown step %q", step)
 	}
 }
 
-// advance stores the result of a step, which may have failed as well,
-// and returns the next one.
-func (d *driver) advance(ctx context.Context, result outcome, stepErr error) (next job.Step, err error) {
-	err = d.update(ctx, func(tx *store.Tx, j *job.Job) error {
-		round := j.Round.Number
-		if result != nil {
-			if err := result(tx, j); err != nil {
+// finishStep stores what came of a step, which may have failed as well.
+// The job then has its next step, or no longer runs.
+func (d *driver) finishStep(ctx context.Context, stepErr error) error {
+	if failure, ok := errors.AsType[*runner.SetupError](stepErr); ok {
+		d.saw(job.SetupBroke{Result: failure.Result, Stopped: ctx.Err() != nil})
+	}
+	var ending []job.Event
+	if lost, ok := errors.AsType[*runner.LostError](stepErr); ok {
+		ending = d.job.MachineLost(lost.Why, lost.StopsBy, time.Time{})
+	} else if err := cmp.Or(context.Cause(ctx), stepErr); err != nil {
+		ending = []job.Event{job.Interrupted{Ending: d.ending(err)}}
+	}
+	return d.update(ctx, func(ctx context.Context, tx *engine.Tx, j *job.Job) error {
+		if d.moves != nil {
+			sides, err := tx.Sides(ctx, j.Batch)
+			if err != nil {
+				return err
+			}
+			sides[slices.IndexFunc(sides, func(side *job.Job) bool { return side.ID == j.ID })] = j
+			if err := tx.Move(ctx, d.moves(sides, j)); err != nil {
 				return err
 			}
 		}
-		end, stop, err := interruption(ctx, tx.Reader, j)
-		switch {
-		case err != nil:
-			return err
-		case stop && j.State == job.Queued:
-			j.Rest(end, tx.Now) // The step has ended in a wait, and nothing would end that.
-		case j.State != job.Running:
-		case stepErr != nil:
-			j.Rest(d.ending(stepErr), tx.Now)
-		case stop:
-			j.Rest(end, tx.Now)
-		default:
-			next = j.Next(tx.Now)
-			j.Place(next)
+		if j.State != job.Running {
+			return nil
 		}
-		// Before the commit, so that whoever sees the job rest finds all of its
-		// ledger. A ledger that cannot be written must not cost the snapshot.
-		if err := d.recordRound(j, round); err != nil && j.State == job.Running {
-			j.Rest(d.ending(err), tx.Now)
-			next = job.StepNone
-		}
-		return nil
+		return tx.Apply(ctx, j, ending...)
 	})
-	return next, err
 }
 
 // ending returns where a job rests after a step that gave err.
@@ -179,39 +188,30 @@ func (d *driver) ending(err error) job.Ending {
 		return job.Ending{State: job.Stopped, Reason: job.Requested, Detail: "its supervisor was told to end"}
 	}
 	failure := fault.From(err)
-	return job.Ending{State: job.Failed, Reason: job.Internal, Detail: runner.Clean(d.Redactor(d.job))(failure.Message), Hint: failure.Hint}
+	detail := runner.Clean(d.Redactor(d.job))(failure.Message)
+	return job.Ending{State: job.Failed, Reason: job.Internal, Detail: detail, Hint: failure.Hint}
 }
 
-// recordRound brings the ledger up to date after a step of the given round.
-func (d *driver) recordRound(j *job.Job, round int) error {
-	var errs []error
-	if j.HasWorkspace && j.Usage.Turns > 0 {
-		errs = append(errs, d.ledger.WriteEvidence(round, j))
-	}
-	switch {
-	case j.State != job.Running && j.Explanation() != "":
-		errs = append(errs, d.ledger.Note("%s: %s", j.Standing(), j.Explanation()))
-	case j.State != job.Running:
-		errs = append(errs, d.ledger.Note("%s", j.Standing()))
-	case j.Round.Number > round:
-		errs = append(errs, d.ledger.Note("round %d goes back to the builder: %s", round, j.Objections()))
-	}
-	return errors.Join(errs...)
+// record stores events at once, after those that were seen before them.
+func (d *driver) record(ctx context.Context, events ...job.Event) error {
+	return d.update(ctx, func(ctx context.Context, tx *engine.Tx, j *job.Job) error { return tx.Apply(ctx, j, events...) })
 }
 
-// update applies change to the stored job, along with the end of its process.
-func (d *driver) update(ctx context.Context, change outcome) error {
-	j, err := d.Store.UpdateJob(context.WithoutCancel(ctx), d.job.ID, func(tx *store.Tx, j *job.Job) error {
-		if j.State != job.Running || j.Dispatch.Supervisor != d.job.Dispatch.Supervisor {
+// update stores the events that were seen, and then calls change in the same
+// transaction. It does so even if the step was stopped.
+func (d *driver) update(ctx context.Context, change func(context.Context, *engine.Tx, *job.Job) error) error {
+	ctx = context.WithoutCancel(ctx)
+	j, err := d.Update(ctx, d.job, func(tx *engine.Tx, j *job.Job) error {
+		if !d.owns(j) {
 			return fmt.Errorf("the job is %s, and no longer this supervisor's", j.State)
 		}
-		if d.ended != nil {
-			j.Disposed(d.ended.Gone)
+		if err := tx.Apply(ctx, j, d.seen...); err != nil {
+			return err
 		}
-		return change(tx, j)
+		return change(ctx, tx, j)
 	})
 	if err == nil {
-		d.job, d.ended = j, nil
+		d.job, d.seen, d.moves = j, nil, nil
 	}
 	return err
 }

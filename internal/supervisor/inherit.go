@@ -6,12 +6,12 @@ import (
 
 	"remit/internal/change"
 	"remit/internal/job"
-	"remit/internal/store"
+	"remit/internal/lists"
 )
 
 // inherit puts a job of a batch on its parents' work as that is now. If the
-// job cannot go on, it returns the outcome that says so.
-func (d *driver) inherit(ctx context.Context) (outcome, error) {
+// job cannot go on, it returns the event that says so.
+func (d *driver) inherit(ctx context.Context) (job.Event, error) {
 	j := d.job
 	if j.Batch == "" || len(j.Parents) == 0 {
 		return nil, nil
@@ -21,10 +21,7 @@ func (d *driver) inherit(ctx context.Context) (outcome, error) {
 		return nil, err
 	}
 	if slices.ContainsFunc(parents, func(p *job.Job) bool { return !p.Delivered() }) {
-		return func(tx *store.Tx, j *job.Job) error {
-			j.Hold(job.ForParents, tx.Now) // One was revised while this job was in line.
-			return nil
-		}, nil
+		return job.Held{For: job.ForParents}, nil // One was revised while this job was in line.
 	}
 	for _, p := range parents {
 		if p.Answer != "" {
@@ -35,33 +32,27 @@ func (d *driver) inherit(ctx context.Context) (outcome, error) {
 		return nil, nil
 	}
 
-	if j.HasUnsavedWork() {
+	if len(j.Unsaved()) > 0 {
 		return nil, nil // The builder must first cut it down. The job stays stale.
 	}
 	return d.rebase(ctx, parents)
 }
 
 // rebase merges the parents' changes, and the job's own on top of them.
-func (d *driver) rebase(ctx context.Context, parents []*job.Job) (outcome, error) {
+func (d *driver) rebase(ctx context.Context, parents []*job.Job) (job.Event, error) {
 	j, project := d.job, d.Project(d.job.Repo)
-	blocked := func(conflicts []change.Path, own bool) outcome {
-		return func(tx *store.Tx, j *job.Job) error {
-			j.Rest(j.Conflicted(conflicts, own), tx.Now)
-			return nil
-		}
-	}
 	base, conflicts, err := d.mergeAncestors(ctx, parents)
 	if err != nil {
 		return nil, err
 	} else if len(conflicts) > 0 {
-		return blocked(conflicts, false), nil
+		return j.Conflicted(conflicts, false), nil
 	}
 	tree, redo, err := project.Merge(ctx, j.Base.Tree, base.Tree, j.Tree())
 	var lost cappedText
 	if err == nil && len(redo) > 0 && j.Dispatch.Step == job.StepBuild {
 		// A builder is next, and can make the conflicting edits again.
 		if tree, err = project.Graft(ctx, j.Tree(), j.Base.Tree, redo); err == nil {
-			err = d.WritePatch(ctx, &lost, j, tree, j.Work)
+			err = d.WritePatch(ctx, &lost, j, tree, j.Work())
 		}
 		if err == nil {
 			tree, _, err = project.Merge(ctx, j.Base.Tree, base.Tree, tree)
@@ -70,20 +61,17 @@ func (d *driver) rebase(ctx context.Context, parents []*job.Job) (outcome, error
 	if err != nil {
 		return nil, err
 	} else if tree == "" {
-		return blocked(redo, true), nil
+		return j.Conflicted(redo, true), nil
 	}
 	moved := *j
 	moved.Base = base
-	work, err := d.Inspect(ctx, &moved, change.Snapshot{Tree: tree, Leaks: j.Work.Leaks})
+	work, err := d.Inspect(ctx, &moved, change.Snapshot{Tree: tree, Leaks: j.Work().Leaks})
 	if err != nil {
 		return nil, err
 	}
-	return nil, d.update(ctx, func(tx *store.Tx, j *job.Job) error {
-		j.Rebase(base, work, parents)
-		if len(redo) > 0 {
-			j.Redo(redo, lost.String())
-		}
-		return audit(ctx, tx, j, store.JobSnapshot, store.Detail{})
+	return nil, d.record(ctx, job.Rebased{
+		Base: base, Work: work, Conflicts: redo, Lost: lost.String(),
+		Parents: lists.Map(parents, func(p *job.Job) job.Parent { return job.Parent{ID: p.ID, Tree: p.Tree()} }),
 	})
 }
 

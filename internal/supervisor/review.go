@@ -7,9 +7,7 @@ import (
 	"remit/internal/change"
 	"remit/internal/job"
 	"remit/internal/protocol"
-	"remit/internal/review"
 	"remit/internal/runner"
-	"remit/internal/store"
 )
 
 // A handout is what a turn is given besides the job itself.
@@ -19,58 +17,81 @@ type handout struct {
 	exhibits []runner.Exhibit
 }
 
-func (d *driver) review(ctx context.Context) (outcome, error) {
+func (d *driver) review(ctx context.Context) error {
 	var h handout
 	var err error
 	if h.Change, err = d.patch(ctx, &h, "change.patch", d.job, d.job.Base.Tree); err != nil {
-		return nil, err
+		return err
 	}
-	if reviewed := d.job.Review.LastSeen; reviewed != "" {
+	if reviewed := d.job.Review().LastSeen; reviewed != "" {
 		delta, err := d.patch(ctx, &h, "delta.patch", d.job, reviewed)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		h.Delta = &delta
 	}
 	result, err := d.turn(ctx, job.Reviewer, h)
 	if err != nil || ctx.Err() != nil {
-		return nil, err
+		return err
 	}
-	return func(tx *store.Tx, j *job.Job) error {
-		if end, void := voidReview(result); void {
-			j.Rest(end, tx.Now)
-			return nil
-		}
-		round, verdict := j.Round.Number, result.Reply.Verdict
-		if verdict == nil {
-			j.Reviewed(*result.Reply, tx.Now)
-			return nil
-		}
-		if err := auditVerdict(ctx, tx, j, *verdict, nil); err != nil {
+	if why, void := unreviewed(result); void {
+		d.saw(why)
+	} else {
+		d.saw(job.Reviewed{Reply: *result.Reply})
+	}
+	return nil
+}
+
+// reviewJointly has one reviewer judge all sides of the job's batch at once.
+func (d *driver) reviewJointly(ctx context.Context) error {
+	sides, err := d.Store.Sides(ctx, d.job.Batch)
+	if err != nil {
+		return err
+	}
+	var h handout
+	for _, j := range sides {
+		brief, err := d.Store.Brief(ctx, j.ID)
+		if err != nil {
 			return err
 		}
-		j.Reviewed(*result.Reply, tx.Now)
-		return d.ledger.WriteVerdict(round, j, *verdict, j.Holder(job.Reviewer))
-	}, nil
-}
-
-// voidReview returns where a job rests if its reviewer's turn does not count.
-func voidReview(result runner.TurnResult) (job.Ending, bool) {
-	if result.Reply == nil {
-		return job.Ending{State: job.NeedsReview, Detail: "the reviewer failed: " + result.Failure, Hint: result.Hint}, true
+		side := protocol.Side{Subject: protocol.SubjectOf(j, brief), Dir: "."}
+		if side.Change, err = d.patch(ctx, &h, string(j.ID)+".patch", j, j.Base.Tree); err != nil {
+			return err
+		}
+		if j.ID != d.job.ID {
+			exhibit := runner.Exhibit{Name: string(j.ID), Repo: j.Repo, Tree: j.Tree()}
+			h.exhibits, side.Dir = append(h.exhibits, exhibit), d.steps.ExhibitDir(d.job.ID, exhibit)
+		}
+		h.Sides = append(h.Sides, side)
 	}
-	return job.Ending{State: job.NeedsReview, Detail: "the verdict was discarded, because the reviewer's workspace changed"}, result.Altered
+	seen := sides.Trees()
+	result, err := d.turn(ctx, job.Reviewer, h)
+	if err != nil || ctx.Err() != nil {
+		return err
+	}
+	d.moves = func(sides job.Sides, leader *job.Job) []job.Move {
+		if why, void := unreviewed(result); void {
+			return sides.Unreviewed(why)
+		}
+		return sides.Judged(leader, *result.Reply, seen)
+	}
+	return nil
 }
 
-func auditVerdict(ctx context.Context, tx *store.Tx, j *job.Job, v review.Verdict, trees map[job.ID]change.Tree) error {
-	return audit(ctx, tx, j, store.JobVerdict, store.Detail{Verdict: v.Decision, Lease: j.LastTurn(job.Reviewer).Lease, Trees: trees})
+// unreviewed says why a reviewer's turn does not count, if it does not.
+func unreviewed(result runner.TurnResult) (job.Unreviewed, bool) {
+	if result.Reply == nil {
+		detail := "the reviewer failed: " + result.Failure
+		return job.Unreviewed{Reason: job.WorkerFailed, Detail: detail, Hint: result.Hint}, true
+	}
+	return job.Unreviewed{Detail: "the verdict was discarded, because the reviewer's workspace changed"}, result.Altered
 }
 
 // patch returns the diff from a tree to j's latest snapshot, for a prompt.
 // A large one is added to the handout as a file instead.
 func (d *driver) patch(ctx context.Context, h *handout, name string, j *job.Job, from change.Tree) (protocol.Patch, error) {
 	var text cappedText
-	if err := d.WritePatch(ctx, &text, j, from, j.Work); err != nil {
+	if err := d.WritePatch(ctx, &text, j, from, j.Work()); err != nil {
 		return protocol.Patch{}, err
 	}
 	if !text.over {
@@ -96,7 +117,8 @@ func (t *cappedText) String() string {
 }
 
 func (t *cappedText) Write(p []byte) (int, error) {
-	if t.over = t.over || t.kept.Len()+len(p) > protocol.MaxInlinePatch; !t.over {
+	t.over = t.over || t.kept.Len()+len(p) > protocol.MaxInlinePatch
+	if !t.over {
 		t.kept.Write(p)
 	}
 	return len(p), nil

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"remit/internal/contract"
+	"remit/internal/engine"
+	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/ledger"
 	"remit/internal/runner"
@@ -27,22 +29,17 @@ func (d *driver) sink(ctx context.Context, log *ledger.Log, turn *job.Turn) runn
 			d.unanswered = e.Worker
 			return d.launched(ctx, e, turn)
 		case runner.ProcessEnded:
-			if d.ended = &e; !e.Gone {
+			d.saw(job.ProcessEnded{Gone: e.Gone})
+			if !e.Gone {
 				return survivors
 			}
 		case runner.SessionOpened:
-			return d.update(ctx, func(_ *store.Tx, j *job.Job) error {
-				j.SessionOpened(e.Session)
-				return nil
-			})
+			return d.record(ctx, job.SessionOpened{Session: e.Session})
 		case runner.StepBegan:
 			d.unanswered = false
 			d.enforceBudget()
 		case runner.StepEnded:
-			err := d.update(ctx, func(_ *store.Tx, j *job.Job) error {
-				j.Stepped(e.Tokens, e.CostUSD)
-				return nil
-			})
+			err := d.record(ctx, job.ModelStepped{Tokens: e.Tokens, CostUSD: e.CostUSD})
 			if !e.Last {
 				d.enforceBudget()
 			}
@@ -64,29 +61,24 @@ func (d *driver) enforceBudget() {
 
 // launched records a process, and the turn that it is, before it may run.
 func (d *driver) launched(ctx context.Context, e runner.Event, turn *job.Turn) error {
-	ctx = context.WithoutCancel(ctx)
-	return d.update(ctx, func(tx *store.Tx, j *job.Job) (err error) {
-		if end, stop, err := interruption(ctx, tx.Reader, j); err != nil {
-			return err
-		} else if stop {
-			return interrupted(end)
-		}
-		j.Launched(job.Process(e.Process))
-		if !e.Worker {
-			return nil
-		}
-		turn.Instructions = e.Instructions
-		if turn.Lease, err = workerLease(ctx, tx, j, turn.Agent); err != nil {
+	return d.update(ctx, func(ctx context.Context, tx *engine.Tx, j *job.Job) (err error) {
+		if err := interruption(ctx, tx.Reader, j); err != nil {
 			return err
 		}
-		j.TurnBegan(*turn)
-		return tx.AuditJob(ctx, j, store.Event{Kind: store.JobTurn, Actor: store.Host, Detail: store.Detail{Turn: turn}})
+		started := job.ProcessStarted{Process: job.Process(e.Process)}
+		if e.Worker {
+			started.Turn, turn.Instructions = turn, e.Instructions
+			if turn.Lease, err = workerLease(ctx, tx, j, turn.Agent); err != nil {
+				return err
+			}
+		}
+		return tx.Apply(ctx, j, started)
 	})
 }
 
 // workerLease returns the lease under which one of the host's workers acts in
 // j: that of its last turn while it holds, or else a new one.
-func workerLease(ctx context.Context, tx *store.Tx, j *job.Job, agent job.Agent) (contract.LeaseID, error) {
+func workerLease(ctx context.Context, tx *engine.Tx, j *job.Job, agent job.Agent) (contract.LeaseID, error) {
 	m, err := tx.Mission(ctx, j.Contract.Mission)
 	if err != nil {
 		return "", err
@@ -100,7 +92,7 @@ func workerLease(ctx context.Context, tx *store.Tx, j *job.Job, agent job.Agent)
 	if agent == job.Reviewer {
 		role = contract.RoleReviewer
 	}
-	l := m.Grant(NewLeaseID(), role, j.Holder(agent), j.Allowance.Time+contract.Duration(time.Minute), tx.Now)
+	l := m.Grant(host.NewLeaseID(), role, j.Holder(agent), j.Allowance.Time+contract.Duration(time.Minute), tx.Now)
 	l.Criteria, l.Host = []contract.CriterionID{j.Contract.Criterion.ID}, true
 	return l.ID, tx.Grant(ctx, l, store.Host)
 }

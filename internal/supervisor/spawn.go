@@ -9,10 +9,12 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime/debug"
 	"syscall"
 
 	"remit/internal/config"
+	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/layout"
 	"remit/internal/opencode"
@@ -51,7 +53,7 @@ type Spawned struct {
 // then release it. Its lock is held from before it starts, so no job is ever
 // without a sign of life; and the caller's death releases it too.
 func Spawn(r *runner.Runner) (*Spawned, error) {
-	id := job.SupervisorID(NewID())
+	id := job.SupervisorID(host.NewID())
 	lock, err := holdLock(layout.Data(r.Dirs.Data).SupervisorLock(id))
 	if err != nil {
 		return nil, fmt.Errorf("start a supervisor: %w", err)
@@ -103,11 +105,27 @@ func Main(seater runner.Seater) error {
 	}
 	pipe.Close()
 
-	host := &Host{Store: db, seater: seater, Runner: &runner.Runner{
+	h := host.New(db, &runner.Runner{
 		Dirs: o.Dirs, User: o.User, Tools: o.Tools, Account: account, Self: o.Self, Environ: os.Environ(),
-	}}
-	if err := host.supervise(ctx, o.ID); err != nil {
+	})
+	if err := supervise(ctx, h, o.ID, seater); err != nil {
 		return err
 	}
 	return os.Remove(data.SupervisorLock(o.ID))
+}
+
+// holdLock creates a file and locks it. The lock goes wherever the descriptor
+// goes, and ends with the last process that has it.
+func holdLock(path string) (*os.File, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX); err != nil {
+		return nil, errors.Join(fmt.Errorf("lock %s: %w", path, err), f.Close())
+	}
+	return f, nil
 }

@@ -1,175 +1,193 @@
-// Package supervisor drives jobs. A supervisor is a detached process that asks
-// each of its jobs for the next step, has a runner take it, and records the
-// outcome. It exits when all of them rest.
-//
-// The package also looks after what supervisors leave behind: see [Host].
+// Package supervisor drives jobs. A supervisor is a detached process that has a
+// runner take the step that is due for each of its jobs, and reports what came
+// of it to the engine. It exits when all of them rest.
 package supervisor
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"maps"
+	"os"
 	"slices"
-	"sync"
 	"time"
 
 	"remit/internal/contract"
+	"remit/internal/engine"
+	"remit/internal/host"
 	"remit/internal/job"
+	"remit/internal/lists"
+	"remit/internal/runner"
 	"remit/internal/store"
 )
 
-// A supervisor does its rounds (see [supervisor.doRounds]) every roundsInterval.
-// If all its jobs wait, it adds roundsShare for each supervisor there is, up to
-// slowestRounds: the rounds of hundreds then cost no more than those of a few.
+// A supervisor does its upkeep (see [supervisor.upkeep]) every upkeepInterval.
+// If all its jobs wait, it adds upkeepShare for each supervisor there is, up to
+// slowestUpkeep: that of hundreds then costs no more than that of a few.
 const (
-	roundsInterval = 500 * time.Millisecond
-	roundsShare    = 50 * time.Millisecond
-	slowestRounds  = 5 * time.Second
+	upkeepInterval = 500 * time.Millisecond
+	upkeepShare    = 50 * time.Millisecond
+	slowestUpkeep  = 5 * time.Second
 )
 
-// errIdle ends a supervisor whose jobs all rest.
-var errIdle = errors.New("no job is active")
-
 type supervisor struct {
-	*Host
-	id job.SupervisorID
+	*host.Host
+	id     job.SupervisorID
+	seater runner.Seater
 
-	drivers sync.WaitGroup
-	driving sync.Map // the ids of the jobs that have a driver
-	// quit ends the supervisor, and interrupts whatever still runs.
-	quit context.CancelCauseFunc
+	// driving holds the jobs that have a driver, each of which reports to done.
+	driving map[job.ID]bool
+	done    chan driven
+	// unstored holds why nothing more could be stored of a job. It is not
+	// driven again, and reads lost once the supervisor has ended.
+	unstored map[job.ID]error
+}
+
+// driven is the end of a driver.
+type driven struct {
+	id  job.ID
+	err error
 }
 
 // supervise drives the jobs that were dispatched to id until all of them rest.
 // If it returns an error, those that are left will read lost.
-func (h *Host) supervise(ctx context.Context, id job.SupervisorID) error {
-	s := &supervisor{Host: h, id: id}
-	ctx, s.quit = context.WithCancelCause(ctx)
-	err := s.attend(ctx)
-	s.quit(err)
-	s.drivers.Wait()
-	if errors.Is(context.Cause(ctx), errIdle) {
-		return nil
+func supervise(ctx context.Context, h *host.Host, id job.SupervisorID, seater runner.Seater) error {
+	s := &supervisor{
+		Host: h, id: id, seater: seater,
+		driving: map[job.ID]bool{}, done: make(chan driven), unstored: map[job.ID]error{},
+	}
+	ctx, quit := context.WithCancelCause(ctx)
+	err := s.loop(ctx)
+	if err == nil {
+		defer quit(nil) // The drivers that are left are about to finish by themselves.
+	} else {
+		quit(err)
+	}
+	for range s.driving {
+		<-s.done
 	}
 	return err
 }
 
-// attend starts driving each job that is given a slot, and does the rounds,
+// loop starts driving each job that is given a slot, and does the upkeep,
 // until all jobs rest.
-func (s *supervisor) attend(ctx context.Context) error {
-	bell := s.Store.Listen(s.id)
-	defer bell.Close()
-	var lastRounds time.Time
+func (s *supervisor) loop(ctx context.Context) error {
+	listener := s.Store.Listen(s.id)
+	defer listener.Close()
+	var lastUpkeep time.Time
 	for {
-		charges, err := s.Store.Charges(ctx, s.id)
-		if err != nil || len(charges) == 0 {
+		active, err := s.Store.ActiveUnder(ctx, s.id)
+		if err != nil || len(active) == 0 {
 			return err
 		}
-		s.startDrivers(ctx, charges)
-		queued := slices.DeleteFunc(slices.Clone(charges), func(c store.Charge) bool { return c.State != job.Queued })
-		interval := roundsInterval
-		if len(queued) == len(charges) {
-			supervisors, err := s.Store.Supervisors(ctx)
-			if err != nil {
-				return err
-			}
-			interval = min(interval+time.Duration(supervisors)*roundsShare, slowestRounds)
+		s.startDrivers(ctx, active)
+		if len(s.driving) == 0 && len(s.unstored) > 0 {
+			return errors.Join(slices.Collect(maps.Values(s.unstored))...) // The rest may be waiting for those.
 		}
-		if time.Since(lastRounds) >= interval {
-			lastRounds = time.Now()
-			if err := s.doRounds(ctx, queued); err != nil {
-				return err
+		interval := s.upkeepInterval(ctx)
+		if time.Since(lastUpkeep) >= interval {
+			lastUpkeep = time.Now()
+			if err := s.upkeep(ctx, active); err != nil {
+				slog.Debug("upkeep failed", "supervisor", s.id, "error", err) // It is tried again.
 			}
 		}
-		if err := bell.Wait(ctx, interval-time.Since(lastRounds)); err != nil {
-			return err
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case end := <-s.done:
+			delete(s.driving, end.id)
+			if end.err != nil {
+				s.unstored[end.id] = fmt.Errorf("job %s: %w", end.id, end.err)
+			}
+		case <-listener.Woken():
+		case <-time.After(listener.Limit(interval - time.Since(lastUpkeep))):
 		}
 	}
 }
 
-func (s *supervisor) startDrivers(ctx context.Context, charges []store.Charge) {
-	for _, c := range charges {
-		if c.State != job.Running {
-			continue
-		}
-		if _, has := s.driving.LoadOrStore(c.ID, true); !has {
-			s.drivers.Go(func() { s.run(ctx, c.ID) })
+func (s *supervisor) startDrivers(ctx context.Context, active []store.ActiveJob) {
+	for _, j := range active {
+		if j.State == job.Running && !s.driving[j.ID] && s.unstored[j.ID] == nil {
+			s.driving[j.ID] = true
+			go func() { s.done <- driven{j.ID, s.drive(ctx, j.ID)} }()
 		}
 	}
 }
 
-func (s *supervisor) run(ctx context.Context, id job.ID) {
-	if err := s.drive(ctx, id, s.id); err != nil {
-		s.quit(fmt.Errorf("job %s: %w", id, err))
-		return
+func (s *supervisor) upkeepInterval(ctx context.Context) time.Duration {
+	if len(s.driving) > 0 {
+		return upkeepInterval
 	}
-	s.driving.Delete(id)
-	// In a batch its slot has probably gone to another of this supervisor's jobs.
-	if left, err := s.Store.Charges(ctx, s.id); err == nil && len(left) == 0 {
-		s.quit(errIdle)
-	} else {
-		s.startDrivers(ctx, left)
-	}
+	supervisors, _ := s.Store.Supervisors(ctx) // Without it, the pace is the usual one.
+	return min(upkeepInterval+time.Duration(supervisors)*upkeepShare, slowestUpkeep)
 }
 
-// doRounds leaves a sign of life, and looks after the jobs that wait: it stops
+// upkeep leaves a sign of life, and looks after the jobs that wait: it stops
 // those whose lease has lapsed, and frees the slots of dead supervisors, since
 // overnight no command may come to do so.
-func (s *supervisor) doRounds(ctx context.Context, queued []store.Charge) error {
-	if err := s.touch(s.id); err != nil || len(queued) == 0 {
-		return err
+func (s *supervisor) upkeep(ctx context.Context, active []store.ActiveJob) error {
+	// If it dies, its jobs are charged for their time up to the last touch.
+	errs := []error{os.Chtimes(s.Data.SupervisorLock(s.id), time.Now(), time.Now())}
+	queued := lists.Filter(active, func(j store.ActiveJob) bool { return j.State == job.Queued })
+	if len(queued) == 0 {
+		return errs[0]
 	}
 	lapsed := map[contract.LeaseID]bool{}
-	for _, c := range queued {
-		if _, known := lapsed[c.Lease]; !known {
-			m, l, err := s.Store.Contract(ctx, c.Lease)
-			if err != nil {
-				return err
-			}
-			lapsed[c.Lease] = m.Honours(l, time.Now()) != nil
+	for _, j := range queued {
+		if _, known := lapsed[j.Lease]; !known {
+			m, l, err := s.Store.Contract(ctx, j.Lease)
+			lapsed[j.Lease], errs = err == nil && m.Honours(l, time.Now()) != nil, append(errs, err)
 		}
-		if lapsed[c.Lease] {
-			if err := s.stopQueued(ctx, c.ID); err != nil {
-				return err
-			}
+		if lapsed[j.Lease] {
+			errs = append(errs, s.stopQueued(ctx, j.ID))
 		}
 	}
-	running, err := s.Store.RunningCharges(ctx)
-	if err != nil {
-		return err
-	}
-	// Trouble with another's job must not end these; the next command reports it.
-	_ = s.reconcileCharges(ctx, slices.DeleteFunc(running, func(c store.Charge) bool { return c.Supervisor == s.id }))
-	return nil
+	running, err := s.Store.AllRunning(ctx)
+	s.ReconcileAmong(ctx, lists.Filter(running, func(j store.ActiveJob) bool { return j.Supervisor != s.id }))
+	return errors.Join(append(errs, err)...)
 }
 
 func (s *supervisor) stopQueued(ctx context.Context, id job.ID) error {
-	_, err := s.Store.UpdateJob(ctx, id, func(tx *store.Tx, j *job.Job) error {
-		end, interrupted, err := interruption(ctx, tx.Reader, j)
-		if interrupted && j.State == job.Queued && j.Dispatch.Supervisor == s.id {
-			j.Rest(end, tx.Now)
-		}
+	j, err := s.Store.Job(ctx, id)
+	if err != nil {
 		return err
+	}
+	_, err = s.Update(ctx, j, func(tx *engine.Tx, j *job.Job) error {
+		end, stop := errors.AsType[interrupted](interruption(ctx, tx.Reader, j))
+		if !stop || j.State != job.Queued || j.Dispatch.Supervisor.ID != s.id {
+			return nil
+		}
+		return tx.Apply(ctx, j, job.Interrupted{Ending: job.Ending(end)})
 	})
 	return err
 }
 
-// interruption returns why an active job must stop at once, if it must.
-func interruption(ctx context.Context, r store.Reader, j *job.Job) (job.Ending, bool, error) {
+// interrupted is the error with which a job is stopped from outside.
+type interrupted job.Ending
+
+func (e interrupted) Error() string { return "the job is " + string(e.State) }
+
+// interruption returns an [interrupted] if an active job must stop at once.
+// Any other error means that this could not be told.
+func interruption(ctx context.Context, r store.Reader, j *job.Job) error {
 	m, l, err := r.Contract(ctx, j.Lease)
 	if err != nil {
-		return job.Ending{}, false, err
+		return err
 	}
-	end, interrupted := j.Interruption(m, l, time.Now())
-	if !interrupted && j.Process != nil && len(j.Turns) > 0 {
+	around := job.Surroundings{Now: time.Now(), Lapse: m.Honours(l, time.Now())}
+	if around.Lapse == nil && j.Process != nil && len(j.Turns) > 0 {
 		// The worker's own lease is not timed, but it can be revoked.
 		worker, err := r.Lease(ctx, j.Turns[len(j.Turns)-1].Lease)
 		if err != nil {
-			return job.Ending{}, false, err
+			return err
 		}
 		if worker.RevokedAt.After(j.Dispatch.Since) {
-			return job.Lapse(worker.Unrevoked(m)), true, nil
+			around.Lapse = worker.Unrevoked(m)
 		}
 	}
-	return end, interrupted, nil
+	if end, stop := j.Interruption(around); stop {
+		return interrupted(end)
+	}
+	return nil
 }

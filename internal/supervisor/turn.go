@@ -1,18 +1,21 @@
 package supervisor
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
+	"remit/internal/change"
+	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/ledger"
 	"remit/internal/protocol"
 	"remit/internal/runner"
-	"remit/internal/store"
 )
 
-func (d *driver) build(ctx context.Context) (outcome, error) {
+func (d *driver) build(ctx context.Context) error {
 	if site := runner.SiteOf(d.job); d.warming {
 		d.warming = false
 		var warm sync.WaitGroup
@@ -21,70 +24,82 @@ func (d *driver) build(ctx context.Context) (outcome, error) {
 		warm.Go(func() { _ = d.Runner.Warm(ctx, site) })
 	}
 	result, turnErr := d.turn(ctx, job.Builder, handout{})
-	switch {
-	case result.Oversize != nil:
-		return func(tx *store.Tx, j *job.Job) error {
-			if j.Unsaved(result.Oversize); ctx.Err() != nil {
-				return nil // It rests for the reason that it was stopped.
-			}
-			j.Rest(job.Ending{State: job.Failed, Reason: job.WorkerFailed, Detail: "too_large: " + result.Oversize.Message, Hint: result.Oversize.Hint}, tx.Now)
-			return nil
-		}, turnErr
-	case result.Snapshot.Tree == "":
-		return nil, turnErr
+	if why := result.Oversize; why != nil {
+		d.saw(job.SnapshotFailed{Why: why})
+		return workerFailed("too_large: "+why.Message, why.Hint)
+	}
+	if result.Snapshot.Tree == "" {
+		return turnErr
 	}
 	lasting := context.WithoutCancel(ctx)
 	if err := d.keepLeaks(lasting, &result.Snapshot); err != nil {
-		return nil, err
+		return err
 	}
 	work, err := d.Inspect(lasting, d.job, result.Snapshot)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	err = errors.Join(turnErr, d.recordPatches(lasting, d.job, work))
-	stopped := err != nil || ctx.Err() != nil
-	return func(tx *store.Tx, j *job.Job) error {
-		j.Snapshotted(work)
-		if err := audit(ctx, tx, j, store.JobSnapshot, store.Detail{}); err != nil {
-			return err
-		}
-		if !stopped && finished(j, result, tx) {
-			j.Built(*result.Reply, tx.Now)
-		}
-		return nil
-	}, err
+	d.saw(job.Snapshotted{Work: work})
+	if err := errors.Join(turnErr, d.RecordPatches(lasting, d.job, work), ctx.Err()); err != nil {
+		return err
+	}
+	return d.replied(result)
 }
 
-func (d *driver) research(ctx context.Context) (outcome, error) {
+func (d *driver) research(ctx context.Context) error {
 	result, err := d.turn(ctx, job.Researcher, handout{})
 	if err != nil || ctx.Err() != nil {
-		return nil, err
+		return err
 	}
-	return func(tx *store.Tx, j *job.Job) error {
-		if finished(j, result, tx) {
-			j.Researched(*result.Reply, tx.Now)
-		}
-		return nil
-	}, nil
+	return d.replied(result)
 }
 
-// finished reports whether a builder's or researcher's turn gave a reply,
-// and otherwise records why not. A failed process is not run again.
-func finished(j *job.Job, result runner.TurnResult, tx *store.Tx) bool {
+// replied notes how a builder's or researcher's turn ended.
+// A failed process is not run again.
+func (d *driver) replied(result runner.TurnResult) error {
 	switch {
 	case result.SessionGone:
-		j.SessionGone()
-	case result.Reply == nil:
-		j.Rest(job.Ending{State: job.Failed, Reason: job.WorkerFailed, Detail: result.Failure, Hint: result.Hint}, tx.Now)
+		d.saw(job.SessionLost{})
+	case result.Reply != nil:
+		d.saw(job.Replied{Reply: *result.Reply})
+	default:
+		return workerFailed(result.Failure, result.Hint)
 	}
-	return result.Reply != nil
+	return nil
+}
+
+func workerFailed(detail, hint string) error {
+	return interrupted{State: job.Failed, Reason: job.WorkerFailed, Detail: detail, Hint: hint}
+}
+
+// keepLeaks adds to s the files that were known to leak, and have not changed:
+// the machine that took s need not be the one that knows the credential.
+func (d *driver) keepLeaks(ctx context.Context, s *change.Snapshot) error {
+	project := d.Project(d.job.Repo)
+	for _, path := range d.job.Work().Leaks {
+		before, err := project.ReadFile(ctx, d.job.Tree(), path)
+		if err != nil {
+			return err
+		}
+		after, err := project.ReadFile(ctx, s.Tree, path)
+		if err != nil {
+			return err
+		}
+		if bytes.Equal(before.Data, after.Data) && !slices.Contains(s.Leaks, path) {
+			s.Leaks = append(s.Leaks, path)
+		}
+	}
+	return nil
 }
 
 // turn runs one turn of agent, and logs it.
 func (d *driver) turn(ctx context.Context, agent job.Agent, h handout) (runner.TurnResult, error) {
 	j := d.job
-	turn := job.Turn{ID: job.TurnID(NewID() + NewID()), Agent: agent, Round: j.Round.Number, Model: j.Worker.Model}
-	req := runner.TurnRequest{Site: runner.SiteOf(j), Turn: turn.ID, Agent: agent, Session: j.Worker.Session, Tree: j.Tree(), Patches: h.files, Exhibits: h.exhibits}
+	turn := job.Turn{ID: job.TurnID(host.NewID() + host.NewID()), Agent: agent, Round: j.Round.Number, Model: j.Worker.Model}
+	req := runner.TurnRequest{
+		Site: runner.SiteOf(j), Turn: turn.ID, Agent: agent, Session: j.Worker.Session,
+		Tree: j.Tree(), Patches: h.files, Exhibits: h.exhibits,
+	}
 	coderRound := turn.Round
 	if agent == job.Reviewer {
 		turn.Model, req.Session, coderRound = j.Worker.ReviewModel, "", 0

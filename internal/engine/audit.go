@@ -1,0 +1,79 @@
+package engine
+
+import (
+	"context"
+
+	"remit/internal/evidence"
+	"remit/internal/job"
+	"remit/internal/lists"
+	"remit/internal/store"
+)
+
+// auditOf returns the audit entry for something that Remit itself has seen of j.
+// It is zero for an event that leaves none.
+func auditOf(j *job.Job, e job.Event) store.Event {
+	entry := store.Event{Actor: store.Host}
+	switch e := e.(type) {
+	case job.ProcessStarted:
+		if e.Turn != nil {
+			entry.Kind, entry.Detail.Turn = store.JobTurn, e.Turn
+		}
+	case job.ProcessEnded:
+		if e.Gone && !j.State.Active() {
+			entry.Kind, entry.Detail.Disposal = store.JobDisposal, job.Observed
+		}
+	case job.Snapshotted:
+		if !e.Salvaged {
+			entry.Kind = store.JobSnapshot
+		}
+	case job.Rebased:
+		entry.Kind = store.JobSnapshot
+	case job.Edited:
+		entry.Kind = store.JobEdited
+	case job.Checked:
+		entry.Kind = store.JobChecked
+		entry.Detail = store.Detail{Trial: e.Run.Trial, Tree: e.Tree, Checks: map[string]evidence.CheckStatus{}}
+		for _, r := range e.Run.Results {
+			entry.Detail.Checks[r.Name] = r.Status
+		}
+	case job.Reviewed:
+		if v := e.Reply.Verdict; v != nil {
+			entry.Kind = store.JobVerdict
+			entry.Detail = store.Detail{Verdict: v.Decision, Lease: j.LastTurn(job.Reviewer).Lease}
+		}
+	case job.JudgedJointly:
+		if j.State == job.Running { // Once, for the side that ran the review.
+			entry.Kind = store.JobVerdict
+			lease := j.LastTurn(job.Reviewer).Lease
+			entry.Detail = store.Detail{Verdict: e.Verdict.Decision, Lease: lease, Trees: e.Outcome.Trees}
+		}
+	case job.FinishApply:
+		entry.Kind, entry.Detail.Tree = store.JobApplied, j.NextApply().Tree
+	}
+	return entry
+}
+
+// audit appends entry, if it has a kind, and then the change of state from
+// before to j, if there is one.
+func (tx *Tx) audit(ctx context.Context, before, j *job.Job, entry store.Event) error {
+	about := j
+	switch entry.Kind {
+	case store.JobChecked, store.JobVerdict:
+		about = before // They belong to the round that they may have ended.
+	case store.VerbEvent(job.VerbAccept):
+		entry.Detail.Waivers = lists.Map(j.Evidence().Waivers(), func(w evidence.Waiver) evidence.Waiver {
+			return evidence.Waiver{Name: w.Name, Reason: w.Reason}
+		})
+	default:
+	}
+	if entry.Kind != "" {
+		if err := tx.AuditJob(ctx, about, entry); err != nil {
+			return err
+		}
+	}
+	if j.State == before.State {
+		return nil
+	}
+	detail := store.Detail{State: j.State, Reason: j.Reason, Disposal: j.Disposal}
+	return tx.AuditJob(ctx, j, store.Event{Kind: store.JobState, Actor: store.Host, Detail: detail})
+}

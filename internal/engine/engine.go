@@ -1,0 +1,195 @@
+// Package engine is the one writer of jobs. It applies events in a transaction,
+// together with their audit and all that follows for other jobs, and carries out
+// their effects once that is committed.
+package engine
+
+import (
+	"context"
+	"time"
+
+	"remit/internal/contract"
+	"remit/internal/filelock"
+	"remit/internal/job"
+	"remit/internal/layout"
+	"remit/internal/ledger"
+	"remit/internal/store"
+	"remit/internal/workspace"
+)
+
+// An Engine changes the jobs of one data directory. It is safe for concurrent use.
+type Engine struct {
+	Store *store.Store
+	Data  layout.Data
+}
+
+// Ledger returns a job's readable record.
+func (e *Engine) Ledger(id job.ID) ledger.Ledger { return ledger.Ledger(e.Data.Ledger(id)) }
+
+// Project returns the object store and workspaces of a repository.
+func (e *Engine) Project(repo string) *workspace.Project {
+	return workspace.OpenProject(e.Data.Project(repo))
+}
+
+// A Tx is a transaction in which events happen. It holds the database's lock,
+// so whatever is given one starts no process and writes no file.
+type Tx struct {
+	*store.Tx
+	applied []applied
+	// lineMoved is set when a job may have joined the line or freed a slot.
+	lineMoved bool
+	// unsettled lists the jobs of batches that others may have to react to.
+	unsettled []job.ID
+	// contracts saves decoding a large mission for each of its jobs.
+	contracts map[contract.LeaseID]job.Surroundings
+}
+
+// An applied event is one that awaits the commit.
+type applied struct {
+	event   job.Event
+	from    job.State
+	job     job.Job
+	effects []job.Effect
+}
+
+// Apply applies events to a job in a transaction of their own, and returns the
+// job as they left it.
+func (e *Engine) Apply(ctx context.Context, j *job.Job, events ...job.Event) (*job.Job, error) {
+	return e.Update(ctx, j, func(tx *Tx, j *job.Job) error { return tx.Apply(ctx, j, events...) })
+}
+
+// Update calls change with the job as it is stored, in a transaction, and
+// returns the job as change left it.
+func (e *Engine) Update(ctx context.Context, j *job.Job, change func(*Tx, *job.Job) error) (stored *job.Job, err error) {
+	err = e.Transact(ctx, j, func(tx *Tx) error {
+		if stored, err = tx.Job(ctx, j.ID); err != nil {
+			return err
+		}
+		return change(tx, stored)
+	})
+	return stored, err
+}
+
+// Transact runs change in a transaction about j, which may be new, or its batch.
+// An error means that nothing was stored: an effect that fails is a warning on
+// its job, and no error.
+func (e *Engine) Transact(ctx context.Context, j *job.Job, change func(*Tx) error) error {
+	defer e.lockLedger(ctx, j, filelock.Lock)()
+	return e.commit(ctx, change)
+}
+
+func (e *Engine) commit(ctx context.Context, change func(*Tx) error) error {
+	tx := new(Tx)
+	if err := e.Store.Update(ctx, tx.run(ctx, change)); err != nil {
+		return err
+	}
+	e.carryOut(context.WithoutCancel(ctx), tx.applied)
+	return nil
+}
+
+// AwaitLedger returns once the ledger shows all that the store does of j.
+func (e *Engine) AwaitLedger(ctx context.Context, j *job.Job) { e.lockLedger(ctx, j, filelock.Share)() }
+
+// ledgerPatience bounds the wait for another process's effects, as it may be suspended.
+const ledgerPatience = 10 * time.Second
+
+// lockLedger keeps effects in the order of their events. That matters less than
+// the events themselves, which go ahead even without the lock.
+func (e *Engine) lockLedger(ctx context.Context, j *job.Job, lock func(context.Context, string) (func(), error)) func() {
+	ctx, cancel := context.WithTimeout(ctx, ledgerPatience)
+	defer cancel()
+	unlock, err := lock(ctx, e.Data.LedgerLock(j))
+	if err != nil {
+		return func() {}
+	}
+	return unlock
+}
+
+// Upgrade migrates a store of an earlier format, once no supervisor is alive.
+// A job stays as it is, unless it is ready and a corrected gate says otherwise.
+func (e *Engine) Upgrade(ctx context.Context, alive func(job.SupervisorID) bool) error {
+	return e.Store.Upgrade(ctx, alive, new(Tx).run(ctx, func(tx *Tx) error {
+		jobs, err := tx.Jobs(ctx, store.JobFilter{})
+		if err != nil {
+			return err
+		}
+		for _, j := range jobs {
+			if _, unmet := j.Evidence().Due(); unmet && j.State == job.Ready {
+				err = tx.Apply(ctx, j, job.Reconsidered{})
+			} else {
+				err = tx.SaveJob(ctx, j)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}))
+}
+
+// run returns the body of a transaction of the store, which calls change and then settles.
+func (tx *Tx) run(ctx context.Context, change func(*Tx) error) func(*store.Tx) error {
+	return func(inner *store.Tx) error {
+		*tx = Tx{Tx: inner, contracts: map[contract.LeaseID]job.Surroundings{}}
+		if err := change(tx); err != nil {
+			return err
+		}
+		return tx.Settle(ctx)
+	}
+}
+
+// Apply applies events that Remit itself has seen to j, and stores it.
+func (tx *Tx) Apply(ctx context.Context, j *job.Job, events ...job.Event) error {
+	for _, e := range events {
+		if err := tx.Act(ctx, j, e, auditOf(j, e)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Act applies an event to j, audits it as entry unless that is zero, and stores j.
+func (tx *Tx) Act(ctx context.Context, j *job.Job, e job.Event, entry store.Event) error {
+	around, err := tx.surroundings(ctx, j)
+	if err != nil {
+		return err
+	}
+	before := *j
+	effects, err := j.Apply(e, around)
+	if err != nil {
+		return err
+	}
+	tx.applied = append(tx.applied, applied{e, before.State, *j, effects})
+	if err := tx.audit(ctx, &before, j, entry); err != nil {
+		return err
+	}
+	if j.State != before.State || j.Tree() != before.Tree() || j.Dispatch.Awaits != before.Dispatch.Awaits {
+		tx.lineMoved = true
+		tx.Wake(before.Dispatch.Supervisor.ID)
+		tx.Wake(j.Dispatch.Supervisor.ID)
+		if j.Batch != "" {
+			tx.unsettled = append(tx.unsettled, j.ID)
+		}
+	} else if j.Joint && len(j.Facts) > len(before.Facts) {
+		tx.unsettled = append(tx.unsettled, j.ID)
+	}
+	return tx.SaveJob(ctx, j)
+}
+
+// surroundings returns the world around j, as this transaction sees it.
+func (tx *Tx) surroundings(ctx context.Context, j *job.Job) (job.Surroundings, error) {
+	if j.State == job.New {
+		return job.Surroundings{Now: tx.Now}, nil
+	}
+	around, known := tx.contracts[j.Lease]
+	if !known {
+		m, l, err := tx.Contract(ctx, j.Lease)
+		if err != nil {
+			return around, err
+		}
+		around = job.Surroundings{Now: tx.Now, MissionVersion: m.Version, Lapse: m.Honours(l, tx.Now)}
+		tx.contracts[j.Lease] = around
+	}
+	var err error
+	around.Kin, err = tx.Kin(ctx, j)
+	return around, err
+}

@@ -1,0 +1,101 @@
+package engine
+
+import (
+	"context"
+
+	"remit/internal/job"
+)
+
+// Settle applies what follows for other jobs from the events so far: for those
+// that wait for parents, for joint reviews, and for the line. Every transaction
+// ends with it; call it sooner to learn whether a job that was just queued can start.
+func (tx *Tx) Settle(ctx context.Context) error {
+	for len(tx.unsettled) > 0 {
+		if err := tx.settleBatches(ctx); err != nil {
+			return err
+		}
+	}
+	if !tx.lineMoved {
+		return nil
+	}
+	line, err := tx.Line(ctx)
+	if err != nil {
+		return err
+	}
+	for _, id := range job.Startable(line) {
+		j, err := tx.Job(ctx, id)
+		if err != nil {
+			return err
+		}
+		if err := tx.Apply(ctx, j, job.SlotGiven{}); err != nil {
+			return err
+		}
+	}
+	tx.lineMoved, tx.unsettled = false, nil // That a job has its slot concerns no other.
+	return nil
+}
+
+// settleBatches settles families until none moves, and then their joint reviews once.
+func (tx *Tx) settleBatches(ctx context.Context) error {
+	joint := map[job.BatchID]bool{}
+	for len(tx.unsettled) > 0 {
+		j, err := tx.Job(ctx, tx.unsettled[0])
+		if err != nil {
+			return err
+		}
+		tx.unsettled = tx.unsettled[1:]
+		if j.Joint {
+			joint[j.Batch] = true
+		}
+		if err := tx.settleFamily(ctx, j); err != nil {
+			return err
+		}
+	}
+	for id := range joint {
+		sides, err := tx.Sides(ctx, id)
+		if err != nil {
+			return err
+		}
+		if err := tx.Move(ctx, sides.Settle()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// settleFamily looks again at j and its children, where they wait for parents.
+func (tx *Tx) settleFamily(ctx context.Context, j *job.Job) error {
+	family := []*job.Job{j}
+	if !j.State.Active() || j.Delivered() {
+		children, err := tx.QueuedChildren(ctx, j.ID)
+		if err != nil {
+			return err
+		}
+		family = append(family, children...)
+	}
+	for _, member := range family {
+		if member.Dispatch.Awaits != job.ForParents {
+			continue
+		}
+		parents, err := tx.Parents(ctx, member)
+		if err != nil {
+			return err
+		}
+		if e := member.AfterParents(parents); e != nil {
+			if err := tx.Apply(ctx, member, e); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Move applies each event to its job.
+func (tx *Tx) Move(ctx context.Context, moves []job.Move) error {
+	for _, m := range moves {
+		if err := tx.Apply(ctx, m.Job, m.Event); err != nil {
+			return err
+		}
+	}
+	return nil
+}

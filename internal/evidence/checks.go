@@ -1,0 +1,213 @@
+package evidence
+
+import (
+	"slices"
+	"strings"
+
+	"remit/internal/change"
+	"remit/internal/contract"
+	"remit/internal/lists"
+)
+
+// ChecksFailed is unmet until every check has passed on the snapshot.
+// The owner can waive a check that ran, by its name.
+const ChecksFailed Gate = "checks_failed"
+
+// WarnFailsOnBase says that a check did not pass before the change either.
+const WarnFailsOnBase WarningCode = "fails_on_base"
+
+var checksKind = kind{facts: []Body{Run{}}, unmet: unmetChecks, warnings: warnOfChecks}
+
+// A CheckStatus is the outcome of a check.
+type CheckStatus string
+
+// The outcomes. Mixed is only ever a summary of several.
+const (
+	Passed             CheckStatus = "passed"
+	CheckFailed        CheckStatus = "failed"
+	TimedOut           CheckStatus = "timed_out"
+	EnvironmentBlocked CheckStatus = "environment_blocked"
+	NotRun             CheckStatus = "not_run"
+	Mixed              CheckStatus = "mixed"
+)
+
+// A CheckResult is what the host saw when it ran a check on a tree.
+type CheckResult struct {
+	Name     string            `json:"name"`
+	Command  contract.Command  `json:"command"`
+	Status   CheckStatus       `json:"status"`
+	ExitCode *int              `json:"exit_code"`
+	Tree     change.Tree       `json:"tree"`
+	Duration contract.Duration `json:"duration"`
+	// Output is the tail of what a check that did not pass wrote.
+	Output string `json:"output,omitempty"`
+	// FailsOnBase is true if it does not pass on the base either.
+	FailsOnBase bool `json:"fails_on_base"`
+}
+
+// Phrase words s to follow the name of a check.
+func (s CheckStatus) Phrase() string {
+	switch s {
+	case TimedOut:
+		return "timed out"
+	case EnvironmentBlocked:
+		return "cannot run here"
+	case NotRun:
+		return "has not run on it"
+	default:
+		return string(s)
+	}
+}
+
+// Failed reports whether c ran and did not pass.
+func (c CheckResult) Failed() bool { return c.Status == CheckFailed || c.Status == TimedOut }
+
+// Regressed reports whether the change is what broke c.
+func (c CheckResult) Regressed() bool { return c.Failed() && !c.FailsOnBase }
+
+// Inconclusive reports whether c says nothing about the tree.
+func (c CheckResult) Inconclusive() bool { return c.Status != Passed && !c.Failed() }
+
+// LastLine returns the end of c's output, which usually names the cause.
+func (c CheckResult) LastLine() string {
+	text := strings.TrimSpace(c.Output)
+	return text[strings.LastIndexByte(text, '\n')+1:]
+}
+
+func passed(c CheckResult) bool { return c.Status == Passed }
+
+// A TrialKind says what a run of the checks is meant to show.
+type TrialKind string
+
+// The trials of the checks themselves.
+const (
+	OnSnapshot TrialKind = "snapshot" // does the change pass?
+	OnBase     TrialKind = "base"     // did what fails already fail before?
+)
+
+// A Trial is a run of checks on Tree, with Paths as they are in Donor.
+type Trial struct {
+	Kind TrialKind
+	// Title says in the log what is being done.
+	Title  string
+	Checks []contract.Check
+	Tree   change.Tree
+	Donor  change.Tree
+	Paths  []change.Path
+}
+
+// Unrun returns the results of checks that did not run on a tree.
+func Unrun(checks []contract.Check, tree change.Tree, why string) []CheckResult {
+	return lists.Map(checks, func(c contract.Check) CheckResult {
+		return CheckResult{Name: c.Name, Command: c.Run, Status: NotRun, Tree: tree, Output: why}
+	})
+}
+
+// A Run is the outcome of a trial.
+type Run struct {
+	Trial   TrialKind     `json:"trial"`
+	Results []CheckResult `json:"results"`
+}
+
+// Type implements [Body].
+func (Run) Type() Type { return "run" }
+
+// sinceRecheck returns the facts since the checks were last asked for afresh.
+func (c Case) sinceRecheck() Facts {
+	_, i := last(c.Facts, func(_ Key, r Recheck) bool { return !r.ReviewOnly })
+	return c.Facts[i+1:]
+}
+
+// Results returns the outcome of a trial of the latest snapshot, or nil.
+func (c Case) Results(trial TrialKind) []CheckResult {
+	run, _ := last(c.sinceRecheck(), func(k Key, r Run) bool { return k == c.Key && r.Trial == trial })
+	return run.Results
+}
+
+// CheckResults returns each check with its result on the latest snapshot.
+func (c Case) CheckResults() []CheckResult {
+	checks := slices.Clone(c.Results(OnSnapshot))
+	if checks == nil {
+		return Unrun(c.Checks, c.Tree, "")
+	}
+	for _, onBase := range c.Results(OnBase) {
+		i := slices.IndexFunc(checks, func(r CheckResult) bool { return r.Name == onBase.Name })
+		if i < 0 || onBase.Status == NotRun {
+			continue
+		}
+		checks[i].FailsOnBase = onBase.Status != Passed
+		if checks[i].Status == EnvironmentBlocked && onBase.Status != EnvironmentBlocked {
+			checks[i].Status = CheckFailed // It ran on the base, so the change broke it.
+		}
+	}
+	return checks
+}
+
+// LastResults returns the results on the latest snapshot if it has any, and
+// else those on the tree that was checked last, which its builder has to mend.
+func (c Case) LastResults() []CheckResult {
+	if c.Results(OnSnapshot) == nil {
+		facts := c.sinceRecheck()
+		_, i := last(facts, func(k Key, _ Run) bool { return k.Base == c.Base && k.Contract == c.Contract })
+		if i < 0 {
+			return nil
+		}
+		c.Key = facts[i].Key
+	}
+	return c.CheckResults()
+}
+
+// Verification returns the common status of the checks, or [Mixed].
+func (c Case) Verification() CheckStatus {
+	checks := c.CheckResults()
+	if len(checks) == 0 {
+		return NotRun
+	}
+	if !lists.All(checks, func(r CheckResult) bool { return r.Status == checks[0].Status }) {
+		return Mixed
+	}
+	return checks[0].Status
+}
+
+func unmetChecks(c Case) []Requirement {
+	r, results := Requirement{Gate: ChecksFailed}, c.CheckResults()
+	var causes []string
+	var failing []contract.Check
+	for i, result := range results {
+		if passed(result) || c.waived(ChecksFailed, result.Name) {
+			continue
+		}
+		failing = append(failing, c.Checks[i])
+		causes = append(causes, "check "+result.Name+" "+result.Status.Phrase())
+		if result.Status != NotRun {
+			r.Waivable = append(r.Waivable, result.Name)
+		}
+	}
+	r.Why = lists.Brief(causes)
+	switch {
+	case len(failing) == 0:
+		return nil
+	case c.Results(OnSnapshot) == nil:
+		r.Remedy = RunTrial
+		r.Trial = Trial{Kind: OnSnapshot, Title: "checking the change", Checks: c.Checks, Tree: c.Tree}
+	case c.Results(OnBase) == nil:
+		r.Remedy = RunTrial
+		r.Trial = Trial{Kind: OnBase, Title: "running what failed on the base", Checks: failing, Tree: c.Base}
+	case slices.ContainsFunc(results, CheckResult.Regressed):
+		r.Remedy = Mend
+	case slices.ContainsFunc(results, CheckResult.Failed):
+		r.Remedy = Address // It may have nothing to do with the task, and then a review is not wasted.
+	default:
+		r.Remedy = Install
+	}
+	return []Requirement{r}
+}
+
+func warnOfChecks(c Case) (warnings []Warning) {
+	for _, result := range c.CheckResults() {
+		if result.FailsOnBase {
+			warnings = append(warnings, Warn(WarnFailsOnBase, "check %s does not pass on the base either", result.Name))
+		}
+	}
+	return warnings
+}

@@ -1,0 +1,303 @@
+package evidence
+
+import (
+	"encoding/json"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"remit/internal/change"
+	"remit/internal/contract"
+	"remit/internal/fault"
+	"remit/internal/lists"
+	"remit/internal/review"
+)
+
+var (
+	now       = Key{Base: "base", Tree: "tree", Contract: 2}
+	otherTree = Key{Base: "base", Tree: "other", Contract: 2}
+	otherBase = Key{Base: "other", Tree: "tree", Contract: 2}
+	otherTerm = Key{Base: "base", Tree: "tree", Contract: 1}
+)
+
+// caseOf returns a case with one check, named F1. Each fact is under the key
+// that came last before it, at first now.
+func caseOf(story ...any) Case {
+	c := Case{Key: now, Job: "j", Checks: []contract.Check{{Name: "F1"}}, Policy: contract.ReviewPolicy{ProbeTests: true}}
+	key := now
+	for _, item := range story {
+		switch item := item.(type) {
+		case Key:
+			key = item
+		case said:
+			entry := c.Record().Weigh(item.Verdict, item.Origin)
+			c.Facts = append(c.Facts, Fact{key, Verdict{Entry: entry, Joint: item.joint}})
+		case Body:
+			c.Facts = append(c.Facts, Fact{key, item})
+		case func(*Case):
+			item(&c)
+		}
+	}
+	return c
+}
+
+// said is a verdict before it is weighed.
+type said struct {
+	review.Origin
+	review.Verdict
+	joint *JointOutcome
+}
+
+func host(d review.Decision, findings ...review.Severity) said {
+	v := said{Origin: review.Origin{Source: review.Host, Deciding: true}, Verdict: review.Verdict{Decision: d}}
+	v.Findings = lists.Map(findings, func(s review.Severity) review.Finding { return review.Finding{Severity: s} })
+	return v
+}
+
+func outside(d review.Decision, findings ...review.Severity) said {
+	v := host(d, findings...)
+	v.Origin = review.Origin{Source: review.Outside}
+	return v
+}
+
+func jointly(approved bool, findings ...review.Severity) said {
+	v := host("", findings...)
+	v.Origin, v.joint = review.Origin{Source: review.Joint}, &JointOutcome{approved, sides("k")}
+	return v
+}
+
+func sides(other change.Tree) map[contract.JobID]change.Tree {
+	return map[contract.JobID]change.Tree{"j": now.Tree, "k": other}
+}
+
+func (v said) resolving(id review.FindingID) said {
+	v.Prior = []review.Ruling{{ID: id, Status: review.Resolved}}
+	return v
+}
+
+func ran(trial TrialKind, status CheckStatus) Run {
+	return Run{trial, []CheckResult{{Name: "F1", Status: status}}}
+}
+
+var (
+	pass, fail       = ran(OnSnapshot, Passed), ran(OnSnapshot, CheckFailed)
+	approval         = host(review.Approve)
+	refusal          = host(review.RequestChanges)
+	joint            = func(c *Case) { c.Joint, c.Sides = true, sides("k") }
+	editsTestAndCode = Work{
+		Changes:    []change.File{{Path: "a.go", Status: change.Modified}, {Path: "a_test.go", Status: change.Modified}},
+		GrownTests: []change.Path{"a_test.go"},
+	}
+)
+
+const ready Remedy = -1
+
+func TestWhatIsUnmetAndDue(t *testing.T) {
+	objection := outside(review.RequestChanges, review.High)
+	tests := []struct {
+		name  string
+		c     Case
+		gates string
+		due   Remedy
+		trial TrialKind
+	}{
+		{"checked and approved", caseOf(pass, approval), "", ready, ""},
+		{"nothing known", caseOf(), "checks_failed review_missing", RunTrial, OnSnapshot},
+		{"no checks", caseOf(func(c *Case) { c.Checks = nil }), "review_missing", Review, ""},
+		{"no change", caseOf(func(c *Case) { c.Tree = c.Base }), "no_change checks_failed review_missing", Restart, ""},
+		{"out of scope", caseOf(Work{OutOfScope: []change.Path{"x"}}, pass, approval), "out_of_scope", Mend, ""},
+		{"a secret", caseOf(Work{Secrets: []change.Path{"x"}}, pass, approval), "secret_in_change", Mend, ""},
+
+		{"about another tree", caseOf(otherTree, pass, approval), "checks_failed stale_review", RunTrial, OnSnapshot},
+		{"about another base", caseOf(otherBase, pass, approval), "checks_failed review_missing", RunTrial, OnSnapshot},
+		{"about other terms", caseOf(otherTerm, pass, approval), "checks_failed review_missing", RunTrial, OnSnapshot},
+		{"an edit that was undone", caseOf(pass, approval, otherTree, Work{}, now, Work{}), "", ready, ""},
+		{"a later verdict on another tree", caseOf(pass, approval, otherTree, approval), "stale_review", Review, ""},
+		{"asked for afresh", caseOf(pass, approval, Recheck{}), "checks_failed review_missing", RunTrial, OnSnapshot},
+		{"a review asked for afresh", caseOf(pass, approval, Recheck{ReviewOnly: true}), "review_missing", Review, ""},
+		{"delivered again", caseOf(pass, approval, Delivery{}), "stale_review", Review, ""},
+
+		{"a failure", caseOf(fail), "checks_failed review_missing", RunTrial, OnBase},
+		{"a regression", caseOf(fail, ran(OnBase, Passed)), "checks_failed review_missing", Mend, ""},
+		{"an old failure", caseOf(fail, ran(OnBase, CheckFailed)), "checks_failed review_missing", Review, ""},
+		{"an old failure, approved", caseOf(fail, ran(OnBase, TimedOut), approval), "checks_failed", Address, ""},
+		{
+			"a missing program", caseOf(ran(OnSnapshot, EnvironmentBlocked), ran(OnBase, EnvironmentBlocked), approval),
+			"checks_failed", Install, "",
+		},
+		{
+			"a program that the change removed", caseOf(ran(OnSnapshot, EnvironmentBlocked), ran(OnBase, Passed)),
+			"checks_failed review_missing", Mend, "",
+		},
+		{"edited tests", caseOf(editsTestAndCode, pass), "review_missing", RunTrial, OldTests},
+		{"new tests", caseOf(editsTestAndCode, pass, ran(OldTests, Passed)), "review_missing", RunTrial, NewTests},
+		{"probes are no gate", caseOf(editsTestAndCode, pass, approval), "", ready, ""},
+
+		{"approved with a low finding", caseOf(pass, host(review.Approve, review.Low)), "", ready, ""},
+		{"approved with a high one", caseOf(pass, host(review.Approve, review.High)), "findings_open", Address, ""},
+		{"refused for a low one", caseOf(pass, host(review.RequestChanges, review.Low)), "findings_open", Address, ""},
+		{"refused without one", caseOf(pass, refusal), "findings_open", Address, ""},
+		{"an outsider's approval", caseOf(pass, outside(review.Approve)), "review_missing", Review, ""},
+		{
+			"an outsider cannot close the host's", caseOf(pass, refusal, outside(review.Approve).resolving("F1")),
+			"findings_open", Address, "",
+		},
+		{"an outsider closes their own", caseOf(pass, approval, objection, outside(review.Approve).resolving("F1")), "", ready, ""},
+		{
+			"which lifts no refusal", caseOf(pass, objection, refusal, outside(review.Approve).resolving("F1")),
+			"review_refused", Review, "",
+		},
+		{
+			"nor does a later finding explain one", caseOf(pass, objection, refusal, objection.resolving("F1")),
+			"findings_open review_refused", Review, "",
+		},
+
+		{"a revision", caseOf(pass, approval, Revision{}), "revision_open", Decide, ""},
+		{"that outlasts its key", caseOf(otherTerm, Revision{}, now, Recheck{}, pass, approval), "revision_open", Decide, ""},
+		{"until it is delivered", caseOf(Revision{}, Delivery{}, pass, approval), "", ready, ""},
+		{"one without words", caseOf(pass, approval, Revision{Unworded: true}), "revision_open", Decide, ""},
+		{"gives way to a review", caseOf(Revision{Unworded: true}, Recheck{}, pass, approval), "", ready, ""},
+
+		{"a side alone", caseOf(joint, pass, approval), "review_missing", ReviewJointly, ""},
+		{"all sides", caseOf(joint, pass, approval, jointly(true)), "", ready, ""},
+		{"reviewed again since", caseOf(joint, pass, approval, jointly(true), approval), "review_missing", ReviewJointly, ""},
+		{"another side refused", caseOf(joint, pass, approval, jointly(false)), "review_missing", ReviewJointly, ""},
+		{
+			"this side refused", caseOf(joint, pass, approval, jointly(false, review.Low)),
+			"review_missing findings_open", Address, "",
+		},
+		{
+			"another side changed", caseOf(joint, pass, approval, jointly(true), func(c *Case) { c.Sides = sides("new") }),
+			"stale_review", ReviewJointly, "",
+		},
+
+		{"amended", caseOf(pass, approval, func(c *Case) { c.MissionVersion = 3 }), "contract_changed", ready, ""},
+		{
+			"behind a parent", caseOf(pass, approval, func(c *Case) { c.Parents = []Parent{{ID: "p", Changed: true}} }),
+			"parent_unaccepted parent_changed", ready, "",
+		},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			due, unmet := tt.c.Due()
+			if !unmet {
+				due.Remedy = ready
+			}
+			if got := gates(tt.c); got != tt.gates || due.Remedy != tt.due || due.Trial.Kind != tt.trial {
+				t.Errorf("got %q, remedy %d and trial %q; want %q, %d and %q",
+					got, due.Remedy, due.Trial.Kind, tt.gates, tt.due, tt.trial)
+			}
+		})
+	}
+}
+
+func gates(c Case) string {
+	return strings.Join(lists.Map(c.Gates(), func(r Requirement) string { return string(r.Gate) }), " ")
+}
+
+func TestAWaiverLiftsOneThing(t *testing.T) {
+	both := caseOf(fail, ran(OnBase, CheckFailed), refusal)
+	objection := outside(review.RequestChanges, review.High)
+	const refused = "refused"
+	tests := []struct {
+		c          Case
+		name, left string
+	}{
+		{both, "F1", refused},
+		{both, "check:F1", "findings_open"},
+		{both, "finding:F1", "checks_failed"},
+		{both, "f1", "checks_failed"},
+		{caseOf(fail, approval), "F1", ""},
+		{caseOf(approval), "F1", refused},
+		{caseOf(pass, host(review.Approve, review.Low)), "F1", ""},
+		{caseOf(pass), "review_missing", refused},
+		{caseOf(pass, refusal), "review_refused", refused},
+		{caseOf(pass, objection, refusal, outside(review.Approve).resolving("F1")), "review_refused", ""},
+		{caseOf(pass, approval, Revision{}), "revision_open", ""},
+	}
+	for _, tt := range tests {
+		left := refused
+		w, err := tt.c.Waiver(tt.name)
+		if !fault.Is(err, fault.InvalidArgument) {
+			waived := tt.c
+			waived.Facts = append(slices.Clip(waived.Facts), Fact{now, w})
+			left = gates(waived)
+		}
+		if left != tt.left {
+			t.Errorf("waiving %s of %q: got %q, want %q", tt.name, gates(tt.c), left, tt.left)
+		}
+	}
+	if got := both.Waivable(); !slices.Equal(got, []string{"check:F1", "finding:F1"}) {
+		t.Errorf("the owner is told to waive %q", got)
+	}
+	if got := caseOf(fail).Waivable(); got != nil {
+		t.Errorf("without a review the owner is told to waive %q", got)
+	}
+	if c := caseOf(fail, approval, otherTree, Waiver{Gate: ChecksFailed, Name: "F1"}); gates(c) != "checks_failed" {
+		t.Errorf("a waiver for another tree leaves %q", gates(c))
+	}
+}
+
+func TestEveryFactComesBackFromItsJSON(t *testing.T) {
+	c := caseOf(editsTestAndCode, fail, refusal, jointly(true), Responses{{ID: "F1"}}, Revision{true}, Delivery{},
+		Recheck{true}, Waiver{FindingsOpen, "F1", "why"})
+	for _, f := range c.Facts {
+		data, _ := json.Marshal(f.Body)
+		got, err := Decode(f.Body.Type(), data)
+		if diff := cmp.Diff(f.Body, got); err != nil || diff != "" {
+			t.Errorf("%s: %v\n%s", f.Body.Type(), err, diff)
+		}
+	}
+	named := map[Type]reflect.Type{}
+	for _, k := range kinds {
+		for _, body := range k.facts {
+			if other, taken := named[body.Type()]; taken {
+				t.Errorf("%T and %s are both stored as %s", body, other, body.Type())
+			}
+			named[body.Type()] = reflect.TypeOf(body)
+		}
+	}
+	if _, err := Decode("later", []byte("{}")); err == nil {
+		t.Error("a fact of an unknown type was decoded")
+	}
+}
+
+// signed and its kind are all that a new kind of evidence takes.
+type signed struct{ By string }
+
+func (signed) Type() Type { return "signed" }
+
+var signedKind = kind{facts: []Body{signed{}}, since: Edition + 1, unmet: func(c Case) []Requirement {
+	if _, i := last(c.Facts, func(k Key, _ signed) bool { return k == c.Key }); i >= 0 {
+		return nil
+	}
+	return c.unlessWaived(Requirement{Gate: "unsigned", Remedy: Decide})
+}}
+
+func TestANewKindIsRequiredOnlyOfLaterSnapshots(t *testing.T) {
+	defer func(before []kind) { kinds = before }(kinds)
+	kinds = append(slices.Clip(kinds), signedKind)
+
+	earlier, later := Work{Edition: Edition}, Work{Edition: Edition + 1}
+	stored, err := Decode("signed", []byte(`{"By": "sam"}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, tt := range map[string]struct {
+		c    Case
+		want string
+	}{
+		"before the upgrade":  {caseOf(earlier, pass, approval), ""},
+		"and looked at after": {caseOf(otherTerm, earlier, now, later, pass, approval), ""},
+		"after it":            {caseOf(otherTree, earlier, now, later, pass, approval), "unsigned"},
+		"with its fact":       {caseOf(later, pass, approval, stored), ""},
+		"waived":              {caseOf(later, pass, approval, Waiver{Gate: "unsigned", Name: "unsigned"}), ""},
+	} {
+		if got := gates(tt.c); got != tt.want {
+			t.Errorf("%s: got %q, want %q", name, got, tt.want)
+		}
+	}
+}

@@ -1,0 +1,78 @@
+package evidence
+
+import (
+	"fmt"
+	"slices"
+
+	"remit/internal/change"
+)
+
+// The gates on what a change touches. None can be waived.
+const (
+	NoChange       Gate = "no_change"
+	OutOfScope     Gate = "out_of_scope"
+	SecretInChange Gate = "secret_in_change"
+)
+
+var scopeKind = kind{facts: []Body{Work{}}, unmet: unmetScope}
+
+// Work is a snapshot, with what the host found in it.
+type Work struct {
+	change.Snapshot
+	Changes    []change.File `json:"changes,omitempty"`
+	OutOfScope []change.Path `json:"out_of_scope,omitempty"`
+	// Secrets lists the files in which the change adds a credential.
+	Secrets []change.Path `json:"secrets,omitempty"`
+	// Unvetted is true if whoever looked did not know all the job's credentials.
+	Unvetted bool `json:"unvetted,omitempty"`
+	// GrownTests lists the test files that are new or have more lines.
+	GrownTests []change.Path `json:"grown_tests,omitempty"`
+	// Runners lists the edited files whose content shows that they steer the checks.
+	Runners []change.Path `json:"runners,omitempty"`
+	// Edition is that of the release which looked.
+	Edition int `json:"edition,omitempty"`
+}
+
+// Type implements [Body].
+func (Work) Type() Type { return "scope" }
+
+// Matches reports whether a later snapshot found nothing new.
+func (w Work) Matches(s change.Snapshot) bool {
+	return w.Tree == s.Tree && slices.Equal(w.Withheld, s.Withheld)
+}
+
+// Trespasses reports whether the change has a fault that no waiver covers.
+func (w Work) Trespasses() bool { return len(w.OutOfScope) > 0 || len(w.Secrets) > 0 }
+
+// Work returns what the host found in the latest snapshot.
+func (c Case) Work() Work {
+	w, _ := last(c.Facts, func(k Key, _ Work) bool { return k == c.Key })
+	w.Tree = c.Tree // Nobody looks into the base.
+	return w
+}
+
+// edition returns the edition under which the latest snapshot was first taken.
+func (c Case) edition() int {
+	for key, w := range Each[Work](c.Facts) {
+		if key.Tree == c.Tree {
+			return w.Edition
+		}
+	}
+	return Edition
+}
+
+func unmetScope(c Case) (unmet []Requirement) {
+	if c.Tree == c.Base {
+		unmet = append(unmet, Requirement{Gate: NoChange, Why: "it changes nothing", Remedy: Restart})
+	}
+	w := c.Work()
+	if len(w.OutOfScope) > 0 {
+		why := fmt.Sprintf("it changes %s, outside its scope (%s)", change.Brief(w.OutOfScope), c.Scope)
+		unmet = append(unmet, Requirement{Gate: OutOfScope, Why: why, Remedy: Mend})
+	}
+	if len(w.Secrets) > 0 {
+		why := "it adds a credential in " + change.Brief(w.Secrets)
+		unmet = append(unmet, Requirement{Gate: SecretInChange, Why: why, Remedy: Mend})
+	}
+	return unmet
+}

@@ -1,0 +1,134 @@
+// Package host is Remit's side of every job on this machine: its tools, its
+// workspaces and their locks, and what dead supervisors leave behind.
+package host
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"remit/internal/change"
+	"remit/internal/contract"
+	"remit/internal/engine"
+	"remit/internal/evidence"
+	"remit/internal/filelock"
+	"remit/internal/job"
+	"remit/internal/layout"
+	"remit/internal/ledger"
+	"remit/internal/redact"
+	"remit/internal/runner"
+	"remit/internal/store"
+	"remit/internal/workspace"
+)
+
+// A Host joins the engine to this machine. A supervisor has one, and so has
+// each command.
+//
+// The workspace of an active job is its supervisor's. Anyone else who reads or
+// moves one holds the job's lock (see [Host.WithJob]). A joint review may wake
+// the job meanwhile, and so a supervisor waits for that lock before it begins.
+type Host struct {
+	*engine.Engine
+	Runner *runner.Runner
+}
+
+// New returns the host of r's data directory, whose store is db.
+func New(db *store.Store, r *runner.Runner) *Host {
+	return &Host{Engine: &engine.Engine{Store: db, Data: layout.Data(r.Dirs.Data)}, Runner: r}
+}
+
+// IDLength is the length of an id from [NewID].
+const IDLength = 8
+
+// NewID returns 40 random bits as letters and digits that are easy to type.
+func NewID() string { return strings.ToLower(rand.Text()[:IDLength]) }
+
+// NewLeaseID returns the id of a new lease.
+func NewLeaseID() contract.LeaseID { return contract.LeaseID("l-" + NewID()) }
+
+// Redactor knows the credentials that j could have come across.
+func (h *Host) Redactor(j *job.Job) redact.Redactor {
+	// The profile may have gone from the user config, or that may be broken.
+	return h.Runner.Redactor(j.Repo, j.Contract.Policy).With(redact.FromVariables(h.Runner.Environ, j.Credentials)...)
+}
+
+// WithJob calls do with the job as it is once its lock is held.
+func (h *Host) WithJob(ctx context.Context, id job.ID, do func(*job.Job) error) error {
+	unlock, err := filelock.Lock(ctx, h.Data.JobLock(id))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	j, err := h.Store.Job(ctx, id)
+	if err != nil {
+		return err
+	}
+	release, err := h.Use(ctx, j.Repo)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return do(j)
+}
+
+// Use keeps gc away from a project until release is called.
+func (h *Host) Use(ctx context.Context, repo string) (release func(), err error) {
+	return filelock.Share(ctx, h.Data.UseLock(repo))
+}
+
+// Observe looks at the workspace of a resting job, saves any edit that was
+// made there, and returns the job as it then is. The caller holds its lock.
+func (h *Host) Observe(ctx context.Context, j *job.Job) (*job.Job, error) {
+	if j.State.Active() || j.State.Final() || j.Disposal == job.Uncertain {
+		return j, nil
+	}
+	work, err := h.look(ctx, j)
+	if err != nil || j.Work().Matches(work.Snapshot) {
+		return j, err
+	}
+	return h.Update(ctx, j, func(tx *engine.Tx, j *job.Job) error {
+		if j.State.Active() {
+			return nil
+		}
+		return tx.Apply(ctx, j, job.Edited{Work: work})
+	})
+}
+
+// look returns the work in j's workspace; without one, its latest snapshot.
+func (h *Host) look(ctx context.Context, j *job.Job) (evidence.Work, error) {
+	site := runner.SiteOf(j)
+	if _, exists := h.Runner.Workspace(site); !exists || !j.HasWorkspace {
+		return j.Work(), nil
+	}
+	snapshot, err := h.Runner.Snapshot(ctx, site)
+	if err != nil || j.Work().Matches(snapshot) {
+		return j.Work(), err
+	}
+	return h.Inspect(ctx, j, snapshot)
+}
+
+// WritePatch writes the diff from a tree to w's, with credentials redacted.
+// The files in which w adds one are left out: see [evidence.Work].
+func (h *Host) WritePatch(ctx context.Context, out io.Writer, j *job.Job, from change.Tree, w evidence.Work) error {
+	if err := h.Runner.Recognises(j); err != nil {
+		return err
+	}
+	redacted := h.Redactor(j).Writer(out)
+	err := h.Project(j.Repo).Diff(ctx, redacted, from, w.Tree, workspace.DiffOptions{Except: w.Secrets})
+	return errors.Join(err, redacted.Close())
+}
+
+// RecordPatches writes the patches of j's current round, which has led to w.
+func (h *Host) RecordPatches(ctx context.Context, j *job.Job, w evidence.Work) error {
+	var both errgroup.Group
+	for file, from := range map[ledger.File]change.Tree{ledger.Diff: j.Base.Tree, ledger.Delta: j.Round.Start} {
+		both.Go(func() error {
+			return h.Ledger(j.ID).Write(j.Round.Number, file, func(out io.Writer) error { return h.WritePatch(ctx, out, j, from, w) })
+		})
+	}
+	return both.Wait()
+}

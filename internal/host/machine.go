@@ -1,0 +1,147 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+
+	"remit/internal/config"
+	"remit/internal/contract"
+	"remit/internal/login"
+	"remit/internal/opencode"
+	"remit/internal/runner"
+)
+
+// A Machine is this machine as one user has it, in one directory. It is safe for
+// concurrent use. It reads their settings anew each time, since a server lives long.
+type Machine struct {
+	dir        string
+	environ    []string
+	dirs       config.Dirs
+	executable string
+	// Progress is told of slow preparations, such as an install.
+	Progress func(string)
+	login    loginAnswer
+}
+
+// NewMachine returns the machine of the user with the given environment, who
+// works in the absolute directory dir. It writes nothing. Where git is not on
+// PATH, it calls [Machine.AskLogin].
+func NewMachine(dir string, environ []string, progress func(string)) (*Machine, error) {
+	dirs, err := config.Locate(environ)
+	if err != nil {
+		return nil, err
+	}
+	executable, err := os.Executable()
+	if err != nil {
+		return nil, fmt.Errorf("find Remit's executable: %w", err)
+	}
+	m := &Machine{dir: dir, environ: environ, dirs: dirs, executable: executable, Progress: progress}
+	m.environFor(context.Background(), "git")
+	return m, nil
+}
+
+// Dir returns the directory that m works in.
+func (m *Machine) Dir() string { return m.dir }
+
+// Dirs returns where Remit keeps its own files.
+func (m *Machine) Dirs() config.Dirs { return m.dirs }
+
+func (m *Machine) getenv(name string) (value string) {
+	for _, entry := range m.environ {
+		if v, ok := strings.CutPrefix(entry, name+"="); ok {
+			value = v
+		}
+	}
+	return value
+}
+
+// Home returns the user's home directory.
+func (m *Machine) Home() string { return m.getenv("HOME") }
+
+// Executable returns the path of the running program.
+func (m *Machine) Executable() string { return m.executable }
+
+// UserConfig reads the user config.
+func (m *Machine) UserConfig() (config.User, error) {
+	return config.LoadUser(m.dirs.Config, m.Home())
+}
+
+// Settings returns a runner with the user's settings, but without its tools.
+// After an error it holds as many of them as could be read.
+func (m *Machine) Settings() (*runner.Runner, error) {
+	user, userErr := m.UserConfig()
+	account, accountErr := opencode.LoadAccount(m.environ)
+	return &runner.Runner{Dirs: m.dirs, User: user, Account: account, Environ: m.Environ()}, cmp.Or(userErr, accountErr)
+}
+
+// A loginAnswer is what the user's login shell said, once it has been asked.
+type loginAnswer struct {
+	mu    sync.Mutex
+	asked bool
+	env   login.Environment
+	err   error
+}
+
+// AskLogin adds the PATH and the git identity of the user's login shell to the
+// environment of the jobs that m starts, and to that of this process, where
+// Remit looks for its own tools. Only the first call runs the shell, which it
+// returns. After an error m goes on with the environment that it has.
+func (m *Machine) AskLogin(ctx context.Context) (shell string, err error) {
+	a := &m.login
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if !a.asked {
+		a.asked = true
+		a.env, a.err = login.Ask(ctx, m.environ, login.Patience)
+		for name, value := range a.env.Additions(os.Environ()) {
+			_ = os.Setenv(name, value) // What came from an environment fits into one.
+		}
+	}
+	return a.env.Shell, a.err
+}
+
+// Environ returns the user's environment, with what [Machine.AskLogin] has added.
+func (m *Machine) Environ() []string {
+	m.login.mu.Lock()
+	defer m.login.mu.Unlock()
+	return m.login.env.Extend(m.environ)
+}
+
+// environFor is [Machine.Environ] for work that needs programs. It pays for a
+// login shell only if one of them is not on PATH.
+func (m *Machine) environFor(ctx context.Context, programs ...string) []string {
+	if slices.ContainsFunc(programs, func(program string) bool {
+		_, err := exec.LookPath(program)
+		return err != nil && !strings.Contains(program, "/")
+	}) {
+		_, _ = m.AskLogin(ctx) // If the program stays missing, its user says so.
+	}
+	return m.Environ()
+}
+
+// shellWords are commands that need no program.
+var shellWords = strings.Fields(`: . [ alias break cd command continue echo eval exec exit false getopts hash kill
+	printf pwd read return set shift source test trap true type ulimit umask unset wait`)
+
+// Programs lists what a recipe and checks call, as they spell it.
+func Programs(recipe contract.Recipe, checks []contract.Check) []string {
+	commands := append(slices.Clone(recipe.Commands), recipe.Check)
+	for _, check := range checks {
+		commands = append(commands, check.Run)
+	}
+	var programs []string
+	for _, command := range commands {
+		for _, call := range command.Calls() {
+			if !slices.Contains(shellWords, call[0]) && !slices.Contains(programs, call[0]) {
+				programs = append(programs, call[0])
+			}
+		}
+	}
+	return programs
+}

@@ -1,0 +1,161 @@
+package host
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+
+	"remit/internal/config"
+	"remit/internal/contract"
+	"remit/internal/fault"
+	"remit/internal/job"
+	"remit/internal/opencode"
+	"remit/internal/runner"
+	"remit/internal/sandbox"
+)
+
+// Locator finds OpenCode and Ponytail as the user has configured.
+func (m *Machine) Locator(user config.User) opencode.Locator {
+	return opencode.Locator{
+		Path: user.OpenCode.Path, PonytailDir: user.Ponytail.Dir,
+		Self: m.executable, Cache: m.dirs.Cache, Progress: m.Progress,
+	}
+}
+
+// findTools gives r its tools, installing them if need be.
+func (m *Machine) findTools(ctx context.Context, r *runner.Runner) (err error) {
+	if r.Tools, err = m.Locator(r.User).Find(ctx); err != nil {
+		r.Environ = m.environFor(ctx, "npm")
+		if r.Tools, err = m.Locator(r.User).Ensure(ctx); err != nil {
+			return err
+		}
+	}
+	r.Self, err = Pin(m.executable, m.dirs.Cache)
+	return err
+}
+
+// Confinement returns the strongest sandbox that the user's setting allows
+// and a canary has lately proved, and why any stronger one failed.
+func (m *Machine) Confinement(ctx context.Context, mode config.SandboxMode) (level contract.Confinement, failures, err error) {
+	return m.confinement(ctx, mode, sandbox.ProofsIn(m.dirs.Cache).Probe)
+}
+
+// ProveConfinement is [Machine.Confinement] by a canary that runs now.
+// If one fails, no later job goes by an earlier proof.
+func (m *Machine) ProveConfinement(ctx context.Context, mode config.SandboxMode) (level contract.Confinement, failures, err error) {
+	if level, failures, err = m.confinement(ctx, mode, sandbox.Probe); failures != nil {
+		err = cmp.Or(err, sandbox.ProofsIn(m.dirs.Cache).Forget())
+	}
+	return level, failures, err
+}
+
+type probe func(ctx context.Context, self string, candidates ...sandbox.Level) (sandbox.Level, []error)
+
+func (m *Machine) confinement(ctx context.Context, mode config.SandboxMode, probe probe) (level contract.Confinement, failures, err error) {
+	var candidates []sandbox.Level
+	switch mode {
+	case config.SandboxOff:
+		return contract.Unconfined, nil, nil
+	case config.SandboxAuto, config.SandboxRequired:
+	default:
+		candidates = append(candidates, sandbox.Level(mode))
+	}
+	proved, errs := probe(ctx, m.executable, candidates...)
+	if err := ctx.Err(); err != nil {
+		return "", nil, err
+	}
+	if failures = errors.Join(errs...); proved == sandbox.None && mode.Demands() {
+		return "", failures, fault.New(fault.Unavailable, "sandbox = %q, but none works here: %w", mode, failures).
+			WithHint(`install bubblewrap, or set sandbox = "auto" in %s`, m.dirs.Config)
+	}
+	return contract.Confinement(proved), failures, nil
+}
+
+// fleetProgram supervises the jobs of the fleet. It is a program of its own so
+// that remit need not link what it takes to reach other machines.
+const fleetProgram = "remit-fleet"
+
+// Preflight is the hidden command of remit-fleet that looks for the server, the
+// bucket and a worker. If one is missing, its error says which.
+const Preflight = "__preflight"
+
+// useFleet makes remit-fleet the supervisor of r's jobs, if the fleet can take one.
+func (m *Machine) useFleet(ctx context.Context, r *runner.Runner) error {
+	program, err := exec.LookPath(filepath.Join(filepath.Dir(m.executable), fleetProgram))
+	if err != nil {
+		program, err = exec.LookPath(fleetProgram)
+	}
+	if err != nil {
+		return fault.New(fault.Unavailable, "the fleet needs the program %s, which is neither beside remit nor on PATH", fleetProgram).
+			WithHint("install it as docs/fleet.md says, or run the job with --on local")
+	}
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, program, Preflight, "--json")
+	cmd.Env, cmd.Stderr = r.Environ, &stderr
+	out, err := cmd.Output()
+	var reply struct{ Error *fault.Error }
+	if json.Unmarshal(out, &reply) == nil && reply.Error != nil {
+		return reply.Error
+	}
+	if err != nil {
+		return fmt.Errorf("ask %s about the fleet: %w: %s", program, err, bytes.TrimSpace(stderr.Bytes()))
+	}
+	r.Supervisor = program
+	return nil
+}
+
+// ReachFleet returns an error, which says what is missing, unless the fleet has
+// its server, its bucket and a worker.
+func (m *Machine) ReachFleet(ctx context.Context) error {
+	return m.useFleet(ctx, &runner.Runner{Environ: m.Environ()})
+}
+
+// Equip gives r the tools that it takes to run a job in a venue, unless it has them.
+func (m *Machine) Equip(ctx context.Context, r *runner.Runner, on contract.Venue) error {
+	switch {
+	case on == contract.Fleet && r.Supervisor == "":
+		return m.useFleet(ctx, r)
+	case on != contract.Fleet && r.Self == "":
+		return m.findTools(ctx, r)
+	}
+	return nil
+}
+
+// Ready gives r all that it takes to run jobs, each in its venue, and describes
+// the supervisor that r then makes. A joint review may hand that the other sides
+// too, so it is also made ready for those, as far as it can be.
+func (m *Machine) Ready(ctx context.Context, r *runner.Runner, jobs, sides []*job.Job) (job.Supervisor, error) {
+	var s job.Supervisor
+	tried := map[bool]bool{}
+	for i, j := range slices.Concat(jobs, sides) {
+		if tried[j.OnFleet()] {
+			continue
+		}
+		tried[j.OnFleet()] = true
+		err := m.Equip(ctx, r, j.On)
+		if err == nil && !j.OnFleet() {
+			s.Proved, _, err = m.Confinement(ctx, r.User.Sandbox)
+		}
+		if err != nil && i < len(jobs) {
+			return job.Supervisor{}, err
+		}
+	}
+	m.FindPrograms(ctx, r, slices.Concat(jobs, sides)...)
+	for _, j := range sides {
+		s.Lacks = append(s.Lacks, r.Unset(j)...)
+	}
+	return s, nil
+}
+
+// FindPrograms gives r an environment in which jobs find their programs, if any does.
+func (m *Machine) FindPrograms(ctx context.Context, r *runner.Runner, jobs ...*job.Job) {
+	for _, j := range jobs {
+		r.Environ = m.environFor(ctx, Programs(j.Contract.Policy.Setup, j.Contract.Checks)...)
+	}
+}

@@ -1,0 +1,192 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"remit/internal/contract"
+)
+
+// A SupervisorID names a supervisor, and the lock that is its sign of life.
+type SupervisorID string
+
+// A Supervisor is a process that drives jobs, with what it is equipped for.
+type Supervisor struct {
+	ID  SupervisorID `json:"supervisor"`
+	PID int          `json:"pid,omitempty"`
+	// Capacity is how many jobs may run at once on its machine.
+	Capacity int `json:"capacity"`
+	// Proved is its machine's sandbox level. Without one it runs no job there.
+	Proved contract.Confinement `json:"proved,omitempty"`
+	// Fleet is true if it can run jobs on the fleet.
+	Fleet bool `json:"fleet,omitempty"`
+	// Lacks names the variables that it lacks of those which gave a credential
+	// to the other sides of its jobs' joint review.
+	Lacks []string `json:"lacks,omitempty"`
+}
+
+// lack names a variable that gave j a credential, and that s does not have.
+func (s Supervisor) lack(j *Job) (name string, lacks bool) {
+	i := slices.IndexFunc(s.Lacks, func(name string) bool { return slices.Contains(j.Credentials, name) })
+	if i < 0 {
+		return "", false
+	}
+	return s.Lacks[i], true
+}
+
+// unfit says why s cannot run j, or is nil.
+func (s Supervisor) unfit(j *Job) error {
+	name, lacks := s.lack(j)
+	switch {
+	case lacks:
+		return fmt.Errorf("its credential %s is not set", name)
+	case j.OnFleet() && !s.Fleet:
+		return errors.New("the fleet is out of reach")
+	case j.OnFleet():
+		return nil
+	case s.Proved == "":
+		return errors.New("this machine is not ready to run jobs")
+	}
+	return s.Proved.Admit(j.Contract.Checks)
+}
+
+// A Dispatch is one stretch of a job's life under one supervisor:
+// from entering the queue until it rests.
+type Dispatch struct {
+	Supervisor
+	// Since is when the job entered its state.
+	Since time.Time `json:"since"`
+	// Sandbox is the level that its steps run at, on whichever machine.
+	Sandbox contract.Confinement `json:"sandbox"`
+	// Awaits says what a queued job waits for before it may have a slot.
+	Awaits Wait `json:"awaits,omitempty"`
+	// Seated is true while a machine of the fleet has the job.
+	Seated bool `json:"seated,omitempty"`
+
+	Prepared      bool `json:"prepared,omitempty"`
+	Step          Step `json:"step"`
+	Resumed       bool `json:"resumed,omitempty"`
+	StopRequested bool `json:"stop_requested,omitempty"`
+}
+
+// A Step is one thing for a supervisor to do.
+type Step string
+
+// The steps, each with the event that ends it.
+const (
+	StepPrepare  Step = "prepare"  // [Prepared]
+	StepBuild    Step = "build"    // [Snapshotted], then [Replied]
+	StepResearch Step = "research" // [Replied]
+	StepCheck    Step = "check"    // [Checked]
+	StepReview   Step = "review"   // [Reviewed]
+	StepJoint    Step = "joint"    // what [Sides.Judged] gives
+	// StepJudge stands for whatever the evidence calls for, until that is decided.
+	StepJudge Step = "judge"
+)
+
+// Step returns the step that a running job takes now.
+func (j *Job) Step() Step {
+	if !j.Dispatch.Prepared {
+		return StepPrepare
+	}
+	return j.Dispatch.Step
+}
+
+// firstStep returns the step with which work on j begins.
+func (j *Job) firstStep() Step {
+	if j.Lane == contract.Other {
+		return StepResearch
+	}
+	return StepBuild
+}
+
+// A Wait is something other than a slot that a queued job waits for.
+type Wait string
+
+// The waits.
+const (
+	ForParents     Wait = "parents"
+	ForJointReview Wait = "joint_review"
+)
+
+// InLine reports whether j has a slot, or is in line for one.
+func (j *Job) InLine() bool { return j.State.Active() && j.Dispatch.Awaits == "" }
+
+// enqueue makes j wait for a slot under s, to begin with the given step.
+func (j *Job) enqueue(s Supervisor, step Step, now time.Time) {
+	j.Usage.Time = contract.Duration(j.Elapsed(now))
+	j.Dispatch = Dispatch{
+		Supervisor: s, Step: step, Since: now, Resumed: j.State.Interrupted(), StopRequested: j.Dispatch.StopRequested,
+	}
+	if j.Batch != "" && len(j.Parents) > 0 {
+		j.Dispatch.Awaits = ForParents
+	}
+	if !j.OnFleet() { // Or else its machine decides: see [Seated].
+		j.Dispatch.Sandbox, j.Worker.Sandbox = s.Proved, j.Worker.Sandbox.Weaker(s.Proved)
+	}
+	j.State, j.Reason, j.Detail, j.Hint, j.Question = Queued, "", "", "", nil
+}
+
+// hold makes an active job give up its slot and wait, unless it has to stop.
+func (j *Job) hold(w Wait, s Surroundings) {
+	j.Usage.Time = contract.Duration(j.Elapsed(s.Now))
+	j.State, j.Dispatch.Awaits, j.Dispatch.Since = Queued, w, s.Now
+	j.Dispatch.Prepared, j.Dispatch.Seated = false, false
+	if w == ForJointReview {
+		j.Dispatch.Step = StepJudge
+	}
+	if end, stop := j.Interruption(s); stop {
+		j.rest(end, s.Now)
+	}
+}
+
+// rest ends j's dispatch, if it has one, and leaves it in the given state.
+func (j *Job) rest(e Ending, now time.Time) {
+	j.Usage.Time = contract.Duration(j.Elapsed(now))
+	j.Dispatch, j.Question = Dispatch{}, nil
+	j.State, j.Reason, j.Detail, j.Hint = e.State, e.Reason, e.Detail, e.Hint
+	if slices.Contains(judged, e.State) && !e.Reason.inherited() {
+		j.Round.Concluded = true
+	}
+}
+
+// A MachineID identifies a machine of the fleet for as long as it keeps its
+// data directory. Its label is for people, and need not be unique.
+type MachineID string
+
+// Remote is what a job knows of the fleet's machines.
+type Remote struct {
+	// Machine and Label name the one that had the job last.
+	Machine MachineID `json:"machine,omitempty"`
+	Label   string    `json:"label,omitempty"`
+	// StopsWithin is how long its processes may outlast the job's supervisor.
+	StopsWithin contract.Duration `json:"stops_within,omitempty"`
+	// StopsBy is set while the machine is out of reach, and may still be working.
+	StopsBy    time.Time   `json:"stops_by,omitzero"`
+	Placements []Placement `json:"placements,omitempty"`
+}
+
+// A Placement records where a step ran.
+type Placement struct {
+	Step    Step   `json:"step"`
+	Round   int    `json:"round"`
+	Machine string `json:"machine"`
+}
+
+// OnFleet reports whether j's steps run on other machines.
+func (j *Job) OnFleet() bool { return j.On == contract.Fleet }
+
+// AwaitsMachine reports whether j runs, but no machine has taken it yet.
+func (j *Job) AwaitsMachine() bool { return j.State == Running && j.OnFleet() && !j.Dispatch.Seated }
+
+// Stopped reports whether a machine that was cut off must have stopped by now.
+func (r Remote) Stopped(now time.Time) bool { return !r.StopsBy.IsZero() && now.After(r.StopsBy) }
+
+// place records that j's machine, if it has one, is about to take a step.
+func (j *Job) place(step Step) {
+	if j.Dispatch.Seated {
+		j.Remote.Placements = append(j.Remote.Placements, Placement{step, j.Round.Number, j.Remote.Label})
+	}
+}

@@ -1,0 +1,73 @@
+package job
+
+import (
+	"fmt"
+	"strings"
+
+	"remit/internal/change"
+	"remit/internal/review"
+)
+
+// An Effect is something to do outside the store because of an event. It is
+// carried out after the commit, and its failure undoes nothing.
+type Effect interface{ effect() }
+
+// The effects.
+type (
+	// WriteEvidence records what is known at the end of a step of a round.
+	WriteEvidence struct{ Round int }
+	// WriteVerdict records a verdict. That of a joint review names Trees.
+	WriteVerdict struct {
+		review.Origin
+		Verdict review.Verdict
+		Trees   map[ID]change.Tree
+	}
+	// Log adds a line to the job's log.
+	Log struct{ Text string }
+	// DropSession deletes what a final job no longer needs.
+	DropSession struct{}
+	// DropWork deletes the job's workspaces and its ledger.
+	DropWork struct{}
+)
+
+func (WriteEvidence) effect() {}
+func (WriteVerdict) effect()  {}
+func (Log) effect()           {}
+func (DropSession) effect()   {}
+func (DropWork) effect()      {}
+
+// effectsOf returns the effects of the event that made j out of before.
+func effectsOf(e Event, before, j *Job) (effects []Effect) {
+	round := before.Round.Number
+	rested := before.State == Running && j.State != Running
+	stepEnded := rested
+	switch e := e.(type) {
+	case Prepared, Replied, Checked:
+		stepEnded = true
+	case Reviewed:
+		stepEnded = true
+		if v := e.Reply.Verdict; v != nil {
+			effects = append(effects, WriteVerdict{Origin: before.hostReviewer(), Verdict: *v})
+		}
+	case Judge:
+		line := fmt.Sprintf("verdict of %s: %s: %s", e.Reviewer.Holder, e.Verdict.Decision, e.Verdict.Summary)
+		effects = append(effects, WriteVerdict{Origin: e.origin(before), Verdict: e.Verdict}, Log{line})
+	case JudgedJointly:
+		effects = append(effects, WriteVerdict{before.jointReviewer(), e.Verdict, e.Outcome.Trees})
+	case Discard:
+		effects = append(effects, DropWork{}, Log{string(Discarded)})
+	}
+	if stepEnded && j.HasWorkspace && j.Usage.Turns > 0 {
+		effects = append(effects, WriteEvidence{round})
+	}
+	switch {
+	case rested, j.State == Lost && before.State != Lost:
+		effects = append(effects, Log{strings.TrimSuffix(j.Standing()+": "+j.Explanation(), ": ")})
+	case j.State == Running && j.Round.Number > round:
+		effects = append(effects, Log{fmt.Sprintf("round %d goes back to the builder: %s", round, j.objections())})
+	}
+	if j.State.Final() && !before.State.Final() {
+		effects = append(effects, DropSession{})
+	}
+	return effects
+}

@@ -1,0 +1,314 @@
+package job
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"remit/internal/change"
+	"remit/internal/contract"
+	"remit/internal/evidence"
+	"remit/internal/fault"
+	"remit/internal/review"
+)
+
+// An Event is something that happens to a job. This file has them all, and the
+// table of the states in which each may happen.
+type Event interface {
+	apply(*Job, Surroundings) error
+}
+
+// What people and agents ask for. verbs.go says what each does.
+type (
+	// Start begins a new job on its Base. One that needs no worker ends at once.
+	Start struct{ Request }
+	// Answer answers the open question. It changes no scope, limit or permission.
+	Answer struct{ Request }
+	// Revise asks for one more round, or resumes the one that was interrupted.
+	Revise struct{ Request }
+	// Recheck has the latest snapshot checked and reviewed again.
+	Recheck struct{ Request }
+	// Judge is a verdict from the holder of a reviewer's lease.
+	Judge struct {
+		Verdict  review.Verdict
+		Tree     change.Tree
+		Reviewer contract.Party
+		// Builders are the holders of builder's leases in the mission.
+		Builders []contract.Party
+		// Supervisor may be nil, unless the verdict starts another round.
+		Supervisor *Supervisor
+	}
+	// Stop asks a running job to stop, and stops any other that waits.
+	Stop struct{}
+	// Accept makes a job final if every gate holds, apart from what is waived.
+	Accept struct {
+		// Tree, unless it is empty, must name the latest snapshot.
+		Tree   change.Tree
+		Waive  []string
+		Reason string
+	}
+	// BeginApply journals a plan before its first write to the work tree.
+	BeginApply struct{ Journal Journal }
+	// FinishApply says that the journalled plan has been carried out.
+	FinishApply struct{}
+	// UndoApply says that the work tree is as it was under the Earlier journal, if any.
+	UndoApply struct{ Earlier *Journal }
+	// Discard drops a job's work.
+	Discard struct{}
+)
+
+// What a supervisor sees. steps.go says what each does.
+type (
+	// Seated says that a machine of the fleet has taken the job.
+	Seated struct {
+		Remote             Remote
+		Sandbox            contract.Confinement
+		Model, ReviewModel Model
+		Outlook            Outlook
+	}
+	// Prepared says that the job's workspaces are ready.
+	Prepared struct{}
+	// SetupBroke says that a command of the recipe did not pass, or was Stopped.
+	SetupBroke struct {
+		Result  evidence.CheckResult
+		Stopped bool
+	}
+	// ProcessStarted records a process before it may run, and the Turn that it is, if any.
+	ProcessStarted struct {
+		Process Process
+		Turn    *Turn
+	}
+	// ProcessEnded says whether all of the job's processes were seen gone.
+	ProcessEnded struct{ Gone bool }
+	// SessionOpened names the session of the current turn.
+	SessionOpened struct{ Session Session }
+	// SessionLost says that a turn found no session to resume, and so did no work.
+	SessionLost struct{}
+	// ModelStepped counts one step of a turn.
+	ModelStepped struct {
+		Tokens  int64
+		CostUSD float64
+	}
+	// Snapshotted is what the builder wrote, however its turn ended.
+	Snapshotted struct {
+		Work evidence.Work
+		// Salvaged is true if nobody saw the turn end.
+		Salvaged bool
+	}
+	// SnapshotFailed says why the workspace holds work that is in no snapshot.
+	SnapshotFailed struct{ Why *fault.Error }
+	// Replied is the end of a builder's or a researcher's turn.
+	Replied struct{ Reply Reply }
+	// Checked is the outcome of the trial that was due, which ran on Tree.
+	Checked struct {
+		Run  evidence.Run
+		Tree change.Tree
+	}
+	// Reviewed is the reply of the host's reviewer.
+	Reviewed struct{ Reply Reply }
+	// Unreviewed says why the verdict that the job waited for is not coming.
+	Unreviewed struct {
+		Reason       Reason
+		Detail, Hint string
+	}
+	// CutOff says that the job's machine is out of reach, and will have stopped
+	// its processes by the given time. What they write until then is never used.
+	CutOff struct{ StopsBy time.Time }
+	// Interrupted ends the job in the middle of its work. If At is set, its
+	// running time ended then.
+	Interrupted struct {
+		Ending Ending
+		At     time.Time
+	}
+	// Edited is a look at the workspace of a resting job that found something new.
+	Edited struct{ Work evidence.Work }
+	// WorkspaceGone says that the builder's workspace no longer holds the job's files.
+	WorkspaceGone struct{}
+	// Warned adds a warning that cannot be told from the job itself.
+	Warned struct{ Warning evidence.Warning }
+)
+
+// What follows from other jobs. parents.go and joint.go say what each does.
+type (
+	// SlotGiven lets a job in line run, and starts its clock.
+	SlotGiven struct{}
+	// Held makes a running job give up its slot and wait.
+	Held struct{ For Wait }
+	// ParentsDelivered lets a job that waited for them into the line.
+	ParentsDelivered struct{}
+	// Stranded says that the job cannot build on its parents.
+	Stranded struct{ Ending Ending }
+	// Rebased puts the job on the base that its parents now give, with Work on top.
+	Rebased struct {
+		Base    change.Base
+		Work    evidence.Work
+		Parents []Parent
+		// Conflicts lists the files whose edits did not survive, and Lost is their patch.
+		Conflicts []change.Path
+		Lost      string
+	}
+	// Reconsidered brings the state of a resting job into line with its gates.
+	Reconsidered struct{}
+	// Outdated sends a side to catch up with its parents before the joint review.
+	Outdated struct{ Supervisor Supervisor }
+	// Convened makes a waiting side the one that runs the joint review.
+	Convened struct{}
+	// JudgedJointly is the joint reviewer's verdict, of which the job must answer Own.
+	JudgedJointly struct {
+		Verdict review.Verdict
+		Outcome evidence.JointOutcome
+		Own     []review.Finding
+		// Supervisor ran the review, and takes the job if that has none.
+		Supervisor Supervisor
+	}
+)
+
+// A transition says in which states an event may happen, and where it may then
+// lead. A job may always stay in its state.
+type transition struct {
+	Event    Event
+	From, To []State
+	// Verb is set if this is what the verb is documented to do.
+	Verb Verb
+}
+
+// New is the state of a job before [Start].
+const New State = ""
+
+var (
+	active      = []State{Queued, Running}
+	running     = []State{Running}
+	interrupted = []State{Failed, Stopped, Lost}
+	judged      = []State{NeedsReview, Blocked, Ready}
+	resumable   = slices.Concat(judged, interrupted)
+	resting     = slices.Concat(resumable, []State{NeedsInput})
+	// decided is where the plan for a running job may lead.
+	decided = []State{Queued, NeedsReview, Blocked, Ready, Stopped}
+)
+
+// transitions is the whole state machine. Anything else is an error.
+var transitions = []transition{
+	{Start{}, []State{New}, []State{Queued, Done, Declined}, ""},
+	{Answer{}, []State{NeedsInput}, []State{Queued}, VerbAnswer},
+	{Revise{}, resumable, []State{Queued}, VerbRevise},
+	{Recheck{}, resumable, []State{Queued}, VerbReview},
+	{Judge{}, []State{NeedsReview, Ready}, []State{Queued, Blocked, Ready}, VerbReview},
+	{Judge{}, []State{Blocked}, []State{Ready}, VerbReview},
+	{Judge{}, interrupted, nil, VerbReview},
+	{Stop{}, []State{Queued, NeedsInput, NeedsReview, Blocked}, []State{Stopped}, VerbStop},
+	{Stop{}, running, nil, VerbStop},
+	{Stop{}, interrupted, nil, ""},           // Stopping twice is harmless,
+	{Discard{}, []State{Discarded}, nil, ""}, // and so is discarding.
+	{Discard{}, resting, []State{Discarded}, VerbDiscard},
+	{Accept{}, []State{Ready, Blocked}, []State{Accepted}, VerbAccept},
+	{BeginApply{}, []State{Accepted}, nil, VerbApply},
+	{BeginApply{}, resting, nil, ""}, // The owner may apply what is not accepted.
+	{FinishApply{}, states, nil, ""},
+	{UndoApply{}, states, nil, ""},
+
+	{Seated{}, running, nil, ""},
+	{Prepared{}, running, decided, ""},
+	{SetupBroke{}, running, []State{Failed}, ""},
+	{ProcessStarted{}, running, nil, ""},
+	{ProcessEnded{}, states, nil, ""},
+	{SessionOpened{}, running, nil, ""},
+	{SessionLost{}, running, []State{Stopped}, ""},
+	{ModelStepped{}, running, nil, ""},
+	{Snapshotted{}, slices.Concat(running, interrupted), nil, ""},
+	{SnapshotFailed{}, slices.Concat(running, interrupted), nil, ""},
+	{Replied{}, running, []State{NeedsInput, NeedsReview, Blocked, Done, Failed, Stopped}, ""},
+	{Checked{}, running, decided, ""},
+	{Reviewed{}, running, decided, ""},
+	{Unreviewed{}, active, []State{NeedsReview}, ""},
+	{CutOff{}, running, nil, ""},
+	{Interrupted{}, active, interrupted, ""},
+	{Edited{}, []State{Ready}, []State{NeedsReview}, ""},
+	{Edited{}, []State{NeedsReview, Blocked}, []State{Ready}, ""},
+	{Edited{}, resting, nil, ""},
+	{WorkspaceGone{}, slices.Concat(running, resting), nil, ""},
+	{Warned{}, states, nil, ""},
+
+	{SlotGiven{}, []State{Queued}, running, ""},
+	{Held{}, running, []State{Queued, Stopped}, ""},
+	{ParentsDelivered{}, []State{Queued}, nil, ""},
+	{Stranded{}, active, []State{Blocked}, ""},
+	{Rebased{}, running, nil, ""},
+	{Reconsidered{}, []State{Ready}, []State{NeedsReview, Blocked}, ""},
+	{Reconsidered{}, []State{NeedsReview, Blocked}, []State{Ready}, ""},
+	{Outdated{}, slices.Concat([]State{Queued}, judged), []State{Queued, Stopped}, ""},
+	{Convened{}, []State{Queued}, nil, ""},
+	{JudgedJointly{}, slices.Concat(active, []State{NeedsReview, Ready}), decided, ""},
+	{JudgedJointly{}, []State{Blocked}, []State{Queued, Ready, Stopped}, ""},
+	{JudgedJointly{}, states, nil, ""},
+}
+
+// Name returns the name of e's type.
+func Name(e Event) string { return reflect.TypeOf(e).Name() }
+
+// A guarded event may have a better reason to refuse than the job's state.
+type guarded interface {
+	refusal(*Job, Surroundings) error
+}
+
+// Apply is the only way in which a job changes. The caller stores j, and carries
+// out the effects once that is committed. After an error j is unchanged.
+func (j *Job) Apply(e Event, s Surroundings) ([]Effect, error) {
+	if g, ok := e.(guarded); ok {
+		if err := g.refusal(j, s); err != nil {
+			return nil, err
+		}
+	}
+	t, err := j.row(e)
+	if err != nil {
+		return nil, err
+	}
+	next := *j
+	next.Turns, next.Notices = slices.Clone(j.Turns), slices.Clone(j.Notices)
+	next.Facts, next.UpdatedAt = slices.Clip(j.Facts), s.Now
+	if err := e.apply(&next, s); err != nil {
+		return nil, err
+	}
+	if next.State != j.State && !slices.Contains(t.To, next.State) {
+		return nil, fmt.Errorf("%s may not take job %s from %s to %s", Name(e), j.ID, j.State, next.State)
+	}
+	effects := effectsOf(e, j, &next)
+	*j = next
+	return effects, nil
+}
+
+// row returns the first row of the table for e in j's state.
+func (j *Job) row(e Event) (transition, error) {
+	var verb Verb
+	for _, t := range transitions {
+		if reflect.TypeOf(t.Event) != reflect.TypeOf(e) {
+			continue
+		}
+		if slices.Contains(t.From, j.State) {
+			return t, nil
+		}
+		verb = cmp.Or(verb, t.Verb)
+	}
+	if verb != "" {
+		return transition{}, j.Takes(verb)
+	}
+	return transition{}, fmt.Errorf("%s may not happen to job %s, which is %s", Name(e), j.ID, j.State)
+}
+
+// Takes returns a [fault.WrongState] error unless j's state allows v.
+func (j *Job) Takes(v Verb) error {
+	if slices.ContainsFunc(transitions, func(t transition) bool { return t.Verb == v && slices.Contains(t.From, j.State) }) {
+		return nil
+	}
+	err := fault.New(fault.WrongState, "cannot %s job %s: it is %s", v, j.ID, j.State)
+	switch {
+	case j.State.Active():
+		return err.WithHint("remit wait %s, or remit stop %s", j.ID, j.ID)
+	case j.State == Ready && v == VerbApply:
+		return err.WithHint("remit accept %s first", j.ID)
+	case j.State == Accepted && v != VerbStop:
+		return err.WithHint("an accepted change is final; build on it with remit run --base %s", j.ID)
+	}
+	return err.WithHint("remit show %s says what it needs", j.ID)
+}

@@ -1,0 +1,263 @@
+package job
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"remit/internal/change"
+	"remit/internal/contract"
+	"remit/internal/evidence"
+	"remit/internal/fault"
+	"remit/internal/lists"
+	"remit/internal/review"
+)
+
+func (e Seated) apply(j *Job, s Surroundings) error {
+	if e.Remote.Machine != j.Remote.Machine {
+		// Only the machine that had the job last holds its workspace and its session.
+		j.HasWorkspace, j.Worker.Session = false, ""
+	}
+	e.Remote.Placements = j.Remote.Placements
+	j.Remote = e.Remote
+	j.Dispatch.Seated, j.Dispatch.Since, j.Dispatch.Sandbox = true, s.Now, e.Sandbox
+	j.Worker.Model, j.Worker.ReviewModel, j.Worker.Sandbox = e.Model, e.ReviewModel, j.Worker.Sandbox.Weaker(e.Sandbox)
+	j.place(StepPrepare)
+	j.expect(e.Outlook)
+	return nil
+}
+
+func (Prepared) apply(j *Job, s Surroundings) error {
+	j.Dispatch.Prepared, j.HasWorkspace, j.Abandoned = true, j.Lane == contract.Coding, false
+	if !j.MendsSetup() {
+		j.Setup = nil
+	}
+	j.proceed(s)
+	return nil
+}
+
+func (e SetupBroke) apply(j *Job, s Surroundings) error {
+	j.Setup = &e.Result
+	if e.Stopped {
+		return nil // It rests for the reason that it was stopped.
+	}
+	end := Ending{
+		State: Failed, Reason: SetupFailed,
+		Detail: fmt.Sprintf("the setup command %q %s", e.Result.Command, e.Result.Status.Phrase()),
+		Hint:   "remit doctor --setup tries the recipe; a job keeps its mission's, so after editing it start a new one",
+	}
+	if e.Result.Output != "" {
+		end.Detail += ": " + e.Result.LastLine()
+	}
+	if e.Result.Status == evidence.TimedOut {
+		end.Reason = SetupTimeout
+	}
+	if j.changesSetupInputs() {
+		end.Hint = fmt.Sprintf("the change edits the recipe's inputs; remit revise %s has the builder mend them", j.ID)
+	}
+	j.rest(end, s.Now)
+	return nil
+}
+
+// MendsSetup reports whether the builder goes next without the recipe having
+// run, because it was the builder's own change that broke it.
+func (j *Job) MendsSetup() bool {
+	return j.Setup != nil && j.Setup.Status != evidence.NotRun && j.Dispatch.Step == StepBuild && j.changesSetupInputs()
+}
+
+func (j *Job) changesSetupInputs() bool {
+	return slices.ContainsFunc(change.Paths(j.Work().Changes), j.Contract.Policy.Setup.DependsOn)
+}
+
+func (e ProcessStarted) apply(j *Job, _ Surroundings) error {
+	j.Process, j.Disposal = &e.Process, ""
+	if e.Turn != nil {
+		j.Turns = append(j.Turns, *e.Turn)
+		j.Usage.Turns++
+	}
+	return nil
+}
+
+func (e ProcessEnded) apply(j *Job, _ Surroundings) error {
+	j.Disposal = Uncertain // Its record stays, for a later look.
+	if e.Gone {
+		j.Process, j.Disposal, j.Remote.StopsBy = nil, Observed, time.Time{}
+	}
+	return nil
+}
+
+func (e SessionOpened) apply(j *Job, _ Surroundings) error {
+	turn := &j.Turns[len(j.Turns)-1]
+	turn.Session = e.Session
+	if turn.Agent != Reviewer {
+		j.Worker.Session = e.Session
+	}
+	return nil
+}
+
+func (SessionLost) apply(j *Job, s Surroundings) error {
+	j.Worker.Session = ""
+	j.Usage.Turns--
+	j.proceed(s)
+	return nil
+}
+
+func (e ModelStepped) apply(j *Job, _ Surroundings) error {
+	j.Usage.Steps++
+	j.Usage.Tokens += e.Tokens
+	j.Usage.CostUSD += e.CostUSD
+	if n := len(j.Turns); n > 0 {
+		j.Turns[n-1].CostUSD += e.CostUSD
+	}
+	j.Usage.Priced = j.Usage.Priced && e.Tokens > 0 || j.Usage.CostUSD > 0
+	if e.Tokens == 0 && e.CostUSD == 0 {
+		j.notice(WarnCostUnenforced, "the provider reported no usage for a step, so the cost cap may not be enforced; "+
+			"the limits on time, turns and steps are")
+	}
+	return nil
+}
+
+func (e Snapshotted) apply(j *Job, _ Surroundings) error {
+	j.inspected(e.Work)
+	j.Written = j.Tree()
+	j.notice(WarnTooLarge, "")
+	j.notice(WarnUnsaved, "")
+	return nil
+}
+
+func (e SnapshotFailed) apply(j *Job, _ Surroundings) error {
+	code := WarnUnsaved
+	if e.Why.Code == fault.TooLarge {
+		code = WarnTooLarge
+	}
+	j.notice(code, "the builder's latest work is only in its workspace: "+e.Why.Message)
+	return nil
+}
+
+func (e Replied) apply(j *Job, s Surroundings) error {
+	r, building := e.Reply, j.Dispatch.Step == StepBuild
+	if building {
+		j.Dispatch.Resumed, j.Setup = false, nil
+		j.notice(WarnNoDelivery, r.complaint())
+	} else {
+		j.notice(WarnNoDelivery, r.Problem) // Its prose is its answer.
+	}
+	if r.Question != nil {
+		j.rest(Ending{State: NeedsInput}, s.Now)
+		j.Question = r.Question
+		return nil
+	}
+	j.Delivery = r.Delivery
+	d := cmp.Or(r.Delivery, &Delivery{Status: DeliveryCompleted})
+	if !building {
+		j.Answer = cmp.Or(r.Text, d.Summary)
+	} else if r.Delivery != nil {
+		j.takeClaims(*d)
+	}
+	switch {
+	case d.Status == DeliveryBlocked:
+		detail := "the worker handed the task back: " + d.Summary
+		j.rest(Ending{State: Blocked, Reason: WorkerBlocked, Detail: detail}, s.Now)
+	case d.Status == DeliveryFailed:
+		j.rest(Ending{State: Failed, Reason: WorkerFailed, Detail: "the worker gave up: " + d.Summary}, s.Now)
+	case d.Status == DeliveryWorking:
+		j.proceed(s)
+	case !building && j.Answer == "":
+		j.rest(Ending{State: Failed, Reason: WorkerFailed, Detail: "the researcher gave no answer"}, s.Now)
+	case !building:
+		j.rest(Ending{State: Done}, s.Now)
+	case j.Round.StartJudged && j.Tree() == j.Round.Start && !j.Review().Contested(j.Round.Number):
+		j.rest(j.stuck(NoProgress, "the builder changed nothing in this round, and disputed nothing"), s.Now)
+	default:
+		j.note(evidence.Delivery{})
+		j.Dispatch.Step = StepJudge
+		j.proceed(s)
+	}
+	return nil
+}
+
+// takeClaims records what a delivery says about files and findings.
+func (j *Job) takeClaims(d Delivery) {
+	for _, p := range d.ChangedFiles {
+		if !slices.Contains(j.Claimed, p) {
+			j.Claimed = append(j.Claimed, p)
+		}
+	}
+	j.TestChangeReason = cmp.Or(d.TestChangeReason, j.TestChangeReason)
+	taken, refused := j.Review().Vet(d.Responses, j.Round.Number, j.Round.MayDefer)
+	if len(taken) > 0 {
+		j.note(evidence.Responses(taken))
+	}
+	j.notice(WarnResponseRefused, lists.Brief(refused))
+}
+
+func (e Checked) apply(j *Job, s Surroundings) error {
+	j.note(e.Run)
+	j.proceed(s)
+	return nil
+}
+
+// apply asks a reviewer who gave no valid verdict once more.
+func (e Reviewed) apply(j *Job, s Surroundings) error {
+	switch {
+	case e.Reply.Verdict != nil:
+		j.note(evidence.Verdict{Entry: j.Review().Weigh(*e.Reply.Verdict, j.hostReviewer())})
+	case j.Round.Reasked != "":
+		return Unreviewed{Detail: "the reviewer gave no valid verdict, twice: " + e.Reply.Problem}.apply(j, s)
+	default:
+		j.Round.Reasked = e.Reply.Problem
+	}
+	j.proceed(s)
+	return nil
+}
+
+func (j *Job) hostReviewer() review.Origin {
+	return review.Origin{Source: review.Host, Holder: j.Holder(Reviewer), Round: j.Round.Number, Deciding: true}
+}
+
+func (e Unreviewed) apply(j *Job, s Surroundings) error {
+	j.rest(Ending{State: NeedsReview, Reason: e.Reason, Detail: e.Detail, Hint: e.Hint}, s.Now)
+	return nil
+}
+
+func (e CutOff) apply(j *Job, _ Surroundings) error {
+	j.Disposal, j.Remote.StopsBy, j.HasWorkspace, j.Worker.Session = Uncertain, e.StopsBy, false, ""
+	return nil
+}
+
+// MachineLost returns the events that end a job whose machine is gone. stopsBy
+// is zero if the machine is known to have stopped the job's processes.
+func (j *Job) MachineLost(why string, stopsBy, at time.Time) []Event {
+	end := Ending{State: Lost, Detail: why}
+	if stopsBy.IsZero() {
+		end.Hint = fmt.Sprintf("remit revise %s goes on from where it stopped, on any machine", j.ID)
+		return []Event{Interrupted{end, at}}
+	}
+	end.Hint = fmt.Sprintf("%s stops its own processes by %s; after that, remit revise %s goes on from the last snapshot",
+		j.Remote.Label, stopsBy.UTC().Format(time.RFC3339), j.ID)
+	return []Event{CutOff{stopsBy}, Interrupted{end, at}}
+}
+
+func (e Interrupted) apply(j *Job, s Surroundings) error {
+	j.rest(e.Ending, cmp.Or(e.At, s.Now))
+	return nil
+}
+
+// apply needs to void nothing: the edit is another key, and undoing it brings
+// the evidence back.
+func (e Edited) apply(j *Job, s Surroundings) error {
+	j.inspected(e.Work)
+	j.reconsider(s)
+	return nil
+}
+
+func (WorkspaceGone) apply(j *Job, _ Surroundings) error {
+	j.HasWorkspace = false
+	return nil
+}
+
+func (e Warned) apply(j *Job, _ Surroundings) error {
+	j.notice(e.Warning.Code, e.Warning.Message)
+	return nil
+}

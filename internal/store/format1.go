@@ -1,0 +1,168 @@
+package store
+
+import (
+	"encoding/json"
+	"slices"
+
+	"remit/internal/change"
+	"remit/internal/contract"
+	"remit/internal/evidence"
+	"remit/internal/job"
+	"remit/internal/lists"
+	"remit/internal/review"
+)
+
+// Format 1 kept a job's evidence in its doc, as it stood and without keys.
+// A store stays in it while a supervisor lives that may be of that release,
+// and so this release reads and writes it too: see [Store.Upgrade].
+
+// A format1Doc is a job as format 1 has it.
+type format1Doc struct {
+	*job.Job
+	Work     evidence.Work `json:"work"`
+	Evidence struct {
+		Tree    change.Tree                                   `json:"tree,omitempty"`
+		Results map[evidence.TrialKind][]evidence.CheckResult `json:"results,omitempty"`
+	} `json:"evidence,omitzero"`
+	Review   review.Record     `json:"review,omitzero"`
+	Verdicts []format1Verdict  `json:"verdicts,omitempty"`
+	Waivers  []evidence.Waiver `json:"waivers,omitempty"`
+	Joint    *format1Joint     `json:"joint,omitempty"`
+	// Facts is set if this release wrote the doc last. The other drops it.
+	Facts []factRow `json:"facts"`
+}
+
+type format1Verdict struct {
+	Round    int                `json:"round"`
+	Tree     change.Tree        `json:"tree"`
+	Source   review.Source      `json:"source"`
+	Decision review.Decision    `json:"decision"`
+	Summary  string             `json:"summary"`
+	Raised   []review.FindingID `json:"raised,omitempty"`
+}
+
+type format1Joint struct {
+	Approved map[job.ID]change.Tree `json:"approved,omitempty"`
+}
+
+var format1Trials = []evidence.TrialKind{evidence.OnSnapshot, evidence.OnBase, evidence.OldTests, evidence.NewTests}
+
+func toFormat1(j *job.Job) (doc format1Doc, err error) {
+	c := j.Evidence()
+	doc = format1Doc{Job: j, Work: c.Work(), Review: c.Record(), Waivers: c.Waivers()}
+	doc.Evidence.Tree, doc.Evidence.Results = j.Tree(), map[evidence.TrialKind][]evidence.CheckResult{}
+	for _, trial := range format1Trials {
+		if results := c.Results(trial); results != nil {
+			doc.Evidence.Results[trial] = results
+		}
+	}
+	if len(doc.Evidence.Results) == 0 {
+		doc.Evidence.Tree = ""
+	}
+	if j.Joint {
+		doc.Joint = new(format1Joint)
+	}
+	for key, v := range evidence.Each[evidence.Verdict](j.Facts) {
+		raised := lists.Map(v.Findings, func(f review.Finding) review.FindingID { return f.ID })
+		doc.Verdicts = append(doc.Verdicts, format1Verdict{v.Round, key.Tree, v.Source, v.Decision, v.Summary, raised})
+		if v.Joint != nil && v.Joint.Approved {
+			doc.Joint.Approved = v.Joint.Trees
+		} else if j.Joint && (v.Joint != nil || v.Deciding) {
+			doc.Joint.Approved = nil
+		}
+	}
+	doc.Facts, err = encodeFacts(j.Facts)
+	return doc, err
+}
+
+// fromFormat1 gives j the facts that its doc, in format 1, stands for.
+func fromFormat1(j *job.Job, text []byte) (err error) {
+	doc := format1Doc{Job: j}
+	if err := json.Unmarshal(text, &doc); err != nil {
+		return err
+	}
+	j.Snapshot, j.Joint = doc.Work.Tree, doc.Joint != nil
+	if doc.Facts != nil {
+		j.Facts, err = decodeFacts(doc.Facts)
+		return err
+	}
+	if j.State.Active() && !j.OnFleet() {
+		j.Dispatch.Proved = j.Dispatch.Sandbox
+	}
+	j.Dispatch.Fleet = j.State.Active() && j.OnFleet()
+
+	doc.addVerdicts()
+	rechecking := slices.Contains([]job.Step{job.StepJudge, job.StepCheck, job.StepReview}, j.Dispatch.Step) &&
+		j.Dispatch.Awaits != job.ForJointReview && doc.Review.Tree == j.Tree()
+	if doc.Review.Tree == "" || rechecking {
+		doc.add(j.Tree(), evidence.Recheck{ReviewOnly: true})
+	}
+	for _, trial := range format1Trials {
+		if results := doc.Evidence.Results[trial]; results != nil {
+			doc.add(doc.Evidence.Tree, evidence.Run{Trial: trial, Results: results})
+		}
+	}
+	doc.add(j.Tree(), doc.Work)
+	if doc.revisionOpen() {
+		doc.add(j.Round.Start, evidence.Revision{})
+	}
+	for _, w := range doc.Waivers {
+		doc.add(j.Tree(), w)
+	}
+	return nil
+}
+
+// add appends a fact to the job. Format 1 dropped what was about another base
+// or contract, apart from verdicts.
+func (doc format1Doc) add(tree change.Tree, body evidence.Body) {
+	key := doc.FactKey()
+	key.Tree = tree
+	doc.Job.Facts = append(doc.Job.Facts, evidence.Fact{Key: key, Body: body})
+}
+
+// addVerdicts adds each verdict with its findings as they now stand, since
+// format 1 did not say who ruled on one, or when.
+func (doc format1Doc) addVerdicts() {
+	lastJoint := -1
+	for i, old := range doc.Verdicts {
+		if old.Source == review.Joint {
+			lastJoint = i
+		}
+	}
+	for i, old := range doc.Verdicts {
+		var v evidence.Verdict
+		v.Source, v.Round, v.Decision, v.Summary = old.Source, old.Round, old.Decision, old.Summary
+		v.Findings = lists.Filter(doc.Review.Findings, func(f review.Finding) bool { return slices.Contains(old.Raised, f.ID) })
+		v.Deciding = doc.decides(old)
+		if v.Deciding {
+			v.Holder = doc.Review.Reviewer
+		}
+		if old.Source == review.Joint {
+			// Without trees it is no approval that counts, and no refusal either.
+			v.Joint = &evidence.JointOutcome{Approved: doc.Review.Decision != review.RequestChanges}
+		}
+		if i == lastJoint {
+			v.Joint.Trees = doc.Joint.Approved
+		}
+		doc.add(old.Tree, v)
+		if doc.Review.LastSeen == "" {
+			doc.Job.Facts[i].Base = "" // The job has been rebased since.
+		}
+	}
+}
+
+func (doc format1Doc) decides(v format1Verdict) bool {
+	return string(v.Source) == string(doc.Contract.Policy.Review.By)
+}
+
+// revisionOpen reports whether a revision was asked for in this round, and the
+// builder is known not to have finished it.
+func (doc format1Doc) revisionOpen() bool {
+	round := doc.Round.Number
+	asked := slices.ContainsFunc(doc.Messages, func(m job.Message) bool { return m.Question == "" && m.Round == round })
+	judged := slices.ContainsFunc(doc.Verdicts, func(v format1Verdict) bool { return doc.decides(v) && v.Round == round })
+	unfinished := doc.Dispatch.Step == job.StepBuild || doc.State == job.NeedsInput ||
+		doc.Reason == job.WorkerBlocked || doc.Reason == job.NoProgress ||
+		doc.State.Interrupted() && doc.Tree() == doc.Round.Start
+	return doc.Lane == contract.Coding && asked && !judged && unfinished
+}
