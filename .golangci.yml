@@ -118,7 +118,7 @@ linters:
             - {pkg: remit/internal/fleet, desc: a higher layer}
             - {pkg: remit/internal/runner, desc: a higher layer}
         base:
-          files: ["**/internal/{git,sandbox,proc,redact}/*.go"]
+          files: ["**/internal/{git,sandbox,proc,redact,patch}/*.go"]
           deny:
             - {pkg: remit/internal/cli, desc: a higher layer}
             - {pkg: remit/internal/demo, desc: a higher layer}
@@ -171,6 +171,7 @@ linters:
             - {pkg: remit/internal/sandbox, desc: a higher layer}
             - {pkg: remit/internal/proc, desc: a higher layer}
             - {pkg: remit/internal/redact, desc: a higher layer}
+            - {pkg: remit/internal/patch, desc: a higher layer}
             - {pkg: os, desc: rules do no I/O}
             - {pkg: net, desc: rules do no I/O}
             - {pkg: database/sql, desc: rules do no I/O}

@@ -39,7 +39,7 @@ with a timeline of the rounds, each finding beside its code, and the diff.`,
 }
 
 func (a *app) report(ctx context.Context, ref string, render func(report.Report) (string, error), file string) (err error) {
-	r := report.Report{Patch: new(report.Patch), Version: service.Version()}
+	r := report.Report{Patch: report.NewPatch(), Version: service.Version()}
 	if r.History, err = a.service.History(ctx, ref, r.Patch); err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"remit/internal/job"
+	"remit/internal/redact"
 	"remit/internal/service"
 )
 
@@ -20,8 +21,9 @@ var (
 	styleText string
 )
 
-// The most that the page shows of one text, and of a list of files or findings.
+// The most that the page shows of a line of code, of one text, and of a list of files or findings.
 const (
+	maxLineBytes = 1000
 	maxTextBytes = 32 << 10
 	maxItems     = 500
 )
@@ -50,6 +52,9 @@ func (r Report) HTML() (string, error) {
 	}
 	return out.String(), nil
 }
+
+// source makes a line of code fit to show, with nothing in it hidden.
+func source(line string) string { return redact.Visible(head(line, maxLineBytes)) }
 
 // tone returns the class that colours a state, a result or a severity.
 func tone(word string) string {

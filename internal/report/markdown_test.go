@@ -16,6 +16,7 @@ import (
 	"remit/internal/change"
 	"remit/internal/contract"
 	"remit/internal/job"
+	"remit/internal/patch"
 	"remit/internal/review"
 	"remit/internal/service"
 )
@@ -28,8 +29,8 @@ func filled(said string, n int) Report {
 		ID: "F1", Severity: review.High, Status: review.Open, File: said, Line: 1, Title: said, Detail: said, Note: said,
 		Response: &review.Response{Action: review.Dispute, Note: said},
 	}
-	file := File{File: change.File{Path: change.Path(said), From: change.Path(said), Status: change.Renamed}}
-	return Report{Patch: &Patch{Files: slices.Repeat([]File{file}, n)}, History: service.History{
+	file := patch.File{File: change.File{Path: change.Path(said), From: change.Path(said), Status: change.Renamed}}
+	return Report{Patch: &patch.Patch{Files: slices.Repeat([]patch.File{file}, n)}, History: service.History{
 		Job: service.Job{
 			ID: "job", Lane: contract.Coding, Title: said, Detail: &said, Setup: &check,
 			Question:  &job.Question{Text: said, Options: texts},

@@ -16,6 +16,7 @@ import (
 
 	"remit/internal/contract"
 	"remit/internal/job"
+	"remit/internal/patch"
 	"remit/internal/review"
 	"remit/internal/service"
 )
@@ -23,10 +24,14 @@ import (
 // A Report is all that is shown of a job.
 type Report struct {
 	service.History
-	Patch *Patch
+	// Patch is one that [NewPatch] has made.
+	Patch *patch.Patch
 	// Version is Remit's.
 	Version string
 }
+
+// NewPatch returns the writer that takes a job's change for its report.
+func NewPatch() *patch.Patch { return &patch.Patch{Show: source} }
 
 // Coding reports whether the job has a change, checks and a review at all.
 func (r Report) Coding() bool { return r.Lane == contract.Coding }

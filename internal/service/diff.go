@@ -14,6 +14,7 @@ import (
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/ledger"
+	"remit/internal/patch"
 	"remit/internal/workspace"
 )
 
@@ -95,15 +96,16 @@ func writeRound(w io.Writer, l ledger.Ledger, j *job.Job, req DiffRequest) error
 	if req.Round < 1 || req.Round > j.Round.Number {
 		return fault.New(fault.NotFound, "job %s has no round %d", j.ID, req.Round).WithHint("its latest is round %d", j.Round.Number)
 	}
-	patch, err := os.ReadFile(l.Path(req.Round, ledger.Delta))
+	text, err := os.ReadFile(l.Path(req.Round, ledger.Delta))
 	if errors.Is(err, fs.ErrNotExist) {
 		return fault.New(fault.NotFound, "round %d of job %s has no snapshot", req.Round, j.ID).WithHint("remit show %s says where it stands", j.ID)
 	} else if err != nil {
 		return fmt.Errorf("read what round %d added: %w", req.Round, err)
 	}
-	_, files := splitPatch(string(patch))
+	var p patch.Patch
+	_, _ = p.Write(text) // It never fails.
 	for _, path := range req.Paths {
-		if path != "." && !slices.ContainsFunc(files, func(f filePatch) bool { return f.within(path) }) {
+		if path != "." && !slices.ContainsFunc(p.Files, func(f patch.File) bool { return f.Within(path) }) {
 			return fault.New(fault.NotFound, "round %d of job %s does not change %s", req.Round, j.ID, path.Display()).
 				WithHint("give paths from the repository's root; remit diff %s --round %d --stat lists them", j.ID, req.Round)
 		}
@@ -111,9 +113,9 @@ func writeRound(w io.Writer, l ledger.Ledger, j *job.Job, req DiffRequest) error
 	if req.Round == j.Round.Number {
 		noteOmissions(w, j)
 	}
-	for _, f := range files {
-		if len(req.Paths) == 0 || slices.ContainsFunc(req.Paths, f.within) {
-			if _, err := io.WriteString(w, f.text); err != nil {
+	for _, f := range p.Files {
+		if len(req.Paths) == 0 || slices.ContainsFunc(req.Paths, f.Within) {
+			if _, err := w.Write(text[f.Start:f.End]); err != nil {
 				return err
 			}
 		}

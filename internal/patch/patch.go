@@ -1,4 +1,6 @@
-package report
+// Package patch reads the patches that git writes, and wraps one as a message
+// for git am. It does no I/O.
+package patch
 
 import (
 	"bytes"
@@ -7,26 +9,33 @@ import (
 	"strings"
 
 	"remit/internal/change"
-	"remit/internal/redact"
 )
 
 // The most that a [Patch] keeps.
 const (
-	maxLineBytes  = 1000
 	maxFileLines  = 1500
 	maxPatchLines = 10_000
 	maxPatchBytes = 1 << 20
-	// maxHeaderBytes has room for two quoted paths.
-	maxHeaderBytes = 64 << 10
+	// maxLineBytes has room for a header with two quoted paths.
+	maxLineBytes = 64 << 10
 )
 
 // A Patch is a writer that takes a git patch of any size, and keeps every file's
 // counts and a bounded part of its lines. The zero value is an empty patch.
+//
+// Unlike git apply, it does not hold a hunk to the lengths in its head, since
+// masking a private key leaves fewer lines than that promises.
 type Patch struct {
+	// Show returns the text to keep of a line. If it is nil, no line is kept.
+	Show func(line string) string
+
+	// Notes are the lines before the first file, without their "# ".
+	Notes          []string
 	Files          []File
 	Added, Removed int
 
 	pending      []byte // the start of an unfinished line
+	start, end   int    // the offsets of that line
 	old, new     int    // the numbers of the next lines
 	inHunk       bool
 	lines, bytes int // what has been kept
@@ -36,11 +45,19 @@ type Patch struct {
 type File struct {
 	change.File
 	Added, Removed int
-	// Note describes a change that has no lines: of mode, or to a binary file.
-	Note  string
-	Lines []Line
+	Binary         bool
+	// NewMode is empty unless the mode changes.
+	NewMode string
+	// Start and End are the offsets of the file's part of the patch.
+	Start, End int
+	Lines      []Line
 	// Cut counts the lines that were left off the end.
 	Cut int
+}
+
+// Within reports whether f, by its old name or its new one, is dir or lies below it.
+func (f File) Within(dir change.Path) bool {
+	return dir == "." || f.Path.Within(dir) || f.From != "" && f.From.Within(dir)
 }
 
 // A Line is one line of a hunk. A number is 0 on a side that lacks the line.
@@ -64,27 +81,33 @@ const (
 // Write takes the next part of the patch. It never fails.
 func (p *Patch) Write(data []byte) (int, error) {
 	for part := range bytes.Lines(data) {
+		p.end += len(part)
 		part, whole := bytes.CutSuffix(part, []byte("\n"))
-		p.pending = append(p.pending, part[:min(len(part), maxHeaderBytes-len(p.pending))]...)
+		p.pending = append(p.pending, part[:min(len(part), maxLineBytes-len(p.pending))]...)
 		if whole {
-			p.take(string(p.pending))
-			p.pending = p.pending[:0]
+			p.readLine(string(p.pending))
+			p.pending, p.start = p.pending[:0], p.end
 		}
 	}
 	return len(data), nil
 }
 
-func (p *Patch) take(line string) {
+func (p *Patch) readLine(line string) {
+	// Content cannot pass for a header, since each line of it has a prefix.
 	if names, ok := strings.CutPrefix(line, "diff --git "); ok {
 		// Both names are the same, unless a header follows that says otherwise.
-		path := strings.TrimPrefix(string(unquote(names[:len(names)/2])), "a/")
-		p.Files, p.inHunk = append(p.Files, File{File: change.File{Path: change.Path(path), Status: change.Modified}}), false
+		path := change.Path(strings.TrimPrefix(unquote(names[:len(names)/2]), "a/"))
+		p.Files = append(p.Files, File{File: change.File{Path: path, Status: change.Modified}, Start: p.start})
+		p.inHunk = false
+	}
+	if len(p.Files) == 0 {
+		p.Notes = append(p.Notes, strings.TrimPrefix(line, "# "))
 		return
 	}
-	if len(p.Files) == 0 || line == "" {
-		return
-	}
-	switch f := &p.Files[len(p.Files)-1]; {
+	f := &p.Files[len(p.Files)-1]
+	f.End = p.end
+	switch {
+	case line == "":
 	case strings.HasPrefix(line, "@@ -"):
 		_, after, _ := strings.Cut(line, "+")
 		_, _ = fmt.Sscanf(line, "@@ -%d", &p.old)
@@ -92,7 +115,7 @@ func (p *Patch) take(line string) {
 		p.inHunk = true
 		p.keep(f, Line{Kind: Remark, Text: line})
 	case !p.inHunk:
-		f.header(line)
+		f.readHeader(line)
 	case line[0] == '+':
 		p.keep(f, Line{Kind: Added, New: p.new, Text: line[1:]})
 		p.new, p.Added, f.Added = p.new+1, p.Added+1, f.Added+1
@@ -108,39 +131,38 @@ func (p *Patch) take(line string) {
 }
 
 func (p *Patch) keep(f *File, line Line) {
-	if len(f.Lines) >= maxFileLines || p.lines >= maxPatchLines || p.bytes >= maxPatchBytes {
+	if p.Show == nil || len(f.Lines) >= maxFileLines || p.lines >= maxPatchLines || p.bytes >= maxPatchBytes {
 		f.Cut++
 		return
 	}
-	line.Text = source(line.Text)
-	f.Lines, p.lines, p.bytes = append(f.Lines, line), p.lines+1, p.bytes+len(line.Text)
+	line.Text = p.Show(line.Text)
+	f.Lines = append(f.Lines, line)
+	p.lines, p.bytes = p.lines+1, p.bytes+len(line.Text)
 }
 
-func (f *File) header(line string) {
-	switch fields := strings.SplitN(line, " ", 3); {
-	case len(fields) < 3:
-	case strings.HasPrefix(line, "new file "):
+func (f *File) readHeader(line string) {
+	first, rest, _ := strings.Cut(line, " ")
+	second, value, _ := strings.Cut(rest, " ")
+	switch first + " " + second {
+	case "new file":
 		f.Status = change.Added
-	case strings.HasPrefix(line, "deleted file "):
+	case "deleted file":
 		f.Status = change.Deleted
-	case strings.HasPrefix(line, "rename from "):
-		f.Status, f.From = change.Renamed, unquote(fields[2])
-	case strings.HasPrefix(line, "rename to "):
-		f.Path = unquote(fields[2])
-	case strings.HasPrefix(line, "new mode "):
-		f.Note = "Its mode is now " + fields[2] + "."
-	case strings.HasPrefix(line, "Binary files "):
-		f.Note = "A binary file."
+	case "rename from":
+		f.Status, f.From = change.Renamed, change.Path(unquote(value))
+	case "rename to":
+		f.Path = change.Path(unquote(value))
+	case "new mode":
+		f.NewMode = value
+	case "Binary files":
+		f.Binary = true
 	}
 }
 
 // unquote undoes git's quoting of an unusual name.
-func unquote(name string) change.Path {
+func unquote(name string) string {
 	if plain, err := strconv.Unquote(name); err == nil && name[0] == '"' {
-		return change.Path(plain)
+		return plain
 	}
-	return change.Path(name)
+	return name
 }
-
-// source makes a line of code fit to show, with nothing in it hidden.
-func source(line string) string { return redact.Visible(head(line, maxLineBytes)) }
