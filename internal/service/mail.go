@@ -2,21 +2,14 @@ package service
 
 import (
 	"context"
-	"encoding/base64"
-	"fmt"
 	"io"
-	"mime"
-	"net/mail"
-	"regexp"
-	"slices"
 	"strings"
-	"time"
-	"unicode/utf8"
 
 	"remit/internal/change"
 	"remit/internal/fault"
 	"remit/internal/git"
 	"remit/internal/job"
+	"remit/internal/patch"
 	"remit/internal/supervisor"
 	"remit/internal/workspace"
 )
@@ -35,22 +28,24 @@ func (s *Service) Mail(ctx context.Context, w io.Writer, ref string, req DiffReq
 	if err != nil {
 		return Job{}, err
 	}
-	l := letter{date: j.UpdatedAt, subject: j.Title}
-	if l.stat, l.patch, err = mailable(ctx, h, j, req.Paths); err != nil {
+	m := patch.Mail{Date: j.UpdatedAt, Subject: j.Title}
+	if m.Stat, m.Patch, err = mailable(ctx, h, j, req.Paths); err != nil {
 		return Job{}, err
 	}
-	if l.author, err = git.Author(ctx, j.Repo, s.Environ()); err != nil {
+	author, err := git.Author(ctx, j.Repo, s.Environ())
+	if err != nil {
 		return Job{}, err
 	}
+	m.Author.Name, m.Author.Address = author.Name, author.Email
 	if j.Delivery != nil {
-		l.summary = j.Delivery.Summary
+		m.Summary = j.Delivery.Summary
 	}
-	_, err = io.WriteString(w, l.String())
+	_, err = io.WriteString(w, m.String())
 	return v, err
 }
 
 // mailable returns the exact patch of j's change, if it is fit to pass on.
-func mailable(ctx context.Context, h *supervisor.Host, j *job.Job, only []change.Path) (stat, patch string, err error) {
+func mailable(ctx context.Context, h *supervisor.Host, j *job.Job, only []change.Path) (stat, text string, err error) {
 	if len(j.Work.Secrets) > 0 {
 		return "", "", fault.New(fault.NotReady, "job %s adds a credential to %s", j.ID, strings.Join(mapped(j.Work.Secrets, change.Path.Display), ", ")).
 			WithHint(`remit revise %s "remove the credential"`, j.ID)
@@ -59,57 +54,18 @@ func mailable(ctx context.Context, h *supervisor.Host, j *job.Job, only []change
 		return "", "", fault.New(fault.NotReady, "job %s has no change to mail", j.ID).WithHint("remit show %s says where it stands", j.ID)
 	}
 	diff := func(o workspace.DiffOptions) (string, error) {
-		var text strings.Builder
-		err := h.Project(j.Repo).Diff(ctx, &text, j.Base.Tree, j.Tree(), o)
-		return text.String(), err
+		var out strings.Builder
+		err := h.Project(j.Repo).Diff(ctx, &out, j.Base.Tree, j.Tree(), o)
+		return out.String(), err
 	}
-	if patch, err = diff(workspace.DiffOptions{Only: only, Binary: true}); err != nil {
+	if text, err = diff(workspace.DiffOptions{Only: only, Binary: true}); err != nil {
 		return "", "", err
 	}
 	// With the credential masked, the patch would not apply.
-	if h.Redactor(j).KnownOnly().String(patch) != patch {
+	if h.Redactor(j).KnownOnly().String(text) != text {
 		return "", "", fault.New(fault.NotReady, "the patch of job %s would show a credential that is in or near the lines that it changes", j.ID).
 			WithHint("use remit apply %s, and commit the change yourself", j.ID)
 	}
 	stat, err = diff(workspace.DiffOptions{Only: only, Stat: true})
-	return stat, patch, err
-}
-
-// A letter is one commit in the format of git format-patch.
-type letter struct {
-	author                        git.Identity
-	date                          time.Time
-	subject, summary, stat, patch string
-}
-
-// structural matches the start of each line that git am would take for a
-// header, for the patch or for the next message. A space before it disarms it.
-var structural = regexp.MustCompile(`(?mi)^(---|diff -|index: |>?from[ :]|subject:|date:|\[patch\])`)
-
-func (l letter) String() string {
-	body := structural.ReplaceAllString(strings.TrimSpace(l.summary), " $1") + "\n---\n" + l.stat + "\n" + l.patch
-	encoding := "8bit"
-	// Git drops carriage returns from a plain message.
-	if strings.ContainsAny(body, "\r\x00") || !utf8.ValidString(body) {
-		encoding, body = "base64", base64Lines(body)
-	}
-	return fmt.Sprintf(`From %040d Mon Sep 17 00:00:00 2001
-From: %s
-Date: %s
-Subject: [PATCH] %s
-MIME-Version: 1.0
-Content-Type: text/plain; charset=UTF-8
-Content-Transfer-Encoding: %s
-
-%s`, 0, &mail.Address{Name: l.author.Name, Address: l.author.Email}, l.date.Local().Format(time.RFC1123Z),
-		mime.QEncoding.Encode("UTF-8", l.subject), encoding, body)
-}
-
-func base64Lines(text string) string {
-	const bytesPerLine = 57 // 76 characters, the most that MIME allows
-	var lines []byte
-	for chunk := range slices.Chunk([]byte(text), bytesPerLine) {
-		lines = append(base64.StdEncoding.AppendEncode(lines, chunk), '\n')
-	}
-	return string(lines)
+	return stat, text, err
 }
