@@ -151,7 +151,7 @@ func TestPolicyMistakes(t *testing.T) {
 		{`deny = "src\lib"`, "1: not valid TOML", "single quotes"},
 		{"deny = 'a'\n\ndeny = 'b'", "3: not valid TOML", "once"},
 		{"[limits]\n[review]\n[limits]", "3: not valid TOML", "once"},
-		{"\n# caf\xe9", "2: this line is neither UTF-8", "UTF-8"},
+		{"\n# caf\xe9", "2: this line is not UTF-8", "UTF-8"},
 	} {
 		_, err := policyFrom(t, tt.text)
 		wantFault(t, err, fault.InvalidConfig, ProjectFile+":"+tt.message, tt.hint)

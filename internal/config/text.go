@@ -1,25 +1,24 @@
 package config
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"strings"
 	"syscall"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"remit/internal/fault"
 )
 
 // ReadText returns the text in r as UTF-8 with LF line ends and no byte order
-// mark. It takes UTF-8 and UTF-16, and reads at most one byte past limit.
-// Errors call the input name.
+// mark. It takes UTF-8, and UTF-16 that begins with such a mark. It reads at
+// most one byte past limit. Errors call the input name.
 func ReadText(r io.Reader, name string, limit int64) (string, error) {
 	data, err := io.ReadAll(io.LimitReader(r, limit+1))
 	if err != nil {
@@ -28,8 +27,10 @@ func ReadText(r io.Reader, name string, limit int64) (string, error) {
 	if int64(len(data)) > limit {
 		return "", tooLarge(name, limit)
 	}
-	if order := utf16Order(data); order != nil {
-		data = fromUTF16(data, order)
+	// Nop leaves faulty UTF-8 as it is, for checkText to report with its line.
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return "", unreadable(name, err)
 	}
 	text := strings.ReplaceAll(strings.TrimLeft(string(data), "\uFEFF"), "\r\n", "\n")
 	if !strings.Contains(text, "\n") {
@@ -80,75 +81,13 @@ func checkText(text, name string) error {
 		number++
 		switch {
 		case strings.ContainsRune(line, 0):
-			return fault.New(fault.InvalidArgument, "%s:%d: this is binary data, not text", name, number).
+			const cause = "this is binary data, or UTF-16 without a byte order mark"
+			return fault.New(fault.InvalidArgument, "%s:%d: %s", name, number, cause).
 				WithHint("check that this is the right file, and save it as plain UTF-8 text")
 		case !utf8.ValidString(line):
-			return fault.New(fault.InvalidArgument, "%s:%d: this line is neither UTF-8 nor UTF-16", name, number).
+			return fault.New(fault.InvalidArgument, "%s:%d: this line is not UTF-8", name, number).
 				WithHint("save the file as UTF-8")
 		}
 	}
 	return nil
-}
-
-// utf16Order returns the byte order of data, or nil if it is not UTF-16.
-func utf16Order(data []byte) binary.ByteOrder {
-	switch {
-	case bytes.HasPrefix(data, []byte{0xFF, 0xFE}):
-		return binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xFE, 0xFF}):
-		return binary.BigEndian
-	case len(data)%2 != 0, bytes.IndexByte(data, 0) < 0:
-		return nil
-	}
-	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
-		if readsAsText(data, order) {
-			return order
-		}
-	}
-	return nil
-}
-
-// readsAsText reports whether data, taken as UTF-16, has no control codes and
-// is mostly in the scripts that Unicode numbers lowest, or in those and CJK.
-func readsAsText(data []byte, order binary.ByteOrder) bool {
-	const endOfAlphabets = 0x0900
-	var alphabetic, spaces int
-	for i := 0; i < len(data); i += 2 {
-		switch unit := order.Uint16(data[i:]); {
-		case unit == ' ', unit == '\n':
-			spaces++
-			alphabetic++
-		case unit < '\t':
-			return false
-		case unit < endOfAlphabets:
-			alphabetic++
-		}
-	}
-	// Any ASCII pair is some CJK character, so UTF-8 with a stray NUL must
-	// not pass as CJK.
-	return alphabetic > len(data)/4 || spaces > 0 && !utf8.Valid(data)
-}
-
-// fromUTF16 converts data to UTF-8. What is malformed stays so, for
-// [checkText] to report with its line.
-func fromUTF16(data []byte, order binary.ByteOrder) []byte {
-	const malformed = 0xFF
-	text := make([]byte, 0, len(data))
-	for ; len(data) >= 2; data = data[2:] {
-		r := rune(order.Uint16(data))
-		if utf16.IsSurrogate(r) {
-			if len(data) < 4 {
-				break
-			}
-			if r = utf16.DecodeRune(r, rune(order.Uint16(data[2:]))); r == utf8.RuneError {
-				break
-			}
-			data = data[2:]
-		}
-		text = utf8.AppendRune(text, r)
-	}
-	if len(data) > 0 {
-		text = append(text, malformed)
-	}
-	return text
 }

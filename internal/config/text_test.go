@@ -38,8 +38,6 @@ func TestReadTextAsPeopleSaveIt(t *testing.T) {
 			"UTF-8":             want,
 			"CR":                strings.ReplaceAll(want, "\n", "\r"),
 			"BOM and CRLF":      "\uFEFF" + windows,
-			"UTF-16LE":          inUTF16(windows, binary.LittleEndian),
-			"UTF-16BE":          inUTF16(windows, binary.BigEndian),
 			"UTF-16LE with BOM": inUTF16("\uFEFF"+windows, binary.LittleEndian),
 			"UTF-16BE with BOM": inUTF16("\uFEFF"+windows, binary.BigEndian),
 		} {
@@ -51,15 +49,15 @@ func TestReadTextAsPeopleSaveIt(t *testing.T) {
 }
 
 func TestReadTextNamesTheBadLine(t *testing.T) {
-	wide := inUTF16("\uFEFFa\nb", binary.LittleEndian)
+	const unmarked = "task:1: this is binary data, or UTF-16 without a byte order mark"
 	for saved, want := range map[string]string{
-		"a\r\ncaf\xe9\n":                    "task:2: this line is neither",
-		"one\ntwo\nthree\x00!":              "task:3: this is binary",
-		"one\ntwo\nthree\x00":               "task:3: this is binary",
-		"\x89PNG\r\n\x1a\n\x00\x00\x00\x0d": "task:1: this line is neither",
-		wide + "c":                          "task:2: this line is neither",
-		wide + "\x00\xd8c\x00":              "task:2: this line is neither",
-		wide + "\x00\xd8":                   "task:2: this line is neither",
+		"a\r\ncaf\xe9\n":                         "task:2: this line is not UTF-8",
+		"one\ntwo\nthree\x00!":                   "task:3: this is binary",
+		"one\ntwo\nthree\x00":                    "task:3: this is binary",
+		"\x89PNG\r\n\x1a\n\x00\x00\x00\x0d":      "task:1: this line is not UTF-8",
+		"\uFEFFa\r\ncaf\xe9\n":                   "task:2: this line is not UTF-8",
+		inUTF16("café\r\n", binary.LittleEndian): unmarked,
+		inUTF16("café\r\n", binary.BigEndian):    unmarked,
 	} {
 		_, err := ReadText(strings.NewReader(saved), "task", 1000)
 		wantFault(t, err, fault.InvalidArgument, want, "UTF-8")
