@@ -70,6 +70,9 @@ const (
 	groupContract = "contract"
 )
 
+// Commands returns the tree of commands, to be described and not to be run.
+func Commands() *cobra.Command { return new(app).rootCommand() }
+
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "remit",

@@ -18,6 +18,7 @@ import (
 	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/job"
+	"remit/internal/manual"
 	"remit/internal/service"
 )
 
@@ -99,7 +100,11 @@ func TestTheReferenceIsCurrent(t *testing.T) {
 	if !found {
 		t.Fatalf("%s lacks the line %s", commandsPage, marker)
 	}
-	want := "\n" + Reference()
+	var reference strings.Builder
+	if err := manual.WriteReference(&reference, Commands()); err != nil {
+		t.Fatal(err)
+	}
+	want := "\n" + reference.String()
 	if *update {
 		if err := os.WriteFile(commandsPage, []byte(head+marker+want), 0o644); err != nil {
 			t.Fatal(err)
@@ -111,8 +116,9 @@ func TestTheReferenceIsCurrent(t *testing.T) {
 
 func TestTheManualHasEveryGlobalFlagAndJobField(t *testing.T) {
 	var flags, fields []string
-	for _, o := range entryOf(Commands()).options {
-		flags = append(flags, o.spelling)
+	for line := range strings.Lines(Commands().PersistentFlags().FlagUsages()) {
+		spelling, _, _ := strings.Cut(strings.TrimSpace(line), "  ")
+		flags = append(flags, spelling)
 	}
 	hasRows(t, commandsPage, "Global flags", flags)
 
@@ -124,10 +130,12 @@ func TestTheManualHasEveryGlobalFlagAndJobField(t *testing.T) {
 	hasRows(t, commandsPage, "The job object", fields)
 }
 
+var exitStatuses = []int{exitOK, exitFailure, exitBadInput, exitRefused, exitNeedsYou, exitOutOfTime, exitInterrupted}
+
 func TestTheManualSaysWhatEachStateTakesAndExitsWith(t *testing.T) {
 	var statuses []string
-	for _, s := range exitMeanings {
-		statuses = append(statuses, strconv.Itoa(s.status))
+	for _, status := range exitStatuses {
+		statuses = append(statuses, strconv.Itoa(status))
 	}
 	exits := hasRows(t, commandsPage, "Exit statuses", statuses)
 	states := hasRows(t, commandsPage, "Job states", words(job.States()...))
@@ -172,12 +180,21 @@ func TestTroubleshootingExplainsEveryCode(t *testing.T) {
 }
 
 func TestTheManPageIsValidAndKeepsItsText(t *testing.T) {
-	const text, want = ".hidden --flag 'a\\b' …", `\&.hidden \-\-flag \(aqa\eb\(aq \[u2026]`
-	if got := roff(text); got != want {
-		t.Errorf("roff(%q) = %s, want %s", text, got, want)
+	root := Commands()
+	root.Long = ".hidden --flag 'a\\b' …"
+	var out strings.Builder
+	if err := manual.WriteManPage(&out, root, "1.2.3"); err != nil {
+		t.Fatal(err)
 	}
-	page := ManPage("1.2.3")
-	for _, want := range []string{`"Remit 1.2.3"`, "\n.SS remit mission open", `\fB\-\-check COMMAND\fR`, "\n.B 130\n"} {
+	page := out.String()
+	wanted := []string{
+		`"Remit 1.2.3"`, "\n.SS remit mission open", `\fB\-\-check COMMAND\fR`,
+		`\&.hidden \-\-flag \(aqa\eb\(aq \[u2026]`,
+	}
+	for _, status := range exitStatuses {
+		wanted = append(wanted, fmt.Sprintf("\n.B %d\n", status))
+	}
+	for _, want := range wanted {
 		if !strings.Contains(page, want) {
 			t.Errorf("the man page lacks %q", want)
 		}

@@ -17,6 +17,7 @@ import (
 	"path/filepath"
 
 	"remit/internal/cli"
+	"remit/internal/manual"
 	"remit/internal/opencode"
 )
 
@@ -69,8 +70,7 @@ func (f files) addManual(version string) (err error) {
 	}
 	var page bytes.Buffer
 	w := gzip.NewWriter(&page)
-	_, err = w.Write([]byte(cli.ManPage(version)))
-	err = errors.Join(err, w.Close())
+	err = errors.Join(manual.WriteManPage(w, cli.Commands(), version), w.Close())
 	f["man/man1/remit.1.gz"] = page.Bytes()
 	return err
 }
