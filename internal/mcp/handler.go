@@ -22,13 +22,13 @@ func handle[A any](h handler[A]) registrant { return h }
 // register goes past the SDK's typed tools, whose schemas have unions and
 // whose errors are plain text.
 func (h handler[A]) register(server *sdk.Server, conn *connection, t *sdk.Tool) error {
-	schema, err := schemaFor[A]()
+	schema, err := schemaFor[A](nil)
 	if err != nil {
 		return fmt.Errorf("describe %s: %w", t.Name, err)
 	}
 	t.InputSchema = schema
 	server.AddTool(t, func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-		args, err := decode[A](schema, req.Params.Arguments)
+		args, err := decode[A](req.Params.Arguments)
 		if err != nil {
 			return failure(err).result()
 		}

@@ -2,9 +2,9 @@ package mcp
 
 import (
 	"encoding/json"
-	"fmt"
-	"maps"
 	"math"
+	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,8 +15,8 @@ import (
 
 // schemaFor describes the struct A with one type for each value, since some
 // clients reject the unions with null that are inferred for slices and pointers.
-func schemaFor[A any]() (*jsonschema.Schema, error) {
-	s, err := jsonschema.For[A](nil)
+func schemaFor[A any](options *jsonschema.ForOptions) (*jsonschema.Schema, error) {
+	s, err := jsonschema.For[A](options)
 	if err == nil {
 		dropNull(s)
 	}
@@ -38,70 +38,61 @@ func dropNull(s *jsonschema.Schema) {
 	}
 }
 
-// decode returns the arguments in data, if they are as s describes. A null
-// counts as left out, and so does a blank text where one is required.
-func decode[A any](s *jsonschema.Schema, data json.RawMessage) (args A, err error) {
-	var given map[string]any
-	if len(data) > 0 && json.Unmarshal(data, &given) != nil {
-		return args, fault.New(fault.InvalidArgument, "the arguments are not a JSON object").WithHint("%s", usage(s))
-	}
-	if err := conformObject(s, given, ""); err != nil {
+// decode returns the arguments in data, if they fit the schema of A.
+func decode[A any](data json.RawMessage) (args A, err error) {
+	// These bounds would only be noise in the schema that clients get.
+	integer := &jsonschema.Schema{Type: "integer", Minimum: new(-1.0 * math.MaxInt32), Maximum: new(1.0 * math.MaxInt32)}
+	s, err := schemaFor[A](&jsonschema.ForOptions{
+		TypeSchemas: map[reflect.Type]*jsonschema.Schema{reflect.TypeFor[int](): integer},
+	})
+	if err != nil {
 		return args, err
 	}
-	// Written anew, 5.0 is an integer.
-	if data, err = json.Marshal(given); err == nil {
-		err = json.Unmarshal(data, &args)
+	validator, err := s.Resolve(nil)
+	if err != nil {
+		return args, err
 	}
+	hint := "use only " + strings.Join(s.PropertyOrder, ", ") + ", as the tool's input schema describes them"
+	var given map[string]any
+	if len(data) > 0 && json.Unmarshal(data, &given) != nil {
+		return args, fault.New(fault.InvalidArgument, "the arguments are not a JSON object").WithHint("%s", hint)
+	}
+	dropEmpty(s, given)
+	if err := validator.Validate(given); err != nil {
+		return args, fault.New(fault.InvalidArgument, "%.300s", reword(err)).WithHint("%s", hint)
+	}
+	// Written anew, 5.0 is an integer.
+	if data, err = json.Marshal(given); err != nil {
+		return args, err
+	}
+	err = json.Unmarshal(data, &args)
 	return args, err
 }
 
-func conformObject(s *jsonschema.Schema, given map[string]any, prefix string) error {
-	for _, name := range slices.Sorted(maps.Keys(given)) {
-		property, known := s.Properties[name]
-		if !known {
-			return fault.New(fault.InvalidArgument, "%.60q is not an argument of this tool", prefix+name).WithHint("%s", usage(s))
-		}
-		if given[name] == nil {
-			continue
-		}
-		if err := conform(property, given[name], prefix+name); err != nil {
-			return err
+// dropEmpty deletes what counts as left out: a null, and a blank text where one is required.
+func dropEmpty(s *jsonschema.Schema, value any) {
+	if items, ok := value.([]any); ok && s.Items != nil {
+		for _, item := range items {
+			dropEmpty(s.Items, item)
 		}
 	}
-	for _, name := range s.Required {
-		if text, isText := given[name].(string); given[name] == nil || isText && strings.TrimSpace(text) == "" {
-			return fault.New(fault.InvalidArgument, "the argument %s is missing or empty", prefix+name).WithHint("%s", s.Properties[name].Description)
+	object, _ := value.(map[string]any)
+	for name, property := range s.Properties {
+		text, isText := object[name].(string)
+		if object[name] == nil || isText && strings.TrimSpace(text) == "" && slices.Contains(s.Required, name) {
+			delete(object, name)
 		}
+		dropEmpty(property, object[name])
 	}
-	return nil
 }
 
-func conform(s *jsonschema.Schema, value any, name string) error {
-	var ok bool
-	switch value := value.(type) {
-	case string:
-		ok = s.Type == "string"
-	case bool:
-		ok = s.Type == "boolean"
-	case float64:
-		ok = s.Type == "number" || s.Type == "integer" && value == math.Trunc(value) && math.Abs(value) <= math.MaxInt32
-	case map[string]any:
-		if s.Type == "object" {
-			return conformObject(s, value, name+".")
-		}
-	case []any:
-		ok = s.Type == "array"
-		for i := 0; ok && i < len(value); i++ {
-			if err := conform(s.Items, value[i], fmt.Sprintf("%s[%d]", name, i)); err != nil {
-				return err
-			}
-		}
+// reword names the argument at fault, where the validator lists the schemas that
+// lead to it. It leaves out a value of the wrong type, which may be of any size.
+func reword(err error) string {
+	parts := regexp.MustCompile(`(?s)^(?:validating (\S+): )*(?:type: .* (has type .*)|(.*))`).FindStringSubmatch(err.Error())
+	name, cause := strings.TrimPrefix(parts[1], "/properties/"), parts[2]+parts[3]
+	if name == "root" {
+		return "invalid arguments: " + cause
 	}
-	if !ok {
-		return fault.New(fault.InvalidArgument, "the argument %s must be a JSON %s", name, s.Type).
-			WithHint("give it the type that the tool's input schema names")
-	}
-	return nil
+	return "invalid argument " + strings.NewReplacer("/properties/", ".", "/items", "[]").Replace(name) + ": " + cause
 }
-
-func usage(s *jsonschema.Schema) string { return "use only " + strings.Join(s.PropertyOrder, ", ") }
