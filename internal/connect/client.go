@@ -33,18 +33,18 @@ func (req Request) claude() ([]edit, []string) {
 	}
 	// Claude Code lets a call run after any failure of a hook but status 2.
 	line := req.Program.hook() + " || exit 2"
-	edits = append(edits, jsonEdit(personal, func(root object) {
-		groups := root.object("hooks").list("PreToolUse")
-		for _, group := range groups.objects() {
-			if group.has("hooks") && req.updateHook(group.list("hooks"), line) != nil {
+	edits = append(edits, jsonEdit(personal, func(d *jsonDocument) {
+		const groups = "/hooks/PreToolUse"
+		for _, group := range d.items(groups) {
+			if d.find(group+"/hooks") != nil && req.updateHook(d, group+"/hooks", line) != "" {
 				return
 			}
 		}
-		group := groups.addObject()
-		group.set("matcher", text("Bash|Monitor|Edit|Write|MultiEdit|NotebookEdit"))
-		hook := group.list("hooks").addObject()
-		hook.set("type", text("command"))
-		hook.set("command", text(line))
+		group := d.addObject(groups)
+		d.set(group+"/matcher", text("Bash|Monitor|Edit|Write|MultiEdit|NotebookEdit"))
+		hook := d.addObject(group + "/hooks")
+		d.set(hook+"/type", text("command"))
+		d.set(hook+"/command", text(line))
 	}))
 	return edits, append(notes, "The hook is in your personal settings. "+keepOutOfGit(personal))
 }
@@ -57,40 +57,41 @@ func (req Request) cursor() ([]edit, []string) {
 		return edits, notes
 	}
 	line := req.Program.hook() + " --client cursor"
-	edits = append(edits, jsonEdit(hooksFile, func(root object) {
-		root.setDefault("version", number(1))
-		hooks := root.object("hooks").list("preToolUse")
-		hook := req.updateHook(hooks, line)
-		if hook == nil {
+	edits = append(edits, jsonEdit(hooksFile, func(d *jsonDocument) {
+		const hooks = "/hooks/preToolUse"
+		d.setDefault("/version", number(1))
+		hook := req.updateHook(d, hooks, line)
+		if hook == "" {
 			// It has no matcher: the names of Cursor's tools vary with the model.
-			hook = new(hooks.addObject())
-			hook.set("command", text(line))
+			hook = d.addObject(hooks)
+			d.set(hook+"/command", text(line))
 		}
-		hook.set("failClosed", "true")
+		d.set(hook+"/failClosed", "true")
 	}))
 	return edits, append(notes, "Cursor has no personal file for a project's hooks. "+keepOutOfGit(hooksFile))
 }
 
 // stdioServer registers the server in the format of Claude Code and Cursor.
-func (req Request) stdioServer(root object) {
-	server := root.object("mcpServers").object(name)
-	ours := req.Program.runs(server.text("command")) && slices.Contains(server.texts("args"), "mcp")
-	server.set("type", text("stdio"))
-	server.set("command", text(req.Program.command()))
+func (req Request) stdioServer(d *jsonDocument) {
+	const server = "/mcpServers/" + name
+	ours := req.Program.runs(d.text(server+"/command")) && slices.Contains(decode[[]string](d, server+"/args"), "mcp")
+	d.set(server+"/type", text("stdio"))
+	d.set(server+"/command", text(req.Program.command()))
 	if !ours {
-		server.set("args", texts("mcp"))
+		d.set(server+"/args", texts("mcp"))
 	}
 }
 
-// updateHook gives Remit's hook, if it is among hooks, the current line, and returns it.
-func (req Request) updateHook(hooks list, line string) *object {
-	for _, hook := range hooks.objects() {
-		if req.Program.isHook(hook.text("command")) {
-			hook.set("command", text(line))
-			return &hook
+// updateHook gives Remit's hook the current line, and returns a pointer to it,
+// or "" if it is not among hooks.
+func (req Request) updateHook(d *jsonDocument, hooks, line string) string {
+	for _, hook := range d.items(hooks) {
+		if req.Program.isHook(d.text(hook + "/command")) {
+			d.set(hook+"/command", text(line))
+			return hook
 		}
 	}
-	return nil
+	return ""
 }
 
 // codexVariables are what Remit and the commonest providers read, and Codex
@@ -113,22 +114,24 @@ func (req Request) codex() ([]edit, []string) {
 			`sandbox_mode = "read-only" stops every write, by the shell too, unless you approve it; [guard] does not apply.`,
 			"Codex has no personal project file. "+keepOutOfGit(file)+" To share the file, leave --guard out and start codex --sandbox read-only.")
 	}
-	return []edit{tomlEdit(file, func(d *tomlDocument) {
+	return []edit{tomlEdit(file, func(d tomlDocument) {
 		if req.Guard {
-			d.set(key{"sandbox_mode"}, text("read-only"))
+			d.set("sandbox_mode", text("read-only"))
 		}
-		at := func(field string) key { return key{"mcp_servers", name, field} }
-		ours := req.Program.runs(d.text(at("command"))) && slices.Contains(d.texts(at("args")), "mcp")
-		d.set(at("command"), text(req.Program.command()))
-		if !ours {
-			d.set(at("args"), texts("mcp"))
+		const server = "mcp_servers." + name
+		command, _ := d.get(server + ".command").(string)
+		args, _ := d.get(server + ".args").([]any)
+		d.set(server+".command", text(req.Program.command()))
+		if !req.Program.runs(command) || !slices.Contains(args, "mcp") {
+			d.set(server+".args", texts("mcp"))
 		}
-		d.setDefault(at("tool_timeout_sec"), number(callSeconds))
-		d.include(at("env_vars"), codexVariables)
+		d.setDefault(server+".tool_timeout_sec", number(callSeconds))
+		d.include(server+".env_vars", codexVariables)
 	})}, notes
 }
 
 // openCodeDenials are the lines that OpenCode's own patterns can tell apart.
+// None has a "/" or a "~", which a JSON pointer would have to escape.
 var openCodeDenials = []string{
 	"git commit*", "git push*", "git apply*", "sed -i*", "perl -i*", "perl -pi*", "tee *",
 	"*remit discard*", "*remit *--owner*", "*remit *--waive*", "*remit *--unaccepted*", "*remit *--extend*", "*remit *--write*",
@@ -146,47 +149,47 @@ func (req Request) openCode() ([]edit, []string) {
 			"OpenCode's permissions close its edit tools and a few commands. Its shell can still write, as with a redirect; [guard] does not apply.",
 			"OpenCode has no personal project file. "+keepOutOfGit(file)+` To share the file, leave --guard out and set OPENCODE_PERMISSION='{"edit":"deny"}'.`)
 	}
-	return []edit{jsonEdit(file, func(root object) {
-		server := root.object("mcp").object(name)
-		server.set("type", text("local"))
-		command := server.texts("command")
+	return []edit{jsonEdit(file, func(d *jsonDocument) {
+		const server = "/mcp/" + name
+		d.set(server+"/type", text("local"))
+		command := decode[[]string](d, server+"/command")
 		if !slices.Contains(command, "mcp") || !req.Program.runs(command[0]) {
 			command = []string{"", "mcp"}
 		}
-		server.set("command", texts(append([]string{req.Program.command()}, command[1:]...)...))
-		server.setDefault("timeout", number(callSeconds*1000))
+		command[0] = req.Program.command()
+		d.set(server+"/command", texts(command...))
+		d.setDefault(server+"/timeout", number(callSeconds*1000))
 		if req.Guard {
-			denyOpenCodeWrites(root)
+			denyOpenCodeWrites(d)
 		}
 	})}, notes
 }
 
-func denyOpenCodeWrites(root object) {
-	permission := openCodeRules(root, "permission")
+func denyOpenCodeWrites(d *jsonDocument) {
+	expandOpenCodeRules(d, "/permission")
 	// Exceptions to a denial are the user's own.
-	if !permission.hasObject("edit") || permission.object("edit").text("*") != "deny" {
-		permission.set("edit", text("deny"))
+	if d.text("/permission/edit/*") != "deny" {
+		d.set("/permission/edit", text("deny"))
 	}
-	if permission.text("bash") != "deny" {
-		bash := openCodeRules(permission, "bash")
+	if d.text("/permission/bash") != "deny" {
+		expandOpenCodeRules(d, "/permission/bash")
 		for _, pattern := range openCodeDenials {
-			bash.set(pattern, text("deny"))
+			d.set("/permission/bash/"+pattern, text("deny"))
 		}
 	}
 	// The last rule that matches wins.
-	if permission.text("*") != "deny" {
-		permission.moveBehind("edit", "*")
-		permission.moveBehind("bash", "*")
+	if d.text("/permission/*") != "deny" {
+		d.moveBehind("/permission", "edit", "*")
+		d.moveBehind("/permission", "bash", "*")
 	}
 }
 
-// openCodeRules returns a member as an object of rules, of which a single action is the short form.
-func openCodeRules(parent object, member string) object {
-	if action := parent.text(member); action != "" {
-		parent.set(member, "{}")
-		parent.object(member).set("*", text(action))
+// expandOpenCodeRules turns a single action into the object of rules for which it is short.
+func expandOpenCodeRules(d *jsonDocument, at string) {
+	if action := d.text(at); action != "" {
+		d.set(at, "{}")
+		d.set(at+"/*", text(action))
 	}
-	return parent.object(member)
 }
 
 func keepOutOfGit(file string) string {

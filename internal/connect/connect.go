@@ -78,7 +78,7 @@ const (
 // empty. Merging into its own result changes nothing.
 type edit struct {
 	path  string
-	merge func(source) (string, error)
+	merge func(*document)
 }
 
 // Propose returns the configuration, and writes nothing.
@@ -86,11 +86,12 @@ func Propose(req Request) (Result, error) {
 	edits, notes := req.setup()
 	result := Result{Client: req.Client, Notes: append(req.Program.notes(), notes...)}
 	for _, e := range edits {
-		content, err := e.merge(source{name: e.path})
-		if err != nil {
-			return Result{}, err
+		d := document{name: e.path}
+		e.merge(&d)
+		if d.err != nil {
+			return Result{}, d.err
 		}
-		result.Files = append(result.Files, File{Path: e.path, Content: content, Status: Proposed})
+		result.Files = append(result.Files, File{Path: e.path, Content: d.body, Status: Proposed})
 	}
 	if req.Guard && (req.Client == Claude || req.Client == Cursor) {
 		// The hook denies everything while it cannot read the policy.
@@ -119,7 +120,8 @@ func Write(req Request) (Result, error) {
 		if err != nil {
 			return Result{}, err
 		}
-		if result.Files[i].Status = r.status(); r.status() != Unchanged {
+		result.Files[i].Status = r.status()
+		if r.status() != Unchanged {
 			changes = append(changes, r)
 		}
 	}

@@ -91,7 +91,7 @@ func TestMergingKeepsTheRestAndCanBeRepeated(t *testing.T) {
 			client: OpenCode, file: "opencode.jsonc",
 			before: "// top\n{\n  \"model\": \"m\", // why\n} // end",
 			want: "// top\n{\n  \"model\": \"m\", // why\n  \"mcp\": {\n    \"remit\": {\n      \"type\": \"local\",\n" +
-				"      \"command\": [\"remit\", \"mcp\"],\n      \"timeout\": 3660000\n    }\n  },\n} // end",
+				"      \"command\": [\"remit\", \"mcp\"],\n      \"timeout\": 3660000\n    }\n  }\n} // end",
 		},
 		"permissions that a later rule would undo": {
 			client: OpenCode, guard: true, file: "opencode.json",
@@ -108,18 +108,26 @@ func TestMergingKeepsTheRestAndCanBeRepeated(t *testing.T) {
 		"TOML with additions to a stale entry": {
 			client: Codex, file: ".codex/config.toml",
 			before: "[mcp_servers.\"remit\"]\ncommand  = '/old/remit' # here\nargs = ['mcp']\nenv_vars = [\n  'MINE', # key\n]\n[mcp_servers.remit.env]\nA = 'b'\n",
-			want: "[mcp_servers.\"remit\"]\ncommand  = \"remit\" # here\nargs = ['mcp']\nenv_vars = [" + variables + ", \n  'MINE', # key\n]\n" +
-				"tool_timeout_sec = 3660\n[mcp_servers.remit.env]\nA = 'b'\n",
+			want: "[mcp_servers.\"remit\"]\ntool_timeout_sec = 3660\ncommand  = \"remit\" # here\nargs = ['mcp']\n" +
+				"env_vars = [" + variables + ", \n  'MINE', # key\n]\n[mcp_servers.remit.env]\nA = 'b'\n",
 		},
 		"TOML with an inline table": {
 			client: Codex, file: ".codex/config.toml",
 			before: "[mcp_servers]\nremit = { command = 'remit', tool_timeout_sec = 9 }\n",
-			want:   "[mcp_servers]\nremit = { command = 'remit', tool_timeout_sec = 9, args = [\"mcp\"], env_vars = [" + variables + "] }\n",
+			want: "[mcp_servers]\nremit = { env_vars = [" + variables + "], " +
+				"args = [\"mcp\"], command = 'remit', tool_timeout_sec = 9 }\n",
 		},
 		"TOML with dotted keys": {
 			client: Codex, file: ".codex/config.toml",
 			before: "[mcp_servers]\nremit.tool_timeout_sec = 9\n",
-			want:   "[mcp_servers]\nremit.tool_timeout_sec = 9\nremit.command = \"remit\"\nremit.args = [\"mcp\"]\nremit.env_vars = [" + variables + "]\n",
+			want: "[mcp_servers]\nremit.env_vars = [" + variables + "]\n" +
+				"remit.args = [\"mcp\"]\nremit.command = \"remit\"\nremit.tool_timeout_sec = 9\n",
+		},
+		"TOML whose keys also stand in a comment and another table": {
+			client: Codex, file: ".codex/config.toml",
+			before: "[mcp_servers.a]\ncommand = 'a'\nn = nan\n[mcp_servers.remit]\n# args = [\nargs = [\n']', # ]\n]\n",
+			want: "[mcp_servers.a]\ncommand = 'a'\nn = nan\n[mcp_servers.remit]\n# args = [\nargs = [\"mcp\"]\n" +
+				"command = \"remit\"\ntool_timeout_sec = 3660\nenv_vars = [" + variables + "]\n",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -144,6 +152,8 @@ func TestAFileThatMakesNoSenseIsRefusedAndNothingIsWritten(t *testing.T) {
 		{Claude, ".claude/settings.local.json", "{\"hooks\": {\n\"PreToolUse\": {}}}", `:2: "PreToolUse" must be a list`},
 		{Cursor, ".cursor/hooks.json", "[]", ":1: the file must be an object"},
 		{OpenCode, "opencode.json", "{\n\"mcp\": 1}", `:2: "mcp" must be an object`},
+		{OpenCode, "opencode.json", "{\"permission\": {\n\"bash\": \"deny\", \"bash\": 1}}", `:2: "bash" is given twice`},
+		{Codex, ".codex/config.toml", "[mcp_servers.remit]\nenv_vars = 1\n", ":2: mcp_servers.remit.env_vars must be"},
 		{Codex, ".codex/config.toml", "a = 1\nb = \n", ":2: not valid TOML"},
 		{Codex, ".codex/config.toml", "a = 1\nmcp_servers = 1\n\n", ":2: mcp_servers.remit.command cannot be set"},
 		{Claude, ".remit.toml", "nonsense = 1", ":1: "},

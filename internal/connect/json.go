@@ -1,90 +1,52 @@
 package connect
 
 import (
-	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tailscale/hujson"
 )
 
-// A jsonDocument is a JSON or JSONC file that is being edited in place.
+// A jsonDocument is a JSON or JSONC file. Its methods name a value by its JSON
+// pointer (RFC 6901), and create the objects on the way to it.
 type jsonDocument struct {
-	source
+	*document
+	root hujson.Value
 	// step is one level of indentation.
 	step string
-	// err is the first value that had the wrong type.
-	err error
 }
 
-var firstIndent = regexp.MustCompile(`\n([ \t]+)"`)
-
-func jsonEdit(path string, change func(root object)) edit {
-	return edit{path, func(src source) (string, error) {
-		if strings.TrimSpace(src.body) == "" {
-			src.body = "{}" + src.newline()
+func jsonEdit(file string, change func(*jsonDocument)) edit {
+	return edit{file, func(doc *document) {
+		if strings.TrimSpace(doc.body) == "" {
+			doc.body = "{}" + doc.newline()
 		}
 		// The parser needs a newline after a final comment.
-		root, err := hujson.Parse([]byte(src.body + "\n"))
+		root, err := hujson.Parse([]byte(doc.body + "\n"))
 		if err != nil {
-			var line, column int
-			_, _ = fmt.Sscanf(err.Error(), "hujson: line %d, column %d", &line, &column) // Its errors have no fields.
+			var line int
+			_, _ = fmt.Sscanf(err.Error(), "hujson: line %d", &line) // Its errors have no fields.
 			_, cause, _ := strings.Cut(strings.TrimPrefix(err.Error(), "hujson: "), ": ")
-			return "", src.refuse(min(max(line, 1), src.lineAt(len(src.body))), "not valid JSON: %s", cause)
+			doc.refuse(min(max(line, 1), lineAt(doc.body, len(doc.body))), "not valid JSON: %s", cause)
+			return
 		}
-		d := &jsonDocument{source: src, step: "  "}
-		if match := firstIndent.FindStringSubmatch(src.body); match != nil {
+		d := &jsonDocument{document: doc, root: root, step: "  "}
+		if match := regexp.MustCompile(`\n([ \t]+)"`).FindStringSubmatch(doc.body); match != nil {
 			d.step = match[1]
 		}
-		change(layout{doc: d}.asObject(&root, "the file"))
-		return strings.TrimSuffix(root.String(), "\n"), d.err
+		change(d)
+		d.body = strings.TrimSuffix(d.root.String(), "\n")
 	}}
 }
 
-// A layout is how a container places what is added to it.
-type layout struct {
-	doc *jsonDocument
-	// indent is that of the line on which the container begins.
-	indent string
-}
-
-func (l layout) inner() layout { return layout{l.doc, l.indent + l.doc.step} }
-
-// asObject returns v, or if that is of another type notes the error and returns a stand-in.
-func (l layout) asObject(v *hujson.Value, what string) object {
-	o, ok := v.Value.(*hujson.Object)
-	if !ok {
-		l.doc.err = cmp.Or(l.doc.err, l.doc.refuse(l.doc.lineAt(v.StartOffset), "%s must be an object", what))
-		o = &hujson.Object{}
-	}
-	return object{l, o}
-}
-
-// makeRoom returns the space before and after a new last item. Last is the
-// item that was last, if any, and closing the space before the closing bracket.
-func (l layout) makeRoom(last *hujson.Value, closing *hujson.Extra) (before, after hujson.Extra) {
-	// A comment stays on the line of the item that it follows.
-	comments := bytes.TrimRight(*closing, " \t\r\n")
-	before = slices.Concat(comments, []byte(l.doc.newline()+l.inner().indent))
-	*closing = hujson.Extra(l.doc.newline() + l.indent)
-	if last != nil && last.AfterExtra != nil {
-		after = hujson.Extra{} // This keeps a trailing comma.
-	}
-	return before, after
-}
-
-func (v literal) parse() hujson.Value {
-	value, _ := hujson.Parse([]byte(v)) // Every literal is valid.
-	return value
-}
-
 // decode returns a value as a T, or the zero T if it is missing or is not one.
-func decode[T string | []string](v *hujson.Value) (result T) {
-	if v != nil {
+func decode[T string | []string](d *jsonDocument, at string) (result T) {
+	if v := d.find(at); v != nil {
 		plain := v.Clone()
 		plain.Standardize()
 		if json.Unmarshal(plain.Pack(), &result) != nil {
@@ -94,110 +56,117 @@ func decode[T string | []string](v *hujson.Value) (result T) {
 	return result
 }
 
-// An object is one within a [jsonDocument]. Its methods create what is missing.
-type object struct {
-	layout
-	node *hujson.Object
+func (d *jsonDocument) text(at string) string { return decode[string](d, at) }
+
+// patch applies one operation of RFC 6902, and reports whether it could.
+// It does nothing to a file that has been refused.
+func (d *jsonDocument) patch(op, at string, value literal) bool {
+	patch := fmt.Appendf(nil, `[{"op": %q, "path": %q, "value": %s}]`, op, at, value)
+	return d.err == nil && d.root.Patch(patch) == nil
 }
-
-// index returns the position of a member, or -1. Of two with one name, the last counts.
-func (o object) index(name string) int {
-	for i, member := range slices.Backward(o.node.Members) {
-		if decode[string](&member.Name) == name {
-			return i
-		}
-	}
-	return -1
-}
-
-func (o object) find(name string) *hujson.Value {
-	if i := o.index(name); i >= 0 {
-		return &o.node.Members[i].Value
-	}
-	return nil
-}
-
-func (o object) has(name string) bool { return o.index(name) >= 0 }
-
-func (o object) hasObject(name string) bool { return o.has(name) && o.find(name).Value.Kind() == '{' }
-
-func (o object) text(name string) string { return decode[string](o.find(name)) }
-
-func (o object) texts(name string) []string { return decode[[]string](o.find(name)) }
 
 // set gives a member a value, and leaves it as it is written if it has that value.
-func (o object) set(name string, value literal) {
-	o.setDefault(name, value)
-	have, want := o.find(name).Clone(), value.parse()
-	have.Minimize()
-	want.Minimize()
-	if have.String() != want.String() {
-		o.find(name).Value = value.parse().Value
+func (d *jsonDocument) set(at string, value literal) {
+	d.setDefault(at, value)
+	if !d.patch("test", at, value) {
+		d.patch("replace", at, value)
 	}
 }
 
-func (o object) setDefault(name string, value literal) {
-	if o.has(name) {
+func (d *jsonDocument) setDefault(at string, value literal) {
+	if d.find(at) != nil {
 		return
 	}
-	var last *hujson.Value
-	if n := len(o.node.Members); n > 0 {
-		last = &o.node.Members[n-1].Value
+	o := d.object(parent(at))
+	before, after := d.spaceAround(at, o.AfterExtra)
+	if d.patch("add", at, value) {
+		added := &o.Members[len(o.Members)-1]
+		added.Name.BeforeExtra, added.Value.BeforeExtra, o.AfterExtra = before, hujson.Extra(" "), after
 	}
-	member := hujson.ObjectMember{Name: text(name).parse(), Value: (" " + value).parse()}
-	member.Name.BeforeExtra, member.Value.AfterExtra = o.makeRoom(last, &o.node.AfterExtra)
-	o.node.Members = append(o.node.Members, member)
 }
 
-// moveBehind makes a member come after another, if both exist.
-func (o object) moveBehind(name, other string) {
-	if i, j := o.index(name), o.index(other); 0 <= i && i < j {
-		members := o.node.Members
+// find returns a value, or nil. It refuses a name that is given twice on the way
+// there, since a pointer leads to the first of the two and a client obeys the last.
+func (d *jsonDocument) find(at string) *hujson.Value {
+	if at == "" {
+		return &d.root
+	}
+	if v := d.find(parent(at)); v != nil && v.Value.Kind() == '{' {
+		members, name := v.Value.(*hujson.Object).Members, path.Base(at)
+		if i := index(members, name); index(members[i+1:], name) >= 0 {
+			d.refuse(lineAt(d.body, members[i].Name.StartOffset), "%q is given twice", name)
+		}
+	}
+	return d.root.Find(at)
+}
+
+func parent(at string) string { return at[:strings.LastIndex(at, "/")] }
+
+func index(members []hujson.ObjectMember, name string) int {
+	return slices.IndexFunc(members, func(m hujson.ObjectMember) bool {
+		return m.Name.Value.(hujson.Literal).String() == name
+	})
+}
+
+func (d *jsonDocument) object(at string) *hujson.Object {
+	return container[hujson.Object](d, at, "{}", "an object")
+}
+
+func (d *jsonDocument) array(at string) *hujson.Array {
+	return container[hujson.Array](d, at, "[]", "a list")
+}
+
+// items returns a pointer to each element of a list.
+func (d *jsonDocument) items(list string) (pointers []string) {
+	for i := range d.array(list).Elements {
+		pointers = append(pointers, fmt.Sprint(list, "/", i))
+	}
+	return pointers
+}
+
+// container returns an object or a list, which begins as empty if it is missing.
+// For a value of another kind it refuses the file, and returns a stand-in.
+func container[T hujson.Object | hujson.Array](d *jsonDocument, at string, empty literal, kind string) *T {
+	d.setDefault(at, empty)
+	name := "the file"
+	if at != "" {
+		name = strconv.Quote(path.Base(at))
+	}
+	if v := d.find(at); v != nil {
+		if c, ok := any(v.Value).(*T); ok {
+			return c
+		}
+		d.refuse(lineAt(d.body, v.StartOffset), "%s must be %s", name, kind)
+	}
+	return new(T)
+}
+
+// addObject appends an empty object to a list, and returns a pointer to it.
+func (d *jsonDocument) addObject(list string) string {
+	a := d.array(list)
+	at := fmt.Sprint(list, "/", len(a.Elements))
+	before, after := d.spaceAround(at, a.AfterExtra)
+	if d.patch("add", at, "{}") {
+		a.Elements[len(a.Elements)-1].BeforeExtra, a.AfterExtra = before, after
+	}
+	return at
+}
+
+// moveBehind makes one member of an object come after another, if both exist.
+func (d *jsonDocument) moveBehind(at, name, other string) {
+	members := d.object(at).Members
+	if i, j := index(members, name), index(members, other); 0 <= i && i < j {
 		moved := members[i]
 		copy(members[i:j], members[i+1:j+1])
 		members[j] = moved
 	}
 }
 
-func (o object) object(name string) object {
-	o.setDefault(name, "{}")
-	return o.inner().asObject(o.find(name), string(text(name)))
-}
-
-func (o object) list(name string) list {
-	o.setDefault(name, "[]")
-	v := o.find(name)
-	array, ok := v.Value.(*hujson.Array)
-	if !ok {
-		o.doc.err = cmp.Or(o.doc.err, o.doc.refuse(o.doc.lineAt(v.StartOffset), "%q must be a list", name))
-		array = &hujson.Array{}
-	}
-	return list{o.inner(), array}
-}
-
-// A list is an array within a [jsonDocument].
-type list struct {
-	layout
-	node *hujson.Array
-}
-
-// objects returns those of the elements that are objects.
-func (l list) objects() (objects []object) {
-	for _, element := range l.node.Elements {
-		if o, ok := element.Value.(*hujson.Object); ok {
-			objects = append(objects, object{l.inner(), o})
-		}
-	}
-	return objects
-}
-
-func (l list) addObject() object {
-	var last *hujson.Value
-	if n := len(l.node.Elements); n > 0 {
-		last = &l.node.Elements[n-1]
-	}
-	added := &hujson.Object{}
-	before, after := l.makeRoom(last, &l.node.AfterExtra)
-	l.node.Elements = append(l.node.Elements, hujson.Value{BeforeExtra: before, Value: added, AfterExtra: after})
-	return object{l.inner(), added}
+// spaceAround returns the space before and after a new last item, given that before the
+// closing bracket. Patch adds none, and the library's Format would rewrite the whole file.
+func (d *jsonDocument) spaceAround(at string, closing hujson.Extra) (before, after hujson.Extra) {
+	margin := d.newline() + strings.Repeat(d.step, strings.Count(at, "/")-1)
+	// A comment stays on the line of the item that it follows.
+	comments := strings.TrimRight(string(closing), " \t\r\n")
+	return hujson.Extra(comments + margin + d.step), hujson.Extra(margin)
 }

@@ -42,11 +42,11 @@ func prepare(root string, e edit) (replacement, error) {
 	if err != nil {
 		return r, fault.New(fault.InvalidConfig, "cannot use %s: %w", e.path, err).WithHint("nothing was written; repair or remove it")
 	}
-	text, marked := strings.CutPrefix(r.before, byteOrderMark)
-	if r.after, err = e.merge(source{name: e.path, body: text}); marked {
-		r.after = byteOrderMark + r.after
-	}
-	return r, err
+	d := document{name: e.path, body: strings.TrimPrefix(r.before, byteOrderMark)}
+	mark := strings.TrimSuffix(r.before, d.body)
+	e.merge(&d)
+	r.after = mark + d.body
+	return r, d.err
 }
 
 func read(path string) (r replacement, err error) {

@@ -9,25 +9,32 @@ import (
 	"remit/internal/fault"
 )
 
-// A source is the text of a client's file, without a byte order mark.
-type source struct{ name, body string }
+// A document is a client's file that is being edited.
+type document struct {
+	// body has no byte order mark.
+	name, body string
+	// err is the first reason why an edit could not be made.
+	err error
+}
 
 // newline returns the line ending that the file uses.
-func (s source) newline() string {
-	if strings.Contains(s.body, "\r\n") {
+func (d *document) newline() string {
+	if strings.Contains(d.body, "\r\n") {
 		return "\r\n"
 	}
 	return "\n"
 }
 
 // lineAt returns the number of the line that holds a byte offset.
-func (s source) lineAt(offset int) int {
-	return 1 + strings.Count(s.body[:min(offset, len(s.body))], "\n")
+func lineAt(text string, offset int) int {
+	return 1 + strings.Count(text[:min(offset, len(text))], "\n")
 }
 
-func (s source) refuse(line int, format string, args ...any) error {
-	return fault.New(fault.InvalidConfig, "%s:%d: %s", s.name, line, fmt.Sprintf(format, args...)).
-		WithHint("nothing was written; repair the file, or leave out --write and merge the settings by hand")
+func (d *document) refuse(line int, format string, args ...any) {
+	if d.err == nil {
+		d.err = fault.New(fault.InvalidConfig, "%s:%d: %s", d.name, line, fmt.Sprintf(format, args...)).
+			WithHint("nothing was written; repair the file, or leave out --write and merge the settings by hand")
+	}
 }
 
 // A literal is a value, written so that JSON and TOML both read it.
