@@ -122,7 +122,8 @@ func (g *graph) sort(report func(cycle []int)) {
 		}
 		visited[i], path = true, append(path, i)
 		for _, parent := range g.parents[i] {
-			if visit(parent); placed[parent] || reported[parent] && reported[i] {
+			visit(parent)
+			if placed[parent] || reported[parent] && reported[i] {
 				continue
 			}
 			cycle := path[slices.Index(path, parent):]

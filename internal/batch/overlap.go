@@ -34,7 +34,8 @@ func overlaps(tasks []Task, g graph) (found []Overlap, more bool) {
 			if a.Lane != contract.Coding || b.Lane != contract.Coding || a.Repo != b.Repo || a.Repo == "" || ancestors[i].Bit(earlier) == 1 {
 				continue
 			}
-			if comparisons += len(a.Scope) * len(b.Scope); comparisons > maxComparisons {
+			comparisons += len(a.Scope) * len(b.Scope)
+			if comparisons > maxComparisons {
 				return found, true
 			}
 			if patterns, ok := shared(a.Scope, b.Scope); ok {

@@ -33,7 +33,8 @@ func (d *desk) jobStart() (j service.Job, took span) {
 	}
 	ctx := context.Background()
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil).Connect(ctx, &mcp.CommandTransport{Command: d.remit("mcp")}, nil)
-	if d.err = err; err != nil {
+	if err != nil {
+		d.err = err
 		return j, 0
 	}
 	m, openErr := callTool[service.Mission](ctx, session, "mission_open", openArgs{d.repo, "Edit.", []string{"It is edited."}})

@@ -45,7 +45,8 @@ func (d *desk) seed(jobs int) {
 	}
 	ctx := context.Background()
 	db, err := store.Open(ctx, layout.Data(filepath.Join(d.root, "remit")).Database())
-	if d.err = err; err != nil {
+	if err != nil {
+		d.err = err
 		return
 	}
 	d.err = errors.Join(db.Update(ctx, func(tx *store.Tx) error {

@@ -44,7 +44,8 @@ func (b *bench) realTurn() error {
 		remitPeak = append(remitPeak, peakOfAll(d.root, func() {
 			const needsReview = 4
 			j, took := d.job([]string{"run", "Edit a.txt."}, needsReview)
-			if remitTime = append(remitTime, took); d.err == nil && len(j.Changes) != 1 {
+			remitTime = append(remitTime, took)
+			if d.err == nil && len(j.Changes) != 1 {
 				d.err = errors.New("the turn changed nothing")
 			}
 		}))

@@ -78,7 +78,8 @@ func (s *shell) changeDir(from, name string) outcome {
 		return staying(places{unknown})
 	}
 	// Unlike the system, cd takes ".." before it follows links.
-	if to = path.Clean(to); s.isDir(to) {
+	to = path.Clean(to)
+	if s.isDir(to) {
 		return outcome{ok: places{to}}
 	}
 	return outcome{ok: places{to}, failed: places{from}}

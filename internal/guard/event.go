@@ -106,8 +106,9 @@ func (e event) call(dir string) (*Call, error) {
 	}
 	c := &Call{Dir: join(dir, cmp.Or(in.WorkingDir, in.Workdir, in.Cwd, dir))}
 	if !among(tool, editTools) {
+		c.Script = string(cmp.Or(in.Command, in.Cmd))
 		// Claude Code's Monitor can watch something other than a command.
-		if c.Script = string(cmp.Or(in.Command, in.Cmd)); c.Script == "" && tool != "monitor" {
+		if c.Script == "" && tool != "monitor" {
 			return nil, fmt.Errorf("%s has no command", e.Tool)
 		}
 		return c, nil

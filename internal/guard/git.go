@@ -70,7 +70,8 @@ func (s *shell) foreach(c command) {
 	if a.first() != "foreach" {
 		return
 	}
-	if a = (usage{leading: true}).parse(a.from(1)); len(a.operands) == 1 {
+	a = usage{leading: true}.parse(a.from(1))
+	if len(a.operands) == 1 {
 		s.child(a.first(), c.dir)
 	} else {
 		s.program(c.with(a.operands))

@@ -53,7 +53,8 @@ func (r Rules) resolve(name string) string {
 			at = next
 			continue
 		}
-		if hops++; path.IsAbs(target) {
+		hops++
+		if path.IsAbs(target) {
 			at = "/"
 		}
 		todo = append(strings.Split(target, "/"), todo...)

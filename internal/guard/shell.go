@@ -91,7 +91,8 @@ func (s *shell) list(stmts []*syntax.Stmt, at places) outcome {
 }
 
 func (s *shell) statement(stmt *syntax.Stmt, at places) outcome {
-	if s.statements++; s.statements > maxStatements {
+	s.statements++
+	if s.statements > maxStatements {
 		s.report(deny(spellOut, "the shell line is too long to check"))
 	}
 	if s.denial != nil {

@@ -22,7 +22,8 @@ func (s *shell) expansion(dir string) *expand.Config {
 		Env:       expand.FuncEnviron(func(name string) string { return s.value(name, dir) }),
 		ProcSubst: func(*syntax.ProcSubst) (string, error) { return "/dev/fd/63", nil },
 		ReadDir2: func(name string) ([]fs.DirEntry, error) {
-			if s.listings++; s.listings > maxListings || !known(name) {
+			s.listings++
+			if s.listings > maxListings || !known(name) {
 				return nil, errors.ErrUnsupported
 			}
 			return fs.ReadDir(s.Disk, onDisk(s.resolve(name)))

@@ -104,7 +104,8 @@ func quote(text string) string {
 	var out strings.Builder
 	separator := "> "
 	for line := range strings.Lines(strings.TrimSpace(text)) {
-		if line = prose(line); line == "" {
+		line = prose(line)
+		if line == "" {
 			separator = "\n>\n> "
 			continue
 		}

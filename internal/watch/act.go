@@ -120,7 +120,8 @@ func (m *model) offer(key string) {
 	switch {
 	case i < 0, !ok, m.acting:
 	case offers[i].suits(j):
-		if m.dialog = offers[i].open(m.service, j); m.dialog.input != nil {
+		m.dialog = offers[i].open(m.service, j)
+		if m.dialog.input != nil {
 			m.tab = summaryTab // It has all of a question that is too long for the dialog.
 		}
 	default:

@@ -35,7 +35,8 @@ func (m *model) list() tea.Msg {
 }
 
 func (m *model) takeList(msg listed) tea.Cmd {
-	if m.trouble = msg.err; msg.err == nil {
+	m.trouble = msg.err
+	if msg.err == nil {
 		// The listing may have begun before an action ended.
 		known, _ := m.job()
 		m.jobs = msg.jobs

@@ -119,7 +119,8 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 		m.notice = ""
 	}
 	if name == "q" {
-		if m.leaving = true; !m.acting {
+		m.leaving = true
+		if !m.acting {
 			return tea.Quit
 		}
 	}
