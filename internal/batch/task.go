@@ -107,7 +107,7 @@ func codeOfTaskFile(err error) Code {
 func (r *resolver) readTaskFile(path, repo string) (string, error) {
 	info, err := os.Stat(path)
 	if err == nil && r.ByAgent {
-		if err := r.admitTaskFile(path, repo); err != nil {
+		if err := r.checkTaskFile(path, repo); err != nil {
 			return "", err
 		}
 	}
@@ -121,8 +121,8 @@ func (r *resolver) readTaskFile(path, repo string) (string, error) {
 	return strings.TrimSpace(text), err
 }
 
-// admitTaskFile keeps an agent from having Remit read for it what it should not.
-func (r *resolver) admitTaskFile(path, repo string) error {
+// checkTaskFile keeps an agent from having Remit read for it what it should not.
+func (r *resolver) checkTaskFile(path, repo string) error {
 	target, err := filepath.EvalSymlinks(path)
 	if err != nil {
 		return err

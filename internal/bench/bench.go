@@ -49,9 +49,9 @@ func (b *bench) bin(name string) string { return filepath.Join(b.dir, "bin", nam
 
 func (b *bench) close() error { return workspace.RemoveAll(b.dir) }
 
-// A desk is one repository, with a home and a Remit home of its own.
+// A fixture is one repository, with a home and a Remit home of its own.
 // Once one of its operations has failed, the later ones do nothing.
-type desk struct {
+type fixture struct {
 	*bench
 	root, repo string
 	env        []string
@@ -62,52 +62,53 @@ type desk struct {
 const instantAccount = `{"model": "fake/model", "provider": {"fake": {"npm": "@ai-sdk/openai-compatible",
 	"options": {"baseURL": "http://127.0.0.1:1/v1"}, "models": {"model": {"cost": {"input": 3, "output": 15}}}}}}`
 
-// newDesk returns a desk with the fake worker, whose repository has one commit:
+// newFixture returns a fixture with the fake worker, whose repository has one commit:
 // of a.txt, and of the given number of copies of the Go distribution.
-func (b *bench) newDesk(copies int) *desk {
-	d := &desk{bench: b}
-	d.root, d.err = os.MkdirTemp(b.dir, "desk-")
-	d.repo = filepath.Join(d.root, "repo")
-	d.env = []string{
-		"HOME=" + filepath.Join(d.root, "home"), "REMIT_HOME=" + filepath.Join(d.root, "remit"),
+func (b *bench) newFixture(copies int) *fixture {
+	f := &fixture{bench: b}
+	f.root, f.err = os.MkdirTemp(b.dir, "fixture-")
+	f.repo = filepath.Join(f.root, "repo")
+	f.env = []string{
+		"HOME=" + filepath.Join(f.root, "home"), "REMIT_HOME=" + filepath.Join(f.root, "remit"),
 		"PATH=" + b.bin("") + ":" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1",
 	}
-	d.write("home/.gitconfig", "[user]\nname = Bench\nemail = bench@remit.invalid\n[gc]\nauto = 0\n")
-	d.write("home/.config/opencode/opencode.json", instantAccount)
-	d.write("repo/a.txt", "one\n")
-	d.write("repo/.remit.toml", "checks = [\"true\"]\nlimits.parallel = 8\n")
-	d.configure(b.bin("fakeopencode"))
+	f.write("home/.gitconfig", "[user]\nname = Bench\nemail = bench@remit.invalid\n[gc]\nauto = 0\n")
+	f.write("home/.config/opencode/opencode.json", instantAccount)
+	f.write("repo/a.txt", "one\n")
+	f.write("repo/.remit.toml", "checks = [\"true\"]\nlimits.parallel = 8\n")
+	f.configure(b.bin("fakeopencode"))
 	for i := range copies {
-		d.sh(fmt.Sprintf(`cp -RL "$(go env GOROOT)" go%d && chmod -R u+w go%[1]d`, i))
+		f.sh(fmt.Sprintf(`cp -RL "$(go env GOROOT)" go%d && chmod -R u+w go%[1]d`, i))
 	}
-	d.sh("git init -q && git add -Af && git commit -qm first && git gc -q")
+	f.sh("git init -q && git add -Af && git commit -qm first && git gc -q")
 	if copies > 0 {
 		// Git distrusts an index that is as new as its files.
-		d.sh("sleep 3 && git status --short && sync")
+		f.sh("sleep 3 && git status --short && sync")
 	}
-	return d
+	return f
 }
 
-func (d *desk) write(name, text string) {
-	path := filepath.Join(d.root, name)
-	if d.err == nil {
-		d.err = errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o755))
+func (f *fixture) write(name, text string) {
+	path := filepath.Join(f.root, name)
+	if f.err == nil {
+		f.err = errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o755))
 	}
 }
 
-func (d *desk) configure(worker string) {
-	d.write("remit/config.toml", fmt.Sprintf("parallel = 8\n[opencode]\npath = %q\n[ponytail]\ndir = %q\n", worker, d.tools.PonytailDir()))
+func (f *fixture) configure(worker string) {
+	const settings = "parallel = 8\n[opencode]\npath = %q\n[ponytail]\ndir = %q\n"
+	f.write("remit/config.toml", fmt.Sprintf(settings, worker, f.tools.PonytailDir()))
 }
 
-func (d *desk) command(name string, args ...string) *exec.Cmd {
+func (f *fixture) command(name string, args ...string) *exec.Cmd {
 	cmd := exec.Command(name, args...)
-	cmd.Dir, cmd.Env = d.repo, d.env
+	cmd.Dir, cmd.Env = f.repo, f.env
 	return cmd
 }
 
 // timed runs cmd, which must exit with one of the given statuses or with 0.
-func (d *desk) timed(cmd *exec.Cmd, statuses ...int) (stdout []byte, took span) {
-	if d.err != nil {
+func (f *fixture) timed(cmd *exec.Cmd, statuses ...int) (stdout []byte, took span) {
+	if f.err != nil {
 		return nil, 0
 	}
 	var stderr bytes.Buffer
@@ -116,36 +117,36 @@ func (d *desk) timed(cmd *exec.Cmd, statuses ...int) (stdout []byte, took span) 
 	stdout, err := cmd.Output()
 	took = span(time.Since(began))
 	if err != nil && !slices.Contains(statuses, cmd.ProcessState.ExitCode()) {
-		d.err = fmt.Errorf("%.200s: %w\n%.2000s%.2000s", strings.Join(cmd.Args, " "), err, stdout, &stderr)
+		f.err = fmt.Errorf("%.200s: %w\n%.2000s%.2000s", strings.Join(cmd.Args, " "), err, stdout, &stderr)
 	}
 	return stdout, took
 }
 
-func (d *desk) sh(script string) span {
-	_, took := d.timed(d.command("sh", "-c", script))
+func (f *fixture) sh(script string) span {
+	_, took := f.timed(f.command("sh", "-c", script))
 	return took
 }
 
-func (d *desk) remit(args ...string) *exec.Cmd { return d.command(d.bin("remit"), args...) }
+func (f *fixture) remit(args ...string) *exec.Cmd { return f.command(f.bin("remit"), args...) }
 
 // decode runs a command with --json, and decodes what it prints.
-func decode[T any](d *desk, result *T, args []string, statuses ...int) span {
-	out, took := d.timed(d.remit(append(args, "--json")...), statuses...)
-	if d.err == nil {
-		d.err = json.Unmarshal(out, result)
+func decode[T any](f *fixture, result *T, args []string, statuses ...int) span {
+	out, took := f.timed(f.remit(append(args, "--json")...), statuses...)
+	if f.err == nil {
+		f.err = json.Unmarshal(out, result)
 	}
 	return took
 }
 
 // job runs a command that prints a job.
-func (d *desk) job(args []string, statuses ...int) (j service.Job, took span) {
-	took = decode(d, &j, args, statuses...)
+func (f *fixture) job(args []string, statuses ...int) (j service.Job, took span) {
+	took = decode(f, &j, args, statuses...)
 	return j, took
 }
 
 // close stops what still runs, frees the disk, and returns the first failure.
-func (d *desk) close() error {
-	return errors.Join(d.err, d.remit("stop", "--all").Run(), workspace.RemoveAll(d.root))
+func (f *fixture) close() error {
+	return errors.Join(f.err, f.remit("stop", "--all").Run(), workspace.RemoveAll(f.root))
 }
 
 // instantTask has the fake worker make one edit, another each time.

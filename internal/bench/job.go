@@ -16,8 +16,8 @@ const worktreeByHand = `git worktree add -q --detach ../by-hand && cd ../by-hand
 // wholeJob times jobs with an instant worker, in turn with the baseline, in a
 // repository of so many copies of the Go distribution.
 func (b *bench) wholeJob(copies int, target float64) error {
-	d := b.newDesk(copies)
-	listed, _ := d.timed(d.command("git", "ls-files", "-z"))
+	f := b.newFixture(copies)
+	listed, _ := f.timed(f.command("git", "ls-files", "-z"))
 	files := fmt.Sprintf("%d files", bytes.Count(listed, []byte{0}))
 	runs := b.runs
 	if copies > 1 {
@@ -27,30 +27,30 @@ func (b *bench) wholeJob(copies int, target float64) error {
 	var first, baseline, whole, detach, started, status []span
 	var firstSupervisor, supervisor []memory
 	for range max(1, min(runs, 3)/copies) {
-		d.sh(`cd "$REMIT_HOME" && rm -rf projects jobs private remit.db* && sync`)
+		f.sh(`cd "$REMIT_HOME" && rm -rf projects jobs private remit.db* && sync`)
 		began := time.Now()
-		j, _ := d.job([]string{"run", "--detach", instantTask})
-		firstSupervisor = append(firstSupervisor, d.follow(j))
+		j, _ := f.job([]string{"run", "--detach", instantTask})
+		firstSupervisor = append(firstSupervisor, f.follow(j))
 		first = append(first, span(time.Since(began)))
 	}
 	for range runs {
 		// The source moves on between jobs, as it does in use.
-		d.sh("for f in go0/README.md go0/src/fmt/print.go go0/src/os/file.go; do echo >>$f; done; git commit -qam next")
+		f.sh("for f in go0/README.md go0/src/fmt/print.go go0/src/os/file.go; do echo >>$f; done; git commit -qam next")
 		// Each is timed once the disk has caught up with the one before.
-		d.sh("sync")
-		baseline = append(baseline, d.sh(worktreeByHand))
-		d.sh("sync")
-		status = append(status, d.sh("exec git status --short"))
-		_, took := d.job([]string{"run", instantTask})
+		f.sh("sync")
+		baseline = append(baseline, f.sh(worktreeByHand))
+		f.sh("sync")
+		status = append(status, f.sh("exec git status --short"))
+		_, took := f.job([]string{"run", instantTask})
 		whole = append(whole, took)
-		j, took := d.job([]string{"run", "--detach", instantTask})
+		j, took := f.job([]string{"run", "--detach", instantTask})
 		detach = append(detach, took)
-		supervisor = append(supervisor, d.follow(j))
-		j, took = d.jobStart()
+		supervisor = append(supervisor, f.follow(j))
+		j, took = f.jobStart()
 		started = append(started, took)
-		d.follow(j)
+		f.follow(j)
 	}
-	if d.err == nil {
+	if f.err == nil {
 		printRatio("Whole job, "+files, median(whole), median(baseline), "a worktree by hand", target)
 		printRatio("First job, "+files, median(first), median(baseline), "a worktree by hand", 2)
 		printLimit("`run --detach`, "+files, median(detach), median(status)+millis(100), median(status).String()+", `git status`")
@@ -59,16 +59,16 @@ func (b *bench) wholeJob(copies int, target float64) error {
 		printLimit("Supervisor memory, first job", median(firstSupervisor), 30e6, "")
 	}
 	if ralphex, err := exec.LookPath("ralphex"); err == nil && copies == 1 {
-		if took := d.ralphex(ralphex); d.err == nil {
+		if took := f.ralphex(ralphex); f.err == nil {
 			printRatio("Whole job, "+files, median(whole), took, "ralphex", 0)
 		}
 	}
-	return d.close()
+	return f.close()
 }
 
 // follow waits until a job is ready, and returns its supervisor's peak memory.
-func (d *desk) follow(j service.Job) memory {
+func (f *fixture) follow(j service.Job) memory {
 	peak := lastPeak(j.SupervisorPID)
-	d.job([]string{"wait", string(j.ID)})
+	f.job([]string{"wait", string(j.ID)})
 	return peak
 }

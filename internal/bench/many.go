@@ -12,19 +12,19 @@ import (
 	"remit/internal/service"
 )
 
-// capacity is what every desk allows.
+// capacity is what every fixture allows.
 const capacity = 8
 
 // manyJobs starts 20 jobs at once and waits for all, then 200, and so on in turn.
 func (b *bench) manyJobs() error {
 	var (
-		few, many           crowdResult
+		few, many           manyResult
 		fewTimes, manyTimes []span
 	)
 	for range min(b.runs, 3) {
 		var fewErr, manyErr error
-		few, fewErr = b.crowd(20)
-		many, manyErr = b.crowd(200)
+		few, fewErr = b.runMany(20)
+		many, manyErr = b.runMany(200)
 		if err := errors.Join(fewErr, manyErr); err != nil {
 			return err
 		}
@@ -37,34 +37,34 @@ func (b *bench) manyJobs() error {
 	return nil
 }
 
-type crowdResult struct {
+type manyResult struct {
 	perJob span
 	// running is the most jobs that ran at once. No workspace is ever deleted
 	// here, so their number at the end is their peak too.
 	running, workspaces int
 }
 
-func (b *bench) crowd(jobs int) (r crowdResult, err error) {
-	d := b.newDesk(0)
-	d.job([]string{"run", instantTask})
+func (b *bench) runMany(jobs int) (r manyResult, err error) {
+	f := b.newFixture(0)
+	f.job([]string{"run", instantTask})
 	began := time.Now()
 	var starters errgroup.Group
 	starters.SetLimit(2 * capacity)
 	for range jobs {
-		starters.Go(d.remit("run", "--detach", instantTask).Run)
+		starters.Go(f.remit("run", "--detach", instantTask).Run)
 	}
 	err = starters.Wait()
 	var list service.JobList
-	decode(d, &list, []string{"list", "--all"})
+	decode(f, &list, []string{"list", "--all"})
 	for _, j := range list.Jobs {
 		if j.State != job.Ready {
-			d.job([]string{"wait", string(j.ID)})
+			f.job([]string{"wait", string(j.ID)})
 		}
 	}
 	r.perJob = span(time.Since(began)) / span(jobs)
 
 	var audit service.Audit
-	decode(d, &audit, []string{"audit"})
+	decode(f, &audit, []string{"audit"})
 	running := map[job.ID]bool{}
 	for _, e := range audit.Events {
 		if e.Detail.State == job.Running {
@@ -74,7 +74,7 @@ func (b *bench) crowd(jobs int) (r crowdResult, err error) {
 		}
 		r.running = max(r.running, len(running))
 	}
-	found, globErr := filepath.Glob(filepath.Join(d.root, "remit/projects/*/workspaces/*"))
+	found, globErr := filepath.Glob(filepath.Join(f.root, "remit/projects/*/workspaces/*"))
 	r.workspaces = len(found)
-	return r, errors.Join(err, globErr, d.close())
+	return r, errors.Join(err, globErr, f.close())
 }

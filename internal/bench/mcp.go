@@ -9,43 +9,32 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"remit/internal/contract"
 	"remit/internal/service"
 )
 
-type openArgs struct {
-	Repo      string   `json:"repo"`
-	Objective string   `json:"objective"`
-	Criteria  []string `json:"criteria"`
-}
-
-type startArgs struct {
-	Lease     *contract.LeaseID    `json:"lease"`
-	Criterion contract.CriterionID `json:"criterion"`
-	Lane      contract.Lane        `json:"lane"`
-	Task      string               `json:"task"`
-}
-
 // jobStart opens a mission over MCP, and times the start of one job in it.
-func (d *desk) jobStart() (j service.Job, took span) {
-	if d.err != nil {
+func (f *fixture) jobStart() (j service.Job, took span) {
+	if f.err != nil {
 		return j, 0
 	}
 	ctx := context.Background()
-	session, err := mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil).Connect(ctx, &mcp.CommandTransport{Command: d.remit("mcp")}, nil)
+	client := mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil)
+	session, err := client.Connect(ctx, &mcp.CommandTransport{Command: f.remit("mcp")}, nil)
 	if err != nil {
-		d.err = err
+		f.err = err
 		return j, 0
 	}
-	m, openErr := callTool[service.Mission](ctx, session, "mission_open", openArgs{d.repo, "Edit.", []string{"It is edited."}})
+	open := map[string]any{"repo": f.repo, "objective": "Edit.", "criteria": []string{"It is edited."}}
+	m, openErr := callTool[service.Mission](ctx, session, "mission_open", open)
+	start := map[string]any{"lease": m.Lease, "criterion": "c1", "lane": "coding", "task": instantTask}
 	began := time.Now()
-	j, startErr := callTool[service.Job](ctx, session, "job_start", startArgs{m.Lease, "c1", contract.Coding, instantTask})
+	j, startErr := callTool[service.Job](ctx, session, "job_start", start)
 	took = span(time.Since(began))
-	d.err = errors.Join(openErr, startErr, session.Close())
+	f.err = errors.Join(openErr, startErr, session.Close())
 	return j, took
 }
 
-func callTool[R any, A openArgs | startArgs](ctx context.Context, session *mcp.ClientSession, name string, args A) (reply R, err error) {
+func callTool[R any](ctx context.Context, session *mcp.ClientSession, name string, args any) (reply R, err error) {
 	result, err := session.CallTool(ctx, &mcp.CallToolParams{Name: name, Arguments: args})
 	if err != nil {
 		return reply, fmt.Errorf("%s: %w", name, err)
@@ -54,5 +43,6 @@ func callTool[R any, A openArgs | startArgs](ctx context.Context, session *mcp.C
 	if !ok || result.IsError {
 		return reply, fmt.Errorf("%s: %v", name, result.Content[0])
 	}
-	return reply, json.Unmarshal([]byte(text.Text), &reply)
+	err = json.Unmarshal([]byte(text.Text), &reply)
+	return reply, err
 }

@@ -19,16 +19,17 @@ printf '{"type": "content_block_delta", "delta": {"type": "text_delta", "text": 
 
 // ralphex returns the median time of that tool's build and review loop, in a
 // worktree of its own and with its pauses as short as they go.
-func (d *desk) ralphex(program string) span {
-	d.write("ralphex/worker", ralphexWorker)
-	d.write("ralphex/config", fmt.Sprintf("claude_command = %s\nexternal_review_tool = none\niteration_delay_ms = 1\nmove_plan_on_completion = false\n",
-		filepath.Join(d.root, "ralphex/worker")))
+func (f *fixture) ralphex(program string) span {
+	f.write("ralphex/worker", ralphexWorker)
+	dir := filepath.Join(f.root, "ralphex")
+	f.write("ralphex/config", "claude_command = "+dir+"/worker\n"+
+		"external_review_tool = none\niteration_delay_ms = 1\nmove_plan_on_completion = false\n")
 	var times []span
-	for i := range d.runs {
+	for i := range f.runs {
 		plan := fmt.Sprintf("plan-%d.md", i)
-		d.write("repo/"+plan, "# Plan\n\n### Task 1: Edit\n- [ ] Edit a.txt\n")
-		d.sh("git rm -q --ignore-unmatch 'plan-*.md'; git add -A && git commit -qm plan && sync")
-		_, took := d.timed(d.command(program, "--config-dir", filepath.Join(d.root, "ralphex"), "--worktree", "--no-color", plan))
+		f.write("repo/"+plan, "# Plan\n\n### Task 1: Edit\n- [ ] Edit a.txt\n")
+		f.sh("git rm -q --ignore-unmatch 'plan-*.md'; git add -A && git commit -qm plan && sync")
+		_, took := f.timed(f.command(program, "--config-dir", dir, "--worktree", "--no-color", plan))
 		times = append(times, took)
 	}
 	return median(times)

@@ -15,17 +15,18 @@ import (
 
 // fullStore times the quick commands with 10 jobs stored, in turn with 10,000.
 func (b *bench) fullStore() error {
-	few, many := b.newDesk(0), b.newDesk(0)
+	few, many := b.newFixture(0), b.newFixture(0)
 	few.seed(10)
 	many.seed(10_000)
 	for _, args := range [][]string{{"show", "last"}, {"list"}, {"guard"}} {
-		times := map[*desk][]span{}
+		times := map[*fixture][]span{}
 		for range 8 * b.runs {
-			for _, d := range []*desk{few, many} {
-				cmd := d.remit(args...)
-				cmd.Stdin = strings.NewReader(fmt.Sprintf(`{"tool_name": "Bash", "tool_input": {"command": "go test ./..."}, "cwd": %q}`, d.repo))
-				_, took := d.timed(cmd)
-				times[d] = append(times[d], took)
+			for _, f := range []*fixture{few, many} {
+				cmd := f.remit(args...)
+				const event = `{"tool_name": "Bash", "tool_input": {"command": "go test ./..."}, "cwd": %q}`
+				cmd.Stdin = strings.NewReader(fmt.Sprintf(event, f.repo))
+				_, took := f.timed(cmd)
+				times[f] = append(times[f], took)
 			}
 		}
 		if few.err == nil && many.err == nil {
@@ -38,18 +39,18 @@ func (b *bench) fullStore() error {
 }
 
 // seed runs one real job, and stores copies of it up to the given number.
-func (d *desk) seed(jobs int) {
-	original, _ := d.job([]string{"run", instantTask})
-	if d.err != nil {
+func (f *fixture) seed(jobs int) {
+	original, _ := f.job([]string{"run", instantTask})
+	if f.err != nil {
 		return
 	}
 	ctx := context.Background()
-	db, err := store.Open(ctx, layout.Data(filepath.Join(d.root, "remit")).Database())
+	db, err := store.Open(ctx, layout.Data(filepath.Join(f.root, "remit")).Database())
 	if err != nil {
-		d.err = err
+		f.err = err
 		return
 	}
-	d.err = errors.Join(db.Update(ctx, func(tx *store.Tx) error {
+	f.err = errors.Join(db.Update(ctx, func(tx *store.Tx) error {
 		j, err := tx.Job(ctx, original.ID)
 		for i := 1; i < jobs && err == nil; i++ {
 			j.ID = job.ID(supervisor.NewID())

@@ -23,37 +23,39 @@ func (b *bench) realTurn() error {
 	if err != nil {
 		return err
 	}
-	d := b.newDesk(0)
-	d.configure(b.tools.Executable)
-	d.write("home/.config/opencode/opencode.json", model.Config())
+	f := b.newFixture(0)
+	f.configure(b.tools.Executable)
+	f.write("home/.config/opencode/opencode.json", model.Config())
 	// Or else it installs its plugin library in the background.
-	d.write("home/.config/opencode/node_modules/.keep", "")
-	d.write("home/.config/opencode/package-lock.json", `{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}`)
-	d.write("repo/.remit.toml", "review.by = \"outside\"\n")
+	f.write("home/.config/opencode/node_modules/.keep", "")
+	f.write("home/.config/opencode/package-lock.json",
+		`{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}`)
+	f.write("repo/.remit.toml", "review.by = \"outside\"\n")
 
 	var remitTime, bareTime []span
 	var remitPeak, barePeak []memory
 	for range b.runs + 1 {
-		bare := d.command(b.tools.Executable, "run", "--format", "json", "--dir", d.repo, "--model", scripted.Model)
-		bare.Env, bare.Stdin = slices.Concat(d.env, bareSwitches, []string{"PWD=" + d.repo}), strings.NewReader("Edit a.txt.")
-		barePeak = append(barePeak, peakOfAll(d.root, func() {
-			_, took := d.timed(bare)
+		bare := f.command(b.tools.Executable, "run", "--format", "json", "--dir", f.repo, "--model", scripted.Model)
+		bare.Env = slices.Concat(f.env, bareSwitches, []string{"PWD=" + f.repo})
+		bare.Stdin = strings.NewReader("Edit a.txt.")
+		barePeak = append(barePeak, peakOfAll(f.root, func() {
+			_, took := f.timed(bare)
 			bareTime = append(bareTime, took)
 		}))
-		d.sh("grep -q more a.txt && git checkout -q a.txt")
-		remitPeak = append(remitPeak, peakOfAll(d.root, func() {
+		f.sh("grep -q more a.txt && git checkout -q a.txt")
+		remitPeak = append(remitPeak, peakOfAll(f.root, func() {
 			const needsReview = 4
-			j, took := d.job([]string{"run", "Edit a.txt."}, needsReview)
+			j, took := f.job([]string{"run", "Edit a.txt."}, needsReview)
 			remitTime = append(remitTime, took)
-			if d.err == nil && len(j.Changes) != 1 {
-				d.err = errors.New("the turn changed nothing")
+			if f.err == nil && len(j.Changes) != 1 {
+				f.err = errors.New("the turn changed nothing")
 			}
 		}))
 	}
-	if d.err == nil {
+	if f.err == nil {
 		// The first of each fills its caches.
 		printRatio("A real turn: time", median(remitTime[1:]), median(bareTime[1:]), "bare `opencode run`", 0.7)
 		printRatio("A real turn: peak memory", median(remitPeak[1:]), median(barePeak[1:]), "bare `opencode run`", 0.7)
 	}
-	return errors.Join(d.close(), model.Close())
+	return errors.Join(f.close(), model.Close())
 }

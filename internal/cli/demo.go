@@ -42,23 +42,23 @@ func (a *app) demo(ctx context.Context, keep bool) (err error) {
 	if err != nil {
 		return err
 	}
-	stage, err := demo.Set(ctx, tools, string(user.Sandbox), os.Environ())
+	fixture, err := demo.New(ctx, tools, string(user.Sandbox), os.Environ())
 	if err != nil {
 		return err
 	}
-	a.dir = stage.Repo
-	if err := a.connect(stage.Environ); err != nil {
-		return errors.Join(err, stage.Close())
+	a.dir = fixture.Repo
+	if err := a.connect(fixture.Environ); err != nil {
+		return errors.Join(err, fixture.Close())
 	}
 	defer func() {
 		// After Ctrl-C the job must not go on, since its model will be gone.
 		_, stopErr := a.service.StopAll(context.WithoutCancel(ctx), a.caller())
 		if err = errors.Join(err, stopErr); !keep {
-			err = errors.Join(err, stage.Close())
+			err = errors.Join(err, fixture.Close())
 			return
 		}
-		err = errors.Join(err, stage.StopModel())
-		a.stderr.Println(fmt.Sprintf("Look around with: REMIT_HOME=%s remit -C %s show last", stage.Home(), stage.Repo))
+		err = errors.Join(err, fixture.StopModel())
+		a.stderr.Println(fmt.Sprintf("Look around with: REMIT_HOME=%s remit -C %s show last", fixture.Home(), fixture.Repo))
 	}()
 	return a.playDemo(ctx, keep)
 }

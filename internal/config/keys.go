@@ -44,17 +44,17 @@ func (d decoder) unknownKey(table reflect.Type, key string, in place) error {
 	project, user := reflect.TypeFor[projectFile](), reflect.TypeFor[userFile]()
 
 	switch {
-	case homesOf(d.file, key) != "":
-		hint := key + " belongs " + homesOf(d.file, key)
+	case tablesWith(d.file, key) != "":
+		hint := key + " belongs " + tablesWith(d.file, key)
 		if distance == 1 {
 			return unknown.WithHint("did you mean %q? %s", nearest.name, hint)
 		}
 		return unknown.WithHint("%s", hint)
-	case d.file == project && homesOf(user, key) != "":
+	case d.file == project && tablesWith(user, key) != "":
 		return at.errorf("a repository cannot set %q", key).
-			WithHint("%s belongs in your own config.toml, %s", key, homesOf(user, key))
-	case d.file == user && homesOf(project, key) != "" && distance > 1:
-		return unknown.WithHint("%s belongs in a repository's %s, %s", key, ProjectFile, homesOf(project, key))
+			WithHint("%s belongs in your own config.toml, %s", key, tablesWith(user, key))
+	case d.file == user && tablesWith(project, key) != "" && distance > 1:
+		return unknown.WithHint("%s belongs in a repository's %s, %s", key, ProjectFile, tablesWith(project, key))
 	case distance <= 2:
 		return unknown.WithHint("did you mean %q?", nearest.name)
 	}
@@ -65,19 +65,19 @@ func (d decoder) unknownKey(table reflect.Type, key string, in place) error {
 	return unknown.WithHint("the nearest known key is %q; the keys here are %s", nearest.name, strings.Join(names, ", "))
 }
 
-// homesOf says in words where file takes key, if anywhere.
-func homesOf(file reflect.Type, key string) string {
-	var homes []string
+// tablesWith says in words where file takes key, if anywhere.
+func tablesWith(file reflect.Type, key string) string {
+	var tables []string
 	for _, k := range keysOf(file, "", "") {
 		switch {
 		case k.name != key:
 		case k.header == "":
-			homes = append(homes, "at the top level (a plain key goes above the first [table])")
+			tables = append(tables, "at the top level (a plain key goes above the first [table])")
 		default:
-			homes = append(homes, "under "+k.header)
+			tables = append(tables, "under "+k.header)
 		}
 	}
-	return strings.Join(homes, " or ")
+	return strings.Join(tables, " or ")
 }
 
 func nearestKey(keys []knownKey, name string) (nearest knownKey, distance int) {

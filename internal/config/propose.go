@@ -37,11 +37,11 @@ func Propose(ctx context.Context, repoRoot string) (Proposal, error) {
 	for _, file := range listed {
 		d.files[string(file.Path)] = true
 	}
-	d.surveyGo()
-	d.surveyNode()
-	d.surveyCargo()
-	d.surveyPython()
-	d.surveyMake()
+	d.detectGo()
+	d.detectNode()
+	d.detectCargo()
+	d.detectPython()
+	d.detectMake()
 	p := Proposal{Path: filepath.Join(repoRoot, ProjectFile), Content: d.String(), Detected: d.detected}
 	_, err = os.Lstat(p.Path)
 	p.Exists = err == nil
@@ -65,7 +65,7 @@ func (p *Proposal) Write() error {
 	return nil
 }
 
-// A draft collects what the surveys of a repository find.
+// A draft collects what is detected in a repository.
 type draft struct {
 	root  string
 	files map[string]bool // all that git tracks or would add
@@ -80,8 +80,8 @@ type draft struct {
 
 type draftCheck struct {
 	name, run string
-	// spare is true for one that may only repeat the others.
-	spare bool
+	// commentedOut is true for one that may only repeat the others.
+	commentedOut bool
 }
 
 // present returns those of names that a workspace would have.
@@ -145,11 +145,11 @@ func (d *draft) writeChecks(b *strings.Builder) {
 	checks := d.checks
 	if len(checks) == 0 {
 		b.WriteString("# No test command was found. Without one, nothing tests a change.\n")
-		checks = []draftCheck{{name: "test", run: "./run-tests", spare: true}}
+		checks = []draftCheck{{name: "test", run: "./run-tests", commentedOut: true}}
 	}
 	for i, c := range checks {
 		prefix := ""
-		if c.spare {
+		if c.commentedOut {
 			prefix = "# "
 		}
 		if i > 0 {

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-func (d *draft) surveyGo() {
+func (d *draft) detectGo() {
 	if !d.has("go.mod") {
 		return
 	}
@@ -20,7 +20,7 @@ func (d *draft) surveyGo() {
 	}
 }
 
-func (d *draft) surveyCargo() {
+func (d *draft) detectCargo() {
 	if !d.has("Cargo.toml") {
 		return
 	}
@@ -43,7 +43,7 @@ type nodePackage struct {
 // uselessScript matches npm's placeholder, and scripts that never end.
 var uselessScript = regexp.MustCompile(`^\s*$|no test specified|--watch(All)?(\s|$)`)
 
-func (d *draft) surveyNode() {
+func (d *draft) detectNode() {
 	if !d.has("package.json") {
 		return
 	}
@@ -75,7 +75,7 @@ func (d *draft) surveyNode() {
 	}
 }
 
-func (d *draft) surveyPython() {
+func (d *draft) detectPython() {
 	requirements := d.present("requirements.txt", "requirements-dev.txt", "requirements-test.txt", "dev-requirements.txt")
 	manifests := append(d.present("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini"), requirements...)
 	testDir := d.pythonTestDir()
@@ -128,8 +128,8 @@ func (d *draft) pythonTestDir() string {
 // makeRule matches the targets of a rule, and no assignment.
 var makeRule = regexp.MustCompile(`(?m)^([^\s#:=][^#:=\n]*)::?(?:[^:=\n][^=\n]*)?(?:[#;].*)?$`)
 
-// surveyMake comes last, since a makefile often only calls the other tools.
-func (d *draft) surveyMake() {
+// detectMake comes last, since a makefile often only calls the other tools.
+func (d *draft) detectMake() {
 	makefiles := d.present("GNUmakefile", "makefile", "Makefile")
 	if len(makefiles) == 0 {
 		return
@@ -142,7 +142,7 @@ func (d *draft) surveyMake() {
 	tested := slices.ContainsFunc(d.checks, func(c draftCheck) bool { return strings.HasSuffix(c.name, "test") })
 	for _, target := range []string{"lint", "test", "check"} {
 		if slices.Contains(targets, target) {
-			d.checks = append(d.checks, draftCheck{name: "make-" + target, run: "make " + target, spare: tested})
+			d.checks = append(d.checks, draftCheck{name: "make-" + target, run: "make " + target, commentedOut: tested})
 			tested = tested || target == "test"
 		}
 	}

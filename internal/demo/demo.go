@@ -1,4 +1,4 @@
-// Package demo sets the stage for remit demo: a throwaway repository with a
+// Package demo prepares what remit demo needs: a throwaway repository with a
 // real bug, and a scripted model that mends it. Everything else in the demo is
 // the real thing.
 package demo
@@ -28,8 +28,8 @@ const (
 //go:embed files
 var files embed.FS
 
-// A Stage is a repository and a Remit home that share nothing with the user's.
-type Stage struct {
+// A Fixture is a repository and a Remit home that share nothing with the user's.
+type Fixture struct {
 	// Repo is the repository, and Environ the environment to run Remit in.
 	Repo    string
 	Environ []string
@@ -38,30 +38,30 @@ type Stage struct {
 	model *scripted.Server
 }
 
-// Set makes a stage on which Remit uses the given tools and sandbox setting.
-func Set(ctx context.Context, tools opencode.Tools, sandbox string, environ []string) (*Stage, error) {
+// New makes a fixture on which Remit uses the given tools and sandbox setting.
+func New(ctx context.Context, tools opencode.Tools, sandbox string, environ []string) (*Fixture, error) {
 	dir, err := os.MkdirTemp("", "remit-demo-")
 	if err != nil {
 		return nil, fmt.Errorf("set up the demo: %w", err)
 	}
-	s := &Stage{dir: dir, Repo: filepath.Join(dir, "repo")}
-	if err := s.build(ctx, tools, sandbox, environ); err != nil {
-		return nil, errors.Join(fmt.Errorf("set up the demo: %w", err), s.Close())
+	f := &Fixture{dir: dir, Repo: filepath.Join(dir, "repo")}
+	if err := f.build(ctx, tools, sandbox, environ); err != nil {
+		return nil, errors.Join(fmt.Errorf("set up the demo: %w", err), f.Close())
 	}
-	return s, nil
+	return f, nil
 }
 
-func (s *Stage) build(ctx context.Context, tools opencode.Tools, sandbox string, environ []string) (err error) {
-	if s.model, err = scripted.Serve(script); err != nil {
+func (f *Fixture) build(ctx context.Context, tools opencode.Tools, sandbox string, environ []string) (err error) {
+	if f.model, err = scripted.Serve(script); err != nil {
 		return err
 	}
 	// Nothing of the user's own accounts, settings or proxies comes along.
-	s.Environ = slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
+	f.Environ = slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return !slices.Contains([]string{"PATH", "LANG", "LC_ALL", "TERM", "TZ", "GORACE"}, name)
 	})
-	s.Environ = append(s.Environ,
-		"HOME="+filepath.Join(s.dir, "home"), "REMIT_HOME="+s.Home(), "OPENCODE_CONFIG_CONTENT="+s.model.Config())
+	f.Environ = append(f.Environ,
+		"HOME="+filepath.Join(f.dir, "home"), "REMIT_HOME="+f.Home(), "OPENCODE_CONFIG_CONTENT="+f.model.Config())
 
 	content := map[string][]byte{
 		"home/.gitconfig": []byte("[user]\n\tname = Remit demo\n\temail = demo@remit.invalid\n"),
@@ -74,14 +74,14 @@ func (s *Stage) build(ctx context.Context, tools opencode.Tools, sandbox string,
 		}
 	}
 	for name, data := range content {
-		path := filepath.Join(s.dir, name)
+		path := filepath.Join(f.dir, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, data, 0o600)); err != nil {
 			return err
 		}
 	}
 	for _, args := range [][]string{{"init", "--quiet"}, {"add", "."}, {"commit", "--quiet", "--message", "Print sizes for people"}} {
 		git := exec.CommandContext(ctx, "git", args...)
-		git.Dir, git.Env = s.Repo, append(slices.Clone(s.Environ), "GIT_CONFIG_NOSYSTEM=1")
+		git.Dir, git.Env = f.Repo, append(slices.Clone(f.Environ), "GIT_CONFIG_NOSYSTEM=1")
 		if out, err := git.CombinedOutput(); err != nil {
 			return fmt.Errorf("git %s: %w: %s", args[0], err, out)
 		}
@@ -89,16 +89,16 @@ func (s *Stage) build(ctx context.Context, tools opencode.Tools, sandbox string,
 	return nil
 }
 
-// Home returns the stage's REMIT_HOME.
-func (s *Stage) Home() string { return filepath.Join(s.dir, "remit") }
+// Home returns the fixture's REMIT_HOME.
+func (f *Fixture) Home() string { return filepath.Join(f.dir, "remit") }
 
 // StopModel ends the scripted model, and leaves the files.
-func (s *Stage) StopModel() error {
-	if s.model == nil {
+func (f *Fixture) StopModel() error {
+	if f.model == nil {
 		return nil
 	}
-	return s.model.Close()
+	return f.model.Close()
 }
 
 // Close ends the scripted model, and deletes the files.
-func (s *Stage) Close() error { return errors.Join(s.StopModel(), workspace.RemoveAll(s.dir)) }
+func (f *Fixture) Close() error { return errors.Join(f.StopModel(), workspace.RemoveAll(f.dir)) }

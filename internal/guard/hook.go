@@ -11,8 +11,8 @@ import (
 	"remit/internal/config"
 )
 
-// A Verdict is the hook's answer to one event.
-type Verdict struct {
+// An Answer is what the hook says to one event.
+type Answer struct {
 	// Denial is nil if the call may run.
 	Denial *Denial
 	// Cursor says that the event had the shape of Cursor's.
@@ -24,9 +24,9 @@ type Verdict struct {
 //
 // It guards the repositories that the client names as its project, or else
 // those around dir and the event's directory. It starts no process.
-func Judge(input io.Reader, dir string, environ []string) Verdict {
+func Judge(input io.Reader, dir string, environ []string) Answer {
 	e, err := readEvent(input)
-	v := Verdict{Cursor: e.fromCursor()}
+	answer := Answer{Cursor: e.fromCursor()}
 	projects := slices.DeleteFunc(
 		append([]string{getenv(environ, "CLAUDE_PROJECT_DIR"), getenv(environ, "CURSOR_PROJECT_DIR")}, e.Roots...),
 		func(project string) bool { return !filepath.IsAbs(project) })
@@ -35,18 +35,19 @@ func Judge(input io.Reader, dir string, environ []string) Verdict {
 		call, err = e.call(join(dir, cmp.Or(e.Dir, cmp.Or(projects...), dir)))
 	}
 	if err != nil {
-		v.Denial = deny("Ask the owner to check the hook; Remit's job_start still works.", "it cannot read the hook's input (%v)", err)
+		answer.Denial = deny("Ask the owner to check the hook; Remit's job_start still works.",
+			"it cannot read the hook's input (%v)", err)
 	}
 	if call == nil {
-		return v
+		return answer
 	}
 	rules, err := load(roots(projects, dir, join(dir, e.Dir)), environ)
 	if err != nil {
-		v.Denial = deny("Ask the owner to repair it.", "it cannot read its configuration (%v)", err)
-		return v
+		answer.Denial = deny("Ask the owner to repair it.", "it cannot read its configuration (%v)", err)
+		return answer
 	}
-	v.Denial = rules.Decide(*call)
-	return v
+	answer.Denial = rules.Decide(*call)
+	return answer
 }
 
 // roots returns the work tree around each project, or the project itself if it

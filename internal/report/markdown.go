@@ -16,15 +16,15 @@ const MaxMarkdown = 65_535
 //go:embed report.md
 var markdownText string
 
-// A room says how much a report shows of each text and of each list.
-type room struct{ bytes, items int }
+// A limit says how much a report shows of each text and of each list.
+type limit struct{ bytes, items int }
 
 // Markdown returns r as GitHub's Markdown, in at most [MaxMarkdown] bytes.
 func (r Report) Markdown() (string, error) {
 	// Every text and list shrinks until the whole fits. To cut off the end
 	// instead would lose the warnings and the provenance.
-	for space := (room{bytes: 8000, items: 100}); space.items > 0; space = (room{space.bytes / 3, space.items * 3 / 5}) {
-		t, err := template.New("report").Funcs(wording()).Funcs(r.markdownFuncs(space)).Parse(markdownText)
+	for each := (limit{bytes: 8000, items: 100}); each.items > 0; each = (limit{each.bytes / 3, each.items * 3 / 5}) {
+		t, err := template.New("report").Funcs(wording()).Funcs(r.markdownFuncs(each)).Parse(markdownText)
 		if err != nil {
 			return "", fmt.Errorf("parse the report's template: %w", err)
 		}
@@ -51,9 +51,9 @@ func (b *body) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (r Report) markdownFuncs(space room) template.FuncMap {
+func (r Report) markdownFuncs(each limit) template.FuncMap {
 	const leastBytes = 100 // A hash is never cut.
-	most := max(space.bytes, leastBytes)
+	most := max(each.bytes, leastBytes)
 	fit := func(text string) string { return head(r.Public(text), most) }
 	return template.FuncMap{
 		"prose": func(text string) string { return prose(fit(text)) },
@@ -61,12 +61,12 @@ func (r Report) markdownFuncs(space room) template.FuncMap {
 		"code":  func(text string) string { return code(fit(text)) },
 		"fence": func(text string) string { return fence(tail(r.Public(text), min(most, 2000))) },
 		"cell":  func(markdown string) string { return strings.ReplaceAll(markdown, "|", `\|`) },
-		"upto":  func(n int) int { return min(n, space.items) },
+		"upto":  func(n int) int { return min(n, each.items) },
 		"more": func(n int) string {
-			if n <= space.items {
+			if n <= each.items {
 				return ""
 			}
-			return fmt.Sprintf("\n\n%sand %d more.", cutMark, n-space.items)
+			return fmt.Sprintf("\n\n%sand %d more.", cutMark, n-each.items)
 		},
 	}
 }

@@ -155,7 +155,7 @@ func (m *model) takeOutcome(msg acted) tea.Cmd {
 		question := display.Caution.Render("remit:") + " " + redact.Printable(fault.From(msg.err).Message) + "\nDo it, as the owner?"
 		m.dialog = &dialog{question: question, action: msg.action}
 	case msg.err != nil:
-		m.notice = complaint(msg.err)
+		m.notice = errorText(msg.err)
 	case leaving:
 		return tea.Quit
 	default:

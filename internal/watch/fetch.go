@@ -35,7 +35,7 @@ func (m *model) list() tea.Msg {
 }
 
 func (m *model) takeList(msg listed) tea.Cmd {
-	m.trouble = msg.err
+	m.listErr = msg.err
 	if msg.err == nil {
 		// The listing may have begun before an action ended.
 		known, _ := m.job()

@@ -80,7 +80,7 @@ func (p *pane) show(t text, want version, width int, render func(text) []string)
 	case t.of != want:
 		p.lines, p.source = []string{display.Faint.Render("Reading…")}, text{}
 	case t.err != nil:
-		p.lines, p.source = display.Wrap(width, complaint(t.err)), text{}
+		p.lines, p.source = display.Wrap(width, errorText(t.err)), text{}
 	case t != p.source || width != p.width:
 		p.lines, p.source, p.width = nil, t, width
 		for _, line := range render(t) {
@@ -159,8 +159,8 @@ func latestSteps(log string, width int) (steps []string) {
 	return steps
 }
 
-// complaint words an error, with its hint.
-func complaint(err error) string {
+// errorText words an error, with its hint.
+func errorText(err error) string {
 	failure := fault.From(err)
 	words := display.Bad.Render("error:") + " " + redact.Printable(failure.Message)
 	if failure.Hint != "" {

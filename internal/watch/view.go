@@ -113,8 +113,8 @@ func (m *model) footer() []string {
 		}
 	case m.notice != "":
 		message = m.notice
-	case m.trouble != nil:
-		message = complaint(m.trouble)
+	case m.listErr != nil:
+		message = errorText(m.listErr)
 	}
 	var lines []string
 	if message != "" {

@@ -45,10 +45,10 @@ type model struct {
 
 	width, height int
 
-	// jobs is nil until they have been listed. trouble is why the latest
+	// jobs is nil until they have been listed. listErr is why the latest
 	// listing failed, if it did.
 	jobs     []service.Job
-	trouble  error
+	listErr  error
 	selected job.ID
 	// rows is the table of jobs, laid out.
 	rows []string
