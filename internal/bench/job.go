@@ -2,9 +2,15 @@ package main
 
 import (
 	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"remit/internal/service"
 )
@@ -71,4 +77,69 @@ func (f *fixture) follow(j service.Job) memory {
 	peak := lastPeak(j.SupervisorPID)
 	f.job([]string{"wait", string(j.ID)})
 	return peak
+}
+
+// jobStart opens a mission over MCP, and times the start of one job in it.
+func (f *fixture) jobStart() (j service.Job, took span) {
+	if f.err != nil {
+		return j, 0
+	}
+	ctx := context.Background()
+	client := mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil)
+	session, err := client.Connect(ctx, &mcp.CommandTransport{Command: f.remit("mcp")}, nil)
+	if err != nil {
+		f.err = err
+		return j, 0
+	}
+	open := map[string]any{"repo": f.repo, "objective": "Edit.", "criteria": []string{"It is edited."}}
+	m, openErr := callTool[service.Mission](ctx, session, "mission_open", open)
+	start := map[string]any{"lease": m.Lease, "criterion": "c1", "lane": "coding", "task": instantTask}
+	began := time.Now()
+	j, startErr := callTool[service.Job](ctx, session, "job_start", start)
+	took = span(time.Since(began))
+	f.err = errors.Join(openErr, startErr, session.Close())
+	return j, took
+}
+
+func callTool[R any](ctx context.Context, session *mcp.ClientSession, name string, args any) (reply R, err error) {
+	result, err := session.CallTool(ctx, &mcp.CallToolParams{Name: name, Arguments: args})
+	if err != nil {
+		return reply, fmt.Errorf("%s: %w", name, err)
+	}
+	text, ok := result.Content[0].(*mcp.TextContent)
+	if !ok || result.IsError {
+		return reply, fmt.Errorf("%s: %v", name, result.Content[0])
+	}
+	err = json.Unmarshal([]byte(text.Text), &reply)
+	return reply, err
+}
+
+// ralphexWorker stands in for Claude Code, and returns at once. For a task it
+// ticks off the plan and commits one edit; in a review it finds nothing.
+const ralphexWorker = `#!/bin/sh
+cat >/dev/null
+signal=REVIEW_DONE
+if grep -qs '\[ \]' plan-*.md; then
+	sed -i 's/\[ \]/[x]/' plan-*.md && echo "$$" >a.txt && git commit -qm edit a.txt plan-*.md
+	signal=ALL_TASKS_DONE
+fi
+printf '{"type": "content_block_delta", "delta": {"type": "text_delta", "text": "<<<RALPHEX:%s>>>"}}\n' $signal
+`
+
+// ralphex returns the median time of that tool's build and review loop, in a
+// worktree of its own and with its pauses as short as they go.
+func (f *fixture) ralphex(program string) span {
+	f.write("ralphex/worker", ralphexWorker)
+	dir := filepath.Join(f.root, "ralphex")
+	f.write("ralphex/config", "claude_command = "+dir+"/worker\n"+
+		"external_review_tool = none\niteration_delay_ms = 1\nmove_plan_on_completion = false\n")
+	var times []span
+	for i := range f.runs {
+		plan := fmt.Sprintf("plan-%d.md", i)
+		f.write("repo/"+plan, "# Plan\n\n### Task 1: Edit\n- [ ] Edit a.txt\n")
+		f.sh("git rm -q --ignore-unmatch 'plan-*.md'; git add -A && git commit -qm plan && sync")
+		_, took := f.timed(f.command(program, "--config-dir", dir, "--worktree", "--no-color", plan))
+		times = append(times, took)
+	}
+	return median(times)
 }

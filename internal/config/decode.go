@@ -3,16 +3,114 @@ package config
 import (
 	"cmp"
 	"encoding"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"math"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
+	"github.com/pelletier/go-toml/v2"
+
 	"remit/internal/contract"
 	"remit/internal/fault"
 )
+
+const (
+	maxFileSize = 1 << 20
+	// maxKeys keeps errors quick: the TOML library's search for repeated
+	// keys takes quadratic time.
+	maxKeys = 12_000
+	// formatVersion is the newest value of a file's "version" key.
+	formatVersion = 1
+)
+
+// decodeFile overlays *into, which holds the defaults, with the TOML file at
+// path if there is one. See [decoder] for how a type declares a file.
+// The place it returns is for reporting what the caller finds wrong.
+func decodeFile[File any](path string, into *File) (place, error) {
+	text, err := readConfig(path)
+	if err != nil {
+		return place{}, err
+	}
+	return decodeText(path, text, into, nil)
+}
+
+// decodeText is [decodeFile] for the text of the file. See [decoder] for skip.
+func decodeText[File any](path, text string, into *File, skip func(error)) (place, error) {
+	document := []byte(text)
+	lines, keys := outlineOf(document)
+	if keys > maxKeys {
+		return place{}, fault.New(fault.TooLarge, "%s has %d keys, more than the limit of %d", path, keys, maxKeys).
+			WithHint("check that this is the right file")
+	}
+	var table map[string]any
+	if err := toml.Unmarshal(document, &table); err != nil {
+		return place{}, syntaxError(path, text, err)
+	}
+	root := place{file: path, outline: lines}
+	// A newer file's unknown keys are not its real problem.
+	if version, ok := table["version"].(int64); ok && version > formatVersion {
+		return place{}, root.key("version").errorf("version %d is newer than this Remit, which reads version %d", version, formatVersion).
+			WithHint("upgrade Remit")
+	}
+	d := decoder{file: reflect.TypeFor[File](), skip: skip}
+	return root, d.decode(reflect.ValueOf(into).Elem(), table, root)
+}
+
+// readConfig returns the text of a config file, or none if it is missing.
+func readConfig(path string) (string, error) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		// Falling back on the defaults would drop the owner's limits unseen.
+		if target, err := os.Readlink(path); err == nil {
+			return "", fault.New(fault.InvalidConfig, "%s links to %s, which does not exist", path, target).
+				WithHint("repair or remove the link")
+		}
+		return "", nil
+	case err == nil && !info.Mode().IsRegular():
+		return "", fault.New(fault.InvalidConfig, "%s is not a regular file", path).
+			WithHint("remove it, or replace it with a TOML file")
+	}
+	text, err := ReadTextFile(path, maxFileSize)
+	if err != nil && !fault.Is(err, fault.TooLarge) {
+		return "", fault.New(fault.InvalidConfig, "%w", err).WithHint("%s", fault.From(err).Hint)
+	}
+	return text, err
+}
+
+func syntaxError(path, text string, err error) error {
+	at := place{file: path, outline: &outline{line: 1}}
+	if e, ok := errors.AsType[*toml.DecodeError](err); ok {
+		at.line, _ = e.Position()
+	}
+	cause := strings.TrimPrefix(err.Error(), "toml: ")
+	lines := strings.Split(text, "\n")
+	return at.errorf("not valid TOML: %s", cause).WithHint("%s", syntaxHint(cause, lines[min(at.line, len(lines))-1]))
+}
+
+func syntaxHint(cause, line string) string {
+	switch {
+	case strings.Contains(cause, "already"):
+		return "give each key and [table] once; every check begins with its own [[checks]], every task with [[tasks]]"
+	case strings.HasPrefix(line, "<<<<<<<"):
+		return "resolve the merge conflict in this file"
+	case strings.HasPrefix(line, "```"):
+		return "remove the Markdown code fence"
+	case strings.ContainsAny(line, "“”‘’„"):
+		return `replace the typographic quotes with straight ones (")`
+	case strings.ContainsAny(line, "\u00A0\u200B\u3000\uFEFF"):
+		return "this line holds an invisible or non-breaking space; type it again"
+	case strings.Contains(cause, "escape"):
+		return "put text that holds backslashes in 'single quotes'"
+	}
+	return `write key = value, with text in "quotes", lists in [brackets], and true or false in lower case`
+}
 
 // A decoder fills the struct that declares a file. The TOML library's own
 // would word its errors in Go's types, and give few of them a line.
@@ -219,4 +317,86 @@ func describe(value any) string {
 		return "a table"
 	}
 	return "a date or a time"
+}
+
+// A knownKey is one field of a file's declaration.
+type knownKey struct {
+	name   string
+	header string // of the table that holds the key; empty at the top level
+	field  reflect.StructField
+}
+
+// keysOf lists the keys of a table, then those of the tables within it.
+// The table's dotted name is prefix, with its final dot.
+func keysOf(table reflect.Type, header, prefix string) []knownKey {
+	var own, nested []knownKey
+	for field := range table.Fields() {
+		name := field.Tag.Get("toml")
+		own = append(own, knownKey{name, header, field})
+		switch t, path := field.Type, prefix+name; {
+		case t.Kind() == reflect.Struct:
+			nested = append(nested, keysOf(t, "["+path+"]", path+".")...)
+		case t.Kind() == reflect.Map:
+			nested = append(nested, keysOf(t.Elem(), "["+path+".NAME]", path+".NAME.")...)
+		case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Struct:
+			nested = append(nested, keysOf(t.Elem(), "[["+path+"]]", path+".")...)
+		}
+	}
+	return append(own, nested...)
+}
+
+// unknownKey explains a key that its table does not have, by the likeliest
+// mistake: the wrong table, the wrong file, or a typo.
+func (d decoder) unknownKey(table reflect.Type, key string, in place) error {
+	at := in.key(key)
+	unknown := at.errorf("unknown key %.60q", at.name)
+	siblings := slices.DeleteFunc(keysOf(table, "", ""), func(k knownKey) bool { return k.header != "" })
+	nearest, distance := nearestKey(siblings, key)
+	project, user := reflect.TypeFor[projectFile](), reflect.TypeFor[userFile]()
+
+	switch {
+	case tablesWith(d.file, key) != "":
+		hint := key + " belongs " + tablesWith(d.file, key)
+		if distance == 1 {
+			return unknown.WithHint("did you mean %q? %s", nearest.name, hint)
+		}
+		return unknown.WithHint("%s", hint)
+	case d.file == project && tablesWith(user, key) != "":
+		return at.errorf("a repository cannot set %q", key).
+			WithHint("%s belongs in your own config.toml, %s", key, tablesWith(user, key))
+	case d.file == user && tablesWith(project, key) != "" && distance > 1:
+		return unknown.WithHint("%s belongs in a repository's %s, %s", key, ProjectFile, tablesWith(project, key))
+	case distance <= 2:
+		return unknown.WithHint("did you mean %q?", nearest.name)
+	}
+	names := make([]string, len(siblings))
+	for i, k := range siblings {
+		names[i] = k.name
+	}
+	return unknown.WithHint("the nearest known key is %q; the keys here are %s", nearest.name, strings.Join(names, ", "))
+}
+
+// tablesWith says in words where file takes key, if anywhere.
+func tablesWith(file reflect.Type, key string) string {
+	var tables []string
+	for _, k := range keysOf(file, "", "") {
+		switch {
+		case k.name != key:
+		case k.header == "":
+			tables = append(tables, "at the top level (a plain key goes above the first [table])")
+		default:
+			tables = append(tables, "under "+k.header)
+		}
+	}
+	return strings.Join(tables, " or ")
+}
+
+func nearestKey(keys []knownKey, name string) (nearest knownKey, distance int) {
+	name = strings.ToLower(name)
+	for i, k := range keys {
+		if d := levenshtein.ComputeDistance(name, k.name); i == 0 || d < distance {
+			nearest, distance = k, d
+		}
+	}
+	return nearest, distance
 }
