@@ -2,9 +2,9 @@ package config
 
 import (
 	"context"
+	_ "embed"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"text/template"
 
 	"remit/internal/fault"
 	"remit/internal/git"
@@ -46,7 +47,11 @@ func Propose(ctx context.Context, repoRoot string) (Proposal, error) {
 	d.detectCargo()
 	d.detectPython()
 	d.detectMake()
-	p := Proposal{Path: filepath.Join(repoRoot, ProjectFile), Content: d.String(), Detected: d.detected}
+	content, err := d.render()
+	if err != nil {
+		return Proposal{}, fault.From(err)
+	}
+	p := Proposal{Path: filepath.Join(repoRoot, ProjectFile), Content: content, Detected: d.detected}
 	_, err = os.Lstat(p.Path)
 	p.Exists = err == nil
 	return p, nil
@@ -75,17 +80,17 @@ type draft struct {
 	files map[string]bool // all that git tracks or would add
 
 	detected []string
-	checks   []draftCheck
-	// The parts of the recipe. All of probes must pass for its check to.
-	commands, probes, lockfiles, keep []string
-	// notes tell what the owner has to decide about the recipe.
-	notes []string
+	Checks   []draftCheck
+	// The parts of the recipe. All of Probes must pass for its check to.
+	Commands, Probes, Lockfiles, Keep []string
+	// Notes tell what the owner has to decide about the recipe.
+	Notes []string
 }
 
 type draftCheck struct {
-	name, run string
-	// commentedOut is true for one that may only repeat the others.
-	commentedOut bool
+	Name, Run string
+	// CommentedOut is true for one that may only repeat the others.
+	CommentedOut bool
 }
 
 // present returns those of names that a workspace would have.
@@ -113,74 +118,29 @@ func (d *draft) text(names ...string) string {
 }
 
 func (d *draft) check(name, run string) {
-	d.checks = append(d.checks, draftCheck{name: name, run: run})
+	d.Checks = append(d.Checks, draftCheck{Name: name, Run: run})
 }
 
 // setUp adds commands to the recipe, with a probe for their output.
 func (d *draft) setUp(probe string, lockfiles []string, commands ...string) {
-	d.commands = append(d.commands, commands...)
-	d.probes = append(d.probes, probe)
-	d.lockfiles = append(d.lockfiles, lockfiles...)
+	d.Commands = append(d.Commands, commands...)
+	d.Probes = append(d.Probes, probe)
+	d.Lockfiles = append(d.Lockfiles, lockfiles...)
 }
 
-func (d *draft) String() string {
-	var b strings.Builder
-	fmt.Fprintf(&b, `# What Remit's jobs may change in this repository, and what they must pass.
-# Try the setup and the checks, with no model: remit doctor --setup
-version = %d
+//go:embed proposal.toml.tmpl
+var proposalTemplate string
 
-# The paths that a job may change, and those that it never may.
-# scope = ["**"]
-# deny = [".github"]
-
-# A change is ready only when every check passes on it. They run in order.
-`, formatVersion)
-	d.writeChecks(&b)
-	d.writeSetup(&b)
-	b.WriteString(`
-# Under remit guard, the main agent may still edit these paths itself.
-# [guard]
-# allow = ["**/*.md", "docs"]
-`)
-	return b.String()
-}
-
-func (d *draft) writeChecks(b *strings.Builder) {
-	checks := d.checks
-	if len(checks) == 0 {
-		b.WriteString("# No test command was found. Without one, nothing tests a change.\n")
-		checks = []draftCheck{{name: "test", run: "./run-tests", commentedOut: true}}
+func (d *draft) render() (string, error) {
+	t, err := template.New("proposal").Funcs(template.FuncMap{
+		"version": func() int { return formatVersion }, "quote": strconv.Quote, "list": tomlList, "join": strings.Join,
+	}).Parse(proposalTemplate)
+	if err != nil {
+		return "", err
 	}
-	for i, c := range checks {
-		prefix := ""
-		if c.commentedOut {
-			prefix = "# "
-		}
-		if i > 0 {
-			b.WriteString("\n")
-		}
-		fmt.Fprintf(b, "%[1]s[[checks]]\n%[1]sname = %[2]q\n%[1]srun = %[3]q\n", prefix, c.name, c.run)
-	}
-}
-
-func (d *draft) writeSetup(b *strings.Builder) {
-	for _, note := range d.notes {
-		fmt.Fprintf(b, "\n# %s\n", note)
-	}
-	if len(d.commands) == 0 {
-		return
-	}
-	fmt.Fprintf(b, `
-# This prepares each workspace, in the sandbox, before any model is called.
-[setup]
-commands = %s
-# It runs again when this command fails, or when one of these files changes.
-check = %q
-lockfiles = %s
-`, tomlList(d.commands), strings.Join(d.probes, " && "), tomlList(d.lockfiles))
-	if len(d.keep) > 0 {
-		fmt.Fprintf(b, "# What a workspace may keep from one job to the next.\nkeep = %s\n", tomlList(d.keep))
-	}
+	var text strings.Builder
+	err = t.Execute(&text, d)
+	return text.String(), err
 }
 
 // tomlList writes a list of texts, which must be ASCII.
@@ -212,7 +172,7 @@ func (d *draft) detectCargo() {
 	d.check("cargo-test", "cargo test")
 	if d.has("Cargo.lock") {
 		d.setUp("cargo fetch --locked --offline", []string{"Cargo.toml", "Cargo.lock"}, "cargo fetch --locked")
-		d.keep = append(d.keep, "target")
+		d.Keep = append(d.Keep, "target")
 	}
 }
 
@@ -233,7 +193,7 @@ func (d *draft) detectNode() {
 	}
 	var p nodePackage
 	if err := json.Unmarshal([]byte(d.text("package.json")), &p); err != nil {
-		d.notes = append(d.notes, "Not all of package.json could be read, so some of its scripts may be missing here.")
+		d.Notes = append(d.Notes, "Not all of package.json could be read, so some of its scripts may be missing here.")
 	}
 	manager, install, locks := "npm", "npm ci", d.present("package-lock.json", "npm-shrinkwrap.json")
 	if strings.HasPrefix(p.PackageManager, "pnpm@") || d.has("pnpm-lock.yaml") && !strings.HasPrefix(p.PackageManager, "npm@") {
@@ -249,12 +209,13 @@ func (d *draft) detectNode() {
 	case len(p.Dependencies)+len(p.DevDependencies)+len(p.OptionalDependencies)+len(p.Workspaces) == 0 && !d.has("pnpm-workspace.yaml"):
 		// An install would make no node_modules.
 	case len(locks) == 0:
-		d.notes = append(d.notes, "package.json has dependencies, but no lockfile of "+manager+": add a command that installs them to [setup].")
+		d.Notes = append(d.Notes,
+			"package.json has dependencies, but no lockfile of "+manager+": add a command that installs them to [setup].")
 	default:
 		d.setUp("test -d node_modules", append(d.present("package.json", "pnpm-workspace.yaml"), locks...), install)
-		d.keep = append(d.keep, "node_modules")
+		d.Keep = append(d.Keep, "node_modules")
 		if p.Workspaces != nil || d.has("pnpm-workspace.yaml") {
-			d.keep = append(d.keep, "**/node_modules")
+			d.Keep = append(d.Keep, "**/node_modules")
 		}
 	}
 }
@@ -281,14 +242,15 @@ func (d *draft) detectPython() {
 	}
 	if commands != nil {
 		d.setUp("test -x "+python, locks, commands...)
-		d.keep = append(d.keep, ".venv")
+		d.Keep = append(d.Keep, ".venv")
 	}
 
 	switch {
 	case d.has("pytest.ini", "conftest.py", "tests/conftest.py") || strings.Contains(d.text(manifests...), "pytest"):
 		d.check("pytest", python+" -m pytest")
 		if commands != nil && !strings.Contains(d.text(locks...), "pytest") {
-			d.notes = append(d.notes, "The tests use pytest, which the setup does not seem to install: add a command that does.")
+			d.Notes = append(d.Notes,
+				"The tests use pytest, which the setup does not seem to install: add a command that does.")
 		}
 	case testDir == "." || d.has(testDir+"/__init__.py"):
 		d.check("unittest", python+" -m unittest discover")
@@ -323,10 +285,10 @@ func (d *draft) detectMake() {
 	for _, rule := range makeRule.FindAllStringSubmatch(d.text(makefiles[0]), -1) {
 		targets = append(targets, strings.Fields(rule[1])...)
 	}
-	tested := slices.ContainsFunc(d.checks, func(c draftCheck) bool { return strings.HasSuffix(c.name, "test") })
+	tested := slices.ContainsFunc(d.Checks, func(c draftCheck) bool { return strings.HasSuffix(c.Name, "test") })
 	for _, target := range []string{"lint", "test", "check"} {
 		if slices.Contains(targets, target) {
-			d.checks = append(d.checks, draftCheck{name: "make-" + target, run: "make " + target, commentedOut: tested})
+			d.Checks = append(d.Checks, draftCheck{Name: "make-" + target, Run: "make " + target, CommentedOut: tested})
 			tested = tested || target == "test"
 		}
 	}
