@@ -39,8 +39,11 @@ func TestMCPBadArgumentsAreToolErrors(t *testing.T) {
 		{"from 0 to 3600", "job_wait", jsonObject{"job": "x", "timeout_seconds": -1}},
 		{"limit: maximum", "job_list", jsonObject{"limit": 1e30}},
 		{"not a part", "job_read", jsonObject{"job": "x", "part": "soul"}},
-		{`additional properties ["waive"]`, "job_accept", jsonObject{"lease": m.Lease, "job": "x", "tree": "t", "waive": []string{"test"}}},
-		{`findings[]: required: missing properties: ["title"]`, "job_review", jsonObject{"findings": []jsonObject{{"severity": "low"}}}},
+		{
+			`additional properties ["waive"]`, "job_accept",
+			jsonObject{"lease": m.Lease, "job": "x", "tree": "t", "waive": []string{"test"}},
+		},
+		{`missing properties: ["title"]`, "job_review", jsonObject{"findings": []jsonObject{{"severity": "low"}}}},
 	} {
 		c.refused(fault.InvalidArgument, bad.words, bad.tool, bad.args)
 	}

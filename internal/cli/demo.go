@@ -58,7 +58,8 @@ func (a *app) demo(ctx context.Context, keep bool) (err error) {
 			return
 		}
 		err = errors.Join(err, fixture.StopModel())
-		a.stderr.Println(fmt.Sprintf("Look around with: REMIT_HOME=%s remit -C %s show last", fixture.Home(), fixture.Repo))
+		a.stderr.Println(fmt.Sprintf("Look around with: REMIT_HOME=%s remit -C %s show last",
+			fixture.Home(), fixture.Repo))
 	}()
 	return a.playDemo(ctx, keep)
 }

@@ -152,7 +152,7 @@ func TestAFileThatMakesNoSenseIsRefusedAndNothingIsWritten(t *testing.T) {
 		{Claude, ".claude/settings.local.json", "{\"hooks\": {\n\"PreToolUse\": {}}}", `:2: "PreToolUse" must be a list`},
 		{Cursor, ".cursor/hooks.json", "[]", ":1: the file must be an object"},
 		{OpenCode, "opencode.json", "{\n\"mcp\": 1}", `:2: "mcp" must be an object`},
-		{OpenCode, "opencode.json", "{\"permission\": {\n\"bash\": \"deny\", \"bash\": 1}}", `:2: "bash" is given twice`},
+		{OpenCode, "opencode.json", "{\"permission\": {\n\"*\": \"deny\", \"*\": 1}}", `:2: "*" is given twice`},
 		{Codex, ".codex/config.toml", "[mcp_servers.remit]\nenv_vars = 1\n", ":2: mcp_servers.remit.env_vars must be"},
 		{Codex, ".codex/config.toml", "a = 1\nb = \n", ":2: not valid TOML"},
 		{Codex, ".codex/config.toml", "a = 1\nmcp_servers = 1\n\n", ":2: mcp_servers.remit.command cannot be set"},

@@ -89,7 +89,8 @@ func dropEmpty(s *jsonschema.Schema, value any) {
 // reword names the argument at fault, where the validator lists the schemas that
 // lead to it. It leaves out a value of the wrong type, which may be of any size.
 func reword(err error) string {
-	parts := regexp.MustCompile(`(?s)^(?:validating (\S+): )*(?:type: .* (has type .*)|(.*))`).FindStringSubmatch(err.Error())
+	layout := regexp.MustCompile(`(?s)^(?:validating (\S+): )*(?:type: .* (has type .*)|(.*))`)
+	parts := layout.FindStringSubmatch(err.Error())
 	name, cause := strings.TrimPrefix(parts[1], "/properties/"), parts[2]+parts[3]
 	if name == "root" {
 		return "invalid arguments: " + cause
