@@ -65,165 +65,102 @@ linters:
             - {pkg: gocloud.dev, desc: only remit-fleet links the fleet}
         use-cases:
           files: ["**/internal/{service,doctor,batch,history}/*.go"]
+          list-mode: lax
+          allow: [
+            remit/internal/service$, remit/internal/doctor$, remit/internal/batch$, remit/internal/history$,
+            remit/internal/api$, remit/internal/supervisor$, remit/internal/host$, remit/internal/engine$,
+            remit/internal/ledger$, remit/internal/runner$, remit/internal/opencode$, remit/internal/login$,
+            remit/internal/layout$, remit/internal/setup$, remit/internal/workspace$, remit/internal/store$,
+            remit/internal/config$, remit/internal/scripted$, remit/internal/git$, remit/internal/sandbox$,
+            remit/internal/proc$, remit/internal/redact$, remit/internal/patch$, remit/internal/debuglog$,
+            remit/internal/atomicfile$, remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$,
+            remit/internal/protocol$, remit/internal/job$, remit/internal/evidence$, remit/internal/review$,
+            remit/internal/contract$, remit/internal/change$, remit/internal/fault$, remit/internal/lists$,
+            remit/internal/procid$,
+          ]
           deny:
-            - {pkg: remit/internal/cli$, desc: a higher layer}
-            - {pkg: remit/internal/demo$, desc: a higher layer}
-            - {pkg: remit/internal/mcp$, desc: a higher layer}
-            - {pkg: remit/internal/connect$, desc: a higher layer}
-            - {pkg: remit/internal/guard$, desc: a higher layer}
-            - {pkg: remit/internal/report$, desc: a higher layer}
-            - {pkg: remit/internal/watch$, desc: a higher layer}
-            - {pkg: remit/internal/display$, desc: a higher layer}
-            - {pkg: remit/internal/manual$, desc: a higher layer}
+            - {pkg: remit/, desc: a higher layer}
         public:
           files: ["**/internal/{api}/*.go"]
+          list-mode: lax
+          allow: [
+            remit/internal/api$, remit/internal/supervisor$, remit/internal/host$, remit/internal/engine$,
+            remit/internal/ledger$, remit/internal/runner$, remit/internal/opencode$, remit/internal/login$,
+            remit/internal/layout$, remit/internal/setup$, remit/internal/workspace$, remit/internal/store$,
+            remit/internal/config$, remit/internal/scripted$, remit/internal/git$, remit/internal/sandbox$,
+            remit/internal/proc$, remit/internal/redact$, remit/internal/patch$, remit/internal/debuglog$,
+            remit/internal/atomicfile$, remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$,
+            remit/internal/protocol$, remit/internal/job$, remit/internal/evidence$, remit/internal/review$,
+            remit/internal/contract$, remit/internal/change$, remit/internal/fault$, remit/internal/lists$,
+            remit/internal/procid$,
+          ]
           deny:
-            - {pkg: remit/internal/cli$, desc: a higher layer}
-            - {pkg: remit/internal/demo$, desc: a higher layer}
-            - {pkg: remit/internal/mcp$, desc: a higher layer}
-            - {pkg: remit/internal/connect$, desc: a higher layer}
-            - {pkg: remit/internal/guard$, desc: a higher layer}
-            - {pkg: remit/internal/report$, desc: a higher layer}
-            - {pkg: remit/internal/watch$, desc: a higher layer}
-            - {pkg: remit/internal/display$, desc: a higher layer}
-            - {pkg: remit/internal/manual$, desc: a higher layer}
-            - {pkg: remit/internal/service$, desc: a higher layer}
-            - {pkg: remit/internal/doctor$, desc: a higher layer}
-            - {pkg: remit/internal/batch$, desc: a higher layer}
-            - {pkg: remit/internal/history$, desc: a higher layer}
+            - {pkg: remit/, desc: a higher layer}
         driving:
           files: ["**/internal/{supervisor,host,engine,ledger}/*.go"]
+          list-mode: lax
+          allow: [
+            remit/internal/supervisor$, remit/internal/host$, remit/internal/engine$, remit/internal/ledger$,
+            remit/internal/runner$, remit/internal/opencode$, remit/internal/login$, remit/internal/layout$,
+            remit/internal/setup$, remit/internal/workspace$, remit/internal/store$, remit/internal/config$,
+            remit/internal/scripted$, remit/internal/git$, remit/internal/sandbox$, remit/internal/proc$,
+            remit/internal/redact$, remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$,
+            remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/protocol$,
+            remit/internal/job$, remit/internal/evidence$, remit/internal/review$, remit/internal/contract$,
+            remit/internal/change$, remit/internal/fault$, remit/internal/lists$, remit/internal/procid$,
+          ]
           deny:
-            - {pkg: remit/internal/cli$, desc: a higher layer}
-            - {pkg: remit/internal/demo$, desc: a higher layer}
-            - {pkg: remit/internal/mcp$, desc: a higher layer}
-            - {pkg: remit/internal/connect$, desc: a higher layer}
-            - {pkg: remit/internal/guard$, desc: a higher layer}
-            - {pkg: remit/internal/report$, desc: a higher layer}
-            - {pkg: remit/internal/watch$, desc: a higher layer}
-            - {pkg: remit/internal/display$, desc: a higher layer}
-            - {pkg: remit/internal/manual$, desc: a higher layer}
-            - {pkg: remit/internal/service$, desc: a higher layer}
-            - {pkg: remit/internal/doctor$, desc: a higher layer}
-            - {pkg: remit/internal/batch$, desc: a higher layer}
-            - {pkg: remit/internal/history$, desc: a higher layer}
-            - {pkg: remit/internal/api$, desc: a higher layer}
+            - {pkg: remit/, desc: a higher layer}
         steps:
           files: ["**/internal/{fleet,runner}/*.go"]
+          list-mode: lax
+          allow: [
+            remit/internal/fleet$, remit/internal/runner$, remit/internal/opencode$, remit/internal/login$,
+            remit/internal/layout$, remit/internal/setup$, remit/internal/workspace$, remit/internal/config$,
+            remit/internal/scripted$, remit/internal/git$, remit/internal/sandbox$, remit/internal/proc$,
+            remit/internal/redact$, remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$,
+            remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/protocol$,
+            remit/internal/job$, remit/internal/evidence$, remit/internal/review$, remit/internal/contract$,
+            remit/internal/change$, remit/internal/fault$, remit/internal/lists$, remit/internal/procid$,
+          ]
           deny:
-            - {pkg: remit/internal/cli$, desc: a higher layer}
-            - {pkg: remit/internal/demo$, desc: a higher layer}
-            - {pkg: remit/internal/mcp$, desc: a higher layer}
-            - {pkg: remit/internal/connect$, desc: a higher layer}
-            - {pkg: remit/internal/guard$, desc: a higher layer}
-            - {pkg: remit/internal/report$, desc: a higher layer}
-            - {pkg: remit/internal/watch$, desc: a higher layer}
-            - {pkg: remit/internal/display$, desc: a higher layer}
-            - {pkg: remit/internal/manual$, desc: a higher layer}
-            - {pkg: remit/internal/service$, desc: a higher layer}
-            - {pkg: remit/internal/doctor$, desc: a higher layer}
-            - {pkg: remit/internal/batch$, desc: a higher layer}
-            - {pkg: remit/internal/history$, desc: a higher layer}
-            - {pkg: remit/internal/api$, desc: a higher layer}
-            - {pkg: remit/internal/supervisor$, desc: a higher layer}
-            - {pkg: remit/internal/host$, desc: a higher layer}
-            - {pkg: remit/internal/engine$, desc: a higher layer}
-            - {pkg: remit/internal/ledger$, desc: a higher layer}
-            - {pkg: remit/internal/store, desc: a runner has no access to the store}
+            - {pkg: remit/, desc: a higher layer or the store}
         tools:
           files: ["**/internal/{opencode,login,layout,setup,workspace,store,config,scripted}/*.go"]
+          list-mode: lax
+          allow: [
+            remit/internal/opencode$, remit/internal/login$, remit/internal/layout$, remit/internal/setup$,
+            remit/internal/workspace$, remit/internal/store$, remit/internal/config$, remit/internal/scripted$,
+            remit/internal/git$, remit/internal/sandbox$, remit/internal/proc$, remit/internal/redact$,
+            remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$, remit/internal/filelock$,
+            remit/internal/environ$, remit/internal/realpath$, remit/internal/protocol$, remit/internal/job$,
+            remit/internal/evidence$, remit/internal/review$, remit/internal/contract$, remit/internal/change$,
+            remit/internal/fault$, remit/internal/lists$, remit/internal/procid$,
+          ]
           deny:
-            - {pkg: remit/internal/cli$, desc: a higher layer}
-            - {pkg: remit/internal/demo$, desc: a higher layer}
-            - {pkg: remit/internal/mcp$, desc: a higher layer}
-            - {pkg: remit/internal/connect$, desc: a higher layer}
-            - {pkg: remit/internal/guard$, desc: a higher layer}
-            - {pkg: remit/internal/report$, desc: a higher layer}
-            - {pkg: remit/internal/watch$, desc: a higher layer}
-            - {pkg: remit/internal/display$, desc: a higher layer}
-            - {pkg: remit/internal/manual$, desc: a higher layer}
-            - {pkg: remit/internal/service$, desc: a higher layer}
-            - {pkg: remit/internal/doctor$, desc: a higher layer}
-            - {pkg: remit/internal/batch$, desc: a higher layer}
-            - {pkg: remit/internal/history$, desc: a higher layer}
-            - {pkg: remit/internal/api$, desc: a higher layer}
-            - {pkg: remit/internal/supervisor$, desc: a higher layer}
-            - {pkg: remit/internal/host$, desc: a higher layer}
-            - {pkg: remit/internal/engine$, desc: a higher layer}
-            - {pkg: remit/internal/ledger$, desc: a higher layer}
-            - {pkg: remit/internal/fleet$, desc: a higher layer}
-            - {pkg: remit/internal/runner$, desc: a higher layer}
+            - {pkg: remit/, desc: a higher layer}
         base:
-          files: ["**/internal/{git,sandbox,proc,redact,patch,debuglog,atomicfile,filelock,realpath}/*.go"]
+          files: ["**/internal/{git,sandbox,proc,redact,patch,debuglog,atomicfile,filelock,environ,realpath}/*.go"]
+          list-mode: lax
+          allow: [
+            remit/internal/git$, remit/internal/sandbox$, remit/internal/proc$, remit/internal/redact$,
+            remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$, remit/internal/filelock$,
+            remit/internal/environ$, remit/internal/realpath$, remit/internal/protocol$, remit/internal/job$,
+            remit/internal/evidence$, remit/internal/review$, remit/internal/contract$, remit/internal/change$,
+            remit/internal/fault$, remit/internal/lists$, remit/internal/procid$,
+          ]
           deny:
-            - {pkg: remit/internal/cli$, desc: a higher layer}
-            - {pkg: remit/internal/demo$, desc: a higher layer}
-            - {pkg: remit/internal/mcp$, desc: a higher layer}
-            - {pkg: remit/internal/connect$, desc: a higher layer}
-            - {pkg: remit/internal/guard$, desc: a higher layer}
-            - {pkg: remit/internal/report$, desc: a higher layer}
-            - {pkg: remit/internal/watch$, desc: a higher layer}
-            - {pkg: remit/internal/display$, desc: a higher layer}
-            - {pkg: remit/internal/manual$, desc: a higher layer}
-            - {pkg: remit/internal/service$, desc: a higher layer}
-            - {pkg: remit/internal/doctor$, desc: a higher layer}
-            - {pkg: remit/internal/batch$, desc: a higher layer}
-            - {pkg: remit/internal/history$, desc: a higher layer}
-            - {pkg: remit/internal/api$, desc: a higher layer}
-            - {pkg: remit/internal/supervisor$, desc: a higher layer}
-            - {pkg: remit/internal/host$, desc: a higher layer}
-            - {pkg: remit/internal/engine$, desc: a higher layer}
-            - {pkg: remit/internal/ledger$, desc: a higher layer}
-            - {pkg: remit/internal/fleet$, desc: a higher layer}
-            - {pkg: remit/internal/runner$, desc: a higher layer}
-            - {pkg: remit/internal/opencode$, desc: a higher layer}
-            - {pkg: remit/internal/login$, desc: a higher layer}
-            - {pkg: remit/internal/layout$, desc: a higher layer}
-            - {pkg: remit/internal/setup$, desc: a higher layer}
-            - {pkg: remit/internal/workspace$, desc: a higher layer}
-            - {pkg: remit/internal/store$, desc: a higher layer}
-            - {pkg: remit/internal/config$, desc: a higher layer}
-            - {pkg: remit/internal/scripted$, desc: a higher layer}
+            - {pkg: remit/, desc: a higher layer}
         rules:
-          files: ["**/internal/{protocol,job,evidence,review,contract,change,fault,lists,environ,procid}/*.go", "!$test"]
+          files: ["**/internal/{protocol,job,evidence,review,contract,change,fault,lists,procid}/*.go", "!$test"]
+          list-mode: lax
+          allow: [
+            remit/internal/protocol$, remit/internal/job$, remit/internal/evidence$, remit/internal/review$,
+            remit/internal/contract$, remit/internal/change$, remit/internal/fault$, remit/internal/lists$,
+            remit/internal/procid$,
+          ]
           deny:
-            - {pkg: remit/internal/cli$, desc: a higher layer}
-            - {pkg: remit/internal/demo$, desc: a higher layer}
-            - {pkg: remit/internal/mcp$, desc: a higher layer}
-            - {pkg: remit/internal/connect$, desc: a higher layer}
-            - {pkg: remit/internal/guard$, desc: a higher layer}
-            - {pkg: remit/internal/report$, desc: a higher layer}
-            - {pkg: remit/internal/watch$, desc: a higher layer}
-            - {pkg: remit/internal/display$, desc: a higher layer}
-            - {pkg: remit/internal/manual$, desc: a higher layer}
-            - {pkg: remit/internal/service$, desc: a higher layer}
-            - {pkg: remit/internal/doctor$, desc: a higher layer}
-            - {pkg: remit/internal/batch$, desc: a higher layer}
-            - {pkg: remit/internal/history$, desc: a higher layer}
-            - {pkg: remit/internal/api$, desc: a higher layer}
-            - {pkg: remit/internal/supervisor$, desc: a higher layer}
-            - {pkg: remit/internal/host$, desc: a higher layer}
-            - {pkg: remit/internal/engine$, desc: a higher layer}
-            - {pkg: remit/internal/ledger$, desc: a higher layer}
-            - {pkg: remit/internal/fleet$, desc: a higher layer}
-            - {pkg: remit/internal/runner$, desc: a higher layer}
-            - {pkg: remit/internal/opencode$, desc: a higher layer}
-            - {pkg: remit/internal/login$, desc: a higher layer}
-            - {pkg: remit/internal/layout$, desc: a higher layer}
-            - {pkg: remit/internal/setup$, desc: a higher layer}
-            - {pkg: remit/internal/workspace$, desc: a higher layer}
-            - {pkg: remit/internal/store$, desc: a higher layer}
-            - {pkg: remit/internal/config$, desc: a higher layer}
-            - {pkg: remit/internal/scripted$, desc: a higher layer}
-            - {pkg: remit/internal/git$, desc: a higher layer}
-            - {pkg: remit/internal/sandbox$, desc: a higher layer}
-            - {pkg: remit/internal/proc$, desc: a higher layer}
-            - {pkg: remit/internal/redact$, desc: a higher layer}
-            - {pkg: remit/internal/patch$, desc: a higher layer}
-            - {pkg: remit/internal/debuglog$, desc: a higher layer}
-            - {pkg: remit/internal/atomicfile$, desc: a higher layer}
-            - {pkg: remit/internal/filelock$, desc: a higher layer}
-            - {pkg: remit/internal/realpath$, desc: a higher layer}
+            - {pkg: remit/, desc: a higher layer}
             - {pkg: os, desc: rules do no I/O}
             - {pkg: net, desc: rules do no I/O}
             - {pkg: database/sql, desc: rules do no I/O}

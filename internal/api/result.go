@@ -4,6 +4,7 @@ import (
 	"remit/internal/change"
 	"remit/internal/fault"
 	"remit/internal/job"
+	"remit/internal/patch"
 	"remit/internal/workspace"
 )
 
@@ -57,6 +58,13 @@ type FileStat struct {
 	Added   int         `json:"added"`
 	Removed int         `json:"removed"`
 	Binary  bool        `json:"binary"`
+}
+
+// StatOf counts the lines of a job's patch.
+func StatOf(id job.ID, p *patch.Patch) Stat {
+	return Stat{Job: id, Notes: list(p.Notes), Files: each(p.Files, func(f patch.File) FileStat {
+		return FileStat{Path: f.Path, From: f.From, Added: f.Added, Removed: f.Removed, Binary: f.Binary}
+	})}
 }
 
 // A Verification says whether a revision holds an accepted change.

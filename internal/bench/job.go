@@ -2,11 +2,17 @@ package main
 
 import (
 	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"time"
 
 	"remit/internal/api"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
 // worktreeByHand is the naive way to make one edit in private.
@@ -16,8 +22,8 @@ const worktreeByHand = `git worktree add -q --detach ../by-hand && cd ../by-hand
 // wholeJob times jobs with an instant worker, in turn with the baseline, in a
 // repository of so many copies of the Go distribution.
 func (b *bench) wholeJob(copies int, target float64) error {
-	d := b.newDesk(copies)
-	listed, _ := d.timed(d.command("git", "ls-files", "-z"))
+	f := b.newFixture(copies)
+	listed, _ := f.timed(f.command("git", "ls-files", "-z"))
 	files := fmt.Sprintf("%d files", bytes.Count(listed, []byte{0}))
 	runs := b.runs
 	if copies > 1 {
@@ -27,30 +33,30 @@ func (b *bench) wholeJob(copies int, target float64) error {
 	var first, baseline, whole, detach, started, status []span
 	var firstSupervisor, supervisor []memory
 	for range max(1, min(runs, 3)/copies) {
-		d.sh(`cd "$REMIT_HOME" && rm -rf projects jobs private remit.db* && sync`)
+		f.sh(`cd "$REMIT_HOME" && rm -rf projects jobs private remit.db* && sync`)
 		began := time.Now()
-		j, _ := d.job([]string{"run", "--detach", instantTask})
-		firstSupervisor = append(firstSupervisor, d.follow(j))
+		j, _ := f.job([]string{"run", "--detach", instantTask})
+		firstSupervisor = append(firstSupervisor, f.follow(j))
 		first = append(first, span(time.Since(began)))
 	}
 	for range runs {
 		// The source moves on between jobs, as it does in use.
-		d.sh("for f in go0/README.md go0/src/fmt/print.go go0/src/os/file.go; do echo >>$f; done; git commit -qam next")
+		f.sh("for f in go0/README.md go0/src/fmt/print.go go0/src/os/file.go; do echo >>$f; done; git commit -qam next")
 		// Each is timed once the disk has caught up with the one before.
-		d.sh("sync")
-		baseline = append(baseline, d.sh(worktreeByHand))
-		d.sh("sync")
-		status = append(status, d.sh("exec git status --short"))
-		_, took := d.job([]string{"run", instantTask})
+		f.sh("sync")
+		baseline = append(baseline, f.sh(worktreeByHand))
+		f.sh("sync")
+		status = append(status, f.sh("exec git status --short"))
+		_, took := f.job([]string{"run", instantTask})
 		whole = append(whole, took)
-		j, took := d.job([]string{"run", "--detach", instantTask})
+		j, took := f.job([]string{"run", "--detach", instantTask})
 		detach = append(detach, took)
-		supervisor = append(supervisor, d.follow(j))
-		j, took = d.jobStart()
+		supervisor = append(supervisor, f.follow(j))
+		j, took = f.jobStart()
 		started = append(started, took)
-		d.follow(j)
+		f.follow(j)
 	}
-	if d.err == nil {
+	if f.err == nil {
 		printRatio("Whole job, "+files, median(whole), median(baseline), "a worktree by hand", target)
 		printRatio("First job, "+files, median(first), median(baseline), "a worktree by hand", 2)
 		printLimit("`run --detach`, "+files, median(detach), median(status)+millis(100), median(status).String()+", `git status`")
@@ -59,16 +65,81 @@ func (b *bench) wholeJob(copies int, target float64) error {
 		printLimit("Supervisor memory, first job", median(firstSupervisor), 30e6, "")
 	}
 	if ralphex, err := exec.LookPath("ralphex"); err == nil && copies == 1 {
-		if took := d.ralphex(ralphex); d.err == nil {
+		if took := f.ralphex(ralphex); f.err == nil {
 			printRatio("Whole job, "+files, median(whole), took, "ralphex", 0)
 		}
 	}
-	return d.close()
+	return f.close()
 }
 
 // follow waits until a job is ready, and returns its supervisor's peak memory.
-func (d *desk) follow(j api.Job) memory {
+func (f *fixture) follow(j api.Job) memory {
 	peak := lastPeak(j.SupervisorPID)
-	d.job([]string{"wait", string(j.ID)})
+	f.job([]string{"wait", string(j.ID)})
 	return peak
+}
+
+// jobStart opens a mission over MCP, and times the start of one job in it.
+func (f *fixture) jobStart() (j api.Job, took span) {
+	if f.err != nil {
+		return j, 0
+	}
+	ctx := context.Background()
+	client := mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil)
+	session, err := client.Connect(ctx, &mcp.CommandTransport{Command: f.remit("mcp")}, nil)
+	if err != nil {
+		f.err = err
+		return j, 0
+	}
+	open := map[string]any{"repo": f.repo, "objective": "Edit.", "criteria": []string{"It is edited."}}
+	m, openErr := callTool[api.Mission](ctx, session, "mission_open", open)
+	start := map[string]any{"lease": m.Lease, "criterion": "c1", "lane": "coding", "task": instantTask}
+	began := time.Now()
+	j, startErr := callTool[api.Job](ctx, session, "job_start", start)
+	took = span(time.Since(began))
+	f.err = errors.Join(openErr, startErr, session.Close())
+	return j, took
+}
+
+func callTool[R any](ctx context.Context, session *mcp.ClientSession, name string, args any) (reply R, err error) {
+	result, err := session.CallTool(ctx, &mcp.CallToolParams{Name: name, Arguments: args})
+	if err != nil {
+		return reply, fmt.Errorf("%s: %w", name, err)
+	}
+	text, ok := result.Content[0].(*mcp.TextContent)
+	if !ok || result.IsError {
+		return reply, fmt.Errorf("%s: %v", name, result.Content[0])
+	}
+	err = json.Unmarshal([]byte(text.Text), &reply)
+	return reply, err
+}
+
+// ralphexWorker stands in for Claude Code, and returns at once. For a task it
+// ticks off the plan and commits one edit; in a review it finds nothing.
+const ralphexWorker = `#!/bin/sh
+cat >/dev/null
+signal=REVIEW_DONE
+if grep -qs '\[ \]' plan-*.md; then
+	sed -i 's/\[ \]/[x]/' plan-*.md && echo "$$" >a.txt && git commit -qm edit a.txt plan-*.md
+	signal=ALL_TASKS_DONE
+fi
+printf '{"type": "content_block_delta", "delta": {"type": "text_delta", "text": "<<<RALPHEX:%s>>>"}}\n' $signal
+`
+
+// ralphex returns the median time of that tool's build and review loop, in a
+// worktree of its own and with its pauses as short as they go.
+func (f *fixture) ralphex(program string) span {
+	f.write("ralphex/worker", ralphexWorker)
+	dir := filepath.Join(f.root, "ralphex")
+	f.write("ralphex/config", "claude_command = "+dir+"/worker\n"+
+		"external_review_tool = none\niteration_delay_ms = 1\nmove_plan_on_completion = false\n")
+	var times []span
+	for i := range f.runs {
+		plan := fmt.Sprintf("plan-%d.md", i)
+		f.write("repo/"+plan, "# Plan\n\n### Task 1: Edit\n- [ ] Edit a.txt\n")
+		f.sh("git rm -q --ignore-unmatch 'plan-*.md'; git add -A && git commit -qm plan && sync")
+		_, took := f.timed(f.command(program, "--config-dir", dir, "--worktree", "--no-color", plan))
+		times = append(times, took)
+	}
+	return median(times)
 }

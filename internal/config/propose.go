@@ -2,13 +2,18 @@ package config
 
 import (
 	"context"
+	_ "embed"
+	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"text/template"
 
 	"remit/internal/fault"
 	"remit/internal/git"
@@ -37,12 +42,16 @@ func Propose(ctx context.Context, repoRoot string) (Proposal, error) {
 	for _, file := range listed {
 		d.files[string(file.Path)] = true
 	}
-	d.surveyGo()
-	d.surveyNode()
-	d.surveyCargo()
-	d.surveyPython()
-	d.surveyMake()
-	p := Proposal{Path: filepath.Join(repoRoot, ProjectFile), Content: d.String(), Detected: d.detected}
+	d.detectGo()
+	d.detectNode()
+	d.detectCargo()
+	d.detectPython()
+	d.detectMake()
+	content, err := d.render()
+	if err != nil {
+		return Proposal{}, fault.From(err)
+	}
+	p := Proposal{Path: filepath.Join(repoRoot, ProjectFile), Content: content, Detected: d.detected}
 	_, err = os.Lstat(p.Path)
 	p.Exists = err == nil
 	return p, nil
@@ -65,23 +74,23 @@ func (p *Proposal) Write() error {
 	return nil
 }
 
-// A draft collects what the surveys of a repository find.
+// A draft collects what is detected in a repository.
 type draft struct {
 	root  string
 	files map[string]bool // all that git tracks or would add
 
 	detected []string
-	checks   []draftCheck
-	// The parts of the recipe. All of probes must pass for its check to.
-	commands, probes, lockfiles, keep []string
-	// notes tell what the owner has to decide about the recipe.
-	notes []string
+	Checks   []draftCheck
+	// The parts of the recipe. All of Probes must pass for its check to.
+	Commands, Probes, Lockfiles, Keep []string
+	// Notes tell what the owner has to decide about the recipe.
+	Notes []string
 }
 
 type draftCheck struct {
-	name, run string
-	// spare is true for one that may only repeat the others.
-	spare bool
+	Name, Run string
+	// CommentedOut is true for one that may only repeat the others.
+	CommentedOut bool
 }
 
 // present returns those of names that a workspace would have.
@@ -109,74 +118,29 @@ func (d *draft) text(names ...string) string {
 }
 
 func (d *draft) check(name, run string) {
-	d.checks = append(d.checks, draftCheck{name: name, run: run})
+	d.Checks = append(d.Checks, draftCheck{Name: name, Run: run})
 }
 
 // setUp adds commands to the recipe, with a probe for their output.
 func (d *draft) setUp(probe string, lockfiles []string, commands ...string) {
-	d.commands = append(d.commands, commands...)
-	d.probes = append(d.probes, probe)
-	d.lockfiles = append(d.lockfiles, lockfiles...)
+	d.Commands = append(d.Commands, commands...)
+	d.Probes = append(d.Probes, probe)
+	d.Lockfiles = append(d.Lockfiles, lockfiles...)
 }
 
-func (d *draft) String() string {
-	var b strings.Builder
-	fmt.Fprintf(&b, `# What Remit's jobs may change in this repository, and what they must pass.
-# Try the setup and the checks, with no model: remit doctor --setup
-version = %d
+//go:embed proposal.toml.tmpl
+var proposalTemplate string
 
-# The paths that a job may change, and those that it never may.
-# scope = ["**"]
-# deny = [".github"]
-
-# A change is ready only when every check passes on it. They run in order.
-`, formatVersion)
-	d.writeChecks(&b)
-	d.writeSetup(&b)
-	b.WriteString(`
-# Under remit guard, the main agent may still edit these paths itself.
-# [guard]
-# allow = ["**/*.md", "docs"]
-`)
-	return b.String()
-}
-
-func (d *draft) writeChecks(b *strings.Builder) {
-	checks := d.checks
-	if len(checks) == 0 {
-		b.WriteString("# No test command was found. Without one, nothing tests a change.\n")
-		checks = []draftCheck{{name: "test", run: "./run-tests", spare: true}}
+func (d *draft) render() (string, error) {
+	t, err := template.New("proposal").Funcs(template.FuncMap{
+		"version": func() int { return formatVersion }, "quote": strconv.Quote, "list": tomlList, "join": strings.Join,
+	}).Parse(proposalTemplate)
+	if err != nil {
+		return "", err
 	}
-	for i, c := range checks {
-		prefix := ""
-		if c.spare {
-			prefix = "# "
-		}
-		if i > 0 {
-			b.WriteString("\n")
-		}
-		fmt.Fprintf(b, "%[1]s[[checks]]\n%[1]sname = %[2]q\n%[1]srun = %[3]q\n", prefix, c.name, c.run)
-	}
-}
-
-func (d *draft) writeSetup(b *strings.Builder) {
-	for _, note := range d.notes {
-		fmt.Fprintf(b, "\n# %s\n", note)
-	}
-	if len(d.commands) == 0 {
-		return
-	}
-	fmt.Fprintf(b, `
-# This prepares each workspace, in the sandbox, before any model is called.
-[setup]
-commands = %s
-# It runs again when this command fails, or when one of these files changes.
-check = %q
-lockfiles = %s
-`, tomlList(d.commands), strings.Join(d.probes, " && "), tomlList(d.lockfiles))
-	if len(d.keep) > 0 {
-		fmt.Fprintf(b, "# What a workspace may keep from one job to the next.\nkeep = %s\n", tomlList(d.keep))
-	}
+	var text strings.Builder
+	err = t.Execute(&text, d)
+	return text.String(), err
 }
 
 // tomlList writes a list of texts, which must be ASCII.
@@ -186,4 +150,146 @@ func tomlList(texts []string) string {
 		quoted[i] = strconv.Quote(text)
 	}
 	return "[" + strings.Join(quoted, ", ") + "]"
+}
+
+func (d *draft) detectGo() {
+	if !d.has("go.mod") {
+		return
+	}
+	d.detected = append(d.detected, "go")
+	d.check("go-vet", "go vet ./...")
+	d.check("go-test", "go test ./...")
+	if d.has("go.sum") && !d.has("vendor/modules.txt") {
+		d.setUp("GOPROXY=off go mod download", []string{"go.mod", "go.sum"}, "go mod download")
+	}
+}
+
+func (d *draft) detectCargo() {
+	if !d.has("Cargo.toml") {
+		return
+	}
+	d.detected = append(d.detected, "cargo")
+	d.check("cargo-test", "cargo test")
+	if d.has("Cargo.lock") {
+		d.setUp("cargo fetch --locked --offline", []string{"Cargo.toml", "Cargo.lock"}, "cargo fetch --locked")
+		d.Keep = append(d.Keep, "target")
+	}
+}
+
+// A nodePackage is the part of a package.json that a proposal rests on.
+type nodePackage struct {
+	Scripts                                             map[string]string
+	PackageManager                                      string
+	Dependencies, DevDependencies, OptionalDependencies map[string]string
+	Workspaces                                          json.RawMessage
+}
+
+// uselessScript matches npm's placeholder, and scripts that never end.
+var uselessScript = regexp.MustCompile(`^\s*$|no test specified|--watch(All)?(\s|$)`)
+
+func (d *draft) detectNode() {
+	if !d.has("package.json") {
+		return
+	}
+	var p nodePackage
+	if err := json.Unmarshal([]byte(d.text("package.json")), &p); err != nil {
+		d.Notes = append(d.Notes, "Not all of package.json could be read, so some of its scripts may be missing here.")
+	}
+	manager, install, locks := "npm", "npm ci", d.present("package-lock.json", "npm-shrinkwrap.json")
+	if strings.HasPrefix(p.PackageManager, "pnpm@") || d.has("pnpm-lock.yaml") && !strings.HasPrefix(p.PackageManager, "npm@") {
+		manager, install, locks = "pnpm", "pnpm install --frozen-lockfile", d.present("pnpm-lock.yaml")
+	}
+	d.detected = append(d.detected, manager)
+	for _, script := range []string{"lint", "typecheck", "build", "test"} {
+		if !uselessScript.MatchString(p.Scripts[script]) {
+			d.check(manager+"-"+script, manager+" run "+script)
+		}
+	}
+	switch {
+	case len(p.Dependencies)+len(p.DevDependencies)+len(p.OptionalDependencies)+len(p.Workspaces) == 0 && !d.has("pnpm-workspace.yaml"):
+		// An install would make no node_modules.
+	case len(locks) == 0:
+		d.Notes = append(d.Notes,
+			"package.json has dependencies, but no lockfile of "+manager+": add a command that installs them to [setup].")
+	default:
+		d.setUp("test -d node_modules", append(d.present("package.json", "pnpm-workspace.yaml"), locks...), install)
+		d.Keep = append(d.Keep, "node_modules")
+		if p.Workspaces != nil || d.has("pnpm-workspace.yaml") {
+			d.Keep = append(d.Keep, "**/node_modules")
+		}
+	}
+}
+
+func (d *draft) detectPython() {
+	requirements := d.present("requirements.txt", "requirements-dev.txt", "requirements-test.txt", "dev-requirements.txt")
+	manifests := append(d.present("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini"), requirements...)
+	testDir := d.pythonTestDir()
+	if len(manifests) == 0 && testDir == "" {
+		return
+	}
+	d.detected = append(d.detected, "python")
+
+	python, locks, commands := ".venv/bin/python", requirements, []string(nil)
+	switch {
+	case d.has("uv.lock"):
+		locks, commands = d.present("pyproject.toml", "uv.lock"), []string{"uv sync --locked --all-extras"}
+	case d.has("poetry.lock"):
+		locks, commands = d.present("pyproject.toml", "poetry.lock"), []string{"POETRY_VIRTUALENVS_IN_PROJECT=true poetry install"}
+	case len(requirements) > 0:
+		commands = []string{"python3 -m venv .venv", python + " -m pip install -r " + strings.Join(requirements, " -r ")}
+	default:
+		python = "python3"
+	}
+	if commands != nil {
+		d.setUp("test -x "+python, locks, commands...)
+		d.Keep = append(d.Keep, ".venv")
+	}
+
+	switch {
+	case d.has("pytest.ini", "conftest.py", "tests/conftest.py") || strings.Contains(d.text(manifests...), "pytest"):
+		d.check("pytest", python+" -m pytest")
+		if commands != nil && !strings.Contains(d.text(locks...), "pytest") {
+			d.Notes = append(d.Notes,
+				"The tests use pytest, which the setup does not seem to install: add a command that does.")
+		}
+	case testDir == "." || d.has(testDir+"/__init__.py"):
+		d.check("unittest", python+" -m unittest discover")
+	case testDir != "":
+		d.check("unittest", python+" -m unittest discover -s "+testDir)
+	}
+}
+
+// pythonTestDir returns the first of the usual places that holds tests, or "".
+func (d *draft) pythonTestDir() string {
+	for _, dir := range []string{"tests", "test", "."} {
+		for file := range d.files {
+			if ok, _ := path.Match(path.Join(dir, "test*.py"), file); ok && d.has(file) {
+				return dir
+			}
+		}
+	}
+	return ""
+}
+
+// makeRule matches the targets of a rule, and no assignment.
+var makeRule = regexp.MustCompile(`(?m)^([^\s#:=][^#:=\n]*)::?(?:[^:=\n][^=\n]*)?(?:[#;].*)?$`)
+
+// detectMake comes last, since a makefile often only calls the other tools.
+func (d *draft) detectMake() {
+	makefiles := d.present("GNUmakefile", "makefile", "Makefile")
+	if len(makefiles) == 0 {
+		return
+	}
+	d.detected = append(d.detected, "make")
+	var targets []string
+	for _, rule := range makeRule.FindAllStringSubmatch(d.text(makefiles[0]), -1) {
+		targets = append(targets, strings.Fields(rule[1])...)
+	}
+	tested := slices.ContainsFunc(d.Checks, func(c draftCheck) bool { return strings.HasSuffix(c.Name, "test") })
+	for _, target := range []string{"lint", "test", "check"} {
+		if slices.Contains(targets, target) {
+			d.Checks = append(d.Checks, draftCheck{Name: "make-" + target, Run: "make " + target, CommentedOut: tested})
+			tested = tested || target == "test"
+		}
+	}
 }

@@ -18,6 +18,7 @@ import (
 	"remit/internal/contract"
 	"remit/internal/evidence"
 	"remit/internal/history"
+	"remit/internal/patch"
 	"remit/internal/review"
 )
 
@@ -29,8 +30,8 @@ func filled(said string, n int) Report {
 		ID: "F1", Severity: review.High, Status: review.Open, File: said, Line: 1, Title: said, Detail: said, Note: said,
 		Response: &api.Response{Action: review.Dispute, Note: said},
 	}
-	file := File{File: change.File{Path: change.Path(said), From: change.Path(said), Status: change.Renamed}}
-	return Report{Patch: &Patch{Files: slices.Repeat([]File{file}, n)}, History: history.History{
+	file := patch.File{File: change.File{Path: change.Path(said), From: change.Path(said), Status: change.Renamed}}
+	return Report{Patch: &patch.Patch{Files: slices.Repeat([]patch.File{file}, n)}, History: history.History{
 		Job: api.Job{
 			ID: "job", Lane: contract.Coding, Title: said, Detail: &said, Setup: &check,
 			Question:  &api.Question{Text: said, Options: texts},

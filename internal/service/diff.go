@@ -18,6 +18,7 @@ import (
 	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/ledger"
+	"remit/internal/patch"
 	"remit/internal/workspace"
 )
 
@@ -104,15 +105,16 @@ func writeRound(w io.Writer, l ledger.Ledger, j *job.Job, req DiffRequest) error
 	if req.Round < 1 || req.Round > j.Round.Number {
 		return fault.New(fault.NotFound, "job %s has no round %d", j.ID, req.Round).WithHint("its latest is round %d", j.Round.Number)
 	}
-	patch, err := os.ReadFile(l.Path(req.Round, ledger.Delta))
+	text, err := os.ReadFile(l.Path(req.Round, ledger.Delta))
 	if errors.Is(err, fs.ErrNotExist) {
 		return fault.New(fault.NotFound, "round %d of job %s has no snapshot", req.Round, j.ID).WithHint("remit show %s says where it stands", j.ID)
 	} else if err != nil {
 		return fmt.Errorf("read what round %d added: %w", req.Round, err)
 	}
-	_, files := splitPatch(string(patch))
+	var p patch.Patch
+	_, _ = p.Write(text) // It never fails.
 	for _, path := range req.Paths {
-		if path != "." && !slices.ContainsFunc(files, func(f filePatch) bool { return f.within(path) }) {
+		if path != "." && !slices.ContainsFunc(p.Files, func(f patch.File) bool { return f.Within(path) }) {
 			return fault.New(fault.NotFound, "round %d of job %s does not change %s", req.Round, j.ID, path.Display()).
 				WithHint("give paths from the repository's root; remit diff %s --round %d --stat lists them", j.ID, req.Round)
 		}
@@ -120,9 +122,9 @@ func writeRound(w io.Writer, l ledger.Ledger, j *job.Job, req DiffRequest) error
 	if req.Round == j.Round.Number {
 		noteOmissions(w, j)
 	}
-	for _, f := range files {
-		if len(req.Paths) == 0 || slices.ContainsFunc(req.Paths, f.within) {
-			if _, err := io.WriteString(w, f.text); err != nil {
+	for _, f := range p.Files {
+		if len(req.Paths) == 0 || slices.ContainsFunc(req.Paths, f.Within) {
+			if _, err := w.Write(text[f.Start:f.End]); err != nil {
 				return err
 			}
 		}
@@ -131,11 +133,11 @@ func writeRound(w io.Writer, l ledger.Ledger, j *job.Job, req DiffRequest) error
 }
 
 // History returns the history of a job in any state, and writes its change to
-// patch as [Service.Diff] does, but with key shapes masked too.
-func (s *Service) History(ctx context.Context, ref string, patch io.Writer) (history.History, error) {
+// w as [Service.Diff] does, but with key shapes masked too.
+func (s *Service) History(ctx context.Context, ref string, w io.Writer) (history.History, error) {
 	h, j, err := s.find(ctx, ref)
 	if err == nil && j.State != job.Discarded {
-		masked := h.Redactor(j).Writer(patch)
+		masked := h.Redactor(j).Writer(w)
 		j, err = writeDiff(ctx, masked, h, j, DiffRequest{})
 		err = errors.Join(err, masked.Close())
 	}
@@ -151,4 +153,12 @@ func (s *Service) History(ctx context.Context, ref string, patch io.Writer) (his
 		return history.History{}, err
 	}
 	return history.Of(ctx, h, s.Home(), j, v, audit)
+}
+
+// Stat counts the lines of what [Service.Diff] writes.
+func (s *Service) Stat(ctx context.Context, ref string, req DiffRequest) (api.Stat, api.Job, error) {
+	var p patch.Patch
+	req.Binary = false
+	j, err := s.Diff(ctx, &p, ref, req)
+	return api.StatOf(j.ID, &p), j, err
 }

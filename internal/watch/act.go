@@ -121,7 +121,8 @@ func (m *model) offer(key string) {
 	switch {
 	case i < 0, !ok, m.acting:
 	case offers[i].suits(j):
-		if m.dialog = offers[i].open(m.service, j); m.dialog.input != nil {
+		m.dialog = offers[i].open(m.service, j)
+		if m.dialog.input != nil {
 			m.tab = summaryTab // It has all of a question that is too long for the dialog.
 		}
 	default:
@@ -155,7 +156,7 @@ func (m *model) takeOutcome(msg acted) tea.Cmd {
 		question := display.Caution.Render("remit:") + " " + redact.Printable(fault.From(msg.err).Message) + "\nDo it, as the owner?"
 		m.dialog = &dialog{question: question, action: msg.action}
 	case msg.err != nil:
-		m.notice = complaint(msg.err)
+		m.notice = errorText(msg.err)
 	case leaving:
 		return tea.Quit
 	default:

@@ -46,10 +46,10 @@ type model struct {
 
 	width, height int
 
-	// jobs is nil until they have been listed. trouble is why the latest
+	// jobs is nil until they have been listed. listErr is why the latest
 	// listing failed, if it did.
 	jobs     []api.Job
-	trouble  error
+	listErr  error
 	selected job.ID
 	// rows is the table of jobs, laid out.
 	rows []string
@@ -120,7 +120,8 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 		m.notice = ""
 	}
 	if name == "q" {
-		if m.leaving = true; !m.acting {
+		m.leaving = true
+		if !m.acting {
 			return tea.Quit
 		}
 	}
