@@ -8,9 +8,9 @@ package config
 import (
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 
+	"remit/internal/environ"
 	"remit/internal/fault"
 )
 
@@ -21,15 +21,15 @@ type Dirs struct {
 	Data, Cache string
 }
 
-// Locate applies the XDG rules to environ, on every platform, unless
+// Locate applies the XDG rules to env, on every platform, unless
 // REMIT_HOME names one directory for everything. It creates nothing.
-func Locate(environ []string) (Dirs, error) {
-	home := getenv(environ, "HOME")
-	if root := getenv(environ, "REMIT_HOME"); root != "" {
+func Locate(env []string) (Dirs, error) {
+	home := environ.Get(env, "HOME")
+	if root := environ.Get(env, "REMIT_HOME"); root != "" {
 		return locateIn(root, home)
 	}
 	base := func(name, fallback string) string {
-		if dir := getenv(environ, name); filepath.IsAbs(dir) {
+		if dir := environ.Get(env, name); filepath.IsAbs(dir) {
 			return dir
 		}
 		return filepath.Join(home, fallback)
@@ -69,14 +69,4 @@ func homeless() error {
 func cutHome(path string) (rest string, ok bool) {
 	rest, ok = strings.CutPrefix(path, "~")
 	return rest, ok && (rest == "" || rest[0] == '/')
-}
-
-// getenv returns the last value of name, as os/exec would pass it on.
-func getenv(environ []string, name string) string {
-	for _, entry := range slices.Backward(environ) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
 }

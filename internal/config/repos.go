@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"remit/internal/realpath"
 )
 
 // Repos is a list of absolute doublestar globs for repository roots.
@@ -14,23 +16,12 @@ type Repos []string
 // Covers reports whether a glob matches where repo really is. Symbolic links
 // are followed in repo, and in a glob up to its first wildcard.
 func (rs Repos) Covers(repo string) bool {
-	repo = resolve(filepath.Clean(repo))
+	repo = realpath.Resolve(filepath.Clean(repo))
 	return slices.ContainsFunc(rs, func(glob string) bool {
 		// The added element makes a glob without wildcards all prefix.
 		prefix, rest := doublestar.SplitPattern(glob + "/.")
-		return doublestar.MatchUnvalidated(filepath.Join(quoteGlob(resolve(prefix)), rest), repo)
+		return doublestar.MatchUnvalidated(filepath.Join(quoteGlob(realpath.Resolve(prefix)), rest), repo)
 	})
-}
-
-// resolve follows the symbolic links in as much of path as exists.
-func resolve(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	if dir := filepath.Dir(path); dir != path {
-		return filepath.Join(resolve(dir), filepath.Base(path))
-	}
-	return path
 }
 
 // quoteGlob returns the glob that matches only the given path.

@@ -1,7 +1,6 @@
 package connect
 
 import (
-	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
@@ -9,7 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/renameio/v2"
+
 	"remit/internal/fault"
+	"remit/internal/realpath"
 )
 
 const (
@@ -50,7 +52,7 @@ func prepare(root string, e edit) (replacement, error) {
 }
 
 func read(path string) (r replacement, err error) {
-	if r.path, err = resolve(path); err != nil {
+	if r.path, err = realpath.Strict(path); err != nil {
 		return r, err
 	}
 	if slices.Contains(strings.Split(r.path, "/"), ".git") {
@@ -71,19 +73,6 @@ func read(path string) (r replacement, err error) {
 	return r, err
 }
 
-// resolve follows the links in a path whose end need not exist.
-func resolve(path string) (string, error) {
-	resolved, err := filepath.EvalSymlinks(path)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return resolved, err
-	}
-	if _, err := os.Lstat(path); err == nil {
-		return "", errors.New("it links to something that does not exist")
-	}
-	dir, err := resolve(filepath.Dir(path))
-	return filepath.Join(dir, filepath.Base(path)), err
-}
-
 // replaceAll makes all the replacements, or undoes those that it made. A
 // reader sees each file either as it was or as it will be.
 func replaceAll(replacements []replacement) (err error) {
@@ -94,7 +83,7 @@ func replaceAll(replacements []replacement) (err error) {
 		}
 	}()
 	// Whatever is likely to fail does so before the first file is touched.
-	drafts := make([]string, len(replacements))
+	drafts := make([]*renameio.PendingFile, len(replacements))
 	for i, r := range replacements {
 		dir := filepath.Dir(r.path)
 		if err := os.Mkdir(dir, 0o777); err == nil {
@@ -105,10 +94,10 @@ func replaceAll(replacements []replacement) (err error) {
 		if drafts[i], err = r.draft(r.after); err != nil {
 			return err
 		}
-		undo = append(undo, func() error { return os.RemoveAll(drafts[i]) })
+		undo = append(undo, drafts[i].Cleanup)
 	}
 	for i, r := range replacements {
-		if err := os.Rename(drafts[i], r.path); err != nil {
+		if err := drafts[i].CloseAtomicallyReplace(); err != nil {
 			return err
 		}
 		undo = append(undo, r.restore)
@@ -116,23 +105,21 @@ func replaceAll(replacements []replacement) (err error) {
 	return nil
 }
 
-// draft writes text beside the file, with the file's mode, and returns its path.
-func (r replacement) draft(text string) (string, error) {
-	mode := fs.FileMode(0o666)
+// draft writes text beside the file, with the file's mode.
+func (r replacement) draft(text string) (*renameio.PendingFile, error) {
+	mode := renameio.WithPermissions(0o666)
 	if r.old != nil {
-		mode = r.old.Mode().Perm()
+		mode = renameio.WithStaticPermissions(r.old.Mode())
 	}
-	f, err := os.OpenFile(r.path+"."+rand.Text(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	f, err := renameio.NewPendingFile(r.path, mode, renameio.WithTempDir(filepath.Dir(r.path)))
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	if _, err = f.WriteString(text); err == nil && r.old != nil {
-		err = f.Chmod(mode) // The umask may have narrowed it.
+	_, err = f.WriteString(text)
+	if err := errors.Join(err, f.Sync()); err != nil {
+		return nil, errors.Join(err, f.Cleanup())
 	}
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return "", errors.Join(err, os.Remove(f.Name()))
-	}
-	return f.Name(), nil
+	return f, nil
 }
 
 func (r replacement) restore() error {
@@ -143,5 +130,5 @@ func (r replacement) restore() error {
 	if err != nil {
 		return err
 	}
-	return os.Rename(draft, r.path)
+	return draft.CloseAtomicallyReplace()
 }

@@ -6,9 +6,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"remit/internal/config"
+	"remit/internal/environ"
 )
 
 // A Verdict is the hook's answer to one event.
@@ -24,11 +24,11 @@ type Verdict struct {
 //
 // It guards the repositories that the client names as its project, or else
 // those around dir and the event's directory. It starts no process.
-func Judge(input io.Reader, dir string, environ []string) Verdict {
+func Judge(input io.Reader, dir string, env []string) Verdict {
 	e, err := readEvent(input)
 	v := Verdict{Cursor: e.fromCursor()}
 	projects := slices.DeleteFunc(
-		append([]string{getenv(environ, "CLAUDE_PROJECT_DIR"), getenv(environ, "CURSOR_PROJECT_DIR")}, e.Roots...),
+		append([]string{environ.Get(env, "CLAUDE_PROJECT_DIR"), environ.Get(env, "CURSOR_PROJECT_DIR")}, e.Roots...),
 		func(project string) bool { return !filepath.IsAbs(project) })
 	var call *Call
 	if err == nil {
@@ -40,7 +40,7 @@ func Judge(input io.Reader, dir string, environ []string) Verdict {
 	if call == nil {
 		return v
 	}
-	rules, err := load(roots(projects, dir, join(dir, e.Dir)), environ)
+	rules, err := load(roots(projects, dir, join(dir, e.Dir)), env)
 	if err != nil {
 		v.Denial = deny("Ask the owner to repair it.", "it cannot read its configuration (%v)", err)
 		return v
@@ -79,14 +79,14 @@ func workTree(dir string) string {
 	}
 }
 
-func load(roots, environ []string) (Rules, error) {
-	dirs, err := config.Locate(environ)
+func load(roots, env []string) (Rules, error) {
+	dirs, err := config.Locate(env)
 	if err != nil {
 		return Rules{}, err
 	}
 	rules := Rules{
 		Own:  []string{dirs.Data, dirs.Cache, dirs.Config},
-		Home: getenv(environ, "HOME"), Temp: getenv(environ, "TMPDIR"),
+		Home: environ.Get(env, "HOME"), Temp: environ.Get(env, "TMPDIR"),
 		Disk: os.DirFS("/"),
 	}
 	for _, root := range roots {
@@ -97,13 +97,4 @@ func load(roots, environ []string) (Rules, error) {
 		rules.Repos = append(rules.Repos, Repo{Root: root, GuardPolicy: policy.Guard})
 	}
 	return rules, nil
-}
-
-func getenv(environ []string, name string) string {
-	for _, entry := range slices.Backward(environ) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
 }

@@ -16,13 +16,12 @@ package ledger
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strconv"
 
+	"remit/internal/atomicfile"
 	"remit/internal/change"
 	"remit/internal/job"
 	"remit/internal/protocol"
@@ -117,18 +116,8 @@ func asJSON[T any](value T) func(io.Writer) error {
 
 // replace writes a file so that a reader sees the old one or the new one.
 func replace(path string, fill func(io.Writer) error) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return fmt.Errorf("write the ledger: %w", err)
-	}
-	f, err := os.CreateTemp(filepath.Dir(path), ".new-")
-	if err != nil {
-		return fmt.Errorf("write the ledger: %w", err)
-	}
-	if err = errors.Join(fill(f), f.Close()); err == nil {
-		err = os.Rename(f.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(fmt.Errorf("write %s: %w", path, err), os.Remove(f.Name()))
+	if err := atomicfile.Write(path, fill); err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
 	}
 	return nil
 }

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"remit/internal/environ"
 )
 
 // names are the variables that are taken from a login shell.
@@ -35,17 +37,17 @@ type Environment struct {
 // Ask runs the login shell of the user with the given environment. It tries an
 // interactive one first, which is where version managers set PATH, and then a
 // plain one. Each has no input and no terminal, and is killed after patience.
-func Ask(ctx context.Context, environ []string, patience time.Duration) (Environment, error) {
-	if _, nested := lookup(environ, replyVariable); nested {
+func Ask(ctx context.Context, env []string, patience time.Duration) (Environment, error) {
+	if _, nested := environ.Lookup(env, replyVariable); nested {
 		return Environment{}, errors.New("a login shell that Remit is asking has started Remit")
 	}
-	shell, _ := lookup(environ, "SHELL")
+	shell := environ.Get(env, "SHELL")
 	if shell == "" {
 		shell = accountShell(ctx)
 	}
-	values, err := run(ctx, environ, patience, shell, "-i")
+	values, err := run(ctx, env, patience, shell, "-i")
 	if err != nil {
-		values, err = run(ctx, environ, patience, shell)
+		values, err = run(ctx, env, patience, shell)
 	}
 	if err != nil {
 		err = fmt.Errorf("the login shell %s gave no environment: %w", shell, err)
@@ -53,7 +55,7 @@ func Ask(ctx context.Context, environ []string, patience time.Duration) (Environ
 	return Environment{Shell: shell, values: values}, err
 }
 
-func run(ctx context.Context, environ []string, patience time.Duration, shell string, flags ...string) (map[string]string, error) {
+func run(ctx context.Context, env []string, patience time.Duration, shell string, flags ...string) (map[string]string, error) {
 	reply, err := os.CreateTemp("", "remit-login-")
 	if err != nil {
 		return nil, err
@@ -71,7 +73,7 @@ func run(ctx context.Context, environ []string, patience time.Duration, shell st
 	defer cancel()
 	cmd := exec.CommandContext(limited, shell, append(flags, "-c", script)...)
 	cmd.Args[0] = "-" + filepath.Base(shell)
-	cmd.Dir, cmd.Env = "/", append(slices.Clone(environ), replyVariable+"="+reply.Name())
+	cmd.Dir, cmd.Env = "/", append(slices.Clone(env), replyVariable+"="+reply.Name())
 	// With a session of its own, an interactive shell cannot take the terminal.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
@@ -94,12 +96,12 @@ func run(ctx context.Context, environ []string, patience time.Duration, shell st
 	return nil, errors.New("it exited without running its command")
 }
 
-// Additions returns the entries by which e extends environ: its PATH with e's
+// Additions returns the entries by which e extends env: its PATH with e's
 // other absolute directories at the end, and the variables that it lacks.
-func (e Environment) Additions(environ []string) map[string]string {
+func (e Environment) Additions(env []string) map[string]string {
 	additions := map[string]string{}
 	for name, value := range e.values {
-		own, set := lookup(environ, name)
+		own, set := environ.Lookup(env, name)
 		if name == "PATH" {
 			value, set = extendPath(own, value), false
 		}
@@ -110,10 +112,10 @@ func (e Environment) Additions(environ []string) map[string]string {
 	return additions
 }
 
-// Extend returns a copy of environ with the [Environment.Additions] of e.
-func (e Environment) Extend(environ []string) []string {
-	extended := slices.Clone(environ)
-	for name, value := range e.Additions(environ) {
+// Extend returns a copy of env with the [Environment.Additions] of e.
+func (e Environment) Extend(env []string) []string {
+	extended := slices.Clone(env)
+	for name, value := range e.Additions(env) {
 		extended = slices.DeleteFunc(extended, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
 		extended = append(extended, name+"="+value)
 	}
@@ -128,13 +130,4 @@ func extendPath(own, more string) string {
 		}
 	}
 	return strings.Join(dirs, string(filepath.ListSeparator))
-}
-
-func lookup(environ []string, name string) (value string, set bool) {
-	for _, entry := range slices.Backward(environ) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value, true
-		}
-	}
-	return "", false
 }

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"remit/internal/environ"
 	"remit/internal/fault"
 )
 
@@ -42,8 +43,8 @@ type login struct {
 // LoadAccount reads the account of the user whose environment is given. It
 // merges the same sources as OpenCode, in the same order, except for a
 // repository's own. An error names the file and line, never their content.
-func LoadAccount(environ []string) (Account, error) {
-	a := Account{env: parseEnvironment(environ)}
+func LoadAccount(env []string) (Account, error) {
+	a := Account{env: environ.Map(env)}
 	sources, err := a.env.configSources()
 	if err != nil {
 		return Account{}, err

@@ -3,7 +3,6 @@ package opencode
 import (
 	"cmp"
 	"path/filepath"
-	"strings"
 )
 
 // Variables that stand in for files.
@@ -14,16 +13,6 @@ const (
 
 // An environment maps variables to their values.
 type environment map[string]string
-
-func parseEnvironment(environ []string) environment {
-	env := make(environment, len(environ))
-	for _, entry := range environ {
-		if name, value, ok := strings.Cut(entry, "="); ok {
-			env[name] = value
-		}
-	}
-	return env
-}
 
 // xdgFile returns the path of one of OpenCode's files, under the directory
 // that variable names or else under fallback in the home directory. It returns

@@ -2,10 +2,11 @@ package opencode
 
 import (
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/google/renameio/v2"
 )
 
 // memo returns what compute derives from the file source. The result is kept
@@ -26,25 +27,10 @@ func memo(dir, source, variant string, compute func() ([]byte, error)) ([]byte, 
 	if err != nil {
 		return nil, err
 	}
-	_ = replaceFile(entry, append([]byte(stamp), result...)) // an unwritable cache costs only time
+	// An unwritable cache costs only time, but a torn entry would be believed.
+	_ = os.MkdirAll(dir, 0o700)
+	_ = renameio.WriteFile(entry, append([]byte(stamp), result...), 0o600, renameio.WithTempDir(dir))
 	return result, nil
-}
-
-// replaceFile writes path so that a reader sees all of data or none of it.
-func replaceFile(path string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	f, err := os.CreateTemp(filepath.Dir(path), ".new-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(f.Name())
-	_, err = f.Write(data)
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
 }
 
 // realPath returns the absolute path of an existing file, free of links.

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"remit/internal/environ"
 )
 
 // A Turn describes one run of OpenCode. Its paths are absolute.
@@ -111,11 +113,9 @@ func (t Tools) Prepare(a Account, turn Turn) (Launch, error) {
 		launch.Write = append(launch.Write, path)
 	}
 	maps.Copy(env, home.env)
-	maps.Copy(env, parseEnvironment(switches))
+	maps.Copy(env, environ.Map(switches))
 	env[configContent] = a.config(turn, instructions)
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		launch.Env = append(launch.Env, name+"="+env[name])
-	}
+	launch.Env = environ.List(env)
 	return launch, nil
 }
 

@@ -8,9 +8,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"remit/internal/contract"
+	"remit/internal/environ"
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/redact"
@@ -43,7 +43,7 @@ func (r *Runner) Credentials(repo string, policy contract.Policy) []string {
 // credentials. Without them, one in its change would pass for plain text.
 func (r *Runner) Recognises(j *job.Job) error {
 	for _, name := range j.Credentials {
-		if !slices.ContainsFunc(r.Environ, func(entry string) bool { return strings.HasPrefix(entry, name+"=") && entry != name+"=" }) {
+		if environ.Get(r.Environ, name) == "" {
 			return fault.New(fault.InvalidConfig, "job %s was given the credential %s, which is not set here", j.ID, name).
 				WithHint("set %s as it was, so that Remit can keep it out of the change and of what it shows", name)
 		}

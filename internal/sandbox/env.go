@@ -1,11 +1,12 @@
 package sandbox
 
 import (
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"remit/internal/environ"
 )
 
 // settingVariables are passed to every command. A final * matches any ending.
@@ -46,12 +47,7 @@ func (p *plan) environment() []string {
 	vars["HOME"] = p.inside.home
 	vars["TMPDIR"] = p.inside.tmp
 	vars["PWD"] = p.inside.workspace
-
-	var env []string
-	for _, name := range slices.Sorted(maps.Keys(vars)) {
-		env = append(env, name+"="+vars[name])
-	}
-	return env
+	return environ.List(vars)
 }
 
 func allowed(name string) bool {
@@ -83,21 +79,11 @@ func (p *plan) goCaches() map[string]string {
 			continue
 		}
 		text, _ := os.ReadFile(file) // Go could not read it either.
-		settings := parseEnviron(strings.Split(string(text), "\n"))
+		settings := environ.Map(strings.Split(string(text), "\n"))
 		for name, dir := range map[string]string{"GOPATH": "go", "GOMODCACHE": "go/pkg/mod", "GOCACHE": ".cache/go-build"} {
 			if settings[name] != "" {
 				vars[name] = filepath.Join(p.inside.home, dir)
 			}
-		}
-	}
-	return vars
-}
-
-func parseEnviron(environ []string) map[string]string {
-	vars := make(map[string]string, len(environ))
-	for _, entry := range environ {
-		if name, value, ok := strings.Cut(entry, "="); ok {
-			vars[name] = value
 		}
 	}
 	return vars

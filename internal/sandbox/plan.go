@@ -7,6 +7,8 @@ import (
 	"os/user"
 	"path/filepath"
 	"slices"
+
+	"remit/internal/environ"
 )
 
 // places are the directories that every command is given.
@@ -51,7 +53,7 @@ type plan struct {
 func (b Box) plan(s Spec) (*plan, error) {
 	p := &plan{
 		spec: s, level: b.Level, self: realPath(b.Self), spelledSelf: b.Self,
-		inside: b.inside(s), outside: outside(s), vars: parseEnviron(s.Environ),
+		inside: b.inside(s), outside: outside(s), vars: environ.Map(s.Environ),
 		shared: view{}, private: view{},
 	}
 	for _, path := range []string{b.Self, s.Workspace, s.Home, s.Scratch} {

@@ -8,10 +8,10 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"strings"
 	"sync"
 
 	"remit/internal/config"
+	"remit/internal/environ"
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/layout"
@@ -40,8 +40,8 @@ type Service struct {
 // New returns a service for the user with the given environment, working in
 // the absolute directory dir. It writes nothing. Where git is not on PATH, it
 // calls [Service.AskLogin].
-func New(dir string, environ []string, progress func(string)) (*Service, error) {
-	dirs, err := config.Locate(environ)
+func New(dir string, env []string, progress func(string)) (*Service, error) {
+	dirs, err := config.Locate(env)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func New(dir string, environ []string, progress func(string)) (*Service, error) 
 	if err != nil {
 		return nil, fmt.Errorf("find Remit's executable: %w", err)
 	}
-	s := &Service{dir: dir, environ: environ, dirs: dirs, executable: executable, progress: progress}
+	s := &Service{dir: dir, environ: env, dirs: dirs, executable: executable, progress: progress}
 	s.environFor(context.Background(), "git")
 	return s, nil
 }
@@ -72,14 +72,7 @@ func (s *Service) Dirs() config.Dirs { return s.dirs }
 
 func (s *Service) data() layout.Data { return layout.Data(s.dirs.Data) }
 
-func (s *Service) getenv(name string) (value string) {
-	for _, entry := range s.environ {
-		if v, ok := strings.CutPrefix(entry, name+"="); ok {
-			value = v
-		}
-	}
-	return value
-}
+func (s *Service) getenv(name string) string { return environ.Get(s.environ, name) }
 
 // UserConfig reads the user config.
 func (s *Service) UserConfig() (config.User, error) {

@@ -1,13 +1,12 @@
 package setup
 
 import (
-	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"path"
+
+	"remit/internal/atomicfile"
 )
 
 // downloads are the places under a home in which package managers keep what
@@ -78,17 +77,8 @@ func copyFile(from, to *os.Root, name string, perm fs.FileMode) error {
 		return err
 	}
 	defer src.Close()
-	temp := path.Join(path.Dir(name), "."+rand.Text())
-	dst, err := to.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
-	if err != nil {
+	return atomicfile.WriteIn(to, name, perm, func(w io.Writer) error {
+		_, err := io.Copy(w, src)
 		return err
-	}
-	_, err = io.Copy(dst, src)
-	if err = errors.Join(err, dst.Close()); err == nil {
-		err = to.Rename(temp, name)
-	}
-	if err != nil {
-		return errors.Join(err, to.Remove(temp))
-	}
-	return nil
+	})
 }

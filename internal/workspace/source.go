@@ -11,6 +11,7 @@ import (
 	"remit/internal/change"
 	"remit/internal/fault"
 	"remit/internal/git"
+	"remit/internal/realpath"
 )
 
 // A Source is the user's repository. Its paths are absolute and free of
@@ -83,7 +84,7 @@ func (s Source) Resolve(ctx context.Context, rev string) (commit string, err err
 // KeepsOut returns a [fault.InvalidConfig] error if a capture of s would take
 // in dir, a directory of Remit's own that need not exist yet.
 func (s Source) KeepsOut(ctx context.Context, dir string) error {
-	rel, err := filepath.Rel(s.Root, resolveExisting(dir))
+	rel, err := filepath.Rel(s.Root, realpath.Resolve(dir))
 	if err != nil || !filepath.IsLocal(rel) || change.Path(rel).Within(gitDir) {
 		return err
 	}
@@ -92,14 +93,6 @@ func (s Source) KeepsOut(ctx context.Context, dir string) error {
 	}
 	return fault.New(fault.InvalidConfig, "Remit's own directory %s lies inside the repository", dir).
 		WithHint("have git ignore /%s, or set REMIT_HOME to a directory outside", rel)
-}
-
-// resolveExisting resolves the links in as much of an absolute path as exists.
-func resolveExisting(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	return filepath.Join(resolveExisting(filepath.Dir(path)), filepath.Base(path))
 }
 
 // excludes returns the ignore rules that no .gitignore holds, the weakest first.
