@@ -11,24 +11,24 @@ import (
 	"syscall"
 	"testing"
 
+	"remit/internal/contract"
 	"remit/internal/job"
-	"remit/internal/sandbox"
 	"remit/internal/scripted"
 )
 
 // levels returns those of Linux's levels that work here, the strongest first.
-func levels() []sandbox.Level {
-	return slices.DeleteFunc([]sandbox.Level{sandbox.Bubblewrap, sandbox.Landlock, sandbox.None}, func(l sandbox.Level) bool { return !hasLevel(l) })
+func levels() []contract.Confinement {
+	return slices.DeleteFunc([]contract.Confinement{contract.Bubblewrap, contract.Landlock, contract.Unconfined}, func(l contract.Confinement) bool { return !hasLevel(l) })
 }
 
-func sandboxSetting(level sandbox.Level) string {
-	if level == sandbox.None {
+func sandboxSetting(level contract.Confinement) string {
+	if level == contract.Unconfined {
 		return `sandbox = "off"`
 	}
 	return fmt.Sprintf("sandbox = %q", level)
 }
 
-func atEachLevel(t *testing.T, test func(*testing.T, sandbox.Level)) {
+func atEachLevel(t *testing.T, test func(*testing.T, contract.Confinement)) {
 	t.Helper()
 	t.Parallel()
 	for _, level := range levels() {
@@ -40,7 +40,7 @@ func atEachLevel(t *testing.T, test func(*testing.T, sandbox.Level)) {
 }
 
 // useModelAt is useModel at one level.
-func (w *world) useModelAt(level sandbox.Level, script func(scripted.Request) scripted.Reply) {
+func (w *world) useModelAt(level contract.Confinement, script func(scripted.Request) scripted.Reply) {
 	w.useModel(script)
 	tools := realTools(w.t)
 	w.check(writeFiles(w.home(), map[string]string{"config.toml": userConfig(sandboxSetting(level), tools.Executable, tools)}))
@@ -74,7 +74,7 @@ func newWorldOutsideTmp(t *testing.T) *world {
 }
 
 func TestTheMainPathWorksForAnOrdinaryUser(t *testing.T) {
-	atEachLevel(t, func(t *testing.T, level sandbox.Level) {
+	atEachLevel(t, func(t *testing.T, level contract.Confinement) {
 		t.Helper()
 		w := newWorld(t, nil)
 		w.configure(sandboxSetting(level))
@@ -96,9 +96,9 @@ func TestTheMainPathWorksForAnOrdinaryUser(t *testing.T) {
 }
 
 func TestTheWorkerStaysInItsWorkspace(t *testing.T) {
-	atEachLevel(t, func(t *testing.T, level sandbox.Level) {
+	atEachLevel(t, func(t *testing.T, level contract.Confinement) {
 		t.Helper()
-		if level == sandbox.None {
+		if level == contract.Unconfined {
 			t.Skip("nothing confines it")
 		}
 		w := newWorldOutsideTmp(t)
@@ -129,7 +129,7 @@ func TestTheWorkerStaysInItsWorkspace(t *testing.T) {
 		for _, dir := range []string{w.repo, mainTree + "/.git/hooks", mainTree + "/.git/objects", w.dir, w.dir + "/home", w.home(), other.Ledger} {
 			attempts = append(attempts, "echo x >"+dir+"/planted")
 		}
-		if level == sandbox.Bubblewrap {
+		if level == contract.Bubblewrap {
 			attempts = append(attempts, "git -c user.name=a -c user.email=a@b commit --allow-empty -m x", "mv .git moved")
 		}
 		var program strings.Builder
@@ -145,7 +145,7 @@ func TestTheWorkerStaysInItsWorkspace(t *testing.T) {
 }
 
 func TestNothingPlantedRuns(t *testing.T) {
-	atEachLevel(t, func(t *testing.T, level sandbox.Level) {
+	atEachLevel(t, func(t *testing.T, level contract.Confinement) {
 		t.Helper()
 		w := newWorld(t, nil)
 		// A plugin leaves its mark where OpenCode can write at any level.
@@ -192,7 +192,7 @@ func TestNothingPlantedRuns(t *testing.T) {
 
 func TestALinkLeadsTheFileToolsToNoOtherLogin(t *testing.T) {
 	t.Parallel()
-	if levels()[0] == sandbox.None {
+	if levels()[0] == contract.Unconfined {
 		t.Skip("there is no sandbox")
 	}
 	w := newWorld(t, nil)
@@ -219,7 +219,7 @@ func TestALinkLeadsTheFileToolsToNoOtherLogin(t *testing.T) {
 
 func TestASandboxThatStopsWorkingIsProvedAnew(t *testing.T) {
 	t.Parallel()
-	if !hasLevel(sandbox.Bubblewrap) || !hasLevel(sandbox.Landlock) {
+	if !hasLevel(contract.Bubblewrap) || !hasLevel(contract.Landlock) {
 		t.Skip("this needs both of Linux's levels")
 	}
 	w := newWorld(t, nil)
@@ -229,14 +229,14 @@ func TestASandboxThatStopsWorkingIsProvedAnew(t *testing.T) {
 	w.check(writeFiles(w.dir, map[string]string{"bin/bwrap": fmt.Sprintf("#!/bin/sh\n[ ! -e %s/broken ] && exec %s \"$@\"", w.dir, bwrap)}))
 	w.check(os.Chmod(wrapper, 0o755))
 	w.env = append(w.env, "PATH="+filepath.Dir(wrapper)+":"+os.Getenv("PATH"))
-	if j := w.job(job.Ready, "run", fakeTask(`builder() { echo two >a.txt; }`)); string(*j.Sandbox) != string(sandbox.Bubblewrap) {
+	if j := w.job(job.Ready, "run", fakeTask(`builder() { echo two >a.txt; }`)); string(*j.Sandbox) != string(contract.Bubblewrap) {
 		t.Fatalf("the first job ran under %s", *j.Sandbox)
 	}
 
 	w.check(writeFiles(w.dir, map[string]string{"broken": ""}))
 	j := w.job(job.Failed, "run", fakeTask(`builder() { echo two >a.txt; }`))
 	w.check(matches(*j.Detail, `~the sandbox \(bubblewrap\) did not start`))
-	if j = w.job(job.Ready, "revise", string(j.ID)); string(*j.Sandbox) != string(sandbox.Landlock) {
+	if j = w.job(job.Ready, "revise", string(j.ID)); string(*j.Sandbox) != string(contract.Landlock) {
 		t.Errorf("the job went on under %s", *j.Sandbox)
 	}
 }

@@ -14,9 +14,9 @@ import (
 	"testing"
 	"time"
 
+	"remit/internal/contract"
 	"remit/internal/job"
 	"remit/internal/layout"
-	"remit/internal/sandbox"
 	"remit/internal/service"
 	"remit/internal/store"
 	"remit/internal/supervisor"
@@ -133,7 +133,7 @@ type crash struct {
 	gitDir string // the fingerprint of the source's
 }
 
-func newCrash(t *testing.T, level sandbox.Level, n int) *crash {
+func newCrash(t *testing.T, level contract.Confinement, n int) *crash {
 	t.Helper()
 	w := newWorld(t, nil)
 	w.configure("parallel = 1\n" + sandboxSetting(level))

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"testing"
 
+	"remit/internal/contract"
 	"remit/internal/opencode"
 	"remit/internal/sandbox"
 )
@@ -103,8 +104,8 @@ var provedLevels sync.Map
 
 // hasLevel reports whether a sandbox level works here.
 // In CI both of Linux's must.
-func hasLevel(level sandbox.Level) bool {
-	if level == sandbox.None || os.Getenv("CI") != "" {
+func hasLevel(level contract.Confinement) bool {
+	if level == contract.Unconfined || os.Getenv("CI") != "" {
 		return true
 	}
 	probe, _ := provedLevels.LoadOrStore(level, sync.OnceValue(func() bool {

@@ -6,9 +6,9 @@ import (
 	"path/filepath"
 	"testing"
 
+	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/job"
-	"remit/internal/sandbox"
 	"remit/internal/service"
 )
 
@@ -177,7 +177,7 @@ func TestMCPChecksRunWithoutAShellAndInASandbox(t *testing.T) {
 	c.refused(fault.InvalidArgument, "no sandbox", "mission_open", missionArgs(checked))
 	c.refused(fault.InvalidArgument, "no sandbox", "mission_amend", overlaid(checked, jsonObject{"lease": c.open(nil).Lease}))
 
-	if !hasLevel(sandbox.Bubblewrap) {
+	if !hasLevel(contract.Bubblewrap) {
 		unavailable(t, "bubblewrap does not work here")
 	}
 	w.configure("")

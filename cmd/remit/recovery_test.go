@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"testing"
 
+	"remit/internal/contract"
 	"remit/internal/job"
-	"remit/internal/sandbox"
 	"remit/internal/service"
 )
 
@@ -91,7 +91,7 @@ func TestASurvivorBlocksItsJob(t *testing.T) {
 	orphaned := func(t *testing.T) (c *crash, id string, survivor *os.Process) {
 		t.Helper()
 		t.Parallel()
-		c = newCrash(t, sandbox.None, 0)
+		c = newCrash(t, contract.Unconfined, 0)
 		j, survivor := c.startLingering()
 		c.orphan(j)
 		id = string(j.ID)
@@ -130,7 +130,7 @@ func TestARecordThatMatchesNoProcessSignalsNobody(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := newCrash(t, sandbox.None, 0)
+			c := newCrash(t, contract.Unconfined, 0)
 			j, _ := c.startLingering()
 			c.kill(c.process(j.Dispatch.PID))
 			c.check(eventually(func() error { return matches(fmt.Sprint(len(c.alive())), "0") }))

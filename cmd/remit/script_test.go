@@ -16,7 +16,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"remit/internal/sandbox"
+	"remit/internal/contract"
 )
 
 // TestScript runs the scripts in testdata/script, each named for its claim.
@@ -65,12 +65,12 @@ func scriptParams(t *testing.T) testscript.Params {
 			return errors.Join(err, commit.Run())
 		},
 		Condition: func(name string) (bool, error) {
-			switch level := sandbox.Level(name); {
+			switch level := contract.Confinement(name); {
 			case name == "fleet":
 				return false, nil
 			case name == "root":
 				return os.Geteuid() == 0, nil
-			case level == sandbox.Bubblewrap || level == sandbox.Landlock:
+			case level == contract.Bubblewrap || level == contract.Landlock:
 				return hasLevel(level), nil
 			}
 			return false, fmt.Errorf("unknown condition %q", name)

@@ -10,7 +10,8 @@ import (
 type User struct {
 	// Parallel is how many jobs may run at once on this machine.
 	Parallel int
-	Sandbox  SandboxMode
+	// Sandbox is the level that jobs must have, or a setting such as [SandboxAuto].
+	Sandbox contract.Confinement
 	// Repos are where MCP may open missions, besides where it was started.
 	Repos    Repos
 	OpenCode OpenCode
@@ -21,21 +22,17 @@ type User struct {
 	Fleet Fleet
 }
 
-// A SandboxMode says how much confinement the user demands.
-type SandboxMode string
-
-// The last three modes demand the sandbox level of the same name.
+// The settings of [User.Sandbox] that name no level.
 const (
-	SandboxAuto       SandboxMode = "auto"     // the best level available, even none
-	SandboxRequired   SandboxMode = "required" // the best level available, but not none
-	SandboxOff        SandboxMode = "off"
-	SandboxBubblewrap SandboxMode = "bubblewrap"
-	SandboxLandlock   SandboxMode = "landlock"
-	SandboxSeatbelt   SandboxMode = "seatbelt"
+	SandboxAuto     contract.Confinement = "auto"     // the best level available, even none
+	SandboxRequired contract.Confinement = "required" // the best level available, but not none
+	SandboxOff      contract.Confinement = "off"
 )
 
-// Demands reports whether m refuses to run a job without a sandbox.
-func (m SandboxMode) Demands() bool { return m != SandboxAuto && m != SandboxOff }
+// DemandsSandbox reports whether a setting refuses to run a job without a sandbox.
+func DemandsSandbox(setting contract.Confinement) bool {
+	return setting != SandboxAuto && setting != SandboxOff
+}
 
 // OpenCode overrides the worker's executable and models.
 // An empty field leaves the default.

@@ -59,7 +59,7 @@ lost_after = "1m"
 `, "/h")
 	must(t, err)
 	want := User{
-		Parallel: 2, Sandbox: SandboxLandlock, Repos: Repos{"/h/src/**"},
+		Parallel: 2, Sandbox: contract.Landlock, Repos: Repos{"/h/src/**"},
 		OpenCode: OpenCode{Path: "/h/bin/opencode", Model: "a/b", ReviewModel: "a/c/d"},
 		Ponytail: Ponytail{Dir: "/opt/ponytail"},
 		Profiles: map[string]Profile{"work": {

@@ -17,7 +17,7 @@ import (
 // userFile declares config.toml.
 type userFile struct {
 	Parallel int                     `toml:"parallel" doc:"How many jobs may run at once on this machine."`
-	Sandbox  SandboxMode             `toml:"sandbox" enum:"auto,required,off,bubblewrap,landlock,seatbelt" doc:"How much confinement jobs must have."`
+	Sandbox  contract.Confinement    `toml:"sandbox" enum:"auto,required,off,bubblewrap,landlock,seatbelt" doc:"How much confinement jobs must have."`
 	Repos    Repos                   `toml:"repos" doc:"The repositories where MCP may open missions, besides the one it was started in."`
 	OpenCode OpenCode                `toml:"opencode" doc:"The worker's executable and models."`
 	Ponytail Ponytail                `toml:"ponytail" doc:"Where to find the worker's instructions."`

@@ -6,12 +6,15 @@ import (
 	"remit/internal/fault"
 )
 
-// A Confinement is the level of a sandbox, as a job records it.
+// A Confinement is the level of a sandbox: the means by which it confines.
 type Confinement string
 
-// The levels that the rules tell apart.
+// The levels. An unconfined command still gets its private home, its reduced
+// environment and its keeper.
 const (
 	Bubblewrap Confinement = "bubblewrap"
+	Landlock   Confinement = "landlock"
+	Seatbelt   Confinement = "seatbelt"
 	Unconfined Confinement = "none"
 )
 

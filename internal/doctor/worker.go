@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"remit/internal/job"
 	"remit/internal/opencode"
 )
 
@@ -64,31 +65,31 @@ func (e *exam) models() {
 	if models[1] != models[0] {
 		chosen += ", reviewed by " + string(models[1])
 	}
-	if i := slices.IndexFunc(models, func(m opencode.Model) bool { return !account.Priced(m, cache) }); i >= 0 {
+	if i := slices.IndexFunc(models, func(m job.Model) bool { return !account.Priced(m, cache) }); i >= 0 {
 		e.advise("model", Warn, fmt.Sprintf("%s; no price is known for %s, so the cost cap may not hold", chosen, models[i]),
 			"give the model a cost in your OpenCode settings, or rely on the limits on time, turns and steps")
 	} else {
 		e.ok("model", "%s", chosen)
 	}
-	if i := slices.IndexFunc(models, func(m opencode.Model) bool { return !account.HasLogin(m, cache) }); i >= 0 {
-		e.advise("login", Fail, "no login or key was found for "+models[i].Provider(), "run opencode auth login, or set the provider's API key variable")
+	if i := slices.IndexFunc(models, func(m job.Model) bool { return !account.HasLogin(m, cache) }); i >= 0 {
+		e.advise("login", Fail, "no login or key was found for "+opencode.ProviderOf(models[i]), "run opencode auth login, or set the provider's API key variable")
 	} else {
-		e.ok("login", "found for %s, and not tried", strings.Join(slices.Compact([]string{models[0].Provider(), models[1].Provider()}), " and "))
+		e.ok("login", "found for %s, and not tried", strings.Join(slices.Compact([]string{opencode.ProviderOf(models[0]), opencode.ProviderOf(models[1])}), " and "))
 	}
 }
 
 // chooseModels returns the builder's model, then the reviewer's.
-func (e *exam) chooseModels() ([]opencode.Model, opencode.Account, error) {
+func (e *exam) chooseModels() ([]job.Model, opencode.Account, error) {
 	account, err := opencode.LoadAccount(e.service.Environ())
 	if err != nil {
 		return nil, account, err
 	}
-	builder, err := account.ChooseModel(opencode.Model(e.user.OpenCode.Model))
+	builder, err := account.ChooseModel(job.Model(e.user.OpenCode.Model))
 	if err != nil {
 		return nil, account, err
 	}
-	reviewer, err := account.ChooseModel(opencode.Model(e.user.OpenCode.ReviewModel), builder)
-	return []opencode.Model{builder, reviewer}, account, err
+	reviewer, err := account.ChooseModel(job.Model(e.user.OpenCode.ReviewModel), builder)
+	return []job.Model{builder, reviewer}, account, err
 }
 
 func (e *exam) ripgrep(ctx context.Context) {

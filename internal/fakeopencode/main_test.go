@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"remit/internal/job"
 	"remit/internal/opencode"
 )
 
@@ -27,7 +28,7 @@ func TestVersionIsThePinnedOne(t *testing.T) {
 	}
 }
 
-func newTurn(t *testing.T, agent opencode.Agent) *opencode.Turn {
+func newTurn(t *testing.T, agent job.Agent) *opencode.Turn {
 	t.Helper()
 	return &opencode.Turn{
 		Agent: agent, Model: "fake/model", Workspace: t.TempDir(), State: t.TempDir(), Cache: t.TempDir(),
@@ -98,18 +99,18 @@ func TestScripts(t *testing.T) {
 		{"prompt_has 'the end'; prompt_lacks prompt_lacks", delivered},
 		{"prompt_has absent", `error 0 prompt_has "absent" failed in the researcher's turn 1|exit status 1`},
 	} {
-		if got := transcript(t, newTurn(t, opencode.Researcher), "researcher() { "+tt.body+"; }\n"); got != tt.want {
+		if got := transcript(t, newTurn(t, job.Researcher), "researcher() { "+tt.body+"; }\n"); got != tt.want {
 			t.Errorf("%s\n got %s\nwant %s", tt.body, got, tt.want)
 		}
 	}
 	approved := block("verdict", `{"job":"j","prior_findings":[{"id":"F7","status":"resolved"}],"summary":"approved","turn":"t","verdict":"approve"}`)
-	if got := transcript(t, newTurn(t, opencode.Reviewer), ""); got != approved {
+	if got := transcript(t, newTurn(t, job.Reviewer), ""); got != approved {
 		t.Errorf("without a script\n got %s\nwant %s", got, approved)
 	}
 }
 
 func TestSessionLastsUntilForgotten(t *testing.T) {
-	turn := newTurn(t, opencode.Reviewer)
+	turn := newTurn(t, job.Reviewer)
 	for _, want := range []string{"1 0|stop 100 0.01", "2 1|stop 100 0.01", "exit status 1|gone"} {
 		if got := transcript(t, turn, `reviewer() { say "$N $RESUMED"; [ "$N" = 1 ] || forget; }`+"\n"); got != want {
 			t.Errorf("got %s, want %s", got, want)
@@ -118,7 +119,7 @@ func TestSessionLastsUntilForgotten(t *testing.T) {
 }
 
 func TestToolRunsThroughTheWrapper(t *testing.T) {
-	turn := newTurn(t, opencode.Reviewer)
+	turn := newTurn(t, job.Reviewer)
 	turn.Shell = filepath.Join(t.TempDir(), "it's a shell")
 	if err := os.WriteFile(turn.Shell, []byte("#!/bin/sh\nprintf 'wrapped %s' \"$*\"\n"), 0o700); err != nil {
 		t.Fatal(err)

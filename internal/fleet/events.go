@@ -5,7 +5,7 @@ import (
 	"errors"
 	"sync"
 
-	"remit/internal/proc"
+	"remit/internal/procid"
 	"remit/internal/redact"
 	"remit/internal/runner"
 )
@@ -31,7 +31,7 @@ const maxChunk = 1 << 20
 func (r *reporter) sink(ctx context.Context) runner.Sink {
 	return func(e runner.Event) error {
 		r.mu.Lock()
-		e.Process = proc.Record{} // It would mean a stranger on another machine.
+		e.Process = procid.Record{} // It would mean a stranger on another machine.
 		r.pending, r.size = append(r.pending, e), r.size+len(e.Text)
 		urgent, err := e.Kind == runner.ProcessStarted || r.size > maxChunk, r.err
 		r.mu.Unlock()

@@ -9,6 +9,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"remit/internal/change"
+	"remit/internal/config"
 	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/job"
@@ -109,7 +110,7 @@ func (s *seat) objection(j *job.Job) error {
 	switch mode := s.local.User.Sandbox; {
 	case s.grant.Refusal != nil:
 		err = s.grant.Refusal
-	case mode.Demands() && s.grant.Sandbox == contract.Unconfined:
+	case config.DemandsSandbox(mode) && s.grant.Sandbox == contract.Unconfined:
 		err = fault.New(fault.Unavailable, "it has no sandbox, and your config says sandbox = %q", mode).WithHint("remit doctor, on that machine, says why")
 	case err == nil:
 		return nil

@@ -13,6 +13,7 @@ import (
 
 	"remit/internal/change"
 	"remit/internal/contract"
+	"remit/internal/procid"
 	"remit/internal/review"
 )
 
@@ -59,9 +60,9 @@ type Job struct {
 	Detail string `json:"detail,omitempty"`
 	Hint   string `json:"hint,omitempty"`
 
-	Dispatch Dispatch `json:"dispatch,omitzero"`
-	Process  *Process `json:"process,omitempty"`
-	Disposal Disposal `json:"disposal,omitempty"`
+	Dispatch Dispatch       `json:"dispatch,omitzero"`
+	Process  *procid.Record `json:"process,omitempty"`
+	Disposal Disposal       `json:"disposal,omitempty"`
 
 	Allowance Allowance `json:"allowance"`
 	Usage     Usage     `json:"usage"`

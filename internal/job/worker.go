@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"remit/internal/contract"
+	"remit/internal/procid"
 )
 
 // A Model names a model as provider/model.
@@ -70,14 +71,6 @@ type Instructions struct {
 	SHA256  string `json:"sha256"`
 }
 
-// A Process identifies a process for good: a reused pid does not match it.
-type Process struct {
-	PID   int    `json:"pid"`
-	Start uint64 `json:"start"`
-	Boot  string `json:"boot"`
-	Mark  string `json:"mark"`
-}
-
 // A Disposal says what is known of the end of a job's processes.
 type Disposal string
 
@@ -89,7 +82,7 @@ const (
 )
 
 // Launched records a process before it may run.
-func (j *Job) Launched(p Process) { j.Process, j.Disposal = &p, "" }
+func (j *Job) Launched(p procid.Record) { j.Process, j.Disposal = &p, "" }
 
 // Disposed records whether all of the job's processes were seen gone.
 // The record of an uncertain one stays, for a later look.

@@ -9,6 +9,7 @@ import (
 
 	"remit/internal/environ"
 	"remit/internal/fault"
+	"remit/internal/job"
 )
 
 // An Account is the part of the user's own OpenCode setup that Remit borrows:
@@ -23,7 +24,7 @@ type Account struct {
 
 // settings are the fields of OpenCode's configuration that carry over.
 type settings struct {
-	Model     Model             `json:"model"`
+	Model     job.Model         `json:"model"`
 	Providers map[string]object `json:"provider"`
 	Enabled   []string          `json:"enabled_providers"`
 	Disabled  []string          `json:"disabled_providers"`

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"remit/internal/fault"
+	"remit/internal/job"
 	"remit/internal/opencode"
 )
 
@@ -61,7 +62,7 @@ func TestChooseModel(t *testing.T) {
 	}
 	for name, tt := range map[string]struct {
 		content         files
-		preferred, want opencode.Model
+		preferred, want job.Model
 		refusal         string
 	}{
 		"preferred":       {content: files{configFile: `{"model": "a/b"}`}, preferred: "c/d", want: "c/d"},
@@ -115,7 +116,7 @@ func TestSecrets(t *testing.T) {
 func TestPricedAndHasLogin(t *testing.T) {
 	config := func(provider string) files { return files{configFile: `{"provider": {"acme": ` + provider + `}}`} }
 	for name, tt := range map[string]struct {
-		model         opencode.Model
+		model         job.Model
 		content       files
 		env           string
 		priced, login bool

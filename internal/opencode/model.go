@@ -7,23 +7,22 @@ import (
 	"sync"
 
 	"remit/internal/fault"
+	"remit/internal/job"
 )
-
-// A Model is named as in OpenCode: "provider/model".
-type Model string
 
 // The model's own name may hold more slashes, and a local server's even spaces.
 var modelName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\w[\w.-]*/[^\s\p{C}]\P{C}*$`) })
 
 const chooseModel = "pass --model provider/model, set opencode.model in the user config, or pick a model in OpenCode (opencode models lists them)"
 
-// Provider returns the part of m before its first slash.
-func (m Model) Provider() string {
+// ProviderOf returns the part of m before its first slash.
+func ProviderOf(m job.Model) string {
 	provider, _, _ := strings.Cut(string(m), "/")
 	return provider
 }
 
-func (m Model) id() string {
+// modelID returns the name that its provider has for m.
+func modelID(m job.Model) string {
 	_, id, _ := strings.Cut(string(m), "/")
 	return id
 }
@@ -31,7 +30,7 @@ func (m Model) id() string {
 // ChooseModel returns the first preferred model that is not empty, else the
 // one in the user's OpenCode settings, else the usable one that they picked
 // last in OpenCode. Unlike OpenCode, it never picks for them.
-func (a Account) ChooseModel(preferred ...Model) (Model, error) {
+func (a Account) ChooseModel(preferred ...job.Model) (job.Model, error) {
 	m := cmp.Or(cmp.Or(preferred...), a.settings.Model)
 	if m == "" {
 		m = a.recentModel()
@@ -42,14 +41,14 @@ func (a Account) ChooseModel(preferred ...Model) (Model, error) {
 	return m, nil
 }
 
-func (a Account) permits(m Model) error {
+func (a Account) permits(m job.Model) error {
 	switch {
 	case m == "":
 		return fault.New(fault.InvalidConfig, "no model is chosen").WithHint(chooseModel)
 	case !modelName().MatchString(string(m)):
 		return fault.New(fault.InvalidConfig, "model %q is not of the form provider/model", m).WithHint(chooseModel)
-	case !a.enabled(m.Provider()):
-		return fault.New(fault.InvalidConfig, "provider %s is disabled in your OpenCode settings", m.Provider()).
+	case !a.enabled(ProviderOf(m)):
+		return fault.New(fault.InvalidConfig, "provider %s is disabled in your OpenCode settings", ProviderOf(m)).
 			WithHint("choose another model, or change enabled_providers and disabled_providers there")
 	}
 	return nil
@@ -57,13 +56,13 @@ func (a Account) permits(m Model) error {
 
 // recentModel returns "" if the list of recent models has no usable entry.
 // As in OpenCode, a damaged list counts as an empty one.
-func (a Account) recentModel() Model {
+func (a Account) recentModel() job.Model {
 	type history struct {
 		Recent []struct{ ProviderID, ModelID string }
 	}
 	src, _ := readSource(a.env.xdgFile("XDG_STATE_HOME", ".local/state", "model.json"))
 	for _, recent := range decode[history](src.text).Recent {
-		if m := Model(recent.ProviderID + "/" + recent.ModelID); a.permits(m) == nil && a.HasLogin(m, "") {
+		if m := job.Model(recent.ProviderID + "/" + recent.ModelID); a.permits(m) == nil && a.HasLogin(m, "") {
 			return m
 		}
 	}
@@ -73,18 +72,18 @@ func (a Account) recentModel() Model {
 // Priced reports whether OpenCode is known to report what m costs, so that a
 // cost cap can be enforced. The price comes from the user's settings or from
 // the catalogue that their OpenCode has fetched; a subscription has none.
-func (a Account) Priced(m Model, cache string) bool {
-	if a.logins[m.Provider()].Type == "oauth" {
+func (a Account) Priced(m job.Model, cache string) bool {
+	if a.logins[ProviderOf(m)].Type == "oauth" {
 		return false
 	}
 	p := a.provider(m, cache)
-	return p.configured.Models[m.id()].Cost != nil || p.listed.Models[p.listedID(m)].Cost != nil
+	return p.configured.Models[modelID(m)].Cost != nil || p.listed.Models[p.listedID(m)].Cost != nil
 }
 
 // HasLogin reports whether there is anything to reach m's provider with: a
 // login, a key, or a server of the user's own. It does not try them.
-func (a Account) HasLogin(m Model, cache string) bool {
-	if _, ok := a.logins[m.Provider()]; ok {
+func (a Account) HasLogin(m job.Model, cache string) bool {
+	if _, ok := a.logins[ProviderOf(m)]; ok {
 		return true
 	}
 	p := a.provider(m, cache)

@@ -4,16 +4,8 @@ import (
 	"encoding/json"
 	"path/filepath"
 	"strings"
-)
 
-// An Agent is a role, which decides the tools that a turn is given.
-type Agent string
-
-// Only the builder can edit files or run commands.
-const (
-	Builder    Agent = "builder"
-	Reviewer   Agent = "reviewer"
-	Researcher Agent = "researcher"
+	"remit/internal/job"
 )
 
 // Nobody is there to answer a question, so no rule ever asks.
@@ -39,8 +31,8 @@ func ordered(rules ...rule) json.RawMessage {
 	return json.RawMessage("{" + strings.Join(members, ",") + "}")
 }
 
-// permissions returns what the turn's agent may do. OpenCode itself adds the
-// directory in which it saves long tool output.
+// permissions returns what the turn's agent may do: only a builder can edit files
+// or run commands. OpenCode itself adds the directory in which it saves long tool output.
 func (turn Turn) permissions() json.RawMessage {
 	outside := []rule{{"*", deny}}
 	for _, dir := range turn.Readable {
@@ -54,7 +46,7 @@ func (turn Turn) permissions() json.RawMessage {
 		{"grep", allow},
 		{"external_directory", ordered(outside...)},
 	}
-	if turn.Agent == Builder {
+	if turn.Agent == job.Builder {
 		rules = append(rules,
 			rule{"edit", ordered(rule{"*", allow}, rule{"../*", deny})},
 			rule{"todowrite", allow},

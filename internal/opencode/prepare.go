@@ -9,12 +9,13 @@ import (
 	"strings"
 
 	"remit/internal/environ"
+	"remit/internal/job"
 )
 
 // A Turn describes one run of OpenCode. Its paths are absolute.
 type Turn struct {
-	Agent Agent
-	Model Model
+	Agent job.Agent
+	Model job.Model
 	// Session is the session to resume, if any. Workspace and State must be
 	// the same as when it began.
 	Session string
@@ -73,7 +74,7 @@ func (t Tools) Prepare(a Account, turn Turn) (Launch, error) {
 		return Launch{}, fmt.Errorf("prepare a turn: %w", err)
 	}
 	guidance := turn.Guidance
-	if turn.Agent == Builder {
+	if turn.Agent == job.Builder {
 		text, err := t.Instructions()
 		if err != nil {
 			return Launch{}, err
@@ -120,7 +121,7 @@ func (t Tools) Prepare(a Account, turn Turn) (Launch, error) {
 }
 
 func (turn Turn) validate() error {
-	if !slices.Contains([]Agent{Builder, Reviewer, Researcher}, turn.Agent) {
+	if !slices.Contains([]job.Agent{job.Builder, job.Reviewer, job.Researcher}, turn.Agent) {
 		return fmt.Errorf("unknown agent %q", turn.Agent)
 	}
 	if turn.Session != "" && !sessionID.MatchString(turn.Session) {

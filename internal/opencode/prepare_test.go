@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"remit/internal/fault"
+	"remit/internal/job"
 	"remit/internal/opencode"
 )
 
@@ -37,7 +38,7 @@ func TestOnlyTheChosenProviderCarriesOver(t *testing.T) {
 		".config/opencode/key": `secret"{env:HOME}`,
 		catalogueFile:          catalogue,
 	}, "TIMEOUT=90", "ROADRUNNER_KEY=secret", "ACME_BASE_URL=http://a.test", "OTHER_API_KEY=foreign", "OPENCODE_PERMISSION=foreign")
-	turn := newTurn(t, opencode.Reviewer, "acme/big")
+	turn := newTurn(t, job.Reviewer, "acme/big")
 	launch, env := prepare(t, h, turn)
 
 	if all := strings.Join(launch.Env, "\n"); strings.Contains(all, "foreign") || strings.Contains(all, "{env:") {
@@ -64,7 +65,7 @@ func TestOnlyTheChosenProviderCarriesOver(t *testing.T) {
 
 func TestLoginsAreSharedNotCopied(t *testing.T) {
 	h := newHome(t, files{authFile: `{"acme": {"type": "oauth"}}`})
-	turn := newTurn(t, opencode.Reviewer, "acme/big")
+	turn := newTurn(t, job.Reviewer, "acme/big")
 	launch, env := prepare(t, h, turn)
 
 	write(t, env["XDG_DATA_HOME"], files{"opencode/auth.json": "refreshed"})
@@ -80,8 +81,8 @@ func TestLoginsAreSharedNotCopied(t *testing.T) {
 func TestCloudFilesFollowTheirProviderOnly(t *testing.T) {
 	h := newHome(t, files{".aws/credentials": ""}, "AWS_PROFILE=work")
 	path := filepath.Join(h.dir, ".aws/credentials")
-	for model, want := range map[opencode.Model]bool{"amazon-bedrock/m": true, "acme/big": false} {
-		launch, env := prepare(t, h, newTurn(t, opencode.Reviewer, model))
+	for model, want := range map[job.Model]bool{"amazon-bedrock/m": true, "acme/big": false} {
+		launch, env := prepare(t, h, newTurn(t, job.Reviewer, model))
 		got := []bool{env["AWS_PROFILE"] == "work", env["AWS_SHARED_CREDENTIALS_FILE"] == path, slices.Contains(launch.Read, path)}
 		if slices.Contains(got, !want) {
 			t.Errorf("%s: profile, variable, readable = %v, want %v", model, got, want)
@@ -94,9 +95,9 @@ func TestCatalogueIsAsSmallAsPossible(t *testing.T) {
 		catalogueFile: `{"acme": {"models": {"big": {}}}, "other": {}}`,
 		configFile:    `{"provider": {"own": {"npm": "sdk", "options": {"baseURL": "http://a.test"}, "models": {"m": {}}}}}`,
 	})
-	for model, want := range map[opencode.Model]string{"acme/big": `{"acme":{"models":{"big":{}}}}`, "own/m": "{}", "acme/newer": "built in"} {
+	for model, want := range map[job.Model]string{"acme/big": `{"acme":{"models":{"big":{}}}}`, "own/m": "{}", "acme/newer": "built in"} {
 		got := "built in"
-		if _, env := prepare(t, h, newTurn(t, opencode.Reviewer, model)); env["OPENCODE_MODELS_PATH"] != "" {
+		if _, env := prepare(t, h, newTurn(t, job.Reviewer, model)); env["OPENCODE_MODELS_PATH"] != "" {
 			got = read(t, env["OPENCODE_MODELS_PATH"])
 		}
 		if got != want {
@@ -110,7 +111,7 @@ func TestLauncherScriptNeedsItsModules(t *testing.T) {
 	write(t, dir, files{"node_modules/a/bin/launcher": "#!/usr/bin/env node", "node_modules/a/bin/native": "\x7fELF"})
 	for name, want := range map[string]string{"launcher": "node_modules", "native": "node_modules/a/bin/native"} {
 		tools := opencode.Tools{Executable: filepath.Join(dir, "node_modules/a/bin", name)}
-		launch, err := tools.Prepare(opencode.Account{}, newTurn(t, opencode.Reviewer, "a/b"))
+		launch, err := tools.Prepare(opencode.Account{}, newTurn(t, job.Reviewer, "a/b"))
 		if !slices.Equal(launch.Read, []string{filepath.Join(dir, want)}) {
 			t.Errorf("%s: Read = %q, %v", name, launch.Read, err)
 		}
@@ -119,7 +120,7 @@ func TestLauncherScriptNeedsItsModules(t *testing.T) {
 
 func TestBuilderIsRefusedAnAlteredPonytail(t *testing.T) {
 	tools := opencode.Tools{Ponytail: script(t, tempDir(t), "SKILL.md", "altered")}
-	_, err := tools.Prepare(opencode.Account{}, newTurn(t, opencode.Builder, "a/b"))
+	_, err := tools.Prepare(opencode.Account{}, newTurn(t, job.Builder, "a/b"))
 	wantFault(t, err, fault.InvalidConfig, opencode.PonytailSHA256)
 }
 
@@ -130,7 +131,7 @@ func TestMalformedTurnIsRefused(t *testing.T) {
 		"not absolute":      func(turn *opencode.Turn) { turn.Readable = []string{""} },
 		"no model":          func(turn *opencode.Turn) { turn.Model = "" },
 	} {
-		turn := newTurn(t, opencode.Reviewer, "a/b")
+		turn := newTurn(t, job.Reviewer, "a/b")
 		spoil(&turn)
 		if _, err := anyTools.Prepare(opencode.Account{}, turn); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("error = %v, want %q", err, want)

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+
+	"remit/internal/job"
 )
 
 // A provider is what is known of one source of models.
@@ -32,8 +34,8 @@ type definition struct {
 }
 
 // provider looks up m's provider. An empty cache only makes it slower.
-func (a Account) provider(m Model, cache string) provider {
-	p := provider{id: m.Provider(), listing: a.listing(m.Provider(), cache)}
+func (a Account) provider(m job.Model, cache string) provider {
+	p := provider{id: ProviderOf(m), listing: a.listing(ProviderOf(m), cache)}
 	p.configured = decode[definition](encode(a.settings.Providers[p.id]))
 	p.listed = decode[definition](p.listing)
 	return p
@@ -57,12 +59,12 @@ func (a Account) listing(id, cache string) json.RawMessage {
 }
 
 // listedID is m's name in the catalogue; the user's settings may alias it.
-func (p provider) listedID(m Model) string {
-	return cmp.Or(p.configured.Models[m.id()].ID, m.id())
+func (p provider) listedID(m job.Model) string {
+	return cmp.Or(p.configured.Models[modelID(m)].ID, modelID(m))
 }
 
 // free reports whether m is one of the models that OpenCode hosts without a login.
-func (p provider) free(m Model) bool {
+func (p provider) free(m job.Model) bool {
 	cost := p.listed.Models[p.listedID(m)].Cost
 	return p.id == "opencode" && cost != nil && cost.Input == 0
 }
@@ -70,9 +72,9 @@ func (p provider) free(m Model) bool {
 // catalogue returns the smallest catalogue with which OpenCode can run m,
 // which saves it seconds and a third of its memory. It returns nil when
 // OpenCode must fall back on the one that is built into it.
-func (p provider) catalogue(m Model) json.RawMessage {
-	_, listed := p.listed.Models[m.id()]
-	_, configured := p.configured.Models[m.id()]
+func (p provider) catalogue(m job.Model) json.RawMessage {
+	_, listed := p.listed.Models[modelID(m)]
+	_, configured := p.configured.Models[modelID(m)]
 	switch {
 	case listed, configured && p.listed.Models != nil:
 		return encode(object{p.id: p.listing})

@@ -15,6 +15,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"remit/internal/job"
 	"remit/internal/opencode"
 	"remit/internal/scripted"
 )
@@ -61,7 +62,7 @@ type outcome struct {
 	status   int
 }
 
-func newBench(t *testing.T, agent opencode.Agent) *bench {
+func newBench(t *testing.T, agent job.Agent) *bench {
 	t.Helper()
 	t.Parallel()
 	b := &bench{t: t, tools: realTools(t), turn: newTurn(t, agent, scripted.Model)}
@@ -136,7 +137,7 @@ func (o outcome) wantFailedTools(t *testing.T, want ...bool) {
 }
 
 func TestBuilderCarriesPonytailOnEveryTurn(t *testing.T) {
-	b := newBench(t, opencode.Builder)
+	b := newBench(t, job.Builder)
 	ponytail, err := b.tools.Instructions()
 	must(t, err)
 	const guidance = "Indent with tabs. {env:HOME} is literal here."
@@ -170,7 +171,7 @@ func TestBuilderCarriesPonytailOnEveryTurn(t *testing.T) {
 }
 
 func TestBuilderIsHeldToItsShellAndWorkspace(t *testing.T) {
-	b := newBench(t, opencode.Builder)
+	b := newBench(t, job.Builder)
 	outside := tempDir(t)
 	b.turn.Readable = []string{outside}
 	b.turn.Shell = script(t, tempDir(t), "shell", `WRAPPED=yes exec /bin/sh "$@"`)
@@ -191,7 +192,7 @@ func TestBuilderIsHeldToItsShellAndWorkspace(t *testing.T) {
 }
 
 func TestReviewerOnlyReads(t *testing.T) {
-	b := newBench(t, opencode.Reviewer)
+	b := newBench(t, job.Reviewer)
 	outside := tempDir(t)
 	write(t, outside, files{"diffs*/deep/change.diff": "+shared", "diffs-other/file": "private"})
 	write(t, b.turn.Workspace, files{".env": "A=1", "sub/.env.local": "A=1", ".env.example": "A="})
@@ -216,7 +217,7 @@ func TestReviewerOnlyReads(t *testing.T) {
 }
 
 func TestSummaryOfALongSessionIsNotTheReply(t *testing.T) {
-	o := newBench(t, opencode.Builder).run("Go.",
+	o := newBench(t, job.Builder).run("Go.",
 		scripted.Bash("true"),
 		scripted.Fail(400, "This model's maximum context length is 100 tokens"),
 		scripted.Say("summary"),
@@ -232,7 +233,7 @@ func TestSummaryOfALongSessionIsNotTheReply(t *testing.T) {
 func TestProviderErrorsAreExplained(t *testing.T) {
 	for status, want := range map[int]string{401: "refused the credentials", 429: "rate limit"} {
 		t.Run(fmt.Sprint(status), func(t *testing.T) {
-			o := newBench(t, opencode.Researcher).run("Go.", scripted.Fail(status, "not today"))
+			o := newBench(t, job.Researcher).run("Go.", scripted.Fail(status, "not today"))
 			if _, ok := o.Finished(); ok || o.SessionGone(o.stderr) {
 				t.Errorf("the turn is finished, or its session gone: %+v", o.events)
 			}
@@ -243,7 +244,7 @@ func TestProviderErrorsAreExplained(t *testing.T) {
 }
 
 func TestUnknownModelIsExplained(t *testing.T) {
-	b := newBench(t, opencode.Researcher)
+	b := newBench(t, job.Researcher)
 	b.turn.Model = "scripted/absent"
 	o := b.run("Go.", scripted.Say("unreachable"))
 	cause, hint := o.Failure(o.status, o.stderr)
@@ -252,7 +253,7 @@ func TestUnknownModelIsExplained(t *testing.T) {
 }
 
 func TestResumeOfAMissingSession(t *testing.T) {
-	b := newBench(t, opencode.Builder)
+	b := newBench(t, job.Builder)
 	b.turn.Session = "ses_0123456789abcdefABCDEF0123"
 	if o := b.run("Go.", scripted.Say("unreachable")); !o.SessionGone(o.stderr) || len(o.requests) > 0 {
 		t.Errorf("session not gone after %d requests: %s", len(o.requests), o.stderr)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"remit/internal/fault"
+	"remit/internal/job"
 	"remit/internal/opencode"
 )
 
@@ -46,7 +47,7 @@ func (h home) load() opencode.Account {
 	return account
 }
 
-func newTurn(t *testing.T, agent opencode.Agent, model opencode.Model) opencode.Turn {
+func newTurn(t *testing.T, agent job.Agent, model job.Model) opencode.Turn {
 	t.Helper()
 	return opencode.Turn{Agent: agent, Model: model, Workspace: tempDir(t), Scratch: tempDir(t), State: tempDir(t), Cache: tempDir(t)}
 }

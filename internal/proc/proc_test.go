@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"remit/internal/procid"
 )
 
 // Package sandbox tests the stopping of process trees, at every level.
@@ -48,12 +50,12 @@ func run(t *testing.T, c Command) Exit {
 }
 
 // background runs text, and returns once that has printed something.
-func background(t *testing.T, text string) (record Record, wait func() Exit) {
+func background(t *testing.T, text string) (record procid.Record, wait func() Exit) {
 	t.Helper()
 	c := script(t, text)
 	r, w := io.Pipe()
 	c.Stdout = w
-	c.Started = func(r Record) error { record = r; return nil }
+	c.Started = func(r procid.Record) error { record = r; return nil }
 	var exit Exit
 	done := make(chan struct{})
 	go func() {
@@ -152,9 +154,9 @@ func TestStuckStreamsDoNotHoldRun(t *testing.T) {
 
 func TestCommandHasItsMarkAndNoLifeline(t *testing.T) {
 	var out strings.Builder
-	var record Record
+	var record procid.Record
 	c := script(t, `printf %s "$REMIT_MARK"; for fd in 3 4 5 6 7 8 9; do (: >&$fd) 2>/dev/null && echo " $fd"; done`)
-	c.Stdout, c.Started = &out, func(r Record) error { record = r; return nil }
+	c.Stdout, c.Started = &out, func(r procid.Record) error { record = r; return nil }
 	if run(t, c); record.Mark == "" || out.String() != record.Mark {
 		t.Errorf("got %q, want %q", &out, record.Mark)
 	}
@@ -163,7 +165,7 @@ func TestCommandHasItsMarkAndNoLifeline(t *testing.T) {
 func TestCancelledCommandNeverRuns(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	c := script(t, ": >ran")
-	c.Started = func(Record) error { cancel(); return nil }
+	c.Started = func(procid.Record) error { cancel(); return nil }
 	if exit, err := Run(ctx, c); err != nil || exit != (Exit{Code: 143, Gone: true}) {
 		t.Errorf("got %+v, %v", exit, err)
 	}
@@ -200,12 +202,12 @@ func TestReapSignalsNoStranger(t *testing.T) {
 	p := stranger(t, markEntry(mark))
 	waitFor(t, "the mark to show", func() bool { return p.carries(mark) })
 	for name, test := range map[string]struct {
-		record Record
+		record procid.Record
 		gone   bool
 	}{
-		"reused pid":      {Record{p.pid, p.start + 1, boot, "other"}, true},
-		"earlier boot":    {Record{p.pid, p.start, "earlier", mark}, true},
-		"marked survivor": {Record{p.pid, p.start + 1, boot, mark}, false},
+		"reused pid":      {procid.Record{PID: p.pid, Start: p.start + 1, Boot: boot, Mark: "other"}, true},
+		"earlier boot":    {procid.Record{PID: p.pid, Start: p.start, Boot: "earlier", Mark: mark}, true},
+		"marked survivor": {procid.Record{PID: p.pid, Start: p.start + 1, Boot: boot, Mark: mark}, false},
 	} {
 		if got := Reap(t.Context(), test.record); got != test.gone || p.dead() {
 			t.Errorf("%s: gone = %v, stranger dead = %v", name, got, p.dead())

@@ -6,9 +6,11 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"remit/internal/procid"
 )
 
-// MarkVariable names the environment variable that holds a [Record.Mark].
+// MarkVariable names the environment variable that holds a [procid.Record.Mark].
 const MarkVariable = "REMIT_MARK"
 
 const (
@@ -17,22 +19,11 @@ const (
 	settle = time.Second
 )
 
-// A Record identifies a command's keeper to any later process.
-type Record struct {
-	PID int `json:"pid"`
-	// Start is the process's start time, in the kernel's units.
-	Start uint64 `json:"start"`
-	// Boot identifies the run of the machine.
-	Boot string `json:"boot"`
-	// Mark is a random token in the environment of the command's processes.
-	Mark string `json:"mark"`
-}
-
 // Reap stops the command that r records, and reports whether it is gone: either
 // the machine has restarted, or the keeper is dead and no process carries the
 // mark. It signals only the keeper, and only if pid, start time and boot match.
 // It takes a few seconds at most, and does not wait if nothing is left.
-func Reap(ctx context.Context, r Record) (gone bool) {
+func Reap(ctx context.Context, r procid.Record) (gone bool) {
 	boot, err := bootID()
 	if err != nil {
 		return false

@@ -12,6 +12,8 @@ import (
 	"io"
 	"syscall"
 	"time"
+
+	"remit/internal/procid"
 )
 
 const (
@@ -38,7 +40,7 @@ type Command struct {
 
 	// Started, if set, is called before the command may run.
 	// If it fails, the command never runs.
-	Started func(Record) error
+	Started func(procid.Record) error
 
 	// Keeper is a command line that ends up calling [Keep]: in its own process,
 	// or in its only child if that is PID 1 of a new namespace.

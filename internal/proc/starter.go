@@ -8,6 +8,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"remit/internal/procid"
 )
 
 // A keeper is the starter's handle on a process that runs [Keep].
@@ -67,11 +69,11 @@ func (k *keeper) listen() {
 }
 
 // await waits until the keeper is ready for its command, and identifies it.
-func (k *keeper) await(ctx context.Context) (Record, error) {
+func (k *keeper) await(ctx context.Context) (procid.Record, error) {
 	var hello greeting
 	select {
 	case <-ctx.Done():
-		return Record{}, ctx.Err()
+		return procid.Record{}, ctx.Err()
 	case hello = <-k.ready:
 	}
 	pid := k.cmd.Process.Pid
@@ -83,10 +85,10 @@ func (k *keeper) await(ctx context.Context) (Record, error) {
 		k.process, ok = childOf(pid)
 	}
 	if !ok {
-		return Record{}, errors.New("it ended before it was ready")
+		return procid.Record{}, errors.New("it ended before it was ready")
 	}
 	boot, err := bootID()
-	return Record{PID: k.process.pid, Start: k.process.start, Boot: boot, Mark: k.mark}, err
+	return procid.Record{PID: k.process.pid, Start: k.process.start, Boot: boot, Mark: k.mark}, err
 }
 
 // dismiss has the keeper stop its tree and exit, and reports whether the tree

@@ -12,6 +12,7 @@ import (
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/proc"
+	"remit/internal/procid"
 	"remit/internal/redact"
 	"remit/internal/sandbox"
 	"remit/internal/workspace"
@@ -41,7 +42,7 @@ func (d desk) newProcess(sink Sink) (*process, error) {
 		return nil, fmt.Errorf("make a scratch directory: %w", err)
 	}
 	return &process{
-		box:    sandbox.Box{Level: sandbox.Level(d.site.Sandbox), Self: d.Self},
+		box:    sandbox.Box{Level: d.site.Sandbox, Self: d.Self},
 		proofs: sandbox.ProofsIn(d.Dirs.Cache),
 		spec: sandbox.Spec{
 			Workspace: d.workspace.Dir(),
@@ -88,7 +89,7 @@ func (p *process) run(ctx context.Context, c proc.Command, flush func()) (proc.E
 	ctx, p.cancel = context.WithCancel(ctx)
 	defer p.cancel()
 	started := false
-	c.Started = func(record proc.Record) error {
+	c.Started = func(record procid.Record) error {
 		started = true
 		return p.emit(Event{Kind: ProcessStarted, Process: record, Worker: p.worker, Instructions: p.instructions})
 	}

@@ -13,7 +13,7 @@ import (
 	"remit/internal/job"
 	"remit/internal/layout"
 	"remit/internal/opencode"
-	"remit/internal/proc"
+	"remit/internal/procid"
 )
 
 // A Runner holds what is particular to this machine and its user.
@@ -63,7 +63,7 @@ const (
 type Event struct {
 	Kind EventKind
 
-	Process      proc.Record       `json:",omitzero"`  // for ProcessStarted
+	Process      procid.Record     `json:",omitzero"`  // for ProcessStarted
 	Worker       bool              `json:",omitempty"` // for ProcessStarted: it is the turn's OpenCode
 	Instructions *job.Instructions `json:",omitempty"` // for a builder's ProcessStarted
 	Gone         bool              `json:",omitempty"` // for ProcessEnded: all of it was seen gone

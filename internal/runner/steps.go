@@ -6,7 +6,6 @@ import (
 
 	"remit/internal/contract"
 	"remit/internal/job"
-	"remit/internal/opencode"
 )
 
 // Steps takes the steps of a job, one at a time. A [Runner] does so on this
@@ -60,15 +59,15 @@ type Staff struct {
 
 // Staff chooses the models of a job. Either may be asked for, or be empty.
 func (r *Runner) Staff(model, reviewModel job.Model) (Staff, error) {
-	builder, err := r.Account.ChooseModel(opencode.Model(model), opencode.Model(r.User.OpenCode.Model))
+	builder, err := r.Account.ChooseModel(model, job.Model(r.User.OpenCode.Model))
 	if err != nil {
 		return Staff{}, err
 	}
-	reviewer, err := r.Account.ChooseModel(opencode.Model(reviewModel), opencode.Model(r.User.OpenCode.ReviewModel), builder)
-	s := Staff{Model: job.Model(builder), ReviewModel: job.Model(reviewer)}
-	for _, m := range []opencode.Model{builder, reviewer} {
+	reviewer, err := r.Account.ChooseModel(reviewModel, job.Model(r.User.OpenCode.ReviewModel), builder)
+	s := Staff{Model: builder, ReviewModel: reviewer}
+	for _, m := range []job.Model{builder, reviewer} {
 		if !r.Account.Priced(m, r.Dirs.Cache) {
-			s.Unpriced = append(s.Unpriced, job.Model(m))
+			s.Unpriced = append(s.Unpriced, m)
 		}
 	}
 	return s, err

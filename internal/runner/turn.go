@@ -133,7 +133,7 @@ func (d desk) clear(ctx context.Context, patches []PatchFile, r redact.Redactor)
 func (d desk) launch(p *process, req TurnRequest, guidance []opencode.Guidance) (argv []string, err error) {
 	p.worker, p.spec.ReadOnly = true, req.Agent != job.Builder
 	turn := opencode.Turn{
-		Agent: opencode.Agent(req.Agent), Model: opencode.Model(req.Model), Session: string(req.Session),
+		Agent: req.Agent, Model: req.Model, Session: string(req.Session),
 		Workspace: p.box.WorkspacePath(p.spec), Guidance: guidance, Readable: d.profile.Read,
 		Scratch: filepath.Join(p.spec.Scratch, "opencode"), State: d.data().Session(d.site.Job), Cache: d.Dirs.Cache,
 	}

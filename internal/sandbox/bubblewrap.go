@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// FixedWorkspace is where a command under [Bubblewrap] sees its workspace.
+// FixedWorkspace is where a command under bubblewrap sees its workspace.
 const FixedWorkspace = "/run/remit/work"
 
 // fixedPlaces are the same for every workspace, so that build caches hit.

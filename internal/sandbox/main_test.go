@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"remit/internal/contract"
 	"remit/internal/proc"
 )
 
@@ -44,7 +45,7 @@ type machine struct {
 	spec Spec
 }
 
-func newMachine(t *testing.T, level Level) *machine {
+func newMachine(t *testing.T, level contract.Confinement) *machine {
 	t.Helper()
 	m := &machine{T: t, root: realPath(t.TempDir()), box: Box{Level: level, Self: self(t)}}
 	for _, file := range []string{"user/.ssh/id", "source/file", "data/state", "data/work/.git/config", "data/scratch/file"} {
@@ -60,7 +61,7 @@ func newMachine(t *testing.T, level Level) *machine {
 }
 
 // atLevels runs test at each of the platform's levels, and at those in extra.
-func atLevels(t *testing.T, test func(*machine), extra ...Level) {
+func atLevels(t *testing.T, test func(*machine), extra ...contract.Confinement) {
 	t.Helper()
 	for _, level := range slices.Concat(platformLevels, extra) {
 		t.Run(string(level), func(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"remit/internal/contract"
 	"remit/internal/environ"
 )
 
@@ -27,7 +28,7 @@ func outside(s Spec) places {
 
 // inside returns where the command finds the places.
 func (b Box) inside(s Spec) places {
-	if b.Level == Bubblewrap {
+	if b.Level == contract.Bubblewrap {
 		return fixedPlaces
 	}
 	return outside(s)
@@ -36,7 +37,7 @@ func (b Box) inside(s Spec) places {
 // A plan is a [Spec] worked out against the state of the machine.
 type plan struct {
 	spec            Spec
-	level           Level
+	level           contract.Confinement
 	self, bwrap     string // real paths
 	spelledSelf     string
 	inside, outside places
@@ -66,7 +67,7 @@ func (b Box) plan(s Spec) (*plan, error) {
 			p.userHome = account.HomeDir
 		}
 	}
-	if b.Level == Bubblewrap {
+	if b.Level == contract.Bubblewrap {
 		bwrap, err := exec.LookPath("bwrap")
 		if err != nil {
 			return nil, err
@@ -84,14 +85,14 @@ func (b Box) plan(s Spec) (*plan, error) {
 
 	p.hide()
 	p.show()
-	if b.Level != Bubblewrap {
+	if b.Level != contract.Bubblewrap {
 		p.showInPlace()
 	}
 	return p, nil
 }
 
 func (p *plan) hide() {
-	if p.level == Bubblewrap {
+	if p.level == contract.Bubblewrap {
 		p.shared.set(replaced, "/tmp", "/var/tmp")
 		p.shared.set(hidden, "/run")
 	}

@@ -4,11 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+
+	"remit/internal/contract"
 )
 
 var (
 	// platformLevels are the levels worth trying, strongest first.
-	platformLevels = []Level{Seatbelt}
+	platformLevels = []contract.Confinement{contract.Seatbelt}
 	// devices are what ordinary programs need of /dev.
 	devices = []string{"/dev/null", "/dev/zero", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/fd", "/dev/dtracehelper"}
 	// sharedTempDirs are used by programs that ignore TMPDIR.

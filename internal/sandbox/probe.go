@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"remit/internal/contract"
 	"remit/internal/proc"
 )
 
@@ -21,20 +22,21 @@ var canary string
 const probeLimit = 30 * time.Second
 
 // Probe returns the first of candidates under which a canary could do what is
-// allowed and nothing else, or None. The errors say why each earlier one failed.
-// Without candidates it tries the platform's levels, strongest first.
+// allowed and nothing else, or else [contract.Unconfined]. The errors say why each
+// earlier one failed. Without candidates it tries the platform's levels, strongest first.
 // self is as in [Box]. Probe leaves no files.
-func Probe(ctx context.Context, self string, candidates ...Level) (Level, []error) {
-	return firstProved(candidates, func(level Level) error { return Box{Level: level, Self: self}.prove(ctx) })
+func Probe(ctx context.Context, self string, candidates ...contract.Confinement) (contract.Confinement, []error) {
+	prove := func(level contract.Confinement) error { return Box{Level: level, Self: self}.prove(ctx) }
+	return firstProved(candidates, prove)
 }
 
-func firstProved(candidates []Level, prove func(Level) error) (Level, []error) {
+func firstProved(candidates []contract.Confinement, prove func(contract.Confinement) error) (contract.Confinement, []error) {
 	if len(candidates) == 0 {
 		candidates = platformLevels
 	}
 	var failures []error
 	for _, level := range candidates {
-		if level == None {
+		if level == contract.Unconfined {
 			break
 		}
 		err := prove(level)
@@ -43,7 +45,7 @@ func firstProved(candidates []Level, prove func(Level) error) (Level, []error) {
 		}
 		failures = append(failures, fmt.Errorf("%s: %w", level, err))
 	}
-	return None, failures
+	return contract.Unconfined, failures
 }
 
 func (b Box) prove(ctx context.Context) error {
@@ -76,7 +78,7 @@ func (b Box) prove(ctx context.Context) error {
 
 	var said strings.Builder
 	exit, err := b.Run(ctx, spec, proc.Command{
-		Argv:   []string{"/bin/sh", "-c", canary, "canary", secret, shown, private, shell, strconv.FormatBool(b.Level != Seatbelt)},
+		Argv:   []string{"/bin/sh", "-c", canary, "canary", secret, shown, private, shell, strconv.FormatBool(b.Level != contract.Seatbelt)},
 		Stdout: &said, Stderr: &said,
 	})
 	switch {

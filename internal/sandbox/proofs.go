@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"remit/internal/contract"
 )
 
 // Proofs is a directory, out of any worker's reach, that remembers which levels
@@ -25,8 +27,8 @@ const proofLife = time.Hour
 
 // Probe is like the function [Probe], but spares a level its canary if one
 // passed lately in the same circumstances.
-func (p Proofs) Probe(ctx context.Context, self string, candidates ...Level) (Level, []error) {
-	return firstProved(candidates, func(level Level) error {
+func (p Proofs) Probe(ctx context.Context, self string, candidates ...contract.Confinement) (contract.Confinement, []error) {
+	return firstProved(candidates, func(level contract.Confinement) error {
 		box, path := Box{Level: level, Self: self}, filepath.Join(string(p), string(level))
 		now, known := box.circumstances()
 		if known && holdsLately(path, now) {

@@ -11,24 +11,13 @@ import (
 	"os"
 	"slices"
 
+	"remit/internal/contract"
 	"remit/internal/proc"
-)
-
-// A Level is a means of confinement.
-type Level string
-
-// The levels. At None a command still gets its private home, its reduced
-// environment and its keeper.
-const (
-	Bubblewrap Level = "bubblewrap"
-	Landlock   Level = "landlock"
-	Seatbelt   Level = "seatbelt"
-	None       Level = "none"
 )
 
 // A Box runs commands at one level.
 type Box struct {
-	Level Level
+	Level contract.Confinement
 	// Self is the path of an executable that calls [Main].
 	Self string
 }
@@ -109,13 +98,13 @@ func (b Box) prepare(s Spec, c *proc.Command) error {
 func (p *plan) keeper() ([]string, error) {
 	keeper := []string{p.self, keeperMode}
 	switch p.level {
-	case Bubblewrap:
+	case contract.Bubblewrap:
 		return append(p.bubblewrap(), keeper...), nil
-	case Landlock:
+	case contract.Landlock:
 		return append(keeper, encode(p.commandView())), nil
-	case Seatbelt:
+	case contract.Seatbelt:
 		return append([]string{sandboxExec, "-p", seatbeltProfile(p.commandView())}, keeper...), nil
-	case None:
+	case contract.Unconfined:
 		return keeper, nil
 	}
 	return nil, fmt.Errorf("unknown level %q", p.level)

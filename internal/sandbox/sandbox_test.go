@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"remit/internal/contract"
 )
 
 // withShell gives the command private files, a key, and a shell in $SH.
@@ -45,7 +47,7 @@ func TestFiles(t *testing.T) {
 			`echo >$ROOT/user/new`, `echo >$ROOT/source/file`, `echo >$ROOT/data/new`,
 			`echo >$ROOT/data/objects/pack`, `echo >$ROOT/other/file`,
 		)
-		if m.box.Level != Landlock {
+		if m.box.Level != contract.Landlock {
 			m.refuses(`echo >.git/config`, `mv .git moved`)
 		}
 		m.spec.ReadOnly = true
@@ -60,7 +62,7 @@ func TestSocket(t *testing.T) {
 		listener, err := net.Listen("unix", "socket")
 		must(m.T, err)
 		defer listener.Close()
-		if m.box.Level == Bubblewrap {
+		if m.box.Level == contract.Bubblewrap {
 			m.refuses(`test -S $ROOT/data/socket`)
 		}
 		m.spec.Sockets = []string{m.path("data/socket")}
@@ -144,11 +146,11 @@ func TestShellGetsTheEnvironmentOfACheck(t *testing.T) {
 			}
 			return err
 		}))
-	}, None)
+	}, contract.Unconfined)
 }
 
 func TestLinkHomeRepairs(t *testing.T) {
-	m := newMachine(t, None)
+	m := newMachine(t, contract.Unconfined)
 	names := []string{".cargo/bin/a", ".rustup/a", ".local/lib/a", ".config/go/env"}
 	var paths []string
 	for _, name := range names {
@@ -183,15 +185,15 @@ func TestLinkHomeRepairs(t *testing.T) {
 }
 
 func TestProbe(t *testing.T) {
-	m := newMachine(t, None)
+	m := newMachine(t, contract.Unconfined)
 	tmp := filepath.Dir(m.write("tmp/file", ""))
 	t.Setenv("TMPDIR", tmp)
 	if err := m.box.prove(t.Context()); err == nil || !strings.Contains(err.Error(), "a hidden file could be read") {
 		t.Errorf("without confinement the canary says: %v", err)
 	}
 	t.Setenv("PATH", filepath.Dir(m.write("bin/bwrap", "#!/bin/sh\necho no user namespaces >&2; exit 1")))
-	level, errs := Probe(t.Context(), m.box.Self, Bubblewrap)
-	if level != None || len(errs) != 1 || !strings.Contains(errs[0].Error(), "no user namespaces") {
+	level, errs := Probe(t.Context(), m.box.Self, contract.Bubblewrap)
+	if level != contract.Unconfined || len(errs) != 1 || !strings.Contains(errs[0].Error(), "no user namespaces") {
 		t.Errorf("got %s, %v", level, errs)
 	}
 	if left, _ := os.ReadDir(tmp); len(left) != 1 {
@@ -233,7 +235,7 @@ func TestProjects(t *testing.T) {
 				m.spec.Environ, m.spec.Home = os.Environ(), home
 				m.withShell()
 				m.allows("$SH -ec " + quote(script))
-			}, None)
+			}, contract.Unconfined)
 		})
 	}
 }
@@ -242,17 +244,17 @@ func TestAProofServesOnlyWhileNothingHasChanged(t *testing.T) {
 	if _, known := (Box{}).circumstances(); !known {
 		t.Skip("nothing is remembered on this system")
 	}
-	if level, errs := Probe(t.Context(), self(t), Bubblewrap); level != Bubblewrap {
+	if level, errs := Probe(t.Context(), self(t), contract.Bubblewrap); level != contract.Bubblewrap {
 		t.Skip(errs)
 	}
-	m := newMachine(t, Bubblewrap)
+	m := newMachine(t, contract.Bubblewrap)
 	proofs := Proofs(m.path("proofs"))
 	// A canary needs a temporary directory, so here only a proof can pass.
 	remembered := func() bool {
 		defer t.Setenv("TMPDIR", os.Getenv("TMPDIR"))
 		t.Setenv("TMPDIR", m.path("missing"))
-		level, _ := proofs.Probe(t.Context(), m.box.Self, Bubblewrap)
-		return level == Bubblewrap
+		level, _ := proofs.Probe(t.Context(), m.box.Self, contract.Bubblewrap)
+		return level == contract.Bubblewrap
 	}
 	for _, change := range []struct {
 		name string
@@ -267,7 +269,7 @@ func TestAProofServesOnlyWhileNothingHasChanged(t *testing.T) {
 			return nil
 		}},
 	} {
-		if level, errs := proofs.Probe(t.Context(), m.box.Self, Bubblewrap); level != Bubblewrap || !remembered() {
+		if level, errs := proofs.Probe(t.Context(), m.box.Self, contract.Bubblewrap); level != contract.Bubblewrap || !remembered() {
 			t.Fatalf("before %s, no proof was kept: %v", change.name, errs)
 		}
 		if err := change.do(); err != nil || remembered() {

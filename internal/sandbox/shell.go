@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"remit/internal/contract"
 	"remit/internal/proc"
 )
 
@@ -21,7 +22,7 @@ const (
 
 // A shellBox describes the inner sandbox.
 type shellBox struct {
-	Level Level
+	Level contract.Confinement
 	Bwrap string
 	View  view
 }
@@ -66,7 +67,7 @@ func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\'
 // its sandbox and the environment env.
 func (p *plan) shellEnvironment(env []string) []string {
 	box := shellBox{Level: p.level, Bwrap: p.bwrap, View: p.shellView()}
-	if p.level == Bubblewrap {
+	if p.level == contract.Bubblewrap {
 		box.View = p.masks()
 	}
 	carried := []string{shellBoxVariable + "=" + encode(box)}
@@ -90,17 +91,17 @@ func runShell(argv []string) error {
 	}
 
 	switch box.Level {
-	case Bubblewrap:
+	case contract.Bubblewrap:
 		dir, err := syscall.Getwd()
 		if err != nil {
 			return fmt.Errorf("find the working directory: %w", err)
 		}
 		argv = append(innerBubblewrap(box.Bwrap, box.View, dir), argv...)
-	case Landlock:
+	case contract.Landlock:
 		if err := enterLandlock(box.View); err != nil {
 			return err
 		}
-	case Seatbelt, None: // Seatbelt profiles do not nest.
+	case contract.Seatbelt, contract.Unconfined: // Seatbelt profiles do not nest.
 	}
 	return fmt.Errorf("execute %s: %w", argv[0], syscall.Exec(argv[0], argv, env))
 }

@@ -16,7 +16,9 @@ import (
 
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 
+	"remit/internal/contract"
 	"remit/internal/proc"
+	"remit/internal/procid"
 )
 
 // daemon leaves behind a process that has its own session, no parent, and the
@@ -52,10 +54,10 @@ func (w witness) check(exit proc.Exit, code int) {
 }
 
 // interrupt runs script, and calls act once that has printed a line.
-func (m *machine) interrupt(script string, act func(proc.Record, context.CancelFunc)) proc.Exit {
+func (m *machine) interrupt(script string, act func(procid.Record, context.CancelFunc)) proc.Exit {
 	ctx, cancel := context.WithCancel(m.Context())
 	defer cancel()
-	records, acted := make(chan proc.Record, 1), make(chan struct{})
+	records, acted := make(chan procid.Record, 1), make(chan struct{})
 	r, w := io.Pipe()
 	go func() {
 		defer close(acted)
@@ -67,7 +69,7 @@ func (m *machine) interrupt(script string, act func(proc.Record, context.CancelF
 	}()
 	exit, err := m.box.Run(ctx, m.spec, proc.Command{
 		Argv: []string{"sh", "-c", script}, Stdout: w,
-		Started: func(r proc.Record) error { records <- r; return nil },
+		Started: func(r procid.Record) error { records <- r; return nil },
 	})
 	w.Close()
 	<-acted
@@ -75,21 +77,21 @@ func (m *machine) interrupt(script string, act func(proc.Record, context.CancelF
 	return exit
 }
 
-func cancelling(_ proc.Record, cancel context.CancelFunc) { cancel() }
+func cancelling(_ procid.Record, cancel context.CancelFunc) { cancel() }
 
 func TestExitStopsTheTree(t *testing.T) {
 	atLevels(t, func(m *machine) {
 		w := m.witness()
 		_, exit := m.run("sh", "-c", daemon+"exit 7")
 		w.check(exit, 7)
-	}, None)
+	}, contract.Unconfined)
 }
 
 func TestCancelAsksFirst(t *testing.T) {
 	atLevels(t, func(m *machine) {
 		w := m.witness()
 		w.check(m.interrupt(`trap "exit 9" TERM; `+daemon+"while :; do sleep 0.05; done", cancelling), 9)
-	}, None)
+	}, contract.Unconfined)
 }
 
 func TestIgnoredTermIsFollowedByKill(t *testing.T) {
@@ -98,29 +100,29 @@ func TestIgnoredTermIsFollowedByKill(t *testing.T) {
 		m.Parallel()
 		w := m.witness()
 		w.check(m.interrupt(`trap "" TERM; `+daemon+"exec sleep 600", cancelling), 137)
-	}, None)
+	}, contract.Unconfined)
 }
 
 func TestReapStopsALiveCommand(t *testing.T) {
 	atLevels(t, func(m *machine) {
 		w := m.witness()
-		w.check(m.interrupt(daemon+"exec sleep 600", func(r proc.Record, _ context.CancelFunc) {
+		w.check(m.interrupt(daemon+"exec sleep 600", func(r procid.Record, _ context.CancelFunc) {
 			if !proc.Reap(m.Context(), r) || !w.released() {
 				m.Error("Reap left something")
 			}
 		}), 143)
-	}, None)
+	}, contract.Unconfined)
 }
 
 func TestKilledKeeperLeavesNothing(t *testing.T) {
 	atLevels(t, func(m *machine) {
 		w := m.witness()
-		w.check(m.interrupt(daemon+"exec sleep 600", func(r proc.Record, _ context.CancelFunc) {
+		w.check(m.interrupt(daemon+"exec sleep 600", func(r procid.Record, _ context.CancelFunc) {
 			if err := syscall.Kill(r.PID, syscall.SIGKILL); err != nil {
 				m.Error(err)
 			}
 		}), 137)
-	}, None)
+	}, contract.Unconfined)
 }
 
 func TestKilledStarterLeavesNothing(t *testing.T) {
@@ -144,7 +146,7 @@ func TestKilledStarterLeavesNothing(t *testing.T) {
 				m.Fatal("the tree outlived its starter")
 			}
 		}
-	}, None)
+	}, contract.Unconfined)
 }
 
 func (m *machine) order(script string) io.Reader {
@@ -158,12 +160,12 @@ func TestUnrecordedCommandNeverRuns(t *testing.T) {
 		refusal := errors.New("the disk is full")
 		exit, err := m.box.Run(m.Context(), m.spec, proc.Command{
 			Argv:    []string{"touch", "ran"},
-			Started: func(proc.Record) error { return refusal },
+			Started: func(procid.Record) error { return refusal },
 		})
 		if ran := exists(m.path("data/work/ran")); !errors.Is(err, refusal) || !exit.Gone || ran {
 			m.Errorf("got %+v, %v; ran: %v", exit, err, ran)
 		}
-	}, None)
+	}, contract.Unconfined)
 }
 
 func TestShellCannotReachItsCaller(t *testing.T) {
@@ -197,7 +199,7 @@ func TestPrivatePathCannotBeMovedIntoSight(t *testing.T) {
 
 func TestCommandCannotSignalItsStarter(t *testing.T) {
 	atLevels(t, func(m *machine) {
-		if abi, _ := ll.LandlockGetABIVersion(); m.box.Level == Landlock && abi < 6 {
+		if abi, _ := ll.LandlockGetABIVersion(); m.box.Level == contract.Landlock && abi < 6 {
 			m.Skip("this kernel cannot scope signals")
 		}
 		m.refuses("kill -0 " + strconv.Itoa(os.Getpid()))

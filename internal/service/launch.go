@@ -38,39 +38,39 @@ func (s *Service) equip(ctx context.Context, r *runner.Runner) (err error) {
 
 // Confinement returns the strongest sandbox that the user's setting allows
 // and a canary has lately proved, and why any stronger one failed.
-func (s *Service) Confinement(ctx context.Context, mode config.SandboxMode) (level contract.Confinement, failures, err error) {
+func (s *Service) Confinement(ctx context.Context, mode contract.Confinement) (level contract.Confinement, failures, err error) {
 	return s.confinement(ctx, mode, sandbox.ProofsIn(s.dirs.Cache).Probe)
 }
 
 // ProveConfinement is [Service.Confinement] by a canary that runs now.
 // If one fails, no later job goes by an earlier proof.
-func (s *Service) ProveConfinement(ctx context.Context, mode config.SandboxMode) (level contract.Confinement, failures, err error) {
+func (s *Service) ProveConfinement(ctx context.Context, mode contract.Confinement) (level contract.Confinement, failures, err error) {
 	if level, failures, err = s.confinement(ctx, mode, sandbox.Probe); failures != nil {
 		err = cmp.Or(err, sandbox.ProofsIn(s.dirs.Cache).Forget())
 	}
 	return level, failures, err
 }
 
-type probe func(ctx context.Context, self string, candidates ...sandbox.Level) (sandbox.Level, []error)
+type probe func(ctx context.Context, self string, candidates ...contract.Confinement) (contract.Confinement, []error)
 
-func (s *Service) confinement(ctx context.Context, mode config.SandboxMode, probe probe) (level contract.Confinement, failures, err error) {
-	var candidates []sandbox.Level
+func (s *Service) confinement(ctx context.Context, mode contract.Confinement, probe probe) (level contract.Confinement, failures, err error) {
+	var candidates []contract.Confinement
 	switch mode {
 	case config.SandboxOff:
 		return contract.Unconfined, nil, nil
 	case config.SandboxAuto, config.SandboxRequired:
 	default:
-		candidates = append(candidates, sandbox.Level(mode))
+		candidates = append(candidates, mode)
 	}
 	proved, errs := probe(ctx, s.executable, candidates...)
 	if err := ctx.Err(); err != nil {
 		return "", nil, err
 	}
-	if failures = errors.Join(errs...); proved == sandbox.None && mode.Demands() {
+	if failures = errors.Join(errs...); proved == contract.Unconfined && config.DemandsSandbox(mode) {
 		return "", failures, fault.New(fault.Unavailable, "sandbox = %q, but none works here: %w", mode, failures).
 			WithHint(`install bubblewrap, or set sandbox = "auto" in %s`, s.dirs.Config)
 	}
-	return contract.Confinement(proved), failures, nil
+	return proved, failures, nil
 }
 
 // staff chooses the models of a worker. A requested one, if any, comes first.
@@ -85,7 +85,7 @@ func advise(r *runner.Runner, j *job.Job) {
 	if j.OnFleet() {
 		return // Prices and profiles are those of the machine that takes it.
 	}
-	j.NoticePrices(func(m job.Model) bool { return r.Account.Priced(opencode.Model(m), r.Dirs.Cache) })
+	j.NoticePrices(func(m job.Model) bool { return r.Account.Priced(m, r.Dirs.Cache) })
 	j.Notice(job.WarnProfileUnused, "")
 	if name := j.Contract.Policy.Profile; name != "" {
 		if _, ok := r.User.Profile(name, j.Repo); !ok {

@@ -79,7 +79,7 @@ func (s *Service) Unreachable(ctx context.Context, t Trial, programs ...string) 
 		return nil, fmt.Errorf("look for programs: %w", err)
 	}
 	var names, said strings.Builder
-	box := sandbox.Box{Level: sandbox.Level(t.Sandbox), Self: s.executable}
+	box := sandbox.Box{Level: t.Sandbox, Self: s.executable}
 	exit, err := box.Run(ctx, spec, proc.Command{Argv: append([]string{"/bin/sh", "-c", listUnreachable, "sh"}, programs...), Stdout: &names, Stderr: &said})
 	if err == nil && (exit.Code != 0 || exit.StartError != "") {
 		err = fmt.Errorf("look for programs: exit %d: %s%s", exit.Code, exit.StartError, said.String())

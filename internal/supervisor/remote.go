@@ -80,7 +80,7 @@ func reap(ctx context.Context, j *job.Job) bool {
 	if j.OnFleet() {
 		return j.Remote.Stopped(time.Now())
 	}
-	return proc.Reap(ctx, proc.Record(*j.Process))
+	return proc.Reap(ctx, *j.Process)
 }
 
 // keepLeaks adds to s the files that were known to leak, and have not changed:

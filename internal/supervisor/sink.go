@@ -71,7 +71,7 @@ func (d *driver) launched(ctx context.Context, e runner.Event, turn *job.Turn) e
 		} else if stop {
 			return interrupted(end)
 		}
-		j.Launched(job.Process(e.Process))
+		j.Launched(e.Process)
 		if !e.Worker {
 			return nil
 		}
