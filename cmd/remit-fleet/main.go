@@ -14,6 +14,7 @@ import (
 
 	"remit/internal/fault"
 	"remit/internal/fleet"
+	"remit/internal/runner"
 	"remit/internal/sandbox"
 	"remit/internal/service"
 	"remit/internal/supervisor"
@@ -79,7 +80,11 @@ func fail(failure *fault.Error, asJSON bool) int {
 // connected adapts the work of a command to cobra, and gives it the fleet.
 func connected(do func(context.Context, *service.Service, *fleet.Fleet) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, _ []string) error {
-		s, err := service.New("/", os.Environ(), func(line string) { fmt.Fprintln(os.Stderr, line) })
+		note := func(line string) { fmt.Fprintln(os.Stderr, line) }
+		if !cmd.Hidden { // Remit quotes the output of a hidden command in its errors.
+			runner.ShowDebugLog(os.Environ(), note)
+		}
+		s, err := service.New("/", os.Environ(), note)
 		if err != nil {
 			return err
 		}

@@ -14,6 +14,7 @@ import (
 
 	"remit/internal/contract"
 	"remit/internal/fault"
+	"remit/internal/runner"
 	"remit/internal/service"
 	"remit/internal/supervisor"
 )
@@ -146,7 +147,9 @@ func (a *app) connect(environ []string) (err error) {
 			return err
 		}
 	}
-	a.service, err = service.New(a.dir, environ, func(line string) { a.stderr.Println(line) })
+	note := func(line string) { a.stderr.Println(line) }
+	runner.ShowDebugLog(environ, note)
+	a.service, err = service.New(a.dir, environ, note)
 	return err
 }
 

@@ -9,6 +9,8 @@ import (
 	"os/signal"
 
 	"github.com/charmbracelet/colorprofile"
+
+	"remit/internal/debuglog"
 )
 
 // page shows what write writes, with styles, through the user's pager. Without
@@ -41,13 +43,18 @@ func (s *screen) page(write func(io.Writer) error) error {
 	if err != nil {
 		return fmt.Errorf("start the pager: %w", err)
 	}
-	if cmd.Start() != nil {
+	defer debuglog.ToFile()() // It would be written across the pager's view.
+	ended := debuglog.Cmd(cmd)
+	if err := cmd.Start(); err != nil {
+		ended(err)
 		return write(s.styled)
 	}
 	_ = write(&colorprofile.Writer{Forward: pipe, Profile: s.colours})
 	pipe.Close()
+	err = cmd.Wait()
+	ended(err)
 	const cannotRun, notFound = 126, 127
-	if exit, ok := errors.AsType[*exec.ExitError](cmd.Wait()); ok && (exit.ExitCode() == cannotRun || exit.ExitCode() == notFound) {
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && (exit.ExitCode() == cannotRun || exit.ExitCode() == notFound) {
 		return write(s.styled)
 	}
 	return nil

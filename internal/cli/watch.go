@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"remit/internal/debuglog"
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/service"
@@ -43,6 +44,7 @@ func (a *app) watch(ctx context.Context, ref string) error {
 	// The service's notes on its progress would be written across the view.
 	defer func(w io.Writer) { a.stderr.styled = w }(a.stderr.styled)
 	a.stderr.styled = io.Discard
+	defer debuglog.ToFile()()
 	// Without colours, the view still needs to move the cursor.
 	colours := max(a.stdout.colours, colorprofile.ASCII)
 	return watch.Run(ctx, a.service, watch.Terminal{In: a.stdin, Out: a.stdout.file, Colours: colours}, first)

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"remit/internal/debuglog"
 	"remit/internal/opencode"
 	"remit/internal/scripted"
 	"remit/internal/workspace"
@@ -58,7 +59,7 @@ func (s *Stage) build(ctx context.Context, tools opencode.Tools, sandbox string,
 	// Nothing of the user's own accounts, settings or proxies comes along.
 	s.Environ = slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return !slices.Contains([]string{"PATH", "LANG", "LC_ALL", "TERM", "TZ", "GORACE"}, name)
+		return !slices.Contains([]string{"PATH", "LANG", "LC_ALL", "TERM", "TZ", "GORACE", debuglog.Variable}, name)
 	})
 	s.Environ = append(s.Environ,
 		"HOME="+filepath.Join(s.dir, "home"), "REMIT_HOME="+s.Home(), "OPENCODE_CONFIG_CONTENT="+s.model.Config())
@@ -82,8 +83,10 @@ func (s *Stage) build(ctx context.Context, tools opencode.Tools, sandbox string,
 	for _, args := range [][]string{{"init", "--quiet"}, {"add", "."}, {"commit", "--quiet", "--message", "Print sizes for people"}} {
 		git := exec.CommandContext(ctx, "git", args...)
 		git.Dir, git.Env = s.Repo, append(slices.Clone(s.Environ), "GIT_CONFIG_NOSYSTEM=1")
-		if out, err := git.CombinedOutput(); err != nil {
-			return fmt.Errorf("git %s: %w: %s", args[0], err, out)
+		var out strings.Builder
+		git.Stdout, git.Stderr = &out, &out
+		if err := debuglog.Run(git); err != nil {
+			return fmt.Errorf("git %s: %w: %s", args[0], err, &out)
 		}
 	}
 	return nil

@@ -89,7 +89,7 @@ func (r Repo) Patch(ctx context.Context, w io.Writer, from, to change.Tree, o Pa
 	}
 	c := r.with("-c", "core.quotePath=false").command(ctx, args...)
 	c.Stdout = w
-	return c.explain(c.Run())
+	return c.run()
 }
 
 // A Line is a line of a blob, without its ending. Numbers start at 1.

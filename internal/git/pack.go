@@ -21,7 +21,7 @@ func (s Store) Pack(ctx context.Context, w io.Writer, trees, have []change.Tree)
 	}
 	c := s.command(ctx, "pack-objects", "--revs", "--quiet", "--stdout", "--window=0", "--no-reuse-object")
 	c.Stdin, c.Stdout = revisions, w
-	return c.explain(c.Run())
+	return c.run()
 }
 
 // waivedChecks are those of git fsck that judge what a file says, or how an old

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"remit/internal/debuglog"
 	"remit/internal/fault"
 )
 
@@ -45,6 +46,9 @@ func (r Repo) command(ctx context.Context, args ...string) *command {
 	return c
 }
 
+// run runs c to its end.
+func (c *command) run() error { return c.explain(debuglog.Run(c.Cmd)) }
+
 // explain words the result of starting or awaiting c.
 func (c *command) explain(err error) error {
 	switch exit, exited := errors.AsType[*exec.ExitError](err); {
@@ -65,7 +69,7 @@ func (r Repo) output(ctx context.Context, stdin io.Reader, args ...string) (stri
 	var stdout strings.Builder
 	c := r.command(ctx, args...)
 	c.Stdin, c.Stdout = stdin, &stdout
-	err := c.explain(c.Run())
+	err := c.run()
 	return stdout.String(), err
 }
 
@@ -75,6 +79,7 @@ type dialogue struct {
 	stdin io.Closer
 	in    *bufio.Writer
 	out   *bufio.Reader
+	ended func(error)
 }
 
 const pipeBuffer = 64 << 10
@@ -89,23 +94,27 @@ func (r Repo) start(ctx context.Context, args ...string) (*dialogue, error) {
 	if err != nil {
 		return nil, c.explain(err)
 	}
+	ended := debuglog.Cmd(c.Cmd)
 	if err := c.Start(); err != nil {
+		ended(err)
 		return nil, c.explain(err)
 	}
-	return &dialogue{c, stdin, bufio.NewWriterSize(stdin, pipeBuffer), bufio.NewReaderSize(stdout, pipeBuffer)}, nil
+	return &dialogue{c, stdin, bufio.NewWriterSize(stdin, pipeBuffer), bufio.NewReaderSize(stdout, pipeBuffer), ended}, nil
 }
 
 // finish lets git end in its own time.
 func (d *dialogue) finish() error {
 	d.stdin.Close()
-	return d.cmd.explain(d.cmd.Wait())
+	err := d.cmd.Wait()
+	d.ended(err)
+	return d.cmd.explain(err)
 }
 
 // abort ends git because of cause. If git had failed first, cause is a mere
 // symptom, and abort returns git's error in its place.
 func (d *dialogue) abort(cause error) error {
 	_ = d.cmd.Process.Kill() // It may be gone already.
-	err := d.cmd.explain(d.cmd.Wait())
+	err := d.finish()
 	if e, ok := errors.AsType[*Error](err); err == nil || ok && e.Exit < 0 && e.Stderr == "" {
 		return cause
 	}

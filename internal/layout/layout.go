@@ -19,6 +19,9 @@ func (d Data) join(elem ...string) string { return filepath.Join(string(d), file
 // Database is the SQLite file.
 func (d Data) Database() string { return d.join("remit.db") }
 
+// DebugLog is where the debug log goes of a process that has no terminal for it.
+func (d Data) DebugLog() string { return d.join("debug.log") }
+
 // Ledger is the directory of a job's readable record.
 func (d Data) Ledger(id job.ID) string { return d.join("jobs", string(id)) }
 

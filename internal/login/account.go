@@ -3,8 +3,12 @@ package login
 import (
 	"context"
 	"os"
+	"os/exec"
+	"runtime"
 	"strconv"
 	"strings"
+
+	"remit/internal/debuglog"
 )
 
 // accountShell returns the shell in the user's passwd entry, or else sh.
@@ -13,7 +17,13 @@ func accountShell(ctx context.Context) string {
 	defer cancel()
 	uid := strconv.Itoa(os.Getuid())
 	// Only the system's own tool knows the accounts of a directory service.
-	entries, err := passwdCommand(ctx, uid).Output()
+	cmd := exec.CommandContext(ctx, "/usr/bin/getent", "passwd", uid)
+	if runtime.GOOS == "darwin" {
+		cmd = exec.CommandContext(ctx, "/usr/bin/id", "-P", uid)
+	}
+	ended := debuglog.Cmd(cmd)
+	entries, err := cmd.Output()
+	ended(err)
 	if err != nil {
 		entries, _ = os.ReadFile("/etc/passwd") // Without it there is no entry.
 	}

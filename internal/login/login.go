@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"remit/internal/debuglog"
 	"remit/internal/environ"
 )
 
@@ -77,7 +78,7 @@ func run(ctx context.Context, env []string, patience time.Duration, shell string
 	// With a session of its own, an interactive shell cannot take the terminal.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	runErr := cmd.Run()
+	runErr := debuglog.Run(cmd)
 
 	text, err := os.ReadFile(reply.Name())
 	fields := strings.Split(string(text), "\x00")

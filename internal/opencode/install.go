@@ -12,6 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"remit/internal/debuglog"
 	"remit/internal/fault"
 )
 
@@ -100,7 +101,7 @@ func (l Locator) download(ctx context.Context, stage string, packages []npmPacka
 
 	l.report("installing %s with npm (needed once)", list(packages))
 	done := make(chan error, 1)
-	go func() { done <- cmd.Run() }()
+	go func() { done <- debuglog.Run(cmd) }()
 	ticker := time.NewTicker(progressEvery)
 	defer ticker.Stop()
 	for start := time.Now(); ; {

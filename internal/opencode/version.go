@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"remit/internal/debuglog"
 	"remit/internal/fault"
 )
 
@@ -54,22 +55,22 @@ func probe(ctx context.Context, path string) ([]byte, error) {
 
 	limited, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	var stderr strings.Builder
+	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(limited, path, "--version")
 	cmd.Dir = home
 	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TMPDIR=" + home}, switches...)
-	cmd.Stderr = &stderr
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	cmd.WaitDelay = time.Second
-	out, err := cmd.Output()
+	err = debuglog.Run(cmd)
 	if ctx.Err() != nil {
 		return nil, fmt.Errorf("probe %s: %w", path, ctx.Err())
 	}
 	if err != nil {
 		return nil, fault.New(fault.Unavailable, "%s --version failed: %w%s", path, err, quoteTail(stderr.String())).WithHint(otherBuild)
 	}
-	match := versionLine.FindSubmatch(out)
+	match := versionLine.FindStringSubmatch(stdout.String())
 	if match == nil {
 		return nil, fault.New(fault.InvalidConfig, "%s is not OpenCode: --version printed no version", path).WithHint(otherBuild)
 	}
-	return match[1], nil
+	return []byte(match[1]), nil
 }

@@ -5,6 +5,8 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+
+	"remit/internal/debuglog"
 )
 
 // Detach starts argv so that it outlives the caller and its terminal: in a new
@@ -19,9 +21,11 @@ func Detach(argv, env []string, log *os.File, files ...*os.File) (pid int, err e
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.ExtraFiles = files
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	ended := debuglog.Cmd(cmd)
 	if err := cmd.Start(); err != nil {
+		ended(err)
 		return 0, fmt.Errorf("detach %s: %w", argv[0], err)
 	}
-	go func() { _ = cmd.Wait() }() // It reports for itself.
+	go func() { ended(cmd.Wait()) }() // It reports any failure itself.
 	return cmd.Process.Pid, nil
 }

@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"remit/internal/debuglog"
 	"remit/internal/procid"
 )
 
@@ -66,6 +67,17 @@ func Run(ctx context.Context, c Command) (Exit, error) {
 	if len(c.Argv) == 0 || len(c.Keeper) == 0 {
 		return Exit{}, errors.New("run: no command or no keeper")
 	}
+	ended := debuglog.Command(c.Dir, c.Argv, "keeper", c.Keeper)
+	exit, err := runKept(ctx, c)
+	if err != nil {
+		ended(-1, err)
+	} else {
+		ended(exit.Code, nil)
+	}
+	return exit, err
+}
+
+func runKept(ctx context.Context, c Command) (Exit, error) {
 	if err := adoptOrphans(); err != nil {
 		return Exit{}, fmt.Errorf("become a subreaper: %w", err)
 	}

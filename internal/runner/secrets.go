@@ -9,7 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"remit/internal/config"
 	"remit/internal/contract"
+	"remit/internal/debuglog"
 	"remit/internal/environ"
 	"remit/internal/fault"
 	"remit/internal/job"
@@ -19,18 +21,28 @@ import (
 
 // Redactor returns a redactor for every credential that a job in repo could
 // come across: the environment's, OpenCode's, and those of its profile.
+// The debug log learns of them too.
 func (r *Runner) Redactor(repo string, policy contract.Policy) redact.Redactor {
-	secrets := slices.Concat(redact.FromEnviron(r.Environ), r.Account.Secrets())
 	profile, _ := r.User.Profile(policy.Profile, repo)
-	secrets = append(secrets, redact.FromVariables(r.Environ, profile.Env)...)
-	files := slices.Concat(profile.SetupRead, profile.Read)
+	secrets := r.secrets(profile)
 	for _, file := range profile.Copy {
-		files = append(files, filepath.Join(repo, string(file)))
+		secrets = append(secrets, redact.FromPath(filepath.Join(repo, string(file)))...)
 	}
-	for _, file := range files {
-		secrets = append(secrets, redact.FromPath(file)...)
-	}
+	debuglog.Hide(secrets)
 	return redact.New(secrets...)
+}
+
+// secrets returns the credentials of the environment, of OpenCode and of the
+// profiles, but for those in files of a repository.
+func (r *Runner) secrets(profiles ...config.Profile) []string {
+	secrets := slices.Concat(redact.FromEnviron(r.Environ), r.Account.Secrets())
+	for _, profile := range profiles {
+		secrets = append(secrets, redact.FromVariables(r.Environ, profile.Env)...)
+		for _, file := range slices.Concat(profile.SetupRead, profile.Read) {
+			secrets = append(secrets, redact.FromPath(file)...)
+		}
+	}
+	return secrets
 }
 
 // Credentials names the variables of a job's profile that now hold one.

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"remit/internal/contract"
+	"remit/internal/debuglog"
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/runner"
@@ -37,7 +38,9 @@ func (s *Service) enlist(ctx context.Context, r *runner.Runner) error {
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, program, Preflight, "--json")
 	cmd.Env, cmd.Stderr = r.Environ, &stderr
+	ended := debuglog.Cmd(cmd)
 	out, err := cmd.Output()
+	ended(err)
 	var reply struct{ Error *fault.Error }
 	if json.Unmarshal(out, &reply) == nil && reply.Error != nil {
 		return reply.Error

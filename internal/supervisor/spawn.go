@@ -106,6 +106,7 @@ func Main(seater runner.Seater) error {
 	host := &Host{Store: db, seater: seater, Runner: &runner.Runner{
 		Dirs: o.Dirs, User: o.User, Tools: o.Tools, Account: account, Self: o.Self, Environ: os.Environ(),
 	}}
+	host.Runner.KeepDebugLog()
 	if err := host.supervise(ctx, o.ID); err != nil {
 		return err
 	}

@@ -1,0 +1,108 @@
+// Package debuglog is the log that REMIT_DEBUG turns on. Once it is started,
+// whatever is passed to [slog.Debug] is written, redacted, on one line.
+// Until then the package does nothing.
+package debuglog
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"sync"
+
+	"remit/internal/environ"
+	"remit/internal/redact"
+)
+
+// Variable turns the log on, unless it is empty or 0.
+const Variable = "REMIT_DEBUG"
+
+// Wanted reports whether an environment asks for the log.
+func Wanted(env []string) bool {
+	value := environ.Get(env, Variable)
+	return value != "" && value != "0"
+}
+
+// An output is where the lines go, and what is kept out of them.
+type output struct {
+	mu       sync.Mutex
+	file     string
+	show     func(line string) // nil while the lines go to the file
+	redactor redact.Redactor
+}
+
+// out is the process's one output, as slog has one default logger.
+var out output
+
+// Start makes the log slog's default. It passes each line to show or, if that
+// is nil, appends it to file. Key shapes are redacted, and what [Hide] is given.
+func Start(file string, show func(line string)) {
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	out.file, out.show = file, show
+	handler := slog.NewTextHandler(&out, &slog.HandlerOptions{Level: slog.LevelDebug, ReplaceAttr: redactAttr})
+	slog.SetDefault(slog.New(handler).With("pid", os.Getpid()))
+}
+
+func started() bool { return slog.Default().Enabled(context.Background(), slog.LevelDebug) }
+
+// Hide keeps secrets out of all later lines.
+func Hide(secrets []string) {
+	if started() {
+		out.mu.Lock()
+		defer out.mu.Unlock()
+		out.redactor = out.redactor.With(secrets...)
+	}
+}
+
+// ToFile sends the lines to the file until restore is called, for a caller that
+// needs the whole terminal.
+func ToFile() (restore func()) {
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	show := out.show
+	out.show = nil
+	return func() {
+		out.mu.Lock()
+		defer out.mu.Unlock()
+		out.show = show
+	}
+}
+
+// Write takes one line. It opens the file anew for each, so that the user may
+// delete that at any time.
+func (o *output) Write(line []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.show != nil {
+		o.show(strings.TrimSuffix(string(line), "\n"))
+		return len(line), nil
+	}
+	f, err := os.OpenFile(o.file, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	defer f.Close()
+	return f.Write(line)
+}
+
+// redactAttr redacts a value before the handler quotes it, which would disguise
+// a credential. The quoting then spells out any control character.
+func redactAttr(_ []string, a slog.Attr) slog.Attr {
+	if kind := a.Value.Kind(); kind == slog.KindString || kind == slog.KindAny {
+		a.Value = slog.StringValue(clean(fmt.Sprintf("%+v", a.Value.Any())))
+	}
+	return a
+}
+
+func clean(text string) string {
+	out.mu.Lock()
+	r := out.redactor
+	out.mu.Unlock()
+	// An escape sequence within a credential would keep it from being found.
+	if plain := redact.Printable(text); r.String(plain) != redact.Printable(r.String(text)) {
+		return r.String(plain)
+	}
+	return r.String(text)
+}
