@@ -105,6 +105,8 @@ func preflightCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:    service.Preflight,
 		Hidden: true,
-		RunE:   connected(func(ctx context.Context, _ *service.Service, f *fleet.Fleet) error { return f.Staffed(ctx) }),
+		RunE: connected(func(ctx context.Context, _ *service.Service, f *fleet.Fleet) error {
+			return f.CheckWorkers(ctx)
+		}),
 	}
 }

@@ -40,7 +40,7 @@ func Locate(env []string) (Dirs, error) {
 		Cache:  filepath.Join(base("XDG_CACHE_HOME", ".cache"), "remit"),
 	}
 	if !filepath.IsAbs(dirs.Config) || !filepath.IsAbs(dirs.Data) || !filepath.IsAbs(dirs.Cache) {
-		return Dirs{}, homeless()
+		return Dirs{}, errNoHome()
 	}
 	return dirs, nil
 }
@@ -49,7 +49,7 @@ func locateIn(root, home string) (Dirs, error) {
 	// No shell expands a value that an MCP client's config sets.
 	if rest, ok := cutHome(root); ok {
 		if !filepath.IsAbs(home) {
-			return Dirs{}, homeless()
+			return Dirs{}, errNoHome()
 		}
 		root = filepath.Join(home, rest)
 	}
@@ -60,7 +60,7 @@ func locateIn(root, home string) (Dirs, error) {
 	return Dirs{Config: filepath.Join(root, "config.toml"), Data: root, Cache: filepath.Join(root, "cache")}, nil
 }
 
-func homeless() error {
+func errNoHome() error {
 	return fault.New(fault.InvalidConfig, "HOME is not set to an absolute path").
 		WithHint("set HOME, or set REMIT_HOME to the absolute path of a directory for Remit's files")
 }

@@ -80,7 +80,7 @@ func (k key[T]) put(ctx context.Context, b bucket, value T) error {
 	if err != nil {
 		return err
 	}
-	err = patiently(ctx, func() error {
+	err = retryBriefly(ctx, func() error {
 		return b.WriteAll(ctx, string(k), data, &blob.WriterOptions{ContentType: "application/json"})
 	})
 	if err != nil {
@@ -105,7 +105,7 @@ func (k key[T]) get(ctx context.Context, b bucket) (value T, err error) {
 }
 
 func (b bucket) open(ctx context.Context, name string) (r *blob.Reader, err error) {
-	err = patiently(ctx, func() error {
+	err = retryBriefly(ctx, func() error {
 		r, err = b.NewReader(ctx, name, nil)
 		return err
 	})
@@ -115,9 +115,9 @@ func (b bucket) open(ctx context.Context, name string) (r *blob.Reader, err erro
 // patience is how long a bucket may fail before that costs a job its step.
 const patience = 5 * time.Second
 
-// patiently repeats a read or a write of one object, which is always safe, until
-// the bucket answers or its time is up.
-func patiently(ctx context.Context, try func() error) error {
+// retryBriefly repeats a read or a write of one object, which is always safe,
+// until the bucket answers or its time is up.
+func retryBriefly(ctx context.Context, try func() error) error {
 	for began := time.Now(); ; {
 		if err := try(); err == nil || absent(err) || time.Since(began) > patience || !pause(ctx, pollInterval) {
 			return err

@@ -81,15 +81,16 @@ func (d *Dispatcher) Seat(ctx context.Context, local *runner.Runner, j *job.Job)
 	if j.HasWorkspace || j.Worker.Session != "" {
 		last = j.Remote.Machine
 	}
-	unfit, v := map[job.MachineID]bool{}, &vigil{looked: time.Now(), staffed: time.Now()}
+	unfit, wait := map[job.MachineID]bool{}, &seatWait{looked: time.Now(), sawWorker: time.Now()}
 	fit := func(m Machine) bool { return !unfit[m.ID] }
 	for {
 		if last != "" && !d.fleet.isUp(ctx, last) {
 			last = ""
 		}
 		s := d.newSeat(ctx, local, c)
-		if err := s.await(ctx, last, v); err != nil {
-			if s.leave(); errors.Is(err, errNotSeated) {
+		if err := s.await(ctx, last, wait); err != nil {
+			s.leave()
+			if errors.Is(err, errNotSeated) {
 				continue
 			}
 			return runner.Seat{}, err
@@ -113,7 +114,7 @@ func (d *Dispatcher) start(ctx context.Context, name, id string, t ticket) (run 
 		ID: id, TaskQueue: d.queue, WorkflowExecutionTimeout: abandonAfter,
 		WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 	}
-	err = persist(ctx, func() error {
+	err = retry(ctx, func() error {
 		run, err = d.fleet.temporal.ExecuteWorkflow(ctx, options, name, t)
 		return err
 	})

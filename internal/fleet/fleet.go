@@ -132,7 +132,8 @@ func tlsConfig(settings config.Fleet) (*tls.Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		if c.RootCAs = x509.NewCertPool(); !c.RootCAs.AppendCertsFromPEM(pem) {
+		c.RootCAs = x509.NewCertPool()
+		if !c.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("%s holds no certificate", settings.TLSCA)
 		}
 	}
@@ -156,8 +157,8 @@ func pause(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// persist calls try until it succeeds or ctx ends, and returns its last error.
-func persist(ctx context.Context, try func() error) error {
+// retry calls try until it succeeds or ctx ends, and returns its last error.
+func retry(ctx context.Context, try func() error) error {
 	for {
 		if err := try(); err == nil || !pause(ctx, beatInterval) {
 			return err

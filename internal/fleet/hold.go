@@ -27,8 +27,8 @@ var (
 // treesToOffer is how many trees a machine names that a base may resemble.
 const treesToOffer = 16
 
-// A guest is a job that has a seat here.
-type guest struct {
+// A seatedJob is a job that has a seat here.
+type seatedJob struct {
 	seat  seatID
 	claim claim
 	// leased ends with the seat, and so stops its step.
@@ -73,11 +73,11 @@ func (h *host) hold(ctx context.Context, t ticket) error {
 		end()
 		return h.turnAway(ctx, token, t.LostAfter)
 	}
-	g := &guest{seat: t.Seat, claim: c, leased: leased, gone: make(chan struct{})}
-	if !h.admit(g) {
+	j := &seatedJob{seat: t.Seat, claim: c, leased: leased, gone: make(chan struct{})}
+	if !h.register(j) {
 		return errNoSeat
 	}
-	defer h.dismiss(g)
+	defer h.unregister(j)
 	if !seated() {
 		return errNoSeat
 	}
@@ -148,36 +148,36 @@ func (h *host) keepAsking(ctx context.Context, t ticket, agreed, end func()) {
 	}
 }
 
-// admit registers g, once any earlier seat of its job has ended.
-func (h *host) admit(g *guest) bool {
+// register notes j, once any earlier seat of its job has ended.
+func (h *host) register(j *seatedJob) bool {
 	for {
 		h.mu.Lock()
-		earlier := h.guests[g.claim.Job]
+		earlier := h.jobs[j.claim.Job]
 		if earlier == nil {
-			h.guests[g.claim.Job] = g
+			h.jobs[j.claim.Job] = j
 		}
 		h.mu.Unlock()
 		if earlier == nil {
-			h.Log.Info("job arrived", "job", g.claim.Job)
+			h.Log.Info("job arrived", "job", j.claim.Job)
 			return true
 		}
 		select {
 		case <-earlier.gone:
-		case <-g.leased.Done():
+		case <-j.leased.Done():
 			return false
 		}
 	}
 }
 
-// dismiss forgets g, once its step has ended.
-func (h *host) dismiss(g *guest) {
-	g.working.Lock()
-	defer g.working.Unlock()
+// unregister forgets j, once its step has ended.
+func (h *host) unregister(j *seatedJob) {
+	j.working.Lock()
+	defer j.working.Unlock()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	delete(h.guests, g.claim.Job)
-	close(g.gone)
-	h.Log.Info("job left", "job", g.claim.Job)
+	delete(h.jobs, j.claim.Job)
+	close(j.gone)
+	h.Log.Info("job left", "job", j.claim.Job)
 }
 
 // grant says on what terms this machine takes a job, or why it does not.
@@ -193,13 +193,13 @@ func (h *host) grant(c claim) grant {
 	g.Staff, staffErr = r.Staff(c.Model, c.ReviewModel)
 	g.Has, treesErr = openProject(r, repo).Latest(treesToOffer)
 	if err := errors.Join(staffErr, treesErr, os.MkdirAll(repo, 0o700)); err != nil {
-		g.Refusal = presentable(err, r.Redactor(repo, contract.Policy{}))
+		g.Refusal = redactError(err, r.Redactor(repo, contract.Policy{}))
 	}
 	return g
 }
 
-// presentable returns err as it may leave this machine.
-func presentable(err error, r redact.Redactor) *fault.Error {
+// redactError returns err as it may leave this machine.
+func redactError(err error, r redact.Redactor) *fault.Error {
 	failure, clean := fault.From(err), runner.Clean(r)
 	return &fault.Error{Code: failure.Code, Message: clean(failure.Message), Hint: clean(failure.Hint)}
 }

@@ -33,7 +33,8 @@ func (l *lease) renew() bool {
 	if l.ctx.Err() != nil {
 		return false
 	}
-	if l.renewed = time.Now(); l.timer == nil {
+	l.renewed = time.Now()
+	if l.timer == nil {
 		l.timer = time.AfterFunc(l.length, l.cancel)
 	}
 	l.timer.Reset(l.length)

@@ -31,7 +31,8 @@ func standIn(data, origin, repo string) string {
 func (h *host) runnerFor(c claim) (*runner.Runner, string) {
 	r := *h.Runner
 	profile, granted := r.User.Profile(c.Profile, c.Repo)
-	if r.User.Profiles = nil; granted {
+	r.User.Profiles = nil
+	if granted {
 		profile.Repos = config.Repos{"/**"}
 		r.User.Profiles = map[string]config.Profile{c.Profile: profile}
 	}
@@ -77,7 +78,7 @@ func (h *host) recycle(site runner.Site, side layout.Side) bool {
 	used := map[job.ID]time.Time{}
 	for _, name := range names {
 		id, ok := side.Owner(name)
-		if !ok || h.guests[id] != nil {
+		if !ok || h.jobs[id] != nil {
 			continue
 		}
 		// Each process of a job makes its scratch directory in there.

@@ -67,7 +67,7 @@ type grant struct {
 
 // A request asks for exactly one of a runner's steps.
 type request struct {
-	Parcels []parcel
+	Packs   []treePack             `json:"Parcels"` // as released workers know it
 	Prepare *runner.PrepareRequest `json:",omitempty"`
 	Turn    *runner.TurnRequest    `json:",omitempty"`
 	Check   *runner.CheckRequest   `json:",omitempty"`

@@ -30,8 +30,8 @@ type packID string
 
 func (id packID) key() string { return "packs/" + string(id) }
 
-// A parcel brings trees of one of the submitter's repositories.
-type parcel struct {
+// A treePack brings trees of one of the submitter's repositories.
+type treePack struct {
 	Repo  string
 	Trees []change.Tree
 	Pack  packID
@@ -52,7 +52,7 @@ func (b bucket) send(ctx context.Context, from *workspace.Project, trees, have [
 	if there, _ := b.Exists(ctx, id.key()); there {
 		return id, nil
 	}
-	err = patiently(ctx, func() error {
+	err = retryBriefly(ctx, func() error {
 		if _, err := spool.Seek(0, io.SeekStart); err != nil {
 			return err
 		}

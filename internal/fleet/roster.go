@@ -82,8 +82,8 @@ func (f *Fleet) Machines(ctx context.Context) ([]Machine, error) {
 	return machines, nil
 }
 
-// Staffed returns an error unless some worker is up, be it busy.
-func (f *Fleet) Staffed(ctx context.Context) error {
+// CheckWorkers returns an error unless some worker is up, be it busy.
+func (f *Fleet) CheckWorkers(ctx context.Context) error {
 	server, err := f.server(ctx)
 	if err != nil {
 		return err

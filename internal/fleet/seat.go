@@ -50,7 +50,7 @@ func (d *Dispatcher) newSeat(ctx context.Context, local *runner.Runner, c claim)
 
 // await claims the seat, of one machine or if that is empty of any, and waits
 // for the grant.
-func (s *seat) await(ctx context.Context, only job.MachineID, v *vigil) error {
+func (s *seat) await(ctx context.Context, only job.MachineID, wait *seatWait) error {
 	t := ticket{Seat: s.id, Queue: anyMachine, LostAfter: s.lease.length}
 	if only != "" {
 		t.Queue = queueOf(only)
@@ -68,20 +68,20 @@ func (s *seat) await(ctx context.Context, only job.MachineID, v *vigil) error {
 		_ = outcome(s.lease.ctx, run) // However it ends, the seat is gone.
 		s.lease.end()
 	}()
-	if err := s.awaitGrant(ctx, only, v); err != nil {
+	if err := s.awaitGrant(ctx, only, wait); err != nil {
 		return err
 	}
 	s.grant.Label, s.shared = redact.Printable(s.grant.Label), map[string][]change.Tree{s.claim.Repo: s.grant.Has}
 	return nil
 }
 
-// A vigil is one job's wait for a machine, however many claims that takes.
-type vigil struct {
-	// looked is when the roster was last read, and staffed when it last had a worker.
-	looked, staffed time.Time
+// A seatWait is one job's wait for a machine, however many claims that takes.
+type seatWait struct {
+	// looked is when the roster was last read, and sawWorker when it last had a worker.
+	looked, sawWorker time.Time
 }
 
-func (s *seat) awaitGrant(ctx context.Context, only job.MachineID, v *vigil) (err error) {
+func (s *seat) awaitGrant(ctx context.Context, only job.MachineID, wait *seatWait) (err error) {
 	for pause(ctx, pollInterval) {
 		if s.lease.ctx.Err() != nil {
 			return errNotSeated
@@ -89,15 +89,16 @@ func (s *seat) awaitGrant(ctx context.Context, only job.MachineID, v *vigil) (er
 		if s.grant, err = s.id.grant().get(ctx, s.bucket); err == nil {
 			return nil
 		}
-		if time.Since(v.looked) < rosterInterval {
+		if time.Since(wait.looked) < rosterInterval {
 			continue
 		}
-		if v.looked = time.Now(); only != "" && !s.isUp(ctx, only) {
+		wait.looked = time.Now()
+		if only != "" && !s.isUp(ctx, only) {
 			return errNotSeated
 		}
-		if err := s.Staffed(ctx); err == nil {
-			v.staffed = v.looked
-		} else if time.Since(v.staffed) > s.lease.length {
+		if err := s.CheckWorkers(ctx); err == nil {
+			wait.sawWorker = wait.looked
+		} else if time.Since(wait.sawWorker) > s.lease.length {
 			return err
 		}
 	}

@@ -135,7 +135,7 @@ func (s *seat) deliver(leased, wanted context.Context, id string, t ticket) erro
 		return err
 	}
 	defer context.AfterFunc(wanted, func() {
-		_ = persist(leased, func() error { return s.temporal.CancelWorkflow(leased, id, "") })
+		_ = retry(leased, func() error { return s.temporal.CancelWorkflow(leased, id, "") })
 	})()
 	return outcome(leased, run)
 }
@@ -152,7 +152,7 @@ func (s *seat) post(ctx context.Context, id stepID, req request) error {
 		if err != nil {
 			return err
 		}
-		req.Parcels = append(req.Parcels, parcel{Repo: repo, Trees: trees, Pack: pack})
+		req.Packs = append(req.Packs, treePack{Repo: repo, Trees: trees, Pack: pack})
 		s.shared[repo] = append(s.shared[repo], trees...)
 	}
 	return id.request().put(ctx, s.bucket, req)

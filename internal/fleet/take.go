@@ -19,17 +19,17 @@ import (
 // take is the activity that runs one step. It succeeds once the step's result is
 // in the bucket, even if that is a failure, or the step was stopped.
 func (h *host) take(ctx context.Context, t ticket) error {
-	g := h.guestIn(t.Seat)
-	if g == nil {
+	j := h.jobIn(t.Seat)
+	if j == nil {
 		return errNoSeat
 	}
-	g.working.Lock()
-	defer g.working.Unlock()
-	if t.Step <= g.begun {
+	j.working.Lock()
+	defer j.working.Unlock()
+	if t.Step <= j.begun {
 		return errBegun
 	}
-	g.begun = t.Step
-	leased, finish := context.WithCancel(g.leased)
+	j.begun = t.Step
+	leased, finish := context.WithCancel(j.leased)
 	defer finish()
 	running, stop := context.WithCancel(leased)
 	defer stop()
@@ -47,18 +47,18 @@ func (h *host) take(ctx context.Context, t ticket) error {
 	var r result
 	req, err := t.step().request().get(leased, h.bucket)
 	if err == nil && h.up.Err() == nil {
-		r, err = h.run(running, g, req, events.sink(leased))
+		r, err = h.run(running, j, req, events.sink(leased))
 	}
 	r.ShutDown = h.up.Err() != nil
 	if err = errors.Join(err, events.flush(leased)); err == nil {
 		err = t.step().result().put(leased, h.bucket, r)
 	}
 	switch {
-	case g.leased.Err() != nil:
-		h.Log.Warn("stopped a step, since its seat is gone", "job", g.claim.Job)
+	case j.leased.Err() != nil:
+		h.Log.Warn("stopped a step, since its seat is gone", "job", j.claim.Job)
 		return errNoSeat
 	case err != nil:
-		h.Log.Warn("cannot report on a step", "job", g.claim.Job, "error", err)
+		h.Log.Warn("cannot report on a step", "job", j.claim.Job, "error", err)
 		return errBucket
 	}
 	return h.complete(leased, activity.GetInfo(ctx).TaskToken)
@@ -67,7 +67,7 @@ func (h *host) take(ctx context.Context, t ticket) error {
 // complete reports that an activity has succeeded. The SDK would give up on a
 // server that is restarting, well before the seat's lease does.
 func (h *host) complete(leased context.Context, token []byte) error {
-	_ = persist(leased, func() error {
+	_ = retry(leased, func() error {
 		err := h.temporal.CompleteActivity(leased, token, nil, nil)
 		if _, over := errors.AsType[*serviceerror.NotFound](err); over {
 			return nil
@@ -77,12 +77,12 @@ func (h *host) complete(leased context.Context, token []byte) error {
 	return activity.ErrResultPending
 }
 
-func (h *host) guestIn(seat seatID) *guest {
+func (h *host) jobIn(seat seatID) *seatedJob {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for _, g := range h.guests {
-		if g.seat == seat {
-			return g
+	for _, j := range h.jobs {
+		if j.seat == seat {
+			return j
 		}
 	}
 	return nil
@@ -90,11 +90,11 @@ func (h *host) guestIn(seat seatID) *guest {
 
 // run takes a step with this machine's runner. It fails only if the bucket does:
 // any other failure is part of the result.
-func (h *host) run(ctx context.Context, g *guest, req request, sink runner.Sink) (result, error) {
+func (h *host) run(ctx context.Context, j *seatedJob, req request, sink runner.Sink) (result, error) {
 	var out result
-	r, repo := h.runnerFor(g.claim)
-	site := h.localise(g.claim, req)
-	err := h.unpack(ctx, g.claim, req.Parcels)
+	r, repo := h.runnerFor(j.claim)
+	site := h.localise(j.claim, req)
+	err := h.unpack(ctx, j.claim, req.Packs)
 	switch {
 	case err != nil:
 	case req.Prepare != nil:
@@ -106,7 +106,7 @@ func (h *host) run(ctx context.Context, g *guest, req request, sink runner.Sink)
 	case req.Turn != nil:
 		h.recycle(site, layout.Check)
 		out.Turn, err = r.Turn(ctx, *req.Turn, sink)
-		if sendErr := h.sendSnapshot(g.leased, r, *req.Turn, &out); sendErr != nil {
+		if sendErr := h.sendSnapshot(j.leased, r, *req.Turn, &out); sendErr != nil {
 			out, err = result{}, sendErr
 		}
 	}
@@ -116,13 +116,13 @@ func (h *host) run(ctx context.Context, g *guest, req request, sink runner.Sink)
 	if setup, ok := errors.AsType[*runner.SetupError](err); ok {
 		out.Setup = setup
 	} else if err != nil {
-		out.Failure = presentable(err, r.Redactor(repo, site.Policy))
+		out.Failure = redactError(err, r.Redactor(repo, site.Policy))
 	}
 	return out, nil
 }
 
-func (h *host) unpack(ctx context.Context, c claim, parcels []parcel) error {
-	for _, p := range parcels {
+func (h *host) unpack(ctx context.Context, c claim, packs []treePack) error {
+	for _, p := range packs {
 		project := openProject(h.Runner, standIn(h.Runner.Dirs.Data, c.Origin, p.Repo))
 		if err := h.bucket.receive(ctx, project, p.Pack, p.Trees, maxBasePack); err != nil {
 			return err

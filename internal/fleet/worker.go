@@ -45,8 +45,8 @@ type host struct {
 	// up ends when the worker is to stop.
 	up context.Context
 
-	mu     sync.Mutex
-	guests map[job.ID]*guest
+	mu   sync.Mutex
+	jobs map[job.ID]*seatedJob
 }
 
 // Serve takes jobs until ctx ends. It then stops those that it has, and returns
@@ -59,7 +59,10 @@ func (f *Fleet) Serve(ctx context.Context, w Worker) error {
 	defer unlock()
 	ctx, quit := context.WithCancelCause(ctx)
 	defer quit(nil)
-	h := &host{Worker: w, Fleet: f, id: id, slots: semaphore.NewWeighted(int64(w.Slots)), up: ctx, guests: map[job.ID]*guest{}}
+	h := &host{
+		Worker: w, Fleet: f, id: id, up: ctx,
+		slots: semaphore.NewWeighted(int64(w.Slots)), jobs: map[job.ID]*seatedJob{},
+	}
 	// The machine's own queue has no limit, or a job that waits there for a slot
 	// would hold up the steps of those that have one.
 	own, err := h.poll(queueOf(id), 0, quit)
@@ -71,7 +74,7 @@ func (f *Fleet) Serve(ctx context.Context, w Worker) error {
 	if err != nil {
 		return err
 	}
-	err = h.attend(ctx)
+	err = h.stayListed(ctx)
 	quit(err)
 	common.Stop()
 	// Its own queue is still served, so that a job's next step hears of the shutdown.
@@ -91,8 +94,8 @@ func (h *host) poll(queue string, limit int, fatal func(error)) (worker.Worker, 
 	return poller, nil
 }
 
-// attend keeps the machine in the roster until ctx ends.
-func (h *host) attend(ctx context.Context) error {
+// stayListed keeps the machine in the roster until ctx ends.
+func (h *host) stayListed(ctx context.Context) error {
 	if err := h.announce(ctx); err != nil {
 		return err
 	}
@@ -119,7 +122,7 @@ func (h *host) announce(ctx context.Context) error {
 		return err
 	}
 	h.mu.Lock()
-	jobs := append([]job.ID{}, slices.Sorted(maps.Keys(h.guests))...)
+	jobs := append([]job.ID{}, slices.Sorted(maps.Keys(h.jobs))...)
 	h.mu.Unlock()
 	m := Machine{ID: h.id, Label: h.Label, Slots: h.Slots, Jobs: jobs, Sandbox: h.Sandbox, SeenAt: time.Now().UTC()}
 	return entryOf(h.id).put(ctx, h.bucket, entry{m, server})

@@ -42,8 +42,8 @@ type ticket struct {
 
 func (t ticket) step() stepID { return stepID{t.Seat, t.Step} }
 
-// redeem runs the ticket's activity, at most once.
-func (t ticket) redeem(ctx workflow.Context, activity string) error {
+// runActivity runs the ticket's activity, at most once.
+func (t ticket) runActivity(ctx workflow.Context, activity string) error {
 	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		TaskQueue:           t.Queue,
 		StartToCloseTimeout: abandonAfter,
@@ -60,7 +60,7 @@ func (d *Dispatcher) seatFlow(ctx workflow.Context, t ticket) error {
 	if err := workflow.SetQueryHandler(ctx, wantedQuery, func() (bool, error) { return d.renew(t.Seat), nil }); err != nil {
 		return err
 	}
-	return t.redeem(ctx, holdActivity)
+	return t.runActivity(ctx, holdActivity)
 }
 
-func stepFlow(ctx workflow.Context, t ticket) error { return t.redeem(ctx, takeActivity) }
+func stepFlow(ctx workflow.Context, t ticket) error { return t.runActivity(ctx, takeActivity) }

@@ -14,14 +14,14 @@ import (
 // An Editor changes a tree, in the order of the calls made to it. A file
 // replaces a directory in its way and the reverse; empty directories vanish.
 type Editor struct {
-	start func() (*dialogue, error)
-	git   *dialogue
+	start func() (*coprocess, error)
+	git   *coprocess
 }
 
 // Edit returns the tree that edit makes of base. It stores the new objects
 // with one process, or none if edit changes nothing, and writes no ref.
 func (r Repo) Edit(ctx context.Context, base change.Tree, edit func(*Editor) error) (change.Tree, error) {
-	e := &Editor{start: func() (*dialogue, error) { return r.startImport(ctx, base) }}
+	e := &Editor{start: func() (*coprocess, error) { return r.startImport(ctx, base) }}
 	err := edit(e)
 	switch {
 	case e.git == nil && err != nil:
@@ -34,7 +34,7 @@ func (r Repo) Edit(ctx context.Context, base change.Tree, edit func(*Editor) err
 	return e.finish()
 }
 
-func (r Repo) startImport(ctx context.Context, base change.Tree) (*dialogue, error) {
+func (r Repo) startImport(ctx context.Context, base change.Tree) (*coprocess, error) {
 	// Compressing would take a third of a first capture's time, and inflating as
 	// much of each checkout's. [Store.Retain] compresses later.
 	r.flags = slices.Concat(r.flags, []string{"-c", "pack.compression=0"})

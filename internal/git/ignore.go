@@ -9,7 +9,7 @@ import (
 )
 
 // An Ignorer tells which paths the ignore rules of a work tree cover.
-type Ignorer struct{ git *dialogue }
+type Ignorer struct{ git *coprocess }
 
 // Ignorer starts a process, which [Ignorer.Close] ends. The rules in
 // excludesFile rank below those of the work tree. The index plays no part.

@@ -15,14 +15,14 @@ import (
 // A Reader reads objects, one request at a time, through a single process.
 // It starts that process when it first needs it.
 type Reader struct {
-	start func() (*dialogue, error)
-	git   *dialogue
+	start func() (*coprocess, error)
+	git   *coprocess
 }
 
 // Reader returns a reader of r's objects. The caller must close it.
 func (r Repo) Reader(ctx context.Context) *Reader {
 	// With --buffer git answers only after "flush", so no pipe fills up.
-	return &Reader{start: func() (*dialogue, error) {
+	return &Reader{start: func() (*coprocess, error) {
 		return r.start(ctx, "cat-file", "--batch-command", "--buffer")
 	}}
 }

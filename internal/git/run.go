@@ -73,8 +73,8 @@ func (r Repo) output(ctx context.Context, stdin io.Reader, args ...string) (stri
 	return stdout.String(), err
 }
 
-// A dialogue is a running command that is written to and read from.
-type dialogue struct {
+// A coprocess is a running command that is written to and read from.
+type coprocess struct {
 	cmd   *command
 	stdin io.Closer
 	in    *bufio.Writer
@@ -84,7 +84,7 @@ type dialogue struct {
 
 const pipeBuffer = 64 << 10
 
-func (r Repo) start(ctx context.Context, args ...string) (*dialogue, error) {
+func (r Repo) start(ctx context.Context, args ...string) (*coprocess, error) {
 	c := r.command(ctx, args...)
 	stdin, err := c.StdinPipe()
 	if err != nil {
@@ -99,11 +99,11 @@ func (r Repo) start(ctx context.Context, args ...string) (*dialogue, error) {
 		ended(err)
 		return nil, c.explain(err)
 	}
-	return &dialogue{c, stdin, bufio.NewWriterSize(stdin, pipeBuffer), bufio.NewReaderSize(stdout, pipeBuffer), ended}, nil
+	return &coprocess{c, stdin, bufio.NewWriterSize(stdin, pipeBuffer), bufio.NewReaderSize(stdout, pipeBuffer), ended}, nil
 }
 
 // finish lets git end in its own time.
-func (d *dialogue) finish() error {
+func (d *coprocess) finish() error {
 	d.stdin.Close()
 	err := d.cmd.Wait()
 	d.ended(err)
@@ -112,7 +112,7 @@ func (d *dialogue) finish() error {
 
 // abort ends git because of cause. If git had failed first, cause is a mere
 // symptom, and abort returns git's error in its place.
-func (d *dialogue) abort(cause error) error {
+func (d *coprocess) abort(cause error) error {
 	_ = d.cmd.Process.Kill() // It may be gone already.
 	err := d.finish()
 	if e, ok := errors.AsType[*Error](err); err == nil || ok && e.Exit < 0 && e.Stderr == "" {

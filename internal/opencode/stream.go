@@ -38,7 +38,8 @@ func NewStream(emit func(Event)) *Stream {
 func (s *Stream) Write(p []byte) (int, error) {
 	for piece := range bytes.Lines(p) {
 		piece, ended := bytes.CutSuffix(piece, []byte("\n"))
-		if s.size += int64(len(piece)); s.size <= maxLine {
+		s.size += int64(len(piece))
+		if s.size <= maxLine {
 			s.line = append(s.line, piece...)
 		}
 		if ended {

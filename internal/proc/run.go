@@ -90,7 +90,7 @@ func runKept(ctx context.Context, c Command) (Exit, error) {
 
 	record, err := k.await(ctx)
 	if err != nil {
-		cancelled.Gone = k.dismiss()
+		cancelled.Gone = k.stop()
 		if ctx.Err() != nil {
 			return cancelled, nil
 		}
@@ -98,11 +98,11 @@ func runKept(ctx context.Context, c Command) (Exit, error) {
 	}
 	if c.Started != nil {
 		if err := c.Started(record); err != nil {
-			return Exit{Gone: k.dismiss()}, fmt.Errorf("record the process of %s: %w", c.Argv[0], err)
+			return Exit{Gone: k.stop()}, fmt.Errorf("record the process of %s: %w", c.Argv[0], err)
 		}
 	}
 	if ctx.Err() != nil {
-		cancelled.Gone = k.dismiss()
+		cancelled.Gone = k.stop()
 		return cancelled, nil
 	}
 
@@ -112,7 +112,7 @@ func runKept(ctx context.Context, c Command) (Exit, error) {
 	case <-k.ended:
 	case <-ctx.Done():
 	}
-	gone := k.dismiss()
+	gone := k.stop()
 	exit := k.exit
 	exit.Gone = gone
 	return exit, nil

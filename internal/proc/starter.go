@@ -91,9 +91,9 @@ func (k *keeper) await(ctx context.Context) (procid.Record, error) {
 	return procid.Record{PID: k.process.pid, Start: k.process.start, Boot: boot, Mark: k.mark}, err
 }
 
-// dismiss has the keeper stop its tree and exit, and reports whether the tree
+// stop has the keeper stop its tree and exit, and reports whether the tree
 // is gone.
-func (k *keeper) dismiss() (gone bool) {
+func (k *keeper) stop() (gone bool) {
 	k.line.cut()
 	overdue := time.AfterFunc(patience, func() {
 		k.process.signal(syscall.SIGKILL)

@@ -30,7 +30,8 @@ func forms(secret string) []string {
 	all = append(all, base64Forms(secret, base64.RawURLEncoding)...)
 	for line := range strings.Lines(secret) {
 		// Every key and certificate has the same first and last line.
-		if line = strings.TrimSpace(line); len(line) >= minLine && !strings.HasPrefix(line, "-----") {
+		line = strings.TrimSpace(line)
+		if len(line) >= minLine && !strings.HasPrefix(line, "-----") {
 			all = append(all, line)
 		}
 	}

@@ -86,7 +86,8 @@ func (r Redactor) Introduces(before, after []byte) Leak {
 			}
 		})
 	}
-	if count(after, +1); len(added) == 0 {
+	count(after, +1)
+	if len(added) == 0 {
 		return None
 	}
 	count(before, -1)

@@ -81,7 +81,8 @@ func measureBlock(text []byte) (n int, open bool) {
 		case i-max(n, header) > maxGap:
 			return n, false
 		case alphanumeric(b), b == '+', b == '/', b == '=':
-			if run++; run >= minRun {
+			run++
+			if run >= minRun {
 				n = i + 1
 			}
 		case b == '-' && endsInFooter(text[:i+1]):

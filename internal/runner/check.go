@@ -24,25 +24,25 @@ type CheckRequest struct {
 // Check runs each check in the clean workspace, in order, whatever the earlier
 // ones gave. If ctx ends first there are no results.
 func (r *Runner) Check(ctx context.Context, req CheckRequest, sink Sink) ([]job.CheckResult, error) {
-	d := r.desk(req.Site, layout.Check)
-	if err := d.fill(ctx, req.Tree); err != nil {
+	w := r.workspaceOf(req.Site, layout.Check)
+	if err := w.fill(ctx, req.Tree); err != nil {
 		return nil, err
 	}
-	if err := d.setUp(ctx, req.Tree, false, sink); err != nil {
+	if err := w.setUp(ctx, req.Tree, false, sink); err != nil {
 		return nil, err
 	}
 	results := make([]job.CheckResult, len(req.Checks))
 	for i, check := range req.Checks {
 		// A check may use what an earlier one built, but not what it rewrote.
 		if i > 0 {
-			if err := d.workspace.Sync(ctx, req.Tree, keepAll); err != nil {
+			if err := w.workspace.Sync(ctx, req.Tree, keepAll); err != nil {
 				return nil, err
 			}
 		}
-		if err := d.workspace.ResetGit(ctx, d.site.Base.Tree, d.site.Base.History); err != nil {
+		if err := w.workspace.ResetGit(ctx, w.site.Base.Tree, w.site.Base.History); err != nil {
 			return nil, err
 		}
-		result, err := d.run(ctx, check, "check "+check.Name, sink, func(*process) {})
+		result, err := w.run(ctx, check, "check "+check.Name, sink, func(*process) {})
 		if err != nil {
 			return nil, err
 		}
@@ -58,8 +58,10 @@ const notFoundStatus = 127
 // run runs one of the owner's or a requester's commands, in a process that
 // adjust has had its say on. If ctx ends first, it returns the cause, with a
 // result that still holds the output.
-func (d desk) run(ctx context.Context, c contract.Check, label string, sink Sink, adjust func(*process)) (job.CheckResult, error) {
-	p, err := d.newProcess(sink)
+func (w jobWorkspace) run(
+	ctx context.Context, c contract.Check, label string, sink Sink, adjust func(*process),
+) (job.CheckResult, error) {
+	p, err := w.newProcess(sink)
 	if err != nil {
 		return job.CheckResult{}, err
 	}

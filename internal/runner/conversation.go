@@ -32,7 +32,7 @@ type conversation struct {
 	sessionSeen bool
 }
 
-func (p *process) converse(ctx context.Context, argv []string, req TurnRequest, cleaner func() func(string) string) (TurnResult, error) {
+func (p *process) runTurn(ctx context.Context, argv []string, req TurnRequest, cleaner func() func(string) string) (TurnResult, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	c := &conversation{process: p, clean: cleaner(), cleaner: cleaner, linger: time.AfterFunc(time.Hour, stop)}

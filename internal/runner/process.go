@@ -18,7 +18,7 @@ import (
 	"remit/internal/workspace"
 )
 
-// A process is one sandboxed command at a desk, from before it starts until
+// A process is one sandboxed command in a workspace, from before it starts until
 // its scratch directory is gone.
 type process struct {
 	box      sandbox.Box
@@ -36,25 +36,25 @@ type process struct {
 }
 
 // newProcess readies a process. The caller must call its close.
-func (d desk) newProcess(sink Sink) (*process, error) {
-	scratch := d.data().Scratch(d.site.Job)
+func (w jobWorkspace) newProcess(sink Sink) (*process, error) {
+	scratch := w.data().Scratch(w.site.Job)
 	if err := errors.Join(workspace.RemoveAll(scratch), os.MkdirAll(scratch, 0o700)); err != nil {
 		return nil, fmt.Errorf("make a scratch directory: %w", err)
 	}
 	return &process{
-		box:    sandbox.Box{Level: d.site.Sandbox, Self: d.Self},
-		proofs: sandbox.ProofsIn(d.Dirs.Cache),
+		box:    sandbox.Box{Level: w.site.Sandbox, Self: w.Self},
+		proofs: sandbox.ProofsIn(w.Dirs.Cache),
 		spec: sandbox.Spec{
-			Workspace: d.workspace.Dir(),
-			Home:      d.data().Home(d.site.Repo, d.side),
+			Workspace: w.workspace.Dir(),
+			Home:      w.data().Home(w.site.Repo, w.side),
 			Scratch:   scratch,
-			Hide:      d.Hidden(d.site.Repo),
-			Read:      slices.Concat(d.project.Borrowed(d.site.Base.History), d.profile.Read),
-			Sockets:   d.profile.Sockets,
-			Environ:   d.Environ,
-			Pass:      d.profile.Env,
+			Hide:      w.Hidden(w.site.Repo),
+			Read:      slices.Concat(w.project.Borrowed(w.site.Base.History), w.profile.Read),
+			Sockets:   w.profile.Sockets,
+			Environ:   w.Environ,
+			Pass:      w.profile.Env,
 		},
-		redactor: d.Redactor(d.site.Repo, d.site.Policy),
+		redactor: w.Redactor(w.site.Repo, w.site.Policy),
 		sink:     sink,
 	}, nil
 }

@@ -14,6 +14,7 @@ import (
 	"remit/internal/layout"
 	"remit/internal/opencode"
 	"remit/internal/procid"
+	"remit/internal/workspace"
 )
 
 // A Runner holds what is particular to this machine and its user.
@@ -30,6 +31,10 @@ type Runner struct {
 }
 
 func (r *Runner) data() layout.Data { return layout.Data(r.Dirs.Data) }
+
+func (r *Runner) openProject(repo string) *workspace.Project {
+	return workspace.OpenProject(r.data().Project(repo))
+}
 
 // A Site says for which job a step runs, and under what rules.
 type Site struct {

@@ -56,48 +56,48 @@ type TurnResult struct {
 // Turn runs one turn. Cancelling ctx stops it, and a builder's snapshot is
 // still taken: the result may hold one even if there is an error.
 func (r *Runner) Turn(ctx context.Context, req TurnRequest, sink Sink) (TurnResult, error) {
-	run := r.desk(req.Site, layout.Check).read
+	run := r.workspaceOf(req.Site, layout.Check).read
 	if req.Agent == job.Builder {
-		run = r.desk(req.Site, layout.Build).build
+		run = r.workspaceOf(req.Site, layout.Build).build
 	}
 	result, err := run(ctx, req, sink)
 	return result, errors.Join(err, r.ScrubSession(req.Site))
 }
 
-func (d desk) build(ctx context.Context, req TurnRequest, sink Sink) (TurnResult, error) {
+func (w jobWorkspace) build(ctx context.Context, req TurnRequest, sink Sink) (TurnResult, error) {
 	if req.SetUp {
-		if err := d.setUp(ctx, req.Tree, false, sink); err != nil {
+		if err := w.setUp(ctx, req.Tree, false, sink); err != nil {
 			return TurnResult{}, err
 		}
 	}
-	result, turnErr := d.turn(ctx, req, sink)
+	result, turnErr := w.turn(ctx, req, sink)
 	var err error
-	result.Snapshot, err = d.workspace.Snapshot(context.WithoutCancel(ctx), d.rules())
+	result.Snapshot, err = w.workspace.Snapshot(context.WithoutCancel(ctx), w.rules())
 	if fault.Is(err, fault.TooLarge) {
 		result.Oversize, err = fault.From(err), nil
 	}
 	return result, errors.Join(turnErr, err)
 }
 
-func (d desk) read(ctx context.Context, req TurnRequest, sink Sink) (TurnResult, error) {
-	if err := d.fill(ctx, req.Tree); err != nil {
+func (w jobWorkspace) read(ctx context.Context, req TurnRequest, sink Sink) (TurnResult, error) {
+	if err := w.fill(ctx, req.Tree); err != nil {
 		return TurnResult{}, err
 	}
 	var result TurnResult
-	altered, err := d.withExhibits(ctx, req.Exhibits, func() (err error) {
-		result, err = d.turn(ctx, req, sink)
+	altered, err := w.withExhibits(ctx, req.Exhibits, func() (err error) {
+		result, err = w.turn(ctx, req, sink)
 		return err
 	})
 	if err != nil || result.Reply == nil {
 		return result, err
 	}
-	dirty, err := d.workspace.Dirty(ctx, d.rules())
+	dirty, err := w.workspace.Dirty(ctx, w.rules())
 	result.Altered = altered || len(dirty) > 0
 	return result, err
 }
 
-func (d desk) turn(ctx context.Context, req TurnRequest, sink Sink) (TurnResult, error) {
-	p, err := d.newProcess(sink)
+func (w jobWorkspace) turn(ctx context.Context, req TurnRequest, sink Sink) (TurnResult, error) {
+	p, err := w.newProcess(sink)
 	if err != nil {
 		return TurnResult{}, err
 	}
@@ -106,39 +106,39 @@ func (d desk) turn(ctx context.Context, req TurnRequest, sink Sink) (TurnResult,
 		guidance []opencode.Guidance
 		both     errgroup.Group
 	)
-	both.Go(func() error { return d.clear(ctx, req.Patches, p.redactor) })
-	both.Go(func() (err error) { guidance, err = d.guidance(ctx, p.redactor); return err })
+	both.Go(func() error { return w.prepareForTurn(ctx, req.Patches, p.redactor) })
+	both.Go(func() (err error) { guidance, err = w.guidance(ctx, p.redactor); return err })
 	if err := both.Wait(); err != nil {
 		return TurnResult{}, err
 	}
-	argv, err := d.launch(p, req, guidance)
+	argv, err := w.launch(p, req, guidance)
 	if err != nil {
 		return TurnResult{}, err
 	}
-	current := func() func(string) string { return Clean(p.redactor.With(d.Account.Secrets()...)) }
-	return p.converse(ctx, argv, req, current)
+	current := func() func(string) string { return Clean(p.redactor.With(w.Account.Secrets()...)) }
+	return p.runTurn(ctx, argv, req, current)
 }
 
-// clear readies the workspace for OpenCode, and hands the patches over.
-func (d desk) clear(ctx context.Context, patches []PatchFile, r redact.Redactor) error {
+// prepareForTurn readies the workspace for OpenCode, and hands the patches over.
+func (w jobWorkspace) prepareForTurn(ctx context.Context, patches []PatchFile, r redact.Redactor) error {
 	// OpenCode would run the plugins of these files, and the hooks of a .git.
-	err := errors.Join(d.workspace.Conceal(), d.workspace.ResetGit(ctx, d.site.Base.Tree, d.site.Base.History))
+	err := errors.Join(w.workspace.Conceal(), w.workspace.ResetGit(ctx, w.site.Base.Tree, w.site.Base.History))
 	for i := 0; i < len(patches) && err == nil; i++ {
-		err = d.writePatch(ctx, patches[i], r)
+		err = w.writePatch(ctx, patches[i], r)
 	}
 	return err
 }
 
 // launch configures p for OpenCode, and returns its command line.
-func (d desk) launch(p *process, req TurnRequest, guidance []opencode.Guidance) (argv []string, err error) {
+func (w jobWorkspace) launch(p *process, req TurnRequest, guidance []opencode.Guidance) (argv []string, err error) {
 	p.worker, p.spec.ReadOnly = true, req.Agent != job.Builder
 	turn := opencode.Turn{
 		Agent: req.Agent, Model: req.Model, Session: string(req.Session),
-		Workspace: p.box.WorkspacePath(p.spec), Guidance: guidance, Readable: d.profile.Read,
-		Scratch: filepath.Join(p.spec.Scratch, "opencode"), State: d.data().Session(d.site.Job), Cache: d.Dirs.Cache,
+		Workspace: p.box.WorkspacePath(p.spec), Guidance: guidance, Readable: w.profile.Read,
+		Scratch: filepath.Join(p.spec.Scratch, "opencode"), State: w.data().Session(w.site.Job), Cache: w.Dirs.Cache,
 	}
 	for _, e := range req.Exhibits {
-		turn.Readable = append(slices.Clip(turn.Readable), d.ExhibitDir(d.site.Job, e))
+		turn.Readable = append(slices.Clip(turn.Readable), w.ExhibitDir(w.site.Job, e))
 	}
 	if req.Agent == job.Reviewer {
 		// A reviewer never gets near the builder's conversation.
@@ -150,7 +150,7 @@ func (d desk) launch(p *process, req TurnRequest, guidance []opencode.Guidance) 
 	if turn.Shell, err = p.box.Shell(p.spec); err != nil {
 		return nil, err
 	}
-	launch, err := d.Tools.Prepare(d.Account, turn)
+	launch, err := w.Tools.Prepare(w.Account, turn)
 	if err != nil {
 		return nil, err
 	}

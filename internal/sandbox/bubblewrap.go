@@ -48,7 +48,7 @@ func (p *plan) bubblewrap() []string {
 		args = append(args, "--ro-bind", git, filepath.Join(p.inside.workspace, ".git"))
 	}
 	args = append(args, "--bind", p.outside.home, p.inside.home, "--ro-bind-try", p.outside.shell, p.inside.shell)
-	return slices.Concat(args, seals(v), []string{"--chdir", p.inside.workspace, "--"})
+	return slices.Concat(args, remounts(v), []string{"--chdir", p.inside.workspace, "--"})
 }
 
 // innerBubblewrap returns the command line, up to the program, that masks v for
@@ -61,13 +61,13 @@ func innerBubblewrap(bwrap string, v view, dir string) []string {
 	v = maps.Clone(v)
 	v.set(hidden, fmt.Sprintf("/proc/%d", os.Getppid()))
 	args := []string{bwrap, "--unshare-user", "--cap-drop", "ALL", "--dev-bind", "/", "/"}
-	return slices.Concat(args, mounts(v), seals(v), []string{"--chdir", dir, "--"})
+	return slices.Concat(args, mounts(v), remounts(v), []string{"--chdir", dir, "--"})
 }
 
 // masks returns the part of the shell's view that differs from the command's.
 func (p *plan) masks() view {
 	v := p.shellView()
-	maps.DeleteFunc(v, func(path string, _ access) bool { return p.private.governor(path) == "/" })
+	maps.DeleteFunc(v, func(path string, _ access) bool { return p.private.nearest(path) == "/" })
 	return v
 }
 
@@ -76,7 +76,7 @@ func (p *plan) masks() view {
 func pinned(v view) view {
 	for _, path := range v.paths() {
 		parent := filepath.Dir(path)
-		top := v.governor(parent)
+		top := v.nearest(parent)
 		for dir := parent; dir != top; dir = filepath.Dir(dir) {
 			if v[top] == writable {
 				v[dir] = writable
@@ -106,8 +106,8 @@ func mounts(v view) []string {
 	return args
 }
 
-// seals make the hidden directories read-only, once their mount points are made.
-func seals(v view) []string {
+// remounts make the hidden directories read-only, once their mount points are made.
+func remounts(v view) []string {
 	var args []string
 	for _, path := range v.paths() {
 		if v[path] == hidden && isDir(path) {

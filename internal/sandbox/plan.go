@@ -62,7 +62,8 @@ func (b Box) plan(s Spec) (*plan, error) {
 			return nil, fmt.Errorf("%q is not the absolute path of anything that exists", path)
 		}
 	}
-	if p.userHome = p.vars["HOME"]; !filepath.IsAbs(p.userHome) {
+	p.userHome = p.vars["HOME"]
+	if !filepath.IsAbs(p.userHome) {
 		if account, err := user.Current(); err == nil {
 			p.userHome = account.HomeDir
 		}

@@ -26,11 +26,11 @@ func ProofsIn(cache string) Proofs { return Proofs(filepath.Join(cache, "proofs"
 const proofLife = time.Hour
 
 // Probe is like the function [Probe], but spares a level its canary if one
-// passed lately in the same circumstances.
+// passed lately with the same fingerprint.
 func (p Proofs) Probe(ctx context.Context, self string, candidates ...contract.Confinement) (contract.Confinement, []error) {
 	return firstProved(candidates, func(level contract.Confinement) error {
 		box, path := Box{Level: level, Self: self}, filepath.Join(string(p), string(level))
-		now, known := box.circumstances()
+		now, known := box.fingerprint()
 		if known && holdsLately(path, now) {
 			return nil
 		}
@@ -57,9 +57,9 @@ func holdsLately(path, text string) bool {
 // privileges are the lines of /proc/self/status that bear on a sandbox.
 var privileges = []string{"Uid", "Gid", "CapEff", "CapBnd", "NoNewPrivs", "Seccomp", "Seccomp_filters"}
 
-// circumstances describes what a canary's result depends on: the boot, the
-// programs, and whatever confines this process. Without /proc they are unknown.
-func (b Box) circumstances() (text string, known bool) {
+// fingerprint describes what a canary's result depends on: the boot, the
+// programs, and whatever confines this process. Without /proc it is unknown.
+func (b Box) fingerprint() (text string, known bool) {
 	status, errStatus := os.ReadFile("/proc/self/status")
 	boot, errBoot := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	if errStatus != nil || errBoot != nil {

@@ -241,7 +241,7 @@ func TestProjects(t *testing.T) {
 }
 
 func TestAProofServesOnlyWhileNothingHasChanged(t *testing.T) {
-	if _, known := (Box{}).circumstances(); !known {
+	if _, known := (Box{}).fingerprint(); !known {
 		t.Skip("nothing is remembered on this system")
 	}
 	if level, errs := Probe(t.Context(), self(t), contract.Bubblewrap); level != contract.Bubblewrap {

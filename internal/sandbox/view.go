@@ -35,8 +35,8 @@ func (v view) set(a access, paths ...string) {
 	}
 }
 
-// governor returns the key that decides for path, or "/" if none does.
-func (v view) governor(path string) string {
+// nearest returns the key that decides for path, or "/" if none does.
+func (v view) nearest(path string) string {
 	for path != "/" && v[path] == "" {
 		path = filepath.Dir(path)
 	}
@@ -45,7 +45,7 @@ func (v view) governor(path string) string {
 
 // at returns the access to the absolute path.
 func (v view) at(path string) access {
-	if a, ok := v[v.governor(path)]; ok {
+	if a, ok := v[v.nearest(path)]; ok {
 		return a
 	}
 	return readable

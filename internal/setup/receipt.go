@@ -3,7 +3,6 @@
 package setup
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -57,7 +56,10 @@ func (r Receipt) Untouched(dir string) bool {
 	return r.Job != "" && !slices.ContainsFunc(r.Left, func(p change.Path) bool {
 		return filepath.WalkDir(filepath.Join(dir, string(p)), func(path string, _ fs.DirEntry, err error) error {
 			var st unix.Stat_t
-			if err = cmp.Or(err, unix.Lstat(path, &st)); err == nil && st.Ctim.Nano() > r.At.UnixNano() {
+			if err == nil {
+				err = unix.Lstat(path, &st)
+			}
+			if err == nil && st.Ctim.Nano() > r.At.UnixNano() {
 				return fs.ErrInvalid
 			}
 			return err
@@ -65,58 +67,58 @@ func (r Receipt) Untouched(dir string) bool {
 	})
 }
 
-// A Book is the directory that holds one workspace's receipt.
+// A State is the directory that holds one workspace's receipt.
 // It moves with the workspace, and no worker can reach it.
-type Book string
+type State string
 
-func (b Book) receipt() string { return filepath.Join(string(b), "receipt.json") }
+func (s State) receipt() string { return filepath.Join(string(s), "receipt.json") }
 
-func (b Book) marker() string { return filepath.Join(string(b), "setup-unfinished") }
+func (s State) marker() string { return filepath.Join(string(s), "setup-unfinished") }
 
 // Receipt returns the given job's receipt, or else the zero one.
-func (b Book) Receipt(id job.ID) Receipt {
-	if r := b.Latest(); r.Job == id {
+func (s State) Receipt(id job.ID) Receipt {
+	if r := s.Latest(); r.Job == id {
 		return r
 	}
 	return Receipt{}
 }
 
 // Latest returns the workspace's receipt, whichever job's it is.
-func (b Book) Latest() Receipt {
+func (s State) Latest() Receipt {
 	var r Receipt
-	if data, err := os.ReadFile(b.receipt()); err != nil || json.Unmarshal(data, &r) != nil {
+	if data, err := os.ReadFile(s.receipt()); err != nil || json.Unmarshal(data, &r) != nil {
 		return Receipt{}
 	}
 	return r
 }
 
 // Begin voids the receipt, and marks the workspace as unfinished until
-// [Book.Finish] or [Book.Clear].
-func (b Book) Begin() error {
-	return errors.Join(os.WriteFile(b.marker(), nil, 0o600), remove(b.receipt()))
+// [State.Finish] or [State.Clear].
+func (s State) Begin() error {
+	return errors.Join(os.WriteFile(s.marker(), nil, 0o600), remove(s.receipt()))
 }
 
 // Unfinished reports whether the workspace may hold output that no receipt
 // lists, which would then pass for the builder's work.
-func (b Book) Unfinished() bool {
-	_, err := os.Lstat(b.marker())
+func (s State) Unfinished() bool {
+	_, err := os.Lstat(s.marker())
 	return err == nil
 }
 
 // Finish writes the receipt of a recipe that has succeeded.
-func (b Book) Finish(r Receipt) error {
+func (s State) Finish(r Receipt) error {
 	data, err := json.Marshal(r)
 	if err == nil {
-		err = os.WriteFile(b.receipt(), data, 0o600)
+		err = os.WriteFile(s.receipt(), data, 0o600)
 	}
 	if err != nil {
 		return fmt.Errorf("write the setup's receipt: %w", err)
 	}
-	return remove(b.marker())
+	return remove(s.marker())
 }
 
 // Clear forgets all, for a workspace that has been emptied.
-func (b Book) Clear() error { return errors.Join(remove(b.receipt()), remove(b.marker())) }
+func (s State) Clear() error { return errors.Join(remove(s.receipt()), remove(s.marker())) }
 
 func remove(path string) error {
 	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {

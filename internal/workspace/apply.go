@@ -125,7 +125,7 @@ func (t *target) recheck() error {
 	var changed []change.Path
 	for _, d := range t.deltas {
 		now, err := t.object(d.Path, d.Old.Mode, t.settings)
-		if now != d.Old || errors.Is(err, errUnsteady) {
+		if now != d.Old || errors.Is(err, errChanged) {
 			changed = append(changed, d.Path)
 		} else if err != nil {
 			return err

@@ -34,7 +34,7 @@ func (p *Project) Capture(ctx context.Context, src Source, withhold func(change.
 			return change.Base{}, fault.New(fault.Unavailable, "cannot capture %s: %w", src.Root, err).
 				WithHint("check the permissions of %s, or have git ignore it", pathErr.Path)
 		}
-		if !errors.Is(err, errUnsteady) {
+		if !errors.Is(err, errChanged) {
 			return base, err
 		}
 	}
@@ -60,7 +60,7 @@ func (p *Project) capture(ctx context.Context, src Source, withhold func(change.
 	)
 	found.early = sync.OnceValue(func() listing {
 		last, lastErr = p.lastCapture()
-		return found.anticipate(last.files)
+		return found.restamp(last.files)
 	})
 	g.Go(func() error { return found.repository(ctx, src.repo(), top, true) })
 	g.Go(func() error { found.early(); return lastErr })

@@ -91,8 +91,8 @@ func (d *disk) grant(f file, perm fs.FileMode) error {
 	return d.Chmod(string(f.path), f.perm()|perm)
 }
 
-// errUnsteady reports a file that changed between two looks at it.
-var errUnsteady = errors.New("it changed while it was being read")
+// errChanged reports a file that changed between two looks at it.
+var errChanged = errors.New("it changed while it was being read")
 
 // digest passes the content of f, or its target if it is a link, to consume.
 func (d *disk) digest(f file, consume func(content io.Reader, size int64) (git.ID, error)) (git.ID, error) {
@@ -111,12 +111,12 @@ func (d *disk) digest(f file, consume func(content io.Reader, size int64) (git.I
 		}
 		defer content.Close()
 		if info, err := content.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() != f.size {
-			return "", errUnsteady
+			return "", errChanged
 		}
 		return consume(content, f.size)
 	}()
 	if errors.Is(err, io.EOF) || errors.Is(err, fs.ErrNotExist) {
-		err = errUnsteady
+		err = errChanged
 	}
 	if err != nil {
 		return "", fmt.Errorf("read %s: %w", f.path.Display(), err)

@@ -30,7 +30,7 @@ type trackedFile struct {
 type scanner struct {
 	disk     *disk
 	manifest *manifest
-	crew     crew
+	limiter  limiter
 
 	mu sync.Mutex
 	drift
@@ -38,7 +38,7 @@ type scanner struct {
 
 // scan opens up any directory of the manifest that a worker has locked.
 func scan(ctx context.Context, d *disk, m *manifest) (drift, error) {
-	s := scanner{disk: d, manifest: m, crew: newCrew()}
+	s := scanner{disk: d, manifest: m, limiter: newLimiter()}
 	if err := s.directory(ctx, trackedFile{file{path: top}, m.root}); err != nil {
 		return drift{}, err
 	}
@@ -56,7 +56,7 @@ func (s *scanner) directory(ctx context.Context, dir trackedFile) error {
 	if err != nil {
 		return err
 	}
-	return share(s.crew, below, func(dir trackedFile) error {
+	return share(s.limiter, below, func(dir trackedFile) error {
 		if err := s.disk.grant(dir.file, 0o700); err != nil {
 			return err
 		}

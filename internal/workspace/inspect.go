@@ -39,7 +39,7 @@ func (w *Workspace) inspect(ctx context.Context, r Rules) (*inspection, error) {
 	}
 	in := &inspection{disk: d, tree: m.tree(), rules: r}
 	if in.drift, err = scan(ctx, d, m); err == nil {
-		err = in.sift(ctx)
+		err = in.dropUnchanged(ctx)
 	}
 	if err == nil && len(in.extra) > 0 {
 		in.ignore, err = w.project.ignoreRules(ctx, m, in.extra, r.Excludes)
@@ -58,7 +58,7 @@ func (in *inspection) close() {
 	in.disk.Close()
 }
 
-func (in *inspection) sift(ctx context.Context) error {
+func (in *inspection) dropUnchanged(ctx context.Context) error {
 	omitted := func(p change.Path) bool { return covers(in.rules.Omit, p) }
 	in.gone = slices.DeleteFunc(in.gone, func(e git.Entry) bool { return isConcealed(e.Path) || omitted(e.Path) })
 	in.extra = slices.DeleteFunc(in.extra, func(f file) bool { return f.path == gitDir || omitted(f.path) })

@@ -45,7 +45,8 @@ func (d *draft) addTree(objects *git.Reader, id git.ID) (span, error) {
 	entries, err := objects.Tree(id)
 	l := make(listing, len(entries))
 	for i := 0; i < len(l) && err == nil; i++ {
-		if l[i] = (entry{name: string(entries[i].Path), Object: entries[i].Object}); l[i].Mode == git.Directory {
+		l[i] = entry{name: string(entries[i].Path), Object: entries[i].Object}
+		if l[i].Mode == git.Directory {
 			l[i].below, err = d.addTree(objects, l[i].ID)
 		}
 	}

@@ -27,47 +27,48 @@ func inParallel[T any](items []T, work func(part []T) error) error {
 	return g.Wait()
 }
 
-// A crew bounds the goroutines of a recursive walk. It holds a token for each
+// A limiter bounds the goroutines of a recursive walk. It holds a token for each
 // that is at work.
-type crew chan struct{}
+type limiter chan struct{}
 
-// newCrew returns a crew whose first member is the caller. It has more members
+// newLimiter returns a limiter of which the caller holds a token. It has more tokens
 // than threads, or a thread would idle while another is in a large directory.
-func newCrew() crew {
-	c := make(crew, 2*parallelism())
-	c <- struct{}{}
-	return c
+func newLimiter() limiter {
+	l := make(limiter, 2*parallelism())
+	l <- struct{}{}
+	return l
 }
 
-// share has a member of c work through items, with the help of any who are free.
-func share[T any](c crew, items []T, work func(T) error) error {
+// share works through items, on further goroutines while l has tokens to spare.
+// The caller must hold one.
+func share[T any](l limiter, items []T, work func(T) error) error {
 	var (
 		helpers errgroup.Group
 		helped  bool
 		err     error
 	)
 	for i := 0; i < len(items) && err == nil; i++ {
-		if i == len(items)-1 || !c.recruit() {
+		if i == len(items)-1 || !l.tryAcquire() {
 			err = work(items[i])
 			continue
 		}
 		helped = true
 		helpers.Go(func() error {
-			defer func() { <-c }()
+			defer func() { <-l }()
 			return work(items[i])
 		})
 	}
 	if helped {
-		<-c // Another may work while this one waits.
+		<-l // Another may work while this one waits.
 		err = errors.Join(err, helpers.Wait())
-		c <- struct{}{}
+		l <- struct{}{}
 	}
 	return err
 }
 
-func (c crew) recruit() bool {
+func (l limiter) tryAcquire() bool {
 	select {
-	case c <- struct{}{}:
+	case l <- struct{}{}:
 		return true
 	default:
 		return false

@@ -150,7 +150,7 @@ func (p *Project) storeInBulk(ctx context.Context, d *disk, files []freshFile, f
 			for _, f := range part {
 				id, err := d.digest(f.file, b.Add)
 				if err == nil && id != f.entry.ID {
-					err = fmt.Errorf("read %s: %w", f.path.Display(), errUnsteady)
+					err = fmt.Errorf("read %s: %w", f.path.Display(), errChanged)
 				}
 				if err := cmp.Or(err, ctx.Err()); err != nil {
 					return err

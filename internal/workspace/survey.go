@@ -110,10 +110,10 @@ func (s *survey) stamps(listed []git.Listed) ([]stamp, error) {
 	})
 }
 
-// anticipate looks at the files of the last capture, which are named by their
+// restamp looks at the files of the last capture, which are named by their
 // paths, and returns them with the stamps that they have now. What cannot be
 // looked at is left for the survey to report, if git lists it.
-func (s *survey) anticipate(last listing) listing {
+func (s *survey) restamp(last listing) listing {
 	var dirs sync.WaitGroup
 	defer dirs.Wait()
 	dirs.Go(func() {

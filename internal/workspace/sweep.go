@@ -22,9 +22,9 @@ func (s *sweeper) keeps(p change.Path) bool {
 	return s.keep != nil && s.keep(p)
 }
 
-// retire removes the last tree's own files at or below p, which are never kept.
+// removeTracked removes the last tree's own files at or below p, which are never kept.
 // Siblings is the last tree's listing of the directory that p is in.
-func (s *sweeper) retire(p change.Path, siblings listing) error {
+func (s *sweeper) removeTracked(p change.Path, siblings listing) error {
 	st, err := s.disk.stamp(p)
 	_, name := split(p)
 	was := siblings.find(name, st.isDir())
@@ -39,7 +39,7 @@ func (s *sweeper) retire(p change.Path, siblings listing) error {
 	}
 	below, err := s.last.list(was)
 	for i := 0; i < len(below) && err == nil; i++ {
-		err = s.retire(join(p, below[i].name), below)
+		err = s.removeTracked(join(p, below[i].name), below)
 	}
 	return err
 }

@@ -46,7 +46,7 @@ func (w *Workspace) sync(ctx context.Context, tree change.Tree, keep func(change
 	defer next.discard()
 
 	u := update{
-		disk: d, last: last, next: next, crew: newCrew(),
+		disk: d, last: last, next: next, limiter: newLimiter(),
 		sweeper: &sweeper{disk: d, last: last, keep: keep},
 		objects: &readers{store: w.project.store},
 	}

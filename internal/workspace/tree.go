@@ -98,10 +98,14 @@ func (p *Project) Compare(ctx context.Context, from, to change.Tree, visit func(
 		if err != nil {
 			return err
 		}
-		if d := deltas[0]; e.Object == d.New {
+		switch d := deltas[0]; {
+		case e.Object == d.New:
 			after = c
-		} else if before = c; d.New.Exists() {
-			return nil
+		case d.New.Exists():
+			before = c
+			return nil // The new side comes next.
+		default:
+			before = c
 		}
 		err = visit(e.Path, before, after)
 		deltas, before, after = deltas[1:], Content{}, Content{}

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"strings"
 	"sync"
@@ -18,7 +17,7 @@ type update struct {
 	next    *draft
 	sweeper *sweeper
 	objects *readers
-	crew    crew
+	limiter limiter
 
 	mu     sync.Mutex
 	newest int64 // the latest ctime among the new stamps
@@ -34,8 +33,11 @@ type visit struct {
 
 // directory updates v and all below it.
 func (u *update) directory(ctx context.Context, v visit) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	old, err := u.last.list(v.was)
-	if err := cmp.Or(ctx.Err(), err); err != nil {
+	if err != nil {
 		return err
 	}
 	want, sameTree := old, v.will.ID == v.was.ID
@@ -57,7 +59,7 @@ func (u *update) directory(ctx context.Context, v visit) error {
 	if err := u.write(ctx, v.path, stale); err != nil {
 		return err
 	}
-	if err := share(u.crew, below, func(v visit) error { return u.directory(ctx, v) }); err != nil {
+	if err := share(u.limiter, below, func(v visit) error { return u.directory(ctx, v) }); err != nil {
 		return err
 	}
 
@@ -86,7 +88,8 @@ func (u *update) readTree(ctx context.Context, v visit, old listing) (listing, e
 		if !git.ValidPath(e.Path) || strings.Contains(name, "/") {
 			return nil, forbidden(join(v.path, name))
 		}
-		if want[i] = old.find(name, e.Mode == git.Directory); want[i].Object != e.Object {
+		want[i] = old.find(name, e.Mode == git.Directory)
+		if want[i].Object != e.Object {
 			want[i] = entry{name: name, Object: e.Object}
 		}
 	}
@@ -107,7 +110,7 @@ func (u *update) clear(v visit, old, want listing) (tidy bool, err error) {
 		}
 		remains := v.kept
 		if !v.kept {
-			if err := u.sweeper.retire(p, old); err != nil {
+			if err := u.sweeper.removeTracked(p, old); err != nil {
 				return false, err
 			}
 			if remains, err = u.sweeper.sweep(p); err != nil {
