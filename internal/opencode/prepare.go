@@ -83,16 +83,14 @@ func (t Tools) Prepare(a Account, turn Turn) (Launch, error) {
 	}
 
 	provider := a.provider(turn.Model, turn.Cache)
-	home := newScratch(turn)
-	instructions := home.addInstructions(guidance)
-	home.addCatalogue(provider.catalogue(turn.Model))
-	if err := home.create(); err != nil {
+	places, instructions, err := turn.layOut(guidance, provider.catalogue(turn.Model))
+	if err != nil {
 		return Launch{}, fmt.Errorf("prepare a turn: %w", err)
 	}
 	launch := Launch{
 		Argv:  t.argv(turn),
 		Read:  append([]string{t.installation()}, turn.Readable...),
-		Write: []string{turn.Scratch, turn.State, home.env["XDG_CACHE_HOME"]},
+		Write: []string{turn.Scratch, turn.State, places["XDG_CACHE_HOME"]},
 	}
 
 	env := a.variables(provider)
@@ -108,12 +106,12 @@ func (t Tools) Prepare(a Account, turn Turn) (Launch, error) {
 		env[authContent] = string(encode(object{provider.id: login.text}))
 	} else if path, err := realPath(a.authFile()); ok && err == nil {
 		// A copy would strand a refreshed token, and so log the user out.
-		if err := home.linkAuth(path); err != nil {
+		if err := os.Symlink(path, filepath.Join(places["XDG_DATA_HOME"], "opencode", "auth.json")); err != nil {
 			return Launch{}, fmt.Errorf("prepare a turn: %w", err)
 		}
 		launch.Write = append(launch.Write, path)
 	}
-	maps.Copy(env, home.env)
+	maps.Copy(env, places)
 	maps.Copy(env, environ.Map(switches))
 	env[configContent] = a.config(turn, instructions)
 	launch.Env = environ.List(env)

@@ -1,10 +1,13 @@
 package opencode
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 )
 
 // pluginLock, beside a node_modules, persuades OpenCode that the package it
@@ -14,70 +17,37 @@ const pluginLock = `{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}
 // OpenCode reads the base name of an instruction file as a glob.
 var unsafeInName = regexp.MustCompile(`[^\w.-]+`)
 
-// A scratch is the plan of a turn's private directories.
-type scratch struct {
-	root  string
-	env   environment // tells OpenCode where things are
-	dirs  []string
-	files map[string][]byte
-}
-
-func newScratch(turn Turn) *scratch {
-	s := &scratch{root: turn.Scratch, env: environment{
-		"HOME":            filepath.Join(turn.Scratch, "home"),
-		"TMPDIR":          filepath.Join(turn.Scratch, "tmp"),
-		"XDG_CONFIG_HOME": filepath.Join(turn.Scratch, "config"),
-		"XDG_DATA_HOME":   filepath.Join(turn.Scratch, "data"),
-		"XDG_STATE_HOME":  filepath.Join(turn.Scratch, "state"),
+// layOut makes the turn's private directories, with the guidance and any
+// catalogue in them. It returns the variables that tell OpenCode where things
+// are, and the paths of the guidance, in order.
+func (turn Turn) layOut(guidance []Guidance, catalogue []byte) (env environment, instructions []string, err error) {
+	in := func(name string) string { return filepath.Join(turn.Scratch, name) }
+	env = environment{
+		"HOME":            in("home"),
+		"TMPDIR":          in("tmp"),
+		"XDG_CONFIG_HOME": in("config"),
+		"XDG_DATA_HOME":   in("data"),
+		"XDG_STATE_HOME":  in("state"),
 		"XDG_CACHE_HOME":  filepath.Join(turn.Cache, "worker"),
-	}}
-	for _, dir := range s.env {
-		s.dirs = append(s.dirs, dir)
 	}
-	config := filepath.Join(s.env["XDG_CONFIG_HOME"], "opencode")
-	s.dirs = append(s.dirs, turn.State, s.data(), filepath.Join(config, "node_modules"))
-	s.files = map[string][]byte{filepath.Join(config, "package-lock.json"): []byte(pluginLock)}
-	s.env["OPENCODE_DB"] = filepath.Join(turn.State, "opencode.db")
-	s.env["PWD"] = turn.Workspace // OpenCode trusts it over the real directory
-	return s
-}
-
-func (s *scratch) data() string { return filepath.Join(s.env["XDG_DATA_HOME"], "opencode") }
-
-// addInstructions returns the paths that the files will have, in order.
-func (s *scratch) addInstructions(guidance []Guidance) []string {
-	dir := filepath.Join(s.root, "instructions")
-	s.dirs = append(s.dirs, dir)
-	paths := make([]string, len(guidance))
-	for i, g := range guidance {
-		paths[i] = filepath.Join(dir, fmt.Sprintf("%d-%.100s", i+1, unsafeInName.ReplaceAllString(g.Name, "_")))
-		s.files[paths[i]] = g.Text
-	}
-	return paths
-}
-
-func (s *scratch) addCatalogue(catalogue []byte) {
-	if catalogue != nil {
-		path := filepath.Join(s.root, "models.json")
-		s.files[path] = catalogue
-		s.env["OPENCODE_MODELS_PATH"] = path
-	}
-}
-
-func (s *scratch) create() error {
-	for _, dir := range s.dirs {
+	dirs := []string{turn.State, in("data/opencode"), in("config/opencode/node_modules"), in("instructions")}
+	for _, dir := range slices.AppendSeq(dirs, maps.Values(env)) {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return err
+			return nil, nil, err
 		}
 	}
-	for path, data := range s.files {
-		if err := os.WriteFile(path, data, 0o600); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+	env["OPENCODE_DB"] = filepath.Join(turn.State, "opencode.db")
+	env["PWD"] = turn.Workspace // OpenCode trusts it over the real directory
 
-func (s *scratch) linkAuth(target string) error {
-	return os.Symlink(target, filepath.Join(s.data(), "auth.json"))
+	err = os.WriteFile(in("config/opencode/package-lock.json"), []byte(pluginLock), 0o600)
+	for i, g := range guidance {
+		path := in(fmt.Sprintf("instructions/%d-%.100s", i+1, unsafeInName.ReplaceAllString(g.Name, "_")))
+		instructions = append(instructions, path)
+		err = errors.Join(err, os.WriteFile(path, g.Text, 0o600))
+	}
+	if catalogue != nil {
+		env["OPENCODE_MODELS_PATH"] = in("models.json")
+		err = errors.Join(err, os.WriteFile(in("models.json"), catalogue, 0o600))
+	}
+	return env, instructions, err
 }

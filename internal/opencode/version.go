@@ -31,7 +31,7 @@ func (l Locator) identify(ctx context.Context, program string) (Tools, error) {
 	if err != nil {
 		return Tools{}, fault.New(fault.InvalidConfig, "cannot use OpenCode: %w", err).WithHint(otherBuild)
 	}
-	version, err := memo(l.versions(), path, "", func() ([]byte, error) { return probe(ctx, path) })
+	version, err := memo(filepath.Join(l.Cache, "versions"), path, "", func() ([]byte, error) { return probe(ctx, path) })
 	if err != nil {
 		return Tools{}, err
 	}
@@ -41,8 +41,6 @@ func (l Locator) identify(ctx context.Context, program string) (Tools, error) {
 	}
 	return Tools{Executable: path, Version: string(version)}, nil
 }
-
-func (l Locator) versions() string { return filepath.Join(l.Cache, "versions") }
 
 // probe asks an executable for its version.
 func probe(ctx context.Context, path string) ([]byte, error) {

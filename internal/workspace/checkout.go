@@ -21,7 +21,7 @@ const (
 
 // Overlay writes what tree changes into a workspace that was just synced, as a
 // worker might have. The manifest stays as it is.
-func (w *Workspace) Overlay(ctx context.Context, tree change.Tree) error {
+func (w *Workspace) Overlay(ctx context.Context, tree change.Tree) (err error) {
 	m, err := openManifest(w.manifestFile())
 	if err != nil {
 		return err
@@ -36,10 +36,8 @@ func (w *Workspace) Overlay(ctx context.Context, tree change.Tree) error {
 		return err
 	}
 	defer d.Close()
-	if err := d.overlay(ctx, w.project.store, deltas); err != nil {
-		return fmt.Errorf("overlay workspace %s: %w", w.name, err)
-	}
-	return nil
+	defer w.explain("overlay", &err)
+	return d.overlay(ctx, w.project.store, deltas)
 }
 
 func (d *disk) overlay(ctx context.Context, store git.Store, deltas []git.Delta) error {
@@ -74,7 +72,7 @@ func (d *disk) overlay(ctx context.Context, store git.Store, deltas []git.Delta)
 // checkout makes dirs and then writes blobs, in place of whatever is there.
 // The parent of each must be among dirs, or known to be a directory.
 func (d *disk) checkout(ctx context.Context, store git.Store, dirs []change.Path, blobs []git.Entry) error {
-	if err := checkPaths(append(pathsOf(blobs), dirs...)); err != nil {
+	if err := checkPaths(append(pathsOf(blobs), dirs...)...); err != nil {
 		return err
 	}
 	for _, dir := range sorted(dirs) {
@@ -100,7 +98,7 @@ func (d *disk) replace(e git.Entry, _ int64, content io.Reader) error {
 	return d.create(e.Path, e.Mode, perm, content, func(f *os.File) error { return f.Chmod(perm) })
 }
 
-func checkPaths(paths []change.Path) error {
+func checkPaths(paths ...change.Path) error {
 	for _, p := range paths {
 		if !git.ValidPath(p) {
 			return forbidden(p)

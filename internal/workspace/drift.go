@@ -68,7 +68,7 @@ func (s *scanner) directory(ctx context.Context, dir trackedFile) error {
 func (s *scanner) compare(dir trackedFile) (below []trackedFile, err error) {
 	// An lstat could not tell what names dir has gained and lost: it finds one in
 	// the wrong case on some file systems.
-	var unknown map[change.Path]bool
+	var unknown pathSet
 	sameNames := dir.matches(dir.was)
 	if !sameNames {
 		children, err := s.disk.children(dir.path)
@@ -105,7 +105,7 @@ func (s *scanner) compare(dir trackedFile) (below []trackedFile, err error) {
 	return below, s.noteExtra(unknown)
 }
 
-func (s *scanner) noteExtra(paths map[change.Path]bool) error {
+func (s *scanner) noteExtra(paths pathSet) error {
 	for p := range paths {
 		st, err := s.disk.stamp(p)
 		if err == nil {

@@ -3,7 +3,6 @@ package workspace
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -37,24 +36,21 @@ const workerConfig = `[core]
 // log. HEAD is a commit of head, on top of h for as long as h exists. The index
 // is the tree of the last [Workspace.Sync]. There are no hooks and no remotes.
 // Remit itself never reads this directory.
-func (w *Workspace) ResetGit(ctx context.Context, head change.Tree, h change.History) error {
+func (w *Workspace) ResetGit(ctx context.Context, head change.Tree, h change.History) (err error) {
 	d, err := w.open()
 	if err != nil {
 		return err
 	}
 	defer d.Close()
+	defer w.explain("reset git in", &err)
 	draft := filepath.Join(w.home(), "git.new")
-	err = errors.Join(os.RemoveAll(draft), removeAll(d.Root, gitDir))
-	if err == nil {
-		err = w.draftGit(ctx, draft, head, h)
+	if err := errors.Join(os.RemoveAll(draft), removeAll(d.Root, gitDir)); err != nil {
+		return err
 	}
-	if err == nil {
-		err = os.Rename(draft, d.abs(gitDir))
+	if err := w.draftGit(ctx, draft, head, h); err != nil {
+		return err
 	}
-	if err != nil {
-		return fmt.Errorf("reset git in workspace %s: %w", w.name, err)
-	}
-	return nil
+	return os.Rename(draft, d.abs(gitDir))
 }
 
 func (w *Workspace) draftGit(ctx context.Context, dir string, head change.Tree, h change.History) error {

@@ -23,9 +23,7 @@ type ignoreRules struct {
 func (p *Project) ignoreRules(ctx context.Context, m *manifest, extra []file, excludes string) (*ignoreRules, error) {
 	dirs := pathSet{top: true}
 	for _, f := range extra {
-		for dir := range lineage(parent(f.path)) {
-			dirs[dir] = true
-		}
+		dirs.addLineage(parent(f.path))
 	}
 	files, err := m.filesNamed(".gitignore", top, m.root, dirs)
 	if err != nil {

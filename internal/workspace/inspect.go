@@ -3,7 +3,6 @@ package workspace
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"slices"
 
@@ -133,10 +132,11 @@ func (in *inspection) walk(ctx context.Context, f file, visit func(file) error) 
 // Dirty lists the topmost paths that differ from the last [Workspace.Sync] and
 // are neither ignored nor omitted. A new directory counts only if it holds such
 // a file. Dirty stores nothing, withholds nothing and has no limit of size.
-func (w *Workspace) Dirty(ctx context.Context, r Rules) ([]change.Path, error) {
+func (w *Workspace) Dirty(ctx context.Context, r Rules) (_ []change.Path, err error) {
+	defer w.explain("inspect", &err)
 	in, err := w.inspect(ctx, r)
 	if err != nil {
-		return nil, fmt.Errorf("inspect workspace %s: %w", w.name, err)
+		return nil, err
 	}
 	defer in.close()
 
@@ -148,7 +148,7 @@ func (w *Workspace) Dirty(ctx context.Context, r Rules) ([]change.Path, error) {
 		if err := in.walk(ctx, f, func(file) error { return fs.SkipAll }); errors.Is(err, fs.SkipAll) {
 			paths = append(paths, f.path)
 		} else if err != nil {
-			return nil, fmt.Errorf("inspect workspace %s: %w", w.name, err)
+			return nil, err
 		}
 	}
 	dirty := setOf(paths)

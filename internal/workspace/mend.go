@@ -3,7 +3,6 @@ package workspace
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"remit/internal/change"
 	"remit/internal/git"
@@ -12,20 +11,15 @@ import (
 // Mend replaces a manifest that is damaged, or of another format, and touches no
 // file. The last [Workspace.Sync] must have been to tree. The new manifest has no
 // stamps, so the next snapshot reads every file.
-func (w *Workspace) Mend(ctx context.Context, tree change.Tree) error {
+func (w *Workspace) Mend(ctx context.Context, tree change.Tree) (err error) {
+	defer w.explain("mend", &err)
 	m, err := openManifest(w.manifestFile())
 	if err == nil {
 		m.close()
-	} else if errors.Is(err, errDamaged) {
-		err = w.relist(ctx, tree)
 	}
-	if err != nil {
-		return fmt.Errorf("mend workspace %s: %w", w.name, err)
+	if !errors.Is(err, errDamaged) {
+		return err
 	}
-	return nil
-}
-
-func (w *Workspace) relist(ctx context.Context, tree change.Tree) error {
 	next, err := newDraft(w.manifestFile())
 	if err != nil {
 		return err

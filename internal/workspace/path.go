@@ -68,6 +68,13 @@ func setOf(paths []change.Path) pathSet {
 
 func (s pathSet) has(p change.Path) bool { return s[p] }
 
+// addLineage adds p and the directories above it, but for [top].
+func (s pathSet) addLineage(p change.Path) {
+	for step := range lineage(p) {
+		s[step] = true
+	}
+}
+
 // sorted orders paths in place, so that each directory precedes its contents,
 // and drops repeats.
 func sorted(paths []change.Path) []change.Path {

@@ -82,7 +82,7 @@ func (p *Project) openTarget(ctx context.Context, src Source, from, to change.Tr
 		return nil, err
 	}
 	for _, d := range deltas {
-		if err := checkPaths([]change.Path{d.Path}); err != nil {
+		if err := checkPaths(d.Path); err != nil {
 			return nil, err
 		}
 	}

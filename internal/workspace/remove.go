@@ -38,11 +38,8 @@ func unlock(root *os.Root, name string) {
 // RemoveAll is [os.RemoveAll] for what a worker wrote, whatever its permissions.
 func RemoveAll(path string) error {
 	root, err := os.OpenRoot(filepath.Dir(path))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
 	if err != nil {
-		return err
+		return unlessAbsent(err)
 	}
 	defer root.Close()
 	return removeAll(root, filepath.Base(path))

@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"remit/internal/change"
@@ -25,26 +24,19 @@ type Rules struct {
 // since. The .gitignore files of that tree decide what is ignored, never the
 // worker's. Files that a worker made unreadable are made readable.
 // A change past [change.MaxFiles] or [change.MaxBytes] is [fault.TooLarge].
-func (w *Workspace) Snapshot(ctx context.Context, r Rules) (change.Snapshot, error) {
+func (w *Workspace) Snapshot(ctx context.Context, r Rules) (_ change.Snapshot, err error) {
+	defer w.explain("snapshot", &err)
 	in, err := w.inspect(ctx, r)
 	if err != nil {
-		return change.Snapshot{}, fmt.Errorf("snapshot workspace %s: %w", w.name, err)
+		return change.Snapshot{}, err
 	}
 	defer in.close()
-	s, err := in.snapshot(ctx, w.project.store)
-	if err != nil {
-		return change.Snapshot{}, fmt.Errorf("snapshot workspace %s: %w", w.name, err)
-	}
-	return s, nil
-}
-
-func (in *inspection) snapshot(ctx context.Context, store git.Store) (change.Snapshot, error) {
 	deleted := slices.DeleteFunc(in.gone, func(e git.Entry) bool { return e.Mode == git.Directory })
 	files, withheld, err := in.collect(ctx, len(deleted))
 	if err != nil {
 		return change.Snapshot{}, err
 	}
-	tree, err := store.Edit(ctx, in.tree, func(ed *git.Editor) error {
+	tree, err := w.project.store.Edit(ctx, in.tree, func(ed *git.Editor) error {
 		for _, e := range deleted {
 			if err := ed.Set(e.Path, git.Object{}); err != nil {
 				return err
@@ -60,7 +52,12 @@ func (in *inspection) snapshot(ctx context.Context, store git.Store) (change.Sna
 		}
 		return nil
 	})
-	return change.Snapshot{Tree: tree, Withheld: sorted(withheld), Skipped: sorted(in.skipped), Ignored: sorted(in.ignored)}, err
+	if err != nil {
+		return change.Snapshot{}, err
+	}
+	return change.Snapshot{
+		Tree: tree, Withheld: sorted(withheld), Skipped: sorted(in.skipped), Ignored: sorted(in.ignored),
+	}, nil
 }
 
 // collect returns the files to store. It gives up as soon as they are too much.

@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"time"
@@ -18,14 +17,8 @@ import (
 //
 // Untracked paths for which keep is true stay, with all below them, unless the
 // tree needs their place. A nil keep keeps nothing. It is never called twice at once.
-func (w *Workspace) Sync(ctx context.Context, tree change.Tree, keep func(change.Path) bool) error {
-	if err := w.sync(ctx, tree, keep); err != nil {
-		return fmt.Errorf("sync workspace %s: %w", w.name, err)
-	}
-	return nil
-}
-
-func (w *Workspace) sync(ctx context.Context, tree change.Tree, keep func(change.Path) bool) error {
+func (w *Workspace) Sync(ctx context.Context, tree change.Tree, keep func(change.Path) bool) (err error) {
+	defer w.explain("sync", &err)
 	if err := w.create(); err != nil {
 		return err
 	}

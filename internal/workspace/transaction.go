@@ -25,9 +25,7 @@ func (tx *transaction) run(deltas []git.Delta) error {
 	}
 	dirs := pathSet{top: true}
 	for _, d := range deltas {
-		for dir := range lineage(parent(d.Path)) {
-			dirs[dir] = true
-		}
+		dirs.addLineage(parent(d.Path))
 	}
 	for dir := range dirs {
 		if err := tx.flush(dir); err != nil {

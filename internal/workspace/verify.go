@@ -70,9 +70,7 @@ func (p *Project) objectsAt(ctx context.Context, src Source, rev string, t *targ
 	} else {
 		wanted := pathSet{}
 		for _, d := range t.deltas {
-			for step := range lineage(d.Path) {
-				wanted[step] = true
-			}
+			wanted.addLineage(d.Path)
 		}
 		var b change.Base
 		b, err = p.captureRevision(ctx, src, rev, wanted.has)

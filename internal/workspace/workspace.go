@@ -36,6 +36,13 @@ func (p *Project) Workspaces() ([]string, error) {
 	return names, nil
 }
 
+// explain adds to *err, if it is set, what was being done to w.
+func (w *Workspace) explain(verb string, err *error) {
+	if *err != nil {
+		*err = fmt.Errorf("%s workspace %s: %w", verb, w.name, *err)
+	}
+}
+
 // home holds all of the workspace's state.
 func (w *Workspace) home() string { return w.project.path(workspacesDir, w.name) }
 
@@ -78,16 +85,11 @@ func (w *Workspace) Remove() error {
 
 // EmptyTrash deletes the removed workspaces, whatever their permissions.
 func (p *Project) EmptyTrash() error {
-	trash, err := os.OpenRoot(p.path(trashDir))
-	if err != nil {
-		return unlessAbsent(err)
-	}
-	defer trash.Close()
 	bins, err := p.list(trashDir)
 	for _, bin := range bins {
 		// An empty bin may be about to receive a workspace.
 		if inside, _ := p.list(filepath.Join(trashDir, bin.Name())); len(inside) > 0 {
-			err = errors.Join(err, removeAll(trash, bin.Name()))
+			err = errors.Join(err, RemoveAll(p.path(trashDir, bin.Name())))
 		}
 	}
 	if err != nil {
