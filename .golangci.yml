@@ -118,7 +118,7 @@ linters:
             - {pkg: remit/internal/fleet, desc: a higher layer}
             - {pkg: remit/internal/runner, desc: a higher layer}
         base:
-          files: ["**/internal/{git,sandbox,proc,redact}/*.go"]
+          files: ["**/internal/{git,sandbox,proc,debuglog,redact,environ,realpath,atomicfile}/*.go"]
           deny:
             - {pkg: remit/internal/cli, desc: a higher layer}
             - {pkg: remit/internal/demo, desc: a higher layer}
@@ -143,7 +143,7 @@ linters:
             - {pkg: remit/internal/scripted, desc: a higher layer}
             - {pkg: remit/internal/layout, desc: a higher layer}
         rules:
-          files: ["**/internal/{protocol,job,review,contract,change,fault}/*.go"]
+          files: ["**/internal/{protocol,job,review,contract,change,fault,procid}/*.go"]
           deny:
             - {pkg: remit/internal/cli, desc: a higher layer}
             - {pkg: remit/internal/demo, desc: a higher layer}
@@ -169,7 +169,7 @@ linters:
             - {pkg: remit/internal/layout, desc: a higher layer}
             - {pkg: remit/internal/git, desc: a higher layer}
             - {pkg: remit/internal/sandbox, desc: a higher layer}
-            - {pkg: remit/internal/proc, desc: a higher layer}
+            - {pkg: remit/internal/proc$, desc: a higher layer}
             - {pkg: remit/internal/redact, desc: a higher layer}
             - {pkg: os, desc: rules do no I/O}
             - {pkg: net, desc: rules do no I/O}
