@@ -3,17 +3,23 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"strings"
 	"syscall"
+	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"remit/internal/fault"
 	"remit/internal/fleet"
+	"remit/internal/redact"
 	"remit/internal/runner"
 	"remit/internal/sandbox"
 	"remit/internal/service"
@@ -109,4 +115,82 @@ func preflightCommand() *cobra.Command {
 			return f.CheckWorkers(ctx)
 		}),
 	}
+}
+
+func statusCommand(asJSON *bool) *cobra.Command {
+	return &cobra.Command{
+		Use:   "status",
+		Short: "List the machines that are up, with their slots and jobs",
+		Args:  cobra.NoArgs,
+		RunE: connected(func(ctx context.Context, _ *service.Service, f *fleet.Fleet) error {
+			machines, err := f.Machines(ctx)
+			if err != nil {
+				return err
+			}
+			if *asJSON {
+				return json.NewEncoder(os.Stdout).Encode(map[string][]fleet.Machine{"machines": machines})
+			}
+			return printMachines(machines)
+		}),
+	}
+}
+
+func printMachines(machines []fleet.Machine) error {
+	if len(machines) == 0 {
+		fmt.Println("No worker is up. Start one with remit-fleet worker.")
+		return nil
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "MACHINE\tSLOTS\tSANDBOX\tJOBS")
+	for _, m := range machines {
+		jobs := strings.Trim(fmt.Sprint(m.Jobs), "[]")
+		fmt.Fprintln(table, redact.Printable(fmt.Sprintf("%s\t%d/%d\t%s\t%s", m.Label, len(m.Jobs), m.Slots, m.Sandbox, jobs)))
+	}
+	return table.Flush()
+}
+
+func workerCommand() *cobra.Command {
+	w := fleet.Worker{Log: slog.New(slog.NewTextHandler(os.Stderr, nil))}
+	cmd := &cobra.Command{
+		Use:   "worker",
+		Short: "Take jobs from the fleet until stopped",
+		Long: `Take jobs from the fleet until stopped. They run with this machine's OpenCode login,
+sandbox and profiles. On Ctrl-C, TERM or a hang-up it stops its jobs and hands their work
+back, for remit revise to go on from. A second Ctrl-C or TERM ends it at once.`,
+		Example: "  remit-fleet worker --slots 2 --label build-1",
+		Args:    cobra.NoArgs,
+		PreRunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("slots") && w.Slots < 1 {
+				return fault.New(fault.InvalidArgument, "a worker cannot have %d slots", w.Slots).WithHint("give it 1 or more")
+			}
+			return nil
+		},
+		RunE: connected(func(ctx context.Context, s *service.Service, f *fleet.Fleet) (err error) {
+			if w.Runner, w.Sandbox, err = s.LocalRunner(ctx); err != nil {
+				return err
+			}
+			// Where remit gc, which knows of no worker, leaves it alone.
+			if w.Runner.Self, err = supervisor.Pin(w.Runner.Self, filepath.Join(s.Dirs().Cache, "fleet")); err != nil {
+				return err
+			}
+			host, _ := os.Hostname()
+			w.Label, w.Slots = cmp.Or(w.Label, host, "unnamed"), cmp.Or(w.Slots, w.Runner.User.Parallel)
+			ctx, stop := untilHangUp(ctx)
+			defer stop()
+			return f.Serve(ctx, w)
+		}),
+	}
+	cmd.Flags().IntVar(&w.Slots, "slots", 0, "run up to `N` jobs at once (default: parallel in the user config)")
+	cmd.Flags().StringVar(&w.Label, "label", "", "the `NAME` that jobs and status show for this machine (default: its host name)")
+	return cmd
+}
+
+// untilHangUp returns a context that ends when the terminal goes away, unless
+// under nohup. Neither that, nor a log that nobody reads, then kills the process.
+func untilHangUp(ctx context.Context) (context.Context, context.CancelFunc) {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // Ignoring it would pass to children.
+	if signal.Ignored(syscall.SIGHUP) {
+		return context.WithCancel(ctx)
+	}
+	return signal.NotifyContext(ctx, syscall.SIGHUP)
 }

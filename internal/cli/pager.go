@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -51,10 +50,9 @@ func (s *screen) page(write func(io.Writer) error) error {
 	}
 	_ = write(&colorprofile.Writer{Forward: pipe, Profile: s.colours})
 	pipe.Close()
-	err = cmd.Wait()
-	ended(err)
+	ended(cmd.Wait())
 	const cannotRun, notFound = 126, 127
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && (exit.ExitCode() == cannotRun || exit.ExitCode() == notFound) {
+	if status := cmd.ProcessState.ExitCode(); status == cannotRun || status == notFound {
 		return write(s.styled)
 	}
 	return nil

@@ -1,8 +1,17 @@
 package config
 
 import (
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
 	"remit/internal/change"
 	"remit/internal/contract"
+	"remit/internal/fault"
 )
 
 // A User is what the owner of this machine decided, which no repository can
@@ -69,4 +78,153 @@ func (u User) Profile(name, repo string) (Profile, bool) {
 		return p, true
 	}
 	return Profile{}, false
+}
+
+// userFile declares config.toml.
+type userFile struct {
+	Parallel int                     `toml:"parallel" doc:"How many jobs may run at once on this machine."`
+	Sandbox  contract.Confinement    `toml:"sandbox" enum:"auto,required,off,bubblewrap,landlock,seatbelt" doc:"How much confinement jobs must have."`
+	Repos    Repos                   `toml:"repos" doc:"The repositories where MCP may open missions, besides the one it was started in."`
+	OpenCode OpenCode                `toml:"opencode" doc:"The worker's executable and models."`
+	Ponytail Ponytail                `toml:"ponytail" doc:"Where to find the worker's instructions."`
+	Profiles map[string]profileTable `toml:"profiles" doc:"Named grants of access that a repository can ask for."`
+	On       contract.Venue          `toml:"on" enum:"local,fleet" doc:"Where a job runs unless its request says."`
+	Fleet    Fleet                   `toml:"fleet" doc:"How this machine reaches the others."`
+}
+
+type profileTable struct {
+	Repos     Repos    `toml:"repos" doc:"The repositories that may use this profile."`
+	Env       []string `toml:"env" doc:"The names of variables to pass to setup, checks and the worker's shell."`
+	Read      []string `toml:"read" doc:"Extra paths that jobs may read."`
+	SetupRead []string `toml:"setup_read" doc:"Paths that only setup may read, such as registry logins."`
+	Copy      []string `toml:"copy" doc:"Ignored files of the repository to copy into workspaces; never part of a change."`
+	Sockets   []string `toml:"sockets" doc:"Unix sockets that jobs may use; each weakens the sandbox."`
+}
+
+func defaultUserFile() userFile {
+	return userFile{Parallel: 4, Sandbox: SandboxAuto, On: contract.Local, Fleet: defaultFleet()}
+}
+
+// LoadUser reads the user config at path, where "~" stands for home.
+// A missing file gives the defaults.
+func LoadUser(path, home string) (User, error) {
+	file := defaultUserFile()
+	at, err := decodeFile(path, &file)
+	if err != nil {
+		return User{}, err
+	}
+	r := userReader{home: home}
+	opencode := at.key("opencode")
+	user := User{
+		Parallel: file.Parallel,
+		Sandbox:  file.Sandbox,
+		Repos:    each(file.Repos, at.key("repos"), r.glob),
+		OpenCode: OpenCode{
+			Path:        optional(file.OpenCode.Path, opencode.key("path"), r.path),
+			Model:       optional(file.OpenCode.Model, opencode.key("model"), r.model),
+			ReviewModel: optional(file.OpenCode.ReviewModel, opencode.key("review_model"), r.model),
+		},
+		Ponytail: Ponytail{Dir: optional(file.Ponytail.Dir, at.key("ponytail").key("dir"), r.path)},
+		Profiles: map[string]Profile{},
+		On:       file.On,
+		Fleet:    r.fleet(file.Fleet, at.key("fleet")),
+	}
+	for _, name := range slices.Sorted(maps.Keys(file.Profiles)) {
+		user.Profiles[name] = r.profile(name, file.Profiles[name], at.key("profiles").key(name))
+	}
+	if r.err != nil {
+		return User{}, r.err
+	}
+	return user, nil
+}
+
+// A userReader checks and expands values, and keeps the first error.
+type userReader struct {
+	home string
+	err  *fault.Error
+}
+
+func (r *userReader) fail(err *fault.Error) {
+	if r.err == nil {
+		r.err = err
+	}
+}
+
+func (r *userReader) profile(name string, table profileTable, at place) Profile {
+	return Profile{
+		Name:      name,
+		Repos:     each(table.Repos, at.key("repos"), r.glob),
+		Env:       each(table.Env, at.key("env"), r.variable),
+		Read:      each(table.Read, at.key("read"), r.path),
+		SetupRead: each(table.SetupRead, at.key("setup_read"), r.path),
+		Copy:      each(table.Copy, at.key("copy"), r.repoPath),
+		Sockets:   each(table.Sockets, at.key("sockets"), r.path),
+	}
+}
+
+func (r *userReader) path(text string, at place) string { return r.expand(text, r.home, at) }
+
+func (r *userReader) glob(text string, at place) string {
+	if !doublestar.ValidatePattern(text) {
+		r.fail(at.errorf("%s: %q is not a valid glob", at.name, text).WithHint("write a glob such as ~/src/**"))
+	}
+	return r.expand(text, quoteGlob(r.home), at)
+}
+
+func (r *userReader) expand(text, home string, at place) string {
+	if rest, ok := cutHome(text); ok {
+		if !filepath.IsAbs(home) {
+			r.fail(at.errorf("%s: %q needs a home directory", at.name, text).WithHint("set HOME, or write the full path"))
+		}
+		return filepath.Join(home, rest)
+	}
+	if !filepath.IsAbs(text) {
+		r.fail(at.errorf("%s: %q is not an absolute path", at.name, text).
+			WithHint("begin it with / or ~/; variables such as $HOME are not expanded"))
+	}
+	return filepath.Clean(text)
+}
+
+func (r *userReader) repoPath(text string, at place) change.Path {
+	path := filepath.Clean(text)
+	_, inHome := cutHome(text)
+	if inHome || path == "." || !filepath.IsLocal(path) || change.Path(strings.ToLower(path)).Within(".git") {
+		r.fail(at.errorf("%s: %q is not a path inside the repository's work tree", at.name, text).
+			WithHint("write it from the repository root, such as .env.local; read opens paths elsewhere"))
+	}
+	return change.Path(path)
+}
+
+var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+func (r *userReader) variable(text string, at place) string {
+	if !variableName.MatchString(text) {
+		// The text is not quoted, since NAME=value would show a credential.
+		r.fail(at.errorf("%s takes only the names of variables", at.name).
+			WithHint(`write a name such as "DATABASE_URL", without $, * or a value`))
+	}
+	return text
+}
+
+func (r *userReader) model(text string, at place) string {
+	if provider, model, _ := strings.Cut(text, "/"); provider == "" || model == "" {
+		r.fail(at.errorf("%s: %q is not of the form provider/model", at.name, text).
+			WithHint("opencode models lists the names"))
+	}
+	return text
+}
+
+func each[T any](texts []string, list place, read func(string, place) T) []T {
+	var values []T
+	for i, text := range texts {
+		values = append(values, read(text, list.item(i)))
+	}
+	return values
+}
+
+func optional(text string, at place, read func(string, place) string) string {
+	if text == "" {
+		return ""
+	}
+	return read(text, at)
 }

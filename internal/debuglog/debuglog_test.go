@@ -45,7 +45,8 @@ func TestLinesAreRedactedAndGoWhereTheyAreSent(t *testing.T) {
 	restore := ToFile()
 	slog.Debug("aside")
 	restore()
-	slog.Debug("step "+secret, "why", errors.New(secret), "split", secret[:9]+"\x1b[0m"+secret[9:], "text", "a\x1b[2J\nb")
+	split := secret[:9] + "\x1b[0m" + secret[9:]
+	slog.Debug("step "+secret, "why", errors.New(secret), "split", split, "text", "a\x1b[2J\nb")
 	_ = Run(exec.Command("sh", "-c", "exit 3", secret))
 	_ = Run(exec.Command("/no/such/program"))
 

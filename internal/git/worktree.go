@@ -2,6 +2,7 @@ package git
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"remit/internal/change"
+	"remit/internal/fault"
 )
 
 // Locate returns the absolute paths of the work tree and of the git directory
@@ -125,4 +127,129 @@ func (r Repo) IgnoresDir(ctx context.Context, dir string) (bool, error) {
 		return false, nil
 	}
 	return err == nil, err
+}
+
+// An Ignorer tells which paths the ignore rules of a work tree cover.
+type Ignorer struct{ git *coprocess }
+
+// Ignorer starts a process, which [Ignorer.Close] ends. The rules in
+// excludesFile rank below those of the work tree. The index plays no part.
+func (r Repo) Ignorer(ctx context.Context, excludesFile string) (*Ignorer, error) {
+	d, err := r.with("-c", "core.excludesFile="+excludesFile).withEnv("GIT_FLUSH=1").
+		start(ctx, "check-ignore", "--no-index", "--stdin", "-z", "--verbose", "--non-matching")
+	if err != nil {
+		return nil, err
+	}
+	return &Ignorer{d}, nil
+}
+
+// Ignored reports whether path is ignored. A rule for directories applies only
+// if path is a directory in the work tree.
+func (i *Ignorer) Ignored(path change.Path) (bool, error) {
+	// The prefix keeps a leading colon from being read as pathspec magic.
+	fmt.Fprintf(i.git.in, "./%s\x00", path)
+	err := i.git.in.Flush()
+	var answer [4]string // file, line, pattern, path
+	for n := 0; n < len(answer) && err == nil; n++ {
+		answer[n], err = i.git.out.ReadString(0)
+	}
+	if err != nil {
+		return false, i.git.abort(fmt.Errorf("match %s with ignore rules: %w", path.Display(), err))
+	}
+	return answer[2] != "\x00" && !strings.HasPrefix(answer[2], "!"), nil
+}
+
+// Close ends the process.
+func (i *Ignorer) Close() {
+	_ = i.git.finish() // Its status says only whether any path was ignored.
+}
+
+// A Checkout gives the files of a commit as git would check them out, while
+// leaving the repository and its work tree alone.
+type Checkout struct {
+	repo Repo
+	dir  string
+}
+
+// Checkout prepares a checkout of commit. It writes only to scratch, which is
+// the absolute path of an empty directory.
+func (r Repo) Checkout(ctx context.Context, commit ID, scratch string) (Checkout, error) {
+	// A split index would write its shared part into the repository.
+	r = r.withEnv("GIT_INDEX_FILE="+filepath.Join(scratch, "index")).
+		with("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "index.sparse=false")
+	_, err := r.output(ctx, nil, "read-tree", "--no-recurse-submodules", string(commit))
+	return Checkout{r, filepath.Join(scratch, "files")}, err
+}
+
+// A Conversion says how a checkout may change the bytes of a file.
+type Conversion struct {
+	// Filter names the file's filter driver, if it has one.
+	Filter string
+}
+
+// Conversions returns those of paths whose attributes, as of the commit, make
+// them differ from their blobs. See also [Settings].
+func (c Checkout) Conversions(ctx context.Context, paths []change.Path) (map[change.Path]Conversion, error) {
+	out, err := c.repo.output(ctx, terminated(paths, 0), "check-attr", "--cached", "--all", "--stdin", "-z")
+	if err != nil {
+		return nil, err
+	}
+	conversions := map[change.Path]Conversion{}
+	for rest := records(out); len(rest) >= 3; rest = rest[3:] {
+		switch path, name, value := change.Path(rest[0]), rest[1], rest[2]; {
+		case value == "unset":
+		case name == "filter" && value != "set":
+			conversions[path] = Conversion{Filter: value}
+		case name == "ident", name == "working-tree-encoding", name == "eol" && value == "crlf":
+			conversions[path] = Conversion{Filter: conversions[path].Filter}
+		}
+	}
+	return conversions, nil
+}
+
+// Write checks out paths, and returns the directory that holds them.
+// It runs the filter of any path that has one.
+func (c Checkout) Write(ctx context.Context, paths []change.Path) (string, error) {
+	if err := os.Mkdir(c.dir, 0o700); err != nil {
+		return "", fmt.Errorf("check out: %w", err)
+	}
+	// With --prefix instead, the real work tree's .gitattributes would apply.
+	_, err := c.repo.with("--work-tree="+c.dir).output(ctx, terminated(paths, 0), "checkout-index", "-z", "--stdin")
+	return c.dir, err
+}
+
+// An Identity is the author of a commit.
+type Identity struct{ Name, Email string }
+
+func (id Identity) String() string { return id.Name + " <" + id.Email + ">" }
+
+// noEmail stands in for the address that git would make up from the host's name.
+const noEmail = "nobody@remit.invalid"
+
+// Author returns whom git would name as the author of a commit made in dir
+// with the given environment. An address that git could only guess counts as
+// no identity, which is [fault.InvalidConfig].
+func Author(ctx context.Context, dir string, environ []string) (Identity, error) {
+	environ = slices.DeleteFunc(slices.Clone(environ), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return pair == "EMAIL=" || slices.Contains(repoVariables, name)
+	})
+	// Of two values for one variable, the later counts.
+	r := Repo{dir: dir}.withEnv("EMAIL=" + noEmail).withEnv(environ...).withEnv("LC_ALL=C")
+	out, err := r.output(ctx, nil, "var", "GIT_AUTHOR_IDENT")
+	name, rest, _ := strings.Cut(out, " <")
+	email, _, _ := strings.Cut(rest, ">")
+
+	cause := "no email address is set"
+	switch failure, failed := errors.AsType[*Error](err); {
+	case failed:
+		said := failure.Stderr
+		cause = strings.TrimPrefix(said[strings.LastIndex(said, "\n")+1:], "fatal: ")
+	case err != nil:
+		return Identity{}, fault.New(fault.Unavailable, "cannot ask git who you are: %w", err).WithHint("install git, and put it on PATH")
+	case email != "" && email != noEmail:
+		return Identity{name, email}, nil
+	}
+	return Identity{}, fault.New(fault.InvalidConfig, "git has no identity for you: %s", cause).
+		WithHint(`run git config --global user.name "Your Name" && git config --global user.email you@example.com`)
 }

@@ -9,7 +9,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -56,7 +58,9 @@ func Ask(ctx context.Context, env []string, patience time.Duration) (Environment
 	return Environment{Shell: shell, values: values}, err
 }
 
-func run(ctx context.Context, env []string, patience time.Duration, shell string, flags ...string) (map[string]string, error) {
+func run(
+	ctx context.Context, env []string, patience time.Duration, shell string, flags ...string,
+) (map[string]string, error) {
 	reply, err := os.CreateTemp("", "remit-login-")
 	if err != nil {
 		return nil, err
@@ -131,4 +135,29 @@ func extendPath(own, more string) string {
 		}
 	}
 	return strings.Join(dirs, string(filepath.ListSeparator))
+}
+
+// accountShell returns the shell in the user's passwd entry, or else sh.
+func accountShell(ctx context.Context) string {
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	uid := strconv.Itoa(os.Getuid())
+	// Only the system's own tool knows the accounts of a directory service.
+	cmd := exec.CommandContext(ctx, "/usr/bin/getent", "passwd", uid)
+	if runtime.GOOS == "darwin" {
+		cmd = exec.CommandContext(ctx, "/usr/bin/id", "-P", uid)
+	}
+	ended := debuglog.Cmd(cmd)
+	entries, err := cmd.Output()
+	ended(err)
+	if err != nil {
+		entries, _ = os.ReadFile("/etc/passwd") // Without it there is no entry.
+	}
+	for line := range strings.Lines(string(entries)) {
+		fields := strings.Split(strings.TrimSpace(line), ":")
+		if shell := fields[len(fields)-1]; len(fields) >= 7 && fields[2] == uid && shell != "" {
+			return shell
+		}
+	}
+	return "/bin/sh"
 }

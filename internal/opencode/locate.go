@@ -1,12 +1,27 @@
+// Package opencode holds all that Remit knows of OpenCode and Ponytail: where
+// they are ([Locator]), how the user has set OpenCode up ([Account]), how to
+// launch a turn ([Tools.Prepare]) and how to read what it prints ([Stream]).
+//
+// The package never starts a turn, and never writes to the user's own
+// OpenCode files.
 package opencode
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
 
+	"github.com/google/renameio/v2"
+
+	"remit/internal/debuglog"
 	"remit/internal/fault"
 )
 
@@ -131,4 +146,132 @@ func (l Locator) findPonytail() (string, error) {
 func onPath(program string) bool {
 	_, err := exec.LookPath(program)
 	return err == nil
+}
+
+const (
+	probeTimeout = time.Minute
+	otherBuild   = "set opencode.path in the user config to a working OpenCode 1.x, or leave it unset and Remit installs " + Version + " with npm"
+)
+
+var versionLine = regexp.MustCompile(`(?m)^(?:opencode )?v?(\d+\.\d+\.\d+[\w.+-]*)\s*$`)
+
+// identify returns the real path and the version of program, if it is an
+// OpenCode that Remit can supervise.
+func (l Locator) identify(ctx context.Context, program string) (Tools, error) {
+	path, err := exec.LookPath(program)
+	if err == nil {
+		path, err = realPath(path)
+	}
+	if err != nil {
+		return Tools{}, fault.New(fault.InvalidConfig, "cannot use OpenCode: %w", err).WithHint(otherBuild)
+	}
+	versions := filepath.Join(l.Cache, "versions")
+	version, err := memo(versions, path, "", func() ([]byte, error) { return probe(ctx, path) })
+	if err != nil {
+		return Tools{}, err
+	}
+	// From 2.0 on, turns run in a shared service that Remit could neither confine nor stop.
+	if !strings.HasPrefix(string(version), "1.") {
+		return Tools{}, fault.New(fault.InvalidConfig, "%s is OpenCode %s, and Remit supports only 1.x", path, version).WithHint(otherBuild)
+	}
+	return Tools{Executable: path, Version: string(version)}, nil
+}
+
+// probe asks an executable for its version.
+func probe(ctx context.Context, path string) ([]byte, error) {
+	// OpenCode creates its directories even to print a version.
+	home, err := os.MkdirTemp("", "remit-probe-")
+	if err != nil {
+		return nil, fmt.Errorf("probe %s: %w", path, err)
+	}
+	defer os.RemoveAll(home)
+
+	limited, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	var stdout, stderr strings.Builder
+	cmd := exec.CommandContext(limited, path, "--version")
+	cmd.Dir = home
+	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TMPDIR=" + home}, switches...)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.WaitDelay = time.Second
+	err = debuglog.Run(cmd)
+	if ctx.Err() != nil {
+		return nil, fmt.Errorf("probe %s: %w", path, ctx.Err())
+	}
+	if err != nil {
+		return nil, fault.New(fault.Unavailable, "%s --version failed: %w%s", path, err, quoteTail(stderr.String())).WithHint(otherBuild)
+	}
+	match := versionLine.FindStringSubmatch(stdout.String())
+	if match == nil {
+		return nil, fault.New(fault.InvalidConfig, "%s is not OpenCode: --version printed no version", path).WithHint(otherBuild)
+	}
+	return []byte(match[1]), nil
+}
+
+// The Ponytail release whose text every builder turn carries.
+const (
+	PonytailVersion = "4.10.0"
+	PonytailSHA256  = "1316a2f3f95741d2300b116fe0c2d81ce4a9568656ed0a62643f54aaf09957f2"
+	PonytailLicense = "MIT"
+)
+
+const ponytailPackage npmPackage = "@dietrichgebert/ponytail@" + PonytailVersion
+
+// Instructions reads the Ponytail text and verifies it against [PonytailSHA256].
+func (t Tools) Instructions() ([]byte, error) {
+	return readPonytail(t.Ponytail)
+}
+
+func readPonytail(path string) ([]byte, error) {
+	const hint = "set ponytail.dir in the user config to an unchanged copy of %s, or leave it unset and Remit installs one"
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fault.New(fault.InvalidConfig, "cannot read Ponytail: %w", err).WithHint(hint, ponytailPackage)
+	}
+	if sum := sha256.Sum256(text); hex.EncodeToString(sum[:]) != PonytailSHA256 {
+		return nil, fault.New(fault.InvalidConfig, "%s is not Ponytail %s: its SHA-256 is %x, not %s", path, PonytailVersion, sum, PonytailSHA256).
+			WithHint(hint, ponytailPackage)
+	}
+	return text, nil
+}
+
+// skillFile is where an unpacked Ponytail package keeps its text.
+func skillFile(dir string) string {
+	return filepath.Join(dir, "skills", "ponytail", "SKILL.md")
+}
+
+// PonytailDir returns the unpacked package that holds t's Ponytail.
+func (t Tools) PonytailDir() string { return filepath.Dir(filepath.Dir(filepath.Dir(t.Ponytail))) }
+
+// memo returns what compute derives from the file source. The result is kept
+// in dir, for as long as the source keeps its size and modification time.
+// The variant tells apart several results from one source.
+func memo(dir, source, variant string, compute func() ([]byte, error)) ([]byte, error) {
+	info, err := os.Stat(source)
+	if err != nil {
+		return nil, err
+	}
+	// One entry per source and variant, so that old results do not pile up.
+	entry := filepath.Join(dir, fmt.Sprintf("%.16x", sha256.Sum256([]byte(source+"\x00"+variant))))
+	stamp := fmt.Sprintf("%d %d\n", info.Size(), info.ModTime().UnixNano())
+	if kept, err := os.ReadFile(entry); err == nil && len(kept) > len(stamp) && string(kept[:len(stamp)]) == stamp {
+		return kept[len(stamp):], nil
+	}
+	result, err := compute()
+	if err != nil {
+		return nil, err
+	}
+	// An unwritable cache costs only time, but a torn entry would be believed.
+	_ = os.MkdirAll(dir, 0o700)
+	_ = renameio.WriteFile(entry, append([]byte(stamp), result...), 0o600, renameio.WithTempDir(dir))
+	return result, nil
+}
+
+// realPath returns the absolute path of an existing file, free of links.
+func realPath(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
 }

@@ -1,10 +1,13 @@
 package opencode
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -164,4 +167,145 @@ func (t Tools) installation() string {
 		return t.Executable
 	}
 	return root + modules
+}
+
+// pluginLock, beside a node_modules, persuades OpenCode that the package it
+// would otherwise fetch at every start is there.
+const pluginLock = `{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}`
+
+// OpenCode reads the base name of an instruction file as a glob.
+var unsafeInName = regexp.MustCompile(`[^\w.-]+`)
+
+// layOut makes the turn's private directories, with the guidance and any
+// catalogue in them. It returns the variables that tell OpenCode where things
+// are, and the paths of the guidance, in order.
+func (turn Turn) layOut(guidance []Guidance, catalogue []byte) (env environment, instructions []string, err error) {
+	in := func(name string) string { return filepath.Join(turn.Scratch, name) }
+	env = environment{
+		"HOME":            in("home"),
+		"TMPDIR":          in("tmp"),
+		"XDG_CONFIG_HOME": in("config"),
+		"XDG_DATA_HOME":   in("data"),
+		"XDG_STATE_HOME":  in("state"),
+		"XDG_CACHE_HOME":  filepath.Join(turn.Cache, "worker"),
+	}
+	dirs := []string{turn.State, in("data/opencode"), in("config/opencode/node_modules"), in("instructions")}
+	for _, dir := range slices.AppendSeq(dirs, maps.Values(env)) {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, nil, err
+		}
+	}
+	env["OPENCODE_DB"] = filepath.Join(turn.State, "opencode.db")
+	env["PWD"] = turn.Workspace // OpenCode trusts it over the real directory
+
+	err = os.WriteFile(in("config/opencode/package-lock.json"), []byte(pluginLock), 0o600)
+	for i, g := range guidance {
+		path := in(fmt.Sprintf("instructions/%d-%.100s", i+1, unsafeInName.ReplaceAllString(g.Name, "_")))
+		instructions = append(instructions, path)
+		err = errors.Join(err, os.WriteFile(path, g.Text, 0o600))
+	}
+	if catalogue != nil {
+		env["OPENCODE_MODELS_PATH"] = in("models.json")
+		err = errors.Join(err, os.WriteFile(in("models.json"), catalogue, 0o600))
+	}
+	return env, instructions, err
+}
+
+// turnConfig is the whole of OpenCode's configuration for one turn. The
+// features without omitempty are on unless they are turned off.
+type turnConfig struct {
+	Model        job.Model                 `json:"model"`
+	Enabled      []string                  `json:"enabled_providers"`
+	Providers    map[string]object         `json:"provider,omitempty"`
+	Instructions []string                  `json:"instructions,omitempty"`
+	Shell        string                    `json:"shell,omitempty"`
+	DefaultAgent job.Agent                 `json:"default_agent"`
+	Agents       map[job.Agent]agentConfig `json:"agent"`
+	Share        string                    `json:"share"`
+	Autoupdate   bool                      `json:"autoupdate"`
+	Snapshot     bool                      `json:"snapshot"`
+	LSP          bool                      `json:"lsp"`
+	Formatter    bool                      `json:"formatter"`
+}
+
+type agentConfig struct {
+	Mode       string          `json:"mode"`
+	Permission json.RawMessage `json:"permission"`
+}
+
+// literal keeps OpenCode from expanding references in what is already a final
+// value. In JSON these sequences can occur only inside a string.
+var literal = strings.NewReplacer("{env:", `\u007benv:`, "{file:", `\u007bfile:`)
+
+// config returns the text of the turn's configuration, credentials included.
+func (a Account) config(turn Turn, instructions []string) string {
+	id := ProviderOf(turn.Model)
+	config := turnConfig{
+		Model:        turn.Model,
+		Enabled:      []string{id},
+		Instructions: instructions,
+		Shell:        turn.Shell,
+		DefaultAgent: turn.Agent,
+		Agents:       map[job.Agent]agentConfig{turn.Agent: {Mode: "primary", Permission: turn.permissions()}},
+		Share:        "disabled",
+	}
+	if provider := maps.Clone(a.settings.Providers[id]); provider != nil {
+		// The text must fit in one variable, which a long list of models may not.
+		models := decode[object](provider["models"])
+		maps.DeleteFunc(models, func(name string, _ json.RawMessage) bool { return name != modelID(turn.Model) })
+		if models != nil {
+			provider["models"] = encode(models)
+		}
+		config.Providers = map[string]object{id: provider}
+	}
+	return literal.Replace(string(encode(config)))
+}
+
+// Nobody is there to answer a question, so no rule ever asks.
+var (
+	allow = encode("allow")
+	deny  = encode("deny")
+)
+
+// A rule gives the tools or arguments that match a pattern an action, or
+// further rules.
+type rule struct {
+	pattern string
+	action  json.RawMessage
+}
+
+// ordered encodes rules as an object that keeps their order, because the last
+// one that matches wins.
+func ordered(rules ...rule) json.RawMessage {
+	members := make([]string, len(rules))
+	for i, r := range rules {
+		members[i] = string(encode(r.pattern)) + ":" + string(r.action)
+	}
+	return json.RawMessage("{" + strings.Join(members, ",") + "}")
+}
+
+// permissions returns what the turn's agent may do: only a builder can edit files
+// or run commands. OpenCode itself adds the directory in which it saves long tool output.
+func (turn Turn) permissions() json.RawMessage {
+	outside := []rule{{"*", deny}}
+	for _, dir := range turn.Readable {
+		// Patterns have no escape, and "?" is the narrowest match for a star.
+		outside = append(outside, rule{filepath.Join(strings.ReplaceAll(dir, "*", "?"), "*"), allow})
+	}
+	rules := []rule{
+		{"*", deny},
+		{"read", ordered(rule{"*", allow}, rule{"*.env", deny}, rule{"*.env.*", deny}, rule{"*.env.example", allow})},
+		{"glob", allow},
+		{"grep", allow},
+		{"external_directory", ordered(outside...)},
+	}
+	if turn.Agent == job.Builder {
+		rules = append(rules,
+			rule{"edit", ordered(rule{"*", allow}, rule{"../*", deny})},
+			rule{"todowrite", allow},
+			// These only tell the model early. The sandbox is what stops it.
+			rule{"bash", ordered(rule{"*", allow}, rule{"git commit *", deny}, rule{"git push *", deny})},
+		)
+	}
+	return ordered(rules...)
 }

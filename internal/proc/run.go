@@ -7,9 +7,16 @@ package proc
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"os/exec"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -120,3 +127,233 @@ func runKept(ctx context.Context, c Command) (Exit, error) {
 
 // signalled returns the exit code that stands for death by sig.
 func signalled(sig syscall.Signal) int { return 128 + int(sig) }
+
+// A keeper is the starter's handle on a process that runs [Keep].
+type keeper struct {
+	cmd     *exec.Cmd
+	process process // under a wrapper, not that of cmd
+	mark    string
+	line    *lifeline
+	streams *streams
+
+	ready chan greeting // closed if there is no greeting
+	ended chan struct{} // closed once exit is final
+	exit  Exit
+}
+
+func launch(c Command) (*keeper, error) {
+	k := &keeper{
+		cmd:   exec.Command(c.Keeper[0], c.Keeper[1:]...),
+		mark:  rand.Text(),
+		ready: make(chan greeting, 1),
+		ended: make(chan struct{}),
+		exit:  Exit{Code: signalled(syscall.SIGKILL)},
+	}
+	k.cmd.Dir = c.Dir
+	k.cmd.Env = append(slices.Clone(c.Env), markEntry(k.mark))
+	// Signals for the starter's terminal or group must not reach the keeper.
+	k.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+
+	line, far, err := newLifeline()
+	if err != nil {
+		return nil, err
+	}
+	defer far.Close()
+	k.line = line
+	k.cmd.ExtraFiles = append(k.cmd.ExtraFiles, far)
+
+	if k.streams, err = startWithStreams(k.cmd, sameWriter(c.Stdout, c.Stderr)); err != nil {
+		line.conn.Close()
+		return nil, err
+	}
+	go k.listen()
+	return k, nil
+}
+
+func (k *keeper) listen() {
+	defer close(k.ended)
+	defer close(k.ready)
+	var hello greeting
+	if k.line.in.Decode(&hello) != nil {
+		return
+	}
+	k.ready <- hello
+	var exit Exit
+	if k.line.in.Decode(&exit) == nil {
+		k.exit = exit
+	}
+}
+
+// await waits until the keeper is ready for its command, and identifies it.
+func (k *keeper) await(ctx context.Context) (procid.Record, error) {
+	var hello greeting
+	select {
+	case <-ctx.Done():
+		return procid.Record{}, ctx.Err()
+	case hello = <-k.ready:
+	}
+	pid := k.cmd.Process.Pid
+	var ok bool
+	switch hello.PID {
+	case pid:
+		k.process, ok = find(pid)
+	case 1:
+		k.process, ok = childOf(pid)
+	}
+	if !ok {
+		return procid.Record{}, errors.New("it ended before it was ready")
+	}
+	boot, err := bootID()
+	return procid.Record{PID: k.process.pid, Start: k.process.start, Boot: boot, Mark: k.mark}, err
+}
+
+// stop has the keeper stop its tree and exit, and reports whether the tree
+// is gone.
+func (k *keeper) stop() (gone bool) {
+	k.line.cut()
+	overdue := time.AfterFunc(patience, func() {
+		k.process.signal(syscall.SIGKILL)
+		_ = k.cmd.Process.Kill() // It may just have exited.
+	})
+	defer overdue.Stop()
+	err := k.cmd.Wait()
+
+	// A keeper that outlives its wrapper still gets its time to report.
+	_ = k.line.conn.SetReadDeadline(time.Now().Add(patience))
+	<-k.ended
+	k.line.conn.Close()
+
+	if err == nil && seesOrphans {
+		return true
+	}
+	return sweep(k.mark, k.process)
+}
+
+// maxBuffered is the most that a pipe holds unless root has raised the limit.
+const maxBuffered = 1 << 20
+
+// streams are the starter's ends of a command's standard pipes. Those of
+// [exec.Cmd] either wait for a survivor or cut off a slow reader's output.
+type streams struct {
+	stdin, stdout, stderr *os.File
+	copying               sync.WaitGroup
+}
+
+// startWithStreams starts cmd on new pipes, with one for both outputs if merged.
+func startWithStreams(cmd *exec.Cmd, merged bool) (*streams, error) {
+	stdin, w, errIn := os.Pipe()
+	r, stdout, errOut := os.Pipe()
+	e, stderr, errErr := os.Pipe()
+	defer closeAll(stdin, stdout, stderr)
+
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, stderr
+	if merged {
+		cmd.Stdout = stderr
+	}
+	err := errors.Join(errIn, errOut, errErr)
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		closeAll(w, r, e)
+		return nil, err
+	}
+	return &streams{stdin: w, stdout: r, stderr: e}, nil
+}
+
+func closeAll(files ...*os.File) {
+	for _, file := range files {
+		file.Close()
+	}
+}
+
+func sameWriter(a, b io.Writer) bool {
+	return a != nil && reflect.ValueOf(a).Comparable() && a == b
+}
+
+// connect starts copying between the pipes and c's reader and writers.
+func (s *streams) connect(c Command) {
+	go func() {
+		defer s.stdin.Close()
+		if c.Stdin != nil {
+			_, _ = io.Copy(s.stdin, c.Stdin) // A command need not read its input.
+		}
+	}()
+	s.copying.Go(func() { pump(c.Stdout, s.stdout) })
+	s.copying.Go(func() { pump(c.Stderr, s.stderr) })
+}
+
+// close delivers the output that is already written, and closes the pipes.
+func (s *streams) close() {
+	s.stdin.Close()
+	_ = s.stdout.SetReadDeadline(time.Now())
+	_ = s.stderr.SetReadDeadline(time.Now())
+	s.copying.Wait()
+	closeAll(s.stdout, s.stderr)
+}
+
+// pump copies pipe to w until it ends or its deadline passes.
+func pump(w io.Writer, pipe *os.File) {
+	if w == nil {
+		w = io.Discard
+	}
+	switch _, err := io.Copy(struct{ io.Writer }{w}, pipe); {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		drain(w, pipe)
+	case err != nil:
+		// The command must not block on a full pipe.
+		_, _ = io.Copy(io.Discard, pipe)
+	}
+}
+
+// drain copies what pipe holds to w, and waits for nothing more.
+func drain(w io.Writer, pipe *os.File) {
+	raw, err := pipe.SyscallConn()
+	if err != nil {
+		return
+	}
+	_ = raw.Control(func(fd uintptr) {
+		buf := make([]byte, 64<<10)
+		for left := maxBuffered; left > 0; {
+			n, _ := syscall.Read(int(fd), buf)
+			if n <= 0 {
+				return
+			}
+			if _, err := w.Write(buf[:n]); err != nil {
+				return
+			}
+			left -= n
+		}
+	})
+}
+
+// explain adds to err what the keeper or its wrapper printed.
+func (s *streams) explain(err error) error {
+	var said strings.Builder
+	drain(&said, s.stderr)
+	if text := strings.TrimSpace(said.String()); text != "" {
+		return fmt.Errorf("%w: %s", err, text)
+	}
+	return err
+}
+
+// Detach starts argv so that it outlives the caller and its terminal: in a new
+// session, in the root directory, with no input and with both outputs in log.
+// A nil env stands for the caller's environment. The files become descriptors
+// 3 and up; the caller may close them, and log, once Detach returns.
+// The process leaves no zombie.
+func Detach(argv, env []string, log *os.File, files ...*os.File) (pid int, err error) {
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Dir = "/"
+	cmd.Env = env
+	cmd.Stdout, cmd.Stderr = log, log
+	cmd.ExtraFiles = files
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	ended := debuglog.Cmd(cmd)
+	if err := cmd.Start(); err != nil {
+		ended(err)
+		return 0, fmt.Errorf("detach %s: %w", argv[0], err)
+	}
+	go func() { ended(cmd.Wait()) }() // It reports any failure itself.
+	return cmd.Process.Pid, nil
+}

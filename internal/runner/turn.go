@@ -1,12 +1,16 @@
 package runner
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -15,8 +19,11 @@ import (
 	"remit/internal/job"
 	"remit/internal/layout"
 	"remit/internal/opencode"
+	"remit/internal/proc"
+	"remit/internal/protocol"
 	"remit/internal/redact"
 	"remit/internal/sandbox"
+	"remit/internal/workspace"
 )
 
 // A TurnRequest asks for one OpenCode process.
@@ -164,3 +171,167 @@ func (w jobWorkspace) launch(p *process, req TurnRequest, guidance []opencode.Gu
 // Ponytail identifies the text that [opencode.Tools.Prepare] verifies and
 // hands to every builder.
 var Ponytail = job.Instructions{Name: "ponytail", Version: opencode.PonytailVersion, SHA256: opencode.PonytailSHA256}
+
+// A PatchFile is a diff that a worker gets as a file.
+type PatchFile struct {
+	Name     string
+	Repo     string
+	From, To change.Tree
+}
+
+// Path returns where the worker finds the file. Within .git it is inside the
+// workspace, which the worker may read, and outside the tree that it judges.
+func (f PatchFile) Path() string { return path.Join(".git", f.Name) }
+
+func (w jobWorkspace) writePatch(ctx context.Context, patch PatchFile, r redact.Redactor) error {
+	f, err := os.Create(filepath.Join(w.workspace.Dir(), patch.Path()))
+	if err != nil {
+		return fmt.Errorf("hand over %s: %w", patch.Name, err)
+	}
+	redacted := r.Writer(f)
+	err = w.openProject(patch.Repo).Diff(ctx, redacted, patch.From, patch.To, workspace.DiffOptions{})
+	return errors.Join(err, redacted.Close(), f.Close())
+}
+
+// An Exhibit is a tree of some repository that a reviewer may read as well.
+type Exhibit struct {
+	Name string
+	Repo string
+	Tree change.Tree
+}
+
+// ExhibitDir returns where a worker of the given job finds an exhibit.
+func (r *Runner) ExhibitDir(id job.ID, e Exhibit) string { return r.exhibit(id, e).Dir() }
+
+func (r *Runner) exhibit(id job.ID, e Exhibit) *workspace.Workspace {
+	return r.openProject(e.Repo).Workspace("exhibit-" + string(id) + "-" + e.Name)
+}
+
+// withExhibits calls do while the exhibits are checked out, and reports
+// whether any was altered meanwhile.
+func (w jobWorkspace) withExhibits(ctx context.Context, exhibits []Exhibit, do func() error) (altered bool, err error) {
+	for _, e := range exhibits {
+		copied := w.exhibit(w.site.Job, e)
+		defer func() { err = errors.Join(err, copied.Remove(), w.openProject(e.Repo).EmptyTrash()) }()
+		if err := copied.Sync(ctx, e.Tree, nil); err != nil {
+			return false, err
+		}
+	}
+	if err := do(); err != nil || ctx.Err() != nil {
+		return false, err
+	}
+	for _, e := range exhibits {
+		if dirty, err := w.exhibit(w.site.Job, e).Dirty(ctx, workspace.Rules{}); err != nil || len(dirty) > 0 {
+			return true, err
+		}
+	}
+	return false, nil
+}
+
+// guidance returns the repository's instructions for agents. They come from
+// the base, so a builder cannot write its reviewer's.
+func (w jobWorkspace) guidance(ctx context.Context, r redact.Redactor) ([]opencode.Guidance, error) {
+	var all []opencode.Guidance
+	for _, name := range []string{"AGENTS.md", "CLAUDE.md"} {
+		file, err := w.project.ReadFile(ctx, w.site.Base.Tree, change.Path(name))
+		if target := path.Clean(string(file.Data)); err == nil && file.Link && filepath.IsLocal(target) {
+			file, err = w.project.ReadFile(ctx, w.site.Base.Tree, change.Path(target))
+		}
+		if err != nil {
+			return nil, err
+		}
+		text := []byte(r.String(string(file.Data)))
+		if file.Exists && !file.Link && !slices.ContainsFunc(all, func(g opencode.Guidance) bool { return bytes.Equal(g.Text, text) }) {
+			all = append(all, opencode.Guidance{Name: name, Text: text})
+		}
+	}
+	return all, nil
+}
+
+// OpenCode sometimes stays after its last step, and is then stopped. A reply
+// without a block gets longer: it may be the summary with which OpenCode
+// shortens a session, and the model may take its time to go on from there.
+const (
+	graceAfterBlock = 2 * time.Second
+	graceAfterProse = time.Minute
+)
+
+// A conversation turns the events of one OpenCode process into the runner's.
+type conversation struct {
+	*process
+	stream *opencode.Stream
+	clean  func(string) string
+	// cleaner returns a clean that knows the logins as they are now.
+	cleaner func() func(string) string
+	// linger stops a process that stays after it has finished.
+	linger      *time.Timer
+	sessionSeen bool
+}
+
+func (p *process) runTurn(
+	ctx context.Context, argv []string, req TurnRequest, cleaner func() func(string) string,
+) (TurnResult, error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	c := &conversation{process: p, clean: cleaner(), cleaner: cleaner, linger: time.AfterFunc(time.Hour, stop)}
+	c.linger.Stop()
+	defer c.linger.Stop()
+	c.stream = opencode.NewStream(c.handle)
+
+	stderr := p.newOutput()
+	command := proc.Command{Argv: argv, Stdin: strings.NewReader(req.Prompt), Stdout: c.stream, Stderr: stderr}
+	exit, err := p.run(ctx, command, func() {
+		c.stream.Close()
+		stderr.flush()
+	})
+	if err != nil {
+		return TurnResult{}, err
+	}
+	clean := cleaner()
+	if text, ok := c.stream.Finished(); ok {
+		reply := protocol.Parse(text, req.Agent, protocol.Address{Job: req.Site.Job, Turn: req.Turn}, clean)
+		return TurnResult{Reply: &reply}, nil
+	}
+	if exit.StartError != "" {
+		return TurnResult{Failure: "OpenCode did not start: " + clean(exit.StartError), Hint: "run remit doctor"}, nil
+	}
+	cause, hint := c.stream.Failure(exit.Code, stderr.tail)
+	return TurnResult{Failure: clean(cause), Hint: hint, SessionGone: req.Session != "" && c.stream.SessionGone(stderr.tail)}, nil
+}
+
+func (c *conversation) handle(e opencode.Event) {
+	if e.Session != "" && !c.sessionSeen {
+		c.sessionSeen = true
+		c.report(Event{Kind: SessionOpened, Session: job.Session(e.Session)})
+	}
+	switch e.Kind {
+	case opencode.StepStart:
+		c.linger.Stop()
+		c.clean = c.cleaner() // OpenCode may have refreshed a token for this request.
+		c.report(Event{Kind: StepBegan})
+	case opencode.StepFinish:
+		reply, last := c.stream.Finished()
+		c.report(Event{Kind: StepEnded, Tokens: e.Tokens, CostUSD: e.Cost, Last: last})
+		if last && protocol.HasBlock(reply) {
+			c.linger.Reset(graceAfterBlock)
+		} else if last {
+			c.linger.Reset(graceAfterProse)
+		}
+	case opencode.Tool:
+		outcome := ""
+		if e.Failed {
+			outcome = " (failed)"
+		}
+		c.report(Event{Kind: Progress, Text: c.clean("step: " + e.Tool + outcome + " " + e.Summary)})
+		c.report(Event{Kind: Output, Text: c.clean(e.Output)})
+	case opencode.Error:
+		c.report(Event{Kind: Progress, Text: "error: " + c.clean(e.Text)})
+	case opencode.Cut:
+		c.report(Event{Kind: Output, Text: fmt.Sprintf("[a line of %d bytes cut]", e.Size)})
+	case opencode.Text, opencode.Raw:
+		if e.Synthetic {
+			c.linger.Stop() // OpenCode is telling the model to go on.
+		}
+		c.report(Event{Kind: Output, Text: c.clean(e.Text)})
+	}
+}

@@ -140,3 +140,131 @@ func (d *disk) holds(f file, e entry) (bool, error) {
 func (d *disk) store(ed *git.Editor, f file, to change.Path, mode git.Mode) (git.ID, error) {
 	return d.digest(f, func(content io.Reader, size int64) (git.ID, error) { return ed.Write(to, mode, size, content) })
 }
+
+// A stamp is what lstat says of a path. No change to a file or to a directory's
+// names leaves it the same, because no process can choose a ctime.
+// The zero stamp means that nothing is there.
+type stamp struct {
+	mode         uint32
+	size         int64
+	mtime, ctime int64 // in nanoseconds
+	inode        uint64
+}
+
+func stampOf(st *unix.Stat_t) stamp {
+	return stamp{uint32(st.Mode), st.Size, st.Mtim.Nano(), st.Ctim.Nano(), st.Ino} //nolint:unconvert // Mode has 16 bits on macOS.
+}
+
+func (s stamp) exists() bool { return s.mode != 0 }
+
+func (s stamp) isDir() bool { return s.mode&unix.S_IFMT == unix.S_IFDIR }
+
+// isPlainDir reports whether s is of a directory as a checkout makes it.
+func (s stamp) isPlainDir() bool { return s.mode == unix.S_IFDIR|uint32(dirPerm) }
+
+// matches reports whether s vouches that a path still is as e records it.
+func (s stamp) matches(e entry) bool { return s.exists() && s == e.stamp }
+
+// isBlob reports whether s is of a regular file or a symbolic link.
+func (s stamp) isBlob() bool { return s.kind() != 0 && !s.isDir() }
+
+func (s stamp) perm() fs.FileMode { return fs.FileMode(s.mode).Perm() }
+
+// kind returns the mode that git would record, or zero if there is none.
+func (s stamp) kind() git.Mode {
+	switch s.mode & unix.S_IFMT {
+	case unix.S_IFDIR:
+		return git.Directory
+	case unix.S_IFLNK:
+		return git.Symlink
+	case unix.S_IFREG:
+		if s.mode&unix.S_IXUSR != 0 {
+			return git.Executable
+		}
+		return git.Regular
+	}
+	return 0
+}
+
+// A cursor stamps paths that come directory by directory. With the directory
+// open, the kernel has only the last part of each to look up.
+type cursor struct {
+	disk *disk
+	dir  change.Path
+	fd   int
+	open bool
+}
+
+// stamp is [disk.stamp] of a name in dir.
+func (c *cursor) stamp(dir change.Path, name string) (stamp, error) {
+	if dir != c.dir {
+		c.close()
+		fd, err := unix.Openat(c.disk.fd, string(dir), unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+		c.dir, c.fd, c.open = dir, fd, err == nil
+	}
+	if c.open {
+		if st, err := stampAt(c.fd, name); err == nil {
+			return st, nil
+		}
+	}
+	return c.disk.stamp(join(dir, name))
+}
+
+func (c *cursor) close() {
+	if c.open {
+		unix.Close(c.fd)
+	}
+	c.dir, c.open = "", false
+}
+
+func stampAt(fd int, name string) (stamp, error) {
+	var st unix.Stat_t
+	for {
+		switch err := unix.Fstatat(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW); {
+		case err == nil:
+			return stampOf(&st), nil
+		case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENOTDIR):
+			return stamp{}, nil
+		case !errors.Is(err, unix.EINTR):
+			return stamp{}, err
+		}
+	}
+}
+
+// removeAll is [os.Root.RemoveAll] for directories of any permissions.
+func removeAll(root *os.Root, name string) error {
+	err := root.RemoveAll(name)
+	if errors.Is(err, fs.ErrPermission) {
+		unlock(root, name)
+		err = root.RemoveAll(name)
+	}
+	return err
+}
+
+// unlock opens up name and the directories below it, as far as it can.
+func unlock(root *os.Root, name string) {
+	if info, err := root.Lstat(name); err != nil || !info.IsDir() || root.Chmod(name, 0o700) != nil {
+		return
+	}
+	dir, err := root.OpenRoot(name)
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	entries, _ := fs.ReadDir(dir.FS(), ".") // What stays locked fails the removal.
+	for _, e := range entries {
+		if e.IsDir() {
+			unlock(dir, e.Name())
+		}
+	}
+}
+
+// RemoveAll is [os.RemoveAll] for what a worker wrote, whatever its permissions.
+func RemoveAll(path string) error {
+	root, err := os.OpenRoot(filepath.Dir(path))
+	if err != nil {
+		return unlessAbsent(err)
+	}
+	defer root.Close()
+	return removeAll(root, filepath.Base(path))
+}

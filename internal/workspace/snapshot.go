@@ -1,8 +1,16 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
+	"sync"
+	"syscall"
 
 	"remit/internal/change"
 	"remit/internal/fault"
@@ -101,4 +109,340 @@ func checkSize(files int, bytes int64, last change.Path) error {
 		return fault.New(fault.TooLarge, "the change passes %d MiB with %s", change.MaxBytes>>20, last.Display()).WithHint(hint)
 	}
 	return nil
+}
+
+// maxPath is the longest new path that is taken. With one more name, and within
+// a directory, it is still a path that every supported system can open.
+const maxPath = 640
+
+// An inspection is the drift of a workspace, less what the rules omit and the
+// files that were touched but not changed.
+type inspection struct {
+	drift
+	disk   *disk
+	tree   change.Tree // the manifest's
+	rules  Rules
+	ignore *ignoreRules // nil if nothing is extra
+
+	skipped, ignored []change.Path
+}
+
+func (w *Workspace) inspect(ctx context.Context, r Rules) (*inspection, error) {
+	m, err := openManifest(w.manifestFile())
+	if err != nil {
+		return nil, err
+	}
+	defer m.close()
+	d, err := w.open()
+	if err != nil {
+		return nil, err
+	}
+	in := &inspection{disk: d, tree: m.tree(), rules: r}
+	if in.drift, err = scan(ctx, d, m); err == nil {
+		err = in.dropUnchanged(ctx)
+	}
+	if err == nil && len(in.extra) > 0 {
+		in.ignore, err = w.project.ignoreRules(ctx, m, in.extra, r.Excludes)
+	}
+	if err != nil {
+		d.Close()
+		return nil, err
+	}
+	return in, nil
+}
+
+func (in *inspection) close() {
+	if in.ignore != nil {
+		in.ignore.close()
+	}
+	in.disk.Close()
+}
+
+func (in *inspection) dropUnchanged(ctx context.Context) error {
+	omitted := func(p change.Path) bool { return covers(in.rules.Omit, p) }
+	in.gone = slices.DeleteFunc(in.gone, func(e git.Entry) bool { return isConcealed(e.Path) || omitted(e.Path) })
+	in.extra = slices.DeleteFunc(in.extra, func(f file) bool { return f.path == gitDir || omitted(f.path) })
+	var changed []trackedFile
+	for _, f := range in.touched {
+		if omitted(f.path) {
+			continue
+		}
+		if err := errors.Join(ctx.Err(), in.makeReadable(f.file)); err != nil {
+			return err
+		}
+		same, err := in.disk.holds(f.file, f.was)
+		if err != nil {
+			return err
+		}
+		if !same || f.kind() != f.was.Mode {
+			changed = append(changed, f)
+		}
+	}
+	in.touched = changed
+	return nil
+}
+
+func (in *inspection) makeReadable(f file) error {
+	if f.kind() == git.Symlink {
+		return nil
+	}
+	return in.disk.grant(f, 0o400)
+}
+
+// walk visits the files and links at or below the extra path f that the rules
+// admit, and notes what is ignored or skipped.
+func (in *inspection) walk(ctx context.Context, f file, visit func(file) error) error {
+	if !f.exists() || in.rules.Omit != nil && in.rules.Omit(f.path) {
+		return nil
+	}
+	if len(f.path) > maxPath || !git.ValidPath(f.path) {
+		in.skipped = append(in.skipped, f.path)
+		return nil
+	}
+	switch ignored, err := in.ignore.covers(f); {
+	case err != nil:
+		return err
+	case ignored:
+		in.ignored = append(in.ignored, f.path)
+		return nil
+	case f.isBlob():
+		return visit(f)
+	case !f.isDir():
+		in.skipped = append(in.skipped, f.path)
+		return nil
+	}
+	if err := errors.Join(ctx.Err(), in.disk.grant(f, 0o700)); err != nil {
+		return err
+	}
+	children, err := in.disk.children(f.path)
+	if err != nil {
+		return err
+	}
+	for _, p := range sorted(children) {
+		st, err := in.disk.stamp(p)
+		if err == nil {
+			err = in.walk(ctx, file{p, st}, visit)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Dirty lists the topmost paths that differ from the last [Workspace.Sync] and
+// are neither ignored nor omitted. A new directory counts only if it holds such
+// a file. Dirty stores nothing, withholds nothing and has no limit of size.
+func (w *Workspace) Dirty(ctx context.Context, r Rules) (_ []change.Path, err error) {
+	defer w.explain("inspect", &err)
+	in, err := w.inspect(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	defer in.close()
+
+	paths := pathsOf(in.gone)
+	for _, f := range in.touched {
+		paths = append(paths, f.path)
+	}
+	for _, f := range in.extra {
+		if err := in.walk(ctx, f, func(file) error { return fs.SkipAll }); errors.Is(err, fs.SkipAll) {
+			paths = append(paths, f.path)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	dirty := setOf(paths)
+	return sorted(slices.DeleteFunc(paths, func(p change.Path) bool { return dirty[parent(p)] })), nil
+}
+
+// ignoreRules are those of a manifest's tree. Git applies them in a mock-up of
+// the workspace that holds nothing but them and empty directories.
+type ignoreRules struct {
+	scratch string
+	git     *git.Ignorer
+}
+
+// ignoreRules returns the rules that bear on extra paths and on all below them.
+func (p *Project) ignoreRules(ctx context.Context, m *manifest, extra []file, excludes string) (*ignoreRules, error) {
+	dirs := pathSet{top: true}
+	for _, f := range extra {
+		dirs.addLineage(parent(f.path))
+	}
+	files, err := m.filesNamed(".gitignore", top, m.root, dirs)
+	if err != nil {
+		return nil, err
+	}
+	scratch, err := p.tempDir(scratchDir)
+	if err != nil {
+		return nil, err
+	}
+	r := &ignoreRules{scratch: scratch}
+	excludesFile := filepath.Join(scratch, "excludes")
+	err = errors.Join(
+		os.WriteFile(excludesFile, []byte(excludes), 0o600),
+		os.Mkdir(r.mock(top), 0o700),
+		p.store.ReadBlobs(ctx, files, r.write),
+	)
+	if err == nil {
+		r.git, err = p.store.Over(r.mock(top)).Ignorer(ctx, excludesFile)
+	}
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(scratch))
+	}
+	return r, nil
+}
+
+func (r *ignoreRules) mock(p change.Path) string { return filepath.Join(r.scratch, "tree", string(p)) }
+
+func (r *ignoreRules) write(e git.Entry, size int64, content io.Reader) error {
+	c, err := readContent(e, size, content)
+	if err := errors.Join(err, os.MkdirAll(r.mock(parent(e.Path)), 0o700)); err != nil {
+		return err
+	}
+	return os.WriteFile(r.mock(e.Path), c.Data, 0o600)
+}
+
+func (r *ignoreRules) covers(f file) (bool, error) {
+	// A trailing slash would not do: "build/*" matches "build/", though not
+	// the directory. A directory may also have replaced a .gitignore.
+	if f.isDir() {
+		if err := os.MkdirAll(r.mock(f.path), 0o700); err != nil && !errors.Is(err, syscall.ENOTDIR) {
+			return false, err
+		}
+	}
+	return r.git.Ignored(f.path)
+}
+
+func (r *ignoreRules) close() {
+	r.git.Close()
+	_ = os.RemoveAll(r.scratch) // Prune clears what stays.
+}
+
+// drift is how a workspace departs from its manifest, going by stamps alone.
+type drift struct {
+	// gone lists the files and directories that are absent or of another sort.
+	gone []git.Entry
+	// touched lists the files that may have changed.
+	touched []trackedFile
+	// extra lists the topmost paths that the manifest does not account for.
+	extra []file
+}
+
+// A trackedFile is a file on disk, with what the manifest has at its path.
+type trackedFile struct {
+	file
+	was entry
+}
+
+// A scanner compares a workspace with its manifest, in parallel.
+type scanner struct {
+	disk     *disk
+	manifest *manifest
+	limiter  limiter
+
+	mu sync.Mutex
+	drift
+}
+
+// scan opens up any directory of the manifest that a worker has locked.
+func scan(ctx context.Context, d *disk, m *manifest) (drift, error) {
+	s := scanner{disk: d, manifest: m, limiter: newLimiter()}
+	if err := s.directory(ctx, trackedFile{file{path: top}, m.root}); err != nil {
+		return drift{}, err
+	}
+	slices.SortFunc(s.gone, func(a, b git.Entry) int { return cmp.Compare(a.Path, b.Path) })
+	slices.SortFunc(s.touched, func(a, b trackedFile) int { return cmp.Compare(a.path, b.path) })
+	slices.SortFunc(s.extra, func(a, b file) int { return cmp.Compare(a.path, b.path) })
+	return s.drift, nil
+}
+
+func (s *scanner) directory(ctx context.Context, dir trackedFile) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	below, err := s.compare(dir)
+	if err != nil {
+		return err
+	}
+	return share(s.limiter, below, func(dir trackedFile) error {
+		if err := s.disk.grant(dir.file, 0o700); err != nil {
+			return err
+		}
+		return s.directory(ctx, dir)
+	})
+}
+
+// compare notes the entries of dir that differ, and returns its directories.
+func (s *scanner) compare(dir trackedFile) (below []trackedFile, err error) {
+	// An lstat could not tell what names dir has gained and lost: it finds one in
+	// the wrong case on some file systems.
+	var unknown pathSet
+	sameNames := dir.matches(dir.was)
+	if !sameNames {
+		children, err := s.disk.children(dir.path)
+		if err != nil {
+			return nil, err
+		}
+		unknown = setOf(children)
+	}
+	at := cursor{disk: s.disk}
+	defer at.close()
+	err = s.manifest.each(dir.was, func(r record) error {
+		if !sameNames {
+			p := join(dir.path, string(r.name()))
+			if !unknown[p] {
+				return s.note(file{path: p}, r.entry())
+			}
+			delete(unknown, p)
+		}
+		st, err := at.stamp(dir.path, string(r.name()))
+		if err != nil || r.mode() != git.Directory && st.exists() && st == r.stamp() {
+			return err
+		}
+		was := r.entry()
+		f := file{join(dir.path, was.name), st}
+		if was.Mode != git.Directory || !st.isDir() {
+			return s.note(f, was)
+		}
+		below = append(below, trackedFile{f, was})
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return below, s.noteExtra(unknown)
+}
+
+func (s *scanner) noteExtra(paths pathSet) error {
+	for p := range paths {
+		st, err := s.disk.stamp(p)
+		if err == nil {
+			err = s.note(file{p, st}, entry{})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// note records that f stands in the place of was. Either may be nothing.
+func (s *scanner) note(f file, was entry) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if was.Exists() && was.Mode != git.Directory && f.isBlob() {
+		s.touched = append(s.touched, trackedFile{f, was})
+		return nil
+	}
+	if f.exists() {
+		s.extra = append(s.extra, f)
+	}
+	if !was.Exists() {
+		return nil
+	}
+	return s.manifest.walk(f.path, was, func(p change.Path, e entry) error {
+		s.gone = append(s.gone, git.Entry{Path: p, Object: e.Object})
+		return nil
+	})
 }

@@ -2,8 +2,14 @@ package workspace
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -90,4 +96,389 @@ func (w *Workspace) awaitTick(ctx context.Context, ctime int64) error {
 		time.Sleep(time.Millisecond)
 	}
 	return ctx.Err()
+}
+
+// An update brings a workspace to a tree, a directory at a time, and drafts
+// its next manifest on the way.
+type update struct {
+	disk    *disk
+	last    *manifest
+	next    *draft
+	sweeper *sweeper
+	objects *readers
+	limiter limiter
+
+	mu     sync.Mutex
+	newest int64 // the latest ctime among the new stamps
+}
+
+// A visit is a directory to be updated.
+type visit struct {
+	file        // as it is on disk
+	was  entry  // as the last manifest has it, if it does
+	will *entry // as the tree has it; the update completes this
+	kept bool   // all that is untracked in it stays
+}
+
+// directory updates v and all below it.
+func (u *update) directory(ctx context.Context, v visit) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	old, err := u.last.list(v.was)
+	if err != nil {
+		return err
+	}
+	want, sameTree := old, v.will.ID == v.was.ID
+	if !sameTree {
+		if want, err = u.readTree(ctx, v, old); err != nil {
+			return err
+		}
+	}
+	sameNames, tidy := sameTree && v.matches(v.was), true
+	if !sameNames {
+		if tidy, err = u.clear(v, old, want); err != nil {
+			return err
+		}
+	}
+	stale, below, err := u.compare(v, old, want)
+	if err != nil {
+		return err
+	}
+	if err := u.write(ctx, v.path, stale); err != nil {
+		return err
+	}
+	if err := share(u.limiter, below, func(v visit) error { return u.directory(ctx, v) }); err != nil {
+		return err
+	}
+
+	v.will.below = u.next.add(want)
+	switch {
+	case !tidy || v.path == top:
+		// A stamp would hide what was kept from the next scan. That of the top
+		// would change with every .git.
+		v.will.stamp = stamp{}
+	case !sameNames || len(stale) > 0:
+		v.will.stamp, err = u.stamp(u.disk, v.path)
+	}
+	return err
+}
+
+// readTree returns the listing that v will have, with the stamps in old that still hold.
+func (u *update) readTree(ctx context.Context, v visit, old listing) (listing, error) {
+	var entries []git.Entry
+	err := u.objects.use(ctx, func(r *git.Reader) (err error) {
+		entries, err = r.Tree(v.will.ID)
+		return err
+	})
+	want := make(listing, len(entries))
+	for i, e := range entries {
+		name := string(e.Path)
+		if !git.ValidPath(e.Path) || strings.Contains(name, "/") {
+			return nil, forbidden(join(v.path, name))
+		}
+		want[i] = old.find(name, e.Mode == git.Directory)
+		if want[i].Object != e.Object {
+			want[i] = entry{name: name, Object: e.Object}
+		}
+	}
+	return want, err
+}
+
+// clear removes the names in v that want lacks, and reports whether all went.
+// An lstat could not tell them: it finds a name in the wrong case on some file systems.
+func (u *update) clear(v visit, old, want listing) (tidy bool, err error) {
+	children, err := u.disk.children(v.path)
+	if err != nil {
+		return false, err
+	}
+	tidy = true
+	for _, p := range children {
+		if _, name := split(p); want.has(name) {
+			continue
+		}
+		remains := v.kept
+		if !v.kept {
+			if err := u.sweeper.removeTracked(p, old); err != nil {
+				return false, err
+			}
+			if remains, err = u.sweeper.sweep(p); err != nil {
+				return false, err
+			}
+		}
+		tidy = tidy && !remains
+	}
+	return tidy, nil
+}
+
+// compare returns the blobs of want that must be written, and makes its directories.
+func (u *update) compare(v visit, old, want listing) (stale []*entry, below []visit, err error) {
+	at := cursor{disk: u.disk}
+	defer at.close()
+	for i := range want {
+		e := &want[i]
+		st, err := at.stamp(v.path, e.name)
+		if err != nil {
+			return nil, nil, err
+		}
+		if e.Mode != git.Directory {
+			if !st.matches(*e) {
+				stale = append(stale, e)
+			}
+			continue
+		}
+		sub := visit{file: file{join(v.path, e.name), st}, was: old.find(e.name, true), will: e}
+		sub.kept = v.kept || st.isDir() && !sub.was.Exists() && u.sweeper.keeps(sub.path)
+		if !st.isPlainDir() {
+			if err := u.disk.mkdir(sub.path); err != nil {
+				return nil, nil, err
+			}
+			sub.stamp = stamp{}
+		}
+		below = append(below, sub)
+	}
+	return stale, below, nil
+}
+
+// write checks out blobs in dir, and stamps them.
+func (u *update) write(ctx context.Context, dir change.Path, blobs []*entry) error {
+	if len(blobs) == 0 {
+		return nil
+	}
+	// From its own directory, a file takes one step to reach.
+	d, err := u.disk.below(dir)
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	entries := make([]git.Entry, len(blobs))
+	for i, e := range blobs {
+		entries[i] = git.Entry{Path: change.Path(e.name), Object: e.Object}
+	}
+	err = u.objects.use(ctx, func(r *git.Reader) error { return r.Read(entries, d.replace) })
+	for i := 0; i < len(blobs) && err == nil; i++ {
+		blobs[i].stamp, err = u.stamp(d, entries[i].Path)
+	}
+	return err
+}
+
+// stamp takes a stamp for the next manifest.
+func (u *update) stamp(d *disk, p change.Path) (stamp, error) {
+	st, err := d.stamp(p)
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.newest = max(u.newest, st.ctime)
+	return st, err
+}
+
+// A sweeper removes what a tree does not hold, but for what is to be kept.
+type sweeper struct {
+	disk *disk
+	last *manifest
+
+	mu   sync.Mutex
+	keep func(change.Path) bool // nil keeps nothing
+}
+
+func (s *sweeper) keeps(p change.Path) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.keep != nil && s.keep(p)
+}
+
+// removeTracked removes the last tree's own files at or below p, which are never kept.
+// Siblings is the last tree's listing of the directory that p is in.
+func (s *sweeper) removeTracked(p change.Path, siblings listing) error {
+	st, err := s.disk.stamp(p)
+	_, name := split(p)
+	was := siblings.find(name, st.isDir())
+	switch {
+	case err != nil || !was.Exists() || !st.exists():
+		return err
+	case was.Mode != git.Directory:
+		return s.disk.Remove(string(p))
+	}
+	if err := s.disk.mkdir(p); err != nil {
+		return err
+	}
+	below, err := s.last.list(was)
+	for i := 0; i < len(below) && err == nil; i++ {
+		err = s.removeTracked(join(p, below[i].name), below)
+	}
+	return err
+}
+
+// sweep removes the untracked path p but for what is kept, and reports whether
+// any of it remains.
+func (s *sweeper) sweep(p change.Path) (remains bool, err error) {
+	if s.keep == nil || p == gitDir || len(p) > maxPath {
+		return false, removeAll(s.disk.Root, string(p))
+	}
+	st, err := s.disk.stamp(p)
+	if err != nil || !st.exists() || s.keeps(p) {
+		return st.exists(), err
+	}
+	if st.isDir() {
+		if err := s.disk.mkdir(p); err != nil {
+			return false, err
+		}
+		children, err := s.disk.children(p)
+		if err != nil {
+			return false, err
+		}
+		for _, child := range children {
+			kept, err := s.sweep(child)
+			if err != nil {
+				return false, err
+			}
+			remains = remains || kept
+		}
+	}
+	if remains {
+		return true, nil
+	}
+	return false, s.disk.Remove(string(p))
+}
+
+// The permissions in a workspace, whatever the umask.
+const (
+	dirPerm        fs.FileMode = 0o755
+	filePerm       fs.FileMode = 0o644
+	executablePerm fs.FileMode = 0o755
+)
+
+// Overlay writes what tree changes into a workspace that was just synced, as a
+// worker might have. The manifest stays as it is.
+func (w *Workspace) Overlay(ctx context.Context, tree change.Tree) (err error) {
+	m, err := openManifest(w.manifestFile())
+	if err != nil {
+		return err
+	}
+	defer m.close()
+	deltas, err := w.project.store.Deltas(ctx, m.tree(), tree, git.WithDirectories)
+	if len(deltas) == 0 {
+		return err
+	}
+	d, err := w.open()
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	defer w.explain("overlay", &err)
+	return d.overlay(ctx, w.project.store, deltas)
+}
+
+func (d *disk) overlay(ctx context.Context, store git.Store, deltas []git.Delta) error {
+	var dirs, dropped []change.Path
+	var blobs []git.Entry
+	view := newView(d, nil)
+	for _, delta := range deltas {
+		switch {
+		case delta.New.Mode == git.Directory:
+			dirs = append(dirs, delta.Path)
+		case delta.New.Exists():
+			blobs = append(blobs, git.Entry{Path: delta.Path, Object: delta.New})
+		case delta.Old.Mode != git.Directory:
+			f, err := view.look(delta.Path)
+			if err != nil {
+				return err
+			}
+			if f.isBlob() {
+				dropped = append(dropped, f.path)
+			}
+		}
+	}
+	for _, p := range dropped {
+		if err := d.Remove(string(p)); err != nil {
+			return err
+		}
+		d.removeEmptyParents(p)
+	}
+	return d.checkout(ctx, store, dirs, blobs)
+}
+
+// checkout makes dirs and then writes blobs, in place of whatever is there.
+// The parent of each must be among dirs, or known to be a directory.
+func (d *disk) checkout(ctx context.Context, store git.Store, dirs []change.Path, blobs []git.Entry) error {
+	if err := checkPaths(append(pathsOf(blobs), dirs...)...); err != nil {
+		return err
+	}
+	for _, dir := range sorted(dirs) {
+		if err := d.mkdir(dir); err != nil {
+			return err
+		}
+	}
+	return inParallel(blobs, func(part []git.Entry) error { return store.ReadBlobs(ctx, part, d.replace) })
+}
+
+// replace writes a blob in place of whatever is at its path.
+func (d *disk) replace(e git.Entry, _ int64, content io.Reader) error {
+	// A new inode leaves other links to the old one as they are.
+	if st, err := d.stamp(e.Path); err != nil || st.exists() {
+		if err := removeAll(d.Root, string(e.Path)); err != nil {
+			return err
+		}
+	}
+	perm := filePerm
+	if e.Mode == git.Executable {
+		perm = executablePerm
+	}
+	return d.create(e.Path, e.Mode, perm, content, func(f *os.File) error { return f.Chmod(perm) })
+}
+
+func checkPaths(paths ...change.Path) error {
+	for _, p := range paths {
+		if !git.ValidPath(p) {
+			return forbidden(p)
+		}
+	}
+	return nil
+}
+
+func forbidden(p change.Path) error {
+	return fmt.Errorf("the tree holds the forbidden path %s", p.Display())
+}
+
+// mkdir makes p a directory with the usual permissions, and keeps its contents
+// if it is one already.
+func (d *disk) mkdir(p change.Path) error {
+	st, err := d.stamp(p)
+	if err != nil || st.isPlainDir() {
+		return err
+	}
+	if !st.isDir() {
+		if st.exists() {
+			err = d.Remove(string(p))
+		}
+		if err := errors.Join(err, d.Mkdir(string(p), dirPerm)); err != nil {
+			return err
+		}
+	}
+	return d.Chmod(string(p), dirPerm)
+}
+
+// create makes a new link or file. It calls finish before closing a file.
+func (d *disk) create(p change.Path, mode git.Mode, perm fs.FileMode, content io.Reader, finish func(*os.File) error) error {
+	if mode == git.Symlink {
+		target, err := io.ReadAll(content)
+		if err != nil {
+			return err
+		}
+		return d.Symlink(string(target), string(p))
+	}
+	f, err := d.OpenFile(string(p), os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(f, content)
+	return errors.Join(err, finish(f), f.Close())
+}
+
+// removeEmptyParents removes the directories above p, for as long as they are empty.
+func (d *disk) removeEmptyParents(p change.Path) {
+	for dir := parent(p); dir != top; dir = parent(dir) {
+		if st, err := d.stamp(dir); err != nil || !st.isDir() || d.Remove(string(dir)) != nil {
+			return
+		}
+	}
 }

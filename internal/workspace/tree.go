@@ -2,6 +2,9 @@ package workspace
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
 	"io"
 	"slices"
 
@@ -159,4 +162,20 @@ func (p *Project) Merge(ctx context.Context, base, ours, theirs change.Tree) (ch
 		return ours, nil, nil
 	}
 	return p.store.Merge(ctx, base, ours, theirs)
+}
+
+// Digest returns a hash of the names, modes and contents of those files of
+// tree that match.
+func (p *Project) Digest(ctx context.Context, tree change.Tree, match func(change.Path) bool) (string, error) {
+	files, err := p.store.Deltas(ctx, git.EmptyTree, tree, git.FilesOnly)
+	if err != nil {
+		return "", err
+	}
+	h := sha256.New()
+	for _, f := range files {
+		if match(f.Path) {
+			fmt.Fprintf(h, "%q %o %s\n", f.Path, f.New.Mode, f.New.ID)
+		}
+	}
+	return hex.EncodeToString(h.Sum(nil)), nil
 }

@@ -1,13 +1,19 @@
 package workspace
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"remit/internal/change"
+	"remit/internal/git"
 )
 
 // A Workspace is a directory of files for a worker, with a manifest beside it.
@@ -50,6 +56,10 @@ func (w *Workspace) manifestFile() string { return filepath.Join(w.home(), "mani
 
 // Dir returns the directory of files, which alone a worker may write to.
 func (w *Workspace) Dir() string { return filepath.Join(w.home(), "tree") }
+
+// StateDir returns a directory for the caller's own notes on w. It is out of a
+// worker's reach, and goes wherever w goes.
+func (w *Workspace) StateDir() string { return w.home() }
 
 // Exists reports whether a [Workspace.Sync] of w has ever finished.
 func (w *Workspace) Exists() bool { return exists(w.manifestFile()) }
@@ -134,4 +144,130 @@ func (w *Workspace) Conceal() error {
 		}
 	}
 	return nil
+}
+
+const gitDir = ".git"
+
+// The index has no owners or inodes, which a sandbox may change in any case.
+const workerConfig = `[core]
+	repositoryFormatVersion = 0
+	bare = false
+	autocrlf = false
+	checkStat = minimal
+	fsmonitor = false
+	hooksPath = /dev/null
+	quotePath = false
+[gc]
+	auto = 0
+[maintenance]
+	auto = false
+`
+
+// ResetGit gives w a fresh .git directory, for a worker's git status, diff and
+// log. HEAD is a commit of head, on top of h for as long as h exists. The index
+// is the tree of the last [Workspace.Sync]. There are no hooks and no remotes.
+// Remit itself never reads this directory.
+func (w *Workspace) ResetGit(ctx context.Context, head change.Tree, h change.History) (err error) {
+	d, err := w.open()
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	defer w.explain("reset git in", &err)
+	draft := filepath.Join(w.home(), "git.new")
+	if err := errors.Join(os.RemoveAll(draft), removeAll(d.Root, gitDir)); err != nil {
+		return err
+	}
+	if err := w.draftGit(ctx, draft, head, h); err != nil {
+		return err
+	}
+	return os.Rename(draft, d.abs(gitDir))
+}
+
+func (w *Workspace) draftGit(ctx context.Context, dir string, head change.Tree, h change.History) error {
+	objects := w.project.Borrowed(h)
+	files := map[string]string{"config": workerConfig, "objects/info/alternates": strings.Join(objects, "\n") + "\n"}
+	if shallow, err := os.ReadFile(h.Shallow); err == nil {
+		files["shallow"] = string(shallow)
+	}
+	if err := git.Init(dir, files); err != nil {
+		return err
+	}
+	if len(objects) == 1 {
+		h.Commit = ""
+	}
+	var both errgroup.Group
+	both.Go(func() error { return writeHead(ctx, dir, head, git.ID(h.Commit)) })
+	both.Go(func() error { return w.writeIndex(filepath.Join(dir, "index")) })
+	return both.Wait()
+}
+
+// writeHead commits tree in the repository at dir, on top of any given parent.
+func writeHead(ctx context.Context, dir string, tree change.Tree, parent git.ID) error {
+	const message = "Base of this job"
+	commit, err := git.Private(dir).CommitTree(ctx, tree, parent, message)
+	if err != nil && parent != "" {
+		// The source may have been rewritten and collected since the capture.
+		commit, err = git.Private(dir).CommitTree(ctx, tree, "", message)
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		os.Mkdir(filepath.Join(dir, "refs", "heads"), 0o700),
+		os.WriteFile(filepath.Join(dir, "refs", "heads", "main"), []byte(commit+"\n"), 0o600),
+	)
+}
+
+func (w *Workspace) writeIndex(path string) error {
+	m, err := openManifest(w.manifestFile())
+	if err != nil {
+		return err
+	}
+	defer m.close()
+	synced, err := m.file.Stat()
+	if err != nil {
+		return err
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	index := git.NewIndexWriter(f, m.files)
+	err = m.walk(top, m.root, func(p change.Path, e entry) error {
+		if e.Mode == git.Directory {
+			return nil
+		}
+		return index.Add(git.IndexEntry{
+			Entry: git.Entry{Path: p, Object: e.Object},
+			Size:  e.size, Mtime: time.Unix(0, e.mtime), Ctime: time.Unix(0, e.ctime),
+			AssumeUnchanged: isConcealed(p),
+		})
+	})
+	// Git compares whole seconds, and reads any file that is as new as the
+	// index. So the index must be as old as its stamps.
+	return errors.Join(err, index.Close(), f.Close(), os.Chtimes(path, time.Time{}, synced.ModTime()))
+}
+
+// Borrowed returns the directories that a workspace's .git reads objects from,
+// and that a sandbox must therefore show at the same paths: the store's, and
+// those of h that still exist.
+func (p *Project) Borrowed(h change.History) []string {
+	dirs := []string{p.store.Objects()}
+	for queue := []string{h.Objects}; len(queue) > 0; queue = queue[1:] {
+		dir := queue[0]
+		if !exists(dir) || slices.Contains(dirs, dir) || strings.Contains(dir, "\n") {
+			continue
+		}
+		dirs = append(dirs, dir)
+		// The source may borrow in its turn.
+		alternates, _ := os.ReadFile(filepath.Join(dir, "info", "alternates"))
+		for line := range strings.SplitSeq(strings.TrimSpace(string(alternates)), "\n") {
+			if !filepath.IsAbs(line) {
+				line = filepath.Join(dir, line)
+			}
+			queue = append(queue, line)
+		}
+	}
+	return dirs
 }

@@ -1,0 +1,208 @@
+// Package scripted serves a model whose answers come from a Go function. It
+// speaks enough of the OpenAI chat protocol for the real OpenCode to work with
+// it on loopback, without an account.
+package scripted
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// Model is the name that [Server.Config] gives the model.
+	Model = "scripted/model"
+	// Key is the API key in [Server.Config]. The server does not check it.
+	Key = "scripted-key-5b1f0c9e7d24"
+	// StepTokens is the usage that every answer reports.
+	StepTokens = 1050
+	// StepCost is what that comes to, in dollars.
+	StepCost = 0.00375
+)
+
+// A Server is a running model.
+type Server struct {
+	script func(Request) Reply
+	addr   net.Addr
+	http   *http.Server
+	serial atomic.Int64
+}
+
+// Serve starts a model on a free loopback port. Script answers each request,
+// and is called concurrently when requests overlap.
+func Serve(script func(Request) Reply) (*Server, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, fmt.Errorf("serve a scripted model: %w", err)
+	}
+	s := &Server{script: script, addr: listener.Addr()}
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /v1/chat/completions", s.complete)
+	s.http = &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}
+	go func() { _ = s.http.Serve(listener) }() // it returns when the server is closed
+	return s, nil
+}
+
+// Close stops the server and drops its connections.
+func (s *Server) Close() error { return s.http.Close() }
+
+// URL returns the base URL of the API.
+func (s *Server) URL() string { return "http://" + s.addr.String() + "/v1" }
+
+// Config returns an opencode.json that defines [Model], with a price, and selects it.
+func (s *Server) Config() string {
+	return fmt.Sprintf(`{
+  "model": %q,
+  "provider": {
+    "scripted": {
+      "npm": "@ai-sdk/openai-compatible",
+      "options": {"baseURL": %q, "apiKey": %q},
+      "models": {"model": {"limit": {"context": 200000, "output": 8000}, "cost": {"input": 3, "output": 15}}}
+    }
+  }
+}
+`, Model, s.URL(), Key)
+}
+
+func (s *Server) complete(w http.ResponseWriter, r *http.Request) {
+	req, err := readRequest(r)
+	if err != nil {
+		Fail(http.StatusBadRequest, err.Error()).send(w, 0)
+		return
+	}
+	reply := s.script(req)
+	if reply.Hang {
+		// net/http notices that a client has left only after the whole body is read.
+		_, _ = io.Copy(io.Discard, r.Body)
+		<-r.Context().Done()
+		return
+	}
+	reply.send(w, s.serial.Add(1))
+}
+
+// A Request is what the model is told before one step.
+type Request struct {
+	Session       string
+	System        string   // all system messages
+	Prompt        string   // the latest user message
+	Tools         []string // the names of the tools on offer
+	Results       []string // the tool results since Prompt, oldest first
+	Authorization string   // the header's value
+}
+
+func readRequest(r *http.Request) (Request, error) {
+	var body struct {
+		Messages []struct {
+			Role    string
+			Content content
+		}
+		Tools []struct{ Function struct{ Name string } }
+	}
+	if err := json.NewDecoder(r.Body).Decode(&body); err != nil {
+		return Request{}, fmt.Errorf("read a chat request: %w", err)
+	}
+	req := Request{Session: r.Header.Get("X-Session-Id"), Authorization: r.Header.Get("Authorization")}
+	for _, tool := range body.Tools {
+		req.Tools = append(req.Tools, tool.Function.Name)
+	}
+	for _, message := range body.Messages {
+		switch text := string(message.Content); message.Role {
+		case "system":
+			req.System += text + "\n"
+		case "user":
+			req.Prompt, req.Results = text, nil
+		case "tool":
+			req.Results = append(req.Results, text)
+		}
+	}
+	return req, nil
+}
+
+// content is the text of a message, which is sent whole or in parts.
+type content string
+
+func (c *content) UnmarshalJSON(data []byte) error {
+	var parts []struct{ Text string }
+	if json.Unmarshal(data, &parts) != nil {
+		return json.Unmarshal(data, (*string)(c))
+	}
+	for _, part := range parts {
+		*c += content(part.Text)
+	}
+	return nil
+}
+
+// A Reply is the model's answer to one request. The first of Hang, Status,
+// Tool and Text that is set decides its kind.
+type Reply struct {
+	// Hang answers nothing, until the client leaves or the server closes.
+	Hang bool
+	// Status fails the request, with Text as the message. A client that
+	// retries is told to do so at once.
+	Status int
+	// Tool is called with Arguments, which must encode as a JSON object.
+	Tool      string
+	Arguments any
+	// Text ends the turn.
+	Text string
+}
+
+// Say ends the turn with text.
+func Say(text string) Reply { return Reply{Text: text} }
+
+// Fail answers with an HTTP error.
+func Fail(status int, message string) Reply { return Reply{Status: status, Text: message} }
+
+// Bash runs a command.
+func Bash(command string) Reply {
+	return Reply{Tool: "bash", Arguments: map[string]string{"command": command}}
+}
+
+// Read reads a file.
+func Read(path string) Reply {
+	return Reply{Tool: "read", Arguments: map[string]string{"filePath": path}}
+}
+
+// Write creates or replaces a file.
+func Write(path, content string) Reply {
+	return Reply{Tool: "write", Arguments: map[string]string{"filePath": path, "content": content}}
+}
+
+// Edit replaces the one occurrence of before in a file.
+func Edit(path, before, after string) Reply {
+	return Reply{Tool: "edit", Arguments: map[string]string{"filePath": path, "oldString": before, "newString": after}}
+}
+
+// send writes the reply. The serial number makes a tool call's id unique.
+func (r Reply) send(w http.ResponseWriter, serial int64) {
+	if r.Status != 0 {
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("Retry-After-Ms", "1")
+		w.WriteHeader(r.Status)
+		fmt.Fprintf(w, `{"error":{"message":%s}}`, encode(r.Text))
+		return
+	}
+	delta, reason := fmt.Sprintf(`{"content":%s}`, encode(r.Text)), "stop"
+	if r.Tool != "" {
+		delta = fmt.Sprintf(`{"tool_calls":[{"index":0,"id":"call_%d","type":"function","function":{"name":%s,"arguments":%s}}]}`,
+			serial, encode(r.Tool), encode(encode(r.Arguments)))
+		reason = "tool_calls"
+	}
+	w.Header().Set("Content-Type", "text/event-stream")
+	for _, data := range []string{
+		fmt.Sprintf(`{"choices":[{"delta":%s}]}`, delta),
+		fmt.Sprintf(`{"choices":[{"delta":{},"finish_reason":%q}],"usage":{"prompt_tokens":1000,"completion_tokens":50}}`, reason),
+		"[DONE]",
+	} {
+		fmt.Fprintf(w, "data: %s\n\n", data)
+	}
+}
+
+func encode(value any) string {
+	data, _ := json.Marshal(value) // the client reports a call without arguments
+	return string(data)
+}
