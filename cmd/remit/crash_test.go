@@ -16,10 +16,10 @@ import (
 	"time"
 
 	"remit/internal/api"
+	"remit/internal/contract"
 	"remit/internal/filelock"
 	"remit/internal/job"
 	"remit/internal/layout"
-	"remit/internal/sandbox"
 	"remit/internal/store"
 )
 
@@ -134,7 +134,7 @@ type crash struct {
 	gitDir string // the fingerprint of the source's
 }
 
-func newCrash(t *testing.T, level sandbox.Level, n int) *crash {
+func newCrash(t *testing.T, level contract.Confinement, n int) *crash {
 	t.Helper()
 	w := newWorld(t, nil)
 	w.configure("parallel = 1\n" + sandboxSetting(level))

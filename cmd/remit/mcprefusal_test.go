@@ -7,10 +7,10 @@ import (
 	"testing"
 
 	"remit/internal/api"
+	"remit/internal/contract"
 	"remit/internal/evidence"
 	"remit/internal/fault"
 	"remit/internal/job"
-	"remit/internal/sandbox"
 )
 
 func (c *mcpClient) grant(m api.Mission, role string, more jsonObject) api.Mission {
@@ -181,7 +181,7 @@ func TestMCPChecksRunWithoutAShellAndInASandbox(t *testing.T) {
 	c.refused(fault.InvalidArgument, "no sandbox", "mission_open", missionArgs(checked))
 	c.refused(fault.InvalidArgument, "no sandbox", "mission_amend", overlaid(checked, jsonObject{"lease": c.open(nil).Lease}))
 
-	if !hasLevel(sandbox.Bubblewrap) {
+	if !hasLevel(contract.Bubblewrap) {
 		unavailable(t, "bubblewrap does not work here")
 	}
 	w.configure("")

@@ -2,14 +2,21 @@ package fleet
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
+	"time"
 
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/activity"
 
 	"remit/internal/change"
+	"remit/internal/config"
 	"remit/internal/fault"
+	"remit/internal/job"
 	"remit/internal/layout"
 	"remit/internal/redact"
 	"remit/internal/runner"
@@ -19,17 +26,17 @@ import (
 // take is the activity that runs one step. It succeeds once the step's result is
 // in the bucket, even if that is a failure, or the step was stopped.
 func (h *host) take(ctx context.Context, t ticket) error {
-	g := h.guestIn(t.Seat)
-	if g == nil {
+	j := h.jobIn(t.Seat)
+	if j == nil {
 		return errNoSeat
 	}
-	g.working.Lock()
-	defer g.working.Unlock()
-	if t.Step <= g.begun {
+	j.working.Lock()
+	defer j.working.Unlock()
+	if t.Step <= j.begun {
 		return errBegun
 	}
-	g.begun = t.Step
-	leased, finish := context.WithCancel(g.leased)
+	j.begun = t.Step
+	leased, finish := context.WithCancel(j.leased)
 	defer finish()
 	running, stop := context.WithCancel(leased)
 	defer stop()
@@ -47,18 +54,18 @@ func (h *host) take(ctx context.Context, t ticket) error {
 	var r result
 	req, err := t.step().request().get(leased, h.bucket)
 	if err == nil && h.up.Err() == nil {
-		r, err = h.run(running, g, req, events.sink(leased))
+		r, err = h.run(running, j, req, events.sink(leased))
 	}
 	r.ShutDown = h.up.Err() != nil
 	if err = errors.Join(err, events.flush(leased)); err == nil {
 		err = t.step().result().put(leased, h.bucket, r)
 	}
 	switch {
-	case g.leased.Err() != nil:
-		h.Log.Warn("stopped a step, since its seat is gone", "job", g.claim.Job)
+	case j.leased.Err() != nil:
+		h.Log.Warn("stopped a step, since its seat is gone", "job", j.claim.Job)
 		return errNoSeat
 	case err != nil:
-		h.Log.Warn("cannot report on a step", "job", g.claim.Job, "error", err)
+		h.Log.Warn("cannot report on a step", "job", j.claim.Job, "error", err)
 		return errBucket
 	}
 	return h.complete(leased, activity.GetInfo(ctx).TaskToken)
@@ -67,7 +74,7 @@ func (h *host) take(ctx context.Context, t ticket) error {
 // complete reports that an activity has succeeded. The SDK would give up on a
 // server that is restarting, well before the seat's lease does.
 func (h *host) complete(leased context.Context, token []byte) error {
-	_ = persist(leased, func() error {
+	_ = retry(leased, func() error {
 		err := h.temporal.CompleteActivity(leased, token, nil, nil)
 		if _, over := errors.AsType[*serviceerror.NotFound](err); over {
 			return nil
@@ -77,12 +84,12 @@ func (h *host) complete(leased context.Context, token []byte) error {
 	return activity.ErrResultPending
 }
 
-func (h *host) guestIn(seat seatID) *guest {
+func (h *host) jobIn(seat seatID) *seatedJob {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for _, g := range h.guests {
-		if g.seat == seat {
-			return g
+	for _, j := range h.jobs {
+		if j.seat == seat {
+			return j
 		}
 	}
 	return nil
@@ -90,11 +97,11 @@ func (h *host) guestIn(seat seatID) *guest {
 
 // run takes a step with this machine's runner. It fails only if the bucket does:
 // any other failure is part of the result.
-func (h *host) run(ctx context.Context, g *guest, req request, sink runner.Sink) (result, error) {
+func (h *host) run(ctx context.Context, j *seatedJob, req request, sink runner.Sink) (result, error) {
 	var out result
-	r, repo := h.runnerFor(g.claim)
-	site := h.localise(g.claim, req)
-	err := h.unpack(ctx, g.claim, req.Parcels)
+	r, repo := h.runnerFor(j.claim)
+	site := h.localise(j.claim, req)
+	err := h.unpack(ctx, j.claim, req.Packs)
 	switch {
 	case err != nil:
 	case req.Prepare != nil:
@@ -106,7 +113,7 @@ func (h *host) run(ctx context.Context, g *guest, req request, sink runner.Sink)
 	case req.Turn != nil:
 		h.recycle(site, layout.Check)
 		out.Turn, err = r.Turn(ctx, *req.Turn, sink)
-		if sendErr := h.sendSnapshot(g.leased, r, *req.Turn, &out); sendErr != nil {
+		if sendErr := h.sendSnapshot(j.leased, r, *req.Turn, &out); sendErr != nil {
 			out, err = result{}, sendErr
 		}
 	}
@@ -116,13 +123,13 @@ func (h *host) run(ctx context.Context, g *guest, req request, sink runner.Sink)
 	if setup, ok := errors.AsType[*runner.SetupError](err); ok {
 		out.Setup = setup
 	} else if err != nil {
-		out.Failure = presentable(err, r.Redactor(repo, site.Policy))
+		out.Failure = redactError(err, r.Redactor(repo, site.Policy))
 	}
 	return out, nil
 }
 
-func (h *host) unpack(ctx context.Context, c claim, parcels []parcel) error {
-	for _, p := range parcels {
+func (h *host) unpack(ctx context.Context, c claim, packs []treePack) error {
+	for _, p := range packs {
 		project := openProject(h.Runner, standIn(h.Runner.Dirs.Data, c.Origin, p.Repo))
 		if err := h.bucket.receive(ctx, project, p.Pack, p.Trees, maxBasePack); err != nil {
 			return err
@@ -163,4 +170,84 @@ func (h *host) sendSnapshot(ctx context.Context, r *runner.Runner, req runner.Tu
 func errKeyInName() error {
 	return fault.New(fault.Conflict, "the name of a new file holds a credential of the machine").
 		WithHint("revise the job, and have the builder remove that file")
+}
+
+// fleetDir is a worker's own part of the data directory.
+const fleetDir = "fleet"
+
+// standIn returns the empty directory that a worker's runner takes for one of a
+// submitter's repositories. Whatever the worker has at repo is never touched.
+func standIn(data, origin, repo string) string {
+	sum := sha256.Sum256([]byte(origin + "\x00" + repo))
+	return filepath.Join(data, fleetDir, "repos", hex.EncodeToString(sum[:8]))
+}
+
+// runnerFor returns the runner for a job, and the stand-in for its repository.
+// It has this machine's profile of that name, if that lists the submitter's path.
+func (h *host) runnerFor(c claim) (*runner.Runner, string) {
+	r := *h.Runner
+	profile, granted := r.User.Profile(c.Profile, c.Repo)
+	r.User.Profiles = nil
+	if granted {
+		profile.Repos = config.Repos{"/**"}
+		r.User.Profiles = map[string]config.Profile{c.Profile: profile}
+	}
+	return &r, standIn(r.Dirs.Data, c.Origin, c.Repo)
+}
+
+// localise replaces all in req that is the submitter's, and returns its site.
+func (h *host) localise(c claim, req request) runner.Site {
+	here := func(repo string) string { return standIn(h.Runner.Dirs.Data, c.Origin, repo) }
+	site, _ := req.site()
+	site.Job, site.Repo, site.Sandbox, site.Base.History = c.Job, here(c.Repo), h.Sandbox, change.History{}
+	if req.Turn != nil {
+		for i, p := range req.Turn.Patches {
+			req.Turn.Patches[i].Repo = here(p.Repo)
+		}
+		for i, e := range req.Turn.Exhibits {
+			req.Turn.Exhibits[i].Repo = here(e.Repo)
+		}
+	}
+	return *site
+}
+
+// restingSessions is how many builders of a repository, and how many researchers,
+// may rest with their workspace and session intact, in case they come back.
+const restingSessions = 8
+
+// recycle gives a job that has no workspace on one side that of a job which has
+// left, and reports whether it did. Whatever keeps one from being taken, a fresh
+// checkout will do.
+func (h *host) recycle(site runner.Site, side layout.Side) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	project := openProject(h.Runner, site.Repo)
+	names, err := project.Workspaces()
+	if err != nil || slices.Contains(names, side.Workspace(site.Job)) {
+		return false
+	}
+	take := func(from job.ID) bool {
+		return project.Workspace(side.Workspace(from)).Rename(side.Workspace(site.Job)) == nil
+	}
+	data := layout.Data(h.Runner.Dirs.Data)
+	var resting []job.ID
+	used := map[job.ID]time.Time{}
+	for _, name := range names {
+		id, ok := side.Owner(name)
+		if !ok || h.jobs[id] != nil {
+			continue
+		}
+		// Each process of a job makes its scratch directory in there.
+		private, err := os.Stat(data.Private(id))
+		if err != nil || side == layout.Check && slices.Contains(names, layout.Build.Workspace(id)) {
+			return take(id) // No session goes with it.
+		}
+		resting, used[id] = append(resting, id), private.ModTime()
+	}
+	if len(resting) < restingSessions {
+		return false
+	}
+	oldest := slices.MinFunc(resting, func(a, b job.ID) int { return used[a].Compare(used[b]) })
+	_ = workspace.RemoveAll(data.Private(oldest)) // If it comes back, it starts a new session.
+	return take(oldest)
 }

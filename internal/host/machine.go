@@ -12,6 +12,7 @@ import (
 
 	"remit/internal/config"
 	"remit/internal/contract"
+	"remit/internal/environ"
 	"remit/internal/login"
 	"remit/internal/opencode"
 	"remit/internal/runner"
@@ -32,8 +33,8 @@ type Machine struct {
 // NewMachine returns the machine of the user with the given environment, who
 // works in the absolute directory dir. It writes nothing. Where git is not on
 // PATH, it calls [Machine.AskLogin].
-func NewMachine(dir string, environ []string, progress func(string)) (*Machine, error) {
-	dirs, err := config.Locate(environ)
+func NewMachine(dir string, env []string, progress func(string)) (*Machine, error) {
+	dirs, err := config.Locate(env)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +42,7 @@ func NewMachine(dir string, environ []string, progress func(string)) (*Machine, 
 	if err != nil {
 		return nil, fmt.Errorf("find Remit's executable: %w", err)
 	}
-	m := &Machine{dir: dir, environ: environ, dirs: dirs, executable: executable, Progress: progress}
+	m := &Machine{dir: dir, environ: env, dirs: dirs, executable: executable, Progress: progress}
 	m.environFor(context.Background(), "git")
 	return m, nil
 }
@@ -52,14 +53,7 @@ func (m *Machine) Dir() string { return m.dir }
 // Dirs returns where Remit keeps its own files.
 func (m *Machine) Dirs() config.Dirs { return m.dirs }
 
-func (m *Machine) getenv(name string) (value string) {
-	for _, entry := range m.environ {
-		if v, ok := strings.CutPrefix(entry, name+"="); ok {
-			value = v
-		}
-	}
-	return value
-}
+func (m *Machine) getenv(name string) string { return environ.Get(m.environ, name) }
 
 // Home returns the user's home directory.
 func (m *Machine) Home() string { return m.getenv("HOME") }

@@ -191,7 +191,7 @@ func reap(ctx context.Context, j *job.Job) bool {
 	if j.OnFleet() {
 		return j.Remote.Stopped(time.Now())
 	}
-	return proc.Reap(ctx, proc.Record(*j.Process))
+	return proc.Reap(ctx, *j.Process)
 }
 
 // stalled is how long a living supervisor may give no sign of life.

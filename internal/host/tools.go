@@ -13,6 +13,7 @@ import (
 
 	"remit/internal/config"
 	"remit/internal/contract"
+	"remit/internal/debuglog"
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/opencode"
@@ -42,39 +43,39 @@ func (m *Machine) findTools(ctx context.Context, r *runner.Runner) (err error) {
 
 // Confinement returns the strongest sandbox that the user's setting allows
 // and a canary has lately proved, and why any stronger one failed.
-func (m *Machine) Confinement(ctx context.Context, mode config.SandboxMode) (level contract.Confinement, failures, err error) {
+func (m *Machine) Confinement(ctx context.Context, mode contract.Confinement) (level contract.Confinement, failures, err error) {
 	return m.confinement(ctx, mode, sandbox.ProofsIn(m.dirs.Cache).Probe)
 }
 
 // ProveConfinement is [Machine.Confinement] by a canary that runs now.
 // If one fails, no later job goes by an earlier proof.
-func (m *Machine) ProveConfinement(ctx context.Context, mode config.SandboxMode) (level contract.Confinement, failures, err error) {
+func (m *Machine) ProveConfinement(ctx context.Context, mode contract.Confinement) (level contract.Confinement, failures, err error) {
 	if level, failures, err = m.confinement(ctx, mode, sandbox.Probe); failures != nil {
 		err = cmp.Or(err, sandbox.ProofsIn(m.dirs.Cache).Forget())
 	}
 	return level, failures, err
 }
 
-type probe func(ctx context.Context, self string, candidates ...sandbox.Level) (sandbox.Level, []error)
+type probe func(ctx context.Context, self string, candidates ...contract.Confinement) (contract.Confinement, []error)
 
-func (m *Machine) confinement(ctx context.Context, mode config.SandboxMode, probe probe) (level contract.Confinement, failures, err error) {
-	var candidates []sandbox.Level
+func (m *Machine) confinement(ctx context.Context, mode contract.Confinement, probe probe) (level contract.Confinement, failures, err error) {
+	var candidates []contract.Confinement
 	switch mode {
 	case config.SandboxOff:
 		return contract.Unconfined, nil, nil
 	case config.SandboxAuto, config.SandboxRequired:
 	default:
-		candidates = append(candidates, sandbox.Level(mode))
+		candidates = append(candidates, mode)
 	}
 	proved, errs := probe(ctx, m.executable, candidates...)
 	if err := ctx.Err(); err != nil {
 		return "", nil, err
 	}
-	if failures = errors.Join(errs...); proved == sandbox.None && mode.Demands() {
+	if failures = errors.Join(errs...); proved == contract.Unconfined && config.DemandsSandbox(mode) {
 		return "", failures, fault.New(fault.Unavailable, "sandbox = %q, but none works here: %w", mode, failures).
 			WithHint(`install bubblewrap, or set sandbox = "auto" in %s`, m.dirs.Config)
 	}
-	return contract.Confinement(proved), failures, nil
+	return proved, failures, nil
 }
 
 // fleetProgram supervises the jobs of the fleet. It is a program of its own so
@@ -98,7 +99,9 @@ func (m *Machine) useFleet(ctx context.Context, r *runner.Runner) error {
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, program, Preflight, "--json")
 	cmd.Env, cmd.Stderr = r.Environ, &stderr
+	ended := debuglog.Cmd(cmd)
 	out, err := cmd.Output()
+	ended(err)
 	var reply struct{ Error *fault.Error }
 	if json.Unmarshal(out, &reply) == nil && reply.Error != nil {
 		return reply.Error

@@ -11,7 +11,6 @@ import (
 	"remit/internal/contract"
 	"remit/internal/job"
 	"remit/internal/lists"
-	"remit/internal/opencode"
 	"remit/internal/runner"
 	"remit/internal/workspace"
 )
@@ -39,7 +38,7 @@ func RequestFor(r *runner.Runner, j *job.Job, s job.Supervisor, model job.Model)
 		return req // Prices and profiles are those of the machine that takes it.
 	}
 	req.Outlook.Unpriced = lists.Filter(slices.Compact(append(j.Models(), model)), func(m job.Model) bool {
-		return m != "" && !r.Account.Priced(opencode.Model(m), r.Dirs.Cache)
+		return m != "" && !r.Account.Priced(m, r.Dirs.Cache)
 	})
 	name := j.Contract.Policy.Profile
 	if _, ok := r.User.Profile(name, j.Repo); name != "" && !ok {

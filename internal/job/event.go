@@ -11,6 +11,7 @@ import (
 	"remit/internal/contract"
 	"remit/internal/evidence"
 	"remit/internal/fault"
+	"remit/internal/procid"
 	"remit/internal/review"
 )
 
@@ -77,7 +78,7 @@ type (
 	}
 	// ProcessStarted records a process before it may run, and the Turn that it is, if any.
 	ProcessStarted struct {
-		Process Process
+		Process procid.Record
 		Turn    *Turn
 	}
 	// ProcessEnded says whether all of the job's processes were seen gone.

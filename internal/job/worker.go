@@ -70,14 +70,6 @@ type Instructions struct {
 	SHA256  string `json:"sha256"`
 }
 
-// A Process identifies a process for good: a reused pid does not match it.
-type Process struct {
-	PID   int    `json:"pid"`
-	Start uint64 `json:"start"`
-	Boot  string `json:"boot"`
-	Mark  string `json:"mark"`
-}
-
 // A Disposal says what is known of the end of a job's processes.
 type Disposal string
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"remit/internal/job"
 	"remit/internal/opencode"
 	"remit/internal/scripted"
 )
@@ -61,7 +62,7 @@ type outcome struct {
 	status   int
 }
 
-func newBench(t *testing.T, agent opencode.Agent) *bench {
+func newBench(t *testing.T, agent job.Agent) *bench {
 	t.Helper()
 	t.Parallel()
 	b := &bench{t: t, tools: realTools(t), turn: newTurn(t, agent, scripted.Model)}
@@ -147,7 +148,7 @@ func (o outcome) wantFailedTools(t *testing.T, want ...bool) {
 // In other runs, cmd/remit tests the same through a whole job.
 func TestBuilderCarriesPonytailOnEveryTurn(t *testing.T) {
 	onlyInFull(t)
-	b := newBench(t, opencode.Builder)
+	b := newBench(t, job.Builder)
 	ponytail, err := b.tools.Instructions()
 	must(t, err)
 	const guidance = "Indent with tabs. {env:HOME} is literal here."
@@ -188,7 +189,7 @@ func (o outcome) wantBuildersToolsAndUsage(t *testing.T) {
 }
 
 func TestBuilderIsHeldToItsShellAndWorkspace(t *testing.T) {
-	b := newBench(t, opencode.Builder)
+	b := newBench(t, job.Builder)
 	outside := tempDir(t)
 	b.turn.Readable = []string{outside}
 	b.turn.Shell = script(t, tempDir(t), "shell", `WRAPPED=yes exec /bin/sh "$@"`)
@@ -210,7 +211,7 @@ func TestBuilderIsHeldToItsShellAndWorkspace(t *testing.T) {
 }
 
 func TestReviewerOnlyReads(t *testing.T) {
-	b := newBench(t, opencode.Reviewer)
+	b := newBench(t, job.Reviewer)
 	outside := tempDir(t)
 	write(t, outside, files{"diffs*/deep/change.diff": "+shared", "diffs-other/file": "private"})
 	write(t, b.turn.Workspace, files{".env": "A=1", "sub/.env.local": "A=1", ".env.example": "A="})
@@ -236,7 +237,7 @@ func TestReviewerOnlyReads(t *testing.T) {
 
 func TestSummaryOfALongSessionIsNotTheReply(t *testing.T) {
 	onlyInFull(t)
-	o := newBench(t, opencode.Builder).run("Go.",
+	o := newBench(t, job.Builder).run("Go.",
 		scripted.Bash("true"),
 		scripted.Fail(400, "This model's maximum context length is 100 tokens"),
 		scripted.Say("summary"),
@@ -253,7 +254,7 @@ func TestProviderErrorsAreExplained(t *testing.T) {
 	onlyInFull(t)
 	for status, want := range map[int]string{401: "refused the credentials", 429: "rate limit"} {
 		t.Run(fmt.Sprint(status), func(t *testing.T) {
-			o := newBench(t, opencode.Researcher).run("Go.", scripted.Fail(status, "not today"))
+			o := newBench(t, job.Researcher).run("Go.", scripted.Fail(status, "not today"))
 			if _, ok := o.Finished(); ok || o.SessionGone(o.stderr) {
 				t.Errorf("the turn is finished, or its session gone: %+v", o.events)
 			}
@@ -265,7 +266,7 @@ func TestProviderErrorsAreExplained(t *testing.T) {
 
 func TestUnknownModelIsExplained(t *testing.T) {
 	onlyInFull(t)
-	b := newBench(t, opencode.Researcher)
+	b := newBench(t, job.Researcher)
 	b.turn.Model = "scripted/absent"
 	o := b.run("Go.", scripted.Say("unreachable"))
 	cause, hint := o.Failure(o.status, o.stderr)
@@ -275,7 +276,7 @@ func TestUnknownModelIsExplained(t *testing.T) {
 
 func TestResumeOfAMissingSession(t *testing.T) {
 	onlyInFull(t)
-	b := newBench(t, opencode.Builder)
+	b := newBench(t, job.Builder)
 	b.turn.Session = "ses_0123456789abcdefABCDEF0123"
 	if o := b.run("Go.", scripted.Say("unreachable")); !o.SessionGone(o.stderr) || len(o.requests) > 0 {
 		t.Errorf("session not gone after %d requests: %s", len(o.requests), o.stderr)

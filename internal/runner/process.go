@@ -1,23 +1,27 @@
 package runner
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/proc"
+	"remit/internal/procid"
 	"remit/internal/redact"
 	"remit/internal/sandbox"
 	"remit/internal/workspace"
 )
 
-// A process is one sandboxed command at a desk, from before it starts until
+// A process is one sandboxed command in a workspace, from before it starts until
 // its scratch directory is gone.
 type process struct {
 	box      sandbox.Box
@@ -35,25 +39,25 @@ type process struct {
 }
 
 // newProcess readies a process. The caller must call its close.
-func (d desk) newProcess(sink Sink) (*process, error) {
-	scratch := d.data().Scratch(d.site.Job)
+func (w jobWorkspace) newProcess(sink Sink) (*process, error) {
+	scratch := w.data().Scratch(w.site.Job)
 	if err := errors.Join(workspace.RemoveAll(scratch), os.MkdirAll(scratch, 0o700)); err != nil {
 		return nil, fmt.Errorf("make a scratch directory: %w", err)
 	}
 	return &process{
-		box:    sandbox.Box{Level: sandbox.Level(d.site.Sandbox), Self: d.Self},
-		proofs: sandbox.ProofsIn(d.Dirs.Cache),
+		box:    sandbox.Box{Level: w.site.Sandbox, Self: w.Self},
+		proofs: sandbox.ProofsIn(w.Dirs.Cache),
 		spec: sandbox.Spec{
-			Workspace: d.workspace.Dir(),
-			Home:      d.data().Home(d.site.Repo, d.side),
+			Workspace: w.workspace.Dir(),
+			Home:      w.data().Home(w.site.Repo, w.side),
 			Scratch:   scratch,
-			Hide:      d.Hidden(d.site.Repo),
-			Read:      slices.Concat(d.project.Borrowed(d.site.Base.History), d.profile.Read),
-			Sockets:   d.profile.Sockets,
-			Environ:   d.Environ,
-			Pass:      d.profile.Env,
+			Hide:      w.Hidden(w.site.Repo),
+			Read:      slices.Concat(w.project.Borrowed(w.site.Base.History), w.profile.Read),
+			Sockets:   w.profile.Sockets,
+			Environ:   w.Environ,
+			Pass:      w.profile.Env,
 		},
-		redactor: d.Redactor(d.site.Repo, d.site.Policy),
+		redactor: w.Redactor(w.site.Repo, w.site.Policy),
 		sink:     sink,
 	}, nil
 }
@@ -88,7 +92,7 @@ func (p *process) run(ctx context.Context, c proc.Command, flush func()) (proc.E
 	ctx, p.cancel = context.WithCancel(ctx)
 	defer p.cancel()
 	started := false
-	c.Started = func(record proc.Record) error {
+	c.Started = func(record procid.Record) error {
 		started = true
 		return p.emit(Event{Kind: ProcessStarted, Process: record, Worker: p.worker, Instructions: p.instructions})
 	}
@@ -108,3 +112,61 @@ func (p *process) run(ctx context.Context, c proc.Command, flush func()) (proc.E
 	}
 	return exit, err
 }
+
+const (
+	// maxPiece is how much of one line is held back until its end comes.
+	maxPiece = 64 << 10
+	// tailSize is how much of a process's output goes into a result.
+	tailSize = 4 << 10
+)
+
+// An output makes what a process writes printable, redacts it however it is
+// split across writes, reports it as events, and keeps its tail.
+type output struct {
+	pending  []byte
+	redacted io.WriteCloser
+	tail     string
+}
+
+// writerFunc is an [io.Writer] that cannot fail.
+type writerFunc func([]byte)
+
+func (f writerFunc) Write(p []byte) (int, error) {
+	f(p)
+	return len(p), nil
+}
+
+func (p *process) newOutput() *output {
+	o := new(output)
+	o.redacted = p.redactor.Writer(writerFunc(func(clean []byte) {
+		text := string(clean)
+		p.report(Event{Kind: Output, Text: text})
+		o.tail = lastBytes(o.tail+lastBytes(text, tailSize), tailSize)
+	}))
+	return o
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	// An escape sequence or a character may be split too, but not by a newline.
+	o.pending = append(o.pending, p...)
+	end := bytes.LastIndexByte(o.pending, '\n') + 1
+	if len(o.pending)-end > maxPiece {
+		end = len(o.pending)
+	}
+	o.pass(end)
+	return len(p), nil
+}
+
+func (o *output) pass(n int) {
+	_, _ = io.WriteString(o.redacted, redact.Printable(string(o.pending[:n]))) // A writerFunc is behind it.
+	o.pending = append(o.pending[:0], o.pending[n:]...)
+}
+
+// flush passes on what was held back. Nothing may be written after it.
+func (o *output) flush() {
+	o.pass(len(o.pending))
+	o.redacted.Close()
+	o.tail = strings.ToValidUTF8(o.tail, "")
+}
+
+func lastBytes(s string, n int) string { return s[max(0, len(s)-n):] }

@@ -3,10 +3,15 @@ package sandbox
 import (
 	"fmt"
 	"maps"
+	"os"
 	"os/exec"
 	"os/user"
 	"path/filepath"
 	"slices"
+	"strings"
+
+	"remit/internal/contract"
+	"remit/internal/environ"
 )
 
 // places are the directories that every command is given.
@@ -25,7 +30,7 @@ func outside(s Spec) places {
 
 // inside returns where the command finds the places.
 func (b Box) inside(s Spec) places {
-	if b.Level == Bubblewrap {
+	if b.Level == contract.Bubblewrap {
 		return fixedPlaces
 	}
 	return outside(s)
@@ -34,7 +39,7 @@ func (b Box) inside(s Spec) places {
 // A plan is a [Spec] worked out against the state of the machine.
 type plan struct {
 	spec            Spec
-	level           Level
+	level           contract.Confinement
 	self, bwrap     string // real paths
 	spelledSelf     string
 	inside, outside places
@@ -51,7 +56,7 @@ type plan struct {
 func (b Box) plan(s Spec) (*plan, error) {
 	p := &plan{
 		spec: s, level: b.Level, self: realPath(b.Self), spelledSelf: b.Self,
-		inside: b.inside(s), outside: outside(s), vars: parseEnviron(s.Environ),
+		inside: b.inside(s), outside: outside(s), vars: environ.Map(s.Environ),
 		shared: view{}, private: view{},
 	}
 	for _, path := range []string{b.Self, s.Workspace, s.Home, s.Scratch} {
@@ -59,12 +64,13 @@ func (b Box) plan(s Spec) (*plan, error) {
 			return nil, fmt.Errorf("%q is not the absolute path of anything that exists", path)
 		}
 	}
-	if p.userHome = p.vars["HOME"]; !filepath.IsAbs(p.userHome) {
+	p.userHome = p.vars["HOME"]
+	if !filepath.IsAbs(p.userHome) {
 		if account, err := user.Current(); err == nil {
 			p.userHome = account.HomeDir
 		}
 	}
-	if b.Level == Bubblewrap {
+	if b.Level == contract.Bubblewrap {
 		bwrap, err := exec.LookPath("bwrap")
 		if err != nil {
 			return nil, err
@@ -82,14 +88,14 @@ func (b Box) plan(s Spec) (*plan, error) {
 
 	p.hide()
 	p.show()
-	if b.Level != Bubblewrap {
+	if b.Level != contract.Bubblewrap {
 		p.showInPlace()
 	}
 	return p, nil
 }
 
 func (p *plan) hide() {
-	if p.level == Bubblewrap {
+	if p.level == contract.Bubblewrap {
 		p.shared.set(replaced, "/tmp", "/var/tmp")
 		p.shared.set(hidden, "/run")
 	}
@@ -170,4 +176,92 @@ func (p *plan) shellView() view {
 		v[path] = hidden
 	}
 	return v
+}
+
+// An access says what a command may do with a file or a tree.
+type access string
+
+const (
+	hidden   access = "hidden"
+	readable access = "read"
+	writable access = "write"
+	// replaced is a directory that bubblewrap swaps for an empty, writable one.
+	replaced access = "replaced"
+)
+
+// conceals reports whether a keeps the host's files out of sight.
+func (a access) conceals() bool { return a == hidden || a == replaced }
+
+// A view describes the file system as a command sees it, whatever the level.
+// Its keys are real paths; each governs all below it that no longer key does.
+type view map[string]access
+
+// set gives a to those of paths that exist.
+func (v view) set(a access, paths ...string) {
+	for _, path := range paths {
+		if resolved, ok := resolve(path); ok && resolved != "/" {
+			v[resolved] = a
+		}
+	}
+}
+
+// nearest returns the key that decides for path, or "/" if none does.
+func (v view) nearest(path string) string {
+	for path != "/" && v[path] == "" {
+		path = filepath.Dir(path)
+	}
+	return path
+}
+
+// at returns the access to the absolute path.
+func (v view) at(path string) access {
+	if a, ok := v[v.nearest(path)]; ok {
+		return a
+	}
+	return readable
+}
+
+// below reports whether some key beneath dir has one of the given accesses.
+func (v view) below(dir string, accesses ...access) bool {
+	for path, a := range v {
+		if path != dir && within(dir, path) && slices.Contains(accesses, a) {
+			return true
+		}
+	}
+	return false
+}
+
+// paths returns the keys, each directory before what it holds.
+func (v view) paths() []string { return slices.Sorted(maps.Keys(v)) }
+
+// within reports whether path is dir or lies beneath it. Both must be clean.
+func within(dir, path string) bool {
+	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
+}
+
+// resolve returns the real path of an absolute path that exists.
+func resolve(path string) (string, bool) {
+	if !filepath.IsAbs(path) {
+		return "", false
+	}
+	resolved, err := filepath.EvalSymlinks(path)
+	return resolved, err == nil
+}
+
+// realPath returns the real path of path, or path itself if it has none.
+func realPath(path string) string {
+	if resolved, ok := resolve(path); ok {
+		return resolved
+	}
+	return filepath.Clean(path)
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }

@@ -65,7 +65,7 @@ func (d *driver) launched(ctx context.Context, e runner.Event, turn *job.Turn) e
 		if err := interruption(ctx, tx.Reader, j); err != nil {
 			return err
 		}
-		started := job.ProcessStarted{Process: job.Process(e.Process)}
+		started := job.ProcessStarted{Process: e.Process}
 		if e.Worker {
 			started.Turn, turn.Instructions = turn, e.Instructions
 			if turn.Lease, err = workerLease(ctx, tx, j, turn.Agent); err != nil {

@@ -108,6 +108,7 @@ func Main(seater runner.Seater) error {
 	h := host.New(db, &runner.Runner{
 		Dirs: o.Dirs, User: o.User, Tools: o.Tools, Account: account, Self: o.Self, Environ: os.Environ(),
 	})
+	h.Runner.KeepDebugLog()
 	if err := supervise(ctx, h, o.ID, seater); err != nil {
 		return err
 	}

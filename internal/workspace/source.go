@@ -11,6 +11,7 @@ import (
 	"remit/internal/change"
 	"remit/internal/fault"
 	"remit/internal/git"
+	"remit/internal/realpath"
 )
 
 // A Source is the user's repository. Its paths are absolute and free of
@@ -83,7 +84,7 @@ func (s Source) Resolve(ctx context.Context, rev string) (commit string, err err
 // KeepsOut returns a [fault.InvalidConfig] error if a capture of s would take
 // in dir, a directory of Remit's own that need not exist yet.
 func (s Source) KeepsOut(ctx context.Context, dir string) error {
-	rel, err := filepath.Rel(s.Root, resolveExisting(dir))
+	rel, err := filepath.Rel(s.Root, realpath.Resolve(dir))
 	if err != nil || !filepath.IsLocal(rel) || change.Path(rel).Within(gitDir) {
 		return err
 	}
@@ -92,14 +93,6 @@ func (s Source) KeepsOut(ctx context.Context, dir string) error {
 	}
 	return fault.New(fault.InvalidConfig, "Remit's own directory %s lies inside the repository", dir).
 		WithHint("have git ignore /%s, or set REMIT_HOME to a directory outside", rel)
-}
-
-// resolveExisting resolves the links in as much of an absolute path as exists.
-func resolveExisting(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	return filepath.Join(resolveExisting(filepath.Dir(path)), filepath.Base(path))
 }
 
 // excludes returns the ignore rules that no .gitignore holds, the weakest first.
@@ -136,4 +129,34 @@ func (s Source) history(commit git.ID) change.History {
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
+}
+
+// Extent returns the directories that make up the repository whose work tree
+// is root: root itself and, if they lie elsewhere, its git directory and the
+// main work tree. It runs no git, and so needs no repository in working order.
+func Extent(root string) []string {
+	dir := filepath.Join(root, gitDir)
+	dir = follow(dir, "gitdir: ", dir)
+	dir = follow(filepath.Join(dir, "commondir"), "", dir)
+	dir, err := filepath.EvalSymlinks(dir)
+	if err != nil || strings.HasPrefix(dir, root+"/") {
+		return []string{root}
+	}
+	if filepath.Base(dir) == gitDir {
+		dir = filepath.Dir(dir)
+	}
+	return []string{root, dir}
+}
+
+// follow returns the path that file holds after prefix, or else fallback.
+func follow(file, prefix, fallback string) string {
+	text, err := os.ReadFile(file)
+	path, ok := strings.CutPrefix(strings.TrimRight(string(text), "\r\n"), prefix)
+	switch {
+	case err != nil || !ok:
+		return fallback
+	case filepath.IsAbs(path):
+		return path
+	}
+	return filepath.Join(filepath.Dir(file), path)
 }

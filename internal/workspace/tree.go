@@ -2,6 +2,9 @@ package workspace
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
 	"io"
 	"slices"
 
@@ -98,10 +101,14 @@ func (p *Project) Compare(ctx context.Context, from, to change.Tree, visit func(
 		if err != nil {
 			return err
 		}
-		if d := deltas[0]; e.Object == d.New {
+		switch d := deltas[0]; {
+		case e.Object == d.New:
 			after = c
-		} else if before = c; d.New.Exists() {
-			return nil
+		case d.New.Exists():
+			before = c
+			return nil // The new side comes next.
+		default:
+			before = c
 		}
 		err = visit(e.Path, before, after)
 		deltas, before, after = deltas[1:], Content{}, Content{}
@@ -155,4 +162,20 @@ func (p *Project) Merge(ctx context.Context, base, ours, theirs change.Tree) (ch
 		return ours, nil, nil
 	}
 	return p.store.Merge(ctx, base, ours, theirs)
+}
+
+// Digest returns a hash of the names, modes and contents of those files of
+// tree that match.
+func (p *Project) Digest(ctx context.Context, tree change.Tree, match func(change.Path) bool) (string, error) {
+	files, err := p.store.Deltas(ctx, git.EmptyTree, tree, git.FilesOnly)
+	if err != nil {
+		return "", err
+	}
+	h := sha256.New()
+	for _, f := range files {
+		if match(f.Path) {
+			fmt.Fprintf(h, "%q %o %s\n", f.Path, f.New.Mode, f.New.ID)
+		}
+	}
+	return hex.EncodeToString(h.Sum(nil)), nil
 }

@@ -1,0 +1,159 @@
+package opencode
+
+import (
+	"cmp"
+	"encoding/json"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"remit/internal/redact"
+)
+
+var (
+	credentialField    = regexp.MustCompile(`(?i)(key|key_?id|token|secret|password|credentials?|auth|authorization|cookie)$`)
+	credentialVariable = regexp.MustCompile(`_(KEY|APIKEY|KEY_ID|TOKEN|SECRET|PAT)$|_BEARER_TOKEN_`)
+)
+
+// placeholders fill the key field for servers that need no key. They are
+// ordinary words too, which must not be hidden or hold up a change.
+var placeholders = []string{
+	"", "dummy", "empty", "lm-studio", "lmstudio", "local", "none", "not-needed", "ollama", "placeholder", "public", "test", "unused",
+}
+
+func isCredentialVariable(name string) bool { return credentialVariable.MatchString(name) }
+
+// Secrets returns the credentials in the user's settings, logins, environment
+// and cloud SDK files, for any provider.
+//
+// Each call reads the logins again, because OpenCode rotates tokens while it
+// runs; those seen at loading are kept too.
+func (a Account) Secrets() []string {
+	logins, _ := a.readLogins() // a rewrite in progress leaves the known ones
+	secrets := slices.Concat(a.secrets, loginSecrets(logins))
+	for name, value := range a.env {
+		if isCredentialVariable(name) || strings.HasSuffix(name, "_BASE_URL") {
+			secrets = append(secrets, redact.FromEnviron([]string{name + "=" + value})...)
+		}
+	}
+	for name, usual := range credentialFiles {
+		if text, err := os.ReadFile(cmp.Or(a.env[name], within(a.env["HOME"], usual))); err == nil {
+			secrets = append(secrets, redact.FromFile(text)...)
+		}
+	}
+	for _, config := range a.settings.Providers {
+		// OpenCode takes a provider's only variable for its key, whatever the name.
+		if names := decode[[]string](config["env"]); len(names) == 1 {
+			secrets = append(secrets, a.env[names[0]])
+		}
+	}
+	secrets = slices.DeleteFunc(secrets, func(s string) bool { return slices.Contains(placeholders, strings.ToLower(s)) })
+	slices.Sort(secrets)
+	return slices.Compact(secrets)
+}
+
+func loginSecrets(logins map[string]login) []string {
+	var secrets []string
+	for _, l := range logins {
+		secrets = append(secrets, l.Token, l.Access, l.Refresh)
+		if l.Type != "wellknown" { // whose key is the name of a variable
+			secrets = append(secrets, l.Key)
+		}
+	}
+	return secrets
+}
+
+// configSecrets returns the credentials in the value of a field, at any depth.
+func configSecrets(field string, value json.RawMessage) []string {
+	text := decode[string](value)
+	secrets := redact.FromEnviron([]string{"URL=" + text})
+	if text != "" && credentialField.MatchString(field) {
+		secrets = append(secrets, text)
+		if _, token, ok := strings.Cut(text, " "); ok && strings.HasSuffix(strings.ToLower(field), "authorization") {
+			secrets = append(secrets, token)
+		}
+	}
+	for name, member := range decode[object](value) {
+		secrets = append(secrets, configSecrets(name, member)...)
+	}
+	for _, element := range decode[[]json.RawMessage](value) {
+		secrets = append(secrets, configSecrets(field, element)...)
+	}
+	return secrets
+}
+
+// families are the prefixes of the variables that a provider's SDK reads,
+// where its name does not give them away or the catalogue lists only some.
+var families = map[string][]string{
+	"alibaba":                 {"DASHSCOPE_API_KEY"},
+	"amazon-bedrock":          {"AWS_"},
+	"azure":                   {"AZURE_"},
+	"cloudflare-ai-gateway":   {"CLOUDFLARE_"},
+	"cloudflare-workers-ai":   {"CLOUDFLARE_"},
+	"fireworks-ai":            {"FIREWORKS_API_KEY"},
+	"github-copilot":          {"GITHUB_TOKEN"},
+	"google":                  {"GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_", "GEMINI_API_KEY"},
+	"google-vertex":           vertexFamily,
+	"google-vertex-anthropic": vertexFamily,
+	"huggingface":             {"HF_TOKEN"},
+	"moonshotai":              {"MOONSHOT_API_KEY"},
+	"opencode":                {"OPENCODE_API_KEY"},
+	"opencode-go":             {"OPENCODE_API_KEY"},
+	"sap-ai-core":             {"AICORE_"},
+	"togetherai":              {"TOGETHER_API_KEY"},
+	"vercel":                  {"AI_GATEWAY_API_KEY"},
+	"zai":                     {"ZHIPU_API_KEY"},
+	"zai-coding-plan":         {"ZHIPU_API_KEY"},
+	"zhipuai":                 {"ZHIPU_API_KEY"},
+}
+
+var vertexFamily = []string{"GOOGLE_VERTEX_", "GOOGLE_CLOUD_", "GOOGLE_APPLICATION_CREDENTIALS", "GCLOUD_PROJECT", "GCP_PROJECT", "VERTEX_"}
+
+// credentialFiles maps the variables that name a cloud SDK's files to where,
+// if anywhere, the SDK looks in the home directory. A turn has another home.
+var credentialFiles = map[string]string{
+	"AWS_CONFIG_FILE":                ".aws/config",
+	"AWS_SHARED_CREDENTIALS_FILE":    ".aws/credentials",
+	"AWS_WEB_IDENTITY_TOKEN_FILE":    "",
+	"GOOGLE_APPLICATION_CREDENTIALS": ".config/gcloud/application_default_credentials.json",
+}
+
+func isCredentialFile(variable string) bool {
+	_, ok := credentialFiles[variable]
+	return ok
+}
+
+// variables returns those of the user's variables that belong to p.
+func (a Account) variables(p provider) environment {
+	env := environment{}
+	for name, value := range a.env {
+		if value != "" && p.reads(name) {
+			env[name] = value
+		}
+	}
+	for name, usual := range credentialFiles {
+		if env[name] != "" || usual == "" || !p.reads(name) {
+			continue
+		}
+		path := within(a.env["HOME"], usual)
+		if _, err := os.Stat(path); err == nil {
+			env[name] = path
+		}
+	}
+	return env
+}
+
+func (p provider) reads(variable string) bool {
+	named := slices.Concat(p.configured.Env, p.listed.Env)
+	own := strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(p.id)) + "_"
+	// Without its base URL, a gateway's key and the code would go to the vendor.
+	if slices.Contains(named, variable) || variable == own+"BASE_URL" {
+		return true
+	}
+	prefixes, known := families[p.id]
+	if !known && len(named) == 0 {
+		prefixes = []string{own}
+	}
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
+}
