@@ -45,3 +45,53 @@ const (
 	MaxFiles = 10_000
 	MaxBytes = 256 << 20
 )
+
+// A Base is what a job starts from.
+type Base struct {
+	Tree Tree `json:"tree"`
+	// Commit is HEAD or the revision asked for, and empty if there is no commit.
+	Commit string `json:"commit,omitempty"`
+	// Nested lists submodules, initialised or not, and nested repositories.
+	// Tree holds their files as plain files.
+	Nested []Path `json:"nested,omitempty"`
+	// Withheld lists the untracked files that were left out on request.
+	Withheld []Path  `json:"withheld,omitempty"`
+	History  History `json:"history,omitzero"`
+	// Excludes holds the user's ignore rules from outside the work tree.
+	Excludes string `json:"excludes,omitempty"`
+}
+
+// A History says where a workspace may borrow the commits that led to its base.
+// The zero History borrows nothing.
+type History struct {
+	Objects string `json:"objects,omitempty"`
+	Commit  string `json:"commit,omitempty"`
+	// Shallow is the file that lists where a shallow clone's history ends.
+	Shallow string `json:"shallow,omitempty"`
+}
+
+// A Snapshot is what a workspace held, and what was left out of it.
+type Snapshot struct {
+	Tree Tree `json:"tree"`
+	// Withheld lists the new files that were kept out for their names.
+	Withheld []Path `json:"withheld,omitempty"`
+	// Skipped lists what git cannot hold: FIFOs, sockets, nested .git
+	// directories and forbidden names.
+	Skipped []Path `json:"skipped,omitempty"`
+	// Ignored lists the topmost new paths that ignore rules left out.
+	Ignored []Path `json:"ignored,omitempty"`
+	// Leaks lists the files that gain a credential of another machine, on which
+	// the workspace was. Only that machine can tell.
+	Leaks []Path `json:"leaks,omitempty"`
+}
+
+// A Plan says how to write a change into the work tree. It is the journal of
+// an apply: after a crash, the plan from Before to After finishes the work.
+type Plan struct {
+	// Before is the base, with the change's paths as they are in the work tree.
+	Before Tree `json:"before"`
+	// After is Before with the change merged in.
+	After Tree `json:"after"`
+	// Merged says that After holds edits of the user's besides the change.
+	Merged bool `json:"merged"`
+}

@@ -4,16 +4,25 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
+	"unicode"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"remit/internal/api"
+	"remit/internal/config"
 	"remit/internal/contract"
 	"remit/internal/fault"
+	"remit/internal/job"
+	"remit/internal/redact"
 	"remit/internal/runner"
 	"remit/internal/service"
 	"remit/internal/supervisor"
@@ -183,4 +192,147 @@ func (a *app) caller() service.Caller {
 		c.Owner = service.ByFlag
 	}
 	return c
+}
+
+// shelterText lets a task or an answer begin with a dash, as a list does. An
+// argument with a space that sets no known flag goes behind a "--".
+func shelterText(root *cobra.Command, args []string) []string {
+	cmd, _, err := root.Find(args)
+	if err != nil || slices.Contains(args, "--") {
+		return args
+	}
+	for i := 0; i < len(args); i++ {
+		name, _, hasValue := strings.Cut(args[i], "=")
+		switch {
+		case !strings.HasPrefix(name, "-"):
+		case strings.ContainsFunc(args[i], unicode.IsSpace) && !takesValue(cmd, name):
+			return slices.Concat(args[:i], args[i+1:], []string{"--", args[i]})
+		case !hasValue && takesValue(cmd, name):
+			i++
+		}
+	}
+	return args
+}
+
+func takesValue(cmd *cobra.Command, arg string) (takes bool) {
+	visit := func(f *pflag.Flag) {
+		takes = takes || (arg == "--"+f.Name || arg == "-"+f.Shorthand && f.Shorthand != "") && f.NoOptDefVal == ""
+	}
+	cmd.Flags().VisitAll(visit)
+	cmd.InheritedFlags().VisitAll(visit)
+	return takes
+}
+
+// arguments requires between least and most of them, in the user's terms.
+func arguments(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return fmt.Errorf("an argument is missing: the usage is %s", cmd.UseLine())
+		case len(args) > most:
+			return fmt.Errorf("%.60q is one argument too many; put quotes around text and globs", args[most])
+		}
+		return nil
+	}
+}
+
+// optional returns the i'th argument, or "".
+func optional(args []string, i int) string {
+	if i < len(args) {
+		return args[i]
+	}
+	return ""
+}
+
+// group makes cmd the parent of subcommands, and refuses an unknown one.
+func group(cmd *cobra.Command, subcommands ...*cobra.Command) *cobra.Command {
+	cmd.AddCommand(subcommands...)
+	cmd.Args = cobra.NoArgs
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	return cmd
+}
+
+// readText reads a file argument, of which "-" is the standard input.
+func (a *app) readText(name string, limit int64) (string, error) {
+	if name == "-" {
+		return config.ReadText(a.stdin, "the standard input", limit)
+	}
+	return config.ReadTextFile(a.path(name), limit)
+}
+
+// The exit statuses are part of the public interface.
+const (
+	exitOK          = 0
+	exitFailure     = 1
+	exitBadInput    = 2
+	exitRefused     = 3
+	exitNeedsYou    = 4
+	exitOutOfTime   = 5
+	exitInterrupted = 130
+)
+
+func statusOfCode(code fault.Code) int {
+	switch code {
+	case fault.Internal, fault.Unavailable:
+		return exitFailure
+	case fault.InvalidArgument, fault.InvalidConfig, fault.TooLarge, fault.NotFound:
+		return exitBadInput
+	default:
+		return exitRefused
+	}
+}
+
+// statusOfState is the exit status of a command that has waited for a job.
+func statusOfState(state job.State) int {
+	switch state {
+	case job.Ready, job.Accepted, job.Done:
+		return exitOK
+	case job.Declined:
+		return exitRefused
+	case job.NeedsInput, job.NeedsReview, job.Blocked:
+		return exitNeedsYou
+	case job.Queued, job.Running:
+		return exitOutOfTime
+	default:
+		return exitFailure
+	}
+}
+
+// fail reports the error that a command ended with, and returns its status.
+func (a *app) fail(ctx context.Context, cmd *cobra.Command, args []string, err error) int {
+	failure := fault.From(err)
+	status := statusOfCode(failure.Code)
+	if _, ok := errors.AsType[commandError](err); !ok {
+		failure = fault.New(fault.InvalidArgument, "%s", strings.TrimSpace(err.Error())).WithHint("see %s --help", cmd.CommandPath())
+		status = exitBadInput
+		// Parsing may have stopped before it got to the flag.
+		a.json = a.json || slices.Contains(args, "--json")
+	} else if ctx.Err() != nil {
+		failure = fault.New(fault.Unavailable, "interrupted").WithHint("remit list shows where your jobs stand")
+		status = exitInterrupted
+	}
+	if a.json {
+		_ = a.printJSON(api.Failure{Error: api.ErrorOf(failure)})
+	} else {
+		a.complain(api.ErrorOf(failure))
+	}
+	return status
+}
+
+// complain prints an error for a person.
+func (a *app) complain(e *api.Error) {
+	a.stderr.Println(bad.Render("remit:"), redact.Printable(e.Message))
+	if e.Hint != "" {
+		a.stderr.Println(faint.Render("hint:"), redact.Printable(e.Hint))
+	}
+}
+
+// conclude ends a command whose result carries its own error, if any.
+func (a *app) conclude(e *api.Error) {
+	if e == nil {
+		return
+	}
+	if a.status = statusOfCode(e.Code); !a.json {
+		a.complain(e)
+	}
 }

@@ -3,9 +3,12 @@
 package contract
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"remit/internal/change"
+	"remit/internal/fault"
 )
 
 // A Policy is what the owner decided in a repository's .remit.toml.
@@ -103,4 +106,54 @@ func DefaultPolicy() Policy {
 // Withholds reports whether a new file at path stays out of snapshots.
 func (p Policy) Withholds(path change.Path) bool {
 	return path.SecretLike() && !p.AllowSecrets.Covers(path)
+}
+
+// A Confinement is the level of a sandbox: the means by which it confines.
+type Confinement string
+
+// The levels. An unconfined command still gets its private home, its reduced
+// environment and its keeper.
+const (
+	Bubblewrap Confinement = "bubblewrap"
+	Landlock   Confinement = "landlock"
+	Seatbelt   Confinement = "seatbelt"
+	Unconfined Confinement = "none"
+)
+
+// Weaker returns the weaker of two levels. An empty c is no level yet.
+func (c Confinement) Weaker(other Confinement) Confinement {
+	if c == "" || c == Bubblewrap || other == Unconfined {
+		return other
+	}
+	return c
+}
+
+// Admit returns an error unless the checks may run at level c:
+// only the owner's commands run outside a sandbox.
+func (c Confinement) Admit(checks []Check) error {
+	if c == Unconfined && slices.ContainsFunc(checks, func(check Check) bool { return check.ByAgent }) {
+		return fault.New(fault.InvalidArgument, "checks from an agent are refused where there is no sandbox").
+			WithHint("leave them out, or ask the owner to add them to .remit.toml or to install bubblewrap")
+	}
+	return nil
+}
+
+// A Venue says where the steps of a job run.
+type Venue string
+
+// The venues.
+const (
+	Local Venue = "local" // the machine that the job was started on
+	Fleet Venue = "fleet" // any machine that runs remit-fleet worker
+)
+
+// ParseVenue reads a venue in any letter case. Empty text gives fallback.
+func ParseVenue(text string, fallback Venue) (Venue, error) {
+	switch v := Venue(strings.ToLower(text)); v {
+	case "":
+		return fallback, nil
+	case Local, Fleet:
+		return v, nil
+	}
+	return "", fault.New(fault.InvalidArgument, "a job cannot run on %.40q", text).WithHint("choose local or fleet")
 }

@@ -5,9 +5,14 @@ package engine
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
 	"time"
 
 	"remit/internal/contract"
+	"remit/internal/evidence"
 	"remit/internal/filelock"
 	"remit/internal/job"
 	"remit/internal/layout"
@@ -164,8 +169,8 @@ func (tx *Tx) Act(ctx context.Context, j *job.Job, e job.Event, entry store.Even
 	}
 	if j.State != before.State || j.Tree() != before.Tree() || j.Dispatch.Awaits != before.Dispatch.Awaits {
 		tx.lineMoved = true
-		tx.Wake(before.Dispatch.Supervisor.ID)
-		tx.Wake(j.Dispatch.Supervisor.ID)
+		tx.Wake(before.Dispatch.ID)
+		tx.Wake(j.Dispatch.ID)
 		if j.Batch != "" {
 			tx.unsettled = append(tx.unsettled, j.ID)
 		}
@@ -192,4 +197,62 @@ func (tx *Tx) surroundings(ctx context.Context, j *job.Job) (job.Surroundings, e
 	var err error
 	around.Kin, err = tx.Kin(ctx, j)
 	return around, err
+}
+
+// carryOut logs events that were committed, and carries out their effects.
+func (e *Engine) carryOut(ctx context.Context, events []applied) {
+	for _, a := range events {
+		j := &a.job
+		slog.Debug("transition", "job", j.ID, "event", job.Name(a.event), "from", a.from, "to", j.State,
+			"reason", j.Reason, "round", j.Round.Number, "step", j.Dispatch.Step)
+		for _, effect := range a.effects {
+			if err := e.do(j, effect); err != nil {
+				e.warn(ctx, j.ID, err)
+			}
+		}
+	}
+}
+
+// warn records on a job that an effect failed, as far as that can be stored.
+func (e *Engine) warn(ctx context.Context, id job.ID, cause error) {
+	w := evidence.Warn(job.WarnLedgerIncomplete, "its state is stored, but its ledger is incomplete: %v", cause)
+	err := e.commit(ctx, func(tx *Tx) error {
+		j, err := tx.Job(ctx, id)
+		if err != nil {
+			return err
+		}
+		return tx.Apply(ctx, j, job.Warned{Warning: w})
+	})
+	if err != nil {
+		slog.Debug("cannot warn", "job", id, "of", cause, "error", err)
+	}
+}
+
+func (e *Engine) do(j *job.Job, effect job.Effect) error {
+	record := e.Ledger(j.ID)
+	switch effect := effect.(type) {
+	case job.WriteEvidence:
+		return record.WriteEvidence(effect.Round, j)
+	case job.WriteVerdict:
+		return record.WriteVerdict(j, effect)
+	case job.Log:
+		return record.Note("%s", effect.Text)
+	case job.DropSession:
+		_ = workspace.RemoveAll(e.Data.Private(j.ID)) // What stays is left to gc.
+		return nil
+	case job.DropWork:
+		return errors.Join(e.RemoveWorkspaces(j), os.RemoveAll(string(record)))
+	default:
+		return fmt.Errorf("unknown effect %T", effect)
+	}
+}
+
+// RemoveWorkspaces moves both of j's workspaces to the trash, with whatever
+// they hold.
+func (e *Engine) RemoveWorkspaces(j *job.Job) error {
+	project := e.Project(j.Repo)
+	return errors.Join(
+		project.Workspace(layout.Build.Workspace(j.ID)).Remove(),
+		project.Workspace(layout.Check.Workspace(j.ID)).Remove(),
+	)
 }

@@ -73,8 +73,8 @@ func sides(other change.Tree) map[contract.JobID]change.Tree {
 	return map[contract.JobID]change.Tree{"j": now.Tree, "k": other}
 }
 
-func (v said) resolving(id review.FindingID) said {
-	v.Prior = []review.Ruling{{ID: id, Status: review.Resolved}}
+func (v said) resolvingF1() said {
+	v.Prior = []review.Ruling{{ID: "F1", Status: review.Resolved}}
 	return v
 }
 
@@ -142,16 +142,16 @@ func TestWhatIsUnmetAndDue(t *testing.T) {
 		{"refused without one", caseOf(pass, refusal), "findings_open", Address, ""},
 		{"an outsider's approval", caseOf(pass, outside(review.Approve)), "review_missing", Review, ""},
 		{
-			"an outsider cannot close the host's", caseOf(pass, refusal, outside(review.Approve).resolving("F1")),
+			"an outsider cannot close the host's", caseOf(pass, refusal, outside(review.Approve).resolvingF1()),
 			"findings_open", Address, "",
 		},
-		{"an outsider closes their own", caseOf(pass, approval, objection, outside(review.Approve).resolving("F1")), "", ready, ""},
+		{"an outsider closes their own", caseOf(pass, approval, objection, outside(review.Approve).resolvingF1()), "", ready, ""},
 		{
-			"which lifts no refusal", caseOf(pass, objection, refusal, outside(review.Approve).resolving("F1")),
+			"which lifts no refusal", caseOf(pass, objection, refusal, outside(review.Approve).resolvingF1()),
 			"review_refused", Review, "",
 		},
 		{
-			"nor does a later finding explain one", caseOf(pass, objection, refusal, objection.resolving("F1")),
+			"nor does a later finding explain one", caseOf(pass, objection, refusal, objection.resolvingF1()),
 			"findings_open review_refused", Review, "",
 		},
 
@@ -215,7 +215,7 @@ func TestAWaiverLiftsOneThing(t *testing.T) {
 		{caseOf(pass, host(review.Approve, review.Low)), "F1", ""},
 		{caseOf(pass), "review_missing", refused},
 		{caseOf(pass, refusal), "review_refused", refused},
-		{caseOf(pass, objection, refusal, outside(review.Approve).resolving("F1")), "review_refused", ""},
+		{caseOf(pass, objection, refusal, outside(review.Approve).resolvingF1()), "review_refused", ""},
 		{caseOf(pass, approval, Revision{}), "revision_open", ""},
 	}
 	for _, tt := range tests {

@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // callback carries out one function of the prelude, for the turn in dir.
@@ -112,4 +114,92 @@ func (t turn) tool(command string) error {
 	}})
 	t.finishStep("tool-calls", stepCost)
 	return status
+}
+
+// end gives the agent's default reply.
+func (t turn) end() error {
+	if t.Agent == "reviewer" {
+		return t.approve("")
+	}
+	return t.deliver("")
+}
+
+func (t turn) deliver(overlay string) error {
+	return t.reply("remit-delivery", fields{"status": "completed", "summary": "done"}, overlay)
+}
+
+func (t turn) ask(text string, options []string) error {
+	question := fields{"text": text}
+	if len(options) > 0 {
+		question["options"] = options
+	}
+	return t.reply("remit-question", question, "")
+}
+
+func (t turn) approve(overlay string) error {
+	prior := []fields{}
+	for _, id := range findingIDs(t.Prompt) {
+		prior = append(prior, fields{"id": id, "status": "resolved"})
+	}
+	return t.reply("remit-verdict", fields{"verdict": "approve", "summary": "approved", "prior_findings": prior}, overlay)
+}
+
+func (t turn) reject(title, severity string) error {
+	findings := []fields{{"severity": severity, "title": title, "detail": title}}
+	return t.reply("remit-verdict", fields{"verdict": "request_changes", "summary": "changes requested", "findings": findings}, "")
+}
+
+// reply ends the turn with a fenced block, after laying JSON text over it.
+func (t turn) reply(fence string, block fields, overlay string) error {
+	block["job"], block["turn"] = t.Job, t.Turn
+	if err := json.Unmarshal([]byte(cmp.Or(overlay, "{}")), &block); err != nil {
+		return fmt.Errorf("read %q: %w", overlay, err)
+	}
+	maps.DeleteFunc(block, func(_ string, value any) bool { return value == nil })
+	return t.say(fmt.Sprintf("```%s\n%s\n```", fence, encode(block)))
+}
+
+func (t turn) say(text string) error {
+	t.startStep()
+	t.emit("text", "part", fields{"type": "text", "text": text})
+	t.finishStep("stop", stepCost)
+	if t.dir == "" { // there is no script to tell
+		return nil
+	}
+	return os.WriteFile(t.file("finished"), nil, 0o600)
+}
+
+const stepCost = 0.01
+
+// fields are the members of a JSON object.
+type fields map[string]any
+
+func encode[T fields | turn](value T) []byte {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return data
+}
+
+func (t turn) emit(kind, key string, body fields) {
+	fmt.Printf("%s\n", encode(fields{"type": kind, "timestamp": time.Now().UnixMilli(), "sessionID": t.Session, key: body}))
+}
+
+func (t turn) startStep() {
+	t.emit("step_start", "part", fields{"type": "step-start"})
+}
+
+func (t turn) finishStep(reason string, cost float64) {
+	if strings.HasSuffix(t.Model, "/free") {
+		cost = 0
+	}
+	tokens := fields{"total": 100, "input": 90, "output": 10, "reasoning": 0, "cache": fields{"read": 0, "write": 0}}
+	t.emit("step_finish", "part", fields{"type": "step-finish", "reason": reason, "cost": cost, "tokens": tokens})
+}
+
+// fail reports an error, and returns the status that OpenCode then exits with.
+func (t turn) fail(name string, data fields) error {
+	t.emit("error", "error", fields{"name": name, "data": data})
+	return exitStatus(1)
 }

@@ -89,7 +89,7 @@ func (h *Host) ReconcileAmong(ctx context.Context, jobs []store.ActiveJob) {
 // died. If it rests, its ledger is complete.
 func (h *Host) Current(ctx context.Context, j *job.Job) (*job.Job, error) {
 	if j.State.Active() {
-		if alive, err := h.reconcileJob(ctx, j.ID, j.Dispatch.Supervisor.ID); alive || err != nil {
+		if alive, err := h.reconcileJob(ctx, j.ID, j.Dispatch.ID); alive || err != nil {
 			return j, err
 		}
 	}
@@ -104,7 +104,7 @@ func (h *Host) reconcileJob(ctx context.Context, id job.ID, supervisor job.Super
 	}
 	return false, h.WithJob(ctx, id, func(j *job.Job) error {
 		// It may have come to rest just before its supervisor exited.
-		if j.Dispatch.Supervisor.ID != supervisor {
+		if j.Dispatch.ID != supervisor {
 			return nil
 		}
 		return h.markLost(ctx, j)
@@ -134,7 +134,7 @@ func (h *Host) markLost(ctx context.Context, j *job.Job) error {
 		events = append(events, job.Interrupted{Ending: end, At: lastSeen})
 	}
 	_, err := h.Update(ctx, j, func(tx *engine.Tx, stored *job.Job) error {
-		if stored.Dispatch.Supervisor.ID != j.Dispatch.Supervisor.ID {
+		if stored.Dispatch.ID != j.Dispatch.ID {
 			return nil
 		}
 		return tx.Apply(ctx, stored, events...)
@@ -149,7 +149,7 @@ func (h *Host) markLost(ctx context.Context, j *job.Job) error {
 
 // remains returns when j's supervisor was last seen, and its last words.
 func (h *Host) remains(j *job.Job) (lastSeen time.Time, lastWords string) {
-	path := h.Data.SupervisorLock(j.Dispatch.Supervisor.ID)
+	path := h.Data.SupervisorLock(j.Dispatch.ID)
 	lastSeen = j.UpdatedAt
 	if info, err := os.Stat(path); err == nil && info.ModTime().After(lastSeen) {
 		lastSeen = info.ModTime()
@@ -201,7 +201,7 @@ const stalled = 10 * time.Second
 // stalled, as one does that was suspended, and then returns an error that says
 // so. With a supervisor that works it does nothing.
 func (h *Host) StopStalled(ctx context.Context, j *job.Job) error {
-	info, err := os.Stat(h.Data.SupervisorLock(j.Dispatch.Supervisor.ID))
+	info, err := os.Stat(h.Data.SupervisorLock(j.Dispatch.ID))
 	if err != nil || j.State != job.Running || time.Since(info.ModTime()) < stalled {
 		return nil
 	}

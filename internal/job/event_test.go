@@ -206,8 +206,8 @@ func TestEffectsFollowTheEvent(t *testing.T) {
 func TestOnlyRunningTimeCountsAndItFollowsTheWallClock(t *testing.T) {
 	w := newWorld(t, func(p *contract.Policy) { p.Limits.Timeout = contract.Duration(time.Hour) })
 	began := time.Now()
-	at := func(minutes time.Duration) Surroundings {
-		w.now = began.Add(minutes * time.Minute)
+	at := func(minutes int) Surroundings {
+		w.now = began.Add(time.Duration(minutes) * time.Minute)
 		return w.around()
 	}
 	// Ten minutes running, with an hour in the queue before and at rest after.

@@ -1,9 +1,13 @@
 package mcp
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"math"
+	"slices"
 	"sort"
+	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -96,4 +100,138 @@ func fullest(least, n int, with func(int) reply) reply {
 // largest returns the greatest number up to most that is ok, or else least.
 func largest(least, most int, ok func(int) bool) int {
 	return least + sort.Search(most-least, func(i int) bool { return !ok(least + i + 1) })
+}
+
+// A value is JSON whose objects keep the order of their members.
+type value struct {
+	// token is a scalar, or the delimiter that opens an object or an array.
+	token json.Token
+	// name is set for a member of an object.
+	name  string
+	items []value
+}
+
+const (
+	object = json.Delim('{')
+	array  = json.Delim('[')
+)
+
+func valueOf(body any) (value, error) {
+	data, err := json.Marshal(body)
+	if err != nil {
+		return value{}, err
+	}
+	d := json.NewDecoder(bytes.NewReader(data))
+	d.UseNumber()
+	return readValue(d)
+}
+
+func readValue(d *json.Decoder) (v value, err error) {
+	if v.token, err = d.Token(); err != nil || v.token != object && v.token != array {
+		return v, err
+	}
+	for d.More() {
+		var name json.Token
+		if v.token == object {
+			if name, err = d.Token(); err != nil {
+				return v, err
+			}
+		}
+		item, err := readValue(d)
+		if err != nil {
+			return v, err
+		}
+		item.name, _ = name.(string)
+		v.items = append(v.items, item)
+	}
+	_, err = d.Token()
+	return v, err
+}
+
+// An allowance is how long each list and each text of a reply may be.
+type allowance struct{ items, bytes int }
+
+var unlimited = allowance{math.MaxInt, math.MaxInt}
+
+const (
+	// leastBytes keeps every id, hash and command of a reply whole.
+	leastBytes   = 128
+	bytesPerItem = 48
+	mostItems    = maxMessage / 2 / bytesPerItem
+)
+
+// allow returns an allowance for texts that grows with the one for lists, so
+// that neither crowds the other out.
+func allow(items int) allowance { return allowance{items, leastBytes + items*bytesPerItem} }
+
+// A cutter writes JSON within an allowance.
+type cutter struct {
+	allowance
+	out bytes.Buffer
+	// cut names the fields that were shortened, without their indexes.
+	cut []string
+}
+
+func (c *cutter) write(v value, field string) {
+	switch v.token {
+	case object:
+		c.writeObject(v, field)
+	case array:
+		c.out.WriteByte('[')
+		for i, item := range v.items[:min(len(v.items), c.items)] {
+			c.separate(i)
+			c.write(item, field+"[]")
+		}
+		c.out.WriteByte(']')
+	default:
+		if text, ok := v.token.(string); ok && len(text) > c.bytes {
+			c.note(field)
+			v.token = fmt.Sprintf("%s… [cut: %d bytes in all]", strings.ToValidUTF8(text[:c.bytes], ""), len(text))
+		}
+		c.encode(v.token)
+	}
+}
+
+func (c *cutter) writeObject(v value, field string) {
+	c.out.WriteByte('{')
+	for i, member := range v.items {
+		name := strings.TrimPrefix(field+"."+member.name, ".")
+		c.separate(i)
+		c.encode(member.name)
+		c.out.WriteByte(':')
+		c.write(member, name)
+		if member.token == array && len(member.items) > c.items {
+			c.note(name)
+			fmt.Fprintf(&c.out, `,"%s_total":%d`, member.name, len(member.items))
+		}
+	}
+	c.out.WriteByte('}')
+}
+
+// addMember adds to the object that was just written, which must not be empty.
+func (c *cutter) addMember(name string, r api.Remark) {
+	c.out.Truncate(c.out.Len() - len("}"))
+	fmt.Fprintf(&c.out, `,"%s":`, name)
+	c.encode(r)
+	c.out.WriteByte('}')
+}
+
+func (c *cutter) separate(index int) {
+	if index > 0 {
+		c.out.WriteByte(',')
+	}
+}
+
+func (c *cutter) note(field string) {
+	if !slices.Contains(c.cut, field) {
+		c.cut = append(c.cut, field)
+	}
+}
+
+// encode writes a scalar or a remark, neither of which can fail.
+func (c *cutter) encode(v any) {
+	e := json.NewEncoder(&c.out)
+	e.SetEscapeHTML(false)
+	_ = e.Encode(v)
+	c.out.Truncate(c.out.Len() - len("\n"))
 }

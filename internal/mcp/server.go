@@ -7,7 +7,10 @@ import (
 	"context"
 	"crypto/rand"
 	_ "embed"
+	"fmt"
 	"io"
+	"sync"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -87,4 +90,99 @@ func (c *call) caller(ctx context.Context, lease contract.LeaseID) service.Calle
 		}
 	}
 	return c.service.Agent(ctx, holder, c.id, lease)
+}
+
+// A handler does the work of a tool. The fields of A are its arguments: their
+// jsonschema tags describe them, and omitempty makes one optional.
+type handler[A any] func(*call, context.Context, A) (reply, error)
+
+// A registrant is a [handler], whatever its arguments.
+type registrant interface {
+	register(*sdk.Server, *connection, *sdk.Tool) error
+}
+
+// handle infers the arguments of a method of [call].
+func handle[A any](h handler[A]) registrant { return h }
+
+// register goes past the SDK's typed tools, whose schemas have unions and
+// whose errors are plain text.
+func (h handler[A]) register(server *sdk.Server, conn *connection, t *sdk.Tool) error {
+	schema, err := schemaFor[A](nil)
+	if err != nil {
+		return fmt.Errorf("describe %s: %w", t.Name, err)
+	}
+	t.InputSchema = schema
+	server.AddTool(t, func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+		args, err := decode[A](req.Params.Arguments)
+		if err != nil {
+			return failure(err).result()
+		}
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(conn.life, cancel)()
+		c := &call{connection: conn, client: req.ClientInfo(), progress: startProgress(ctx, req)}
+		defer c.progress.stop()
+
+		r, err := h(c, ctx, args)
+		if err != nil {
+			r = failure(err)
+		}
+		return r.result()
+	})
+	return nil
+}
+
+// heartbeat is the longest silence during a call.
+const heartbeat = 2 * time.Second
+
+// A progress tells a client how its call stands, if it gave a token for that.
+type progress struct {
+	notify func(sdk.ProgressNotificationParams)
+	// stop returns once the last notification is out.
+	stop func()
+
+	mu   sync.Mutex
+	last sdk.ProgressNotificationParams
+}
+
+func startProgress(ctx context.Context, req *sdk.CallToolRequest) *progress {
+	ctx, cancel := context.WithCancel(ctx)
+	var beating sync.WaitGroup
+	p := &progress{
+		// If the client has gone, the call ends by itself.
+		notify: func(params sdk.ProgressNotificationParams) { _ = req.Session.NotifyProgress(ctx, &params) },
+		stop:   func() { cancel(); beating.Wait() },
+		last:   sdk.ProgressNotificationParams{ProgressToken: req.Params.GetProgressToken(), Message: req.Params.Name + " is at work"},
+	}
+	beating.Go(func() {
+		for tick := time.Tick(heartbeat); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-tick:
+				p.mu.Lock()
+				p.send()
+				p.mu.Unlock()
+			}
+		}
+	})
+	return p
+}
+
+// report sends message at once if it is news, and then with each heartbeat.
+func (p *progress) report(message string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if message != p.last.Message {
+		p.last.Message = message
+		p.send()
+	}
+}
+
+// send requires p.mu.
+func (p *progress) send() {
+	if p.last.ProgressToken != nil {
+		p.last.Progress++
+		p.notify(p.last)
+	}
 }

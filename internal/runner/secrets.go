@@ -5,6 +5,8 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
+	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,6 +18,8 @@ import (
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/lists"
+	"remit/internal/opencode"
+	"remit/internal/proc"
 	"remit/internal/redact"
 	"remit/internal/workspace"
 )
@@ -101,4 +105,38 @@ func unaffected(r redact.Redactor, path string) bool {
 // Clean returns a function that makes untrusted text fit to store and to show.
 func Clean(r redact.Redactor) func(string) string {
 	return func(text string) string { return r.String(redact.Printable(text)) }
+}
+
+// ShowDebugLog starts the debug log of a command, if env asks for it, and
+// passes each line to show. The first says where the supervisors' lines go.
+func ShowDebugLog(env []string, show func(line string)) {
+	if !wantsDebugLog(env) {
+		return
+	}
+	// The command itself reports settings that cannot be read.
+	r := Runner{Environ: env}
+	r.Dirs, _ = config.Locate(env)
+	r.User, _ = config.LoadUser(r.Dirs.Config, environ.Get(env, "HOME"))
+	r.Account, _ = opencode.LoadAccount(env)
+	r.startDebugLog(show)
+	slog.Debug("supervisors append to a file", "path", r.data().DebugLog())
+}
+
+// KeepDebugLog starts the debug log of a supervisor, if r's environment asks
+// for it. It goes to a file in the data directory.
+func (r *Runner) KeepDebugLog() {
+	if wantsDebugLog(r.Environ) {
+		r.startDebugLog(nil)
+	}
+}
+
+// wantsDebugLog is false within a sandbox, where a profile may pass the
+// variable on to a check that runs Remit.
+func wantsDebugLog(env []string) bool {
+	return debuglog.Wanted(env) && environ.Get(env, proc.MarkVariable) == ""
+}
+
+func (r *Runner) startDebugLog(show func(line string)) {
+	debuglog.Start(r.data().DebugLog(), show)
+	debuglog.Hide(r.secrets(slices.Collect(maps.Values(r.User.Profiles))...))
 }

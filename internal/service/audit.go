@@ -2,13 +2,16 @@ package service
 
 import (
 	"context"
+	"slices"
 
 	"remit/internal/api"
 	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/layout"
+	"remit/internal/lists"
 	"remit/internal/store"
+	"remit/internal/workspace"
 )
 
 // Audit checks the whole chain, and returns the events of a job, of a mission,
@@ -41,4 +44,56 @@ func (s *Service) Audit(ctx context.Context, ref string, mission contract.Missio
 			WithHint("someone changed %s directly; trust nothing from that event on, or restore a backup", layout.Data(s.Dirs().Data).Database()))
 	}
 	return audit, err
+}
+
+// Verify proves that rev, or if that is empty the work tree, holds a job's
+// change: the audit chain is whole, it shows this very tree accepted, and no
+// path that the job changed differs.
+func (s *Service) Verify(ctx context.Context, ref, rev string) (api.Verification, error) {
+	h, j, err := s.find(ctx, ref)
+	if err != nil {
+		return api.Verification{}, err
+	}
+	if j.State != job.Accepted {
+		return api.Verification{}, fault.New(fault.WrongState, "job %s was not accepted: it is %s", j.ID, j.Standing()).
+			WithHint("remit show %s says what it needs", j.ID)
+	}
+	audit, err := s.Audit(ctx, string(j.ID), "")
+	if err != nil {
+		return api.Verification{}, err
+	}
+	source, err := workspace.FindSource(ctx, j.Repo)
+	if err != nil {
+		return api.Verification{}, err
+	}
+	shown, err := view(ctx, h, j)
+	if err != nil {
+		return api.Verification{}, err
+	}
+	v := api.Verification{Job: j.ID, Tree: j.Tree(), Waivers: shown.Waivers, Audit: audit.Whole, Error: audit.Error}
+	if rev != "" {
+		v.Rev = &rev
+	}
+	v.Accepted = slices.ContainsFunc(audit.Events, func(e api.Event) bool {
+		return e.Kind == store.VerbEvent(job.VerbAccept) && e.Detail.Tree == j.Tree()
+	})
+	err = h.WithJob(ctx, j.ID, func(*job.Job) error {
+		paths, err := h.Project(j.Repo).Verify(ctx, source, rev, j.Base.Tree, j.Tree())
+		v.Paths = lists.Map(paths, func(p workspace.PathMatch) api.PathMatch { return api.PathMatch(p) })
+		return err
+	})
+	differing := slices.IndexFunc(v.Paths, func(p api.PathMatch) bool { return p.Status == workspace.Differs })
+	switch {
+	case v.Error != nil:
+	case !v.Accepted:
+		const lacking = "the audit chain does not show that tree %s of job %s was accepted"
+		v.Error = api.ErrorOf(fault.New(fault.Conflict, lacking, j.Tree().Short(), j.ID).
+			WithHint("remit audit %s shows what it does", j.ID))
+	case differing >= 0:
+		path := v.Paths[differing].Path.Display()
+		v.Error = api.ErrorOf(fault.New(fault.Conflict, "%s does not hold the change of job %s", path, j.ID).
+			WithHint("remit diff %s shows the change, and remit apply %[1]s writes it", j.ID))
+	}
+	v.OK = v.Error == nil
+	return v, err
 }

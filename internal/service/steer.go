@@ -1,15 +1,22 @@
 package service
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
+	"time"
 
 	"remit/internal/api"
+	"remit/internal/change"
 	"remit/internal/contract"
+	"remit/internal/engine"
 	"remit/internal/fault"
 	"remit/internal/host"
 	"remit/internal/job"
+	"remit/internal/protocol"
 	"remit/internal/runner"
+	"remit/internal/store"
 )
 
 // Answer answers a job's open question, and lets it go on.
@@ -157,4 +164,132 @@ func (st steering) permit(c Caller, j *job.Job) error {
 		return c.mustOwn("go on with job %s, whose workspace was edited by hand", j.ID)
 	}
 	return nil
+}
+
+// RecordVerdict records an outside reviewer's verdict, given as JSON. It names
+// the tree itself, unless tree does. If it leaves the builder something to
+// mend, the job goes on to its next round.
+func (s *Service) RecordVerdict(ctx context.Context, c Caller, ref, text string, tree change.Tree) (api.Job, error) {
+	if c.Lease == "" {
+		return api.Job{}, fault.New(fault.LeaseRole, "a verdict needs a reviewer's lease").
+			WithHint("remit lease grant MISSION --role reviewer --holder NAME, then pass it with --lease")
+	}
+	if err := fits("the verdict", len(text), contract.MaxText); err != nil {
+		return api.Job{}, err
+	}
+	h, found, err := s.find(ctx, ref)
+	if err != nil {
+		return api.Job{}, err
+	}
+	var v job.Judge
+	if v.Verdict, v.Tree, err = protocol.ParseVerdict(text, runner.Clean(h.Redactor(found))); err != nil {
+		return api.Job{}, err
+	}
+	v.Tree = cmp.Or(v.Tree, tree)
+	return whileLocked(ctx, h, found, func(j *job.Job) error {
+		if _, err := h.Observe(ctx, j); err != nil {
+			return err
+		}
+		if err := recordVerdict(ctx, h, c, j, v); !errors.Is(err, job.ErrNeedsSupervisor) {
+			return err
+		}
+		if err := h.Runner.Recognises(j); err != nil {
+			return err
+		}
+		return s.resume(ctx, h, []*job.Job{j}, func(sup job.Supervisor) error {
+			v.Supervisor = &sup
+			return recordVerdict(ctx, h, c, j, v)
+		})
+	})
+}
+
+func recordVerdict(ctx context.Context, h *host.Host, c Caller, j *job.Job, v job.Judge) error {
+	_, err := h.Update(ctx, j, func(tx *engine.Tx, j *job.Job) error {
+		lease, err := tx.Lease(ctx, c.Lease)
+		if err != nil {
+			return err
+		}
+		m, err := tx.Mission(ctx, j.Contract.Mission)
+		if err != nil {
+			return err
+		}
+		if err := c.holds(lease, contract.RoleReviewer, m, j.Contract.Criterion.ID, inForce, tx.Now); err != nil {
+			return err
+		}
+		leases, err := tx.Leases(ctx, m.ID)
+		if err != nil {
+			return err
+		}
+		v.Reviewer, v.Builders = c.party(lease), contract.Holders(leases, contract.RoleBuilder)
+		detail := store.Detail{Verdict: v.Verdict.Decision, Lease: lease.ID}
+		return tx.Act(ctx, j, v, store.Event{Kind: store.JobVerdict, Actor: lease.Holder, Detail: detail})
+	})
+	return err
+}
+
+// Stop stops a job, and returns once the outcome is recorded.
+func (s *Service) Stop(ctx context.Context, c Caller, ref string) (api.Job, error) {
+	h, j, err := s.find(ctx, ref)
+	if err != nil {
+		return api.Job{}, err
+	}
+	if err := requestStop(ctx, h, c, j); err != nil {
+		return api.Job{}, err
+	}
+	return s.awaitStop(ctx, j.ID)
+}
+
+// stallLook is how often a stop that takes long looks for a stalled supervisor.
+const stallLook = 5 * time.Second
+
+func (s *Service) awaitStop(ctx context.Context, id job.ID) (api.Job, error) {
+	for {
+		v, err := s.Wait(ctx, string(id), stallLook, nil)
+		if err != nil || !v.State.Active() {
+			return v, err
+		}
+		h, j, err := s.find(ctx, string(id))
+		if err == nil {
+			err = h.StopStalled(ctx, j)
+		}
+		if err != nil {
+			return api.Job{}, err
+		}
+	}
+}
+
+// StopAll stops every queued and running job on this machine.
+func (s *Service) StopAll(ctx context.Context, c Caller) (api.JobList, error) {
+	h, err := s.host(ctx)
+	if err != nil {
+		return api.JobList{}, err
+	}
+	// The newest first, so that none is given the slot of one that stops.
+	jobs, err := h.Store.Jobs(ctx, store.JobFilter{States: []job.State{job.Queued, job.Running}})
+	if err != nil {
+		return api.JobList{}, err
+	}
+	return s.stopEach(ctx, h, c, jobs)
+}
+
+func (s *Service) stopEach(ctx context.Context, h *host.Host, c Caller, jobs []*job.Job) (api.JobList, error) {
+	for _, j := range jobs {
+		// One may have finished meanwhile.
+		if err := requestStop(ctx, h, c, j); err != nil && !fault.Is(err, fault.WrongState) {
+			return api.JobList{}, err
+		}
+	}
+	stopped := api.JobList{Jobs: []api.Job{}}
+	for _, j := range jobs {
+		v, err := s.awaitStop(ctx, j.ID)
+		if err != nil {
+			return api.JobList{}, err
+		}
+		stopped.Jobs = append(stopped.Jobs, v)
+	}
+	return stopped, nil
+}
+
+func requestStop(ctx context.Context, h *host.Host, c Caller, j *job.Job) error {
+	return c.do(ctx, h, j, act{verb: job.VerbStop, holds: leaseLive, event: just(job.Stop{})})
 }

@@ -36,20 +36,32 @@ func TestWhatAJobOfFormat1StandsFor(t *testing.T) {
 	)
 	tests := []struct{ name, doc, want string }{
 		{"ready", approved, `[] approve of "T", last saw "T"`},
-		{"asked for afresh", `"verdicts": [` + own + `], "review": {"decision": "approve", "last_seen": "T"}`,
-			`[checks_failed review_missing] approve of "", last saw "T"`},
+		{
+			"asked for afresh", `"verdicts": [` + own + `], "review": {"decision": "approve", "last_seen": "T"}`,
+			`[checks_failed review_missing] approve of "", last saw "T"`,
+		},
 		{"rebased", `"verdicts": [` + own + `], "review": {"decision": "approve"}`, `[checks_failed review_missing] approve of "", last saw ""`},
 		{"edited", approved + `, "work": {"tree": "E"}`, `[checks_failed stale_review] approve of "T", last saw "T"`},
-		{"about to be reviewed again", approved + `, "state": "running", "dispatch": {"step": "review"}`,
-			`[review_missing] approve of "", last saw "T"`},
-		{"refused, with no finding left", strings.ReplaceAll(approved, "approve", "request_changes"),
-			`[review_refused] request_changes of "T", last saw "T"`},
-		{"a revision handed back", approved + `, "state": "blocked", "reason": "worker_blocked", ` + revised,
-			`[revision_open] approve of "T", last saw "T"`},
-		{"a revision that was reviewed", strings.ReplaceAll(approved, `"round": 1`, `"round": 2`) + `, "state": "ready", ` + revised,
-			`[] approve of "T", last saw "T"`},
-		{"a side that waits", approved + `, "joint": {}, "state": "queued", "dispatch": {"step": "review", "awaits": "joint_review"}`,
-			`[review_missing] approve of "T", last saw "T"`},
+		{
+			"about to be reviewed again", approved + `, "state": "running", "dispatch": {"step": "review"}`,
+			`[review_missing] approve of "", last saw "T"`,
+		},
+		{
+			"refused, with no finding left", strings.ReplaceAll(approved, "approve", "request_changes"),
+			`[review_refused] request_changes of "T", last saw "T"`,
+		},
+		{
+			"a revision handed back", approved + `, "state": "blocked", "reason": "worker_blocked", ` + revised,
+			`[revision_open] approve of "T", last saw "T"`,
+		},
+		{
+			"a revision that was reviewed", strings.ReplaceAll(approved, `"round": 1`, `"round": 2`) + `, "state": "ready", ` + revised,
+			`[] approve of "T", last saw "T"`,
+		},
+		{
+			"a side that waits", approved + `, "joint": {}, "state": "queued", "dispatch": {"step": "review", "awaits": "joint_review"}`,
+			`[review_missing] approve of "T", last saw "T"`,
+		},
 		{"an approved side", jointly + approval + `, "joint": {"approved": {"j": "T"}}`, `[] approve of "T", last saw "T"`},
 		{"a side refused in its last round", jointly + `"joint": {}, "review": {"decision": "request_changes", "tree": "T", "last_seen": "T",
 			"findings": [{"id": "F1", "severity": "low", "status": "open"}]}`, `[review_missing findings_open] request_changes of "T", last saw "T"`},

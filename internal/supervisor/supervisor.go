@@ -155,7 +155,7 @@ func (s *supervisor) stopQueued(ctx context.Context, id job.ID) error {
 	}
 	_, err = s.Update(ctx, j, func(tx *engine.Tx, j *job.Job) error {
 		end, stop := errors.AsType[interrupted](interruption(ctx, tx.Reader, j))
-		if !stop || j.State != job.Queued || j.Dispatch.Supervisor.ID != s.id {
+		if !stop || j.State != job.Queued || j.Dispatch.ID != s.id {
 			return nil
 		}
 		return tx.Apply(ctx, j, job.Interrupted{Ending: job.Ending(end)})

@@ -1,0 +1,154 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"remit/internal/connect"
+	"remit/internal/guard"
+	"remit/internal/mcp"
+	"remit/internal/redact"
+	"remit/internal/service"
+	"remit/internal/workspace"
+)
+
+func (a *app) mcpCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "mcp",
+		Short: "Serve Remit's tools to a main agent, over stdio",
+		Long: `Serve Remit's tools over the Model Context Protocol, on stdin and stdout, until stdin
+closes. Jobs go on after that. The agent may open missions in this repository, and in
+those that repos lists in the user config.`,
+		Example: "  remit -C ~/src/project mcp",
+		Args:    arguments(0, 0),
+		// Stdout is the protocol's alone, so even an error goes to stderr.
+		PreRun: func(*cobra.Command, []string) { a.json = false },
+		RunE: a.action(func(ctx context.Context, _ []string) error {
+			_, _ = a.service.AskLogin(ctx) // remit doctor reports a shell that fails.
+			return mcp.Serve(ctx, a.service, service.Version(), a.stdin, a.stdout.file)
+		}),
+	}
+}
+
+func (a *app) connectCommand() *cobra.Command {
+	var req connect.Request
+	var write bool
+	cmd := &cobra.Command{
+		Use:   "connect CLIENT",
+		Short: "Set up claude, codex, cursor or opencode to delegate to Remit",
+		Long: `Print the project configuration with which a client reaches Remit's MCP server.
+CLIENT is claude, codex, cursor or opencode.
+
+--write merges it into the repository's files, keeps all else that they hold, and
+is safe to repeat. --guard also closes the client's own ways to change the code.`,
+		Example: `  remit connect claude
+  remit connect claude --write --guard`,
+		Args: arguments(1, 1),
+		RunE: a.action(func(ctx context.Context, args []string) (err error) {
+			if req.Client, err = connect.ParseClient(args[0]); err != nil {
+				return err
+			}
+			if req.Program, err = connect.ThisProgram(); err != nil {
+				return err
+			}
+			req.Root = a.dir
+			if source, err := workspace.FindSource(ctx, a.dir); err == nil {
+				req.Root = source.Root
+			} else if write {
+				return err
+			}
+			configure := connect.Propose
+			if write {
+				configure = connect.Write
+			}
+			result, err := configure(req)
+			if err != nil {
+				return err
+			}
+			return present(a, result, a.printConnection)
+		}),
+	}
+	for _, client := range connect.Clients {
+		cmd.ValidArgs = append(cmd.ValidArgs, string(client))
+	}
+	cmd.Flags().BoolVar(&write, "write", false, "merge the configuration into the repository's files")
+	cmd.Flags().BoolVar(&req.Guard, "guard", false, "also close the client's direct-write tools")
+	return cmd
+}
+
+// printConnection keeps a proposal's stdout to the configuration itself.
+func (a *app) printConnection(result connect.Result) {
+	for _, file := range result.Files {
+		if file.Status != connect.Proposed {
+			a.stdout.Println(file.Status, strong.Render(file.Path))
+			continue
+		}
+		a.stderr.Println(strong.Render(file.Path), faint.Render("(--write merges this in)"))
+		fmt.Fprint(a.stdout.file, file.Content)
+	}
+	for _, note := range result.Notes {
+		a.stderr.Println(faint.Render("note:"), note)
+	}
+}
+
+// exitDenied is the only status of a hook that makes Claude Code drop the call.
+// A mistake in the usage ends with it too.
+const exitDenied = 2
+
+// A permission is a hook's answer to Cursor.
+type permission struct {
+	Permission   string `json:"permission"`
+	UserMessage  string `json:"user_message,omitempty"`
+	AgentMessage string `json:"agent_message,omitempty"`
+}
+
+func (a *app) guardCommand() *cobra.Command {
+	var client string
+	cmd := &cobra.Command{
+		Use:   "guard",
+		Short: "Judge a main agent's tool call, as its client's pre-tool hook",
+		Long: `Read a client's pre-tool event on stdin, and deny the call if it would change the
+repository or Remit's own files, commit, push, or act as the owner.
+[guard] in .remit.toml exempts paths and commits; remit connect --guard installs the hook.
+
+For Claude Code and Codex, status 2 denies, with the reason on stderr. For Cursor
+the answer is JSON on stdout. An event that cannot be read is denied.`,
+		Example: `  echo '{"tool_name":"Bash","tool_input":{"command":"git push"}}' | remit guard`,
+		Args:    arguments(0, 0),
+		RunE: func(*cobra.Command, []string) error {
+			switch connect.Client(client) {
+			case "", connect.Claude, connect.Codex, connect.Cursor:
+			default:
+				return fmt.Errorf("--client is claude, codex or cursor, not %q", client)
+			}
+			dir, err := filepath.Abs(a.dir)
+			if err != nil {
+				dir = "/" // The agent removed its directory; the event still names the project.
+			}
+			verdict := guard.Judge(a.stdin, dir, os.Environ())
+			a.answerHook(verdict.Denial, connect.Client(client) == connect.Cursor || client == "" && verdict.Cursor)
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&client, "client", "", "answer in the format of `CLIENT`: claude, codex or cursor (default: tell by the event)")
+	return cmd
+}
+
+func (a *app) answerHook(denial *guard.Denial, cursor bool) {
+	answer := permission{Permission: "allow"}
+	if denial != nil {
+		message := redact.Printable(denial.String())
+		answer = permission{Permission: "deny", UserMessage: message, AgentMessage: message}
+		if !cursor {
+			a.stderr.Println(message)
+			a.status = exitDenied
+		}
+	}
+	if (cursor || a.json) && a.printJSON(answer) != nil {
+		a.status = exitDenied
+	}
+}

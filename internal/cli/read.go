@@ -1,0 +1,229 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/charmbracelet/colorprofile"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"remit/internal/api"
+	"remit/internal/contract"
+	"remit/internal/debuglog"
+	"remit/internal/display"
+	"remit/internal/fault"
+	"remit/internal/job"
+	"remit/internal/service"
+	"remit/internal/watch"
+)
+
+func (a *app) listCommand() *cobra.Command {
+	var req service.ListRequest
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List this repository's jobs, newest first",
+		Example: "  remit list\n  remit list --all --state running,queued",
+		Args:    arguments(0, 0),
+	}
+	cmd.RunE = a.action(func(ctx context.Context, _ []string) error {
+		if req.AllRepos && !cmd.Flags().Changed("limit") {
+			req.Limit = 0
+		}
+		jobs, err := a.service.List(ctx, req)
+		if err != nil {
+			return err
+		}
+		return present(a, jobs, a.printJobs)
+	})
+	f := cmd.Flags()
+	f.BoolVarP(&req.AllRepos, "all", "a", false, "list every job, of every repository")
+	f.StringSliceVar(&req.States, "state", nil, "only jobs in this `STATE` (repeatable)")
+	f.StringVar((*string)(&req.Mission), "mission", "", "only the jobs of this `MISSION`")
+	f.IntVar(&req.Limit, "limit", service.DefaultListLimit, "list at most `N` jobs; 0 for all")
+	f.StringVar((*string)(&req.Before), "cursor", "", "go on after an earlier list, from its next_cursor (a `JOB`)")
+	return cmd
+}
+
+func (a *app) printJobs(list api.JobList) {
+	jobs := list.Jobs
+	if len(jobs) == 0 {
+		a.stdout.Println("No jobs.")
+		a.printNext(&api.Next{Command: `remit run "…"`})
+		return
+	}
+	a.stdout.printLines(display.Jobs(a.stdout.width(), jobs))
+	if list.Next != "" {
+		a.stdout.Println(faint.Render("There are older jobs; --limit 0 lists all."))
+	}
+	// What waits for a person comes before what moves on by itself.
+	for _, urgent := range []func(job.State) bool{
+		func(s job.State) bool { return s == job.NeedsInput },
+		func(s job.State) bool { return !s.Active() && !s.Interrupted() },
+		func(job.State) bool { return true },
+	} {
+		if i := slices.IndexFunc(jobs, func(j api.Job) bool { return j.Next != nil && urgent(j.State) }); i >= 0 {
+			a.printNext(jobs[i].Next)
+			return
+		}
+	}
+}
+
+func (a *app) showCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "show JOB",
+		Short:   "Show a job: its change, checks, review, and what it needs",
+		Example: "  remit show last\n  remit show 7k2m --json",
+		Args:    arguments(1, 1),
+		RunE: a.action(func(ctx context.Context, args []string) error {
+			if service.IsBatch(args[0]) {
+				return a.presentBatch(a.service.ShowBatch(ctx, args[0]))
+			}
+			j, err := a.service.Show(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return present(a, j, a.printJob)
+		}),
+	}
+}
+
+func (a *app) waitCommand() *cobra.Command {
+	var timeoutText string
+	cmd := &cobra.Command{
+		Use:   "wait JOB",
+		Short: "Wait until a job needs someone or ends",
+		Long: `Wait until a job needs someone or ends. The exit status says where it stands:
+0 ready, accepted or done; 1 failed, stopped, lost or discarded; 3 declined;
+4 it needs someone; 5 the timeout came first.`,
+		Example: "  remit wait last --timeout 10m",
+		Args:    arguments(1, 1),
+		RunE: a.action(func(ctx context.Context, args []string) error {
+			timeout := service.Forever
+			if timeoutText == "0" || timeoutText == "0s" {
+				timeout = 0
+			} else if timeoutText != "" {
+				d, err := contract.ParseDuration(timeoutText)
+				if err != nil {
+					return err
+				}
+				timeout = d.Std()
+			}
+			if service.IsBatch(args[0]) {
+				return a.waitBatch(ctx, args[0], timeout)
+			}
+			return a.wait(ctx, args[0], timeout)
+		}),
+	}
+	cmd.Flags().StringVar(&timeoutText, "timeout", "", "give up after this `DURATION`; the job goes on")
+	return cmd
+}
+
+func (a *app) wait(ctx context.Context, ref string, timeout time.Duration) error {
+	log, j, err := a.service.OpenLog(ctx, ref)
+	if err != nil {
+		return err
+	}
+	log.Skip()
+	p := &progress{screen: a.stderr, log: log, last: j}
+	j, err = a.service.Wait(ctx, string(j.ID), timeout, p.show)
+	a.stderr.Status("")
+	switch {
+	case ctx.Err() != nil:
+		return a.finish(p.last)
+	case err != nil:
+		return err
+	}
+	a.status = statusOfState(j.State)
+	return present(a, j, a.printJob)
+}
+
+func (a *app) logsCommand() *cobra.Command {
+	var follow bool
+	cmd := &cobra.Command{
+		Use:     "logs JOB",
+		Short:   "Print a job's steps and their output",
+		Example: "  remit logs last -f",
+		Args:    arguments(1, 1),
+		RunE:    a.action(func(ctx context.Context, args []string) error { return a.logs(ctx, args[0], follow) }),
+	}
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the job needs someone or ends")
+	return cmd
+}
+
+func (a *app) logs(ctx context.Context, ref string, follow bool) error {
+	log, j, err := a.service.OpenLog(ctx, ref)
+	if err != nil {
+		return err
+	}
+	var text strings.Builder
+	out := io.Writer(a.stdout.file)
+	if a.json {
+		out = &text
+	}
+	if follow {
+		// An error in copying comes again below.
+		_, err := a.service.Wait(ctx, string(j.ID), service.Forever, func(api.Job) { _, _ = log.WriteTo(out) })
+		if err != nil && ctx.Err() == nil {
+			return err
+		}
+	}
+	if _, err := log.WriteTo(out); err != nil || !a.json {
+		return err
+	}
+	return a.printJSON(api.Text{Job: j.ID, Text: text.String()})
+}
+
+func (a *app) watchCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "watch [JOB]",
+		Short: "Watch all jobs live, and answer, stop, accept and apply them",
+		Long: `Show the jobs of every repository, with the selected one's steps, checks, findings,
+diff and cost as they change. It begins at JOB, or else at the newest.
+
+The last line names the keys, and ? lists them all. Leaving stops no job.`,
+		Example: "  remit watch\n  remit watch last",
+		Args:    arguments(0, 1),
+		RunE:    a.action(func(ctx context.Context, args []string) error { return a.watch(ctx, optional(args, 0)) }),
+	}
+}
+
+func (a *app) watch(ctx context.Context, ref string) error {
+	const instead = "use remit list, remit wait JOB or remit logs JOB -f"
+	if a.json {
+		return fault.New(fault.InvalidArgument, "watch is for a person, and has no JSON").WithHint(instead)
+	}
+	if !a.stdout.terminal || !term.IsTerminal(int(a.stdin.Fd())) {
+		return fault.New(fault.InvalidArgument, "watch needs a terminal").WithHint(instead)
+	}
+	first, err := a.firstWatched(ctx, ref)
+	if err != nil {
+		return err
+	}
+	// The service's notes on its progress would be written across the view.
+	defer func(w io.Writer) { a.stderr.styled = w }(a.stderr.styled)
+	a.stderr.styled = io.Discard
+	defer debuglog.ToFile()()
+	// Without colours, the view still needs to move the cursor.
+	colours := max(a.stdout.colours, colorprofile.ASCII)
+	return watch.Run(ctx, a.service, watch.Terminal{In: a.stdin, Out: a.stdout.file, Colours: colours}, first)
+}
+
+// firstWatched returns the job that ref names, or the first of its batch.
+func (a *app) firstWatched(ctx context.Context, ref string) (job.ID, error) {
+	if ref == "" {
+		return "", nil
+	}
+	if !service.IsBatch(ref) {
+		j, err := a.service.Show(ctx, ref)
+		return j.ID, err
+	}
+	b, err := a.service.ShowBatch(ctx, ref)
+	if err != nil {
+		return "", err
+	}
+	return b.Jobs[0].ID, nil
+}

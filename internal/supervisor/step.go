@@ -1,0 +1,291 @@
+package supervisor
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"remit/internal/change"
+	"remit/internal/evidence"
+	"remit/internal/host"
+	"remit/internal/job"
+	"remit/internal/ledger"
+	"remit/internal/protocol"
+	"remit/internal/runner"
+)
+
+func (d *driver) build(ctx context.Context) error {
+	if site := runner.SiteOf(d.job); d.warming {
+		d.warming = false
+		var warm sync.WaitGroup
+		defer warm.Wait()
+		// It is only a head start: whatever fails here fails again in a check.
+		warm.Go(func() { _ = d.Runner.Warm(ctx, site) })
+	}
+	result, turnErr := d.turn(ctx, job.Builder, handout{})
+	if why := result.Oversize; why != nil {
+		d.saw(job.SnapshotFailed{Why: why})
+		return workerFailed("too_large: "+why.Message, why.Hint)
+	}
+	if result.Snapshot.Tree == "" {
+		return turnErr
+	}
+	lasting := context.WithoutCancel(ctx)
+	if err := d.keepLeaks(lasting, &result.Snapshot); err != nil {
+		return err
+	}
+	work, err := d.Inspect(lasting, d.job, result.Snapshot)
+	if err != nil {
+		return err
+	}
+	d.saw(job.Snapshotted{Work: work})
+	if err := errors.Join(turnErr, d.RecordPatches(lasting, d.job, work), ctx.Err()); err != nil {
+		return err
+	}
+	return d.replied(result)
+}
+
+func (d *driver) research(ctx context.Context) error {
+	result, err := d.turn(ctx, job.Researcher, handout{})
+	if err != nil || ctx.Err() != nil {
+		return err
+	}
+	return d.replied(result)
+}
+
+// replied notes how a builder's or researcher's turn ended.
+// A failed process is not run again.
+func (d *driver) replied(result runner.TurnResult) error {
+	switch {
+	case result.SessionGone:
+		d.saw(job.SessionLost{})
+	case result.Reply != nil:
+		d.saw(job.Replied{Reply: *result.Reply})
+	default:
+		return workerFailed(result.Failure, result.Hint)
+	}
+	return nil
+}
+
+func workerFailed(detail, hint string) error {
+	return interrupted{State: job.Failed, Reason: job.WorkerFailed, Detail: detail, Hint: hint}
+}
+
+// keepLeaks adds to s the files that were known to leak, and have not changed:
+// the machine that took s need not be the one that knows the credential.
+func (d *driver) keepLeaks(ctx context.Context, s *change.Snapshot) error {
+	project := d.Project(d.job.Repo)
+	for _, path := range d.job.Work().Leaks {
+		before, err := project.ReadFile(ctx, d.job.Tree(), path)
+		if err != nil {
+			return err
+		}
+		after, err := project.ReadFile(ctx, s.Tree, path)
+		if err != nil {
+			return err
+		}
+		if bytes.Equal(before.Data, after.Data) && !slices.Contains(s.Leaks, path) {
+			s.Leaks = append(s.Leaks, path)
+		}
+	}
+	return nil
+}
+
+// turn runs one turn of agent, and logs it.
+func (d *driver) turn(ctx context.Context, agent job.Agent, h handout) (runner.TurnResult, error) {
+	j := d.job
+	turn := job.Turn{ID: job.TurnID(host.NewID() + host.NewID()), Agent: agent, Round: j.Round.Number, Model: j.Worker.Model}
+	req := runner.TurnRequest{
+		Site: runner.SiteOf(j), Turn: turn.ID, Agent: agent, Session: j.Worker.Session,
+		Tree: j.Tree(), Patches: h.files, Exhibits: h.exhibits,
+	}
+	coderRound := turn.Round
+	if agent == job.Reviewer {
+		turn.Model, req.Session, coderRound = j.Worker.ReviewModel, "", 0
+	}
+	req.Model = turn.Model
+	if agent == job.Builder {
+		req.SetUp, d.setUp = !d.setUp && !j.MendsSetup(), false
+	}
+	h.Subject, h.Turn = protocol.SubjectOf(j, d.brief), turn.ID
+	var err error
+	if req.Prompt, err = h.For(agent); err != nil {
+		return runner.TurnResult{}, err
+	}
+	log, err := d.ledger.OpenLog(coderRound)
+	if err != nil {
+		return runner.TurnResult{}, err
+	}
+	log.Line("round %d: the %s begins a turn (%s)", turn.Round, agent, turn.Model)
+	result, err := d.steps.Turn(ctx, req, d.sink(ctx, log, &turn))
+	logEnd(log, result, err != nil || ctx.Err() != nil)
+	if result.Reply != nil && agent != job.Reviewer {
+		err = errors.Join(err, d.ledger.WriteResponse(turn.Round, turn.ID, *result.Reply))
+	}
+	return result, errors.Join(err, log.Close())
+}
+
+func logEnd(log *ledger.Log, result runner.TurnResult, stopped bool) {
+	switch reply := result.Reply; {
+	case stopped:
+		log.Line("step: stopped")
+	case result.SessionGone:
+		log.Line("step: the session is gone, so a fresh one takes over")
+	case reply == nil:
+		log.Line("step: failed: %s", result.Failure)
+	case reply.Question != nil:
+		log.Line("question: %s", reply.Question.Text)
+	case reply.Verdict != nil:
+		log.Line("verdict: %s: %s", reply.Verdict.Decision, reply.Verdict.Summary)
+	default:
+		if reply.Problem != "" {
+			log.Line("warning: %s", reply.Problem)
+		}
+		log.Line("step: finished")
+	}
+}
+
+// check runs the trial that is due.
+func (d *driver) check(ctx context.Context) (err error) {
+	due, _ := d.job.Evidence().Due()
+	trial, tree := due.Trial, due.Trial.Tree
+	if trial.Donor != "" {
+		if tree, err = d.Project(d.job.Repo).Graft(ctx, trial.Tree, trial.Donor, trial.Paths); err != nil {
+			return fmt.Errorf("prepare a trial: %w", err)
+		}
+	}
+	log, err := d.ledger.OpenLog(0)
+	if err != nil {
+		return err
+	}
+	log.Line("round %d: %s", d.job.Round.Number, trial.Title)
+	req := runner.CheckRequest{Site: runner.SiteOf(d.job), Tree: tree, Checks: trial.Checks}
+	results, err := d.steps.Check(ctx, req, d.sink(ctx, log, nil))
+	failure, setupFailed := errors.AsType[*runner.SetupError](err)
+	if setupFailed && trial.Kind != evidence.OnSnapshot && ctx.Err() == nil {
+		// This tree is the host's own mixture, and no fault of the change.
+		results, err = evidence.Unrun(trial.Checks, tree, "The setup failed on this tree:\n"+failure.Result.Output), nil
+	}
+	if err == nil {
+		d.saw(job.Checked{Run: evidence.Run{Trial: trial.Kind, Results: results}, Tree: tree})
+	}
+	return errors.Join(err, log.Close())
+}
+
+// A handout is what a turn is given besides the job itself.
+type handout struct {
+	protocol.Prompt
+	files    []runner.PatchFile
+	exhibits []runner.Exhibit
+}
+
+func (d *driver) review(ctx context.Context) error {
+	var h handout
+	var err error
+	if h.Change, err = d.patch(ctx, &h, "change.patch", d.job, d.job.Base.Tree); err != nil {
+		return err
+	}
+	if reviewed := d.job.Review().LastSeen; reviewed != "" {
+		delta, err := d.patch(ctx, &h, "delta.patch", d.job, reviewed)
+		if err != nil {
+			return err
+		}
+		h.Delta = &delta
+	}
+	result, err := d.turn(ctx, job.Reviewer, h)
+	if err != nil || ctx.Err() != nil {
+		return err
+	}
+	if why, void := unreviewed(result); void {
+		d.saw(why)
+	} else {
+		d.saw(job.Reviewed{Reply: *result.Reply})
+	}
+	return nil
+}
+
+// reviewJointly has one reviewer judge all sides of the job's batch at once.
+func (d *driver) reviewJointly(ctx context.Context) error {
+	sides, err := d.Store.Sides(ctx, d.job.Batch)
+	if err != nil {
+		return err
+	}
+	var h handout
+	for _, j := range sides {
+		brief, err := d.Store.Brief(ctx, j.ID)
+		if err != nil {
+			return err
+		}
+		side := protocol.Side{Subject: protocol.SubjectOf(j, brief), Dir: "."}
+		if side.Change, err = d.patch(ctx, &h, string(j.ID)+".patch", j, j.Base.Tree); err != nil {
+			return err
+		}
+		if j.ID != d.job.ID {
+			exhibit := runner.Exhibit{Name: string(j.ID), Repo: j.Repo, Tree: j.Tree()}
+			h.exhibits, side.Dir = append(h.exhibits, exhibit), d.steps.ExhibitDir(d.job.ID, exhibit)
+		}
+		h.Sides = append(h.Sides, side)
+	}
+	seen := sides.Trees()
+	result, err := d.turn(ctx, job.Reviewer, h)
+	if err != nil || ctx.Err() != nil {
+		return err
+	}
+	d.moves = func(sides job.Sides, leader *job.Job) []job.Move {
+		if why, void := unreviewed(result); void {
+			return sides.Unreviewed(why)
+		}
+		return sides.Judged(leader, *result.Reply, seen)
+	}
+	return nil
+}
+
+// unreviewed says why a reviewer's turn does not count, if it does not.
+func unreviewed(result runner.TurnResult) (job.Unreviewed, bool) {
+	if result.Reply == nil {
+		detail := "the reviewer failed: " + result.Failure
+		return job.Unreviewed{Reason: job.WorkerFailed, Detail: detail, Hint: result.Hint}, true
+	}
+	return job.Unreviewed{Detail: "the verdict was discarded, because the reviewer's workspace changed"}, result.Altered
+}
+
+// patch returns the diff from a tree to j's latest snapshot, for a prompt.
+// A large one is added to the handout as a file instead.
+func (d *driver) patch(ctx context.Context, h *handout, name string, j *job.Job, from change.Tree) (protocol.Patch, error) {
+	var text cappedText
+	if err := d.WritePatch(ctx, &text, j, from, j.Work()); err != nil {
+		return protocol.Patch{}, err
+	}
+	if !text.over {
+		return protocol.Patch{Text: text.String()}, nil
+	}
+	file := runner.PatchFile{Name: name, Repo: j.Repo, From: from, To: j.Tree()}
+	h.files = append(h.files, file)
+	return protocol.Patch{File: file.Path()}, nil
+}
+
+// cappedText keeps what is written to it for as long as a prompt can hold it.
+type cappedText struct {
+	kept strings.Builder
+	over bool
+}
+
+func (t *cappedText) String() string {
+	text := strings.ToValidUTF8(t.kept.String(), "\uFFFD")
+	if t.over {
+		text += "\n[the rest is cut]"
+	}
+	return text
+}
+
+func (t *cappedText) Write(p []byte) (int, error) {
+	t.over = t.over || t.kept.Len()+len(p) > protocol.MaxInlinePatch
+	if !t.over {
+		t.kept.Write(p)
+	}
+	return len(p), nil
+}
