@@ -37,7 +37,7 @@ func TestFleetRunsTheRealOpenCode(t *testing.T) {
 	w := f.submitter(nil)
 
 	j := w.job(job.Accepted, "run", "--apply", "--check", "grep -q more a.txt", "Add a line.")
-	want := []job.Placement{
+	want := []api.Placement{
 		{Step: job.StepPrepare, Round: 1, Machine: "real"},
 		{Step: job.StepBuild, Round: 1, Machine: "real"},
 		{Step: job.StepCheck, Round: 1, Machine: "real"},

@@ -2,6 +2,7 @@ package api
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	"remit/internal/change"
@@ -86,6 +87,18 @@ type Verification struct {
 	Paths    []PathMatch `json:"paths"`
 	// Error says why OK is false.
 	Error *Error `json:"error,omitempty"`
+}
+
+// VerificationOf returns what the audit of j and the paths of rev show, not yet judged.
+func VerificationOf(j *job.Job, rev string, audit Audit, paths []workspace.PathMatch) Verification {
+	return Verification{
+		Job: j.ID, Tree: j.Tree(), Rev: orNull(rev), Audit: audit.Whole, Error: audit.Error,
+		Waivers: each(j.Evidence().Waivers(), waiverOf),
+		Paths:   each(paths, func(p workspace.PathMatch) PathMatch { return PathMatch(p) }),
+		Accepted: slices.ContainsFunc(audit.Events, func(e Event) bool {
+			return e.Kind == store.VerbEvent(job.VerbAccept) && e.Detail.Tree == j.Tree()
+		}),
+	}
 }
 
 // A PathMatch says how a revision has one path of a change.

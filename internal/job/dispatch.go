@@ -37,10 +37,15 @@ func (s Supervisor) lack(j *Job) (name string, lacks bool) {
 	return s.Lacks[i], true
 }
 
+// ErrNeedsSupervisor refuses an event that sets a job going, and brings no supervisor.
+var ErrNeedsSupervisor = errors.New("the job needs a supervisor")
+
 // unfit says why s cannot run j, or is nil.
 func (s Supervisor) unfit(j *Job) error {
 	name, lacks := s.lack(j)
 	switch {
+	case s.ID == "":
+		return ErrNeedsSupervisor
 	case lacks:
 		return fmt.Errorf("its credential %s is not set", name)
 	case j.OnFleet() && !s.Fleet:
@@ -244,7 +249,4 @@ func Startable(line []Place) []ID {
 	return startable
 }
 
-func (SlotGiven) apply(j *Job, s Surroundings) error {
-	j.State, j.Dispatch.Since = Running, s.Now
-	return nil
-}
+func (SlotGiven) apply(j *Job, s Surroundings) { j.State, j.Dispatch.Since = Running, s.Now }

@@ -18,7 +18,8 @@ import (
 // An Event is something that happens to a job. This file has them all, and the
 // table of the states in which each may happen.
 type Event interface {
-	apply(*Job, Surroundings) error
+	// apply cannot fail. An event that a rule may refuse is [guarded] too.
+	apply(*Job, Surroundings)
 }
 
 // What people and agents ask for. verbs.go says what each does.
@@ -38,8 +39,8 @@ type (
 		Reviewer contract.Party
 		// Builders are the holders of builder's leases in the mission.
 		Builders []contract.Party
-		// Supervisor may be nil, unless the verdict starts another round.
-		Supervisor *Supervisor
+		// Supervisor may be zero, unless the verdict starts another round.
+		Supervisor Supervisor
 	}
 	// Stop asks a running job to stop, and stops any other that waits.
 	Stop struct{}
@@ -268,8 +269,11 @@ func (j *Job) Apply(e Event, s Surroundings) ([]Effect, error) {
 	next := *j
 	next.Turns, next.Notices = slices.Clone(j.Turns), slices.Clone(j.Notices)
 	next.Facts, next.UpdatedAt = slices.Clip(j.Facts), s.Now
-	if err := e.apply(&next, s); err != nil {
-		return nil, err
+	e.apply(&next, s)
+	if next.State.Active() && !j.State.Active() {
+		if err := next.Dispatch.unfit(&next); err != nil {
+			return nil, err
+		}
 	}
 	if next.State != j.State && !slices.Contains(t.To, next.State) {
 		return nil, fmt.Errorf("%s may not take job %s from %s to %s", Name(e), j.ID, j.State, next.State)

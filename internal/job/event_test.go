@@ -114,7 +114,7 @@ func TestWhereEventsLead(t *testing.T) {
 	oneRound := func(p *contract.Policy) { p.Review.Rounds = 1 }
 	byOutside := func(p *contract.Policy) { p.Review.By = contract.ByOutside }
 	judge := func(d review.Decision) Event {
-		return Judge{Verdict: *verdict(d), Tree: "tree-one", Reviewer: outsider, Supervisor: &equipped}
+		return Judge{Verdict: *verdict(d), Tree: "tree-one", Reviewer: outsider, Supervisor: equipped}
 	}
 	tests := []struct {
 		name   string

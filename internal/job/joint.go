@@ -176,28 +176,21 @@ func (sides Sides) answerable(f review.Finding) Sides {
 	})
 }
 
-func (Reconsidered) apply(j *Job, s Surroundings) error {
-	j.reconsider(s)
-	return nil
-}
+func (Reconsidered) apply(j *Job, s Surroundings) { j.reconsider(s) }
 
-func (e Outdated) apply(j *Job, s Surroundings) error {
-	j.recall(e.Supervisor, StepJudge, s.Now)
-	return nil
-}
+func (e Outdated) apply(j *Job, s Surroundings) { j.recall(e.Supervisor, StepJudge, s.Now) }
 
-func (Convened) apply(j *Job, _ Surroundings) error {
+func (Convened) apply(j *Job, _ Surroundings) {
 	j.Dispatch.Awaits, j.Dispatch.Step, j.Round.Reasked = "", StepJoint, ""
-	return nil
 }
 
 func (j *Job) jointReviewer() review.Origin {
 	return review.Origin{Source: review.Joint, Round: j.Round.Number}
 }
 
-func (e JudgedJointly) apply(j *Job, s Surroundings) error {
+func (e JudgedJointly) apply(j *Job, s Surroundings) {
 	if j.State.Final() {
-		return nil
+		return
 	}
 	// A side that was stopped meanwhile, or asks something, only gets the findings.
 	faulted := len(e.Own) > 0 && !e.Outcome.Approved && (j.passedAlone() || j.toleratesWaiver())
@@ -217,7 +210,6 @@ func (e JudgedJointly) apply(j *Job, s Surroundings) error {
 	default:
 		j.reconsider(s)
 	}
-	return nil
 }
 
 // recall puts a side back in line because of the joint review. It stays with its

@@ -57,8 +57,8 @@ func TestASideGoesOnlyToASupervisorThatCanRunIt(t *testing.T) {
 		want, detail  string
 	}{
 		{"equipped", local, onFleet, equipped, "round 2 queued build", ""},
-		{"without the fleet", local, onFleet, Supervisor{Proved: contract.Bubblewrap}, "round 2 stopped (environment)", "fleet"},
-		{"without a sandbox", onFleet, local, Supervisor{Fleet: true}, "round 2 stopped (environment)", "this machine"},
+		{"without the fleet", local, onFleet, Supervisor{ID: "s", Proved: contract.Bubblewrap}, "round 2 stopped (environment)", "fleet"},
+		{"without a sandbox", onFleet, local, Supervisor{ID: "s", Fleet: true}, "round 2 stopped (environment)", "this machine"},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {

@@ -72,22 +72,13 @@ func (j *Job) Conflicted(paths []change.Path, own bool) Stranded {
 	return Stranded{end}
 }
 
-func (e Held) apply(j *Job, s Surroundings) error {
-	j.hold(e.For, s)
-	return nil
-}
+func (e Held) apply(j *Job, s Surroundings) { j.hold(e.For, s) }
 
-func (ParentsDelivered) apply(j *Job, _ Surroundings) error {
-	j.Dispatch.Awaits = ""
-	return nil
-}
+func (ParentsDelivered) apply(j *Job, _ Surroundings) { j.Dispatch.Awaits = "" }
 
-func (e Stranded) apply(j *Job, s Surroundings) error {
-	j.rest(e.Ending, s.Now)
-	return nil
-}
+func (e Stranded) apply(j *Job, s Surroundings) { j.rest(e.Ending, s.Now) }
 
-func (e Rebased) apply(j *Job, _ Surroundings) error {
+func (e Rebased) apply(j *Job, _ Surroundings) {
 	j.Base, j.Parents, j.HasWorkspace = e.Base, e.Parents, false
 	j.inspected(e.Work)
 	// A parent in another repository can change, and leave the key as it was.
@@ -99,5 +90,4 @@ func (e Rebased) apply(j *Job, _ Surroundings) error {
 				"Those files are now as that work left them. Make your change to them again. It was:\n\n%s",
 			change.Brief(e.Conflicts), e.Lost)})
 	}
-	return nil
 }

@@ -239,7 +239,7 @@ func (s *story) act(j *Job) {
 }
 
 func (s *story) judgeFromOutside(j *Job) {
-	e := Judge{Verdict: *s.verdict(j), Tree: j.Tree(), Reviewer: outsider, Supervisor: &equipped}
+	e := Judge{Verdict: *s.verdict(j), Tree: j.Tree(), Reviewer: outsider, Supervisor: equipped}
 	improper := s.rarely()
 	if improper {
 		pick(s,

@@ -14,7 +14,7 @@ import (
 	"remit/internal/review"
 )
 
-func (e Seated) apply(j *Job, s Surroundings) error {
+func (e Seated) apply(j *Job, s Surroundings) {
 	if e.Remote.Machine != j.Remote.Machine {
 		// Only the machine that had the job last holds its workspace and its session.
 		j.HasWorkspace, j.Worker.Session = false, ""
@@ -25,22 +25,20 @@ func (e Seated) apply(j *Job, s Surroundings) error {
 	j.Worker.Model, j.Worker.ReviewModel, j.Worker.Sandbox = e.Model, e.ReviewModel, j.Worker.Sandbox.Weaker(e.Sandbox)
 	j.place(StepPrepare)
 	j.expect(e.Outlook)
-	return nil
 }
 
-func (Prepared) apply(j *Job, s Surroundings) error {
+func (Prepared) apply(j *Job, s Surroundings) {
 	j.Dispatch.Prepared, j.HasWorkspace, j.Abandoned = true, j.Lane == contract.Coding, false
 	if !j.MendsSetup() {
 		j.Setup = nil
 	}
 	j.proceed(s)
-	return nil
 }
 
-func (e SetupBroke) apply(j *Job, s Surroundings) error {
+func (e SetupBroke) apply(j *Job, s Surroundings) {
 	j.Setup = &e.Result
 	if e.Stopped {
-		return nil // It rests for the reason that it was stopped.
+		return // It rests for the reason that it was stopped.
 	}
 	end := Ending{
 		State: Failed, Reason: SetupFailed,
@@ -57,7 +55,6 @@ func (e SetupBroke) apply(j *Job, s Surroundings) error {
 		end.Hint = fmt.Sprintf("the change edits the recipe's inputs; remit revise %s has the builder mend them", j.ID)
 	}
 	j.rest(end, s.Now)
-	return nil
 }
 
 // MendsSetup reports whether the builder goes next without the recipe having
@@ -70,40 +67,36 @@ func (j *Job) changesSetupInputs() bool {
 	return slices.ContainsFunc(change.Paths(j.Work().Changes), j.Contract.Policy.Setup.DependsOn)
 }
 
-func (e ProcessStarted) apply(j *Job, _ Surroundings) error {
+func (e ProcessStarted) apply(j *Job, _ Surroundings) {
 	j.Process, j.Disposal = &e.Process, ""
 	if e.Turn != nil {
 		j.Turns = append(j.Turns, *e.Turn)
 		j.Usage.Turns++
 	}
-	return nil
 }
 
-func (e ProcessEnded) apply(j *Job, _ Surroundings) error {
+func (e ProcessEnded) apply(j *Job, _ Surroundings) {
 	j.Disposal = Uncertain // Its record stays, for a later look.
 	if e.Gone {
 		j.Process, j.Disposal, j.Remote.StopsBy = nil, Observed, time.Time{}
 	}
-	return nil
 }
 
-func (e SessionOpened) apply(j *Job, _ Surroundings) error {
+func (e SessionOpened) apply(j *Job, _ Surroundings) {
 	turn := &j.Turns[len(j.Turns)-1]
 	turn.Session = e.Session
 	if turn.Agent != Reviewer {
 		j.Worker.Session = e.Session
 	}
-	return nil
 }
 
-func (SessionLost) apply(j *Job, s Surroundings) error {
+func (SessionLost) apply(j *Job, s Surroundings) {
 	j.Worker.Session = ""
 	j.Usage.Turns--
 	j.proceed(s)
-	return nil
 }
 
-func (e ModelStepped) apply(j *Job, _ Surroundings) error {
+func (e ModelStepped) apply(j *Job, _ Surroundings) {
 	j.Usage.Steps++
 	j.Usage.Tokens += e.Tokens
 	j.Usage.CostUSD += e.CostUSD
@@ -115,27 +108,24 @@ func (e ModelStepped) apply(j *Job, _ Surroundings) error {
 		j.notice(WarnCostUnenforced, "the provider reported no usage for a step, so the cost cap may not be enforced; "+
 			"the limits on time, turns and steps are")
 	}
-	return nil
 }
 
-func (e Snapshotted) apply(j *Job, _ Surroundings) error {
+func (e Snapshotted) apply(j *Job, _ Surroundings) {
 	j.inspected(e.Work)
 	j.Written = j.Tree()
 	j.notice(WarnTooLarge, "")
 	j.notice(WarnUnsaved, "")
-	return nil
 }
 
-func (e SnapshotFailed) apply(j *Job, _ Surroundings) error {
+func (e SnapshotFailed) apply(j *Job, _ Surroundings) {
 	code := WarnUnsaved
 	if e.Why.Code == fault.TooLarge {
 		code = WarnTooLarge
 	}
 	j.notice(code, "the builder's latest work is only in its workspace: "+e.Why.Message)
-	return nil
 }
 
-func (e Replied) apply(j *Job, s Surroundings) error {
+func (e Replied) apply(j *Job, s Surroundings) {
 	r, building := e.Reply, j.Dispatch.Step == StepBuild
 	if building {
 		j.Dispatch.Resumed, j.Setup = false, nil
@@ -146,7 +136,7 @@ func (e Replied) apply(j *Job, s Surroundings) error {
 	if r.Question != nil {
 		j.rest(Ending{State: NeedsInput}, s.Now)
 		j.Question = r.Question
-		return nil
+		return
 	}
 	j.Delivery = r.Delivery
 	d := cmp.Or(r.Delivery, &Delivery{Status: DeliveryCompleted})
@@ -174,7 +164,6 @@ func (e Replied) apply(j *Job, s Surroundings) error {
 		j.Dispatch.Step = StepJudge
 		j.proceed(s)
 	}
-	return nil
 }
 
 // takeClaims records what a delivery says about files and findings.
@@ -192,38 +181,35 @@ func (j *Job) takeClaims(d Delivery) {
 	j.notice(WarnResponseRefused, lists.Brief(refused))
 }
 
-func (e Checked) apply(j *Job, s Surroundings) error {
+func (e Checked) apply(j *Job, s Surroundings) {
 	j.note(e.Run)
 	j.proceed(s)
-	return nil
 }
 
 // apply asks a reviewer who gave no valid verdict once more.
-func (e Reviewed) apply(j *Job, s Surroundings) error {
+func (e Reviewed) apply(j *Job, s Surroundings) {
 	switch {
 	case e.Reply.Verdict != nil:
 		j.note(evidence.Verdict{Entry: j.Review().Weigh(*e.Reply.Verdict, j.hostReviewer())})
 	case j.Round.Reasked != "":
-		return Unreviewed{Detail: "the reviewer gave no valid verdict, twice: " + e.Reply.Problem}.apply(j, s)
+		j.rest(Ending{State: NeedsReview, Detail: "the reviewer gave no valid verdict, twice: " + e.Reply.Problem}, s.Now)
+		return
 	default:
 		j.Round.Reasked = e.Reply.Problem
 	}
 	j.proceed(s)
-	return nil
 }
 
 func (j *Job) hostReviewer() review.Origin {
 	return review.Origin{Source: review.Host, Holder: j.Holder(Reviewer), Round: j.Round.Number, Deciding: true}
 }
 
-func (e Unreviewed) apply(j *Job, s Surroundings) error {
+func (e Unreviewed) apply(j *Job, s Surroundings) {
 	j.rest(Ending{State: NeedsReview, Reason: e.Reason, Detail: e.Detail, Hint: e.Hint}, s.Now)
-	return nil
 }
 
-func (e CutOff) apply(j *Job, _ Surroundings) error {
+func (e CutOff) apply(j *Job, _ Surroundings) {
 	j.Disposal, j.Remote.StopsBy, j.HasWorkspace, j.Worker.Session = Uncertain, e.StopsBy, false, ""
-	return nil
 }
 
 // MachineLost returns the events that end a job whose machine is gone. stopsBy
@@ -239,25 +225,15 @@ func (j *Job) MachineLost(why string, stopsBy, at time.Time) []Event {
 	return []Event{CutOff{stopsBy}, Interrupted{end, at}}
 }
 
-func (e Interrupted) apply(j *Job, s Surroundings) error {
-	j.rest(e.Ending, cmp.Or(e.At, s.Now))
-	return nil
-}
+func (e Interrupted) apply(j *Job, s Surroundings) { j.rest(e.Ending, cmp.Or(e.At, s.Now)) }
 
 // apply needs to void nothing: the edit is another key, and undoing it brings
 // the evidence back.
-func (e Edited) apply(j *Job, s Surroundings) error {
+func (e Edited) apply(j *Job, s Surroundings) {
 	j.inspected(e.Work)
 	j.reconsider(s)
-	return nil
 }
 
-func (WorkspaceGone) apply(j *Job, _ Surroundings) error {
-	j.HasWorkspace = false
-	return nil
-}
+func (WorkspaceGone) apply(j *Job, _ Surroundings) { j.HasWorkspace = false }
 
-func (e Warned) apply(j *Job, _ Surroundings) error {
-	j.notice(e.Warning.Code, e.Warning.Message)
-	return nil
-}
+func (e Warned) apply(j *Job, _ Surroundings) { j.notice(e.Warning.Code, e.Warning.Message) }

@@ -1,7 +1,6 @@
 package job
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -61,10 +60,7 @@ func (j *Job) steer(r Request) {
 }
 
 // dispatch hands j to a request's supervisor.
-func (j *Job) dispatch(r Request, step Step, now time.Time) error {
-	if err := r.Supervisor.unfit(j); err != nil {
-		return err
-	}
+func (j *Job) dispatch(r Request, step Step, now time.Time) {
 	if !j.OnFleet() { // Or else its machine knows: see [Seated].
 		j.expect(r.Outlook)
 	}
@@ -74,24 +70,23 @@ func (j *Job) dispatch(r Request, step Step, now time.Time) error {
 		j.HasWorkspace, j.Abandoned, j.Worker.Session = false, true, ""
 	}
 	j.enqueue(r.Supervisor, step, now)
-	return nil
 }
 
-func (e Start) apply(j *Job, s Surroundings) error {
+func (e Start) apply(j *Job, s Surroundings) {
 	const mostListed = 100 // A home directory may have any number.
 	j.Base.Withheld = j.Base.Withheld[:min(len(j.Base.Withheld), mostListed)]
 	j.CreatedAt, j.Snapshot = s.Now, j.Base.Tree
 	j.steer(e.Request)
 	if j.Worker.Executor == contract.ExecutorSelf {
 		j.rest(Ending{State: Done, Detail: "the caller does this itself"}, s.Now)
-		return nil
+		return
 	}
 	j.Round = Round{Number: 1, Start: j.Base.Tree}
 	if !j.Admission.Decision.Launches() {
 		j.rest(declined(j.Admission), s.Now)
-		return nil
+		return
 	}
-	return j.dispatch(e.Request, j.firstStep(), s.Now)
+	j.dispatch(e.Request, j.firstStep(), s.Now)
 }
 
 // declined returns the ending of a job that admission does not launch.
@@ -108,7 +103,7 @@ func declined(a contract.Admission) Ending {
 }
 
 // resume takes what all verbs that run a resting job again have in common.
-func (j *Job) resume(v Verb, r Request, s Surroundings) error {
+func (j *Job) resume(v Verb, r Request) {
 	if r.Extend {
 		j.extend()
 	}
@@ -120,29 +115,37 @@ func (j *Job) resume(v Verb, r Request, s Surroundings) error {
 		j.Contract = b.Contract
 		j.inspected(b.Work)
 	}
-	if j.Contract.Version != s.MissionVersion {
-		return fault.New(fault.ContractChanged, "mission %s was amended meanwhile", j.Contract.Mission).
-			WithHint("look at it again, then repeat this")
-	}
 	j.steer(r)
-	return nil
 }
 
-func (e Answer) apply(j *Job, s Surroundings) error {
+// refusal refuses a request that was prepared for what the job no longer is.
+func (r Request) refusal(j *Job, s Surroundings) error {
+	version := j.Contract.Version
+	if b := r.Rebinding; b != nil && b.Work.Tree == j.Tree() {
+		version = b.Contract.Version
+	}
+	if j.State == New || j.State.Final() || version == s.MissionVersion {
+		return nil
+	}
+	return fault.New(fault.ContractChanged, "mission %s was amended meanwhile", j.Contract.Mission).
+		WithHint("look at it again, then repeat this")
+}
+
+func (e Answer) refusal(j *Job, s Surroundings) error {
 	if strings.TrimSpace(e.Text) == "" {
 		return fault.New(fault.InvalidArgument, "the answer is empty").WithHint("remit show %s prints the question", j.ID)
 	}
-	if err := j.resume(VerbAnswer, e.Request, s); err != nil {
-		return err
-	}
-	j.Messages = append(j.Messages, Message{Round: j.Round.Number, Question: j.Question.Text, Text: e.Text})
-	return j.dispatch(e.Request, j.firstStep(), s.Now)
+	return e.Request.refusal(j, s)
 }
 
-func (e Revise) apply(j *Job, s Surroundings) error {
-	if err := j.resume(VerbRevise, e.Request, s); err != nil {
-		return err
-	}
+func (e Answer) apply(j *Job, s Surroundings) {
+	j.resume(VerbAnswer, e.Request)
+	j.Messages = append(j.Messages, Message{Round: j.Round.Number, Question: j.Question.Text, Text: e.Text})
+	j.dispatch(e.Request, j.firstStep(), s.Now)
+}
+
+func (e Revise) apply(j *Job, s Surroundings) {
+	j.resume(VerbRevise, e.Request)
 	if j.reviseOpensRound() {
 		approved := j.Evidence().Reviewed() && j.Review().Decision == review.Approve
 		j.openRound()
@@ -156,21 +159,24 @@ func (e Revise) apply(j *Job, s Surroundings) error {
 	if j.Lane == contract.Coding && (worded || j.passedOwnGates()) {
 		j.note(evidence.Revision{Unworded: !worded})
 	}
-	return j.dispatch(e.Request, j.firstStep(), s.Now)
+	j.dispatch(e.Request, j.firstStep(), s.Now)
 }
 
 func (j *Job) reviseOpensRound() bool {
 	return j.Lane == contract.Coding && j.Round.Concluded
 }
 
-func (Recheck) refusal(j *Job, _ Surroundings) error { return j.reviewable() }
-
-func (e Recheck) apply(j *Job, s Surroundings) error {
-	if err := j.resume(VerbReview, e.Request, s); err != nil {
+func (e Recheck) refusal(j *Job, s Surroundings) error {
+	if err := j.reviewable(); err != nil {
 		return err
 	}
+	return e.Request.refusal(j, s)
+}
+
+func (e Recheck) apply(j *Job, s Surroundings) {
+	j.resume(VerbReview, e.Request)
 	j.note(evidence.Recheck{})
-	return j.dispatch(e.Request, StepJudge, s.Now)
+	j.dispatch(e.Request, StepJudge, s.Now)
 }
 
 func (j *Job) reviewable() error {
@@ -213,30 +219,23 @@ func (e Judge) origin(j *Job) review.Origin {
 	return review.Origin{Source: review.Outside, Holder: e.Reviewer.Holder, Round: j.Round.Number, Deciding: deciding}
 }
 
-// ErrNeedsSupervisor refuses a [Judge] that starts another round, and has no supervisor.
-var ErrNeedsSupervisor = errors.New("the job needs a supervisor")
-
-func (e Judge) apply(j *Job, s Surroundings) error {
+func (e Judge) apply(j *Job, s Surroundings) {
 	// A job that is stuck on something else does not go on because of a verdict.
 	goesOn := j.State == Ready || j.AwaitsOutsideVerdict()
 	j.note(evidence.Verdict{Entry: j.Review().Weigh(e.Verdict, e.origin(j))})
 	switch p := j.decide(s); {
-	case goesOn && p.round && e.Supervisor == nil:
-		return ErrNeedsSupervisor
 	case goesOn && p.round:
 		j.openRound()
-		j.enqueue(*e.Supervisor, StepBuild, s.Now)
-		return e.Supervisor.unfit(j)
+		j.enqueue(e.Supervisor, StepBuild, s.Now)
 	case goesOn && p.rest.State != "":
 		j.rest(p.rest, s.Now)
 	case j.Reason == RoundCap:
 		j.rest(j.atRoundCap(), s.Now) // What is open has changed.
 	}
 	j.reconsider(s)
-	return nil
 }
 
-func (Stop) apply(j *Job, s Surroundings) error {
+func (Stop) apply(j *Job, s Surroundings) {
 	switch {
 	case j.State == Running:
 		j.Dispatch.StopRequested = true
@@ -246,7 +245,6 @@ func (Stop) apply(j *Job, s Surroundings) error {
 	case !j.State.Interrupted():
 		j.rest(Ending{State: Stopped, Reason: Requested}, s.Now)
 	}
-	return nil
 }
 
 // minTreePrefix is the shortest abbreviation of a tree id that names it.
@@ -304,28 +302,20 @@ func (e Accept) waive(j *Job) error {
 	return nil
 }
 
-func (e Accept) apply(j *Job, s Surroundings) error {
+func (e Accept) apply(j *Job, s Surroundings) {
 	j.rest(Ending{State: Accepted}, s.Now)
-	return e.waive(j)
+	_ = e.waive(j) // Its refusal has tried that.
 }
 
-func (e BeginApply) apply(j *Job, _ Surroundings) error {
-	j.Applying = &e.Journal
-	return nil
-}
+func (e BeginApply) apply(j *Job, _ Surroundings) { j.Applying = &e.Journal }
 
-func (FinishApply) apply(j *Job, s Surroundings) error {
+func (FinishApply) apply(j *Job, s Surroundings) {
 	j.Applied, j.AppliedAt, j.Merged, j.Applying = j.Applying.Tree, s.Now, j.Applying.Merged, nil
-	return nil
 }
 
-func (e UndoApply) apply(j *Job, _ Surroundings) error {
-	j.Applying = e.Earlier
-	return nil
-}
+func (e UndoApply) apply(j *Job, _ Surroundings) { j.Applying = e.Earlier }
 
-func (Discard) apply(j *Job, s Surroundings) error {
+func (Discard) apply(j *Job, s Surroundings) {
 	j.HasWorkspace, j.Applying = false, nil
 	j.rest(Ending{State: Discarded}, s.Now)
-	return nil
 }

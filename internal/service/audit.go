@@ -7,9 +7,8 @@ import (
 	"remit/internal/api"
 	"remit/internal/contract"
 	"remit/internal/fault"
+	"remit/internal/host"
 	"remit/internal/job"
-	"remit/internal/layout"
-	"remit/internal/lists"
 	"remit/internal/store"
 	"remit/internal/workspace"
 )
@@ -17,18 +16,21 @@ import (
 // Audit checks the whole chain, and returns the events of a job, of a mission,
 // or if both are empty all.
 func (s *Service) Audit(ctx context.Context, ref string, mission contract.MissionID) (api.Audit, error) {
+	if ref != "" {
+		h, j, err := s.find(ctx, ref)
+		if err != nil {
+			return api.Audit{}, err
+		}
+		return readAudit(ctx, h, j.ID, mission)
+	}
 	h, err := s.host(ctx)
 	if err != nil {
 		return api.Audit{}, err
 	}
-	var only job.ID
-	if ref != "" {
-		_, j, err := s.find(ctx, ref)
-		if err != nil {
-			return api.Audit{}, err
-		}
-		only = j.ID
-	}
+	return readAudit(ctx, h, "", mission)
+}
+
+func readAudit(ctx context.Context, h *host.Host, only job.ID, mission contract.MissionID) (api.Audit, error) {
 	audit := api.Audit{Events: []api.Event{}, Breaks: []api.Break{}}
 	breaks, err := h.Store.ReadAudit(ctx, func(l store.Link) {
 		if (only == "" || l.Job == only) && (mission == "" || l.Mission == mission) {
@@ -41,7 +43,8 @@ func (s *Service) Audit(ctx context.Context, ref string, mission contract.Missio
 	audit.Whole = len(breaks) == 0
 	if !audit.Whole {
 		audit.Error = api.ErrorOf(fault.New(fault.Conflict, "the audit chain is broken: %s", breaks[0].Problem).
-			WithHint("someone changed %s directly; trust nothing from that event on, or restore a backup", layout.Data(s.Dirs().Data).Database()))
+			WithHint("someone changed %s directly; trust nothing from that event on, or restore a backup",
+				h.Data.Database()))
 	}
 	return audit, err
 }
@@ -58,7 +61,7 @@ func (s *Service) Verify(ctx context.Context, ref, rev string) (api.Verification
 		return api.Verification{}, fault.New(fault.WrongState, "job %s was not accepted: it is %s", j.ID, j.Standing()).
 			WithHint("remit show %s says what it needs", j.ID)
 	}
-	audit, err := s.Audit(ctx, string(j.ID), "")
+	audit, err := readAudit(ctx, h, j.ID, "")
 	if err != nil {
 		return api.Verification{}, err
 	}
@@ -66,22 +69,12 @@ func (s *Service) Verify(ctx context.Context, ref, rev string) (api.Verification
 	if err != nil {
 		return api.Verification{}, err
 	}
-	shown, err := view(ctx, h, j)
-	if err != nil {
-		return api.Verification{}, err
-	}
-	v := api.Verification{Job: j.ID, Tree: j.Tree(), Waivers: shown.Waivers, Audit: audit.Whole, Error: audit.Error}
-	if rev != "" {
-		v.Rev = &rev
-	}
-	v.Accepted = slices.ContainsFunc(audit.Events, func(e api.Event) bool {
-		return e.Kind == store.VerbEvent(job.VerbAccept) && e.Detail.Tree == j.Tree()
-	})
-	err = h.WithJob(ctx, j.ID, func(*job.Job) error {
-		paths, err := h.Project(j.Repo).Verify(ctx, source, rev, j.Base.Tree, j.Tree())
-		v.Paths = lists.Map(paths, func(p workspace.PathMatch) api.PathMatch { return api.PathMatch(p) })
+	var paths []workspace.PathMatch
+	err = h.WithJob(ctx, j.ID, func(*job.Job) (err error) {
+		paths, err = h.Project(j.Repo).Verify(ctx, source, rev, j.Base.Tree, j.Tree())
 		return err
 	})
+	v := api.VerificationOf(j, rev, audit, paths)
 	differing := slices.IndexFunc(v.Paths, func(p api.PathMatch) bool { return p.Status == workspace.Differs })
 	switch {
 	case v.Error != nil:

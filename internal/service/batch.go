@@ -25,65 +25,63 @@ const batchPrefix = "b-"
 // IsBatch reports whether ref is the id of a batch, and not of a job.
 func IsBatch(ref string) bool { return strings.HasPrefix(ref, batchPrefix) }
 
-func (s *Service) findBatch(ctx context.Context, ref string) (*host.Host, []*job.Job, error) {
+// onBatch calls do with the jobs of a batch, and returns the batch as do left it.
+func (s *Service) onBatch(ctx context.Context, ref string, do func(*host.Host, []*job.Job) error) (api.Batch, error) {
 	h, err := s.host(ctx)
 	if err != nil {
-		return nil, nil, err
+		return api.Batch{}, err
 	}
 	jobs, err := h.Store.Batch(ctx, job.BatchID(ref))
 	if err == nil && len(jobs) == 0 {
 		err = fault.New(fault.NotFound, "there is no batch %q", ref).WithHint("remit show JOB names the batch of a job")
 	}
-	return h, jobs, err
-}
-
-// ShowBatch returns a batch.
-func (s *Service) ShowBatch(ctx context.Context, ref string) (api.Batch, error) {
-	h, _, err := s.findBatch(ctx, ref)
+	if err == nil {
+		err = do(h, jobs)
+	}
 	if err != nil {
 		return api.Batch{}, err
 	}
 	return viewBatch(ctx, h, job.BatchID(ref))
 }
 
+// ShowBatch returns a batch.
+func (s *Service) ShowBatch(ctx context.Context, ref string) (api.Batch, error) {
+	return s.onBatch(ctx, ref, func(*host.Host, []*job.Job) error { return nil })
+}
+
 // WaitBatch is [Service.Wait] for a batch: it returns once no job goes on by
 // itself. Some may then still be queued, behind one that needs someone.
-func (s *Service) WaitBatch(ctx context.Context, ref string, timeout time.Duration, watch func(api.Batch)) (api.Batch, error) {
-	h, jobs, err := s.findBatch(ctx, ref)
-	if err != nil {
-		return api.Batch{}, err
-	}
-	var latest api.Batch
-	// A look at a thousand jobs is not to be had many times a second.
-	err = await(ctx, h, waitPace(len(jobs)), timeout, func() (done bool, err error) {
-		if err := h.Reconcile(ctx); err != nil {
-			return false, err
-		}
-		if latest, err = viewBatch(ctx, h, job.BatchID(ref)); err == nil && watch != nil {
-			watch(latest)
-		}
-		return !latest.Moving, err
+func (s *Service) WaitBatch(
+	ctx context.Context, ref string, timeout time.Duration, watch func(api.Batch),
+) (latest api.Batch, err error) {
+	_, err = s.onBatch(ctx, ref, func(h *host.Host, jobs []*job.Job) error {
+		// A look at a thousand jobs is not to be had many times a second.
+		return await(ctx, h, waitPace(len(jobs)), timeout, func() (done bool, err error) {
+			if err := h.Reconcile(ctx); err != nil {
+				return false, err
+			}
+			if latest, err = viewBatch(ctx, h, job.BatchID(ref)); err == nil {
+				watch(latest)
+			}
+			return !latest.Moving, err
+		})
 	})
 	return latest, err
 }
 
 // StopBatch stops every job of a batch that is queued or running.
 func (s *Service) StopBatch(ctx context.Context, c Caller, ref string) (api.Batch, error) {
-	h, jobs, err := s.findBatch(ctx, ref)
-	if err != nil {
-		return api.Batch{}, err
-	}
-	jobs = slices.DeleteFunc(jobs, func(j *job.Job) bool { return !j.State.Active() })
-	slices.Reverse(jobs) // Children first, so that they read stopped and not blocked.
-	if _, err := s.stopEach(ctx, h, c, jobs); err != nil {
-		return api.Batch{}, err
-	}
-	return viewBatch(ctx, h, job.BatchID(ref))
+	return s.onBatch(ctx, ref, func(h *host.Host, jobs []*job.Job) error {
+		slices.Reverse(jobs) // Children first, so that they read stopped and not blocked.
+		return stopEach(ctx, h, c, lists.Filter(jobs, func(j *job.Job) bool { return j.State.Active() }))
+	})
 }
 
 // AcceptBatch accepts the jobs of a batch in order, up to the first that cannot be.
 func (s *Service) AcceptBatch(ctx context.Context, c Caller, ref string) (api.Batch, error) {
-	return s.inOrder(ctx, ref, func(j *job.Job) (api.Job, error) { return s.Accept(ctx, c, string(j.ID), AcceptRequest{}) })
+	return s.inOrder(ctx, ref, func(j *job.Job) (api.Job, error) {
+		return s.Accept(ctx, c, string(j.ID), AcceptRequest{})
+	})
 }
 
 // ApplyBatch applies the jobs of a batch in order, once all are accepted. Each
@@ -98,65 +96,56 @@ func (s *Service) ApplyBatch(ctx context.Context, c Caller, ref string) (api.Bat
 
 // inOrder calls do for each job of a batch that has a change, until one fails.
 func (s *Service) inOrder(ctx context.Context, ref string, do func(*job.Job) (api.Job, error)) (api.Batch, error) {
-	h, jobs, err := s.findBatch(ctx, ref)
-	if err != nil {
-		return api.Batch{}, err
-	}
-	for _, j := range jobs {
-		if j.Lane != contract.Coding || j.State == job.Discarded {
-			continue
+	return s.onBatch(ctx, ref, func(_ *host.Host, jobs []*job.Job) error {
+		for _, j := range jobs {
+			if j.Lane != contract.Coding || j.State == job.Discarded {
+				continue
+			}
+			if _, err := do(j); err != nil {
+				failure := fault.From(err)
+				failure.Message = "task " + j.Task + ": " + failure.Message
+				return failure
+			}
 		}
-		if _, err := do(j); err != nil {
-			failure := fault.From(err)
-			failure.Message = "task " + j.Task + ": " + failure.Message
-			return api.Batch{}, failure
-		}
-	}
-	return viewBatch(ctx, h, job.BatchID(ref))
+		return nil
+	})
 }
 
 // ReviseBatch resumes a batch under one supervisor. Jobs that were interrupted,
 // or blocked by a parent, go on; stale ones are checked and reviewed again;
 // finished ones are left alone.
 func (s *Service) ReviseBatch(ctx context.Context, c Caller, ref, text string, terms Terms) (api.Batch, error) {
-	h, jobs, err := s.findBatch(ctx, ref)
-	if err != nil {
-		return api.Batch{}, err
-	}
-	resumed := 0
-	err = s.resume(ctx, h, jobs, func(sup job.Supervisor) error {
-		for _, listed := range jobs {
-			// Resuming one job may have moved the next.
-			j, err := h.Store.Job(ctx, listed.ID)
-			if err != nil {
-				return err
-			}
-			around, err := h.Store.Surroundings(ctx, j)
-			if err != nil {
-				return err
-			}
-			st := steering{job.VerbRevise, text, terms}
-			switch j.Resumption(around, terms.Extend) {
-			case job.VerbRevise:
-			case job.VerbReview:
-				st = steering{verb: job.VerbReview, Terms: Terms{Extend: terms.Extend}}
-			default:
-				continue
-			}
-			if err := st.dispatch(ctx, h, c, j.ID, sup); err != nil {
-				return err
-			}
-			resumed++
-		}
-		return nil
+	return s.onBatch(ctx, ref, func(h *host.Host, jobs []*job.Job) error {
+		return s.resume(ctx, h, jobs, func(sup job.Supervisor) error { return resumeEach(ctx, h, c, jobs, text, terms, sup) })
 	})
-	if err == nil && resumed == 0 {
-		err = fault.New(fault.WrongState, "batch %s has nothing to resume", ref).WithHint("remit show %s says what it needs; a job can be revised by its own id", ref)
+}
+
+func resumeEach(
+	ctx context.Context, h *host.Host, c Caller, jobs []*job.Job, text string, terms Terms, sup job.Supervisor,
+) error {
+	var outcome error = fault.New(fault.WrongState, "batch %s has nothing to resume", jobs[0].Batch).
+		WithHint("remit show %s says what it needs; a job can be revised by its own id", jobs[0].Batch)
+	for _, listed := range jobs {
+		// Resuming one job may have moved the next.
+		j, err := h.Store.Job(ctx, listed.ID)
+		if err != nil {
+			return err
+		}
+		around, err := h.Store.Surroundings(ctx, j)
+		if err != nil {
+			return err
+		}
+		st := steering{j.Resumption(around[0], terms.Extend), text, terms}
+		if st.verb == "" {
+			continue
+		} else if st.verb == job.VerbReview {
+			st.Model = "" // It was meant for the builders.
+		}
+		if outcome = st.dispatch(ctx, h, c, j.ID, sup); outcome != nil {
+			break
+		}
 	}
-	if err != nil {
-		return api.Batch{}, err
-	}
-	return viewBatch(ctx, h, job.BatchID(ref))
+	return outcome
 }
 
 // Preview resolves a batch file exactly as [Service.Submit] does. It writes

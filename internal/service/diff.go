@@ -146,7 +146,7 @@ func (s *Service) History(ctx context.Context, ref string, w io.Writer) (history
 	if err != nil {
 		return history.History{}, err
 	}
-	audit, err := s.Audit(ctx, string(j.ID), "")
+	audit, err := readAudit(ctx, h, j.ID, "")
 	if err != nil {
 		return history.History{}, err
 	}

@@ -13,7 +13,6 @@ import (
 	"remit/internal/filelock"
 	"remit/internal/host"
 	"remit/internal/job"
-	"remit/internal/layout"
 	"remit/internal/runner"
 	"remit/internal/store"
 	"remit/internal/workspace"
@@ -35,21 +34,17 @@ func (s *Service) Accept(ctx context.Context, c Caller, ref string, req AcceptRe
 		return api.Job{}, fault.New(fault.InvalidArgument, "a waiver needs both a name and a reason").
 			WithHint("give --waive NAME --reason TEXT")
 	}
-	h, found, err := s.find(ctx, ref)
-	if err != nil {
-		return api.Job{}, err
-	}
-	accept := job.Accept{Tree: req.Tree, Waive: req.Waive, Reason: runner.Clean(h.Redactor(found))(req.Reason)}
-	a := act{verb: job.VerbAccept, holds: inForce, event: just(accept)}
-	if len(req.Waive) > 0 {
-		a.permitted = c.mustOwn("accept job %s despite %s", found.ID, strings.Join(req.Waive, ", "))
-	}
-	return whileLocked(ctx, h, found, func(j *job.Job) error {
+	return s.onLockedJob(ctx, ref, func(h *host.Host, j *job.Job) error {
 		if j.State == job.Accepted {
 			return j.IsAt(req.Tree) // Accepting twice is harmless.
 		}
 		if _, err := h.Observe(ctx, j); err != nil {
 			return err
+		}
+		accept := job.Accept{Tree: req.Tree, Waive: req.Waive, Reason: runner.Clean(h.Redactor(j))(req.Reason)}
+		a := act{verb: job.VerbAccept, holds: inForce, event: just(accept)}
+		if len(req.Waive) > 0 {
+			a.permitted = c.mustOwn("accept job %s despite %s", j.ID, strings.Join(req.Waive, ", "))
 		}
 		return c.do(ctx, h, j, a)
 	})
@@ -58,11 +53,7 @@ func (s *Service) Accept(ctx context.Context, c Caller, ref string, req AcceptRe
 // Discard drops one job's work for good: its workspaces, its session and its
 // ledger now, and its snapshots at the next [Service.Collect].
 func (s *Service) Discard(ctx context.Context, c Caller, ref string) (api.Job, error) {
-	h, found, err := s.find(ctx, ref)
-	if err != nil {
-		return api.Job{}, err
-	}
-	return whileLocked(ctx, h, found, func(j *job.Job) error {
+	return s.onLockedJob(ctx, ref, func(h *host.Host, j *job.Job) error {
 		permitted := c.mustOwn("discard job %s and all its work", j.ID)
 		a := act{verb: job.VerbDiscard, holds: leaseLive, event: just(job.Discard{}), permitted: permitted}
 		if err := c.do(ctx, h, j, a); err != nil {
@@ -104,26 +95,24 @@ func diskUse(dir string) (total int64) {
 // merged with the edits made there meanwhile. It touches neither the index nor
 // HEAD. With unaccepted, the owner may apply any job that rests.
 func (s *Service) Apply(ctx context.Context, c Caller, ref string, unaccepted bool) (api.Job, error) {
-	h, found, err := s.find(ctx, ref)
-	if err != nil {
-		return api.Job{}, err
-	}
-	unlock, err := filelock.Lock(ctx, layout.Data(s.Dirs().Data).ApplyLock(found.Repo))
-	if err != nil {
-		return api.Job{}, err
-	}
-	defer unlock()
-	return whileLocked(ctx, h, found, func(j *job.Job) (err error) {
-		if j, err = h.Observe(ctx, j); err != nil {
+	return s.onJob(ctx, ref, func(h *host.Host, j *job.Job) error {
+		unlock, err := filelock.Lock(ctx, h.Data.ApplyLock(j.Repo))
+		if err != nil {
 			return err
 		}
-		if j.State == job.Accepted && j.Applied == j.Tree() {
-			return nil
-		}
-		if err := mayApply(ctx, h.Store.Reader, c, j, unaccepted); err != nil {
-			return err
-		}
-		return apply(ctx, h, c, j)
+		defer unlock()
+		return h.WithJob(ctx, j.ID, func(j *job.Job) (err error) {
+			if j, err = h.Observe(ctx, j); err != nil {
+				return err
+			}
+			if j.State == job.Accepted && j.Applied == j.Tree() {
+				return nil
+			}
+			if err := mayApply(ctx, h.Store.Reader, c, j, unaccepted); err != nil {
+				return err
+			}
+			return apply(ctx, h, c, j)
+		})
 	})
 }
 

@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"remit/internal/api"
@@ -108,28 +107,12 @@ func (s *Service) redraft(ctx context.Context, c Caller, r *runner.Runner, m con
 	return terms, level.Admit(terms.Checks)
 }
 
-// missionOf returns the mission that is named, or else that of c's lease.
-func (s *Service) missionOf(ctx context.Context, c Caller, id contract.MissionID) (*host.Host, contract.Mission, error) {
-	h, err := s.host(ctx)
-	if err != nil {
-		return nil, contract.Mission{}, err
-	}
-	var m contract.Mission
-	switch {
-	case id != "":
-		m, err = h.Store.Mission(ctx, id)
-	case c.Lease != "" || c.agent():
-		m, _, err = h.Store.Contract(ctx, c.Lease)
-	default:
-		err = fault.New(fault.InvalidArgument, "no mission was named").WithHint("give its id or --lease; remit mission list shows them")
-	}
-	return h, m, err
-}
-
 // AmendMission changes a mission's terms. That makes a new version and revokes
 // every lease, which stops its jobs; the result has a new lease for the caller.
 // A ttl moves the expiry. With only a ttl, the mission is renewed instead.
-func (s *Service) AmendMission(ctx context.Context, c Caller, id contract.MissionID, draft contract.Draft, ttlText string) (api.Mission, error) {
+func (s *Service) AmendMission(
+	ctx context.Context, c Caller, id contract.MissionID, draft contract.Draft, ttlText string,
+) (api.Mission, error) {
 	if draft.Empty() && ttlText != "" {
 		return s.RenewMission(ctx, c, id, ttlText)
 	} else if draft.Empty() {
@@ -152,9 +135,10 @@ func (s *Service) AmendMission(ctx context.Context, c Caller, id contract.Missio
 	if ttl > 0 {
 		holds = renewable
 	}
-	return changeMission(ctx, h, c, before.ID, holds, func(tx *store.Tx, m *contract.Mission, l *contract.Lease) error {
+	return s.changeMission(ctx, c, before.ID, holds, func(tx *store.Tx, m *contract.Mission, l *contract.Lease) error {
 		if m.Version != before.Version {
-			return fault.New(fault.ContractChanged, "mission %s was amended meanwhile", m.ID).WithHint("look at it again, then repeat this")
+			return fault.New(fault.ContractChanged, "mission %s was amended meanwhile", m.ID).
+				WithHint("look at it again, then repeat this")
 		}
 		m.Version, m.Terms = m.Version+1, terms
 		if ttl > 0 {
@@ -179,11 +163,7 @@ func (s *Service) RenewMission(ctx context.Context, c Caller, id contract.Missio
 	if err != nil {
 		return api.Mission{}, err
 	}
-	h, m, err := s.missionOf(ctx, c, id)
-	if err != nil {
-		return api.Mission{}, err
-	}
-	return changeMission(ctx, h, c, m.ID, renewable, func(tx *store.Tx, m *contract.Mission, l *contract.Lease) error {
+	return s.changeMission(ctx, c, id, renewable, func(tx *store.Tx, m *contract.Mission, l *contract.Lease) error {
 		m.Renew(l, ttl, tx.Now)
 		if err := tx.SaveLease(ctx, *l); err != nil {
 			return err
@@ -195,11 +175,7 @@ func (s *Service) RenewMission(ctx context.Context, c Caller, id contract.Missio
 // CloseMission closes a mission, which stops its jobs. It is completed if each
 // criterion has an accepted or done job, and abandoned otherwise.
 func (s *Service) CloseMission(ctx context.Context, c Caller, id contract.MissionID) (api.Mission, error) {
-	h, m, err := s.missionOf(ctx, c, id)
-	if err != nil {
-		return api.Mission{}, err
-	}
-	return changeMission(ctx, h, c, m.ID, renewable, func(tx *store.Tx, m *contract.Mission, l *contract.Lease) error {
+	return s.changeMission(ctx, c, id, renewable, func(tx *store.Tx, m *contract.Mission, l *contract.Lease) error {
 		jobs, err := tx.Jobs(ctx, store.JobFilter{Mission: m.ID})
 		if err != nil {
 			return err
@@ -212,14 +188,32 @@ func (s *Service) CloseMission(ctx context.Context, c Caller, id contract.Missio
 	})
 }
 
+// missionOf returns the mission that is named, or else that of c's lease.
+func (s *Service) missionOf(ctx context.Context, c Caller, id contract.MissionID) (h *host.Host, m contract.Mission, err error) {
+	switch h, err = s.host(ctx); {
+	case err != nil:
+	case id != "":
+		m, err = h.Store.Mission(ctx, id)
+	case c.Lease != "" || c.agent():
+		m, _, err = h.Store.Contract(ctx, c.Lease)
+	default:
+		err = fault.New(fault.InvalidArgument, "no mission was named").
+			WithHint("give its id or --lease; remit mission list shows them")
+	}
+	return h, m, err
+}
+
 // changeMission runs change in one transaction, under c's lease.
-func changeMission(ctx context.Context, h *host.Host, c Caller, id contract.MissionID, holds validity,
+func (s *Service) changeMission(ctx context.Context, c Caller, id contract.MissionID, holds validity,
 	change func(*store.Tx, *contract.Mission, *contract.Lease) error,
 ) (api.Mission, error) {
-	var m contract.Mission
+	h, m, err := s.missionOf(ctx, c, id)
+	if err != nil {
+		return api.Mission{}, err
+	}
 	var l contract.Lease
-	err := h.Store.Update(ctx, func(tx *store.Tx) (err error) {
-		if m, l, err = c.request(ctx, tx, id, "", holds); err != nil {
+	err = h.Store.Update(ctx, func(tx *store.Tx) (err error) {
+		if m, l, err = c.request(ctx, tx, m.ID, "", holds); err != nil {
 			return err
 		}
 		return change(tx, &m, &l)
@@ -232,7 +226,7 @@ func changeMission(ctx context.Context, h *host.Host, c Caller, id contract.Miss
 
 // met lists the criteria that jobs have fulfilled.
 func met(jobs []*job.Job) []contract.Criterion {
-	finished := slices.DeleteFunc(slices.Clone(jobs), func(j *job.Job) bool { return j.State != job.Accepted && j.State != job.Done })
+	finished := lists.Filter(jobs, func(j *job.Job) bool { return j.State == job.Accepted || j.State == job.Done })
 	return lists.Map(finished, func(j *job.Job) contract.Criterion { return j.Contract.Criterion })
 }
 
@@ -378,13 +372,8 @@ func revoke(ctx context.Context, tx *store.Tx, l *contract.Lease, actor string) 
 
 func revokeAll(ctx context.Context, tx *store.Tx, id contract.MissionID, actor string) error {
 	leases, err := tx.Leases(ctx, id)
-	if err != nil {
-		return err
+	for i := 0; i < len(leases) && err == nil; i++ {
+		err = revoke(ctx, tx, &leases[i], actor)
 	}
-	for _, l := range leases {
-		if err := revoke(ctx, tx, &l, actor); err != nil {
-			return err
-		}
-	}
-	return nil
+	return err
 }

@@ -107,10 +107,7 @@ func (s *Service) Wait(ctx context.Context, ref string, timeout time.Duration, w
 	}
 	var latest api.Job
 	err = await(ctx, h, waitPace(1), timeout, func() (bool, error) {
-		if j, err = h.Store.Job(ctx, j.ID); err != nil {
-			return false, err
-		}
-		if j, err = h.Current(ctx, j); err != nil {
+		if j, err = reread(ctx, h, j); err != nil {
 			return false, err
 		}
 		if latest, err = view(ctx, h, j); err == nil && watch != nil {
@@ -119,6 +116,15 @@ func (s *Service) Wait(ctx context.Context, ref string, timeout time.Duration, w
 		return !j.State.Active(), err
 	})
 	return latest, err
+}
+
+// reread returns j as it is now, which is lost if its supervisor has just died.
+func reread(ctx context.Context, h *host.Host, j *job.Job) (*job.Job, error) {
+	j, err := h.Store.Job(ctx, j.ID)
+	if err != nil {
+		return nil, err
+	}
+	return h.Current(ctx, j)
 }
 
 // await calls look at least once, and until it is done or the timeout has passed.

@@ -4,6 +4,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"runtime/debug"
 	"slices"
@@ -83,34 +84,35 @@ func (s *Service) host(ctx context.Context) (*host.Host, error) {
 const Last = "last"
 
 // find returns the job that ref names: an id, a unique prefix, or [Last].
-func (s *Service) find(ctx context.Context, ref string) (*host.Host, *job.Job, error) {
-	h, err := s.host(ctx)
+func (s *Service) find(ctx context.Context, ref string) (h *host.Host, j *job.Job, err error) {
+	switch h, err = s.host(ctx); {
+	case err != nil:
+	case IsBatch(ref):
+		err = fault.New(fault.InvalidArgument, "%s is a batch, and this takes one job", ref).
+			WithHint("remit show %s lists its jobs", ref)
+	case ref == Last:
+		j, err = s.last(ctx, h)
+	default:
+		j, err = h.Store.JobByPrefix(ctx, ref)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
-	if IsBatch(ref) {
-		return nil, nil, fault.New(fault.InvalidArgument, "%s is a batch, and this takes one job", ref).WithHint("remit show %s lists its jobs", ref)
-	}
-	if ref != Last {
-		j, err := h.Store.JobByPrefix(ctx, ref)
-		if err == nil {
-			j, err = h.Current(ctx, j)
-		}
-		return h, j, err
-	}
+	j, err = h.Current(ctx, j)
+	return h, j, err
+}
+
+func (s *Service) last(ctx context.Context, h *host.Host) (*job.Job, error) {
 	source, err := workspace.FindSource(ctx, s.Dir())
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	jobs, err := h.Store.Jobs(ctx, store.JobFilter{Repo: source.Root, Limit: 1})
-	if err != nil {
-		return nil, nil, err
+	if err != nil || len(jobs) == 0 {
+		none := fault.New(fault.NotFound, "%s has no jobs yet", source.Root).WithHint(`start one with remit run "…"`)
+		return nil, cmp.Or(err, error(none))
 	}
-	if len(jobs) == 0 {
-		return nil, nil, fault.New(fault.NotFound, "%s has no jobs yet", source.Root).WithHint(`start one with remit run "…"`)
-	}
-	j, err := h.Current(ctx, jobs[0])
-	return h, j, err
+	return jobs[0], nil
 }
 
 // supervised starts a supervisor that runs jobs as r would, and calls assign,
@@ -149,12 +151,23 @@ func show(ctx context.Context, h *host.Host, id job.ID) (api.Job, error) {
 	return view(ctx, h, j)
 }
 
-// whileLocked calls do with a job whose lock is held, and returns it as do left it.
-func whileLocked(ctx context.Context, h *host.Host, j *job.Job, do func(*job.Job) error) (api.Job, error) {
-	if err := h.WithJob(ctx, j.ID, do); err != nil {
+// onJob calls do with the job that ref names, and returns it as do left it.
+func (s *Service) onJob(ctx context.Context, ref string, do func(*host.Host, *job.Job) error) (api.Job, error) {
+	h, j, err := s.find(ctx, ref)
+	if err == nil {
+		err = do(h, j)
+	}
+	if err != nil {
 		return api.Job{}, err
 	}
 	return show(ctx, h, j.ID)
+}
+
+// onLockedJob is [Service.onJob], with the job's lock held.
+func (s *Service) onLockedJob(ctx context.Context, ref string, do func(*host.Host, *job.Job) error) (api.Job, error) {
+	return s.onJob(ctx, ref, func(h *host.Host, j *job.Job) error {
+		return h.WithJob(ctx, j.ID, func(j *job.Job) error { return do(h, j) })
+	})
 }
 
 // view returns one job, whose next step takes its contract into account.
@@ -178,7 +191,7 @@ func view(ctx context.Context, h *host.Host, j *job.Job) (api.Job, error) {
 
 // views returns jobs as a list has them, without looking at their leases.
 func views(ctx context.Context, h *host.Host, jobs []*job.Job) ([]api.Job, error) {
-	around, err := h.Store.SurroundingsOfEach(ctx, jobs)
+	around, err := h.Store.Surroundings(ctx, jobs...)
 	if err != nil {
 		return nil, err
 	}
@@ -195,7 +208,9 @@ func views(ctx context.Context, h *host.Host, jobs []*job.Job) ([]api.Job, error
 
 func viewBatch(ctx context.Context, h *host.Host, id job.BatchID) (api.Batch, error) {
 	jobs, err := h.Store.Batch(ctx, id)
-	if err == nil && len(jobs) > 0 && !slices.ContainsFunc(jobs, (*job.Job).InLine) {
+	if i := slices.IndexFunc(jobs, (*job.Job).InLine); i >= 0 {
+		_, err = h.Current(ctx, jobs[i]) // One that cannot be reconciled would seem to move for ever.
+	} else if len(jobs) > 0 {
 		h.AwaitLedger(ctx, jobs[0])
 		jobs, err = h.Store.Batch(ctx, id)
 	}

@@ -170,8 +170,8 @@ func (st *start) launch(ctx context.Context) error {
 	})
 }
 
-// commit stores the job and starts it. The lease, the key
-// and the capacity are checked in the same transaction.
+// commit stores the job and starts it. The lease, the key and
+// the capacity are checked in the same transaction.
 func (st *start) commit(ctx context.Context, req job.Request) error {
 	j, c := st.job, st.caller
 	return create(ctx, st.host, []*job.Job{j}, []job.Brief{st.brief}, func(tx *engine.Tx) error {
@@ -272,19 +272,17 @@ func (st *start) repeat(ctx context.Context, earlier *job.Job) (api.Job, error) 
 }
 
 // captureBase copies what the job starts from into the project's own store.
-func (st *start) captureBase(ctx context.Context) error {
+func (st *start) captureBase(ctx context.Context) (err error) {
 	j, project := st.job, st.host.Project(st.source.Root)
 	if st.req.Base == "" {
-		base, err := project.Capture(ctx, st.source, st.Withholding(st.source, j.Contract.Policy))
-		j.Base = base
+		j.Base, err = project.Capture(ctx, st.source, st.Withholding(st.source, j.Contract.Policy))
 		return err
 	}
 	// A whole id means a job; anything shorter, only if it is no revision.
 	parent, findErr := st.findParent(ctx)
 	if findErr != nil || len(st.req.Base) < host.IDLength {
-		base, err := project.CaptureRevision(ctx, st.source, st.req.Base)
+		j.Base, err = project.CaptureRevision(ctx, st.source, st.req.Base)
 		if !fault.Is(err, fault.NotFound) {
-			j.Base = base
 			return err
 		}
 	}
@@ -298,9 +296,8 @@ func (st *start) captureBase(ctx context.Context) error {
 		return fault.New(fault.WrongState, "job %s cannot be a base: only an accepted job can, and it is %s", parent.ID, parent.State).
 			WithHint("remit show %s says what it needs", parent.ID)
 	}
-	base := parent.Base
-	base.Tree = parent.Tree()
-	j.Base = base
+	j.Base = parent.Base
+	j.Base.Tree = parent.Tree()
 	j.Parents = []job.Parent{{ID: parent.ID, Tree: parent.Tree()}}
 	return nil
 }

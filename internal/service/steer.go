@@ -50,18 +50,12 @@ type steering struct {
 }
 
 func (s *Service) steer(ctx context.Context, c Caller, ref string, st steering) (api.Job, error) {
-	h, j, err := s.find(ctx, ref)
-	if err != nil {
-		return api.Job{}, err
-	}
-	if err := j.Takes(st.verb); err != nil {
-		return api.Job{}, err
-	}
-	err = s.resume(ctx, h, []*job.Job{j}, func(sup job.Supervisor) error { return st.dispatch(ctx, h, c, j.ID, sup) })
-	if err != nil {
-		return api.Job{}, err
-	}
-	return show(ctx, h, j.ID)
+	return s.onJob(ctx, ref, func(h *host.Host, j *job.Job) error {
+		if err := j.Takes(st.verb); err != nil {
+			return err
+		}
+		return s.resume(ctx, h, []*job.Job{j}, func(sup job.Supervisor) error { return st.dispatch(ctx, h, c, j.ID, sup) })
+	})
 }
 
 // resume starts a supervisor that can run jobs, which are one or all of a batch,
@@ -177,16 +171,12 @@ func (s *Service) RecordVerdict(ctx context.Context, c Caller, ref, text string,
 	if err := fits("the verdict", len(text), contract.MaxText); err != nil {
 		return api.Job{}, err
 	}
-	h, found, err := s.find(ctx, ref)
-	if err != nil {
-		return api.Job{}, err
-	}
-	var v job.Judge
-	if v.Verdict, v.Tree, err = protocol.ParseVerdict(text, runner.Clean(h.Redactor(found))); err != nil {
-		return api.Job{}, err
-	}
-	v.Tree = cmp.Or(v.Tree, tree)
-	return whileLocked(ctx, h, found, func(j *job.Job) error {
+	return s.onLockedJob(ctx, ref, func(h *host.Host, j *job.Job) error {
+		verdict, named, err := protocol.ParseVerdict(text, runner.Clean(h.Redactor(j)))
+		if err != nil {
+			return err
+		}
+		v := job.Judge{Verdict: verdict, Tree: cmp.Or(named, tree)}
 		if _, err := h.Observe(ctx, j); err != nil {
 			return err
 		}
@@ -197,7 +187,7 @@ func (s *Service) RecordVerdict(ctx context.Context, c Caller, ref, text string,
 			return err
 		}
 		return s.resume(ctx, h, []*job.Job{j}, func(sup job.Supervisor) error {
-			v.Supervisor = &sup
+			v.Supervisor = sup
 			return recordVerdict(ctx, h, c, j, v)
 		})
 	})
@@ -227,36 +217,20 @@ func recordVerdict(ctx context.Context, h *host.Host, c Caller, j *job.Job, v jo
 	return err
 }
 
+var stop = act{verb: job.VerbStop, holds: leaseLive, event: just(job.Stop{})}
+
 // Stop stops a job, and returns once the outcome is recorded.
 func (s *Service) Stop(ctx context.Context, c Caller, ref string) (api.Job, error) {
-	h, j, err := s.find(ctx, ref)
-	if err != nil {
-		return api.Job{}, err
-	}
-	if err := requestStop(ctx, h, c, j); err != nil {
-		return api.Job{}, err
-	}
-	return s.awaitStop(ctx, j.ID)
+	return s.onJob(ctx, ref, func(h *host.Host, j *job.Job) error {
+		if err := c.do(ctx, h, j, stop); err != nil {
+			return err
+		}
+		return awaitStop(ctx, h, j)
+	})
 }
 
-// stallLook is how often a stop that takes long looks for a stalled supervisor.
+// stallLook is how long a stop may take before it looks for a stalled supervisor.
 const stallLook = 5 * time.Second
-
-func (s *Service) awaitStop(ctx context.Context, id job.ID) (api.Job, error) {
-	for {
-		v, err := s.Wait(ctx, string(id), stallLook, nil)
-		if err != nil || !v.State.Active() {
-			return v, err
-		}
-		h, j, err := s.find(ctx, string(id))
-		if err == nil {
-			err = h.StopStalled(ctx, j)
-		}
-		if err != nil {
-			return api.Job{}, err
-		}
-	}
-}
 
 // StopAll stops every queued and running job on this machine.
 func (s *Service) StopAll(ctx context.Context, c Caller) (api.JobList, error) {
@@ -269,27 +243,41 @@ func (s *Service) StopAll(ctx context.Context, c Caller) (api.JobList, error) {
 	if err != nil {
 		return api.JobList{}, err
 	}
-	return s.stopEach(ctx, h, c, jobs)
+	if err := stopEach(ctx, h, c, jobs); err != nil {
+		return api.JobList{}, err
+	}
+	stopped := api.JobList{Jobs: make([]api.Job, len(jobs))}
+	for i := 0; i < len(jobs) && err == nil; i++ {
+		stopped.Jobs[i], err = show(ctx, h, jobs[i].ID)
+	}
+	return stopped, err
 }
 
-func (s *Service) stopEach(ctx context.Context, h *host.Host, c Caller, jobs []*job.Job) (api.JobList, error) {
+// stopEach stops those of jobs that have not finished meanwhile.
+func stopEach(ctx context.Context, h *host.Host, c Caller, jobs []*job.Job) error {
 	for _, j := range jobs {
-		// One may have finished meanwhile.
-		if err := requestStop(ctx, h, c, j); err != nil && !fault.Is(err, fault.WrongState) {
-			return api.JobList{}, err
+		if err := c.do(ctx, h, j, stop); err != nil && !fault.Is(err, fault.WrongState) {
+			return err
 		}
 	}
-	stopped := api.JobList{Jobs: []api.Job{}}
 	for _, j := range jobs {
-		v, err := s.awaitStop(ctx, j.ID)
-		if err != nil {
-			return api.JobList{}, err
+		if err := awaitStop(ctx, h, j); err != nil {
+			return err
 		}
-		stopped.Jobs = append(stopped.Jobs, v)
 	}
-	return stopped, nil
+	return nil
 }
 
-func requestStop(ctx context.Context, h *host.Host, c Caller, j *job.Job) error {
-	return c.do(ctx, h, j, act{verb: job.VerbStop, holds: leaseLive, event: just(job.Stop{})})
+// awaitStop returns once j rests, or its supervisor is found to have stalled.
+func awaitStop(ctx context.Context, h *host.Host, j *job.Job) error {
+	asked := time.Now()
+	return h.Store.Await(ctx, waitPace(1), func() (_ bool, err error) {
+		if j, err = reread(ctx, h, j); err != nil || !j.State.Active() {
+			return true, err
+		}
+		if time.Since(asked) < stallLook {
+			return false, nil
+		}
+		return false, h.StopStalled(ctx, j)
+	})
 }

@@ -152,17 +152,8 @@ func (w *where) newest(limit int) string {
 	return clauses
 }
 
-// Surroundings returns the facts outside j that its gates depend on.
-func (r Reader) Surroundings(ctx context.Context, j *job.Job) (job.Surroundings, error) {
-	all, err := r.SurroundingsOfEach(ctx, []*job.Job{j})
-	if err != nil {
-		return job.Surroundings{}, err
-	}
-	return all[0], nil
-}
-
-// SurroundingsOfEach is [Reader.Surroundings] for many jobs, in fewer queries.
-func (r Reader) SurroundingsOfEach(ctx context.Context, jobs []*job.Job) ([]job.Surroundings, error) {
+// Surroundings returns for each job the world around it that its gates depend on.
+func (r Reader) Surroundings(ctx context.Context, jobs ...*job.Job) ([]job.Surroundings, error) {
 	versions, err := r.missionVersions(ctx, jobs)
 	if err != nil {
 		return nil, err

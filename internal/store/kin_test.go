@@ -32,7 +32,7 @@ func TestALongListKeepsItsOrderAndEachJobsMission(t *testing.T) {
 	if err != nil || len(jobs) != n {
 		t.Fatalf("got %d jobs and %v, want %d", len(jobs), err, n)
 	}
-	around, err := s.SurroundingsOfEach(ctx, jobs)
+	around, err := s.Surroundings(ctx, jobs...)
 	if err != nil {
 		t.Fatal(err)
 	}
