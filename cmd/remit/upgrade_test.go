@@ -146,3 +146,38 @@ func TestAnOlderMCPServerChangesNoJobAfterTheMigration(t *testing.T) {
 	newer.ok("accept", id)
 	newer.ok("audit").has(".ok", "true")
 }
+
+func TestAnOlderSupervisorThatGivesANewJobItsSlotDropsNoFact(t *testing.T) {
+	t.Parallel()
+	older, newer := newUpgrade(t, "")
+	w := newer.world
+	w.configure("parallel = 2")
+	hold := func(b blackBox, name string) (open func()) {
+		w.check(writeFiles(w.home(), map[string]string{"cache/worker/" + name: ""}))
+		atGate := `step; while [ -e "$XDG_CACHE_HOME/` + name + `" ]; do sleep 0.05; done`
+		b.until(b.ok("run", "--detach", namedTask(name, writes(name, atGate))).get(".id"), ".usage.steps", "1")
+		return func() { w.check(os.Remove(filepath.Join(w.home(), "cache/worker", name))) }
+	}
+	openFirst := hold(older, "first")
+	const handsBack = `builder() { echo two >a.txt; [ "$ROUND" = 1 ] || deliver '{"status": "blocked"}'; }`
+	id := newer.ok("run", namedTask("revised", handsBack)).get(".id")
+	newer.ok("revise", id, "Take that out.", "--detach")
+	newer.until(id, ".state", "blocked")
+	openSecond := hold(older, "second")
+	newer.ok("review", id, "--detach").has(".state", "queued")
+	openSecond()
+	newer.until(id, ".reason", "revision_open")
+
+	// A supervisor of this release does not hold the migration up, and goes on through it.
+	openOwn := hold(newer, "own")
+	w.hasFormat("remit.db", "1")
+	openFirst()
+	w.check(eventually(func() error {
+		newer.ok("list")
+		return matches(w.query("remit.db", "PRAGMA user_version")[0], "2")
+	}))
+	openOwn()
+	newer.ok("wait", "last")
+	newer.ok("show", id).has(".unmet.*", "revision_open")
+	w.check(matches(w.query(formatCopy, "PRAGMA journal_mode")[0], "wal"))
+}

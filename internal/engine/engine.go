@@ -5,10 +5,8 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"time"
 
 	"remit/internal/contract"
@@ -29,11 +27,6 @@ type Engine struct {
 
 // Ledger returns a job's readable record.
 func (e *Engine) Ledger(id job.ID) ledger.Ledger { return ledger.Ledger(e.Data.Ledger(id)) }
-
-// Project returns the object store and workspaces of a repository.
-func (e *Engine) Project(repo string) *workspace.Project {
-	return workspace.OpenProject(e.Data.Project(repo))
-}
 
 // A Tx is a transaction in which events happen. It holds the database's lock,
 // so whatever is given one starts no process and writes no file.
@@ -109,7 +102,7 @@ func (e *Engine) lockLedger(ctx context.Context, j *job.Job, lock func(context.C
 	return unlock
 }
 
-// Upgrade migrates a store of an earlier format, once no supervisor is alive.
+// Upgrade migrates a store of an earlier format, once no supervisor of that format is alive.
 // A job stays as it is, unless it is ready and a corrected gate says otherwise.
 func (e *Engine) Upgrade(ctx context.Context, alive func(job.SupervisorID) bool) error {
 	return e.Store.Upgrade(ctx, alive, new(Tx).run(ctx, func(tx *Tx) error {
@@ -240,19 +233,7 @@ func (e *Engine) do(j *job.Job, effect job.Effect) error {
 	case job.DropSession:
 		_ = workspace.RemoveAll(e.Data.Private(j.ID)) // What stays is left to gc.
 		return nil
-	case job.DropWork:
-		return errors.Join(e.RemoveWorkspaces(j), os.RemoveAll(string(record)))
 	default:
 		return fmt.Errorf("unknown effect %T", effect)
 	}
-}
-
-// RemoveWorkspaces moves both of j's workspaces to the trash, with whatever
-// they hold.
-func (e *Engine) RemoveWorkspaces(j *job.Job) error {
-	project := e.Project(j.Repo)
-	return errors.Join(
-		project.Workspace(layout.Build.Workspace(j.ID)).Remove(),
-		project.Workspace(layout.Check.Workspace(j.ID)).Remove(),
-	)
 }

@@ -163,7 +163,7 @@ func TestWhatIsUnmetAndDue(t *testing.T) {
 
 		{"a side alone", caseOf(joint, pass, approval), "review_missing", ReviewJointly, ""},
 		{"all sides", caseOf(joint, pass, approval, jointly(true)), "", ready, ""},
-		{"reviewed again since", caseOf(joint, pass, approval, jointly(true), approval), "review_missing", ReviewJointly, ""},
+		{"asked again since", caseOf(joint, pass, approval, jointly(true), JointRequest{}), "review_missing", ReviewJointly, ""},
 		{"another side refused", caseOf(joint, pass, approval, jointly(false)), "review_missing", ReviewJointly, ""},
 		{
 			"this side refused", caseOf(joint, pass, approval, jointly(false, review.Low)),

@@ -7,7 +7,14 @@ import (
 	"remit/internal/contract"
 )
 
-var jointKind = kind{unmet: unmetJoint}
+var jointKind = kind{facts: []Body{JointRequest{}}, unmet: unmetJoint}
+
+// A JointRequest says that a side has passed its own review again, and so wants
+// another joint one. A side that is blocked keeps its approval, for a waiver.
+type JointRequest struct{}
+
+// Type implements [Body].
+func (JointRequest) Type() Type { return "joint_request" }
 
 // A JointOutcome is what a joint review made of all sides together.
 type JointOutcome struct {
@@ -19,18 +26,25 @@ type JointOutcome struct {
 // faults reports whether v is a joint refusal that this job must answer.
 func (v Verdict) faults() bool { return v.Joint != nil && !v.Joint.Approved && len(v.Findings) > 0 }
 
-// unmetJoint asks that the latest joint verdict approves, follows the job's own
-// review, and names every side as it is now.
+// JointlyApproved returns the trees that the latest joint verdict approved,
+// unless another has been asked for since.
+func (c Case) JointlyApproved() map[contract.JobID]change.Tree {
+	_, asked := last[JointRequest](c.Facts, nil)
+	v, i := last(c.Facts, func(_ Key, v Verdict) bool { return v.Joint != nil })
+	if i <= asked || !v.Joint.Approved {
+		return nil
+	}
+	return v.Joint.Trees
+}
+
 func unmetJoint(c Case) []Requirement {
 	if !c.Joint || !c.Reviewed() {
 		return nil
 	}
-	_, own := last(c.Facts, deciding)
-	v, i := last(c.Facts, func(_ Key, v Verdict) bool { return v.Joint != nil })
-	switch {
-	case i < own || !v.Joint.Approved || v.Joint.Trees[c.Job] != c.Tree:
+	switch approved := c.JointlyApproved(); {
+	case approved[c.Job] != c.Tree:
 		return []Requirement{{Gate: ReviewMissing, Why: "no joint review has approved it", Remedy: ReviewJointly}}
-	case c.Sides != nil && !maps.Equal(v.Joint.Trees, c.Sides):
+	case c.Sides != nil && !maps.Equal(approved, c.Sides):
 		const why = "another side has changed since the joint review"
 		return []Requirement{{Gate: StaleReview, Why: why, Remedy: ReviewJointly}}
 	}

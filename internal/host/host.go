@@ -50,6 +50,11 @@ func NewID() string { return strings.ToLower(rand.Text()[:IDLength]) }
 // NewLeaseID returns the id of a new lease.
 func NewLeaseID() contract.LeaseID { return contract.LeaseID("l-" + NewID()) }
 
+// Project returns the object store and workspaces of a repository.
+func (h *Host) Project(repo string) *workspace.Project {
+	return workspace.OpenProject(h.Data.Project(repo))
+}
+
 // Redactor knows the credentials that j could have come across.
 func (h *Host) Redactor(j *job.Job) redact.Redactor {
 	// The profile may have gone from the user config, or that may be broken.

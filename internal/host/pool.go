@@ -221,3 +221,13 @@ func removeOld(dir string, keep func(name string) bool) error {
 	}
 	return err
 }
+
+// RemoveWorkspaces moves both of j's workspaces to the trash, with whatever
+// they hold.
+func (h *Host) RemoveWorkspaces(j *job.Job) error {
+	project := h.Project(j.Repo)
+	return errors.Join(
+		project.Workspace(layout.Build.Workspace(j.ID)).Remove(),
+		project.Workspace(layout.Check.Workspace(j.ID)).Remove(),
+	)
+}

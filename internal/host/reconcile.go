@@ -44,7 +44,7 @@ func (h *Host) mayLive(id job.SupervisorID) bool {
 	return alive || err != nil
 }
 
-// Upgrade migrates a store of an earlier format, once no supervisor is alive.
+// Upgrade migrates a store of an earlier format, once no supervisor of that format is alive.
 func (h *Host) Upgrade(ctx context.Context) error { return h.Engine.Upgrade(ctx, h.mayLive) }
 
 // Reconcile makes the store true again after crashes. It finds dead

@@ -17,8 +17,10 @@ import (
 	"remit/internal/config"
 	"remit/internal/contract"
 	"remit/internal/debuglog"
+	"remit/internal/environ"
 	"remit/internal/fault"
 	"remit/internal/job"
+	"remit/internal/lists"
 	"remit/internal/opencode"
 	"remit/internal/runner"
 	"remit/internal/sandbox"
@@ -153,9 +155,11 @@ func (m *Machine) Ready(ctx context.Context, r *runner.Runner, jobs, sides []*jo
 		}
 	}
 	m.FindPrograms(ctx, r, slices.Concat(jobs, sides)...)
-	for _, j := range sides {
-		s.Lacks = append(s.Lacks, r.Unset(j)...)
+	for _, j := range slices.Concat(jobs, sides) {
+		s.Knows = slices.Concat(s.Knows, j.Credentials, r.Credentials(j.Repo, j.Contract.Policy))
 	}
+	slices.Sort(s.Knows)
+	s.Knows = lists.Filter(slices.Compact(s.Knows), func(name string) bool { return environ.Get(r.Environ, name) != "" })
 	return s, nil
 }
 

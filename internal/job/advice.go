@@ -50,7 +50,8 @@ func (j *Job) Advice(unmet []evidence.Requirement) Advice {
 	}
 	a := advise(VerbRevise, "")
 	switch {
-	case j.State == Ready, j.State == NeedsReview, j.State == Blocked && (j.Reason == Environment || j.Reason == ReviewRefused):
+	case j.State == Ready, j.State == NeedsReview, j.State == Blocked && j.Reason == Environment,
+		len(unmet) == 1 && unmet[0].Gate == evidence.ReviewRefused:
 		a = advise(VerbReview, "")
 	case j.State == Blocked && j.Reason != RoundCap:
 		a = advise(VerbRevise, ` "…"`)

@@ -23,18 +23,20 @@ type Supervisor struct {
 	Proved contract.Confinement `json:"proved,omitempty"`
 	// Fleet is true if it can run jobs on the fleet.
 	Fleet bool `json:"fleet,omitempty"`
-	// Lacks names the variables that it lacks of those which gave a credential
-	// to the other sides of its jobs' joint review.
-	Lacks []string `json:"lacks,omitempty"`
+	// Knows names the variables with credentials that it has, for its jobs and
+	// for the other sides of their joint review.
+	Knows []string `json:"knows,omitempty"`
+	// Edition is its release's [evidence.Edition], and 0 for the first release.
+	Edition int `json:"edition,omitempty"`
 }
 
 // lack names a variable that gave j a credential, and that s does not have.
 func (s Supervisor) lack(j *Job) (name string, lacks bool) {
-	i := slices.IndexFunc(s.Lacks, func(name string) bool { return slices.Contains(j.Credentials, name) })
+	i := slices.IndexFunc(j.Credentials, func(name string) bool { return !slices.Contains(s.Knows, name) })
 	if i < 0 {
 		return "", false
 	}
-	return s.Lacks[i], true
+	return j.Credentials[i], true
 }
 
 // ErrNeedsSupervisor refuses an event that sets a job going, and brings no supervisor.

@@ -26,15 +26,12 @@ type (
 	Log struct{ Text string }
 	// DropSession deletes what a final job no longer needs.
 	DropSession struct{}
-	// DropWork deletes the job's workspaces and its ledger.
-	DropWork struct{}
 )
 
 func (WriteEvidence) effect() {}
 func (WriteVerdict) effect()  {}
 func (Log) effect()           {}
 func (DropSession) effect()   {}
-func (DropWork) effect()      {}
 
 // effectsOf returns the effects of the event that made j out of before.
 func effectsOf(e Event, before, j *Job) (effects []Effect) {
@@ -54,8 +51,6 @@ func effectsOf(e Event, before, j *Job) (effects []Effect) {
 		effects = append(effects, WriteVerdict{Origin: e.origin(before), Verdict: e.Verdict}, Log{line})
 	case JudgedJointly:
 		effects = append(effects, WriteVerdict{before.jointReviewer(), e.Verdict, e.Outcome.Trees})
-	case Discard:
-		effects = append(effects, DropWork{}, Log{string(Discarded)})
 	}
 	if stepEnded && j.HasWorkspace && j.Usage.Turns > 0 {
 		effects = append(effects, WriteEvidence{round})

@@ -240,3 +240,14 @@ func TestWaitingForAMachineIsFree(t *testing.T) {
 		t.Errorf("charged %s for waiting and %s for a second's work, at level %s", waited, ran, j.Worker.Sandbox)
 	}
 }
+
+func TestALookThatKnowsFewerCredentialsClearsNoSecret(t *testing.T) {
+	w := newWorld(t, func(p *contract.Policy) { p.Review.Rounds = 1 })
+	j, leaking, blind := w.start(nil), work("tree-one"), work("tree-one")
+	leaking.Secrets, blind.Withheld = []change.Path{"a.txt"}, []change.Path{".env"}
+	w.begin(j)
+	w.must(j, Snapshotted{Work: leaking}, delivers(DeliveryCompleted), Edited{blind}, Edited{work("tree-two")}, Edited{blind})
+	if got := j.Work(); len(got.Secrets) != 1 || len(got.Withheld) != 1 {
+		w.fatalf("the host now holds %+v", got)
+	}
+}

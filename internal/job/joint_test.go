@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"remit/internal/contract"
+	"remit/internal/evidence"
 	"remit/internal/review"
 )
 
@@ -77,19 +78,40 @@ func TestASideGoesOnlyToASupervisorThatCanRunIt(t *testing.T) {
 func TestAJointReviewRunsWhereEveryCredentialIsKnown(t *testing.T) {
 	w, a, b := twoSides(t, local, withToken)
 	w.judge(a, verdict(review.Approve))
-	lacking := equipped
-	lacking.Lacks = []string{"TOKEN"}
-	w.must(a, Revise{Request{Text: "again", Supervisor: lacking}})
+	w.must(a, Revise{Request{Text: "again", Supervisor: equipped}})
 	w.pass(a, "tree-a2")
 	if a.State != NeedsReview || b.State != NeedsReview || !strings.Contains(a.Detail, "TOKEN") {
 		w.fatalf("the sides are %s and %s: %s", a.State, b.State, a.Detail)
 	}
 
-	w.must(a, Revise{Request{Text: "again", Supervisor: lacking}})
+	w.must(a, Revise{Request{Text: "again", Supervisor: equipped}})
 	w.must(b, Revise{w.request(b, "again")})
 	w.pass(a, "tree-a3")
 	w.pass(b, "tree-b2")
 	if b.Dispatch.Step != StepJoint {
 		w.fatalf("the side whose supervisor knows it is in %s", where(b))
+	}
+}
+
+func TestABlockedSideKeepsItsJointApprovalForAWaiver(t *testing.T) {
+	w, a, b := twoSides(t, local, local)
+	w.judge(a, verdict(review.Approve))
+	w.must(a, Accept{})
+	w.must(b, Recheck{w.request(b, "")}, SlotGiven{}, Prepared{},
+		checked(evidence.OnSnapshot, evidence.EnvironmentBlocked), checked(evidence.OnBase, evidence.EnvironmentBlocked),
+		Reviewed{Reply{Verdict: verdict(review.Approve)}})
+	if err := w.try(b, Accept{Waive: []string{"test"}}); err != nil {
+		w.fatalf("%v", err)
+	}
+}
+
+func TestACredentialThatASideGainsLaterDecidesWhoLeads(t *testing.T) {
+	w, a, b := twoSides(t, local, local)
+	w.must(b, Stop{}, Recheck{Request{Supervisor: equipped, Credentials: []string{"TOKEN"}}})
+	w.must(a, SlotGiven{}, Held{ForJointReview})
+	w.must(b, SlotGiven{}, Prepared{},
+		checked(evidence.OnSnapshot, evidence.Passed), Reviewed{Reply{Verdict: verdict(review.Approve)}})
+	if a.Dispatch.Awaits != ForJointReview || b.Dispatch.Step != StepJoint {
+		w.fatalf("the sides are in %s and %s", where(a), where(b))
 	}
 }

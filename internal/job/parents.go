@@ -78,12 +78,12 @@ func (ParentsDelivered) apply(j *Job, _ Surroundings) { j.Dispatch.Awaits = "" }
 
 func (e Stranded) apply(j *Job, s Surroundings) { j.rest(e.Ending, s.Now) }
 
-func (e Rebased) apply(j *Job, _ Surroundings) {
+func (e Rebased) apply(j *Job, s Surroundings) {
 	j.Base, j.Parents, j.HasWorkspace = e.Base, e.Parents, false
-	j.inspected(e.Work)
+	Snapshotted{Work: e.Work}.apply(j, s)
 	// A parent in another repository can change, and leave the key as it was.
 	j.note(evidence.Recheck{})
-	j.Written, j.Round.Start, j.Round.StartJudged = j.Tree(), j.Tree(), false
+	j.Round.Start, j.Round.StartJudged = j.Tree(), false
 	if len(e.Conflicts) > 0 {
 		j.Messages = append(j.Messages, Message{Round: j.Round.Number, Text: fmt.Sprintf(
 			"The work that this task builds on has changed, and conflicted with your edits to %s. "+

@@ -191,6 +191,9 @@ func (e Reviewed) apply(j *Job, s Surroundings) {
 	switch {
 	case e.Reply.Verdict != nil:
 		j.note(evidence.Verdict{Entry: j.Review().Weigh(*e.Reply.Verdict, j.hostReviewer())})
+		if j.Joint && j.passedOwnGates() {
+			j.note(evidence.JointRequest{})
+		}
 	case j.Round.Reasked != "":
 		j.rest(Ending{State: NeedsReview, Detail: "the reviewer gave no valid verdict, twice: " + e.Reply.Problem}, s.Now)
 		return
@@ -230,6 +233,14 @@ func (e Interrupted) apply(j *Job, s Surroundings) { j.rest(e.Ending, cmp.Or(e.A
 // apply needs to void nothing: the edit is another key, and undoing it brings
 // the evidence back.
 func (e Edited) apply(j *Job, s Surroundings) {
+	j.Snapshot = e.Work.Tree
+	for key, known := range evidence.Each[evidence.Work](j.Facts) {
+		// What was found in a tree stays found: this look may know fewer credentials.
+		if key == j.FactKey() {
+			known.Withheld = e.Work.Withheld
+			e.Work = known
+		}
+	}
 	j.inspected(e.Work)
 	j.reconsider(s)
 }

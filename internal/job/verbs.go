@@ -69,6 +69,7 @@ func (j *Job) dispatch(r Request, step Step, now time.Time) {
 		j.Process, j.Disposal, j.Remote.StopsBy = nil, "", time.Time{}
 		j.HasWorkspace, j.Abandoned, j.Worker.Session = false, true, ""
 	}
+	r.Supervisor.Knows = slices.Concat(r.Supervisor.Knows, r.Credentials)
 	j.enqueue(r.Supervisor, step, now)
 }
 

@@ -56,15 +56,10 @@ func (r *Runner) Credentials(repo string, policy contract.Policy) []string {
 	return slices.DeleteFunc(slices.Clone(profile.Env), func(name string) bool { return len(redact.FromVariables(r.Environ, []string{name})) == 0 })
 }
 
-// Unset names the variables that held a credential of j's, and are not set here.
-func (r *Runner) Unset(j *job.Job) []string {
-	return lists.Filter(j.Credentials, func(name string) bool { return environ.Get(r.Environ, name) == "" })
-}
-
 // Recognises returns an error unless the variables are set that held j's
 // credentials. Without them, one in its change would pass for plain text.
 func (r *Runner) Recognises(j *job.Job) error {
-	unset := r.Unset(j)
+	unset := lists.Filter(j.Credentials, func(name string) bool { return environ.Get(r.Environ, name) == "" })
 	if len(unset) == 0 {
 		return nil
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -59,7 +60,10 @@ func (s *Service) Discard(ctx context.Context, c Caller, ref string) (api.Job, e
 		if err := c.do(ctx, h, j, a); err != nil {
 			return err
 		}
-		return h.Project(j.Repo).EmptyTrash()
+		record := h.Ledger(j.ID)
+		return errors.Join(
+			h.RemoveWorkspaces(j), h.Project(j.Repo).EmptyTrash(), os.RemoveAll(string(record)), record.Note("%s", job.Discarded),
+		)
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"remit/internal/api"
 	"remit/internal/contract"
+	"remit/internal/evidence"
 	"remit/internal/fault"
 	"remit/internal/host"
 	"remit/internal/job"
@@ -124,6 +125,7 @@ func supervised(r *runner.Runner, s job.Supervisor, assign func(job.Supervisor) 
 	}
 	defer spawned.Release()
 	s.ID, s.PID, s.Capacity, s.Fleet = spawned.ID, spawned.PID, r.User.Parallel, r.Supervisor != ""
+	s.Edition = evidence.Edition
 	return assign(s)
 }
 

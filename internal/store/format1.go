@@ -1,7 +1,11 @@
 package store
 
 import (
+	"cmp"
+	"crypto/sha256"
+	_ "embed"
 	"encoding/json"
+	"fmt"
 	"slices"
 
 	"remit/internal/change"
@@ -13,8 +17,11 @@ import (
 )
 
 // Format 1 kept a job's evidence in its doc, as it stood and without keys.
-// A store stays in it while a supervisor lives that may be of that release,
+// A store stays in it while a supervisor of that release lives,
 // and so this release reads and writes it too: see [Store.Upgrade].
+
+//go:embed format1.sql
+var keepLaterSQL string
 
 // A format1Doc is a job as format 1 has it.
 type format1Doc struct {
@@ -27,9 +34,26 @@ type format1Doc struct {
 	Review   review.Record     `json:"review,omitzero"`
 	Verdicts []format1Verdict  `json:"verdicts,omitempty"`
 	Waivers  []evidence.Waiver `json:"waivers,omitempty"`
-	Joint    *format1Joint     `json:"joint,omitempty"`
-	// Facts is set if this release wrote the doc last. The other drops it.
+	Sides    *format1Joint     `json:"joint,omitempty"`
+	Later    *later            `json:"later,omitempty"`
+}
+
+// later is what format 1 has no place for, as this release last wrote it.
+type later struct {
 	Facts []factRow `json:"facts"`
+	// Basis is the [format1Doc.basis] that Facts stand for. If that has changed,
+	// the first release has worked on the job since.
+	Basis      string         `json:"basis"`
+	Abandoned  bool           `json:"abandoned"`
+	Supervisor job.Supervisor `json:"supervisor"`
+}
+
+// basis identifies the evidence in doc, and what was asked of the job.
+func (doc format1Doc) basis() string {
+	doc.Job = &job.Job{Round: job.Round{Number: doc.Round.Number}, Messages: doc.Messages}
+	doc.Later, doc.Work.Edition = nil, 0
+	text, _ := json.Marshal(doc) // It has been JSON, or is about to be.
+	return fmt.Sprintf("%x", sha256.Sum256(text))
 }
 
 type format1Verdict struct {
@@ -49,7 +73,7 @@ var format1Trials = []evidence.TrialKind{evidence.OnSnapshot, evidence.OnBase, e
 
 func toFormat1(j *job.Job) (doc format1Doc, err error) {
 	c := j.Evidence()
-	doc = format1Doc{Job: j, Work: c.Work(), Review: c.Record(), Waivers: c.Waivers()}
+	doc.Job, doc.Work, doc.Review, doc.Waivers = j, c.Work(), c.Record(), c.Waivers()
 	doc.Evidence.Tree, doc.Evidence.Results = j.Tree(), map[evidence.TrialKind][]evidence.CheckResult{}
 	for _, trial := range format1Trials {
 		if results := c.Results(trial); results != nil {
@@ -57,21 +81,17 @@ func toFormat1(j *job.Job) (doc format1Doc, err error) {
 		}
 	}
 	if len(doc.Evidence.Results) == 0 {
-		doc.Evidence.Tree = ""
+		doc.Evidence.Tree, doc.Evidence.Results = "", nil
 	}
 	if j.Joint {
-		doc.Joint = new(format1Joint)
+		doc.Sides = &format1Joint{Approved: c.JointlyApproved()}
 	}
 	for key, v := range evidence.Each[evidence.Verdict](j.Facts) {
 		raised := lists.Map(v.Findings, func(f review.Finding) review.FindingID { return f.ID })
 		doc.Verdicts = append(doc.Verdicts, format1Verdict{v.Round, key.Tree, v.Source, v.Decision, v.Summary, raised})
-		if v.Joint != nil && v.Joint.Approved {
-			doc.Joint.Approved = v.Joint.Trees
-		} else if j.Joint && (v.Joint != nil || v.Deciding) {
-			doc.Joint.Approved = nil
-		}
 	}
-	doc.Facts, err = encodeFacts(j.Facts)
+	doc.Later = &later{Basis: doc.basis(), Abandoned: j.Abandoned, Supervisor: j.Dispatch.Supervisor}
+	doc.Later.Facts, err = encodeFacts(j.Facts)
 	return doc, err
 }
 
@@ -81,15 +101,21 @@ func fromFormat1(j *job.Job, text []byte) (err error) {
 	if err := json.Unmarshal(text, &doc); err != nil {
 		return err
 	}
-	j.Snapshot, j.Joint = doc.Work.Tree, doc.Joint != nil
-	if doc.Facts != nil {
-		j.Facts, err = decodeFacts(doc.Facts)
+	j.Snapshot, j.Joint = doc.Work.Tree, doc.Sides != nil
+	later := cmp.Or(doc.Later, new(later))
+	j.Abandoned = later.Abandoned && !j.HasWorkspace
+	if j.Dispatch.ID == later.Supervisor.ID {
+		j.Dispatch.Supervisor = later.Supervisor
+	} else if j.State.Active() {
+		j.Dispatch.Knows, j.Dispatch.Fleet = j.Credentials, j.OnFleet()
+		if !j.OnFleet() {
+			j.Dispatch.Proved = j.Dispatch.Sandbox
+		}
+	}
+	if later.Basis == doc.basis() {
+		j.Facts, err = decodeFacts(later.Facts)
 		return err
 	}
-	if j.State.Active() && !j.OnFleet() {
-		j.Dispatch.Proved = j.Dispatch.Sandbox
-	}
-	j.Dispatch.Fleet = j.State.Active() && j.OnFleet()
 
 	doc.addVerdicts()
 	rechecking := slices.Contains([]job.Step{job.StepJudge, job.StepCheck, job.StepReview}, j.Dispatch.Step) &&
@@ -117,7 +143,7 @@ func fromFormat1(j *job.Job, text []byte) (err error) {
 func (doc format1Doc) add(tree change.Tree, body evidence.Body) {
 	key := doc.FactKey()
 	key.Tree = tree
-	doc.Job.Facts = append(doc.Job.Facts, evidence.Fact{Key: key, Body: body})
+	doc.Facts = append(doc.Facts, evidence.Fact{Key: key, Body: body})
 }
 
 // addVerdicts adds each verdict with its findings as they now stand, since
@@ -142,11 +168,11 @@ func (doc format1Doc) addVerdicts() {
 			v.Joint = &evidence.JointOutcome{Approved: doc.Review.Decision != review.RequestChanges}
 		}
 		if i == lastJoint {
-			v.Joint.Trees = doc.Joint.Approved
+			v.Joint.Trees = doc.Sides.Approved
 		}
 		doc.add(old.Tree, v)
 		if doc.Review.LastSeen == "" {
-			doc.Job.Facts[i].Base = "" // The job has been rebased since.
+			doc.Facts[i].Base = "" // The job has been rebased since.
 		}
 	}
 }

@@ -72,14 +72,19 @@ func TestWhatAJobOfFormat1StandsFor(t *testing.T) {
 			if got != tt.want {
 				t.Errorf("got %s, want %s", got, tt.want)
 			}
-			// This release writes it back, and then an earlier one, which drops the facts.
+			// This release writes it back, and then an earlier one, for which the facts no longer stand.
+			j.Facts = append(j.Facts, evidence.Fact{Key: j.FactKey(), Body: evidence.Responses{}})
 			doc, err := toFormat1(j)
 			for _, writer := range []string{"this release", "an earlier one"} {
 				text, _ := json.Marshal(doc)
-				if _, got := standing(t, text); err != nil || got != tt.want {
+				back, got := standing(t, text)
+				if _, kept := back.Facts[len(back.Facts)-1].Body.(evidence.Responses); kept != (doc.Later != nil) {
+					t.Errorf("as %s writes it, a fact that format 1 lacks is kept = %t", writer, kept)
+				}
+				if err != nil || got != tt.want {
 					t.Errorf("as %s writes it: got %s (%v), want %s", writer, got, err, tt.want)
 				}
-				doc.Facts = nil
+				doc.Later = nil
 			}
 		})
 	}

@@ -101,6 +101,9 @@ func (tx *Tx) AddBrief(ctx context.Context, j *job.Job, brief job.Brief) error {
 func (tx *Tx) SaveJob(ctx context.Context, j *job.Job) error {
 	if tx.version == 1 {
 		old, err := toFormat1(j)
+		if err == nil {
+			_, err = tx.tx.ExecContext(ctx, keepLaterSQL)
+		}
 		if err != nil {
 			return err
 		}

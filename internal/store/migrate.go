@@ -2,15 +2,19 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"embed"
+	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"os"
 	"slices"
 	"time"
 
 	sqlite3 "modernc.org/sqlite/lib"
 
+	"remit/internal/evidence"
 	"remit/internal/fault"
 	"remit/internal/filelock"
 	"remit/internal/job"
@@ -44,15 +48,16 @@ func (s *Store) initialise(ctx context.Context) error {
 // Upgrade brings a database of an earlier format to [Format], in one transaction
 // that ends with finish, after keeping a copy beside it.
 //
-// It does nothing while a supervisor is alive, which may be of an earlier release
-// and would then fail. Until a later call, jobs are kept in the earlier format.
+// It does nothing while a supervisor of an earlier release is alive, which would
+// then fail. Until a later call, jobs are kept in the earlier format.
 func (s *Store) Upgrade(ctx context.Context, alive func(job.SupervisorID) bool, finish func(*Tx) error) error {
 	due := func(r Reader) (format int, due bool, err error) {
 		if format, err = r.format(ctx); err != nil || format == Format {
 			return format, false, err
 		}
-		active, err := r.AllActive(ctx)
-		return format, !slices.ContainsFunc(active, func(j ActiveJob) bool { return alive(j.Supervisor) }), err
+		active, err := r.Jobs(ctx, JobFilter{States: []job.State{job.Queued, job.Running}})
+		earlier := func(j *job.Job) bool { return j.Dispatch.Edition < evidence.Edition && alive(j.Dispatch.ID) }
+		return format, !slices.ContainsFunc(active, earlier), err
 	}
 	if _, due, err := due(s.Reader); err != nil || !due {
 		return err
@@ -90,6 +95,15 @@ func (s *Store) copyTo(ctx context.Context, path string) error {
 		return err
 	}
 	if _, err := s.db.ExecContext(ctx, `VACUUM INTO ?`, draft); err != nil {
+		return err
+	}
+	copied, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: draft}).String())
+	if err != nil {
+		return err
+	}
+	// The copy is in the default mode, and no release sets that again.
+	_, err = copied.ExecContext(ctx, "PRAGMA journal_mode = WAL")
+	if err := errors.Join(err, copied.Close()); err != nil {
 		return err
 	}
 	return os.Rename(draft, path)

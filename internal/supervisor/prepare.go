@@ -127,7 +127,7 @@ func (d *driver) inherit(ctx context.Context) (job.Event, error) {
 		return nil, nil
 	}
 
-	if len(j.Unsaved()) > 0 {
+	if len(j.Unsaved()) > 0 && j.Dispatch.Step == job.StepBuild {
 		return nil, nil // The builder must first cut it down. The job stays stale.
 	}
 	return d.rebase(ctx, parents)

@@ -216,6 +216,10 @@ func (d *driver) reviewJointly(ctx context.Context) error {
 	}
 	var h handout
 	for _, j := range sides {
+		if d.Runner.Recognises(j) != nil {
+			d.saw(job.Held{For: job.ForJointReview}) // That side has been resumed since, with more credentials.
+			return nil
+		}
 		brief, err := d.Store.Brief(ctx, j.ID)
 		if err != nil {
 			return err

@@ -76,9 +76,13 @@ func (s *supervisor) loop(ctx context.Context) error {
 	listener := s.Store.Listen(s.id)
 	defer listener.Close()
 	var lastUpkeep time.Time
-	for {
+	for lastRead := time.Now(); ; {
 		active, err := s.Store.ActiveUnder(ctx, s.id)
-		if err != nil || len(active) == 0 {
+		if err == nil {
+			lastRead = time.Now()
+		}
+		// A read that fails is tried again, for as long as a job runs and a little longer.
+		if err == nil && len(active) == 0 || err != nil && len(s.driving) == 0 && time.Since(lastRead) > 2*slowestUpkeep {
 			return err
 		}
 		s.startDrivers(ctx, active)

@@ -22,3 +22,5 @@ BEGIN SELECT RAISE(ABORT, 'Remit has been upgraded, and this program must be res
 CREATE TRIGGER missions_refuse_format_1 BEFORE INSERT ON missions
 WHEN json_type(NEW.doc, '$.format') IS NULL
 BEGIN SELECT RAISE(ABORT, 'Remit has been upgraded, and this program must be restarted'); END;
+
+DROP TRIGGER IF EXISTS jobs_keep_later;
