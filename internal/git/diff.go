@@ -87,9 +87,7 @@ func (r Repo) Patch(ctx context.Context, w io.Writer, from, to change.Tree, o Pa
 	for _, p := range o.Except {
 		args = append(args, ":(literal,exclude)"+string(p))
 	}
-	c := r.with("-c", "core.quotePath=false").command(ctx, args...)
-	c.Stdout = w
-	return c.run()
+	return r.with("-c", "core.quotePath=false").run(ctx, nil, w, args...)
 }
 
 // A Line is a line of a blob, without its ending. Numbers start at 1.

@@ -1,11 +1,11 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"remit/internal/change"
@@ -13,9 +13,11 @@ import (
 
 // An Editor changes a tree, in the order of the calls made to it. A file
 // replaces a directory in its way and the reverse; empty directories vanish.
+// After its first error it does nothing, and [Repo.Edit] returns that error.
 type Editor struct {
 	start func() (*coprocess, error)
 	git   *coprocess
+	err   error
 }
 
 // Edit returns the tree that edit makes of base. It stores the new objects
@@ -23,6 +25,7 @@ type Editor struct {
 func (r Repo) Edit(ctx context.Context, base change.Tree, edit func(*Editor) error) (change.Tree, error) {
 	e := &Editor{start: func() (*coprocess, error) { return r.startImport(ctx, base) }}
 	err := edit(e)
+	err = cmp.Or(e.err, err)
 	switch {
 	case e.git == nil && err != nil:
 		return "", err
@@ -37,7 +40,7 @@ func (r Repo) Edit(ctx context.Context, base change.Tree, edit func(*Editor) err
 func (r Repo) startImport(ctx context.Context, base change.Tree) (*coprocess, error) {
 	// Compressing would take a third of a first capture's time, and inflating as
 	// much of each checkout's. [Store.Retain] compresses later.
-	r.flags = slices.Concat(r.flags, []string{"-c", "pack.compression=0"})
+	r = r.with("-c", "pack.compression=0")
 	d, err := r.start(ctx, "fast-import", "--quiet", "--done", "--depth=0", "--big-file-threshold=16m")
 	if err != nil {
 		return nil, err
@@ -67,34 +70,35 @@ func (e *Editor) finish() (change.Tree, error) {
 }
 
 // Set puts an object that is already stored at path. The zero Object deletes.
-func (e *Editor) Set(path change.Path, o Object) error {
-	if !o.Exists() {
-		return e.send("D %s\n", quote(path))
+func (e *Editor) Set(path change.Path, o Object) {
+	if o.Exists() {
+		e.send("M %o %s %s\n", o.Mode, o.ID, quote(path))
+	} else {
+		e.send("D %s\n", quote(path))
 	}
-	return e.send("M %o %s %s\n", o.Mode, o.ID, quote(path))
 }
 
 // Write stores the next size bytes of content, and puts them at path.
 // If content has fewer, the error is [io.EOF] and the edit must be given up.
 func (e *Editor) Write(path change.Path, mode Mode, size int64, content io.Reader) (ID, error) {
-	if err := e.send("M %o inline %s\ndata %d\n", mode, quote(path), size); err != nil {
-		return "", err
+	e.send("M %o inline %s\ndata %d\n", mode, quote(path), size)
+	if e.err != nil {
+		return "", e.err
 	}
 	id, err := HashBlob(io.TeeReader(content, e.git.in), size)
-	if err != nil {
-		return "", err
+	if err == nil {
+		e.send("\n")
 	}
-	return id, e.send("\n")
+	return id, err
 }
 
-func (e *Editor) send(format string, args ...any) (err error) {
-	if e.git == nil {
-		if e.git, err = e.start(); err != nil {
-			return err
-		}
+func (e *Editor) send(format string, args ...any) {
+	if e.git == nil && e.err == nil {
+		e.git, e.err = e.start()
 	}
-	_, err = fmt.Fprintf(e.git.in, format, args...)
-	return err
+	if e.err == nil {
+		_, e.err = fmt.Fprintf(e.git.in, format, args...)
+	}
 }
 
 var escaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)

@@ -3,13 +3,13 @@ package git
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/zlib"
 	"crypto/sha1"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"hash"
 	"hash/crc32"
 	"io"
 	"os"
@@ -27,28 +27,23 @@ type IndexEntry struct {
 	AssumeUnchanged bool
 }
 
-// An IndexWriter writes a SHA-1 index file of version 2, as gitformat-index(5)
-// describes it.
-type IndexWriter struct {
-	out    *summedWriter
-	record []byte
+// WriteIndex writes a SHA-1 index file of version 2, as gitformat-index(5)
+// describes it. Fill must add count entries, in the order of their paths.
+func WriteIndex(w io.Writer, count int, fill func(add func(IndexEntry) error) error) error {
+	_, err := writeSummed(w, func(out *bufio.Writer) error {
+		_, _ = out.Write(header("DIRC", count))
+		return fill(func(e IndexEntry) error { return e.write(out) })
+	})
+	return err
 }
 
-// NewIndexWriter begins an index that will get count entries.
-func NewIndexWriter(w io.Writer, count int) *IndexWriter {
-	out := newSummedWriter(w)
-	_, _ = out.Write(binary.BigEndian.AppendUint32([]byte("DIRC\x00\x00\x00\x02"), uint32(count))) // Close reports a failure.
-	return &IndexWriter{out: out}
-}
-
-// Add writes an entry, whose path must sort after those before it.
-func (w *IndexWriter) Add(e IndexEntry) error {
+func (e IndexEntry) write(out *bufio.Writer) error {
 	const (
 		assumeValid = 0x8000
 		maxLength   = 0x0fff
 		alignment   = 8
 	)
-	b := w.record[:0]
+	b := out.AvailableBuffer()
 	for _, field := range [...]int64{
 		e.Ctime.Unix(), int64(e.Ctime.Nanosecond()), e.Mtime.Unix(), int64(e.Mtime.Nanosecond()),
 		0, 0, int64(e.Mode), 0, 0, e.Size, // no device, inode, user or group
@@ -64,37 +59,25 @@ func (w *IndexWriter) Add(e IndexEntry) error {
 		flags |= assumeValid
 	}
 	b = append(binary.BigEndian.AppendUint16(b, flags), e.Path...)
-	b = append(b, make([]byte, alignment-len(b)%alignment)...)
-	w.record = b
-	_, err = w.out.Write(b)
+	_, err = out.Write(append(b, make([]byte, alignment-len(b)%alignment)...))
 	return err
 }
 
-// Close ends the index. It does not close the underlying writer.
-func (w *IndexWriter) Close() error {
-	_, err := w.out.finish()
-	return err
+// header begins version 2 of a file of count entries.
+func header(magic string, count int) []byte {
+	return binary.BigEndian.AppendUint32([]byte(magic+"\x00\x00\x00\x02"), uint32(count))
 }
 
-// A summedWriter buffers one of git's files, which end in their own SHA-1.
-type summedWriter struct {
-	*bufio.Writer
-	file io.Writer
-	sum  hash.Hash
-}
-
-func newSummedWriter(w io.Writer) *summedWriter {
-	sum := sha1.New()
-	return &summedWriter{bufio.NewWriterSize(io.MultiWriter(w, sum), pipeBuffer), w, sum}
-}
-
-// finish writes the sum, and returns it.
-func (w *summedWriter) finish() ([]byte, error) {
-	if err := w.Flush(); err != nil {
+// writeSummed writes one of git's files, which end in their own SHA-1, and
+// returns that sum. It reports any failure to write, so fill need not.
+func writeSummed(w io.Writer, fill func(*bufio.Writer) error) (sum []byte, err error) {
+	h := sha1.New()
+	out := bufio.NewWriterSize(io.MultiWriter(w, h), pipeBuffer)
+	if err := cmp.Or(fill(out), out.Flush()); err != nil {
 		return nil, err
 	}
-	sum := w.sum.Sum(nil)
-	_, err := w.file.Write(sum)
+	sum = h.Sum(nil)
+	_, err = w.Write(sum)
 	return sum, err
 }
 
@@ -102,11 +85,21 @@ func (w *summedWriter) finish() ([]byte, error) {
 // That is several times faster than git, most of whose time goes to hashing.
 // Like an [Editor], it leaves compression to [Store.Retain].
 type Bulk struct {
-	out     *summedWriter
+	out     tally
 	deflate *zlib.Writer
-	offset  uint64 // of the next byte
-	crc     uint32 // of the current object so far
 	objects []packed
+}
+
+// A tally counts and checks the bytes that go into a pack.
+type tally struct {
+	w      io.Writer
+	offset uint64 // of the next byte
+	crc    uint32 // of the current object so far
+}
+
+func (t *tally) Write(p []byte) (int, error) {
+	t.offset, t.crc = t.offset+uint64(len(p)), crc32.Update(t.crc, crc32.IEEETable, p)
+	return t.w.Write(p)
 }
 
 // packed says where a pack holds an object.
@@ -119,62 +112,40 @@ type packed struct {
 // AddBulk stores the blobs that write adds, or none if it fails. There must be
 // count of them, all different.
 func (s Store) AddBulk(count int, write func(*Bulk) error) error {
-	dir := filepath.Join(s.Objects(), "pack")
-	var (
-		b   Bulk
-		sum []byte
-	)
-	pack, err := draftFile(dir, func(w io.Writer) (err error) {
-		sum, err = b.writePack(w, count, write)
-		return err
+	var b Bulk
+	b.deflate, _ = zlib.NewWriterLevel(nil, zlib.NoCompression) // The level is valid.
+	sum, err := s.addPackFile(".pack", func(w io.Writer) ([]byte, error) {
+		return writeSummed(w, func(out *bufio.Writer) error {
+			b.out.w = out
+			_, _ = b.out.Write(header("PACK", count))
+			if err := write(&b); err != nil || len(b.objects) == count {
+				return err
+			}
+			return fmt.Errorf("a pack of %d objects got %d", count, len(b.objects))
+		})
 	})
 	if err != nil {
 		return err
 	}
-	defer os.Remove(pack)
-	index, err := draftFile(dir, func(w io.Writer) error { return writePackIndex(w, b.objects, sum) })
-	if err != nil {
-		return err
-	}
-	defer os.Remove(index)
 	// Git sees a pack only once it has an index.
-	name := filepath.Join(dir, fmt.Sprintf("pack-%x", sum))
-	if err := os.Rename(pack, name+".pack"); err != nil {
-		return err
-	}
-	return os.Rename(index, name+".idx")
+	_, err = s.addPackFile(".idx", func(w io.Writer) ([]byte, error) { return sum, writePackIndex(w, b.objects, sum) })
+	return err
 }
 
-// draftFile makes a durable file in dir, under a name that git passes over.
-func draftFile(dir string, write func(io.Writer) error) (string, error) {
+// addPackFile makes a durable file, and names it after the sum that write
+// returns. Until it is whole, it has a name that git passes over.
+func (s Store) addPackFile(ext string, write func(io.Writer) (sum []byte, err error)) ([]byte, error) {
+	dir := filepath.Join(s.Objects(), "pack")
 	f, err := os.CreateTemp(dir, "tmp_pack_")
 	if err != nil {
-		return "", err
-	}
-	if err = write(f); err == nil {
-		err = f.Sync()
-	}
-	if err := errors.Join(err, f.Close()); err != nil {
-		return "", errors.Join(err, os.Remove(f.Name()))
-	}
-	return f.Name(), nil
-}
-
-func (b *Bulk) writePack(w io.Writer, count int, write func(*Bulk) error) (sum []byte, err error) {
-	b.out = newSummedWriter(w)
-	if b.deflate, err = zlib.NewWriterLevel(nil, zlib.NoCompression); err != nil {
 		return nil, err
 	}
-	if _, err := b.put(binary.BigEndian.AppendUint32([]byte("PACK\x00\x00\x00\x02"), uint32(count))); err != nil {
+	defer os.Remove(f.Name())
+	sum, err := write(f)
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return nil, err
 	}
-	if err := write(b); err != nil {
-		return nil, err
-	}
-	if len(b.objects) != count {
-		return nil, fmt.Errorf("a pack of %d objects got %d", count, len(b.objects))
-	}
-	return b.out.finish()
+	return sum, os.Rename(f.Name(), filepath.Join(dir, fmt.Sprintf("pack-%x%s", sum, ext)))
 }
 
 // Add stores the next size bytes of content. If content has fewer, the error is
@@ -182,35 +153,24 @@ func (b *Bulk) writePack(w io.Writer, count int, write func(*Bulk) error) (sum [
 func (b *Bulk) Add(content io.Reader, size int64) (ID, error) {
 	// The header has the type and four bits of the size, then the rest of the size.
 	const blobType, more = 3 << 4, 0x80
-	header := []byte{blobType | byte(size&0x0f)}
+	head := []byte{blobType | byte(size&0x0f)}
 	if size > 0x0f {
-		header[0] |= more
-		header = binary.AppendUvarint(header, uint64(size>>4))
+		head[0] |= more
+		head = binary.AppendUvarint(head, uint64(size>>4))
 	}
-	o := packed{offset: b.offset}
-	b.crc = 0
-	if _, err := b.put(header); err != nil {
-		return "", err
-	}
-	b.deflate.Reset(writerFunc(b.put))
+	o := packed{offset: b.out.offset}
+	b.out.crc = 0
+	_, _ = b.out.Write(head) // A failure stays, for the next write to report.
+	b.deflate.Reset(&b.out)
 	id, err := HashBlob(io.TeeReader(content, b.deflate), size)
 	if err := errors.Join(err, b.deflate.Close()); err != nil {
 		return "", err
 	}
-	o.crc = b.crc
+	o.crc = b.out.crc
 	_, err = hex.Decode(o.id[:], []byte(id))
 	b.objects = append(b.objects, o)
 	return id, err
 }
-
-func (b *Bulk) put(p []byte) (int, error) {
-	b.offset, b.crc = b.offset+uint64(len(p)), crc32.Update(b.crc, crc32.IEEETable, p)
-	return b.out.Write(p)
-}
-
-type writerFunc func([]byte) (int, error)
-
-func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
 // writePackIndex writes version 2 of the index of the pack with the given sum.
 func writePackIndex(w io.Writer, objects []packed, sum []byte) error {
@@ -232,10 +192,8 @@ func writePackIndex(w io.Writer, objects []packed, sum []byte) error {
 		}
 		ids, crcs, offsets = append(ids, o.id[:]...), binary.BigEndian.AppendUint32(crcs, o.crc), binary.BigEndian.AppendUint32(offsets, offset)
 	}
-	out := newSummedWriter(w)
-	if _, err := out.Write(slices.Concat([]byte("\xfftOc\x00\x00\x00\x02"), fanout, ids, crcs, offsets, largeOffsets, sum)); err != nil {
-		return err
-	}
-	_, err := out.finish()
+	index := slices.Concat([]byte("\xfftOc\x00\x00\x00\x02"), fanout, ids, crcs, offsets, largeOffsets, sum)
+	own := sha1.Sum(index)
+	_, err := w.Write(append(index, own[:]...))
 	return err
 }

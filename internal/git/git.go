@@ -114,9 +114,6 @@ func (r Repo) command(ctx context.Context, args ...string) *command {
 	return c
 }
 
-// run runs c to its end.
-func (c *command) run() error { return c.explain(debuglog.Run(c.Cmd)) }
-
 // explain words the result of starting or awaiting c.
 func (c *command) explain(err error) error {
 	switch exit, exited := errors.AsType[*exec.ExitError](err); {
@@ -132,12 +129,17 @@ func (c *command) explain(err error) error {
 	return fmt.Errorf("git %s: %w", c.name, err)
 }
 
+// run runs git to its end. Either stream may be nil.
+func (r Repo) run(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
+	c := r.command(ctx, args...)
+	c.Stdin, c.Stdout = stdin, stdout
+	return c.explain(debuglog.Run(c.Cmd))
+}
+
 // output runs git to its end. It returns what git printed even if git failed.
 func (r Repo) output(ctx context.Context, stdin io.Reader, args ...string) (string, error) {
 	var stdout strings.Builder
-	c := r.command(ctx, args...)
-	c.Stdin, c.Stdout = stdin, &stdout
-	err := c.run()
+	err := r.run(ctx, stdin, &stdout, args...)
 	return stdout.String(), err
 }
 
@@ -154,12 +156,9 @@ const pipeBuffer = 64 << 10
 
 func (r Repo) start(ctx context.Context, args ...string) (*coprocess, error) {
 	c := r.command(ctx, args...)
-	stdin, err := c.StdinPipe()
-	if err != nil {
-		return nil, c.explain(err)
-	}
-	stdout, err := c.StdoutPipe()
-	if err != nil {
+	stdin, errIn := c.StdinPipe()
+	stdout, errOut := c.StdoutPipe()
+	if err := errors.Join(errIn, errOut); err != nil {
 		return nil, c.explain(err)
 	}
 	ended := debuglog.Cmd(c.Cmd)

@@ -47,7 +47,7 @@ func TestEditAgreesWithGitAndWritesNoRef(t *testing.T) {
 	if got, err := s.Lookup(t.Context(), tree, "d/\"a\n"); err != nil || got != (Object{Executable, id}) {
 		t.Errorf("Lookup = %v, %v; want an executable %s", got, err, id)
 	}
-	if got, err := s.Edit(t.Context(), tree, func(e *Editor) error { return e.Set("d", Object{}) }); got != EmptyTree {
+	if got, err := s.Edit(t.Context(), tree, func(e *Editor) error { e.Set("d", Object{}); return nil }); got != EmptyTree {
 		t.Errorf("Edit = %s, %v; want the empty tree", got, err)
 	}
 	if refs, err := os.ReadDir(filepath.Join(s.dir, "refs")); err != nil || len(refs) > 0 {
@@ -66,7 +66,7 @@ func TestFailuresNameTheirCause(t *testing.T) {
 	if !errors.Is(err, io.EOF) {
 		t.Errorf("short content: got %v, want EOF", err)
 	}
-	_, err = s.Edit(t.Context(), EmptyTree, func(e *Editor) error { return e.Set("a", missing) })
+	_, err = s.Edit(t.Context(), EmptyTree, func(e *Editor) error { e.Set("a", missing); return nil })
 	if e, ok := errors.AsType[*Error](err); !ok || !strings.Contains(e.Stderr, string(missing.ID)) {
 		t.Errorf("edit with a missing blob: got %v, want git's words", err)
 	}

@@ -77,13 +77,22 @@ type Entry struct {
 func HashBlob(r io.Reader, size int64) (ID, error) {
 	h := sha1.New()
 	fmt.Fprintf(h, "blob %d\x00", size)
-	buffer := copyBuffers.Get().(*copyBuffer)
-	defer copyBuffers.Put(buffer)
-	n, err := io.CopyBuffer(h, io.LimitReader(r, size), buffer[:])
+	n, err := (&content{io.LimitedReader{R: r, N: size}}).WriteTo(h)
 	if err == nil && n < size {
 		err = io.EOF
 	}
 	return ID(hex.EncodeToString(h.Sum(nil))), err
+}
+
+// content is the bytes of one object in a longer stream.
+type content struct{ io.LimitedReader }
+
+// WriteTo spares [io.Copy] a buffer for each object.
+func (c *content) WriteTo(w io.Writer) (int64, error) {
+	buffer := copyBuffers.Get().(*copyBuffer)
+	defer copyBuffers.Put(buffer)
+	// The ReadFrom of a file would bring a buffer of its own.
+	return io.CopyBuffer(struct{ io.Writer }{w}, &c.LimitedReader, buffer[:])
 }
 
 type copyBuffer [pipeBuffer]byte
@@ -165,24 +174,27 @@ func (r Repo) listTree(ctx context.Context, args ...string) ([]Entry, error) {
 
 // Present returns those of ids that the repository has.
 func (r Repo) Present(ctx context.Context, ids ...ID) ([]ID, error) {
-	out, err := r.output(ctx, terminated(ids, '\n'), "cat-file", "--batch-check=%(objectname)")
-	if err != nil {
-		return nil, err
-	}
-	var present []ID
-	for line := range strings.Lines(out) {
-		if id := strings.TrimSuffix(line, "\n"); !strings.Contains(id, " ") {
-			present = append(present, ID(id))
-		}
-	}
-	return present, nil
+	return describe(ctx, r, "objectname", ids)
 }
 
-// A Reader reads objects, one request at a time, through a single process.
-// It starts that process when it first needs it.
+// describe returns one field, as git-cat-file(1) names it, of each of ids that r has.
+func describe[S ~string](ctx context.Context, r Repo, field string, ids []S) (values []S, err error) {
+	out, err := r.output(ctx, terminated(ids, '\n'), "cat-file", "--batch-check=%("+field+")")
+	for line := range strings.Lines(out) {
+		if !strings.Contains(line, " ") { // or else it says "missing"
+			values = append(values, S(strings.TrimSuffix(line, "\n")))
+		}
+	}
+	return values, err
+}
+
+// A Reader reads objects through processes that it starts when it needs them,
+// and no more than are in use at once. It is safe for concurrent use.
 type Reader struct {
 	start func() (*coprocess, error)
-	git   *coprocess
+
+	mu   sync.Mutex
+	idle []*coprocess
 }
 
 // Reader returns a reader of r's objects. The caller must close it.
@@ -193,12 +205,24 @@ func (r Repo) Reader(ctx context.Context) *Reader {
 	}}
 }
 
-// Close ends the process.
+// Close ends the processes. No read may be under way, or follow.
 func (r *Reader) Close() {
-	if r.git != nil {
-		_ = r.git.finish() // Every answer has been read in full.
-		r.git = nil
+	for _, git := range r.idle {
+		_ = git.finish() // Every answer has been read in full.
 	}
+}
+
+// borrow returns a process for the caller alone.
+func (r *Reader) borrow() (git *coprocess, err error) {
+	r.mu.Lock()
+	if last := len(r.idle) - 1; last >= 0 {
+		git, r.idle = r.idle[last], r.idle[:last]
+	}
+	r.mu.Unlock()
+	if git == nil {
+		return r.start()
+	}
+	return git, nil
 }
 
 // A Visitor takes the content of an entry, which is valid only during the call.
@@ -212,31 +236,33 @@ func (r Repo) ReadBlobs(ctx context.Context, entries []Entry, visit Visitor) err
 }
 
 // Read visits each entry in turn, and stops at the first error.
-func (r *Reader) Read(entries []Entry, visit Visitor) (err error) {
+func (r *Reader) Read(entries []Entry, visit Visitor) error {
 	if len(entries) == 0 {
 		return nil
 	}
-	if r.git == nil {
-		if r.git, err = r.start(); err != nil {
-			return err
-		}
+	git, err := r.borrow()
+	if err != nil {
+		return err
 	}
 	for _, e := range entries {
-		fmt.Fprintln(r.git.in, "contents", e.ID)
+		fmt.Fprintln(git.in, "contents", e.ID)
 	}
-	fmt.Fprintln(r.git.in, "flush")
-	err = r.git.in.Flush()
+	fmt.Fprintln(git.in, "flush")
+	err = git.in.Flush()
 	for i := 0; i < len(entries) && err == nil; i++ {
-		err = r.next(entries[i], visit)
+		err = readObject(git.out, entries[i], visit)
 	}
 	if err != nil {
-		err, r.git = r.git.abort(err), nil
+		return git.abort(err)
 	}
-	return err
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.idle = append(r.idle, git)
+	return nil
 }
 
-func (r *Reader) next(e Entry, visit Visitor) error {
-	header, err := r.git.out.ReadString('\n')
+func readObject(out *bufio.Reader, e Entry, visit Visitor) error {
+	header, err := out.ReadString('\n')
 	if err != nil {
 		return fmt.Errorf("read object %s: %w", e.ID, err)
 	}
@@ -245,35 +271,15 @@ func (r *Reader) next(e Entry, visit Visitor) error {
 	if err != nil {
 		return fmt.Errorf("read object %s: %w", e.ID, ErrMissing)
 	}
-	c := &content{LimitedReader: io.LimitedReader{R: r.git.out, N: size}, buffer: r.git.out}
+	c := &content{io.LimitedReader{R: out, N: size}}
 	if err := visit(e, size, c); err != nil {
 		return err
 	}
 	// A newline follows the content, so this also fails if git was cut short.
-	if _, err := r.git.out.Discard(int(c.N) + 1); err != nil {
+	if _, err := out.Discard(int(c.N) + 1); err != nil {
 		return fmt.Errorf("read object %s: %w", e.ID, err)
 	}
 	return nil
-}
-
-// content is the bytes of one object in git's output.
-type content struct {
-	io.LimitedReader
-	buffer *bufio.Reader
-}
-
-// WriteTo spares [io.Copy] a buffer for each object.
-func (c *content) WriteTo(w io.Writer) (written int64, err error) {
-	for c.N > 0 && err == nil {
-		var chunk []byte
-		if chunk, err = c.buffer.Peek(int(min(c.N, pipeBuffer))); err == nil {
-			var n int
-			n, err = w.Write(chunk)
-			_, _ = c.buffer.Discard(n) // They are in the buffer.
-			c.N, written = c.N-int64(n), written+int64(n)
-		}
-	}
-	return written, err
 }
 
 // Tree returns what a tree holds, by name and in git's order.

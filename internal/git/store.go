@@ -1,11 +1,13 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,21 +24,16 @@ const rawAttributes = "* -text -crlf -ident !eol !filter !working-tree-encoding 
 // Init makes an empty SHA-1 repository at gitDir, for its owner only, without
 // running git. It ignores .gitattributes. The keys of files are paths within
 // gitDir, such as "config".
-func Init(gitDir string, files map[string]string) error {
+func Init(gitDir string, files map[string]string) (err error) {
 	for _, dir := range []string{"info", "objects/info", "objects/pack", "refs"} {
-		if err := os.MkdirAll(filepath.Join(gitDir, dir), 0o700); err != nil {
-			return fmt.Errorf("make repository: %w", err)
-		}
+		err = cmp.Or(err, os.MkdirAll(filepath.Join(gitDir, dir), 0o700))
 	}
-	write := func(name, text string) error { return os.WriteFile(filepath.Join(gitDir, name), []byte(text), 0o600) }
-	err := errors.Join(write("HEAD", "ref: refs/heads/main\n"), write("info/attributes", rawAttributes))
-	for name, text := range files {
-		err = errors.Join(err, write(name, text))
+	all := map[string]string{"HEAD": "ref: refs/heads/main\n", "info/attributes": rawAttributes}
+	maps.Copy(all, files)
+	for name, text := range all {
+		err = cmp.Or(err, os.WriteFile(filepath.Join(gitDir, name), []byte(text), 0o600))
 	}
-	if err != nil {
-		return fmt.Errorf("make repository: %w", err)
-	}
-	return nil
+	return err
 }
 
 // A Store is a private, bare SHA-1 repository that has objects and no refs.
@@ -69,7 +66,7 @@ func (s Store) Create() error {
 	}
 	draft, err := os.MkdirTemp(filepath.Dir(s.dir), "draft-")
 	if err != nil {
-		return fmt.Errorf("make store: %w", err)
+		return err
 	}
 	defer os.RemoveAll(draft)
 	if err := Init(draft, map[string]string{"config": storeConfig}); err != nil {
@@ -81,11 +78,11 @@ func (s Store) Create() error {
 			err = errors.Join(f.Sync(), f.Close())
 		}
 		if err != nil {
-			return fmt.Errorf("make store: %w", err)
+			return err
 		}
 	}
-	if err := os.Rename(draft, s.dir); err != nil && !errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("make store: %w", err)
+	if err := os.Rename(draft, s.dir); !errors.Is(err, fs.ErrExist) {
+		return err
 	}
 	return nil
 }
@@ -120,8 +117,8 @@ func (s Store) Merge(ctx context.Context, base, ours, theirs change.Tree) (chang
 // Retain packs the given trees with all that they hold, and deletes every other
 // object. It passes over trees that the store lacks. Nothing else may write to
 // the store meanwhile.
-func (s Store) Retain(ctx context.Context, trees []ID) error {
-	trees, err := s.Present(ctx, trees...)
+func (s Store) Retain(ctx context.Context, trees []change.Tree) error {
+	trees, err := describe(ctx, s.Repo, "objectname", trees)
 	if err != nil {
 		return err
 	}
@@ -139,16 +136,18 @@ func (s Store) Retain(ctx context.Context, trees []ID) error {
 }
 
 // Pack writes a pack of trees, without the objects that those in have hold.
-// The store must have all of both. The same arguments give the same bytes, for
-// as long as the store is not repacked.
+// It passes over any of have that the store lacks. The same arguments give the
+// same bytes, for as long as the store is not repacked.
 func (s Store) Pack(ctx context.Context, w io.Writer, trees, have []change.Tree) error {
+	have, err := describe(ctx, s.Repo, "objectname", have)
+	if err != nil {
+		return err
+	}
 	revisions := terminated(trees, '\n')
 	for _, tree := range have {
 		fmt.Fprintf(revisions, "^%s\n", tree)
 	}
-	c := s.command(ctx, "pack-objects", "--revs", "--quiet", "--stdout", "--window=0", "--no-reuse-object")
-	c.Stdin, c.Stdout = revisions, w
-	return c.run()
+	return s.run(ctx, revisions, w, "pack-objects", "--revs", "--quiet", "--stdout", "--window=0", "--no-reuse-object")
 }
 
 // waivedChecks are those of git fsck that judge what a file says, or how an old
@@ -159,15 +158,13 @@ var waivedChecks = []string{
 }
 
 // Unpack adds a pack to the store, unless an object in it is malformed, or
-// refers to one that is neither in the pack nor in the store.
-func (s Store) Unpack(ctx context.Context, pack io.Reader) error {
-	_, err := s.output(ctx, pack, "index-pack", "--stdin", "--strict="+strings.Join(waivedChecks, "=ignore,")+"=ignore")
-	return err
-}
-
-// Whole returns an error unless each of trees is a tree, and the store has all
-// that it holds.
-func (s Store) Whole(ctx context.Context, trees []change.Tree) error {
+// refers to one that is neither in the pack nor in the store. It then fails
+// unless each of trees is a tree, and the store has all that it holds.
+func (s Store) Unpack(ctx context.Context, pack io.Reader, trees []change.Tree) error {
+	strict := "--strict=" + strings.Join(waivedChecks, "=ignore,") + "=ignore"
+	if err := s.run(ctx, pack, nil, "index-pack", "--stdin", strict); err != nil {
+		return err
+	}
 	for _, tree := range trees {
 		if !ID(tree).IsSHA1() || strings.Trim(string(tree), "0123456789abcdef") != "" {
 			return fmt.Errorf("%.50q is not the id of a tree", tree)
@@ -180,21 +177,18 @@ func (s Store) Whole(ctx context.Context, trees []change.Tree) error {
 	if kinds != strings.Repeat("tree\n", len(trees)) {
 		return fmt.Errorf("trees %v: %w", trees, ErrMissing)
 	}
-	_, err = s.output(ctx, terminated(trees, '\n'), "rev-list", "--objects", "--quiet", "--stdin")
-	return err
+	return s.run(ctx, terminated(trees, '\n'), nil, "rev-list", "--objects", "--quiet", "--stdin")
 }
 
-// Sizes returns the size of each object, in bytes.
-func (r Repo) Sizes(ctx context.Context, ids []ID) ([]int64, error) {
-	out, err := r.output(ctx, terminated(ids, '\n'), "cat-file", "--batch-check=%(objectsize)")
-	if err != nil {
-		return nil, err
+// Size returns the sum of the sizes of objects, in bytes.
+func (r Repo) Size(ctx context.Context, ids []ID) (total int64, err error) {
+	sizes, err := describe(ctx, r, "objectsize", ids)
+	if err == nil && len(sizes) < len(ids) {
+		err = fmt.Errorf("%d objects: %w", len(ids)-len(sizes), ErrMissing)
 	}
-	sizes := make([]int64, len(ids))
-	for i, line := range slices.Collect(strings.Lines(out)) {
-		if sizes[i], err = strconv.ParseInt(strings.TrimSpace(line), 10, 64); err != nil {
-			return nil, fmt.Errorf("object %s: %w", ids[i], ErrMissing)
-		}
+	for _, size := range sizes {
+		n, _ := strconv.ParseInt(string(size), 10, 64) // Git prints nothing else here.
+		total += n
 	}
-	return sizes, nil
+	return total, err
 }

@@ -122,7 +122,7 @@ func (r Repo) List(ctx context.Context) ([]Listed, error) {
 
 // IgnoresDir reports whether git ignores all of a directory, which need not exist.
 func (r Repo) IgnoresDir(ctx context.Context, dir string) (bool, error) {
-	_, err := r.output(ctx, nil, "check-ignore", "--quiet", "--no-index", "--", "./"+dir+"/")
+	err := r.run(ctx, nil, nil, "check-ignore", "--quiet", "--no-index", "--", "./"+dir+"/")
 	if answeredNo(err) {
 		return false, nil
 	}
@@ -177,31 +177,26 @@ func (r Repo) Checkout(ctx context.Context, commit ID, scratch string) (Checkout
 	// A split index would write its shared part into the repository.
 	r = r.withEnv("GIT_INDEX_FILE="+filepath.Join(scratch, "index")).
 		with("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "index.sparse=false")
-	_, err := r.output(ctx, nil, "read-tree", "--no-recurse-submodules", string(commit))
+	err := r.run(ctx, nil, nil, "read-tree", "--no-recurse-submodules", string(commit))
 	return Checkout{r, filepath.Join(scratch, "files")}, err
 }
 
-// A Conversion says how a checkout may change the bytes of a file.
-type Conversion struct {
-	// Filter names the file's filter driver, if it has one.
-	Filter string
-}
-
 // Conversions returns those of paths whose attributes, as of the commit, make
-// them differ from their blobs. See also [Settings].
-func (c Checkout) Conversions(ctx context.Context, paths []change.Path) (map[change.Path]Conversion, error) {
+// them differ from their blobs, each with its filter driver if it has one.
+// See also [Settings].
+func (c Checkout) Conversions(ctx context.Context, paths []change.Path) (map[change.Path]string, error) {
 	out, err := c.repo.output(ctx, terminated(paths, 0), "check-attr", "--cached", "--all", "--stdin", "-z")
 	if err != nil {
 		return nil, err
 	}
-	conversions := map[change.Path]Conversion{}
+	conversions := map[change.Path]string{}
 	for rest := records(out); len(rest) >= 3; rest = rest[3:] {
 		switch path, name, value := change.Path(rest[0]), rest[1], rest[2]; {
 		case value == "unset":
 		case name == "filter" && value != "set":
-			conversions[path] = Conversion{Filter: value}
+			conversions[path] = value
 		case name == "ident", name == "working-tree-encoding", name == "eol" && value == "crlf":
-			conversions[path] = Conversion{Filter: conversions[path].Filter}
+			conversions[path] += "" // It keeps any filter.
 		}
 	}
 	return conversions, nil
@@ -214,8 +209,8 @@ func (c Checkout) Write(ctx context.Context, paths []change.Path) (string, error
 		return "", fmt.Errorf("check out: %w", err)
 	}
 	// With --prefix instead, the real work tree's .gitattributes would apply.
-	_, err := c.repo.with("--work-tree="+c.dir).output(ctx, terminated(paths, 0), "checkout-index", "-z", "--stdin")
-	return c.dir, err
+	return c.dir, c.repo.with("--work-tree="+c.dir).
+		run(ctx, terminated(paths, 0), nil, "checkout-index", "-z", "--stdin")
 }
 
 // An Identity is the author of a commit.

@@ -126,7 +126,7 @@ func (t *target) recheck() error {
 	clear(t.seen)
 	var changed []change.Path
 	for _, d := range t.deltas {
-		now, err := t.object(d.Path, d.Old.Mode, t.settings)
+		now, err := t.object(d.Path, d.Old.Mode)
 		if now != d.Old || errors.Is(err, errChanged) {
 			changed = append(changed, d.Path)
 		} else if err != nil {
@@ -149,13 +149,11 @@ type transaction struct {
 
 // run takes the deltas as they were staged, with the deletions first.
 func (tx *transaction) run(deltas []git.Delta) error {
+	dirs := pathSet{top: true}
 	for i, d := range deltas {
 		if err := tx.step(i, d); err != nil {
 			return err
 		}
-	}
-	dirs := pathSet{top: true}
-	for _, d := range deltas {
 		dirs.addLineage(parent(d.Path))
 	}
 	for dir := range dirs {
@@ -218,13 +216,11 @@ func (tx *transaction) removeEmpty(p change.Path) error {
 		return errors.New(p.Display() + " is in the way")
 	}
 	children, err := tx.disk.children(p)
+	for i := 0; i < len(children) && err == nil; i++ {
+		err = tx.removeEmpty(children[i])
+	}
 	if err != nil {
 		return err
-	}
-	for _, child := range children {
-		if err := tx.removeEmpty(child); err != nil {
-			return err
-		}
 	}
 	return tx.did(tx.disk.Remove(string(p)), func() error {
 		return errors.Join(tx.disk.Mkdir(string(p), st.perm()), tx.disk.Chmod(string(p), st.perm()))

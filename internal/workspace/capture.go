@@ -15,17 +15,18 @@ import (
 	"remit/internal/change"
 	"remit/internal/fault"
 	"remit/internal/git"
+	"remit/internal/lists"
 )
 
 // Capture stores the work tree as the user sees it: the tracked files that are
 // there, and the untracked files that git does not ignore. Untracked files for
 // which withhold is true stay out; nil withholds nothing.
 func (p *Project) Capture(ctx context.Context, src Source, withhold func(change.Path) bool) (change.Base, error) {
-	lock, err := p.lock(ctx)
+	unlock, err := p.lock(ctx)
 	if err != nil {
 		return change.Base{}, err
 	}
-	defer lock.Close()
+	defer unlock()
 
 	const attempts = 3
 	for range attempts {
@@ -52,7 +53,7 @@ func (p *Project) capture(ctx context.Context, src Source, withhold func(change.
 	defer d.Close()
 
 	var (
-		found    = survey{disk: d, store: p.store, withhold: withhold, dirs: pathSet{top: true}}
+		found    = survey{disk: d, dirs: newView(d, nil), store: p.store, withhold: withhold}
 		last     captured
 		lastErr  error
 		head     git.ID
@@ -113,7 +114,7 @@ type survey struct {
 	disk     *disk
 	store    git.Store
 	withhold func(change.Path) bool
-	dirs     pathSet // whether each path looked at is reached through real directories
+	dirs     *view // of the directories that the files are in
 	// early returns the stamps that were taken while git was listing the files.
 	early func() listing
 
@@ -180,11 +181,9 @@ func (s *survey) stamps(listed []git.Listed) ([]stamp, error) {
 	rest := early
 	var unstamped []int
 	for i, l := range listed {
-		ok, err := s.isDir(parent(l.Path))
-		if err != nil {
+		if dir, err := s.dirs.look(parent(l.Path)); err != nil {
 			return nil, err
-		}
-		if !ok {
+		} else if !dir.isDir() {
 			continue
 		}
 		// Git lists the tracked paths in order, so most need no search.
@@ -217,7 +216,7 @@ func (s *survey) restamp(last listing) listing {
 	defer dirs.Wait()
 	dirs.Go(func() {
 		for _, e := range last {
-			_, _ = s.isDir(parent(change.Path(e.name)))
+			_, _ = s.dirs.look(parent(change.Path(e.name)))
 		}
 	})
 	files := slices.Clone(last)
@@ -230,20 +229,6 @@ func (s *survey) restamp(last listing) listing {
 		return nil
 	})
 	return files
-}
-
-func (s *survey) isDir(path change.Path) (bool, error) {
-	if ok, known := s.dirs[path]; known {
-		return ok, nil
-	}
-	if ok, err := s.isDir(parent(path)); !ok {
-		return false, err
-	}
-	st, err := s.disk.stamp(path)
-	if err == nil {
-		s.dirs[path] = st.isDir()
-	}
-	return st.isDir(), err
 }
 
 // captured is the manifest of a capture. It has a single listing, in which each
@@ -264,12 +249,7 @@ func (p *Project) lastCapture() (captured, error) {
 }
 
 func (c captured) save(path string) error {
-	d, err := newDraft(path)
-	if err != nil {
-		return err
-	}
-	defer d.discard()
-	return d.save(c.tree, d.add(c.files))
+	return writeManifest(path, c.tree, func(d *draft) (span, error) { return d.add(c.files), nil })
 }
 
 // coarsestTick is the step of the coarsest file system clock, FAT's.
@@ -321,30 +301,20 @@ func (p *Project) record(ctx context.Context, found *survey, last captured, sett
 		}
 	}
 	var err error
-	next.tree, err = p.store.Edit(ctx, last.tree, func(ed *git.Editor) error {
-		return found.disk.edit(ed, append(dropped, rest...), fresh)
+	next.tree, err = p.store.Edit(ctx, last.tree, func(ed *git.Editor) (err error) {
+		for _, e := range append(dropped, rest...) {
+			ed.Set(change.Path(e.name), git.Object{})
+		}
+		for _, f := range fresh {
+			if f.entry.ID != "" {
+				ed.Set(f.path, f.entry.Object)
+			} else if f.entry.ID, err = found.disk.store(ed, f.file, f.path, f.entry.Mode); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 	return next, err
-}
-
-// edit takes the dropped files out of a tree, and puts the fresh ones in.
-func (d *disk) edit(ed *git.Editor, dropped listing, fresh []freshFile) (err error) {
-	for _, e := range dropped {
-		if err := ed.Set(change.Path(e.name), git.Object{}); err != nil {
-			return err
-		}
-	}
-	for _, f := range fresh {
-		if f.entry.ID != "" {
-			err = ed.Set(f.path, f.entry.Object)
-		} else {
-			f.entry.ID, err = d.store(ed, f.file, f.path, f.entry.Mode)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // storeInBulk stores the content of files, in parallel, and gives them their ids.
@@ -357,21 +327,16 @@ func (p *Project) storeInBulk(ctx context.Context, d *disk, files []freshFile, f
 		}
 		return err
 	})
+	var present []git.ID
+	if err == nil && !first {
+		present, err = p.store.Present(ctx, lists.Map(files, func(f freshFile) git.ID { return f.entry.ID })...)
+	}
 	if err != nil {
 		return err
 	}
 	stored := map[git.ID]bool{}
-	if !first {
-		ids := make([]git.ID, len(files))
-		for i, f := range files {
-			ids[i] = f.entry.ID
-		}
-		if ids, err = p.store.Present(ctx, ids...); err != nil {
-			return err
-		}
-		for _, id := range ids {
-			stored[id] = true
-		}
+	for _, id := range present {
+		stored[id] = true
 	}
 	var unstored []freshFile
 	for _, f := range files {

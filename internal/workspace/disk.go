@@ -13,6 +13,7 @@ import (
 
 	"remit/internal/change"
 	"remit/internal/git"
+	"remit/internal/lists"
 )
 
 // A file is a path as it was seen on disk.
@@ -29,24 +30,15 @@ type disk struct {
 	fd  int
 }
 
-func openDisk(dir string) (*disk, error) {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return nil, err
-	}
-	return diskAt(root)
-}
+func openDisk(dir string) (*disk, error) { return diskAt(os.OpenRoot(dir)) }
 
 // below opens a directory of d as a disk of its own.
-func (d *disk) below(dir change.Path) (*disk, error) {
-	root, err := d.OpenRoot(string(dir))
+func (d *disk) below(dir change.Path) (*disk, error) { return diskAt(d.OpenRoot(string(dir))) }
+
+func diskAt(root *os.Root, err error) (*disk, error) {
 	if err != nil {
 		return nil, err
 	}
-	return diskAt(root)
-}
-
-func diskAt(root *os.Root) (*disk, error) {
 	f, err := root.Open(".")
 	if err != nil {
 		root.Close()
@@ -76,11 +68,7 @@ func (d *disk) children(dir change.Path) ([]change.Path, error) {
 	}
 	defer f.Close()
 	names, err := f.Readdirnames(-1)
-	paths := make([]change.Path, len(names))
-	for i, name := range names {
-		paths[i] = join(dir, name)
-	}
-	return paths, err
+	return lists.Map(names, func(name string) change.Path { return join(dir, name) }), err
 }
 
 // grant adds to the permissions of f, if it lacks any of perm.
@@ -151,10 +139,6 @@ type stamp struct {
 	inode        uint64
 }
 
-func stampOf(st *unix.Stat_t) stamp {
-	return stamp{uint32(st.Mode), st.Size, st.Mtim.Nano(), st.Ctim.Nano(), st.Ino} //nolint:unconvert // Mode has 16 bits on macOS.
-}
-
 func (s stamp) exists() bool { return s.mode != 0 }
 
 func (s stamp) isDir() bool { return s.mode&unix.S_IFMT == unix.S_IFDIR }
@@ -222,7 +206,8 @@ func stampAt(fd int, name string) (stamp, error) {
 	for {
 		switch err := unix.Fstatat(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW); {
 		case err == nil:
-			return stampOf(&st), nil
+			//nolint:unconvert // Mode has 16 bits on macOS.
+			return stamp{uint32(st.Mode), st.Size, st.Mtim.Nano(), st.Ctim.Nano(), st.Ino}, nil
 		case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENOTDIR):
 			return stamp{}, nil
 		case !errors.Is(err, unix.EINTR):

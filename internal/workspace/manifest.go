@@ -9,7 +9,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash"
 	"hash/crc32"
 	"io"
 	"io/fs"
@@ -33,6 +32,8 @@ type manifest struct {
 	file  *os.File // nil for the empty tree
 	root  entry
 	files int
+	size  int64  // of the file
+	crc   uint32 // as the trailer has it
 }
 
 // An entry without a ctime matches nothing on disk. A directory's entry has a
@@ -42,6 +43,11 @@ type entry struct {
 	git.Object
 	stamp
 	below span // a directory's listing
+}
+
+// rootOf returns the entry of the top of tree.
+func rootOf(tree change.Tree) entry {
+	return entry{Object: git.Object{Mode: git.Directory, ID: git.ID(tree)}}
 }
 
 // A span is a part of a manifest's file.
@@ -86,27 +92,15 @@ func openManifest(path string) (*manifest, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open manifest: %w", err)
 	}
-	m, err := readManifest(f)
-	if err != nil {
+	m, crc := &manifest{file: f}, crc32.NewIEEE()
+	if err = m.readTrailer(); err == nil {
+		_, err = io.Copy(crc, io.NewSectionReader(f, 0, m.size-crc32.Size))
+	}
+	if err != nil || crc.Sum32() != m.crc {
 		f.Close()
-		return nil, fmt.Errorf("open %s: %w", path, err)
+		return nil, fmt.Errorf("open %s: %w", path, cmp.Or(err, errDamaged))
 	}
 	return m, nil
-}
-
-func readManifest(f *os.File) (*manifest, error) {
-	t, size, err := readTrailer(f)
-	if err != nil {
-		return nil, err
-	}
-	crc := crc32.NewIEEE()
-	if _, err := io.Copy(crc, io.NewSectionReader(f, 0, size-crc32.Size)); err != nil {
-		return nil, err
-	}
-	if crc.Sum32() != t.crc {
-		return nil, errDamaged
-	}
-	return &manifest{f, t.root, t.files}, nil
 }
 
 // openOrEmpty takes a manifest that is absent or damaged for an empty one,
@@ -114,16 +108,12 @@ func readManifest(f *os.File) (*manifest, error) {
 func openOrEmpty(path string) (*manifest, error) {
 	m, err := openManifest(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errDamaged) {
-		return &manifest{root: entry{Object: git.Object{Mode: git.Directory, ID: git.ID(git.EmptyTree)}}}, nil
+		return &manifest{root: rootOf(git.EmptyTree)}, nil
 	}
 	return m, err
 }
 
-func (m *manifest) close() {
-	if m.file != nil {
-		m.file.Close()
-	}
-}
+func (m *manifest) close() { m.file.Close() } // A nil file only returns an error.
 
 func (m *manifest) tree() change.Tree { return change.Tree(m.root.ID) }
 
@@ -164,47 +154,18 @@ func (m *manifest) list(dir entry) (listing, error) {
 	return l, err
 }
 
-// filesNamed returns the regular files with a name in dir, which is at p, and in
-// those below it that are in dirs.
-func (m *manifest) filesNamed(name string, p change.Path, dir entry, dirs pathSet) (found []git.Entry, err error) {
-	err = m.each(dir, func(r record) error {
-		if r.mode().IsFile() && string(r.name()) == name {
-			found = append(found, git.Entry{Path: join(p, name), Object: r.entry().Object})
-		}
-		if r.mode() != git.Directory {
-			return nil
-		}
-		below := join(p, string(r.name()))
-		if !dirs[below] {
-			return nil
-		}
-		more, err := m.filesNamed(name, below, r.entry(), dirs)
-		found = append(found, more...)
-		return err
-	})
-	return found, err
-}
-
 // walk visits e, which is at p, and all below it, in the order of their paths.
+// A visit may return [fs.SkipDir].
 func (m *manifest) walk(p change.Path, e entry, visit func(change.Path, entry) error) error {
-	if err := visit(p, e); err != nil {
+	if err := visit(p, e); errors.Is(err, fs.SkipDir) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	return m.each(e, func(r record) error {
 		child := r.entry()
 		return m.walk(join(p, child.name), child, visit)
 	})
-}
-
-// countFiles reads only the trailer of a manifest. Without one it returns zero.
-func countFiles(path string) int {
-	f, err := os.Open(path)
-	if err != nil {
-		return 0
-	}
-	defer f.Close()
-	t, _, _ := readTrailer(f)
-	return t.files
 }
 
 // A manifest's file is listings, in any order, and a trailer.
@@ -263,53 +224,57 @@ func (r record) entry() entry {
 	}
 }
 
-type trailer struct {
-	root  entry
-	files int
-	crc   uint32
-}
-
-// readTrailer also returns the size of f.
-func readTrailer(f *os.File) (trailer, int64, error) {
-	size, err := f.Seek(0, io.SeekEnd)
-	if err != nil {
-		return trailer{}, 0, err
-	}
-	if size < int64(trailerSize) {
-		return trailer{}, 0, errDamaged
+// readTrailer completes a manifest that has only its file.
+func (m *manifest) readTrailer() (err error) {
+	if m.size, err = m.file.Seek(0, io.SeekEnd); err != nil || m.size < int64(trailerSize) {
+		return cmp.Or(err, errDamaged)
 	}
 	b := make([]byte, trailerSize)
-	if _, err := f.ReadAt(b, size-int64(trailerSize)); err != nil {
-		return trailer{}, 0, err
+	if _, err := m.file.ReadAt(b, m.size-int64(trailerSize)); err != nil {
+		return err
 	}
-	text, ok := strings.CutSuffix(string(b[:trailerSize-crc32.Size]), manifestMagic)
+	rest, ok := bytes.CutSuffix(b[:trailerSize-crc32.Size], []byte(manifestMagic))
 	if !ok {
-		return trailer{}, 0, errDamaged
+		return errDamaged
 	}
-	return trailer{record(b[:nameOffset]).entry(), int(byteOrder.Uint32(b[len(text)-countSize:])), byteOrder.Uint32(b[trailerSize-crc32.Size:])}, size, nil
+	m.root, m.files = record(b[:nameOffset]).entry(), int(byteOrder.Uint32(rest[len(rest)-countSize:]))
+	m.crc = byteOrder.Uint32(b[trailerSize-crc32.Size:])
+	return nil
 }
 
 // A draft is a manifest being written. Several goroutines may add to it at once.
 type draft struct {
-	path string
-	file *os.File
-
 	mu    sync.Mutex
 	out   *bufio.Writer
-	crc   hash.Hash32
 	size  int64
 	files int
 }
 
-// newDraft begins a manifest that may replace the one at path. It must be the
-// only writer. The caller must discard it, whether it was saved or not.
-func newDraft(path string) (*draft, error) {
+// errUnchanged tells [writeManifest] that the old manifest will do.
+var errUnchanged = errors.New("the manifest is up to date")
+
+// writeManifest atomically replaces the manifest at path, of which it must be the
+// only writer. Fill adds the listings of tree, and returns that of its top.
+func writeManifest(path string, tree change.Tree, fill func(*draft) (span, error)) error {
 	f, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
-		return nil, fmt.Errorf("draft manifest: %w", err)
+		return fmt.Errorf("draft manifest: %w", err)
 	}
-	crc := crc32.NewIEEE()
-	return &draft{path: path, file: f, out: bufio.NewWriterSize(io.MultiWriter(f, crc), 64<<10), crc: crc}, nil
+	defer os.Remove(f.Name()) // The next draft overwrites what stays.
+	defer f.Close()
+	root, crc := rootOf(tree), crc32.NewIEEE()
+	d := &draft{out: bufio.NewWriterSize(io.MultiWriter(f, crc), 64<<10)}
+	if root.below, err = fill(d); errors.Is(err, errUnchanged) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	d.put(append(byteOrder.AppendUint32(appendRecord(nil, root), uint32(d.files)), manifestMagic...))
+	err = d.out.Flush()
+	if err := errors.Join(err, binary.Write(f, byteOrder, crc.Sum32()), f.Sync(), f.Close()); err != nil {
+		return fmt.Errorf("save manifest: %w", err)
+	}
+	return os.Rename(f.Name(), path)
 }
 
 // add writes a listing, and returns where it is.
@@ -327,27 +292,8 @@ func (d *draft) add(l listing) span {
 }
 
 func (d *draft) put(b []byte) {
-	_, _ = d.out.Write(b) // The error stays, for save to report.
+	_, _ = d.out.Write(b) // The error stays, for the flush to report.
 	d.size += int64(len(b))
-}
-
-// save replaces the manifest atomically. The listing at the top of tree is root.
-func (d *draft) save(tree change.Tree, root span) error {
-	b := appendRecord(nil, entry{Object: git.Object{Mode: git.Directory, ID: git.ID(tree)}, below: root})
-	d.put(append(byteOrder.AppendUint32(b, uint32(d.files)), manifestMagic...))
-	err := d.out.Flush()
-	if err == nil {
-		_, err = d.file.Write(byteOrder.AppendUint32(nil, d.crc.Sum32()))
-	}
-	if err := errors.Join(err, d.file.Sync(), d.file.Close()); err != nil {
-		return fmt.Errorf("save manifest: %w", err)
-	}
-	return os.Rename(d.file.Name(), d.path)
-}
-
-func (d *draft) discard() {
-	d.file.Close()
-	_ = os.Remove(d.file.Name()) // The next draft overwrites what stays.
 }
 
 // Mend replaces a manifest that is damaged, or of another format, and touches no
@@ -362,18 +308,11 @@ func (w *Workspace) Mend(ctx context.Context, tree change.Tree) (err error) {
 	if !errors.Is(err, errDamaged) {
 		return err
 	}
-	next, err := newDraft(w.manifestFile())
-	if err != nil {
-		return err
-	}
-	defer next.discard()
 	objects := w.project.store.Reader(ctx)
 	defer objects.Close()
-	root, err := next.addTree(objects, git.ID(tree))
-	if err != nil {
-		return err
-	}
-	return next.save(tree, root)
+	return writeManifest(w.manifestFile(), tree, func(d *draft) (span, error) {
+		return d.addTree(objects, git.ID(tree))
+	})
 }
 
 // addTree adds the listings of a tree and of all below it, and returns its own.

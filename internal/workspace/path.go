@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"remit/internal/change"
+	"remit/internal/lists"
 )
 
 // top is the path of a tree's root directory.
@@ -85,12 +86,9 @@ func sorted(paths []change.Path) []change.Path {
 // enumerate names paths in a message, the first few of them if they are many.
 func enumerate(paths []change.Path) string {
 	const most = 10
-	var names []string
-	for _, p := range paths[:min(len(paths), most)] {
-		names = append(names, p.Display())
-	}
+	names := strings.Join(lists.Map(paths[:min(len(paths), most)], change.Path.Display), ", ")
 	if len(paths) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(paths)-most)
+		return fmt.Sprintf("%s and %d more", names, len(paths)-most)
 	}
-	return strings.Join(names, ", ")
+	return names
 }

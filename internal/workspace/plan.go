@@ -9,24 +9,25 @@ import (
 	"remit/internal/change"
 	"remit/internal/fault"
 	"remit/internal/git"
+	"remit/internal/lists"
 )
 
 // PlanApply plans to write the change from base to tree into the work tree,
 // which it only reads. Edits that clash with the change, and anything that
 // stands in its way, are a [fault.Conflict] that names the paths.
 func (p *Project) PlanApply(ctx context.Context, src Source, base, tree change.Tree) (change.Plan, error) {
-	lock, err := p.lock(ctx)
+	unlock, err := p.lock(ctx)
 	if err != nil {
 		return change.Plan{}, err
 	}
-	defer lock.Close()
+	defer unlock()
 	t, err := p.openTarget(ctx, src, base, tree)
 	if err != nil {
 		return change.Plan{}, err
 	}
 	defer t.Close()
 
-	before, err := p.observe(ctx, t.view, t.settings, base, t.deltas)
+	before, err := p.observe(ctx, t, base)
 	if err != nil {
 		return change.Plan{}, err
 	}
@@ -54,11 +55,8 @@ func (p *Project) mergeRest(ctx context.Context, deltas []git.Delta, base, befor
 	if err != nil {
 		return "", err
 	}
-	pending := pathSet{}
-	for _, d := range rest {
-		pending[d.Path] = true
-	}
-	base, err = p.patch(ctx, base, slices.DeleteFunc(slices.Clone(deltas), func(d git.Delta) bool { return pending[d.Path] }))
+	pending := setOf(lists.Map(rest, func(d git.Delta) change.Path { return d.Path }))
+	base, err = p.patch(ctx, base, lists.Filter(deltas, func(d git.Delta) bool { return !pending[d.Path] }))
 	if err != nil {
 		return "", err
 	}
@@ -78,14 +76,9 @@ type target struct {
 }
 
 func (p *Project) openTarget(ctx context.Context, src Source, from, to change.Tree) (*target, error) {
-	deltas, err := p.store.Deltas(ctx, from, to, git.FilesOnly)
+	deltas, err := p.deltasToWrite(ctx, from, to, git.FilesOnly)
 	if err != nil {
 		return nil, err
-	}
-	for _, d := range deltas {
-		if err := checkPaths(d.Path); err != nil {
-			return nil, err
-		}
 	}
 	d, err := openDisk(src.Root)
 	if err != nil {
@@ -112,18 +105,12 @@ func (v *view) checkWay(writes []git.Delta) error {
 			continue
 		}
 		for p := range lineage(d.Path) {
-			f, err := v.look(p)
-			if err != nil {
-				return err
-			}
-			if f.isDir() && p != d.Path {
+			if f, _ := v.look(p); f.isDir() && p != d.Path {
 				continue
 			}
-			free, err := v.clearedBy(deleted, f)
-			if err != nil {
+			if free, err := v.clearedBy(deleted, p); err != nil {
 				return err
-			}
-			if !free {
+			} else if !free {
 				obstacles = append(obstacles, p)
 			}
 			break
@@ -136,25 +123,18 @@ func (v *view) checkWay(writes []git.Delta) error {
 	return nil
 }
 
-// clearedBy reports whether the deletions leave at most empty directories of f.
-func (v *view) clearedBy(deleted pathSet, f file) (bool, error) {
-	if !f.isDir() {
-		return !f.exists() || deleted[f.path], nil
+// clearedBy reports whether the deletions leave at most empty directories at p.
+func (v *view) clearedBy(deleted pathSet, p change.Path) (bool, error) {
+	if f, err := v.look(p); !f.isDir() {
+		return err == nil && (!f.exists() || deleted[p]), err
 	}
-	children, err := v.children(f.path)
-	if err != nil {
-		return false, err
-	}
-	for _, p := range children {
-		child, err := v.look(p)
-		if err != nil {
-			return false, err
-		}
+	children, err := v.children(p)
+	for _, child := range children {
 		if free, err := v.clearedBy(deleted, child); !free {
 			return false, err
 		}
 	}
-	return true, nil
+	return err == nil, err
 }
 
 // A view looks at the paths of a change on disk. It remembers what it saw.
@@ -209,25 +189,25 @@ func (v *view) look(p change.Path) (file, error) {
 
 // object returns the file or link at p as git would record it, without storing
 // it. See [modeOf] for known.
-func (v *view) object(p change.Path, known git.Mode, settings git.Settings) (git.Object, error) {
-	f, err := v.look(p)
+func (t *target) object(p change.Path, known git.Mode) (git.Object, error) {
+	f, err := t.look(p)
 	if !f.isBlob() {
 		return git.Object{}, err
 	}
-	id, err := v.digest(f, git.HashBlob)
-	return git.Object{Mode: modeOf(f.stamp, known, settings), ID: id}, err
+	id, err := t.digest(f, git.HashBlob)
+	return git.Object{Mode: modeOf(f.stamp, known, t.settings), ID: id}, err
 }
 
-// observe returns tree with the paths of deltas as they are in the source.
+// observe returns tree with the paths of t's deltas as they are in the source.
 // The old side of each delta must be what tree holds.
-func (p *Project) observe(ctx context.Context, v *view, settings git.Settings, tree change.Tree, deltas []git.Delta) (change.Tree, error) {
+func (p *Project) observe(ctx context.Context, t *target, tree change.Tree) (change.Tree, error) {
 	var edits []git.Delta
-	for _, d := range deltas {
+	for _, d := range t.deltas {
 		known := d.Old.Mode
 		if !known.IsFile() {
 			known = d.New.Mode
 		}
-		now, err := v.object(d.Path, known, settings)
+		now, err := t.object(d.Path, known)
 		if err != nil {
 			return "", err
 		}
@@ -235,14 +215,11 @@ func (p *Project) observe(ctx context.Context, v *view, settings git.Settings, t
 			edits = append(edits, git.Delta{Path: d.Path, New: now})
 		}
 	}
-	return p.store.Edit(ctx, tree, func(ed *git.Editor) (err error) {
+	return p.store.Edit(ctx, tree, func(ed *git.Editor) error {
 		for _, d := range deletionsFirst(edits) {
-			if d.New.Exists() {
-				_, err = v.store(ed, file{d.Path, v.seen[d.Path]}, d.Path, d.New.Mode)
-			} else {
-				err = ed.Set(d.Path, d.New)
-			}
-			if err != nil {
+			if !d.New.Exists() {
+				ed.Set(d.Path, d.New)
+			} else if _, err := t.store(ed, file{d.Path, t.seen[d.Path]}, d.Path, d.New.Mode); err != nil {
 				return err
 			}
 		}

@@ -8,19 +8,20 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/gofrs/flock"
-
 	"remit/internal/change"
+	"remit/internal/filelock"
 	"remit/internal/git"
 )
 
@@ -53,22 +54,19 @@ func (p *Project) path(names ...string) string {
 }
 
 func (p *Project) create() error {
-	if err := os.MkdirAll(p.dir, 0o700); err != nil {
+	err := os.MkdirAll(p.dir, 0o700)
+	if err := cmp.Or(err, p.store.Create()); err != nil {
 		return fmt.Errorf("make project: %w", err)
 	}
-	return p.store.Create()
+	return nil
 }
 
 // lock creates the project, and excludes others that read from the source or prune.
-func (p *Project) lock(ctx context.Context) (*flock.Flock, error) {
+func (p *Project) lock(ctx context.Context) (unlock func(), err error) {
 	if err := p.create(); err != nil {
 		return nil, err
 	}
-	lock := flock.New(p.path(lockFile))
-	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
-		return nil, fmt.Errorf("lock project: %w", err)
-	}
-	return lock, nil
+	return filelock.Lock(ctx, p.path(lockFile))
 }
 
 // tempDir makes a new directory within one of the project's own.
@@ -102,18 +100,23 @@ func (p *Project) Prune(ctx context.Context, keep []change.Tree) error {
 	if _, err := os.Stat(p.store.Objects()); err != nil {
 		return unlessAbsent(err)
 	}
-	lock, err := p.lock(ctx)
+	unlock, err := p.lock(ctx)
 	if err != nil {
 		return err
 	}
-	defer lock.Close()
+	defer unlock()
 
-	trees, err := p.recentTrees()
+	recent, err := p.recent()
 	if err != nil {
 		return fmt.Errorf("prune: %w", err)
 	}
-	for _, tree := range keep {
-		trees = append(trees, git.ID(tree))
+	trees := slices.Clone(keep)
+	for tree, marked := range recent {
+		if time.Since(marked) < captureGrace {
+			trees = append(trees, tree)
+		} else if err := os.Remove(p.path(recentDir, string(tree))); err != nil {
+			return fmt.Errorf("prune: %w", err)
+		}
 	}
 	names, err := p.Workspaces()
 	if err != nil {
@@ -128,7 +131,7 @@ func (p *Project) Prune(ctx context.Context, keep []change.Tree) error {
 		if err != nil {
 			return err
 		}
-		trees = append(trees, git.ID(m.tree()))
+		trees = append(trees, m.tree())
 		m.close()
 	}
 	return errors.Join(p.store.Retain(ctx, trees), os.RemoveAll(p.path(scratchDir)))
@@ -142,39 +145,23 @@ func (p *Project) markRecent(tree change.Tree) error {
 	return os.WriteFile(p.path(recentDir, string(tree)), nil, 0o600)
 }
 
-// recentTrees returns the trees that are still protected, and forgets the others.
-func (p *Project) recentTrees() ([]git.ID, error) {
+// recent returns when each tree was last marked as recent.
+func (p *Project) recent() (map[change.Tree]time.Time, error) {
 	marks, err := p.list(recentDir)
-	if err != nil {
-		return nil, err
-	}
-	var trees []git.ID
+	marked := map[change.Tree]time.Time{}
 	for _, mark := range marks {
-		info, err := mark.Info()
-		if err != nil {
-			return nil, err
-		}
-		if time.Since(info.ModTime()) < captureGrace {
-			trees = append(trees, git.ID(mark.Name()))
-		} else if err := os.Remove(p.path(recentDir, mark.Name())); err != nil {
-			return nil, err
+		if info, failed := mark.Info(); failed == nil {
+			marked[change.Tree(mark.Name())] = info.ModTime()
+		} else {
+			err = errors.Join(err, unlessAbsent(failed))
 		}
 	}
-	return trees, nil
+	return marked, err
 }
 
 // Export writes a pack with all that it takes to have trees, for a project that
 // has those in have. Any of have that p lacks is passed over.
 func (p *Project) Export(ctx context.Context, w io.Writer, trees, have []change.Tree) error {
-	ids := make([]git.ID, len(have))
-	for i, tree := range have {
-		ids[i] = git.ID(tree)
-	}
-	present, err := p.store.Present(ctx, ids...)
-	if err != nil {
-		return err
-	}
-	have = slices.DeleteFunc(slices.Clone(have), func(t change.Tree) bool { return !slices.Contains(present, git.ID(t)) })
 	return p.store.Pack(ctx, w, trees, have)
 }
 
@@ -184,10 +171,7 @@ func (p *Project) Import(ctx context.Context, pack io.Reader, trees []change.Tre
 	if err := p.create(); err != nil {
 		return err
 	}
-	if err := p.store.Unpack(ctx, pack); err != nil {
-		return fmt.Errorf("import a pack: %w", err)
-	}
-	if err := p.store.Whole(ctx, trees); err != nil {
+	if err := p.store.Unpack(ctx, pack, trees); err != nil {
 		return fmt.Errorf("import a pack: %w", err)
 	}
 	for _, tree := range trees {
@@ -200,19 +184,9 @@ func (p *Project) Import(ctx context.Context, pack io.Reader, trees []change.Tre
 
 // Latest returns up to n of the trees that were last captured or imported.
 func (p *Project) Latest(n int) ([]change.Tree, error) {
-	marks, err := p.list(recentDir)
-	written := map[string]time.Time{}
-	for _, mark := range marks {
-		if info, err := mark.Info(); err == nil {
-			written[mark.Name()] = info.ModTime()
-		}
-	}
-	slices.SortFunc(marks, func(a, b fs.DirEntry) int { return written[b.Name()].Compare(written[a.Name()]) })
-	var trees []change.Tree
-	for _, mark := range marks[:min(n, len(marks))] {
-		trees = append(trees, change.Tree(mark.Name()))
-	}
-	return trees, err
+	marked, err := p.recent()
+	trees := slices.SortedFunc(maps.Keys(marked), func(a, b change.Tree) int { return marked[b].Compare(marked[a]) })
+	return trees[:min(n, len(trees))], err
 }
 
 // Vet returns an error unless [Workspace.Snapshot] could have made tree of base:
@@ -231,13 +205,9 @@ func (p *Project) Vet(ctx context.Context, base, tree change.Tree) error {
 			added = append(added, d.New.ID)
 		}
 	}
-	sizes, err := p.store.Sizes(ctx, added)
+	total, err := p.store.Size(ctx, added)
 	if err != nil {
 		return err
-	}
-	var total int64
-	for _, size := range sizes {
-		total += size
 	}
 	return checkSize(len(deltas), total, deltas[len(deltas)-1].Path)
 }

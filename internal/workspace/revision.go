@@ -12,6 +12,7 @@ import (
 	"remit/internal/change"
 	"remit/internal/fault"
 	"remit/internal/git"
+	"remit/internal/lists"
 )
 
 // CaptureRevision stores the files of rev as a checkout would give them, with
@@ -21,11 +22,11 @@ func (p *Project) CaptureRevision(ctx context.Context, src Source, rev string) (
 	if _, err := git.Version(ctx); err != nil {
 		return change.Base{}, err
 	}
-	lock, err := p.lock(ctx)
+	unlock, err := p.lock(ctx)
 	if err != nil {
 		return change.Base{}, err
 	}
-	defer lock.Close()
+	defer unlock()
 
 	base, err := p.captureRevision(ctx, src, rev, func(change.Path) bool { return true })
 	if err != nil {
@@ -106,8 +107,8 @@ func (r *revision) add(ctx context.Context, repo git.Repo, dir change.Path, comm
 	for _, e := range plain {
 		if path := join(dir, e.Path); r.stored.find(string(path), false).ID != e.ID {
 			unknown = append(unknown, e)
-		} else if err := r.editor.Set(path, e.Object); err != nil {
-			return err
+		} else {
+			r.editor.Set(path, e.Object)
 		}
 	}
 	return repo.ReadBlobs(ctx, unknown, func(e git.Entry, size int64, content io.Reader) error {
@@ -146,11 +147,11 @@ func (r *revision) addConverted(ctx context.Context, repo git.Repo, dir change.P
 	}
 	var plain, converted []git.Entry
 	for _, e := range blobs {
-		switch c, ok := conversions[e.Path]; {
+		switch filter, ok := conversions[e.Path]; {
 		case !e.Mode.IsFile() || !ok && !settings.CRLF:
 			plain = append(plain, e)
-		case c.Filter != "":
-			return nil, fault.New(fault.InvalidArgument, "%s needs the %q filter, and Remit runs no filters", join(dir, e.Path).Display(), c.Filter).
+		case filter != "":
+			return nil, fault.New(fault.InvalidArgument, "%s needs the %q filter, and Remit runs no filters", join(dir, e.Path).Display(), filter).
 				WithHint("check that revision out, and use the work tree in its place")
 		default:
 			converted = append(converted, e)
@@ -185,9 +186,5 @@ func (r *revision) addFiles(from string, dir change.Path, entries []git.Entry) e
 }
 
 func pathsOf(entries []git.Entry) []change.Path {
-	paths := make([]change.Path, 0, len(entries))
-	for _, e := range entries {
-		paths = append(paths, e.Path)
-	}
-	return paths
+	return lists.Map(entries, func(e git.Entry) change.Path { return e.Path })
 }

@@ -6,11 +6,14 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 	"syscall"
+
+	"golang.org/x/sync/semaphore"
 
 	"remit/internal/change"
 	"remit/internal/fault"
@@ -46,9 +49,7 @@ func (w *Workspace) Snapshot(ctx context.Context, r Rules) (_ change.Snapshot, e
 	}
 	tree, err := w.project.store.Edit(ctx, in.tree, func(ed *git.Editor) error {
 		for _, e := range deleted {
-			if err := ed.Set(e.Path, git.Object{}); err != nil {
-				return err
-			}
+			ed.Set(e.Path, git.Object{})
 		}
 		for _, f := range files {
 			if err := in.makeReadable(f); err != nil {
@@ -85,8 +86,8 @@ func (in *inspection) collect(ctx context.Context, deletions int) (files []file,
 			return nil, nil, err
 		}
 	}
-	for _, f := range in.extra {
-		err := in.walk(ctx, f, func(f file) error {
+	for _, p := range in.extra {
+		err := in.walk(ctx, p, func(f file) error {
 			if in.rules.Withhold != nil && in.rules.Withhold(f.path) {
 				withheld = append(withheld, f.path)
 				return nil
@@ -161,7 +162,7 @@ func (in *inspection) close() {
 func (in *inspection) dropUnchanged(ctx context.Context) error {
 	omitted := func(p change.Path) bool { return covers(in.rules.Omit, p) }
 	in.gone = slices.DeleteFunc(in.gone, func(e git.Entry) bool { return isConcealed(e.Path) || omitted(e.Path) })
-	in.extra = slices.DeleteFunc(in.extra, func(f file) bool { return f.path == gitDir || omitted(f.path) })
+	in.extra = slices.DeleteFunc(in.extra, func(p change.Path) bool { return p == gitDir || omitted(p) })
 	var changed []trackedFile
 	for _, f := range in.touched {
 		if omitted(f.path) {
@@ -189,45 +190,39 @@ func (in *inspection) makeReadable(f file) error {
 	return in.disk.grant(f, 0o400)
 }
 
-// walk visits the files and links at or below the extra path f that the rules
+// walk visits the files and links at or below the extra path p that the rules
 // admit, and notes what is ignored or skipped.
-func (in *inspection) walk(ctx context.Context, f file, visit func(file) error) error {
-	if !f.exists() || in.rules.Omit != nil && in.rules.Omit(f.path) {
+func (in *inspection) walk(ctx context.Context, p change.Path, visit func(file) error) error {
+	st, err := in.disk.stamp(p)
+	if !st.exists() || in.rules.Omit != nil && in.rules.Omit(p) {
+		return err
+	}
+	if len(p) > maxPath || !git.ValidPath(p) {
+		in.skipped = append(in.skipped, p)
 		return nil
 	}
-	if len(f.path) > maxPath || !git.ValidPath(f.path) {
-		in.skipped = append(in.skipped, f.path)
-		return nil
-	}
+	f := file{p, st}
 	switch ignored, err := in.ignore.covers(f); {
 	case err != nil:
 		return err
 	case ignored:
-		in.ignored = append(in.ignored, f.path)
+		in.ignored = append(in.ignored, p)
 		return nil
 	case f.isBlob():
 		return visit(f)
 	case !f.isDir():
-		in.skipped = append(in.skipped, f.path)
+		in.skipped = append(in.skipped, p)
 		return nil
 	}
 	if err := errors.Join(ctx.Err(), in.disk.grant(f, 0o700)); err != nil {
 		return err
 	}
-	children, err := in.disk.children(f.path)
-	if err != nil {
-		return err
+	children, err := in.disk.children(p)
+	slices.Sort(children)
+	for i := 0; i < len(children) && err == nil; i++ {
+		err = in.walk(ctx, children[i], visit)
 	}
-	for _, p := range sorted(children) {
-		st, err := in.disk.stamp(p)
-		if err == nil {
-			err = in.walk(ctx, file{p, st}, visit)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return err
 }
 
 // Dirty lists the topmost paths that differ from the last [Workspace.Sync] and
@@ -245,9 +240,9 @@ func (w *Workspace) Dirty(ctx context.Context, r Rules) (_ []change.Path, err er
 	for _, f := range in.touched {
 		paths = append(paths, f.path)
 	}
-	for _, f := range in.extra {
-		if err := in.walk(ctx, f, func(file) error { return fs.SkipAll }); errors.Is(err, fs.SkipAll) {
-			paths = append(paths, f.path)
+	for _, p := range in.extra {
+		if err := in.walk(ctx, p, func(file) error { return fs.SkipAll }); errors.Is(err, fs.SkipAll) {
+			paths = append(paths, p)
 		} else if err != nil {
 			return nil, err
 		}
@@ -264,12 +259,22 @@ type ignoreRules struct {
 }
 
 // ignoreRules returns the rules that bear on extra paths and on all below them.
-func (p *Project) ignoreRules(ctx context.Context, m *manifest, extra []file, excludes string) (*ignoreRules, error) {
+func (p *Project) ignoreRules(
+	ctx context.Context, m *manifest, extra []change.Path, excludes string,
+) (*ignoreRules, error) {
 	dirs := pathSet{top: true}
-	for _, f := range extra {
-		dirs.addLineage(parent(f.path))
+	for _, path := range extra {
+		dirs.addLineage(parent(path))
 	}
-	files, err := m.filesNamed(".gitignore", top, m.root, dirs)
+	var files []git.Entry
+	err := m.walk(top, m.root, func(path change.Path, e entry) error {
+		if e.Mode.IsFile() && e.name == ".gitignore" {
+			files = append(files, git.Entry{Path: path, Object: e.Object})
+		} else if !dirs[path] {
+			return fs.SkipDir
+		}
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -326,7 +331,7 @@ type drift struct {
 	// touched lists the files that may have changed.
 	touched []trackedFile
 	// extra lists the topmost paths that the manifest does not account for.
-	extra []file
+	extra []change.Path
 }
 
 // A trackedFile is a file on disk, with what the manifest has at its path.
@@ -339,7 +344,7 @@ type trackedFile struct {
 type scanner struct {
 	disk     *disk
 	manifest *manifest
-	limiter  limiter
+	limiter  *semaphore.Weighted
 
 	mu sync.Mutex
 	drift
@@ -353,7 +358,7 @@ func scan(ctx context.Context, d *disk, m *manifest) (drift, error) {
 	}
 	slices.SortFunc(s.gone, func(a, b git.Entry) int { return cmp.Compare(a.Path, b.Path) })
 	slices.SortFunc(s.touched, func(a, b trackedFile) int { return cmp.Compare(a.path, b.path) })
-	slices.SortFunc(s.extra, func(a, b file) int { return cmp.Compare(a.path, b.path) })
+	slices.Sort(s.extra)
 	return s.drift, nil
 }
 
@@ -408,38 +413,22 @@ func (s *scanner) compare(dir trackedFile) (below []trackedFile, err error) {
 		below = append(below, trackedFile{f, was})
 		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	return below, s.noteExtra(unknown)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.extra = slices.AppendSeq(s.extra, maps.Keys(unknown))
+	return below, err
 }
 
-func (s *scanner) noteExtra(paths pathSet) error {
-	for p := range paths {
-		st, err := s.disk.stamp(p)
-		if err == nil {
-			err = s.note(file{p, st}, entry{})
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// note records that f stands in the place of was. Either may be nothing.
+// note records that f, which may be nothing, stands in the place of was.
 func (s *scanner) note(f file, was entry) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if was.Exists() && was.Mode != git.Directory && f.isBlob() {
+	if was.Mode != git.Directory && f.isBlob() {
 		s.touched = append(s.touched, trackedFile{f, was})
 		return nil
 	}
 	if f.exists() {
-		s.extra = append(s.extra, f)
-	}
-	if !was.Exists() {
-		return nil
+		s.extra = append(s.extra, f.path)
 	}
 	return s.manifest.walk(f.path, was, func(p change.Path, e entry) error {
 		s.gone = append(s.gone, git.Entry{Path: p, Object: e.Object})

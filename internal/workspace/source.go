@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"remit/internal/change"
@@ -112,12 +113,8 @@ func (s Source) excludes(settings git.Settings) string {
 func (s Source) history(commit git.ID) change.History {
 	h := change.History{Objects: filepath.Join(s.CommonDir, "objects"), Commit: string(commit)}
 	packs, _ := os.ReadDir(filepath.Join(h.Objects, "pack")) // There need be none.
-	for _, pack := range packs {
-		if filepath.Ext(pack.Name()) == ".promisor" {
-			return change.History{}
-		}
-	}
-	if !commit.IsSHA1() {
+	partial := slices.ContainsFunc(packs, func(e os.DirEntry) bool { return filepath.Ext(e.Name()) == ".promisor" })
+	if partial || !commit.IsSHA1() {
 		return change.History{}
 	}
 	if shallow := filepath.Join(s.CommonDir, "shallow"); exists(shallow) {

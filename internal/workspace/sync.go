@@ -12,10 +12,12 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sys/unix"
 
 	"remit/internal/change"
 	"remit/internal/git"
+	"remit/internal/lists"
 )
 
 // Sync creates w, or makes it identical to a fresh checkout of tree whatever
@@ -38,29 +40,20 @@ func (w *Workspace) Sync(ctx context.Context, tree change.Tree, keep func(change
 		return err
 	}
 	defer last.close()
-	next, err := newDraft(w.manifestFile())
-	if err != nil {
-		return err
-	}
-	defer next.discard()
+	objects := w.project.store.Reader(ctx)
+	defer objects.Close()
 
-	u := update{
-		disk: d, last: last, next: next, limiter: newLimiter(),
-		sweeper: &sweeper{disk: d, last: last, keep: keep},
-		objects: &readers{store: w.project.store},
-	}
-	defer u.objects.close()
-	root := entry{Object: git.Object{Mode: git.Directory, ID: git.ID(tree)}}
-	if err := u.directory(ctx, visit{file: file{path: top}, was: last.root, will: &root}); err != nil {
-		return err
-	}
-	if last.tree() == tree && u.newest == 0 && last.file != nil {
-		return nil
-	}
-	if err := w.awaitTick(ctx, u.newest); err != nil {
-		return err
-	}
-	return next.save(tree, root.below)
+	return writeManifest(w.manifestFile(), tree, func(next *draft) (span, error) {
+		u := update{disk: d, last: last, next: next, objects: objects, limiter: newLimiter(), keep: keep}
+		root := rootOf(tree)
+		if err := u.directory(ctx, visit{file: file{path: top}, was: last.root, will: &root}); err != nil {
+			return span{}, err
+		}
+		if last.tree() == tree && u.newest == 0 && last.file != nil {
+			return span{}, errUnchanged
+		}
+		return root.below, w.awaitTick(ctx, u.newest)
+	})
 }
 
 // create makes the directory of files, in place of anything else that is there.
@@ -85,13 +78,10 @@ func (w *Workspace) awaitTick(ctx context.Context, ctime int64) error {
 		if err := os.WriteFile(probe, []byte{0}, 0o600); err != nil {
 			return err
 		}
-		var st unix.Stat_t
-		if err := unix.Stat(probe, &st); err != nil {
-			return err
-		}
+		now, err := stampAt(unix.AT_FDCWD, probe)
 		// A clock that was set back has left ctime just as surely.
-		if now := stampOf(&st).ctime; now > ctime || now < ctime-int64(coarsestTick) {
-			return nil
+		if err != nil || now.ctime > ctime || now.ctime < ctime-int64(coarsestTick) {
+			return err
 		}
 		time.Sleep(time.Millisecond)
 	}
@@ -104,12 +94,12 @@ type update struct {
 	disk    *disk
 	last    *manifest
 	next    *draft
-	sweeper *sweeper
-	objects *readers
-	limiter limiter
+	objects *git.Reader
+	limiter *semaphore.Weighted
 
 	mu     sync.Mutex
-	newest int64 // the latest ctime among the new stamps
+	keep   func(change.Path) bool // nil keeps nothing
+	newest int64                  // the latest ctime among the new stamps
 }
 
 // A visit is a directory to be updated.
@@ -131,13 +121,13 @@ func (u *update) directory(ctx context.Context, v visit) error {
 	}
 	want, sameTree := old, v.will.ID == v.was.ID
 	if !sameTree {
-		if want, err = u.readTree(ctx, v, old); err != nil {
+		if want, err = u.readTree(v, old); err != nil {
 			return err
 		}
 	}
-	sameNames, tidy := sameTree && v.matches(v.was), true
+	sameNames, untidy := sameTree && v.matches(v.was), false
 	if !sameNames {
-		if tidy, err = u.clear(v, old, want); err != nil {
+		if untidy, err = u.clear(v.path, old, want, v.kept); err != nil {
 			return err
 		}
 	}
@@ -145,7 +135,7 @@ func (u *update) directory(ctx context.Context, v visit) error {
 	if err != nil {
 		return err
 	}
-	if err := u.write(ctx, v.path, stale); err != nil {
+	if err := u.write(v.path, stale); err != nil {
 		return err
 	}
 	if err := share(u.limiter, below, func(v visit) error { return u.directory(ctx, v) }); err != nil {
@@ -154,7 +144,7 @@ func (u *update) directory(ctx context.Context, v visit) error {
 
 	v.will.below = u.next.add(want)
 	switch {
-	case !tidy || v.path == top:
+	case untidy || v.path == top:
 		// A stamp would hide what was kept from the next scan. That of the top
 		// would change with every .git.
 		v.will.stamp = stamp{}
@@ -165,12 +155,8 @@ func (u *update) directory(ctx context.Context, v visit) error {
 }
 
 // readTree returns the listing that v will have, with the stamps in old that still hold.
-func (u *update) readTree(ctx context.Context, v visit, old listing) (listing, error) {
-	var entries []git.Entry
-	err := u.objects.use(ctx, func(r *git.Reader) (err error) {
-		entries, err = r.Tree(v.will.ID)
-		return err
-	})
+func (u *update) readTree(v visit, old listing) (listing, error) {
+	entries, err := u.objects.Tree(v.will.ID)
 	want := make(listing, len(entries))
 	for i, e := range entries {
 		name := string(e.Path)
@@ -185,30 +171,57 @@ func (u *update) readTree(ctx context.Context, v visit, old listing) (listing, e
 	return want, err
 }
 
-// clear removes the names in v that want lacks, and reports whether all went.
+// clear sweeps the names in dir that want lacks, and reports whether any remains.
 // An lstat could not tell them: it finds a name in the wrong case on some file systems.
-func (u *update) clear(v visit, old, want listing) (tidy bool, err error) {
-	children, err := u.disk.children(v.path)
-	if err != nil {
+func (u *update) clear(dir change.Path, old, want listing, kept bool) (untidy bool, err error) {
+	children, err := u.disk.children(dir)
+	for i := 0; i < len(children) && err == nil; i++ {
+		if _, name := split(children[i]); !want.has(name) {
+			var remains bool
+			remains, err = u.sweep(children[i], old, kept)
+			untidy = untidy || remains
+		}
+	}
+	return untidy, err
+}
+
+// sweep removes p, and reports whether any of it remains. Siblings is the last
+// tree's listing of the directory that p is in. That tree's own files always go;
+// anything else stays if it is kept, or lies in a directory that is.
+func (u *update) sweep(p change.Path, siblings listing, kept bool) (remains bool, err error) {
+	if !kept && (u.keep == nil || p == gitDir || len(p) > maxPath) {
+		return false, removeAll(u.disk.Root, string(p))
+	}
+	st, err := u.disk.stamp(p)
+	if err != nil || !st.exists() {
 		return false, err
 	}
-	tidy = true
-	for _, p := range children {
-		if _, name := split(p); want.has(name) {
-			continue
-		}
-		remains := v.kept
-		if !v.kept {
-			if err := u.sweeper.removeTracked(p, old); err != nil {
-				return false, err
-			}
-			if remains, err = u.sweeper.sweep(p); err != nil {
-				return false, err
-			}
-		}
-		tidy = tidy && !remains
+	_, name := split(p)
+	was := siblings.find(name, st.isDir())
+	if was.Exists() && !st.isDir() {
+		return false, u.disk.Remove(string(p))
 	}
-	return tidy, nil
+	kept = kept || u.keeps(p)
+	switch {
+	case kept && !was.Exists():
+		return true, nil
+	case !st.isDir():
+		return false, u.disk.Remove(string(p))
+	}
+	old, err := u.last.list(was)
+	if err := errors.Join(err, u.disk.mkdir(p)); err != nil {
+		return false, err
+	}
+	if remains, err := u.clear(p, old, nil, kept); err != nil || remains || kept {
+		return true, err
+	}
+	return false, u.disk.Remove(string(p))
+}
+
+func (u *update) keeps(p change.Path) bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.keep != nil && u.keep(p)
 }
 
 // compare returns the blobs of want that must be written, and makes its directories.
@@ -228,7 +241,7 @@ func (u *update) compare(v visit, old, want listing) (stale []*entry, below []vi
 			continue
 		}
 		sub := visit{file: file{join(v.path, e.name), st}, was: old.find(e.name, true), will: e}
-		sub.kept = v.kept || st.isDir() && !sub.was.Exists() && u.sweeper.keeps(sub.path)
+		sub.kept = v.kept || st.isDir() && !sub.was.Exists() && u.keeps(sub.path)
 		if !st.isPlainDir() {
 			if err := u.disk.mkdir(sub.path); err != nil {
 				return nil, nil, err
@@ -241,7 +254,7 @@ func (u *update) compare(v visit, old, want listing) (stale []*entry, below []vi
 }
 
 // write checks out blobs in dir, and stamps them.
-func (u *update) write(ctx context.Context, dir change.Path, blobs []*entry) error {
+func (u *update) write(dir change.Path, blobs []*entry) error {
 	if len(blobs) == 0 {
 		return nil
 	}
@@ -251,11 +264,10 @@ func (u *update) write(ctx context.Context, dir change.Path, blobs []*entry) err
 		return err
 	}
 	defer d.Close()
-	entries := make([]git.Entry, len(blobs))
-	for i, e := range blobs {
-		entries[i] = git.Entry{Path: change.Path(e.name), Object: e.Object}
-	}
-	err = u.objects.use(ctx, func(r *git.Reader) error { return r.Read(entries, d.replace) })
+	entries := lists.Map(blobs, func(e *entry) git.Entry {
+		return git.Entry{Path: change.Path(e.name), Object: e.Object}
+	})
+	err = u.objects.Read(entries, d.replace)
 	for i := 0; i < len(blobs) && err == nil; i++ {
 		blobs[i].stamp, err = u.stamp(d, entries[i].Path)
 	}
@@ -271,75 +283,6 @@ func (u *update) stamp(d *disk, p change.Path) (stamp, error) {
 	return st, err
 }
 
-// A sweeper removes what a tree does not hold, but for what is to be kept.
-type sweeper struct {
-	disk *disk
-	last *manifest
-
-	mu   sync.Mutex
-	keep func(change.Path) bool // nil keeps nothing
-}
-
-func (s *sweeper) keeps(p change.Path) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.keep != nil && s.keep(p)
-}
-
-// removeTracked removes the last tree's own files at or below p, which are never kept.
-// Siblings is the last tree's listing of the directory that p is in.
-func (s *sweeper) removeTracked(p change.Path, siblings listing) error {
-	st, err := s.disk.stamp(p)
-	_, name := split(p)
-	was := siblings.find(name, st.isDir())
-	switch {
-	case err != nil || !was.Exists() || !st.exists():
-		return err
-	case was.Mode != git.Directory:
-		return s.disk.Remove(string(p))
-	}
-	if err := s.disk.mkdir(p); err != nil {
-		return err
-	}
-	below, err := s.last.list(was)
-	for i := 0; i < len(below) && err == nil; i++ {
-		err = s.removeTracked(join(p, below[i].name), below)
-	}
-	return err
-}
-
-// sweep removes the untracked path p but for what is kept, and reports whether
-// any of it remains.
-func (s *sweeper) sweep(p change.Path) (remains bool, err error) {
-	if s.keep == nil || p == gitDir || len(p) > maxPath {
-		return false, removeAll(s.disk.Root, string(p))
-	}
-	st, err := s.disk.stamp(p)
-	if err != nil || !st.exists() || s.keeps(p) {
-		return st.exists(), err
-	}
-	if st.isDir() {
-		if err := s.disk.mkdir(p); err != nil {
-			return false, err
-		}
-		children, err := s.disk.children(p)
-		if err != nil {
-			return false, err
-		}
-		for _, child := range children {
-			kept, err := s.sweep(child)
-			if err != nil {
-				return false, err
-			}
-			remains = remains || kept
-		}
-	}
-	if remains {
-		return true, nil
-	}
-	return false, s.disk.Remove(string(p))
-}
-
 // The permissions in a workspace, whatever the umask.
 const (
 	dirPerm        fs.FileMode = 0o755
@@ -350,12 +293,13 @@ const (
 // Overlay writes what tree changes into a workspace that was just synced, as a
 // worker might have. The manifest stays as it is.
 func (w *Workspace) Overlay(ctx context.Context, tree change.Tree) (err error) {
+	defer w.explain("overlay", &err)
 	m, err := openManifest(w.manifestFile())
 	if err != nil {
 		return err
 	}
 	defer m.close()
-	deltas, err := w.project.store.Deltas(ctx, m.tree(), tree, git.WithDirectories)
+	deltas, err := w.project.deltasToWrite(ctx, m.tree(), tree, git.WithDirectories)
 	if len(deltas) == 0 {
 		return err
 	}
@@ -364,51 +308,31 @@ func (w *Workspace) Overlay(ctx context.Context, tree change.Tree) (err error) {
 		return err
 	}
 	defer d.Close()
-	defer w.explain("overlay", &err)
-	return d.overlay(ctx, w.project.store, deltas)
-}
-
-func (d *disk) overlay(ctx context.Context, store git.Store, deltas []git.Delta) error {
-	var dirs, dropped []change.Path
 	var blobs []git.Entry
-	view := newView(d, nil)
-	for _, delta := range deltas {
+	// A directory comes before what it holds, so no link is followed.
+	for _, delta := range deletionsFirst(deltas) {
 		switch {
 		case delta.New.Mode == git.Directory:
-			dirs = append(dirs, delta.Path)
+			err = d.mkdir(delta.Path)
 		case delta.New.Exists():
 			blobs = append(blobs, git.Entry{Path: delta.Path, Object: delta.New})
 		case delta.Old.Mode != git.Directory:
-			f, err := view.look(delta.Path)
-			if err != nil {
-				return err
-			}
-			if f.isBlob() {
-				dropped = append(dropped, f.path)
-			}
+			err = d.drop(delta.Path)
 		}
-	}
-	for _, p := range dropped {
-		if err := d.Remove(string(p)); err != nil {
+		if err != nil {
 			return err
 		}
-		d.removeEmptyParents(p)
 	}
-	return d.checkout(ctx, store, dirs, blobs)
+	return inParallel(blobs, func(part []git.Entry) error { return w.project.store.ReadBlobs(ctx, part, d.replace) })
 }
 
-// checkout makes dirs and then writes blobs, in place of whatever is there.
-// The parent of each must be among dirs, or known to be a directory.
-func (d *disk) checkout(ctx context.Context, store git.Store, dirs []change.Path, blobs []git.Entry) error {
-	if err := checkPaths(append(pathsOf(blobs), dirs...)...); err != nil {
+// drop removes any file or link at p, and the directories that it leaves empty.
+func (d *disk) drop(p change.Path) error {
+	if f, err := newView(d, nil).look(p); !f.isBlob() {
 		return err
 	}
-	for _, dir := range sorted(dirs) {
-		if err := d.mkdir(dir); err != nil {
-			return err
-		}
-	}
-	return inParallel(blobs, func(part []git.Entry) error { return store.ReadBlobs(ctx, part, d.replace) })
+	defer d.removeEmptyParents(p)
+	return d.Remove(string(p))
 }
 
 // replace writes a blob in place of whatever is at its path.
@@ -426,13 +350,15 @@ func (d *disk) replace(e git.Entry, _ int64, content io.Reader) error {
 	return d.create(e.Path, e.Mode, perm, content, func(f *os.File) error { return f.Chmod(perm) })
 }
 
-func checkPaths(paths ...change.Path) error {
-	for _, p := range paths {
-		if !git.ValidPath(p) {
-			return forbidden(p)
+// deltasToWrite is [git.Repo.Deltas], but refuses a path that git would not check out.
+func (p *Project) deltasToWrite(ctx context.Context, from, to change.Tree, detail git.Detail) ([]git.Delta, error) {
+	deltas, err := p.store.Deltas(ctx, from, to, detail)
+	for _, d := range deltas {
+		if !git.ValidPath(d.Path) {
+			return nil, forbidden(d.Path)
 		}
 	}
-	return nil
+	return deltas, err
 }
 
 func forbidden(p change.Path) error {

@@ -49,7 +49,7 @@ func TestVetRefusesWhatNoSnapshotHolds(t *testing.T) {
 	with := func(o git.Object, n int) change.Tree {
 		return must(fx.store.Edit(ctx, base, func(ed *git.Editor) error {
 			for i := range n {
-				check(ed.Set(change.Path(fmt.Sprintf("%d/%d", i/100, i)), o))
+				ed.Set(change.Path(fmt.Sprintf("%d/%d", i/100, i)), o)
 			}
 			return nil
 		}))

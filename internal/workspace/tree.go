@@ -10,6 +10,7 @@ import (
 
 	"remit/internal/change"
 	"remit/internal/git"
+	"remit/internal/lists"
 )
 
 // Changes lists what differs between two trees, with renames detected.
@@ -101,14 +102,13 @@ func (p *Project) Compare(ctx context.Context, from, to change.Tree, visit func(
 		if err != nil {
 			return err
 		}
-		switch d := deltas[0]; {
-		case e.Object == d.New:
+		if e.Object == deltas[0].New {
 			after = c
-		case d.New.Exists():
+		} else {
 			before = c
+		}
+		if deltas[0].New.Exists() && !after.Exists {
 			return nil // The new side comes next.
-		default:
-			before = c
 		}
 		err = visit(e.Path, before, after)
 		deltas, before, after = deltas[1:], Content{}, Content{}
@@ -131,9 +131,7 @@ func (p *Project) Graft(ctx context.Context, onto, from change.Tree, paths []cha
 func (p *Project) patch(ctx context.Context, tree change.Tree, deltas []git.Delta) (change.Tree, error) {
 	return p.store.Edit(ctx, tree, func(ed *git.Editor) error {
 		for _, d := range deletionsFirst(deltas) {
-			if err := ed.Set(d.Path, d.New); err != nil {
-				return err
-			}
+			ed.Set(d.Path, d.New)
 		}
 		return nil
 	})
@@ -141,15 +139,8 @@ func (p *Project) patch(ctx context.Context, tree change.Tree, deltas []git.Delt
 
 // deletionsFirst orders deltas so that a file and a directory can trade places.
 func deletionsFirst(deltas []git.Delta) []git.Delta {
-	var deletions, others []git.Delta
-	for _, d := range deltas {
-		if d.New.Exists() {
-			others = append(others, d)
-		} else {
-			deletions = append(deletions, d)
-		}
-	}
-	return append(deletions, others...)
+	deletions := lists.Filter(deltas, func(d git.Delta) bool { return !d.New.Exists() })
+	return append(deletions, lists.Filter(deltas, func(d git.Delta) bool { return d.New.Exists() })...)
 }
 
 // Merge returns the three-way merge of two trees, or else no tree and the paths

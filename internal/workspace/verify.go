@@ -31,11 +31,11 @@ type PathMatch struct {
 // Verify tells, for each path of the change from base to tree, whether rev
 // holds it. An empty rev means the work tree. A rename counts as two paths.
 func (p *Project) Verify(ctx context.Context, src Source, rev string, base, tree change.Tree) ([]PathMatch, error) {
-	lock, err := p.lock(ctx)
+	unlock, err := p.lock(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer lock.Close()
+	defer unlock()
 	// Going backwards makes tree the side that the source is compared with.
 	t, err := p.openTarget(ctx, src, tree, base)
 	if err != nil {
@@ -66,7 +66,7 @@ func (p *Project) objectsAt(ctx context.Context, src Source, rev string, t *targ
 			found[d.Path] = d.Old
 		}
 		known = tree
-		actual, err = p.observe(ctx, t.view, t.settings, tree, t.deltas)
+		actual, err = p.observe(ctx, t, tree)
 	} else {
 		wanted := pathSet{}
 		for _, d := range t.deltas {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +15,7 @@ import (
 
 	"remit/internal/change"
 	"remit/internal/git"
+	"remit/internal/lists"
 )
 
 // A Workspace is a directory of files for a worker, with a manifest beside it.
@@ -33,13 +35,7 @@ func (p *Project) Workspaces() ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list workspaces: %w", err)
 	}
-	var names []string
-	for _, e := range entries {
-		if e.IsDir() {
-			names = append(names, e.Name())
-		}
-	}
-	return names, nil
+	return lists.Map(lists.Filter(entries, fs.DirEntry.IsDir), fs.DirEntry.Name), nil
 }
 
 // explain adds to *err, if it is set, what was being done to w.
@@ -65,7 +61,13 @@ func (w *Workspace) StateDir() string { return w.home() }
 func (w *Workspace) Exists() bool { return exists(w.manifestFile()) }
 
 // Files returns how many files the last [Workspace.Sync] left. It is cheap.
-func (w *Workspace) Files() int { return countFiles(w.manifestFile()) }
+func (w *Workspace) Files() int {
+	var m manifest
+	m.file, _ = os.Open(w.manifestFile())
+	defer m.close()
+	_ = m.readTrailer() // Without one there are no files.
+	return m.files
+}
 
 // Rename gives w a name that is not in use. Of several processes that rename
 // one workspace, one succeeds and the others get [os.ErrNotExist].
@@ -79,18 +81,16 @@ func (w *Workspace) Rename(name string) error {
 
 // Remove moves w, if it is there, to the trash. It takes the same short time
 // whatever w holds.
-func (w *Workspace) Remove() error {
+func (w *Workspace) Remove() (err error) {
+	defer w.explain("remove", &err)
 	if !exists(w.home()) {
 		return nil
 	}
 	bin, err := w.project.tempDir(trashDir)
-	if err == nil {
-		err = unlessAbsent(os.Rename(w.home(), filepath.Join(bin, w.name)))
-	}
 	if err != nil {
-		return fmt.Errorf("remove workspace: %w", err)
+		return err
 	}
-	return nil
+	return unlessAbsent(os.Rename(w.home(), filepath.Join(bin, w.name)))
 }
 
 // EmptyTrash deletes the removed workspaces, whatever their permissions.
@@ -178,28 +178,24 @@ func (w *Workspace) ResetGit(ctx context.Context, head change.Tree, h change.His
 	if err := errors.Join(os.RemoveAll(draft), removeAll(d.Root, gitDir)); err != nil {
 		return err
 	}
-	if err := w.draftGit(ctx, draft, head, h); err != nil {
-		return err
-	}
-	return os.Rename(draft, d.abs(gitDir))
-}
-
-func (w *Workspace) draftGit(ctx context.Context, dir string, head change.Tree, h change.History) error {
 	objects := w.project.Borrowed(h)
 	files := map[string]string{"config": workerConfig, "objects/info/alternates": strings.Join(objects, "\n") + "\n"}
 	if shallow, err := os.ReadFile(h.Shallow); err == nil {
 		files["shallow"] = string(shallow)
 	}
-	if err := git.Init(dir, files); err != nil {
+	if err := git.Init(draft, files); err != nil {
 		return err
 	}
 	if len(objects) == 1 {
 		h.Commit = ""
 	}
 	var both errgroup.Group
-	both.Go(func() error { return writeHead(ctx, dir, head, git.ID(h.Commit)) })
-	both.Go(func() error { return w.writeIndex(filepath.Join(dir, "index")) })
-	return both.Wait()
+	both.Go(func() error { return writeHead(ctx, draft, head, git.ID(h.Commit)) })
+	both.Go(func() error { return w.writeIndex(filepath.Join(draft, "index")) })
+	if err := both.Wait(); err != nil {
+		return err
+	}
+	return os.Rename(draft, d.abs(gitDir))
 }
 
 // writeHead commits tree in the repository at dir, on top of any given parent.
@@ -233,20 +229,21 @@ func (w *Workspace) writeIndex(path string) error {
 	if err != nil {
 		return err
 	}
-	index := git.NewIndexWriter(f, m.files)
-	err = m.walk(top, m.root, func(p change.Path, e entry) error {
-		if e.Mode == git.Directory {
-			return nil
-		}
-		return index.Add(git.IndexEntry{
-			Entry: git.Entry{Path: p, Object: e.Object},
-			Size:  e.size, Mtime: time.Unix(0, e.mtime), Ctime: time.Unix(0, e.ctime),
-			AssumeUnchanged: isConcealed(p),
+	err = git.WriteIndex(f, m.files, func(add func(git.IndexEntry) error) error {
+		return m.walk(top, m.root, func(p change.Path, e entry) error {
+			if e.Mode == git.Directory {
+				return nil
+			}
+			return add(git.IndexEntry{
+				Entry: git.Entry{Path: p, Object: e.Object},
+				Size:  e.size, Mtime: time.Unix(0, e.mtime), Ctime: time.Unix(0, e.ctime),
+				AssumeUnchanged: isConcealed(p),
+			})
 		})
 	})
 	// Git compares whole seconds, and reads any file that is as new as the
 	// index. So the index must be as old as its stamps.
-	return errors.Join(err, index.Close(), f.Close(), os.Chtimes(path, time.Time{}, synced.ModTime()))
+	return errors.Join(err, f.Close(), os.Chtimes(path, time.Time{}, synced.ModTime()))
 }
 
 // Borrowed returns the directories that a workspace's .git reads objects from,
