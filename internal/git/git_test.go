@@ -47,7 +47,8 @@ func TestEditAgreesWithGitAndWritesNoRef(t *testing.T) {
 	if got, err := s.Lookup(t.Context(), tree, "d/\"a\n"); err != nil || got != (Object{Executable, id}) {
 		t.Errorf("Lookup = %v, %v; want an executable %s", got, err, id)
 	}
-	if got, err := s.Edit(t.Context(), tree, func(e *Editor) error { e.Set("d", Object{}); return nil }); got != EmptyTree {
+	remove := func(e *Editor) error { e.Set("d", Object{}); return nil }
+	if got, err := s.Edit(t.Context(), tree, remove); got != EmptyTree {
 		t.Errorf("Edit = %s, %v; want the empty tree", got, err)
 	}
 	if refs, err := os.ReadDir(filepath.Join(s.dir, "refs")); err != nil || len(refs) > 0 {

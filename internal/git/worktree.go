@@ -134,18 +134,15 @@ type Ignorer struct{ git *coprocess }
 
 // Ignorer starts a process, which [Ignorer.Close] ends. The rules in
 // excludesFile rank below those of the work tree. The index plays no part.
-func (r Repo) Ignorer(ctx context.Context, excludesFile string) (*Ignorer, error) {
+func (r Repo) Ignorer(ctx context.Context, excludesFile string) (Ignorer, error) {
 	d, err := r.with("-c", "core.excludesFile="+excludesFile).withEnv("GIT_FLUSH=1").
 		start(ctx, "check-ignore", "--no-index", "--stdin", "-z", "--verbose", "--non-matching")
-	if err != nil {
-		return nil, err
-	}
-	return &Ignorer{d}, nil
+	return Ignorer{d}, err
 }
 
 // Ignored reports whether path is ignored. A rule for directories applies only
 // if path is a directory in the work tree.
-func (i *Ignorer) Ignored(path change.Path) (bool, error) {
+func (i Ignorer) Ignored(path change.Path) (bool, error) {
 	// The prefix keeps a leading colon from being read as pathspec magic.
 	fmt.Fprintf(i.git.in, "./%s\x00", path)
 	err := i.git.in.Flush()
@@ -160,35 +157,31 @@ func (i *Ignorer) Ignored(path change.Path) (bool, error) {
 }
 
 // Close ends the process.
-func (i *Ignorer) Close() {
+func (i Ignorer) Close() {
 	_ = i.git.finish() // Its status says only whether any path was ignored.
 }
 
 // A Checkout gives the files of a commit as git would check them out, while
 // leaving the repository and its work tree alone.
 type Checkout struct {
+	// Converted has the paths whose attributes make them differ from their blobs,
+	// each with its filter driver if it has one. See also [Settings].
+	Converted map[change.Path]string
+
 	repo Repo
 	dir  string
 }
 
-// Checkout prepares a checkout of commit. It writes only to scratch, which is
-// the absolute path of an empty directory.
-func (r Repo) Checkout(ctx context.Context, commit ID, scratch string) (Checkout, error) {
+// Checkout prepares a checkout of paths as commit has them. It writes only to
+// scratch, which is the absolute path of an empty directory.
+func (r Repo) Checkout(ctx context.Context, commit ID, paths []change.Path, scratch string) (Checkout, error) {
 	// A split index would write its shared part into the repository.
 	r = r.withEnv("GIT_INDEX_FILE="+filepath.Join(scratch, "index")).
 		with("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "index.sparse=false")
-	err := r.run(ctx, nil, nil, "read-tree", "--no-recurse-submodules", string(commit))
-	return Checkout{r, filepath.Join(scratch, "files")}, err
-}
-
-// Conversions returns those of paths whose attributes, as of the commit, make
-// them differ from their blobs, each with its filter driver if it has one.
-// See also [Settings].
-func (c Checkout) Conversions(ctx context.Context, paths []change.Path) (map[change.Path]string, error) {
-	out, err := c.repo.output(ctx, terminated(paths, 0), "check-attr", "--cached", "--all", "--stdin", "-z")
-	if err != nil {
-		return nil, err
+	if err := r.run(ctx, nil, nil, "read-tree", "--no-recurse-submodules", string(commit)); err != nil {
+		return Checkout{}, err
 	}
+	out, err := r.output(ctx, terminated(paths, 0), "check-attr", "--cached", "--all", "--stdin", "-z")
 	conversions := map[change.Path]string{}
 	for rest := records(out); len(rest) >= 3; rest = rest[3:] {
 		switch path, name, value := change.Path(rest[0]), rest[1], rest[2]; {
@@ -199,7 +192,7 @@ func (c Checkout) Conversions(ctx context.Context, paths []change.Path) (map[cha
 			conversions[path] += "" // It keeps any filter.
 		}
 	}
-	return conversions, nil
+	return Checkout{conversions, r, filepath.Join(scratch, "files")}, err
 }
 
 // Write checks out paths, and returns the directory that holds them.

@@ -224,7 +224,7 @@ func (s *survey) restamp(last listing) listing {
 		at := cursor{disk: s.disk}
 		defer at.close()
 		for i := range part {
-			part[i].stamp, _ = at.stamp(split(change.Path(part[i].name)))
+			part[i].stamp, _ = at.stamp(split(part[i].file().path))
 		}
 		return nil
 	})
@@ -237,6 +237,9 @@ type captured struct {
 	tree  change.Tree
 	files listing
 }
+
+// file returns the file that an entry of a capture stands for.
+func (e entry) file() file { return file{change.Path(e.name), e.stamp} }
 
 func (p *Project) lastCapture() (captured, error) {
 	m, err := openOrEmpty(p.path(captureFile))
@@ -255,12 +258,6 @@ func (c captured) save(path string) error {
 // coarsestTick is the step of the coarsest file system clock, FAT's.
 const coarsestTick = 2 * time.Second
 
-// A freshFile is a file of the source that the last capture does not have.
-type freshFile struct {
-	file
-	entry *entry // its ID is empty until it is stored
-}
-
 // record stores what differs from the last capture, and returns the new one.
 func (p *Project) record(ctx context.Context, found *survey, last captured, settings git.Settings, started time.Time) (captured, error) {
 	slices.SortFunc(found.files, func(a, b sourceFile) int { return cmp.Compare(a.path, b.path) })
@@ -269,7 +266,7 @@ func (p *Project) record(ctx context.Context, found *survey, last captured, sett
 		next    = captured{files: make(listing, len(found.files))}
 		rest    = last.files
 		dropped listing
-		fresh   []freshFile
+		fresh   []*entry // the last capture lacks them, so they have no ID until they are stored
 	)
 	for i, f := range found.files {
 		var old entry
@@ -288,7 +285,7 @@ func (p *Project) record(ctx context.Context, found *survey, last captured, sett
 		case same && e.Mode == old.Mode:
 			e.ID = old.ID
 		default:
-			fresh = append(fresh, freshFile{f.file, e})
+			fresh = append(fresh, e)
 		}
 		// A file this new could change again within the same tick.
 		if max(e.ctime, e.mtime) >= started.Add(-coarsestTick).UnixNano() {
@@ -305,10 +302,10 @@ func (p *Project) record(ctx context.Context, found *survey, last captured, sett
 		for _, e := range append(dropped, rest...) {
 			ed.Set(change.Path(e.name), git.Object{})
 		}
-		for _, f := range fresh {
-			if f.entry.ID != "" {
-				ed.Set(f.path, f.entry.Object)
-			} else if f.entry.ID, err = found.disk.store(ed, f.file, f.path, f.entry.Mode); err != nil {
+		for _, e := range fresh {
+			if f := e.file(); e.ID != "" {
+				ed.Set(f.path, e.Object)
+			} else if e.ID, err = found.disk.store(ed, f, f.path, e.Mode); err != nil {
 				return err
 			}
 		}
@@ -319,17 +316,17 @@ func (p *Project) record(ctx context.Context, found *survey, last captured, sett
 
 // storeInBulk stores the content of files, in parallel, and gives them their ids.
 // A first capture need not ask the store which of them it has.
-func (p *Project) storeInBulk(ctx context.Context, d *disk, files []freshFile, first bool) error {
-	err := inParallel(files, func(part []freshFile) (err error) {
+func (p *Project) storeInBulk(ctx context.Context, d *disk, files []*entry, first bool) error {
+	err := inParallel(files, func(part []*entry) (err error) {
 		for i := 0; i < len(part) && err == nil; i++ {
-			part[i].entry.ID, err = d.digest(part[i].file, git.HashBlob)
+			part[i].ID, err = d.digest(part[i].file(), git.HashBlob)
 			err = cmp.Or(err, ctx.Err())
 		}
 		return err
 	})
 	var present []git.ID
 	if err == nil && !first {
-		present, err = p.store.Present(ctx, lists.Map(files, func(f freshFile) git.ID { return f.entry.ID })...)
+		present, err = p.store.Present(ctx, lists.Map(files, func(f *entry) git.ID { return f.ID })...)
 	}
 	if err != nil {
 		return err
@@ -338,18 +335,18 @@ func (p *Project) storeInBulk(ctx context.Context, d *disk, files []freshFile, f
 	for _, id := range present {
 		stored[id] = true
 	}
-	var unstored []freshFile
+	var unstored []*entry
 	for _, f := range files {
-		if !stored[f.entry.ID] {
-			stored[f.entry.ID], unstored = true, append(unstored, f)
+		if !stored[f.ID] {
+			stored[f.ID], unstored = true, append(unstored, f)
 		}
 	}
-	return inParallel(unstored, func(part []freshFile) error {
+	return inParallel(unstored, func(part []*entry) error {
 		return p.store.AddBulk(len(part), func(b *git.Bulk) error {
 			for _, f := range part {
-				id, err := d.digest(f.file, b.Add)
-				if err == nil && id != f.entry.ID {
-					err = fmt.Errorf("read %s: %w", f.path.Display(), errChanged)
+				id, err := d.digest(f.file(), b.Add)
+				if err == nil && id != f.ID {
+					err = fmt.Errorf("read %s: %w", f.file().path.Display(), errChanged)
 				}
 				if err := cmp.Or(err, ctx.Err()); err != nil {
 					return err

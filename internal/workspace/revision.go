@@ -133,7 +133,7 @@ func (r *revision) addConverted(ctx context.Context, repo git.Repo, dir change.P
 		return nil, fmt.Errorf("capture revision: %w", err)
 	}
 	defer os.RemoveAll(scratch)
-	checkout, err := repo.Checkout(ctx, commit, scratch)
+	checkout, err := repo.Checkout(ctx, commit, pathsOf(blobs), scratch)
 	if err != nil {
 		return nil, err
 	}
@@ -141,17 +141,14 @@ func (r *revision) addConverted(ctx context.Context, repo git.Repo, dir change.P
 	if err != nil {
 		return nil, err
 	}
-	conversions, err := checkout.Conversions(ctx, pathsOf(blobs))
-	if err != nil {
-		return nil, err
-	}
 	var plain, converted []git.Entry
 	for _, e := range blobs {
-		switch filter, ok := conversions[e.Path]; {
+		switch filter, ok := checkout.Converted[e.Path]; {
 		case !e.Mode.IsFile() || !ok && !settings.CRLF:
 			plain = append(plain, e)
 		case filter != "":
-			return nil, fault.New(fault.InvalidArgument, "%s needs the %q filter, and Remit runs no filters", join(dir, e.Path).Display(), filter).
+			return nil, fault.New(fault.InvalidArgument, "%s needs the %q filter, and Remit runs no filters",
+				join(dir, e.Path).Display(), filter).
 				WithHint("check that revision out, and use the work tree in its place")
 		default:
 			converted = append(converted, e)

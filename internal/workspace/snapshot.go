@@ -47,7 +47,7 @@ func (w *Workspace) Snapshot(ctx context.Context, r Rules) (_ change.Snapshot, e
 	if err != nil {
 		return change.Snapshot{}, err
 	}
-	tree, err := w.project.store.Edit(ctx, in.tree, func(ed *git.Editor) error {
+	tree, err := w.project.store.Edit(ctx, in.manifest.tree(), func(ed *git.Editor) error {
 		for _, e := range deleted {
 			ed.Set(e.Path, git.Object{})
 		}
@@ -116,14 +116,18 @@ func checkSize(files int, bytes int64, last change.Path) error {
 // a directory, it is still a path that every supported system can open.
 const maxPath = 640
 
-// An inspection is the drift of a workspace, less what the rules omit and the
-// files that were touched but not changed.
+// An inspection is how a workspace departs from its manifest, less what the rules
+// omit and the files that were touched but not changed.
 type inspection struct {
-	drift
-	disk   *disk
-	tree   change.Tree // the manifest's
-	rules  Rules
-	ignore *ignoreRules // nil if nothing is extra
+	disk     *disk
+	manifest *manifest
+	rules    Rules
+	ignore   *ignoreRules // nil if nothing is extra
+
+	mu      sync.Mutex    // guards these three during the scan
+	gone    []git.Entry   // the files and directories that are absent or of another sort
+	touched []trackedFile // the files that have changed
+	extra   []change.Path // the topmost paths that the manifest does not account for
 
 	skipped, ignored []change.Path
 }
@@ -133,20 +137,20 @@ func (w *Workspace) inspect(ctx context.Context, r Rules) (*inspection, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer m.close()
 	d, err := w.open()
 	if err != nil {
+		m.close()
 		return nil, err
 	}
-	in := &inspection{disk: d, tree: m.tree(), rules: r}
-	if in.drift, err = scan(ctx, d, m); err == nil {
+	in := &inspection{disk: d, manifest: m, rules: r}
+	if err = in.scan(ctx, newLimiter(), trackedFile{file{path: top}, m.root}); err == nil {
 		err = in.dropUnchanged(ctx)
 	}
 	if err == nil && len(in.extra) > 0 {
 		in.ignore, err = w.project.ignoreRules(ctx, m, in.extra, r.Excludes)
 	}
 	if err != nil {
-		d.Close()
+		in.close()
 		return nil, err
 	}
 	return in, nil
@@ -157,9 +161,14 @@ func (in *inspection) close() {
 		in.ignore.close()
 	}
 	in.disk.Close()
+	in.manifest.close()
 }
 
+// dropUnchanged also puts what the scan found in order.
 func (in *inspection) dropUnchanged(ctx context.Context) error {
+	slices.SortFunc(in.gone, func(a, b git.Entry) int { return cmp.Compare(a.Path, b.Path) })
+	slices.SortFunc(in.touched, func(a, b trackedFile) int { return cmp.Compare(a.path, b.path) })
+	slices.Sort(in.extra)
 	omitted := func(p change.Path) bool { return covers(in.rules.Omit, p) }
 	in.gone = slices.DeleteFunc(in.gone, func(e git.Entry) bool { return isConcealed(e.Path) || omitted(e.Path) })
 	in.extra = slices.DeleteFunc(in.extra, func(p change.Path) bool { return p == gitDir || omitted(p) })
@@ -255,7 +264,7 @@ func (w *Workspace) Dirty(ctx context.Context, r Rules) (_ []change.Path, err er
 // the workspace that holds nothing but them and empty directories.
 type ignoreRules struct {
 	scratch string
-	git     *git.Ignorer
+	git     git.Ignorer
 }
 
 // ignoreRules returns the rules that bear on extra paths and on all below them.
@@ -324,80 +333,47 @@ func (r *ignoreRules) close() {
 	_ = os.RemoveAll(r.scratch) // Prune clears what stays.
 }
 
-// drift is how a workspace departs from its manifest, going by stamps alone.
-type drift struct {
-	// gone lists the files and directories that are absent or of another sort.
-	gone []git.Entry
-	// touched lists the files that may have changed.
-	touched []trackedFile
-	// extra lists the topmost paths that the manifest does not account for.
-	extra []change.Path
-}
-
 // A trackedFile is a file on disk, with what the manifest has at its path.
 type trackedFile struct {
 	file
 	was entry
 }
 
-// A scanner compares a workspace with its manifest, in parallel.
-type scanner struct {
-	disk     *disk
-	manifest *manifest
-	limiter  *semaphore.Weighted
-
-	mu sync.Mutex
-	drift
-}
-
-// scan opens up any directory of the manifest that a worker has locked.
-func scan(ctx context.Context, d *disk, m *manifest) (drift, error) {
-	s := scanner{disk: d, manifest: m, limiter: newLimiter()}
-	if err := s.directory(ctx, trackedFile{file{path: top}, m.root}); err != nil {
-		return drift{}, err
-	}
-	slices.SortFunc(s.gone, func(a, b git.Entry) int { return cmp.Compare(a.Path, b.Path) })
-	slices.SortFunc(s.touched, func(a, b trackedFile) int { return cmp.Compare(a.path, b.path) })
-	slices.Sort(s.extra)
-	return s.drift, nil
-}
-
-func (s *scanner) directory(ctx context.Context, dir trackedFile) error {
-	if err := ctx.Err(); err != nil {
+// scan compares dir and all below it with the manifest, in parallel and by stamps
+// alone. It opens up any directory of the manifest that a worker has locked.
+func (in *inspection) scan(ctx context.Context, limiter *semaphore.Weighted, dir trackedFile) error {
+	below, err := in.compare(dir)
+	if err := cmp.Or(ctx.Err(), err); err != nil {
 		return err
 	}
-	below, err := s.compare(dir)
-	if err != nil {
-		return err
-	}
-	return share(s.limiter, below, func(dir trackedFile) error {
-		if err := s.disk.grant(dir.file, 0o700); err != nil {
+	return share(limiter, below, func(dir trackedFile) error {
+		if err := in.disk.grant(dir.file, 0o700); err != nil {
 			return err
 		}
-		return s.directory(ctx, dir)
+		return in.scan(ctx, limiter, dir)
 	})
 }
 
 // compare notes the entries of dir that differ, and returns its directories.
-func (s *scanner) compare(dir trackedFile) (below []trackedFile, err error) {
+func (in *inspection) compare(dir trackedFile) (below []trackedFile, err error) {
 	// An lstat could not tell what names dir has gained and lost: it finds one in
 	// the wrong case on some file systems.
 	var unknown pathSet
 	sameNames := dir.matches(dir.was)
 	if !sameNames {
-		children, err := s.disk.children(dir.path)
+		children, err := in.disk.children(dir.path)
 		if err != nil {
 			return nil, err
 		}
 		unknown = setOf(children)
 	}
-	at := cursor{disk: s.disk}
+	at := cursor{disk: in.disk}
 	defer at.close()
-	err = s.manifest.each(dir.was, func(r record) error {
+	err = in.manifest.each(dir.was, func(r record) error {
 		if !sameNames {
 			p := join(dir.path, string(r.name()))
 			if !unknown[p] {
-				return s.note(file{path: p}, r.entry())
+				return in.note(file{path: p}, r.entry())
 			}
 			delete(unknown, p)
 		}
@@ -408,30 +384,30 @@ func (s *scanner) compare(dir trackedFile) (below []trackedFile, err error) {
 		was := r.entry()
 		f := file{join(dir.path, was.name), st}
 		if was.Mode != git.Directory || !st.isDir() {
-			return s.note(f, was)
+			return in.note(f, was)
 		}
 		below = append(below, trackedFile{f, was})
 		return nil
 	})
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.extra = slices.AppendSeq(s.extra, maps.Keys(unknown))
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.extra = slices.AppendSeq(in.extra, maps.Keys(unknown))
 	return below, err
 }
 
 // note records that f, which may be nothing, stands in the place of was.
-func (s *scanner) note(f file, was entry) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (in *inspection) note(f file, was entry) error {
+	in.mu.Lock()
+	defer in.mu.Unlock()
 	if was.Mode != git.Directory && f.isBlob() {
-		s.touched = append(s.touched, trackedFile{f, was})
+		in.touched = append(in.touched, trackedFile{f, was})
 		return nil
 	}
 	if f.exists() {
-		s.extra = append(s.extra, f.path)
+		in.extra = append(in.extra, f.path)
 	}
-	return s.manifest.walk(f.path, was, func(p change.Path, e entry) error {
-		s.gone = append(s.gone, git.Entry{Path: p, Object: e.Object})
+	return in.manifest.walk(f.path, was, func(p change.Path, e entry) error {
+		in.gone = append(in.gone, git.Entry{Path: p, Object: e.Object})
 		return nil
 	})
 }

@@ -73,7 +73,7 @@ func (w *Workspace) create() error {
 // awaitTick returns once the file system's clock has passed ctime. From then
 // on, any change gives a path a stamp that the manifest does not have.
 func (w *Workspace) awaitTick(ctx context.Context, ctime int64) error {
-	probe := filepath.Join(w.home(), "clock")
+	probe := filepath.Join(w.StateDir(), "clock")
 	for ctx.Err() == nil {
 		if err := os.WriteFile(probe, []byte{0}, 0o600); err != nil {
 			return err
@@ -283,12 +283,8 @@ func (u *update) stamp(d *disk, p change.Path) (stamp, error) {
 	return st, err
 }
 
-// The permissions in a workspace, whatever the umask.
-const (
-	dirPerm        fs.FileMode = 0o755
-	filePerm       fs.FileMode = 0o644
-	executablePerm fs.FileMode = 0o755
-)
+// dirPerm is the permissions of a directory in a workspace, whatever the umask.
+const dirPerm fs.FileMode = 0o755
 
 // Overlay writes what tree changes into a workspace that was just synced, as a
 // worker might have. The manifest stays as it is.
@@ -343,9 +339,9 @@ func (d *disk) replace(e git.Entry, _ int64, content io.Reader) error {
 			return err
 		}
 	}
-	perm := filePerm
+	perm := fs.FileMode(0o644) // whatever the umask
 	if e.Mode == git.Executable {
-		perm = executablePerm
+		perm = 0o755
 	}
 	return d.create(e.Path, e.Mode, perm, content, func(f *os.File) error { return f.Chmod(perm) })
 }

@@ -149,7 +149,7 @@ func TestSyncRepairs(t *testing.T) {
 		"root locked":             "chmod 0 tree/d tree",
 		"manifest damaged":        "echo >>manifest; echo >tree/x",
 	} {
-		sh(w.home(), script)
+		sh(w.StateDir(), script)
 		check(w.Sync(ctx, tree, nil))
 		equal(t, name, describe(w.Dir()), want)
 	}

@@ -45,17 +45,14 @@ func (w *Workspace) explain(verb string, err *error) {
 	}
 }
 
-// home holds all of the workspace's state.
-func (w *Workspace) home() string { return w.project.path(workspacesDir, w.name) }
-
-func (w *Workspace) manifestFile() string { return filepath.Join(w.home(), "manifest") }
+func (w *Workspace) manifestFile() string { return filepath.Join(w.StateDir(), "manifest") }
 
 // Dir returns the directory of files, which alone a worker may write to.
-func (w *Workspace) Dir() string { return filepath.Join(w.home(), "tree") }
+func (w *Workspace) Dir() string { return filepath.Join(w.StateDir(), "tree") }
 
-// StateDir returns a directory for the caller's own notes on w. It is out of a
-// worker's reach, and goes wherever w goes.
-func (w *Workspace) StateDir() string { return w.home() }
+// StateDir returns the directory that holds all of w, and any of the caller's own
+// notes on it. It is out of a worker's reach, and goes wherever w goes.
+func (w *Workspace) StateDir() string { return w.project.path(workspacesDir, w.name) }
 
 // Exists reports whether a [Workspace.Sync] of w has ever finished.
 func (w *Workspace) Exists() bool { return exists(w.manifestFile()) }
@@ -72,7 +69,7 @@ func (w *Workspace) Files() int {
 // Rename gives w a name that is not in use. Of several processes that rename
 // one workspace, one succeeds and the others get [os.ErrNotExist].
 func (w *Workspace) Rename(name string) error {
-	if err := os.Rename(w.home(), w.project.Workspace(name).home()); err != nil {
+	if err := os.Rename(w.StateDir(), w.project.Workspace(name).StateDir()); err != nil {
 		return fmt.Errorf("rename workspace: %w", err)
 	}
 	w.name = name
@@ -83,14 +80,14 @@ func (w *Workspace) Rename(name string) error {
 // whatever w holds.
 func (w *Workspace) Remove() (err error) {
 	defer w.explain("remove", &err)
-	if !exists(w.home()) {
+	if !exists(w.StateDir()) {
 		return nil
 	}
 	bin, err := w.project.tempDir(trashDir)
 	if err != nil {
 		return err
 	}
-	return unlessAbsent(os.Rename(w.home(), filepath.Join(bin, w.name)))
+	return unlessAbsent(os.Rename(w.StateDir(), filepath.Join(bin, w.name)))
 }
 
 // EmptyTrash deletes the removed workspaces, whatever their permissions.
@@ -174,7 +171,7 @@ func (w *Workspace) ResetGit(ctx context.Context, head change.Tree, h change.His
 	}
 	defer d.Close()
 	defer w.explain("reset git in", &err)
-	draft := filepath.Join(w.home(), "git.new")
+	draft := filepath.Join(w.StateDir(), "git.new")
 	if err := errors.Join(os.RemoveAll(draft), removeAll(d.Root, gitDir)); err != nil {
 		return err
 	}
