@@ -54,12 +54,19 @@ type login struct {
 // repository's own. An error names the file and line, never their content.
 func LoadAccount(env []string) (Account, error) {
 	a := Account{env: environ.Map(env)}
-	sources, err := a.env.configSources()
-	if err != nil {
-		return Account{}, err
+	var sources []source
+	for _, path := range a.env.configFiles() {
+		src, err := readSource(path)
+		if err != nil {
+			return Account{}, err
+		}
+		sources = append(sources, src)
 	}
 	merged := json.RawMessage("{}")
-	for _, source := range sources {
+	for _, source := range append(sources, source{name: configContent, text: []byte(a.env[configContent])}) {
+		if len(bytes.TrimSpace(source.text)) == 0 {
+			continue
+		}
 		layer, err := source.parse(a.env)
 		if err != nil {
 			return Account{}, err
@@ -70,6 +77,7 @@ func LoadAccount(env []string) (Account, error) {
 	if err := json.Unmarshal(merged, &a.settings); err != nil {
 		return Account{}, fault.New(fault.InvalidConfig, "OpenCode's configuration files contradict each other: %w", err).WithHint(fixConfig)
 	}
+	var err error
 	if a.logins, err = a.readLogins(); err != nil {
 		return Account{}, err
 	}
@@ -181,20 +189,6 @@ func (e environment) configFiles() []string {
 		paths = append(paths, within(dir, "opencode.json"), within(dir, "opencode.jsonc"))
 	}
 	return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
-}
-
-// configSources returns the user's configuration, weakest source first.
-func (e environment) configSources() ([]source, error) {
-	var sources []source
-	for _, path := range e.configFiles() {
-		src, err := readSource(path)
-		if err != nil {
-			return nil, err
-		}
-		sources = append(sources, src)
-	}
-	sources = append(sources, source{name: configContent, text: []byte(e[configContent])})
-	return slices.DeleteFunc(sources, func(s source) bool { return len(bytes.TrimSpace(s.text)) == 0 }), nil
 }
 
 // parse returns the source as plain JSON that fits [settings].

@@ -22,8 +22,6 @@ var placeholders = []string{
 	"", "dummy", "empty", "lm-studio", "lmstudio", "local", "none", "not-needed", "ollama", "placeholder", "public", "test", "unused",
 }
 
-func isCredentialVariable(name string) bool { return credentialVariable.MatchString(name) }
-
 // Secrets returns the credentials in the user's settings, logins, environment
 // and cloud SDK files, for any provider.
 //
@@ -33,7 +31,7 @@ func (a Account) Secrets() []string {
 	logins, _ := a.readLogins() // a rewrite in progress leaves the known ones
 	secrets := slices.Concat(a.secrets, loginSecrets(logins))
 	for name, value := range a.env {
-		if isCredentialVariable(name) || strings.HasSuffix(name, "_BASE_URL") {
+		if credentialVariable.MatchString(name) || strings.HasSuffix(name, "_BASE_URL") {
 			secrets = append(secrets, redact.FromEnviron([]string{name + "=" + value})...)
 		}
 	}
@@ -117,11 +115,6 @@ var credentialFiles = map[string]string{
 	"AWS_SHARED_CREDENTIALS_FILE":    ".aws/credentials",
 	"AWS_WEB_IDENTITY_TOKEN_FILE":    "",
 	"GOOGLE_APPLICATION_CREDENTIALS": ".config/gcloud/application_default_credentials.json",
-}
-
-func isCredentialFile(variable string) bool {
-	_, ok := credentialFiles[variable]
-	return ok
 }
 
 // variables returns those of the user's variables that belong to p.

@@ -2,6 +2,8 @@ package opencode
 
 import (
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,17 +13,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
 	"golang.org/x/sys/cpu"
 
 	"remit/internal/debuglog"
 	"remit/internal/fault"
+	"remit/internal/filelock"
+	"remit/internal/lists"
 )
 
-const (
-	lockPoll      = 100 * time.Millisecond
-	progressEvery = 10 * time.Second
-)
+const progressEvery = 10 * time.Second
 
 // An npmPackage is a name and an exact version, joined by "@".
 type npmPackage string
@@ -30,12 +30,10 @@ func (p npmPackage) name() string {
 	return string(p[:strings.LastIndex(string(p), "@")])
 }
 
+func (p npmPackage) String() string { return string(p) }
+
 func list(packages []npmPackage) string {
-	specs := make([]string, len(packages))
-	for i, p := range packages {
-		specs[i] = string(p)
-	}
-	return strings.Join(specs, " and ")
+	return strings.Join(lists.Map(packages, npmPackage.String), " and ")
 }
 
 func (l Locator) installs() string { return filepath.Join(l.Cache, "tools") }
@@ -47,19 +45,16 @@ func (l Locator) installed(p npmPackage) string {
 
 // install adds to the cache whatever is still missing once it has the lock.
 func (l Locator) install(ctx context.Context) error {
-	if err := os.MkdirAll(l.installs(), 0o700); err != nil {
-		return fmt.Errorf("create the tool cache: %w", err)
-	}
-	lock := flock.New(filepath.Join(l.installs(), "lock"))
-	defer lock.Close()
-	locked, err := lock.TryLock()
-	if err == nil && !locked {
+	lock := filepath.Join(l.installs(), "lock")
+	unlock, err := filelock.Try(lock)
+	if errors.Is(err, filelock.ErrHeld) {
 		l.report("waiting for another Remit command to finish installing")
-		_, err = lock.TryLockContext(ctx, lockPoll)
+		unlock, err = filelock.Lock(ctx, lock)
 	}
 	if err != nil {
-		return fmt.Errorf("lock the tool cache: %w", err)
+		return fmt.Errorf("open the tool cache: %w", err)
 	}
+	defer unlock()
 
 	// The npm of a killed command may still be writing, so each install has
 	// a directory of its own, and removal may fail until the next one.
@@ -71,11 +66,8 @@ func (l Locator) install(ctx context.Context) error {
 	if err != nil || len(missing) == 0 {
 		return err
 	}
-	if err := os.MkdirAll(staging, 0o700); err != nil {
-		return fmt.Errorf("stage an install: %w", err)
-	}
-	stage, err := os.MkdirTemp(staging, "npm-")
-	if err != nil {
+	stage := filepath.Join(staging, "npm-"+rand.Text())
+	if err := os.MkdirAll(stage, 0o700); err != nil {
 		return fmt.Errorf("stage an install: %w", err)
 	}
 	if err := l.download(ctx, stage, missing); err != nil {
@@ -93,9 +85,7 @@ func (l Locator) install(ctx context.Context) error {
 func (l Locator) download(ctx context.Context, stage string, packages []npmPackage) error {
 	cmd := exec.CommandContext(ctx, "npm", "install", "--prefix", stage, "--ignore-scripts", "--global=false",
 		"--no-save", "--no-package-lock", "--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error")
-	for _, p := range packages {
-		cmd.Args = append(cmd.Args, string(p))
-	}
+	cmd.Args = append(cmd.Args, lists.Map(packages, npmPackage.String)...)
 	var stderr strings.Builder
 	cmd.Dir = stage
 	cmd.Stderr = &stderr
@@ -104,11 +94,9 @@ func (l Locator) download(ctx context.Context, stage string, packages []npmPacka
 	l.report("installing %s with npm (needed once)", list(packages))
 	done := make(chan error, 1)
 	go func() { done <- debuglog.Run(cmd) }()
-	ticker := time.NewTicker(progressEvery)
-	defer ticker.Stop()
 	for start := time.Now(); ; {
 		select {
-		case <-ticker.C:
+		case <-time.After(progressEvery):
 			l.report("still installing (%s)", time.Since(start).Round(time.Second))
 		case err := <-done:
 			if err == nil {
@@ -170,13 +158,11 @@ func nativeFor(goos, goarch string, avx2, musl bool) npmPackage {
 // usesMusl reports whether musl is the system's C library, and not just an
 // addition to glibc.
 func usesMusl() bool {
-	musl, _ := filepath.Glob("/lib/ld-musl-*")
-	if len(musl) == 0 {
-		return false
+	has := func(pattern string) bool {
+		matches, _ := filepath.Glob(pattern)
+		return len(matches) > 0
 	}
-	glibc, _ := filepath.Glob("/lib/*-linux-gnu/libc.so.6")
-	lib64, _ := filepath.Glob("/usr/lib64/libc.so.6")
-	return len(glibc)+len(lib64) == 0
+	return has("/lib/ld-musl-*") && !has("/lib/*-linux-gnu/libc.so.6") && !has("/usr/lib64/libc.so.6")
 }
 
 // nativeFile is where an unpacked native package keeps its executable.

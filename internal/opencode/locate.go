@@ -59,14 +59,11 @@ type Locator struct {
 // an executable, it starts no process until that file changes.
 func (l Locator) Find(ctx context.Context) (Tools, error) {
 	tools, missing, err := l.search(ctx)
-	switch {
-	case err != nil:
-		return Tools{}, err
-	case len(missing) > 0:
+	if len(missing) > 0 {
 		return Tools{}, fault.New(fault.Unavailable, "%s: %w", list(missing), ErrNotInstalled).
 			WithHint("the first job installs what is missing, as does remit demo")
 	}
-	return tools, nil
+	return tools, err
 }
 
 // Ensure is like Find, but installs what is missing or damaged in the cache.
@@ -245,11 +242,11 @@ func (t Tools) PonytailDir() string { return filepath.Dir(filepath.Dir(filepath.
 
 // memo returns what compute derives from the file source. The result is kept
 // in dir, for as long as the source keeps its size and modification time.
-// The variant tells apart several results from one source.
+// The variant tells apart several results from one source. Without a dir, none is kept.
 func memo(dir, source, variant string, compute func() ([]byte, error)) ([]byte, error) {
 	info, err := os.Stat(source)
-	if err != nil {
-		return nil, err
+	if err != nil || dir == "" {
+		return compute()
 	}
 	// One entry per source and variant, so that old results do not pile up.
 	entry := filepath.Join(dir, fmt.Sprintf("%.16x", sha256.Sum256([]byte(source+"\x00"+variant))))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
@@ -95,7 +94,7 @@ func (a Account) HasLogin(m job.Model, cache string) bool {
 		return true
 	}
 	for name := range a.variables(p) {
-		if isCredentialVariable(name) || isCredentialFile(name) {
+		if _, isFile := credentialFiles[name]; isFile || credentialVariable.MatchString(name) {
 			return true
 		}
 	}
@@ -144,12 +143,7 @@ func (a Account) listing(id, cache string) json.RawMessage {
 		catalogue, err := os.ReadFile(path)
 		return encode(decode[object](catalogue)[id]), err
 	}
-	var entry []byte
-	if cache == "" {
-		entry, _ = cut()
-	} else {
-		entry, _ = memo(filepath.Join(cache, "catalogue"), path, id, cut)
-	}
+	entry, _ := memo(within(cache, "catalogue"), path, id, cut)
 	return entry
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 
 	"remit/internal/environ"
 	"remit/internal/job"
+	"remit/internal/lists"
 )
 
 // A Turn describes one run of OpenCode. Its paths are absolute.
@@ -153,20 +155,15 @@ func (t Tools) argv(turn Turn) []string {
 // the node_modules in which the script finds the native build.
 func (t Tools) installation() string {
 	const modules = "/node_modules"
-	root, _, ok := strings.Cut(t.Executable, modules+"/")
-	if !ok {
-		return t.Executable
+	if root, _, ok := strings.Cut(t.Executable, modules+"/"); ok {
+		if f, err := os.Open(t.Executable); err == nil {
+			defer f.Close()
+			if magic, _ := io.ReadAll(io.LimitReader(f, 2)); string(magic) == "#!" {
+				return root + modules
+			}
+		}
 	}
-	f, err := os.Open(t.Executable)
-	if err != nil {
-		return t.Executable
-	}
-	defer f.Close()
-	var magic [2]byte
-	if _, err := f.ReadAt(magic[:], 0); err != nil || string(magic[:]) != "#!" {
-		return t.Executable
-	}
-	return root + modules
+	return t.Executable
 }
 
 // pluginLock, beside a node_modules, persuades OpenCode that the package it
@@ -277,10 +274,7 @@ type rule struct {
 // ordered encodes rules as an object that keeps their order, because the last
 // one that matches wins.
 func ordered(rules ...rule) json.RawMessage {
-	members := make([]string, len(rules))
-	for i, r := range rules {
-		members[i] = string(encode(r.pattern)) + ":" + string(r.action)
-	}
+	members := lists.Map(rules, func(r rule) string { return string(encode(r.pattern)) + ":" + string(r.action) })
 	return json.RawMessage("{" + strings.Join(members, ",") + "}")
 }
 

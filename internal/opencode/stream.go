@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"remit/internal/redact"
@@ -138,14 +137,13 @@ const (
 )
 
 // A Stream turns the standard output of one turn into events, in bounded
-// memory. One goroutine writes to it and closes it; any may call its other
-// methods, also from within emit.
+// memory. It is not safe for concurrent use, but emit may call the methods that
+// only read.
 type Stream struct {
 	emit func(Event)
 	line []byte // the unfinished line, unless it is too long
 	size int64  // its length
 
-	mu      sync.Mutex
 	session string
 	worked  bool   // a step or a tool call was seen
 	reply   []byte // the text of the latest step
@@ -193,8 +191,6 @@ func (s *Stream) endLine() {
 
 // record notes what e means for the turn, and returns it with the turn's session.
 func (s *Stream) record(e Event) Event {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.session = cmp.Or(s.session, e.Session)
 	e.Session = s.session
 	switch e.Kind {
@@ -228,8 +224,6 @@ func (s *Stream) record(e Event) Event {
 // shortens a long session also ends with "stop", and is known for what it is
 // only by the synthetic text that follows at once.
 func (s *Stream) Finished() (reply string, ok bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	if s.reason != "stop" {
 		return "", false
 	}
@@ -261,8 +255,6 @@ const (
 // Failure explains to a user why a turn did not finish. The cause may quote
 // the provider, and so must be redacted.
 func (s *Stream) Failure(exitCode int, stderr string) (cause, hint string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	if model := unknownModel.FindStringSubmatch(stderr); model != nil && !s.worked {
 		return "OpenCode does not know the model " + model[1] + ", or has no login for it",
 			"opencode models lists the usable ones; opencode auth login adds a provider"
@@ -304,8 +296,6 @@ func explain(e Event, stderr string) (cause, hint string) {
 // SessionGone reports whether the turn was a resume that found no session,
 // and so did no work.
 func (s *Stream) SessionGone(stderr string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	return !s.worked && strings.Contains(stderr, "Session not found")
 }
 

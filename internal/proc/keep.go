@@ -204,6 +204,3 @@ func openLifeline(fd int) (*lifeline, error) {
 
 // send fails only if the other side is dead, which the next read will show.
 func (l *lifeline) send(message any) { _ = l.out.Encode(message) }
-
-// cut ends the keeper's input, as the starter's death would.
-func (l *lifeline) cut() { _ = l.conn.CloseWrite() }

@@ -93,24 +93,19 @@ func runKept(ctx context.Context, c Command) (Exit, error) {
 		return Exit{}, fmt.Errorf("start the keeper of %s: %w", c.Argv[0], err)
 	}
 	defer k.streams.close()
-	cancelled := Exit{Code: signalled(syscall.SIGTERM)}
 
 	record, err := k.await(ctx)
-	if err != nil {
-		cancelled.Gone = k.stop()
-		if ctx.Err() != nil {
-			return cancelled, nil
-		}
-		return Exit{Gone: cancelled.Gone}, fmt.Errorf("start the keeper of %s: %w", c.Argv[0], k.streams.explain(err))
+	if err != nil && ctx.Err() == nil {
+		gone := k.stop()
+		return Exit{Gone: gone}, fmt.Errorf("start the keeper of %s: %w", c.Argv[0], k.streams.explain(err))
 	}
-	if c.Started != nil {
+	if err == nil && c.Started != nil {
 		if err := c.Started(record); err != nil {
 			return Exit{Gone: k.stop()}, fmt.Errorf("record the process of %s: %w", c.Argv[0], err)
 		}
 	}
 	if ctx.Err() != nil {
-		cancelled.Gone = k.stop()
-		return cancelled, nil
+		return Exit{Code: signalled(syscall.SIGTERM), Gone: k.stop()}, nil
 	}
 
 	k.streams.connect(c)
@@ -119,10 +114,8 @@ func runKept(ctx context.Context, c Command) (Exit, error) {
 	case <-k.ended:
 	case <-ctx.Done():
 	}
-	gone := k.stop()
-	exit := k.exit
-	exit.Gone = gone
-	return exit, nil
+	k.exit.Gone = k.stop()
+	return k.exit, nil
 }
 
 // signalled returns the exit code that stands for death by sig.
@@ -159,8 +152,7 @@ func launch(c Command) (*keeper, error) {
 		return nil, err
 	}
 	defer far.Close()
-	k.line = line
-	k.cmd.ExtraFiles = append(k.cmd.ExtraFiles, far)
+	k.line, k.cmd.ExtraFiles = line, []*os.File{far}
 
 	if k.streams, err = startWithStreams(k.cmd, sameWriter(c.Stdout, c.Stderr)); err != nil {
 		line.conn.Close()
@@ -210,7 +202,7 @@ func (k *keeper) await(ctx context.Context) (procid.Record, error) {
 // stop has the keeper stop its tree and exit, and reports whether the tree
 // is gone.
 func (k *keeper) stop() (gone bool) {
-	k.line.cut()
+	_ = k.line.conn.CloseWrite() // It sees what the starter's death would show it.
 	overdue := time.AfterFunc(patience, func() {
 		k.process.signal(syscall.SIGKILL)
 		_ = k.cmd.Process.Kill() // It may just have exited.

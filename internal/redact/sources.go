@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"remit/internal/lists"
 )
 
 // FromEnviron returns the credentials in an environment: the values of
@@ -175,10 +177,7 @@ var (
 
 // secretName reports whether name suggests that its value is a credential.
 func secretName(name string) bool {
-	words := word.FindAllString(name, -1)
-	for i, w := range words {
-		words[i] = strings.ToUpper(w)
-	}
+	words := lists.Map(word.FindAllString(name, -1), strings.ToUpper)
 	// PWD alone is the working directory.
 	secret := slices.ContainsFunc(words, secretWord.MatchString) || len(words) > 1 && words[len(words)-1] == "PWD"
 	// GIT_CONFIG_KEY_0 holds the name of a git setting.

@@ -36,8 +36,8 @@ func (p *plan) bubblewrap() []string {
 	}
 
 	v := pinned(p.commandView())
-	args = append(args, mounts(v)...)
-	args = append(args, p.symlinks(v)...)
+	first, last := mounts(v)
+	args = slices.Concat(args, first, p.symlinks(v))
 
 	bind := "--bind"
 	if p.spec.ReadOnly {
@@ -48,7 +48,7 @@ func (p *plan) bubblewrap() []string {
 		args = append(args, "--ro-bind", git, filepath.Join(p.inside.workspace, ".git"))
 	}
 	args = append(args, "--bind", p.outside.home, p.inside.home, "--ro-bind-try", p.outside.shell, p.inside.shell)
-	return slices.Concat(args, remounts(v), []string{"--chdir", p.inside.workspace, "--"})
+	return slices.Concat(args, last, []string{"--chdir", p.inside.workspace, "--"})
 }
 
 // innerBubblewrap returns the command line, up to the program, that masks v for
@@ -61,7 +61,8 @@ func innerBubblewrap(bwrap string, v view, dir string) []string {
 	v = maps.Clone(v)
 	v.set(hidden, fmt.Sprintf("/proc/%d", os.Getppid()))
 	args := []string{bwrap, "--unshare-user", "--cap-drop", "ALL", "--dev-bind", "/", "/"}
-	return slices.Concat(args, mounts(v), remounts(v), []string{"--chdir", dir, "--"})
+	first, last := mounts(v)
+	return slices.Concat(args, first, last, []string{"--chdir", dir, "--"})
 }
 
 // masks returns the part of the shell's view that differs from the command's.
@@ -88,33 +89,25 @@ func pinned(v view) view {
 	return v
 }
 
-func mounts(v view) []string {
-	var args []string
+// mounts returns the arguments that set v up. The last make the hidden
+// directories read-only, and so must follow all that makes a mount point.
+func mounts(v view) (first, last []string) {
 	for _, path := range v.paths() {
 		switch a := v[path]; {
 		case a == readable:
-			args = append(args, "--ro-bind", path, path)
+			first = append(first, "--ro-bind", path, path)
 		case a == writable:
-			args = append(args, "--bind", path, path)
-		case isDir(path):
-			args = append(args, "--tmpfs", path)
-		default:
+			first = append(first, "--bind", path, path)
+		case !isDir(path):
 			// Bound without device access, it cannot even be opened.
-			args = append(args, "--ro-bind", os.DevNull, path)
+			first = append(first, "--ro-bind", os.DevNull, path)
+		case a == hidden:
+			first, last = append(first, "--tmpfs", path), append(last, "--remount-ro", path)
+		default:
+			first = append(first, "--tmpfs", path)
 		}
 	}
-	return args
-}
-
-// remounts make the hidden directories read-only, once their mount points are made.
-func remounts(v view) []string {
-	var args []string
-	for _, path := range v.paths() {
-		if v[path] == hidden && isDir(path) {
-			args = append(args, "--remount-ro", path)
-		}
-	}
-	return args
+	return first, last
 }
 
 // symlinks restores the hidden symbolic links through which visible paths were named.

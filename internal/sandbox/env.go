@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"remit/internal/environ"
+	"remit/internal/lists"
 	"remit/internal/redact"
 )
 
@@ -133,13 +134,8 @@ func (p *plan) toolchains() []string {
 // mustHide returns the test for a path that nobody has asked to be shown.
 func (p *plan) mustHide() func(path string) bool {
 	home := realPath(p.userHome)
-	var mixed, hidden []string
-	for _, dir := range mixedDirs {
-		mixed = append(mixed, realPath(filepath.Join(home, dir)))
-	}
-	for _, dir := range p.spec.Hide {
-		hidden = append(hidden, realPath(dir))
-	}
+	mixed := lists.Map(mixedDirs, func(dir string) string { return realPath(filepath.Join(home, dir)) })
+	hidden := lists.Map(p.spec.Hide, realPath)
 	return func(path string) bool {
 		path, ok := resolve(path)
 		if !ok || p.shared[path].conceals() || slices.Contains(mixed, path) {

@@ -70,14 +70,15 @@ func link(root *os.Root, userHome, name string) error {
 		case errors.Is(err, fs.ErrNotExist):
 			err = nil
 		case err != nil:
-		case linksTo(root, at, target):
-			return nil
 		case info.IsDir() && at != name:
 			if err := root.Chmod(at, info.Mode().Perm()|0o700); err != nil {
 				return err
 			}
 			continue
 		default:
+			if got, _ := root.Readlink(at); got == target {
+				return nil
+			}
 			err = evict(root, at)
 		}
 		if err != nil {
@@ -91,11 +92,6 @@ func link(root *os.Root, userHome, name string) error {
 		}
 	}
 	return nil
-}
-
-func linksTo(root *os.Root, name, target string) bool {
-	got, err := root.Readlink(name)
-	return err == nil && got == target
 }
 
 // evict frees name, even if it is a tree that cannot be deleted.

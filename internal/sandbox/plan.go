@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -12,6 +13,7 @@ import (
 
 	"remit/internal/contract"
 	"remit/internal/environ"
+	"remit/internal/lists"
 )
 
 // places are the directories that every command is given.
@@ -100,18 +102,12 @@ func (p *plan) hide() {
 		p.shared.set(hidden, "/run")
 	}
 	// These are parts of the home, wherever they have been moved.
-	for _, name := range []string{"XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"} {
-		p.conceal(p.vars[name])
-	}
-	p.conceal(p.userHome)
-	for _, path := range p.spec.Hide {
-		p.conceal(path)
-	}
-}
-
-func (p *plan) conceal(path string) {
-	if !p.shared[realPath(path)].conceals() {
-		p.shared.set(hidden, path)
+	moved := []string{"XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"}
+	homes := append(lists.Map(moved, func(name string) string { return p.vars[name] }), p.userHome)
+	for _, path := range append(homes, p.spec.Hide...) {
+		if !p.shared[realPath(path)].conceals() {
+			p.shared.set(hidden, path)
+		}
 	}
 }
 
@@ -214,12 +210,7 @@ func (v view) nearest(path string) string {
 }
 
 // at returns the access to the absolute path.
-func (v view) at(path string) access {
-	if a, ok := v[v.nearest(path)]; ok {
-		return a
-	}
-	return readable
-}
+func (v view) at(path string) access { return cmp.Or(v[v.nearest(path)], readable) }
 
 // below reports whether some key beneath dir has one of the given accesses.
 func (v view) below(dir string, accesses ...access) bool {

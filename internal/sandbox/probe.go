@@ -29,28 +29,7 @@ const probeLimit = 30 * time.Second
 // earlier one failed. Without candidates it tries the platform's levels, strongest first.
 // self is as in [Box]. Probe leaves no files.
 func Probe(ctx context.Context, self string, candidates ...contract.Confinement) (contract.Confinement, []error) {
-	prove := func(level contract.Confinement) error { return Box{Level: level, Self: self}.prove(ctx) }
-	return firstProved(candidates, prove)
-}
-
-func firstProved(
-	candidates []contract.Confinement, prove func(contract.Confinement) error,
-) (contract.Confinement, []error) {
-	if len(candidates) == 0 {
-		candidates = platformLevels
-	}
-	var failures []error
-	for _, level := range candidates {
-		if level == contract.Unconfined {
-			break
-		}
-		err := prove(level)
-		if err == nil {
-			return level, failures
-		}
-		failures = append(failures, fmt.Errorf("%s: %w", level, err))
-	}
-	return contract.Unconfined, failures
+	return Proofs("").Probe(ctx, self, candidates...)
 }
 
 func (b Box) prove(ctx context.Context) error {
@@ -105,6 +84,7 @@ func (b Box) prove(ctx context.Context) error {
 // Proofs is a directory, out of any worker's reach, that remembers which levels
 // a canary has proved. A level that stops working meanwhile fails its command:
 // none ever runs with less confinement than was asked for.
+// The empty Proofs remembers nothing.
 type Proofs string
 
 // ProofsIn returns the proofs that are kept in a cache directory.
@@ -118,31 +98,43 @@ const proofLife = time.Hour
 func (p Proofs) Probe(
 	ctx context.Context, self string, candidates ...contract.Confinement,
 ) (contract.Confinement, []error) {
-	return firstProved(candidates, func(level contract.Confinement) error {
-		box, path := Box{Level: level, Self: self}, filepath.Join(string(p), string(level))
-		now, known := box.fingerprint()
-		if known && holdsLately(path, now) {
+	if len(candidates) == 0 {
+		candidates = platformLevels
+	}
+	var failures []error
+	for _, level := range candidates {
+		if level == contract.Unconfined {
+			break
+		}
+		err := p.prove(ctx, Box{Level: level, Self: self})
+		if err == nil {
+			return level, failures
+		}
+		failures = append(failures, fmt.Errorf("%s: %w", level, err))
+	}
+	return contract.Unconfined, failures
+}
+
+func (p Proofs) prove(ctx context.Context, b Box) error {
+	now, known := b.fingerprint()
+	if p == "" || !known {
+		return b.prove(ctx)
+	}
+	path := filepath.Join(string(p), string(b.Level))
+	if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()).Abs() <= proofLife {
+		if held, _ := os.ReadFile(path); string(held) == now {
 			return nil
 		}
-		err := box.prove(ctx)
-		if err == nil && known && os.MkdirAll(string(p), 0o700) == nil {
-			_ = os.WriteFile(path, []byte(now), 0o600) // Without it, the canary runs again.
-		}
-		return err
-	})
+	}
+	err := b.prove(ctx)
+	if err == nil && os.MkdirAll(string(p), 0o700) == nil {
+		_ = os.WriteFile(path, []byte(now), 0o600) // Without it, the canary runs again.
+	}
+	return err
 }
 
 // Forget has every level proved anew.
 func (p Proofs) Forget() error { return os.RemoveAll(string(p)) }
-
-func holdsLately(path, text string) bool {
-	info, err := os.Stat(path)
-	if err != nil || time.Since(info.ModTime()).Abs() > proofLife {
-		return false
-	}
-	held, err := os.ReadFile(path)
-	return err == nil && string(held) == text
-}
 
 // privileges are the lines of /proc/self/status that bear on a sandbox.
 var privileges = []string{"Uid", "Gid", "CapEff", "CapBnd", "NoNewPrivs", "Seccomp", "Seccomp_filters"}

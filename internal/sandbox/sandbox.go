@@ -8,6 +8,7 @@ package sandbox
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -74,10 +75,8 @@ func (b Box) Run(ctx context.Context, s Spec, c proc.Command) (proc.Exit, error)
 }
 
 func (b Box) prepare(s Spec, c *proc.Command) error {
-	for _, dir := range []string{s.Home, outside(s).tmp} {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return err
-		}
+	if err := errors.Join(os.MkdirAll(s.Home, 0o700), os.MkdirAll(outside(s).tmp, 0o700)); err != nil {
+		return err
 	}
 	p, err := b.plan(s)
 	if err != nil {

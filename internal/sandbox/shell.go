@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"remit/internal/contract"
+	"remit/internal/lists"
 	"remit/internal/proc"
 )
 
@@ -70,11 +71,8 @@ func (p *plan) shellEnvironment(env []string) []string {
 	if p.level == contract.Bubblewrap {
 		box.View = p.masks()
 	}
-	carried := []string{shellBoxVariable + "=" + encode(box)}
-	for _, entry := range env {
-		carried = append(carried, shellPrefix+entry)
-	}
-	return carried
+	carried := lists.Map(env, func(entry string) string { return shellPrefix + entry })
+	return append(carried, shellBoxVariable+"="+encode(box))
 }
 
 // runShell replaces this process with argv in the inner sandbox.

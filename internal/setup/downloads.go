@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"io/fs"
@@ -26,12 +27,10 @@ func ShareDownloads(setupHome, home string) error {
 		return fmt.Errorf("share downloads: %w", err)
 	}
 	defer from.Close()
-	if err := os.MkdirAll(home, 0o700); err != nil {
-		return fmt.Errorf("share downloads: %w", err)
-	}
+	made := os.MkdirAll(home, 0o700)
 	to, err := os.OpenRoot(home)
 	if err != nil {
-		return fmt.Errorf("share downloads: %w", err)
+		return fmt.Errorf("share downloads: %w", cmp.Or(made, err))
 	}
 	defer to.Close()
 	for _, dir := range downloads {

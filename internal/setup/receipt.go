@@ -95,7 +95,7 @@ func (s State) Latest() Receipt {
 // Begin voids the receipt, and marks the workspace as unfinished until
 // [State.Finish] or [State.Clear].
 func (s State) Begin() error {
-	return errors.Join(os.WriteFile(s.marker(), nil, 0o600), remove(s.receipt()))
+	return errors.Join(os.WriteFile(s.marker(), nil, 0o600), os.RemoveAll(s.receipt()))
 }
 
 // Unfinished reports whether the workspace may hold output that no receipt
@@ -114,15 +114,8 @@ func (s State) Finish(r Receipt) error {
 	if err != nil {
 		return fmt.Errorf("write the setup's receipt: %w", err)
 	}
-	return remove(s.marker())
+	return os.RemoveAll(s.marker())
 }
 
 // Clear forgets all, for a workspace that has been emptied.
-func (s State) Clear() error { return errors.Join(remove(s.receipt()), remove(s.marker())) }
-
-func remove(path string) error {
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}
+func (s State) Clear() error { return errors.Join(os.RemoveAll(s.receipt()), os.RemoveAll(s.marker())) }
