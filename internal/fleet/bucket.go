@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -33,8 +34,12 @@ type bucket struct {
 	timeout time.Duration
 }
 
-// outage returns the error of a bucket that failed to do something.
+// outage returns the error of a bucket that failed to do something, or nil
+// without a cause.
 func outage(what string, cause error) error {
+	if cause == nil {
+		return nil
+	}
 	return fault.New(fault.Unavailable, "%w to %s: %w", errBucket, what, cause).WithHint("see that it is up, and check its login")
 }
 
@@ -68,10 +73,7 @@ func openURL(ctx context.Context, address string) (*blob.Bucket, error) {
 	}
 	if ok, err := b.IsAccessible(ctx); !ok {
 		b.Close()
-		if err == nil {
-			err = errors.New("it does not exist")
-		}
-		return nil, err
+		return nil, cmp.Or(err, errors.New("it does not exist"))
 	}
 	return b, nil
 }
@@ -86,13 +88,9 @@ func (k key[T]) put(ctx context.Context, b bucket, value T) error {
 	if err != nil {
 		return err
 	}
-	err = retryBriefly(ctx, func() error {
+	return outage("store an object", retryBriefly(ctx, func() error {
 		return b.WriteAll(ctx, string(k), data, &blob.WriterOptions{ContentType: "application/json"})
-	})
-	if err != nil {
-		return outage("store an object", err)
-	}
-	return nil
+	}))
 }
 
 // get returns an error for which [absent] is true if there is no such object.
@@ -104,10 +102,7 @@ func (k key[T]) get(ctx context.Context, b bucket) (value T, err error) {
 		defer r.Close()
 		err = json.NewDecoder(io.LimitReader(r, maxDocument)).Decode(&value)
 	}
-	if err != nil {
-		return value, outage("return an object", err)
-	}
-	return value, nil
+	return value, outage("return an object", err)
 }
 
 func (b bucket) open(ctx context.Context, name string) (r *blob.Reader, err error) {
@@ -180,16 +175,11 @@ type treePack struct {
 
 // send puts trees in the bucket, for a receiver that has those in have.
 func (b bucket) send(ctx context.Context, from *workspace.Project, trees, have []change.Tree) (packID, error) {
-	spool, err := newSpool()
+	spool, id, err := newSpool(func(w io.Writer) error { return from.Export(ctx, w, trees, have) })
 	if err != nil {
 		return "", err
 	}
 	defer spool.Close()
-	sum := sha256.New()
-	if err := from.Export(ctx, io.MultiWriter(spool, sum), trees, have); err != nil {
-		return "", err
-	}
-	id := packID(hex.EncodeToString(sum.Sum(nil)))
 	if there, _ := b.Exists(ctx, id.key()); there {
 		return id, nil
 	}
@@ -199,10 +189,7 @@ func (b bucket) send(ctx context.Context, from *workspace.Project, trees, have [
 		}
 		return b.Upload(ctx, id.key(), spool, &blob.WriterOptions{ContentType: "application/x-git-packed-objects"})
 	})
-	if err != nil {
-		return "", outage("store a pack", err)
-	}
-	return id, nil
+	return id, outage("store a pack", err)
 }
 
 // receive stores a pack of at most limit bytes, and proves that it brought trees.
@@ -215,30 +202,31 @@ func (b bucket) receive(ctx context.Context, into *workspace.Project, id packID,
 	if r.Size() > limit {
 		return fault.New(fault.TooLarge, "pack %.12s has %d bytes, and the limit is %d", id, r.Size(), limit).WithHint("have git ignore large files")
 	}
-	spool, err := newSpool()
+	spool, got, err := newSpool(func(w io.Writer) error {
+		_, err := io.Copy(w, io.LimitReader(r, limit))
+		return outage("return a pack", err)
+	})
 	if err != nil {
 		return err
 	}
 	defer spool.Close()
-	sum := sha256.New()
-	size, err := io.Copy(io.MultiWriter(spool, sum), io.LimitReader(r, limit))
-	if err != nil {
-		return outage("return a pack", err)
-	}
-	if packID(hex.EncodeToString(sum.Sum(nil))) != id {
+	if got != id {
 		return fault.New(fault.Unavailable, "a pack in the bucket does not match its hash").WithHint("delete %s there, and revise the job", id.key())
 	}
-	return into.Import(ctx, io.NewSectionReader(spool, 0, size), trees)
+	return into.Import(ctx, io.NewSectionReader(spool, 0, limit), trees)
 }
 
-// newSpool returns a file without a name, which no crash can leave behind.
-func newSpool() (*os.File, error) {
+// newSpool returns the pack that write makes, and its id. The file has no name,
+// so no crash can leave it behind.
+func newSpool(write func(io.Writer) error) (*os.File, packID, error) {
 	f, err := os.CreateTemp("", "remit-pack-")
-	if err == nil {
-		err = os.Remove(f.Name())
-	}
 	if err != nil {
-		return nil, fmt.Errorf("spool a pack: %w", err)
+		return nil, "", fmt.Errorf("spool a pack: %w", err)
 	}
-	return f, nil
+	sum := sha256.New()
+	if err := errors.Join(os.Remove(f.Name()), write(io.MultiWriter(f, sum))); err != nil {
+		f.Close()
+		return nil, "", err
+	}
+	return f, packID(hex.EncodeToString(sum.Sum(nil))), nil
 }

@@ -62,12 +62,6 @@ func (d *Dispatcher) connect(ctx context.Context, local *runner.Runner) error {
 	return nil
 }
 
-// renew reports whether a seat is still wanted, and if so extends its lease.
-func (d *Dispatcher) renew(id seatID) bool {
-	l, ok := d.seats.Load(id)
-	return ok && l.(*lease).renew()
-}
-
 // errNotSeated ends a claim that led to no seat, and so to no work.
 var errNotSeated = errors.New("no machine took the job")
 
@@ -190,11 +184,7 @@ func (s *seat) await(ctx context.Context, only job.MachineID, wait *seatWait) er
 		_ = outcome(s.lease.ctx, run) // However it ends, the seat is gone.
 		s.lease.end()
 	}()
-	if err := s.awaitGrant(ctx, only, wait); err != nil {
-		return err
-	}
-	s.grant.Label, s.shared = redact.Printable(s.grant.Label), map[string][]change.Tree{s.claim.Repo: s.grant.Has}
-	return nil
+	return s.awaitGrant(ctx, only, wait)
 }
 
 // A seatWait is one job's wait for a machine, however many claims that takes.
@@ -209,6 +199,8 @@ func (s *seat) awaitGrant(ctx context.Context, only job.MachineID, wait *seatWai
 			return errNotSeated
 		}
 		if s.grant, err = s.id.grant().get(ctx, s.bucket); err == nil {
+			s.grant.Label = redact.Printable(s.grant.Label)
+			s.shared = map[string][]change.Tree{s.claim.Repo: s.grant.Has}
 			return nil
 		}
 		if time.Since(wait.looked) < rosterInterval {

@@ -18,7 +18,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-	"iter"
 	"log/slog"
 	"os"
 	"slices"
@@ -202,61 +201,55 @@ func entryOf(id job.MachineID) key[entry] { return key[entry](rosterPrefix + str
 
 func fresh(t time.Time) bool { return time.Since(t) < rosterExpiry }
 
-// roster yields the entries that were renewed lately, reading each only when it
-// is wanted. An error ends it.
-func (f *Fleet) roster(ctx context.Context) iter.Seq2[entry, error] {
-	return func(yield func(entry, error) bool) {
-		objects, err := f.bucket.list(ctx, rosterPrefix)
-		if err != nil {
-			yield(entry{}, err)
-		}
-		for _, object := range objects {
-			// A directory also holds the drafts of what is being written.
-			if !strings.HasSuffix(object.Key, ".json") || !fresh(object.ModTime) {
-				continue
-			}
-			if e, err := key[entry](object.Key).get(ctx, f.bucket); !absent(err) && (!yield(e, err) || err != nil) {
-				return
-			}
-		}
-	}
-}
-
-// Machines lists the workers that are up, by label.
-func (f *Fleet) Machines(ctx context.Context) ([]Machine, error) {
-	server, err := f.server(ctx)
-	if err != nil {
-		return nil, err
-	}
-	machines := []Machine{}
-	for e, err := range f.roster(ctx) {
-		if err != nil {
-			return nil, err
-		}
-		if e.Server == server {
-			machines = append(machines, e.Machine)
-		}
-	}
-	slices.SortFunc(machines, func(a, b Machine) int { return cmp.Or(cmp.Compare(a.Label, b.Label), cmp.Compare(a.ID, b.ID)) })
-	return machines, nil
-}
-
-// CheckWorkers returns an error unless some worker is up, be it busy.
-func (f *Fleet) CheckWorkers(ctx context.Context) error {
+// roster visits the workers whose entries were renewed lately, until visit returns
+// false. It reads each only then. Ours is true of those that use the fleet's server.
+func (f *Fleet) roster(ctx context.Context, visit func(m Machine, ours bool) (more bool)) error {
 	server, err := f.server(ctx)
 	if err != nil {
 		return err
 	}
-	failure := fault.New(fault.Unavailable, "no worker is up in the fleet").
-		WithHint("start remit-fleet worker on a machine with the same [fleet] settings")
-	for e, err := range f.roster(ctx) {
-		if err != nil || e.Server == server {
+	objects, err := f.bucket.list(ctx, rosterPrefix)
+	for _, object := range objects {
+		// A directory also holds the drafts of what is being written.
+		if !strings.HasSuffix(object.Key, ".json") || !fresh(object.ModTime) {
+			continue
+		}
+		e, err := key[entry](object.Key).get(ctx, f.bucket)
+		if !absent(err) && (err != nil || !visit(e.Machine, e.Server == server)) {
 			return err
 		}
-		failure = fault.New(fault.Unavailable, "no worker is up in the fleet: %s has this bucket, but another Temporal server", redact.Printable(e.Label)).
-			WithHint("see that fleet.temporal leads to one server from both machines")
 	}
-	return failure
+	return err
+}
+
+// Machines lists the workers that are up, by label.
+func (f *Fleet) Machines(ctx context.Context) ([]Machine, error) {
+	machines := []Machine{}
+	err := f.roster(ctx, func(m Machine, ours bool) bool {
+		if ours {
+			machines = append(machines, m)
+		}
+		return true
+	})
+	slices.SortFunc(machines, func(a, b Machine) int { return cmp.Or(cmp.Compare(a.Label, b.Label), cmp.Compare(a.ID, b.ID)) })
+	return machines, err
+}
+
+// CheckWorkers returns an error unless some worker is up, be it busy.
+func (f *Fleet) CheckWorkers(ctx context.Context) error {
+	const none = "no worker is up in the fleet"
+	var failure error = fault.New(fault.Unavailable, none).
+		WithHint("start remit-fleet worker on a machine with the same [fleet] settings")
+	err := f.roster(ctx, func(m Machine, ours bool) bool {
+		if ours {
+			failure = nil
+			return false
+		}
+		failure = fault.New(fault.Unavailable, "%s: %s has this bucket, but another Temporal server",
+			none, redact.Printable(m.Label)).WithHint("see that fleet.temporal leads to one server from both machines")
+		return true
+	})
+	return cmp.Or(err, failure)
 }
 
 // isUp reports whether a worker is up, as far as can be told.

@@ -155,7 +155,11 @@ func (t ticket) runActivity(ctx workflow.Context, activity string) error {
 // seatFlow lasts for as long as a job waits for a slot, or has one.
 func (d *Dispatcher) seatFlow(ctx workflow.Context, t ticket) error {
 	// The answer is no part of the history, so it may come from outside it.
-	if err := workflow.SetQueryHandler(ctx, wantedQuery, func() (bool, error) { return d.renew(t.Seat), nil }); err != nil {
+	wanted := func() (bool, error) {
+		l, ok := d.seats.Load(t.Seat)
+		return ok && l.(*lease).renew(), nil
+	}
+	if err := workflow.SetQueryHandler(ctx, wantedQuery, wanted); err != nil {
 		return err
 	}
 	return t.runActivity(ctx, holdActivity)

@@ -13,9 +13,7 @@ import (
 	"remit/internal/contract"
 	"remit/internal/evidence"
 	"remit/internal/job"
-	"remit/internal/layout"
 	"remit/internal/runner"
-	"remit/internal/workspace"
 )
 
 // Prepare is [runner.Runner.Prepare] on the seat's machine.
@@ -60,14 +58,10 @@ func (s *seat) ExhibitDir(id job.ID, e runner.Exhibit) string {
 	return there.ExhibitDir(id, e)
 }
 
-func openProject(r *runner.Runner, repo string) *workspace.Project {
-	return workspace.OpenProject(layout.Data(r.Dirs.Data).Project(repo))
-}
-
 func (s *seat) collect(ctx context.Context, site runner.Site, pack packID, tree change.Tree) error {
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
-	project := openProject(s.local, site.Repo)
+	project := s.local.Project(site.Repo)
 	if err := s.bucket.receive(ctx, project, pack, []change.Tree{tree}, maxChangePack); err != nil {
 		return err
 	}
@@ -149,7 +143,7 @@ func (s *seat) post(ctx context.Context, id stepID, req request) error {
 		if len(trees) == 0 {
 			continue
 		}
-		pack, err := s.bucket.send(ctx, openProject(s.local, repo), trees, s.shared[repo])
+		pack, err := s.bucket.send(ctx, s.local.Project(repo), trees, s.shared[repo])
 		if err != nil {
 			return err
 		}

@@ -101,7 +101,11 @@ func (h *host) run(ctx context.Context, j *seatedJob, req request, sink runner.S
 	var out result
 	r, repo := h.runnerFor(j.claim)
 	site := h.localise(j.claim, req)
-	err := h.unpack(ctx, j.claim, req.Packs)
+	var err error
+	for i := 0; i < len(req.Packs) && err == nil; i++ {
+		p := req.Packs[i]
+		err = h.bucket.receive(ctx, r.Project(p.Repo), p.Pack, p.Trees, maxBasePack)
+	}
 	switch {
 	case err != nil:
 	case req.Prepare != nil:
@@ -128,16 +132,6 @@ func (h *host) run(ctx context.Context, j *seatedJob, req request, sink runner.S
 	return out, nil
 }
 
-func (h *host) unpack(ctx context.Context, c claim, packs []treePack) error {
-	for _, p := range packs {
-		project := openProject(h.Runner, standIn(h.Runner.Dirs.Data, c.Origin, p.Repo))
-		if err := h.bucket.receive(ctx, project, p.Pack, p.Trees, maxBasePack); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // sendSnapshot puts what a builder changed in the bucket, and notes in out where
 // it leaks a credential that only this machine knows.
 func (h *host) sendSnapshot(ctx context.Context, r *runner.Runner, req runner.TurnRequest, out *result) error {
@@ -145,14 +139,13 @@ func (h *host) sendSnapshot(ctx context.Context, r *runner.Runner, req runner.Tu
 	if snapshot.Tree == "" {
 		return nil
 	}
-	project, known := openProject(r, site.Repo), r.Redactor(site.Repo, site.Policy).KnownOnly()
-	for _, path := range slices.Concat(snapshot.Withheld, snapshot.Skipped, snapshot.Ignored) {
-		if known.String(string(path)) != string(path) {
-			return errKeyInName()
-		}
+	project, known := r.Project(site.Repo), r.Redactor(site.Repo, site.Policy).KnownOnly()
+	holdsKey := func(p change.Path) bool { return known.String(string(p)) != string(p) }
+	if slices.ContainsFunc(slices.Concat(snapshot.Withheld, snapshot.Skipped, snapshot.Ignored), holdsKey) {
+		return errKeyInName()
 	}
 	err := project.Compare(ctx, site.Base.Tree, snapshot.Tree, func(path change.Path, before, after workspace.Content) error {
-		if !before.Exists && known.String(string(path)) != string(path) {
+		if !before.Exists && holdsKey(path) {
 			return errKeyInName()
 		}
 		if known.Introduces(before.Data, after.Data) == redact.Known {
@@ -200,6 +193,9 @@ func (h *host) localise(c claim, req request) runner.Site {
 	here := func(repo string) string { return standIn(h.Runner.Dirs.Data, c.Origin, repo) }
 	site, _ := req.site()
 	site.Job, site.Repo, site.Sandbox, site.Base.History = c.Job, here(c.Repo), h.Sandbox, change.History{}
+	for i, p := range req.Packs {
+		req.Packs[i].Repo = here(p.Repo)
+	}
 	if req.Turn != nil {
 		for i, p := range req.Turn.Patches {
 			req.Turn.Patches[i].Repo = here(p.Repo)
@@ -221,7 +217,7 @@ const restingSessions = 8
 func (h *host) recycle(site runner.Site, side layout.Side) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	project := openProject(h.Runner, site.Repo)
+	project := h.Runner.Project(site.Repo)
 	names, err := project.Workspaces()
 	if err != nil || slices.Contains(names, side.Workspace(site.Job)) {
 		return false

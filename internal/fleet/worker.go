@@ -13,7 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gofrs/flock"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
@@ -22,6 +21,7 @@ import (
 
 	"remit/internal/contract"
 	"remit/internal/fault"
+	"remit/internal/filelock"
 	"remit/internal/job"
 	"remit/internal/redact"
 	"remit/internal/runner"
@@ -134,14 +134,11 @@ func (h *host) announce(ctx context.Context) error {
 // workers out of that until unlock is called.
 func identify(data string) (id job.MachineID, unlock func(), err error) {
 	dir := filepath.Join(data, fleetDir)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if unlock, err = filelock.Try(filepath.Join(dir, "lock")); errors.Is(err, filelock.ErrHeld) {
+		return "", nil, fault.New(fault.Conflict, "another worker uses %s", data).
+			WithHint("give that one more slots, or this one its own REMIT_HOME")
+	} else if err != nil {
 		return "", nil, err
-	}
-	lock := flock.New(filepath.Join(dir, "lock"))
-	if held, err := lock.TryLock(); err != nil {
-		return "", nil, fmt.Errorf("lock %s: %w", dir, err)
-	} else if !held {
-		return "", nil, fault.New(fault.Conflict, "another worker uses %s", data).WithHint("give that one more slots, or this one its own REMIT_HOME")
 	}
 	file := filepath.Join(dir, "id")
 	text, err := os.ReadFile(file)
@@ -150,9 +147,9 @@ func identify(data string) (id job.MachineID, unlock func(), err error) {
 		err = os.WriteFile(file, text, 0o600)
 	}
 	if err != nil {
-		return "", nil, errors.Join(err, lock.Close())
+		unlock()
 	}
-	return job.MachineID(text), func() { lock.Close() }, nil
+	return job.MachineID(text), unlock, err
 }
 
 // The errors of activities go into the history, so they tell nothing of a job.
@@ -329,7 +326,7 @@ func (h *host) grant(c claim) grant {
 	_, g.HasProfile = r.User.Profile(c.Profile, repo)
 	var staffErr, treesErr error
 	g.Staff, staffErr = r.Staff(c.Model, c.ReviewModel)
-	g.Has, treesErr = openProject(r, repo).Latest(treesToOffer)
+	g.Has, treesErr = r.Project(repo).Latest(treesToOffer)
 	if err := errors.Join(staffErr, treesErr, os.MkdirAll(repo, 0o700)); err != nil {
 		g.Refusal = redactError(err, r.Redactor(repo, contract.Policy{}))
 	}

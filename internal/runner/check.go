@@ -42,18 +42,18 @@ func (r *Runner) Check(ctx context.Context, req CheckRequest, sink Sink) ([]evid
 		if err := w.workspace.ResetGit(ctx, w.site.Base.Tree, w.site.Base.History); err != nil {
 			return nil, err
 		}
-		result, err := w.run(ctx, check, "check "+check.Name, sink, func(*process) {})
-		if err != nil {
+		var err error
+		if results[i], err = w.run(ctx, check, "check "+check.Name, sink, func(*process) {}); err != nil {
 			return nil, err
 		}
-		result.Tree = req.Tree
-		results[i] = result
+		results[i].Tree = req.Tree
 	}
 	return results, nil
 }
 
-// notFoundStatus is how a shell says that a program does not exist.
-const notFoundStatus = 127
+// statusOfExit has the exit codes that are no plain failure. With 127, a shell
+// says that a program does not exist.
+var statusOfExit = map[int]evidence.CheckStatus{0: evidence.Passed, 127: evidence.EnvironmentBlocked}
 
 // run runs one of the owner's or a requester's commands, in a process that
 // adjust has had its say on. If ctx ends first, it returns the cause, with a
@@ -87,7 +87,7 @@ func (w jobWorkspace) run(
 	case exit.StartError != "":
 		result.Status = evidence.EnvironmentBlocked
 	default:
-		result.Status, result.ExitCode = statusOfExit(exit.Code), &exit.Code
+		result.Status, result.ExitCode = cmp.Or(statusOfExit[exit.Code], evidence.CheckFailed), &exit.Code
 	}
 	if result.Status != evidence.Passed {
 		result.Output = strings.TrimSpace(out.tail + exit.StartError)
@@ -96,15 +96,4 @@ func (w jobWorkspace) run(
 		return result, cmp.Or(context.Cause(ctx), p.sinkErr)
 	}
 	return result, sink(Event{Kind: Progress, Text: fmt.Sprintf("%s: %s (%s)", label, result.Status, result.Duration)})
-}
-
-func statusOfExit(code int) evidence.CheckStatus {
-	switch code {
-	case 0:
-		return evidence.Passed
-	case notFoundStatus:
-		return evidence.EnvironmentBlocked
-	default:
-		return evidence.CheckFailed
-	}
 }

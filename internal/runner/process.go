@@ -120,29 +120,30 @@ const (
 	tailSize = 4 << 10
 )
 
-// An output makes what a process writes printable, redacts it however it is
-// split across writes, reports it as events, and keeps its tail.
+// An output makes what a process writes printable, and redacts it however it is
+// split across writes, on its way to a transcript.
 type output struct {
 	pending  []byte
 	redacted io.WriteCloser
-	tail     string
+	transcript
 }
 
-// writerFunc is an [io.Writer] that cannot fail.
-type writerFunc func([]byte)
+// A transcript reports text as events, and keeps its tail.
+type transcript struct {
+	report func(Event)
+	tail   string
+}
 
-func (f writerFunc) Write(p []byte) (int, error) {
-	f(p)
-	return len(p), nil
+func (t *transcript) Write(text []byte) (int, error) {
+	t.report(Event{Kind: Output, Text: string(text)})
+	t.tail += string(text[max(0, len(text)-tailSize):])
+	t.tail = t.tail[max(0, len(t.tail)-tailSize):]
+	return len(text), nil
 }
 
 func (p *process) newOutput() *output {
-	o := new(output)
-	o.redacted = p.redactor.Writer(writerFunc(func(clean []byte) {
-		text := string(clean)
-		p.report(Event{Kind: Output, Text: text})
-		o.tail = lastBytes(o.tail+lastBytes(text, tailSize), tailSize)
-	}))
+	o := &output{transcript: transcript{report: p.report}}
+	o.redacted = p.redactor.Writer(&o.transcript)
 	return o
 }
 
@@ -158,7 +159,7 @@ func (o *output) Write(p []byte) (int, error) {
 }
 
 func (o *output) pass(n int) {
-	_, _ = io.WriteString(o.redacted, redact.Printable(string(o.pending[:n]))) // A writerFunc is behind it.
+	_, _ = io.WriteString(o.redacted, redact.Printable(string(o.pending[:n]))) // A transcript never fails.
 	o.pending = append(o.pending[:0], o.pending[n:]...)
 }
 
@@ -168,5 +169,3 @@ func (o *output) flush() {
 	o.redacted.Close()
 	o.tail = strings.ToValidUTF8(o.tail, "")
 }
-
-func lastBytes(s string, n int) string { return s[max(0, len(s)-n):] }

@@ -36,7 +36,8 @@ type Runner struct {
 
 func (r *Runner) data() layout.Data { return layout.Data(r.Dirs.Data) }
 
-func (r *Runner) openProject(repo string) *workspace.Project {
+// Project returns the store and the workspaces of a repository.
+func (r *Runner) Project(repo string) *workspace.Project {
 	return workspace.OpenProject(r.data().Project(repo))
 }
 

@@ -86,21 +86,31 @@ func (w jobWorkspace) build(ctx context.Context, req TurnRequest, sink Sink) (Tu
 	return result, errors.Join(turnErr, err)
 }
 
-func (w jobWorkspace) read(ctx context.Context, req TurnRequest, sink Sink) (TurnResult, error) {
+// read runs a turn that should alter neither the workspace nor the exhibits.
+func (w jobWorkspace) read(ctx context.Context, req TurnRequest, sink Sink) (result TurnResult, err error) {
 	if err := w.fill(ctx, req.Tree); err != nil {
 		return TurnResult{}, err
 	}
-	var result TurnResult
-	altered, err := w.withExhibits(ctx, req.Exhibits, func() (err error) {
-		result, err = w.turn(ctx, req, sink)
-		return err
-	})
-	if err != nil || result.Reply == nil {
+	rules := map[*workspace.Workspace]workspace.Rules{w.workspace: w.rules()}
+	for _, e := range req.Exhibits {
+		copied := w.exhibit(w.site.Job, e)
+		defer func() { err = errors.Join(err, copied.Remove(), w.Project(e.Repo).EmptyTrash()) }()
+		if err := copied.Sync(ctx, e.Tree, nil); err != nil {
+			return TurnResult{}, err
+		}
+		rules[copied] = workspace.Rules{}
+	}
+	if result, err = w.turn(ctx, req, sink); err != nil || result.Reply == nil {
 		return result, err
 	}
-	dirty, err := w.workspace.Dirty(ctx, w.rules())
-	result.Altered = altered || len(dirty) > 0
-	return result, err
+	for shown, r := range rules {
+		dirty, err := shown.Dirty(ctx, r)
+		if err != nil {
+			return result, err
+		}
+		result.Altered = result.Altered || len(dirty) > 0
+	}
+	return result, nil
 }
 
 func (w jobWorkspace) turn(ctx context.Context, req TurnRequest, sink Sink) (TurnResult, error) {
@@ -122,8 +132,7 @@ func (w jobWorkspace) turn(ctx context.Context, req TurnRequest, sink Sink) (Tur
 	if err != nil {
 		return TurnResult{}, err
 	}
-	current := func() func(string) string { return Clean(p.redactor.With(w.Account.Secrets()...)) }
-	return p.runTurn(ctx, argv, req, current)
+	return (&conversation{process: p, account: w.Account}).converse(ctx, argv, req)
 }
 
 // prepareForTurn readies the workspace for OpenCode, and hands the patches over.
@@ -150,9 +159,6 @@ func (w jobWorkspace) launch(p *process, req TurnRequest, guidance []opencode.Gu
 	if req.Agent == job.Reviewer {
 		// A reviewer never gets near the builder's conversation.
 		turn.State = filepath.Join(p.spec.Scratch, "session")
-	}
-	if err := errors.Join(os.MkdirAll(turn.Scratch, 0o700), os.MkdirAll(turn.State, 0o700)); err != nil {
-		return nil, fmt.Errorf("prepare a turn: %w", err)
 	}
 	if turn.Shell, err = p.box.Shell(p.spec); err != nil {
 		return nil, err
@@ -189,7 +195,7 @@ func (w jobWorkspace) writePatch(ctx context.Context, patch PatchFile, r redact.
 		return fmt.Errorf("hand over %s: %w", patch.Name, err)
 	}
 	redacted := r.Writer(f)
-	err = w.openProject(patch.Repo).Diff(ctx, redacted, patch.From, patch.To, workspace.DiffOptions{})
+	err = w.Project(patch.Repo).Diff(ctx, redacted, patch.From, patch.To, workspace.DiffOptions{})
 	return errors.Join(err, redacted.Close(), f.Close())
 }
 
@@ -204,28 +210,7 @@ type Exhibit struct {
 func (r *Runner) ExhibitDir(id job.ID, e Exhibit) string { return r.exhibit(id, e).Dir() }
 
 func (r *Runner) exhibit(id job.ID, e Exhibit) *workspace.Workspace {
-	return r.openProject(e.Repo).Workspace("exhibit-" + string(id) + "-" + e.Name)
-}
-
-// withExhibits calls do while the exhibits are checked out, and reports
-// whether any was altered meanwhile.
-func (w jobWorkspace) withExhibits(ctx context.Context, exhibits []Exhibit, do func() error) (altered bool, err error) {
-	for _, e := range exhibits {
-		copied := w.exhibit(w.site.Job, e)
-		defer func() { err = errors.Join(err, copied.Remove(), w.openProject(e.Repo).EmptyTrash()) }()
-		if err := copied.Sync(ctx, e.Tree, nil); err != nil {
-			return false, err
-		}
-	}
-	if err := do(); err != nil || ctx.Err() != nil {
-		return false, err
-	}
-	for _, e := range exhibits {
-		if dirty, err := w.exhibit(w.site.Job, e).Dirty(ctx, workspace.Rules{}); err != nil || len(dirty) > 0 {
-			return true, err
-		}
-	}
-	return false, nil
+	return r.Project(e.Repo).Workspace("exhibit-" + string(id) + "-" + e.Name)
 }
 
 // guidance returns the repository's instructions for agents. They come from
@@ -259,44 +244,46 @@ const (
 // A conversation turns the events of one OpenCode process into the runner's.
 type conversation struct {
 	*process
-	stream *opencode.Stream
-	clean  func(string) string
-	// cleaner returns a clean that knows the logins as they are now.
-	cleaner func() func(string) string
+	account opencode.Account
+	stream  *opencode.Stream
+	clean   func(string) string
 	// linger stops a process that stays after it has finished.
 	linger      *time.Timer
 	sessionSeen bool
 }
 
-func (p *process) runTurn(
-	ctx context.Context, argv []string, req TurnRequest, cleaner func() func(string) string,
-) (TurnResult, error) {
+// learnLogins has clean know the logins as they are now.
+func (c *conversation) learnLogins() { c.clean = Clean(c.redactor.With(c.account.Secrets()...)) }
+
+func (c *conversation) converse(ctx context.Context, argv []string, req TurnRequest) (TurnResult, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	c := &conversation{process: p, clean: cleaner(), cleaner: cleaner, linger: time.AfterFunc(time.Hour, stop)}
+	c.learnLogins()
+	c.linger = time.AfterFunc(time.Hour, stop)
 	c.linger.Stop()
 	defer c.linger.Stop()
 	c.stream = opencode.NewStream(c.handle)
 
-	stderr := p.newOutput()
+	stderr := c.newOutput()
 	command := proc.Command{Argv: argv, Stdin: strings.NewReader(req.Prompt), Stdout: c.stream, Stderr: stderr}
-	exit, err := p.run(ctx, command, func() {
+	exit, err := c.run(ctx, command, func() {
 		c.stream.Close()
 		stderr.flush()
 	})
 	if err != nil {
 		return TurnResult{}, err
 	}
-	clean := cleaner()
+	c.learnLogins()
 	if text, ok := c.stream.Finished(); ok {
-		reply := protocol.Parse(text, req.Agent, protocol.Address{Job: req.Site.Job, Turn: req.Turn}, clean)
+		reply := protocol.Parse(text, req.Agent, protocol.Address{Job: req.Site.Job, Turn: req.Turn}, c.clean)
 		return TurnResult{Reply: &reply}, nil
 	}
 	if exit.StartError != "" {
-		return TurnResult{Failure: "OpenCode did not start: " + clean(exit.StartError), Hint: "run remit doctor"}, nil
+		return TurnResult{Failure: "OpenCode did not start: " + c.clean(exit.StartError), Hint: "run remit doctor"}, nil
 	}
 	cause, hint := c.stream.Failure(exit.Code, stderr.tail)
-	return TurnResult{Failure: clean(cause), Hint: hint, SessionGone: req.Session != "" && c.stream.SessionGone(stderr.tail)}, nil
+	gone := req.Session != "" && c.stream.SessionGone(stderr.tail)
+	return TurnResult{Failure: c.clean(cause), Hint: hint, SessionGone: gone}, nil
 }
 
 func (c *conversation) handle(e opencode.Event) {
@@ -307,7 +294,7 @@ func (c *conversation) handle(e opencode.Event) {
 	switch e.Kind {
 	case opencode.StepStart:
 		c.linger.Stop()
-		c.clean = c.cleaner() // OpenCode may have refreshed a token for this request.
+		c.learnLogins() // OpenCode may have refreshed a token for this request.
 		c.report(Event{Kind: StepBegan})
 	case opencode.StepFinish:
 		reply, last := c.stream.Finished()

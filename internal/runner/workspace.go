@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,7 @@ type jobWorkspace struct {
 }
 
 func (r *Runner) workspaceOf(site Site, side layout.Side) jobWorkspace {
-	project := r.openProject(site.Repo)
+	project := r.Project(site.Repo)
 	profile, _ := r.User.Profile(site.Policy.Profile, site.Repo)
 	return jobWorkspace{
 		Runner: r, site: site, side: side, profile: profile,
@@ -117,13 +118,10 @@ func (w jobWorkspace) fill(ctx context.Context, tree change.Tree) error {
 		keep = allowed
 	}
 	stays := func(p change.Path) bool { return receipt.Keeps(p) || keep.Covers(p) && latest.Keeps(p) }
-	if err := w.sync(ctx, tree, stays); err != nil {
+	if err := w.sync(ctx, tree, stays); err != nil || receipt.Job != "" {
 		return err
 	}
-	if receipt.Job == "" {
-		return w.state().Clear() // Another job's output has just been swept away.
-	}
-	return nil
+	return w.state().Clear() // Another job's output has just been swept away.
 }
 
 // sync makes the workspace hold tree, the profile's files and what keep says.
@@ -238,10 +236,7 @@ func (w jobWorkspace) checkSetup(ctx context.Context, deadline time.Time, sink S
 			receipt.Output = append(receipt.Output, p)
 		}
 	}
-	if err := w.state().Finish(receipt); err != nil {
-		return err
-	}
-	return checkErr
+	return cmp.Or(w.state().Finish(receipt), checkErr)
 }
 
 // redoSetup runs the recipe, learns what it wrote, and writes the receipt.
@@ -271,7 +266,16 @@ func (w jobWorkspace) redoSetup(
 	if err := w.runRecipe(ctx, recipe.Commands, deadline, sink); err != nil {
 		return err
 	}
-	receipt, err := w.listSetupOutput(ctx, tree)
+	// This puts back any of tree's own files that the recipe rewrote, which must
+	// neither enter the change nor be what is tested, and lists the rest.
+	receipt := setup.Receipt{Job: w.site.Job, Identity: identity}
+	err := w.workspace.Sync(ctx, tree, func(p change.Path) bool {
+		receipt.Left = append(receipt.Left, p)
+		return true
+	})
+	if err == nil {
+		receipt.Output, err = w.workspace.Dirty(ctx, w.rules())
+	}
 	if err != nil {
 		return err
 	}
@@ -287,21 +291,8 @@ func (w jobWorkspace) redoSetup(
 	if err := setup.ShareDownloads(setupHome, w.data().Home(w.site.Repo, w.side)); err != nil {
 		return err
 	}
-	receipt.Job, receipt.Identity, receipt.At = w.site.Job, identity, time.Now()
+	receipt.At = time.Now()
 	return w.state().Finish(receipt)
-}
-
-// listSetupOutput puts back any of tree's own files that the recipe rewrote,
-// which must neither enter the change nor be what is tested, and lists the rest.
-func (w jobWorkspace) listSetupOutput(ctx context.Context, tree change.Tree) (r setup.Receipt, err error) {
-	err = w.workspace.Sync(ctx, tree, func(p change.Path) bool {
-		r.Left = append(r.Left, p)
-		return true
-	})
-	if err == nil {
-		r.Output, err = w.workspace.Dirty(ctx, w.rules())
-	}
-	return r, err
 }
 
 // runRecipe runs commands until one does not pass, which is a [SetupError].
