@@ -17,10 +17,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"remit/internal/api"
 	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/fleet"
 	"remit/internal/host"
+	"remit/internal/lists"
 	"remit/internal/redact"
 	"remit/internal/runner"
 	"remit/internal/sandbox"
@@ -65,13 +67,13 @@ func run(args []string) (status int) {
 	if !understood {
 		err = fault.New(fault.InvalidArgument, "%w", err).WithHint("%s --help", cmd.CommandPath())
 	}
-	return fail(fault.From(err), asJSON)
+	return fail(api.ErrorOf(err), asJSON)
 }
 
 // fail prints an error as remit would, and returns the same exit status.
-func fail(failure *fault.Error, asJSON bool) int {
+func fail(failure *api.Error, asJSON bool) int {
 	if asJSON {
-		_ = json.NewEncoder(os.Stdout).Encode(map[string]*fault.Error{"error": failure})
+		_ = json.NewEncoder(os.Stdout).Encode(api.Failure{Error: failure})
 	} else {
 		fmt.Fprintf(os.Stderr, "remit-fleet: %s\nhint: %s\n", failure.Message, failure.Hint)
 	}
@@ -130,7 +132,8 @@ func statusCommand(asJSON *bool) *cobra.Command {
 				return err
 			}
 			if *asJSON {
-				return json.NewEncoder(os.Stdout).Encode(map[string][]fleet.Machine{"machines": machines})
+				public := func(m fleet.Machine) api.FleetMachine { return api.FleetMachine(m) }
+				return json.NewEncoder(os.Stdout).Encode(api.Fleet{Machines: lists.Map(machines, public)})
 			}
 			return printMachines(machines)
 		}),

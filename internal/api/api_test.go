@@ -11,6 +11,7 @@ var roots = []reflect.Type{
 	reflect.TypeFor[JobList](), reflect.TypeFor[Batch](), reflect.TypeFor[MissionList](), reflect.TypeFor[Audit](),
 	reflect.TypeFor[Failure](), reflect.TypeFor[Text](), reflect.TypeFor[Diff](), reflect.TypeFor[Stat](),
 	reflect.TypeFor[Verification](), reflect.TypeFor[Collection](), reflect.TypeFor[Versions](),
+	reflect.TypeFor[Fleet](),
 }
 
 func TestNoStructOfAnotherPackageIsPublic(t *testing.T) {
