@@ -122,7 +122,7 @@ func (r Repo) List(ctx context.Context) ([]Listed, error) {
 
 // IgnoresDir reports whether git ignores all of a directory, which need not exist.
 func (r Repo) IgnoresDir(ctx context.Context, dir string) (bool, error) {
-	_, err := r.output(ctx, nil, "check-ignore", "--quiet", "--no-index", "--", "./"+dir+"/")
+	err := r.run(ctx, nil, nil, "check-ignore", "--quiet", "--no-index", "--", "./"+dir+"/")
 	if answeredNo(err) {
 		return false, nil
 	}
@@ -134,18 +134,15 @@ type Ignorer struct{ git *coprocess }
 
 // Ignorer starts a process, which [Ignorer.Close] ends. The rules in
 // excludesFile rank below those of the work tree. The index plays no part.
-func (r Repo) Ignorer(ctx context.Context, excludesFile string) (*Ignorer, error) {
+func (r Repo) Ignorer(ctx context.Context, excludesFile string) (Ignorer, error) {
 	d, err := r.with("-c", "core.excludesFile="+excludesFile).withEnv("GIT_FLUSH=1").
 		start(ctx, "check-ignore", "--no-index", "--stdin", "-z", "--verbose", "--non-matching")
-	if err != nil {
-		return nil, err
-	}
-	return &Ignorer{d}, nil
+	return Ignorer{d}, err
 }
 
 // Ignored reports whether path is ignored. A rule for directories applies only
 // if path is a directory in the work tree.
-func (i *Ignorer) Ignored(path change.Path) (bool, error) {
+func (i Ignorer) Ignored(path change.Path) (bool, error) {
 	// The prefix keeps a leading colon from being read as pathspec magic.
 	fmt.Fprintf(i.git.in, "./%s\x00", path)
 	err := i.git.in.Flush()
@@ -160,51 +157,42 @@ func (i *Ignorer) Ignored(path change.Path) (bool, error) {
 }
 
 // Close ends the process.
-func (i *Ignorer) Close() {
+func (i Ignorer) Close() {
 	_ = i.git.finish() // Its status says only whether any path was ignored.
 }
 
 // A Checkout gives the files of a commit as git would check them out, while
 // leaving the repository and its work tree alone.
 type Checkout struct {
+	// Converted has the paths whose attributes make them differ from their blobs,
+	// each with its filter driver if it has one. See also [Settings].
+	Converted map[change.Path]string
+
 	repo Repo
 	dir  string
 }
 
-// Checkout prepares a checkout of commit. It writes only to scratch, which is
-// the absolute path of an empty directory.
-func (r Repo) Checkout(ctx context.Context, commit ID, scratch string) (Checkout, error) {
+// Checkout prepares a checkout of paths as commit has them. It writes only to
+// scratch, which is the absolute path of an empty directory.
+func (r Repo) Checkout(ctx context.Context, commit ID, paths []change.Path, scratch string) (Checkout, error) {
 	// A split index would write its shared part into the repository.
 	r = r.withEnv("GIT_INDEX_FILE="+filepath.Join(scratch, "index")).
 		with("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "index.sparse=false")
-	_, err := r.output(ctx, nil, "read-tree", "--no-recurse-submodules", string(commit))
-	return Checkout{r, filepath.Join(scratch, "files")}, err
-}
-
-// A Conversion says how a checkout may change the bytes of a file.
-type Conversion struct {
-	// Filter names the file's filter driver, if it has one.
-	Filter string
-}
-
-// Conversions returns those of paths whose attributes, as of the commit, make
-// them differ from their blobs. See also [Settings].
-func (c Checkout) Conversions(ctx context.Context, paths []change.Path) (map[change.Path]Conversion, error) {
-	out, err := c.repo.output(ctx, terminated(paths, 0), "check-attr", "--cached", "--all", "--stdin", "-z")
-	if err != nil {
-		return nil, err
+	if err := r.run(ctx, nil, nil, "read-tree", "--no-recurse-submodules", string(commit)); err != nil {
+		return Checkout{}, err
 	}
-	conversions := map[change.Path]Conversion{}
+	out, err := r.output(ctx, terminated(paths, 0), "check-attr", "--cached", "--all", "--stdin", "-z")
+	conversions := map[change.Path]string{}
 	for rest := records(out); len(rest) >= 3; rest = rest[3:] {
 		switch path, name, value := change.Path(rest[0]), rest[1], rest[2]; {
 		case value == "unset":
 		case name == "filter" && value != "set":
-			conversions[path] = Conversion{Filter: value}
+			conversions[path] = value
 		case name == "ident", name == "working-tree-encoding", name == "eol" && value == "crlf":
-			conversions[path] = Conversion{Filter: conversions[path].Filter}
+			conversions[path] += "" // It keeps any filter.
 		}
 	}
-	return conversions, nil
+	return Checkout{conversions, r, filepath.Join(scratch, "files")}, err
 }
 
 // Write checks out paths, and returns the directory that holds them.
@@ -214,8 +202,8 @@ func (c Checkout) Write(ctx context.Context, paths []change.Path) (string, error
 		return "", fmt.Errorf("check out: %w", err)
 	}
 	// With --prefix instead, the real work tree's .gitattributes would apply.
-	_, err := c.repo.with("--work-tree="+c.dir).output(ctx, terminated(paths, 0), "checkout-index", "-z", "--stdin")
-	return c.dir, err
+	return c.dir, c.repo.with("--work-tree="+c.dir).
+		run(ctx, terminated(paths, 0), nil, "checkout-index", "-z", "--stdin")
 }
 
 // An Identity is the author of a commit.

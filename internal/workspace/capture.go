@@ -15,17 +15,18 @@ import (
 	"remit/internal/change"
 	"remit/internal/fault"
 	"remit/internal/git"
+	"remit/internal/lists"
 )
 
 // Capture stores the work tree as the user sees it: the tracked files that are
 // there, and the untracked files that git does not ignore. Untracked files for
 // which withhold is true stay out; nil withholds nothing.
 func (p *Project) Capture(ctx context.Context, src Source, withhold func(change.Path) bool) (change.Base, error) {
-	lock, err := p.lock(ctx)
+	unlock, err := p.lock(ctx)
 	if err != nil {
 		return change.Base{}, err
 	}
-	defer lock.Close()
+	defer unlock()
 
 	const attempts = 3
 	for range attempts {
@@ -52,7 +53,7 @@ func (p *Project) capture(ctx context.Context, src Source, withhold func(change.
 	defer d.Close()
 
 	var (
-		found    = survey{disk: d, store: p.store, withhold: withhold, dirs: pathSet{top: true}}
+		found    = survey{disk: d, dirs: newView(d, nil), store: p.store, withhold: withhold}
 		last     captured
 		lastErr  error
 		head     git.ID
@@ -113,7 +114,7 @@ type survey struct {
 	disk     *disk
 	store    git.Store
 	withhold func(change.Path) bool
-	dirs     pathSet // whether each path looked at is reached through real directories
+	dirs     *view // of the directories that the files are in
 	// early returns the stamps that were taken while git was listing the files.
 	early func() listing
 
@@ -180,11 +181,9 @@ func (s *survey) stamps(listed []git.Listed) ([]stamp, error) {
 	rest := early
 	var unstamped []int
 	for i, l := range listed {
-		ok, err := s.isDir(parent(l.Path))
-		if err != nil {
+		if dir, err := s.dirs.look(parent(l.Path)); err != nil {
 			return nil, err
-		}
-		if !ok {
+		} else if !dir.isDir() {
 			continue
 		}
 		// Git lists the tracked paths in order, so most need no search.
@@ -217,7 +216,7 @@ func (s *survey) restamp(last listing) listing {
 	defer dirs.Wait()
 	dirs.Go(func() {
 		for _, e := range last {
-			_, _ = s.isDir(parent(change.Path(e.name)))
+			_, _ = s.dirs.look(parent(change.Path(e.name)))
 		}
 	})
 	files := slices.Clone(last)
@@ -225,25 +224,11 @@ func (s *survey) restamp(last listing) listing {
 		at := cursor{disk: s.disk}
 		defer at.close()
 		for i := range part {
-			part[i].stamp, _ = at.stamp(split(change.Path(part[i].name)))
+			part[i].stamp, _ = at.stamp(split(part[i].file().path))
 		}
 		return nil
 	})
 	return files
-}
-
-func (s *survey) isDir(path change.Path) (bool, error) {
-	if ok, known := s.dirs[path]; known {
-		return ok, nil
-	}
-	if ok, err := s.isDir(parent(path)); !ok {
-		return false, err
-	}
-	st, err := s.disk.stamp(path)
-	if err == nil {
-		s.dirs[path] = st.isDir()
-	}
-	return st.isDir(), err
 }
 
 // captured is the manifest of a capture. It has a single listing, in which each
@@ -252,6 +237,9 @@ type captured struct {
 	tree  change.Tree
 	files listing
 }
+
+// file returns the file that an entry of a capture stands for.
+func (e entry) file() file { return file{change.Path(e.name), e.stamp} }
 
 func (p *Project) lastCapture() (captured, error) {
 	m, err := openOrEmpty(p.path(captureFile))
@@ -264,22 +252,11 @@ func (p *Project) lastCapture() (captured, error) {
 }
 
 func (c captured) save(path string) error {
-	d, err := newDraft(path)
-	if err != nil {
-		return err
-	}
-	defer d.discard()
-	return d.save(c.tree, d.add(c.files))
+	return writeManifest(path, c.tree, func(d *draft) (span, error) { return d.add(c.files), nil })
 }
 
 // coarsestTick is the step of the coarsest file system clock, FAT's.
 const coarsestTick = 2 * time.Second
-
-// A freshFile is a file of the source that the last capture does not have.
-type freshFile struct {
-	file
-	entry *entry // its ID is empty until it is stored
-}
 
 // record stores what differs from the last capture, and returns the new one.
 func (p *Project) record(ctx context.Context, found *survey, last captured, settings git.Settings, started time.Time) (captured, error) {
@@ -289,7 +266,7 @@ func (p *Project) record(ctx context.Context, found *survey, last captured, sett
 		next    = captured{files: make(listing, len(found.files))}
 		rest    = last.files
 		dropped listing
-		fresh   []freshFile
+		fresh   []*entry // the last capture lacks them, so they have no ID until they are stored
 	)
 	for i, f := range found.files {
 		var old entry
@@ -308,7 +285,7 @@ func (p *Project) record(ctx context.Context, found *survey, last captured, sett
 		case same && e.Mode == old.Mode:
 			e.ID = old.ID
 		default:
-			fresh = append(fresh, freshFile{f.file, e})
+			fresh = append(fresh, e)
 		}
 		// A file this new could change again within the same tick.
 		if max(e.ctime, e.mtime) >= started.Add(-coarsestTick).UnixNano() {
@@ -321,70 +298,55 @@ func (p *Project) record(ctx context.Context, found *survey, last captured, sett
 		}
 	}
 	var err error
-	next.tree, err = p.store.Edit(ctx, last.tree, func(ed *git.Editor) error {
-		return found.disk.edit(ed, append(dropped, rest...), fresh)
+	next.tree, err = p.store.Edit(ctx, last.tree, func(ed *git.Editor) (err error) {
+		for _, e := range append(dropped, rest...) {
+			ed.Set(change.Path(e.name), git.Object{})
+		}
+		for _, e := range fresh {
+			if f := e.file(); e.ID != "" {
+				ed.Set(f.path, e.Object)
+			} else if e.ID, err = found.disk.store(ed, f, f.path, e.Mode); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 	return next, err
 }
 
-// edit takes the dropped files out of a tree, and puts the fresh ones in.
-func (d *disk) edit(ed *git.Editor, dropped listing, fresh []freshFile) (err error) {
-	for _, e := range dropped {
-		if err := ed.Set(change.Path(e.name), git.Object{}); err != nil {
-			return err
-		}
-	}
-	for _, f := range fresh {
-		if f.entry.ID != "" {
-			err = ed.Set(f.path, f.entry.Object)
-		} else {
-			f.entry.ID, err = d.store(ed, f.file, f.path, f.entry.Mode)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // storeInBulk stores the content of files, in parallel, and gives them their ids.
 // A first capture need not ask the store which of them it has.
-func (p *Project) storeInBulk(ctx context.Context, d *disk, files []freshFile, first bool) error {
-	err := inParallel(files, func(part []freshFile) (err error) {
+func (p *Project) storeInBulk(ctx context.Context, d *disk, files []*entry, first bool) error {
+	err := inParallel(files, func(part []*entry) (err error) {
 		for i := 0; i < len(part) && err == nil; i++ {
-			part[i].entry.ID, err = d.digest(part[i].file, git.HashBlob)
+			part[i].ID, err = d.digest(part[i].file(), git.HashBlob)
 			err = cmp.Or(err, ctx.Err())
 		}
 		return err
 	})
+	var present []git.ID
+	if err == nil && !first {
+		present, err = p.store.Present(ctx, lists.Map(files, func(f *entry) git.ID { return f.ID })...)
+	}
 	if err != nil {
 		return err
 	}
 	stored := map[git.ID]bool{}
-	if !first {
-		ids := make([]git.ID, len(files))
-		for i, f := range files {
-			ids[i] = f.entry.ID
-		}
-		if ids, err = p.store.Present(ctx, ids...); err != nil {
-			return err
-		}
-		for _, id := range ids {
-			stored[id] = true
-		}
+	for _, id := range present {
+		stored[id] = true
 	}
-	var unstored []freshFile
+	var unstored []*entry
 	for _, f := range files {
-		if !stored[f.entry.ID] {
-			stored[f.entry.ID], unstored = true, append(unstored, f)
+		if !stored[f.ID] {
+			stored[f.ID], unstored = true, append(unstored, f)
 		}
 	}
-	return inParallel(unstored, func(part []freshFile) error {
+	return inParallel(unstored, func(part []*entry) error {
 		return p.store.AddBulk(len(part), func(b *git.Bulk) error {
 			for _, f := range part {
-				id, err := d.digest(f.file, b.Add)
-				if err == nil && id != f.entry.ID {
-					err = fmt.Errorf("read %s: %w", f.path.Display(), errChanged)
+				id, err := d.digest(f.file(), b.Add)
+				if err == nil && id != f.ID {
+					err = fmt.Errorf("read %s: %w", f.file().path.Display(), errChanged)
 				}
 				if err := cmp.Or(err, ctx.Err()); err != nil {
 					return err

@@ -6,11 +6,14 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 	"syscall"
+
+	"golang.org/x/sync/semaphore"
 
 	"remit/internal/change"
 	"remit/internal/fault"
@@ -44,11 +47,9 @@ func (w *Workspace) Snapshot(ctx context.Context, r Rules) (_ change.Snapshot, e
 	if err != nil {
 		return change.Snapshot{}, err
 	}
-	tree, err := w.project.store.Edit(ctx, in.tree, func(ed *git.Editor) error {
+	tree, err := w.project.store.Edit(ctx, in.manifest.tree(), func(ed *git.Editor) error {
 		for _, e := range deleted {
-			if err := ed.Set(e.Path, git.Object{}); err != nil {
-				return err
-			}
+			ed.Set(e.Path, git.Object{})
 		}
 		for _, f := range files {
 			if err := in.makeReadable(f); err != nil {
@@ -85,8 +86,8 @@ func (in *inspection) collect(ctx context.Context, deletions int) (files []file,
 			return nil, nil, err
 		}
 	}
-	for _, f := range in.extra {
-		err := in.walk(ctx, f, func(f file) error {
+	for _, p := range in.extra {
+		err := in.walk(ctx, p, func(f file) error {
 			if in.rules.Withhold != nil && in.rules.Withhold(f.path) {
 				withheld = append(withheld, f.path)
 				return nil
@@ -115,14 +116,18 @@ func checkSize(files int, bytes int64, last change.Path) error {
 // a directory, it is still a path that every supported system can open.
 const maxPath = 640
 
-// An inspection is the drift of a workspace, less what the rules omit and the
-// files that were touched but not changed.
+// An inspection is how a workspace departs from its manifest, less what the rules
+// omit and the files that were touched but not changed.
 type inspection struct {
-	drift
-	disk   *disk
-	tree   change.Tree // the manifest's
-	rules  Rules
-	ignore *ignoreRules // nil if nothing is extra
+	disk     *disk
+	manifest *manifest
+	rules    Rules
+	ignore   *ignoreRules // nil if nothing is extra
+
+	mu      sync.Mutex    // guards these three during the scan
+	gone    []git.Entry   // the files and directories that are absent or of another sort
+	touched []trackedFile // the files that have changed
+	extra   []change.Path // the topmost paths that the manifest does not account for
 
 	skipped, ignored []change.Path
 }
@@ -132,20 +137,20 @@ func (w *Workspace) inspect(ctx context.Context, r Rules) (*inspection, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer m.close()
 	d, err := w.open()
 	if err != nil {
+		m.close()
 		return nil, err
 	}
-	in := &inspection{disk: d, tree: m.tree(), rules: r}
-	if in.drift, err = scan(ctx, d, m); err == nil {
+	in := &inspection{disk: d, manifest: m, rules: r}
+	if err = in.scan(ctx, newLimiter(), trackedFile{file{path: top}, m.root}); err == nil {
 		err = in.dropUnchanged(ctx)
 	}
 	if err == nil && len(in.extra) > 0 {
 		in.ignore, err = w.project.ignoreRules(ctx, m, in.extra, r.Excludes)
 	}
 	if err != nil {
-		d.Close()
+		in.close()
 		return nil, err
 	}
 	return in, nil
@@ -156,12 +161,17 @@ func (in *inspection) close() {
 		in.ignore.close()
 	}
 	in.disk.Close()
+	in.manifest.close()
 }
 
+// dropUnchanged also puts what the scan found in order.
 func (in *inspection) dropUnchanged(ctx context.Context) error {
+	slices.SortFunc(in.gone, func(a, b git.Entry) int { return cmp.Compare(a.Path, b.Path) })
+	slices.SortFunc(in.touched, func(a, b trackedFile) int { return cmp.Compare(a.path, b.path) })
+	slices.Sort(in.extra)
 	omitted := func(p change.Path) bool { return covers(in.rules.Omit, p) }
 	in.gone = slices.DeleteFunc(in.gone, func(e git.Entry) bool { return isConcealed(e.Path) || omitted(e.Path) })
-	in.extra = slices.DeleteFunc(in.extra, func(f file) bool { return f.path == gitDir || omitted(f.path) })
+	in.extra = slices.DeleteFunc(in.extra, func(p change.Path) bool { return p == gitDir || omitted(p) })
 	var changed []trackedFile
 	for _, f := range in.touched {
 		if omitted(f.path) {
@@ -189,45 +199,39 @@ func (in *inspection) makeReadable(f file) error {
 	return in.disk.grant(f, 0o400)
 }
 
-// walk visits the files and links at or below the extra path f that the rules
+// walk visits the files and links at or below the extra path p that the rules
 // admit, and notes what is ignored or skipped.
-func (in *inspection) walk(ctx context.Context, f file, visit func(file) error) error {
-	if !f.exists() || in.rules.Omit != nil && in.rules.Omit(f.path) {
+func (in *inspection) walk(ctx context.Context, p change.Path, visit func(file) error) error {
+	st, err := in.disk.stamp(p)
+	if !st.exists() || in.rules.Omit != nil && in.rules.Omit(p) {
+		return err
+	}
+	if len(p) > maxPath || !git.ValidPath(p) {
+		in.skipped = append(in.skipped, p)
 		return nil
 	}
-	if len(f.path) > maxPath || !git.ValidPath(f.path) {
-		in.skipped = append(in.skipped, f.path)
-		return nil
-	}
+	f := file{p, st}
 	switch ignored, err := in.ignore.covers(f); {
 	case err != nil:
 		return err
 	case ignored:
-		in.ignored = append(in.ignored, f.path)
+		in.ignored = append(in.ignored, p)
 		return nil
 	case f.isBlob():
 		return visit(f)
 	case !f.isDir():
-		in.skipped = append(in.skipped, f.path)
+		in.skipped = append(in.skipped, p)
 		return nil
 	}
 	if err := errors.Join(ctx.Err(), in.disk.grant(f, 0o700)); err != nil {
 		return err
 	}
-	children, err := in.disk.children(f.path)
-	if err != nil {
-		return err
+	children, err := in.disk.children(p)
+	slices.Sort(children)
+	for i := 0; i < len(children) && err == nil; i++ {
+		err = in.walk(ctx, children[i], visit)
 	}
-	for _, p := range sorted(children) {
-		st, err := in.disk.stamp(p)
-		if err == nil {
-			err = in.walk(ctx, file{p, st}, visit)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return err
 }
 
 // Dirty lists the topmost paths that differ from the last [Workspace.Sync] and
@@ -245,9 +249,9 @@ func (w *Workspace) Dirty(ctx context.Context, r Rules) (_ []change.Path, err er
 	for _, f := range in.touched {
 		paths = append(paths, f.path)
 	}
-	for _, f := range in.extra {
-		if err := in.walk(ctx, f, func(file) error { return fs.SkipAll }); errors.Is(err, fs.SkipAll) {
-			paths = append(paths, f.path)
+	for _, p := range in.extra {
+		if err := in.walk(ctx, p, func(file) error { return fs.SkipAll }); errors.Is(err, fs.SkipAll) {
+			paths = append(paths, p)
 		} else if err != nil {
 			return nil, err
 		}
@@ -260,16 +264,26 @@ func (w *Workspace) Dirty(ctx context.Context, r Rules) (_ []change.Path, err er
 // the workspace that holds nothing but them and empty directories.
 type ignoreRules struct {
 	scratch string
-	git     *git.Ignorer
+	git     git.Ignorer
 }
 
 // ignoreRules returns the rules that bear on extra paths and on all below them.
-func (p *Project) ignoreRules(ctx context.Context, m *manifest, extra []file, excludes string) (*ignoreRules, error) {
+func (p *Project) ignoreRules(
+	ctx context.Context, m *manifest, extra []change.Path, excludes string,
+) (*ignoreRules, error) {
 	dirs := pathSet{top: true}
-	for _, f := range extra {
-		dirs.addLineage(parent(f.path))
+	for _, path := range extra {
+		dirs.addLineage(parent(path))
 	}
-	files, err := m.filesNamed(".gitignore", top, m.root, dirs)
+	var files []git.Entry
+	err := m.walk(top, m.root, func(path change.Path, e entry) error {
+		if e.Mode.IsFile() && e.name == ".gitignore" {
+			files = append(files, git.Entry{Path: path, Object: e.Object})
+		} else if !dirs[path] {
+			return fs.SkipDir
+		}
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -319,80 +333,47 @@ func (r *ignoreRules) close() {
 	_ = os.RemoveAll(r.scratch) // Prune clears what stays.
 }
 
-// drift is how a workspace departs from its manifest, going by stamps alone.
-type drift struct {
-	// gone lists the files and directories that are absent or of another sort.
-	gone []git.Entry
-	// touched lists the files that may have changed.
-	touched []trackedFile
-	// extra lists the topmost paths that the manifest does not account for.
-	extra []file
-}
-
 // A trackedFile is a file on disk, with what the manifest has at its path.
 type trackedFile struct {
 	file
 	was entry
 }
 
-// A scanner compares a workspace with its manifest, in parallel.
-type scanner struct {
-	disk     *disk
-	manifest *manifest
-	limiter  limiter
-
-	mu sync.Mutex
-	drift
-}
-
-// scan opens up any directory of the manifest that a worker has locked.
-func scan(ctx context.Context, d *disk, m *manifest) (drift, error) {
-	s := scanner{disk: d, manifest: m, limiter: newLimiter()}
-	if err := s.directory(ctx, trackedFile{file{path: top}, m.root}); err != nil {
-		return drift{}, err
-	}
-	slices.SortFunc(s.gone, func(a, b git.Entry) int { return cmp.Compare(a.Path, b.Path) })
-	slices.SortFunc(s.touched, func(a, b trackedFile) int { return cmp.Compare(a.path, b.path) })
-	slices.SortFunc(s.extra, func(a, b file) int { return cmp.Compare(a.path, b.path) })
-	return s.drift, nil
-}
-
-func (s *scanner) directory(ctx context.Context, dir trackedFile) error {
-	if err := ctx.Err(); err != nil {
+// scan compares dir and all below it with the manifest, in parallel and by stamps
+// alone. It opens up any directory of the manifest that a worker has locked.
+func (in *inspection) scan(ctx context.Context, limiter *semaphore.Weighted, dir trackedFile) error {
+	below, err := in.compare(dir)
+	if err := cmp.Or(ctx.Err(), err); err != nil {
 		return err
 	}
-	below, err := s.compare(dir)
-	if err != nil {
-		return err
-	}
-	return share(s.limiter, below, func(dir trackedFile) error {
-		if err := s.disk.grant(dir.file, 0o700); err != nil {
+	return share(limiter, below, func(dir trackedFile) error {
+		if err := in.disk.grant(dir.file, 0o700); err != nil {
 			return err
 		}
-		return s.directory(ctx, dir)
+		return in.scan(ctx, limiter, dir)
 	})
 }
 
 // compare notes the entries of dir that differ, and returns its directories.
-func (s *scanner) compare(dir trackedFile) (below []trackedFile, err error) {
+func (in *inspection) compare(dir trackedFile) (below []trackedFile, err error) {
 	// An lstat could not tell what names dir has gained and lost: it finds one in
 	// the wrong case on some file systems.
 	var unknown pathSet
 	sameNames := dir.matches(dir.was)
 	if !sameNames {
-		children, err := s.disk.children(dir.path)
+		children, err := in.disk.children(dir.path)
 		if err != nil {
 			return nil, err
 		}
 		unknown = setOf(children)
 	}
-	at := cursor{disk: s.disk}
+	at := cursor{disk: in.disk}
 	defer at.close()
-	err = s.manifest.each(dir.was, func(r record) error {
+	err = in.manifest.each(dir.was, func(r record) error {
 		if !sameNames {
 			p := join(dir.path, string(r.name()))
 			if !unknown[p] {
-				return s.note(file{path: p}, r.entry())
+				return in.note(file{path: p}, r.entry())
 			}
 			delete(unknown, p)
 		}
@@ -403,46 +384,30 @@ func (s *scanner) compare(dir trackedFile) (below []trackedFile, err error) {
 		was := r.entry()
 		f := file{join(dir.path, was.name), st}
 		if was.Mode != git.Directory || !st.isDir() {
-			return s.note(f, was)
+			return in.note(f, was)
 		}
 		below = append(below, trackedFile{f, was})
 		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	return below, s.noteExtra(unknown)
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.extra = slices.AppendSeq(in.extra, maps.Keys(unknown))
+	return below, err
 }
 
-func (s *scanner) noteExtra(paths pathSet) error {
-	for p := range paths {
-		st, err := s.disk.stamp(p)
-		if err == nil {
-			err = s.note(file{p, st}, entry{})
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// note records that f stands in the place of was. Either may be nothing.
-func (s *scanner) note(f file, was entry) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if was.Exists() && was.Mode != git.Directory && f.isBlob() {
-		s.touched = append(s.touched, trackedFile{f, was})
+// note records that f, which may be nothing, stands in the place of was.
+func (in *inspection) note(f file, was entry) error {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if was.Mode != git.Directory && f.isBlob() {
+		in.touched = append(in.touched, trackedFile{f, was})
 		return nil
 	}
 	if f.exists() {
-		s.extra = append(s.extra, f)
+		in.extra = append(in.extra, f.path)
 	}
-	if !was.Exists() {
-		return nil
-	}
-	return s.manifest.walk(f.path, was, func(p change.Path, e entry) error {
-		s.gone = append(s.gone, git.Entry{Path: p, Object: e.Object})
+	return in.manifest.walk(f.path, was, func(p change.Path, e entry) error {
+		in.gone = append(in.gone, git.Entry{Path: p, Object: e.Object})
 		return nil
 	})
 }
