@@ -9,6 +9,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
+	"remit/internal/api"
 	"remit/internal/contract"
 )
 
@@ -140,8 +141,8 @@ func (g *graph) sort(report func(cycle []int)) {
 	}
 }
 
-func (g graph) describe(tasks []Task) DAG {
-	dag := DAG{Status: Invalid, Order: []string{}, Waves: [][]string{}}
+func (g graph) describe(tasks []Task) api.DAG {
+	dag := api.DAG{Status: Invalid, Order: []string{}, Waves: [][]string{}}
 	if !g.valid {
 		return dag
 	}

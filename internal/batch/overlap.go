@@ -7,6 +7,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"remit/internal/api"
 	"remit/internal/contract"
 )
 
@@ -21,8 +22,8 @@ const wildcards = `*?[]{}\`
 
 // overlaps lists the pairs of tasks that overlap, and reports whether it gave
 // up before it had seen all.
-func overlaps(tasks []Task, g graph) (found []Overlap, more bool) {
-	found = []Overlap{}
+func overlaps(tasks []Task, g graph) (found []api.Overlap, more bool) {
+	found = []api.Overlap{}
 	ancestors := make([]big.Int, len(tasks))
 	comparisons := 0
 	for n, i := range g.order {
@@ -42,7 +43,7 @@ func overlaps(tasks []Task, g graph) (found []Overlap, more bool) {
 				if len(found) == MaxOverlaps {
 					return found, true
 				}
-				found = append(found, Overlap{Repo: a.Repo, Tasks: [2]string{a.ID, b.ID}, Patterns: patterns})
+				found = append(found, api.Overlap{Repo: a.Repo, Tasks: [2]string{a.ID, b.ID}, Patterns: patterns})
 			}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"remit/internal/api"
 	"remit/internal/change"
 	"remit/internal/config"
 	"remit/internal/contract"
@@ -41,7 +42,7 @@ type Options struct {
 
 // Resolve reads the batch file at path, which is relative to o.Dir, and looks
 // up all that it names. It writes nothing. It fails only if the file cannot be
-// read or parsed at all, or is too large; every other problem is an [Issue].
+// read or parsed at all, or is too large; every other problem is an [api.Issue].
 func Resolve(ctx context.Context, path string, o Options) (Plan, error) {
 	path = config.BatchPath(path, o.Dir, o.Home)
 	// A server's /dev/stdin is its client's connection, and a pipe may never end.
@@ -53,7 +54,7 @@ func Resolve(ctx context.Context, path string, o Options) (Plan, error) {
 		return Plan{}, err
 	}
 	r := &resolver{
-		Options: o, file: file, fileDir: filepath.Dir(path), issues: []Issue{}, noted: map[Issue]bool{},
+		Options: o, file: file, fileDir: filepath.Dir(path), issues: []api.Issue{}, noted: map[api.Issue]bool{},
 		reached: map[string]reached{}, repos: map[string]*repository{},
 	}
 	r.noteMistakes()
@@ -64,7 +65,7 @@ func Resolve(ctx context.Context, path string, o Options) (Plan, error) {
 	}
 	r.checkWhole(tasks)
 
-	p := Plan{File: path, Contract: file.Contract, Joint: file.Joint, Review: "each", Tasks: []Task{}, DAG: g.describe(tasks)}
+	p := Plan{api.Plan{File: path, Contract: file.Contract, Joint: file.Joint, Review: "each"}, []Task{}}
 	if p.Joint {
 		p.Review = "joint"
 	}
@@ -73,8 +74,9 @@ func Resolve(ctx context.Context, path string, o Options) (Plan, error) {
 		r.vet(file.Tasks[i], tasks[i])
 		p.Tasks = append(p.Tasks, tasks[i])
 	}
+	p.DAG = g.describe(tasks)
 	p.Overlaps, p.MoreOverlaps = overlaps(tasks, g)
-	slices.SortStableFunc(r.issues, func(a, b Issue) int { return cmp.Compare(a.Line, b.Line) })
+	slices.SortStableFunc(r.issues, func(a, b api.Issue) int { return cmp.Compare(a.Line, b.Line) })
 	p.Issues = r.issues
 	// What failed for want of time is no issue of the file.
 	return p, ctx.Err()
@@ -85,16 +87,16 @@ type resolver struct {
 	Options
 	file    config.Batch
 	fileDir string
-	issues  []Issue
-	noted   map[Issue]bool
+	issues  []api.Issue
+	noted   map[api.Issue]bool
 	reached map[string]reached     // by directory
 	repos   map[string]*repository // by root
 }
 
 // note records an issue. One that many tasks take from a default counts once.
-func (r *resolver) note(code Code, task string, line int, message, hint string) {
+func (r *resolver) note(code api.IssueCode, task string, line int, message, hint string) {
 	clean := func(text string) string { return redact.Redactor{}.String(redact.Printable(text)) }
-	issue := Issue{Code: code, Line: line, Message: clean(message), Hint: clean(hint)}
+	issue := api.Issue{Code: code, Line: line, Message: clean(message), Hint: clean(hint)}
 	if r.noted[issue] {
 		return
 	}
@@ -106,7 +108,7 @@ func (r *resolver) note(code Code, task string, line int, message, hint string) 
 }
 
 // noteError records err, unless it is nil, as an issue with a key of a task.
-func (r *resolver) noteError(code Code, entry config.BatchTask, key string, err error) {
+func (r *resolver) noteError(code api.IssueCode, entry config.BatchTask, key string, err error) {
 	if err == nil {
 		return
 	}
@@ -187,11 +189,11 @@ func oversized(what string) string {
 
 // task resolves one entry as far as its issues allow.
 func (r *resolver) task(ctx context.Context, entry config.BatchTask) Task {
-	t := Task{
+	t := Task{Task: api.Task{
 		ID: entry.ID, Lane: entry.Lane, Scope: orEmpty(entry.Scope), Acceptance: orEmpty(entry.Acceptance),
 		DependsOn: distinct(entry.DependsOn), Base: entry.Base, Model: entry.Model, Timeout: entry.Timeout,
-		On: cmp.Or(entry.On, r.On),
-	}
+		On: cmp.Or(entry.On, r.On), Setup: []contract.Command{},
+	}}
 	if repo := r.repository(ctx, entry); repo != nil {
 		t.Repo, t.Source, t.Policy = repo.source.Root, repo.source, repo.policy
 		t.BaseCommit = r.baseCommit(ctx, entry, repo)
@@ -203,9 +205,8 @@ func (r *resolver) task(ctx context.Context, entry config.BatchTask) Task {
 	}
 	t.Text = r.text(entry, t.Repo)
 	t.Checks = r.checks(entry, t.Policy)
-	t.AllChecks, t.Setup = []contract.Check{}, []contract.Command{}
 	if t.Lane == contract.Coding {
-		t.AllChecks, t.Setup = orEmpty(slices.Concat(t.Policy.Checks, t.Checks)), orEmpty(t.Policy.Setup.Commands)
+		t.AllChecks, t.Setup = slices.Concat(t.Policy.Checks, t.Checks), orEmpty(t.Policy.Setup.Commands)
 	}
 	r.noteError(WrongLane, entry, "lane", t.Lane.Admit(t.Text, contract.ExecutorWorker, len(t.Scope) > 0))
 	if len(strings.Join(t.Acceptance, "")) > contract.MaxText {
@@ -257,7 +258,7 @@ func (r *resolver) text(entry config.BatchTask, repo string) string {
 	return text
 }
 
-func codeOfTaskFile(err error) Code {
+func codeOfTaskFile(err error) api.IssueCode {
 	switch {
 	case fault.Is(err, fault.NotFound):
 		return MissingFile

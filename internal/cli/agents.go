@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"remit/internal/api"
 	"remit/internal/connect"
 	"remit/internal/guard"
 	"remit/internal/mcp"
@@ -81,7 +82,7 @@ is safe to repeat. --guard also closes the client's own ways to change the code.
 }
 
 // printConnection keeps a proposal's stdout to the configuration itself.
-func (a *app) printConnection(result connect.Result) {
+func (a *app) printConnection(result api.Connection) {
 	for _, file := range result.Files {
 		if file.Status != connect.Proposed {
 			a.stdout.Println(file.Status, strong.Render(file.Path))
@@ -98,13 +99,6 @@ func (a *app) printConnection(result connect.Result) {
 // exitDenied is the only status of a hook that makes Claude Code drop the call.
 // A mistake in the usage ends with it too.
 const exitDenied = 2
-
-// A permission is a hook's answer to Cursor.
-type permission struct {
-	Permission   string `json:"permission"`
-	UserMessage  string `json:"user_message,omitempty"`
-	AgentMessage string `json:"agent_message,omitempty"`
-}
 
 func (a *app) guardCommand() *cobra.Command {
 	var client string
@@ -139,16 +133,16 @@ the answer is JSON on stdout. An event that cannot be read is denied.`,
 }
 
 func (a *app) answerHook(denial *guard.Denial, cursor bool) {
-	answer := permission{Permission: "allow"}
+	answer := api.Permission{Permission: "allow"}
 	if denial != nil {
 		message := redact.Printable(denial.String())
-		answer = permission{Permission: "deny", UserMessage: message, AgentMessage: message}
+		answer = api.Permission{Permission: "deny", UserMessage: message, AgentMessage: message}
 		if !cursor {
 			a.stderr.Println(message)
 			a.status = exitDenied
 		}
 	}
-	if (cursor || a.json) && a.printJSON(answer) != nil {
+	if (cursor || a.json) && printJSON(a, answer) != nil {
 		a.status = exitDenied
 	}
 }

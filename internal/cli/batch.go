@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"remit/internal/api"
-	"remit/internal/batch"
 	"remit/internal/contract"
 	"remit/internal/redact"
 	"remit/internal/service"
@@ -36,7 +35,7 @@ accept and apply take the batch's id.`,
 			if issues := plan.Err(); issues != nil {
 				a.status = statusOfCode(issues.Code)
 			}
-			return present(a, plan, a.printPreview)
+			return present(a, plan.Public(), a.printPreview)
 		}),
 	}
 	cmd.Flags().BoolVar(&preview, "preview", false, "show what would run, and every problem, without writing anything")
@@ -61,7 +60,7 @@ func (a *app) printBatch(b api.Batch) {
 		if j.Detail != nil {
 			about = plain(*j.Detail)
 		}
-		rows = append(rows, []string{plain(*j.TaskID), string(j.ID), stateStyle(j.State).Render(standing(j)), fmt.Sprint(j.Round), about})
+		rows = append(rows, []string{plain(*j.TaskID), string(j.ID), stateStyle(j.State).Render(jobStatus(j)), fmt.Sprint(j.Round), about})
 		for _, w := range j.Warnings {
 			if text := caution.Render(string(w.Code)) + " " + w.Message; !slices.Contains(warnings, text) {
 				warnings = append(warnings, text)
@@ -76,13 +75,13 @@ func (a *app) printBatch(b api.Batch) {
 	a.printNext(b.Next)
 }
 
-// waitBatch reports each change of a task's standing until the batch rests,
+// waitBatch reports each change of a task's status until the batch rests,
 // and exits as its worst job would.
 func (a *app) waitBatch(ctx context.Context, ref string, timeout time.Duration) error {
 	last := map[string]string{}
 	b, err := a.service.WaitBatch(ctx, ref, timeout, func(b api.Batch) {
 		for _, j := range b.Jobs {
-			if now := standing(j); b.Moving && last[*j.TaskID] != now {
+			if now := jobStatus(j); b.Moving && last[*j.TaskID] != now {
 				last[*j.TaskID] = now
 				a.stderr.Println(faint.Render(time.Now().Format(time.TimeOnly)), plain(*j.TaskID)+":", stateStyle(j.State).Render(now))
 			}
@@ -127,7 +126,7 @@ func (a *app) orBatch(forJob action, forBatch func(ctx context.Context, args []s
 const previewLines = 6
 
 // printPreview prints what a submit of p would start, or why it would not.
-func (a *app) printPreview(p batch.Plan) {
+func (a *app) printPreview(p api.Plan) {
 	a.stdout.Println(strong.Render(plain(p.File)) + "  " + count(len(p.Tasks), "task"))
 	a.row("Contract", excerpt(p.Contract)...)
 	if p.Joint {
@@ -158,7 +157,7 @@ func (a *app) printPreview(p batch.Plan) {
 	a.stdout.Println(bad.Render(count(len(p.Issues), "issue")+".") + " The batch cannot start as it is.")
 }
 
-func (a *app) printPlannedTask(t batch.Task) {
+func (a *app) printPlannedTask(t api.Task) {
 	a.stdout.Println(strong.Render(plain(t.ID)) + "  " + faint.Render("lane "+string(t.Lane)))
 	a.row("Task", excerpt(t.Text)...)
 	if t.Repo != "" {
@@ -172,7 +171,7 @@ func (a *app) printPlannedTask(t batch.Task) {
 		a.row("Scope", plain(t.Scope.String()))
 	}
 	a.row("Setup", lines(t.Setup, mostListed, func(c contract.Command) string { return plain(string(c)) })...)
-	a.row("Checks", lines(t.AllChecks, mostListed, func(c contract.Check) string { return plain(c.Name + ": " + string(c.Run)) })...)
+	a.row("Checks", lines(t.AllChecks, mostListed, describeCheck)...)
 	a.row("Acceptance", lines(t.Acceptance, mostListed, plain)...)
 	if t.On == contract.Fleet {
 		a.row("On", "the fleet")
@@ -193,7 +192,7 @@ func excerpt(text string) []string {
 	return lines(strings.Split(redact.Printable(text), "\n"), previewLines, plain)
 }
 
-func describeBase(t batch.Task) string {
+func describeBase(t api.Task) string {
 	base := "the work tree"
 	if t.Base != "" {
 		base = plain(t.Base)
@@ -206,11 +205,11 @@ func describeBase(t batch.Task) string {
 	return base
 }
 
-func describeOverlap(o batch.Overlap) string {
+func describeOverlap(o api.Overlap) string {
 	return plain(fmt.Sprintf("%s (%s) and %s (%s)", o.Tasks[0], o.Patterns[0], o.Tasks[1], o.Patterns[1]))
 }
 
-func describeIssue(issue batch.Issue) string {
+func describeIssue(issue api.Issue) string {
 	where := fmt.Sprint("line ", issue.Line)
 	if issue.Task != "" {
 		where += ", task " + issue.Task

@@ -312,7 +312,7 @@ func (a *app) fail(ctx context.Context, cmd *cobra.Command, args []string, err e
 		status = exitInterrupted
 	}
 	if a.json {
-		_ = a.printJSON(api.Failure{Error: api.ErrorOf(failure)})
+		_ = printJSON(a, api.Failure{Error: api.ErrorOf(failure)})
 	} else {
 		a.complain(api.ErrorOf(failure))
 	}

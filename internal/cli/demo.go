@@ -84,7 +84,7 @@ func (a *app) playDemo(ctx context.Context, keep bool) error {
 		return err
 	}
 	if a.json {
-		return a.printJSON(j)
+		return printJSON(a, j)
 	}
 	a.stdout.Println()
 	if err := a.diff(ctx, string(j.ID), service.DiffRequest{}); err != nil {

@@ -89,7 +89,7 @@ func (a *app) printPatch(ctx context.Context, write patchWriter, ref string, req
 	case err != nil:
 		return err
 	case a.json:
-		return a.printJSON(api.Diff{Job: j.ID, Text: text.String(), Base: j.Base, Tree: j.Tree, Changes: j.Changes})
+		return printJSON(a, api.Diff{Job: j.ID, Text: text.String(), Base: j.Base, Tree: j.Tree, Changes: j.Changes})
 	case text.Len() == 0:
 		a.stderr.Println(noChange(j, req))
 		return nil
@@ -112,7 +112,7 @@ func (a *app) printStat(ctx context.Context, ref string, req service.DiffRequest
 	case err != nil:
 		return err
 	case a.json:
-		return a.printJSON(stat)
+		return printJSON(a, stat)
 	case len(stat.Files)+len(stat.Notes) == 0:
 		a.stderr.Println(noChange(j, req))
 		return nil
@@ -176,7 +176,7 @@ func (a *app) report(ctx context.Context, ref string, render func(report.Report)
 	}
 	switch {
 	case a.json:
-		return a.printJSON(api.Text{Job: r.ID, Text: text})
+		return printJSON(a, api.Text{Job: r.ID, Text: text})
 	case file == "":
 		_, err = a.stdout.file.WriteString(text)
 	}

@@ -163,7 +163,7 @@ func (a *app) missionListCommand() *cobra.Command {
 	return cmd
 }
 
-func missionStanding(m api.Mission) string {
+func missionStatus(m api.Mission) string {
 	if m.Status == contract.Open && m.Expired {
 		return "expired"
 	}
@@ -178,7 +178,7 @@ func (a *app) printMissions(list api.MissionList) {
 	var rows [][]string
 	for _, m := range list.Missions {
 		met := fmt.Sprintf("%d/%d", len(m.Criteria)-len(m.Outstanding), len(m.Criteria))
-		rows = append(rows, []string{string(m.ID), missionStanding(m), fmt.Sprint(m.Version), met, age(m.CreatedAt), plain(m.Objective)})
+		rows = append(rows, []string{string(m.ID), missionStatus(m), fmt.Sprint(m.Version), met, age(m.CreatedAt), plain(m.Objective)})
 	}
 	a.table([]string{"MISSION", "STATUS", "VERSION", "MET", "AGE", "OBJECTIVE"}, rows)
 	if list.More {
@@ -187,7 +187,7 @@ func (a *app) printMissions(list api.MissionList) {
 }
 
 func (a *app) printMission(m api.Mission) {
-	a.stdout.Println(fmt.Sprintf("%s  %s  version %d", strong.Render(string(m.ID)), missionStanding(m), m.Version))
+	a.stdout.Println(fmt.Sprintf("%s  %s  version %d", strong.Render(string(m.ID)), missionStatus(m), m.Version))
 	a.stdout.Println()
 	a.row("Objective", m.Objective)
 	a.row("Criteria", lines(m.Criteria, len(m.Criteria), func(c api.Criterion) string {
@@ -198,7 +198,7 @@ func (a *app) printMission(m api.Mission) {
 	})...)
 	a.row("Non-goals", m.NonGoals...)
 	a.row("Scope", m.Permitted)
-	a.row("Checks", lines(m.Checks, mostListed, func(c api.Check) string { return plain(c.Name + ": " + string(c.Run)) })...)
+	a.row("Checks", lines(m.Checks, mostListed, describeCheck)...)
 	a.row("Expires", moment(m.ExpiresAt))
 	held := slices.DeleteFunc(slices.Clone(m.Leases), func(l api.Lease) bool { return l.Status != api.LeaseActive })
 	slices.Reverse(held)

@@ -174,7 +174,7 @@ func (a *app) logs(ctx context.Context, ref string, follow bool) error {
 	if _, err := log.WriteTo(out); err != nil || !a.json {
 		return err
 	}
-	return a.printJSON(api.Text{Job: j.ID, Text: text.String()})
+	return printJSON(a, api.Text{Job: j.ID, Text: text.String()})
 }
 
 func (a *app) watchCommand() *cobra.Command {

@@ -13,9 +13,9 @@ var (
 	strong, faint      = display.Strong, display.Faint
 	good, bad, caution = display.Good, display.Bad, display.Caution
 
-	plain, count, age    = display.Plain, display.Count, display.Age
-	standing, stateStyle = display.Standing, display.StateStyle
-	describeChange       = display.Change
+	plain, count, age     = display.Plain, display.Count, display.Age
+	jobStatus, stateStyle = display.Status, display.StateStyle
+	describeChange        = display.Change
 )
 
 const mostListed = display.MostListed
@@ -41,11 +41,13 @@ func (a *app) printNext(next *api.Next) {
 	}
 }
 
+func describeCheck(c api.Check) string { return plain(c.Name + ": " + string(c.Run)) }
+
 func moment(t time.Time) string { return t.Local().Format(time.DateTime) }
 
 // printHeadline names a job, with its title below if that does not fit beside.
 func (a *app) printHeadline(j api.Job) {
-	name, title := strong.Render(string(j.ID))+"  "+stateStyle(j.State).Render(standing(j)), plain(j.Title)
+	name, title := strong.Render(string(j.ID))+"  "+stateStyle(j.State).Render(jobStatus(j)), plain(j.Title)
 	if line := name + "  " + title; a.stdout.fit(line) == line {
 		a.stdout.Println(line)
 		return

@@ -212,7 +212,7 @@ type progress struct {
 func (p *progress) show(j api.Job) {
 	p.last = j
 	_, _ = p.log.WriteTo(p) // Progress is a courtesy; the job's state is what counts.
-	if phase := standing(j); !p.screen.terminal && phase != p.phase && j.State.Active() {
+	if phase := jobStatus(j); !p.screen.terminal && phase != p.phase && j.State.Active() {
 		p.phase = phase
 		p.screen.Println(time.Now().Format(time.TimeOnly), "["+statusLine(j)+"]")
 	}
@@ -239,5 +239,5 @@ func (p *progress) Write(text []byte) (int, error) {
 }
 
 func statusLine(j api.Job) string {
-	return standing(j) + " · " + display.Progress(j)
+	return jobStatus(j) + " · " + display.Progress(j)
 }

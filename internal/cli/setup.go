@@ -53,7 +53,7 @@ func (a *app) propose(ctx context.Context, write bool) error {
 			return err
 		}
 	}
-	return present(a, p, func(p config.Proposal) {
+	return present(a, api.Proposal(p), func(p api.Proposal) {
 		a.stderr.Println()
 		switch {
 		case p.Written:
@@ -101,8 +101,8 @@ no model. It exits with 1 if a check fails; a warning does not count.`,
 	return cmd
 }
 
-func (a *app) printExam(report doctor.Report) {
-	styles := map[doctor.Status]lipgloss.Style{doctor.OK: good, doctor.Warn: caution, doctor.Fail: bad}
+func (a *app) printExam(report api.Exam) {
+	styles := map[api.Health]lipgloss.Style{doctor.OK: good, doctor.Warn: caution, doctor.Fail: bad}
 	width := 0
 	for _, c := range report.Checks {
 		width = max(width, lipgloss.Width(c.Name))

@@ -80,7 +80,7 @@ func (s *screen) Status(line string) {
 	s.hasStatus = line != ""
 }
 
-func (a *app) printJSON(result any) error {
+func printJSON[T api.Output](a *app, result T) error {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
@@ -95,9 +95,9 @@ func (a *app) printJSON(result any) error {
 }
 
 // present prints a command's result: as JSON, or with render for a person.
-func present[T any](a *app, result T, render func(T)) error {
+func present[T api.Output](a *app, result T, render func(T)) error {
 	if a.json {
-		return a.printJSON(result)
+		return printJSON(a, result)
 	}
 	render(result)
 	return nil

@@ -19,15 +19,11 @@ import (
 	"remit/internal/git"
 )
 
-// A Proposal is a [ProjectFile] for the owner to confirm.
+// A Proposal is a [ProjectFile] for the owner to confirm. It converts to an api.Proposal.
 type Proposal struct {
-	Path    string `json:"path"`
-	Content string `json:"content"`
-	// Detected names the tools that the repository was seen to use.
-	Detected []string `json:"detected"`
-	// Exists is true if something was at Path already.
-	Exists  bool `json:"exists"`
-	Written bool `json:"written"`
+	Path, Content   string
+	Detected        []string
+	Exists, Written bool
 }
 
 // Propose drafts a policy from the files at the root of a repository. It names

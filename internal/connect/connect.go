@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"remit/internal/api"
 	"remit/internal/config"
 	"remit/internal/fault"
 )
@@ -46,32 +47,12 @@ type Request struct {
 	Guard bool
 }
 
-// A Result is a client's configuration.
-type Result struct {
-	Client Client   `json:"client"`
-	Files  []File   `json:"files"`
-	Notes  []string `json:"notes"`
-}
-
-// A File is Remit's part of one of a client's files.
-type File struct {
-	// Path is relative to the repository root.
-	Path string `json:"path"`
-	// Content is the file as it would be with nothing else in it. It never
-	// holds the user's own settings, among which there may be keys.
-	Content string `json:"content"`
-	Status  Status `json:"status"`
-}
-
-// A Status says what became of a file.
-type Status string
-
 // The statuses of a file.
 const (
-	Proposed  Status = "proposed"
-	Created   Status = "created"
-	Updated   Status = "updated"
-	Unchanged Status = "unchanged"
+	Proposed  api.FileStatus = "proposed"
+	Created   api.FileStatus = "created"
+	Updated   api.FileStatus = "updated"
+	Unchanged api.FileStatus = "unchanged"
 )
 
 // An edit merges Remit's settings into the text of one file, which may be
@@ -82,22 +63,22 @@ type edit struct {
 }
 
 // Propose returns the configuration, and writes nothing.
-func Propose(req Request) (Result, error) {
+func Propose(req Request) (api.Connection, error) {
 	edits, notes := req.setup()
-	result := Result{Client: req.Client, Notes: append(req.Program.notes(), notes...)}
+	result := api.Connection{Client: string(req.Client), Notes: append(req.Program.notes(), notes...)}
 	for _, e := range edits {
 		d := document{name: e.path}
 		e.merge(&d)
 		if d.err != nil {
-			return Result{}, d.err
+			return api.Connection{}, d.err
 		}
-		result.Files = append(result.Files, File{Path: e.path, Content: d.body, Status: Proposed})
+		result.Files = append(result.Files, api.ClientFile{Path: e.path, Content: d.body, Status: Proposed})
 	}
 	if req.Guard && (req.Client == Claude || req.Client == Cursor) {
 		// The hook denies everything while it cannot read the policy.
 		policy, err := config.LoadPolicy(req.Root)
 		if err != nil {
-			return Result{}, err
+			return api.Connection{}, err
 		}
 		if len(policy.Guard.Allow) == 0 {
 			result.Notes = append(result.Notes, req.docsExemption())
@@ -108,17 +89,17 @@ func Propose(req Request) (Result, error) {
 
 // Write merges the configuration into the repository's files, and keeps all
 // else that they hold. After an error, no file has changed.
-func Write(req Request) (Result, error) {
+func Write(req Request) (api.Connection, error) {
 	result, err := Propose(req)
 	if err != nil {
-		return Result{}, err
+		return api.Connection{}, err
 	}
 	edits, _ := req.setup()
 	var changes []replacement
 	for i, e := range edits {
 		r, err := prepare(req.Root, e)
 		if err != nil {
-			return Result{}, err
+			return api.Connection{}, err
 		}
 		result.Files[i].Status = r.status()
 		if r.status() != Unchanged {
@@ -126,7 +107,7 @@ func Write(req Request) (Result, error) {
 		}
 	}
 	if err := replaceAll(changes); err != nil {
-		return Result{}, fault.New(fault.Unavailable, "cannot write the configuration: %w", err).WithHint("check that path's permissions, and the disk's free space")
+		return api.Connection{}, fault.New(fault.Unavailable, "cannot write the configuration: %w", err).WithHint("check that path's permissions, and the disk's free space")
 	}
 	return result, nil
 }

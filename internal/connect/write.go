@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"remit/internal/api"
 	"remit/internal/fault"
 	"remit/internal/realpath"
 )
@@ -31,7 +32,7 @@ type replacement struct {
 	old fs.FileInfo
 }
 
-func (r replacement) status() Status {
+func (r replacement) status() api.FileStatus {
 	switch {
 	case r.old == nil:
 		return Created

@@ -122,15 +122,15 @@ func Jobs(width int, jobs []api.Job) []string {
 	severalRepos := slices.ContainsFunc(jobs, func(j api.Job) bool { return j.Repo != jobs[0].Repo })
 	var rows [][]string
 	for _, j := range jobs {
-		title, standing := Plain(j.Title), Standing(j)
+		title, status := Plain(j.Title), Status(j)
 		if severalRepos {
 			title = Faint.Render(Plain(filepath.Base(j.Repo))+":") + " " + title
 		}
 		if width > 0 && width < 3*legible {
-			standing = briefStanding(j)
+			status = briefStatus(j)
 		}
 		rows = append(rows, []string{
-			string(j.ID), StateStyle(j.State).Render(standing), fmt.Sprint(j.Round), cost(j.Usage.CostUSD, "-"), Age(j.CreatedAt), title,
+			string(j.ID), StateStyle(j.State).Render(status), fmt.Sprint(j.Round), cost(j.Usage.CostUSD, "-"), Age(j.CreatedAt), title,
 		})
 	}
 	return Table(width, []string{"JOB", "STATE", "ROUND", "COST", "AGE", "TASK"}, rows)

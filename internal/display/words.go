@@ -18,8 +18,8 @@ func Plain(text string) string { return oneLine.Replace(redact.Printable(text)) 
 
 var oneLine = strings.NewReplacer("\n", " ", "\t", " ")
 
-// Standing returns a job's phase while it runs, and else its state and reason.
-func Standing(j api.Job) string {
+// Status returns a job's phase while it runs, and else its state and reason.
+func Status(j api.Job) string {
 	switch {
 	case j.Phase != nil:
 		return string(*j.Phase)
@@ -31,8 +31,8 @@ func Standing(j api.Job) string {
 	return string(j.State)
 }
 
-// briefStanding is [Standing] in one word.
-func briefStanding(j api.Job) string {
+// briefStatus is [Status] in one word.
+func briefStatus(j api.Job) string {
 	switch {
 	case j.Phase != nil:
 		return string(*j.Phase)

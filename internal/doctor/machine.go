@@ -145,7 +145,7 @@ func (e *exam) fleet(ctx context.Context) {
 		status = Fail
 		for i, c := range e.checks {
 			if c.Status == Fail && slices.Contains(localChecks, c.Name) {
-				e.checks[i] = Check{c.Name, Warn, c.Message, "for jobs that run on this machine, " + c.Fix}
+				e.checks[i].Status, e.checks[i].Fix = Warn, "for jobs that run on this machine, "+c.Fix
 			}
 		}
 	} else if e.user.Fleet.Temporal == "" && e.user.Fleet.Bucket == "" {

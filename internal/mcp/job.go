@@ -199,7 +199,7 @@ func (c *call) waitForJob(ctx context.Context, a waitArguments) (reply, error) {
 	if service.IsBatch(a.Job) {
 		return c.waitForBatch(ctx, a.Job, timeout)
 	}
-	j, err := c.service.Wait(ctx, a.Job, timeout, func(j api.Job) { c.progress.report(standing(j)) })
+	j, err := c.service.Wait(ctx, a.Job, timeout, func(j api.Job) { c.progress.report(progressLine(j)) })
 	if err != nil || !j.State.Active() {
 		return jobReply(j, err)
 	}
@@ -210,7 +210,7 @@ func waitNote(what, id string) string {
 	return fmt.Sprintf("The %s goes on. Call job_wait again, or run `remit wait %s` in a background shell: it exits when the %[1]s needs you or ends.", what, id)
 }
 
-func standing(j api.Job) string {
+func progressLine(j api.Job) string {
 	state := string(j.State)
 	if j.Phase != nil {
 		state = string(*j.Phase)
@@ -284,7 +284,7 @@ func (c *call) submitBatch(ctx context.Context, a submitArguments) (_ reply, err
 	}
 	if a.Preview {
 		plan, err := c.service.Preview(ctx, caller, a.File)
-		return reply{body: plan, rest: "remit batch FILE --preview prints all of it."}, err
+		return reply{body: plan.Public(), rest: "remit batch FILE --preview prints all of it."}, err
 	}
 	b, err := c.service.Submit(ctx, caller, a.File)
 	return batchReply(b), err

@@ -110,7 +110,7 @@ func stopDialog(s *service.Service, j api.Job) *dialog {
 		doing: "Stopping…",
 		do: func(ctx context.Context, c service.Caller) (api.Job, string, error) {
 			stopped, err := s.Stop(ctx, c, string(j.ID))
-			return stopped, fmt.Sprintf("Job %s is %s.", j.ID, display.Standing(stopped)), err
+			return stopped, fmt.Sprintf("Job %s is %s.", j.ID, display.Status(stopped)), err
 		},
 	}}
 }
@@ -127,7 +127,7 @@ func (m *model) offer(key string) {
 			m.tab = summaryTab // It has all of a question that is too long for the dialog.
 		}
 	default:
-		m.notice = fmt.Sprintf("Cannot %s job %s: it is %s.", offers[i].verb, j.ID, display.Standing(j))
+		m.notice = fmt.Sprintf("Cannot %s job %s: it is %s.", offers[i].verb, j.ID, display.Status(j))
 	}
 }
 

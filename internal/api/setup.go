@@ -1,0 +1,56 @@
+package api
+
+// A Proposal is a .remit.toml for the owner to confirm.
+type Proposal struct {
+	Path    string `json:"path"`
+	Content string `json:"content"`
+	// Detected names the tools that the repository was seen to use.
+	Detected []string `json:"detected"`
+	// Exists is true if something was at Path already.
+	Exists  bool `json:"exists"`
+	Written bool `json:"written"`
+}
+
+// An Exam is what doctor found. It is OK unless one of its checks fails.
+type Exam struct {
+	OK     bool    `json:"ok"`
+	Checks []Diagnosis `json:"checks"`
+}
+
+// A Diagnosis is the outcome of one check. Fix is empty exactly if all is well.
+type Diagnosis struct {
+	Name    string `json:"name"`
+	Status  Health `json:"status"`
+	Message string `json:"message"`
+	Fix     string `json:"fix"`
+}
+
+// Health says whether jobs can run. Package doctor lists the values.
+type Health string
+
+// A Connection is the configuration with which a client reaches Remit.
+type Connection struct {
+	Client string   `json:"client"`
+	Files  []ClientFile   `json:"files"`
+	Notes  []string `json:"notes"`
+}
+
+// A ClientFile is Remit's part of one of a client's files.
+type ClientFile struct {
+	// Path is relative to the repository root.
+	Path string `json:"path"`
+	// Content is the file as it would be with nothing else in it. It never
+	// holds the user's own settings, among which there may be keys.
+	Content string `json:"content"`
+	Status  FileStatus `json:"status"`
+}
+
+// A FileStatus says what became of a file. Package connect lists the values.
+type FileStatus string
+
+// A Permission is a hook's answer to Cursor.
+type Permission struct {
+	Permission   string `json:"permission"`
+	UserMessage  string `json:"user_message,omitempty"`
+	AgentMessage string `json:"agent_message,omitempty"`
+}
