@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -25,7 +26,6 @@ func (a *app) mcpCommand() *cobra.Command {
 closes. Jobs go on after that. The agent may open missions in this repository, and in
 those that repos lists in the user config.`,
 		Example: "  remit -C ~/src/project mcp",
-		Args:    arguments(0, 0),
 		// Stdout is the protocol's alone, so even an error goes to stderr.
 		PreRun: func(*cobra.Command, []string) { a.json = false },
 		RunE: a.action(func(ctx context.Context, _ []string) error {
@@ -48,33 +48,24 @@ CLIENT is claude, codex, cursor or opencode.
 is safe to repeat. --guard also closes the client's own ways to change the code.`,
 		Example: `  remit connect claude
   remit connect claude --write --guard`,
-		Args: arguments(1, 1),
-		RunE: a.action(func(ctx context.Context, args []string) (err error) {
+		ValidArgs: words(connect.Clients...),
+		RunE: presenting(a, a.printConnection, func(ctx context.Context, args []string) (c api.Connection, err error) {
 			if req.Client, err = connect.ParseClient(args[0]); err != nil {
-				return err
+				return c, err
 			}
 			if req.Program, err = connect.ThisProgram(); err != nil {
-				return err
+				return c, err
 			}
-			req.Root = a.dir
-			if source, err := workspace.FindSource(ctx, a.dir); err == nil {
-				req.Root = source.Root
-			} else if write {
-				return err
+			source, err := workspace.FindSource(ctx, a.dir)
+			req.Root = cmp.Or(source.Root, a.dir)
+			switch {
+			case !write:
+				return connect.Propose(req)
+			case err != nil:
+				return c, err
 			}
-			configure := connect.Propose
-			if write {
-				configure = connect.Write
-			}
-			result, err := configure(req)
-			if err != nil {
-				return err
-			}
-			return present(a, result, a.printConnection)
+			return connect.Write(req)
 		}),
-	}
-	for _, client := range connect.Clients {
-		cmd.ValidArgs = append(cmd.ValidArgs, string(client))
 	}
 	cmd.Flags().BoolVar(&write, "write", false, "merge the configuration into the repository's files")
 	cmd.Flags().BoolVar(&req.Guard, "guard", false, "also close the client's direct-write tools")
@@ -112,7 +103,6 @@ repository or Remit's own files, commit, push, or act as the owner.
 For Claude Code and Codex, status 2 denies, with the reason on stderr. For Cursor
 the answer is JSON on stdout. An event that cannot be read is denied.`,
 		Example: `  echo '{"tool_name":"Bash","tool_input":{"command":"git push"}}' | remit guard`,
-		Args:    arguments(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			switch connect.Client(client) {
 			case "", connect.Claude, connect.Codex, connect.Cursor:

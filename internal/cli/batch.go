@@ -12,7 +12,6 @@ import (
 	"remit/internal/api"
 	"remit/internal/contract"
 	"remit/internal/redact"
-	"remit/internal/service"
 )
 
 func (a *app) batchCommand() *cobra.Command {
@@ -23,32 +22,22 @@ func (a *app) batchCommand() *cobra.Command {
 		Long: `Start all the tasks of a TOML file, or none, and return. show, wait, stop, revise,
 accept and apply take the batch's id.`,
 		Example: "  remit batch tasks.toml --preview\n  remit batch tasks.toml",
-		Args:    arguments(1, 1),
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			if !preview {
 				return a.presentBatch(a.service.Submit(ctx, a.caller(), args[0]))
 			}
 			plan, err := a.service.Preview(ctx, a.caller(), args[0])
-			if err != nil {
-				return err
-			}
 			if issues := plan.Err(); issues != nil {
 				a.status = statusOfCode(issues.Code)
 			}
-			return present(a, plan.Public(), a.printPreview)
+			return present(a, plan.Public(), err, a.printPreview)
 		}),
 	}
 	cmd.Flags().BoolVar(&preview, "preview", false, "show what would run, and every problem, without writing anything")
-	a.holderFlag(cmd)
-	return cmd
+	return with(cmd, a.holderFlag)
 }
 
-func (a *app) presentBatch(b api.Batch, err error) error {
-	if err != nil {
-		return err
-	}
-	return present(a, b, a.printBatch)
-}
+func (a *app) presentBatch(b api.Batch, err error) error { return present(a, b, err, a.printBatch) }
 
 func (a *app) printBatch(b api.Batch) {
 	a.stdout.Println(fmt.Sprintf("Batch %s, with %s", strong.Render(string(b.ID)), count(len(b.Jobs), "task")))
@@ -88,8 +77,7 @@ func (a *app) waitBatch(ctx context.Context, ref string, timeout time.Duration) 
 		}
 	})
 	if ctx.Err() != nil {
-		a.status = exitInterrupted
-		a.stderr.Println(fmt.Sprintf("Batch %s goes on. Follow it with remit wait %[1]s, or stop it with remit stop %[1]s.", ref))
+		a.leave("Batch", ref)
 		return a.presentBatch(a.service.ShowBatch(context.WithoutCancel(ctx), ref))
 	}
 	a.status = statusOfBatch(b)
@@ -106,20 +94,6 @@ func statusOfBatch(b api.Batch) int {
 		}
 	}
 	return exitOK
-}
-
-// orBatch returns an action that does forBatch if its argument is a batch,
-// and is forJob otherwise. The named flags make no sense for a whole batch.
-func (a *app) orBatch(forJob action, forBatch func(ctx context.Context, args []string) error, jobFlags ...string) action {
-	return func(cmd *cobra.Command, args []string) error {
-		if !service.IsBatch(optional(args, 0)) {
-			return forJob(cmd, args)
-		}
-		if i := slices.IndexFunc(jobFlags, cmd.Flags().Changed); i >= 0 {
-			return fmt.Errorf("--%s is for one job, not for a batch", jobFlags[i])
-		}
-		return a.action(forBatch)(cmd, args)
-	}
 }
 
 // previewLines is how much of a task or a contract a preview shows.

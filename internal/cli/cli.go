@@ -20,9 +20,9 @@ import (
 	"remit/internal/api"
 	"remit/internal/config"
 	"remit/internal/contract"
+	"remit/internal/display"
 	"remit/internal/fault"
 	"remit/internal/job"
-	"remit/internal/redact"
 	"remit/internal/runner"
 	"remit/internal/service"
 	"remit/internal/supervisor"
@@ -39,8 +39,12 @@ type app struct {
 	lease  string
 	holder string
 	owner  bool
+	detach bool
+	terms  service.Terms
 
 	service *service.Service
+	// working is true once an error is one of the work, and not of the usage.
+	working bool
 	// status is the exit status, unless there is an error.
 	status int
 }
@@ -72,14 +76,6 @@ func Main(args []string) int {
 	return a.status
 }
 
-// The groups of commands in the help.
-const (
-	groupStart    = "start"
-	groupRead     = "read"
-	groupSteer    = "steer"
-	groupContract = "contract"
-)
-
 // Commands returns the tree of commands, to be described and not to be run.
 func Commands() *cobra.Command { return new(app).rootCommand() }
 
@@ -100,35 +96,26 @@ JOB is an id, a unique prefix of one, or "last".`,
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object on stdout; progress goes to stderr")
 	root.PersistentFlags().StringVarP(&a.dir, "directory", "C", ".", "work as if started in `DIR`")
-	groups := []struct {
-		id, title string
-		commands  []*cobra.Command
-	}{
-		{groupStart, "Start:", []*cobra.Command{a.demoCommand(), a.initCommand(), a.doctorCommand(), a.runCommand(), a.batchCommand()}},
-		{groupRead, "Read:", []*cobra.Command{a.listCommand(), a.showCommand(), a.waitCommand(), a.logsCommand(), a.diffCommand(), a.watchCommand(), a.reportCommand()}},
-		{groupSteer, "Steer and finish:", []*cobra.Command{
-			a.answerCommand(), a.reviseCommand(), a.reviewCommand(), a.stopCommand(),
-			a.acceptCommand(), a.applyCommand(), a.verifyCommand(), a.discardCommand(), a.gcCommand(),
-		}},
-		{groupContract, "Missions and main agents:", []*cobra.Command{a.missionCommand(), a.leaseCommand(), a.auditCommand(), a.mcpCommand(), a.connectCommand(), a.guardCommand()}},
-	}
 	cobra.EnableCommandSorting = false
-	for _, g := range groups {
-		root.AddGroup(&cobra.Group{ID: g.id, Title: g.title})
-		for _, cmd := range g.commands {
-			cmd.GroupID = g.id
+	section := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = title
 			root.AddCommand(cmd)
 		}
 	}
+	section("Start:", a.demoCommand(), a.initCommand(), a.doctorCommand(), a.runCommand(), a.batchCommand())
+	section("Read:", a.listCommand(), a.showCommand(), a.waitCommand(), a.logsCommand(), a.diffCommand(),
+		a.watchCommand(), a.reportCommand())
+	section("Steer and finish:", a.answerCommand(), a.reviseCommand(), a.reviewCommand(), a.stopCommand(),
+		a.acceptCommand(), a.applyCommand(), a.verifyCommand(), a.discardCommand(), a.gcCommand())
+	section("Missions and main agents:", a.missionCommand(), a.leaseCommand(), a.auditCommand(),
+		a.mcpCommand(), a.connectCommand(), a.guardCommand())
 	root.AddCommand(a.schemaCommand(), a.versionCommand())
+	argumentsByUsage(root)
 	a.addCompletion(root)
 	return root
 }
-
-// A commandError is an error of a command's work, and not of its usage.
-type commandError struct{ error }
-
-func (e commandError) Unwrap() error { return e.error }
 
 // An action is what cobra runs for a command.
 type action = func(*cobra.Command, []string) error
@@ -136,14 +123,11 @@ type action = func(*cobra.Command, []string) error
 // action adapts the work of a command to cobra, and gives it the service.
 func (a *app) action(run func(ctx context.Context, args []string) error) action {
 	return func(cmd *cobra.Command, args []string) error {
-		err := a.connect(os.Environ())
-		if err == nil {
-			err = run(cmd.Context(), args)
+		a.working = true
+		if err := a.connect(os.Environ()); err != nil {
+			return err
 		}
-		if err != nil {
-			return commandError{err}
-		}
-		return nil
+		return run(cmd.Context(), args)
 	}
 }
 
@@ -171,6 +155,14 @@ func (a *app) path(name string) string {
 		return name
 	}
 	return filepath.Join(a.dir, name)
+}
+
+// with returns cmd with flags that other commands have too.
+func with(cmd *cobra.Command, flags ...func(*cobra.Command)) *cobra.Command {
+	for _, add := range flags {
+		add(cmd)
+	}
+	return cmd
 }
 
 func (a *app) leaseFlags(cmd *cobra.Command) {
@@ -221,6 +213,25 @@ func takesValue(cmd *cobra.Command, arg string) (takes bool) {
 	cmd.Flags().VisitAll(visit)
 	cmd.InheritedFlags().VisitAll(visit)
 	return takes
+}
+
+// argumentsByUsage holds each command below parent to the arguments that its
+// usage names, as in "verify JOB [REV]", unless it has a rule of its own.
+func argumentsByUsage(parent *cobra.Command) {
+	for _, cmd := range parent.Commands() {
+		if most := strings.Count(cmd.Use, " "); cmd.Args == nil {
+			cmd.Args = arguments(most-strings.Count(cmd.Use, "["), most)
+		}
+		argumentsByUsage(cmd)
+	}
+}
+
+// refuseIf returns a mistake in the usage, if it was made.
+func refuseIf(made bool, mistake string) error {
+	if made {
+		return errors.New(mistake)
+	}
+	return nil
 }
 
 // arguments requires between least and most of them, in the user's terms.
@@ -302,7 +313,7 @@ func statusOfState(state job.State) int {
 func (a *app) fail(ctx context.Context, cmd *cobra.Command, args []string, err error) int {
 	failure := fault.From(err)
 	status := statusOfCode(failure.Code)
-	if _, ok := errors.AsType[commandError](err); !ok {
+	if !a.working {
 		failure = fault.New(fault.InvalidArgument, "%s", strings.TrimSpace(err.Error())).WithHint("see %s --help", cmd.CommandPath())
 		status = exitBadInput
 		// Parsing may have stopped before it got to the flag.
@@ -319,20 +330,17 @@ func (a *app) fail(ctx context.Context, cmd *cobra.Command, args []string, err e
 	return status
 }
 
-// complain prints an error for a person.
+// complain prints an error for a person, if there is one.
 func (a *app) complain(e *api.Error) {
-	a.stderr.Println(bad.Render("remit:"), redact.Printable(e.Message))
-	if e.Hint != "" {
-		a.stderr.Println(faint.Render("hint:"), redact.Printable(e.Hint))
+	if e != nil {
+		a.stderr.Println(display.Error("remit:", e))
 	}
 }
 
-// conclude ends a command whose result carries its own error, if any.
-func (a *app) conclude(e *api.Error) {
+// statusOfError is the exit status of a result that carries its own error, or none.
+func statusOfError(e *api.Error) int {
 	if e == nil {
-		return
+		return exitOK
 	}
-	if a.status = statusOfCode(e.Code); !a.json {
-		a.complain(e)
-	}
+	return statusOfCode(e.Code)
 }

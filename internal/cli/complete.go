@@ -11,6 +11,7 @@ import (
 	"remit/internal/connect"
 	"remit/internal/contract"
 	"remit/internal/job"
+	"remit/internal/lists"
 	"remit/internal/service"
 )
 
@@ -64,9 +65,19 @@ func (a *app) completeTree(cmd *cobra.Command) {
 	}
 }
 
+// keywords holds the fixed choices, by their placeholder.
+var keywords = map[string][]string{
+	"STATE":  words(job.States()...),
+	"LANE":   words(contract.Coding, contract.Other),
+	"WHO":    words(contract.ExecutorWorker, contract.ExecutorSelf),
+	"ROLE":   words(contract.RoleRequester, contract.RoleReviewer, contract.RoleBuilder),
+	"NEED":   words(contract.NeedShell, contract.NeedNetwork, contract.NeedGitHub, contract.NeedBrowser),
+	"CLIENT": words(connect.Claude, connect.Codex, connect.Cursor),
+}
+
 // complete returns what can stand for a placeholder and begins as typed.
 func (a *app) complete(cmd *cobra.Command, placeholder, typed string) ([]string, cobra.ShellCompDirective) {
-	var choices []string
+	choices := keywords[placeholder]
 	switch placeholder {
 	case "FILE", "PATH", "GLOB":
 		return nil, cobra.ShellCompDirectiveDefault
@@ -74,26 +85,14 @@ func (a *app) complete(cmd *cobra.Command, placeholder, typed string) ([]string,
 		return nil, cobra.ShellCompDirectiveFilterDirs
 	case "JOB", "JOB|BATCH", "REV|JOB", "MISSION":
 		choices = a.ids(cmd, placeholder)
-	case "STATE":
-		choices = words(job.States()...)
-	case "LANE":
-		choices = words(contract.Coding, contract.Other)
-	case "WHO":
-		choices = words(contract.ExecutorWorker, contract.ExecutorSelf)
-	case "ROLE":
-		choices = words(contract.RoleRequester, contract.RoleReviewer, contract.RoleBuilder)
-	case "NEED":
-		choices = words(contract.NeedShell, contract.NeedNetwork, contract.NeedGitHub, contract.NeedBrowser)
-	case "CLIENT":
-		choices = words(connect.Claude, connect.Codex, connect.Cursor)
 	}
-	choices = slices.DeleteFunc(choices, func(choice string) bool { return !strings.HasPrefix(choice, typed) })
+	choices = lists.Filter(choices, func(choice string) bool { return strings.HasPrefix(choice, typed) })
 	return choices, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
 }
 
 // ids returns the ids for a placeholder, each with its description. A shell
 // has no place for an error, so after one there are none.
-func (a *app) ids(cmd *cobra.Command, placeholder string) (choices []string) {
+func (a *app) ids(cmd *cobra.Command, placeholder string) []string {
 	if a.connect(os.Environ()) != nil {
 		return nil
 	}
@@ -108,16 +107,9 @@ func (a *app) ids(cmd *cobra.Command, placeholder string) (choices []string) {
 	case "JOB|BATCH":
 		names = append(names, known.Batches...)
 	}
-	for _, name := range names {
-		choices = append(choices, cobra.CompletionWithDesc(name.ID, plain(name.About)))
-	}
-	return choices
+	return lists.Map(names, func(n service.Name) string { return cobra.CompletionWithDesc(n.ID, plain(n.About)) })
 }
 
 func words[S ~string](values ...S) []string {
-	out := make([]string, len(values))
-	for i, value := range values {
-		out[i] = string(value)
-	}
-	return out
+	return lists.Map(values, func(s S) string { return string(s) })
 }

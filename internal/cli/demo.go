@@ -6,11 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"remit/internal/api"
 	"remit/internal/demo"
+	"remit/internal/display"
 	"remit/internal/job"
 	"remit/internal/service"
 )
@@ -24,7 +27,6 @@ func (a *app) demoCommand() *cobra.Command {
 on loopback. It needs no account. Once OpenCode and Ponytail are installed, it
 contacts nothing.`,
 		Example: "  remit demo",
-		Args:    arguments(0, 0),
 		RunE:    a.action(func(ctx context.Context, _ []string) error { return a.demo(ctx, keep) }),
 	}
 	cmd.Flags().BoolVar(&keep, "keep", false, "keep the repository and the job, to look around afterwards")
@@ -78,18 +80,18 @@ func (a *app) playDemo(ctx context.Context, keep bool) error {
 		return err
 	}
 	if j.State != job.Ready {
-		return a.finish(j)
+		return a.finish(j, nil)
 	}
-	if j, err = a.acceptAndApply(ctx, j); err != nil {
+	if j, err = a.acceptAndApply(ctx, j); err != nil || a.json {
+		return a.presentJob(j, err)
+	}
+	var patch strings.Builder
+	if _, err := a.service.Diff(ctx, &patch, string(j.ID), service.DiffRequest{}); err != nil {
 		return err
 	}
-	if a.json {
-		return printJSON(a, j)
-	}
+	// Amid other output, it does without a pager.
 	a.stdout.Println()
-	if err := a.diff(ctx, string(j.ID), service.DiffRequest{}); err != nil {
-		return err
-	}
+	a.stdout.printLines(slices.Collect(display.Patch(patch.String())))
 	a.stdout.Println()
 	if !keep {
 		j.Ledger = "" // It is about to be deleted.

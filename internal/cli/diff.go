@@ -2,13 +2,13 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"math"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -38,10 +38,7 @@ git identity, which git am takes.`,
   remit diff last --round 2 src/parser.go
   remit diff last --mail | git am`,
 		Args: cobra.MatchAll(arguments(1, math.MaxInt), func(cmd *cobra.Command, _ []string) error {
-			if cmd.Flags().Changed("round") && req.Round < 1 {
-				return errors.New("rounds are counted from 1")
-			}
-			return nil
+			return refuseIf(cmd.Flags().Changed("round") && req.Round < 1, "rounds are counted from 1")
 		}),
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			for _, p := range args[1:] {
@@ -65,15 +62,6 @@ git identity, which git am takes.`,
 	return cmd
 }
 
-// diff prints a change amid other output, and so without a pager.
-func (a *app) diff(ctx context.Context, ref string, req service.DiffRequest) error {
-	var text strings.Builder
-	if _, err := a.service.Diff(ctx, &text, ref, req); err != nil {
-		return err
-	}
-	return colourPatch(a.stdout.styled, text.String())
-}
-
 // A patchWriter writes a job's change in one format.
 type patchWriter func(context.Context, io.Writer, string, service.DiffRequest) (api.Job, error)
 
@@ -94,16 +82,7 @@ func (a *app) printPatch(ctx context.Context, write patchWriter, ref string, req
 		a.stderr.Println(noChange(j, req))
 		return nil
 	}
-	return a.stdout.page(func(w io.Writer) error { return colourPatch(w, text.String()) })
-}
-
-func colourPatch(w io.Writer, patch string) error {
-	for line := range strings.Lines(patch) {
-		if _, err := fmt.Fprintln(w, display.PatchLine(strings.TrimSuffix(line, "\n"))); err != nil {
-			return err
-		}
-	}
-	return nil
+	return a.stdout.page(display.Patch(text.String()))
 }
 
 func (a *app) printStat(ctx context.Context, ref string, req service.DiffRequest) error {
@@ -117,10 +96,7 @@ func (a *app) printStat(ctx context.Context, ref string, req service.DiffRequest
 		a.stderr.Println(noChange(j, req))
 		return nil
 	}
-	return a.stdout.page(func(w io.Writer) error {
-		_, err := fmt.Fprintln(w, strings.Join(display.Stat(stat), "\n"))
-		return err
-	})
+	return a.stdout.page(slices.Values(display.Stat(stat)))
 }
 
 // noChange explains an empty diff.
@@ -135,10 +111,8 @@ func noChange(j api.Job, req service.DiffRequest) string {
 }
 
 func (a *app) reportCommand() *cobra.Command {
-	var (
-		html bool
-		file string
-	)
+	var html bool
+	var file string
 	cmd := &cobra.Command{
 		Use:   "report JOB",
 		Short: "Print a job's story, for a pull request or a browser",
@@ -146,7 +120,6 @@ func (a *app) reportCommand() *cobra.Command {
 fits the body of a pull request. With --html it is one page that needs no server,
 with a timeline of the rounds, each finding beside its code, and the diff.`,
 		Example: "  remit report last | gh pr create --title \"Fix pagination\" --body-file -\n  remit report last --html -o report.html",
-		Args:    arguments(1, 1),
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			if html || strings.EqualFold(filepath.Ext(file), ".html") {
 				return a.report(ctx, args[0], report.Report.HTML, file)

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,20 +15,33 @@ import (
 
 // ownedAction is the action of a command that changes one job,
 // and may need the owner for it.
-func (a *app) ownedAction(do func(ctx context.Context, c service.Caller, ref string) (api.Job, error), render func(api.Job)) action {
-	return a.action(func(ctx context.Context, args []string) error {
+func (a *app) ownedAction(do jobVerb, render func(api.Job)) action {
+	return presenting(a, render, func(ctx context.Context, args []string) (api.Job, error) {
 		// The job that is confirmed must be the one that was asked about,
 		// even if another becomes the last meanwhile.
 		j, err := a.service.Show(ctx, args[0])
 		if err != nil {
-			return err
+			return j, err
 		}
-		id := string(j.ID)
-		if j, err = asOwnerIfNeeded(ctx, a, func(c service.Caller) (api.Job, error) { return do(ctx, c, id) }); err != nil {
-			return err
-		}
-		return present(a, j, render)
+		return asOwnerIfNeeded(ctx, a, func(c service.Caller) (api.Job, error) { return do(ctx, c, string(j.ID)) })
 	})
+}
+
+// A jobVerb is a call of the service that changes one job.
+type jobVerb = func(ctx context.Context, c service.Caller, id string) (api.Job, error)
+
+// orBatch returns an action that does forBatch if its argument is a batch,
+// and is forJob otherwise. The named flags make no sense for a whole batch.
+func (a *app) orBatch(forJob, forBatch action, jobFlags ...string) action {
+	return func(cmd *cobra.Command, args []string) error {
+		if !service.IsBatch(args[0]) {
+			return forJob(cmd, args)
+		}
+		if i := slices.IndexFunc(jobFlags, cmd.Flags().Changed); i >= 0 {
+			return fmt.Errorf("--%s is for one job, not for a batch", jobFlags[i])
+		}
+		return forBatch(cmd, args)
+	}
 }
 
 func (a *app) acceptCommand() *cobra.Command {
@@ -36,7 +50,6 @@ func (a *app) acceptCommand() *cobra.Command {
 		Use:     "accept JOB",
 		Short:   "Accept a job's exact tree, if every gate holds",
 		Example: "  remit accept last\n  remit accept 7k2m --waive lint --reason \"fails on main too\"",
-		Args:    arguments(1, 1),
 		RunE: a.ownedAction(func(ctx context.Context, c service.Caller, ref string) (api.Job, error) {
 			return a.service.Accept(ctx, c, ref, req)
 		}, func(j api.Job) {
@@ -44,16 +57,14 @@ func (a *app) acceptCommand() *cobra.Command {
 			a.printNext(j.Next)
 		}),
 	}
-	cmd.RunE = a.orBatch(cmd.RunE, func(ctx context.Context, args []string) error {
+	cmd.RunE = a.orBatch(cmd.RunE, a.action(func(ctx context.Context, args []string) error {
 		return a.presentBatch(a.service.AcceptBatch(ctx, a.caller(), args[0]))
-	}, "tree", "waive", "reason")
+	}), "tree", "waive", "reason")
 	f := cmd.Flags()
 	f.StringVar((*string)(&req.Tree), "tree", "", "accept only if the job is at this `TREE`")
 	f.StringArrayVar(&req.Waive, "waive", nil, "as the owner, let this failed check, open finding or gate (`NAME`) pass (repeatable)")
 	f.StringVar(&req.Reason, "reason", "", "the `TEXT` that the audit records for a waiver")
-	a.leaseFlags(cmd)
-	a.ownerFlag(cmd)
-	return cmd
+	return with(cmd, a.leaseFlags, a.ownerFlag)
 }
 
 func (a *app) applyCommand() *cobra.Command {
@@ -65,7 +76,6 @@ func (a *app) applyCommand() *cobra.Command {
 		Long: `Write an accepted change into the work tree: all of it or nothing, merged with
 the edits that you have made meanwhile. The index and HEAD stay as they are.`,
 		Example: "  remit apply last",
-		Args:    arguments(1, 1),
 		RunE: a.ownedAction(func(ctx context.Context, c service.Caller, ref string) (api.Job, error) {
 			began = time.Now()
 			return a.service.Apply(ctx, c, ref, unaccepted)
@@ -78,13 +88,11 @@ the edits that you have made meanwhile. The index and HEAD stay as they are.`,
 			}
 		}),
 	}
-	cmd.RunE = a.orBatch(cmd.RunE, func(ctx context.Context, args []string) error {
+	cmd.RunE = a.orBatch(cmd.RunE, a.action(func(ctx context.Context, args []string) error {
 		return a.presentBatch(asOwnerIfNeeded(ctx, a, func(c service.Caller) (api.Batch, error) { return a.service.ApplyBatch(ctx, c, args[0]) }))
-	}, "unaccepted")
+	}), "unaccepted")
 	cmd.Flags().BoolVar(&unaccepted, "unaccepted", false, "as the owner, apply a job that has not been accepted")
-	a.leaseFlags(cmd)
-	a.ownerFlag(cmd)
-	return cmd
+	return with(cmd, a.leaseFlags, a.ownerFlag)
 }
 
 func (a *app) printApplied(j api.Job) {
@@ -106,14 +114,10 @@ func (a *app) verifyCommand() *cobra.Command {
 		Long: `Exit 0 only if the audit chain is whole, the job was accepted, and no path that
 it changed differs in REV (default: the work tree).`,
 		Example: "  remit verify last\n  remit verify 7k2m origin/main",
-		Args:    arguments(1, 2),
-		RunE: a.action(func(ctx context.Context, args []string) error {
+		RunE: presenting(a, a.printVerification, func(ctx context.Context, args []string) (api.Verification, error) {
 			v, err := a.service.Verify(ctx, args[0], optional(args, 1))
-			if err != nil {
-				return err
-			}
-			defer a.conclude(v.Error)
-			return present(a, v, a.printVerification)
+			a.status = statusOfError(v.Error)
+			return v, err
 		}),
 	}
 }
@@ -132,20 +136,18 @@ func (a *app) printVerification(v api.Verification) {
 	if v.OK {
 		a.stdout.Println(good.Render("Verified:"), fmt.Sprintf("the accepted change of job %s is there, and the audit chain is whole.", v.Job))
 	}
+	a.complain(v.Error)
 }
 
 func (a *app) discardCommand() *cobra.Command {
-	cmd := &cobra.Command{
+	return with(&cobra.Command{
 		Use:     "discard JOB",
 		Short:   "As the owner, drop one job's work for good",
 		Example: "  remit discard 7k2m",
-		Args:    arguments(1, 1),
 		RunE: a.ownedAction(func(ctx context.Context, c service.Caller, ref string) (api.Job, error) {
 			return a.service.Discard(ctx, c, ref)
 		}, func(j api.Job) { a.stdout.Println(fmt.Sprintf("Discarded job %s.", j.ID)) }),
-	}
-	a.ownerFlag(cmd)
-	return cmd
+	}, a.ownerFlag)
 }
 
 func (a *app) gcCommand() *cobra.Command {
@@ -155,13 +157,9 @@ func (a *app) gcCommand() *cobra.Command {
 		Long: `Free the workspaces and sessions of final jobs, build caches, and the snapshots of
 discarded jobs. The diff of every other job stays.`,
 		Example: "  remit gc",
-		Args:    arguments(0, 0),
 		RunE: a.action(func(ctx context.Context, _ []string) error {
 			freed, err := a.service.Collect(ctx)
-			if err != nil {
-				return err
-			}
-			return present(a, freed, func(c api.Collection) {
+			return present(a, freed, err, func(c api.Collection) {
 				a.stdout.Println(fmt.Sprintf("Freed %.1f MB, with %s.", float64(c.FreedBytes)/1e6, count(c.Workspaces, "workspace")))
 			})
 		}),

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,30 +13,85 @@ import (
 
 	"remit/internal/api"
 	"remit/internal/contract"
+	"remit/internal/lists"
 	"remit/internal/service"
 )
 
 func (a *app) missionCommand() *cobra.Command {
+	var draft contract.Draft
+	var ttl string
+	terms := func(cmd *cobra.Command) { draftFlags(cmd, &draft, &ttl) }
+	open := with(&cobra.Command{
+		Use:     "open OBJECTIVE",
+		Short:   "Open a mission, and take a requester's lease on it",
+		Example: `  remit mission open "Speed up search" --criterion "Queries use the index" --scope 'search/**'`,
+		Args: cobra.MatchAll(arguments(0, 1), func(_ *cobra.Command, args []string) error {
+			return refuseIf(len(args) > 0 && draft.Objective != "", "the objective is given twice")
+		}),
+		RunE: presenting(a, a.printMission, func(ctx context.Context, args []string) (api.Mission, error) {
+			draft.Objective = cmp.Or(optional(args, 0), draft.Objective)
+			return a.service.OpenMission(ctx, a.caller(), ".", draft, ttl)
+		}),
+	}, terms, a.holderFlag)
+
+	show := a.onMission(&cobra.Command{
+		Use:     "show MISSION",
+		Short:   "Show a mission with its leases and jobs",
+		Example: "  remit mission show m-x4nq2b7c",
+	}, func(ctx context.Context, id contract.MissionID) (api.Mission, error) {
+		return a.service.ShowMission(ctx, a.caller(), id)
+	})
+	show.Flags().StringVar(&a.lease, "lease", "", "show the mission of this `LEASE`")
+
+	amend := a.onMission(&cobra.Command{
+		Use:   "amend MISSION",
+		Short: "Change a mission's terms",
+		Long: `Change a mission's terms; each list that you give replaces the old one. That makes a
+new version, revokes every lease, stops its running jobs and voids their evidence.`,
+		Example: "  remit mission amend m-x4nq2b7c --scope 'search/**' --scope 'docs/**'",
+	}, func(ctx context.Context, id contract.MissionID) (api.Mission, error) {
+		return a.service.AmendMission(ctx, a.caller(), id, draft, ttl)
+	})
+
+	renew := a.onMission(&cobra.Command{
+		Use:     "renew MISSION",
+		Short:   "Move a mission's expiry, and keep all else",
+		Example: "  remit mission renew m-x4nq2b7c --ttl 3d",
+	}, func(ctx context.Context, id contract.MissionID) (api.Mission, error) {
+		return a.service.RenewMission(ctx, a.caller(), id, ttl)
+	})
+	renew.Flags().StringVar(&ttl, "ttl", "", "the `DURATION` from now for which it lasts (default 7d)")
+
+	end := a.onMission(&cobra.Command{
+		Use:   "close MISSION",
+		Short: "Close a mission, and stop its running jobs",
+		Long: `Close a mission, and stop its running jobs. It is completed if each criterion has an
+accepted or done job, and abandoned otherwise.`,
+		Example: "  remit mission close m-x4nq2b7c",
+	}, func(ctx context.Context, id contract.MissionID) (api.Mission, error) {
+		return a.service.CloseMission(ctx, a.caller(), id)
+	})
+
 	return group(&cobra.Command{
 		Use:   "mission",
 		Short: "Open, read, amend and close contracts",
 		Long: `A mission is a versioned contract for one repository. It freezes .remit.toml as it
 is when the mission opens, and can only narrow it.`,
 		Example: `  remit mission open "Speed up search" --criterion "Queries use the index"`,
-	}, a.missionOpenCommand(), a.missionListCommand(), a.missionShowCommand(),
-		a.missionAmendCommand(), a.missionRenewCommand(), a.missionCloseCommand())
+	}, open, a.missionListCommand(), show,
+		with(amend, terms, a.leaseFlags), with(renew, a.leaseFlags), with(end, a.leaseFlags))
 }
 
-// missionAction is the action of a command that results in a mission.
-func (a *app) missionAction(do func(ctx context.Context, arg string) (api.Mission, error)) action {
-	return a.action(func(ctx context.Context, args []string) error {
-		m, err := do(ctx, optional(args, 0))
-		if err != nil {
-			return err
-		}
-		return present(a, m, a.printMission)
+// onMission has cmd call do for a mission, whose id may be left to --lease.
+func (a *app) onMission(cmd *cobra.Command, do missionVerb) *cobra.Command {
+	cmd.Args = arguments(0, 1)
+	cmd.RunE = presenting(a, a.printMission, func(ctx context.Context, args []string) (api.Mission, error) {
+		return do(ctx, contract.MissionID(optional(args, 0)))
 	})
+	return cmd
 }
+
+type missionVerb = func(context.Context, contract.MissionID) (api.Mission, error)
 
 func draftFlags(cmd *cobra.Command, d *contract.Draft, ttl *string) {
 	f := cmd.Flags()
@@ -54,94 +108,6 @@ func draftFlags(cmd *cobra.Command, d *contract.Draft, ttl *string) {
 	})
 }
 
-func (a *app) missionOpenCommand() *cobra.Command {
-	var draft contract.Draft
-	var ttl string
-	cmd := &cobra.Command{
-		Use:     "open OBJECTIVE",
-		Short:   "Open a mission, and take a requester's lease on it",
-		Example: `  remit mission open "Speed up search" --criterion "Queries use the index" --scope 'search/**'`,
-		Args: cobra.MatchAll(arguments(0, 1), func(_ *cobra.Command, args []string) error {
-			if len(args) > 0 && draft.Objective != "" {
-				return errors.New("the objective is given twice")
-			}
-			return nil
-		}),
-		RunE: a.missionAction(func(ctx context.Context, objective string) (api.Mission, error) {
-			draft.Objective = cmp.Or(objective, draft.Objective)
-			return a.service.OpenMission(ctx, a.caller(), ".", draft, ttl)
-		}),
-	}
-	draftFlags(cmd, &draft, &ttl)
-	a.holderFlag(cmd)
-	return cmd
-}
-
-func (a *app) missionAmendCommand() *cobra.Command {
-	var draft contract.Draft
-	var ttl string
-	cmd := &cobra.Command{
-		Use:   "amend MISSION",
-		Short: "Change a mission's terms",
-		Long: `Change a mission's terms; each list that you give replaces the old one. That makes a
-new version, revokes every lease, stops its running jobs and voids their evidence.`,
-		Example: "  remit mission amend m-x4nq2b7c --scope 'search/**' --scope 'docs/**'",
-		Args:    arguments(0, 1),
-		RunE: a.missionAction(func(ctx context.Context, id string) (api.Mission, error) {
-			return a.service.AmendMission(ctx, a.caller(), contract.MissionID(id), draft, ttl)
-		}),
-	}
-	draftFlags(cmd, &draft, &ttl)
-	a.leaseFlags(cmd)
-	return cmd
-}
-
-func (a *app) missionRenewCommand() *cobra.Command {
-	var ttl string
-	cmd := &cobra.Command{
-		Use:     "renew MISSION",
-		Short:   "Move a mission's expiry, and keep all else",
-		Example: "  remit mission renew m-x4nq2b7c --ttl 3d",
-		Args:    arguments(0, 1),
-		RunE: a.missionAction(func(ctx context.Context, id string) (api.Mission, error) {
-			return a.service.RenewMission(ctx, a.caller(), contract.MissionID(id), ttl)
-		}),
-	}
-	cmd.Flags().StringVar(&ttl, "ttl", "", "the `DURATION` from now for which it lasts (default 7d)")
-	a.leaseFlags(cmd)
-	return cmd
-}
-
-func (a *app) missionCloseCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "close MISSION",
-		Short: "Close a mission, and stop its running jobs",
-		Long: `Close a mission, and stop its running jobs. It is completed if each criterion has an
-accepted or done job, and abandoned otherwise.`,
-		Example: "  remit mission close m-x4nq2b7c",
-		Args:    arguments(0, 1),
-		RunE: a.missionAction(func(ctx context.Context, id string) (api.Mission, error) {
-			return a.service.CloseMission(ctx, a.caller(), contract.MissionID(id))
-		}),
-	}
-	a.leaseFlags(cmd)
-	return cmd
-}
-
-func (a *app) missionShowCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "show MISSION",
-		Short:   "Show a mission with its leases and jobs",
-		Example: "  remit mission show m-x4nq2b7c",
-		Args:    arguments(0, 1),
-		RunE: a.missionAction(func(ctx context.Context, id string) (api.Mission, error) {
-			return a.service.ShowMission(ctx, a.caller(), contract.MissionID(id))
-		}),
-	}
-	cmd.Flags().StringVar(&a.lease, "lease", "", "show the mission of this `LEASE`")
-	return cmd
-}
-
 func (a *app) missionListCommand() *cobra.Command {
 	var openOnly bool
 	var limit int
@@ -149,13 +115,8 @@ func (a *app) missionListCommand() *cobra.Command {
 		Use:     "list",
 		Short:   "List this repository's missions, newest first",
 		Example: "  remit mission list --open",
-		Args:    arguments(0, 0),
-		RunE: a.action(func(ctx context.Context, _ []string) error {
-			list, err := a.service.ListMissions(ctx, !openOnly, limit)
-			if err != nil {
-				return err
-			}
-			return present(a, list, a.printMissions)
+		RunE: presenting(a, a.printMissions, func(ctx context.Context, _ []string) (api.MissionList, error) {
+			return a.service.ListMissions(ctx, !openOnly, limit)
 		}),
 	}
 	cmd.Flags().BoolVar(&openOnly, "open", false, "leave out the closed ones")
@@ -200,7 +161,7 @@ func (a *app) printMission(m api.Mission) {
 	a.row("Scope", m.Permitted)
 	a.row("Checks", lines(m.Checks, mostListed, describeCheck)...)
 	a.row("Expires", moment(m.ExpiresAt))
-	held := slices.DeleteFunc(slices.Clone(m.Leases), func(l api.Lease) bool { return l.Status != api.LeaseActive })
+	held := lists.Filter(m.Leases, func(l api.Lease) bool { return l.Status == api.LeaseActive })
 	slices.Reverse(held)
 	a.row("Leases", lines(held, mostListed, describeLease)...)
 	a.row("Jobs", lines(m.Jobs, mostListed, func(j api.JobSummary) string {
@@ -226,13 +187,9 @@ func (a *app) leaseGrantCommand() *cobra.Command {
 		Short:   "Grant a lease",
 		Example: "  remit lease grant m-x4nq2b7c --role reviewer --holder sam --ttl 2h",
 		Args:    arguments(0, 1),
-		RunE: a.action(func(ctx context.Context, args []string) error {
+		RunE: presenting(a, a.printLease, func(ctx context.Context, args []string) (api.Lease, error) {
 			req.Mission = cmp.Or(contract.MissionID(optional(args, 0)), req.Mission)
-			l, err := a.service.GrantLease(ctx, a.caller(), req)
-			if err != nil {
-				return err
-			}
-			return present(a, l, a.printLease)
+			return a.service.GrantLease(ctx, a.caller(), req)
 		}),
 	}
 	f := cmd.Flags()
@@ -249,13 +206,8 @@ func (a *app) leaseRevokeCommand() *cobra.Command {
 		Use:     "revoke LEASE",
 		Short:   "Revoke a lease, and stop the jobs that run under it",
 		Example: "  remit lease revoke l-x4nq2b7c",
-		Args:    arguments(1, 1),
-		RunE: a.action(func(ctx context.Context, args []string) error {
-			l, err := a.service.RevokeLease(ctx, a.caller(), contract.LeaseID(args[0]))
-			if err != nil {
-				return err
-			}
-			return present(a, l, a.printLease)
+		RunE: presenting(a, a.printLease, func(ctx context.Context, args []string) (api.Lease, error) {
+			return a.service.RevokeLease(ctx, a.caller(), contract.LeaseID(args[0]))
 		}),
 	}
 }
@@ -281,14 +233,10 @@ func (a *app) auditCommand() *cobra.Command {
 		Long: `Print the hash-chained record of every state change and decision. The whole chain is
 checked, whatever is printed; an edited, removed or reordered event gives exit 3.`,
 		Example: "  remit audit\n  remit audit last",
-		Args:    arguments(0, 1),
-		RunE: a.action(func(ctx context.Context, args []string) error {
+		RunE: presenting(a, a.printAudit, func(ctx context.Context, args []string) (api.Audit, error) {
 			audit, err := a.service.Audit(ctx, optional(args, 0), contract.MissionID(mission))
-			if err != nil {
-				return err
-			}
-			defer a.conclude(audit.Error)
-			return present(a, audit, a.printAudit)
+			a.status = statusOfError(audit.Error)
+			return audit, err
 		}),
 	}
 	cmd.Flags().StringVar(&mission, "mission", "", "print only the events of this `MISSION`")
@@ -312,4 +260,5 @@ func (a *app) printAudit(audit api.Audit) {
 	if audit.Whole {
 		a.stdout.Println(good.Render("The audit chain is whole."))
 	}
+	a.complain(audit.Error)
 }

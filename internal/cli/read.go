@@ -27,17 +27,12 @@ func (a *app) listCommand() *cobra.Command {
 		Use:     "list",
 		Short:   "List this repository's jobs, newest first",
 		Example: "  remit list\n  remit list --all --state running,queued",
-		Args:    arguments(0, 0),
 	}
-	cmd.RunE = a.action(func(ctx context.Context, _ []string) error {
+	cmd.RunE = presenting(a, a.printJobs, func(ctx context.Context, _ []string) (api.JobList, error) {
 		if req.AllRepos && !cmd.Flags().Changed("limit") {
 			req.Limit = 0
 		}
-		jobs, err := a.service.List(ctx, req)
-		if err != nil {
-			return err
-		}
-		return present(a, jobs, a.printJobs)
+		return a.service.List(ctx, req)
 	})
 	f := cmd.Flags()
 	f.BoolVarP(&req.AllRepos, "all", "a", false, "list every job, of every repository")
@@ -77,16 +72,11 @@ func (a *app) showCommand() *cobra.Command {
 		Use:     "show JOB",
 		Short:   "Show a job: its change, checks, review, and what it needs",
 		Example: "  remit show last\n  remit show 7k2m --json",
-		Args:    arguments(1, 1),
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			if service.IsBatch(args[0]) {
 				return a.presentBatch(a.service.ShowBatch(ctx, args[0]))
 			}
-			j, err := a.service.Show(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			return present(a, j, a.printJob)
+			return a.presentJob(a.service.Show(ctx, args[0]))
 		}),
 	}
 }
@@ -100,7 +90,6 @@ func (a *app) waitCommand() *cobra.Command {
 0 ready, accepted or done; 1 failed, stopped, lost or discarded; 3 declined;
 4 it needs someone; 5 the timeout came first.`,
 		Example: "  remit wait last --timeout 10m",
-		Args:    arguments(1, 1),
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			timeout := service.Forever
 			if timeoutText == "0" || timeoutText == "0s" {
@@ -131,14 +120,11 @@ func (a *app) wait(ctx context.Context, ref string, timeout time.Duration) error
 	p := &progress{screen: a.stderr, log: log, last: j}
 	j, err = a.service.Wait(ctx, string(j.ID), timeout, p.show)
 	a.stderr.Status("")
-	switch {
-	case ctx.Err() != nil:
-		return a.finish(p.last)
-	case err != nil:
-		return err
+	if ctx.Err() != nil {
+		return a.finish(p.last, nil)
 	}
 	a.status = statusOfState(j.State)
-	return present(a, j, a.printJob)
+	return a.presentJob(j, err)
 }
 
 func (a *app) logsCommand() *cobra.Command {
@@ -147,7 +133,6 @@ func (a *app) logsCommand() *cobra.Command {
 		Use:     "logs JOB",
 		Short:   "Print a job's steps and their output",
 		Example: "  remit logs last -f",
-		Args:    arguments(1, 1),
 		RunE:    a.action(func(ctx context.Context, args []string) error { return a.logs(ctx, args[0], follow) }),
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the job needs someone or ends")
@@ -186,7 +171,6 @@ diff and cost as they change. It begins at JOB, or else at the newest.
 
 The last line names the keys, and ? lists them all. Leaving stops no job.`,
 		Example: "  remit watch\n  remit watch last",
-		Args:    arguments(0, 1),
 		RunE:    a.action(func(ctx context.Context, args []string) error { return a.watch(ctx, optional(args, 0)) }),
 	}
 }

@@ -62,6 +62,8 @@ func (a *app) printStarted(j api.Job) {
 	a.printNext(j.Next)
 }
 
+func (a *app) presentJob(j api.Job, err error) error { return present(a, j, err, a.printJob) }
+
 // printJob prints all that a person needs to decide about a job.
 func (a *app) printJob(j api.Job) {
 	a.printHeadline(j)

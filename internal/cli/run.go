@@ -3,7 +3,6 @@ package cli
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -23,9 +22,9 @@ import (
 
 type runOptions struct {
 	service.StartRequest
-	file          string
-	context       []string
-	detach, apply bool
+	file    string
+	context []string
+	apply   bool
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -40,10 +39,7 @@ Put -- before a task that could be taken for a flag.`,
   remit run -f task.md --scope 'src/**' --context plan.md --detach
   remit run --lane other "Where is the retry policy decided?"`,
 		Args: cobra.MatchAll(arguments(0, 1), func(_ *cobra.Command, args []string) error {
-			if (len(args) == 0) == (o.file == "") {
-				return errors.New("give the task either as one argument or with -f FILE")
-			}
-			return nil
+			return refuseIf((len(args) == 0) == (o.file == ""), "give the task either as one argument or with -f FILE")
 		}),
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			o.Task = optional(args, 0)
@@ -67,12 +63,10 @@ Put -- before a task that could be taken for a flag.`,
 	f.StringVar(&o.Criterion, "criterion", "", "the `ID` of the criterion that the job serves, with --lease")
 	f.StringVar(&o.Key, "key", "", "repeating this `KEY` returns the same job")
 	f.BoolVar(&o.NoQueue, "no-queue", false, "fail if no slot is free, instead of waiting for one")
-	f.BoolVar(&o.detach, "detach", false, "return once the job has started")
+	f.BoolVar(&a.detach, "detach", false, "return once the job has started")
 	f.BoolVar(&o.apply, "apply", false, "accept and apply the change once it is ready")
-	a.leaseFlags(cmd)
-	a.ownerFlag(cmd)
 	cmd.MarkFlagsMutuallyExclusive("detach", "apply")
-	return cmd
+	return with(cmd, a.leaseFlags, a.ownerFlag)
 }
 
 func (a *app) run(ctx context.Context, o runOptions) (err error) {
@@ -97,17 +91,13 @@ func (a *app) run(ctx context.Context, o runOptions) (err error) {
 		return err
 	}
 	if !o.apply {
-		return a.followOrDetach(ctx, j, nil, o.detach)
+		return a.followOrDetach(ctx, j, nil)
 	}
-	if j, err = a.follow(ctx, j, nil, a.askInPlace); err != nil {
-		return err
+	j, err = a.follow(ctx, j, nil, a.askQuestion)
+	if err == nil && (j.State == job.Ready || j.State == job.Accepted) {
+		j, err = a.acceptAndApply(ctx, j)
 	}
-	if j.State == job.Ready || j.State == job.Accepted {
-		if j, err = a.acceptAndApply(ctx, j); err != nil {
-			return err
-		}
-	}
-	return a.finish(j)
+	return a.finish(j, err)
 }
 
 func (a *app) acceptAndApply(ctx context.Context, j api.Job) (api.Job, error) {
@@ -123,43 +113,36 @@ func (a *app) acceptAndApply(ctx context.Context, j api.Job) (api.Job, error) {
 }
 
 // followOrDetach ends a command that has set a job going: it follows the job
-// until that needs someone or ends, unless detach is set. log is where the
+// until that needs someone or ends, unless --detach is given. log is where the
 // job's log stood before, or nil for a new job.
-func (a *app) followOrDetach(ctx context.Context, j api.Job, log *ledger.Tail, detach bool) error {
-	if detach && j.State.Active() {
+func (a *app) followOrDetach(ctx context.Context, j api.Job, log *ledger.Tail) error {
+	if a.detach && j.State.Active() {
 		a.warn(j)
-		return present(a, j, a.printStarted)
+		return present(a, j, nil, a.printStarted)
 	}
-	j, err := a.follow(ctx, j, log, a.askInPlace)
-	if err != nil {
-		return err
-	}
-	return a.finish(j)
+	return a.finish(a.follow(ctx, j, log, a.askQuestion))
 }
 
 // finish presents a job that was followed, and exits as it stands.
-func (a *app) finish(j api.Job) error {
-	if j.State.Active() {
-		a.status = exitInterrupted
-		a.stderr.Println(fmt.Sprintf("Job %s goes on. Follow it with remit wait %[1]s, or stop it with remit stop %[1]s.", j.ID))
-		return present(a, j, func(api.Job) {})
+func (a *app) finish(j api.Job, err error) error {
+	if err == nil && j.State.Active() {
+		a.leave("Job", string(j.ID))
+		return present(a, j, nil, func(api.Job) {})
 	}
 	a.status = statusOfState(j.State)
-	return present(a, j, a.printJob)
+	return a.presentJob(j, err)
+}
+
+// leave ends a command that was interrupted while it followed a job or a batch.
+func (a *app) leave(what, id string) {
+	a.status = exitInterrupted
+	a.stderr.Println(what, id, "goes on. Follow it with remit wait "+id+", or stop it with remit stop "+id+".")
 }
 
 func (a *app) warn(j api.Job) {
 	for _, w := range j.Warnings {
 		a.stderr.printLines(display.Wrap(a.stderr.width(), caution.Render("warning:")+" "+w.Message))
 	}
-}
-
-// askInPlace returns a person's answer to q, or "" if there is none.
-func (a *app) askInPlace(ctx context.Context, q api.Question) string {
-	if a.json || !a.interactive() {
-		return ""
-	}
-	return a.askQuestion(ctx, q)
 }
 
 // follow shows a job's progress until it rests, passing on what answer says to
@@ -212,17 +195,19 @@ type progress struct {
 func (p *progress) show(j api.Job) {
 	p.last = j
 	_, _ = p.log.WriteTo(p) // Progress is a courtesy; the job's state is what counts.
-	if phase := jobStatus(j); !p.screen.terminal && phase != p.phase && j.State.Active() {
-		p.phase = phase
-		p.screen.Println(time.Now().Format(time.TimeOnly), "["+statusLine(j)+"]")
-	}
-	if j.State.Active() {
-		const frames = `|/-\`
-		frame := frames[time.Now().UnixMilli()/250%int64(len(frames))]
-		p.screen.Status(display.Busy.Render(string(frame) + " " + statusLine(j)))
-	} else {
+	if !j.State.Active() {
 		p.screen.Status("")
+		return
 	}
+	phase := jobStatus(j)
+	line := phase + " · " + display.Progress(j)
+	if !p.screen.terminal && phase != p.phase {
+		p.phase = phase
+		p.screen.Println(time.Now().Format(time.TimeOnly), "["+line+"]")
+	}
+	const frames = `|/-\`
+	frame := frames[time.Now().UnixMilli()/250%int64(len(frames))]
+	p.screen.Status(display.Busy.Render(string(frame) + " " + line))
 }
 
 // Write takes new text of the log, and prints its timed lines.
@@ -236,8 +221,4 @@ func (p *progress) Write(text []byte) (int, error) {
 	}
 	p.partial = append(p.partial[:0], p.partial[end:]...)
 	return len(text), nil
-}
-
-func statusLine(j api.Job) string {
-	return jobStatus(j) + " · " + display.Progress(j)
 }

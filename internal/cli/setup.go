@@ -28,7 +28,6 @@ func (a *app) initCommand() *cobra.Command {
 Cargo, Python and Make. It runs none of them. The file is written only after a yes
 on a terminal, or with --write, and never over one that exists.`,
 		Example: "  remit init\n  remit init --write && remit doctor --setup",
-		Args:    arguments(0, 0),
 		RunE:    a.action(func(ctx context.Context, _ []string) error { return a.propose(ctx, write) }),
 	}
 	cmd.Flags().BoolVar(&write, "write", false, "write the file without asking")
@@ -49,11 +48,9 @@ func (a *app) propose(ctx context.Context, write bool) error {
 		write = write || !p.Exists && a.interactive() && a.confirm(ctx, "\nWrite this to "+plain(p.Path)+"?")
 	}
 	if write {
-		if err := p.Write(); err != nil {
-			return err
-		}
+		err = p.Write()
 	}
-	return present(a, api.Proposal(p), func(p api.Proposal) {
+	return present(a, api.Proposal(p), err, func(p api.Proposal) {
 		a.stderr.Println()
 		switch {
 		case p.Written:
@@ -85,16 +82,12 @@ func (a *app) doctorCommand() *cobra.Command {
 config files, and the programs that the checks call. It installs nothing and calls
 no model. It exits with 1 if a check fails; a warning does not count.`,
 		Example: "  remit doctor\n  remit doctor --setup",
-		Args:    arguments(0, 0),
-		RunE: a.action(func(ctx context.Context, _ []string) error {
-			report, err := doctor.Examine(ctx, a.service.Machine, setup)
-			if err != nil {
-				return err
-			}
-			if !report.OK {
+		RunE: presenting(a, a.printExam, func(ctx context.Context, _ []string) (api.Exam, error) {
+			exam, err := doctor.Examine(ctx, a.service.Machine, setup)
+			if !exam.OK {
 				a.status = exitFailure
 			}
-			return present(a, report, a.printExam)
+			return exam, err
 		}),
 	}
 	cmd.Flags().BoolVar(&setup, "setup", false, "also run the setup recipe and the checks on a copy of the work tree, in the sandbox")
@@ -127,7 +120,6 @@ func (a *app) schemaCommand() *cobra.Command {
 		Long: `Print the JSON Schema of .remit.toml (project), of a batch file, or of the user
 config. With it, an editor completes keys, explains them, and marks typos.`,
 		Example:   "  remit schema project > .remit.schema.json",
-		Args:      arguments(1, 1),
 		ValidArgs: config.SchemaNames(),
 		RunE: a.action(func(_ context.Context, args []string) error {
 			schema, err := config.Schema(args[0])
@@ -144,12 +136,11 @@ func (a *app) versionCommand() *cobra.Command {
 		Use:     "version",
 		Short:   "Print the versions of Remit and of what it pins",
 		Example: "  remit version",
-		Args:    arguments(0, 0),
 		RunE: a.action(func(context.Context, []string) error {
 			v := api.Versions{Version: service.Version(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
 			v.OpenCode.Version = opencode.Version
 			v.Ponytail.Instructions, v.Ponytail.License = api.Instructions(runner.Ponytail), opencode.PonytailLicense
-			return present(a, v, func(v api.Versions) {
+			return present(a, v, nil, func(v api.Versions) {
 				a.stdout.Println(fmt.Sprintf("remit %s (%s, %s)", v.Version, v.Go, v.Platform))
 				a.stdout.Println(fmt.Sprintf("OpenCode %s (pinned)", v.OpenCode.Version))
 				a.stdout.Println(fmt.Sprintf("Ponytail %s, %s licence, SHA-256 %s", v.Ponytail.Version, v.Ponytail.License, v.Ponytail.SHA256))

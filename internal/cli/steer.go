@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -13,14 +12,14 @@ import (
 )
 
 // steerFlags adds the flags of a command that sets a resting job going.
-func (a *app) steerFlags(cmd *cobra.Command, detach *bool) {
-	cmd.Flags().BoolVar(detach, "detach", false, "return at once, instead of following the job")
+func (a *app) steerFlags(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&a.detach, "detach", false, "return at once, instead of following the job")
 	a.leaseFlags(cmd)
 	a.ownerFlag(cmd)
 }
 
 // steer calls do on the job that ref names, and follows it from there.
-func (a *app) steer(ctx context.Context, ref string, detach bool, do func(c service.Caller, id string) (api.Job, error)) error {
+func (a *app) steer(ctx context.Context, ref string, do func(c service.Caller, id string) (api.Job, error)) error {
 	log, j, err := a.service.OpenLog(ctx, ref)
 	if err != nil {
 		return err
@@ -30,64 +29,52 @@ func (a *app) steer(ctx context.Context, ref string, detach bool, do func(c serv
 	if j, err = asOwnerIfNeeded(ctx, a, func(c service.Caller) (api.Job, error) { return do(c, id) }); err != nil {
 		return err
 	}
-	return a.followOrDetach(ctx, j, log, detach)
+	return a.followOrDetach(ctx, j, log)
 }
 
 func (a *app) answerCommand() *cobra.Command {
-	var detach bool
-	cmd := &cobra.Command{
+	return with(&cobra.Command{
 		Use:     "answer JOB TEXT",
 		Short:   "Answer a job's open question",
 		Example: `  remit answer last "Round half up"`,
-		Args:    arguments(2, 2),
 		RunE: a.action(func(ctx context.Context, args []string) error {
-			return a.steer(ctx, args[0], detach, func(c service.Caller, id string) (api.Job, error) {
+			return a.steer(ctx, args[0], func(c service.Caller, id string) (api.Job, error) {
 				return a.service.Answer(ctx, c, id, args[1])
 			})
 		}),
-	}
-	a.steerFlags(cmd, &detach)
-	return cmd
+	}, a.steerFlags)
 }
 
-func termsFlags(cmd *cobra.Command, terms *service.Terms) {
-	cmd.Flags().BoolVar(&terms.Extend, "extend", false, "as the owner, pass the job's limits: one more round, with a fresh budget")
-	cmd.Flags().StringVar((*string)(&terms.Model), "model", "", "go on with another `PROVIDER/MODEL`")
+func (a *app) termsFlags(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&a.terms.Extend, "extend", false, "as the owner, pass the job's limits: one more round, with a fresh budget")
+	cmd.Flags().StringVar((*string)(&a.terms.Model), "model", "", "go on with another `PROVIDER/MODEL`")
 }
 
 func (a *app) reviseCommand() *cobra.Command {
-	var detach bool
-	var terms service.Terms
-	cmd := &cobra.Command{
+	return with(&cobra.Command{
 		Use:     "revise JOB [TEXT]",
 		Short:   "Ask for one more round, or resume a failed, stopped or lost job",
 		Example: "  remit revise last \"leave docs/ alone\"\n  remit revise 7k2m --extend",
-		Args:    arguments(1, 2),
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			if service.IsBatch(args[0]) {
 				b, err := asOwnerIfNeeded(ctx, a, func(c service.Caller) (api.Batch, error) {
-					return a.service.ReviseBatch(ctx, c, args[0], optional(args, 1), terms)
+					return a.service.ReviseBatch(ctx, c, args[0], optional(args, 1), a.terms)
 				})
-				if err != nil || detach {
+				if err != nil || a.detach {
 					return a.presentBatch(b, err)
 				}
 				return a.waitBatch(ctx, args[0], service.Forever)
 			}
-			return a.steer(ctx, args[0], detach, func(c service.Caller, id string) (api.Job, error) {
-				return a.service.Revise(ctx, c, id, optional(args, 1), terms)
+			return a.steer(ctx, args[0], func(c service.Caller, id string) (api.Job, error) {
+				return a.service.Revise(ctx, c, id, optional(args, 1), a.terms)
 			})
 		}),
-	}
-	termsFlags(cmd, &terms)
-	a.steerFlags(cmd, &detach)
-	return cmd
+	}, a.termsFlags, a.steerFlags)
 }
 
 func (a *app) reviewCommand() *cobra.Command {
-	var detach bool
-	var terms service.Terms
 	var file, tree string
-	cmd := &cobra.Command{
+	cmd := with(&cobra.Command{
 		Use:   "review JOB",
 		Short: "Check and review a job again, or record an outside verdict",
 		Long: `Check and review a job's latest snapshot again.
@@ -98,30 +85,25 @@ With --file and a reviewer's --lease, record an outside verdict instead:
    "prior_findings": [{"id": "F1", "status": "resolved"}]}`,
 		Example: "  remit review last\n  remit review 7k2m --file verdict.json --lease l-x4nq2b7c",
 		Args: cobra.MatchAll(arguments(1, 1), func(*cobra.Command, []string) error {
-			if tree != "" && file == "" {
-				return errors.New("--tree goes with --file")
-			}
-			return nil
+			return refuseIf(tree != "" && file == "", "--tree goes with --file")
 		}),
 		RunE: a.action(func(ctx context.Context, args []string) (err error) {
 			if file == "" {
-				return a.steer(ctx, args[0], detach, func(c service.Caller, id string) (api.Job, error) {
-					return a.service.Recheck(ctx, c, id, terms)
+				return a.steer(ctx, args[0], func(c service.Caller, id string) (api.Job, error) {
+					return a.service.Recheck(ctx, c, id, a.terms)
 				})
 			}
 			verdict, err := a.readText(file, contract.MaxText)
 			if err != nil {
 				return err
 			}
-			return a.steer(ctx, args[0], detach, func(c service.Caller, id string) (api.Job, error) {
+			return a.steer(ctx, args[0], func(c service.Caller, id string) (api.Job, error) {
 				return a.service.RecordVerdict(ctx, c, id, verdict, change.Tree(tree))
 			})
 		}),
-	}
+	}, a.termsFlags, a.steerFlags)
 	cmd.Flags().StringVar(&file, "file", "", "record the verdict in `FILE`, or on stdin if that is -")
 	cmd.Flags().StringVar(&tree, "tree", "", "the `TREE` that the verdict is about, if the file does not name it")
-	termsFlags(cmd, &terms)
-	a.steerFlags(cmd, &detach)
 	cmd.MarkFlagsMutuallyExclusive("file", "extend")
 	cmd.MarkFlagsMutuallyExclusive("file", "model")
 	return cmd
@@ -135,27 +117,17 @@ func (a *app) stopCommand() *cobra.Command {
 		Long:    "Stop a job, and return once the outcome is recorded. Its work is kept, and revise resumes it.",
 		Example: "  remit stop last\n  remit stop --all",
 		Args: cobra.MatchAll(arguments(0, 1), func(_ *cobra.Command, args []string) error {
-			if (len(args) == 0) != all {
-				return errors.New("name one job, or give --all")
-			}
-			return nil
+			return refuseIf((len(args) == 0) != all, "name one job, or give --all")
 		}),
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			if service.IsBatch(optional(args, 0)) {
 				return a.presentBatch(a.service.StopBatch(ctx, a.caller(), args[0]))
 			}
 			if !all {
-				j, err := a.service.Stop(ctx, a.caller(), args[0])
-				if err != nil {
-					return err
-				}
-				return present(a, j, a.printJob)
+				return a.presentJob(a.service.Stop(ctx, a.caller(), args[0]))
 			}
 			stopped, err := a.service.StopAll(ctx, a.caller())
-			if err != nil {
-				return err
-			}
-			return present(a, stopped, func(list api.JobList) {
+			return present(a, stopped, err, func(list api.JobList) {
 				if len(list.Jobs) == 0 {
 					a.stdout.Println("No job is queued or running.")
 				} else {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -94,19 +95,38 @@ func printJSON[T api.Output](a *app, result T) error {
 	return err
 }
 
-// present prints a command's result: as JSON, or with render for a person.
-func present[T api.Output](a *app, result T, render func(T)) error {
-	if a.json {
+// present ends a command: with err if there is one, and else by printing its
+// result, as JSON or with render for a person.
+func present[T api.Output](a *app, result T, err error, render func(T)) error {
+	switch {
+	case err != nil:
+		return err
+	case a.json:
 		return printJSON(a, result)
 	}
 	render(result)
 	return nil
 }
 
-// page shows what write writes, with styles, through the user's pager. Without
-// one that runs, it calls write again for the screen itself. write is to
-// return at the first error, which means that the reader has seen enough.
-func (s *screen) page(write func(io.Writer) error) error {
+// presenting is the action of a command that presents what one call returns.
+func presenting[T api.Output](a *app, render func(T), call func(context.Context, []string) (T, error)) action {
+	return a.action(func(ctx context.Context, args []string) error {
+		result, err := call(ctx, args)
+		return present(a, result, err, render)
+	})
+}
+
+// page shows lines, with styles, through the user's pager, or without one that
+// runs on the screen itself.
+func (s *screen) page(lines iter.Seq[string]) error {
+	write := func(w io.Writer) error {
+		for line := range lines {
+			if _, err := fmt.Fprintln(w, line); err != nil {
+				return err // The reader has seen enough.
+			}
+		}
+		return nil
+	}
 	pager, chosen := os.LookupEnv("PAGER")
 	if _, err := exec.LookPath("less"); !chosen && err == nil {
 		pager = "less"
@@ -197,9 +217,12 @@ func asOwnerIfNeeded[T any](ctx context.Context, a *app, do func(service.Caller)
 	return do(c)
 }
 
-// askQuestion puts a worker's question to the person at the terminal.
-// A number picks an option.
+// askQuestion puts a worker's question to the person at the terminal, and returns
+// their answer, or "" if there is none. A number picks an option.
 func (a *app) askQuestion(ctx context.Context, q api.Question) string {
+	if a.json || !a.interactive() {
+		return ""
+	}
 	a.stderr.Println()
 	a.stderr.Println(caution.Render("The worker asks:"), q.Text)
 	for _, option := range display.Options(q) {

@@ -4,6 +4,7 @@ package display
 
 import (
 	"fmt"
+	"iter"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -175,9 +176,19 @@ func StateStyle(state job.State) lipgloss.Style {
 	}
 }
 
-// PatchLine colours one line of a patch, given without its newline, and spells
-// out the characters that a terminal would hide or obey.
-func PatchLine(line string) string {
+// Patch colours the lines of a patch, and spells out the characters that a
+// terminal would hide or obey.
+func Patch(patch string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for line := range strings.Lines(patch) {
+			if !yield(patchLine(strings.TrimSuffix(line, "\n"))) {
+				return
+			}
+		}
+	}
+}
+
+func patchLine(line string) string {
 	line = redact.Visible(line)
 	var style lipgloss.Style
 	switch {

@@ -42,6 +42,15 @@ func briefStatus(j api.Job) string {
 	return string(j.State)
 }
 
+// Error words an error after a label, with its hint below.
+func Error(label string, e *api.Error) string {
+	words := Bad.Render(label) + " " + redact.Printable(e.Message)
+	if e.Hint != "" {
+		words += "\n" + Faint.Render("hint:") + " " + redact.Printable(e.Hint)
+	}
+	return words
+}
+
 // Progress says on one line how far a job has come, and at what cost.
 func Progress(j api.Job) string {
 	return fmt.Sprintf("round %d · %s", j.Round, usage(j.Usage))

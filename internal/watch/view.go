@@ -10,7 +10,6 @@ import (
 
 	"remit/internal/api"
 	"remit/internal/display"
-	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/redact"
 )
@@ -281,10 +280,8 @@ func stepLines(t text) (lines []string) {
 	return lines
 }
 
-func diffLines(t text) (lines []string) {
-	for line := range strings.Lines(t.body) {
-		lines = append(lines, display.PatchLine(strings.TrimSuffix(line, "\n")))
-	}
+func diffLines(t text) []string {
+	lines := slices.Collect(display.Patch(t.body))
 	if t.body == "" {
 		return []string{"No change so far. It is taken when the builder ends a turn."}
 	}
@@ -323,11 +320,4 @@ func latestSteps(log string, width int) (steps []string) {
 }
 
 // errorText words an error, with its hint.
-func errorText(err error) string {
-	failure := fault.From(err)
-	words := display.Bad.Render("error:") + " " + redact.Printable(failure.Message)
-	if failure.Hint != "" {
-		words += "\n" + display.Faint.Render("hint:") + " " + redact.Printable(failure.Hint)
-	}
-	return words
-}
+func errorText(err error) string { return display.Error("error:", api.ErrorOf(err)) }
