@@ -193,7 +193,7 @@ func (a *app) watch(ctx context.Context, ref string) error {
 	defer debuglog.ToFile()()
 	// Without colours, the view still needs to move the cursor.
 	colours := max(a.stdout.colours, colorprofile.ASCII)
-	return watch.Run(ctx, a.service, watch.Terminal{In: a.stdin, Out: a.stdout.file, Colours: colours}, first)
+	return watch.Run(ctx, a.service, a.stdin, a.stdout.file, colours, first)
 }
 
 // firstWatched returns the job that ref names, or the first of its batch.

@@ -14,6 +14,7 @@ import (
 
 	"remit/internal/api"
 	"remit/internal/job"
+	"remit/internal/lists"
 	"remit/internal/redact"
 )
 
@@ -86,11 +87,7 @@ var expendable = []string{"ROUND", "VERSION", "AGE", "COST"}
 // unless that is 0. To keep the last column legible it drops minor ones.
 func Table(width int, header []string, rows [][]string) []string {
 	const gap = 2
-	titles := make([]string, len(header))
-	for i, title := range header {
-		titles[i] = Faint.Render(title)
-	}
-	rows = append([][]string{titles}, rows...)
+	rows = append([][]string{lists.Map(header, func(title string) string { return Faint.Render(title) })}, rows...)
 	last := len(header) - 1
 	widths := make([]int, last)
 	room := width
@@ -105,17 +102,15 @@ func Table(width int, header []string, rows [][]string) []string {
 			room, widths[i] = room+widths[i], 0
 		}
 	}
-	out := make([]string, len(rows))
-	for r, row := range rows {
+	return lists.Map(rows, func(row []string) string {
 		var line strings.Builder
 		for i, cell := range row[:last] {
 			if widths[i] > 0 {
 				line.WriteString(cell + strings.Repeat(" ", widths[i]-ansi.StringWidth(cell)))
 			}
 		}
-		out[r] = Fit(width, strings.TrimRight(line.String()+row[last], " "))
-	}
-	return out
+		return Fit(width, strings.TrimRight(line.String()+row[last], " "))
+	})
 }
 
 // Jobs returns a [Table] of jobs: its header, and then a line for each.
@@ -142,10 +137,7 @@ const MostListed = 20
 
 // Some renders up to most values, and says how many more there are.
 func Some[T any](values []T, most int, render func(T) string) []string {
-	var out []string
-	for _, v := range values[:min(len(values), most)] {
-		out = append(out, render(v))
-	}
+	out := lists.Map(values[:min(len(values), most)], render)
 	if len(values) > most {
 		out = append(out, Faint.Render(fmt.Sprintf("and %d more; --json lists all", len(values)-most)))
 	}
@@ -190,20 +182,16 @@ func Patch(patch string) iter.Seq[string] {
 
 func patchLine(line string) string {
 	line = redact.Visible(line)
-	var style lipgloss.Style
-	switch {
-	case strings.HasPrefix(line, "diff "), strings.HasPrefix(line, "--- "), strings.HasPrefix(line, "+++ "):
-		style = Strong
-	case strings.HasPrefix(line, "@@"):
-		style = Busy
-	case strings.HasPrefix(line, "+"):
-		style = Good
-	case strings.HasPrefix(line, "-"):
-		style = Bad
-	case strings.HasPrefix(line, "#"):
-		style = Caution
-	default:
-		return line
+	for _, kind := range patchStyles {
+		if strings.HasPrefix(line, kind.prefix) {
+			return kind.style.TabWidth(lipgloss.NoTabConversion).Render(line)
+		}
 	}
-	return style.TabWidth(lipgloss.NoTabConversion).Render(line)
+	return line
 }
+
+// patchStyles gives a line the style of the first prefix that it has.
+var patchStyles = []struct {
+	prefix string
+	style  lipgloss.Style
+}{{"diff ", Strong}, {"--- ", Strong}, {"+++ ", Strong}, {"@@", Busy}, {"+", Good}, {"-", Bad}, {"#", Caution}}

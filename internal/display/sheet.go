@@ -5,11 +5,14 @@ import (
 	"strconv"
 	"strings"
 
+	"charm.land/lipgloss/v2"
+
 	"remit/internal/api"
 	"remit/internal/change"
 	"remit/internal/contract"
 	"remit/internal/evidence"
 	"remit/internal/job"
+	"remit/internal/lists"
 	"remit/internal/redact"
 	"remit/internal/review"
 )
@@ -33,7 +36,7 @@ func (s *sheet) quote(label string, text *string) {
 
 // list adds a row of items from outside Remit.
 func (s *sheet) list(label string, items []string) {
-	s.row(label, Some(items, len(items), func(item string) string { return bullet + redact.Printable(item) })...)
+	s.row(label, lists.Map(items, func(item string) string { return bullet + redact.Printable(item) })...)
 }
 
 // Sheet returns all that a person needs to decide about a job, as a [Row] each.
@@ -101,21 +104,21 @@ func (s *sheet) evidence(j api.Job) {
 
 // Change names a changed file, after the initial of its status.
 func Change(f api.File) string {
-	letter := strings.ToUpper(string(f.Status[:1]))
-	if f.From != "" {
-		return fmt.Sprintf("%s %s → %s", letter, f.From.Display(), f.Path.Display())
+	return strings.ToUpper(string(f.Status[:1])) + " " + fileName(f.From, f.Path)
+}
+
+// fileName names a file, after its old name if it has one.
+func fileName(from, to change.Path) string {
+	if from == "" {
+		return to.Display()
 	}
-	return letter + " " + f.Path.Display()
+	return from.Display() + " → " + to.Display()
 }
 
 func check(c api.CheckResult) string {
-	style := Bad
-	switch c.Status {
-	case evidence.Passed:
-		style = Good
-	case evidence.NotRun:
-		style = Faint
-	default:
+	style, ok := map[evidence.CheckStatus]lipgloss.Style{evidence.Passed: Good, evidence.NotRun: Faint}[c.Status]
+	if !ok {
+		style = Bad
 	}
 	out := []string{fmt.Sprintf("%s %s: %s", style.Render(string(c.Status)), Plain(c.Name), Plain(string(c.Command)))}
 	if c.Output != "" {
@@ -164,14 +167,11 @@ func Stat(stat api.Stat) []string {
 	}
 	var out []string
 	for _, f := range stat.Files {
-		name, size := f.Path.Display(), counts(f.Added, f.Removed)
-		if f.From != "" {
-			name = f.From.Display() + " → " + name
-		}
+		size := counts(f.Added, f.Removed)
 		if f.Binary {
 			size = Faint.Render(fmt.Sprintf("%*s", 2*width+1, "binary"))
 		}
-		out = append(out, size+"  "+name)
+		out = append(out, size+"  "+fileName(f.From, f.Path))
 	}
 	out = append(out, counts(added, removed)+"  "+Strong.Render("in "+Count(len(stat.Files), "file")))
 	for _, note := range stat.Notes {

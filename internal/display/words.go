@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"remit/internal/api"
 	"remit/internal/job"
 	"remit/internal/ledger"
@@ -81,12 +83,7 @@ func Step(line string) (step string, ok bool) {
 }
 
 // Count returns n with the noun, in the plural if need be.
-func Count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
-}
+func Count(n int, noun string) string { return english.Plural(n, noun, "") }
 
 // Age says roughly how long ago t was.
 func Age(t time.Time) string {

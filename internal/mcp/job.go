@@ -5,10 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"remit/internal/api"
 	"remit/internal/change"
@@ -22,15 +22,14 @@ import (
 const restOfJob = `job_read has the rest: in the part changes, checks, review, question or answer, and all of it in the part job.`
 
 func jobReply(j api.Job, err error) (reply, error) {
-	return reply{body: j, untrusted: workerFields(j), rest: restOfJob}, err
+	return replyOf(j, restOfJob, workerFields(j)...), err
 }
 
 // workerFields names the fields of j whose text a worker, or code that it
 // wrote, may have chosen.
 func workerFields(j api.Job) []string {
 	ran := j.Usage.Turns > 0 || j.State == job.Failed
-	var fields []string
-	for name, holds := range map[string]bool{
+	fields := map[string]bool{
 		"answer":       j.Answer != nil,
 		"changes":      len(j.Changes) > 0,
 		"checks":       slices.ContainsFunc(j.Checks, func(c api.CheckResult) bool { return c.Output != "" }),
@@ -42,13 +41,8 @@ func workerFields(j api.Job) []string {
 		"setup":        j.Setup != nil,
 		"warnings":     ran && len(j.Warnings) > 0,
 		"withheld":     ran && len(j.Withheld) > 0,
-	} {
-		if holds {
-			fields = append(fields, name)
-		}
 	}
-	slices.Sort(fields)
-	return fields
+	return lists.Filter(slices.Sorted(maps.Keys(fields)), func(name string) bool { return fields[name] })
 }
 
 // workerFieldsOfAll is [workerFields] for a reply that lists jobs.
@@ -199,11 +193,11 @@ func (c *call) waitForJob(ctx context.Context, a waitArguments) (reply, error) {
 	if service.IsBatch(a.Job) {
 		return c.waitForBatch(ctx, a.Job, timeout)
 	}
-	j, err := c.service.Wait(ctx, a.Job, timeout, func(j api.Job) { c.progress.report(progressLine(j)) })
+	j, err := c.service.Wait(ctx, a.Job, timeout, func(j api.Job) { c.progress <- progressLine(j) })
 	if err != nil || !j.State.Active() {
 		return jobReply(j, err)
 	}
-	return reply{body: api.UnfinishedJob{JobSummary: j.Summary(), Note: waitNote("job", string(j.ID))}, rest: restOfJob}, nil
+	return replyOf(api.UnfinishedJob{JobSummary: j.Summary(), Note: waitNote("job", string(j.ID))}, restOfJob), nil
 }
 
 func waitNote(what, id string) string {
@@ -233,40 +227,13 @@ func (c *call) listJobs(ctx context.Context, a listArguments) (reply, error) {
 		AllRepos: a.All, Mission: a.Mission, States: strings.Fields(strings.ReplaceAll(a.State, ",", " ")),
 		Before: a.Cursor, Limit: min(cmp.Or(a.Limit, most), most),
 	})
-	if err != nil {
-		return reply{}, err
-	}
 	return fullest(1, len(list.Jobs), func(n int) reply {
 		page := api.JobPage{Jobs: list.Jobs[:n]}
 		if n < len(list.Jobs) || list.Next != "" {
 			page.Next = &page.Jobs[n-1].ID
 		}
-		return reply{body: page, untrusted: workerFieldsOfAll(page.Jobs), rest: restOfJob}
-	}), nil
-}
-
-type readArguments struct {
-	Job    string `json:"job" jsonschema:"The job's id. For the part mission, a mission's id will do."`
-	Part   string `json:"part" jsonschema:"diff; log; checks (with their output); review (with every finding); evidence (what Remit saw, beside the builder's claims); changes (every changed path); question; answer (a researcher's); job or mission (the whole object)."`
-	Path   string `json:"path,omitempty" jsonschema:"For the part diff: only this file or directory, from the repository's root."`
-	Cursor string `json:"cursor,omitempty" jsonschema:"The next_cursor of the previous page."`
-}
-
-func (c *call) readJob(ctx context.Context, a readArguments) (reply, error) {
-	part, err := parsePart(a.Part)
-	if err != nil {
-		return reply{}, err
-	}
-	// A reply holds its text twice.
-	page, err := c.readPart(ctx, a.Job, partRequest{Part: part, Path: a.Path, Cursor: a.Cursor, Size: maxMessage / 2})
-	if err != nil {
-		return reply{}, err
-	}
-	var untrusted []string
-	if part != partMission {
-		untrusted = []string{"text"}
-	}
-	return fullest(utf8.UTFMax, len(page.Text), func(size int) reply { return reply{body: page.head(size).Page, untrusted: untrusted} }), nil
+		return replyOf(page, restOfJob, workerFieldsOfAll(page.Jobs)...)
+	}), err
 }
 
 type submitArguments struct {
@@ -277,14 +244,12 @@ type submitArguments struct {
 
 func (c *call) submitBatch(ctx context.Context, a submitArguments) (_ reply, err error) {
 	caller := c.caller(ctx, "")
-	if a.Holder != "" {
-		if caller.Holder, err = service.ParseHolder(a.Holder); err != nil {
-			return reply{}, err
-		}
+	if caller.Holder, err = service.ParseHolder(cmp.Or(a.Holder, caller.Holder)); err != nil {
+		return reply{}, err
 	}
 	if a.Preview {
 		plan, err := c.service.Preview(ctx, caller, a.File)
-		return reply{body: plan.Public(), rest: "remit batch FILE --preview prints all of it."}, err
+		return replyOf(plan.Public(), "remit batch FILE --preview prints all of it."), err
 	}
 	b, err := c.service.Submit(ctx, caller, a.File)
 	return batchReply(b), err
@@ -292,7 +257,7 @@ func (c *call) submitBatch(ctx context.Context, a submitArguments) (_ reply, err
 
 // batchReply gives the whole batch if that fits, and else its jobs in brief.
 func batchReply(b api.Batch) reply {
-	if whole := (reply{body: b, untrusted: workerFieldsOfAll(b.Jobs)}); whole.fitsWhole() {
+	if whole := replyOf(b, "", workerFieldsOfAll(b.Jobs)...); whole.fitsWhole() {
 		return whole
 	}
 	return briefly(b, "The jobs are in brief; job_wait gives one in full.")
@@ -300,13 +265,13 @@ func batchReply(b api.Batch) reply {
 
 func briefly(b api.Batch, note string) reply {
 	body := api.BriefBatch{Batch: b, Jobs: lists.Map(b.Jobs, api.Job.Summary), Note: note}
-	return reply{body: body, rest: "job_list with a mission pages through its jobs."}
+	return replyOf(body, "job_list with a mission pages through its jobs.")
 }
 
 func (c *call) waitForBatch(ctx context.Context, ref string, timeout time.Duration) (reply, error) {
 	b, err := c.service.WaitBatch(ctx, ref, timeout, func(b api.Batch) {
-		active := slices.DeleteFunc(slices.Clone(b.Jobs), func(j api.Job) bool { return !j.State.Active() })
-		c.progress.report(fmt.Sprintf("batch %s: %d of %d jobs are queued or running", b.ID, len(active), len(b.Jobs)))
+		active := lists.Filter(b.Jobs, func(j api.Job) bool { return j.State.Active() })
+		c.progress <- fmt.Sprintf("batch %s: %d of %d jobs are queued or running", b.ID, len(active), len(b.Jobs))
 	})
 	if b.Moving {
 		return briefly(b, waitNote("batch", ref)), err

@@ -11,12 +11,8 @@ import (
 
 const restOfMission = `job_read with part "mission" and the mission's id as job has the rest, and job_list its jobs.`
 
-func missionReply(m api.Mission, err error) (reply, error) {
-	return reply{body: m, rest: restOfMission}, err
-}
-
-func leaseReply(l api.Lease, err error) (reply, error) {
-	return reply{body: l, rest: restOfMission}, err
+func missionReply[T api.Mission | api.Lease](body T, err error) (reply, error) {
+	return replyOf(body, restOfMission), err
 }
 
 type openArguments struct {
@@ -48,17 +44,14 @@ func (c *call) showMission(ctx context.Context, a showArguments) (reply, error) 
 		return missionReply(c.service.ShowMission(ctx, c.caller(ctx, ""), a.Mission))
 	}
 	list, err := c.service.ListMissions(ctx, false, service.DefaultListLimit)
-	if err != nil {
-		return reply{}, err
-	}
 	return fullest(1, len(list.Missions), func(n int) reply {
 		page := api.MissionPage{MissionList: list}
 		for _, m := range list.Missions[n:] {
 			page.Older, page.More = append(page.Older, m.ID), true
 		}
 		page.Missions = list.Missions[:n]
-		return reply{body: page, rest: restOfMission}
-	}), nil
+		return replyOf(page, restOfMission)
+	}), err
 }
 
 type leased struct {
@@ -94,7 +87,7 @@ type grantArguments struct {
 
 func (c *call) grantLease(ctx context.Context, a grantArguments) (reply, error) {
 	caller := c.caller(ctx, "")
-	return leaseReply(c.service.GrantLease(ctx, caller, service.GrantRequest{
+	return missionReply(c.service.GrantLease(ctx, caller, service.GrantRequest{
 		Mission: a.Mission, Role: a.Role, Holder: cmp.Or(a.Holder, caller.Holder), TTL: a.TTL, Criteria: a.Criteria,
 	}))
 }
@@ -104,5 +97,5 @@ type revokeArguments struct {
 }
 
 func (c *call) revokeLease(ctx context.Context, a revokeArguments) (reply, error) {
-	return leaseReply(c.service.RevokeLease(ctx, c.caller(ctx, ""), a.Lease))
+	return missionReply(c.service.RevokeLease(ctx, c.caller(ctx, ""), a.Lease))
 }

@@ -14,7 +14,7 @@ func TestPagesAddUpToTheTextInWholeCharacters(t *testing.T) {
 		text := bytes.Join(pieces.Draw(t, "text"), nil)
 		sizes := rapid.IntRange(utf8.UTFMax, 12)
 		var got []rune
-		for req := (partRequest{Part: partAnswer}); ; {
+		for req := (partRequest{Part: "answer"}); ; {
 			req.Size = sizes.Draw(t, "size")
 			page, err := req.pageOf("job", bytes.NewBuffer(text))
 			if err != nil {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"path"
@@ -22,83 +21,77 @@ import (
 	"remit/internal/fault"
 	"remit/internal/ledger"
 	"remit/internal/service"
+	"remit/internal/window"
 )
 
-// A part is a text about a job that may be too long to take at once.
-type part string
-
-// The parts. The diff, the log, the evidence and the answer are plain text,
-// and the others JSON.
-const (
-	partDiff     part = "diff"
-	partLog      part = "log"
-	partChecks   part = "checks"
-	partReview   part = "review"
-	partEvidence part = "evidence"
-	partChanges  part = "changes"
-	partQuestion part = "question"
-	partAnswer   part = "answer"
-	partJob      part = "job"
-	partMission  part = "mission"
-)
-
-// parsePart parses a part in any letter case.
-func parsePart(text string) (part, error) {
-	parts := []part{
-		partDiff, partLog, partChecks, partReview, partEvidence,
-		partChanges, partQuestion, partAnswer, partJob, partMission,
-	}
-	p := part(strings.ToLower(strings.TrimSpace(text)))
-	if !slices.Contains(parts, p) {
-		return "", fault.New(fault.InvalidArgument, "%.40q is not a part of a job", text).WithHint("use one of %v", parts)
-	}
-	return p, nil
-}
+// parts are the texts about a job that may be too long to take at once. The
+// diff, the log, the evidence and the answer are plain text, and the others JSON.
+var parts = strings.Fields("diff log checks review evidence changes question answer job mission")
 
 // A partRequest asks for one page of a part.
 type partRequest struct {
-	Part part
-	// Path restricts a diff to a file or a directory.
-	Path string
-	// Cursor is the Next of the page before, or empty for the first.
-	Cursor string
+	Job    string `json:"job" jsonschema:"The job's id. For the part mission, a mission's id will do."`
+	Part   string `json:"part" jsonschema:"diff; log; checks (with their output); review (with every finding); evidence (what Remit saw, beside the builder's claims); changes (every changed path); question; answer (a researcher's); job or mission (the whole object)."`
+	Path   string `json:"path,omitempty" jsonschema:"For the part diff: only this file or directory, from the repository's root."`
+	Cursor string `json:"cursor,omitempty" jsonschema:"The next_cursor of the previous page."`
 	// Size is the most bytes to return: at least one character's worth.
-	Size int
+	Size int `json:"-"`
 }
 
-// readPart returns a page of a part of a job; for [partMission], ref may also
-// be a mission's id. The pages of a part concatenate to the whole of it, since
-// a cursor is refused once the part has changed other than by growing at the
-// end. A diff or a log is never held in memory.
-func (c *call) readPart(ctx context.Context, ref string, req partRequest) (page, error) {
-	if req.Path != "" && req.Part != partDiff {
-		return page{}, fault.New(fault.InvalidArgument, "a path narrows only a diff").
-			WithHint("leave it out for the part %s", req.Part)
+func (c *call) readJob(ctx context.Context, req partRequest) (reply, error) {
+	part := strings.ToLower(strings.TrimSpace(req.Part))
+	switch {
+	case !slices.Contains(parts, part):
+		return reply{}, fault.New(fault.InvalidArgument, "%.40q is not a part of a job", req.Part).
+			WithHint("use one of %v", parts)
+	case req.Path != "" && part != "diff":
+		return reply{}, fault.New(fault.InvalidArgument, "a path narrows only a diff").
+			WithHint("leave it out for the part %s", part)
 	}
-	if req.Part == partMission {
-		return c.missionPart(ctx, ref, req)
+	req.Part, req.Size = part, maxMessage/2 // A reply holds its text twice.
+	read, untrusted := c.jobPart, []string{"text"}
+	if part == "mission" {
+		read, untrusted = c.missionPart, nil
 	}
-	j, err := c.service.Show(ctx, ref)
+	page, err := read(ctx, req)
+	return fullest(utf8.UTFMax, len(page.Text), func(size int) reply {
+		return replyOf(page.head(size).Page, "", untrusted...)
+	}), err
+}
+
+// jobPart returns a page of a part of a job. The pages of a part concatenate to
+// the whole of it, since a cursor is refused once the part has changed other
+// than by growing at the end. A diff or a log is never held in memory.
+func (c *call) jobPart(ctx context.Context, req partRequest) (page, error) {
+	j, err := c.service.Show(ctx, req.Job)
 	if err != nil {
 		return page{}, err
 	}
+	var text bytes.Buffer
 	switch req.Part {
-	case partDiff:
+	case "diff":
 		return c.diffPart(ctx, j, req)
-	case partLog:
-		return req.page(string(j.ID), "", func(w *window) error {
-			log := ledger.Ledger(j.Ledger).Tail(w.skip)
-			w.skip = 0
+	case "log":
+		return req.page(string(j.ID), "", func(w *window.Writer) error {
+			log := ledger.Ledger(j.Ledger).Tail(w.Skip)
+			w.Skip = 0
 			_, err := log.WriteTo(w)
 			return err
 		})
+	case "evidence":
+		err = c.service.WriteEvidence(ctx, &text, string(j.ID))
+	case "answer":
+		text.WriteString(*cmp.Or(j.Answer, new("")))
 	default:
-		var text bytes.Buffer
-		if err := c.writePart(ctx, &text, j, req.Part); err != nil {
-			return page{}, err
-		}
-		return req.pageOf(string(j.ID), &text)
+		err = writeJSON(&text, map[string]any{
+			"checks": j.Checks, "review": j.Review, "changes": j.Changes, "question": j.Question,
+			"job": api.StillJob{Job: j},
+		}[req.Part])
 	}
+	if err != nil {
+		return page{}, err
+	}
+	return req.pageOf(string(j.ID), &text)
 }
 
 func (c *call) diffPart(ctx context.Context, j api.Job, req partRequest) (page, error) {
@@ -109,7 +102,7 @@ func (c *call) diffPart(ctx context.Context, j api.Job, req partRequest) (page, 
 	} else if name != "." {
 		diff.Paths = []change.Path{change.Path(name)}
 	}
-	p, err := req.page(string(j.ID), j.Trees(), func(w *window) error {
+	p, err := req.page(string(j.ID), j.Trees(), func(w *window.Writer) error {
 		_, err := c.service.Diff(ctx, w, string(j.ID), diff)
 		return err
 	})
@@ -124,30 +117,11 @@ func (c *call) diffPart(ctx context.Context, j api.Job, req partRequest) (page, 
 	return p, err
 }
 
-func (c *call) writePart(ctx context.Context, w io.Writer, j api.Job, p part) error {
-	switch p {
-	case partEvidence:
-		return c.service.WriteEvidence(ctx, w, string(j.ID))
-	case partAnswer:
-		_, err := io.WriteString(w, *cmp.Or(j.Answer, new("")))
-		return err
-	case partChecks:
-		return writeJSON(w, j.Checks)
-	case partReview:
-		return writeJSON(w, j.Review)
-	case partChanges:
-		return writeJSON(w, j.Changes)
-	case partQuestion:
-		return writeJSON(w, j.Question)
-	default:
-		return writeJSON(w, api.StillJob{Job: j})
-	}
-}
-
-func (c *call) missionPart(ctx context.Context, ref string, req partRequest) (page, error) {
-	m, err := c.service.ShowMission(ctx, service.Caller{}, contract.MissionID(ref))
+// missionPart is [call.jobPart] for a mission, which is named by its own id or by a job's.
+func (c *call) missionPart(ctx context.Context, req partRequest) (page, error) {
+	m, err := c.service.ShowMission(ctx, service.Caller{}, contract.MissionID(req.Job))
 	if fault.Is(err, fault.NotFound) {
-		if j, jobErr := c.service.Show(ctx, ref); jobErr == nil {
+		if j, jobErr := c.service.Show(ctx, req.Job); jobErr == nil {
 			m, err = c.service.ShowMission(ctx, service.Caller{}, j.Mission)
 		}
 	}
@@ -161,13 +135,13 @@ func (c *call) missionPart(ctx context.Context, ref string, req partRequest) (pa
 	return req.pageOf(string(m.ID), &text)
 }
 
-func writeJSON[T any](w io.Writer, value T) error {
+func writeJSON(w io.Writer, value any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)
 }
 
-// A page is a stretch of a [part]. It ends with a whole character.
+// A page is a stretch of a part. It ends with a whole character.
 type page struct {
 	api.Page
 	start cursor
@@ -233,46 +207,23 @@ func (req partRequest) outdated() error {
 }
 
 // page returns the page that req asks for, of the text that write produces.
-func (req partRequest) page(id, version string, write func(*window) error) (page, error) {
+func (req partRequest) page(id, version string, write func(*window.Writer) error) (page, error) {
 	start, err := req.start(id, version)
 	if err != nil {
 		return page{}, err
 	}
 	// The surplus shows where the last character ends, and that more follows.
-	w := window{skip: start.offset, size: req.Size + utf8.UTFMax}
-	if err := write(&w); err != nil && !w.full() {
+	w := window.Writer{Skip: start.offset, Size: req.Size + utf8.UTFMax}
+	if err := write(&w); err != nil && !w.Cut {
 		return page{}, err
 	}
-	return page{api.Page{Text: string(w.text)}, start}.head(req.Size), nil
+	return page{api.Page{Text: string(w.Kept)}, start}.head(req.Size), nil
 }
 
 // pageOf is page for a text that is at hand, and so is its own version.
 func (req partRequest) pageOf(id string, text *bytes.Buffer) (page, error) {
-	return req.page(id, text.String(), func(w *window) error {
+	return req.page(id, text.String(), func(w *window.Writer) error {
 		_, err := text.WriteTo(w)
 		return err
 	})
-}
-
-// A window keeps size bytes of a stream, after skipping some.
-// Then it fails, which spares the writer the rest.
-type window struct {
-	skip int64
-	size int
-	text []byte
-}
-
-var errWindowFull = errors.New("the page is full")
-
-func (w *window) full() bool { return len(w.text) == w.size }
-
-func (w *window) Write(p []byte) (int, error) {
-	skipped := int(min(w.skip, int64(len(p))))
-	kept := min(len(p)-skipped, w.size-len(w.text))
-	w.skip -= int64(skipped)
-	w.text = append(w.text, p[skipped:skipped+kept]...)
-	if w.full() {
-		return skipped + kept, errWindowFull
-	}
-	return len(p), nil
 }

@@ -33,7 +33,7 @@ func Serve(ctx context.Context, svc *service.Service, version string, in io.Read
 		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
 	})
 	for _, t := range tools {
-		if err := t.handler.register(server, conn, t.describe()); err != nil {
+		if err := t.register(server, conn, t.describe()); err != nil {
 			return err
 		}
 	}
@@ -74,8 +74,9 @@ type connection struct {
 // A call is one use of a tool.
 type call struct {
 	*connection
-	client   *sdk.Implementation
-	progress *progress
+	client *sdk.Implementation
+	// progress takes a line that says how the call stands.
+	progress chan<- string
 }
 
 // anonymous is the holder for a client without a usable name.
@@ -92,97 +93,66 @@ func (c *call) caller(ctx context.Context, lease contract.LeaseID) service.Calle
 	return c.service.Agent(ctx, holder, c.id, lease)
 }
 
-// A handler does the work of a tool. The fields of A are its arguments: their
-// jsonschema tags describe them, and omitempty makes one optional.
-type handler[A any] func(*call, context.Context, A) (reply, error)
+// A registrar adds a tool to a server, for one connection.
+type registrar func(*sdk.Server, *connection, *sdk.Tool) error
 
-// A registrant is a [handler], whatever its arguments.
-type registrant interface {
-	register(*sdk.Server, *connection, *sdk.Tool) error
-}
+// handle returns the registrar for a tool whose work h does. The fields of A are
+// its arguments: their jsonschema tags describe them, and omitempty makes one optional.
+//
+// It goes past the SDK's typed tools, whose schemas have unions and whose
+// errors are plain text.
+func handle[A any](h func(*call, context.Context, A) (reply, error)) registrar {
+	return func(server *sdk.Server, conn *connection, t *sdk.Tool) (err error) {
+		if t.InputSchema, err = schemaFor[A](nil); err != nil {
+			return fmt.Errorf("describe %s: %w", t.Name, err)
+		}
+		server.AddTool(t, func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+			args, err := decode[A](req.Params.Arguments)
+			if err != nil {
+				return failure(err).result()
+			}
+			ctx, cancel := context.WithCancel(ctx)
+			defer cancel()
+			defer context.AfterFunc(conn.life, cancel)()
+			progress := make(chan string)
+			var reporter sync.WaitGroup
+			reporter.Go(func() { reportProgress(ctx, req, progress) })
+			defer reporter.Wait() // No notification may follow the reply.
+			defer close(progress)
 
-// handle infers the arguments of a method of [call].
-func handle[A any](h handler[A]) registrant { return h }
-
-// register goes past the SDK's typed tools, whose schemas have unions and
-// whose errors are plain text.
-func (h handler[A]) register(server *sdk.Server, conn *connection, t *sdk.Tool) error {
-	schema, err := schemaFor[A](nil)
-	if err != nil {
-		return fmt.Errorf("describe %s: %w", t.Name, err)
+			r, err := h(&call{connection: conn, client: req.ClientInfo(), progress: progress}, ctx, args)
+			if err != nil {
+				r = failure(err)
+			}
+			return r.result()
+		})
+		return nil
 	}
-	t.InputSchema = schema
-	server.AddTool(t, func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-		args, err := decode[A](req.Params.Arguments)
-		if err != nil {
-			return failure(err).result()
-		}
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		defer context.AfterFunc(conn.life, cancel)()
-		c := &call{connection: conn, client: req.ClientInfo(), progress: startProgress(ctx, req)}
-		defer c.progress.stop()
-
-		r, err := h(c, ctx, args)
-		if err != nil {
-			r = failure(err)
-		}
-		return r.result()
-	})
-	return nil
 }
 
 // heartbeat is the longest silence during a call.
 const heartbeat = 2 * time.Second
 
-// A progress tells a client how its call stands, if it gave a token for that.
-type progress struct {
-	notify func(sdk.ProgressNotificationParams)
-	// stop returns once the last notification is out.
-	stop func()
-
-	mu   sync.Mutex
-	last sdk.ProgressNotificationParams
-}
-
-func startProgress(ctx context.Context, req *sdk.CallToolRequest) *progress {
-	ctx, cancel := context.WithCancel(ctx)
-	var beating sync.WaitGroup
-	p := &progress{
-		// If the client has gone, the call ends by itself.
-		notify: func(params sdk.ProgressNotificationParams) { _ = req.Session.NotifyProgress(ctx, &params) },
-		stop:   func() { cancel(); beating.Wait() },
-		last:   sdk.ProgressNotificationParams{ProgressToken: req.Params.GetProgressToken(), Message: req.Params.Name + " is at work"},
-	}
-	beating.Go(func() {
-		for tick := time.Tick(heartbeat); ; {
-			select {
-			case <-ctx.Done():
+// reportProgress tells a client how its call stands, if it gave a token for
+// that: at once for each of lines that is news, and then with each heartbeat.
+func reportProgress(ctx context.Context, req *sdk.CallToolRequest, lines <-chan string) {
+	last := sdk.ProgressNotificationParams{Message: req.Params.Name + " is at work"}
+	last.ProgressToken = req.Params.GetProgressToken()
+	for tick := time.Tick(heartbeat); ; {
+		select {
+		case <-tick:
+		case line, open := <-lines:
+			if !open {
 				return
-			case <-tick:
-				p.mu.Lock()
-				p.send()
-				p.mu.Unlock()
 			}
+			if line == last.Message {
+				continue
+			}
+			last.Message = line
 		}
-	})
-	return p
-}
-
-// report sends message at once if it is news, and then with each heartbeat.
-func (p *progress) report(message string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if message != p.last.Message {
-		p.last.Message = message
-		p.send()
-	}
-}
-
-// send requires p.mu.
-func (p *progress) send() {
-	if p.last.ProgressToken != nil {
-		p.last.Progress++
-		p.notify(p.last)
+		if last.ProgressToken != nil && ctx.Err() == nil {
+			last.Progress++
+			_ = req.Session.NotifyProgress(ctx, new(last)) // If the client has gone, the call ends by itself.
+		}
 	}
 }

@@ -6,7 +6,7 @@ import sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 type tool struct {
 	name, title string
 	traits      trait
-	handler     registrant
+	register    registrar
 	description string
 }
 

@@ -32,7 +32,7 @@ const (
 // allows its own style sheet and nothing else: no script and no request.
 func (r Report) HTML() (string, error) {
 	styleHash := sha256.Sum256([]byte(styleText))
-	t, err := template.New("report").Funcs(wording()).Funcs(template.FuncMap{
+	t := template.Must(template.New("report").Funcs(wording).Funcs(template.FuncMap{
 		"style":     func() template.CSS { return template.CSS(styleText) },
 		"styleHash": func() string { return base64.StdEncoding.EncodeToString(styleHash[:]) },
 		"text":      func(text string) string { return head(strings.TrimSpace(r.Public(text)), maxTextBytes) },
@@ -42,10 +42,7 @@ func (r Report) HTML() (string, error) {
 		"phase":     r.phase,
 		"upto":      func(n int) int { return min(n, maxItems) },
 		"more":      func(n int) int { return max(0, n-maxItems) },
-	}).Parse(htmlText)
-	if err != nil {
-		return "", fmt.Errorf("parse the report's template: %w", err)
-	}
+	}).Parse(htmlText))
 	var out strings.Builder
 	if err := t.Execute(&out, r); err != nil {
 		return "", fmt.Errorf("write the report: %w", err)
@@ -83,10 +80,8 @@ func (r Report) bars(round history.Round) []bar {
 		longest = max(longest, other.Time())
 	}
 	percent := func(d time.Duration) string { return fmt.Sprintf("%.2f%%", 100*float64(d)/float64(longest)) }
-	var (
-		bars []bar
-		at   time.Duration
-	)
+	var bars []bar
+	var at time.Duration
 	for _, s := range round.Stretches {
 		bars, at = append(bars, bar{s, percent(at), percent(s.Time)}), at+s.Time
 	}

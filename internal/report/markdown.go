@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"text/template"
+
+	"remit/internal/window"
 )
 
 // MaxMarkdown is the most that GitHub takes as the body of a pull request.
@@ -24,31 +26,15 @@ func (r Report) Markdown() (string, error) {
 	// Every text and list shrinks until the whole fits. To cut off the end
 	// instead would lose the warnings and the provenance.
 	for each := (limit{bytes: 8000, items: 100}); each.items > 0; each = (limit{each.bytes / 3, each.items * 3 / 5}) {
-		t, err := template.New("report").Funcs(wording()).Funcs(r.markdownFuncs(each)).Parse(markdownText)
-		if err != nil {
-			return "", fmt.Errorf("parse the report's template: %w", err)
-		}
-		var out body
+		t := template.Must(template.New("report").Funcs(wording).Funcs(r.markdownFuncs(each)).Parse(markdownText))
+		out := window.Writer{Size: MaxMarkdown}
 		if err := t.Execute(&out, r); err == nil {
-			return string(out), nil
-		} else if !errors.Is(err, errFull) {
+			return string(out.Kept), nil
+		} else if !out.Cut {
 			return "", fmt.Errorf("write the report: %w", err)
 		}
 	}
-	return "", fmt.Errorf("write the report: %w", errFull)
-}
-
-var errFull = errors.New("it is too long for a pull request")
-
-// A body takes up to [MaxMarkdown] bytes, and then fails with errFull.
-type body []byte
-
-func (b *body) Write(p []byte) (int, error) {
-	if len(*b)+len(p) > MaxMarkdown {
-		return 0, errFull
-	}
-	*b = append(*b, p...)
-	return len(p), nil
+	return "", errors.New("write the report: it is too long for a pull request")
 }
 
 func (r Report) markdownFuncs(each limit) template.FuncMap {

@@ -6,18 +6,21 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"text/template"
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 
+	"remit/internal/api"
 	"remit/internal/contract"
+	"remit/internal/display"
 	"remit/internal/evidence"
 	"remit/internal/history"
 	"remit/internal/job"
+	"remit/internal/lists"
 	"remit/internal/patch"
 	"remit/internal/review"
 )
@@ -43,26 +46,21 @@ func (r Report) Status() string {
 	case r.Phase != nil:
 		return fmt.Sprintf("running (%s)", *r.Phase)
 	case r.State == job.Accepted && len(r.Waivers) > 0:
-		return "accepted with " + plural(len(r.Waivers), "waiver")
+		return "accepted with " + display.Count(len(r.Waivers), "waiver")
 	}
 	return words(r.Standing)
 }
 
 // CheckTally sums up the checks on the latest snapshot.
 func (r Report) CheckTally() string {
-	passed := 0
-	for _, c := range r.Checks {
-		if c.Status == evidence.Passed {
-			passed++
-		}
-	}
+	passed := lists.Filter(r.Checks, func(c api.CheckResult) bool { return c.Status == evidence.Passed })
 	switch {
 	case len(r.Checks) == 0:
 		return "none"
 	case r.Verification == evidence.NotRun:
 		return "not run"
 	}
-	return fmt.Sprintf("%d of %d passed", passed, len(r.Checks))
+	return fmt.Sprintf("%d of %d passed", len(passed), len(r.Checks))
 }
 
 // Verdict returns the deciding reviewer's word on the latest snapshot.
@@ -79,16 +77,11 @@ func (r Report) Verdict() string {
 
 // FindingTally sums up the findings.
 func (r Report) FindingTally() string {
-	open := 0
-	for _, f := range r.Findings {
-		if f.Status == review.Open {
-			open++
-		}
-	}
+	open := lists.Filter(r.Findings, func(f history.Finding) bool { return f.Status == review.Open })
 	if len(r.Findings) == 0 {
 		return "no findings"
 	}
-	return fmt.Sprintf("%s, %d open", plural(len(r.Findings), "finding"), open)
+	return fmt.Sprintf("%s, %d open", display.Count(len(r.Findings), "finding"), len(open))
 }
 
 // Time returns the job's running time.
@@ -107,16 +100,13 @@ type Fact struct{ Name, Value string }
 
 // Provenance lists what identifies the work, and what it was done with.
 func (r Report) Provenance() []Fact {
-	var facts []Fact
-	add := func(name, value string) {
-		if value != "" {
-			facts = append(facts, Fact{name, value})
-		}
+	facts := []Fact{
+		{"Job", string(r.ID)},
+		{"Started", r.CreatedAt.UTC().Format("2006-01-02 15:04 UTC")},
+		{"Base commit", r.Commit},
+		{"Base tree", text(r.Base)},
 	}
-	add("Job", string(r.ID))
-	add("Started", r.CreatedAt.UTC().Format("2006-01-02 15:04 UTC"))
-	add("Base commit", r.Commit)
-	add("Base tree", text(r.Base))
+	add := func(name, value string) { facts = append(facts, Fact{name, value}) }
 	if r.Coding() {
 		add("Snapshot tree", text(r.Tree))
 	}
@@ -142,28 +132,19 @@ func (r Report) Provenance() []Fact {
 		add("Audit chain", "broken")
 	}
 	add("Remit", r.Version)
-	return facts
+	return lists.Filter(facts, func(f Fact) bool { return f.Value != "" })
 }
 
-func text[T ~string](value *T) string {
-	if value == nil {
-		return ""
-	}
-	return string(*value)
-}
+func text[T ~string](value *T) string { return string(*cmp.Or(value, new(T))) }
 
-// wording returns the functions that both templates use.
-func wording() template.FuncMap {
-	return template.FuncMap{
-		"words": words, "plural": plural, "decision": decision, "cost": cost, "duration": duration, "answer": answer,
-		"number": humanize.Comma,
-	}
+// wording has the functions that both templates use.
+var wording = template.FuncMap{
+	"words": words, "plural": display.Count, "decision": decision, "cost": cost, "duration": duration,
+	"answer": answer, "number": humanize.Comma,
 }
 
 // words turns a code such as "needs_input" into words.
 func words(code string) string { return strings.ReplaceAll(code, "_", " ") }
-
-func plural(n int, noun string) string { return english.Plural(n, noun, "") }
 
 func decision(d review.Decision) string {
 	switch d {
@@ -183,13 +164,10 @@ func answer(a review.Action) string {
 }
 
 func cost(usd *float64) string {
-	switch {
-	case usd == nil:
-		return "cost unknown"
-	case *usd > 0 && *usd < 0.1:
+	if usd != nil && *usd > 0 && *usd < 0.1 {
 		return fmt.Sprintf("$%.3f", *usd)
 	}
-	return fmt.Sprintf("$%.2f", *usd)
+	return display.Cost(api.Usage{CostUSD: usd})
 }
 
 func duration(d time.Duration) string {

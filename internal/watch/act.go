@@ -37,26 +37,21 @@ var offers = []offer{
 	}, stopDialog},
 }
 
-// A dialog asks before an action: for a line of text if it has an input, and
-// else for a yes.
+// A dialog asks before one call of the service: for a line of text if it has
+// an input, and else for a yes.
 type dialog struct {
 	question string
 	input    *input
-	action   action
-}
-
-// An action is one call of the service.
-type action struct {
-	// doing is shown while it runs.
-	doing  string
-	caller service.Caller
+	// doing is shown while the call runs.
+	doing string
 	// do returns the job as it then is, and says what was done.
-	do func(context.Context, service.Caller) (api.Job, string, error)
+	do     func(context.Context, service.Caller) (api.Job, string, error)
+	caller service.Caller
 }
 
-// acted is the outcome of an action.
+// acted is the outcome of a dialog's call.
 type acted struct {
-	action action
+	dialog *dialog
 	job    api.Job
 	done   string
 	err    error
@@ -69,50 +64,44 @@ func answerDialog(s *service.Service, j api.Job) *dialog {
 	if len(q.Options) > 0 {
 		prompt = "Type an option's number, or your own answer:"
 	}
-	return &dialog{question: strings.Join(lines, "\n  ") + "\n" + prompt, input: in, action: action{
-		doing: "Answering…",
-		do: func(ctx context.Context, c service.Caller) (api.Job, string, error) {
-			if now, err := s.Show(ctx, string(j.ID)); err == nil && now.Question != nil && now.Question.Text != q.Text {
-				return now, "", fault.New(fault.WrongState, "job %s has been answered meanwhile, and asks something else", j.ID).WithHint("read its new question")
-			}
-			answered, err := s.Answer(ctx, c, string(j.ID), display.Chosen(q, in.String()))
-			return answered, fmt.Sprintf("Answered job %s.", j.ID), err
-		},
-	}}
+	do := func(ctx context.Context, c service.Caller) (api.Job, string, error) {
+		if now, err := s.Show(ctx, string(j.ID)); err == nil && now.Question != nil && now.Question.Text != q.Text {
+			const cause = "job %s has been answered meanwhile, and asks something else"
+			return now, "", fault.New(fault.WrongState, cause, j.ID).WithHint("read its new question")
+		}
+		answered, err := s.Answer(ctx, c, string(j.ID), display.Chosen(q, in.String()))
+		return answered, fmt.Sprintf("Answered job %s.", j.ID), err
+	}
+	return &dialog{question: strings.Join(lines, "\n  ") + "\n" + prompt, input: in, doing: "Answering…", do: do}
 }
 
 func acceptDialog(s *service.Service, j api.Job) *dialog {
 	what := fmt.Sprintf("job %s at tree %s", j.ID, j.Tree.Short())
-	return &dialog{question: fmt.Sprintf("Accept %s, with %s? That is final.", what, display.Count(len(j.Changes), "file")), action: action{
-		doing: "Accepting…",
-		do: func(ctx context.Context, c service.Caller) (api.Job, string, error) {
-			accepted, err := s.Accept(ctx, c, string(j.ID), service.AcceptRequest{Tree: *j.Tree})
-			return accepted, fmt.Sprintf("Accepted %s.", what), err
-		},
-	}}
+	do := func(ctx context.Context, c service.Caller) (api.Job, string, error) {
+		accepted, err := s.Accept(ctx, c, string(j.ID), service.AcceptRequest{Tree: *j.Tree})
+		return accepted, fmt.Sprintf("Accepted %s.", what), err
+	}
+	question := fmt.Sprintf("Accept %s, with %s? That is final.", what, display.Count(len(j.Changes), "file"))
+	return &dialog{question: question, doing: "Accepting…", do: do}
 }
 
 func applyDialog(s *service.Service, j api.Job) *dialog {
-	return &dialog{question: fmt.Sprintf("Apply job %s to %s?", j.ID, display.Plain(j.Repo)), action: action{
-		doing: "Applying…",
-		do: func(ctx context.Context, c service.Caller) (api.Job, string, error) {
-			applied, err := s.Apply(ctx, c, string(j.ID), false)
-			if applied.Applied != nil && *applied.Applied == api.Merged {
-				return applied, fmt.Sprintf("Applied job %s, merged with your later edits, so test the result.", j.ID), err
-			}
-			return applied, fmt.Sprintf("Applied job %s. Nothing is staged or committed.", j.ID), err
-		},
-	}}
+	do := func(ctx context.Context, c service.Caller) (api.Job, string, error) {
+		applied, err := s.Apply(ctx, c, string(j.ID), false)
+		if applied.Applied != nil && *applied.Applied == api.Merged {
+			return applied, fmt.Sprintf("Applied job %s, merged with your later edits, so test the result.", j.ID), err
+		}
+		return applied, fmt.Sprintf("Applied job %s. Nothing is staged or committed.", j.ID), err
+	}
+	return &dialog{question: fmt.Sprintf("Apply job %s to %s?", j.ID, display.Plain(j.Repo)), doing: "Applying…", do: do}
 }
 
 func stopDialog(s *service.Service, j api.Job) *dialog {
-	return &dialog{question: fmt.Sprintf("Stop job %s? Its work is kept.", j.ID), action: action{
-		doing: "Stopping…",
-		do: func(ctx context.Context, c service.Caller) (api.Job, string, error) {
-			stopped, err := s.Stop(ctx, c, string(j.ID))
-			return stopped, fmt.Sprintf("Job %s is %s.", j.ID, display.Status(stopped)), err
-		},
-	}}
+	do := func(ctx context.Context, c service.Caller) (api.Job, string, error) {
+		stopped, err := s.Stop(ctx, c, string(j.ID))
+		return stopped, fmt.Sprintf("Job %s is %s.", j.ID, display.Status(stopped)), err
+	}
+	return &dialog{question: fmt.Sprintf("Stop job %s? Its work is kept.", j.ID), doing: "Stopping…", do: do}
 }
 
 // offer opens the dialog of a key, or says why the key does nothing.
@@ -135,10 +124,10 @@ func (m *model) pressInDialog(key tea.KeyPressMsg) tea.Cmd {
 	d, name := m.dialog, key.String()
 	switch {
 	case d.input == nil && strings.EqualFold(name, "y"), d.input != nil && name == "enter" && d.input.String() != "":
-		m.dialog, m.acting, m.notice = nil, true, display.Busy.Render(d.action.doing)
+		m.dialog, m.acting, m.notice = nil, true, display.Busy.Render(d.doing)
 		return func() tea.Msg {
-			j, done, err := d.action.do(m.ctx, d.action.caller)
-			return acted{d.action, j, done, err}
+			j, done, err := d.do(m.ctx, d.caller)
+			return acted{d, j, done, err}
 		}
 	case d.input == nil, name == "esc":
 		m.dialog, m.notice = nil, "Nothing was changed."
@@ -153,9 +142,9 @@ func (m *model) takeOutcome(msg acted) tea.Cmd {
 	m.acting, m.leaving, m.notice = false, false, ""
 	switch {
 	case service.NeedsConsent(msg.err):
-		msg.action.caller.Owner = service.ByTerminal
 		question := display.Caution.Render("remit:") + " " + redact.Printable(fault.From(msg.err).Message) + "\nDo it, as the owner?"
-		m.dialog = &dialog{question: question, action: msg.action}
+		m.dialog = &dialog{question: question, doing: msg.dialog.doing, do: msg.dialog.do}
+		m.dialog.caller.Owner = service.ByTerminal
 	case msg.err != nil:
 		m.notice = errorText(msg.err)
 	case leaving:

@@ -1,8 +1,6 @@
 package watch
 
 import (
-	"bytes"
-	"errors"
 	"strings"
 	"time"
 
@@ -11,6 +9,7 @@ import (
 	"remit/internal/api"
 	"remit/internal/job"
 	"remit/internal/service"
+	"remit/internal/window"
 )
 
 const (
@@ -66,10 +65,10 @@ type version struct {
 }
 
 func diffVersion(j api.Job) version {
-	if j.Tree == nil || j.Base == nil || j.State == job.Discarded {
+	if j.State == job.Discarded {
 		return version{job: j.ID}
 	}
-	return version{j.ID, string(*j.Base + *j.Tree)}
+	return version{j.ID, j.Trees()}
 }
 
 // A text is a bounded part of a log or a diff, as it was read.
@@ -134,26 +133,9 @@ func (m *model) readLog(id string) text {
 }
 
 func (m *model) readDiff(id string) text {
-	var h head
-	if _, err := m.service.Diff(m.ctx, &h, id, service.DiffRequest{}); err != nil && !h.full {
+	head := window.Writer{Size: maxDiff}
+	if _, err := m.service.Diff(m.ctx, &head, id, service.DiffRequest{}); err != nil && !head.Cut {
 		return text{err: err}
 	}
-	return text{body: h.kept.String(), cut: h.full}
-}
-
-// A head keeps the first [maxDiff] bytes written to it, and refuses more.
-type head struct {
-	kept bytes.Buffer
-	full bool
-}
-
-var errFull = errors.New("the diff is too long to show")
-
-func (h *head) Write(p []byte) (int, error) {
-	n, _ := h.kept.Write(p[:min(len(p), maxDiff-h.kept.Len())])
-	if n < len(p) {
-		h.full = true
-		return n, errFull
-	}
-	return n, nil
+	return text{body: string(head.Kept), cut: head.Cut}
 }

@@ -11,6 +11,7 @@ import (
 	"remit/internal/api"
 	"remit/internal/display"
 	"remit/internal/job"
+	"remit/internal/lists"
 	"remit/internal/redact"
 )
 
@@ -27,20 +28,16 @@ func (m *model) View() tea.View {
 		return v
 	}
 	footer := m.footer()
-	room := m.height - len(footer)
 	lines := m.jobList()
 	if len(m.jobs) > 0 {
 		height := m.paneHeight()
 		first := m.pane.first(height)
 		lines = slices.Concat(lines, []string{m.tabBar()}, m.pane.lines[first:min(first+height, len(m.pane.lines))])
 	}
-	body := make([]string, room)
+	body := make([]string, m.height-len(footer))
 	copy(body, lines)
-	lines = slices.Concat(body, footer)
-	for i, line := range lines {
-		lines[i] = display.Fit(m.width, line)
-	}
-	v.Content = strings.Join(lines, "\n")
+	fit := func(line string) string { return display.Fit(m.width, line) }
+	v.Content = strings.Join(lists.Map(append(body, footer...), fit), "\n")
 	if m.dialog != nil && m.dialog.input != nil {
 		_, column := m.dialog.input.view(m.width)
 		v.Cursor = tea.NewCursor(column, max(0, m.height-2))
@@ -71,11 +68,11 @@ func (m *model) jobList() []string {
 		lines = append(lines, header)
 	}
 	for i := first; i < first+shown; i++ {
+		mark := blank
 		if i == selected {
-			lines = append(lines, display.Strong.Render(marker)+m.rows[i+1])
-		} else {
-			lines = append(lines, blank+m.rows[i+1])
+			mark = display.Strong.Render(marker)
 		}
+		lines = append(lines, mark+m.rows[i+1])
 	}
 	return lines
 }
@@ -294,9 +291,17 @@ func diffLines(t text) []string {
 
 // summary returns the job's sheet, and above it the latest steps while it runs.
 func (m *model) summary(j api.Job) []string {
+	const mostSteps = 5
 	var steps []string
 	if j.State.Active() && m.log.of.job == j.ID {
-		steps = latestSteps(m.log.body, m.width-display.LabelWidth)
+		for _, line := range slices.Backward(strings.Split(m.log.body, "\n")) {
+			if len(steps) == mostSteps {
+				break
+			}
+			if step, ok := display.Step(line); ok {
+				steps = slices.Insert(steps, 0, display.Fit(m.width-display.LabelWidth, step))
+			}
+		}
 	}
 	lines := slices.Concat(display.Row(m.width, "Task", display.Plain(j.Title)), display.Row(m.width, "Steps", steps...), display.Sheet(m.width, j))
 	hasKey := slices.ContainsFunc(offers, func(o offer) bool { return o.verb != job.VerbStop && o.suits(j) })
@@ -304,19 +309,6 @@ func (m *model) summary(j api.Job) []string {
 		lines = append(lines, display.Row(m.width, "Next", j.Next.Command)...)
 	}
 	return lines
-}
-
-func latestSteps(log string, width int) (steps []string) {
-	const most = 5
-	for _, line := range slices.Backward(strings.Split(log, "\n")) {
-		if step, ok := display.Step(line); ok {
-			steps = slices.Insert(steps, 0, display.Fit(width, step))
-		}
-		if len(steps) == most {
-			break
-		}
-	}
-	return steps
 }
 
 // errorText words an error, with its hint.

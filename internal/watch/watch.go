@@ -19,20 +19,14 @@ import (
 	"remit/internal/service"
 )
 
-// A Terminal is where the view is shown.
-type Terminal struct {
-	In, Out *os.File
-	Colours colorprofile.Profile
-}
-
-// Run shows the view until the user leaves it or ctx ends. It begins with the
-// job first selected, or if that is empty the newest. Jobs go on afterwards.
-func Run(ctx context.Context, s *service.Service, t Terminal, first job.ID) error {
+// Run shows the view on a terminal until the user leaves it or ctx ends. It begins
+// with the job first selected, or if that is empty the newest. Jobs go on afterwards.
+func Run(ctx context.Context, s *service.Service, in, out *os.File, colours colorprofile.Profile, first job.ID) error {
 	calls, cancel := context.WithCancel(ctx)
 	defer cancel()
 	m := &model{ctx: calls, service: s, selected: first}
 	_, err := tea.NewProgram(m, tea.WithContext(ctx), tea.WithoutSignalHandler(),
-		tea.WithInput(t.In), tea.WithOutput(t.Out), tea.WithColorProfile(t.Colours)).Run()
+		tea.WithInput(in), tea.WithOutput(out), tea.WithColorProfile(colours)).Run()
 	if err != nil {
 		return fmt.Errorf("show the live view: %w", err)
 	}
