@@ -110,10 +110,8 @@ func LoadBatch(path string) (Batch, error) {
 	if err != nil {
 		return Batch{}, err
 	}
-	var (
-		file     batchFile
-		mistakes []Mistake
-	)
+	var file batchFile
+	var mistakes []Mistake
 	at, err := decodeText(path, text, &file, func(err error) {
 		e, _ := errors.AsType[lineError](err)
 		mistakes = append(mistakes, Mistake{e.line, e.cause, fault.From(err).Hint, fault.Is(err, fault.TooLarge)})

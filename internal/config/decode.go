@@ -18,6 +18,7 @@ import (
 
 	"remit/internal/contract"
 	"remit/internal/fault"
+	"remit/internal/lists"
 )
 
 const (
@@ -115,8 +116,8 @@ func syntaxHint(cause, line string) string {
 // A decoder fills the struct that declares a file. The TOML library's own
 // would word its errors in Go's types, and give few of them a line.
 //
-// Each field has a toml tag with its key and a doc tag with one sentence. It
-// is a bool, a number above zero, text, a list, a table or a map of tables.
+// A key's field has a toml tag with its key and a doc tag with one sentence.
+// It is a bool, a number above zero, text, a list, a table or a map of tables.
 // Text is limited by an enum tag, or parsed as its type demands. A table
 // whose type has an UnmarshalText method may be written as text too.
 type decoder struct {
@@ -255,17 +256,23 @@ func (d decoder) entry(dst reflect.Value, key string, value any, table place) er
 }
 
 func (d decoder) field(dst reflect.Value, key string, value any, table place) error {
-	at := table.key(key)
-	for field, fieldValue := range dst.Fields() {
-		if field.Tag.Get("toml") != key {
-			continue
-		}
-		if enum, ok := field.Tag.Lookup("enum"); ok {
-			return decodeEnum(fieldValue, strings.Split(enum, ","), value, at)
-		}
-		return d.decode(fieldValue, value, at)
+	fields := keyFields(dst.Type())
+	i := slices.IndexFunc(fields, func(f reflect.StructField) bool { return keyOf(f) == key })
+	if i < 0 {
+		return d.unknownKey(lists.Map(fields, keyOf), key, table.key(key))
 	}
-	return d.unknownKey(dst.Type(), key, table)
+	dst = dst.FieldByIndex(fields[i].Index)
+	if enum, ok := fields[i].Tag.Lookup("enum"); ok {
+		return decodeEnum(dst, strings.Split(enum, ","), value, table.key(key))
+	}
+	return d.decode(dst, value, table.key(key))
+}
+
+func keyOf(field reflect.StructField) string { return field.Tag.Get("toml") }
+
+// keyFields returns those fields of a table that declare a key.
+func keyFields(table reflect.Type) []reflect.StructField {
+	return lists.Filter(slices.Collect(table.Fields()), func(f reflect.StructField) bool { return keyOf(f) != "" })
 }
 
 func decodeEnum(dst reflect.Value, choices []string, value any, at place) error {
@@ -319,84 +326,47 @@ func describe(value any) string {
 	return "a date or a time"
 }
 
-// A knownKey is one field of a file's declaration.
-type knownKey struct {
-	name   string
-	header string // of the table that holds the key; empty at the top level
-	field  reflect.StructField
-}
-
-// keysOf lists the keys of a table, then those of the tables within it.
-// The table's dotted name is prefix, with its final dot.
-func keysOf(table reflect.Type, header, prefix string) []knownKey {
-	var own, nested []knownKey
-	for field := range table.Fields() {
-		name := field.Tag.Get("toml")
-		own = append(own, knownKey{name, header, field})
-		switch t, path := field.Type, prefix+name; {
-		case t.Kind() == reflect.Struct:
-			nested = append(nested, keysOf(t, "["+path+"]", path+".")...)
-		case t.Kind() == reflect.Map:
-			nested = append(nested, keysOf(t.Elem(), "["+path+".NAME]", path+".NAME.")...)
-		case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Struct:
-			nested = append(nested, keysOf(t.Elem(), "[["+path+"]]", path+".")...)
-		}
-	}
-	return append(own, nested...)
-}
-
-// unknownKey explains a key that its table does not have, by the likeliest
-// mistake: the wrong table, the wrong file, or a typo.
-func (d decoder) unknownKey(table reflect.Type, key string, in place) error {
-	at := in.key(key)
+// unknownKey explains a key that is not among those of its table, by the
+// likeliest mistake: the wrong table, the wrong file, or a typo.
+func (d decoder) unknownKey(known []string, key string, at place) error {
 	unknown := at.errorf("unknown key %.60q", at.name)
-	siblings := slices.DeleteFunc(keysOf(table, "", ""), func(k knownKey) bool { return k.header != "" })
-	nearest, distance := nearestKey(siblings, key)
-	project, user := reflect.TypeFor[projectFile](), reflect.TypeFor[userFile]()
-
-	switch {
-	case tablesWith(d.file, key) != "":
-		hint := key + " belongs " + tablesWith(d.file, key)
-		if distance == 1 {
-			return unknown.WithHint("did you mean %q? %s", nearest.name, hint)
-		}
-		return unknown.WithHint("%s", hint)
-	case d.file == project && tablesWith(user, key) != "":
+	distance := func(name string) int { return levenshtein.ComputeDistance(strings.ToLower(key), name) }
+	nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
+	where := func(file reflect.Type) string {
+		const top = "at the top level (a plain key goes above the first [table])"
+		return strings.Join(tablesWith(file, key, top, ""), " or ")
+	}
+	switch project, user := reflect.TypeFor[projectFile](), reflect.TypeFor[User](); {
+	case where(d.file) != "" && distance(nearest) == 1:
+		return unknown.WithHint("did you mean %q? %s belongs %s", nearest, key, where(d.file))
+	case where(d.file) != "":
+		return unknown.WithHint("%s belongs %s", key, where(d.file))
+	case d.file == project && where(user) != "":
 		return at.errorf("a repository cannot set %q", key).
-			WithHint("%s belongs in your own config.toml, %s", key, tablesWith(user, key))
-	case d.file == user && tablesWith(project, key) != "" && distance > 1:
-		return unknown.WithHint("%s belongs in a repository's %s, %s", key, ProjectFile, tablesWith(project, key))
-	case distance <= 2:
-		return unknown.WithHint("did you mean %q?", nearest.name)
+			WithHint("%s belongs in your own config.toml, %s", key, where(user))
+	case d.file == user && where(project) != "" && distance(nearest) > 1:
+		return unknown.WithHint("%s belongs in a repository's %s, %s", key, ProjectFile, where(project))
+	case distance(nearest) <= 2:
+		return unknown.WithHint("did you mean %q?", nearest)
 	}
-	names := make([]string, len(siblings))
-	for i, k := range siblings {
-		names[i] = k.name
-	}
-	return unknown.WithHint("the nearest known key is %q; the keys here are %s", nearest.name, strings.Join(names, ", "))
+	return unknown.WithHint("the nearest known key is %q; the keys here are %s", nearest, strings.Join(known, ", "))
 }
 
-// tablesWith says in words where file takes key, if anywhere.
-func tablesWith(file reflect.Type, key string) string {
-	var tables []string
-	for _, k := range keysOf(file, "", "") {
-		switch {
-		case k.name != key:
-		case k.header == "":
-			tables = append(tables, "at the top level (a plain key goes above the first [table])")
-		default:
-			tables = append(tables, "under "+k.header)
+// tablesWith says in words where a table takes key: here, or in the tables
+// within it. Its dotted name is prefix, with the final dot.
+func tablesWith(table reflect.Type, key, here, prefix string) (places []string) {
+	for _, field := range keyFields(table) {
+		if keyOf(field) == key {
+			places = slices.Insert(places, 0, here)
+		}
+		switch t, path := field.Type, prefix+keyOf(field); {
+		case t.Kind() == reflect.Struct:
+			places = append(places, tablesWith(t, key, "under ["+path+"]", path+".")...)
+		case t.Kind() == reflect.Map:
+			places = append(places, tablesWith(t.Elem(), key, "under ["+path+".NAME]", path+".NAME.")...)
+		case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Struct:
+			places = append(places, tablesWith(t.Elem(), key, "under [["+path+"]]", path+".")...)
 		}
 	}
-	return strings.Join(tables, " or ")
-}
-
-func nearestKey(keys []knownKey, name string) (nearest knownKey, distance int) {
-	name = strings.ToLower(name)
-	for i, k := range keys {
-		if d := levenshtein.ComputeDistance(name, k.name); i == 0 || d < distance {
-			nearest, distance = k, d
-		}
-	}
-	return nearest, distance
+	return places
 }

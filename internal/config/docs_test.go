@@ -30,7 +30,8 @@ func docSection(t *testing.T, heading string) string {
 func keyRows(t *testing.T, table reflect.Value, prefix string) []string {
 	t.Helper()
 	var rows []string
-	for field, value := range table.Fields() {
+	for _, field := range keyFields(table.Type()) {
+		value := table.FieldByIndex(field.Index)
 		key, doc := prefix+field.Tag.Get("toml"), field.Tag.Get("doc")
 		if !strings.HasSuffix(doc, ".") {
 			t.Errorf("%s lacks a sentence in its doc tag", key)
@@ -63,7 +64,7 @@ func TestDocsListEveryKeyWithItsDefault(t *testing.T) {
 	row := regexp.MustCompile("(?m)^\\| `.*$")
 	for heading, defaults := range map[string]reflect.Value{
 		"Repository policy": reflect.ValueOf(project),
-		"User config":       reflect.ValueOf(defaultUserFile()),
+		"User config":       reflect.ValueOf(defaultUser()),
 	} {
 		if diff := cmp.Diff(keyRows(t, defaults, ""), row.FindAllString(docSection(t, heading), -1)); diff != "" {
 			t.Errorf("%s (-code +page):\n%s", heading, diff)

@@ -17,6 +17,7 @@ import (
 
 	"remit/internal/fault"
 	"remit/internal/git"
+	"remit/internal/lists"
 )
 
 // A Proposal is a [ProjectFile] for the owner to confirm. It converts to an api.Proposal.
@@ -91,13 +92,10 @@ type draftCheck struct {
 
 // present returns those of names that a workspace would have.
 func (d *draft) present(names ...string) []string {
-	var found []string
-	for _, name := range names {
-		if info, err := os.Stat(filepath.Join(d.root, name)); err == nil && info.Mode().IsRegular() && d.files[name] {
-			found = append(found, name)
-		}
-	}
-	return found
+	return lists.Filter(names, func(name string) bool {
+		info, err := os.Stat(filepath.Join(d.root, name))
+		return err == nil && info.Mode().IsRegular() && d.files[name]
+	})
 }
 
 func (d *draft) has(names ...string) bool { return len(d.present(names...)) > 0 }
@@ -128,24 +126,17 @@ func (d *draft) setUp(probe string, lockfiles []string, commands ...string) {
 var proposalTemplate string
 
 func (d *draft) render() (string, error) {
-	t, err := template.New("proposal").Funcs(template.FuncMap{
+	t := template.Must(template.New("proposal").Funcs(template.FuncMap{
 		"version": func() int { return formatVersion }, "quote": strconv.Quote, "list": tomlList, "join": strings.Join,
-	}).Parse(proposalTemplate)
-	if err != nil {
-		return "", err
-	}
+	}).Parse(proposalTemplate))
 	var text strings.Builder
-	err = t.Execute(&text, d)
+	err := t.Execute(&text, d)
 	return text.String(), err
 }
 
 // tomlList writes a list of texts, which must be ASCII.
 func tomlList(texts []string) string {
-	quoted := make([]string, len(texts))
-	for i, text := range texts {
-		quoted[i] = strconv.Quote(text)
-	}
-	return "[" + strings.Join(quoted, ", ") + "]"
+	return "[" + strings.Join(lists.Map(texts, strconv.Quote), ", ") + "]"
 }
 
 func (d *draft) detectGo() {

@@ -13,6 +13,7 @@ import (
 
 	"remit/internal/contract"
 	"remit/internal/fault"
+	"remit/internal/lists"
 )
 
 // SchemaNames lists the kinds of file that [Schema] describes.
@@ -28,7 +29,7 @@ func Schema(name string) ([]byte, error) {
 	case "batch":
 		s = fileSchema("Remit: a batch file", batchFile{Version: formatVersion})
 	case "user":
-		s = fileSchema("Remit: the user's config.toml", defaultUserFile())
+		s = fileSchema("Remit: the user's config.toml", defaultUser())
 	default:
 		return nil, fault.New(fault.InvalidArgument, "there is no schema named %q", name).
 			WithHint("name one of %s", strings.Join(SchemaNames(), ", "))
@@ -85,8 +86,9 @@ func tableSchema(defaults reflect.Value) *jsonschema.Schema {
 	if reflect.PointerTo(defaults.Type()).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) {
 		s.Type, s.Types = "", []string{"object", "string"}
 	}
-	for field, value := range defaults.Fields() {
-		key, property := field.Tag.Get("toml"), schemaOf(value)
+	for _, field := range keyFields(defaults.Type()) {
+		value := defaults.FieldByIndex(field.Index)
+		key, property := keyOf(field), schemaOf(value)
 		if enum, ok := field.Tag.Lookup("enum"); ok {
 			property = keywordSchema(strings.Split(enum, ","))
 		}
@@ -106,10 +108,7 @@ func tableSchema(defaults reflect.Value) *jsonschema.Schema {
 // keywordSchema has editors offer the words, and takes them and their aliases
 // in any letter case, for which JSON Schema's patterns have no flag.
 func keywordSchema(words []string, aliases ...string) *jsonschema.Schema {
-	var offered []any
-	for _, word := range words {
-		offered = append(offered, word)
-	}
+	offered := lists.Map(words, func(word string) any { return word })
 	var pattern strings.Builder
 	for _, r := range strings.Join(append(aliases, words...), "|") {
 		if unicode.IsLetter(r) {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"net/url"
 	"path/filepath"
@@ -18,23 +19,20 @@ import (
 )
 
 // A User is what the owner of this machine decided, which no repository can
-// override. Its paths are absolute, except where their type says otherwise.
+// override. It declares config.toml. Once loaded, its paths are absolute, except
+// where their type says otherwise.
 type User struct {
-	// Parallel is how many jobs may run at once on this machine.
-	Parallel int
-	// Sandbox is the level that jobs must have, or a setting such as [SandboxAuto].
-	Sandbox contract.Confinement
-	// Repos are where MCP may open missions, besides where it was started.
-	Repos    Repos
-	OpenCode OpenCode
-	Ponytail Ponytail
-	Profiles map[string]Profile
-	// On is where a job runs unless its request says.
-	On    contract.Venue
-	Fleet Fleet
+	Parallel int                  `toml:"parallel" doc:"How many jobs may run at once on this machine."`
+	Sandbox  contract.Confinement `toml:"sandbox" enum:"auto,required,off,bubblewrap,landlock,seatbelt" doc:"How much confinement jobs must have."`
+	Repos    Repos                `toml:"repos" doc:"The repositories where MCP may open missions, besides the one it was started in."`
+	OpenCode OpenCode             `toml:"opencode" doc:"The worker's executable and models."`
+	Ponytail Ponytail             `toml:"ponytail" doc:"Where to find the worker's instructions."`
+	Profiles map[string]Profile   `toml:"profiles" doc:"Named grants of access that a repository can ask for."`
+	On       contract.Venue       `toml:"on" enum:"local,fleet" doc:"Where a job runs unless its request says."`
+	Fleet    Fleet                `toml:"fleet" doc:"How this machine reaches the others."`
 }
 
-// The settings of [User.Sandbox] that name no level.
+// The settings of [User.Sandbox] that name no level, which jobs must have otherwise.
 const (
 	SandboxAuto     contract.Confinement = "auto"     // the best level available, even none
 	SandboxRequired contract.Confinement = "required" // the best level available, but not none
@@ -61,15 +59,13 @@ type Ponytail struct {
 
 // A Profile opens parts of the machine to the jobs of some repositories.
 type Profile struct {
-	Name  string
-	Repos Repos
-	// Env names the variables passed to setup, checks and the worker's shell.
-	Env []string
-	// Read lists extra read-only paths, and SetupRead those for setup alone.
-	Read, SetupRead []string
-	// Copy lists ignored files of the repository to copy into workspaces.
-	Copy    []change.Path
-	Sockets []string
+	Name      string
+	Repos     Repos         `toml:"repos" doc:"The repositories that may use this profile."`
+	Env       []string      `toml:"env" doc:"The names of variables to pass to setup, checks and the worker's shell."`
+	Read      []string      `toml:"read" doc:"Extra paths that jobs may read."`
+	SetupRead []string      `toml:"setup_read" doc:"Paths that only setup may read, such as registry logins."`
+	Copy      []change.Path `toml:"copy" doc:"Ignored files of the repository to copy into workspaces; never part of a change."`
+	Sockets   []string      `toml:"sockets" doc:"Unix sockets that jobs may use; each weakens the sandbox."`
 }
 
 // Allows reports whether the user's own repos list covers repo.
@@ -83,62 +79,33 @@ func (u User) Profile(name, repo string) (Profile, bool) {
 	return Profile{}, false
 }
 
-// userFile declares config.toml.
-type userFile struct {
-	Parallel int                     `toml:"parallel" doc:"How many jobs may run at once on this machine."`
-	Sandbox  contract.Confinement    `toml:"sandbox" enum:"auto,required,off,bubblewrap,landlock,seatbelt" doc:"How much confinement jobs must have."`
-	Repos    Repos                   `toml:"repos" doc:"The repositories where MCP may open missions, besides the one it was started in."`
-	OpenCode OpenCode                `toml:"opencode" doc:"The worker's executable and models."`
-	Ponytail Ponytail                `toml:"ponytail" doc:"Where to find the worker's instructions."`
-	Profiles map[string]profileTable `toml:"profiles" doc:"Named grants of access that a repository can ask for."`
-	On       contract.Venue          `toml:"on" enum:"local,fleet" doc:"Where a job runs unless its request says."`
-	Fleet    Fleet                   `toml:"fleet" doc:"How this machine reaches the others."`
-}
-
-type profileTable struct {
-	Repos     Repos    `toml:"repos" doc:"The repositories that may use this profile."`
-	Env       []string `toml:"env" doc:"The names of variables to pass to setup, checks and the worker's shell."`
-	Read      []string `toml:"read" doc:"Extra paths that jobs may read."`
-	SetupRead []string `toml:"setup_read" doc:"Paths that only setup may read, such as registry logins."`
-	Copy      []string `toml:"copy" doc:"Ignored files of the repository to copy into workspaces; never part of a change."`
-	Sockets   []string `toml:"sockets" doc:"Unix sockets that jobs may use; each weakens the sandbox."`
-}
-
-func defaultUserFile() userFile {
-	return userFile{Parallel: 4, Sandbox: SandboxAuto, On: contract.Local, Fleet: defaultFleet()}
+func defaultUser() User {
+	return User{Parallel: 4, Sandbox: SandboxAuto, On: contract.Local, Fleet: defaultFleet()}
 }
 
 // LoadUser reads the user config at path, where "~" stands for home.
 // A missing file gives the defaults.
 func LoadUser(path, home string) (User, error) {
-	file := defaultUserFile()
-	at, err := decodeFile(path, &file)
+	u := defaultUser()
+	at, err := decodeFile(path, &u)
 	if err != nil {
 		return User{}, err
 	}
-	r := userReader{home: home}
-	opencode := at.key("opencode")
-	user := User{
-		Parallel: file.Parallel,
-		Sandbox:  file.Sandbox,
-		Repos:    each(file.Repos, at.key("repos"), r.glob),
-		OpenCode: OpenCode{
-			Path:        optional(file.OpenCode.Path, opencode.key("path"), r.path),
-			Model:       optional(file.OpenCode.Model, opencode.key("model"), r.model),
-			ReviewModel: optional(file.OpenCode.ReviewModel, opencode.key("review_model"), r.model),
-		},
-		Ponytail: Ponytail{Dir: optional(file.Ponytail.Dir, at.key("ponytail").key("dir"), r.path)},
-		Profiles: map[string]Profile{},
-		On:       file.On,
-		Fleet:    r.fleet(file.Fleet, at.key("fleet")),
-	}
-	for _, name := range slices.Sorted(maps.Keys(file.Profiles)) {
-		user.Profiles[name] = r.profile(name, file.Profiles[name], at.key("profiles").key(name))
+	r, opencode, profiles := userReader{home: home}, at.key("opencode"), map[string]Profile{}
+	u.Repos = each(u.Repos, at.key("repos"), r.glob)
+	optional(&u.OpenCode.Path, opencode.key("path"), r.path)
+	optional(&u.OpenCode.Model, opencode.key("model"), r.model)
+	optional(&u.OpenCode.ReviewModel, opencode.key("review_model"), r.model)
+	optional(&u.Ponytail.Dir, at.key("ponytail").key("dir"), r.path)
+	r.fleet(&u.Fleet, at.key("fleet"))
+	for _, name := range slices.Sorted(maps.Keys(u.Profiles)) {
+		profiles[name] = r.profile(name, u.Profiles[name], at.key("profiles").key(name))
 	}
 	if r.err != nil {
 		return User{}, r.err
 	}
-	return user, nil
+	u.Profiles = profiles
+	return u, nil
 }
 
 // A userReader checks and expands values, and keeps the first error.
@@ -147,13 +114,9 @@ type userReader struct {
 	err  *fault.Error
 }
 
-func (r *userReader) fail(err *fault.Error) {
-	if r.err == nil {
-		r.err = err
-	}
-}
+func (r *userReader) fail(err *fault.Error) { r.err = cmp.Or(r.err, err) }
 
-func (r *userReader) profile(name string, table profileTable, at place) Profile {
+func (r *userReader) profile(name string, table Profile, at place) Profile {
 	return Profile{
 		Name:      name,
 		Repos:     each(table.Repos, at.key("repos"), r.glob),
@@ -188,7 +151,8 @@ func (r *userReader) expand(text, home string, at place) string {
 	return filepath.Clean(text)
 }
 
-func (r *userReader) repoPath(text string, at place) change.Path {
+func (r *userReader) repoPath(file change.Path, at place) change.Path {
+	text := string(file)
 	path := filepath.Clean(text)
 	_, inHome := cutHome(text)
 	if inHome || path == "." || !filepath.IsLocal(path) || change.Path(strings.ToLower(path)).Within(".git") {
@@ -217,19 +181,17 @@ func (r *userReader) model(text string, at place) string {
 	return text
 }
 
-func each[T any](texts []string, list place, read func(string, place) T) []T {
-	var values []T
+func each[T any](texts []T, list place, read func(T, place) T) (values []T) {
 	for i, text := range texts {
 		values = append(values, read(text, list.item(i)))
 	}
 	return values
 }
 
-func optional(text string, at place, read func(string, place) string) string {
-	if text == "" {
-		return ""
+func optional(text *string, at place, read func(string, place) string) {
+	if *text != "" {
+		*text = read(*text, at)
 	}
-	return read(text, at)
 }
 
 // Repos is a list of absolute doublestar globs for repository roots.
@@ -270,19 +232,18 @@ func defaultFleet() Fleet {
 	return Fleet{Namespace: "default", LostAfter: contract.Duration(15 * time.Second)}
 }
 
-func (r *userReader) fleet(f Fleet, at place) Fleet {
-	f.Bucket = optional(f.Bucket, at.key("bucket"), r.bucket)
-	f.TLSCA = optional(f.TLSCA, at.key("tls_ca"), r.path)
-	f.TLSCert = optional(f.TLSCert, at.key("tls_cert"), r.path)
-	f.TLSKey = optional(f.TLSKey, at.key("tls_key"), r.path)
-	f.APIKeyEnv = optional(f.APIKeyEnv, at.key("api_key_env"), r.variable)
+func (r *userReader) fleet(f *Fleet, at place) {
+	optional(&f.Bucket, at.key("bucket"), r.bucket)
+	optional(&f.TLSCA, at.key("tls_ca"), r.path)
+	optional(&f.TLSCert, at.key("tls_cert"), r.path)
+	optional(&f.TLSKey, at.key("tls_key"), r.path)
+	optional(&f.APIKeyEnv, at.key("api_key_env"), r.variable)
 	if (f.TLSCert == "") != (f.TLSKey == "") {
 		r.fail(at.errorf("fleet.tls_cert and fleet.tls_key go together").WithHint("set both, or neither"))
 	}
 	if f.LostAfter.Std() < minLostAfter {
 		r.fail(at.key("lost_after").errorf("fleet.lost_after is shorter than %s", minLostAfter).WithHint("a busy machine would pass for a lost one; raise it"))
 	}
-	return f
 }
 
 func (r *userReader) bucket(text string, at place) string {
