@@ -38,7 +38,7 @@ func (b *bench) wholeJob(copies int, target float64) error {
 	for range max(1, min(runs, 3)/copies) {
 		f.sh(`cd "$REMIT_HOME" && rm -rf projects jobs private remit.db* && sync`)
 		began := time.Now()
-		j, _ := f.job([]string{"run", "--detach", instantTask})
+		j, _ := f.job("run", "--detach", instantTask)
 		firstSupervisor = append(firstSupervisor, f.follow(j))
 		first = append(first, span(time.Since(began)))
 	}
@@ -50,9 +50,9 @@ func (b *bench) wholeJob(copies int, target float64) error {
 		baseline = append(baseline, f.sh(worktreeByHand))
 		f.sh("sync")
 		status = append(status, f.sh("exec git status --short"))
-		_, took := f.job([]string{"run", instantTask})
+		_, took := f.job("run", instantTask)
 		whole = append(whole, took)
-		j, took := f.job([]string{"run", "--detach", instantTask})
+		j, took := f.job("run", "--detach", instantTask)
 		detach = append(detach, took)
 		supervisor = append(supervisor, f.follow(j))
 		j, took = f.jobStart()
@@ -62,8 +62,9 @@ func (b *bench) wholeJob(copies int, target float64) error {
 	if f.err == nil {
 		printRatio("Whole job, "+files, median(whole), median(baseline), "a worktree by hand", target)
 		printRatio("First job, "+files, median(first), median(baseline), "a worktree by hand", 2)
-		printLimit("`run --detach`, "+files, median(detach), median(status)+millis(100), median(status).String()+", `git status`")
-		printLimit("`job_start`, "+files, median(started), median(status)+millis(100), median(status).String()+", `git status`")
+		limit, against := median(status)+100*ms, median(status).String()+", `git status`"
+		printLimit("`run --detach`, "+files, median(detach), limit, against)
+		printLimit("`job_start`, "+files, median(started), limit, against)
 		printLimit("Supervisor memory, "+files, median(supervisor), 30e6, "")
 		printLimit("Supervisor memory, first job", median(firstSupervisor), 30e6, "")
 	}
@@ -75,10 +76,16 @@ func (b *bench) wholeJob(copies int, target float64) error {
 	return f.close()
 }
 
-// follow waits until a job is ready, and returns its supervisor's peak memory.
-func (f *fixture) follow(j api.Job) memory {
-	peak := lastPeak(j.SupervisorPID)
-	f.job([]string{"wait", string(j.ID)})
+// follow waits until a job is ready, and returns its supervisor's peak memory as last seen.
+func (f *fixture) follow(j api.Job) (peak memory) {
+	for ; j.SupervisorPID != nil; time.Sleep(5 * time.Millisecond) {
+		now := peakMemory(*j.SupervisorPID)
+		if now == 0 {
+			break
+		}
+		peak = now
+	}
+	f.job("wait", string(j.ID))
 	return peak
 }
 
@@ -184,7 +191,7 @@ func (b *bench) realTurn() error {
 		f.sh("grep -q more a.txt && git checkout -q a.txt")
 		remitPeak = append(remitPeak, peakOfAll(f.root, func() {
 			const needsReview = 4
-			j, took := f.job([]string{"run", "Edit a.txt."}, needsReview)
+			j, took := decode[api.Job](f, []string{"run", "Edit a.txt."}, needsReview)
 			remitTime = append(remitTime, took)
 			if f.err == nil && len(j.Changes) != 1 {
 				f.err = errors.New("the turn changed nothing")

@@ -77,14 +77,14 @@ type quantity interface {
 
 type span time.Duration
 
+const ms = span(time.Millisecond)
+
 func (s span) String() string {
-	if d := time.Duration(s); d < time.Second {
-		return fmt.Sprintf("%.1f ms", float64(d)/float64(time.Millisecond))
+	if s < span(time.Second) {
+		return fmt.Sprintf("%.1f ms", float64(s)/float64(ms))
 	}
 	return fmt.Sprintf("%.2f s", time.Duration(s).Seconds())
 }
-
-func millis(n int) span { return span(time.Duration(n) * time.Millisecond) }
 
 type memory int64
 
@@ -229,20 +229,17 @@ func (f *fixture) sh(script string) span {
 
 func (f *fixture) remit(args ...string) *exec.Cmd { return f.command(f.bin("remit"), args...) }
 
-// decode runs a command with --json, and decodes what it prints.
-func decode[T any](f *fixture, result *T, args []string, statuses ...int) span {
+// decode runs a command with --json, and returns what it prints.
+func decode[T api.Output](f *fixture, args []string, statuses ...int) (result T, took span) {
 	out, took := f.timed(f.remit(append(args, "--json")...), statuses...)
 	if f.err == nil {
-		f.err = json.Unmarshal(out, result)
+		f.err = json.Unmarshal(out, &result)
 	}
-	return took
+	return result, took
 }
 
 // job runs a command that prints a job.
-func (f *fixture) job(args []string, statuses ...int) (j api.Job, took span) {
-	took = decode(f, &j, args, statuses...)
-	return j, took
-}
+func (f *fixture) job(args ...string) (api.Job, span) { return decode[api.Job](f, args) }
 
 // close stops what still runs, frees the disk, and returns the first failure.
 func (f *fixture) close() error {

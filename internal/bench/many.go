@@ -23,10 +23,8 @@ const capacity = 8
 
 // manyJobs starts 20 jobs at once and waits for all, then 200, and so on in turn.
 func (b *bench) manyJobs() error {
-	var (
-		few, many           manyResult
-		fewTimes, manyTimes []span
-	)
+	var few, many manyResult
+	var fewTimes, manyTimes []span
 	for range min(b.runs, 3) {
 		var fewErr, manyErr error
 		few, fewErr = b.runMany(20)
@@ -52,7 +50,7 @@ type manyResult struct {
 
 func (b *bench) runMany(jobs int) (r manyResult, err error) {
 	f := b.newFixture(0)
-	f.job([]string{"run", instantTask})
+	f.job("run", instantTask)
 	began := time.Now()
 	var starters errgroup.Group
 	starters.SetLimit(2 * capacity)
@@ -60,17 +58,15 @@ func (b *bench) runMany(jobs int) (r manyResult, err error) {
 		starters.Go(f.remit("run", "--detach", instantTask).Run)
 	}
 	err = starters.Wait()
-	var list api.JobList
-	decode(f, &list, []string{"list", "--all"})
+	list, _ := decode[api.JobList](f, []string{"list", "--all"})
 	for _, j := range list.Jobs {
 		if j.State != job.Ready {
-			f.job([]string{"wait", string(j.ID)})
+			f.job("wait", string(j.ID))
 		}
 	}
 	r.perJob = span(time.Since(began)) / span(jobs)
 
-	var audit api.Audit
-	decode(f, &audit, []string{"audit"})
+	audit, _ := decode[api.Audit](f, []string{"audit"})
 	running := map[job.ID]bool{}
 	for _, e := range audit.Events {
 		if e.Detail.State == job.Running {
@@ -103,7 +99,7 @@ func (b *bench) fullStore() error {
 		}
 		if few.err == nil && many.err == nil {
 			name := "`" + args[0] + "` with 10,000 jobs"
-			printLimit(name, median(times[many]), millis(25), "")
+			printLimit(name, median(times[many]), 25*ms, "")
 			printRatio(name, median(times[many]), median(times[few]), "with 10", 1.5)
 		}
 	}
@@ -112,7 +108,7 @@ func (b *bench) fullStore() error {
 
 // seed runs one real job, and stores copies of it up to the given number.
 func (f *fixture) seed(jobs int) {
-	original, _ := f.job([]string{"run", instantTask})
+	original, _ := f.job("run", instantTask)
 	if f.err != nil {
 		return
 	}
@@ -140,8 +136,8 @@ func (b *bench) waiter() error {
 	var supervisor []memory
 	for range b.runs {
 		// One whole round first, so that the supervisor has done all that it does.
-		j, _ := f.job([]string{"run", "--detach", "Edit.\n```fake\n" +
-			`builder() { echo two >a.txt; [ "$ROUND" = 1 ] || sleep 600; }; reviewer() { reject Again; }` + "\n```"})
+		j, _ := f.job("run", "--detach", "Edit.\n```fake\n"+
+			`builder() { echo two >a.txt; [ "$ROUND" = 1 ] || sleep 600; }; reviewer() { reject Again; }`+"\n```")
 		wait := f.remit("wait", "--json", string(j.ID))
 		out, err := wait.StdoutPipe()
 		if f.err != nil || err != nil || wait.Start() != nil {
@@ -162,7 +158,7 @@ func (b *bench) waiter() error {
 		_ = wait.Wait() // It exits with 1, as the job is stopped.
 	}
 	if f.err == nil {
-		printLimit("A state change reaches a waiter", median(delay), millis(50), "")
+		printLimit("A state change reaches a waiter", median(delay), 50*ms, "")
 		printLimit("An idle waiter's CPU", median(idle), 1, "")
 		printLimit("Supervisor memory, 2 files", median(supervisor), 30e6, "")
 	}

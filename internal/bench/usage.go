@@ -19,19 +19,6 @@ func peakMemory(pid int) memory {
 	return memory(kib << 10)
 }
 
-// lastPeak waits for a process to end, and returns its peak as last seen.
-func lastPeak(pid *int) (peak memory) {
-	for pid != nil {
-		now := peakMemory(*pid)
-		if now == 0 {
-			break
-		}
-		peak = now
-		time.Sleep(5 * time.Millisecond)
-	}
-	return peak
-}
-
 // cpuTime returns how long the threads of a live process have run.
 func cpuTime(pid int) (total time.Duration) {
 	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid)) // The pattern is valid.

@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"remit/internal/debuglog"
+	"remit/internal/lists"
 	"remit/internal/opencode"
 	"remit/internal/scripted"
 	"remit/internal/workspace"
@@ -58,9 +59,9 @@ func (f *Fixture) build(ctx context.Context, tools opencode.Tools, sandbox strin
 		return err
 	}
 	// Nothing of the user's own accounts, settings or proxies comes along.
-	f.Environ = slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
+	f.Environ = lists.Filter(environ, func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return !slices.Contains([]string{"PATH", "LANG", "LC_ALL", "TERM", "TZ", "GORACE", debuglog.Variable}, name)
+		return slices.Contains([]string{"PATH", "LANG", "LC_ALL", "TERM", "TZ", "GORACE", debuglog.Variable}, name)
 	})
 	f.Environ = append(f.Environ,
 		"HOME="+filepath.Join(f.dir, "home"), "REMIT_HOME="+f.Home(), "OPENCODE_CONFIG_CONTENT="+f.model.Config())
@@ -121,41 +122,38 @@ func script(req scripted.Request) scripted.Reply {
 	}
 	builder, firstRound := slices.Contains(req.Tools, "edit"), ids[3] == "1"
 
-	var steps []scripted.Reply
+	// play returns the step that follows those whose results have come.
+	play := func(steps ...scripted.Reply) scripted.Reply { return steps[min(len(req.Results), len(steps)-1)] }
 	switch {
 	case builder && firstRound && !strings.Contains(req.Prompt, "The answer:"):
-		steps = []scripted.Reply{
+		return play(
 			scripted.Read("bytes.sh"),
 			block("question", `"text": "Should 1536 bytes be 1 KiB or 2 KiB?", "options": ["`+Answer+`", "Round to the nearest"]`),
-		}
+		)
 	case builder && firstRound:
-		steps = []scripted.Reply{
+		return play(
 			scripted.Edit("bytes.sh", "-gt 1024", "-ge 1024"),
 			scripted.Bash("sh test.sh"),
 			block("delivery", `"status": "completed", "summary": "Exactly 1024 now moves up a unit.", "changed_files": ["bytes.sh"],
 				"verification": [{"command": "sh test.sh", "status": "passed"}]`),
-		}
+		)
 	case builder:
-		steps = []scripted.Reply{
+		return play(
 			scripted.Read("test.sh"),
 			scripted.Edit("test.sh", "expect 2048", "expect 1023 \"1023 B\"\nexpect 1024 \"1 KiB\"\nexpect 2048"),
 			scripted.Bash("sh test.sh"),
 			block("delivery", `"status": "completed", "summary": "Exactly 1024 now moves up a unit, and tests guard both sides of it.",
 				"changed_files": ["bytes.sh", "test.sh"], "verification": [{"command": "sh test.sh", "status": "passed"}],
 				"test_change_reason": "Only adds cases.", "responses": [{"id": "F1", "action": "fix", "note": "Added 1023 and 1024."}]`),
-		}
+		)
 	case firstRound:
-		steps = []scripted.Reply{
+		return play(
 			scripted.Read("test.sh"),
 			block("verdict", `"verdict": "request_changes", "summary": "The fix is right, but no test would catch the bug.",
 				"findings": [{"severity": "medium", "category": "tests", "file": "test.sh", "line": 7, "title": "No test covers exactly 1024",
 				"detail": "test.sh passes with and without the fix.", "suggestion": "Test 1023 and 1024."}]`),
-		}
-	default:
-		steps = []scripted.Reply{
-			block("verdict", `"verdict": "approve", "summary": "The boundary is fixed and tested.",
-				"prior_findings": [{"id": "F1", "status": "resolved"}]`),
-		}
+		)
 	}
-	return steps[min(len(req.Results), len(steps)-1)]
+	return block("verdict", `"verdict": "approve", "summary": "The boundary is fixed and tested.",
+				"prior_findings": [{"id": "F1", "status": "resolved"}]`)
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -17,10 +18,7 @@ import (
 func callback(dir string) error {
 	t := turn{dir: dir}
 	data, err := os.ReadFile(t.file("turn"))
-	if err != nil {
-		return err
-	}
-	if err := json.Unmarshal(data, &t); err != nil {
+	if err := cmp.Or(err, json.Unmarshal(data, &t)); err != nil {
 		return err
 	}
 	input, err := io.ReadAll(os.Stdin)
@@ -50,7 +48,11 @@ func (t turn) call(function string, args []string) error {
 	case "deliver":
 		return t.deliver(arg[0])
 	case "ask":
-		return t.ask(arg[0], args[min(len(args), 1):])
+		question := fields{"text": arg[0]}
+		if len(args) > 1 {
+			question["options"] = args[1:]
+		}
+		return t.reply("remit-question", question, "")
 	case "approve":
 		return t.approve(arg[0])
 	case "reject":
@@ -101,8 +103,8 @@ func (t turn) tool(command string) error {
 	t.startStep()
 	cmd := exec.Command(t.Shell, "-c", command)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = t.Workspace, out, out
-	status, err := wait(cmd)
-	if err != nil {
+	var status exitStatus
+	if err := wait(cmd); !errors.As(err, &status) {
 		return err
 	}
 	output, err := os.ReadFile(out.Name())
@@ -126,14 +128,6 @@ func (t turn) end() error {
 
 func (t turn) deliver(overlay string) error {
 	return t.reply("remit-delivery", fields{"status": "completed", "summary": "done"}, overlay)
-}
-
-func (t turn) ask(text string, options []string) error {
-	question := fields{"text": text}
-	if len(options) > 0 {
-		question["options"] = options
-	}
-	return t.reply("remit-question", question, "")
 }
 
 func (t turn) approve(overlay string) error {
@@ -186,9 +180,7 @@ func (t turn) emit(kind, key string, body fields) {
 	fmt.Printf("%s\n", encode(fields{"type": kind, "timestamp": time.Now().UnixMilli(), "sessionID": t.Session, key: body}))
 }
 
-func (t turn) startStep() {
-	t.emit("step_start", "part", fields{"type": "step-start"})
-}
+func (t turn) startStep() { t.emit("step_start", "part", fields{"type": "step-start"}) }
 
 func (t turn) finishStep(reason string, cost float64) {
 	if strings.HasSuffix(t.Model, "/free") {

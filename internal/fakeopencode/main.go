@@ -50,17 +50,15 @@ func dispatch(args []string) error {
 	return fmt.Errorf("unknown command %q", args)
 }
 
-// wait runs cmd and returns its status as a shell would give it.
-func wait(cmd *exec.Cmd) (exitStatus, error) {
-	err := cmd.Run()
-	exit, ok := errors.AsType[*exec.ExitError](err)
-	if !ok {
-		return 0, err
+// wait runs cmd. If it could start, the error is its [exitStatus] as a shell would give it.
+func wait(cmd *exec.Cmd) error {
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		return err
 	}
-	if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return exitStatus(128 + int(status.Signal())), nil
+	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return exitStatus(128 + int(status.Signal()))
 	}
-	return exitStatus(exit.ExitCode()), nil
+	return exitStatus(cmd.ProcessState.ExitCode())
 }
 
 //go:embed prelude.sh
@@ -155,11 +153,7 @@ func (t turn) play(script string) (err error) {
 
 	cmd := exec.Command("/bin/sh", "-c", program.String()+prelude)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = t.Workspace, os.Stdout, os.Stderr
-	status, err := wait(cmd)
-	if err != nil {
-		return err
-	}
-	return status
+	return wait(cmd)
 }
 
 func (t turn) file(name string) string { return filepath.Join(t.dir, name) }

@@ -9,6 +9,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/json"
 	"errors"
@@ -106,106 +107,82 @@ func (f files) addPonytail() error {
 var noticeName = regexp.MustCompile(`(?i)^([\w-]+-)?(licen[cs]e|copying|copyright|notice|patents)(-[\w-]+)?(\.(md|txt))?$`)
 
 // A component is a linked module, or Go's standard library.
-type component struct {
-	root string
-	// dirs holds the directories from root down to each linked package. Any of
-	// them may have a notice of its own.
-	dirs map[string]bool
-}
+type component struct{ name, root string }
 
 // addLicenses gathers the notices of all that is linked on any platform.
 // A component without one is an error.
 func (f files) addLicenses() error {
-	components, err := linked()
-	if err != nil {
-		return err
+	notices := map[component][]string{}
+	for _, goos := range []string{"linux", "darwin"} {
+		for _, goarch := range []string{"amd64", "arm64"} {
+			if err := findNotices(goos, goarch, notices); err != nil {
+				return fmt.Errorf("list the packages for %s/%s: %w", goos, goarch, err)
+			}
+		}
 	}
 	text := []byte("Remit's executables contain the software below. Ponytail's licence is beside its text.\n")
-	for _, name := range slices.Sorted(maps.Keys(components)) {
-		c := components[name]
-		paths, err := c.notices()
-		if err != nil {
-			return err
+	byName := func(a, b component) int { return cmp.Compare(a.name, b.name) }
+	byDir := func(a, b string) int { return cmp.Or(cmp.Compare(filepath.Dir(a), filepath.Dir(b)), cmp.Compare(a, b)) }
+	for _, c := range slices.SortedFunc(maps.Keys(notices), byName) {
+		if len(notices[c]) == 0 {
+			return fmt.Errorf("%s has no licence in %s", c.name, c.root)
 		}
-		if len(paths) == 0 {
-			return fmt.Errorf("%s has no licence in %s", name, c.root)
-		}
-		for _, path := range paths {
+		slices.SortFunc(notices[c], byDir)
+		for _, path := range slices.Compact(notices[c]) {
 			notice, err := os.ReadFile(path)
 			if err != nil {
 				return err
 			}
-			text = fmt.Appendf(text, "\n==== %s: %s ====\n\n%s\n", name, strings.TrimPrefix(path, c.root+"/"), bytes.TrimSpace(notice))
+			file := strings.TrimPrefix(path, c.root+"/")
+			text = fmt.Appendf(text, "\n==== %s: %s ====\n\n%s\n", c.name, file, bytes.TrimSpace(notice))
 		}
 	}
 	f["doc/remit/THIRD_PARTY_LICENSES"] = text
 	return nil
 }
 
-func (c component) notices() (paths []string, err error) {
-	for _, dir := range slices.Sorted(maps.Keys(c.dirs)) {
-		entries, err := os.ReadDir(dir)
-		if err != nil {
-			return nil, err
-		}
-		for _, e := range entries {
-			if !e.IsDir() && noticeName.MatchString(e.Name()) {
-				paths = append(paths, filepath.Join(dir, e.Name()))
-			}
-		}
-	}
-	return paths, nil
-}
-
-// linked returns the components of both programs by name and version.
-func linked() (map[string]component, error) {
-	components := map[string]component{}
-	for _, goos := range []string{"linux", "darwin"} {
-		for _, goarch := range []string{"amd64", "arm64"} {
-			packages, err := listPackages(goos, goarch)
-			if err != nil {
-				return nil, err
-			}
-			for _, p := range packages {
-				name, root := "Go "+runtime.Version(), p.Root
-				if p.Module != nil {
-					if p.Module.Main {
-						continue
-					}
-					name, root = p.Module.Path+" "+p.Module.Version, p.Module.Dir
-				}
-				if _, ok := components[name]; !ok {
-					components[name] = component{root, map[string]bool{}}
-				}
-				for dir := p.Dir; len(dir) >= len(root); dir = filepath.Dir(dir) {
-					components[name].dirs[dir] = true
-				}
-			}
-		}
-	}
-	return components, nil
-}
-
-// A goPackage is what go list says of one. Module is nil in the standard library.
-type goPackage struct {
-	Dir, Root string
-	Module    *struct {
-		Path, Version, Dir string
-		Main               bool
-	}
-}
-
-func listPackages(goos, goarch string) (packages []goPackage, err error) {
+// findNotices adds the paths of the notices of what both programs link on one platform.
+func findNotices(goos, goarch string, notices map[component][]string) error {
 	list := exec.Command("go", "list", "-deps", "-json=Dir,Root,Module", "./cmd/...")
 	list.Env, list.Stderr = append(os.Environ(), "GOOS="+goos, "GOARCH="+goarch), os.Stderr
 	out, err := list.Output()
-	for decoder := json.NewDecoder(bytes.NewReader(out)); err == nil && decoder.More(); {
-		var p goPackage
-		err = decoder.Decode(&p)
-		packages = append(packages, p)
-	}
 	if err != nil {
-		return nil, fmt.Errorf("list the packages for %s/%s: %w", goos, goarch, err)
+		return err
 	}
-	return packages, nil
+	for decoder := json.NewDecoder(bytes.NewReader(out)); decoder.More(); {
+		var p goPackage
+		if err := decoder.Decode(&p); err != nil {
+			return err
+		}
+		c := component{"Go " + runtime.Version(), p.Root}
+		if p.Module.Main {
+			continue
+		} else if p.Module.Path != "" {
+			c = component{p.Module.Path + " " + p.Module.Version, p.Module.Dir}
+		}
+		// Any directory from the root down to a package may have a notice of its own.
+		found := notices[c]
+		for dir := p.Dir; len(dir) >= len(c.root); dir = filepath.Dir(dir) {
+			entries, err := os.ReadDir(dir)
+			if err != nil {
+				return err
+			}
+			for _, e := range entries {
+				if !e.IsDir() && noticeName.MatchString(e.Name()) {
+					found = append(found, filepath.Join(dir, e.Name()))
+				}
+			}
+		}
+		notices[c] = found
+	}
+	return nil
+}
+
+// A goPackage is what go list says of one. Module is zero in the standard library.
+type goPackage struct {
+	Dir, Root string
+	Module    struct {
+		Path, Version, Dir string
+		Main               bool
+	}
 }
