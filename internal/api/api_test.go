@@ -12,9 +12,9 @@ var roots = []reflect.Type{
 	reflect.TypeFor[Failure](), reflect.TypeFor[Text](), reflect.TypeFor[Diff](), reflect.TypeFor[Stat](),
 	reflect.TypeFor[Verification](), reflect.TypeFor[Collection](), reflect.TypeFor[Versions](),
 	reflect.TypeFor[Plan](), reflect.TypeFor[Proposal](), reflect.TypeFor[Exam](), reflect.TypeFor[Connection](),
-	reflect.TypeFor[Permission](), reflect.TypeFor[Page](), reflect.TypeFor[StillJob](), reflect.TypeFor[StillMission](),
+	reflect.TypeFor[Permission](), reflect.TypeFor[Page](), reflect.TypeFor[StillJob](), reflect.TypeFor[Remark](),
 	reflect.TypeFor[JobPage](), reflect.TypeFor[MissionPage](), reflect.TypeFor[UnfinishedJob](),
-	reflect.TypeFor[BriefBatch](), reflect.TypeFor[Remark](),
+	reflect.TypeFor[BriefBatch](), reflect.TypeFor[StillMission](),
 }
 
 func TestNoStructOfAnotherPackageIsPublic(t *testing.T) {

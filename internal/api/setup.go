@@ -13,7 +13,7 @@ type Proposal struct {
 
 // An Exam is what doctor found. It is OK unless one of its checks fails.
 type Exam struct {
-	OK     bool    `json:"ok"`
+	OK     bool        `json:"ok"`
 	Checks []Diagnosis `json:"checks"`
 }
 
@@ -30,9 +30,9 @@ type Health string
 
 // A Connection is the configuration with which a client reaches Remit.
 type Connection struct {
-	Client string   `json:"client"`
-	Files  []ClientFile   `json:"files"`
-	Notes  []string `json:"notes"`
+	Client string       `json:"client"`
+	Files  []ClientFile `json:"files"`
+	Notes  []string     `json:"notes"`
 }
 
 // A ClientFile is Remit's part of one of a client's files.
@@ -41,7 +41,7 @@ type ClientFile struct {
 	Path string `json:"path"`
 	// Content is the file as it would be with nothing else in it. It never
 	// holds the user's own settings, among which there may be keys.
-	Content string `json:"content"`
+	Content string     `json:"content"`
 	Status  FileStatus `json:"status"`
 }
 

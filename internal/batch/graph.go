@@ -11,6 +11,7 @@ import (
 
 	"remit/internal/api"
 	"remit/internal/contract"
+	"remit/internal/lists"
 )
 
 const (
@@ -98,10 +99,7 @@ func (r *resolver) suggest(id string, asker int) string {
 }
 
 func (r *resolver) noteCycle(cycle []int) {
-	var ids []string
-	for _, i := range cycle {
-		ids = append(ids, r.file.Tasks[i].ID)
-	}
+	ids := lists.Map(cycle, func(i int) string { return r.file.Tasks[i].ID })
 	first := r.file.Tasks[cycle[0]]
 	r.note(Cycle, first.ID, first.Line("depends_on"),
 		"these tasks wait for each other in a cycle: "+strings.Join(append(ids, first.ID), " → "), "remove one of these dependencies")
@@ -216,14 +214,14 @@ func (g graph) draw(tasks []Task) string {
 			children[parent] = append(children[parent], i)
 		}
 	}
-	var (
-		c      canvas
-		rows   [][]rune
-		labels []string
-	)
+	var c canvas
+	var rows [][]rune
+	var labels []string
 	for _, i := range g.order {
 		at := c.column(i)
-		rows, labels = append(rows, c.node(at)), append(labels, tasks[i].ID)
+		node := c.lines()
+		node[2*at] = '●'
+		rows, labels = append(rows, node), append(labels, tasks[i].ID)
 		c[at] = vacant
 		if len(children[i]) > 0 {
 			rows, labels = append(rows, c.branch(at, children[i])), append(labels, "")
@@ -277,12 +275,6 @@ func (c *canvas) lines() []rune {
 			row = append(row, glyphs[up|down], ' ')
 		}
 	}
-	return row
-}
-
-func (c *canvas) node(at int) []rune {
-	row := c.lines()
-	row[2*at] = '●'
 	return row
 }
 

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"remit/internal/api"
 	"remit/internal/change"
@@ -55,7 +56,7 @@ func Resolve(ctx context.Context, path string, o Options) (Plan, error) {
 	}
 	r := &resolver{
 		Options: o, file: file, fileDir: filepath.Dir(path), issues: []api.Issue{}, noted: map[api.Issue]bool{},
-		reached: map[string]reached{}, repos: map[string]*repository{},
+		reached: memo[workspace.Source]{}, repos: map[string]*repository{},
 	}
 	r.noteMistakes()
 	g := r.link()
@@ -71,7 +72,9 @@ func Resolve(ctx context.Context, path string, o Options) (Plan, error) {
 	}
 	for _, i := range g.order {
 		g.inherit(tasks, i)
-		r.vet(file.Tasks[i], tasks[i])
+		if o.Vet != nil && tasks[i].Repo != "" {
+			r.noteError(Refused, file.Tasks[i], "id", o.Vet(tasks[i]))
+		}
 		p.Tasks = append(p.Tasks, tasks[i])
 	}
 	p.DAG = g.describe(tasks)
@@ -89,7 +92,7 @@ type resolver struct {
 	fileDir string
 	issues  []api.Issue
 	noted   map[api.Issue]bool
-	reached map[string]reached     // by directory
+	reached memo[workspace.Source] // by directory
 	repos   map[string]*repository // by root
 }
 
@@ -119,21 +122,18 @@ func (r *resolver) noteError(code api.IssueCode, entry config.BatchTask, key str
 	r.note(code, entry.ID, entry.Line(key), e.Message, e.Hint)
 }
 
-func (r *resolver) vet(entry config.BatchTask, t Task) {
-	if r.Vet != nil && t.Repo != "" {
-		r.noteError(Refused, entry, "id", r.Vet(t))
-	}
-}
-
 // noteMistakes comes first, since a key that could not be read may be the
 // cause of other issues on its line.
 func (r *resolver) noteMistakes() {
 	for _, m := range r.file.Mistakes {
-		code := InvalidValue
+		code, task := InvalidValue, ""
 		if m.TooLarge {
 			code = TooLarge
 		}
-		r.note(code, r.taskAt(m.Line), m.Line, m.Cause, m.Hint)
+		if i := slices.IndexFunc(r.file.Tasks, func(t config.BatchTask) bool { return t.Spans(m.Line) }); i >= 0 {
+			task = r.file.Tasks[i].ID
+		}
+		r.note(code, task, m.Line, m.Cause, m.Hint)
 	}
 }
 
@@ -148,16 +148,6 @@ func (r *resolver) checkWhole(tasks []Task) {
 	if r.file.Joint {
 		r.checkJoint(tasks)
 	}
-}
-
-// taskAt returns the id of the task whose keys reach over line, if any do.
-func (r *resolver) taskAt(line int) string {
-	for _, entry := range r.file.Tasks {
-		if entry.Spans(line) {
-			return entry.ID
-		}
-	}
-	return ""
 }
 
 func (r *resolver) checkJoint(tasks []Task) {
@@ -308,12 +298,7 @@ func (r *resolver) checkTaskFile(path, repo string) error {
 }
 
 // orEmpty makes a list that is never null in JSON.
-func orEmpty[S ~[]E, E any](list S) S {
-	if list == nil {
-		return S{}
-	}
-	return list
-}
+func orEmpty[S ~[]E, E any](list S) S { return append(S{}, list...) }
 
 // distinct returns the first of each id.
 func distinct(ids []string) []string {
@@ -332,19 +317,17 @@ type repository struct {
 	source    workspace.Source
 	policy    contract.Policy
 	hasPolicy bool // false if its policy file is faulty
-	revisions map[string]revision
+	commits   memo[string]
 }
 
-// reached is an answer of [Options.Reach].
-type reached struct {
-	source workspace.Source
-	err    error
-}
+// A memo keeps the answers to a lookup, even its errors.
+type memo[T any] map[string]func() (T, error)
 
-// A revision is an answer of [workspace.Source.Resolve].
-type revision struct {
-	commit string
-	err    error
+func (m memo[T]) get(key string, lookUp func() (T, error)) (T, error) {
+	if m[key] == nil {
+		m[key] = sync.OnceValues(lookUp)
+	}
+	return m[key]()
 }
 
 // repository returns the repository of a task, or nil after noting why not.
@@ -357,58 +340,47 @@ func (r *resolver) repository(ctx context.Context, entry config.BatchTask) *repo
 	if repo == nil {
 		policy, err := config.LoadPolicy(source.Root)
 		r.noteError(InvalidPolicy, entry, "repo", err)
-		repo = &repository{source, policy, err == nil, map[string]revision{}}
+		repo = &repository{source, policy, err == nil, memo[string]{}}
 		r.repos[source.Root] = repo
 	}
 	return repo
 }
 
 func (r *resolver) source(ctx context.Context, entry config.BatchTask) (_ workspace.Source, ok bool) {
+	reach := func(dir string) (workspace.Source, error) {
+		return r.reached.get(dir, func() (workspace.Source, error) { return r.Reach(ctx, dir) })
+	}
 	if entry.Repo != "" {
-		found := r.reach(ctx, config.BatchPath(entry.Repo, r.fileDir, r.Home))
-		r.noteError(InvalidRepo, entry, "repo", found.err)
-		return found.source, found.err == nil
+		named, err := reach(config.BatchPath(entry.Repo, r.fileDir, r.Home))
+		r.noteError(InvalidRepo, entry, "repo", err)
+		return named, err == nil
 	}
-	here := r.reach(ctx, r.Dir)
-	if here.err == nil {
-		return here.source, true
+	here, err := reach(r.Dir)
+	if err == nil {
+		return here, true
 	}
-	if beside := r.reach(ctx, r.fileDir); beside.err == nil {
-		return beside.source, true
+	if beside, err := reach(r.fileDir); err == nil {
+		return beside, true
 	}
-	e := fault.From(here.err)
+	e := fault.From(err)
 	r.note(InvalidRepo, entry.ID, r.file.Line("defaults"), "no repo is named, and "+e.Message, "set repo under [defaults], or "+e.Hint)
 	return workspace.Source{}, false
-}
-
-func (r *resolver) reach(ctx context.Context, dir string) reached {
-	found, ok := r.reached[dir]
-	if !ok {
-		found.source, found.err = r.Reach(ctx, dir)
-		r.reached[dir] = found
-	}
-	return found
 }
 
 // baseCommit returns the commit of a task's base or of HEAD, if there is one.
 func (r *resolver) baseCommit(ctx context.Context, entry config.BatchTask, repo *repository) *string {
 	name := cmp.Or(entry.Base, "HEAD")
-	rev, ok := repo.revisions[name]
-	if !ok {
-		rev.commit, rev.err = repo.source.Resolve(ctx, name)
-		repo.revisions[name] = rev
-	}
-	missing := fault.Is(rev.err, fault.NotFound)
-	switch {
-	case rev.err == nil:
-		return &rev.commit
+	commit, err := repo.commits.get(name, func() (string, error) { return repo.source.Resolve(ctx, name) })
+	switch missing := fault.Is(err, fault.NotFound); {
+	case err == nil:
+		return &commit
 	case missing && entry.Base == "":
 		// A work tree needs no commit.
 	case missing && slices.ContainsFunc(r.file.Tasks, func(t config.BatchTask) bool { return t.ID == name }):
 		r.noteError(InvalidBase, entry, "base", fault.New(fault.NotFound, "base takes a revision, and %q is a task", name).
 			WithHint("to build on its result, write depends_on = [%q]", name))
 	default:
-		r.noteError(InvalidBase, entry, "base", rev.err)
+		r.noteError(InvalidBase, entry, "base", err)
 	}
 	return nil
 }

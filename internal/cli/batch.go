@@ -11,6 +11,7 @@ import (
 
 	"remit/internal/api"
 	"remit/internal/contract"
+	"remit/internal/lists"
 	"remit/internal/redact"
 )
 
@@ -49,7 +50,8 @@ func (a *app) printBatch(b api.Batch) {
 		if j.Detail != nil {
 			about = plain(*j.Detail)
 		}
-		rows = append(rows, []string{plain(*j.TaskID), string(j.ID), stateStyle(j.State).Render(jobStatus(j)), fmt.Sprint(j.Round), about})
+		status := stateStyle(j.State).Render(jobStatus(j))
+		rows = append(rows, []string{plain(*j.TaskID), string(j.ID), status, fmt.Sprint(j.Round), about})
 		for _, w := range j.Warnings {
 			if text := caution.Render(string(w.Code)) + " " + w.Message; !slices.Contains(warnings, text) {
 				warnings = append(warnings, text)
@@ -126,7 +128,7 @@ func (a *app) printPreview(p api.Plan) {
 		a.stdout.Println(good.Render("No issues.") + " This was a preview: nothing has started.")
 		return
 	}
-	a.row("Issues", lines(p.Issues, len(p.Issues), describeIssue)...)
+	a.row("Issues", lists.Map(p.Issues, describeIssue)...)
 	a.stdout.Println()
 	a.stdout.Println(bad.Render(count(len(p.Issues), "issue")+".") + " The batch cannot start as it is.")
 }

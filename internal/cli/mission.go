@@ -139,7 +139,9 @@ func (a *app) printMissions(list api.MissionList) {
 	var rows [][]string
 	for _, m := range list.Missions {
 		met := fmt.Sprintf("%d/%d", len(m.Criteria)-len(m.Outstanding), len(m.Criteria))
-		rows = append(rows, []string{string(m.ID), missionStatus(m), fmt.Sprint(m.Version), met, age(m.CreatedAt), plain(m.Objective)})
+		rows = append(rows, []string{
+			string(m.ID), missionStatus(m), fmt.Sprint(m.Version), met, age(m.CreatedAt), plain(m.Objective),
+		})
 	}
 	a.table([]string{"MISSION", "STATUS", "VERSION", "MET", "AGE", "OBJECTIVE"}, rows)
 	if list.More {
@@ -151,7 +153,7 @@ func (a *app) printMission(m api.Mission) {
 	a.stdout.Println(fmt.Sprintf("%s  %s  version %d", strong.Render(string(m.ID)), missionStatus(m), m.Version))
 	a.stdout.Println()
 	a.row("Objective", m.Objective)
-	a.row("Criteria", lines(m.Criteria, len(m.Criteria), func(c api.Criterion) string {
+	a.row("Criteria", lists.Map(m.Criteria, func(c api.Criterion) string {
 		if slices.Contains(m.Outstanding, c.ID) {
 			return fmt.Sprintf("%s %s", c.ID, c.Text)
 		}
@@ -171,18 +173,8 @@ func (a *app) printMission(m api.Mission) {
 }
 
 func (a *app) leaseCommand() *cobra.Command {
-	return group(&cobra.Command{
-		Use:   "lease",
-		Short: "Grant and revoke roles in a mission",
-		Long: `A lease is one holder's time-limited role in one version of a mission.
-It coordinates; it does not authenticate against the local user.`,
-		Example: "  remit lease grant m-x4nq2b7c --role reviewer --holder sam",
-	}, a.leaseGrantCommand(), a.leaseRevokeCommand())
-}
-
-func (a *app) leaseGrantCommand() *cobra.Command {
 	var req service.GrantRequest
-	cmd := &cobra.Command{
+	grant := &cobra.Command{
 		Use:     "grant MISSION",
 		Short:   "Grant a lease",
 		Example: "  remit lease grant m-x4nq2b7c --role reviewer --holder sam --ttl 2h",
@@ -192,17 +184,14 @@ func (a *app) leaseGrantCommand() *cobra.Command {
 			return a.service.GrantLease(ctx, a.caller(), req)
 		}),
 	}
-	f := cmd.Flags()
+	f := grant.Flags()
 	f.StringVar((*string)(&req.Mission), "mission", "", "the `MISSION`, in place of the argument")
 	f.StringVar(&req.Role, "role", string(contract.RoleRequester), "the `ROLE`: requester, reviewer or builder")
 	f.StringVar(&req.Holder, "holder", service.CommandLine, "the holder's `NAME`")
 	f.StringVar(&req.TTL, "ttl", "", "the `DURATION` for which it lasts (default 24h)")
 	f.StringSliceVar(&req.Criteria, "criterion", nil, "restrict it to the criterion with this `ID` (repeatable)")
-	return cmd
-}
 
-func (a *app) leaseRevokeCommand() *cobra.Command {
-	return &cobra.Command{
+	revoke := &cobra.Command{
 		Use:     "revoke LEASE",
 		Short:   "Revoke a lease, and stop the jobs that run under it",
 		Example: "  remit lease revoke l-x4nq2b7c",
@@ -210,6 +199,14 @@ func (a *app) leaseRevokeCommand() *cobra.Command {
 			return a.service.RevokeLease(ctx, a.caller(), contract.LeaseID(args[0]))
 		}),
 	}
+
+	return group(&cobra.Command{
+		Use:   "lease",
+		Short: "Grant and revoke roles in a mission",
+		Long: `A lease is one holder's time-limited role in one version of a mission.
+It coordinates; it does not authenticate against the local user.`,
+		Example: "  remit lease grant m-x4nq2b7c --role reviewer --holder sam",
+	}, grant, revoke)
 }
 
 func (a *app) printLease(l api.Lease) { a.stdout.Println(describeLease(l)) }

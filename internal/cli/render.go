@@ -56,12 +56,6 @@ func (a *app) printHeadline(j api.Job) {
 	a.stdout.printLines(display.Wrap(a.stdout.width(), title))
 }
 
-// printStarted prints a job that goes on without the command.
-func (a *app) printStarted(j api.Job) {
-	a.printHeadline(j)
-	a.printNext(j.Next)
-}
-
 func (a *app) presentJob(j api.Job, err error) error { return present(a, j, err, a.printJob) }
 
 // printJob prints all that a person needs to decide about a job.

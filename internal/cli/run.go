@@ -118,7 +118,10 @@ func (a *app) acceptAndApply(ctx context.Context, j api.Job) (api.Job, error) {
 func (a *app) followOrDetach(ctx context.Context, j api.Job, log *ledger.Tail) error {
 	if a.detach && j.State.Active() {
 		a.warn(j)
-		return present(a, j, nil, a.printStarted)
+		return present(a, j, nil, func(j api.Job) {
+			a.printHeadline(j)
+			a.printNext(j.Next)
+		})
 	}
 	return a.finish(a.follow(ctx, j, log, a.askQuestion))
 }

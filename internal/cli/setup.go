@@ -44,7 +44,12 @@ func (a *app) propose(ctx context.Context, write bool) error {
 		return err
 	}
 	if !a.json {
-		a.printProposal(p)
+		for line := range strings.Lines(p.Content) {
+			if line = strings.TrimSuffix(line, "\n"); strings.HasPrefix(line, "#") {
+				line = faint.Render(line)
+			}
+			a.stdout.Println(line)
+		}
 		write = write || !p.Exists && a.interactive() && a.confirm(ctx, "\nWrite this to "+plain(p.Path)+"?")
 	}
 	if write {
@@ -62,15 +67,6 @@ func (a *app) propose(ctx context.Context, write bool) error {
 			a.stderr.Println("Nothing was written. To write it:", strong.Render("remit init --write"))
 		}
 	})
-}
-
-func (a *app) printProposal(p config.Proposal) {
-	for line := range strings.Lines(p.Content) {
-		if line = strings.TrimSuffix(line, "\n"); strings.HasPrefix(line, "#") {
-			line = faint.Render(line)
-		}
-		a.stdout.Println(line)
-	}
 }
 
 func (a *app) doctorCommand() *cobra.Command {

@@ -46,7 +46,8 @@ func (a *app) answerCommand() *cobra.Command {
 }
 
 func (a *app) termsFlags(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&a.terms.Extend, "extend", false, "as the owner, pass the job's limits: one more round, with a fresh budget")
+	cmd.Flags().BoolVar(&a.terms.Extend, "extend", false,
+		"as the owner, pass the job's limits: one more round, with a fresh budget")
 	cmd.Flags().StringVar((*string)(&a.terms.Model), "model", "", "go on with another `PROVIDER/MODEL`")
 }
 

@@ -44,11 +44,14 @@ func Propose(ctx context.Context, repoRoot string) (Proposal, error) {
 	d.detectCargo()
 	d.detectPython()
 	d.detectMake()
-	content, err := d.render()
-	if err != nil {
+	funcs := template.FuncMap{
+		"version": func() int { return formatVersion }, "quote": strconv.Quote, "list": tomlList, "join": strings.Join,
+	}
+	var content strings.Builder
+	if err := template.Must(template.New("").Funcs(funcs).Parse(proposalTemplate)).Execute(&content, d); err != nil {
 		return Proposal{}, fault.From(err)
 	}
-	p := Proposal{Path: filepath.Join(repoRoot, ProjectFile), Content: content, Detected: d.detected}
+	p := Proposal{Path: filepath.Join(repoRoot, ProjectFile), Content: content.String(), Detected: d.detected}
 	_, err = os.Lstat(p.Path)
 	p.Exists = err == nil
 	return p, nil
@@ -124,15 +127,6 @@ func (d *draft) setUp(probe string, lockfiles []string, commands ...string) {
 
 //go:embed proposal.toml.tmpl
 var proposalTemplate string
-
-func (d *draft) render() (string, error) {
-	t := template.Must(template.New("proposal").Funcs(template.FuncMap{
-		"version": func() int { return formatVersion }, "quote": strconv.Quote, "list": tomlList, "join": strings.Join,
-	}).Parse(proposalTemplate))
-	var text strings.Builder
-	err := t.Execute(&text, d)
-	return text.String(), err
-}
 
 // tomlList writes a list of texts, which must be ASCII.
 func tomlList(texts []string) string {

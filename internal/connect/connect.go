@@ -101,13 +101,18 @@ func Write(req Request) (api.Connection, error) {
 		if err != nil {
 			return api.Connection{}, err
 		}
-		result.Files[i].Status = r.status()
-		if r.status() != Unchanged {
-			changes = append(changes, r)
+		switch {
+		case r.old == nil:
+			result.Files[i].Status, changes = Created, append(changes, r)
+		case r.before != r.after:
+			result.Files[i].Status, changes = Updated, append(changes, r)
+		default:
+			result.Files[i].Status = Unchanged
 		}
 	}
 	if err := replaceAll(changes); err != nil {
-		return api.Connection{}, fault.New(fault.Unavailable, "cannot write the configuration: %w", err).WithHint("check that path's permissions, and the disk's free space")
+		return api.Connection{}, fault.New(fault.Unavailable, "cannot write the configuration: %w", err).
+			WithHint("check that path's permissions, and the disk's free space")
 	}
 	return result, nil
 }

@@ -156,9 +156,7 @@ func (d *jsonDocument) addObject(list string) string {
 func (d *jsonDocument) moveBehind(at, name, other string) {
 	members := d.object(at).Members
 	if i, j := index(members, name), index(members, other); 0 <= i && i < j {
-		moved := members[i]
-		copy(members[i:j], members[i+1:j+1])
-		members[j] = moved
+		copy(members[i:], slices.Concat(members[i+1:j+1], members[i:i+1]))
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"remit/internal/lists"
 )
 
 // A tomlDocument is a TOML file that is edited by splicing its text, which no
@@ -151,12 +153,10 @@ func (d tomlDocument) apply(key string, value any, splices []splice) {
 }
 
 // after returns each offset at which the last name of key, and then pattern, have ended.
-func (d tomlDocument) after(key, pattern string) (offsets []int) {
+func (d tomlDocument) after(key, pattern string) []int {
 	name := key[strings.LastIndex(key, ".")+1:]
-	for _, match := range regexp.MustCompile(name+pattern).FindAllStringIndex(d.body, -1) {
-		offsets = append(offsets, match[1])
-	}
-	return offsets
+	matches := regexp.MustCompile(name+pattern).FindAllStringIndex(d.body, -1)
+	return lists.Map(matches, func(match []int) int { return match[1] })
 }
 
 // lineOf returns the line that the names of key lead to, as far as the file has them.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"remit/internal/api"
 	"remit/internal/fault"
+	"remit/internal/lists"
 	"remit/internal/realpath"
 )
 
@@ -30,16 +30,6 @@ type replacement struct {
 	before, after string
 	// old is nil if there is no file yet.
 	old fs.FileInfo
-}
-
-func (r replacement) status() api.FileStatus {
-	switch {
-	case r.old == nil:
-		return Created
-	case r.before != r.after:
-		return Updated
-	}
-	return Unchanged
 }
 
 // prepare reads the file of an edit, and merges the edit into it in memory.
@@ -177,10 +167,7 @@ func text(s string) literal {
 }
 
 func texts(items ...string) literal {
-	quoted := make([]string, len(items))
-	for i, item := range items {
-		quoted[i] = string(text(item))
-	}
+	quoted := lists.Map(items, func(item string) string { return string(text(item)) })
 	return literal("[" + strings.Join(quoted, ", ") + "]")
 }
 

@@ -126,7 +126,8 @@ func Jobs(width int, jobs []api.Job) []string {
 			status = briefStatus(j)
 		}
 		rows = append(rows, []string{
-			string(j.ID), StateStyle(j.State).Render(status), fmt.Sprint(j.Round), cost(j.Usage.CostUSD, "-"), Age(j.CreatedAt), title,
+			string(j.ID), StateStyle(j.State).Render(status), fmt.Sprint(j.Round),
+			cost(j.Usage.CostUSD, "-"), Age(j.CreatedAt), title,
 		})
 	}
 	return Table(width, []string{"JOB", "STATE", "ROUND", "COST", "AGE", "TASK"}, rows)

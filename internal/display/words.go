@@ -35,13 +35,8 @@ func Status(j api.Job) string {
 
 // briefStatus is [Status] in one word.
 func briefStatus(j api.Job) string {
-	switch {
-	case j.Phase != nil:
-		return string(*j.Phase)
-	case j.State == job.Accepted && j.AppliedAt != nil:
-		return "applied"
-	}
-	return string(j.State)
+	j.Reason = nil
+	return strings.TrimPrefix(Status(j), "accepted, ")
 }
 
 // Error words an error after a label, with its hint below.

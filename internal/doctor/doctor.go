@@ -12,6 +12,7 @@ import (
 	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/host"
+	"remit/internal/workspace"
 )
 
 // The outcomes of a check.
@@ -26,7 +27,7 @@ const (
 // repository's recipe and checks, does it write to the data directory.
 // The only error is that of ctx.
 func Examine(ctx context.Context, m *host.Machine, setup bool) (api.Exam, error) {
-	e := &exam{machine: m, trial: trial{Policy: contract.DefaultPolicy()}}
+	e := &exam{machine: m, policy: contract.DefaultPolicy()}
 	e.loginShell(ctx)
 	e.git(ctx)
 	e.identity(ctx)
@@ -54,8 +55,11 @@ type exam struct {
 	checks  []api.Diagnosis
 
 	user config.User
-	// trial has no Sandbox if the level that the user demands does not work.
-	trial trial
+	// source is zero outside a repository.
+	source workspace.Source
+	policy contract.Policy
+	// level is empty if the sandbox that the user demands does not work.
+	level contract.Confinement
 }
 
 func (e *exam) ok(name, format string, args ...any) {
@@ -66,6 +70,15 @@ func (e *exam) ok(name, format string, args ...any) {
 func (e *exam) problem(name string, status api.Health, err error) {
 	f := fault.From(err)
 	e.advise(name, status, f.Message, f.Hint)
+}
+
+// either records err if there is one, and else what was found.
+func (e *exam) either(name string, status api.Health, err error, found string) {
+	if err != nil {
+		e.problem(name, status, err)
+	} else {
+		e.ok(name, "%s", found)
+	}
 }
 
 func (e *exam) advise(name string, status api.Health, message, fix string) {

@@ -31,21 +31,13 @@ func (e *exam) loginShell(ctx context.Context) {
 
 func (e *exam) git(ctx context.Context) {
 	version, err := git.Version(ctx)
-	if err != nil {
-		e.problem("git", Fail, err)
-		return
-	}
-	e.ok("git", "%s", version)
+	e.either("git", Fail, err, version)
 }
 
 // identity only warns: nothing but diff --mail needs one.
 func (e *exam) identity(ctx context.Context) {
 	author, err := git.Author(ctx, e.machine.Dir(), e.machine.Environ())
-	if err != nil {
-		e.problem("identity", Warn, err)
-		return
-	}
-	e.ok("identity", "%s", author)
+	e.either("identity", Warn, err, fmt.Sprint(author))
 }
 
 func (e *exam) userConfig() {
@@ -65,7 +57,7 @@ func (e *exam) userConfig() {
 
 func (e *exam) sandbox(ctx context.Context) {
 	level, failures, err := e.machine.ProveConfinement(ctx, e.user.Sandbox)
-	e.trial.Sandbox = level
+	e.level = level
 	fix := "install bubblewrap, and let it make user namespaces; see docs/sandbox.md"
 	if runtime.GOOS == "darwin" {
 		fix = "run Remit outside any other sandbox, since macOS does not nest them"
@@ -151,18 +143,20 @@ func (e *exam) fleet(ctx context.Context) {
 	} else if e.user.Fleet.Temporal == "" && e.user.Fleet.Bucket == "" {
 		return
 	}
-	if err := e.machine.ReachFleet(ctx); err != nil {
-		e.problem("fleet", status, err)
-		return
-	}
-	e.ok("fleet", "the server at %s and the bucket answer, and a worker is up", e.user.Fleet.Temporal)
+	found := "the server at " + e.user.Fleet.Temporal + " and the bucket answer, and a worker is up"
+	e.either("fleet", status, e.machine.ReachFleet(ctx), found)
 }
 
 func (e *exam) tools(ctx context.Context) {
 	tools, err := e.findTools(ctx)
 	switch {
 	case err == nil:
-		e.openCode(tools)
+		if found := tools.Version + " at " + tools.Executable; tools.Version == opencode.Version {
+			e.ok("opencode", "%s", found)
+		} else {
+			e.advise("opencode", Warn, found+"; Remit is tested with "+opencode.Version,
+				"leave opencode.path unset, and Remit installs that version with npm")
+		}
 		e.ok("ponytail", "%s, with the pinned hash, in %s", opencode.PonytailVersion, tools.PonytailDir())
 	case errors.Is(err, opencode.ErrNotInstalled):
 		e.problem("opencode", Warn, err)
@@ -188,15 +182,6 @@ func (e *exam) findTools(ctx context.Context) (opencode.Tools, error) {
 		locator.Cache = dir
 	}
 	return locator.Find(ctx)
-}
-
-func (e *exam) openCode(tools opencode.Tools) {
-	found := fmt.Sprintf("%s at %s", tools.Version, tools.Executable)
-	if tools.Version != opencode.Version {
-		e.advise("opencode", Warn, found+"; Remit is tested with "+opencode.Version, "leave opencode.path unset, and Remit installs that version with npm")
-		return
-	}
-	e.ok("opencode", "%s", found)
 }
 
 // models checks the builder's model and the reviewer's, and their logins.
@@ -239,11 +224,11 @@ func (e *exam) chooseModels() ([]job.Model, opencode.Account, error) {
 }
 
 func (e *exam) ripgrep(ctx context.Context) {
-	if e.trial.Sandbox == "" {
+	if e.level == "" {
 		e.skip("rg", "sandbox")
 		return
 	}
-	switch missing, err := e.trial.unreachable(ctx, e.machine, "rg"); {
+	switch missing, err := e.notInSandbox(ctx, "rg"); {
 	case err != nil:
 		e.problem("rg", Fail, err)
 	case len(missing) > 0:

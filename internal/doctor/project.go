@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"remit/internal/config"
-	"remit/internal/contract"
 	"remit/internal/evidence"
 	"remit/internal/filelock"
 	"remit/internal/host"
@@ -35,7 +34,7 @@ func (e *exam) project(ctx context.Context) bool {
 		e.problem("project", Fail, err)
 		return false
 	}
-	e.trial.Source, e.trial.Policy = source, policy
+	e.source, e.policy = source, policy
 
 	path := filepath.Join(source.Root, config.ProjectFile)
 	switch _, granted := e.user.Profile(policy.Profile, source.Root); {
@@ -54,22 +53,22 @@ func (e *exam) project(ctx context.Context) bool {
 
 // programs looks for what the recipe and the checks call, where they would.
 func (e *exam) programs(ctx context.Context) {
-	if e.trial.Sandbox == "" {
+	if e.level == "" {
 		e.skip("programs", "sandbox")
 		return
 	}
-	programs := host.Programs(e.trial.Policy.Setup, e.trial.Policy.Checks)
-	missing, err := e.trial.unreachable(ctx, e.machine, slices.DeleteFunc(slices.Clone(programs), inWorkspace)...)
+	programs := host.Programs(e.policy.Setup, e.policy.Checks)
+	missing, err := e.notInSandbox(ctx, slices.DeleteFunc(slices.Clone(programs), inWorkspace)...)
 	if err != nil {
 		e.problem("programs", Fail, err)
 		return
 	}
-	before := len(e.checks)
+	before, hasRecipe := len(e.checks), len(e.policy.Setup.Commands) > 0
 	for _, program := range programs {
 		switch {
 		case slices.Contains(missing, program):
 			e.unreachable(program)
-		case inWorkspace(program) && !exists(filepath.Join(e.trial.Source.Root, program)) && len(e.trial.Policy.Setup.Commands) == 0:
+		case inWorkspace(program) && !exists(filepath.Join(e.source.Root, program)) && !hasRecipe:
 			// An earlier command may build it, or change to its directory.
 			e.advise("programs", Warn, program+" is not in the repository", "correct the command, or try it with remit doctor --setup")
 		}
@@ -97,7 +96,7 @@ func (e *exam) unreachable(program string) {
 		return
 	}
 	fix := fmt.Sprintf("add %s to read in a profile of %s, and name that profile in %s", filepath.Dir(path), e.machine.Dirs().Config, config.ProjectFile)
-	if strings.HasPrefix(path, e.trial.Source.Root+"/") {
+	if strings.HasPrefix(path, e.source.Root+"/") {
 		fix = "call it by its path from the repository's root, and have [setup] install it if git ignores it"
 	}
 	e.advise("programs", Fail, fmt.Sprintf("%s is %s, which the sandbox hides", program, path), fix)
@@ -105,17 +104,17 @@ func (e *exam) unreachable(program string) {
 
 // try runs the recipe and the checks, which takes a usable project.
 func (e *exam) try(ctx context.Context, usable bool) {
-	if !usable || e.trial.Sandbox == "" {
+	if !usable || e.level == "" {
 		e.advise("setup", Fail, "not tried: that takes a repository, its policy and the sandbox", "mend what is reported above")
 		return
 	}
-	results, err := e.trial.run(ctx, e.machine)
+	results, err := e.trial(ctx)
 	switch failure, failed := errors.AsType[*runner.SetupError](err); {
 	case failed:
 		e.result("setup", failure.Result, "correct [setup] in "+config.ProjectFile+"; a profile can give it variables and registry logins")
 	case err != nil:
 		e.problem("setup", Fail, err)
-	case len(e.trial.Policy.Setup.Commands) == 0:
+	case len(e.policy.Setup.Commands) == 0:
 		e.ok("setup", "there is no recipe")
 	default:
 		e.ok("setup", "the recipe passed")
@@ -142,23 +141,16 @@ func (e *exam) result(name string, r evidence.CheckResult, fix string) {
 	e.advise(name, Fail, strings.TrimSpace(fmt.Sprintf("%s %s\n%s", r.Command, outcome, strings.Join(tail[max(0, len(tail)-tailLines):], "\n"))), fix)
 }
 
-// A trial tries out what a job would meet, with no job and no model.
-type trial struct {
-	// Source is zero outside a repository.
-	Source  workspace.Source
-	Policy  contract.Policy
-	Sandbox contract.Confinement
-}
-
-// run runs the recipe and then the checks on a copy of the work tree. A recipe
-// that does not pass is a [runner.SetupError]. Only the project's captured
-// files and download caches remain afterwards.
-func (t trial) run(ctx context.Context, m *host.Machine) (results []evidence.CheckResult, err error) {
-	r, _ := m.Settings() // Checks need no OpenCode account, and a profile only grants.
-	r.Self = m.Executable()
-	data, site := layout.Data(m.Dirs().Data), runner.Site{Job: job.ID(host.NewID()), Repo: t.Source.Root, Policy: t.Policy, Sandbox: t.Sandbox}
+// trial runs the recipe and then the checks on a copy of the work tree, with no job
+// and no model. A recipe that does not pass is a [runner.SetupError]. Only the
+// project's captured files and download caches remain afterwards.
+func (e *exam) trial(ctx context.Context) (results []evidence.CheckResult, err error) {
+	r, _ := e.machine.Settings() // Checks need no OpenCode account, and a profile only grants.
+	r.Self = e.machine.Executable()
+	data := layout.Data(e.machine.Dirs().Data)
+	site := runner.Site{Job: job.ID(host.NewID()), Repo: e.source.Root, Policy: e.policy, Sandbox: e.level}
 	project := workspace.OpenProject(data.Project(site.Repo))
-	if site.Base, err = project.Capture(ctx, t.Source, m.Withholding(t.Source, t.Policy)); err != nil {
+	if site.Base, err = project.Capture(ctx, e.source, e.machine.Withholding(e.source, e.policy)); err != nil {
 		return nil, err
 	}
 	release, err := filelock.Share(ctx, data.UseLock(site.Repo))
@@ -170,9 +162,10 @@ func (t trial) run(ctx context.Context, m *host.Machine) (results []evidence.Che
 		err = errors.Join(err, project.Workspace(layout.Check.Workspace(site.Job)).Remove(), project.EmptyTrash(),
 			workspace.RemoveAll(data.Private(site.Job)))
 	}()
-	return r.Check(ctx, runner.CheckRequest{Site: site, Tree: site.Base.Tree, Checks: t.Policy.Checks}, func(e runner.Event) error {
-		if e.Kind == runner.Progress {
-			m.Progress(e.Text)
+	req := runner.CheckRequest{Site: site, Tree: site.Base.Tree, Checks: e.policy.Checks}
+	return r.Check(ctx, req, func(ev runner.Event) error {
+		if ev.Kind == runner.Progress {
+			e.machine.Progress(ev.Text)
 		}
 		return nil
 	})
@@ -182,25 +175,25 @@ func (t trial) run(ctx context.Context, m *host.Machine) (results []evidence.Che
 // finds, since some sandboxes let a file be seen and not be used.
 const listUnreachable = `for name; do (path=$(command -v -- "$name") && case $path in /*) : <"$path"; esac) 2>/dev/null || printf '%s\n' "$name"; done`
 
-// unreachable returns those of programs that a command in the trial's sandbox
+// notInSandbox returns those of programs that a command in a job's sandbox
 // could not start. It runs none of them, and leaves no files.
-func (t trial) unreachable(ctx context.Context, m *host.Machine, programs ...string) ([]string, error) {
+func (e *exam) notInSandbox(ctx context.Context, programs ...string) ([]string, error) {
 	dir, err := os.MkdirTemp("", "remit-probe-")
 	if err != nil {
 		return nil, fmt.Errorf("look for programs: %w", err)
 	}
 	defer os.RemoveAll(dir)
-	r, _ := m.Settings() // What cannot be read grants nothing.
-	profile, _ := r.User.Profile(t.Policy.Profile, t.Source.Root)
+	r, _ := e.machine.Settings() // What cannot be read grants nothing.
+	profile, _ := r.User.Profile(e.policy.Profile, e.source.Root)
 	spec := sandbox.Spec{Workspace: filepath.Join(dir, "work"), Home: filepath.Join(dir, "home"), Scratch: dir, Read: profile.Read, Environ: r.Environ}
-	if t.Source.Root != "" {
-		spec.Hide = r.Hidden(t.Source.Root)
+	if e.source.Root != "" {
+		spec.Hide = r.Hidden(e.source.Root)
 	}
 	if err := os.Mkdir(spec.Workspace, 0o700); err != nil {
 		return nil, fmt.Errorf("look for programs: %w", err)
 	}
 	var names, said strings.Builder
-	box := sandbox.Box{Level: t.Sandbox, Self: m.Executable()}
+	box := sandbox.Box{Level: e.level, Self: e.machine.Executable()}
 	exit, err := box.Run(ctx, spec, proc.Command{Argv: append([]string{"/bin/sh", "-c", listUnreachable, "sh"}, programs...), Stdout: &names, Stderr: &said})
 	if err == nil && (exit.Code != 0 || exit.StartError != "") {
 		err = fmt.Errorf("look for programs: exit %d: %s%s", exit.Code, exit.StartError, said.String())

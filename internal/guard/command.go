@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"remit/internal/lists"
 )
 
 // A command is a program and its arguments, expanded.
@@ -276,11 +278,7 @@ func cutAt(words []string, ends func(string) bool) (before, rest []string) {
 }
 
 func replaceAll(words []string, old, replacement string) []string {
-	replaced := make([]string, len(words))
-	for i, word := range words {
-		replaced[i] = strings.ReplaceAll(word, old, replacement)
-	}
-	return replaced
+	return lists.Map(words, func(word string) string { return strings.ReplaceAll(word, old, replacement) })
 }
 
 func (s *shell) remit(c command) {

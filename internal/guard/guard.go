@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"remit/internal/change"
 	"remit/internal/contract"
 )
@@ -80,7 +82,10 @@ func (r Rules) Decide(c Call) *Denial {
 			}
 		}
 	}
-	s := newShell(r)
+	s := &shell{
+		Rules: r, vars: map[string]string{"HOME": r.Home, "TMPDIR": r.Temp, "IFS": ""},
+		locals: map[string]string{}, funcs: map[string]*syntax.Stmt{},
+	}
 	s.script(c.Script, c.Dir)
 	return s.denial
 }

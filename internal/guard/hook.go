@@ -17,6 +17,7 @@ import (
 
 	"remit/internal/config"
 	"remit/internal/environ"
+	"remit/internal/lists"
 )
 
 // An Answer is what the hook says to one event.
@@ -35,9 +36,8 @@ type Answer struct {
 func Judge(input io.Reader, dir string, env []string) Answer {
 	e, err := readEvent(input)
 	answer := Answer{Cursor: e.fromCursor()}
-	projects := slices.DeleteFunc(
-		append([]string{environ.Get(env, "CLAUDE_PROJECT_DIR"), environ.Get(env, "CURSOR_PROJECT_DIR")}, e.Roots...),
-		func(project string) bool { return !filepath.IsAbs(project) })
+	named := []string{environ.Get(env, "CLAUDE_PROJECT_DIR"), environ.Get(env, "CURSOR_PROJECT_DIR")}
+	projects := lists.Filter(append(named, e.Roots...), filepath.IsAbs)
 	var call *Call
 	if err == nil {
 		call, err = e.call(join(dir, cmp.Or(e.Dir, cmp.Or(projects...), dir)))
@@ -157,10 +157,8 @@ func (e event) call(dir string) (*Call, error) {
 		}
 		return c, nil
 	}
-	c.Writes = slices.Concat(
-		slices.DeleteFunc([]string{in.FilePath, in.CamelPath, in.Path, in.NotebookPath, in.TargetFile, in.TargetNotebook},
-			func(name string) bool { return name == "" }),
-		patchedFiles(cmp.Or(in.Patch, in.PatchText, in.Input, string(in.Command))))
+	named := []string{in.FilePath, in.CamelPath, in.Path, in.NotebookPath, in.TargetFile, in.TargetNotebook}
+	c.Writes = append(without("", named), patchedFiles(cmp.Or(in.Patch, in.PatchText, in.Input, string(in.Command)))...)
 	if len(c.Writes) == 0 {
 		return nil, fmt.Errorf("%s names no file", e.Tool)
 	}
@@ -183,23 +181,16 @@ func decodeInput(data []byte) (in toolInput, err error) {
 var patchHeader = regexp.MustCompile(`(?m)^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.*\S)`)
 
 // patchedFiles returns the files that a patch for apply_patch names.
-func patchedFiles(patch string) (files []string) {
-	for _, match := range patchHeader.FindAllStringSubmatch(patch, -1) {
-		files = append(files, match[1])
-	}
-	return files
+func patchedFiles(patch string) []string {
+	return lists.Map(patchHeader.FindAllStringSubmatch(patch, -1), func(match []string) string { return match[1] })
 }
 
 // roots returns the work tree around each project, or the project itself if it
 // is in none. Without projects it returns the work trees around the fallbacks.
-func roots(projects []string, fallbacks ...string) (found []string) {
-	for _, project := range projects {
-		found = append(found, cmp.Or(workTree(project), project))
-	}
-	for _, dir := range fallbacks {
-		if root := workTree(dir); root != "" && len(projects) == 0 {
-			found = append(found, root)
-		}
+func roots(projects []string, fallbacks ...string) []string {
+	found := lists.Map(projects, func(project string) string { return cmp.Or(workTree(project), project) })
+	if len(found) == 0 {
+		found = without("", lists.Map(fallbacks, workTree))
 	}
 	slices.Sort(found)
 	return slices.Compact(found)

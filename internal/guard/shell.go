@@ -38,18 +38,7 @@ type shell struct {
 	denial *Denial
 }
 
-func newShell(r Rules) *shell {
-	return &shell{
-		Rules: r, vars: map[string]string{"HOME": r.Home, "TMPDIR": r.Temp, "IFS": ""},
-		locals: map[string]string{}, funcs: map[string]*syntax.Stmt{},
-	}
-}
-
-func (s *shell) report(d *Denial) {
-	if s.denial == nil {
-		s.denial = d
-	}
-}
+func (s *shell) report(d *Denial) { s.denial = cmp.Or(s.denial, d) }
 
 // places are the directories in which a shell may be at some point.
 type places []string

@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"remit/internal/lists"
 )
 
 // writer judges a program by the files that its arguments tell it to change.
@@ -36,7 +38,7 @@ func (s *shell) targets(c command) []string {
 	case "sed", "gsed":
 		a := usage{valued: "-e -f -l --expression --file", attached: "iI"}.parse(c.args())
 		// BSD's sed takes the suffix of -i as a word, which is usually empty.
-		a.operands = slices.DeleteFunc(a.operands, func(word string) bool { return word == "" })
+		a.operands = without("", a.operands)
 		return editedInPlace(a, a.has("-i -I --in-place"), "-e -f --expression --file")
 	case "perl", "ruby":
 		a := usage{valued: "-e -E -I -r", attached: "iCFmMx", leading: true}.parse(c.args())
@@ -58,16 +60,13 @@ func (s *shell) targets(c command) []string {
 	case "patch":
 		return patchTargets(c.args())
 	case "sort":
-		return withoutStdout(parse("-o -k -t --output").values("-o --output"))
+		return without("-", parse("-o -k -t --output").values("-o --output"))
 	case "curl":
 		a := curlUsage.parse(c.args())
-		files := withoutStdout(a.values("-o --output"))
-		for i, file := range files {
-			files[i] = join(a.dir(".", "--output-dir"), file)
-		}
-		return files
+		inDir := func(file string) string { return join(a.dir(".", "--output-dir"), file) }
+		return lists.Map(without("-", a.values("-o --output")), inDir)
 	case "wget":
-		return withoutStdout(wgetUsage.parse(c.args()).values("-O --output-document"))
+		return without("-", wgetUsage.parse(c.args()).values("-O --output-document"))
 	}
 	return nil
 }
@@ -192,6 +191,7 @@ func editedInPlace(a arguments, inPlace bool, scriptOptions string) []string {
 	return a.from(1)
 }
 
-func withoutStdout(files []string) []string {
-	return slices.DeleteFunc(files, func(file string) bool { return file == "-" })
+// without drops a word that names no file, such as the "-" of a standard stream.
+func without(word string, words []string) []string {
+	return slices.DeleteFunc(words, func(w string) bool { return w == word })
 }

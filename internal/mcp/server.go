@@ -4,6 +4,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	_ "embed"
@@ -27,7 +28,7 @@ var instructions string
 func Serve(ctx context.Context, svc *service.Service, version string, in io.Reader, out io.Writer) error {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	conn := &connection{service: svc, id: contract.Connection(rand.Text()), life: ctx}
+	conn := call{service: svc, connection: contract.Connection(rand.Text()), life: ctx}
 	server := sdk.NewServer(&sdk.Implementation{Name: "remit", Title: "Remit", Version: version}, &sdk.ServerOptions{
 		Instructions: instructions,
 		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
@@ -63,17 +64,13 @@ func (s stream) Read(p []byte) (int, error) {
 // Close leaves both directions to whoever opened them.
 func (stream) Close() error { return nil }
 
-// A connection is what all the calls of one client share.
-type connection struct {
-	service *service.Service
-	id      contract.Connection
+// A call is one use of a tool. Its first fields are the same for all the calls of one client.
+type call struct {
+	service    *service.Service
+	connection contract.Connection
 	// life ends when the client has gone.
 	life context.Context
-}
 
-// A call is one use of a tool.
-type call struct {
-	*connection
 	client *sdk.Implementation
 	// progress takes a line that says how the call stands.
 	progress chan<- string
@@ -84,17 +81,15 @@ const anonymous = "mcp-client"
 
 // caller returns the client as the service knows it, which is never the owner.
 func (c *call) caller(ctx context.Context, lease contract.LeaseID) service.Caller {
-	holder := anonymous
-	if c.client != nil {
-		if name, err := service.ParseHolder(c.client.Name); err == nil {
-			holder = name
-		}
+	holder, err := service.ParseHolder(cmp.Or(c.client, &sdk.Implementation{Name: anonymous}).Name)
+	if err != nil {
+		holder = anonymous
 	}
-	return c.service.Agent(ctx, holder, c.id, lease)
+	return c.service.Agent(ctx, holder, c.connection, lease)
 }
 
-// A registrar adds a tool to a server, for one connection.
-type registrar func(*sdk.Server, *connection, *sdk.Tool) error
+// A registrar adds a tool to a server, with what its calls share.
+type registrar func(*sdk.Server, call, *sdk.Tool) error
 
 // handle returns the registrar for a tool whose work h does. The fields of A are
 // its arguments: their jsonschema tags describe them, and omitempty makes one optional.
@@ -102,7 +97,7 @@ type registrar func(*sdk.Server, *connection, *sdk.Tool) error
 // It goes past the SDK's typed tools, whose schemas have unions and whose
 // errors are plain text.
 func handle[A any](h func(*call, context.Context, A) (reply, error)) registrar {
-	return func(server *sdk.Server, conn *connection, t *sdk.Tool) (err error) {
+	return func(server *sdk.Server, conn call, t *sdk.Tool) (err error) {
 		if t.InputSchema, err = schemaFor[A](nil); err != nil {
 			return fmt.Errorf("describe %s: %w", t.Name, err)
 		}
@@ -120,7 +115,9 @@ func handle[A any](h func(*call, context.Context, A) (reply, error)) registrar {
 			defer reporter.Wait() // No notification may follow the reply.
 			defer close(progress)
 
-			r, err := h(&call{connection: conn, client: req.ClientInfo(), progress: progress}, ctx, args)
+			c := conn
+			c.client, c.progress = req.ClientInfo(), progress
+			r, err := h(&c, ctx, args)
 			if err != nil {
 				r = failure(err)
 			}

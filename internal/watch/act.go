@@ -93,7 +93,8 @@ func applyDialog(s *service.Service, j api.Job) *dialog {
 		}
 		return applied, fmt.Sprintf("Applied job %s. Nothing is staged or committed.", j.ID), err
 	}
-	return &dialog{question: fmt.Sprintf("Apply job %s to %s?", j.ID, display.Plain(j.Repo)), doing: "Applying…", do: do}
+	question := fmt.Sprintf("Apply job %s to %s?", j.ID, display.Plain(j.Repo))
+	return &dialog{question: question, doing: "Applying…", do: do}
 }
 
 func stopDialog(s *service.Service, j api.Job) *dialog {
