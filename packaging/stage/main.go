@@ -149,12 +149,15 @@ func findNotices(goos, goarch string, notices map[component][]string) error {
 	if err != nil {
 		return err
 	}
+	var goRoot string
 	for decoder := json.NewDecoder(bytes.NewReader(out)); decoder.More(); {
 		var p goPackage
 		if err := decoder.Decode(&p); err != nil {
 			return err
 		}
-		c := component{"Go " + runtime.Version(), p.Root}
+		// The first package is Go's own. One that Go vendors may have the Root of a module.
+		goRoot = cmp.Or(goRoot, p.Root)
+		c := component{"Go " + runtime.Version(), goRoot}
 		if p.Module.Main {
 			continue
 		} else if p.Module.Path != "" {
