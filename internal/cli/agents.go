@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"remit/internal/api"
 	"remit/internal/connect"
 	"remit/internal/guard"
 	"remit/internal/mcp"
@@ -24,7 +26,6 @@ func (a *app) mcpCommand() *cobra.Command {
 closes. Jobs go on after that. The agent may open missions in this repository, and in
 those that repos lists in the user config.`,
 		Example: "  remit -C ~/src/project mcp",
-		Args:    arguments(0, 0),
 		// Stdout is the protocol's alone, so even an error goes to stderr.
 		PreRun: func(*cobra.Command, []string) { a.json = false },
 		RunE: a.action(func(ctx context.Context, _ []string) error {
@@ -47,33 +48,24 @@ CLIENT is claude, codex, cursor or opencode.
 is safe to repeat. --guard also closes the client's own ways to change the code.`,
 		Example: `  remit connect claude
   remit connect claude --write --guard`,
-		Args: arguments(1, 1),
-		RunE: a.action(func(ctx context.Context, args []string) (err error) {
+		ValidArgs: words(connect.Clients...),
+		RunE: presenting(a, a.printConnection, func(ctx context.Context, args []string) (c api.Connection, err error) {
 			if req.Client, err = connect.ParseClient(args[0]); err != nil {
-				return err
+				return c, err
 			}
 			if req.Program, err = connect.ThisProgram(); err != nil {
-				return err
+				return c, err
 			}
-			req.Root = a.dir
-			if source, err := workspace.FindSource(ctx, a.dir); err == nil {
-				req.Root = source.Root
-			} else if write {
-				return err
+			source, err := workspace.FindSource(ctx, a.dir)
+			req.Root = cmp.Or(source.Root, a.dir)
+			switch {
+			case !write:
+				return connect.Propose(req)
+			case err != nil:
+				return c, err
 			}
-			configure := connect.Propose
-			if write {
-				configure = connect.Write
-			}
-			result, err := configure(req)
-			if err != nil {
-				return err
-			}
-			return present(a, result, a.printConnection)
+			return connect.Write(req)
 		}),
-	}
-	for _, client := range connect.Clients {
-		cmd.ValidArgs = append(cmd.ValidArgs, string(client))
 	}
 	cmd.Flags().BoolVar(&write, "write", false, "merge the configuration into the repository's files")
 	cmd.Flags().BoolVar(&req.Guard, "guard", false, "also close the client's direct-write tools")
@@ -81,7 +73,7 @@ is safe to repeat. --guard also closes the client's own ways to change the code.
 }
 
 // printConnection keeps a proposal's stdout to the configuration itself.
-func (a *app) printConnection(result connect.Result) {
+func (a *app) printConnection(result api.Connection) {
 	for _, file := range result.Files {
 		if file.Status != connect.Proposed {
 			a.stdout.Println(file.Status, strong.Render(file.Path))
@@ -99,13 +91,6 @@ func (a *app) printConnection(result connect.Result) {
 // A mistake in the usage ends with it too.
 const exitDenied = 2
 
-// A permission is a hook's answer to Cursor.
-type permission struct {
-	Permission   string `json:"permission"`
-	UserMessage  string `json:"user_message,omitempty"`
-	AgentMessage string `json:"agent_message,omitempty"`
-}
-
 func (a *app) guardCommand() *cobra.Command {
 	var client string
 	cmd := &cobra.Command{
@@ -118,7 +103,6 @@ repository or Remit's own files, commit, push, or act as the owner.
 For Claude Code and Codex, status 2 denies, with the reason on stderr. For Cursor
 the answer is JSON on stdout. An event that cannot be read is denied.`,
 		Example: `  echo '{"tool_name":"Bash","tool_input":{"command":"git push"}}' | remit guard`,
-		Args:    arguments(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			switch connect.Client(client) {
 			case "", connect.Claude, connect.Codex, connect.Cursor:
@@ -139,16 +123,16 @@ the answer is JSON on stdout. An event that cannot be read is denied.`,
 }
 
 func (a *app) answerHook(denial *guard.Denial, cursor bool) {
-	answer := permission{Permission: "allow"}
+	answer := api.Permission{Permission: "allow"}
 	if denial != nil {
 		message := redact.Printable(denial.String())
-		answer = permission{Permission: "deny", UserMessage: message, AgentMessage: message}
+		answer = api.Permission{Permission: "deny", UserMessage: message, AgentMessage: message}
 		if !cursor {
 			a.stderr.Println(message)
 			a.status = exitDenied
 		}
 	}
-	if (cursor || a.json) && a.printJSON(answer) != nil {
+	if (cursor || a.json) && printJSON(a, answer) != nil {
 		a.status = exitDenied
 	}
 }

@@ -10,10 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"remit/internal/api"
-	"remit/internal/batch"
 	"remit/internal/contract"
+	"remit/internal/lists"
 	"remit/internal/redact"
-	"remit/internal/service"
 )
 
 func (a *app) batchCommand() *cobra.Command {
@@ -24,32 +23,22 @@ func (a *app) batchCommand() *cobra.Command {
 		Long: `Start all the tasks of a TOML file, or none, and return. show, wait, stop, revise,
 accept and apply take the batch's id.`,
 		Example: "  remit batch tasks.toml --preview\n  remit batch tasks.toml",
-		Args:    arguments(1, 1),
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			if !preview {
 				return a.presentBatch(a.service.Submit(ctx, a.caller(), args[0]))
 			}
 			plan, err := a.service.Preview(ctx, a.caller(), args[0])
-			if err != nil {
-				return err
-			}
 			if issues := plan.Err(); issues != nil {
 				a.status = statusOfCode(issues.Code)
 			}
-			return present(a, plan, a.printPreview)
+			return present(a, plan.Public(), err, a.printPreview)
 		}),
 	}
 	cmd.Flags().BoolVar(&preview, "preview", false, "show what would run, and every problem, without writing anything")
-	a.holderFlag(cmd)
-	return cmd
+	return with(cmd, a.holderFlag)
 }
 
-func (a *app) presentBatch(b api.Batch, err error) error {
-	if err != nil {
-		return err
-	}
-	return present(a, b, a.printBatch)
-}
+func (a *app) presentBatch(b api.Batch, err error) error { return present(a, b, err, a.printBatch) }
 
 func (a *app) printBatch(b api.Batch) {
 	a.stdout.Println(fmt.Sprintf("Batch %s, with %s", strong.Render(string(b.ID)), count(len(b.Jobs), "task")))
@@ -61,7 +50,8 @@ func (a *app) printBatch(b api.Batch) {
 		if j.Detail != nil {
 			about = plain(*j.Detail)
 		}
-		rows = append(rows, []string{plain(*j.TaskID), string(j.ID), stateStyle(j.State).Render(standing(j)), fmt.Sprint(j.Round), about})
+		status := stateStyle(j.State).Render(jobStatus(j))
+		rows = append(rows, []string{plain(*j.TaskID), string(j.ID), status, fmt.Sprint(j.Round), about})
 		for _, w := range j.Warnings {
 			if text := caution.Render(string(w.Code)) + " " + w.Message; !slices.Contains(warnings, text) {
 				warnings = append(warnings, text)
@@ -76,21 +66,20 @@ func (a *app) printBatch(b api.Batch) {
 	a.printNext(b.Next)
 }
 
-// waitBatch reports each change of a task's standing until the batch rests,
+// waitBatch reports each change of a task's status until the batch rests,
 // and exits as its worst job would.
 func (a *app) waitBatch(ctx context.Context, ref string, timeout time.Duration) error {
 	last := map[string]string{}
 	b, err := a.service.WaitBatch(ctx, ref, timeout, func(b api.Batch) {
 		for _, j := range b.Jobs {
-			if now := standing(j); b.Moving && last[*j.TaskID] != now {
+			if now := jobStatus(j); b.Moving && last[*j.TaskID] != now {
 				last[*j.TaskID] = now
 				a.stderr.Println(faint.Render(time.Now().Format(time.TimeOnly)), plain(*j.TaskID)+":", stateStyle(j.State).Render(now))
 			}
 		}
 	})
 	if ctx.Err() != nil {
-		a.status = exitInterrupted
-		a.stderr.Println(fmt.Sprintf("Batch %s goes on. Follow it with remit wait %[1]s, or stop it with remit stop %[1]s.", ref))
+		a.leave("Batch", ref)
 		return a.presentBatch(a.service.ShowBatch(context.WithoutCancel(ctx), ref))
 	}
 	a.status = statusOfBatch(b)
@@ -109,25 +98,11 @@ func statusOfBatch(b api.Batch) int {
 	return exitOK
 }
 
-// orBatch returns an action that does forBatch if its argument is a batch,
-// and is forJob otherwise. The named flags make no sense for a whole batch.
-func (a *app) orBatch(forJob action, forBatch func(ctx context.Context, args []string) error, jobFlags ...string) action {
-	return func(cmd *cobra.Command, args []string) error {
-		if !service.IsBatch(optional(args, 0)) {
-			return forJob(cmd, args)
-		}
-		if i := slices.IndexFunc(jobFlags, cmd.Flags().Changed); i >= 0 {
-			return fmt.Errorf("--%s is for one job, not for a batch", jobFlags[i])
-		}
-		return a.action(forBatch)(cmd, args)
-	}
-}
-
 // previewLines is how much of a task or a contract a preview shows.
 const previewLines = 6
 
 // printPreview prints what a submit of p would start, or why it would not.
-func (a *app) printPreview(p batch.Plan) {
+func (a *app) printPreview(p api.Plan) {
 	a.stdout.Println(strong.Render(plain(p.File)) + "  " + count(len(p.Tasks), "task"))
 	a.row("Contract", excerpt(p.Contract)...)
 	if p.Joint {
@@ -153,12 +128,12 @@ func (a *app) printPreview(p batch.Plan) {
 		a.stdout.Println(good.Render("No issues.") + " This was a preview: nothing has started.")
 		return
 	}
-	a.row("Issues", lines(p.Issues, len(p.Issues), describeIssue)...)
+	a.row("Issues", lists.Map(p.Issues, describeIssue)...)
 	a.stdout.Println()
 	a.stdout.Println(bad.Render(count(len(p.Issues), "issue")+".") + " The batch cannot start as it is.")
 }
 
-func (a *app) printPlannedTask(t batch.Task) {
+func (a *app) printPlannedTask(t api.Task) {
 	a.stdout.Println(strong.Render(plain(t.ID)) + "  " + faint.Render("lane "+string(t.Lane)))
 	a.row("Task", excerpt(t.Text)...)
 	if t.Repo != "" {
@@ -172,7 +147,7 @@ func (a *app) printPlannedTask(t batch.Task) {
 		a.row("Scope", plain(t.Scope.String()))
 	}
 	a.row("Setup", lines(t.Setup, mostListed, func(c contract.Command) string { return plain(string(c)) })...)
-	a.row("Checks", lines(t.AllChecks, mostListed, func(c contract.Check) string { return plain(c.Name + ": " + string(c.Run)) })...)
+	a.row("Checks", lines(t.AllChecks, mostListed, describeCheck)...)
 	a.row("Acceptance", lines(t.Acceptance, mostListed, plain)...)
 	if t.On == contract.Fleet {
 		a.row("On", "the fleet")
@@ -193,7 +168,7 @@ func excerpt(text string) []string {
 	return lines(strings.Split(redact.Printable(text), "\n"), previewLines, plain)
 }
 
-func describeBase(t batch.Task) string {
+func describeBase(t api.Task) string {
 	base := "the work tree"
 	if t.Base != "" {
 		base = plain(t.Base)
@@ -206,11 +181,11 @@ func describeBase(t batch.Task) string {
 	return base
 }
 
-func describeOverlap(o batch.Overlap) string {
+func describeOverlap(o api.Overlap) string {
 	return plain(fmt.Sprintf("%s (%s) and %s (%s)", o.Tasks[0], o.Patterns[0], o.Tasks[1], o.Patterns[1]))
 }
 
-func describeIssue(issue batch.Issue) string {
+func describeIssue(issue api.Issue) string {
 	where := fmt.Sprint("line ", issue.Line)
 	if issue.Task != "" {
 		where += ", task " + issue.Task

@@ -17,17 +17,14 @@ import (
 
 	"remit/internal/fault"
 	"remit/internal/git"
+	"remit/internal/lists"
 )
 
-// A Proposal is a [ProjectFile] for the owner to confirm.
+// A Proposal is a [ProjectFile] for the owner to confirm. It converts to an api.Proposal.
 type Proposal struct {
-	Path    string `json:"path"`
-	Content string `json:"content"`
-	// Detected names the tools that the repository was seen to use.
-	Detected []string `json:"detected"`
-	// Exists is true if something was at Path already.
-	Exists  bool `json:"exists"`
-	Written bool `json:"written"`
+	Path, Content   string
+	Detected        []string
+	Exists, Written bool
 }
 
 // Propose drafts a policy from the files at the root of a repository. It names
@@ -47,11 +44,14 @@ func Propose(ctx context.Context, repoRoot string) (Proposal, error) {
 	d.detectCargo()
 	d.detectPython()
 	d.detectMake()
-	content, err := d.render()
-	if err != nil {
+	funcs := template.FuncMap{
+		"version": func() int { return formatVersion }, "quote": strconv.Quote, "list": tomlList, "join": strings.Join,
+	}
+	var content strings.Builder
+	if err := template.Must(template.New("").Funcs(funcs).Parse(proposalTemplate)).Execute(&content, d); err != nil {
 		return Proposal{}, fault.From(err)
 	}
-	p := Proposal{Path: filepath.Join(repoRoot, ProjectFile), Content: content, Detected: d.detected}
+	p := Proposal{Path: filepath.Join(repoRoot, ProjectFile), Content: content.String(), Detected: d.detected}
 	_, err = os.Lstat(p.Path)
 	p.Exists = err == nil
 	return p, nil
@@ -95,13 +95,10 @@ type draftCheck struct {
 
 // present returns those of names that a workspace would have.
 func (d *draft) present(names ...string) []string {
-	var found []string
-	for _, name := range names {
-		if info, err := os.Stat(filepath.Join(d.root, name)); err == nil && info.Mode().IsRegular() && d.files[name] {
-			found = append(found, name)
-		}
-	}
-	return found
+	return lists.Filter(names, func(name string) bool {
+		info, err := os.Stat(filepath.Join(d.root, name))
+		return err == nil && info.Mode().IsRegular() && d.files[name]
+	})
 }
 
 func (d *draft) has(names ...string) bool { return len(d.present(names...)) > 0 }
@@ -131,25 +128,9 @@ func (d *draft) setUp(probe string, lockfiles []string, commands ...string) {
 //go:embed proposal.toml.tmpl
 var proposalTemplate string
 
-func (d *draft) render() (string, error) {
-	t, err := template.New("proposal").Funcs(template.FuncMap{
-		"version": func() int { return formatVersion }, "quote": strconv.Quote, "list": tomlList, "join": strings.Join,
-	}).Parse(proposalTemplate)
-	if err != nil {
-		return "", err
-	}
-	var text strings.Builder
-	err = t.Execute(&text, d)
-	return text.String(), err
-}
-
 // tomlList writes a list of texts, which must be ASCII.
 func tomlList(texts []string) string {
-	quoted := make([]string, len(texts))
-	for i, text := range texts {
-		quoted[i] = strconv.Quote(text)
-	}
-	return "[" + strings.Join(quoted, ", ") + "]"
+	return "[" + strings.Join(lists.Map(texts, strconv.Quote), ", ") + "]"
 }
 
 func (d *draft) detectGo() {

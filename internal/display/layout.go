@@ -4,6 +4,7 @@ package display
 
 import (
 	"fmt"
+	"iter"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"remit/internal/api"
 	"remit/internal/job"
+	"remit/internal/lists"
 	"remit/internal/redact"
 )
 
@@ -85,11 +87,7 @@ var expendable = []string{"ROUND", "VERSION", "AGE", "COST"}
 // unless that is 0. To keep the last column legible it drops minor ones.
 func Table(width int, header []string, rows [][]string) []string {
 	const gap = 2
-	titles := make([]string, len(header))
-	for i, title := range header {
-		titles[i] = Faint.Render(title)
-	}
-	rows = append([][]string{titles}, rows...)
+	rows = append([][]string{lists.Map(header, func(title string) string { return Faint.Render(title) })}, rows...)
 	last := len(header) - 1
 	widths := make([]int, last)
 	room := width
@@ -104,17 +102,15 @@ func Table(width int, header []string, rows [][]string) []string {
 			room, widths[i] = room+widths[i], 0
 		}
 	}
-	out := make([]string, len(rows))
-	for r, row := range rows {
+	return lists.Map(rows, func(row []string) string {
 		var line strings.Builder
 		for i, cell := range row[:last] {
 			if widths[i] > 0 {
 				line.WriteString(cell + strings.Repeat(" ", widths[i]-ansi.StringWidth(cell)))
 			}
 		}
-		out[r] = Fit(width, strings.TrimRight(line.String()+row[last], " "))
-	}
-	return out
+		return Fit(width, strings.TrimRight(line.String()+row[last], " "))
+	})
 }
 
 // Jobs returns a [Table] of jobs: its header, and then a line for each.
@@ -122,15 +118,16 @@ func Jobs(width int, jobs []api.Job) []string {
 	severalRepos := slices.ContainsFunc(jobs, func(j api.Job) bool { return j.Repo != jobs[0].Repo })
 	var rows [][]string
 	for _, j := range jobs {
-		title, standing := Plain(j.Title), Standing(j)
+		title, status := Plain(j.Title), Status(j)
 		if severalRepos {
 			title = Faint.Render(Plain(filepath.Base(j.Repo))+":") + " " + title
 		}
 		if width > 0 && width < 3*legible {
-			standing = briefStanding(j)
+			status = briefStatus(j)
 		}
 		rows = append(rows, []string{
-			string(j.ID), StateStyle(j.State).Render(standing), fmt.Sprint(j.Round), cost(j.Usage.CostUSD, "-"), Age(j.CreatedAt), title,
+			string(j.ID), StateStyle(j.State).Render(status), fmt.Sprint(j.Round),
+			cost(j.Usage.CostUSD, "-"), Age(j.CreatedAt), title,
 		})
 	}
 	return Table(width, []string{"JOB", "STATE", "ROUND", "COST", "AGE", "TASK"}, rows)
@@ -141,10 +138,7 @@ const MostListed = 20
 
 // Some renders up to most values, and says how many more there are.
 func Some[T any](values []T, most int, render func(T) string) []string {
-	var out []string
-	for _, v := range values[:min(len(values), most)] {
-		out = append(out, render(v))
-	}
+	out := lists.Map(values[:min(len(values), most)], render)
 	if len(values) > most {
 		out = append(out, Faint.Render(fmt.Sprintf("and %d more; --json lists all", len(values)-most)))
 	}
@@ -175,24 +169,30 @@ func StateStyle(state job.State) lipgloss.Style {
 	}
 }
 
-// PatchLine colours one line of a patch, given without its newline, and spells
-// out the characters that a terminal would hide or obey.
-func PatchLine(line string) string {
-	line = redact.Visible(line)
-	var style lipgloss.Style
-	switch {
-	case strings.HasPrefix(line, "diff "), strings.HasPrefix(line, "--- "), strings.HasPrefix(line, "+++ "):
-		style = Strong
-	case strings.HasPrefix(line, "@@"):
-		style = Busy
-	case strings.HasPrefix(line, "+"):
-		style = Good
-	case strings.HasPrefix(line, "-"):
-		style = Bad
-	case strings.HasPrefix(line, "#"):
-		style = Caution
-	default:
-		return line
+// Patch colours the lines of a patch, and spells out the characters that a
+// terminal would hide or obey.
+func Patch(patch string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for line := range strings.Lines(patch) {
+			if !yield(patchLine(strings.TrimSuffix(line, "\n"))) {
+				return
+			}
+		}
 	}
-	return style.TabWidth(lipgloss.NoTabConversion).Render(line)
 }
+
+func patchLine(line string) string {
+	line = redact.Visible(line)
+	for _, kind := range patchStyles {
+		if strings.HasPrefix(line, kind.prefix) {
+			return kind.style.TabWidth(lipgloss.NoTabConversion).Render(line)
+		}
+	}
+	return line
+}
+
+// patchStyles gives a line the style of the first prefix that it has.
+var patchStyles = []struct {
+	prefix string
+	style  lipgloss.Style
+}{{"diff ", Strong}, {"--- ", Strong}, {"+++ ", Strong}, {"@@", Busy}, {"+", Good}, {"-", Bad}, {"#", Caution}}

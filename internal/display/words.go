@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"remit/internal/api"
 	"remit/internal/job"
 	"remit/internal/ledger"
@@ -18,8 +20,8 @@ func Plain(text string) string { return oneLine.Replace(redact.Printable(text)) 
 
 var oneLine = strings.NewReplacer("\n", " ", "\t", " ")
 
-// Standing returns a job's phase while it runs, and else its state and reason.
-func Standing(j api.Job) string {
+// Status returns a job's phase while it runs, and else its state and reason.
+func Status(j api.Job) string {
 	switch {
 	case j.Phase != nil:
 		return string(*j.Phase)
@@ -31,15 +33,19 @@ func Standing(j api.Job) string {
 	return string(j.State)
 }
 
-// briefStanding is [Standing] in one word.
-func briefStanding(j api.Job) string {
-	switch {
-	case j.Phase != nil:
-		return string(*j.Phase)
-	case j.State == job.Accepted && j.AppliedAt != nil:
-		return "applied"
+// briefStatus is [Status] in one word.
+func briefStatus(j api.Job) string {
+	j.Reason = nil
+	return strings.TrimPrefix(Status(j), "accepted, ")
+}
+
+// Error words an error after a label, with its hint below.
+func Error(label string, e *api.Error) string {
+	words := Bad.Render(label) + " " + redact.Printable(e.Message)
+	if e.Hint != "" {
+		words += "\n" + Faint.Render("hint:") + " " + redact.Printable(e.Hint)
 	}
-	return string(j.State)
+	return words
 }
 
 // Progress says on one line how far a job has come, and at what cost.
@@ -72,12 +78,7 @@ func Step(line string) (step string, ok bool) {
 }
 
 // Count returns n with the noun, in the plural if need be.
-func Count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
-}
+func Count(n int, noun string) string { return english.Plural(n, noun, "") }
 
 // Age says roughly how long ago t was.
 func Age(t time.Time) string {
