@@ -73,7 +73,7 @@ linters:
             remit/internal/layout$, remit/internal/setup$, remit/internal/workspace$, remit/internal/store$,
             remit/internal/config$, remit/internal/scripted$, remit/internal/git$, remit/internal/sandbox$,
             remit/internal/proc$, remit/internal/redact$, remit/internal/patch$, remit/internal/debuglog$,
-            remit/internal/atomicfile$, remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$,
+            remit/internal/atomicfile$, remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$,
             remit/internal/protocol$, remit/internal/job$, remit/internal/evidence$, remit/internal/review$,
             remit/internal/contract$, remit/internal/change$, remit/internal/fault$, remit/internal/lists$,
             remit/internal/procid$,
@@ -89,7 +89,7 @@ linters:
             remit/internal/layout$, remit/internal/setup$, remit/internal/workspace$, remit/internal/store$,
             remit/internal/config$, remit/internal/scripted$, remit/internal/git$, remit/internal/sandbox$,
             remit/internal/proc$, remit/internal/redact$, remit/internal/patch$, remit/internal/debuglog$,
-            remit/internal/atomicfile$, remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$,
+            remit/internal/atomicfile$, remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$,
             remit/internal/protocol$, remit/internal/job$, remit/internal/evidence$, remit/internal/review$,
             remit/internal/contract$, remit/internal/change$, remit/internal/fault$, remit/internal/lists$,
             remit/internal/procid$,
@@ -105,7 +105,7 @@ linters:
             remit/internal/setup$, remit/internal/workspace$, remit/internal/store$, remit/internal/config$,
             remit/internal/scripted$, remit/internal/git$, remit/internal/sandbox$, remit/internal/proc$,
             remit/internal/redact$, remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$,
-            remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/protocol$,
+            remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/protocol$,
             remit/internal/job$, remit/internal/evidence$, remit/internal/review$, remit/internal/contract$,
             remit/internal/change$, remit/internal/fault$, remit/internal/lists$, remit/internal/procid$,
           ]
@@ -119,7 +119,7 @@ linters:
             remit/internal/layout$, remit/internal/setup$, remit/internal/workspace$, remit/internal/config$,
             remit/internal/scripted$, remit/internal/git$, remit/internal/sandbox$, remit/internal/proc$,
             remit/internal/redact$, remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$,
-            remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/protocol$,
+            remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/protocol$,
             remit/internal/job$, remit/internal/evidence$, remit/internal/review$, remit/internal/contract$,
             remit/internal/change$, remit/internal/fault$, remit/internal/lists$, remit/internal/procid$,
           ]
@@ -133,19 +133,19 @@ linters:
             remit/internal/workspace$, remit/internal/store$, remit/internal/config$, remit/internal/scripted$,
             remit/internal/git$, remit/internal/sandbox$, remit/internal/proc$, remit/internal/redact$,
             remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$, remit/internal/filelock$,
-            remit/internal/environ$, remit/internal/realpath$, remit/internal/protocol$, remit/internal/job$,
+            remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/protocol$, remit/internal/job$,
             remit/internal/evidence$, remit/internal/review$, remit/internal/contract$, remit/internal/change$,
             remit/internal/fault$, remit/internal/lists$, remit/internal/procid$,
           ]
           deny:
             - {pkg: remit/, desc: a higher layer}
         base:
-          files: ["**/internal/{git,sandbox,proc,redact,patch,debuglog,atomicfile,filelock,environ,realpath}/*.go"]
+          files: ["**/internal/{git,sandbox,proc,redact,patch,debuglog,atomicfile,filelock,environ,realpath,window}/*.go"]
           list-mode: lax
           allow: [
             remit/internal/git$, remit/internal/sandbox$, remit/internal/proc$, remit/internal/redact$,
             remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$, remit/internal/filelock$,
-            remit/internal/environ$, remit/internal/realpath$, remit/internal/protocol$, remit/internal/job$,
+            remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/protocol$, remit/internal/job$,
             remit/internal/evidence$, remit/internal/review$, remit/internal/contract$, remit/internal/change$,
             remit/internal/fault$, remit/internal/lists$, remit/internal/procid$,
           ]

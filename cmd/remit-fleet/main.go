@@ -181,7 +181,7 @@ back, for remit revise to go on from. A second Ctrl-C or TERM ends it at once.`,
 				return err
 			}
 			// Where remit gc, which knows of no worker, leaves it alone.
-			if w.Runner.Self, err = host.Pin(w.Runner.Self, filepath.Join(m.Dirs().Cache, "fleet")); err != nil {
+			if w.Runner.Self, err = host.Pin(w.Runner.Self, filepath.Join(m.Dirs.Cache, "fleet")); err != nil {
 				return err
 			}
 			name, _ := os.Hostname()

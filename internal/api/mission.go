@@ -78,32 +78,26 @@ type MissionList struct {
 	More bool `json:"more"`
 }
 
-// A MissionRecord is all that is stored of a mission.
-type MissionRecord struct {
-	Mission contract.Mission
-	Leases  []contract.Lease
-	Jobs    []Job
-	// Met lists the criteria that its jobs have fulfilled.
-	Met []contract.Criterion
-}
-
-// View returns the mission as it is seen by the holder of own, which may be empty.
-func (r MissionRecord) View(own contract.LeaseID, now time.Time) Mission {
-	m, terms := r.Mission, r.Mission.Terms
+// MissionOf returns m as it is seen by the holder of own, which may be empty.
+// met lists the criteria that its jobs have fulfilled.
+func MissionOf(
+	m contract.Mission, leases []contract.Lease, jobs []Job, met []contract.Criterion, own contract.LeaseID, now time.Time,
+) Mission {
+	terms := m.Terms
 	v := Mission{
 		ID: m.ID, Repo: m.Repo, Version: m.Version, Hash: m.Hash(), Status: m.Status,
 		Expired: !now.Before(m.ExpiresAt), CreatedAt: m.CreatedAt, ExpiresAt: m.ExpiresAt,
 
-		Objective: terms.Objective, Outstanding: list(m.Outstanding(r.Met)), NonGoals: list(terms.NonGoals),
+		Objective: terms.Objective, Outstanding: list(m.Outstanding(met)), NonGoals: list(terms.NonGoals),
 		Criteria: each(terms.Criteria, func(c contract.Criterion) Criterion { return Criterion(c) }),
 		Scope:    list(terms.Scope), OwnerScope: list(terms.OwnerScope),
 		ProjectScope: terms.Policy.Scope, Deny: list(terms.Policy.Deny),
 		Checks: ChecksOf(slices.Concat(terms.Policy.Checks, terms.Checks)), Limits: Limits(terms.Policy.Limits),
 		Permitted: m.Bind(contract.Criterion{}, nil).ScopeWith(nil, nil).String(),
 
-		Lease:  orNull(cmp.Or(own, m.Requester(r.Leases, "", now))),
-		Leases: each(r.Leases, func(l contract.Lease) Lease { return LeaseOf(m, l, now) }),
-		Jobs:   each(r.Jobs, Job.Summary),
+		Lease:  orNull(cmp.Or(own, m.Requester(leases, "", now))),
+		Leases: each(leases, func(l contract.Lease) Lease { return LeaseOf(m, l, now) }),
+		Jobs:   each(jobs, Job.Summary),
 	}
 	v.Next = v.next()
 	return v

@@ -198,7 +198,7 @@ func (r *resolver) task(ctx context.Context, entry config.BatchTask) Task {
 	if t.Lane == contract.Coding {
 		t.AllChecks, t.Setup = slices.Concat(t.Policy.Checks, t.Checks), orEmpty(t.Policy.Setup.Commands)
 	}
-	r.noteError(WrongLane, entry, "lane", t.Lane.Admit(t.Text, contract.ExecutorWorker, len(t.Scope) > 0))
+	r.noteError(WrongLane, entry, "lane", t.Lane.Fits(t.Text, contract.ExecutorWorker, len(t.Scope) > 0))
 	if len(strings.Join(t.Acceptance, "")) > contract.MaxText {
 		r.note(TooLarge, t.ID, entry.Line("acceptance"), oversized("the acceptance text"), shortenHint)
 	}

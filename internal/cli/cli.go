@@ -25,6 +25,7 @@ import (
 	"remit/internal/job"
 	"remit/internal/runner"
 	"remit/internal/service"
+	"remit/internal/store"
 	"remit/internal/supervisor"
 )
 
@@ -181,7 +182,7 @@ func (a *app) ownerFlag(cmd *cobra.Command) {
 func (a *app) caller() service.Caller {
 	c := service.Caller{Holder: a.holder, Lease: contract.LeaseID(a.lease)}
 	if a.owner {
-		c.Owner = service.ByFlag
+		c.Owner = store.ByFlag
 	}
 	return c
 }

@@ -56,7 +56,8 @@ func (a *app) demo(ctx context.Context, keep bool) (err error) {
 	defer func() {
 		// After Ctrl-C the job must not go on, since its model will be gone.
 		_, stopErr := a.service.StopAll(context.WithoutCancel(ctx), a.caller())
-		if err = errors.Join(err, stopErr); !keep {
+		err = errors.Join(err, stopErr)
+		if !keep {
 			err = errors.Join(err, fixture.Close())
 			return
 		}

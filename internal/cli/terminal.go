@@ -23,6 +23,7 @@ import (
 	"remit/internal/fault"
 	"remit/internal/redact"
 	"remit/internal/service"
+	"remit/internal/store"
 )
 
 // A screen is one of the two outputs. It drops styles where the file is no
@@ -213,7 +214,7 @@ func asOwnerIfNeeded[T any](ctx context.Context, a *app, do func(service.Caller)
 	if !a.confirm(ctx, "Do it, as the owner?") {
 		return result, fault.New(fault.OwnerRequired, "not confirmed").WithHint("what needed the owner was not done")
 	}
-	c.Owner = service.ByTerminal
+	c.Owner = store.ByTerminal
 	return do(c)
 }
 

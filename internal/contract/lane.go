@@ -1,7 +1,9 @@
 package contract
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -19,14 +21,10 @@ const (
 
 // ParseLane parses a lane in any letter case.
 func ParseLane(text string) (Lane, error) {
-	switch lane := Lane(strings.ToLower(strings.TrimSpace(text))); lane {
-	case Coding, Other:
-		return lane, nil
-	case "sonstiges":
+	if strings.EqualFold(strings.TrimSpace(text), "sonstiges") {
 		return Other, nil
 	}
-	return "", fault.New(fault.InvalidArgument, "%q is not a lane", text).
-		WithHint("use coding for work that changes files, and other for anything else")
+	return parseWord(text, "a lane", "use coding for work that changes files, and other for anything else", Coding, Other)
 }
 
 // An Executor says who does the work of a job.
@@ -40,18 +38,13 @@ const (
 
 // ParseExecutor parses an executor in any letter case. The default is the worker.
 func ParseExecutor(text string) (Executor, error) {
-	switch executor := Executor(strings.ToLower(strings.TrimSpace(text))); executor {
-	case "":
-		return ExecutorWorker, nil
-	case ExecutorWorker, ExecutorSelf:
-		return executor, nil
-	}
-	return "", fault.New(fault.InvalidArgument, "%q is not an executor", text).WithHint("use worker or self")
+	text = cmp.Or(strings.TrimSpace(text), string(ExecutorWorker))
+	return parseWord(text, "an executor", "use worker or self", ExecutorWorker, ExecutorSelf)
 }
 
-// Admit returns a [fault.WrongLane] error if a request does not belong in l.
+// Fits returns a [fault.WrongLane] error if a request does not belong in l.
 // It judges what a task plainly says, and cannot see through deceptive prose.
-func (l Lane) Admit(task string, executor Executor, declaresWrites bool) error {
+func (l Lane) Fits(task string, executor Executor, declaresWrites bool) error {
 	switch {
 	case l == Coding && executor == ExecutorSelf:
 		return fault.New(fault.WrongLane, "coding always goes to the builder, never to the caller").
@@ -114,4 +107,14 @@ func asksForCode(task string) bool {
 		}
 	}
 	return false
+}
+
+// parseWord returns the one of words that text is, in any letter case.
+// what names their kind, with its article.
+func parseWord[T ~string](text, what, hint string, words ...T) (T, error) {
+	word := T(strings.ToLower(strings.TrimSpace(text)))
+	if !slices.Contains(words, word) {
+		return "", fault.New(fault.InvalidArgument, "%q is not %s", text, what).WithHint("%s", hint)
+	}
+	return word, nil
 }

@@ -48,15 +48,15 @@ func TestLaneOtherRefusesOnlyOrdersToChangeCode(t *testing.T) {
 		"What does this do?\n```\nfix the bug in a.go\n```",
 	}
 	for _, task := range orders {
-		if err := Other.Admit(task, ExecutorWorker, false); !fault.Is(err, fault.WrongLane) {
+		if err := Other.Fits(task, ExecutorWorker, false); !fault.Is(err, fault.WrongLane) {
 			t.Errorf("%q: got %v, want wrong_lane", task, err)
 		}
-		if err := Coding.Admit(task, ExecutorWorker, true); err != nil {
+		if err := Coding.Fits(task, ExecutorWorker, true); err != nil {
 			t.Errorf("%q in lane coding: %v", task, err)
 		}
 	}
 	for _, task := range questions {
-		if err := Other.Admit(task, ExecutorWorker, false); err != nil {
+		if err := Other.Fits(task, ExecutorWorker, false); err != nil {
 			t.Errorf("%q: %v", task, err)
 		}
 	}

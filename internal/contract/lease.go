@@ -26,12 +26,7 @@ const (
 
 // ParseRole parses a role in any letter case.
 func ParseRole(text string) (Role, error) {
-	role := Role(strings.ToLower(strings.TrimSpace(text)))
-	if role != RoleRequester && role != RoleReviewer && role != RoleBuilder {
-		return "", fault.New(fault.InvalidArgument, "%q is not a role", text).
-			WithHint("use requester, reviewer or builder")
-	}
-	return role, nil
+	return parseWord(text, "a role", "use requester, reviewer or builder", RoleRequester, RoleReviewer, RoleBuilder)
 }
 
 // A Connection identifies one MCP connection. It is empty for a command line.

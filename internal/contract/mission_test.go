@@ -81,10 +81,10 @@ func TestOnlyTheOwnersChecksUseAShellOrRunUnconfined(t *testing.T) {
 	}
 	for _, byAgent := range []bool{false, true} {
 		checks, err := ParseChecks([]string{"make test"}, []Check{{Name: "check-1"}}, byAgent)
-		if err != nil || checks[0].Name != "check-2" || Bubblewrap.Admit(checks) != nil {
+		if err != nil || checks[0].Name != "check-2" || Bubblewrap.MayRun(checks) != nil {
 			t.Fatalf("got %v, %v", checks, err)
 		}
-		if err := Unconfined.Admit(checks); (err != nil) != byAgent {
+		if err := Unconfined.MayRun(checks); (err != nil) != byAgent {
 			t.Errorf("by an agent: %t, unconfined: %v", byAgent, err)
 		}
 	}

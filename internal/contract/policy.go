@@ -128,9 +128,9 @@ func (c Confinement) Weaker(other Confinement) Confinement {
 	return c
 }
 
-// Admit returns an error unless the checks may run at level c:
+// MayRun returns an error unless the checks may run at level c:
 // only the owner's commands run outside a sandbox.
-func (c Confinement) Admit(checks []Check) error {
+func (c Confinement) MayRun(checks []Check) error {
 	if c == Unconfined && slices.ContainsFunc(checks, func(check Check) bool { return check.ByAgent }) {
 		return fault.New(fault.InvalidArgument, "checks from an agent are refused where there is no sandbox").
 			WithHint("leave them out, or ask the owner to add them to .remit.toml or to install bubblewrap")

@@ -36,7 +36,7 @@ func (e *exam) git(ctx context.Context) {
 
 // identity only warns: nothing but diff --mail needs one.
 func (e *exam) identity(ctx context.Context) {
-	author, err := git.Author(ctx, e.machine.Dir(), e.machine.Environ())
+	author, err := git.Author(ctx, e.machine.Dir, e.machine.Environ())
 	e.either("identity", Warn, err, fmt.Sprint(author))
 }
 
@@ -48,7 +48,7 @@ func (e *exam) userConfig() {
 		return
 	}
 	e.user = user
-	if path := e.machine.Dirs().Config; exists(path) {
+	if path := e.machine.Dirs.Config; exists(path) {
 		e.ok("config", "%s", path)
 	} else {
 		e.ok("config", "the defaults, since there is no %s", path)
@@ -66,7 +66,7 @@ func (e *exam) sandbox(ctx context.Context) {
 	case err != nil:
 		e.problem("sandbox", Fail, err)
 	case e.user.Sandbox == config.SandboxOff:
-		e.advise("sandbox", Warn, "none: a worker can read and write whatever you can", `remove sandbox = "off" from `+e.machine.Dirs().Config)
+		e.advise("sandbox", Warn, "none: a worker can read and write whatever you can", `remove sandbox = "off" from `+e.machine.Dirs.Config)
 	case level == contract.Unconfined:
 		e.advise("sandbox", Warn, fmt.Sprintf("none: a worker can read and write whatever you can. These failed:\n%v", failures), fix)
 	case failures != nil:
@@ -87,7 +87,7 @@ func (e *exam) disk() {
 	const elsewhere = ", or set REMIT_HOME to another place"
 	var tightest string
 	var least uint64
-	for _, dir := range []string{e.machine.Dirs().Data, e.machine.Dirs().Cache} {
+	for _, dir := range []string{e.machine.Dirs.Data, e.machine.Dirs.Cache} {
 		free, err := freeSpace(dir)
 		if err != nil {
 			e.advise("disk", Fail, fmt.Sprintf("cannot write to %s: %v", dir, err), "make it a directory that you can write to"+elsewhere)
@@ -192,7 +192,7 @@ func (e *exam) models() {
 		e.skip("login", "model")
 		return
 	}
-	cache, chosen := e.machine.Dirs().Cache, string(models[0])
+	cache, chosen := e.machine.Dirs.Cache, string(models[0])
 	if models[1] != models[0] {
 		chosen += ", reviewed by " + string(models[1])
 	}

@@ -24,7 +24,7 @@ import (
 
 // project reports whether there is a repository whose policy can be read.
 func (e *exam) project(ctx context.Context) bool {
-	source, err := workspace.FindSource(ctx, e.machine.Dir())
+	source, err := workspace.FindSource(ctx, e.machine.Dir)
 	if err != nil {
 		e.problem("project", Warn, err)
 		return false
@@ -42,7 +42,7 @@ func (e *exam) project(ctx context.Context) bool {
 		e.advise("project", Warn, "there is no "+path+", so nothing tests a change", "run remit init")
 	case policy.Profile != "" && !granted:
 		e.advise("project", Warn, fmt.Sprintf("profile %q is not used: no such profile lists this repository", policy.Profile),
-			fmt.Sprintf("add %s to repos under [profiles.%s] in %s", source.Root, policy.Profile, e.machine.Dirs().Config))
+			fmt.Sprintf("add %s to repos under [profiles.%s] in %s", source.Root, policy.Profile, e.machine.Dirs.Config))
 	case len(policy.Checks) == 0:
 		e.advise("project", Warn, path+" has no checks, so nothing tests a change", "add [[checks]] to it; remit init prints some")
 	default:
@@ -95,7 +95,7 @@ func (e *exam) unreachable(program string) {
 		e.advise("programs", Fail, program+" is not on PATH, nor on that of your login shell", "install it, or correct the command in "+config.ProjectFile)
 		return
 	}
-	fix := fmt.Sprintf("add %s to read in a profile of %s, and name that profile in %s", filepath.Dir(path), e.machine.Dirs().Config, config.ProjectFile)
+	fix := fmt.Sprintf("add %s to read in a profile of %s, and name that profile in %s", filepath.Dir(path), e.machine.Dirs.Config, config.ProjectFile)
 	if strings.HasPrefix(path, e.source.Root+"/") {
 		fix = "call it by its path from the repository's root, and have [setup] install it if git ignores it"
 	}
@@ -146,8 +146,8 @@ func (e *exam) result(name string, r evidence.CheckResult, fix string) {
 // project's captured files and download caches remain afterwards.
 func (e *exam) trial(ctx context.Context) (results []evidence.CheckResult, err error) {
 	r, _ := e.machine.Settings() // Checks need no OpenCode account, and a profile only grants.
-	r.Self = e.machine.Executable()
-	data := layout.Data(e.machine.Dirs().Data)
+	r.Self = e.machine.Executable
+	data := layout.Data(e.machine.Dirs.Data)
 	site := runner.Site{Job: job.ID(host.NewID()), Repo: e.source.Root, Policy: e.policy, Sandbox: e.level}
 	project := workspace.OpenProject(data.Project(site.Repo))
 	if site.Base, err = project.Capture(ctx, e.source, e.machine.Withholding(e.source, e.policy)); err != nil {
@@ -193,7 +193,7 @@ func (e *exam) notInSandbox(ctx context.Context, programs ...string) ([]string, 
 		return nil, fmt.Errorf("look for programs: %w", err)
 	}
 	var names, said strings.Builder
-	box := sandbox.Box{Level: e.level, Self: e.machine.Executable()}
+	box := sandbox.Box{Level: e.level, Self: e.machine.Executable}
 	exit, err := box.Run(ctx, spec, proc.Command{Argv: append([]string{"/bin/sh", "-c", listUnreachable, "sh"}, programs...), Stdout: &names, Stderr: &said})
 	if err == nil && (exit.Code != 0 || exit.StartError != "") {
 		err = fmt.Errorf("look for programs: exit %d: %s%s", exit.Code, exit.StartError, said.String())

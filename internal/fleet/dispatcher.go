@@ -221,7 +221,7 @@ func (s *seat) awaitGrant(ctx context.Context, only job.MachineID, wait *seatWai
 
 // objection returns why the machine that has answered cannot take j, if it cannot.
 func (s *seat) objection(j *job.Job) error {
-	err := s.grant.Sandbox.Admit(j.Contract.Checks)
+	err := s.grant.Sandbox.MayRun(j.Contract.Checks)
 	switch mode := s.local.User.Sandbox; {
 	case s.grant.Refusal != nil:
 		err = s.grant.Refusal

@@ -3,7 +3,6 @@ package git
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"compress/zlib"
 	"crypto/sha1"
 	"encoding/binary"
@@ -73,7 +72,7 @@ func header(magic string, count int) []byte {
 func writeSummed(w io.Writer, fill func(*bufio.Writer) error) (sum []byte, err error) {
 	h := sha1.New()
 	out := bufio.NewWriterSize(io.MultiWriter(w, h), pipeBuffer)
-	if err := cmp.Or(fill(out), out.Flush()); err != nil {
+	if err := errors.Join(fill(out), out.Flush()); err != nil {
 		return nil, err
 	}
 	sum = h.Sum(nil)

@@ -21,13 +21,15 @@ import (
 // A Machine is this machine as one user has it, in one directory. It is safe for
 // concurrent use. It reads their settings anew each time, since a server lives long.
 type Machine struct {
-	dir        string
-	environ    []string
-	dirs       config.Dirs
-	executable string
+	// Dir is where they work, and Dirs where Remit keeps its own files.
+	Dir        string
+	Dirs       config.Dirs
+	Executable string
 	// Progress is told of slow preparations, such as an install.
 	Progress func(string)
-	login    loginAnswer
+
+	environ []string
+	login   loginAnswer
 }
 
 // NewMachine returns the machine of the user with the given environment, who
@@ -42,28 +44,17 @@ func NewMachine(dir string, env []string, progress func(string)) (*Machine, erro
 	if err != nil {
 		return nil, fmt.Errorf("find Remit's executable: %w", err)
 	}
-	m := &Machine{dir: dir, environ: env, dirs: dirs, executable: executable, Progress: progress}
+	m := &Machine{Dir: dir, Dirs: dirs, Executable: executable, Progress: progress, environ: env}
 	m.environFor(context.Background(), "git")
 	return m, nil
 }
 
-// Dir returns the directory that m works in.
-func (m *Machine) Dir() string { return m.dir }
-
-// Dirs returns where Remit keeps its own files.
-func (m *Machine) Dirs() config.Dirs { return m.dirs }
-
-func (m *Machine) getenv(name string) string { return environ.Get(m.environ, name) }
-
 // Home returns the user's home directory.
-func (m *Machine) Home() string { return m.getenv("HOME") }
-
-// Executable returns the path of the running program.
-func (m *Machine) Executable() string { return m.executable }
+func (m *Machine) Home() string { return environ.Get(m.environ, "HOME") }
 
 // UserConfig reads the user config.
 func (m *Machine) UserConfig() (config.User, error) {
-	return config.LoadUser(m.dirs.Config, m.Home())
+	return config.LoadUser(m.Dirs.Config, m.Home())
 }
 
 // Settings returns a runner with the user's settings, but without its tools.
@@ -71,7 +62,7 @@ func (m *Machine) UserConfig() (config.User, error) {
 func (m *Machine) Settings() (*runner.Runner, error) {
 	user, userErr := m.UserConfig()
 	account, accountErr := opencode.LoadAccount(m.environ)
-	return &runner.Runner{Dirs: m.dirs, User: user, Account: account, Environ: m.Environ()}, cmp.Or(userErr, accountErr)
+	return &runner.Runner{Dirs: m.Dirs, User: user, Account: account, Environ: m.Environ()}, cmp.Or(userErr, accountErr)
 }
 
 // A loginAnswer is what the user's login shell said, once it has been asked.

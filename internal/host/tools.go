@@ -30,7 +30,7 @@ import (
 func (m *Machine) Locator(user config.User) opencode.Locator {
 	return opencode.Locator{
 		Path: user.OpenCode.Path, PonytailDir: user.Ponytail.Dir,
-		Self: m.executable, Cache: m.dirs.Cache, Progress: m.Progress,
+		Self: m.Executable, Cache: m.Dirs.Cache, Progress: m.Progress,
 	}
 }
 
@@ -42,21 +42,21 @@ func (m *Machine) findTools(ctx context.Context, r *runner.Runner) (err error) {
 			return err
 		}
 	}
-	r.Self, err = Pin(m.executable, m.dirs.Cache)
+	r.Self, err = Pin(m.Executable, m.Dirs.Cache)
 	return err
 }
 
 // Confinement returns the strongest sandbox that the user's setting allows
 // and a canary has lately proved, and why any stronger one failed.
 func (m *Machine) Confinement(ctx context.Context, mode contract.Confinement) (level contract.Confinement, failures, err error) {
-	return m.confinement(ctx, mode, sandbox.ProofsIn(m.dirs.Cache).Probe)
+	return m.confinement(ctx, mode, sandbox.ProofsIn(m.Dirs.Cache).Probe)
 }
 
 // ProveConfinement is [Machine.Confinement] by a canary that runs now.
 // If one fails, no later job goes by an earlier proof.
 func (m *Machine) ProveConfinement(ctx context.Context, mode contract.Confinement) (level contract.Confinement, failures, err error) {
 	if level, failures, err = m.confinement(ctx, mode, sandbox.Probe); failures != nil {
-		err = cmp.Or(err, sandbox.ProofsIn(m.dirs.Cache).Forget())
+		err = cmp.Or(err, sandbox.ProofsIn(m.Dirs.Cache).Forget())
 	}
 	return level, failures, err
 }
@@ -72,13 +72,14 @@ func (m *Machine) confinement(ctx context.Context, mode contract.Confinement, pr
 	default:
 		candidates = append(candidates, mode)
 	}
-	proved, errs := probe(ctx, m.executable, candidates...)
+	proved, errs := probe(ctx, m.Executable, candidates...)
 	if err := ctx.Err(); err != nil {
 		return "", nil, err
 	}
-	if failures = errors.Join(errs...); proved == contract.Unconfined && config.DemandsSandbox(mode) {
+	failures = errors.Join(errs...)
+	if proved == contract.Unconfined && config.DemandsSandbox(mode) {
 		return "", failures, fault.New(fault.Unavailable, "sandbox = %q, but none works here: %w", mode, failures).
-			WithHint(`install bubblewrap, or set sandbox = "auto" in %s`, m.dirs.Config)
+			WithHint(`install bubblewrap, or set sandbox = "auto" in %s`, m.Dirs.Config)
 	}
 	return proved, failures, nil
 }
@@ -93,7 +94,7 @@ const Preflight = "__preflight"
 
 // useFleet makes remit-fleet the supervisor of r's jobs, if the fleet can take one.
 func (m *Machine) useFleet(ctx context.Context, r *runner.Runner) error {
-	program, err := exec.LookPath(filepath.Join(filepath.Dir(m.executable), fleetProgram))
+	program, err := exec.LookPath(filepath.Join(filepath.Dir(m.Executable), fleetProgram))
 	if err != nil {
 		program, err = exec.LookPath(fleetProgram)
 	}

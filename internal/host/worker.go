@@ -9,6 +9,7 @@ import (
 
 	"remit/internal/change"
 	"remit/internal/contract"
+	"remit/internal/environ"
 	"remit/internal/job"
 	"remit/internal/lists"
 	"remit/internal/runner"
@@ -63,7 +64,7 @@ func (m *Machine) Access(r *runner.Runner, j *job.Job, level contract.Confinemen
 	a.Write = []string{j.Scope().String()}
 	a.Reach = []contract.Need{contract.NeedShell, contract.NeedNetwork}
 	if slices.ContainsFunc([]string{"GH_TOKEN", "GITHUB_TOKEN"}, func(name string) bool {
-		return slices.Contains(profile.Env, name) && m.getenv(name) != ""
+		return slices.Contains(profile.Env, name) && environ.Get(m.environ, name) != ""
 	}) {
 		a.Reach = append(a.Reach, contract.NeedGitHub)
 	}

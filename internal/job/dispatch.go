@@ -57,7 +57,7 @@ func (s Supervisor) unfit(j *Job) error {
 	case s.Proved == "":
 		return errors.New("this machine is not ready to run jobs")
 	}
-	return s.Proved.Admit(j.Contract.Checks)
+	return s.Proved.MayRun(j.Contract.Checks)
 }
 
 // A Dispatch is one stretch of a job's life under one supervisor:

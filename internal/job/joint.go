@@ -95,13 +95,12 @@ func (sides Sides) convene(waiting Sides) []Move {
 		}
 	}
 	// The reviewer sees every change, so its supervisor must know every credential.
-	var lack Unreviewed
 	for _, leader := range waiting {
-		var lacks bool
-		if lack, lacks = sides.unknownTo(leader); !lacks {
+		if _, lacks := sides.unknownTo(leader); !lacks {
 			return []Move{{leader, Convened{}}}
 		}
 	}
+	lack, _ := sides.unknownTo(waiting[0])
 	return sides.Unreviewed(lack)
 }
 

@@ -176,10 +176,10 @@ func (s *Service) Preview(ctx context.Context, c Caller, file string) (batch.Pla
 
 func (s *Service) resolve(ctx context.Context, c Caller, r *runner.Runner, file string) (batch.Plan, error) {
 	if !filepath.IsAbs(file) {
-		file = filepath.Join(s.Dir(), file)
+		file = filepath.Join(s.Dir, file)
 	}
 	return batch.Resolve(ctx, file, batch.Options{
-		Dir: s.Dir(), Home: s.Home(), On: r.User.On, ByAgent: c.agent(),
+		Dir: s.Dir, Home: s.Home(), On: r.User.On, ByAgent: c.agent(),
 		Reach: func(ctx context.Context, dir string) (workspace.Source, error) { return s.reach(ctx, c, dir) },
 		Vet: func(t batch.Task) error {
 			if t.Model != "" {
@@ -299,7 +299,7 @@ func (sub *submission) capture(ctx context.Context, h *host.Host, level contract
 	bases := map[origin]change.Base{}
 	for i, t := range sub.plan.Tasks {
 		j, from := sub.jobs[i], origin{repo: t.Repo}
-		if err := level.Admit(j.Contract.Checks); err != nil && !j.OnFleet() {
+		if err := level.MayRun(j.Contract.Checks); err != nil && !j.OnFleet() {
 			return err
 		}
 		if t.Base != "" {

@@ -26,7 +26,7 @@ type Caller struct {
 	// fresh requester's lease; an agent cannot.
 	Lease contract.LeaseID
 	// Owner says how the owner consented to this call, if they did.
-	Owner Consent
+	Owner store.Consent
 
 	// confined is set for an agent, which may not work in every repository.
 	confined *confinement
@@ -43,7 +43,7 @@ type confinement struct {
 // Agent returns the caller for one call over MCP.
 func (s *Service) Agent(ctx context.Context, holder string, conn contract.Connection, lease contract.LeaseID) Caller {
 	// Found now, since it is asked for within transactions, where git must not run.
-	confined := &confinement{repo: s.repo(ctx), configFile: s.Dirs().Config}
+	confined := &confinement{repo: s.repo(ctx), configFile: s.Dirs.Config}
 	confined.user, confined.userErr = s.UserConfig()
 	return Caller{Holder: holder, Connection: conn, Lease: lease, confined: confined}
 }
@@ -88,15 +88,6 @@ func (c Caller) mission(ctx context.Context, r store.Reader) (contract.Mission, 
 
 // CommandLine is the holder of the leases of a caller who gives no name.
 const CommandLine = "cli"
-
-// A Consent says how the owner allowed an action.
-type Consent = store.Consent
-
-// The ways to consent.
-const (
-	ByFlag     = store.ByFlag
-	ByTerminal = store.ByTerminal
-)
 
 func (c Caller) agent() bool { return c.Connection != "" }
 

@@ -73,13 +73,13 @@ func (s *Service) Collect(ctx context.Context) (api.Collection, error) {
 	if err != nil {
 		return api.Collection{}, err
 	}
-	h.Runner.Self, err = host.PinPath(s.Executable(), s.Dirs().Cache)
+	h.Runner.Self, err = host.PinPath(s.Executable, s.Dirs.Cache)
 	if err != nil {
 		return api.Collection{}, err
 	}
-	before := diskUse(s.Dirs().Data)
+	before := diskUse(s.Dirs.Data)
 	removed, err := h.Collect(ctx)
-	return api.Collection{Workspaces: removed, FreedBytes: max(0, before-diskUse(s.Dirs().Data))}, err
+	return api.Collection{Workspaces: removed, FreedBytes: max(0, before-diskUse(s.Dirs.Data))}, err
 }
 
 // diskUse adds up the sizes of the files under dir, as far as it can read them.

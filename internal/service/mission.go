@@ -79,7 +79,7 @@ func (s *Service) OpenMission(ctx context.Context, c Caller, dir string, draft c
 // reach returns the repository at dir, if c may work there.
 func (s *Service) reach(ctx context.Context, c Caller, dir string) (workspace.Source, error) {
 	if !filepath.IsAbs(dir) {
-		dir = filepath.Join(s.Dir(), dir)
+		dir = filepath.Join(s.Dir, dir)
 	}
 	source, err := workspace.FindSource(ctx, dir)
 	if err != nil {
@@ -104,7 +104,7 @@ func (s *Service) redraft(ctx context.Context, c Caller, r *runner.Runner, m con
 	if err != nil {
 		return terms, err
 	}
-	return terms, level.Admit(terms.Checks)
+	return terms, level.MayRun(terms.Checks)
 }
 
 // AmendMission changes a mission's terms. That makes a new version and revokes

@@ -79,7 +79,7 @@ func (s *Service) List(ctx context.Context, req ListRequest) (api.JobList, error
 
 // repo returns the root of the current repository, or "" outside one.
 func (s *Service) repo(ctx context.Context) string {
-	source, err := workspace.FindSource(ctx, s.Dir())
+	source, err := workspace.FindSource(ctx, s.Dir)
 	if err != nil {
 		return ""
 	}
@@ -175,7 +175,7 @@ func (s *Service) Names(ctx context.Context) (names Names, err error) {
 	repo := s.repo(ctx)
 	var jobs []*job.Job
 	var missions []contract.Mission
-	err = store.Peek(ctx, layout.Data(s.Dirs().Data).Database(), func(r store.Reader) (err error) {
+	err = store.Peek(ctx, layout.Data(s.Dirs.Data).Database(), func(r store.Reader) (err error) {
 		if jobs, err = r.Jobs(ctx, store.JobFilter{Repo: repo, Limit: mostNames}); err != nil {
 			return err
 		}

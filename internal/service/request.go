@@ -102,7 +102,7 @@ func (s *Service) parse(req StartRequest, c Caller, r *runner.Runner, repo strin
 		return o, err
 	}
 	writes := len(j.OwnScope) > 0 || len(j.OwnChecks) > 0 || slices.ContainsFunc(o.needs, contract.Need.WritesRepository)
-	if err := j.Lane.Admit(req.Task, j.Worker.Executor, writes); err != nil {
+	if err := j.Lane.Fits(req.Task, j.Worker.Executor, writes); err != nil {
 		return o, err
 	}
 

@@ -56,7 +56,7 @@ func (s *Service) store(ctx context.Context) (*store.Store, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.db == nil {
-		db, err := store.Open(ctx, layout.Data(s.Dirs().Data).Database())
+		db, err := store.Open(ctx, layout.Data(s.Dirs.Data).Database())
 		if err != nil {
 			return nil, err
 		}
@@ -104,7 +104,7 @@ func (s *Service) find(ctx context.Context, ref string) (h *host.Host, j *job.Jo
 }
 
 func (s *Service) last(ctx context.Context, h *host.Host) (*job.Job, error) {
-	source, err := workspace.FindSource(ctx, s.Dir())
+	source, err := workspace.FindSource(ctx, s.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -233,7 +233,7 @@ func viewMission(ctx context.Context, h *host.Host, m contract.Mission, own cont
 		return api.Mission{}, err
 	}
 	all, err := views(ctx, h, jobs)
-	return api.MissionRecord{Mission: m, Leases: leases, Jobs: all, Met: met(jobs)}.View(own, now()), err
+	return api.MissionOf(m, leases, all, met(jobs), own, now()), err
 }
 
 func now() time.Time { return time.Now().UTC().Round(0) }

@@ -75,7 +75,7 @@ func (st *start) understand(ctx context.Context) (err error) {
 	if err := st.findMission(ctx); err != nil {
 		return err
 	}
-	if err := st.source.KeepsOut(ctx, st.Dirs().Data); err != nil {
+	if err := st.source.KeepsOut(ctx, st.Dirs.Data); err != nil {
 		return err
 	}
 	policy := st.mission.Terms.Policy
@@ -105,7 +105,7 @@ func (st *start) understand(ctx context.Context) (err error) {
 
 func (st *start) findMission(ctx context.Context) (err error) {
 	if st.ownMission() {
-		if st.source, err = workspace.FindSource(ctx, st.Dir()); err != nil {
+		if st.source, err = workspace.FindSource(ctx, st.Dir); err != nil {
 			return err
 		}
 		policy, err := config.LoadPolicy(st.source.Root)
@@ -158,7 +158,7 @@ func (st *start) launch(ctx context.Context) error {
 	if !j.Admission.Decision.Launches() {
 		return st.commit(ctx, job.Request{})
 	}
-	if err := st.level.Admit(j.Contract.Checks); err != nil {
+	if err := st.level.MayRun(j.Contract.Checks); err != nil {
 		return err
 	}
 	if err := st.equip(ctx); err != nil {

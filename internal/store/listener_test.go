@@ -63,6 +63,6 @@ func TestACommitRemovesOnlyTheBellsOfTheDead(t *testing.T) {
 	}
 	commit(t, s)
 	if left, err := os.ReadDir(s.watchers()); err != nil || len(left) != 1 || left[0].Name() != "live" {
-		t.Errorf("the bells are %v (%v)", left, err)
+		t.Errorf("the FIFOs are %v (%v)", left, err)
 	}
 }

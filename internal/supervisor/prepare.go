@@ -143,11 +143,11 @@ func (d *driver) rebase(ctx context.Context, parents []*job.Job) (job.Event, err
 		return j.Conflicted(conflicts, false), nil
 	}
 	tree, redo, err := project.Merge(ctx, j.Base.Tree, base.Tree, j.Tree())
-	var lost cappedText
+	var lost string
 	if err == nil && len(redo) > 0 && j.Dispatch.Step == job.StepBuild {
 		// A builder is next, and can make the conflicting edits again.
 		if tree, err = project.Graft(ctx, j.Tree(), j.Base.Tree, redo); err == nil {
-			err = d.WritePatch(ctx, &lost, j, tree, j.Work())
+			lost, _, err = d.inlinePatch(ctx, j, tree)
 		}
 		if err == nil {
 			tree, _, err = project.Merge(ctx, j.Base.Tree, base.Tree, tree)
@@ -165,7 +165,7 @@ func (d *driver) rebase(ctx context.Context, parents []*job.Job) (job.Event, err
 		return nil, err
 	}
 	return nil, d.record(ctx, job.Rebased{
-		Base: base, Work: work, Conflicts: redo, Lost: lost.String(),
+		Base: base, Work: work, Conflicts: redo, Lost: lost,
 		Parents: lists.Map(parents, func(p *job.Job) job.Parent { return job.Parent{ID: p.ID, Tree: p.Tree()} }),
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"remit/internal/ledger"
 	"remit/internal/protocol"
 	"remit/internal/runner"
+	"remit/internal/window"
 )
 
 func (d *driver) build(ctx context.Context) error {
@@ -260,36 +261,24 @@ func unreviewed(result runner.TurnResult) (job.Unreviewed, bool) {
 // patch returns the diff from a tree to j's latest snapshot, for a prompt.
 // A large one is added to the handout as a file instead.
 func (d *driver) patch(ctx context.Context, h *handout, name string, j *job.Job, from change.Tree) (protocol.Patch, error) {
-	var text cappedText
-	if err := d.WritePatch(ctx, &text, j, from, j.Work()); err != nil {
-		return protocol.Patch{}, err
-	}
-	if !text.over {
-		return protocol.Patch{Text: text.String()}, nil
+	text, cut, err := d.inlinePatch(ctx, j, from)
+	if err != nil || !cut {
+		return protocol.Patch{Text: text}, err
 	}
 	file := runner.PatchFile{Name: name, Repo: j.Repo, From: from, To: j.Tree()}
 	h.files = append(h.files, file)
 	return protocol.Patch{File: file.Path()}, nil
 }
 
-// cappedText keeps what is written to it for as long as a prompt can hold it.
-type cappedText struct {
-	kept strings.Builder
-	over bool
-}
-
-func (t *cappedText) String() string {
-	text := strings.ToValidUTF8(t.kept.String(), "\uFFFD")
-	if t.over {
-		text += "\n[the rest is cut]"
+// inlinePatch returns as much of the diff from a tree to j's latest snapshot as a prompt can hold.
+func (d *driver) inlinePatch(ctx context.Context, j *job.Job, from change.Tree) (text string, cut bool, err error) {
+	w := window.Writer{Size: protocol.MaxInlinePatch}
+	if err := d.WritePatch(ctx, &w, j, from, j.Work()); err != nil && !w.Cut {
+		return "", false, err
 	}
-	return text
-}
-
-func (t *cappedText) Write(p []byte) (int, error) {
-	t.over = t.over || t.kept.Len()+len(p) > protocol.MaxInlinePatch
-	if !t.over {
-		t.kept.Write(p)
+	text = strings.ToValidUTF8(string(w.Kept), "\uFFFD")
+	if w.Cut {
+		return text + "\n[the rest is cut]", true, nil
 	}
-	return len(p), nil
+	return text, false, nil
 }

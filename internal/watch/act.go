@@ -15,6 +15,7 @@ import (
 	"remit/internal/job"
 	"remit/internal/redact"
 	"remit/internal/service"
+	"remit/internal/store"
 )
 
 // An offer is a key that acts on a job.
@@ -145,7 +146,7 @@ func (m *model) takeOutcome(msg acted) tea.Cmd {
 	case service.NeedsConsent(msg.err):
 		question := display.Caution.Render("remit:") + " " + redact.Printable(fault.From(msg.err).Message) + "\nDo it, as the owner?"
 		m.dialog = &dialog{question: question, doing: msg.dialog.doing, do: msg.dialog.do}
-		m.dialog.caller.Owner = service.ByTerminal
+		m.dialog.caller.Owner = store.ByTerminal
 	case msg.err != nil:
 		m.notice = errorText(msg.err)
 	case leaving:
