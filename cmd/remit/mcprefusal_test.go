@@ -27,24 +27,24 @@ func TestMCPBadArgumentsAreToolErrors(t *testing.T) {
 		words, tool string
 		args        jsonObject
 	}{
-		{`additional properties ["model"]`, "job_start", startArgs(m, mcpEdit, jsonObject{"model": "fake/other"})},
-		{`additional properties ["Lane"]`, "job_start", startArgs(m, mcpEdit, jsonObject{"Lane": "other"})},
-		{`missing properties: ["lane"]`, "job_start", startArgs(m, mcpEdit, jsonObject{"lane": nil})},
-		{`missing properties: ["lane"]`, "job_start", startArgs(m, mcpEdit, jsonObject{"lane": ""})},
+		{`"model" is not an argument`, "job_start", startArgs(m, mcpEdit, jsonObject{"model": "fake/other"})},
+		{`"Lane" is not an argument`, "job_start", startArgs(m, mcpEdit, jsonObject{"Lane": "other"})},
+		{"lane is missing", "job_start", startArgs(m, mcpEdit, jsonObject{"lane": nil})},
+		{"lane is missing", "job_start", startArgs(m, mcpEdit, jsonObject{"lane": ""})},
 		{"not a lane", "job_start", startArgs(m, mcpEdit, jsonObject{"lane": "fast"})},
-		{`scope: has type "string"`, "job_start", startArgs(m, mcpEdit, jsonObject{"scope": "src"})},
-		{`scope[]: has type "null"`, "job_start", startArgs(m, mcpEdit, jsonObject{"scope": []any{"src", nil}})},
-		{`missing properties: ["lease"]`, "mission_close", nil},
+		{"scope must be a JSON array", "job_start", startArgs(m, mcpEdit, jsonObject{"scope": "src"})},
+		{"scope[1] must be a JSON string", "job_start", startArgs(m, mcpEdit, jsonObject{"scope": []any{"src", nil}})},
+		{"lease is missing", "mission_close", nil},
 		{"cannot be a holder", "mission_open", missionArgs(jsonObject{"holder": " "})},
 		{"from 0 to 3600", "job_wait", jsonObject{"job": "x", "timeout_seconds": 3601}},
 		{"from 0 to 3600", "job_wait", jsonObject{"job": "x", "timeout_seconds": -1}},
-		{"limit: maximum", "job_list", jsonObject{"limit": 1e30}},
+		{"limit must be a JSON integer", "job_list", jsonObject{"limit": 1e30}},
 		{"not a part", "job_read", jsonObject{"job": "x", "part": "soul"}},
 		{
-			`additional properties ["waive"]`, "job_accept",
+			`"waive" is not an argument`, "job_accept",
 			jsonObject{"lease": m.Lease, "job": "x", "tree": "t", "waive": []string{"test"}},
 		},
-		{`missing properties: ["title"]`, "job_review", jsonObject{"findings": []jsonObject{{"severity": "low"}}}},
+		{"findings[0].title is missing", "job_review", jsonObject{"findings": []jsonObject{{"severity": "low"}}}},
 	} {
 		c.refused(fault.InvalidArgument, bad.words, bad.tool, bad.args)
 	}

@@ -110,6 +110,12 @@ func TestAnUpgradeClosesTheGatesThatTheReleaseLeftOpen(t *testing.T) {
 	const handsBack = `builder() { echo two >a.txt; [ "$ROUND" = 1 ] || deliver '{"status": "blocked"}'; }`
 	unrevised := older.ok("run", namedTask("unrevised", handsBack)).get(".id")
 	older.exits(4, "revise", unrevised, "Take that out.").has(".state", "blocked", ".unmet", "[]")
+
+	// They are closed at once, even while an older supervisor puts the migration off.
+	holder := older.ok("run", "--detach", namedTask("holder", "builder() { sleep 600; }")).get(".id")
+	newer.exits(4, "wait", refused).has(".next.command", "remit review "+refused, ".next.tool", "null")
+	w.hasFormat("remit.db", "1")
+	older.ok("stop", holder)
 	w.awaitSupervisors()
 
 	for id, gate := range map[string]string{refused: "review_refused", unrevised: "revision_open"} {

@@ -125,7 +125,7 @@ type Warning struct {
 func resultOf(c evidence.CheckResult) CheckResult { return CheckResult(c) }
 func gateOf(o evidence.Requirement) evidence.Gate { return o.Gate }
 func obstacleOf(o evidence.Requirement) Obstacle  { return Obstacle{o.Gate, o.Why} }
-func waiverOf(w evidence.Waiver) Waiver           { return Waiver{w.Name, w.Reason} }
+func waiverOf(w evidence.Waiver) Waiver           { return Waiver{w.Label(), w.Reason} }
 func warningOf(w evidence.Warning) Warning        { return Warning(w) }
 
 func reviewOf(r review.Record) *Review {

@@ -36,7 +36,8 @@ func nextOf(j *job.Job, advice job.Advice) *Next {
 	}
 	n := &Next{Command: advice.Command, Tool: new("job_" + string(advice.Verb))}
 	switch {
-	case advice.Owner, advice.Batch:
+	case advice.Owner, advice.Batch,
+		advice.Verb == job.VerbReview && !j.AwaitsOutsideVerdict() && j.Spent(job.VerbRevise) != "":
 		n.Tool = nil
 	case advice.Verb == job.VerbWait:
 		n.Arguments = Arguments{Job: j.ID}

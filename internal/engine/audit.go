@@ -62,7 +62,7 @@ func (tx *Tx) audit(ctx context.Context, before, j *job.Job, entry store.Event) 
 		about = before // They belong to the round that they may have ended.
 	case store.VerbEvent(job.VerbAccept):
 		entry.Detail.Waivers = lists.Map(j.Evidence().Waivers(), func(w evidence.Waiver) evidence.Waiver {
-			return evidence.Waiver{Name: w.Name, Reason: w.Reason}
+			return evidence.Waiver{Name: w.Label(), Reason: w.Reason}
 		})
 	default:
 	}

@@ -5,6 +5,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"remit/internal/job"
 	"remit/internal/layout"
 	"remit/internal/ledger"
+	"remit/internal/lists"
 	"remit/internal/store"
 	"remit/internal/workspace"
 )
@@ -102,26 +104,33 @@ func (e *Engine) lockLedger(ctx context.Context, j *job.Job, lock func(context.C
 	return unlock
 }
 
-// Upgrade migrates a store of an earlier format, once no supervisor of that format is alive.
-// A job stays as it is, unless it is ready and a corrected gate says otherwise.
+// Upgrade migrates a store of an earlier format, once no supervisor of that
+// format is alive. Either way, a job stays as it is, unless it is ready and a
+// corrected gate says otherwise.
 func (e *Engine) Upgrade(ctx context.Context, alive func(job.SupervisorID) bool) error {
-	return e.Store.Upgrade(ctx, alive, new(Tx).run(ctx, func(tx *Tx) error {
+	misjudged := func(j *job.Job) bool {
+		_, unmet := j.Evidence().Due()
+		return unmet && j.State == job.Ready
+	}
+	err := e.Store.Upgrade(ctx, alive, new(Tx).run(ctx, func(tx *Tx) error {
 		jobs, err := tx.Jobs(ctx, store.JobFilter{})
-		if err != nil {
-			return err
-		}
-		for _, j := range jobs {
-			if _, unmet := j.Evidence().Due(); unmet && j.State == job.Ready {
-				err = tx.Apply(ctx, j, job.Reconsidered{})
+		for i := 0; i < len(jobs) && err == nil; i++ {
+			if misjudged(jobs[i]) {
+				err = tx.Apply(ctx, jobs[i], job.Reconsidered{})
 			} else {
-				err = tx.SaveJob(ctx, j)
-			}
-			if err != nil {
-				return err
+				err = tx.SaveJob(ctx, jobs[i])
 			}
 		}
-		return nil
+		return err
 	}))
+	if !errors.Is(err, store.ErrPutOff) {
+		return err
+	}
+	ready, err := e.Store.Jobs(ctx, store.JobFilter{States: []job.State{job.Ready}})
+	for _, j := range lists.Filter(ready, misjudged) {
+		_, _ = e.Apply(ctx, j, job.Reconsidered{}) // It may have moved on, and accept asks its gates anyway.
+	}
+	return err
 }
 
 // run returns the body of a transaction of the store, which calls change and then settles.

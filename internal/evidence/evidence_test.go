@@ -155,11 +155,11 @@ func TestWhatIsUnmetAndDue(t *testing.T) {
 			"findings_open review_refused", Review, "",
 		},
 
-		{"a revision", caseOf(pass, approval, Revision{}), "revision_open", Decide, ""},
-		{"that outlasts its key", caseOf(otherTerm, Revision{}, now, Recheck{}, pass, approval), "revision_open", Decide, ""},
-		{"until it is delivered", caseOf(Revision{}, Delivery{}, pass, approval), "", ready, ""},
-		{"one without words", caseOf(pass, approval, Revision{Unworded: true}), "revision_open", Decide, ""},
-		{"gives way to a review", caseOf(Revision{Unworded: true}, Recheck{}, pass, approval), "", ready, ""},
+		{"a revision", caseOf(pass, approval, Revision{"again"}), "revision_open", Decide, ""},
+		{"that outlasts its key", caseOf(otherTerm, Revision{"again"}, now, Recheck{}, pass, approval), "revision_open", Decide, ""},
+		{"until it is delivered", caseOf(Revision{"again"}, Delivery{}, pass, approval), "", ready, ""},
+		{"one without words", caseOf(pass, approval, Revision{}), "revision_open", Decide, ""},
+		{"gives way to a review", caseOf(Revision{}, Recheck{}, pass, approval), "", ready, ""},
 
 		{"a side alone", caseOf(joint, pass, approval), "review_missing", ReviewJointly, ""},
 		{"all sides", caseOf(joint, pass, approval, jointly(true)), "", ready, ""},
@@ -216,7 +216,7 @@ func TestAWaiverLiftsOneThing(t *testing.T) {
 		{caseOf(pass), "review_missing", refused},
 		{caseOf(pass, refusal), "review_refused", refused},
 		{caseOf(pass, objection, refusal, outside(review.Approve).resolvingF1()), "review_refused", ""},
-		{caseOf(pass, approval, Revision{}), "revision_open", ""},
+		{caseOf(pass, approval, Revision{"again"}), "revision_open", ""},
 	}
 	for _, tt := range tests {
 		left := refused
@@ -242,8 +242,8 @@ func TestAWaiverLiftsOneThing(t *testing.T) {
 }
 
 func TestEveryFactComesBackFromItsJSON(t *testing.T) {
-	c := caseOf(editsTestAndCode, fail, refusal, jointly(true), Responses{{ID: "F1"}}, Revision{true}, Delivery{},
-		Recheck{true}, Waiver{FindingsOpen, "F1", "why"})
+	c := caseOf(editsTestAndCode, fail, refusal, jointly(true), Responses{{ID: "F1"}}, Revision{"again"}, Delivery{},
+		Recheck{true}, Waiver{FindingsOpen, "F1", "why", true})
 	for _, f := range c.Facts {
 		data, _ := json.Marshal(f.Body)
 		got, err := Decode(f.Body.Type(), data)

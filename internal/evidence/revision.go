@@ -1,5 +1,11 @@
 package evidence
 
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
 // RevisionOpen is unmet from a request to revise until the builder delivers.
 // The owner can waive it by this name.
 const RevisionOpen Gate = "revision_open"
@@ -9,8 +15,14 @@ var revisionKind = kind{facts: []Body{Revision{}, Delivery{}}, unmet: unmetRevis
 // A Revision is a requester's word that a snapshot is not what they want.
 // It stays open under any later key, since an edit or a rebase does not meet it.
 type Revision struct {
-	// Unworded is true if they asked for a round, and for nothing in particular.
-	Unworded bool `json:"unworded,omitempty"`
+	// Gist is the start of their words. It is empty if they asked for a round,
+	// and for nothing in particular.
+	Gist string `json:"gist,omitempty"`
+}
+
+// RevisionOf returns the revision that text asks for.
+func RevisionOf(text string) Revision {
+	return Revision{fmt.Sprintf("%.200s", strings.TrimSpace(text))}
 }
 
 // Type implements [Body].
@@ -25,12 +37,15 @@ func (Delivery) Type() Type { return "delivery" }
 func unmetRevision(c Case) []Requirement {
 	_, delivery := last[Delivery](c.Facts, nil)
 	c.Facts = c.Facts[delivery+1:]
-	_, worded := last(c.Facts, func(_ Key, r Revision) bool { return !r.Unworded })
+	asked, worded := last(c.Facts, func(_ Key, r Revision) bool { return r.Gist != "" })
 	// Asking for a review instead withdraws a request without words.
 	_, recent := last[Revision](c.sinceRecheck(), nil)
 	if worded < 0 && recent < 0 {
 		return nil
 	}
-	const why = "a revision was asked for, and the builder has not delivered it"
+	why := "a revision was asked for, and the builder has not delivered it"
+	if worded >= 0 {
+		why += ": " + strconv.Quote(asked.Gist)
+	}
 	return c.unlessWaived(Requirement{Gate: RevisionOpen, Why: why, Remedy: Decide})
 }

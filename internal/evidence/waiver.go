@@ -14,6 +14,8 @@ type Waiver struct {
 	Gate   Gate   `json:"gate,omitempty"`
 	Name   string `json:"name"`
 	Reason string `json:"reason"`
+	// Qualified is true if the owner said what sort of thing Name is.
+	Qualified bool `json:"qualified,omitempty"`
 }
 
 // Type implements [Body].
@@ -30,6 +32,14 @@ func (w Waiver) qualified() string {
 	default:
 		return "gate:" + w.Name
 	}
+}
+
+// Label returns w's name for the record.
+func (w Waiver) Label() string {
+	if w.Qualified {
+		return w.qualified()
+	}
+	return w.Name
 }
 
 // answersTo reports whether name means w. Only a check's name has a letter case.
@@ -86,9 +96,11 @@ func (c Case) Waiver(name string) (Waiver, error) {
 	}
 	switch meant := lists.Filter(offers, func(w Waiver) bool { return w.answersTo(name) }); len(meant) {
 	case 0:
-		return Waiver{}, fault.New(fault.InvalidArgument, "job %s has no failed check or open finding named %q", c.Job, name).
+		const none = "job %s has no failed check or open finding named %q, and no such gate to waive"
+		return Waiver{}, fault.New(fault.InvalidArgument, none, c.Job, name).
 			WithHint("remit show %s lists them; scope, secrets and staleness cannot be waived", c.Job)
 	case 1:
+		meant[0].Qualified = !strings.EqualFold(name, meant[0].Name)
 		return meant[0], nil
 	default:
 		return Waiver{}, fault.New(fault.InvalidArgument, "%q names more than one thing in job %s", name, c.Job).

@@ -53,7 +53,7 @@ func (j *Job) Advice(unmet []evidence.Requirement) Advice {
 	case j.State == Ready, j.State == NeedsReview, j.State == Blocked && j.Reason == Environment,
 		len(unmet) == 1 && unmet[0].Gate == evidence.ReviewRefused:
 		a = advise(VerbReview, "")
-	case j.State == Blocked && j.Reason != RoundCap:
+	case j.State == Blocked && j.Reason != RoundCap && j.Reason != RevisionOpen:
 		a = advise(VerbRevise, ` "…"`)
 	}
 	if j.Spent(a.Verb) != "" {

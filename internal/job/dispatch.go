@@ -26,8 +26,8 @@ type Supervisor struct {
 	// Knows names the variables with credentials that it has, for its jobs and
 	// for the other sides of their joint review.
 	Knows []string `json:"knows,omitempty"`
-	// Edition is its release's [evidence.Edition], and 0 for the first release.
-	Edition int `json:"edition,omitempty"`
+	// Format is the store format of its release. The first release does not say.
+	Format int `json:"format,omitempty"`
 }
 
 // lack names a variable that gave j a credential, and that s does not have.

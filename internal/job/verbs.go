@@ -158,7 +158,7 @@ func (e Revise) apply(j *Job, s Surroundings) {
 	}
 	// Without words, it asks for whatever is unmet, if anything is.
 	if j.Lane == contract.Coding && (worded || j.passedOwnGates()) {
-		j.note(evidence.Revision{Unworded: !worded})
+		j.note(evidence.RevisionOf(e.Text))
 	}
 	j.dispatch(e.Request, j.firstStep(), s.Now)
 }

@@ -1,12 +1,16 @@
 package mcp
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"math"
 	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -48,18 +52,13 @@ func decode[A any](data json.RawMessage) (args A, err error) {
 	if err != nil {
 		return args, err
 	}
-	validator, err := s.Resolve(nil)
-	if err != nil {
-		return args, err
-	}
-	hint := "use only " + strings.Join(s.PropertyOrder, ", ") + ", as the tool's input schema describes them"
 	var given map[string]any
 	if len(data) > 0 && json.Unmarshal(data, &given) != nil {
-		return args, fault.New(fault.InvalidArgument, "the arguments are not a JSON object").WithHint("%s", hint)
+		return args, fault.New(fault.InvalidArgument, "the arguments are not a JSON object").WithHint("%s", usage(s))
 	}
 	dropEmpty(s, given)
-	if err := validator.Validate(given); err != nil {
-		return args, fault.New(fault.InvalidArgument, "%.300s", reword(err)).WithHint("%s", hint)
+	if err := validate(s, given, ""); err != nil {
+		return args, err
 	}
 	// Written anew, 5.0 is an integer.
 	if data, err = json.Marshal(given); err != nil {
@@ -86,14 +85,44 @@ func dropEmpty(s *jsonschema.Schema, value any) {
 	}
 }
 
-// reword names the argument at fault, where the validator lists the schemas that
-// lead to it. It leaves out a value of the wrong type, which may be of any size.
-func reword(err error) string {
-	layout := regexp.MustCompile(`(?s)^(?:validating (\S+): )*(?:type: .* (has type .*)|(.*))`)
-	parts := layout.FindStringSubmatch(err.Error())
-	name, cause := strings.TrimPrefix(parts[1], "/properties/"), parts[2]+parts[3]
-	if name == "root" {
-		return "invalid arguments: " + cause
+// complaint picks out of the validator's error the property that is at fault.
+var complaint = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?s)^validating root: (?:validating /properties/(\w+)|` +
+		`(?:unexpected additional properties|required: missing properties:) \[("(?:[^"\\]|\\.)*"))`)
+})
+
+// validate says which argument within value does not fit s. The validator names
+// only schemas, and so is asked again about each part that it blames.
+func validate(s *jsonschema.Schema, value any, name string) error {
+	validator, err := s.Resolve(nil)
+	if err != nil {
+		return err
 	}
-	return "invalid argument " + strings.NewReplacer("/properties/", ".", "/items", "[]").Replace(name) + ": " + cause
+	if err = validator.Validate(value); err == nil {
+		return nil
+	}
+	items, _ := value.([]any)
+	for i := 0; s.Items != nil && i < len(items); i++ {
+		if err := validate(s.Items, items[i], fmt.Sprintf("%s[%d]", name, i)); err != nil {
+			return err
+		}
+	}
+	parts := complaint().FindStringSubmatch(err.Error())
+	if parts == nil {
+		return fault.New(fault.InvalidArgument, "the argument %s must be a JSON %s", name, s.Type).
+			WithHint("give it the type that the tool's input schema names")
+	}
+	property, _ := strconv.Unquote(parts[2])
+	property = cmp.Or(parts[1], property)
+	name = strings.TrimPrefix(name+"."+property, ".")
+	switch object, _ := value.(map[string]any); {
+	case parts[1] != "":
+		return validate(s.Properties[property], object[property], name)
+	case s.Properties[property] == nil:
+		return fault.New(fault.InvalidArgument, "%.60q is not an argument of this tool", name).WithHint("%s", usage(s))
+	}
+	return fault.New(fault.InvalidArgument, "the argument %s is missing or empty", name).
+		WithHint("%s", s.Properties[property].Description)
 }
+
+func usage(s *jsonschema.Schema) string { return "use only " + strings.Join(s.PropertyOrder, ", ") }

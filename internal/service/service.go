@@ -14,7 +14,6 @@ import (
 
 	"remit/internal/api"
 	"remit/internal/contract"
-	"remit/internal/evidence"
 	"remit/internal/fault"
 	"remit/internal/host"
 	"remit/internal/job"
@@ -125,7 +124,7 @@ func supervised(r *runner.Runner, s job.Supervisor, assign func(job.Supervisor) 
 	}
 	defer spawned.Release()
 	s.ID, s.PID, s.Capacity, s.Fleet = spawned.ID, spawned.PID, r.User.Parallel, r.Supervisor != ""
-	s.Edition = evidence.Edition
+	s.Format = store.Format
 	return assign(s)
 }
 

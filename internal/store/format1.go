@@ -129,8 +129,10 @@ func fromFormat1(j *job.Job, text []byte) (err error) {
 		}
 	}
 	doc.add(j.Tree(), doc.Work)
-	if doc.revisionOpen() {
-		doc.add(j.Round.Start, evidence.Revision{})
+	for _, m := range j.Messages {
+		if m.Question == "" && m.Round == j.Round.Number && doc.roundUnfinished() {
+			doc.add(j.Round.Start, evidence.RevisionOf(m.Text))
+		}
 	}
 	for _, w := range doc.Waivers {
 		doc.add(j.Tree(), w)
@@ -181,14 +183,12 @@ func (doc format1Doc) decides(v format1Verdict) bool {
 	return string(v.Source) == string(doc.Contract.Policy.Review.By)
 }
 
-// revisionOpen reports whether a revision was asked for in this round, and the
-// builder is known not to have finished it.
-func (doc format1Doc) revisionOpen() bool {
+// roundUnfinished reports whether the builder is known not to have finished this round.
+func (doc format1Doc) roundUnfinished() bool {
 	round := doc.Round.Number
-	asked := slices.ContainsFunc(doc.Messages, func(m job.Message) bool { return m.Question == "" && m.Round == round })
 	judged := slices.ContainsFunc(doc.Verdicts, func(v format1Verdict) bool { return doc.decides(v) && v.Round == round })
 	unfinished := doc.Dispatch.Step == job.StepBuild || doc.State == job.NeedsInput ||
 		doc.Reason == job.WorkerBlocked || doc.Reason == job.NoProgress ||
 		doc.State.Interrupted() && doc.Tree() == doc.Round.Start
-	return doc.Lane == contract.Coding && asked && !judged && unfinished
+	return doc.Lane == contract.Coding && !judged && unfinished
 }

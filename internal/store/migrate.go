@@ -9,12 +9,12 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
 	sqlite3 "modernc.org/sqlite/lib"
 
-	"remit/internal/evidence"
 	"remit/internal/fault"
 	"remit/internal/filelock"
 	"remit/internal/job"
@@ -45,38 +45,44 @@ func (s *Store) initialise(ctx context.Context) error {
 	})
 }
 
+// ErrPutOff says that a supervisor of an earlier release is alive, which would
+// fail after a migration. Until then jobs are kept in the earlier format.
+var ErrPutOff = errors.New("the upgrade is put off")
+
 // Upgrade brings a database of an earlier format to [Format], in one transaction
-// that ends with finish, after keeping a copy beside it.
-//
-// It does nothing while a supervisor of an earlier release is alive, which would
-// then fail. Until a later call, jobs are kept in the earlier format.
+// that ends with finish, after keeping a copy beside it; or returns [ErrPutOff].
 func (s *Store) Upgrade(ctx context.Context, alive func(job.SupervisorID) bool, finish func(*Tx) error) error {
-	due := func(r Reader) (format int, due bool, err error) {
-		if format, err = r.format(ctx); err != nil || format == Format {
-			return format, false, err
+	// due returns the format to migrate from, or 0.
+	due := func(r Reader) (int, error) {
+		format, err := r.format(ctx)
+		if err != nil || format == Format {
+			return 0, err
 		}
 		active, err := r.Jobs(ctx, JobFilter{States: []job.State{job.Queued, job.Running}})
-		earlier := func(j *job.Job) bool { return j.Dispatch.Edition < evidence.Edition && alive(j.Dispatch.ID) }
-		return format, !slices.ContainsFunc(active, earlier), err
+		earlier := func(j *job.Job) bool { return j.Dispatch.Format < Format && alive(j.Dispatch.ID) }
+		if slices.ContainsFunc(active, earlier) {
+			return 0, ErrPutOff
+		}
+		return format, err
 	}
-	if _, due, err := due(s.Reader); err != nil || !due {
+	if format, err := due(s.Reader); err != nil || format == 0 {
 		return err
 	}
 	// Or else a second process might copy what the first has just migrated.
-	unlock, err := filelock.Lock(ctx, s.path+".upgrade")
+	unlock, err := filelock.Lock(ctx, filepath.Join(filepath.Dir(s.path), "locks", "upgrade"))
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	format, stillDue, err := due(s.Reader)
-	if err != nil || !stillDue {
+	format, err := due(s.Reader)
+	if err != nil || format == 0 {
 		return err
 	}
 	if err := s.copyTo(ctx, fmt.Sprintf("%s.format-%d", s.path, format)); err != nil {
 		return fmt.Errorf("keep a copy of the database: %w", err)
 	}
 	return s.Update(ctx, func(tx *Tx) error {
-		if _, due, err := due(tx.Reader); err != nil || !due {
+		if _, err := due(tx.Reader); err != nil {
 			return err // A job has started meanwhile.
 		}
 		if err := tx.migrate(ctx); err != nil {
