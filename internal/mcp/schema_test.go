@@ -1,17 +1,16 @@
 package mcp
 
 import (
-	"strings"
 	"testing"
 
 	"remit/internal/fault"
 )
 
 type exampleArgs struct {
-	Task  string `json:"task"`
+	Task  string `json:"task" jsonschema:"what to do"`
 	Limit int    `json:"limit,omitempty"`
 	Notes []struct {
-		Title string `json:"title"`
+		Title string `json:"title" jsonschema:"one line"`
 		File  string `json:"file,omitempty"`
 	} `json:"notes,omitempty"`
 }
@@ -25,21 +24,21 @@ func TestNullCountsAsLeftOut(t *testing.T) {
 
 func TestABadArgumentIsNamed(t *testing.T) {
 	for data, want := range map[string]string{
-		``:                             `invalid arguments: required: missing properties: ["task"]`,
-		`null`:                         `invalid arguments: required: missing properties: ["task"]`,
-		`{"task": " "}`:                `invalid arguments: required: missing properties: ["task"]`,
+		``:                             `the argument task is missing or empty`,
+		`null`:                         `the argument task is missing or empty`,
+		`{"task": " "}`:                `the argument task is missing or empty`,
 		`[]`:                           `the arguments are not a JSON object`,
-		`{"task": "t", "x": null}`:     `invalid arguments: unexpected additional properties ["x"]`,
-		`{"task": ["a has type b"]}`:   `invalid argument task: has type "array", want "string"`,
-		`{"task": "t", "limit": 1.5}`:  `invalid argument limit: has type "number", want "integer"`,
-		`{"task": "t", "limit": 3e9}`:  `invalid argument limit: maximum`,
-		`{"task": "t", "notes": [{}]}`: `invalid argument notes[]: required: missing properties: ["title"]`,
-		`{"notes": [{"title": 1}]}`:    `invalid argument notes[].title: has type "integer", want "string"`,
+		`{"task": "t", "x": null}`:     `"x" is not an argument of this tool`,
+		`{"task": ["a has type b"]}`:   `the argument task must be a JSON string`,
+		`{"task": "t", "limit": 1.5}`:  `the argument limit must be a JSON integer`,
+		`{"task": "t", "limit": 3e9}`:  `the argument limit must be a JSON integer`,
+		`{"task": "t", "notes": [{}]}`: `the argument notes[0].title is missing or empty`,
+		`{"notes": [{"title": 1}]}`:    `the argument notes[0].title must be a JSON string`,
 	} {
 		_, err := decode[exampleArgs]([]byte(data))
 		if !fault.Is(err, fault.InvalidArgument) {
 			t.Errorf("%s: got %v, want %s", data, err, want)
-		} else if e := fault.From(err); !strings.HasPrefix(e.Message, want) || !strings.Contains(e.Hint, "task, limit") {
+		} else if e := fault.From(err); e.Message != want || e.Hint == "" {
 			t.Errorf("%s: got %s (%s), want %s", data, e.Message, e.Hint, want)
 		}
 	}
