@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"io"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -32,6 +33,8 @@ func (a *app) listCommand() *cobra.Command {
 		if req.AllRepos && !cmd.Flags().Changed("limit") {
 			req.Limit = 0
 		}
+		// A page of jobs just fills the first heap, and collecting that would take a sixth of the time.
+		debug.SetGCPercent(200)
 		return a.service.List(ctx, req)
 	})
 	f := cmd.Flags()
