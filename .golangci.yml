@@ -70,7 +70,8 @@ linters:
             remit/internal/service$, remit/internal/doctor$, remit/internal/batch$, remit/internal/history$,
             remit/internal/api$, remit/internal/supervisor$, remit/internal/host$, remit/internal/engine$,
             remit/internal/ledger$, remit/internal/runner$, remit/internal/opencode$, remit/internal/login$,
-            remit/internal/layout$, remit/internal/setup$, remit/internal/workspace$, remit/internal/store$,
+            remit/internal/layout$, remit/internal/setup$, remit/internal/withheld$, remit/internal/python$,
+            remit/internal/workspace$, remit/internal/store$,
             remit/internal/config$, remit/internal/scripted$, remit/internal/git$, remit/internal/sandbox$,
             remit/internal/proc$, remit/internal/redact$, remit/internal/patch$, remit/internal/debuglog$,
             remit/internal/atomicfile$, remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$,
@@ -86,7 +87,8 @@ linters:
           allow: [
             remit/internal/api$, remit/internal/supervisor$, remit/internal/host$, remit/internal/engine$,
             remit/internal/ledger$, remit/internal/runner$, remit/internal/opencode$, remit/internal/login$,
-            remit/internal/layout$, remit/internal/setup$, remit/internal/workspace$, remit/internal/store$,
+            remit/internal/layout$, remit/internal/setup$, remit/internal/withheld$, remit/internal/python$,
+            remit/internal/workspace$, remit/internal/store$,
             remit/internal/config$, remit/internal/scripted$, remit/internal/git$, remit/internal/sandbox$,
             remit/internal/proc$, remit/internal/redact$, remit/internal/patch$, remit/internal/debuglog$,
             remit/internal/atomicfile$, remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$,
@@ -102,7 +104,8 @@ linters:
           allow: [
             remit/internal/supervisor$, remit/internal/host$, remit/internal/engine$, remit/internal/ledger$,
             remit/internal/runner$, remit/internal/opencode$, remit/internal/login$, remit/internal/layout$,
-            remit/internal/setup$, remit/internal/workspace$, remit/internal/store$, remit/internal/config$,
+            remit/internal/setup$, remit/internal/withheld$, remit/internal/python$,
+            remit/internal/workspace$, remit/internal/store$, remit/internal/config$,
             remit/internal/scripted$, remit/internal/git$, remit/internal/sandbox$, remit/internal/proc$,
             remit/internal/redact$, remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$,
             remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/protocol$,
@@ -116,7 +119,8 @@ linters:
           list-mode: lax
           allow: [
             remit/internal/fleet$, remit/internal/runner$, remit/internal/opencode$, remit/internal/login$,
-            remit/internal/layout$, remit/internal/setup$, remit/internal/workspace$, remit/internal/config$,
+            remit/internal/layout$, remit/internal/setup$, remit/internal/withheld$, remit/internal/python$,
+            remit/internal/workspace$, remit/internal/config$,
             remit/internal/scripted$, remit/internal/git$, remit/internal/sandbox$, remit/internal/proc$,
             remit/internal/redact$, remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$,
             remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/protocol$,
@@ -126,10 +130,10 @@ linters:
           deny:
             - {pkg: remit/, desc: a higher layer or the store}
         tools:
-          files: ["**/internal/{opencode,login,layout,setup,workspace,store,config,scripted}/*.go"]
+          files: ["**/internal/{opencode,login,layout,setup,withheld,python,workspace,store,config,scripted}/*.go"]
           list-mode: lax
           allow: [
-            remit/internal/opencode$, remit/internal/login$, remit/internal/layout$, remit/internal/setup$,
+            remit/internal/opencode$, remit/internal/login$, remit/internal/layout$, remit/internal/setup$, remit/internal/withheld$, remit/internal/python$,
             remit/internal/workspace$, remit/internal/store$, remit/internal/config$, remit/internal/scripted$,
             remit/internal/git$, remit/internal/sandbox$, remit/internal/proc$, remit/internal/redact$,
             remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$, remit/internal/filelock$,

@@ -23,6 +23,7 @@ import (
 type Job struct {
 	ID        job.ID               `json:"id"`
 	Repo      string               `json:"repo"`
+	Directory *change.Path         `json:"directory"`
 	Mission   contract.MissionID   `json:"mission"`
 	Criterion contract.CriterionID `json:"criterion"`
 	Lease     contract.LeaseID     `json:"lease"`
@@ -54,6 +55,7 @@ type Job struct {
 	Changes    []File        `json:"changes"`
 	OutOfScope []change.Path `json:"out_of_scope"`
 	Withheld   []change.Path `json:"withheld"`
+	Ignored    []change.Path `json:"ignored"`
 
 	// Setup is the command of the recipe that did not pass, if any.
 	Setup        *CheckResult         `json:"setup"`
@@ -150,7 +152,8 @@ func JobOf(j *job.Job, s job.Surroundings) Job {
 	unmet, a, c := j.Unmet(s), j.Admission, j.Evidence()
 	work := c.Work()
 	v := Job{
-		ID: j.ID, Repo: j.Repo, Mission: j.Contract.Mission, Criterion: j.Contract.Criterion.ID, Lease: j.Lease,
+		ID: j.ID, Repo: j.Repo, Directory: orNull(j.Directory),
+		Mission: j.Contract.Mission, Criterion: j.Contract.Criterion.ID, Lease: j.Lease,
 		Batch: orNull(j.Batch), TaskID: orNull(j.Task), DependsOn: each(j.Parents, parentID),
 		Lane: j.Lane, Executor: j.Worker.Executor, Title: j.Title,
 		CreatedAt: j.CreatedAt, UpdatedAt: j.UpdatedAt, AppliedAt: orNull(j.AppliedAt),
@@ -161,7 +164,7 @@ func JobOf(j *job.Job, s job.Surroundings) Job {
 		Round: j.Round.Number, SupervisorPID: orNull(j.Dispatch.PID),
 
 		Base: orNull(j.Base.Tree), Tree: orNull(j.Tree()), Changes: each(work.Changes, fileOf),
-		OutOfScope: list(work.OutOfScope), Withheld: list(j.Withheld()),
+		OutOfScope: list(work.OutOfScope), Withheld: list(j.Withheld()), Ignored: list(work.Ignored),
 
 		Setup: (*CheckResult)(j.Setup), Verification: c.Verification(), Checks: each(c.CheckResults(), resultOf),
 		Review: reviewOf(c.Record()), Question: (*Question)(j.Question), Delivery: deliveryOf(j.Delivery),

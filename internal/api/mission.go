@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"remit/internal/change"
 	"remit/internal/contract"
 )
 
@@ -54,11 +55,16 @@ type Check struct {
 	Run     contract.Command  `json:"run"`
 	Timeout contract.Duration `json:"timeout"`
 	ByAgent bool              `json:"by_agent,omitempty"`
+	// Dir is where it runs, if not at the root.
+	Dir       change.Path `json:"dir,omitempty"`
+	Exclusive bool        `json:"exclusive"`
 }
 
 // ChecksOf returns checks as users see them.
 func ChecksOf(checks []contract.Check) []Check {
-	return each(checks, func(c contract.Check) Check { return Check(c) })
+	return each(checks, func(c contract.Check) Check {
+		return Check{c.Name, c.Run, c.Timeout, c.ByAgent, c.Dir, !c.Concurrent}
+	})
 }
 
 // Limits bound each job of a project.

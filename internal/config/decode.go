@@ -219,12 +219,22 @@ func (d decoder) list(dst reflect.Value, value any, at place) error {
 	dst.Grow(len(items))
 	dst.SetLen(len(items))
 	for i, item := range items {
+		dst.Index(i).Set(initial(dst.Type().Elem()))
 		if err := d.decode(dst.Index(i), item, at.item(i)); err != nil {
 			dst.SetZero()
 			return err
 		}
 	}
 	return nil
+}
+
+// initial returns the value that an entry of a list has before it is decoded.
+func initial(t reflect.Type) reflect.Value {
+	value := reflect.New(t)
+	if table, ok := value.Interface().(interface{ setDefaults() }); ok {
+		table.setDefaults()
+	}
+	return value.Elem()
 }
 
 // table decodes in the file's order, so that the first mistake is reported.

@@ -59,7 +59,9 @@ func keyRows(t *testing.T, table reflect.Value, prefix string) []string {
 
 func TestDocsListEveryKeyWithItsDefault(t *testing.T) {
 	project := defaultProjectFile()
-	project.Checks = []checkTable{{Timeout: contract.DefaultCommandTimeout}}
+	project.Checks, project.Services = make([]checkTable, 1), make([]serviceTable, 1)
+	project.Checks[0].setDefaults()
+	project.Services[0].setDefaults()
 	project.Setup.Timeout = contract.DefaultCommandTimeout
 	row := regexp.MustCompile("(?m)^\\| `.*$")
 	for heading, defaults := range map[string]reflect.Value{

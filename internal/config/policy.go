@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"remit/internal/change"
 	"remit/internal/contract"
 )
 
@@ -15,29 +16,43 @@ const ProjectFile = ".remit.toml"
 
 // projectFile declares [ProjectFile].
 type projectFile struct {
-	Version int               `toml:"version" doc:"The version of this file's format."`
-	Scope   contract.Patterns `toml:"scope" doc:"The paths that a job may change."`
-	Deny    contract.Patterns `toml:"deny" doc:"The paths that no job may change, even within scope."`
-	Profile string            `toml:"profile" doc:"A profile of the user config, used only if it lists this repository."`
-	Checks  []checkTable      `toml:"checks" doc:"The commands that must pass on a job's snapshot, in order."`
-	Setup   setupTable        `toml:"setup" doc:"How to prepare a workspace before any model is called."`
-	Review  reviewTable       `toml:"review" doc:"Who reviews a change, and how often."`
-	Secrets secretsTable      `toml:"secrets" doc:"Exceptions to the rules against credentials in a change."`
-	Guard   guardTable        `toml:"guard" doc:"What the main agent may still do by itself."`
-	Limits  limitsTable       `toml:"limits" doc:"The bounds on each job."`
+	Version  int               `toml:"version" doc:"The version of this file's format."`
+	Scope    contract.Patterns `toml:"scope" doc:"The paths that a job may change."`
+	Deny     contract.Patterns `toml:"deny" doc:"The paths that no job may change, even within scope."`
+	Profile  string            `toml:"profile" doc:"A profile of the user config, used only if it lists this repository."`
+	Checks   []checkTable      `toml:"checks" doc:"The commands that must pass on a job's snapshot, in order."`
+	Setup    setupTable        `toml:"setup" doc:"How to prepare a workspace before any model is called."`
+	Services []serviceTable    `toml:"services" doc:"The servers that are up for each builder's turn and each set of checks."`
+	Review   reviewTable       `toml:"review" doc:"Who reviews a change, and how often."`
+	Secrets  secretsTable      `toml:"secrets" doc:"Exceptions to the rules against credentials in a change."`
+	Guard    guardTable        `toml:"guard" doc:"What the main agent may still do by itself."`
+	Limits   limitsTable       `toml:"limits" doc:"The bounds on each job."`
 }
 
 type checkTable struct {
-	Name    string            `toml:"name" doc:"The check's name in reports and waivers; check-N if left out."`
-	Run     contract.Command  `toml:"run" doc:"The command, which passes by exiting with 0; required."`
-	Timeout contract.Duration `toml:"timeout" doc:"How long the command may run."`
+	Name      string            `toml:"name" doc:"The check's name in reports and waivers; check-N if left out."`
+	Run       contract.Command  `toml:"run" doc:"The command, which passes by exiting with 0; required."`
+	Timeout   contract.Duration `toml:"timeout" doc:"How long the command may run."`
+	Dir       change.Path       `toml:"dir" doc:"The directory that it runs in, from the repository root; the root if left out."`
+	Exclusive bool              `toml:"exclusive" doc:"Whether it waits for other jobs' checks, as one must that uses a fixed port."`
 }
+
+func (c *checkTable) setDefaults() { c.Timeout, c.Exclusive = contract.DefaultCommandTimeout, true }
 
 // UnmarshalText takes a check that is written as just its command.
 func (c *checkTable) UnmarshalText(text []byte) (err error) {
 	c.Run, err = contract.ParseCommand(string(text))
 	return err
 }
+
+type serviceTable struct {
+	Name    string            `toml:"name" doc:"The service's name in logs; service-N if left out."`
+	Run     contract.Command  `toml:"run" doc:"The command that starts it, in the foreground or as a daemon; required."`
+	Ready   contract.Command  `toml:"ready" doc:"A command that passes once it answers, and not before; required."`
+	Timeout contract.Duration `toml:"timeout" doc:"How long it may take to become ready."`
+}
+
+func (s *serviceTable) setDefaults() { s.Timeout = contract.DefaultServiceTimeout }
 
 type setupTable struct {
 	Commands  []contract.Command `toml:"commands" doc:"The commands that prepare a workspace, in order."`
@@ -104,7 +119,12 @@ func LoadPolicy(repoRoot string) (contract.Policy, error) {
 	if err != nil {
 		return contract.Policy{}, err
 	}
+	services, err := servicesOf(file.Services, at.key("services"))
+	if err != nil {
+		return contract.Policy{}, err
+	}
 	return contract.Policy{
+		Services:     services,
 		Scope:        file.Scope,
 		Deny:         file.Deny,
 		Profile:      file.Profile,
@@ -119,27 +139,77 @@ func LoadPolicy(repoRoot string) (contract.Policy, error) {
 
 func checksOf(tables []checkTable, list place) ([]contract.Check, error) {
 	var checks []contract.Check
-	lines := map[string]int{}
+	names := naming{kind: "check", lines: map[string]int{}}
 	for i, table := range tables {
-		at := list.item(i).key("name")
-		name := cmp.Or(table.Name, fmt.Sprintf("check-%d", i+1))
-		switch {
-		case table.Run == "":
-			return nil, list.item(i).errorf("check %q has no command", name).
-				WithHint(`add a line such as run = "go test ./..."`)
-		case strings.ContainsFunc(name, unicode.IsControl):
-			return nil, at.errorf("check name %q holds a control character", name).
-				WithHint(`use a short name on one line, such as "test"`)
-		case lines[name] != 0:
-			return nil, at.errorf("the check on line %d is already named %q", lines[name], name).
-				WithHint("give each check a name of its own")
+		at := list.item(i)
+		name, err := names.next(table.Name, at.key("name"))
+		if err != nil {
+			return nil, err
 		}
-		lines[name] = at.line
+		if table.Run == "" {
+			return nil, at.errorf("check %q has no command", name).WithHint(`add a line such as run = "go test ./..."`)
+		}
+		dir, ok := inWorkTree(cmp.Or(table.Dir, "."))
+		if !ok || strings.Contains(string(dir), `\`) {
+			return nil, at.key("dir").errorf("check %q: %q is not a directory inside the repository's work tree", name, table.Dir).
+				WithHint("write it from the repository root, with slashes, such as packages/web")
+		} else if dir == "." {
+			dir = ""
+		}
 		checks = append(checks, contract.Check{
-			Name: name, Run: table.Run, Timeout: cmp.Or(table.Timeout, contract.DefaultCommandTimeout),
+			Name: name, Run: table.Run, Timeout: table.Timeout, Dir: dir, Concurrent: !table.Exclusive,
 		})
 	}
 	return checks, nil
+}
+
+func servicesOf(tables []serviceTable, list place) ([]contract.Service, error) {
+	var services []contract.Service
+	names := naming{kind: "service", lines: map[string]int{}}
+	for i, table := range tables {
+		var err error
+		at := list.item(i)
+		switch table.Name, err = names.next(table.Name, at.key("name")); {
+		case err != nil:
+			return nil, err
+		case table.Run == "":
+			return nil, at.errorf("service %q has no command", table.Name).
+				WithHint(`add a line such as run = "scripts/postgres.sh"`)
+		case table.Ready == "":
+			return nil, at.errorf("service %q has no ready command, so nothing could wait for it", table.Name).
+				WithHint(`add a line such as ready = "pg_isready -h 127.0.0.1"`)
+		}
+		services = append(services, contract.Service(table))
+	}
+	return services, nil
+}
+
+// A naming gives each entry of a list a name of its own.
+type naming struct {
+	kind  string
+	lines map[string]int // where each name was given
+}
+
+// next returns the name of the next entry, which is numbered unless it has one.
+func (n naming) next(name string, at place) (string, error) {
+	name = cmp.Or(name, fmt.Sprintf("%s-%d", n.kind, len(n.lines)+1))
+	if strings.ContainsFunc(name, unicode.IsControl) {
+		return "", at.errorf("%s name %q holds a control character", n.kind, name).
+			WithHint(`use a short name on one line, such as "test"`)
+	}
+	if line, taken := n.lines[name]; taken {
+		return "", at.errorf("the %s on line %d is already named %q", n.kind, line, name).
+			WithHint("give each %s a name of its own", n.kind)
+	}
+	n.lines[name] = at.line
+	return name, nil
+}
+
+// inWorkTree cleans a path from the repository root, and reports whether it stays in the work tree.
+func inWorkTree(p change.Path) (change.Path, bool) {
+	_, inHome := cutHome(string(p))
+	clean := change.Path(filepath.Clean(string(p)))
+	return clean, !inHome && filepath.IsLocal(string(clean)) && !change.Path(strings.ToLower(string(clean))).Within(".git")
 }
 
 func (s setupTable) recipe(at place) (contract.Recipe, error) {

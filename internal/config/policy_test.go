@@ -42,6 +42,11 @@ run = "make test"
 timeout = "1m"
 [[checks]]
 run = "make lint"
+dir = "./web/"
+exclusive = false
+[[services]]
+run = "make db"
+ready = "make ping"
 [setup]
 commands = "make deps"
 check = "test -d deps"
@@ -68,7 +73,11 @@ agent_apply = false
 	const minute = contract.Duration(time.Minute)
 	want := contract.Policy{
 		Scope: contract.Patterns{"src", "*.md"}, Deny: contract.Patterns{"src/gen"}, Profile: "work",
-		Checks: []contract.Check{{Name: "test", Run: "make test", Timeout: minute}, {Name: "check-2", Run: "make lint", Timeout: 10 * minute}},
+		Checks: []contract.Check{
+			{Name: "test", Run: "make test", Timeout: minute},
+			{Name: "check-2", Run: "make lint", Timeout: 10 * minute, Dir: "web", Concurrent: true},
+		},
+		Services: []contract.Service{{Name: "service-1", Run: "make db", Ready: "make ping", Timeout: minute}},
 		Setup: contract.Recipe{
 			Commands: []contract.Command{"make deps"}, Check: "test -d deps", Timeout: 10 * minute,
 			Lockfiles: contract.Patterns{"deps.lock"}, Inputs: contract.Patterns{"Makefile"}, Keep: contract.Patterns{"deps"},
@@ -141,6 +150,11 @@ func TestPolicyMistakes(t *testing.T) {
 		{"[[checks]]\nrun = 'a'\n[[checks]]\nname = 'b'", `3: check "b" has no command`, "run ="},
 		{"[[checks]]\nrun = 'a'\n[[checks]]\nrun = 'b'\nname = 'check-1'", `5: the check on line 1 is already named "check-1"`, "its own"},
 		{"[[checks]]\nrun = 'a'\nname = \"a\\nb\"", `3: check name "a\nb" holds a control character`, "one line"},
+		{"[[checks]]\nrun = 'a'\ndir = '../b'", `3: check "check-1": "../b" is not a directory inside`, "root"},
+		{"[[checks]]\nrun = 'a'\ndir = '/b'", `3: check "check-1": "/b" is not a directory inside`, "root"},
+		{"[[checks]]\nrun = 'a'\ndir = 'a\\b'", `3: check "check-1": "a\\b" is not a directory inside`, "slashes"},
+		{"\n[[services]]\nready = 'a'", `2: service "service-1" has no command`, "run ="},
+		{"\n[[services]]\nname = 'db'\nrun = 'a'", `2: service "db" has no ready command`, "ready ="},
 		{"\n[setup]\nkeep = 'deps'", "2: setup has no commands", "commands ="},
 
 		{"\nprofile = work", "2: not valid TOML", `"quotes"`},

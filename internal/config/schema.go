@@ -68,7 +68,7 @@ func schemaOf(defaults reflect.Value) *jsonschema.Schema {
 	case reflect.Float64:
 		return &jsonschema.Schema{Type: "number", ExclusiveMinimum: new(0.0), Maximum: new(float64(math.MaxInt32))}
 	case reflect.Slice:
-		item := schemaOf(reflect.Zero(t.Elem()))
+		item := schemaOf(initial(t.Elem()))
 		list := &jsonschema.Schema{Type: "array", Items: item, MaxItems: new(contract.MaxPatterns)}
 		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{list, item.CloneSchemas()}}
 	case reflect.Map:

@@ -64,7 +64,7 @@ type Profile struct {
 	Env       []string      `toml:"env" doc:"The names of variables to pass to setup, checks and the worker's shell."`
 	Read      []string      `toml:"read" doc:"Extra paths that jobs may read."`
 	SetupRead []string      `toml:"setup_read" doc:"Paths that only setup may read, such as registry logins."`
-	Copy      []change.Path `toml:"copy" doc:"Ignored files of the repository to copy into workspaces; never part of a change."`
+	Copy      []change.Path `toml:"copy" doc:"Ignored files and directories of the repository to copy into workspaces; never part of a change."`
 	Sockets   []string      `toml:"sockets" doc:"Unix sockets that jobs may use; each weakens the sandbox."`
 }
 
@@ -152,14 +152,12 @@ func (r *userReader) expand(text, home string, at place) string {
 }
 
 func (r *userReader) repoPath(file change.Path, at place) change.Path {
-	text := string(file)
-	path := filepath.Clean(text)
-	_, inHome := cutHome(text)
-	if inHome || path == "." || !filepath.IsLocal(path) || change.Path(strings.ToLower(path)).Within(".git") {
-		r.fail(at.errorf("%s: %q is not a path inside the repository's work tree", at.name, text).
+	path, ok := inWorkTree(file)
+	if !ok || path == "." {
+		r.fail(at.errorf("%s: %q is not a path inside the repository's work tree", at.name, file).
 			WithHint("write it from the repository root, such as .env.local; read opens paths elsewhere"))
 	}
-	return change.Path(path)
+	return path
 }
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)

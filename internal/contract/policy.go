@@ -17,10 +17,11 @@ type Policy struct {
 	Scope Patterns `json:"scope"`
 	Deny  Patterns `json:"deny,omitempty"`
 	// Profile names a profile of the user config.
-	Profile string       `json:"profile,omitempty"`
-	Checks  []Check      `json:"checks,omitempty"`
-	Setup   Recipe       `json:"setup,omitzero"`
-	Review  ReviewPolicy `json:"review"`
+	Profile  string       `json:"profile,omitempty"`
+	Checks   []Check      `json:"checks,omitempty"`
+	Setup    Recipe       `json:"setup,omitzero"`
+	Services []Service    `json:"services,omitempty"`
+	Review   ReviewPolicy `json:"review"`
 	// AllowSecrets lists where secret-like names and key shapes are fine.
 	AllowSecrets Patterns    `json:"allow_secrets,omitempty"`
 	Guard        GuardPolicy `json:"guard,omitzero"`
@@ -34,6 +35,19 @@ type Check struct {
 	Timeout Duration `json:"timeout"`
 	// ByAgent is true if it was not the owner who wrote the command.
 	ByAgent bool `json:"by_agent,omitempty"`
+	// Dir is where it runs, and empty for the root.
+	Dir change.Path `json:"dir,omitempty"`
+	// Concurrent is true if it may run beside other jobs' checks on one network.
+	Concurrent bool `json:"concurrent,omitempty"`
+}
+
+// A Service is a server that is up for each builder's turn and each set of checks.
+type Service struct {
+	Name string  `json:"name"`
+	Run  Command `json:"run"`
+	// Ready passes once the service answers, which it must within Timeout.
+	Ready   Command  `json:"ready"`
+	Timeout Duration `json:"timeout"`
 }
 
 // A Recipe prepares a workspace before any model is called.
@@ -90,6 +104,9 @@ type Limits struct {
 
 // DefaultCommandTimeout bounds a check or a recipe that names no timeout.
 const DefaultCommandTimeout = Duration(10 * time.Minute)
+
+// DefaultServiceTimeout bounds the start of a service that names no timeout.
+const DefaultServiceTimeout = Duration(time.Minute)
 
 // DefaultPolicy is the policy of a repository without a .remit.toml.
 func DefaultPolicy() Policy {

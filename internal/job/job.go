@@ -34,6 +34,9 @@ type Job struct {
 	CreatedAt time.Time     `json:"created_at"`
 	UpdatedAt time.Time     `json:"updated_at"`
 
+	// Directory is where in the repository it was started, and empty at the root.
+	Directory change.Path `json:"directory,omitempty"`
+
 	// Key makes a start repeatable, and Digest identifies what was asked.
 	Key    string `json:"key,omitempty"`
 	Digest string `json:"digest,omitempty"`

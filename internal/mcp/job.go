@@ -35,6 +35,7 @@ func workerFields(j api.Job) []string {
 		"checks":       slices.ContainsFunc(j.Checks, func(c api.CheckResult) bool { return c.Output != "" }),
 		"delivery":     j.Delivery != nil,
 		"detail":       ran && j.Detail != nil,
+		"ignored":      len(j.Ignored) > 0,
 		"out_of_scope": len(j.OutOfScope) > 0,
 		"question":     j.Question != nil,
 		"review":       j.Review != nil,
