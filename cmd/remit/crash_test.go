@@ -44,7 +44,7 @@ builder() {
 }
 reviewer() { note reviewer; (setsid sleep 7300 &); gate reviewing; }`
 
-const crashCheck = `echo check >>"$HOME/diary"; (setsid sleep 7300 &); while [ -e "$HOME/checking" ]; do sleep 0.01; done`
+const crashCheck = `cd ~/.npm/_cacache; echo check >>diary; (setsid sleep 7300 &); while [ -e checking ]; do sleep 0.01; done`
 
 const queued = job.Phase(job.Queued)
 
@@ -154,7 +154,10 @@ func newCrash(t *testing.T, level contract.Confinement, n int) *crash {
 
 func (c *crash) turnsDir() string { return filepath.Join(c.home(), "cache", "worker") }
 
-func (c *crash) checksDir() string { return c.data.Home(c.repo, layout.Check) }
+// checksDir is a shared cache, since nothing else of a check's outlasts it.
+func (c *crash) checksDir() string {
+	return filepath.Join(c.data.Caches(c.repo, layout.Check), ".npm/_cacache")
+}
 
 // shut closes a gate, and returns the function that opens it.
 func (c *crash) shut(dir string, gate job.Phase) (open func()) {

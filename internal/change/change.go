@@ -68,6 +68,8 @@ type History struct {
 	Commit  string `json:"commit,omitempty"`
 	// Shallow is the file that lists where a shallow clone's history ends.
 	Shallow string `json:"shallow,omitempty"`
+	// Refs names the project's record of the branches and tags as they were.
+	Refs string `json:"refs,omitempty"`
 }
 
 // A Snapshot is what a workspace held, and what was left out of it.

@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/expand"
@@ -63,6 +64,50 @@ func (c Command) Calls() [][]string {
 	}
 	return calls
 }
+
+// Program returns the bare name of the program that c must start before it can do
+// anything else, or "" if there is none: c may begin with a path, a builtin or an
+// assignment to PATH, or have a way to go on without it.
+func (c Command) Program() string {
+	file, err := syntax.NewParser().Parse(strings.NewReader(string(c)), "")
+	if err != nil || len(file.Stmts) != 1 {
+		return ""
+	}
+	name, _ := firstProgram(file.Stmts[0])
+	return name
+}
+
+// firstProgram passes over a cd, and so also reports whether stmt is nothing but that.
+func firstProgram(stmt *syntax.Stmt) (name string, onlyCD bool) {
+	switch cmd := stmt.Cmd.(type) {
+	case *syntax.BinaryCmd:
+		if cmd.Op != syntax.AndStmt || stmt.Negated {
+			return "", false
+		}
+		if name, onlyCD = firstProgram(cmd.X); onlyCD {
+			return firstProgram(cmd.Y)
+		}
+		return name, false
+	case *syntax.CallExpr:
+		setsPath := slices.ContainsFunc(cmd.Assigns, func(a *syntax.Assign) bool { return a.Name.Value == "PATH" })
+		if stmt.Negated || stmt.Background || setsPath || len(cmd.Args) == 0 || !literal(cmd.Args[0]) {
+			return "", false
+		}
+		if words := literalWords(cmd); len(words) > 0 && !IsBuiltin(words[0]) && !strings.Contains(words[0], "/") {
+			return words[0], false
+		}
+		return "", cmd.Args[0].Lit() == "cd"
+	}
+	return "", false
+}
+
+// shellWords are commands that need no program.
+var shellWords = strings.Fields(`: . [ alias bg break cd command continue echo eval exec exit export false fg getopts
+	hash jobs kill local printf pwd read readonly return set shift source test times trap true type ulimit umask
+	unalias unset wait`)
+
+// IsBuiltin reports whether a shell can carry out the named command by itself.
+func IsBuiltin(name string) bool { return slices.Contains(shellWords, name) }
 
 // words splits a plain command, and returns nil for any other.
 func (c Command) words() []string {

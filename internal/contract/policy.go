@@ -50,6 +50,12 @@ type Service struct {
 	Timeout Duration `json:"timeout"`
 }
 
+// RecipeLabel names a recipe's commands where results are named after their checks.
+const RecipeLabel = "setup"
+
+// ServiceLabel is the like of [RecipeLabel] for a service.
+func ServiceLabel(name string) string { return "service " + name }
+
 // A Recipe prepares a workspace before any model is called.
 // One without commands does nothing.
 type Recipe struct {

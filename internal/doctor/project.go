@@ -57,7 +57,7 @@ func (e *exam) programs(ctx context.Context) {
 		e.skip("programs", "sandbox")
 		return
 	}
-	programs := host.Programs(e.policy.Setup, e.policy.Checks)
+	programs := host.Programs(e.policy, e.policy.Checks)
 	missing, err := e.notInSandbox(ctx, slices.DeleteFunc(slices.Clone(programs), inWorkspace)...)
 	if err != nil {
 		e.problem("programs", Fail, err)
@@ -171,10 +171,6 @@ func (e *exam) trial(ctx context.Context) (results []evidence.CheckResult, err e
 	})
 }
 
-// listUnreachable prints each argument that names no program. It opens what it
-// finds, since some sandboxes let a file be seen and not be used.
-const listUnreachable = `for name; do (path=$(command -v -- "$name") && case $path in /*) : <"$path"; esac) 2>/dev/null || printf '%s\n' "$name"; done`
-
 // notInSandbox returns those of programs that a command in a job's sandbox
 // could not start. It runs none of them, and leaves no files.
 func (e *exam) notInSandbox(ctx context.Context, programs ...string) ([]string, error) {
@@ -185,16 +181,17 @@ func (e *exam) notInSandbox(ctx context.Context, programs ...string) ([]string, 
 	defer os.RemoveAll(dir)
 	r, _ := e.machine.Settings() // What cannot be read grants nothing.
 	profile, _ := r.User.Profile(e.policy.Profile, e.source.Root)
-	spec := sandbox.Spec{Workspace: filepath.Join(dir, "work"), Home: filepath.Join(dir, "home"), Scratch: dir, Read: profile.Read, Environ: r.Environ}
+	spec := sandbox.Spec{Workspace: filepath.Join(dir, "work"), Scratch: dir, Read: profile.Read, Environ: r.Environ}
 	if e.source.Root != "" {
-		spec.Hide = r.Hidden(e.source.Root)
+		spec.Repo, spec.Hide = e.source.Root, r.Hidden(e.source.Root)
 	}
 	if err := os.Mkdir(spec.Workspace, 0o700); err != nil {
 		return nil, fmt.Errorf("look for programs: %w", err)
 	}
+	spec.Lent = spec.Lendable(true)
 	var names, said strings.Builder
 	box := sandbox.Box{Level: e.level, Self: e.machine.Executable}
-	exit, err := box.Run(ctx, spec, proc.Command{Argv: append([]string{"/bin/sh", "-c", listUnreachable, "sh"}, programs...), Stdout: &names, Stderr: &said})
+	exit, err := box.Run(ctx, spec, proc.Command{Argv: sandbox.ListMissing(programs...), Stdout: &names, Stderr: &said})
 	if err == nil && (exit.Code != 0 || exit.StartError != "") {
 		err = fmt.Errorf("look for programs: exit %d: %s%s", exit.Code, exit.StartError, said.String())
 	}

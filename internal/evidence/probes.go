@@ -142,7 +142,7 @@ func (c Case) inHarness(w Work, p change.Path) bool {
 func (c Case) checkRuns(p change.Path) bool {
 	for _, check := range c.Checks {
 		for _, words := range check.Run.Calls() {
-			if path.Clean(script(words)) == string(p) {
+			if path.Join(string(check.Dir), script(words)) == string(p) {
 				return true
 			}
 		}

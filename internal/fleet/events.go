@@ -33,7 +33,7 @@ func (r *reporter) sink(ctx context.Context) runner.Sink {
 		r.mu.Lock()
 		e.Process = procid.Record{} // It would mean a stranger on another machine.
 		r.pending, r.size = append(r.pending, e), r.size+len(e.Text)
-		urgent, err := e.Kind == runner.ProcessStarted || r.size > maxChunk, r.err
+		urgent, err := e.Kind == runner.ProcessStarted || e.Kind == runner.ServiceStarted || r.size > maxChunk, r.err
 		r.mu.Unlock()
 		if urgent {
 			return r.flush(ctx)

@@ -17,9 +17,9 @@ import (
 )
 
 // Prepare is [runner.Runner.Prepare] on the seat's machine.
-func (s *seat) Prepare(ctx context.Context, req runner.PrepareRequest, sink runner.Sink) error {
-	_, err := s.take(ctx, request{Prepare: &req}, sink)
-	return err
+func (s *seat) Prepare(ctx context.Context, req runner.PrepareRequest, sink runner.Sink) ([]evidence.CheckResult, error) {
+	r, err := s.take(ctx, request{Prepare: &req}, sink)
+	return r.Checks, err
 }
 
 // Check is [runner.Runner.Check] on the seat's machine.

@@ -111,7 +111,7 @@ func (h *host) run(ctx context.Context, j *seatedJob, req request, sink runner.S
 	case req.Prepare != nil:
 		h.recycle(site, layout.Check)
 		req.Prepare.Filled = !h.recycle(site, layout.Build) && req.Prepare.Filled
-		err = r.Prepare(ctx, *req.Prepare, sink)
+		out.Checks, err = r.Prepare(ctx, *req.Prepare, sink)
 	case req.Check != nil:
 		out.Checks, err = r.Check(ctx, *req.Check, sink)
 	case req.Turn != nil:

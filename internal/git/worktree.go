@@ -54,11 +54,14 @@ type Settings struct {
 	CRLF bool
 	// ExcludesFile is the path of the user's own ignore rules. It need not exist.
 	ExcludesFile string
+	// Likeness is the text of [Likeness.Config].
+	Likeness string
 }
 
 // Settings reads the configuration. The directory of r must be the work tree.
 func (r Repo) Settings(ctx context.Context) (Settings, error) {
-	out, err := r.output(ctx, nil, "config", "-z", "--get-regexp", `^core\.(filemode|autocrlf|eol|excludesfile)$`)
+	out, err := r.output(ctx, nil, "config", "-z", "--get-regexp",
+		`^(core\.(filemode|autocrlf|eol|excludesfile)|`+likenessKeys+`)$`)
 	if err != nil && !answeredNo(err) {
 		return Settings{}, err
 	}
@@ -66,12 +69,16 @@ func (r Repo) Settings(ctx context.Context) (Settings, error) {
 	if dir := os.Getenv("XDG_CONFIG_HOME"); dir != "" {
 		values["core.excludesfile"] = filepath.Join(dir, "git", "ignore")
 	}
+	var likeness strings.Builder
 	for _, record := range records(out) {
 		key, value, ok := strings.Cut(record, "\n")
 		if !ok {
 			value = "true"
 		}
 		values[key] = value
+		if isLikenessKey(key) {
+			likeness.WriteString(configEntry(key, value))
+		}
 	}
 	isOn := func(key string) bool {
 		return !slices.Contains([]string{"", "0", "false", "no", "off", "input"}, strings.ToLower(values[key]))
@@ -86,6 +93,7 @@ func (r Repo) Settings(ctx context.Context) (Settings, error) {
 		FileMode:     isOn("core.filemode"),
 		CRLF:         isOn("core.autocrlf") || strings.EqualFold(values["core.eol"], "crlf"),
 		ExcludesFile: excludes,
+		Likeness:     likeness.String(),
 	}, nil
 }
 

@@ -110,20 +110,19 @@ func (m *Machine) environFor(ctx context.Context, programs ...string) []string {
 	return m.Environ()
 }
 
-// shellWords are commands that need no program.
-var shellWords = strings.Fields(`: . [ alias break cd command continue echo eval exec exit false getopts hash kill
-	printf pwd read return set shift source test trap true type ulimit umask unset wait`)
-
-// Programs lists what a recipe and checks call, as they spell it.
-func Programs(recipe contract.Recipe, checks []contract.Check) []string {
-	commands := append(slices.Clone(recipe.Commands), recipe.Check)
+// Programs lists what a policy's recipe and services, and checks, call, as they spell it.
+func Programs(policy contract.Policy, checks []contract.Check) []string {
+	commands := append(slices.Clone(policy.Setup.Commands), policy.Setup.Check)
+	for _, service := range policy.Services {
+		commands = append(commands, service.Run, service.Ready)
+	}
 	for _, check := range checks {
 		commands = append(commands, check.Run)
 	}
 	var programs []string
 	for _, command := range commands {
 		for _, call := range command.Calls() {
-			if !slices.Contains(shellWords, call[0]) && !slices.Contains(programs, call[0]) {
+			if !contract.IsBuiltin(call[0]) && !slices.Contains(programs, call[0]) {
 				programs = append(programs, call[0])
 			}
 		}

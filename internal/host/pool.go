@@ -145,9 +145,13 @@ func (h *Host) collectProject(ctx context.Context, repo string) (removed int, er
 		return 0, err
 	}
 	var keep []change.Tree
+	var histories []change.History
 	var errs []error
 	for _, j := range jobs {
 		keep = append(keep, j.Trees()...)
+		if j.State != job.Discarded {
+			histories = append(histories, j.Base.History)
+		}
 		alone = alone && j.Disposal != job.Uncertain
 		for _, side := range []layout.Side{layout.Build, layout.Check} {
 			name := side.Workspace(j.ID)
@@ -169,7 +173,7 @@ func (h *Host) collectProject(ctx context.Context, repo string) (removed int, er
 	}
 	errs = append(errs, project.EmptyTrash())
 	if alone {
-		errs = append(errs, workspace.RemoveAll(h.Data.Homes(repo)), project.Prune(ctx, keep))
+		errs = append(errs, workspace.RemoveAll(h.Data.Homes(repo)), project.Prune(ctx, keep), project.PruneRefs(histories))
 	}
 	return removed, errors.Join(errs...)
 }

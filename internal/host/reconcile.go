@@ -14,7 +14,9 @@ import (
 	"remit/internal/engine"
 	"remit/internal/fault"
 	"remit/internal/job"
+	"remit/internal/lists"
 	"remit/internal/proc"
+	"remit/internal/procid"
 	"remit/internal/runner"
 	"remit/internal/store"
 	"remit/internal/workspace"
@@ -113,18 +115,20 @@ func (h *Host) reconcileJob(ctx context.Context, id job.ID, supervisor job.Super
 
 func (h *Host) markLost(ctx context.Context, j *job.Job) error {
 	lastSeen, lastWords := h.remains(j)
-	gone := j.Process == nil || reap(ctx, j)
+	processes := j.Processes()
+	gone := len(processes) == 0 || reap(ctx, j)
 	var events []job.Event
-	if j.Process != nil || j.Usage.Turns > 0 {
-		events = append(events, job.ProcessEnded{Gone: gone})
+	if len(processes) > 0 || j.Usage.Turns > 0 {
+		events = job.AllEnded(gone)
 	}
 	if j.State == job.Running && j.Step() == job.StepBuild {
 		events = append(events, h.salvage(ctx, j))
 	}
 	end := job.Ending{State: job.Lost, Detail: "its supervisor died" + lastWords}
 	if !gone && !j.OnFleet() {
-		end.Hint = fmt.Sprintf("end the processes with %s=%s in their environment, or resume it with --owner",
-			proc.MarkVariable, j.Process.Mark)
+		marks := lists.Map(processes, func(p procid.Record) string { return proc.MarkVariable + "=" + p.Mark })
+		end.Hint = fmt.Sprintf("end the processes with %s in their environment, or resume it with --owner",
+			strings.Join(marks, " or "))
 	}
 	if j.Dispatch.Seated {
 		// Nobody knows when it last answered its machine, but it never will again.
@@ -164,6 +168,7 @@ func (h *Host) remains(j *job.Job) (lastSeen time.Time, lastWords string) {
 // salvage captures what a builder wrote with nobody watching. If that fails, the
 // files stay in the workspace, which is not recycled until a snapshot of it succeeds.
 func (h *Host) salvage(ctx context.Context, j *job.Job) job.Event {
+	_ = h.Runner.Tidy(runner.SiteOf(j)) // What keeps it from that will show below.
 	work, err := h.look(ctx, j)
 	if err != nil {
 		return job.SnapshotFailed{Why: fault.From(err)}
@@ -181,7 +186,7 @@ func (h *Host) confirmGone(ctx context.Context, j *job.Job) error {
 	if j.State.Interrupted() {
 		events = append(events, h.salvage(ctx, j)) // They may have written more.
 	}
-	_, err := h.Apply(ctx, j, append(events, job.ProcessEnded{Gone: true})...)
+	_, err := h.Apply(ctx, j, append(events, job.AllEnded(true)...)...)
 	return err
 }
 
@@ -191,7 +196,11 @@ func reap(ctx context.Context, j *job.Job) bool {
 	if j.OnFleet() {
 		return j.Remote.Stopped(time.Now())
 	}
-	return proc.Reap(ctx, *j.Process)
+	gone := true
+	for _, p := range j.Processes() {
+		gone = proc.Reap(ctx, p) && gone
+	}
+	return gone
 }
 
 // stalled is how long a living supervisor may give no sign of life.
@@ -206,7 +215,7 @@ func (h *Host) StopStalled(ctx context.Context, j *job.Job) error {
 		return nil
 	}
 	worker := "its processes are gone"
-	if j.Process != nil && !reap(ctx, j) {
+	if len(j.Processes()) > 0 && !reap(ctx, j) {
 		worker = "some of its processes may still be running"
 	}
 	return fault.New(fault.Unavailable, "the supervisor of job %s does not respond; %s", j.ID, worker).

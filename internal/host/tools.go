@@ -167,7 +167,7 @@ func (m *Machine) Ready(ctx context.Context, r *runner.Runner, jobs, sides []*jo
 // FindPrograms gives r an environment in which jobs find their programs, if any does.
 func (m *Machine) FindPrograms(ctx context.Context, r *runner.Runner, jobs ...*job.Job) {
 	for _, j := range jobs {
-		r.Environ = m.environFor(ctx, Programs(j.Contract.Policy.Setup, j.Contract.Checks)...)
+		r.Environ = m.environFor(ctx, Programs(j.Contract.Policy, j.Contract.Checks)...)
 	}
 }
 

@@ -50,6 +50,7 @@ func (j *Job) Advice(unmet []evidence.Requirement) Advice {
 	}
 	a := advise(VerbRevise, "")
 	switch {
+	case j.unequipped():
 	case j.State == Ready, j.State == NeedsReview, j.State == Blocked && j.Reason == Environment,
 		len(unmet) == 1 && unmet[0].Gate == evidence.ReviewRefused:
 		a = advise(VerbReview, "")
@@ -78,7 +79,7 @@ func (j *Job) Resumption(s Surroundings, extended bool) Verb {
 	switch {
 	case (stuck || j.State.Interrupted()) && j.Round.Concluded:
 		return VerbReview // Its builder had finished.
-	case stuck, j.State.Interrupted(), j.Reason == RoundCap && extended:
+	case stuck, j.State.Interrupted(), j.unequipped(), j.Reason == RoundCap && extended:
 		return VerbRevise
 	case j.State == Ready && stale, j.State == NeedsReview && !j.AwaitsOutsideVerdict():
 		return VerbReview

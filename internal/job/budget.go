@@ -43,9 +43,9 @@ type Usage struct {
 	Priced  bool    `json:"priced,omitempty"`
 }
 
-// Elapsed returns j's running time. Waiting for a slot or a person is free.
+// Elapsed returns j's running time. Waiting for a slot, another job or a person is free.
 func (j *Job) Elapsed(now time.Time) time.Duration {
-	if j.State != Running || j.AwaitsMachine() {
+	if j.State != Running || j.AwaitsMachine() || j.Dispatch.Paused {
 		return j.Usage.Time.Std()
 	}
 	// Without its monotonic reading, which stands still while a laptop sleeps.

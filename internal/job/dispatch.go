@@ -72,6 +72,8 @@ type Dispatch struct {
 	Awaits Wait `json:"awaits,omitempty"`
 	// Seated is true while a machine of the fleet has the job.
 	Seated bool `json:"seated,omitempty"`
+	// Paused is true while its step waits for another job's, which costs no running time.
+	Paused bool `json:"paused,omitempty"`
 
 	Prepared      bool `json:"prepared,omitempty"`
 	Step          Step `json:"step"`
@@ -141,7 +143,7 @@ func (j *Job) enqueue(s Supervisor, step Step, now time.Time) {
 func (j *Job) hold(w Wait, s Surroundings) {
 	j.Usage.Time = contract.Duration(j.Elapsed(s.Now))
 	j.State, j.Dispatch.Awaits, j.Dispatch.Since = Queued, w, s.Now
-	j.Dispatch.Prepared, j.Dispatch.Seated = false, false
+	j.Dispatch.Prepared, j.Dispatch.Seated, j.Dispatch.Paused = false, false, false
 	if w == ForJointReview {
 		j.Dispatch.Step = StepJudge
 	}

@@ -39,7 +39,7 @@ func effectsOf(e Event, before, j *Job) (effects []Effect) {
 	rested := before.State == Running && j.State != Running
 	stepEnded := rested
 	switch e := e.(type) {
-	case Prepared, Replied, Checked:
+	case Prepared, Unequipped, Replied, Checked:
 		stepEnded = true
 	case Reviewed:
 		stepEnded = true

@@ -72,7 +72,9 @@ type (
 	}
 	// Prepared says that the job's workspaces are ready.
 	Prepared struct{}
-	// SetupBroke says that a command of the recipe did not pass, or was Stopped.
+	// Unequipped says that they are, but that the programs of these checks are missing.
+	Unequipped struct{ Results []evidence.CheckResult }
+	// SetupBroke says that a command of the recipe or a service did not pass, or was Stopped.
 	SetupBroke struct {
 		Result  evidence.CheckResult
 		Stopped bool
@@ -82,8 +84,16 @@ type (
 		Process procid.Record
 		Turn    *Turn
 	}
-	// ProcessEnded says whether all of the job's processes were seen gone.
+	// ProcessEnded says whether all of that was seen gone.
 	ProcessEnded struct{ Gone bool }
+	// ServiceStarted records a service's process before it may run.
+	ServiceStarted struct{ Process procid.Record }
+	// ServicesEnded says whether all the services were seen gone.
+	ServicesEnded struct{ Gone bool }
+	// Paused stops the clock while the step waits for another job's.
+	Paused struct{}
+	// Unpaused ends a pause.
+	Unpaused struct{}
 	// SessionOpened names the session of the current turn.
 	SessionOpened struct{ Session Session }
 	// SessionLost says that a turn found no session to resume, and so did no work.
@@ -212,9 +222,14 @@ var transitions = []transition{
 
 	{Seated{}, running, nil, ""},
 	{Prepared{}, running, decided, ""},
+	{Unequipped{}, running, []State{Blocked}, ""},
 	{SetupBroke{}, running, []State{Failed}, ""},
 	{ProcessStarted{}, running, nil, ""},
 	{ProcessEnded{}, states, nil, ""},
+	{ServiceStarted{}, running, nil, ""},
+	{ServicesEnded{}, states, nil, ""},
+	{Paused{}, running, nil, ""},
+	{Unpaused{}, running, nil, ""},
 	{SessionOpened{}, running, nil, ""},
 	{SessionLost{}, running, []State{Stopped}, ""},
 	{ModelStepped{}, running, nil, ""},

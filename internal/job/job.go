@@ -69,7 +69,9 @@ type Job struct {
 
 	Dispatch Dispatch       `json:"dispatch,omitzero"`
 	Process  *procid.Record `json:"process,omitempty"`
-	Disposal Disposal       `json:"disposal,omitempty"`
+	// Services are the processes that run beside that one.
+	Services []procid.Record `json:"services,omitempty"`
+	Disposal Disposal        `json:"disposal,omitempty"`
 
 	Allowance Allowance `json:"allowance"`
 	Usage     Usage     `json:"usage"`

@@ -141,6 +141,9 @@ func (j *Job) Explanation() string {
 	if j.AwaitsMachine() {
 		return "it waits for a machine of the fleet"
 	}
+	if j.Dispatch.Paused {
+		return "it waits for another job's checks or services"
+	}
 	return j.Detail
 }
 

@@ -32,7 +32,52 @@ func (Prepared) apply(j *Job, s Surroundings) {
 	if !j.MendsSetup() {
 		j.Setup = nil
 	}
+	if j.LooksForPrograms() != nil && j.Evidence().Results(evidence.OnSnapshot) != nil {
+		j.note(evidence.Recheck{}) // What was missing has been found.
+	}
 	j.proceed(s)
+}
+
+// LooksForPrograms returns the checks whose programs must be there before j's builder
+// starts. Once there is a change, running them tells more.
+func (j *Job) LooksForPrograms() []contract.Check {
+	if j.Dispatch.Step != StepBuild || j.Tree() != j.Base.Tree {
+		return nil
+	}
+	return j.Contract.Checks
+}
+
+func (e Unequipped) apply(j *Job, s Surroundings) {
+	results := evidence.Unrun(j.Contract.Checks, j.Tree(), "")
+	var causes []string
+	for i, unrun := range results {
+		for _, r := range lists.Filter(e.Results, func(r evidence.CheckResult) bool { return r.Name == unrun.Name }) {
+			r.Tree, r.Status = j.Tree(), evidence.EnvironmentBlocked
+			results[i], causes = r, append(causes, fmt.Sprintf("check %s cannot run here: %s", r.Name, r.LastLine()))
+		}
+	}
+	j.note(evidence.Run{Trial: evidence.OnSnapshot, Results: results})
+	j.HasWorkspace, j.Abandoned, j.Setup = true, false, nil
+	j.rest(Ending{
+		State: Blocked, Reason: Environment, Detail: lists.Brief(causes) + "; no model was called",
+		Hint: fmt.Sprintf("install it, then remit revise %s", j.ID),
+	}, s.Now)
+	j.Round.Concluded = false // It has not begun.
+}
+
+// unequipped reports whether j rests because of [Unequipped].
+func (j *Job) unequipped() bool { return j.Reason == Environment && j.Tree() == j.Base.Tree }
+
+// SetupFailure says in a line how a command of the recipe, or a service, failed.
+func SetupFailure(r evidence.CheckResult) string {
+	cause := fmt.Sprintf("the setup command %q %s", r.Command, r.Status.Phrase())
+	if r.Name != contract.RecipeLabel {
+		cause = r.Name + " did not come up"
+	}
+	if r.Output != "" {
+		cause += ": " + r.LastLine()
+	}
+	return cause
 }
 
 func (e SetupBroke) apply(j *Job, s Surroundings) {
@@ -41,17 +86,15 @@ func (e SetupBroke) apply(j *Job, s Surroundings) {
 		return // It rests for the reason that it was stopped.
 	}
 	end := Ending{
-		State: Failed, Reason: SetupFailed,
-		Detail: fmt.Sprintf("the setup command %q %s", e.Result.Command, e.Result.Status.Phrase()),
-		Hint:   "remit doctor --setup tries the recipe; a job keeps its mission's, so after editing it start a new one",
-	}
-	if e.Result.Output != "" {
-		end.Detail += ": " + e.Result.LastLine()
+		State: Failed, Reason: SetupFailed, Detail: SetupFailure(e.Result),
+		Hint: "remit doctor --setup tries the recipe; a job keeps its mission's, so after editing it start a new one",
 	}
 	if e.Result.Status == evidence.TimedOut {
 		end.Reason = SetupTimeout
 	}
-	if j.changesSetupInputs() {
+	if e.Result.Name != contract.RecipeLabel {
+		end.Hint = fmt.Sprintf("remit doctor --setup tries the services; once they come up, remit revise %s", j.ID)
+	} else if j.changesSetupInputs() {
 		end.Hint = fmt.Sprintf("the change edits the recipe's inputs; remit revise %s has the builder mend them", j.ID)
 	}
 	j.rest(end, s.Now)
@@ -60,7 +103,8 @@ func (e SetupBroke) apply(j *Job, s Surroundings) {
 // MendsSetup reports whether the builder goes next without the recipe having
 // run, because it was the builder's own change that broke it.
 func (j *Job) MendsSetup() bool {
-	return j.Setup != nil && j.Setup.Status != evidence.NotRun && j.Dispatch.Step == StepBuild && j.changesSetupInputs()
+	broke := j.Setup != nil && j.Setup.Name == contract.RecipeLabel && j.Setup.Status != evidence.NotRun
+	return broke && j.Dispatch.Step == StepBuild && j.changesSetupInputs()
 }
 
 func (j *Job) changesSetupInputs() bool {
@@ -76,10 +120,42 @@ func (e ProcessStarted) apply(j *Job, _ Surroundings) {
 }
 
 func (e ProcessEnded) apply(j *Job, _ Surroundings) {
-	j.Disposal = Uncertain // Its record stays, for a later look.
 	if e.Gone {
-		j.Process, j.Disposal, j.Remote.StopsBy = nil, Observed, time.Time{}
+		j.Process = nil
 	}
+	j.dispose(e.Gone)
+}
+
+func (e ServiceStarted) apply(j *Job, _ Surroundings) {
+	j.Services, j.Disposal = append(slices.Clip(j.Services), e.Process), ""
+}
+
+func (e ServicesEnded) apply(j *Job, _ Surroundings) {
+	if e.Gone {
+		j.Services = nil
+	}
+	j.dispose(e.Gone)
+}
+
+// dispose notes that processes have ended. The record of one that is not gone stays, for a later look.
+func (j *Job) dispose(gone bool) {
+	if !gone {
+		j.Disposal = Uncertain
+	} else if len(j.Processes()) == 0 {
+		j.Disposal, j.Remote.StopsBy = Observed, time.Time{}
+	}
+}
+
+// AllEnded returns the events that say whether all of j's processes were seen gone.
+func AllEnded(gone bool) []Event { return []Event{ServicesEnded{gone}, ProcessEnded{gone}} }
+
+func (Paused) apply(j *Job, s Surroundings) {
+	j.Usage.Time, j.Dispatch.Paused = contract.Duration(j.Elapsed(s.Now)), true
+}
+
+func (Unpaused) apply(j *Job, s Surroundings) {
+	j.Usage.Time = contract.Duration(j.Elapsed(s.Now))
+	j.Dispatch.Paused, j.Dispatch.Since = false, s.Now
 }
 
 func (e SessionOpened) apply(j *Job, _ Surroundings) {

@@ -66,7 +66,7 @@ func (j *Job) dispatch(r Request, step Step, now time.Time) {
 	}
 	if j.Disposal == Uncertain {
 		// It goes on from its snapshot, in a workspace and a session that they cannot touch.
-		j.Process, j.Disposal, j.Remote.StopsBy = nil, "", time.Time{}
+		j.Process, j.Services, j.Disposal, j.Remote.StopsBy = nil, nil, "", time.Time{}
 		j.HasWorkspace, j.Abandoned, j.Worker.Session = false, true, ""
 	}
 	r.Supervisor.Knows = slices.Concat(r.Supervisor.Knows, r.Credentials)
@@ -240,7 +240,7 @@ func (Stop) apply(j *Job, s Surroundings) {
 	switch {
 	case j.State == Running:
 		j.Dispatch.StopRequested = true
-		if j.Process != nil {
+		if len(j.Processes()) > 0 {
 			j.Disposal = DisposalRequested
 		}
 	case !j.State.Interrupted():

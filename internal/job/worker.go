@@ -6,6 +6,7 @@ import (
 
 	"remit/internal/contract"
 	"remit/internal/lists"
+	"remit/internal/procid"
 )
 
 // A Model names a model as provider/model.
@@ -79,6 +80,14 @@ const (
 	Observed          Disposal = "observed"  // all were seen gone
 	Uncertain         Disposal = "uncertain" // some may live on
 )
+
+// Processes lists the job's commands that have not been seen gone.
+func (j *Job) Processes() []procid.Record {
+	if j.Process == nil {
+		return j.Services
+	}
+	return append([]procid.Record{*j.Process}, j.Services...)
+}
 
 // LastTurn returns the latest turn of agent, or nil.
 func (j *Job) LastTurn(agent Agent) *Turn {

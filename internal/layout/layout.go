@@ -32,7 +32,7 @@ func (d Data) Private(id job.ID) string { return d.join("private", string(id)) }
 // Session holds the builder's OpenCode database.
 func (d Data) Session(id job.ID) string { return filepath.Join(d.Private(id), "session") }
 
-// Scratch holds the temporary directory of the job's current process.
+// Scratch holds the home and the temporary files of the job's current step.
 func (d Data) Scratch(id job.ID) string { return filepath.Join(d.Private(id), "scratch") }
 
 // JobLock is held by whoever touches the workspace of a job without a supervisor.
@@ -67,22 +67,28 @@ func (d Data) ApplyLock(repo string) string { return filepath.Join(d.Project(rep
 // UseLock is shared by all who use a project, and held alone by gc.
 func (d Data) UseLock(repo string) string { return filepath.Join(d.Project(repo), "use.lock") }
 
-// Homes holds the HOME of each side of a project, and so its caches.
+// NetworkLock is held by a step that may listen on a fixed port. repo is the main
+// work tree, since linked ones use the same ports.
+func (d Data) NetworkLock(repo string) string {
+	return d.join("locks", filepath.Base(d.Project(repo))+".network")
+}
+
+// Homes holds what outlasts the homes of a project's processes: see [Data.Caches].
 func (d Data) Homes(repo string) string { return filepath.Join(d.Project(repo), "homes") }
 
 // A Side separates what a builder can write from what feeds the checks.
 type Side string
 
-// Each side has homes and workspaces of its own.
+// Each side has caches and workspaces of its own.
 const (
 	Build Side = "build"
 	Check Side = "check"
-	Setup Side = "setup" // a home only: recipes run in the other sides' workspaces
+	Setup Side = "setup" // caches only: recipes run in the other sides' workspaces
 )
 
-// Home is the HOME of a project's processes on one side.
-func (d Data) Home(repo string, s Side) string {
-	return filepath.Join(d.Homes(repo), string(s))
+// Caches holds the shared caches of a project's processes on one side.
+func (d Data) Caches(repo string, s Side) string {
+	return filepath.Join(d.Homes(repo), string(s)+"-caches")
 }
 
 // Workspace names a job's workspace on side s.

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"cmp"
 	"encoding/gob"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ import (
 // nil only when none is left; the process must then exit with status 0, and
 // otherwise with another.
 func Keep(start func(*exec.Cmd) error) error {
+	syscall.CloseOnExec(lockFD)
 	line, err := openLifeline(lifelineFD)
 	if err != nil {
 		return fmt.Errorf("open the lifeline: %w", err)
@@ -30,25 +32,30 @@ func Keep(start func(*exec.Cmd) error) error {
 	}
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	orders := make(chan []string)
+	orders := make(chan order)
 	go func() {
-		var argv []string
-		if line.in.Decode(&argv) == nil {
-			orders <- argv
-			_ = line.in.Decode(&argv) // Only the end of input can follow.
+		var o order
+		if line.in.Decode(&o) == nil {
+			orders <- o
+			_ = line.in.Decode(new(order)) // Only the end of input can follow.
 		}
 		stop <- syscall.SIGHUP
 	}()
 	line.send(greeting{PID: os.Getpid()})
 
-	var cmd *exec.Cmd
+	var o order
 	select {
 	case <-stop:
 		line.send(Exit{Code: signalled(syscall.SIGTERM)})
 		return nil
-	case argv := <-orders:
-		cmd = command(argv)
+	case o = <-orders:
 	}
+	// The program is looked up from there too.
+	if err := os.Chdir(cmp.Or(o.Subdir, ".")); err != nil {
+		line.send(notStarted(err))
+		return nil
+	}
+	cmd := command(o.Argv)
 	if err := start(cmd); err != nil {
 		line.send(notStarted(err))
 		return nil
@@ -59,11 +66,18 @@ func Keep(start func(*exec.Cmd) error) error {
 		defer close(childless)
 		collectChildren(cmd.Process.Pid, func(code int) {
 			line.send(Exit{Code: code})
-			close(exited)
+			if !o.Daemon || code != 0 {
+				close(exited)
+			}
 		})
 	}()
+	var idle <-chan struct{}
+	if seesOrphans { // Or else a daemon is no child, and may well be running.
+		idle = childless
+	}
 	select {
 	case <-exited:
+	case <-idle:
 	case <-stop:
 	}
 	stopTree(childless)
@@ -144,12 +158,15 @@ func signalTree(signals ...syscall.Signal) {
 	}
 }
 
-// lifelineFD is where a keeper finds its end of the lifeline.
-const lifelineFD = 3
+// Where a keeper finds its end of the lifeline, and any [Command.Lock].
+const (
+	lifelineFD = 3
+	lockFD     = 4
+)
 
 // A lifeline joins a starter and its keeper. It carries a [greeting] to the
-// starter, the command's arguments to the keeper, and an [Exit] back. The
-// arguments are the permission to run; the end of input is the order to stop.
+// starter, an [order] to the keeper, and an [Exit] back. The order is the
+// permission to run; the end of input tells the keeper to stop.
 //
 // It is a socket because a command could reopen a pipe through /proc, and so
 // keep it open after the starter's death.
@@ -157,6 +174,13 @@ type lifeline struct {
 	conn *net.UnixConn
 	in   *gob.Decoder
 	out  *gob.Encoder
+}
+
+// An order is what a keeper needs of a [Command].
+type order struct {
+	Argv   []string
+	Subdir string
+	Daemon bool
 }
 
 // A greeting says that a keeper is ready.

@@ -36,7 +36,15 @@ type Command struct {
 	// Argv is the program and its arguments. The keeper looks the program up,
 	// in the PATH of Env.
 	Argv []string
-	Dir  string
+	// Dir is where the keeper starts, and Subdir, if set, leads from there to
+	// where the program does.
+	Dir, Subdir string
+	// Daemon lets what the program leaves behind run on, if it exits with 0.
+	// The command then ends with the last of its processes.
+	Daemon bool
+	// Lock, if set, stays open in the keeper, so that its flock outlasts a
+	// starter that is killed until the command is gone too.
+	Lock *os.File
 	// Env is the whole environment, but for [MarkVariable].
 	Env []string
 
@@ -109,7 +117,7 @@ func runKept(ctx context.Context, c Command) (Exit, error) {
 	}
 
 	k.streams.connect(c)
-	k.line.send(c.Argv)
+	k.line.send(order{c.Argv, c.Subdir, c.Daemon})
 	select {
 	case <-k.ended:
 	case <-ctx.Done():
@@ -152,17 +160,17 @@ func launch(c Command) (*keeper, error) {
 		return nil, err
 	}
 	defer far.Close()
-	k.line, k.cmd.ExtraFiles = line, []*os.File{far}
+	k.line, k.cmd.ExtraFiles = line, []*os.File{far, c.Lock}
 
 	if k.streams, err = startWithStreams(k.cmd, sameWriter(c.Stdout, c.Stderr)); err != nil {
 		line.conn.Close()
 		return nil, err
 	}
-	go k.listen()
+	go k.listen(c.Daemon)
 	return k, nil
 }
 
-func (k *keeper) listen() {
+func (k *keeper) listen(daemon bool) {
 	defer close(k.ended)
 	defer close(k.ready)
 	var hello greeting
@@ -173,6 +181,9 @@ func (k *keeper) listen() {
 	var exit Exit
 	if k.line.in.Decode(&exit) == nil {
 		k.exit = exit
+	}
+	if daemon {
+		_ = k.line.in.Decode(&exit) // It returns when the keeper exits.
 	}
 }
 

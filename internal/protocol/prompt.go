@@ -113,6 +113,7 @@ type Subject struct {
 	Scope     string
 	Nested    []change.Path
 	Checks    []contract.Check
+	Services  []contract.Service
 
 	Round, Rounds int
 	// Begun is true after any turn, and InSession while the builder remembers its own.
@@ -144,7 +145,7 @@ func SubjectOf(j *job.Job, brief job.Brief) Subject {
 
 		Mission: c.Mission, Version: c.Version, Hash: c.Hash, Objective: c.Objective, Criterion: c.Criterion,
 		NonGoals: c.NonGoals, Missing: j.Admission.Missing,
-		Scope: j.Scope().String(), Nested: j.Base.Nested, Checks: c.Checks,
+		Scope: j.Scope().String(), Nested: j.Base.Nested, Checks: c.Checks, Services: c.Policy.Services,
 
 		Round: j.Round.Number, Rounds: j.Allowance.Rounds, Begun: len(j.Turns) > 0, InSession: j.Worker.Session != "",
 		Resumed: j.Dispatch.Resumed, MayDefer: j.Round.MayDefer, Reasked: j.Round.Reasked,

@@ -3,7 +3,8 @@ package runner
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
+	"os"
 	"strings"
 	"time"
 
@@ -11,7 +12,10 @@ import (
 	"remit/internal/contract"
 	"remit/internal/evidence"
 	"remit/internal/layout"
+	"remit/internal/lists"
 	"remit/internal/proc"
+	"remit/internal/sandbox"
+	"remit/internal/workspace"
 )
 
 // A CheckRequest asks for checks to be run on a tree.
@@ -22,59 +26,121 @@ type CheckRequest struct {
 }
 
 // Check runs each check in the clean workspace, in order, whatever the earlier
-// ones gave. If ctx ends first there are no results.
-func (r *Runner) Check(ctx context.Context, req CheckRequest, sink Sink) ([]evidence.CheckResult, error) {
-	w := r.workspaceOf(req.Site, layout.Check)
-	if err := w.fill(ctx, req.Tree); err != nil {
+// ones gave. They start from the tree, the recipe's output and a fresh home.
+// If ctx ends first there are no results.
+func (r *Runner) Check(ctx context.Context, req CheckRequest, sink Sink) (results []evidence.CheckResult, err error) {
+	s, err := r.workspaceOf(req.Site, layout.Check).stageChecks(ctx, req.Tree, sink)
+	if err != nil {
 		return nil, err
 	}
-	if err := w.setUp(ctx, req.Tree, false, sink); err != nil {
+	defer func() { err = errors.Join(err, s.close()) }()
+	err = s.serve(ctx)
+	if down, ok := errors.AsType[*ServiceError](err); ok {
+		results = evidence.Unrun(req.Checks, req.Tree, down.Result.Output+"\n"+down.Error())
+		for i := range results {
+			results[i].Status = evidence.EnvironmentBlocked
+		}
+		return results, s.progress("%s", down)
+	} else if err != nil {
 		return nil, err
 	}
-	results := make([]evidence.CheckResult, len(req.Checks))
 	for i, check := range req.Checks {
 		// A check may use what an earlier one built, but not what it rewrote.
 		if i > 0 {
-			if err := w.workspace.Sync(ctx, req.Tree, keepAll); err != nil {
+			if err := s.workspace.Sync(ctx, req.Tree, keepAll); err != nil {
+				return nil, err
+			}
+			if err := s.workspace.ResetGit(ctx, s.site.Base, workspace.ForCommands); err != nil {
 				return nil, err
 			}
 		}
-		if err := w.workspace.ResetGit(ctx, w.site.Base.Tree, w.site.Base.History); err != nil {
+		result, err := s.check(ctx, check)
+		if err != nil {
 			return nil, err
 		}
-		var err error
-		if results[i], err = w.run(ctx, check, "check "+check.Name, sink, func(*process) {}); err != nil {
-			return nil, err
-		}
-		results[i].Tree = req.Tree
+		result.Tree = req.Tree
+		results = append(results, result)
 	}
 	return results, nil
+}
+
+// stageChecks makes the clean workspace hold tree and the recipe's output, and opens a stage there.
+func (w jobWorkspace) stageChecks(ctx context.Context, tree change.Tree, sink Sink) (*stage, error) {
+	if err := w.fill(ctx, tree); err != nil {
+		return nil, err
+	}
+	if err := w.setUp(ctx, tree, false, sink); err != nil {
+		return nil, err
+	}
+	if err := w.workspace.ResetGit(ctx, w.site.Base, workspace.ForCommands); err != nil {
+		return nil, err
+	}
+	return w.openStage(forChecks, sink)
+}
+
+func (s *stage) check(ctx context.Context, c contract.Check) (evidence.CheckResult, error) {
+	if !c.Concurrent {
+		defer s.leaveNetwork()
+		if err := s.takeNetwork(ctx); err != nil {
+			return evidence.CheckResult{}, err
+		}
+	}
+	return s.run(ctx, c, "check "+c.Name)
+}
+
+// missingPrograms returns a result for each check whose own program is not on the PATH in w.
+func (w jobWorkspace) missingPrograms(
+	ctx context.Context, checks []contract.Check, sink Sink,
+) (results []evidence.CheckResult, err error) {
+	spec := w.spec(forBuilder)
+	if err := os.MkdirAll(spec.Scratch, 0o700); err != nil {
+		return nil, err
+	}
+	doubtful := lists.Filter(checks, func(c contract.Check) bool {
+		return c.Run.Program() != "" && !w.box().Finds(spec, c.Run.Program())
+	})
+	if len(doubtful) == 0 {
+		return nil, nil
+	}
+	s, err := w.openStage(forBuilder, sink)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, s.close()) }()
+	for _, c := range doubtful {
+		_, said, err := s.quietly(ctx, proc.Command{Argv: sandbox.ListMissing(c.Run.Program()), Subdir: string(c.Dir)})
+		if err != nil {
+			return nil, err
+		}
+		if program := strings.TrimSpace(said); program != "" {
+			result := s.resultOf(c)
+			result.Status, result.Output = evidence.EnvironmentBlocked, program+" is not on the PATH"
+			results = append(results, result)
+		}
+	}
+	return results, context.Cause(ctx)
+}
+
+// resultOf returns the result of c before it has run.
+func (s *stage) resultOf(c contract.Check) evidence.CheckResult {
+	return evidence.CheckResult{Name: c.Name, Command: contract.Command(Clean(s.redactor)(string(c.Run)))}
 }
 
 // statusOfExit has the exit codes that are no plain failure. With 127, a shell
 // says that a program does not exist.
 var statusOfExit = map[int]evidence.CheckStatus{0: evidence.Passed, 127: evidence.EnvironmentBlocked}
 
-// run runs one of the owner's or a requester's commands, in a process that
-// adjust has had its say on. If ctx ends first, it returns the cause, with a
-// result that still holds the output.
-func (w jobWorkspace) run(
-	ctx context.Context, c contract.Check, label string, sink Sink, adjust func(*process),
-) (evidence.CheckResult, error) {
-	p, err := w.newProcess(sink)
-	if err != nil {
-		return evidence.CheckResult{}, err
-	}
-	defer p.close()
-	adjust(p)
-	result := evidence.CheckResult{Name: c.Name, Command: contract.Command(Clean(p.redactor)(string(c.Run)))}
-	if err := sink(Event{Kind: Progress, Text: fmt.Sprintf("%s: %s", label, result.Command)}); err != nil {
+// run runs one of the owner's or a requester's commands. If ctx ends first, it
+// returns the cause, with a result that still holds the output.
+func (s *stage) run(ctx context.Context, c contract.Check, label string) (evidence.CheckResult, error) {
+	p, result := s.newProcess(), s.resultOf(c)
+	if err := s.progress("%s: %s", label, result.Command); err != nil {
 		return evidence.CheckResult{}, err
 	}
 	limited, cancel := context.WithTimeout(ctx, c.Timeout.Std())
 	defer cancel()
 	began, out := time.Now(), p.newOutput()
-	exit, err := p.run(limited, proc.Command{Argv: c.Run.Argv(), Stdout: out, Stderr: out}, out.flush)
+	exit, err := p.run(limited, proc.Command{Argv: c.Run.Argv(), Subdir: string(c.Dir), Stdout: out, Stderr: out}, out.flush)
 	if err != nil && limited.Err() == nil {
 		return evidence.CheckResult{}, err
 	}
@@ -90,10 +156,10 @@ func (w jobWorkspace) run(
 		result.Status, result.ExitCode = cmp.Or(statusOfExit[exit.Code], evidence.CheckFailed), &exit.Code
 	}
 	if result.Status != evidence.Passed {
-		result.Output = strings.TrimSpace(out.tail + exit.StartError)
+		result.Output = strings.TrimSpace(out.tail+exit.StartError) + s.deadServices()
 	}
 	if ctx.Err() != nil || p.sinkErr != nil {
 		return result, cmp.Or(context.Cause(ctx), p.sinkErr)
 	}
-	return result, sink(Event{Kind: Progress, Text: fmt.Sprintf("%s: %s (%s)", label, result.Status, result.Duration)})
+	return result, s.progress("%s: %s (%s)", label, result.Status, result.Duration)
 }

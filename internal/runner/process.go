@@ -4,78 +4,38 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 
 	"remit/internal/fault"
-	"remit/internal/job"
 	"remit/internal/proc"
 	"remit/internal/procid"
 	"remit/internal/redact"
 	"remit/internal/sandbox"
-	"remit/internal/workspace"
 )
 
-// A process is one sandboxed command in a workspace, from before it starts until
-// its scratch directory is gone.
+// A process is one sandboxed command on a stage.
 type process struct {
-	box      sandbox.Box
-	proofs   sandbox.Proofs
-	spec     sandbox.Spec
-	redactor redact.Redactor
-	// worker and instructions are reported with the start of a turn's OpenCode.
-	worker       bool
-	instructions *job.Instructions
+	*stage
+	spec sandbox.Spec
+	// announcement is the event that reports its start, but for its record.
+	announcement Event
 
 	mu      sync.Mutex
-	sink    Sink
 	sinkErr error
 	cancel  context.CancelFunc
 }
 
-// newProcess readies a process. The caller must call its close.
-func (w jobWorkspace) newProcess(sink Sink) (*process, error) {
-	scratch := w.data().Scratch(w.site.Job)
-	if err := errors.Join(workspace.RemoveAll(scratch), os.MkdirAll(scratch, 0o700)); err != nil {
-		return nil, fmt.Errorf("make a scratch directory: %w", err)
-	}
-	return &process{
-		box:    sandbox.Box{Level: w.site.Sandbox, Self: w.Self},
-		proofs: sandbox.ProofsIn(w.Dirs.Cache),
-		spec: sandbox.Spec{
-			Workspace: w.workspace.Dir(),
-			Home:      w.data().Home(w.site.Repo, w.side),
-			Scratch:   scratch,
-			Hide:      w.Hidden(w.site.Repo),
-			Read:      slices.Concat(w.project.Borrowed(w.site.Base.History), w.profile.Read),
-			Sockets:   w.profile.Sockets,
-			Environ:   w.Environ,
-			Pass:      w.profile.Env,
-		},
-		redactor: w.Redactor(w.site.Repo, w.site.Policy),
-		sink:     sink,
-	}, nil
+func (s *stage) newProcess() *process {
+	return &process{stage: s, spec: s.spec, announcement: Event{Kind: ProcessStarted}}
 }
-
-// Hidden lists what a sandbox hides from a job in repo, besides the user's home.
-func (r *Runner) Hidden(repo string) []string {
-	return slices.Concat(workspace.Extent(repo), []string{r.Dirs.Data, r.Dirs.Cache, filepath.Dir(r.Dirs.Config)}, r.Account.Files())
-}
-
-// close deletes the scratch directory. What it cannot delete, the job's next
-// process or its end will.
-func (p *process) close() { _ = workspace.RemoveAll(p.spec.Scratch) }
 
 // emit passes an event on. Once the sink refuses one, the process is stopped.
 func (p *process) emit(e Event) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	err := p.sink(e)
+	err := p.stage.emit(e)
 	if err != nil && p.sinkErr == nil {
 		p.sinkErr = err
 		p.cancel()
@@ -91,23 +51,28 @@ func (p *process) report(e Event) { _ = p.emit(e) }
 func (p *process) run(ctx context.Context, c proc.Command, flush func()) (proc.Exit, error) {
 	ctx, p.cancel = context.WithCancel(ctx)
 	defer p.cancel()
-	started := false
+	started, then := false, c.Started
 	c.Started = func(record procid.Record) error {
-		started = true
-		return p.emit(Event{Kind: ProcessStarted, Process: record, Worker: p.worker, Instructions: p.instructions})
+		started, p.announcement.Process = true, record
+		if err := p.emit(p.announcement); err != nil || then == nil {
+			return err
+		}
+		return then(record)
 	}
+	c.Lock = p.network
 	exit, err := p.box.Run(ctx, p.spec, c)
 	flush()
-	if started {
-		// After an error the command never ran.
-		p.report(Event{Kind: ProcessEnded, Gone: exit.Gone || err != nil})
+	exit.Gone = exit.Gone || err != nil // After an error the command never ran.
+	if started && p.announcement.Kind == ProcessStarted {
+		p.report(Event{Kind: ProcessEnded, Gone: exit.Gone})
 	}
 	if p.sinkErr != nil {
 		return exit, p.sinkErr
 	}
 	if err != nil && !started && ctx.Err() == nil {
 		// The level may have stopped working since its canary passed.
-		return exit, fault.New(fault.Unavailable, "the sandbox (%s) did not start: %w", p.box.Level, errors.Join(err, p.proofs.Forget())).
+		err = errors.Join(err, sandbox.ProofsIn(p.Dirs.Cache).Forget())
+		return exit, fault.New(fault.Unavailable, "the sandbox (%s) did not start: %w", p.box.Level, err).
 			WithHint("revise the job, which tries each level anew; remit doctor says why one fails")
 	}
 	return exit, err
@@ -144,6 +109,13 @@ func (t *transcript) Write(text []byte) (int, error) {
 func (p *process) newOutput() *output {
 	o := &output{transcript: transcript{report: p.report}}
 	o.redacted = p.redactor.Writer(&o.transcript)
+	return o
+}
+
+// newTail returns an output of which only the tail is kept.
+func (p *process) newTail() *output {
+	o := p.newOutput()
+	o.report = func(Event) {}
 	return o
 }
 

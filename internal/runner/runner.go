@@ -61,7 +61,11 @@ type EventKind string
 // The kinds of event.
 const (
 	ProcessStarted EventKind = "process_started" // it runs only once this is acknowledged
+	ServiceStarted EventKind = "service_started" // and so does this
 	ProcessEnded   EventKind = "process_ended"
+	ServicesEnded  EventKind = "services_ended"
+	WaitBegan      EventKind = "wait_began" // the step waits for another job's
+	WaitEnded      EventKind = "wait_ended"
 	SessionOpened  EventKind = "session_opened"
 	StepBegan      EventKind = "step_began"
 	StepEnded      EventKind = "step_ended"
@@ -73,10 +77,10 @@ const (
 type Event struct {
 	Kind EventKind
 
-	Process      procid.Record     `json:",omitzero"`  // for ProcessStarted
+	Process      procid.Record     `json:",omitzero"`  // for ProcessStarted and ServiceStarted
 	Worker       bool              `json:",omitempty"` // for ProcessStarted: it is the turn's OpenCode
 	Instructions *job.Instructions `json:",omitempty"` // for a builder's ProcessStarted
-	Gone         bool              `json:",omitempty"` // for ProcessEnded: all of it was seen gone
+	Gone         bool              `json:",omitempty"` // for ProcessEnded and ServicesEnded: all of it was seen gone
 	Session      job.Session       `json:",omitempty"` // for SessionOpened
 	Tokens       int64             `json:",omitempty"` // for StepEnded
 	CostUSD      float64           `json:",omitempty"` // for StepEnded
@@ -92,7 +96,7 @@ type Sink func(Event) error
 // machine, and its methods say what a caller may rely on. Trees that a step is
 // given, or returns, are in this machine's store.
 type Steps interface {
-	Prepare(context.Context, PrepareRequest, Sink) error
+	Prepare(context.Context, PrepareRequest, Sink) ([]evidence.CheckResult, error)
 	Turn(context.Context, TurnRequest, Sink) (TurnResult, error)
 	Check(context.Context, CheckRequest, Sink) ([]evidence.CheckResult, error)
 	ExhibitDir(job.ID, Exhibit) string

@@ -113,32 +113,52 @@ func (w jobWorkspace) read(ctx context.Context, req TurnRequest, sink Sink) (res
 	return result, nil
 }
 
-func (w jobWorkspace) turn(ctx context.Context, req TurnRequest, sink Sink) (TurnResult, error) {
-	p, err := w.newProcess(sink)
+func (w jobWorkspace) turn(ctx context.Context, req TurnRequest, sink Sink) (_ TurnResult, err error) {
+	purpose := forReader
+	if req.Agent == job.Builder {
+		purpose = forBuilder
+	}
+	s, err := w.openStage(purpose, sink)
 	if err != nil {
 		return TurnResult{}, err
 	}
-	defer p.close()
+	defer func() { err = errors.Join(err, s.close()) }()
 	var (
 		guidance []opencode.Guidance
 		both     errgroup.Group
 	)
-	both.Go(func() error { return w.prepareForTurn(ctx, req.Patches, p.redactor) })
-	both.Go(func() (err error) { guidance, err = w.guidance(ctx, p.redactor); return err })
+	both.Go(func() error { return w.prepareForTurn(ctx, req.Patches, s.redactor) })
+	both.Go(func() (err error) { guidance, err = w.guidance(ctx, s.redactor); return err })
 	if err := both.Wait(); err != nil {
 		return TurnResult{}, err
 	}
-	argv, err := w.launch(p, req, guidance)
+	if purpose == forBuilder {
+		if err := s.serveBuilder(ctx, req.Tree); err != nil {
+			return TurnResult{}, err
+		}
+	}
+	p := s.newProcess()
+	argv, err := p.launch(req, guidance)
 	if err != nil {
 		return TurnResult{}, err
 	}
 	return (&conversation{process: p, account: w.Account}).converse(ctx, argv, req)
 }
 
+// serveBuilder starts the services for a builder who goes on from tree. One that
+// fails on the builder's own work is left for it to mend.
+func (s *stage) serveBuilder(ctx context.Context, tree change.Tree) error {
+	err := s.serve(ctx)
+	if down, ok := errors.AsType[*ServiceError](err); ok && tree != s.site.Base.Tree {
+		return s.progress("%s; the builder goes on without it", down)
+	}
+	return err
+}
+
 // prepareForTurn readies the workspace for OpenCode, and hands the patches over.
 func (w jobWorkspace) prepareForTurn(ctx context.Context, patches []PatchFile, r redact.Redactor) error {
 	// OpenCode would run the plugins of these files, and the hooks of a .git.
-	err := errors.Join(w.workspace.Conceal(), w.workspace.ResetGit(ctx, w.site.Base.Tree, w.site.Base.History))
+	err := errors.Join(w.workspace.Conceal(), w.workspace.ResetGit(ctx, w.site.Base, workspace.ForBuilder))
 	for i := 0; i < len(patches) && err == nil; i++ {
 		err = w.writePatch(ctx, patches[i], r)
 	}
@@ -146,32 +166,51 @@ func (w jobWorkspace) prepareForTurn(ctx context.Context, patches []PatchFile, r
 }
 
 // launch configures p for OpenCode, and returns its command line.
-func (w jobWorkspace) launch(p *process, req TurnRequest, guidance []opencode.Guidance) (argv []string, err error) {
-	p.worker, p.spec.ReadOnly = true, req.Agent != job.Builder
+func (p *process) launch(req TurnRequest, guidance []opencode.Guidance) (argv []string, err error) {
+	p.announcement.Worker = true
 	turn := opencode.Turn{
 		Agent: req.Agent, Model: req.Model, Session: string(req.Session),
-		Workspace: p.box.WorkspacePath(p.spec), Guidance: guidance, Readable: w.profile.Read,
-		Scratch: filepath.Join(p.spec.Scratch, "opencode"), State: w.data().Session(w.site.Job), Cache: w.Dirs.Cache,
+		Workspace: p.box.WorkspacePath(p.spec), Guidance: guidance, Readable: p.profile.Read,
+		Scratch: filepath.Join(p.spec.Scratch, "opencode"), State: p.data().Session(p.site.Job), Cache: p.Dirs.Cache,
 	}
 	for _, e := range req.Exhibits {
-		turn.Readable = append(slices.Clip(turn.Readable), w.ExhibitDir(w.site.Job, e))
+		turn.Readable = append(slices.Clip(turn.Readable), p.ExhibitDir(p.site.Job, e))
 	}
 	if req.Agent == job.Reviewer {
 		// A reviewer never gets near the builder's conversation.
 		turn.State = filepath.Join(p.spec.Scratch, "session")
+	} else if err := p.dropMovedSession(turn); err != nil {
+		return nil, err
 	}
 	if turn.Shell, err = p.box.Shell(p.spec); err != nil {
 		return nil, err
 	}
-	launch, err := w.Tools.Prepare(w.Account, turn)
+	launch, err := p.Tools.Prepare(p.Account, turn)
 	if err != nil {
 		return nil, err
 	}
 	p.spec.Private = sandbox.Private{Read: launch.Read, Write: launch.Write, Env: launch.Env}
 	if req.Agent == job.Builder {
-		p.instructions = &Ponytail
+		p.announcement.Instructions, p.spec.Private.Git = &Ponytail, p.workspace.TrustedGit()
 	}
 	return launch.Argv, nil
+}
+
+// dropMovedSession deletes a session that began with the workspace at another
+// path, as under another level. OpenCode would hang on resuming it.
+func (s *stage) dropMovedSession(turn opencode.Turn) error {
+	note := turn.State + ".dir"
+	began, err := os.ReadFile(note)
+	if err != nil {
+		// The first release made no note, and never had the workspace in the repository's place.
+		began = []byte(s.box.WorkspacePath(sandbox.Spec{Workspace: s.spec.Workspace}))
+	}
+	if string(began) != turn.Workspace {
+		if err := workspace.RemoveAll(turn.State); err != nil {
+			return err
+		}
+	}
+	return os.WriteFile(note, []byte(turn.Workspace), 0o600)
 }
 
 // Ponytail identifies the text that [opencode.Tools.Prepare] verifies and

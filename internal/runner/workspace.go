@@ -1,20 +1,17 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"remit/internal/change"
 	"remit/internal/config"
 	"remit/internal/contract"
 	"remit/internal/evidence"
+	"remit/internal/fault"
 	"remit/internal/layout"
 	"remit/internal/setup"
 	"remit/internal/workspace"
@@ -48,12 +45,22 @@ type PrepareRequest struct {
 	Filled bool
 	// SkipSetup leaves the recipe out, for a builder who is to mend its inputs.
 	SkipSetup bool
+	// Checks are those whose programs to look for, once the recipe has run.
+	Checks []contract.Check
 }
 
 // Prepare readies the builder's workspace. If there is a recipe, it runs in
 // both workspaces, so that it cannot fail after tokens have been spent.
-func (r *Runner) Prepare(ctx context.Context, req PrepareRequest, sink Sink) error {
+// It returns a result for each of the request's checks whose program is missing.
+func (r *Runner) Prepare(ctx context.Context, req PrepareRequest, sink Sink) ([]evidence.CheckResult, error) {
 	w := r.workspaceOf(req.Site, layout.Build)
+	if err := w.prepare(ctx, req, sink); err != nil {
+		return nil, err
+	}
+	return w.missingPrograms(ctx, req.Checks, sink)
+}
+
+func (w jobWorkspace) prepare(ctx context.Context, req PrepareRequest, sink Sink) error {
 	if !req.Filled || !w.usable() {
 		// Only a run of the recipe tells what is kept from a builder's work.
 		keep := func(p change.Path) bool { return !req.SkipSetup && req.Site.Policy.Setup.Keep.Covers(p) }
@@ -72,7 +79,7 @@ func (r *Runner) Prepare(ctx context.Context, req PrepareRequest, sink Sink) err
 	if err := w.setUp(ctx, req.Tree, true, sink); err != nil {
 		return err
 	}
-	clean := r.workspaceOf(req.Site, layout.Check)
+	clean := w.workspaceOf(req.Site, layout.Check)
 	if err := clean.fill(ctx, req.Tree); err != nil {
 		return err
 	}
@@ -107,21 +114,18 @@ func (r *Runner) Workspace(site Site) (string, bool) {
 
 func (w jobWorkspace) usable() bool { return w.workspace.Exists() && !w.state().Unfinished() }
 
-// fill makes the clean workspace hold tree and the output of this job's setup.
-// Of another job's, it keeps what the recipe allows, provided that no check,
-// which runs a builder's code, has touched it.
+// fill makes the clean workspace hold tree, and the output of this job's setup as
+// that left it. Of another job's, it keeps what the recipe allows. Output that a
+// check has changed goes, with its receipt, since a check runs a builder's code.
 func (w jobWorkspace) fill(ctx context.Context, tree change.Tree) error {
-	receipt, latest := w.receipt(), w.state().Latest()
-	var keep contract.Patterns
-	allowed := w.site.Policy.Setup.Keep
-	if receipt.Job == "" && len(allowed) > 0 && latest.Untouched(w.workspace.Dir()) {
-		keep = allowed
-	}
-	stays := func(p change.Path) bool { return receipt.Keeps(p) || keep.Covers(p) && latest.Keeps(p) }
-	if err := w.sync(ctx, tree, stays); err != nil || receipt.Job != "" {
+	latest := w.state().Latest()
+	own, keep := latest.Job == w.site.Job, w.site.Policy.Setup.Keep
+	intact := (own || len(keep) > 0) && w.state().Restore(w.workspace.Dir())
+	stays := func(p change.Path) bool { return intact && latest.Keeps(p) && (own || keep.Covers(p)) }
+	if err := w.sync(ctx, tree, stays); err != nil || own && intact {
 		return err
 	}
-	return w.state().Clear() // Another job's output has just been swept away.
+	return w.state().Clear()
 }
 
 // sync makes the workspace hold tree, the profile's files and what keep says.
@@ -129,52 +133,35 @@ func (w jobWorkspace) sync(ctx context.Context, tree change.Tree, keep func(chan
 	if err := w.workspace.Sync(ctx, tree, keep); err != nil {
 		return err
 	}
-	for _, file := range w.profile.Copy {
-		if err := w.copyIn(file); err != nil {
-			return fmt.Errorf("copy %s for profile %s: %w", file.Display(), w.profile.Name, err)
-		}
-	}
-	return nil
+	return w.copyIn()
 }
 
-// copyIn copies a file of the source into the workspace, if there is one.
-func (w jobWorkspace) copyIn(file change.Path) error {
-	content, err := os.ReadFile(filepath.Join(w.site.Repo, string(file)))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
+func (w jobWorkspace) copyIn() error {
+	copied, err := w.workspace.CopyIn(w.site.Repo, w.profile.Copy)
 	if err != nil {
-		return err
+		return fault.New(fault.InvalidConfig, "profile %s: %w", w.profile.Name, err).
+			WithHint("check the paths in its copy, and their permissions")
 	}
-	// The tree is a worker's, and may have a link where a directory belongs.
-	root, err := os.OpenRoot(w.workspace.Dir())
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	if err := root.MkdirAll(filepath.Dir(string(file)), 0o755); err != nil {
-		return err
-	}
-	return root.WriteFile(string(file), content, 0o600)
+	return w.state().Note(setup.Copied, copied)
 }
 
 func (w jobWorkspace) rules() workspace.Rules {
-	receipt := w.receipt()
+	receipt, state := w.receipt(), w.state()
+	foreign := slices.Concat(state.Noted(setup.Copied), state.Noted(setup.Temporary))
+	for _, file := range w.profile.Copy {
+		// The first release copied only files, and made no note.
+		if info, err := os.Stat(filepath.Join(w.site.Repo, string(file))); err == nil && !info.IsDir() {
+			foreign = append(foreign, file)
+		}
+	}
 	return workspace.Rules{
 		Withhold: w.site.Policy.Withholds,
 		Omit: func(p change.Path) bool {
 			// In the clean workspace, the ignore rules are the change's.
-			return receipt.Wrote(p) || w.side == layout.Check && receipt.Keeps(p) || slices.Contains(w.profile.Copy, p)
+			return receipt.Wrote(p) || w.side == layout.Check && receipt.Keeps(p) || slices.Contains(foreign, p)
 		},
 		Excludes: w.site.Base.Excludes,
 	}
-}
-
-// A SetupError says which command of a recipe failed, timed out or was stopped.
-type SetupError struct{ Result evidence.CheckResult }
-
-func (e *SetupError) Error() string {
-	return fmt.Sprintf("the setup command %q did not pass", e.Result.Command)
 }
 
 func (w jobWorkspace) state() setup.State { return setup.State(w.workspace.StateDir()) }
@@ -183,135 +170,3 @@ func (w jobWorkspace) receipt() setup.Receipt { return w.state().Receipt(w.site.
 
 // keepAll makes a sync restore the tree's files and leave all others.
 func keepAll(change.Path) bool { return true }
-
-// setUp makes sure that the recipe has run in the workspace, which holds tree.
-// It is skipped only if this job's receipt for this workspace matches and the
-// recipe's check passes. A recipe without a check goes by its receipt alone,
-// unless that is from before the job last rested: for that, fresh is set.
-func (w jobWorkspace) setUp(ctx context.Context, tree change.Tree, fresh bool, sink Sink) error {
-	recipe := w.site.Policy.Setup
-	if len(recipe.Commands) == 0 {
-		return nil
-	}
-	inputs, err := w.project.Digest(ctx, tree, recipe.DependsOn)
-	if err != nil {
-		return err
-	}
-	identity := setup.Identify(recipe, w.profile.Name, inputs)
-	deadline := time.Now().Add(recipe.Timeout.Std())
-	if w.receipt().Identity == identity {
-		if recipe.Check == "" && !fresh {
-			return nil
-		}
-		if recipe.Check != "" {
-			err := w.checkSetup(ctx, deadline, sink)
-			if failure, ok := errors.AsType[*SetupError](err); !ok || failure.Result.Status == evidence.TimedOut || ctx.Err() != nil {
-				return err
-			}
-		}
-	}
-	return w.redoSetup(ctx, tree, identity, deadline, sink)
-}
-
-// checkSetup runs the recipe's check. New files that it writes are output too.
-func (w jobWorkspace) checkSetup(ctx context.Context, deadline time.Time, sink Sink) error {
-	before, err := w.workspace.Dirty(ctx, w.rules())
-	if err != nil {
-		return err
-	}
-	checkErr := w.runRecipe(ctx, []contract.Command{w.site.Policy.Setup.Check}, deadline, sink)
-	ctx = context.WithoutCancel(ctx)
-	after, err := w.workspace.Dirty(ctx, w.rules())
-	if err != nil {
-		return err
-	}
-	receipt := w.receipt()
-	for _, p := range after {
-		if slices.Contains(before, p) {
-			continue
-		}
-		if tracked, err := w.project.Holds(ctx, w.site.Base.Tree, p); err != nil {
-			return err
-		} else if !tracked {
-			receipt.Output = append(receipt.Output, p)
-		}
-	}
-	return cmp.Or(w.state().Finish(receipt), checkErr)
-}
-
-// redoSetup runs the recipe, learns what it wrote, and writes the receipt.
-func (w jobWorkspace) redoSetup(
-	ctx context.Context, tree change.Tree, identity setup.Identity, deadline time.Time, sink Sink,
-) error {
-	recipe := w.site.Policy.Setup
-	if w.side == layout.Build && w.receipt().Job != "" {
-		// A builder has been here, and the sync below must not undo its work.
-		current, err := w.workspace.Snapshot(ctx, w.rules())
-		if err != nil {
-			return err
-		}
-		tree = current.Tree
-	}
-	keep := recipe.Keep
-	if last := w.receipt(); w.side == layout.Check && last.Job != "" && !last.Untouched(w.workspace.Dir()) {
-		keep = nil // A new receipt would vouch for what a check has written there.
-	}
-	if err := w.state().Begin(); err != nil {
-		return err
-	}
-	// With the manifest at tree, whatever differs afterwards is the recipe's.
-	if err := w.sync(ctx, tree, keep.Covers); err != nil {
-		return err
-	}
-	if err := w.runRecipe(ctx, recipe.Commands, deadline, sink); err != nil {
-		return err
-	}
-	// This puts back any of tree's own files that the recipe rewrote, which must
-	// neither enter the change nor be what is tested, and lists the rest.
-	receipt := setup.Receipt{Job: w.site.Job, Identity: identity}
-	err := w.workspace.Sync(ctx, tree, func(p change.Path) bool {
-		receipt.Left = append(receipt.Left, p)
-		return true
-	})
-	if err == nil {
-		receipt.Output, err = w.workspace.Dirty(ctx, w.rules())
-	}
-	if err != nil {
-		return err
-	}
-	if w.side == layout.Build {
-		if err := w.workspace.Sync(ctx, w.site.Base.Tree, keepAll); err != nil {
-			return err
-		}
-		if err := w.workspace.Overlay(ctx, tree); err != nil {
-			return err
-		}
-	}
-	setupHome := w.data().Home(w.site.Repo, layout.Setup)
-	if err := setup.ShareDownloads(setupHome, w.data().Home(w.site.Repo, w.side)); err != nil {
-		return err
-	}
-	receipt.At = time.Now()
-	return w.state().Finish(receipt)
-}
-
-// runRecipe runs commands until one does not pass, which is a [SetupError].
-func (w jobWorkspace) runRecipe(ctx context.Context, commands []contract.Command, deadline time.Time, sink Sink) error {
-	if err := w.workspace.ResetGit(ctx, w.site.Base.Tree, w.site.Base.History); err != nil {
-		return err
-	}
-	for _, command := range commands {
-		c := contract.Check{Name: "setup", Run: command, Timeout: contract.Duration(time.Until(deadline))}
-		result, err := w.run(ctx, c, fmt.Sprintf("setup of the %s workspace", w.side), sink, func(p *process) {
-			p.spec.Home = w.data().Home(w.site.Repo, layout.Setup)
-			p.spec.Read = append(p.spec.Read, w.profile.SetupRead...)
-		})
-		if result.Status != "" && result.Status != evidence.Passed {
-			err = errors.Join(err, &SetupError{result})
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}

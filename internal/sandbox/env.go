@@ -1,14 +1,17 @@
 package sandbox
 
 import (
+	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
+	"remit/internal/contract"
 	"remit/internal/environ"
-	"remit/internal/lists"
-	"remit/internal/redact"
+	"remit/internal/realpath"
 )
 
 // settingVariables are passed to every command. A final * matches any ending.
@@ -25,6 +28,8 @@ var settingVariables = []string{
 	"PIP_DISABLE_PIP_VERSION_CHECK", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_NATIVE_TLS",
 	"PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED", "PYENV_VERSION", "RBENV_VERSION",
 	"RUSTFLAGS", "RUST_BACKTRACE", "RUSTUP_AUTO_INSTALL", "RUSTUP_TOOLCHAIN",
+	"PYTHONPATH", "VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV", "NODE_PATH", "LD_LIBRARY_PATH",
+	"GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL", "EMAIL",
 }
 
 // locationVariables are passed too, and what they name is made readable.
@@ -33,49 +38,121 @@ var locationVariables = []string{
 	"NVM_DIR", "PYENV_ROOT", "RBENV_ROOT", "RUSTUP_HOME", "SDKMAN_DIR", "VOLTA_HOME",
 	"AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NIX_SSL_CERT_FILE",
 	"NODE_EXTRA_CA_CERTS", "PIP_CERT", "REQUESTS_CA_BUNDLE", "SSL_CERT_DIR", "SSL_CERT_FILE",
+	"PLAYWRIGHT_BROWSERS_PATH", "PUPPETEER_CACHE_DIR", "CYPRESS_CACHE_FOLDER", "MAVEN_HOME", "GRADLE_HOME",
 }
 
 const defaultPath = "/usr/local/bin:/usr/bin:/bin"
 
 // environment returns the variables that a command and its shell share.
-func (p *plan) environment() []string {
-	vars := p.goCaches()
+func (p *plan) environment() map[string]string {
+	vars := map[string]string{}
 	for name, value := range p.vars {
-		if allowed(name) || slices.Contains(p.spec.Pass, name) {
-			vars[name] = value
+		if p.spec.Passes(name) {
+			vars[name] = p.redirect(value)
 		}
 	}
 	vars["PATH"] = p.searchPath()
-	vars["HOME"] = p.inside.home
+	vars["HOME"] = p.homeVariable()
 	vars["TMPDIR"] = p.inside.tmp
-	vars["PWD"] = p.inside.workspace
-	return environ.List(vars)
+	p.adjustGo(vars)
+	if p.level != contract.Bubblewrap {
+		// Java reads neither HOME nor TMPDIR.
+		options := fmt.Sprintf(`-Duser.home="%s" -Djava.io.tmpdir="%s" `, p.inside.home, p.inside.tmp)
+		vars["JAVA_TOOL_OPTIONS"] = strings.TrimSpace(options + vars["JAVA_TOOL_OPTIONS"])
+		// A hard link would let a check rewrite the cache.
+		vars["UV_LINK_MODE"] = "copy"
+	}
+	return vars
 }
 
-func allowed(name string) bool {
-	return slices.Contains(locationVariables, name) || slices.ContainsFunc(settingVariables, func(pattern string) bool {
+// Passes reports whether a variable of the user's reaches the command.
+func (s Spec) Passes(name string) bool {
+	matches := func(pattern string) bool {
 		prefix, wild := strings.CutSuffix(pattern, "*")
 		return name == pattern || wild && strings.HasPrefix(name, prefix)
-	})
+	}
+	return slices.Contains(s.Pass, name) || slices.Contains(locationVariables, name) ||
+		slices.ContainsFunc(settingVariables, matches)
+}
+
+// homeVariable returns $HOME, which in place is spelled as the user has it.
+func (p *plan) homeVariable() string {
+	if p.homeInPlace() {
+		return p.userHome
+	}
+	return p.inside.home
+}
+
+// outerEnvironment returns vars for a command that has a shell. Nothing in them
+// leads into the workspace, where the shell may have left a program or a library.
+func (p *plan) outerEnvironment(vars map[string]string) map[string]string {
+	outer := map[string]string{}
+	for name, value := range vars {
+		kept := slices.DeleteFunc(strings.Split(value, ":"), func(part string) bool {
+			return within(p.inside.workspace, filepath.Clean(part)) || strings.HasSuffix(name, "PATH") && !filepath.IsAbs(part)
+		})
+		if len(kept) > 0 {
+			outer[name] = strings.Join(kept, ":")
+		}
+	}
+	outer["PATH"], outer["PWD"] = cmp.Or(outer["PATH"], defaultPath), vars["PWD"]
+	if git := p.spec.Private.Git; git != "" {
+		outer["GIT_CONFIG_GLOBAL"] = os.DevNull
+		if p.level != contract.Bubblewrap { // Or else it is mounted.
+			outer["GIT_DIR"], outer["GIT_WORK_TREE"] = git, p.inside.workspace
+		}
+	}
+	return outer
+}
+
+// redirect returns the value of a variable with each path into the repository
+// made one into the workspace.
+func (p *plan) redirect(value string) string {
+	repo := p.spec.Repo
+	if repo == "" {
+		return value
+	}
+	parts := strings.Split(value, ":")
+	for i, part := range parts {
+		switch {
+		case filepath.IsAbs(part) && !strings.HasPrefix(part, "//"):
+			parts[i] = p.standIn(part)
+		case !p.inPlace() && strings.Contains(part, repo):
+			// A flag, or the path of a URL.
+			embedded := regexp.MustCompile(`(^///?|[=,\s"']|-[IL])` + regexp.QuoteMeta(repo) + `([/,\s"']|$)`)
+			parts[i] = embedded.ReplaceAllString(part, "${1}"+strings.ReplaceAll(p.inside.workspace, "$", "$$")+"${2}")
+		}
+	}
+	return strings.Join(parts, ":")
+}
+
+// standIn returns the path that stands for one of the user's.
+func (p *plan) standIn(path string) string {
+	home := realPath(p.userHome)
+	for _, spelled := range []string{filepath.Clean(path), realpath.Resolve(path)} {
+		// A repository that holds the home does not hold its toolchains.
+		toolchain := within(p.spec.Repo, home) && within(home, spelled) && !p.shared.at(spelled).conceals()
+		if rest, ok := cutDir(spelled, p.spec.Repo); ok && !toolchain {
+			return p.inside.workspace + rest
+		}
+	}
+	return path
 }
 
 // searchPath returns the user's PATH without its hidden entries, so that every
 // level finds the same programs.
 func (p *plan) searchPath() string {
-	dirs := slices.DeleteFunc(filepath.SplitList(p.vars["PATH"]), func(dir string) bool {
+	dirs := slices.DeleteFunc(filepath.SplitList(p.redirect(p.vars["PATH"])), func(dir string) bool {
 		resolved, ok := resolve(dir)
-		return ok && p.shared.at(resolved).conceals()
+		return ok && !within(p.inside.workspace, dir) && p.shared.at(resolved).conceals()
 	})
-	if len(dirs) == 0 {
-		return defaultPath
-	}
-	return strings.Join(dirs, string(filepath.ListSeparator))
+	return cmp.Or(strings.Join(dirs, string(filepath.ListSeparator)), defaultPath)
 }
 
-// goCaches returns variables that bring into the private home each cache that
-// "go env -w" has put elsewhere.
-func (p *plan) goCaches() map[string]string {
-	vars := map[string]string{}
+// adjustGo brings into the private home each cache that "go env -w" has put
+// elsewhere, and turns off the cache of test results. That cannot know what a
+// test's server or child process did, and so would pass one tree for another.
+func (p *plan) adjustGo(vars map[string]string) {
 	for _, file := range p.shown {
 		if !strings.HasSuffix(file, "/go/env") && file != p.vars["GOENV"] {
 			continue
@@ -84,80 +161,10 @@ func (p *plan) goCaches() map[string]string {
 		settings := environ.Map(strings.Split(string(text), "\n"))
 		for name, dir := range map[string]string{"GOPATH": "go", "GOMODCACHE": "go/pkg/mod", "GOCACHE": ".cache/go-build"} {
 			if settings[name] != "" {
-				vars[name] = filepath.Join(p.inside.home, dir)
+				vars[name] = cmp.Or(vars[name], filepath.Join(vars["HOME"], dir))
 			}
 		}
+		vars["GOFLAGS"] = cmp.Or(vars["GOFLAGS"], settings["GOFLAGS"])
 	}
-	return vars
-}
-
-// homeToolchains are where installers put programs, and the files that choose
-// among their versions, relative to the home. Such a file stays hidden if it
-// holds a credential.
-var homeToolchains = []string{
-	".asdf", ".bun/bin", ".cargo/bin", ".deno/bin", ".fnm", ".ghcup", ".goenv", ".jenv",
-	".nix-profile", ".nodenv", ".nvm", ".pyenv", ".rbenv", ".rustup", ".rvm", ".sdkman",
-	".volta", "go/bin", "sdk",
-	".local/bin", ".local/lib", ".local/pipx/venvs",
-	".local/share/fnm", ".local/share/mise", ".local/share/pipx/venvs",
-	".local/share/uv/python", ".local/share/uv/tools",
-	".tool-versions", ".config/mise/config.toml",
-	".config/go/env", "Library/Application Support/go/env",
-}
-
-// mixedDirs, relative to the home, hold credentials or data next to programs.
-var mixedDirs = []string{".local", ".local/share", ".cargo", ".config", ".cache", ".ssh", "go"}
-
-// toolchains lists the programs, libraries and certificates that builds need,
-// leaving out those that must stay hidden.
-func (p *plan) toolchains() []string {
-	var paths []string
-	for _, name := range homeToolchains {
-		if path := filepath.Join(p.userHome, name); len(redact.FromPath(path)) == 0 {
-			paths = append(paths, path)
-		}
-	}
-	for _, name := range locationVariables {
-		paths = append(paths, filepath.SplitList(p.vars[name])...)
-	}
-	for _, dir := range filepath.SplitList(p.vars["PATH"]) {
-		paths = append(paths, dir)
-		for _, dir := range []string{filepath.Clean(dir), realPath(dir)} {
-			if isPrefixBin(dir) {
-				paths = append(paths, filepath.Dir(dir))
-			}
-		}
-	}
-	return slices.DeleteFunc(paths, p.mustHide())
-}
-
-// mustHide returns the test for a path that nobody has asked to be shown.
-func (p *plan) mustHide() func(path string) bool {
-	home := realPath(p.userHome)
-	mixed := lists.Map(mixedDirs, func(dir string) string { return realPath(filepath.Join(home, dir)) })
-	hidden := lists.Map(p.spec.Hide, realPath)
-	return func(path string) bool {
-		path, ok := resolve(path)
-		if !ok || p.shared[path].conceals() || slices.Contains(mixed, path) {
-			return true
-		}
-		// A tree that the caller hides stays whole, unless the home is part of it.
-		return slices.ContainsFunc(hidden, func(dir string) bool {
-			return within(dir, path) && (!within(dir, home) || !within(home, path))
-		})
-	}
-}
-
-// isPrefixBin reports whether the programs in dir belong to an installation
-// that fills its parent. A repository with bin and lib is somebody's project.
-func isPrefixBin(dir string) bool {
-	parent := filepath.Dir(dir)
-	has := func(name string) bool { return exists(filepath.Join(parent, name)) }
-	switch filepath.Base(dir) {
-	case ".bin":
-		return filepath.Base(parent) == "node_modules"
-	case "bin", "sbin", "shims", "condabin":
-		return slices.ContainsFunc([]string{"lib", "lib64", "libexec"}, has) && (!has(".git") || has("Cellar"))
-	}
-	return false
+	vars["GOFLAGS"] = strings.TrimSpace("-count=1 " + vars["GOFLAGS"])
 }

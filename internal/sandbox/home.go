@@ -5,97 +5,152 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"remit/internal/lists"
 )
 
-// linkHome gives each of paths that lies in userHome a symbolic link at the same
-// place in home, where tools will look for it. It replaces whatever is in the
-// way, never leaves home, and may run alongside other calls.
-func linkHome(home, userHome string, paths []string) error {
-	if within(realPath(home), realPath(userHome)) {
-		return fmt.Errorf("the private home %s holds the user's home", home)
-	}
+// SharedCaches are the only parts of a home that outlast it: downloads, and what
+// is built and found again by its content. So none can change a result.
+var SharedCaches = []string{
+	"go/pkg/mod", "go/pkg/sumdb", userCache + "/go-build", userCache + "/ccache",
+	".cargo/registry", ".cargo/git",
+	".npm/_cacache", userData + "/pnpm/store", userCache + "/yarn", ".yarn/berry/cache", ".cache/node/corepack",
+	".bun/install/cache", userCache + "/ms-playwright", ".cache/puppeteer", userCache + "/Cypress",
+	userCache + "/pip", ".cache/uv", userCache + "/pypoetry/artifacts", userCache + "/composer",
+	".gradle/caches/modules-2", ".gradle/wrapper", ".m2/wrapper", ".nuget/packages",
+}
+
+// cacheLocks guard a shared cache from outside it, and so must be shared too.
+var cacheLocks = []string{".cargo/.package-cache", ".cargo/.package-cache-mutate"}
+
+// furnishHome gives the private home what tools will look for there: the paths that
+// are shown of the user's, the shared caches, and the settings. It replaces whatever
+// an earlier command has put in the way.
+func (p *plan) furnishHome() error {
 	// An earlier command owned everything here, modes included.
-	if err := os.Chmod(home, 0o700); err != nil {
+	if err := os.Chmod(p.outside.home, 0o700); err != nil {
 		return err
 	}
-	root, err := os.OpenRoot(home)
+	root, err := os.OpenRoot(p.outside.home)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
 
-	for _, name := range namesIn(userHome, paths) {
-		// No lock, since a command could hold it for ever. A call that loses a
-		// race finds the work done at its next attempt.
-		const attempts = 5
-		for range attempts {
-			if err = link(root, realPath(userHome), name); err == nil {
-				break
-			}
+	show := p.linkShown
+	if p.homeInPlace() {
+		show = p.makeRoomForShown
+	}
+	shown, err := show(root)
+	free := func(name string) bool {
+		return !slices.ContainsFunc(shown, func(s string) bool { return within(s, name) || within(name, s) })
+	}
+	if p.spec.Caches != "" {
+		for _, name := range lists.Filter(SharedCaches, free) {
+			err = errors.Join(err, os.MkdirAll(filepath.Join(p.outside.caches, name), 0o700))
 		}
-		if err != nil {
-			return fmt.Errorf("link %s into the private home: %w", name, err)
+		for _, name := range lists.Filter(slices.Concat(SharedCaches, cacheLocks), free) {
+			err = errors.Join(err, makeLink(root, name, filepath.Join(p.inside.caches, name)))
 		}
+	}
+	for _, file := range settingsFiles {
+		if _, absent := root.Lstat(file.name); absent != nil && free(file.name) {
+			err = errors.Join(err, file.copy(p.userHome, root))
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("furnish the private home: %w", err)
 	}
 	return nil
 }
 
-// namesIn returns those of paths that exist beneath home, relative to it and
-// each directory before what it holds.
-func namesIn(home string, paths []string) []string {
-	var names []string
-	for _, path := range paths {
-		for _, dir := range []string{home, realPath(home)} {
-			if name, err := filepath.Rel(dir, path); err == nil && name != "." && filepath.IsLocal(name) && exists(path) {
-				names = append(names, name)
+// linkShown gives root a link to each topmost path that is shown of the user's home, and returns their names.
+func (p *plan) linkShown(root *os.Root) (names []string, err error) {
+	home := realPath(p.userHome)
+	for _, path := range slices.Sorted(slices.Values(p.shown)) {
+		for _, dir := range []string{p.userHome, home} {
+			name, failed := filepath.Rel(dir, path)
+			known := slices.ContainsFunc(names, func(n string) bool { return within(n, name) })
+			if failed == nil && name != "." && filepath.IsLocal(name) && !known && exists(path) {
+				names, err = append(names, name), errors.Join(err, makeLink(root, name, filepath.Join(home, name)))
 			}
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return names, err
 }
 
-// link makes name in root lead to name in userHome.
-func link(root *os.Root, userHome, name string) error {
-	var at string
-	for part := range strings.SplitSeq(name, "/") {
-		at = filepath.Join(at, part)
-		target := filepath.Join(userHome, at)
-		info, err := root.Lstat(at)
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-			err = nil
-		case err != nil:
-		case info.IsDir() && at != name:
-			if err := root.Chmod(at, info.Mode().Perm()|0o700); err != nil {
-				return err
-			}
-			continue
-		default:
-			if got, _ := root.Readlink(at); got == target {
-				return nil
-			}
-			err = evict(root, at)
+// makeRoomForShown makes the mount points that root needs, since bubblewrap would
+// follow a link on its way to one, and the links that lead to them. It returns their names.
+func (p *plan) makeRoomForShown(root *os.Root) (names []string, err error) {
+	m := p.mounts(p.shellView(), p.inside.home)
+	own := func(path string) bool { return within(p.outside.home, m.sources[path]) }
+	inHome := func(path string) bool { return own(m.view.nearest(filepath.Dir(path))) }
+	for _, path := range m.view.paths() {
+		if inHome(path) && !own(path) {
+			name := strings.TrimPrefix(path, p.inside.home+"/")
+			names, err = append(names, name), errors.Join(err, makeMountPoint(root, name, isDir(path)))
 		}
-		if err != nil {
-			return err
-		}
-		if at == name {
-			return root.Symlink(target, at)
-		}
-		if err := root.Mkdir(at, 0o700); err != nil {
-			return err
-		}
+	}
+	links := p.namingLinks()
+	for _, link := range lists.Filter(slices.Sorted(maps.Keys(links)), inHome) {
+		name := strings.TrimPrefix(link, p.inside.home+"/")
+		names, err = append(names, name), errors.Join(err, makeLink(root, name, links[link]))
+	}
+	return names, err
+}
+
+// makeLink makes name in root a link to target.
+func makeLink(root *os.Root, name, target string) error {
+	if err := makeDir(root, filepath.Dir(name)); err != nil {
+		return err
+	}
+	if got, _ := root.Readlink(name); got == target {
+		return nil
+	}
+	return errors.Join(evict(root, name), root.Symlink(target, name))
+}
+
+// makeMountPoint makes name in root a directory, or else a file.
+func makeMountPoint(root *os.Root, name string, dir bool) error {
+	if dir {
+		return makeDir(root, name)
+	}
+	if err := makeDir(root, filepath.Dir(name)); err != nil {
+		return err
+	}
+	if info, err := root.Lstat(name); err == nil && info.Mode().IsRegular() {
+		return nil
+	}
+	return errors.Join(evict(root, name), root.WriteFile(name, nil, 0o600))
+}
+
+// makeDir makes name in root, and each above it, a directory that can be used.
+func makeDir(root *os.Root, name string) error {
+	if name == "." {
+		return nil
+	}
+	if err := makeDir(root, filepath.Dir(name)); err != nil {
+		return err
+	}
+	switch info, err := root.Lstat(name); {
+	case err != nil || !info.IsDir():
+		return errors.Join(evict(root, name), root.Mkdir(name, 0o700))
+	case info.Mode().Perm()&0o700 != 0o700:
+		return root.Chmod(name, info.Mode().Perm()|0o700)
 	}
 	return nil
 }
 
 // evict frees name, even if it is a tree that cannot be deleted.
 func evict(root *os.Root, name string) error {
+	if _, err := root.Lstat(name); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
 	aside := name + "." + rand.Text()
 	if err := root.Rename(name, aside); err != nil {
 		return err

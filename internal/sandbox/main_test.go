@@ -52,7 +52,7 @@ func newMachine(t *testing.T, level contract.Confinement) *machine {
 		m.write(file, "text")
 	}
 	m.spec = Spec{
-		Workspace: m.path("data/work"), Home: m.path("data/home"), Scratch: m.path("data/scratch"),
+		Workspace: m.path("data/work"), Repo: m.path("source"), Scratch: m.path("data/scratch"), Caches: m.path("data/caches"),
 		Hide:    []string{m.path("data"), m.path("source"), m.path("missing")},
 		Environ: []string{"HOME=" + m.path("user"), "PATH=/usr/bin:/bin", "ROOT=" + m.root},
 		Pass:    []string{"ROOT"},

@@ -9,33 +9,61 @@ import (
 	"os/user"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"remit/internal/contract"
 	"remit/internal/environ"
 	"remit/internal/lists"
+	"remit/internal/realpath"
 )
 
 // places are the directories that every command is given.
-type places struct{ workspace, home, tmp, shell string }
+type places struct{ workspace, home, caches, tmp, shell string }
 
 // outside returns where the places are on the host.
 func outside(s Spec) places {
 	scratch := realPath(s.Scratch)
 	return places{
 		workspace: realPath(s.Workspace),
-		home:      realPath(s.Home),
+		home:      filepath.Join(scratch, "home"),
+		caches:    realpath.Resolve(s.Caches),
 		tmp:       filepath.Join(scratch, "tmp"),
 		shell:     filepath.Join(scratch, "shell"),
 	}
 }
 
-// inside returns where the command finds the places.
+// inside returns where the command finds the places. Under bubblewrap the workspace
+// and the home take the places of the user's own, unless that would cover
+// something else that the command needs.
 func (b Box) inside(s Spec) places {
-	if b.Level == contract.Bubblewrap {
-		return fixedPlaces
+	if b.Level != contract.Bubblewrap {
+		return outside(s)
 	}
-	return outside(s)
+	at, home := fixedPlaces, userHome(s.Environ)
+	if path, ok := replaceable(home); ok {
+		at.home = path
+	}
+	repo, ok := replaceable(s.Repo)
+	covered := func(path string) bool { return path != s.Repo && within(repo, realPath(path)) }
+	if ok && repo != at.home && !slices.ContainsFunc(append([]string{home, b.Self}, s.Hide...), covered) {
+		at.workspace = repo
+	}
+	return at
+}
+
+// replaceable returns the real path of dir, if another directory can be mounted there.
+func replaceable(dir string) (string, bool) {
+	path, ok := resolve(dir)
+	return path, ok && isDir(path) && !slices.Contains([]string{"/", "/tmp", "/var/tmp", "/run"}, path)
+}
+
+func userHome(env []string) string {
+	home := environ.Get(env, "HOME")
+	if !filepath.IsAbs(home) {
+		if account, err := user.Current(); err == nil {
+			return account.HomeDir
+		}
+	}
+	return home
 }
 
 // A plan is a [Spec] worked out against the state of the machine.
@@ -47,6 +75,8 @@ type plan struct {
 	inside, outside places
 	vars            map[string]string // the user's environment
 	userHome        string
+	// hasShell is true if [Box.Shell] was called.
+	hasShell bool
 
 	// shared is what both the command and its shell see; private is what the
 	// command sees in addition.
@@ -59,17 +89,16 @@ func (b Box) plan(s Spec) (*plan, error) {
 	p := &plan{
 		spec: s, level: b.Level, self: realPath(b.Self), spelledSelf: b.Self,
 		inside: b.inside(s), outside: outside(s), vars: environ.Map(s.Environ),
-		shared: view{}, private: view{},
+		userHome: userHome(s.Environ), hasShell: exists(outside(s).shell), shared: view{}, private: view{},
 	}
-	for _, path := range []string{b.Self, s.Workspace, s.Home, s.Scratch} {
+	for _, path := range []string{b.Self, s.Workspace, s.Scratch} {
 		if _, ok := resolve(path); !ok {
 			return nil, fmt.Errorf("%q is not the absolute path of anything that exists", path)
 		}
 	}
-	p.userHome = p.vars["HOME"]
-	if !filepath.IsAbs(p.userHome) {
-		if account, err := user.Current(); err == nil {
-			p.userHome = account.HomeDir
+	for _, dir := range []string{p.outside.home, p.outside.tmp, cmp.Or(s.Caches, s.Scratch)} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, err
 		}
 	}
 	if b.Level == contract.Bubblewrap {
@@ -80,7 +109,7 @@ func (b Box) plan(s Spec) (*plan, error) {
 		p.bwrap = realPath(bwrap)
 	}
 
-	p.private.set(readable, s.Private.Read...)
+	p.private.set(readable, lists.Filter(s.Private.Read, func(path string) bool { return !slices.Contains(s.Read, path) })...)
 	p.private.set(writable, s.Private.Write...)
 	for path := range p.private {
 		if within(p.outside.workspace, path) || within(p.outside.home, path) {
@@ -118,6 +147,11 @@ func (p *plan) show() {
 	asked := view{}
 	asked.set(readable, s.Read...)
 	asked.set(writable, slices.Concat(s.Write, s.Sockets)...)
+	for _, lent := range s.Lent {
+		if path := filepath.Join(s.Repo, string(lent)); asked[path] == "" {
+			asked.set(readable, path)
+		}
+	}
 	delete(asked, realPath(p.userHome))
 	maps.Copy(p.shared, asked)
 
@@ -134,13 +168,10 @@ func (p *plan) show() {
 // showInPlace completes the view for the levels that cannot mount anything.
 func (p *plan) showInPlace() {
 	v := p.shared
-	v.set(writable, p.outside.workspace, p.outside.home, p.outside.tmp)
-	v.set(readable, p.outside.shell)
+	v.set(writable, p.outside.workspace, p.outside.home, p.outside.tmp, p.spec.Caches)
+	v.set(readable, p.outside.shell, p.spec.Alias, p.spec.Private.Git)
 	if p.spec.ReadOnly {
 		v.set(readable, p.outside.workspace)
-	}
-	if git, ok := p.gitDir(); ok {
-		v[git] = readable
 	}
 	// Root owns the disks, and needs no capability to open them.
 	v.set(hidden, "/dev")
@@ -153,12 +184,11 @@ func (p *plan) showInPlace() {
 	}
 }
 
-// gitDir returns the workspace's .git, unless that is missing or leads elsewhere.
-func (p *plan) gitDir() (string, bool) {
-	path := filepath.Join(p.outside.workspace, ".git")
-	resolved, _ := resolve(path)
-	return path, resolved == path
-}
+// inPlace reports whether the workspace appears at the repository's path.
+func (p *plan) inPlace() bool { return p.inside.workspace == p.spec.Repo }
+
+// homeInPlace reports whether the private home appears at the path of the user's.
+func (p *plan) homeInPlace() bool { return p.inside.home == realPath(p.userHome) }
 
 func (p *plan) commandView() view {
 	v := maps.Clone(p.shared)
@@ -172,87 +202,4 @@ func (p *plan) shellView() view {
 		v[path] = hidden
 	}
 	return v
-}
-
-// An access says what a command may do with a file or a tree.
-type access string
-
-const (
-	hidden   access = "hidden"
-	readable access = "read"
-	writable access = "write"
-	// replaced is a directory that bubblewrap swaps for an empty, writable one.
-	replaced access = "replaced"
-)
-
-// conceals reports whether a keeps the host's files out of sight.
-func (a access) conceals() bool { return a == hidden || a == replaced }
-
-// A view describes the file system as a command sees it, whatever the level.
-// Its keys are real paths; each governs all below it that no longer key does.
-type view map[string]access
-
-// set gives a to those of paths that exist.
-func (v view) set(a access, paths ...string) {
-	for _, path := range paths {
-		if resolved, ok := resolve(path); ok && resolved != "/" {
-			v[resolved] = a
-		}
-	}
-}
-
-// nearest returns the key that decides for path, or "/" if none does.
-func (v view) nearest(path string) string {
-	for path != "/" && v[path] == "" {
-		path = filepath.Dir(path)
-	}
-	return path
-}
-
-// at returns the access to the absolute path.
-func (v view) at(path string) access { return cmp.Or(v[v.nearest(path)], readable) }
-
-// below reports whether some key beneath dir has one of the given accesses.
-func (v view) below(dir string, accesses ...access) bool {
-	for path, a := range v {
-		if path != dir && within(dir, path) && slices.Contains(accesses, a) {
-			return true
-		}
-	}
-	return false
-}
-
-// paths returns the keys, each directory before what it holds.
-func (v view) paths() []string { return slices.Sorted(maps.Keys(v)) }
-
-// within reports whether path is dir or lies beneath it. Both must be clean.
-func within(dir, path string) bool {
-	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
-}
-
-// resolve returns the real path of an absolute path that exists.
-func resolve(path string) (string, bool) {
-	if !filepath.IsAbs(path) {
-		return "", false
-	}
-	resolved, err := filepath.EvalSymlinks(path)
-	return resolved, err == nil
-}
-
-// realPath returns the real path of path, or path itself if it has none.
-func realPath(path string) string {
-	if resolved, ok := resolve(path); ok {
-		return resolved
-	}
-	return filepath.Clean(path)
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }

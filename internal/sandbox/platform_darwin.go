@@ -8,6 +8,9 @@ import (
 	"remit/internal/contract"
 )
 
+// Where, in a home, most tools keep their caches and their data.
+const userCache, userData = "Library/Caches", "Library"
+
 var (
 	// platformLevels are the levels worth trying, strongest first.
 	platformLevels = []contract.Confinement{contract.Seatbelt}

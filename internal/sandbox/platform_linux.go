@@ -15,6 +15,9 @@ import (
 	"remit/internal/contract"
 )
 
+// Where, in a home, most tools keep their caches and their data.
+const userCache, userData = ".cache", ".local/share"
+
 var (
 	// platformLevels are the levels worth trying, strongest first.
 	platformLevels = []contract.Confinement{contract.Bubblewrap, contract.Landlock}

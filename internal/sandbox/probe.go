@@ -44,13 +44,13 @@ func (b Box) prove(ctx context.Context) error {
 	in := func(name string) string { return filepath.Join(dir, name) }
 	secret, shown, private := in("user/secret"), in("user/shown"), in("user/private")
 	if err := errors.Join(
-		os.Mkdir(in("user"), 0o700), os.Mkdir(in("work"), 0o700),
+		os.MkdirAll(in("user/repo"), 0o700), os.Mkdir(in("work"), 0o700),
 		os.WriteFile(secret, nil, 0o600), os.WriteFile(shown, nil, 0o600), os.WriteFile(private, nil, 0o600),
 	); err != nil {
 		return err
 	}
 	spec := Spec{
-		Workspace: in("work"), Home: in("home"), Scratch: dir,
+		Workspace: in("work"), Repo: realPath(in("user/repo")), Scratch: dir,
 		Hide: []string{dir}, Read: []string{shown},
 		Environ: []string{"HOME=" + in("user")},
 		Private: Private{Read: []string{private}, Env: []string{"CANARY_KEY=1"}},

@@ -12,10 +12,13 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"syscall"
 
+	"remit/internal/change"
 	"remit/internal/contract"
+	"remit/internal/environ"
 	"remit/internal/proc"
 )
 
@@ -32,18 +35,27 @@ type Spec struct {
 	// Workspace is the working directory. It is writable unless ReadOnly is set.
 	Workspace string
 	ReadOnly  bool
-	// Home becomes $HOME. It is created if need be, it persists, and concurrent
-	// commands may share it.
-	Home string
-	// Scratch is an existing directory for this command alone. The sandbox uses
-	// its entries "tmp" and "shell"; the caller deletes it.
-	Scratch string
+	// Repo is the real path of the user's work tree, for which Workspace stands in:
+	// it appears there or, where it cannot, variables are made to point to it.
+	Repo string
+	// Lent lists paths of Repo that appear in the workspace: see [Box.Lendable].
+	Lent []change.Path
+	// Scratch is an existing directory, which the caller deletes. The commands that
+	// have the same one share [Spec.Home], and with SharedTemp all of /tmp.
+	Scratch    string
+	SharedTemp bool
+	// Caches, if set, is where the home's [SharedCaches] really are. It is created
+	// if need be, it persists, and any commands may share it.
+	Caches string
 
 	// Hide lists files and directories to hide besides the user's home.
 	Hide []string
 	// Read and Write list files and directories to show at their own paths.
 	// Those that do not exist are skipped.
 	Read, Write []string
+	// Alias, if set, is a symbolic link whose target can be read through it, even
+	// if the workspace has taken the target's place.
+	Alias string
 	// Sockets lists Unix sockets that the command may connect to.
 	Sockets []string
 
@@ -61,7 +73,13 @@ type Private struct {
 	Read, Write []string
 	// Env holds NAME=value entries, which override all others.
 	Env []string
+	// Git, if set, is the directory that the command's own git takes for the
+	// workspace's .git, so that it runs nothing that the shell has put there.
+	Git string
 }
+
+// Home returns the directory that becomes $HOME.
+func (s Spec) Home() string { return outside(s).home }
 
 // WorkspacePath returns the workspace as the command sees it.
 func (b Box) WorkspacePath(s Spec) string { return b.inside(s).workspace }
@@ -75,20 +93,19 @@ func (b Box) Run(ctx context.Context, s Spec, c proc.Command) (proc.Exit, error)
 }
 
 func (b Box) prepare(s Spec, c *proc.Command) error {
-	if err := errors.Join(os.MkdirAll(s.Home, 0o700), os.MkdirAll(outside(s).tmp, 0o700)); err != nil {
-		return err
-	}
 	p, err := b.plan(s)
 	if err != nil {
 		return err
 	}
-	if err := linkHome(s.Home, p.userHome, p.shown); err != nil {
+	if err := errors.Join(p.furnishHome(), p.lend()); err != nil {
 		return err
 	}
 
-	env := p.environment()
-	if exists(p.outside.shell) {
-		env = append(env, p.shellEnvironment(env)...)
+	vars := p.environment()
+	vars["PWD"] = filepath.Join(p.inside.workspace, c.Subdir)
+	env := environ.List(vars)
+	if p.hasShell {
+		env = append(p.shellEnvironment(env), environ.List(p.outerEnvironment(vars))...)
 	}
 	c.Dir = p.outside.workspace
 	c.Env = slices.Concat(env, s.Private.Env)
@@ -101,7 +118,8 @@ func (p *plan) keeper() ([]string, error) {
 	keeper := []string{p.self, keeperMode}
 	switch p.level {
 	case contract.Bubblewrap:
-		return append(p.bubblewrap(), keeper...), nil
+		args, err := p.bubblewrap()
+		return append(args, keeper...), err
 	case contract.Landlock:
 		return append(keeper, encode(p.commandView())), nil
 	case contract.Seatbelt:

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -35,7 +34,7 @@ func TestFiles(t *testing.T) {
 		m.spec.Hide = append(m.spec.Hide, m.write("user/.m2/settings", "key"))
 		m.write("other/file", "text")
 		m.allows(
-			`echo >new; mkdir a b; echo >a/f; ln a/f b/f; rm -r a b; cat .git/config`,
+			`echo >new; mkdir a b; echo >a/f; ln a/f b/f; rm -r a b; echo >>.git/config`,
 			`echo >~/kept; echo >$TMPDIR/file; echo >/dev/null; echo >/dev/stdout`,
 			`cat ~/kept $ROOT/data/objects/pack /etc/passwd`,
 			`echo >$ROOT/user/.m2/jar; echo >~/.m2/jar`,
@@ -44,11 +43,12 @@ func TestFiles(t *testing.T) {
 		m.refuses(
 			`cat $ROOT/user/.ssh/id`, `cat ~/.ssh/id`, `cat $ROOT/source/file`, `cat $ROOT/data/state`,
 			`cat $ROOT/user/.m2/settings`, `ln -s $ROOT/source/file link; cat link`, `ln $ROOT/source/file hard`,
-			`echo >$ROOT/user/new`, `echo >$ROOT/source/file`, `echo >$ROOT/data/new`,
-			`echo >$ROOT/data/objects/pack`, `echo >$ROOT/other/file`,
+			`echo >$ROOT/data/new`, `echo >$ROOT/data/objects/pack`, `echo >$ROOT/other/file`,
 		)
-		if m.box.Level != contract.Landlock {
-			m.refuses(`echo >.git/config`, `mv .git moved`)
+		// Under bubblewrap these are the private home and the workspace.
+		m.run("sh", "-c", `echo >$ROOT/user/planted; echo >$ROOT/source/planted`)
+		if exists(m.path("user/planted")) || exists(m.path("source/planted")) {
+			m.Error("the user's own files were written")
 		}
 		m.spec.ReadOnly = true
 		m.allows(`cat new; echo >~/more`)
@@ -104,7 +104,7 @@ func TestToolchainsShowAndCredentialsDoNot(t *testing.T) {
 			"PATH="+strings.Join(dirs, ":"), "SSL_CERT_FILE="+m.path("user/ca.pem"), "XDG_DATA_HOME="+m.path("xdg"))
 
 		m.allows(`a; b; c; d`, `cat $ROOT/user/opt/lib/x ~/.rustup/x ~/.local/lib/x $SSL_CERT_FILE`,
-			`mkdir ~/.cargo/registry`, `test $GOMODCACHE = ~/go/pkg/mod`)
+			`mkdir ~/.cargo/new`, `test $GOMODCACHE = ~/go/pkg/mod`)
 		m.refuses(`cat $ROOT/user/.cargo/credentials.toml`, `cat $ROOT/user/.local/share/opencode/auth.json`,
 			`cat $ROOT/user/.npmrc`, `cat $ROOT/xdg/auth.json`, `cat $ROOT/source/lib/x`, `echo >~/.rustup/x`)
 		if _, exit := m.run("a"); exit.Code != 0 {
@@ -127,7 +127,10 @@ func TestShellGetsTheEnvironmentOfACheck(t *testing.T) {
 			name, _, _ := strings.Cut(line, "=")
 			names = append(names, name)
 		}
-		want := []string{"HOME", "LC_TIME", "PATH", "PWD", "REMIT_MARK", "ROOT", "TMPDIR", "TOKEN", "TZ"}
+		want := []string{"GOFLAGS", "HOME", "LC_TIME", "PATH", "PWD", "REMIT_MARK", "ROOT", "TMPDIR", "TOKEN", "TZ"}
+		if m.box.Level != contract.Bubblewrap {
+			want = slices.Sorted(slices.Values(append(want, "JAVA_TOOL_OPTIONS", "UV_LINK_MODE")))
+		}
 		if !slices.Equal(names, want) {
 			m.Errorf("a check has %v, want %v", names, want)
 		}
@@ -149,39 +152,22 @@ func TestShellGetsTheEnvironmentOfACheck(t *testing.T) {
 	}, contract.Unconfined)
 }
 
-func TestLinkHomeRepairs(t *testing.T) {
-	m := newMachine(t, contract.Unconfined)
-	names := []string{".cargo/bin/a", ".rustup/a", ".local/lib/a", ".config/go/env"}
-	var paths []string
-	for _, name := range names {
-		paths = append(paths, filepath.Dir(m.write("user/"+name, name)))
-	}
-	m.write("home/.rustup/planted/file", "")
-	m.write("home/.local", "")
-	m.write("home/.config/go/env", "")
-	must(t, os.Symlink(m.path("source"), m.path("home/.cargo")))
-	must(t, os.Chmod(m.path("home/.config"), 0))
-
-	var calls sync.WaitGroup
-	for range 8 {
-		calls.Go(func() {
-			if err := linkHome(m.path("home"), m.path("user"), paths); err != nil {
-				t.Error(err)
-			}
-		})
-	}
-	calls.Wait()
-	for _, name := range names {
-		if got, err := os.ReadFile(m.path("home/" + name)); string(got) != name {
-			t.Errorf("%s holds %q (%v)", name, got, err)
+func TestWhatACommandPlantsInTheHomeIsRepaired(t *testing.T) {
+	atLevels(t, func(m *machine) {
+		for _, name := range []string{".cargo/bin/a", ".rustup/a", ".local/lib/a", ".config/go/env"} {
+			m.write("user/"+name, "text")
 		}
-	}
-	if exists(m.path("source/bin")) {
-		t.Error("a planted link was followed")
-	}
-	if err := linkHome(m.path("user"), m.path("user"), paths); err == nil || !exists(m.path("user/.rustup/a")) {
-		t.Errorf("the user's own home was repaired (%v)", err)
-	}
+		const home = "data/scratch/home/"
+		m.write(home+".rustup/planted/file", "")
+		m.write(home+".local", "")
+		m.write(home+".config/go/env/file", "")
+		must(m.T, os.Symlink(m.path("source"), m.path(home+".cargo")))
+		must(m.T, os.Chmod(m.path(home+".config"), 0))
+		m.allows(`cd; grep text .cargo/bin/a && grep text .rustup/a && grep text .local/lib/a && grep text .config/go/env`)
+		if exists(m.path("source/bin")) {
+			m.Error("a planted link was followed")
+		}
+	}, contract.Unconfined)
 }
 
 func TestProbe(t *testing.T) {
@@ -235,9 +221,9 @@ func TestProjects(t *testing.T) {
 			if _, err := exec.LookPath(tool); err != nil {
 				t.Skip(err)
 			}
-			home := t.TempDir()
+			caches := t.TempDir()
 			atLevels(t, func(m *machine) {
-				m.spec.Environ, m.spec.Home = os.Environ(), home
+				m.spec.Environ, m.spec.Caches = os.Environ(), caches
 				m.withShell()
 				m.allows("$SH -ec " + quote(script))
 			}, contract.Unconfined)

@@ -24,8 +24,10 @@ const (
 // A shellBox describes the inner sandbox.
 type shellBox struct {
 	Level contract.Confinement
-	Bwrap string
-	View  view
+	// Bwrap and Mounts are for Bubblewrap, and View for Landlock.
+	Bwrap  string
+	Mounts []string
+	View   view
 }
 
 // Shell writes a stand-in for bash (or for sh, if there is no bash) under
@@ -67,9 +69,9 @@ func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\'
 // shellEnvironment returns the variables from which [runShell] gives a shell
 // its sandbox and the environment env.
 func (p *plan) shellEnvironment(env []string) []string {
-	box := shellBox{Level: p.level, Bwrap: p.bwrap, View: p.shellView()}
+	box := shellBox{Level: p.level, View: p.shellView()}
 	if p.level == contract.Bubblewrap {
-		box.View = p.masks()
+		box = shellBox{Level: p.level, Bwrap: p.bwrap, Mounts: p.shellMounts()}
 	}
 	carried := lists.Map(env, func(entry string) string { return shellPrefix + entry })
 	return append(carried, shellBoxVariable+"="+encode(box))
@@ -94,7 +96,7 @@ func runShell(argv []string) error {
 		if err != nil {
 			return fmt.Errorf("find the working directory: %w", err)
 		}
-		argv = append(innerBubblewrap(box.Bwrap, box.View, dir), argv...)
+		argv = append(innerBubblewrap(box.Bwrap, box.Mounts, dir), argv...)
 	case contract.Landlock:
 		if err := enterLandlock(box.View); err != nil {
 			return err

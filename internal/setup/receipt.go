@@ -8,17 +8,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
-	"golang.org/x/sys/unix"
-
+	"remit/internal/atomicfile"
 	"remit/internal/change"
 	"remit/internal/contract"
 	"remit/internal/job"
+	"remit/internal/workspace"
 )
 
 // An Identity is the hash of all that a recipe's result depends on.
@@ -36,8 +35,6 @@ func Identify(recipe contract.Recipe, profile, inputs string) Identity {
 type Receipt struct {
 	Job      job.ID   `json:"job"`
 	Identity Identity `json:"identity"`
-	// At is when it finished.
-	At time.Time `json:"at"`
 	// Left lists the topmost paths that the recipe left behind, and Output
 	// those of them that a snapshot would otherwise take in.
 	Left   []change.Path `json:"left,omitempty"`
@@ -50,24 +47,7 @@ func (r Receipt) Keeps(p change.Path) bool { return slices.ContainsFunc(r.Left, 
 // Wrote reports whether p must be left out of snapshots.
 func (r Receipt) Wrote(p change.Path) bool { return slices.ContainsFunc(r.Output, p.Within) }
 
-// Untouched reports whether all that the recipe left in the workspace at dir is
-// still as it left it. No process can set a ctime back.
-func (r Receipt) Untouched(dir string) bool {
-	return r.Job != "" && !slices.ContainsFunc(r.Left, func(p change.Path) bool {
-		return filepath.WalkDir(filepath.Join(dir, string(p)), func(path string, _ fs.DirEntry, err error) error {
-			var st unix.Stat_t
-			if err == nil {
-				err = unix.Lstat(path, &st)
-			}
-			if err == nil && st.Ctim.Nano() > r.At.UnixNano() {
-				return fs.ErrInvalid
-			}
-			return err
-		}) != nil
-	})
-}
-
-// A State is the directory that holds one workspace's receipt.
+// A State is the directory that holds one workspace's receipt, and the notes that go with it.
 // It moves with the workspace, and no worker can reach it.
 type State string
 
@@ -95,7 +75,11 @@ func (s State) Latest() Receipt {
 // Begin voids the receipt, and marks the workspace as unfinished until
 // [State.Finish] or [State.Clear].
 func (s State) Begin() error {
-	return errors.Join(os.WriteFile(s.marker(), nil, 0o600), os.RemoveAll(s.receipt()))
+	return errors.Join(os.WriteFile(s.marker(), nil, 0o600), s.void())
+}
+
+func (s State) void() error {
+	return errors.Join(os.RemoveAll(s.receipt()), os.RemoveAll(s.inventory()), workspace.RemoveAll(s.home()))
 }
 
 // Unfinished reports whether the workspace may hold output that no receipt
@@ -118,4 +102,34 @@ func (s State) Finish(r Receipt) error {
 }
 
 // Clear forgets all, for a workspace that has been emptied.
-func (s State) Clear() error { return errors.Join(os.RemoveAll(s.receipt()), os.RemoveAll(s.marker())) }
+func (s State) Clear() error {
+	return errors.Join(s.void(), s.Note(Temporary, nil), os.RemoveAll(s.marker()))
+}
+
+// A List names paths of a workspace that are Remit's or the user's, and no part of any change.
+type List string
+
+// The lists.
+const (
+	// Copied is what a profile has had copied in.
+	Copied List = "copied.json"
+	// Temporary is what goes when the step ends.
+	Temporary List = "temporary.json"
+)
+
+// Note makes paths the content of a list.
+func (s State) Note(l List, paths []change.Path) error {
+	file := filepath.Join(string(s), string(l))
+	if len(paths) == 0 {
+		return os.RemoveAll(file)
+	}
+	return atomicfile.Write(file, func(w io.Writer) error { return json.NewEncoder(w).Encode(paths) })
+}
+
+// Noted returns the content of a list.
+func (s State) Noted(l List) (paths []change.Path) {
+	if data, err := os.ReadFile(filepath.Join(string(s), string(l))); err == nil {
+		_ = json.Unmarshal(data, &paths) // It was written whole.
+	}
+	return paths
+}

@@ -102,9 +102,11 @@ func (d *driver) fail(ctx context.Context, id job.ID, cause error) error {
 		d.job, d.moves = j, nil
 		// A builder's work is kept, even if what would have followed from it is not.
 		d.seen = lists.Filter(d.seen, func(e job.Event) bool {
-			_, ended := e.(job.ProcessEnded)
-			_, saved := e.(job.Snapshotted)
-			return ended || saved
+			switch e.(type) {
+			case job.ProcessEnded, job.ServicesEnded, job.Snapshotted:
+				return true
+			}
+			return false
 		})
 		err = d.record(ctx, job.Interrupted{Ending: d.ending(cause)})
 	}
@@ -238,6 +240,17 @@ func (d *driver) sink(ctx context.Context, log *ledger.Log, turn *job.Turn) runn
 			if !e.Gone {
 				return survivors
 			}
+		case runner.ServiceStarted:
+			return d.record(ctx, job.ServiceStarted{Process: e.Process})
+		case runner.ServicesEnded:
+			d.saw(job.ServicesEnded{Gone: e.Gone})
+			if !e.Gone {
+				return survivors
+			}
+		case runner.WaitBegan:
+			return d.record(ctx, job.Paused{})
+		case runner.WaitEnded:
+			return d.record(ctx, job.Unpaused{})
 		case runner.SessionOpened:
 			return d.record(ctx, job.SessionOpened{Session: e.Session})
 		case runner.StepBegan:

@@ -8,6 +8,7 @@ import (
 
 	"remit/internal/change"
 	"remit/internal/contract"
+	"remit/internal/evidence"
 	"remit/internal/job"
 	"remit/internal/layout"
 	"remit/internal/lists"
@@ -39,8 +40,11 @@ func (d *driver) prepare(ctx context.Context) error {
 		return err
 	}
 	if j.Lane == contract.Coding {
-		if err := d.prepareBuilder(ctx); err != nil {
+		if missing, err := d.prepareBuilder(ctx); err != nil {
 			return err
+		} else if len(missing) > 0 {
+			d.saw(job.Unequipped{Results: missing})
+			return nil
 		}
 		d.warming = !j.OnFleet() && len(j.Contract.Policy.Setup.Commands) == 0
 	}
@@ -48,7 +52,8 @@ func (d *driver) prepare(ctx context.Context) error {
 	return nil
 }
 
-func (d *driver) prepareBuilder(ctx context.Context) error {
+// prepareBuilder returns a result for each check whose program is missing.
+func (d *driver) prepareBuilder(ctx context.Context) ([]evidence.CheckResult, error) {
 	site := runner.SiteOf(d.job)
 	_, exists := d.Runner.Workspace(site)
 	// Whether a machine of the fleet still has the workspace, only it can tell.
@@ -56,19 +61,22 @@ func (d *driver) prepareBuilder(ctx context.Context) error {
 	if d.job.HasWorkspace && !exists {
 		// Until it is filled, what takes its place must not pass for this job's.
 		if err := d.record(ctx, job.WorkspaceGone{}); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	if err := d.Claim(ctx, d.job, layout.Build); err != nil {
-		return err
+		return nil, err
 	}
 	log, err := d.ledger.OpenLog(0)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	req := runner.PrepareRequest{Site: site, Tree: d.job.Tree(), Filled: filled, SkipSetup: d.job.MendsSetup()}
+	req := runner.PrepareRequest{
+		Site: site, Tree: d.job.Tree(), Filled: filled, SkipSetup: d.job.MendsSetup(), Checks: d.job.LooksForPrograms(),
+	}
 	d.setUp = true
-	return errors.Join(d.steps.Prepare(ctx, req, d.sink(ctx, log, nil)), log.Close())
+	missing, err := d.steps.Prepare(ctx, req, d.sink(ctx, log, nil))
+	return missing, errors.Join(err, log.Close())
 }
 
 // takeSeat waits for a machine of the fleet, which then takes the job's steps.

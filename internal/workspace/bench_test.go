@@ -35,7 +35,7 @@ func BenchmarkGoTree(b *testing.B) {
 	measure("capture revision", func() { must(p.CaptureRevision(ctx, src, "HEAD")) })
 	measure("sync unchanged", func() { check(w.Sync(ctx, base.Tree, nil)) })
 	measure("sync two files", func() { edit(); check(w.Sync(ctx, base.Tree, nil)) })
-	measure("reset git", func() { check(w.ResetGit(ctx, base.Tree, base.History)) })
+	measure("reset git", func() { check(w.ResetGit(ctx, base, ForBuilder)) })
 	measure("snapshot unchanged", func() { must(w.Snapshot(ctx, Rules{})) })
 	measure("snapshot two files", func() { edit(); must(w.Snapshot(ctx, Rules{})) })
 }

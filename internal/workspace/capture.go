@@ -58,6 +58,7 @@ func (p *Project) capture(ctx context.Context, src Source, withhold func(change.
 		lastErr  error
 		head     git.ID
 		settings git.Settings
+		like     git.Likeness
 		g        errgroup.Group
 	)
 	found.early = sync.OnceValue(func() listing {
@@ -68,6 +69,10 @@ func (p *Project) capture(ctx context.Context, src Source, withhold func(change.
 	g.Go(func() error { found.early(); return lastErr })
 	g.Go(func() (err error) { settings, err = src.repo().Settings(ctx); return err })
 	g.Go(func() (err error) {
+		if like, err = src.repo().Likeness(ctx); err != nil || like.Tip != "" {
+			head = like.Tip
+			return err
+		}
 		if head, err = src.repo().Commit(ctx, "HEAD"); errors.Is(err, git.ErrMissing) {
 			return nil
 		}
@@ -87,12 +92,16 @@ func (p *Project) capture(ctx context.Context, src Source, withhold func(change.
 			return change.Base{}, err
 		}
 	}
+	history, err := p.history(src, head, like, settings)
+	if err != nil {
+		return change.Base{}, err
+	}
 	return change.Base{
 		Tree:     next.tree,
 		Commit:   string(head),
 		Nested:   sorted(found.nested),
 		Withheld: sorted(found.withheld),
-		History:  src.history(head),
+		History:  history,
 		Excludes: src.excludes(settings),
 	}, p.markRecent(next.tree)
 }

@@ -81,7 +81,7 @@ func TestCaptureSeesWhatTheUserSees(t *testing.T) {
 			equal(t, "no history", base.History == change.History{}, tt.noHistory)
 
 			w := fx.synced("w", base.Tree)
-			check(w.ResetGit(ctx, base.Tree, base.History))
+			check(w.ResetGit(ctx, base, ForBuilder))
 			equal(t, "status", sh(w.Dir(), "git status --porcelain"), "")
 			equal(t, "log has history", strings.Count(sh(w.Dir(), "git log --oneline"), "\n") > 1, !tt.noHistory)
 		})
@@ -225,7 +225,7 @@ func TestPlantedCommandsNeverRun(t *testing.T) {
 	base := fx.base()
 	must(fx.CaptureRevision(ctx, fx.src, "HEAD"))
 	w := fx.synced("w", base.Tree)
-	check(w.ResetGit(ctx, base.Tree, base.History))
+	check(w.ResetGit(ctx, base, ForBuilder))
 	sh(w.Dir(), plant+"; echo b >a; git init -q m; cd m; "+plant)
 	tree := must(w.Snapshot(ctx, Rules{})).Tree
 	check(fx.Diff(ctx, new(strings.Builder), base.Tree, tree, DiffOptions{}))

@@ -32,16 +32,19 @@ func (p *Project) CaptureRevision(ctx context.Context, src Source, rev string) (
 	if err != nil {
 		return change.Base{}, err
 	}
-	return base, p.markRecent(base.Tree)
+	like, errRefs := src.repo().Likeness(ctx)
+	settings, errSettings := src.repo().Settings(ctx)
+	if err := errors.Join(errRefs, errSettings); err != nil {
+		return change.Base{}, err
+	}
+	base.Excludes = src.excludes(settings)
+	base.History, err = p.history(src, git.ID(base.Commit), like, settings)
+	return base, errors.Join(err, p.markRecent(base.Tree))
 }
 
 // captureRevision takes only the files and submodules that are wanted.
 func (p *Project) captureRevision(ctx context.Context, src Source, rev string, wanted func(change.Path) bool) (change.Base, error) {
 	commit, err := src.Resolve(ctx, rev)
-	if err != nil {
-		return change.Base{}, err
-	}
-	settings, err := src.repo().Settings(ctx)
 	if err != nil {
 		return change.Base{}, err
 	}
@@ -61,13 +64,7 @@ func (p *Project) captureRevision(ctx context.Context, src Source, rev string, w
 	if err != nil {
 		return change.Base{}, err
 	}
-	return change.Base{
-		Tree:     tree,
-		Commit:   commit,
-		Nested:   sorted(r.nested),
-		History:  src.history(git.ID(commit)),
-		Excludes: src.excludes(settings),
-	}, nil
+	return change.Base{Tree: tree, Commit: commit, Nested: sorted(r.nested)}, nil
 }
 
 // A revision copies commits of the source and its submodules into the store.

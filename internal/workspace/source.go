@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"remit/internal/change"
@@ -106,21 +105,6 @@ func (s Source) excludes(settings git.Settings) string {
 		}
 	}
 	return rules.String()
-}
-
-// history returns the zero History for a partial clone, whose gaps a worker
-// could not fill, and for SHA-256, which cannot be mixed with the store's SHA-1.
-func (s Source) history(commit git.ID) change.History {
-	h := change.History{Objects: filepath.Join(s.CommonDir, "objects"), Commit: string(commit)}
-	packs, _ := os.ReadDir(filepath.Join(h.Objects, "pack")) // There need be none.
-	partial := slices.ContainsFunc(packs, func(e os.DirEntry) bool { return filepath.Ext(e.Name()) == ".promisor" })
-	if partial || !commit.IsSHA1() {
-		return change.History{}
-	}
-	if shallow := filepath.Join(s.CommonDir, "shallow"); exists(shallow) {
-		h.Shallow = shallow
-	}
-	return h
 }
 
 func exists(path string) bool {

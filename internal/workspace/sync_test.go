@@ -175,7 +175,7 @@ func TestUnchangedWorkspaceNeedsNoGit(t *testing.T) {
 	fx := newFixture(t, files{"d/a": "a"})
 	base := fx.base()
 	w := fx.synced("w", base.Tree)
-	check(w.ResetGit(ctx, base.Tree, base.History))
+	check(w.ResetGit(ctx, base, ForBuilder))
 	check(w.Rename("other"))
 	fakeGit(t, "")
 	equal(t, "snapshot", must(w.Snapshot(ctx, Rules{})), change.Snapshot{Tree: base.Tree})
@@ -201,18 +201,18 @@ func TestResetGit(t *testing.T) {
 	w := fx.synced("w", base.Tree)
 	check(w.Conceal())
 	sh(w.Dir(), "echo two >a; mkdir .git; : >.git/index.lock")
-	check(w.ResetGit(ctx, base.Tree, base.History))
+	check(w.ResetGit(ctx, base, ForBuilder))
 	equal(t, "status", sh(w.Dir(), "git status --porcelain; git fsck --no-dangling; git remote"), " M a\n")
 	equal(t, "log", sh(w.Dir(), "git log --format=%s"), "Base of this job\nfirst\n")
 	equal(t, "borrowed", fx.Borrowed(base.History), []string{fx.store.Objects(), base.History.Objects})
 
 	checks := fx.synced("check", must(w.Snapshot(ctx, Rules{})).Tree)
-	check(checks.ResetGit(ctx, base.Tree, base.History))
+	check(checks.ResetGit(ctx, base, ForBuilder))
 	equal(t, "HEAD", sh(checks.Dir(), "git rev-parse HEAD"), sh(w.Dir(), "git rev-parse HEAD"))
 
 	for _, loss := range []string{"git commit -q --amend -m other; git reflog expire --expire=now --all; git gc -q --prune=now", `rm -rf "$PWD"`} {
 		fx.sh(loss)
-		check(checks.ResetGit(ctx, base.Tree, base.History))
+		check(checks.ResetGit(ctx, base, ForBuilder))
 		equal(t, "diff and log", sh(checks.Dir(), "git diff --name-only HEAD; git log --format=%s"), "a\nBase of this job\n")
 	}
 }

@@ -1,20 +1,14 @@
 package workspace
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
-	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"remit/internal/change"
-	"remit/internal/git"
 	"remit/internal/lists"
 )
 
@@ -58,12 +52,18 @@ func (w *Workspace) StateDir() string { return w.project.path(workspacesDir, w.n
 func (w *Workspace) Exists() bool { return exists(w.manifestFile()) }
 
 // Files returns how many files the last [Workspace.Sync] left. It is cheap.
-func (w *Workspace) Files() int {
+func (w *Workspace) Files() int { return w.trailer().files }
+
+// Tree returns the tree of the last [Workspace.Sync]. It is cheap.
+func (w *Workspace) Tree() change.Tree { return w.trailer().tree() }
+
+// trailer returns a closed manifest, of which only the root and the count can be read.
+func (w *Workspace) trailer() *manifest {
 	var m manifest
 	m.file, _ = os.Open(w.manifestFile())
 	defer m.close()
 	_ = m.readTrailer() // Without one there are no files.
-	return m.files
+	return &m
 }
 
 // Rename gives w a name that is not in use. Of several processes that rename
@@ -141,127 +141,4 @@ func (w *Workspace) Conceal() error {
 		}
 	}
 	return nil
-}
-
-const gitDir = ".git"
-
-// The index has no owners or inodes, which a sandbox may change in any case.
-const workerConfig = `[core]
-	repositoryFormatVersion = 0
-	bare = false
-	autocrlf = false
-	checkStat = minimal
-	fsmonitor = false
-	hooksPath = /dev/null
-	quotePath = false
-[gc]
-	auto = 0
-[maintenance]
-	auto = false
-`
-
-// ResetGit gives w a fresh .git directory, for a worker's git status, diff and
-// log. HEAD is a commit of head, on top of h for as long as h exists. The index
-// is the tree of the last [Workspace.Sync]. There are no hooks and no remotes.
-// Remit itself never reads this directory.
-func (w *Workspace) ResetGit(ctx context.Context, head change.Tree, h change.History) (err error) {
-	d, err := w.open()
-	if err != nil {
-		return err
-	}
-	defer d.Close()
-	defer w.explain("reset git in", &err)
-	draft := filepath.Join(w.StateDir(), "git.new")
-	if err := errors.Join(os.RemoveAll(draft), removeAll(d.Root, gitDir)); err != nil {
-		return err
-	}
-	objects := w.project.Borrowed(h)
-	files := map[string]string{"config": workerConfig, "objects/info/alternates": strings.Join(objects, "\n") + "\n"}
-	if shallow, err := os.ReadFile(h.Shallow); err == nil {
-		files["shallow"] = string(shallow)
-	}
-	if err := git.Init(draft, files); err != nil {
-		return err
-	}
-	if len(objects) == 1 {
-		h.Commit = ""
-	}
-	var both errgroup.Group
-	both.Go(func() error { return writeHead(ctx, draft, head, git.ID(h.Commit)) })
-	both.Go(func() error { return w.writeIndex(filepath.Join(draft, "index")) })
-	if err := both.Wait(); err != nil {
-		return err
-	}
-	return os.Rename(draft, d.abs(gitDir))
-}
-
-// writeHead commits tree in the repository at dir, on top of any given parent.
-func writeHead(ctx context.Context, dir string, tree change.Tree, parent git.ID) error {
-	const message = "Base of this job"
-	commit, err := git.Private(dir).CommitTree(ctx, tree, parent, message)
-	if err != nil && parent != "" {
-		// The source may have been rewritten and collected since the capture.
-		commit, err = git.Private(dir).CommitTree(ctx, tree, "", message)
-	}
-	if err != nil {
-		return err
-	}
-	return errors.Join(
-		os.Mkdir(filepath.Join(dir, "refs", "heads"), 0o700),
-		os.WriteFile(filepath.Join(dir, "refs", "heads", "main"), []byte(commit+"\n"), 0o600),
-	)
-}
-
-func (w *Workspace) writeIndex(path string) error {
-	m, err := openManifest(w.manifestFile())
-	if err != nil {
-		return err
-	}
-	defer m.close()
-	synced, err := m.file.Stat()
-	if err != nil {
-		return err
-	}
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	err = git.WriteIndex(f, m.files, func(add func(git.IndexEntry) error) error {
-		return m.walk(top, m.root, func(p change.Path, e entry) error {
-			if e.Mode == git.Directory {
-				return nil
-			}
-			return add(git.IndexEntry{
-				Entry: git.Entry{Path: p, Object: e.Object},
-				Size:  e.size, Mtime: time.Unix(0, e.mtime), Ctime: time.Unix(0, e.ctime),
-				AssumeUnchanged: isConcealed(p),
-			})
-		})
-	})
-	// Git compares whole seconds, and reads any file that is as new as the
-	// index. So the index must be as old as its stamps.
-	return errors.Join(err, f.Close(), os.Chtimes(path, time.Time{}, synced.ModTime()))
-}
-
-// Borrowed returns the directories that a workspace's .git reads objects from,
-// and that a sandbox must therefore show at the same paths: the store's, and
-// those of h that still exist.
-func (p *Project) Borrowed(h change.History) []string {
-	dirs := []string{p.store.Objects()}
-	for queue := []string{h.Objects}; len(queue) > 0; queue = queue[1:] {
-		dir := queue[0]
-		if !exists(dir) || slices.Contains(dirs, dir) || strings.Contains(dir, "\n") {
-			continue
-		}
-		dirs = append(dirs, dir)
-		// The source may borrow in its turn.
-		alternates, _ := os.ReadFile(filepath.Join(dir, "info", "alternates"))
-		for line := range strings.SplitSeq(strings.TrimSpace(string(alternates)), "\n") {
-			if !filepath.IsAbs(line) {
-				line = filepath.Join(dir, line)
-			}
-			queue = append(queue, line)
-		}
-	}
-	return dirs
 }

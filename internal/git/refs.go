@@ -1,0 +1,74 @@
+package git
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"remit/internal/change"
+)
+
+// A Likeness is what makes another repository with the same objects behave like
+// this one. It names no program to run, and holds no login.
+type Likeness struct {
+	// Branch is the ref that HEAD names, if any, and Tip its commit.
+	Branch string `json:"branch,omitempty"`
+	Tip    ID     `json:"tip,omitempty"`
+	// Packed lists the branches, the remote-tracking refs and the tags, as packed-refs does.
+	Packed []byte `json:"packed,omitempty"`
+	// Symbolic maps each ref that names another, such as origin/HEAD, to that.
+	Symbolic map[string]string `json:"symbolic,omitempty"`
+	// Config has the user's identity, the remotes and the upstreams, as a config file does.
+	Config string `json:"config,omitempty"`
+}
+
+// Likeness reads the refs of r. It leaves Config to [Repo.Settings].
+func (r Repo) Likeness(ctx context.Context) (Likeness, error) {
+	out, err := r.output(ctx, nil, "for-each-ref", "--format=%(HEAD)%(objectname) %(refname) %(symref)",
+		"refs/heads", "refs/remotes", "refs/tags")
+	l := Likeness{Symbolic: map[string]string{}}
+	for line := range strings.Lines(out) {
+		// A ref's name holds no space, and no other ASCII white space.
+		id, rest, _ := strings.Cut(strings.TrimSuffix(line[1:], "\n"), " ")
+		name, target, _ := strings.Cut(rest, " ")
+		if line[0] == '*' {
+			l.Branch, l.Tip = name, ID(id)
+		}
+		if target != "" {
+			l.Symbolic[name] = target
+		} else {
+			l.Packed = fmt.Appendf(l.Packed, "%s %s\n", id, name)
+		}
+	}
+	return l, err
+}
+
+// likenessKeys are the keys of [Likeness.Config].
+const likenessKeys = `user\.(name|email)|core\.abbrev|remote\..+\.(url|fetch)|branch\..+\.(remote|merge)`
+
+var (
+	isLikenessKey = regexp.MustCompile(`^(?:` + likenessKeys + `)$`).MatchString
+	// login matches the parts of a URL that may hold a token.
+	login       = regexp.MustCompile(`^(https?://)(?:[^/]*@)?([^?]*).*|^(\w+://[^/:@]*):[^/]*(@.*)`)
+	quoteConfig = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
+)
+
+// configEntry writes a key such as remote.origin.url with its value, for a config file.
+func configEntry(key, value string) string {
+	dot := strings.LastIndexByte(key, '.')
+	heading, name := key[:dot], key[dot+1:]
+	if section, subsection, ok := strings.Cut(heading, "."); ok {
+		heading = fmt.Sprintf(`%s "%s"`, section, quoteConfig(subsection))
+	}
+	return fmt.Sprintf("[%s]\n\t%s = \"%s\"\n", heading, name, quoteConfig(login.ReplaceAllString(value, "$1$2$3$4")))
+}
+
+// TreeOf returns the tree of a commit, or [ErrMissing].
+func (r Repo) TreeOf(ctx context.Context, commit ID) (change.Tree, error) {
+	out, err := r.output(ctx, nil, "rev-parse", "--verify", "--quiet", string(commit)+"^{tree}")
+	if answeredNo(err) {
+		return "", fmt.Errorf("commit %s: %w", commit, ErrMissing)
+	}
+	return change.Tree(strings.TrimSpace(out)), err
+}

@@ -1,0 +1,155 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"remit/internal/change"
+	"remit/internal/contract"
+	"remit/internal/evidence"
+	"remit/internal/job"
+	"remit/internal/layout"
+	"remit/internal/setup"
+	"remit/internal/workspace"
+)
+
+// A SetupError says which command of a recipe, or which service, failed, timed out or was stopped.
+type SetupError struct{ Result evidence.CheckResult }
+
+func (e *SetupError) Error() string { return job.SetupFailure(e.Result) }
+
+// setUp makes sure that the recipe has run in the workspace, which holds tree.
+// It is skipped only if this job's receipt for this workspace matches and the
+// recipe's check passes. A recipe without a check goes by its receipt alone,
+// unless that is from before the job last rested: for that, fresh is set.
+func (w jobWorkspace) setUp(ctx context.Context, tree change.Tree, fresh bool, sink Sink) error {
+	recipe := w.site.Policy.Setup
+	if len(recipe.Commands) == 0 {
+		return nil
+	}
+	inputs, err := w.project.Digest(ctx, tree, recipe.DependsOn)
+	if err != nil {
+		return err
+	}
+	identity := setup.Identify(recipe, w.profile.Name, inputs)
+	deadline := time.Now().Add(recipe.Timeout.Std())
+	if w.receipt().Identity == identity {
+		if recipe.Check == "" && !fresh {
+			return nil
+		}
+		if recipe.Check != "" {
+			err := w.checkSetup(ctx, deadline, sink)
+			if failure, ok := errors.AsType[*SetupError](err); !ok || failure.Result.Status == evidence.TimedOut || ctx.Err() != nil {
+				return err
+			}
+		}
+	}
+	return w.redoSetup(ctx, tree, identity, deadline, sink)
+}
+
+// checkSetup runs the recipe's check. New files that it writes are output too.
+func (w jobWorkspace) checkSetup(ctx context.Context, deadline time.Time, sink Sink) error {
+	written, err := w.newPaths(ctx, func() error {
+		return w.withRecipe(ctx, sink, func(s *stage) error { return s.runRecipe(ctx, deadline, w.site.Policy.Setup.Check) })
+	})
+	receipt := w.receipt()
+	receipt.Output = append(receipt.Output, written...)
+	return cmp.Or(w.state().Finish(receipt), err)
+}
+
+// redoSetup runs the recipe, learns what it wrote, and writes the receipt.
+func (w jobWorkspace) redoSetup(
+	ctx context.Context, tree change.Tree, identity setup.Identity, deadline time.Time, sink Sink,
+) error {
+	recipe := w.site.Policy.Setup
+	if w.side == layout.Build && w.receipt().Job != "" {
+		// A builder has been here, and the sync below must not undo its work.
+		current, err := w.workspace.Snapshot(ctx, w.rules())
+		if err != nil {
+			return err
+		}
+		tree = current.Tree
+	}
+	if err := w.state().Begin(); err != nil {
+		return err
+	}
+	// With the manifest at tree, whatever differs afterwards is the recipe's.
+	if err := w.sync(ctx, tree, recipe.Keep.Covers); err != nil {
+		return err
+	}
+	err := w.withRecipe(ctx, sink, func(s *stage) error {
+		if err := s.runRecipe(ctx, deadline, recipe.Commands...); err != nil {
+			return err
+		}
+		return w.state().KeepHome(s.spec.Home(), len(w.profile.SetupRead) > 0)
+	})
+	if err != nil {
+		return err
+	}
+	receipt := setup.Receipt{Job: w.site.Job, Identity: identity}
+	if receipt.Left, receipt.Output, err = w.takeStock(ctx, tree); err != nil {
+		return err
+	}
+	if w.side == layout.Build {
+		if err := w.workspace.Sync(ctx, w.site.Base.Tree, keepAll); err != nil {
+			return err
+		}
+		if err := w.workspace.Overlay(ctx, tree); err != nil {
+			return err
+		}
+	}
+	if err := setup.ShareCaches(w.data().Caches(w.site.Repo, layout.Setup), w.data().Caches(w.site.Repo, w.side)); err != nil {
+		return err
+	}
+	return w.state().Finish(receipt)
+}
+
+// takeStock returns a receipt's Left and Output. It puts back any of tree's own files
+// that the recipe rewrote, which must neither enter the change nor be what is tested.
+func (w jobWorkspace) takeStock(ctx context.Context, tree change.Tree) (left, output []change.Path, err error) {
+	// The profile's copies are made anew each time, and so are none of the recipe's.
+	if err := w.workspace.Delete(w.state().Noted(setup.Copied)); err != nil {
+		return nil, nil, err
+	}
+	err = w.workspace.Sync(ctx, tree, func(p change.Path) bool {
+		left = append(left, p)
+		return true
+	})
+	if err == nil && w.side == layout.Check {
+		err = w.state().TakeInventory(w.workspace.Dir(), left)
+	}
+	if err == nil {
+		output, err = w.workspace.Dirty(ctx, w.rules())
+	}
+	return left, output, cmp.Or(err, w.copyIn())
+}
+
+// withRecipe calls do with a stage for the recipe's commands.
+func (w jobWorkspace) withRecipe(ctx context.Context, sink Sink, do func(*stage) error) error {
+	if err := w.workspace.ResetGit(ctx, w.site.Base, workspace.ForCommands); err != nil {
+		return err
+	}
+	s, err := w.openStage(forRecipe, sink)
+	if err != nil {
+		return err
+	}
+	return errors.Join(do(s), s.close())
+}
+
+// runRecipe runs commands until one does not pass, which is a [SetupError].
+func (s *stage) runRecipe(ctx context.Context, deadline time.Time, commands ...contract.Command) error {
+	for _, command := range commands {
+		c := contract.Check{Name: contract.RecipeLabel, Run: command, Timeout: contract.Duration(time.Until(deadline))}
+		result, err := s.run(ctx, c, fmt.Sprintf("setup of the %s workspace", s.side))
+		if result.Status != "" && result.Status != evidence.Passed {
+			err = errors.Join(err, &SetupError{result})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

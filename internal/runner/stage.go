@@ -1,0 +1,217 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"remit/internal/change"
+	"remit/internal/filelock"
+	"remit/internal/layout"
+	"remit/internal/redact"
+	"remit/internal/sandbox"
+	"remit/internal/setup"
+	"remit/internal/workspace"
+)
+
+// A purpose says what runs on a stage.
+type purpose int
+
+const (
+	forRecipe  purpose = iota
+	forChecks          // a set of them
+	forBuilder         // one turn
+	forReader          // one turn of a worker without a shell
+)
+
+// A stage is what the processes of a recipe, a set of checks or a turn have in
+// common: a sandbox with a fresh home, and any services. A job has one at a time,
+// and nothing of it is left for the next but the workspace and the shared caches.
+type stage struct {
+	jobWorkspace
+	purpose  purpose
+	box      sandbox.Box
+	spec     sandbox.Spec
+	redactor redact.Redactor
+
+	// network is the project's lock on fixed ports, while that is held.
+	network  *os.File
+	services []*service
+
+	mu   sync.Mutex // A service reports from a goroutine of its own.
+	sink Sink
+}
+
+// openStage readies a stage, whose close the caller must call.
+func (w jobWorkspace) openStage(p purpose, sink Sink) (*stage, error) {
+	s := &stage{
+		jobWorkspace: w, purpose: p, box: w.box(), spec: w.spec(p),
+		redactor: w.Redactor(w.site.Repo, w.site.Policy), sink: sink,
+	}
+	if err := errors.Join(workspace.RemoveAll(s.spec.Scratch), os.MkdirAll(s.spec.Home(), 0o700)); err != nil {
+		return nil, fmt.Errorf("make a scratch directory: %w", err)
+	}
+	if p == forReader {
+		return s, nil
+	}
+	if err := w.dropTemporary(); err != nil {
+		return nil, err
+	}
+	// A recipe may be about to make the environment that the user has active.
+	s.spec.Lent = s.spec.Lendable(p != forRecipe)
+	return s, errors.Join(
+		w.state().Note(setup.Temporary, s.spec.Lent), w.adjoinNeighbours(),
+		w.state().FillHome(s.spec.Home()), setup.LendMaven(s.spec.Caches, s.spec.Home()),
+	)
+}
+
+func (w jobWorkspace) box() sandbox.Box { return sandbox.Box{Level: w.site.Sandbox, Self: w.Self} }
+
+// spec says what a process in w may reach.
+func (w jobWorkspace) spec(p purpose) sandbox.Spec {
+	spec := sandbox.Spec{
+		Workspace: w.workspace.Dir(),
+		Repo:      w.site.Repo,
+		Scratch:   w.data().Scratch(w.site.Job),
+		Hide:      w.Hidden(w.site.Repo),
+		Read:      slices.Concat(w.project.Borrowed(w.site.Base.History), w.profile.Read),
+		Alias:     w.workspace.HistoryLink(),
+		Sockets:   w.profile.Sockets,
+		Environ:   w.Environ,
+		Pass:      w.profile.Env,
+	}
+	if strings.HasPrefix(w.Tools.Executable, w.site.Repo+"/") {
+		spec.Hide = append(spec.Hide, w.Tools.Executable) // The workspace must then not cover it.
+	}
+	switch p {
+	case forRecipe:
+		spec.Caches = w.data().Caches(w.site.Repo, layout.Setup)
+		spec.Read = append(spec.Read, w.profile.SetupRead...)
+	case forChecks, forBuilder:
+		spec.Caches, spec.SharedTemp = w.data().Caches(w.site.Repo, w.side), len(w.site.Policy.Services) > 0
+	case forReader:
+		spec.ReadOnly = true
+	}
+	return spec
+}
+
+// Hidden lists what a sandbox hides from a job in repo, besides the user's home.
+func (r *Runner) Hidden(repo string) []string {
+	own := []string{r.Dirs.Data, r.Dirs.Cache, filepath.Dir(r.Dirs.Config)}
+	return slices.Concat(workspace.Extent(repo), own, r.Account.Files())
+}
+
+// adjoinNeighbours lets a path such as ../lib lead to what the profile grants,
+// at the levels that cannot put the workspace in the repository's place.
+func (w jobWorkspace) adjoinNeighbours() (err error) {
+	parent := filepath.Dir(w.site.Repo)
+	for _, granted := range w.profile.Read {
+		rest, below := strings.CutPrefix(granted, parent+"/")
+		name, _, _ := strings.Cut(rest, "/")
+		neighbour := filepath.Join(parent, name)
+		if info, failed := os.Stat(neighbour); below && failed == nil && info.IsDir() && neighbour != w.site.Repo {
+			err = errors.Join(err, w.workspace.Adjoin(neighbour))
+		}
+	}
+	return err
+}
+
+// close stops the services, and takes from the workspace what was only for the stage.
+func (s *stage) close() error {
+	err := s.stopServices()
+	s.leaveNetwork()
+	if s.purpose != forReader {
+		err = errors.Join(err, setup.CollectMaven(s.spec.Home(), s.spec.Caches))
+	}
+	// What cannot be deleted now, the job's next stage or its end will.
+	_ = workspace.RemoveAll(s.spec.Scratch)
+	return errors.Join(err, s.tidy())
+}
+
+// Tidy does for the builder's workspace what the end of a step would have, after a crash.
+func (r *Runner) Tidy(site Site) error {
+	if w := r.workspaceOf(site, layout.Build); w.usable() {
+		return w.tidy()
+	}
+	return nil
+}
+
+// tidy makes w safe for the user to look into: git runs nothing that a process put there.
+func (w jobWorkspace) tidy() error {
+	if w.side == layout.Check {
+		return errors.Join(w.dropTemporary(), w.workspace.Delete([]change.Path{".git"}))
+	}
+	return errors.Join(w.dropTemporary(), w.workspace.RestoreGit())
+}
+
+func (w jobWorkspace) dropTemporary() error {
+	paths := w.state().Noted(setup.Temporary)
+	if len(paths) == 0 {
+		return nil
+	}
+	if err := w.workspace.Delete(paths); err != nil {
+		return err
+	}
+	return w.state().Note(setup.Temporary, nil)
+}
+
+// emit passes an event to the sink.
+func (s *stage) emit(e Event) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.sink(e)
+}
+
+func (s *stage) progress(format string, args ...any) error {
+	return s.emit(Event{Kind: Progress, Text: Clean(s.redactor)(fmt.Sprintf(format, args...))})
+}
+
+// takeNetwork waits until no other job of the project may be using a fixed port.
+func (s *stage) takeNetwork(ctx context.Context) (err error) {
+	if s.network != nil {
+		return nil
+	}
+	waited, extent := false, workspace.Extent(s.site.Repo)
+	s.network, err = filelock.Hold(ctx, s.data().NetworkLock(extent[len(extent)-1]), func() error {
+		waited = true
+		return errors.Join(s.progress("waiting for another job's checks or services"), s.emit(Event{Kind: WaitBegan}))
+	})
+	if waited && err == nil {
+		err = s.emit(Event{Kind: WaitEnded})
+	}
+	return err
+}
+
+// leaveNetwork gives the lock back, unless services still need it.
+func (s *stage) leaveNetwork() {
+	if s.network != nil && len(s.services) == 0 {
+		s.network.Close()
+		s.network = nil
+	}
+}
+
+// newPaths returns the paths that do adds to the workspace, and that a snapshot would take in.
+func (w jobWorkspace) newPaths(ctx context.Context, do func() error) (added []change.Path, err error) {
+	before, err := w.workspace.Dirty(ctx, w.rules())
+	if err != nil {
+		return nil, err
+	}
+	failure := do()
+	ctx = context.WithoutCancel(ctx)
+	after, err := w.workspace.Dirty(ctx, w.rules())
+	for i := 0; i < len(after) && err == nil; i++ {
+		tracked := slices.Contains(before, after[i])
+		if !tracked {
+			tracked, err = w.project.Holds(ctx, w.workspace.Tree(), after[i])
+		}
+		if !tracked && err == nil {
+			added = append(added, after[i])
+		}
+	}
+	return added, errors.Join(failure, err)
+}

@@ -1,0 +1,136 @@
+package sandbox
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"remit/internal/lists"
+	"remit/internal/redact"
+)
+
+// homeToolchains are where installers put programs, and the files that choose
+// among their versions, relative to the home. Such a file stays hidden if it
+// holds a credential.
+var homeToolchains = []string{
+	".asdf", ".bun/bin", ".cargo/bin", ".deno/bin", ".fnm", ".ghcup", ".goenv", ".jenv",
+	".nix-profile", ".nodenv", ".nvm", ".pyenv", ".rbenv", ".rustup", ".rvm", ".sdkman",
+	".volta", "go/bin", "sdk",
+	".local/bin", ".local/lib", ".local/pipx/venvs",
+	".local/share/fnm", ".local/share/mise", ".local/share/pipx/venvs",
+	".local/share/uv/python", ".local/share/uv/tools",
+	".tool-versions", ".config/mise/config.toml",
+	".config/go/env", "Library/Application Support/go/env",
+}
+
+// homeDownloads hold a directory for each browser or toolchain that a tool has
+// downloaded. Those are shown one by one, so that the tool can add others.
+var homeDownloads = []string{
+	userCache + "/ms-playwright", userCache + "/Cypress", userCache + "/electron",
+	".cache/puppeteer/*", ".cache/selenium/*", ".gradle/jdks",
+}
+
+// mixedDirs, relative to the home, hold credentials or data next to programs.
+var mixedDirs = []string{".local", ".local/share", ".cargo", ".config", ".cache", ".ssh", "go"}
+
+// toolchains lists the programs, libraries and certificates that builds need,
+// leaving out those that must stay hidden.
+func (p *plan) toolchains() []string {
+	var paths []string
+	for _, name := range homeToolchains {
+		if path := filepath.Join(p.userHome, name); len(redact.FromPath(path)) == 0 {
+			paths = append(paths, path)
+		}
+	}
+	for _, pattern := range homeDownloads {
+		names, _ := fs.Glob(os.DirFS(p.userHome), pattern+"/[^._]*") // The patterns are valid.
+		for _, name := range names {
+			if path := filepath.Join(p.userHome, name); isDir(path) {
+				paths = append(paths, path)
+			}
+		}
+	}
+	for _, name := range locationVariables {
+		paths = append(paths, filepath.SplitList(p.vars[name])...)
+	}
+	for _, dir := range filepath.SplitList(p.vars["PATH"]) {
+		paths = append(paths, dir)
+		dirs := []string{filepath.Clean(dir), realPath(dir)}
+		if isEnvironment(filepath.Dir(dir)) {
+			// Its interpreter is a link to another installation's.
+			dirs = append(dirs, filepath.Dir(realPath(filepath.Join(dir, "python"))))
+		}
+		for _, dir := range dirs {
+			if isPrefixBin(dir) {
+				paths = append(paths, filepath.Dir(dir))
+			}
+		}
+	}
+	return slices.DeleteFunc(paths, p.mustHide())
+}
+
+// mustHide returns the test for a path that nobody has asked to be shown.
+func (p *plan) mustHide() func(path string) bool {
+	home := realPath(p.userHome)
+	mixed := lists.Map(mixedDirs, func(dir string) string { return realPath(filepath.Join(home, dir)) })
+	hidden := lists.Map(p.spec.Hide, realPath)
+	return func(path string) bool {
+		path, ok := resolve(path)
+		if !ok || p.shared[path].conceals() || slices.Contains(mixed, path) {
+			return true
+		}
+		// A tree that the caller hides stays whole, unless the home is part of it.
+		return slices.ContainsFunc(hidden, func(dir string) bool {
+			return within(dir, path) && (!within(dir, home) || !within(home, path))
+		})
+	}
+}
+
+// isPrefixBin reports whether the programs in dir belong to an installation
+// that fills its parent. A repository with bin and lib is somebody's project.
+func isPrefixBin(dir string) bool {
+	parent := filepath.Dir(dir)
+	has := func(name string) bool { return exists(filepath.Join(parent, name)) }
+	switch filepath.Base(dir) {
+	case ".bin":
+		return filepath.Base(parent) == "node_modules"
+	case "bin", "sbin", "shims", "condabin":
+		return slices.ContainsFunc([]string{"lib", "lib64", "libexec"}, has) && (!has(".git") || has("Cellar"))
+	}
+	return false
+}
+
+// isEnvironment reports whether dir is a virtual environment of Python's or of Conda's.
+func isEnvironment(dir string) bool {
+	return exists(filepath.Join(dir, "pyvenv.cfg")) || exists(filepath.Join(dir, "conda-meta"))
+}
+
+// Finds reports whether a command would surely find a program on its PATH. One
+// that lies in the workspace or the private home, it may find all the same.
+func (b Box) Finds(s Spec, program string) bool {
+	p, err := b.plan(s)
+	return err == nil && slices.ContainsFunc(filepath.SplitList(p.searchPath()), func(dir string) bool {
+		path, ok := resolve(filepath.Join(dir, program))
+		info, err := os.Stat(path)
+		return ok && err == nil && info.Mode().IsRegular() && info.Mode().Perm()&0o001 != 0 &&
+			!within(p.inside.workspace, dir) && !p.shared.at(path).conceals()
+	})
+}
+
+// Hides returns a test for the user's paths that a command cannot read where the
+// user has them. Without a sandbox, those are the ones
+// that its $HOME and its workspace do not lead to.
+func (b Box) Hides(s Spec) (func(path string) bool, error) {
+	p, err := b.plan(s)
+	return func(path string) bool { return p.shared.at(realPath(path)).conceals() }, err
+}
+
+// ListMissing returns a command line that prints each of programs that it could not
+// start, a line each. It opens what it finds, since some levels let a file be seen and not be used.
+func ListMissing(programs ...string) []string {
+	const script = `for name; do
+		(path=$(command -v -- "$name") && case $path in /*) : <"$path"; esac) 2>/dev/null || printf '%s\n' "$name"
+	done`
+	return append([]string{"/bin/sh", "-c", script, "sh"}, programs...)
+}
