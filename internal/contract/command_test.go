@@ -56,3 +56,27 @@ func TestCommandCalls(t *testing.T) {
 		}
 	}
 }
+
+func TestProgram(t *testing.T) {
+	for command, want := range map[Command]string{
+		"pytest -q":                     "pytest",
+		"A=1 'my tool' $X >log":         "my tool",
+		"cd web && npm test && lint":    "npm",
+		"./made-by-the-task":            "",
+		"exit 1":                        "",
+		"export A=1 && tool":            "",
+		". .venv/bin/activate && tool":  "",
+		"PATH=bin:$PATH tool":           "",
+		"tool || other":                 "",
+		"tool | cat":                    "",
+		"tool; other":                   "",
+		"! tool":                        "",
+		"$TOOL test":                    "",
+		"if command -v a; then a; fi":   "",
+		"tool() { true; } && tool test": "",
+	} {
+		if got := command.Program(); got != want {
+			t.Errorf("%s: got %q, want %q", command, got, want)
+		}
+	}
+}

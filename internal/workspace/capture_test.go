@@ -52,7 +52,7 @@ func TestCaptureSeesWhatTheUserSees(t *testing.T) {
 		"SHA-256":            {script: "rm -rf .git; git init -q --object-format=sha256; git add .; git commit -qm x", want: start, noHistory: true},
 		"shallow clone":      {script: `git commit -q --allow-empty -m 2; git clone -q --depth 1 "file://$PWD" ../c`, root: "../c", want: start},
 		"shared clone":       {script: "git clone -q --shared . ../c", root: "../c", want: start},
-		"partial clone":      {script: `git config uploadpack.allowFilter true; git clone -q --filter=blob:none "file://$PWD" ../c`, root: "../c", want: start, noHistory: true},
+		"partial clone":      {script: `git config uploadpack.allowFilter true; git clone -q --filter=blob:none "file://$PWD" ../c`, root: "../c", want: start},
 		"link for directory": {script: "mv d ../d; ln -s ../d d", want: files{"a": "a\n", "d": "->../d"}},
 		"directory for file": {script: "rm a; mkdir a; echo x >a/x", want: files{"a/x": "x\n", "d/b": "b\n"}},
 		"failing filter and CRLF": {
@@ -78,12 +78,12 @@ func TestCaptureSeesWhatTheUserSees(t *testing.T) {
 			equal(t, "tree", base.Tree, fx.tree(tt.want))
 			equal(t, "nested", base.Nested, tt.nested)
 			equal(t, "withheld", base.Withheld, tt.withheld)
-			equal(t, "no history", base.History == change.History{}, tt.noHistory)
+			equal(t, "no history", base.History.Commit == "", tt.noHistory)
 
 			w := fx.synced("w", base.Tree)
 			check(w.ResetGit(ctx, base, ForBuilder))
 			equal(t, "status", sh(w.Dir(), "git status --porcelain"), "")
-			equal(t, "log has history", strings.Count(sh(w.Dir(), "git log --oneline"), "\n") > 1, !tt.noHistory)
+			equal(t, "log has history", sh(w.Dir(), "git log --format=%s") != "Base of this job\n", !tt.noHistory)
 		})
 	}
 }

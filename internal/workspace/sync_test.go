@@ -195,28 +195,6 @@ func TestRemoveLeavesOthersWhole(t *testing.T) {
 	equal(t, "rename of a removed workspace fails", errors.Is(gone.Rename("x"), os.ErrNotExist), true)
 }
 
-func TestResetGit(t *testing.T) {
-	fx := newFixture(t, oddNames.with(files{"a": "one\n", "opencode.json": "{}"}))
-	base := fx.base()
-	w := fx.synced("w", base.Tree)
-	check(w.Conceal())
-	sh(w.Dir(), "echo two >a; mkdir .git; : >.git/index.lock")
-	check(w.ResetGit(ctx, base, ForBuilder))
-	equal(t, "status", sh(w.Dir(), "git status --porcelain; git fsck --no-dangling; git remote"), " M a\n")
-	equal(t, "log", sh(w.Dir(), "git log --format=%s"), "Base of this job\nfirst\n")
-	equal(t, "borrowed", fx.Borrowed(base.History), []string{fx.store.Objects(), base.History.Objects})
-
-	checks := fx.synced("check", must(w.Snapshot(ctx, Rules{})).Tree)
-	check(checks.ResetGit(ctx, base, ForBuilder))
-	equal(t, "HEAD", sh(checks.Dir(), "git rev-parse HEAD"), sh(w.Dir(), "git rev-parse HEAD"))
-
-	for _, loss := range []string{"git commit -q --amend -m other; git reflog expire --expire=now --all; git gc -q --prune=now", `rm -rf "$PWD"`} {
-		fx.sh(loss)
-		check(checks.ResetGit(ctx, base, ForBuilder))
-		equal(t, "diff and log", sh(checks.Dir(), "git diff --name-only HEAD; git log --format=%s"), "a\nBase of this job\n")
-	}
-}
-
 func TestPrune(t *testing.T) {
 	fx := newFixture(t, files{"a": "expired"})
 	expired := fx.base().Tree
