@@ -56,6 +56,8 @@ type Job struct {
 	OutOfScope []change.Path `json:"out_of_scope"`
 	Withheld   []change.Path `json:"withheld"`
 	Ignored    []change.Path `json:"ignored"`
+	// IgnoredTotal also counts the paths that Ignored has no room for.
+	IgnoredTotal int `json:"ignored_total"`
 
 	// Setup is the command of the recipe that did not pass, if any.
 	Setup        *CheckResult         `json:"setup"`
@@ -165,6 +167,7 @@ func JobOf(j *job.Job, s job.Surroundings) Job {
 
 		Base: orNull(j.Base.Tree), Tree: orNull(j.Tree()), Changes: each(work.Changes, fileOf),
 		OutOfScope: list(work.OutOfScope), Withheld: list(j.Withheld()), Ignored: list(work.Ignored),
+		IgnoredTotal: len(work.Ignored) + work.MoreIgnored,
 
 		Setup: (*CheckResult)(j.Setup), Verification: c.Verification(), Checks: each(c.CheckResults(), resultOf),
 		Review: reviewOf(c.Record()), Question: (*Question)(j.Question), Delivery: deliveryOf(j.Delivery),

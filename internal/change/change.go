@@ -2,6 +2,8 @@
 // classifies paths by their names. It does no I/O.
 package change
 
+import "remit/internal/lists"
+
 // A Tree identifies a snapshot: it is the id of a git tree in a project's
 // object store. All evidence is keyed by it.
 type Tree string
@@ -78,11 +80,44 @@ type Snapshot struct {
 	// Skipped lists what git cannot hold: FIFOs, sockets, nested .git
 	// directories and forbidden names.
 	Skipped []Path `json:"skipped,omitempty"`
-	// Ignored lists the topmost new paths that ignore rules left out.
-	Ignored []Path `json:"ignored,omitempty"`
+	// Ignored lists the topmost new paths that ignore rules left out, and
+	// MoreIgnored counts those that it has no room for.
+	Ignored     []Path `json:"ignored,omitempty"`
+	MoreIgnored int    `json:"more_ignored,omitempty"`
+	// IgnoredBy lists the new or edited .gitignore files whose rules did so.
+	IgnoredBy []Path `json:"ignored_by,omitempty"`
+	// Moved lists the tracked files that are in Tree only because they were moved:
+	// a new file at such a path would be ignored or withheld.
+	Moved []File `json:"moved,omitempty"`
 	// Leaks lists the files that gain a credential of another machine, on which
 	// the workspace was. Only that machine can tell.
 	Leaks []Path `json:"leaks,omitempty"`
+	// Sightings says where in those files, and whence. It is not stored.
+	Sightings []Sighting `json:"sightings,omitempty"`
+}
+
+// MaxIgnored is the most ignored paths that a snapshot lists.
+const MaxIgnored = 100
+
+// SetIgnored records what ignore rules left out, as far as there is room.
+func (s *Snapshot) SetIgnored(paths, by []Path) {
+	s.Ignored, s.IgnoredBy = paths[:min(len(paths), MaxIgnored)], by[:min(len(by), MaxIgnored)]
+	s.MoreIgnored = len(paths) - len(s.Ignored)
+}
+
+// BriefIgnored names the first few ignored paths, and counts all the rest.
+func (s Snapshot) BriefIgnored() string {
+	return lists.BriefOf(lists.Map(s.Ignored, Path.Display), len(s.Ignored)+s.MoreIgnored)
+}
+
+// A Sighting is a credential in a file of a snapshot.
+type Sighting struct {
+	Path Path `json:"path"`
+	// Start and End are the offsets of its bytes.
+	Start int `json:"start"`
+	End   int `json:"end"`
+	// Source names the variable or the file that it came from.
+	Source string `json:"source"`
 }
 
 // A Plan says how to write a change into the work tree. It is the journal of

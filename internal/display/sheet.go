@@ -64,7 +64,13 @@ func Sheet(width int, j api.Job) []string {
 		s.row("Yours", Some(j.Admission.Missing, MostListed, func(n contract.Need) string { return Plain(string(n)) })...)
 	}
 	s.row("Changes", Some(j.Changes, MostListed, Change)...)
-	s.row("Withheld", Some(j.Withheld, MostListed, change.Path.Display)...)
+	if len(j.Withheld) > 0 {
+		grant := Faint.Render("[secrets] allow in .remit.toml admits a file with a secret-like name")
+		s.row("Withheld", append(Some(j.Withheld, MostListed, change.Path.Display), grant)...)
+	}
+	if len(j.Ignored) > 0 {
+		s.row("Ignored", lists.BriefOf(lists.Map(j.Ignored, change.Path.Display), j.IgnoredTotal))
+	}
 	s.evidence(j)
 	s.row("Warnings", Some(j.Warnings, MostListed, func(w api.Warning) string {
 		return Caution.Render(string(w.Code)) + " " + redact.Printable(w.Message)

@@ -1,10 +1,12 @@
 package evidence
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"remit/internal/change"
+	"remit/internal/lists"
 )
 
 // The gates on what a change touches. None can be waived.
@@ -23,6 +25,8 @@ type Work struct {
 	OutOfScope []change.Path `json:"out_of_scope,omitempty"`
 	// Secrets lists the files in which the change adds a credential.
 	Secrets []change.Path `json:"secrets,omitempty"`
+	// Origins says where those came from. Earlier releases did not record it.
+	Origins []Origin `json:"origins,omitempty"`
 	// Unvetted is true if whoever looked did not know all the job's credentials.
 	Unvetted bool `json:"unvetted,omitempty"`
 	// GrownTests lists the test files that are new or have more lines.
@@ -31,6 +35,45 @@ type Work struct {
 	Runners []change.Path `json:"runners,omitempty"`
 	// Edition is that of the release which looked.
 	Edition int `json:"edition,omitempty"`
+}
+
+// An Origin says where a credential in a file came from, and never what it is.
+type Origin struct {
+	Path change.Path `json:"path"`
+	// Source names a variable or a file, of another machine if Remote is set.
+	Source string `json:"source,omitempty"`
+	Remote bool   `json:"remote,omitempty"`
+	// Shape is true of text that only looks like a key.
+	Shape bool `json:"shape,omitempty"`
+}
+
+func (o Origin) phrase() string {
+	switch {
+	case o.Shape:
+		return "text with the shape of a key, which [secrets] allow lets pass"
+	case o.Remote:
+		return "a value from " + cmp.Or(o.Source, "the settings") + " of the machine that built it"
+	}
+	return "a value from " + o.Source
+}
+
+// Credentials names each file in which w adds a credential, with where that came from.
+func (w Work) Credentials() []string {
+	phrases := map[change.Path][]string{}
+	local := map[Origin]bool{}
+	for _, o := range w.Origins {
+		local[o] = !o.Remote
+		// What both machines have under one name is said once.
+		if !o.Remote || !local[Origin{Path: o.Path, Source: o.Source}] {
+			phrases[o.Path] = append(phrases[o.Path], o.phrase())
+		}
+	}
+	return lists.Map(w.Secrets, func(p change.Path) string {
+		if len(phrases[p]) == 0 {
+			return p.Display()
+		}
+		return fmt.Sprintf("%s (%s)", p.Display(), lists.Brief(phrases[p]))
+	})
 }
 
 // Type implements [Body].
@@ -71,7 +114,7 @@ func unmetScope(c Case) (unmet []Requirement) {
 		unmet = append(unmet, Requirement{Gate: OutOfScope, Why: why, Remedy: Mend})
 	}
 	if len(w.Secrets) > 0 {
-		why := "it adds a credential in " + change.Brief(w.Secrets)
+		why := "it adds a credential in " + lists.Brief(w.Credentials())
 		unmet = append(unmet, Requirement{Gate: SecretInChange, Why: why, Remedy: Mend})
 	}
 	return unmet

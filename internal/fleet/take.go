@@ -18,7 +18,6 @@ import (
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/layout"
-	"remit/internal/redact"
 	"remit/internal/runner"
 	"remit/internal/workspace"
 )
@@ -141,15 +140,22 @@ func (h *host) sendSnapshot(ctx context.Context, r *runner.Runner, req runner.Tu
 	}
 	project, known := r.Project(site.Repo), r.Redactor(site.Repo, site.Policy).KnownOnly()
 	holdsKey := func(p change.Path) bool { return known.String(string(p)) != string(p) }
-	if slices.ContainsFunc(slices.Concat(snapshot.Withheld, snapshot.Skipped, snapshot.Ignored), holdsKey) {
+	leftOut := slices.Concat(snapshot.Withheld, snapshot.Skipped, snapshot.Ignored, snapshot.IgnoredBy)
+	if slices.ContainsFunc(leftOut, holdsKey) {
 		return errKeyInName()
 	}
 	err := project.Compare(ctx, site.Base.Tree, snapshot.Tree, func(path change.Path, before, after workspace.Content) error {
 		if !before.Exists && holdsKey(path) {
 			return errKeyInName()
 		}
-		if known.Introduces(before.Data, after.Data) == redact.Known {
+		leaks := known.Introduces(before.Data, after.Data)
+		if len(leaks) > 0 {
 			snapshot.Leaks = append(snapshot.Leaks, path)
+		}
+		for _, l := range leaks {
+			snapshot.Sightings = append(snapshot.Sightings, change.Sighting{
+				Path: path, Start: l.Start, End: l.Start + len(l.Text), Source: known.String(l.Source),
+			})
 		}
 		return nil
 	})

@@ -140,20 +140,24 @@ func (r Repo) Ignorer(ctx context.Context, excludesFile string) (Ignorer, error)
 	return Ignorer{d}, err
 }
 
-// Ignored reports whether path is ignored. A rule for directories applies only
-// if path is a directory in the work tree.
-func (i Ignorer) Ignored(path change.Path) (bool, error) {
+// Ignored reports whether path is ignored, and by which file of the work tree, if
+// by any. A rule for directories applies only if path is a directory there.
+func (i Ignorer) Ignored(path change.Path) (ignored bool, by change.Path, err error) {
 	// The prefix keeps a leading colon from being read as pathspec magic.
 	fmt.Fprintf(i.git.in, "./%s\x00", path)
-	err := i.git.in.Flush()
+	err = i.git.in.Flush()
 	var answer [4]string // file, line, pattern, path
 	for n := 0; n < len(answer) && err == nil; n++ {
 		answer[n], err = i.git.out.ReadString(0)
 	}
 	if err != nil {
-		return false, i.git.abort(fmt.Errorf("match %s with ignore rules: %w", path.Display(), err))
+		return false, "", i.git.abort(fmt.Errorf("match %s with ignore rules: %w", path.Display(), err))
 	}
-	return answer[2] != "\x00" && !strings.HasPrefix(answer[2], "!"), nil
+	ignored = answer[2] != "\x00" && !strings.HasPrefix(answer[2], "!")
+	if ignored && !filepath.IsAbs(answer[0]) {
+		by = change.Path(strings.TrimSuffix(answer[0], "\x00"))
+	}
+	return ignored, by, nil
 }
 
 // Close ends the process.

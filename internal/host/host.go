@@ -55,10 +55,12 @@ func (h *Host) Project(repo string) *workspace.Project {
 	return workspace.OpenProject(h.Data.Project(repo))
 }
 
-// Redactor knows the credentials that j could have come across.
+// Redactor knows the credentials that j could have come across. It spares
+// ordinary words: the runner has hidden those in what a process printed.
 func (h *Host) Redactor(j *job.Job) redact.Redactor {
 	// The profile may have gone from the user config, or that may be broken.
-	return h.Runner.Redactor(j.Repo, j.Contract.Policy).With(redact.FromVariables(h.Runner.Environ, j.Credentials)...)
+	given := redact.Variables(h.Runner.Environ, j.Credentials)
+	return h.Runner.Redactor(j.Repo, j.Contract.Policy).From(given...).Sparing()
 }
 
 // WithJob calls do with the job as it is once its lock is held.

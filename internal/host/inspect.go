@@ -28,6 +28,9 @@ func (h *Host) Inspect(ctx context.Context, j *job.Job, snapshot change.Snapshot
 			return evidence.Work{}, err
 		}
 	}
+	if err := in.judgeSuspects(ctx); err != nil {
+		return evidence.Work{}, err
+	}
 	in.redactNames()
 	return in.work, nil
 }
@@ -41,6 +44,7 @@ type inspection struct {
 	links map[change.Path]workspace.Content
 	// buildFiles is the text of the base's Makefile and the like, once read.
 	buildFiles []byte
+	suspects   []suspect
 }
 
 func (in *inspection) run(ctx context.Context) (err error) {
@@ -61,15 +65,19 @@ func (in *inspection) run(ctx context.Context) (err error) {
 		} else if runs {
 			in.work.Runners = append(in.work.Runners, path)
 		}
-		if !before.Exists && (path.IsTest() || in.leaks(path, before, after)) {
+		leaks := in.redactor.Introduces(before.Data, after.Data)
+		if !before.Exists {
+			in.suspect(path, in.redactor.KnownOnly().Introduces(nil, []byte(path)))
+		}
+		if !before.Exists && (path.IsTest() || len(leaks) > 0) {
 			// What a file brings along from its old name is not new.
 			if before, err = in.renamedFrom(ctx, path); err != nil {
 				return err
 			}
+			leaks = in.redactor.Introduces(before.Data, after.Data)
 		}
-		if in.leaks(path, before, after) || slices.Contains(in.work.Leaks, path) {
-			in.work.Secrets = append(in.work.Secrets, path)
-		}
+		in.suspect(path, leaks)
+		in.suspectRemote(path, after)
 		if path.IsTest() && after.Exists && (!before.Exists || lines(after) > lines(before)) {
 			in.work.GrownTests = append(in.work.GrownTests, path)
 		}
@@ -85,15 +93,6 @@ func (in *inspection) renamedFrom(ctx context.Context, path change.Path) (worksp
 		return workspace.Content{}, nil
 	}
 	return in.project.ReadFile(ctx, in.job.Base.Tree, in.work.Changes[i].From)
-}
-
-// leaks reports whether a file gains a credential that the owner has not allowed.
-func (in *inspection) leaks(path change.Path, before, after workspace.Content) bool {
-	if !before.Exists && in.redactor.Introduces(nil, []byte(path)) == redact.Known {
-		return true
-	}
-	leak := in.redactor.Introduces(before.Data, after.Data)
-	return leak == redact.Known || leak == redact.Shape && !in.job.Contract.Policy.AllowSecrets.Covers(path)
 }
 
 func (in *inspection) escapes(ctx context.Context, path change.Path, c workspace.Content) (escapes bool, err error) {
@@ -116,12 +115,20 @@ func (in *inspection) escapes(ctx context.Context, path change.Path, c workspace
 // redactNames keeps a credential in a file's name out of the store.
 func (in *inspection) redactNames() {
 	known, w := in.redactor.KnownOnly(), &in.work
-	for i, f := range w.Changes {
-		w.Changes[i].Path = change.Path(known.String(string(f.Path)))
+	hide := func(p *change.Path) { *p = change.Path(known.String(string(*p))) }
+	for _, files := range [][]change.File{w.Changes, w.Moved} {
+		for i := range files {
+			hide(&files[i].Path)
+		}
 	}
-	for _, paths := range [][]change.Path{w.OutOfScope, w.Secrets, w.GrownTests, w.Withheld, w.Skipped, w.Ignored, w.Leaks} {
-		for i, p := range paths {
-			paths[i] = change.Path(known.String(string(p)))
+	for i := range w.Origins {
+		hide(&w.Origins[i].Path)
+	}
+	for _, paths := range [][]change.Path{
+		w.OutOfScope, w.Secrets, w.GrownTests, w.Withheld, w.Skipped, w.Ignored, w.IgnoredBy, w.Leaks,
+	} {
+		for i := range paths {
+			hide(&paths[i])
 		}
 	}
 }

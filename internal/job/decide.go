@@ -178,10 +178,20 @@ var awaitingOutside = Ending{
 
 func (j *Job) unchanged() Ending {
 	detail := "the builder changed nothing"
-	if ignored := j.Work().Ignored; len(ignored) > 0 {
-		detail += " but what the repository ignores: " + change.Brief(ignored)
+	if work := j.Work(); len(work.Ignored) > 0 {
+		detail += " but what the repository ignores: " + work.BriefIgnored()
 	}
 	return Ending{State: Blocked, Reason: NoChange, Detail: detail}
+}
+
+// mentionWithheld adds to why j is blocked the builder's files that its change lacks.
+func (j *Job) mentionWithheld(detail string) string {
+	withheld := j.Work().Withheld
+	if len(withheld) == 0 {
+		return detail
+	}
+	const note = "%s; withheld for a secret-like name: %s ([secrets] allow in .remit.toml admits that to a new job)"
+	return strings.TrimPrefix(fmt.Sprintf(note, detail, change.Brief(withheld)), "; ")
 }
 
 func (j *Job) uncheckable() Ending {

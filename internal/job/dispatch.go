@@ -155,6 +155,9 @@ func (j *Job) rest(e Ending, now time.Time) {
 	j.Usage.Time = contract.Duration(j.Elapsed(now))
 	j.Dispatch, j.Question = Dispatch{}, nil
 	j.State, j.Reason, j.Detail, j.Hint = e.State, e.Reason, e.Detail, e.Hint
+	if e.State == Blocked && !e.Reason.inherited() {
+		j.Detail = j.mentionWithheld(e.Detail)
+	}
 	if slices.Contains(judged, e.State) && !e.Reason.inherited() {
 		j.Round.Concluded = true
 	}

@@ -138,7 +138,6 @@ type evidencePage struct {
 	Base             change.Tree
 	Sandbox          contract.Confinement
 	Changes          []change.File
-	IgnoredPaths     []change.Path
 	Verification     evidence.CheckStatus
 	ProbeTests       bool
 	OnBase, NewTests []evidence.CheckResult
@@ -150,7 +149,7 @@ func RenderEvidence(w io.Writer, j *job.Job) error {
 	c := j.Evidence()
 	return evidenceTemplate().Execute(w, evidencePage{
 		Subject: protocol.SubjectOf(j, job.Brief{}), Base: j.Base.Tree, Sandbox: j.Worker.Sandbox,
-		Changes: c.Work().Changes, IgnoredPaths: c.Work().Ignored,
+		Changes:      c.Work().Changes,
 		Verification: c.Verification(), ProbeTests: j.Contract.Policy.Review.ProbeTests,
 		OnBase: c.Results(evidence.OnBase), NewTests: c.Results(evidence.NewTests),
 	})

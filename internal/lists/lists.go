@@ -30,10 +30,13 @@ func All[T any](values []T, holds func(T) bool) bool {
 }
 
 // Brief joins the first few of items, and counts the rest.
-func Brief(items []string) string {
-	const shown = 5
-	if len(items) > shown {
-		items = append(slices.Clone(items[:shown]), fmt.Sprintf("and %d more", len(items)-shown))
+func Brief(items []string) string { return BriefOf(items, len(items)) }
+
+// BriefOf is [Brief] for the first items of a list that has total.
+func BriefOf(items []string, total int) string {
+	shown := min(len(items), 5)
+	if total > shown {
+		items = append(slices.Clone(items[:shown]), fmt.Sprintf("and %d more", total-shown))
 	}
 	return strings.Join(items, ", ")
 }

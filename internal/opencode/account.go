@@ -18,6 +18,7 @@ import (
 	"remit/internal/environ"
 	"remit/internal/fault"
 	"remit/internal/job"
+	"remit/internal/redact"
 )
 
 // An Account is the part of the user's own OpenCode setup that Remit borrows:
@@ -27,7 +28,7 @@ type Account struct {
 	env      environment
 	settings settings
 	logins   map[string]login
-	secrets  []string // as found when the account was loaded
+	secrets  []redact.Source // as found when the account was loaded
 }
 
 // settings are the fields of OpenCode's configuration that carry over.
@@ -71,7 +72,7 @@ func LoadAccount(env []string) (Account, error) {
 		if err != nil {
 			return Account{}, err
 		}
-		a.secrets = append(a.secrets, configSecrets("", layer)...)
+		a.secrets = append(a.secrets, source.holding(configSecrets("", layer)))
 		merged = merge(merged, layer)
 	}
 	if err := json.Unmarshal(merged, &a.settings); err != nil {
@@ -81,7 +82,7 @@ func LoadAccount(env []string) (Account, error) {
 	if a.logins, err = a.readLogins(); err != nil {
 		return Account{}, err
 	}
-	a.secrets = append(a.secrets, loginSecrets(a.logins)...)
+	a.secrets = append(a.secrets, a.loginSource(a.logins))
 	return a, nil
 }
 

@@ -3,6 +3,7 @@ package opencode
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -16,39 +17,50 @@ var (
 	credentialVariable = regexp.MustCompile(`_(KEY|APIKEY|KEY_ID|TOKEN|SECRET|PAT)$|_BEARER_TOKEN_`)
 )
 
-// placeholders fill the key field for servers that need no key. They are
-// ordinary words too, which must not be hidden or hold up a change.
-var placeholders = []string{
-	"", "dummy", "empty", "lm-studio", "lmstudio", "local", "none", "not-needed", "ollama", "placeholder", "public", "test", "unused",
-}
+// Secrets returns the credentials of all [Account.Sources].
+func (a Account) Secrets() []string { return redact.Secrets(a.Sources()) }
 
-// Secrets returns the credentials in the user's settings, logins, environment
+// Sources returns the credentials in the user's settings, logins, environment
 // and cloud SDK files, for any provider.
 //
 // Each call reads the logins again, because OpenCode rotates tokens while it
 // runs; those seen at loading are kept too.
-func (a Account) Secrets() []string {
+func (a Account) Sources() []redact.Source {
 	logins, _ := a.readLogins() // a rewrite in progress leaves the known ones
-	secrets := slices.Concat(a.secrets, loginSecrets(logins))
-	for name, value := range a.env {
+	sources := append(slices.Clone(a.secrets), a.loginSource(logins))
+	for _, name := range slices.Sorted(maps.Keys(a.env)) {
 		if credentialVariable.MatchString(name) || strings.HasSuffix(name, "_BASE_URL") {
-			secrets = append(secrets, redact.FromEnviron([]string{name + "=" + value})...)
+			sources = append(sources, redact.Variables([]string{name + "=" + a.env[name]}, nil)...)
 		}
 	}
 	for name, usual := range credentialFiles {
-		if text, err := os.ReadFile(cmp.Or(a.env[name], within(a.env["HOME"], usual))); err == nil {
-			secrets = append(secrets, redact.FromFile(text)...)
+		path := cmp.Or(a.env[name], within(a.env["HOME"], usual))
+		if text, err := os.ReadFile(path); err == nil {
+			sources = append(sources, redact.File(path, redact.FromFile(text)...))
 		}
 	}
 	for _, config := range a.settings.Providers {
 		// OpenCode takes a provider's only variable for its key, whatever the name.
 		if names := decode[[]string](config["env"]); len(names) == 1 {
-			secrets = append(secrets, a.env[names[0]])
+			sources = append(sources, redact.Variable(names[0], a.env[names[0]]))
 		}
 	}
-	secrets = slices.DeleteFunc(secrets, func(s string) bool { return slices.Contains(placeholders, strings.ToLower(s)) })
-	slices.Sort(secrets)
-	return slices.Compact(secrets)
+	return sources
+}
+
+func (a Account) loginSource(logins map[string]login) redact.Source {
+	if a.env[authContent] != "" {
+		return redact.Variable(authContent, loginSecrets(logins)...)
+	}
+	return redact.File(a.authFile(), loginSecrets(logins)...)
+}
+
+// holding returns s as the source of secrets.
+func (s source) holding(secrets []string) redact.Source {
+	if s.name == configContent {
+		return redact.Variable(s.name, secrets...)
+	}
+	return redact.File(s.name, secrets...)
 }
 
 func loginSecrets(logins map[string]login) []string {

@@ -11,6 +11,7 @@ import (
 	"remit/internal/contract"
 	"remit/internal/evidence"
 	"remit/internal/job"
+	"remit/internal/lists"
 	"remit/internal/review"
 )
 
@@ -19,7 +20,11 @@ var promptFiles embed.FS
 
 // templates is parsed on first use, since most commands write no prompt.
 var templates = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("").Funcs(template.FuncMap{"quote": Quote}).ParseFS(promptFiles, "prompts/*.md"))
+	funcs := template.FuncMap{
+		"quote": Quote,
+		"paths": func(paths []change.Path) string { return strings.Join(lists.Map(paths, change.Path.Display), "\n") },
+	}
+	return template.Must(template.New("").Funcs(funcs).ParseFS(promptFiles, "prompts/*.md"))
 })
 
 // MaxInlinePatch is the size past which a patch is handed over as a file.
@@ -120,12 +125,15 @@ type Subject struct {
 	Resumed, MayDefer bool
 	Reasked           string
 
-	Delivery                      *job.Delivery
-	TestChangeReason              string
-	OutOfScope, Secrets, Withheld []change.Path
-	Ignored                       string
-	AlteredTests                  []change.Path
-	Setup                         *evidence.CheckResult
+	Delivery             *job.Delivery
+	TestChangeReason     string
+	OutOfScope, Withheld []change.Path
+	// Secrets names each file that gains a credential, with where that came from.
+	Secrets            []string
+	Ignored, IgnoredBy []change.Path
+	MoreIgnored        int
+	AlteredTests       []change.Path
+	Setup              *evidence.CheckResult
 	// Results are those on Tree, and LastResults those on the tree checked last.
 	Results, LastResults, OldTests []evidence.CheckResult
 	Findings, Open                 []review.Finding
@@ -150,8 +158,9 @@ func SubjectOf(j *job.Job, brief job.Brief) Subject {
 		Resumed: j.Dispatch.Resumed, MayDefer: j.Round.MayDefer, Reasked: j.Round.Reasked,
 
 		Delivery: j.Delivery, TestChangeReason: j.TestChangeReason,
-		OutOfScope: work.OutOfScope, Secrets: work.Secrets, Withheld: work.Withheld,
-		Ignored: change.Brief(work.Ignored), AlteredTests: e.AlteredTests(), Setup: j.Setup,
+		OutOfScope: work.OutOfScope, Secrets: work.Credentials(), Withheld: work.Withheld,
+		Ignored: work.Ignored, IgnoredBy: work.IgnoredBy, MoreIgnored: work.MoreIgnored,
+		AlteredTests: e.AlteredTests(), Setup: j.Setup,
 		Results: e.CheckResults(), LastResults: e.LastResults(), OldTests: e.Results(evidence.OldTests),
 		Findings: record.Findings, Open: record.Open(), Warnings: j.Warnings(),
 	}

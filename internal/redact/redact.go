@@ -11,9 +11,13 @@ import (
 	"encoding/json"
 	"io"
 	"iter"
+	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
+
+	"remit/internal/lists"
 )
 
 // marker stands in for each credential.
@@ -22,36 +26,58 @@ const marker = "[redacted]"
 // A Redactor finds credentials. It is immutable and safe for concurrent use.
 // The zero value knows only key shapes.
 type Redactor struct {
-	known    *index // nil without secrets
-	noShapes bool
+	known             *index // nil without secrets
+	origins           map[string]origin
+	noShapes, noWords bool
+}
+
+// An origin says what a known literal is a form of.
+type origin struct {
+	source string
+	// ordinary is true of a secret that is a plain word, such as a weak password.
+	ordinary bool
 }
 
 // New returns a Redactor for key shapes and the given secrets. It also finds
 // a secret when JSON-escaped, URL-escaped or in base64, and finds a secret of
-// several lines by each long line. It ignores secrets under 8 bytes.
+// several lines by each long line. It ignores secrets under 8 bytes,
+// placeholders, and the examples in vendors' manuals.
 func New(secrets ...string) Redactor { return Redactor{}.With(secrets...) }
 
 // With returns a Redactor that knows further secrets.
-func (r Redactor) With(secrets ...string) Redactor {
-	var literals []string
-	for _, secret := range secrets {
-		literals = append(literals, forms(secret)...)
+func (r Redactor) With(secrets ...string) Redactor { return r.From(Source{Secrets: secrets}) }
+
+// From is [Redactor.With] for secrets whose sources [Redactor.Introduces] is to
+// name. Of several sources for one secret, the first counts.
+func (r Redactor) From(sources ...Source) Redactor {
+	origins := map[string]origin{}
+	for _, s := range slices.Backward(sources) {
+		for _, secret := range distinct(lists.Map(s.Secrets, strings.TrimSpace)) {
+			o := origin{s.Name, isOrdinary(secret)}
+			for _, form := range forms(secret) {
+				origins[form] = o
+			}
+		}
 	}
-	if len(literals) == 0 {
+	if len(origins) == 0 {
 		return r
 	}
-	if r.known != nil {
-		literals = append(literals, r.known.literals...)
-	}
-	slices.Sort(literals)
-	r.known = newIndex(slices.Compact(literals))
+	maps.Copy(origins, r.origins)
+	r.known, r.origins = newIndex(slices.Sorted(maps.Keys(origins))), origins
 	return r
 }
 
-// KnownOnly returns a Redactor that ignores key shapes.
+// Sparing returns a Redactor for code and instructions, which must stay intact.
+// It leaves a secret alone that is an ordinary word or identifier.
+func (r Redactor) Sparing() Redactor {
+	r.noWords = true
+	return r
+}
+
+// KnownOnly returns a [Redactor.Sparing] one that also ignores key shapes.
 func (r Redactor) KnownOnly() Redactor {
 	r.noShapes = true
-	return r
+	return r.Sparing()
 }
 
 // String returns s with "[redacted]" for each credential.
@@ -66,50 +92,58 @@ func (r Redactor) String(s string) string {
 	return out.String()
 }
 
-// A Leak says how sure it is that text holds a credential.
-// A greater one is surer.
-type Leak int
+// A Leak is a credential in some text.
+type Leak struct {
+	// Text is as it was found, at the offset Start.
+	Text  string
+	Start int
+	// Known is true of a secret that the Redactor was given, by Source if that
+	// has a name. Anything else only has the shape of a key.
+	Known  bool
+	Source string
+}
 
-// The kinds of leak.
-const (
-	None  Leak = iota
-	Shape      // something has the shape of a key
-	Known      // a secret that the Redactor was given
-)
+var base64Run = regexp.MustCompile(`[[:alnum:]+/=]{32,}`)
 
-// Introduces reports the surest credential that after holds more often than
-// before does.
-func (r Redactor) Introduces(before, after []byte) Leak {
-	type credential struct {
-		leak Leak
-		text string
+// Parts returns the strings, each within a line, that another text must hold
+// to hold l too. A private key may be indented or quoted differently there.
+func (l Leak) Parts() []string {
+	if strings.HasPrefix(l.Text, blockPrefix) {
+		if runs := base64Run.FindAllString(unescape(l.Text), -1); runs != nil {
+			return runs
+		}
 	}
-	added := map[credential]int{}
+	return []string{l.Text}
+}
+
+// Introduces returns the credentials that after holds more often than before
+// does, each once and in order. An ordinary word is none.
+func (r Redactor) Introduces(before, after []byte) []Leak {
+	var (
+		leaks []Leak
+		added = map[Leak]int{} // without their offsets
+	)
 	count := func(text []byte, step int) {
-		r.scan(text, 0, func(m match) {
-			if m.end > m.start {
-				added[credential{m.leak, string(text[m.start:m.end])}] += step
+		r.Sparing().scan(text, 0, func(m match) {
+			leak := Leak{Text: string(text[m.start:m.end]), Known: m.known}
+			if added[leak] += step; added[leak] == 1 && step > 0 && leak.Text != "" {
+				leak.Start, leak.Source = m.start, r.origins[leak.Text].source
+				leaks = append(leaks, leak)
 			}
 		})
 	}
-	count(after, +1)
-	if len(added) == 0 {
-		return None
+	if count(after, +1); len(leaks) == 0 {
+		return nil
 	}
 	count(before, -1)
-	leak := None
-	for c, n := range added {
-		if n > 0 {
-			leak = max(leak, c.leak)
-		}
-	}
-	return leak
+	slices.SortStableFunc(leaks, func(a, b Leak) int { return a.Start - b.Start })
+	return slices.DeleteFunc(leaks, func(l Leak) bool { return added[Leak{Text: l.Text, Known: l.Known}] <= 0 })
 }
 
 // A match is the range of a credential within some text.
 type match struct {
 	start, end int
-	leak       Leak
+	known      bool
 	// open marks a private key block that further text could lengthen.
 	// Only an open match can be empty.
 	open bool
@@ -120,7 +154,9 @@ type match struct {
 func (r Redactor) scan(text []byte, from int, found func(match)) {
 	if r.known != nil {
 		for start, literal := range r.known.all(text, from) {
-			found(match{start: start, end: start + len(literal), leak: Known})
+			if !r.noWords || !r.origins[literal].ordinary {
+				found(match{start: start, end: start + len(literal), known: true})
+			}
 		}
 	}
 	if r.noShapes {
@@ -128,7 +164,7 @@ func (r Redactor) scan(text []byte, from int, found func(match)) {
 	}
 	for start, prefix := range shapePrefixes.all(text, from) {
 		if n, open := measureShape(text, start, prefix); n > 0 || open {
-			found(match{start: start, end: start + n, leak: Shape, open: open})
+			found(match{start: start, end: start + n, open: open})
 		}
 	}
 }
@@ -142,10 +178,6 @@ const (
 // forms lists the ways in which secret may appear. None spans lines, which
 // lets a stream pass each line on at once.
 func forms(secret string) []string {
-	secret = strings.TrimSpace(secret)
-	if len(secret) < minSecret {
-		return nil
-	}
 	query := url.QueryEscape(secret)
 	all := []string{
 		secret, jsonEscape(secret, true), jsonEscape(secret, false),

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"encoding/base64"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -54,16 +55,16 @@ func TestKnownValues(t *testing.T) {
 }
 
 func TestDerivingLeavesTheOriginalAlone(t *testing.T) {
-	first := New("first-secret")
-	both := first.With("other-secret")
-	known := both.KnownOnly().With("third-secret")
-	text := "first-secret other-secret " + gitHubKey
+	first := New("first-s3cret")
+	both := first.With("other-s3cret")
+	known := both.KnownOnly().With("third-s3cret")
+	text := "first-s3cret other-s3cret " + gitHubKey
 	for _, tt := range []struct {
 		r    Redactor
 		want string
 	}{
-		{Redactor{}, "first-secret other-secret [redacted]"},
-		{first, "[redacted] other-secret [redacted]"},
+		{Redactor{}, "first-s3cret other-s3cret [redacted]"},
+		{first, "[redacted] other-s3cret [redacted]"},
 		{both, "[redacted] [redacted] [redacted]"},
 		{known, "[redacted] [redacted] " + gitHubKey},
 	} {
@@ -74,28 +75,38 @@ func TestDerivingLeavesTheOriginalAlone(t *testing.T) {
 }
 
 func TestIntroduces(t *testing.T) {
-	const secret = "known-secret"
+	const secret = "known-s3cret"
+	r := Redactor{}.From(Variable("FIRST", secret), File("second", secret, "sunshine"))
 	tests := []struct {
 		name, before, after string
-		want                Leak
+		want                []Leak
 	}{
-		{"nothing", "", "plain", None},
-		{"a shape", "", openAIKey, Shape},
-		{"a private key", "", block, Shape},
-		{"a header alone", "", header, None},
-		{"a known value outranks a shape", "", openAIKey + " " + secret, Known},
-		{"moved", secret + " " + openAIKey, "new\n" + openAIKey + " " + secret, None},
-		{"removed", secret, "", None},
-		{"copied", secret, secret + " " + secret, Known},
-		{"one key for another", openAIKey, gitHubKey, Shape},
-		{"a shape beside an old secret", secret, secret + " " + gitHubKey, Shape},
+		{"nothing", "", "plain", nil},
+		{"a shape", "", openAIKey, []Leak{{Text: openAIKey}}},
+		{"a private key", "", block, []Leak{{Text: block}}},
+		{"a header alone", "", header, nil},
+		{"a word", "", "sunshine", nil},
+		{"moved", secret + " " + openAIKey, "new\n" + openAIKey + " " + secret, nil},
+		{"removed", secret, "", nil},
+		{"copied", secret, " " + secret + " " + secret, []Leak{{secret, 1, true, "the variable FIRST"}}},
+		{"one key for another", openAIKey, gitHubKey, []Leak{{Text: gitHubKey}}},
+		{"a shape beside an old secret", secret, gitHubKey + " " + secret, []Leak{{Text: gitHubKey}}},
 	}
 	for _, tt := range tests {
-		if got := New(secret).Introduces([]byte(tt.before), []byte(tt.after)); got != tt.want {
-			t.Errorf("%s: got %d, want %d", tt.name, got, tt.want)
+		if got := r.Introduces([]byte(tt.before), []byte(tt.after)); !slices.Equal(got, tt.want) {
+			t.Errorf("%s: got %v, want %v", tt.name, got, tt.want)
 		}
 	}
-	if got := New(secret).KnownOnly().Introduces(nil, []byte(openAIKey)); got != None {
-		t.Errorf("KnownOnly found a shape: %d", got)
+	if got := r.KnownOnly().Introduces(nil, []byte(openAIKey)); got != nil {
+		t.Errorf("KnownOnly found a shape: %v", got)
+	}
+}
+
+func TestPartsOfAPrivateKeyDoNotDependOnItsQuoting(t *testing.T) {
+	for _, newline := range []string{"\n", `\n`, "\r\n    "} {
+		got := Leak{Text: strings.ReplaceAll(block, "\n", newline)}.Parts()
+		if !slices.Equal(got, []string{body[:64], body[1:65]}) {
+			t.Errorf("with %q: got %q", newline, got)
+		}
 	}
 }

@@ -56,7 +56,7 @@ func measureShape(text []byte, start int, prefix string) (n int, open bool) {
 		return 0, false
 	}
 	rest := tokens[prefix].Find(text[start+len(prefix) : min(len(text), start+maxToken)])
-	if rest == nil {
+	if rest == nil || isExample(prefix+string(rest)) {
 		return 0, false
 	}
 	return len(prefix) + len(rest), false

@@ -11,6 +11,41 @@ import (
 	"remit/internal/lists"
 )
 
+// A Source is a variable or a file, with the credentials that it holds.
+type Source struct {
+	// Name is such as "the variable NPM_TOKEN". It may be shown.
+	Name    string
+	Secrets []string
+}
+
+// Variable returns the source that is the variable with a name.
+func Variable(name string, secrets ...string) Source { return Source{"the variable " + name, secrets} }
+
+// File returns the source that is the file at path.
+func File(path string, secrets ...string) Source { return Source{"the file " + path, secrets} }
+
+// Secrets returns those of all sources that are worth looking for, in order.
+func Secrets(sources []Source) []string {
+	var secrets []string
+	for _, s := range sources {
+		secrets = append(secrets, s.Secrets...)
+	}
+	return distinct(secrets)
+}
+
+// Variables returns the variables of an environment that hold credentials:
+// see [FromEnviron], and for those that are named, [FromVariables].
+func Variables(environ, named []string) []Source {
+	var sources []Source
+	for i, entry := range environ {
+		name, _, _ := strings.Cut(entry, "=")
+		if secrets := append(FromEnviron(environ[i:i+1]), FromVariables(environ[i:i+1], named)...); len(secrets) > 0 {
+			sources = append(sources, Variable(name, secrets...))
+		}
+	}
+	return sources
+}
+
 // FromEnviron returns the credentials in an environment: the values of
 // secret-like names, unless they are paths, and the passwords in any URL.
 func FromEnviron(environ []string) []string {
@@ -34,7 +69,7 @@ func FromVariables(environ, names []string) []string {
 			continue
 		}
 		found := fromSetting(name, value)
-		if len(found) > 0 || !harmless(value) {
+		if len(found) > 0 || !harmless(value) && !namesField(name, value) {
 			secrets = append(append(secrets, value), found...)
 		}
 	}
@@ -89,7 +124,7 @@ func fromAssignment(name, rest string) []string {
 		return nil
 	}
 	value := strings.TrimSpace(m[1] + m[2] + m[3])
-	if isPath(value) || reference.MatchString(value) {
+	if isPath(value) || reference.MatchString(value) || namesField(name, value) {
 		return nil
 	}
 	secrets := []string{value, unescape(value), strings.TrimPrefix(value, "Bearer ")}
@@ -103,7 +138,7 @@ func fromAssignment(name, rest string) []string {
 
 func fromSetting(name, value string) []string {
 	secrets := urlSecrets(value)
-	if secretName(name) && !isPath(value) {
+	if secretName(name) && !isPath(value) && !namesField(name, value) {
 		secrets = append(secrets, value)
 	}
 	return secrets
@@ -149,15 +184,9 @@ func urlSecrets(text string) []string {
 	return secrets
 }
 
-// stockPasswords are what development setups use. They are ordinary words too,
-// which must not be hidden everywhere or hold up a change.
-var stockPasswords = []string{
-	"postgres", "postgresql", "password", "changeme", "database", "rabbitmq", "minioadmin", "localhost", "disabled",
-}
-
 // distinct sorts secrets, and drops repeats and those not worth looking for.
 func distinct(secrets []string) []string {
-	secrets = slices.DeleteFunc(secrets, func(s string) bool { return len(s) < minSecret || slices.Contains(stockPasswords, strings.ToLower(s)) })
+	secrets = slices.DeleteFunc(secrets, func(s string) bool { return len(s) < minSecret || isPlaceholder(s) })
 	slices.Sort(secrets)
 	return slices.Compact(secrets)
 }
@@ -183,6 +212,16 @@ func secretName(name string) bool {
 	// GIT_CONFIG_KEY_0 holds the name of a git setting.
 	public := slices.Contains(words, "PUBLIC") || strings.HasPrefix(name, "GIT_CONFIG_KEY_")
 	return secret && !public && !slices.Contains(settingWords, words[len(words)-1])
+}
+
+// guardedKey matches the name of a key that is known to guard something.
+var guardedKey = regexp.MustCompile(`(?i)(?:^|API|ACCESS|SECRET|PRIVATE|SIGNING|CRYPTION|MASTER)[_.-]?KEY`)
+
+// namesField reports whether a setting is like SORT_KEY=created_at: its value
+// is made of words, and its name is secret-like only for the word KEY.
+func namesField(name, value string) bool {
+	keyless := strings.NewReplacer("KEY", "", "Key", "", "key", "").Replace(name)
+	return secretName(name) && !secretName(keyless) && !guardedKey.MatchString(name) && wordsOf(value) != nil
 }
 
 var (

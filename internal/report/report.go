@@ -15,6 +15,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"remit/internal/api"
+	"remit/internal/change"
 	"remit/internal/contract"
 	"remit/internal/display"
 	"remit/internal/evidence"
@@ -49,6 +50,11 @@ func (r Report) Status() string {
 		return "accepted with " + display.Count(len(r.Waivers), "waiver")
 	}
 	return words(r.Standing)
+}
+
+// LeftOut names the first few paths that ignore rules keep out, and counts the rest.
+func (r Report) LeftOut() string {
+	return lists.BriefOf(lists.Map(r.Ignored, change.Path.Display), r.IgnoredTotal)
 }
 
 // CheckTally sums up the checks on the latest snapshot.

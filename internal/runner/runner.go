@@ -48,11 +48,16 @@ type Site struct {
 	Base    change.Base
 	Policy  contract.Policy
 	Sandbox contract.Confinement
+	// Moved is that of the job's latest snapshot.
+	Moved []change.File `json:",omitempty"`
 }
 
 // SiteOf returns the site of j's steps.
 func SiteOf(j *job.Job) Site {
-	return Site{Job: j.ID, Repo: j.Repo, Base: j.Base, Policy: j.Contract.Policy, Sandbox: j.Dispatch.Sandbox}
+	return Site{
+		Job: j.ID, Repo: j.Repo, Base: j.Base, Policy: j.Contract.Policy, Sandbox: j.Dispatch.Sandbox,
+		Moved: j.Work().Moved,
+	}
 }
 
 // An EventKind says what an [Event] reports.

@@ -29,25 +29,28 @@ import (
 // The debug log learns of them too.
 func (r *Runner) Redactor(repo string, policy contract.Policy) redact.Redactor {
 	profile, _ := r.User.Profile(policy.Profile, repo)
-	secrets := r.secrets(profile)
+	sources := r.sources(profile)
 	for _, file := range profile.Copy {
-		secrets = append(secrets, redact.FromPath(filepath.Join(repo, string(file)))...)
+		sources = append(sources, redact.File(file.Display(), redact.FromPath(filepath.Join(repo, string(file)))...))
 	}
-	debuglog.Hide(secrets)
-	return redact.New(secrets...)
+	debuglog.Hide(redact.Secrets(sources))
+	return redact.Redactor{}.From(sources...)
 }
 
-// secrets returns the credentials of the environment, of OpenCode and of the
+// sources returns the credentials of the environment, of OpenCode and of the
 // profiles, but for those in files of a repository.
-func (r *Runner) secrets(profiles ...config.Profile) []string {
-	secrets := slices.Concat(redact.FromEnviron(r.Environ), r.Account.Secrets())
+func (r *Runner) sources(profiles ...config.Profile) []redact.Source {
+	var (
+		passed []string
+		files  []redact.Source
+	)
 	for _, profile := range profiles {
-		secrets = append(secrets, redact.FromVariables(r.Environ, profile.Env)...)
+		passed = append(passed, profile.Env...)
 		for _, file := range slices.Concat(profile.SetupRead, profile.Read) {
-			secrets = append(secrets, redact.FromPath(file)...)
+			files = append(files, redact.File(file, redact.FromPath(file)...))
 		}
 	}
-	return secrets
+	return slices.Concat(redact.Variables(r.Environ, passed), r.Account.Sources(), files)
 }
 
 // Credentials names the variables of a job's profile that now hold one.
@@ -133,5 +136,5 @@ func wantsDebugLog(env []string) bool {
 
 func (r *Runner) startDebugLog(show func(line string)) {
 	debuglog.Start(r.data().DebugLog(), show)
-	debuglog.Hide(r.secrets(slices.Collect(maps.Values(r.User.Profiles))...))
+	debuglog.Hide(redact.Secrets(r.sources(slices.Collect(maps.Values(r.User.Profiles))...)))
 }

@@ -124,7 +124,7 @@ func (w jobWorkspace) turn(ctx context.Context, req TurnRequest, sink Sink) (Tur
 		both     errgroup.Group
 	)
 	both.Go(func() error { return w.prepareForTurn(ctx, req.Patches, p.redactor) })
-	both.Go(func() (err error) { guidance, err = w.guidance(ctx, p.redactor); return err })
+	both.Go(func() (err error) { guidance, err = w.guidance(ctx, p.redactor.Sparing()); return err })
 	if err := both.Wait(); err != nil {
 		return TurnResult{}, err
 	}
@@ -194,7 +194,7 @@ func (w jobWorkspace) writePatch(ctx context.Context, patch PatchFile, r redact.
 	if err != nil {
 		return fmt.Errorf("hand over %s: %w", patch.Name, err)
 	}
-	redacted := r.Writer(f)
+	redacted := r.Sparing().Writer(f)
 	err = w.Project(patch.Repo).Diff(ctx, redacted, patch.From, patch.To, workspace.DiffOptions{})
 	return errors.Join(err, redacted.Close(), f.Close())
 }

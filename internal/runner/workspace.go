@@ -167,6 +167,8 @@ func (w jobWorkspace) rules() workspace.Rules {
 			return receipt.Wrote(p) || w.side == layout.Check && receipt.Keeps(p) || slices.Contains(w.profile.Copy, p)
 		},
 		Excludes: w.site.Base.Excludes,
+		Moved:    w.site.Moved,
+		Ignore:   receipt.Keeps, // even if the builder drops the rule that covered it
 	}
 }
 

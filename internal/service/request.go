@@ -160,7 +160,7 @@ func refuseCredentials(r redact.Redactor, commands []string) error {
 // redactBrief returns b without credentials, and warns j if it had any.
 func redactBrief(r redact.Redactor, b job.Brief, j *job.Job) job.Brief {
 	clean := func(text string) string {
-		cleaned := r.String(text)
+		cleaned := r.Sparing().String(text)
 		if cleaned != text {
 			const redacted = "the request held what looks like a credential, which was replaced by [redacted]"
 			j.Notices = []evidence.Warning{{Code: job.WarnRedacted, Message: redacted}}

@@ -160,7 +160,7 @@ func (d *driver) rebase(ctx context.Context, parents []*job.Job) (job.Event, err
 	}
 	moved := *j
 	moved.Base = base
-	work, err := d.Inspect(ctx, &moved, change.Snapshot{Tree: tree, Leaks: j.Work().Leaks})
+	work, err := d.Inspect(ctx, &moved, change.Snapshot{Tree: tree, Leaks: j.Work().Leaks, Moved: j.Work().Moved})
 	if err != nil {
 		return nil, err
 	}

@@ -20,7 +20,7 @@ import (
 
 // Capture stores the work tree as the user sees it: the tracked files that are
 // there, and the untracked files that git does not ignore. Untracked files for
-// which withhold is true stay out; nil withholds nothing.
+// which withhold is true stay out, as under [Rules.Withhold]; nil withholds nothing.
 func (p *Project) Capture(ctx context.Context, src Source, withhold func(change.Path) bool) (change.Base, error) {
 	unlock, err := p.lock(ctx)
 	if err != nil {
@@ -155,7 +155,7 @@ func (s *survey) repository(ctx context.Context, repo git.Repo, dir change.Path,
 				return err
 			}
 		case !st.isBlob(), l.Mode == 0 && !git.ValidPath(l.Path):
-		case !isTracked && s.withhold != nil && s.withhold(l.Path):
+		case !isTracked && s.disk.withholds(file{l.Path, st}, s.withhold):
 			s.withheld = append(s.withheld, l.Path)
 		default:
 			s.files = append(s.files, sourceFile{file{l.Path, st}, l.Mode})

@@ -14,6 +14,7 @@ import (
 	"remit/internal/change"
 	"remit/internal/git"
 	"remit/internal/lists"
+	"remit/internal/redact"
 )
 
 // A file is a path as it was seen on disk.
@@ -110,6 +111,29 @@ func (d *disk) digest(f file, consume func(content io.Reader, size int64) (git.I
 		return "", fmt.Errorf("read %s: %w", f.path.Display(), err)
 	}
 	return id, nil
+}
+
+// read returns the content of f, which the caller knows to be small.
+func (d *disk) read(f file) (data []byte, err error) {
+	_, err = d.digest(f, func(content io.Reader, size int64) (_ git.ID, err error) {
+		data, err = io.ReadAll(io.LimitReader(content, size))
+		return "", err
+	})
+	return data, err
+}
+
+// withholds reports whether the new file f stays out under rule, which may be nil.
+// A secret-like name is no reason if the file is seen to hold only what is public.
+func (d *disk) withholds(f file, rule func(change.Path) bool) bool {
+	const maxBundle = 1 << 20 // A bundle of all public authorities takes a quarter of this.
+	if rule == nil || !rule(f.path) {
+		return false
+	}
+	if !f.path.SecretLike() || !f.kind().IsFile() || f.size > maxBundle {
+		return true
+	}
+	data, err := d.read(f)
+	return err != nil || !redact.OnlyPublic(data)
 }
 
 // holds reports whether f has the content that e records.

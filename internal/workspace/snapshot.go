@@ -4,36 +4,39 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"sync"
-	"syscall"
 
 	"golang.org/x/sync/semaphore"
 
 	"remit/internal/change"
 	"remit/internal/fault"
 	"remit/internal/git"
+	"remit/internal/lists"
 )
 
-// Rules say what a snapshot leaves out. Either function may be nil.
+// Rules say what a snapshot leaves out. Any function may be nil.
 type Rules struct {
-	// Withhold is asked of new files only.
+	// Withhold is asked of new files only. It is overruled for one with a
+	// secret-like name that holds only public keys or certificates.
 	Withhold func(change.Path) bool
 	// Omit leaves a path as the manifest has it, and reports nothing.
 	// A directory covers all below it.
 	Omit func(change.Path) bool
+	// Ignore names new paths that are ignored whatever the ignore rules say.
+	Ignore func(change.Path) bool
 	// Excludes holds ignore rules that rank below those of .gitignore files.
 	Excludes string
+	// Moved is [change.Snapshot.Moved] of the snapshot that the work went on from.
+	Moved []change.File
 }
 
 // Snapshot stores the tree of the last [Workspace.Sync] with what has changed
-// since. The .gitignore files of that tree decide what is ignored, never the
-// worker's. Files that a worker made unreadable are made readable.
+// since. The .gitignore files on disk decide which new files are ignored. A file
+// of that tree is neither ignored nor withheld, even if it has been moved.
+// Files that a worker made unreadable are made readable.
 // A change past [change.MaxFiles] or [change.MaxBytes] is [fault.TooLarge].
 func (w *Workspace) Snapshot(ctx context.Context, r Rules) (_ change.Snapshot, err error) {
 	defer w.explain("snapshot", &err)
@@ -42,16 +45,22 @@ func (w *Workspace) Snapshot(ctx context.Context, r Rules) (_ change.Snapshot, e
 		return change.Snapshot{}, err
 	}
 	defer in.close()
-	deleted := slices.DeleteFunc(in.gone, func(e git.Entry) bool { return e.Mode == git.Directory })
-	files, withheld, err := in.collect(ctx, len(deleted))
+	found, err := in.collect(ctx, nil)
+	if err != nil {
+		return change.Snapshot{}, err
+	}
+	moved, err := in.findMoves(ctx, found)
+	if err == nil && len(moved) > 0 {
+		found, err = in.collect(ctx, moved)
+	}
 	if err != nil {
 		return change.Snapshot{}, err
 	}
 	tree, err := w.project.store.Edit(ctx, in.manifest.tree(), func(ed *git.Editor) error {
-		for _, e := range deleted {
-			ed.Set(e.Path, git.Object{})
+		for _, f := range in.deleted() {
+			ed.Set(f.path, git.Object{})
 		}
-		for _, f := range files {
+		for _, f := range slices.Concat(lists.Map(in.touched, trackedFile.onDisk), found.added) {
 			if err := in.makeReadable(f); err != nil {
 				return err
 			}
@@ -64,41 +73,62 @@ func (w *Workspace) Snapshot(ctx context.Context, r Rules) (_ change.Snapshot, e
 	if err != nil {
 		return change.Snapshot{}, err
 	}
-	return change.Snapshot{
-		Tree: tree, Withheld: sorted(withheld), Skipped: sorted(in.skipped), Ignored: sorted(in.ignored),
-	}, nil
+	snapshot := change.Snapshot{
+		Tree: tree, Moved: moved, Withheld: sorted(found.withheld), Skipped: sorted(found.skipped),
+	}
+	snapshot.SetIgnored(sorted(found.ignored), lists.Filter(slices.Sorted(maps.Keys(found.ignoredBy)), in.changed))
+	return snapshot, nil
 }
 
-// collect returns the files to store. It gives up as soon as they are too much.
-func (in *inspection) collect(ctx context.Context, deletions int) (files []file, withheld []change.Path, err error) {
-	var size int64
-	add := func(f file) error {
-		files, size = append(files, f), size+f.size
-		return checkSize(deletions+len(files)+len(withheld), size, f.path)
+// A collection sorts the new paths of a workspace by what becomes of them.
+type collection struct {
+	// moved holds the new paths of tracked files, and the directories above them.
+	moved pathSet
+
+	added                      []file
+	withheld, skipped, ignored []change.Path
+	// ignoredBy holds the .gitignore files whose rules left something out.
+	ignoredBy pathSet
+}
+
+func newCollection(moved []change.File) *collection {
+	c := &collection{moved: pathSet{}, ignoredBy: pathSet{}}
+	for _, f := range moved {
+		c.moved.addLineage(f.Path)
 	}
-	if deletions > 0 {
-		if err := checkSize(deletions, 0, in.gone[0].Path); err != nil {
-			return nil, nil, err
-		}
+	return c
+}
+
+// collect sorts the new paths. It gives up as soon as the change is too large.
+func (in *inspection) collect(ctx context.Context, moved []change.File) (*collection, error) {
+	var (
+		c     = newCollection(moved)
+		files int
+		bytes int64
+	)
+	count := func(f file) error {
+		files, bytes = files+1, bytes+f.size
+		return checkSize(files+len(c.withheld), bytes, f.path)
 	}
-	for _, f := range in.touched {
-		if err := add(f.file); err != nil {
-			return nil, nil, err
+	for _, f := range slices.Concat(in.deleted(), in.touched) {
+		if err := count(f.file); err != nil {
+			return nil, err
 		}
 	}
 	for _, p := range in.extra {
-		err := in.walk(ctx, p, func(f file) error {
-			if in.rules.Withhold != nil && in.rules.Withhold(f.path) {
-				withheld = append(withheld, f.path)
+		err := in.walk(ctx, p, c, func(f file) error {
+			if !c.moved[f.path] && in.disk.withholds(f, in.rules.Withhold) {
+				c.withheld = append(c.withheld, f.path)
 				return nil
 			}
-			return add(f)
+			c.added = append(c.added, f)
+			return count(f)
 		})
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
-	return files, withheld, nil
+	return c, nil
 }
 
 func checkSize(files int, bytes int64, last change.Path) error {
@@ -125,11 +155,9 @@ type inspection struct {
 	ignore   *ignoreRules // nil if nothing is extra
 
 	mu      sync.Mutex    // guards these three during the scan
-	gone    []git.Entry   // the files and directories that are absent or of another sort
+	gone    []trackedFile // the files and directories that are absent or of another sort
 	touched []trackedFile // the files that have changed
 	extra   []change.Path // the topmost paths that the manifest does not account for
-
-	skipped, ignored []change.Path
 }
 
 func (w *Workspace) inspect(ctx context.Context, r Rules) (*inspection, error) {
@@ -147,7 +175,7 @@ func (w *Workspace) inspect(ctx context.Context, r Rules) (*inspection, error) {
 		err = in.dropUnchanged(ctx)
 	}
 	if err == nil && len(in.extra) > 0 {
-		in.ignore, err = w.project.ignoreRules(ctx, m, in.extra, r.Excludes)
+		in.ignore, err = w.project.ignoreRules(ctx, d, r)
 	}
 	if err != nil {
 		in.close()
@@ -166,11 +194,11 @@ func (in *inspection) close() {
 
 // dropUnchanged also puts what the scan found in order.
 func (in *inspection) dropUnchanged(ctx context.Context) error {
-	slices.SortFunc(in.gone, func(a, b git.Entry) int { return cmp.Compare(a.Path, b.Path) })
-	slices.SortFunc(in.touched, func(a, b trackedFile) int { return cmp.Compare(a.path, b.path) })
+	slices.SortFunc(in.gone, byPath)
+	slices.SortFunc(in.touched, byPath)
 	slices.Sort(in.extra)
 	omitted := func(p change.Path) bool { return covers(in.rules.Omit, p) }
-	in.gone = slices.DeleteFunc(in.gone, func(e git.Entry) bool { return isConcealed(e.Path) || omitted(e.Path) })
+	in.gone = slices.DeleteFunc(in.gone, func(f trackedFile) bool { return isConcealed(f.path) || omitted(f.path) })
 	in.extra = slices.DeleteFunc(in.extra, func(p change.Path) bool { return p == gitDir || omitted(p) })
 	var changed []trackedFile
 	for _, f := range in.touched {
@@ -199,37 +227,75 @@ func (in *inspection) makeReadable(f file) error {
 	return in.disk.grant(f, 0o400)
 }
 
-// walk visits the files and links at or below the extra path p that the rules
-// admit, and notes what is ignored or skipped.
-func (in *inspection) walk(ctx context.Context, p change.Path, visit func(file) error) error {
+// deleted returns the files of the manifest that are gone.
+func (in *inspection) deleted() []trackedFile {
+	return lists.Filter(in.gone, func(f trackedFile) bool { return f.was.Mode != git.Directory })
+}
+
+// changed reports whether the file at p is new or has been edited.
+func (in *inspection) changed(p change.Path) bool {
+	_, edited := slices.BinarySearchFunc(in.touched, trackedFile{file: file{path: p}}, byPath)
+	return edited || covers(func(step change.Path) bool {
+		_, isNew := slices.BinarySearch(in.extra, step)
+		return isNew
+	}, p)
+}
+
+// look returns what is at the new path p, or nothing if the rules omit it.
+func (in *inspection) look(p change.Path) (file, error) {
+	if in.rules.Omit != nil && in.rules.Omit(p) {
+		return file{path: p}, nil
+	}
 	st, err := in.disk.stamp(p)
-	if !st.exists() || in.rules.Omit != nil && in.rules.Omit(p) {
+	return file{p, st}, err
+}
+
+// storable reports whether a tree can have the new path p.
+func storable(p change.Path) bool { return len(p) <= maxPath && git.ValidPath(p) }
+
+// enter lists a new directory in order, and opens it up if a worker locked it.
+func (in *inspection) enter(ctx context.Context, dir file) ([]change.Path, error) {
+	if err := errors.Join(ctx.Err(), in.disk.grant(dir, 0o700)); err != nil {
+		return nil, err
+	}
+	children, err := in.disk.children(dir.path)
+	return sorted(children), err
+}
+
+// walk visits the files and links at or below the extra path p that the rules
+// admit, and notes in c what is ignored or skipped.
+func (in *inspection) walk(ctx context.Context, p change.Path, c *collection, visit func(file) error) error {
+	f, err := in.look(p)
+	if !f.exists() {
 		return err
 	}
-	if len(p) > maxPath || !git.ValidPath(p) {
-		in.skipped = append(in.skipped, p)
+	if !storable(p) {
+		c.skipped = append(c.skipped, p)
 		return nil
 	}
-	f := file{p, st}
-	switch ignored, err := in.ignore.covers(f); {
+	switch ignored, by, err := in.ignore.covers(f); {
 	case err != nil:
 		return err
-	case ignored:
-		in.ignored = append(in.ignored, p)
+	case ignored && !c.moved[p]:
+		c.ignored = append(c.ignored, p)
+		if by != "" {
+			c.ignoredBy[by] = true
+		}
 		return nil
 	case f.isBlob():
 		return visit(f)
 	case !f.isDir():
-		in.skipped = append(in.skipped, p)
+		c.skipped = append(c.skipped, p)
 		return nil
 	}
-	if err := errors.Join(ctx.Err(), in.disk.grant(f, 0o700)); err != nil {
-		return err
-	}
-	children, err := in.disk.children(p)
-	slices.Sort(children)
+	children, err := in.enter(ctx, f)
+	before := len(c.ignored)
 	for i := 0; i < len(children) && err == nil; i++ {
-		err = in.walk(ctx, children[i], visit)
+		err = in.walk(ctx, children[i], c, visit)
+	}
+	// Like git status, name a directory in place of all its entries.
+	if len(children) > 0 && slices.Equal(c.ignored[before:], children) {
+		c.ignored = append(c.ignored[:before], p)
 	}
 	return err
 }
@@ -245,12 +311,13 @@ func (w *Workspace) Dirty(ctx context.Context, r Rules) (_ []change.Path, err er
 	}
 	defer in.close()
 
-	paths := pathsOf(in.gone)
-	for _, f := range in.touched {
+	var paths []change.Path
+	for _, f := range slices.Concat(in.gone, in.touched) {
 		paths = append(paths, f.path)
 	}
 	for _, p := range in.extra {
-		if err := in.walk(ctx, p, func(file) error { return fs.SkipAll }); errors.Is(err, fs.SkipAll) {
+		err := in.walk(ctx, p, newCollection(nil), func(file) error { return fs.SkipAll })
+		if errors.Is(err, fs.SkipAll) {
 			paths = append(paths, p)
 		} else if err != nil {
 			return nil, err
@@ -260,84 +327,15 @@ func (w *Workspace) Dirty(ctx context.Context, r Rules) (_ []change.Path, err er
 	return sorted(slices.DeleteFunc(paths, func(p change.Path) bool { return dirty[parent(p)] })), nil
 }
 
-// ignoreRules are those of a manifest's tree. Git applies them in a mock-up of
-// the workspace that holds nothing but them and empty directories.
-type ignoreRules struct {
-	scratch string
-	git     git.Ignorer
-}
-
-// ignoreRules returns the rules that bear on extra paths and on all below them.
-func (p *Project) ignoreRules(
-	ctx context.Context, m *manifest, extra []change.Path, excludes string,
-) (*ignoreRules, error) {
-	dirs := pathSet{top: true}
-	for _, path := range extra {
-		dirs.addLineage(parent(path))
-	}
-	var files []git.Entry
-	err := m.walk(top, m.root, func(path change.Path, e entry) error {
-		if e.Mode.IsFile() && e.name == ".gitignore" {
-			files = append(files, git.Entry{Path: path, Object: e.Object})
-		} else if !dirs[path] {
-			return fs.SkipDir
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	scratch, err := p.tempDir(scratchDir)
-	if err != nil {
-		return nil, err
-	}
-	r := &ignoreRules{scratch: scratch}
-	excludesFile := filepath.Join(scratch, "excludes")
-	err = errors.Join(
-		os.WriteFile(excludesFile, []byte(excludes), 0o600),
-		os.Mkdir(r.mock(top), 0o700),
-		p.store.ReadBlobs(ctx, files, r.write),
-	)
-	if err == nil {
-		r.git, err = p.store.Over(r.mock(top)).Ignorer(ctx, excludesFile)
-	}
-	if err != nil {
-		return nil, errors.Join(err, os.RemoveAll(scratch))
-	}
-	return r, nil
-}
-
-func (r *ignoreRules) mock(p change.Path) string { return filepath.Join(r.scratch, "tree", string(p)) }
-
-func (r *ignoreRules) write(e git.Entry, size int64, content io.Reader) error {
-	c, err := readContent(e, size, content)
-	if err := errors.Join(err, os.MkdirAll(r.mock(parent(e.Path)), 0o700)); err != nil {
-		return err
-	}
-	return os.WriteFile(r.mock(e.Path), c.Data, 0o600)
-}
-
-func (r *ignoreRules) covers(f file) (bool, error) {
-	// A trailing slash would not do: "build/*" matches "build/", though not
-	// the directory. A directory may also have replaced a .gitignore.
-	if f.isDir() {
-		if err := os.MkdirAll(r.mock(f.path), 0o700); err != nil && !errors.Is(err, syscall.ENOTDIR) {
-			return false, err
-		}
-	}
-	return r.git.Ignored(f.path)
-}
-
-func (r *ignoreRules) close() {
-	r.git.Close()
-	_ = os.RemoveAll(r.scratch) // Prune clears what stays.
-}
-
 // A trackedFile is a file on disk, with what the manifest has at its path.
 type trackedFile struct {
 	file
 	was entry
 }
+
+func (f trackedFile) onDisk() file { return f.file }
+
+func byPath(a, b trackedFile) int { return cmp.Compare(a.path, b.path) }
 
 // scan compares dir and all below it with the manifest, in parallel and by stamps
 // alone. It opens up any directory of the manifest that a worker has locked.
@@ -407,7 +405,7 @@ func (in *inspection) note(f file, was entry) error {
 		in.extra = append(in.extra, f.path)
 	}
 	return in.manifest.walk(f.path, was, func(p change.Path, e entry) error {
-		in.gone = append(in.gone, git.Entry{Path: p, Object: e.Object})
+		in.gone = append(in.gone, trackedFile{file{path: p}, e})
 		return nil
 	})
 }

@@ -28,14 +28,44 @@ func TestSnapshotCapturesOrReportsEverything(t *testing.T) {
 	}
 }
 
-func TestBaseDecidesWhatIsIgnored(t *testing.T) {
+func TestTheRulesOnDiskDecideWhatIsIgnored(t *testing.T) {
 	fx := newFixture(t, nil)
-	start := files{".gitignore": "*.log\nout/\nbuild/*\n!build/keep\n", "p/.gitignore": "!good.log\n/local\n", "tracked.log": "", "q/out": "file"}
+	start := files{".gitignore": "freed\n", "p/.gitignore": "!good.log\n/local\n", "tracked.log": "", "q/out": "file"}
 	w := fx.synced("w", fx.tree(start))
-	seen := files{".gitignore": "hidden\n", "hidden": "", "n/.gitignore": "*\n", "n/out": "", "p/good.log": "", "build/keep": "", "tracked.log": "x", "local": ""}
-	write(w.Dir(), seen.with(files{"a.log": "", "out/x/y": "", "build/o": "", "p/local": "", "n/m/b.log": ""}))
-	equal(t, "snapshot", must(w.Snapshot(ctx, Rules{})),
-		change.Snapshot{Tree: fx.tree(start.with(seen)), Ignored: paths{"a.log", "build/o", "n/m/b.log", "out", "p/local"}})
+	seen := files{
+		".gitignore": "*.log\nout/\nbuild/*\n!build/keep\n", "freed": "", "p/good.log": "", "build/keep": "",
+		"tracked.log": "x", "local": "", "all": "*\n",
+		"link/.gitignore": "->../all", "link/f": "", "dir/.gitignore/f": "",
+	}
+	write(w.Dir(), seen.with(files{
+		"a.log": "", "out/x/y": "", "build/o": "", "p/local": "", "n/m/b.log": "", "setup/f": "",
+		"p/.cache/.gitignore": "*\n", "p/.cache/v/f": "",
+	}))
+	sh(w.Dir(), "chmod 0 p/.cache/.gitignore")
+	equal(t, "snapshot", must(w.Snapshot(ctx, Rules{Ignore: pathSet{"setup": true}.has})), change.Snapshot{
+		Tree:      fx.tree(start.with(seen)),
+		Ignored:   paths{"a.log", "build/o", "n", "out", "p/.cache", "p/local", "setup"},
+		IgnoredBy: paths{".gitignore", "p/.cache/.gitignore"},
+	})
+
+	sh(w.Dir(), "for i in $(seq 100); do : >$i.log; done")
+	got := must(w.Snapshot(ctx, Rules{}))
+	equal(t, "listed and not", []int{len(got.Ignored), got.MoreIgnored}, []int{change.MaxIgnored, 6})
+}
+
+const publicKey = "-----BEGIN PUBLIC KEY-----\nMCowBQYDK2VwAyEA\n-----END PUBLIC KEY-----\n"
+
+func TestPublicKeysAreNotWithheld(t *testing.T) {
+	fx := newFixture(t, nil)
+	taken := files{"key.pem": publicKey}
+	all := taken.with(files{"link.pem": "->key.pem", "more.pem": publicKey + "A=b\n"})
+	write(fx.src.Root, all)
+	base := fx.base()
+	w := fx.synced("w", git.EmptyTree)
+	write(w.Dir(), all)
+	want := change.Snapshot{Tree: fx.tree(taken), Withheld: paths{"link.pem", "more.pem"}}
+	equal(t, "base", change.Snapshot{Tree: base.Tree, Withheld: base.Withheld}, want)
+	equal(t, "snapshot", must(w.Snapshot(ctx, Rules{Withhold: change.Path.SecretLike})), want)
 }
 
 func TestDirtyPathsCanBeOmitted(t *testing.T) {
@@ -50,7 +80,7 @@ func TestDirtyPathsCanBeOmitted(t *testing.T) {
 
 	write(w.Dir(), files{"src": "2"})
 	equal(t, "snapshot", must(w.Snapshot(ctx, Rules{Omit: setOf(dirty).has})),
-		change.Snapshot{Tree: fx.tree(start.with(files{"src": "2"})), Ignored: paths{"p/cache"}})
+		change.Snapshot{Tree: fx.tree(start.with(files{"src": "2"})), Ignored: paths{"p"}})
 }
 
 func TestConceal(t *testing.T) {
