@@ -24,9 +24,9 @@ func (a *app) initCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Propose a .remit.toml for this repository",
-		Long: `Propose checks and a setup recipe from what the repository shows of Go, npm, pnpm,
-Cargo, Python and Make. It runs none of them. The file is written only after a yes
-on a terminal, or with --write, and never over one that exists.`,
+		Long: `Propose checks and a setup recipe for each project in the repository that uses Go,
+npm, pnpm, Yarn, Cargo, Maven, Gradle, Python or Make. It runs none of them. The file
+is written only after a yes on a terminal, or with --write, and never over one that exists.`,
 		Example: "  remit init\n  remit init --write && remit doctor --setup",
 		RunE:    a.action(func(ctx context.Context, _ []string) error { return a.propose(ctx, write) }),
 	}

@@ -6,6 +6,7 @@ import (
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 
+	"remit/internal/change"
 	"remit/internal/fault"
 )
 
@@ -45,6 +46,23 @@ func (c Command) Argv() []string {
 		return words
 	}
 	return []string{"sh", "-c", string(c)}
+}
+
+// In returns a command that runs c, which must be no list of several, in the
+// relative directory dir.
+func (c Command) In(dir change.Path) Command {
+	if strings.HasPrefix(string(dir), "-") {
+		dir = "./" + dir
+	}
+	return Command("cd " + Quote(string(dir)) + " && " + string(c))
+}
+
+// Quote returns text as one word of a command line. What cannot be printed is
+// written in bash's notation.
+func Quote(text string) string {
+	// It fails only for a NUL, which no argument can hold.
+	word, _ := syntax.Quote(text, syntax.LangBash)
+	return word
 }
 
 // Calls returns the literal words of each simple command within c.
