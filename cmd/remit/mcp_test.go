@@ -200,3 +200,21 @@ func TestMCPContextIsTextOrAFileOfTheRepository(t *testing.T) {
 		}
 	}
 }
+
+func TestMCPTellsOfTheDirectoryAndOfAFrozenPolicy(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, map[string]string{"web/index.js": ""})
+	root := w.repo
+	w.repo = filepath.Join(root, "web")
+	c := w.mcp("")
+	m := c.open(nil)
+	j := c.work(job.NeedsInput, m, `researcher() { ask "Which?"; }`, jsonObject{"lane": "other"})
+	if j.Directory == nil || *j.Directory != "web" {
+		t.Errorf("the directory is %v", j.Directory)
+	}
+	w.check(writeFiles(root, map[string]string{".remit.toml": `checks = ["true"]`}))
+	j = c.job("", "job_answer", jsonObject{"lease": m.Lease, "job": j.ID, "text": "Either."})
+	if !slices.ContainsFunc(j.Warnings, func(w api.Warning) bool { return w.Code == job.WarnPolicyFrozen }) {
+		t.Errorf("the warnings are %v", j.Warnings)
+	}
+}

@@ -47,11 +47,16 @@ func (a *app) missionCommand() *cobra.Command {
 		Use:   "amend MISSION",
 		Short: "Change a mission's terms",
 		Long: `Change a mission's terms; each list that you give replaces the old one. That makes a
-new version, revokes every lease, stops its running jobs and voids their evidence.`,
-		Example: "  remit mission amend m-x4nq2b7c --scope 'search/**' --scope 'docs/**'",
+new version, revokes every lease, stops its running jobs and voids their evidence.
+Their work is kept, and review or revise goes on with it under the new terms.`,
+		Example: `  remit mission amend m-x4nq2b7c --scope 'search/**' --scope 'docs/**'
+  remit mission amend m-x4nq2b7c --reload`,
 	}, func(ctx context.Context, id contract.MissionID) (api.Mission, error) {
-		return a.service.AmendMission(ctx, a.caller(), id, draft, ttl)
+		return asOwnerIfNeeded(ctx, a, func(c service.Caller) (api.Mission, error) {
+			return a.service.AmendMission(ctx, c, id, draft, ttl)
+		})
 	})
+	amend.Flags().BoolVar(&draft.Reload, "reload", false, "as the owner, take .remit.toml as it is now")
 
 	renew := a.onMission(&cobra.Command{
 		Use:     "renew MISSION",
@@ -79,7 +84,7 @@ accepted or done job, and abandoned otherwise.`,
 is when the mission opens, and can only narrow it.`,
 		Example: `  remit mission open "Speed up search" --criterion "Queries use the index"`,
 	}, open, a.missionListCommand(), show,
-		with(amend, terms, a.leaseFlags), with(renew, a.leaseFlags), with(end, a.leaseFlags))
+		with(amend, terms, a.leaseFlags, a.ownerFlag), with(renew, a.leaseFlags), with(end, a.leaseFlags))
 }
 
 // onMission has cmd call do for a mission, whose id may be left to --lease.

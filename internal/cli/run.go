@@ -17,6 +17,7 @@ import (
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/ledger"
+	"remit/internal/lists"
 	"remit/internal/service"
 )
 
@@ -117,7 +118,7 @@ func (a *app) acceptAndApply(ctx context.Context, j api.Job) (api.Job, error) {
 // job's log stood before, or nil for a new job.
 func (a *app) followOrDetach(ctx context.Context, j api.Job, log *ledger.Tail) error {
 	if a.detach && j.State.Active() {
-		a.warn(j)
+		a.warn(j.Warnings)
 		return present(a, j, nil, func(j api.Job) {
 			a.printHeadline(j)
 			a.printNext(j.Next)
@@ -142,8 +143,20 @@ func (a *app) leave(what, id string) {
 	a.stderr.Println(what, id, "goes on. Follow it with remit wait "+id+", or stop it with remit stop "+id+".")
 }
 
-func (a *app) warn(j api.Job) {
-	for _, w := range j.Warnings {
+// warnOfPolicy warns about jobs that were just set going again. Their other
+// warnings are about what came before.
+func (a *app) warnOfPolicy(jobs ...api.Job) {
+	var frozen []api.Warning
+	for _, j := range jobs {
+		frozen = append(frozen, lists.Filter(j.Warnings, func(w api.Warning) bool {
+			return w.Code == job.WarnPolicyFrozen && !slices.Contains(frozen, w)
+		})...)
+	}
+	a.warn(frozen)
+}
+
+func (a *app) warn(warnings []api.Warning) {
+	for _, w := range warnings {
 		a.stderr.printLines(display.Wrap(a.stderr.width(), caution.Render("warning:")+" "+w.Message))
 	}
 }
@@ -156,7 +169,7 @@ func (a *app) follow(ctx context.Context, j api.Job, log *ledger.Tail, answer fu
 	}
 	if log == nil {
 		a.stderr.Println(fmt.Sprintf("Job %s: %s", strong.Render(string(j.ID)), j.Title))
-		a.warn(j)
+		a.warn(j.Warnings)
 		if log, _, err = a.service.OpenLog(context.WithoutCancel(ctx), string(j.ID)); err != nil {
 			return j, err
 		}
@@ -180,6 +193,7 @@ func (a *app) follow(ctx context.Context, j api.Job, log *ledger.Tail, answer fu
 		}); err != nil {
 			return j, err
 		}
+		a.warnOfPolicy(j)
 	}
 }
 

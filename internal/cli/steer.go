@@ -29,6 +29,9 @@ func (a *app) steer(ctx context.Context, ref string, do func(c service.Caller, i
 	if j, err = asOwnerIfNeeded(ctx, a, func(c service.Caller) (api.Job, error) { return do(c, id) }); err != nil {
 		return err
 	}
+	if !a.detach {
+		a.warnOfPolicy(j)
+	}
 	return a.followOrDetach(ctx, j, log)
 }
 
@@ -64,6 +67,7 @@ func (a *app) reviseCommand() *cobra.Command {
 				if err != nil || a.detach {
 					return a.presentBatch(b, err)
 				}
+				a.warnOfPolicy(b.Jobs...)
 				return a.waitBatch(ctx, args[0], service.Forever)
 			}
 			return a.steer(ctx, args[0], func(c service.Caller, id string) (api.Job, error) {

@@ -159,7 +159,7 @@ type Terms struct {
 type termsFields Terms
 
 // MarshalJSON returns the very bytes that t was read from, if it was.
-// Only [Terms.With] changes such terms.
+// Only [Terms.With] and [Terms.Under] change such terms.
 func (t Terms) MarshalJSON() ([]byte, error) {
 	if t.stored != nil {
 		return t.stored, nil
@@ -181,13 +181,21 @@ type Draft struct {
 	NonGoals  []string
 	Scope     []string
 	Checks    []string
+	// Reload asks for the policy as the owner's file has it now: see [Terms.Under].
+	Reload bool
 	// ByAgent is true if the requester is an agent, and not the owner.
 	ByAgent bool
 }
 
 // Empty reports whether d changes nothing.
 func (d Draft) Empty() bool {
-	return d.Objective == "" && d.Criteria == nil && d.NonGoals == nil && d.Scope == nil && d.Checks == nil
+	return d.Objective == "" && d.Criteria == nil && d.NonGoals == nil && d.Scope == nil && d.Checks == nil && !d.Reload
+}
+
+// Under returns t with another policy, whose checks have first call on names.
+func (t Terms) Under(p Policy) Terms {
+	t.Policy, t.Checks, t.stored = p, nameChecks(t.Checks, p.Checks), nil
+	return t
 }
 
 // With returns t with the parts that d gives.

@@ -45,6 +45,9 @@ func Sheet(width int, j api.Job) []string {
 	if j.Batch != nil {
 		s.row("Batch", fmt.Sprintf("%s, task %s", *j.Batch, Plain(*j.TaskID)))
 	}
+	if j.Directory != nil {
+		s.row("Directory", j.Directory.Display())
+	}
 	s.quote("Why", j.Detail)
 	s.quote("Hint", j.Hint)
 	if q := j.Question; q != nil {

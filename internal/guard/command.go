@@ -293,7 +293,7 @@ func (s *shell) remit(c command) {
 
 // ownerOnly judges the arguments of remit itself.
 func ownerOnly(a arguments) *Denial {
-	for _, flag := range []string{"--owner", "--waive", "--unaccepted", "--extend"} {
+	for _, flag := range []string{"--owner", "--waive", "--unaccepted", "--extend", "--reload"} {
 		if a.has(flag) {
 			return deny(askOwner, "remit %s is the owner's decision", flag)
 		}

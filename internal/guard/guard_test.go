@@ -116,6 +116,7 @@ func TestTheOwnersActionsAreDenied(t *testing.T) {
 		`cd /tmp; git --git-dir=/repo/.git commit`, `cd /tmp; GIT_DIR=/repo/.git git commit`, `git add .`, `git reset HEAD~`, `git restore --staged a.go`,
 		`git push`, `git -C /tmp/other push`, `cd /tmp || git push`, `ls | xargs git push`,
 		`remit apply last --owner`, `remit --json -C . discard last`, `remit accept last --waive=test`, `~/bin/remit apply --unaccepted last`,
+		`remit mission amend m-1 --reload`,
 		`npx remit discard x --owner`, `npx -y remit@latest discard x`, `git branch -D main`, `git branch -f main HEAD~3`, `git checkout -B main`,
 		`git submodule foreach git commit -am x`,
 		`remit revise last --extend`, `remit connect claude --write`, `remit init --write`,

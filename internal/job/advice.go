@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"remit/internal/contract"
 	"remit/internal/evidence"
 )
 
@@ -45,12 +46,14 @@ func (j *Job) Advice(unmet []evidence.Requirement) Advice {
 		return Advice{Verb: verb, Command: fmt.Sprintf("remit %s %s", verb, j.Batch), Batch: true}
 	case j.State == Ready && !stale:
 		return advise(VerbAccept, "")
+	case j.Reason == PolicyFrozen && !stale:
+		return Advice{Verb: VerbReview, Command: j.reloadCommand(), Owner: true}
 	case j.AwaitsOutsideVerdict() && !stale:
 		return advise(VerbReview, " --file VERDICT.json --lease REVIEWER_LEASE")
 	}
 	a := advise(VerbRevise, "")
 	switch {
-	case j.State == Ready, j.State == NeedsReview, j.State == Blocked && j.Reason == Environment,
+	case j.State == Ready, j.State == NeedsReview, j.Reason == Environment, j.Reason == PolicyFrozen,
 		len(unmet) == 1 && unmet[0].Gate == evidence.ReviewRefused:
 		a = advise(VerbReview, "")
 	case j.State == Blocked && j.Reason != RoundCap && j.Reason != RevisionOpen:
@@ -82,6 +85,8 @@ func (j *Job) Resumption(s Surroundings, extended bool) Verb {
 		return VerbRevise
 	case j.State == Ready && stale, j.State == NeedsReview && !j.AwaitsOutsideVerdict():
 		return VerbReview
+	case j.State == Blocked && j.Lane == contract.Coding && j.Contract.Version < s.MissionVersion:
+		return VerbReview // The new terms may be what it lacked.
 	}
 	return ""
 }

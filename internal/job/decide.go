@@ -79,6 +79,9 @@ func (j *Job) decide(s Surroundings) plan {
 	if !unmet {
 		return plan{rest: Ending{State: Ready}}
 	}
+	if end, futile := j.frozenOut(); futile && due.Remedy >= evidence.Review {
+		return plan{rest: end}
+	}
 	switch due.Remedy {
 	case evidence.Restart:
 		return plan{rest: j.unchanged()}

@@ -41,6 +41,7 @@ type (
 		Builders []contract.Party
 		// Supervisor may be zero, unless the verdict starts another round.
 		Supervisor Supervisor
+		Drift      contract.Drift
 	}
 	// Stop asks a running job to stop, and stops any other that waits.
 	Stop struct{}

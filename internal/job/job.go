@@ -103,6 +103,8 @@ type Job struct {
 	// Setup is the recipe's command that did not pass, until the job is past it.
 	Setup   *evidence.CheckResult `json:"setup,omitempty"`
 	Notices []evidence.Warning    `json:"notices,omitempty"`
+	// Superseded names the checks that the owner has since edited .remit.toml for.
+	Superseded []string `json:"superseded_checks,omitempty"`
 	// Facts are stored apart, each once.
 	Facts evidence.Facts `json:"-"`
 

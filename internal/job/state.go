@@ -77,6 +77,7 @@ const (
 	MergeConflict    Reason = "merge_conflict"
 	RevisionOpen     Reason = "revision_open"
 	ReviewRefused    Reason = "review_refused"
+	PolicyFrozen     Reason = "policy_frozen"
 )
 
 // Reasons for [Failed]. A reviewer that fails leaves its job in [NeedsReview].

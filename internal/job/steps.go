@@ -43,7 +43,7 @@ func (e SetupBroke) apply(j *Job, s Surroundings) {
 	end := Ending{
 		State: Failed, Reason: SetupFailed,
 		Detail: fmt.Sprintf("the setup command %q %s", e.Result.Command, e.Result.Status.Phrase()),
-		Hint:   "remit doctor --setup tries the recipe; a job keeps its mission's, so after editing it start a new one",
+		Hint:   fmt.Sprintf("remit doctor --setup tries the recipe; after an edit, %s takes it", j.reloadCommand()),
 	}
 	if e.Result.Output != "" {
 		end.Detail += ": " + e.Result.LastLine()

@@ -25,6 +25,8 @@ type Request struct {
 	Model Model
 	// Rebinding is set if the snapshot had to be looked at under other terms.
 	Rebinding *Rebinding
+	// Drift is how the owner's file differs from the policy that the job will run under.
+	Drift contract.Drift
 
 	Supervisor Supervisor
 	// Credentials names the variables that give the job's processes one.
@@ -78,6 +80,7 @@ func (e Start) apply(j *Job, s Surroundings) {
 	j.Base.Withheld = j.Base.Withheld[:min(len(j.Base.Withheld), mostListed)]
 	j.CreatedAt, j.Snapshot = s.Now, j.Base.Tree
 	j.steer(e.Request)
+	j.warnOfDrift(e.Drift)
 	if j.Worker.Executor == contract.ExecutorSelf {
 		j.rest(Ending{State: Done, Detail: "the caller does this itself"}, s.Now)
 		return
@@ -117,6 +120,7 @@ func (j *Job) resume(v Verb, r Request) {
 		j.inspected(b.Work)
 	}
 	j.steer(r)
+	j.noteDrift(r.Drift)
 }
 
 // refusal refuses a request that was prepared for what the job no longer is.
@@ -147,12 +151,16 @@ func (e Answer) apply(j *Job, s Surroundings) {
 
 func (e Revise) apply(j *Job, s Surroundings) {
 	j.resume(VerbRevise, e.Request)
+	worded := strings.TrimSpace(e.Text) != ""
+	if _, futile := j.frozenOut(); futile && !worded && j.reviseOpensRound() {
+		j.recheck(e.Request, s.Now) // Nothing new is asked of the builder, so the checks go first.
+		return
+	}
 	if j.reviseOpensRound() {
 		approved := j.Evidence().Reviewed() && j.Review().Decision == review.Approve
 		j.openRound()
 		j.Round.MayDefer = approved
 	}
-	worded := strings.TrimSpace(e.Text) != ""
 	if worded {
 		j.Messages = append(j.Messages, Message{Round: j.Round.Number, Text: e.Text})
 	}
@@ -176,8 +184,12 @@ func (e Recheck) refusal(j *Job, s Surroundings) error {
 
 func (e Recheck) apply(j *Job, s Surroundings) {
 	j.resume(VerbReview, e.Request)
+	j.recheck(e.Request, s.Now)
+}
+
+func (j *Job) recheck(r Request, now time.Time) {
 	j.note(evidence.Recheck{})
-	j.dispatch(e.Request, StepJudge, s.Now)
+	j.dispatch(r, StepJudge, now)
 }
 
 func (j *Job) reviewable() error {
@@ -223,6 +235,7 @@ func (e Judge) origin(j *Job) review.Origin {
 func (e Judge) apply(j *Job, s Surroundings) {
 	// A job that is stuck on something else does not go on because of a verdict.
 	goesOn := j.State == Ready || j.AwaitsOutsideVerdict()
+	j.noteDrift(e.Drift)
 	j.note(evidence.Verdict{Entry: j.Review().Weigh(e.Verdict, e.origin(j))})
 	switch p := j.decide(s); {
 	case goesOn && p.round:

@@ -29,6 +29,8 @@ const (
 	WarnUnsaved          evidence.WarningCode = "work_unsaved"
 	WarnKeyReused        evidence.WarningCode = "key_reused"
 	WarnLedgerIncomplete evidence.WarningCode = "ledger_incomplete"
+	WarnChecksAtRoot     evidence.WarningCode = "checks_at_root"
+	WarnPolicyFrozen     evidence.WarningCode = "policy_frozen"
 )
 
 // notice records a warning that cannot be told from the job itself. It
@@ -58,6 +60,7 @@ func (j *Job) Warnings() []evidence.Warning {
 	if len(j.Contract.Checks) == 0 {
 		ws.add(WarnNoChecks, "there are no checks, so nothing will test the change; pass --check, or add [[checks]] to .remit.toml")
 	}
+	j.warnOfDirectory(&ws)
 	if paths := j.Work().Skipped; len(paths) > 0 {
 		ws.add(WarnNotCaptured, "git cannot hold %s, which the change leaves out", change.Brief(paths))
 	}
@@ -68,6 +71,22 @@ func (j *Job) Warnings() []evidence.Warning {
 	j.warnOfClaims(&ws)
 	j.warnOfFindings(&ws)
 	return ws
+}
+
+// warnOfDirectory tells a requester who gave checks from a subdirectory where they run.
+func (j *Job) warnOfDirectory(ws *warnings) {
+	if j.Directory == "" {
+		return
+	}
+	for _, check := range j.Contract.Checks {
+		changesDirectory := slices.ContainsFunc(check.Run.Calls(), func(call []string) bool { return call[0] == "cd" })
+		if !changesDirectory && !slices.Contains(j.Contract.Policy.Checks, check) {
+			const atRoot = "checks run at the repository's root, and not in %s, where the job was started; " +
+				"to run one there, give it checks.dir in .remit.toml, or write it as %s"
+			ws.add(WarnChecksAtRoot, atRoot, j.Directory.Display(), contract.Command("…").In(j.Directory))
+			return
+		}
+	}
 }
 
 func (j *Job) warnOfFindings(ws *warnings) {

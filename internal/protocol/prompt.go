@@ -95,6 +95,8 @@ type Subject struct {
 	Name string
 	Lane contract.Lane
 	Tree change.Tree
+	// Directory is where in the repository it was started, and empty at the root.
+	Directory change.Path
 
 	Task       string
 	Acceptance []string
@@ -137,7 +139,7 @@ func SubjectOf(j *job.Job, brief job.Brief) Subject {
 	c, e := j.Contract, j.Evidence()
 	work, record := e.Work(), e.Record()
 	return Subject{
-		ID: j.ID, Repo: j.Repo, Title: j.Title, Name: j.Task, Lane: j.Lane, Tree: j.Tree(),
+		ID: j.ID, Repo: j.Repo, Title: j.Title, Name: j.Task, Lane: j.Lane, Tree: j.Tree(), Directory: j.Directory,
 
 		Task: brief.Task, Acceptance: brief.Acceptance, Context: brief.Context,
 		SharedContract: brief.Contract, Messages: j.Messages,

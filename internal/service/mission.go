@@ -22,20 +22,21 @@ func newMissionID() contract.MissionID { return contract.MissionID("m-" + host.N
 
 // openMission stores a new mission, and returns its first requester's lease.
 func openMission(ctx context.Context, tx *store.Tx, m contract.Mission, c Caller, leaseTTL contract.Duration) (contract.Lease, error) {
-	if err := saveMission(ctx, tx, m, store.MissionOpened, c.name()); err != nil {
+	if err := saveMission(ctx, tx, m, store.Event{Kind: store.MissionOpened, Actor: c.name()}); err != nil {
 		return contract.Lease{}, err
 	}
 	l := m.Grant(host.NewLeaseID(), contract.RoleRequester, c.name(), leaseTTL, tx.Now)
 	return l, tx.Grant(ctx, l, c.name())
 }
 
-func saveMission(ctx context.Context, tx *store.Tx, m contract.Mission, kind store.EventKind, actor string) error {
+// saveMission stores m, and audits e with what m now is.
+func saveMission(ctx context.Context, tx *store.Tx, m contract.Mission, e store.Event) error {
 	if err := tx.SaveMission(ctx, m); err != nil {
 		return err
 	}
-	return tx.Audit(ctx, store.Event{Kind: kind, Actor: actor, Mission: m.ID, Detail: store.Detail{
-		Version: m.Version, Contract: m.Hash(), Status: m.Status, ExpiresAt: m.ExpiresAt,
-	}})
+	e.Mission, e.Detail.Version, e.Detail.Contract = m.ID, m.Version, m.Hash()
+	e.Detail.Status, e.Detail.ExpiresAt = m.Status, m.ExpiresAt
+	return tx.Audit(ctx, e)
 }
 
 // OpenMission opens a mission in the repository at dir, under its .remit.toml
@@ -127,6 +128,11 @@ func (s *Service) AmendMission(
 	if err != nil {
 		return api.Mission{}, err
 	}
+	if draft.Reload {
+		if before.Terms, err = s.reload(ctx, c, before); err != nil {
+			return api.Mission{}, err
+		}
+	}
 	terms, err := s.redraft(ctx, c, h.Runner, before, draft)
 	if err != nil {
 		return api.Mission{}, err
@@ -144,7 +150,8 @@ func (s *Service) AmendMission(
 		if ttl > 0 {
 			m.ExpiresAt = tx.Now.Add(ttl.Std())
 		}
-		if err := saveMission(ctx, tx, *m, store.MissionAmended, l.Holder); err != nil {
+		amended := store.Event{Kind: store.MissionAmended, Actor: l.Holder, Detail: store.Detail{Owner: c.Owner}}
+		if err := saveMission(ctx, tx, *m, amended); err != nil {
 			return err
 		}
 		if err := revokeAll(ctx, tx, m.ID, l.Holder); err != nil {
@@ -168,7 +175,7 @@ func (s *Service) RenewMission(ctx context.Context, c Caller, id contract.Missio
 		if err := tx.SaveLease(ctx, *l); err != nil {
 			return err
 		}
-		return saveMission(ctx, tx, *m, store.MissionRenewed, l.Holder)
+		return saveMission(ctx, tx, *m, store.Event{Kind: store.MissionRenewed, Actor: l.Holder})
 	})
 }
 
@@ -184,7 +191,7 @@ func (s *Service) CloseMission(ctx context.Context, c Caller, id contract.Missio
 		if len(m.Outstanding(met(jobs))) > 0 {
 			m.Status = contract.Abandoned
 		}
-		return saveMission(ctx, tx, *m, store.MissionClosed, l.Holder)
+		return saveMission(ctx, tx, *m, store.Event{Kind: store.MissionClosed, Actor: l.Holder})
 	})
 }
 

@@ -18,6 +18,7 @@ import (
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/lists"
+	"remit/internal/realpath"
 	"remit/internal/redact"
 	"remit/internal/runner"
 )
@@ -73,7 +74,7 @@ func (s *Service) parse(req StartRequest, c Caller, r *runner.Runner, repo strin
 	if err := req.checkSizes(); err != nil {
 		return o, err
 	}
-	j := &job.Job{Repo: repo, Lane: contract.Coding, Key: req.Key}
+	j := &job.Job{Repo: repo, Directory: s.directoryIn(repo), Lane: contract.Coding, Key: req.Key}
 	o.job = j
 	if req.Lane != "" {
 		if j.Lane, err = contract.ParseLane(req.Lane); err != nil {
@@ -114,6 +115,15 @@ func (s *Service) parse(req StartRequest, c Caller, r *runner.Runner, repo strin
 	req.Task, req.Acceptance = o.brief.Task, o.brief.Acceptance
 	j.Title, j.Digest = title(o.brief.Task), req.digest()
 	return o, nil
+}
+
+// directoryIn returns the subdirectory of repo in which the caller works, if they do.
+func (s *Service) directoryIn(repo string) change.Path {
+	dir, err := filepath.Rel(repo, realpath.Resolve(s.Dir))
+	if err != nil || dir == "." || !filepath.IsLocal(dir) {
+		return ""
+	}
+	return change.Path(dir)
 }
 
 func (req StartRequest) checkSizes() error {

@@ -166,7 +166,11 @@ func (st *start) launch(ctx context.Context) error {
 	}
 	st.FindPrograms(ctx, st.runner, j)
 	return supervised(st.runner, job.Supervisor{Proved: st.level}, func(sup job.Supervisor) error {
-		return st.commit(ctx, host.RequestFor(st.runner, j, sup, ""))
+		req := host.RequestFor(st.runner, j, sup, "")
+		if !st.ownMission() {
+			req.Drift = drift(st.host, j)
+		}
+		return st.commit(ctx, req)
 	})
 }
 

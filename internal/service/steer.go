@@ -14,6 +14,7 @@ import (
 	"remit/internal/fault"
 	"remit/internal/host"
 	"remit/internal/job"
+	"remit/internal/lists"
 	"remit/internal/protocol"
 	"remit/internal/runner"
 	"remit/internal/store"
@@ -71,7 +72,8 @@ func (s *Service) resume(ctx context.Context, h *host.Host, jobs []*job.Job, ass
 			return err
 		}
 	}
-	sup, err := s.Ready(ctx, r, jobs, sides)
+	resumed := lists.Map(jobs, func(j *job.Job) *job.Job { return asResumed(ctx, h, j) })
+	sup, err := s.Ready(ctx, r, resumed, sides)
 	if err != nil {
 		return err
 	}
@@ -95,8 +97,9 @@ func (st steering) dispatch(ctx context.Context, h *host.Host, c Caller, id job.
 		} else if st.verb != job.VerbRevise || !fault.Is(err, fault.TooLarge) {
 			return err
 		}
-		req := host.RequestFor(h.Runner, j, sup, st.Model)
-		req.Text, req.Extend = runner.Clean(h.Redactor(j))(st.text), st.Extend
+		resumed := asResumed(ctx, h, j)
+		req := host.RequestFor(h.Runner, resumed, sup, st.Model)
+		req.Text, req.Extend, req.Drift = runner.Clean(h.Redactor(resumed))(st.text), st.Extend, drift(h, resumed)
 		// Whether c may do this at all is told first.
 		var unfit error
 		req.Rebinding, unfit = rebinding(ctx, h, j)
@@ -176,7 +179,7 @@ func (s *Service) RecordVerdict(ctx context.Context, c Caller, ref, text string,
 		if err != nil {
 			return err
 		}
-		v := job.Judge{Verdict: verdict, Tree: cmp.Or(named, tree)}
+		v := job.Judge{Verdict: verdict, Tree: cmp.Or(named, tree), Drift: drift(h, j)}
 		if _, err := h.Observe(ctx, j); err != nil {
 			return err
 		}

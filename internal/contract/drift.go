@@ -1,0 +1,65 @@
+package contract
+
+import (
+	"fmt"
+	"slices"
+)
+
+// A Drift is how the owner's file has moved away from a frozen policy, in what
+// decides how checks come out. The zero value is no difference.
+type Drift struct {
+	// Differences says each in words.
+	Differences []string
+	// Replaced names the frozen checks that the file no longer runs as they are.
+	Replaced []string
+	// Environment is true if the setup, the services or the profile differ.
+	Environment bool
+}
+
+// DriftTo compares the frozen policy p with the one that the file has now.
+func (p Policy) DriftTo(now Policy) (d Drift) {
+	say := func(format string, args ...any) { d.Differences = append(d.Differences, fmt.Sprintf(format, args...)) }
+	for _, old := range p.Checks {
+		if !slices.ContainsFunc(now.Checks, old.runsLike) {
+			d.Replaced = append(d.Replaced, old.Name)
+		}
+		switch i := slices.IndexFunc(now.Checks, old.namedLike); {
+		case i < 0:
+			say("check %s is gone", old.Name)
+		case now.Checks[i].Run != old.Run:
+			say("check %s runs %.200q in place of %.200q", old.Name, now.Checks[i].Run, old.Run)
+		case now.Checks[i] != old:
+			say("check %s has other settings", old.Name)
+		}
+	}
+	for _, check := range now.Checks {
+		if !slices.ContainsFunc(p.Checks, check.namedLike) {
+			say("check %s is new", check.Name)
+		}
+	}
+	aboutChecks := len(d.Differences)
+	if !p.Setup.equal(now.Setup) {
+		say("[setup] differs")
+	}
+	if !slices.Equal(p.Services, now.Services) {
+		say("[[services]] differ")
+	}
+	if p.Profile != now.Profile {
+		say("the profile is %q in place of %q", now.Profile, p.Profile)
+	}
+	d.Environment = len(d.Differences) > aboutChecks
+	return d
+}
+
+func (c Check) namedLike(other Check) bool { return c.Name == other.Name }
+
+func (c Check) runsLike(other Check) bool {
+	c.Name, c.Concurrent = other.Name, other.Concurrent
+	return c == other
+}
+
+func (r Recipe) equal(other Recipe) bool {
+	return slices.Equal(r.Commands, other.Commands) && r.Check == other.Check && r.Timeout == other.Timeout &&
+		slices.Equal(r.Lockfiles, other.Lockfiles) && slices.Equal(r.Inputs, other.Inputs) &&
+		slices.Equal(r.Keep, other.Keep)
+}
