@@ -175,9 +175,11 @@ func (r *replay) readOverMCP() {
 
 // readMachine covers the commands that read no job.
 func (r *replay) readMachine() {
-	for _, line := range []string{"init", "connect claude", "schema batch"} {
-		r.cli(0, line)
-	}
+	// The proposal has gained a commented example.
+	services := regexp.MustCompile(`# A server that the tests need.*?\\n\\n`)
+	r.compare("remit init", services.ReplaceAllString(r.ok("init").text, ""))
+	r.cli(0, "connect claude")
+	r.cli(0, "schema batch")
 	r.cli(2, "watch")
 	r.cli(2, "guard")
 	platform := regexp.MustCompile(`"(go|platform)":"[^"]*"`)
