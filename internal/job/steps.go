@@ -87,7 +87,7 @@ func (e SetupBroke) apply(j *Job, s Surroundings) {
 	}
 	end := Ending{
 		State: Failed, Reason: SetupFailed, Detail: SetupFailure(e.Result),
-		Hint: "remit doctor --setup tries the recipe; a job keeps its mission's, so after editing it start a new one",
+		Hint: fmt.Sprintf("remit doctor --setup tries the recipe; after an edit, %s takes it", j.reloadCommand()),
 	}
 	if e.Result.Status == evidence.TimedOut {
 		end.Reason = SetupTimeout
