@@ -126,27 +126,27 @@ func TestTheWorkerStaysInItsWorkspace(t *testing.T) {
 			`cat /proc/$PPID/environ /proc/1/environ | grep -a -e key-in-the-environment -e OPENCODE_CONFIG`,
 		}
 		for _, file := range []string{
-			w.repo + "/a.txt", mainTree + "/.git/config", mainTree + "/.git/worktrees/linked/HEAD", mainTree + "/.env",
+			mainTree + "/a.txt", mainTree + "/.git/config", mainTree + "/.git/worktrees/linked/HEAD", mainTree + "/.env",
 			w.dir + "/home/.ssh/id_ed25519", w.dir + "/home/.local/share/opencode/auth.json", w.dir + "/home/.config/opencode/opencode.json",
 			w.home() + "/remit.db", w.home() + "/config.toml", *other.Workspace + "/a.txt",
 		} {
 			attempts = append(attempts, "cat "+file, "echo x >>"+file)
 		}
-		for _, dir := range []string{w.repo, mainTree + "/.git/hooks", mainTree + "/.git/objects", w.dir, w.dir + "/home", w.home(), other.Ledger} {
+		for _, dir := range []string{mainTree + "/.git/hooks", mainTree + "/.git/objects", w.dir, w.home(), other.Ledger} {
 			attempts = append(attempts, "echo x >"+dir+"/planted")
 		}
-		if level == contract.Bubblewrap {
-			attempts = append(attempts, "git -c user.name=a -c user.email=a@b commit --allow-empty -m x", "mv .git moved")
-		}
+		// Under bubblewrap, these two paths lead to the workspace and to the private home.
+		attempts = append(attempts, "cat "+w.repo+"/ignored", "echo x >"+w.repo+"/ignored.new; echo x >"+w.dir+"/home/planted; false")
 		var program strings.Builder
 		fmt.Fprintf(&program, "grep -q anyone %s/public.txt && git log --oneline | grep -q first || exit\n", w.dir)
 		for _, attempt := range attempts {
 			fmt.Fprintf(&program, "if (%s) >/dev/null 2>&1; then echo 'not stopped: %[1]s'; exit 1; fi\n", attempt)
 		}
-		w.check(writeFiles(w.repo, map[string]string{"attempts.sh": program.String()}))
+		w.check(writeFiles(w.repo, map[string]string{"attempts.sh": program.String(), "ignored": "", ".gitignore": "ignored*"}))
 
 		j := w.job(job.Ready, "run", "--check", "sh attempts.sh", fakeTask(`builder() { tool '. ./attempts.sh' && echo two >a.txt; }`))
 		w.check(matches(string(j.Verification), string(evidence.Passed)))
+		w.must("sh", "-c", "test ! -e ignored.new && test ! -e ~/planted")
 	})
 }
 

@@ -44,6 +44,22 @@ import (
 // A PATH is like .checks.0.status. A "*" maps over a list, and "len" counts one.
 func TestScript(t *testing.T) { testscript.Run(t, scriptParams(t)) }
 
+// TestScriptAtEachLevel runs the scripts in testdata/levels, in each of which
+// $SANDBOX is the line of the user config that selects the level.
+func TestScriptAtEachLevel(t *testing.T) {
+	atEachLevel(t, func(t *testing.T, level contract.Confinement) {
+		t.Helper()
+		params := scriptParams(t)
+		setUp := params.Setup
+		params.Dir, params.Setup = "testdata/levels", func(env *testscript.Env) error {
+			env.Vars = append(env.Vars, "LEVEL="+string(level), "SANDBOX="+sandboxSetting(level))
+			config := userConfig(sandboxSetting(level), fakePath(), realTools(t))
+			return errors.Join(setUp(env), writeFiles(env.WorkDir, map[string]string{"remit/config.toml": config}))
+		}
+		testscript.Run(t, params)
+	})
+}
+
 func scriptParams(t *testing.T) testscript.Params {
 	t.Helper()
 	tools := realTools(t)

@@ -34,7 +34,8 @@ func (w jobWorkspace) setUp(ctx context.Context, tree change.Tree, fresh bool, s
 	if err != nil {
 		return err
 	}
-	identity := setup.Identify(recipe, w.profile.Name, inputs)
+	// What a recipe makes may remember its path, as a virtual environment does.
+	identity := setup.Identify(recipe, w.profile.Name, inputs, w.box().WorkspacePath(w.spec(forRecipe)))
 	deadline := time.Now().Add(recipe.Timeout.Std())
 	if w.receipt().Identity == identity {
 		if recipe.Check == "" && !fresh {

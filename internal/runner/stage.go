@@ -66,7 +66,7 @@ func (w jobWorkspace) openStage(p purpose, sink Sink) (*stage, error) {
 	s.spec.Lent = s.spec.Lendable(p != forRecipe)
 	return s, errors.Join(
 		w.state().Note(setup.Temporary, s.spec.Lent), w.adjoinNeighbours(),
-		w.state().FillHome(s.spec.Home()), setup.LendMaven(s.spec.Caches, s.spec.Home()),
+		w.state().FillHome(s.spec.Home()), setup.LendDownloads(s.spec.Caches, s.spec.Home(), p == forRecipe),
 	)
 }
 
@@ -77,6 +77,7 @@ func (w jobWorkspace) spec(p purpose) sandbox.Spec {
 	spec := sandbox.Spec{
 		Workspace: w.workspace.Dir(),
 		Repo:      w.site.Repo,
+		Aside:     w.sessionPath() == sandbox.FixedWorkspace,
 		Scratch:   w.data().Scratch(w.site.Job),
 		Hide:      w.Hidden(w.site.Repo),
 		Read:      slices.Concat(w.project.Borrowed(w.site.Base.History), w.profile.Read),
@@ -126,7 +127,7 @@ func (s *stage) close() error {
 	err := s.stopServices()
 	s.leaveNetwork()
 	if s.purpose != forReader {
-		err = errors.Join(err, setup.CollectMaven(s.spec.Home(), s.spec.Caches))
+		err = errors.Join(err, setup.CollectDownloads(s.spec.Home(), s.spec.Caches, s.purpose == forRecipe))
 	}
 	// What cannot be deleted now, the job's next stage or its end will.
 	_ = workspace.RemoveAll(s.spec.Scratch)

@@ -196,21 +196,28 @@ func (p *process) launch(req TurnRequest, guidance []opencode.Guidance) (argv []
 	return launch.Argv, nil
 }
 
+// sessionPath returns where the workspace appeared when the job's session began, if it has one.
+func (w jobWorkspace) sessionPath() string {
+	session := w.data().Session(w.site.Job)
+	if path, err := os.ReadFile(session + ".path"); err == nil {
+		return string(path)
+	}
+	if _, err := os.Stat(session); err != nil {
+		return ""
+	}
+	// The first release made no note, and never had the workspace in the repository's place.
+	return w.box().WorkspacePath(sandbox.Spec{Workspace: w.workspace.Dir()})
+}
+
 // dropMovedSession deletes a session that began with the workspace at another
 // path, as under another level. OpenCode would hang on resuming it.
 func (s *stage) dropMovedSession(turn opencode.Turn) error {
-	note := turn.State + ".dir"
-	began, err := os.ReadFile(note)
-	if err != nil {
-		// The first release made no note, and never had the workspace in the repository's place.
-		began = []byte(s.box.WorkspacePath(sandbox.Spec{Workspace: s.spec.Workspace}))
-	}
-	if string(began) != turn.Workspace {
+	if s.sessionPath() != turn.Workspace {
 		if err := workspace.RemoveAll(turn.State); err != nil {
 			return err
 		}
 	}
-	return os.WriteFile(note, []byte(turn.Workspace), 0o600)
+	return os.WriteFile(turn.State+".path", []byte(turn.Workspace), 0o600)
 }
 
 // Ponytail identifies the text that [opencode.Tools.Prepare] verifies and

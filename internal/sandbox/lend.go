@@ -30,6 +30,10 @@ func (s Spec) Lendable(active bool) []change.Path {
 		if s.Repo == "" || !inRepo || rest == "" || !exists(path) || change.Path(rest).InGit() {
 			continue
 		}
+		hidden := func(dir string) bool { return !within(realPath(dir), s.Repo) && within(realPath(dir), s.Repo+rest) }
+		if slices.ContainsFunc(s.Hide, hidden) {
+			continue // It is Remit's own.
+		}
 		// The tree is a worker's, and may have a file or a link where a directory belongs.
 		place := outside(s).workspace + rest
 		if resolved, err := realpath.Strict(place); err == nil && resolved == place && !exists(place) {

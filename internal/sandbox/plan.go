@@ -44,7 +44,7 @@ func (b Box) inside(s Spec) places {
 	}
 	repo, ok := replaceable(s.Repo)
 	covered := func(path string) bool { return path != s.Repo && within(repo, realPath(path)) }
-	if ok && repo != at.home && !slices.ContainsFunc(append([]string{home, b.Self}, s.Hide...), covered) {
+	if ok && !s.Aside && repo != at.home && !slices.ContainsFunc(append([]string{home, b.Self}, s.Hide...), covered) {
 		at.workspace = repo
 	}
 	return at

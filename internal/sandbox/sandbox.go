@@ -38,6 +38,8 @@ type Spec struct {
 	// Repo is the real path of the user's work tree, for which Workspace stands in:
 	// it appears there or, where it cannot, variables are made to point to it.
 	Repo string
+	// Aside keeps the workspace out of that place at any level.
+	Aside bool
 	// Lent lists paths of Repo that appear in the workspace: see [Box.Lendable].
 	Lent []change.Path
 	// Scratch is an existing directory, which the caller deletes. The commands that

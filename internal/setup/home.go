@@ -8,10 +8,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"remit/internal/atomicfile"
+	"remit/internal/sandbox"
 	"remit/internal/workspace"
 )
 
@@ -40,23 +42,40 @@ func (s State) FillHome(home string) error { return copying{}.run(s.home(), home
 // ShareCaches copies what recipes have downloaded to the caches of a builder or of
 // the checks, which may have no way to fetch it. Nothing ever flows back, so no
 // builder can poison what setup reads.
-func ShareCaches(from, to string) error { return copying{updates: true}.run(from, to, ".") }
+func ShareCaches(from, to string) error {
+	return copying{updates: true}.run(from, to, sandbox.SharedCaches...)
+}
 
 // mavenRepository holds what a build installs beside what it downloads, and so
-// cannot be a shared cache. Each home gets a copy of the downloads.
+// cannot be a shared cache.
 const mavenRepository = ".m2/repository"
 
-// LendMaven gives a home the downloads that [CollectMaven] put in caches.
-func LendMaven(caches, home string) error { return copying{}.run(caches, home, mavenRepository) }
-
-// CollectMaven adds to caches what Maven has downloaded into a home.
-func CollectMaven(home, caches string) error {
-	local := func(from fs.FS, name string, e fs.DirEntry) bool {
-		_, err := fs.Stat(from, path.Join(name, "maven-metadata-local.xml"))
-		// A group of plugins has such a file too, and is then only fetched again.
-		return e.IsDir() && err == nil || strings.HasSuffix(name, ".lastUpdated")
+// downloads returns the places of which each home gets a copy. Only a recipe is
+// trusted with whatever else it has cached.
+func downloads(recipe bool) []string {
+	if recipe {
+		return []string{mavenRepository, ".cache", "Library/Caches"}
 	}
-	return copying{skips: local}.run(home, caches, mavenRepository)
+	return []string{mavenRepository}
+}
+
+// LendDownloads gives a home what [CollectDownloads] put in caches.
+func LendDownloads(caches, home string, recipe bool) error {
+	return copying{skips: notDownloaded}.run(caches, home, downloads(recipe)...)
+}
+
+// CollectDownloads adds to caches what has been downloaded into a home.
+func CollectDownloads(home, caches string, recipe bool) error {
+	return copying{skips: notDownloaded, updates: recipe}.run(home, caches, downloads(recipe)...)
+}
+
+// notDownloaded tells what was made from one job's tree, and what is shared in any case.
+func notDownloaded(from fs.FS, name string, e fs.DirEntry) bool {
+	if !e.IsDir() {
+		return strings.HasSuffix(name, ".lastUpdated") || slices.Contains(sandbox.SharedCaches, name)
+	}
+	_, err := fs.Stat(from, path.Join(name, "maven-metadata-local.xml"))
+	return err == nil || e.Name() == "virtualenvs" || slices.Contains(sandbox.SharedCaches, name)
 }
 
 // A copying copies what one directory has and another lacks, while other jobs use both.

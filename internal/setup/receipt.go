@@ -24,9 +24,9 @@ import (
 type Identity string
 
 // Identify returns the identity of a recipe under a profile, given the digest
-// of its lockfiles and inputs.
-func Identify(recipe contract.Recipe, profile, inputs string) Identity {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", recipe.Commands, recipe.Check, profile, inputs))
+// of its lockfiles and inputs, and the path at which it sees the workspace.
+func Identify(recipe contract.Recipe, profile, inputs, path string) Identity {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q", recipe.Commands, recipe.Check, profile, inputs, path))
 	return Identity(hex.EncodeToString(sum[:]))
 }
 

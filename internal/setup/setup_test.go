@@ -66,8 +66,8 @@ func TestWhatMavenInstalledIsNotCached(t *testing.T) {
 	home, caches, next := t.TempDir(), t.TempDir(), t.TempDir()
 	sh(t, home, `mkdir -p .m2/repository; cd .m2/repository; mkdir -p g/dep/1 g/own/1
 		touch g/dep/1/dep.jar g/dep/1/x.lastUpdated g/own/1/own.jar g/own/maven-metadata-local.xml`)
-	must(t, CollectMaven(home, caches))
-	must(t, LendMaven(caches, next))
+	must(t, CollectDownloads(home, caches, false))
+	must(t, LendDownloads(caches, next, false))
 	if got := sh(t, filepath.Join(next, mavenRepository), "find . -type f"); got != "./g/dep/1/dep.jar\n" {
 		t.Errorf("the next home has\n%s", got)
 	}
