@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"io"
 	"math"
 	"os"
 	"path"
@@ -12,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"remit/internal/api"
 	"remit/internal/change"
@@ -60,29 +58,6 @@ git identity, which git am takes.`,
 	cmd.MarkFlagsMutuallyExclusive("mail", "stat")
 	cmd.MarkFlagsMutuallyExclusive("mail", "round")
 	return cmd
-}
-
-// A patchWriter writes a job's change in one format.
-type patchWriter func(context.Context, io.Writer, string, service.DiffRequest) (api.Job, error)
-
-func (a *app) printPatch(ctx context.Context, write patchWriter, ref string, req service.DiffRequest) error {
-	if !a.json && !term.IsTerminal(int(a.stdout.file.Fd())) {
-		req.Binary = true
-		_, err := write(ctx, a.stdout.file, ref, req)
-		return err
-	}
-	var text strings.Builder
-	j, err := write(ctx, &text, ref, req)
-	switch {
-	case err != nil:
-		return err
-	case a.json:
-		return printJSON(a, api.Diff{Job: j.ID, Text: text.String(), Base: j.Base, Tree: j.Tree, Changes: j.Changes})
-	case text.Len() == 0:
-		a.stderr.Println(noChange(j, req))
-		return nil
-	}
-	return a.stdout.page(display.Patch(text.String()))
 }
 
 func (a *app) printStat(ctx context.Context, ref string, req service.DiffRequest) error {

@@ -83,17 +83,25 @@ func (s *screen) Status(line string) {
 }
 
 func printJSON[T api.Output](a *app, result T) error {
+	var indent string
+	if a.stdout.terminal {
+		indent = "  "
+	}
+	text, err := encodeJSON(result, indent)
+	if err == nil {
+		_, err = a.stdout.file.WriteString(text)
+	}
+	return err
+}
+
+// encodeJSON returns a text that is safe for a terminal, and ends with a newline.
+func encodeJSON(value any, indent string) (string, error) {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	if a.stdout.terminal {
-		encoder.SetIndent("", "  ")
-	}
-	if err := encoder.Encode(result); err != nil {
-		return err
-	}
-	_, err := a.stdout.file.WriteString(redact.VisibleJSON(text.String()))
-	return err
+	encoder.SetIndent("", indent)
+	err := encoder.Encode(value)
+	return redact.VisibleJSON(text.String()), err
 }
 
 // present ends a command: with err if there is one, and else by printing its

@@ -174,14 +174,15 @@ func StateStyle(state job.State) lipgloss.Style {
 func Patch(patch string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for line := range strings.Lines(patch) {
-			if !yield(patchLine(strings.TrimSuffix(line, "\n"))) {
+			if !yield(PatchLine(strings.TrimSuffix(line, "\n"))) {
 				return
 			}
 		}
 	}
 }
 
-func patchLine(line string) string {
+// PatchLine is [Patch] for one line, without its end.
+func PatchLine(line string) string {
 	line = redact.Visible(line)
 	for _, kind := range patchStyles {
 		if strings.HasPrefix(line, kind.prefix) {

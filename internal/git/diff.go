@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 
@@ -59,35 +58,6 @@ func parseObject(mode, id string) Object {
 		return Object{m, ID(id)}
 	}
 	return Object{}
-}
-
-// PatchOptions shape the output of [Repo.Patch].
-type PatchOptions struct {
-	// Only, unless empty, and Except select paths. A directory covers all below it.
-	Only, Except []change.Path
-	// Binary includes the content of binary files, which git apply needs.
-	Binary bool
-	// Stat prints a summary in place of the patch.
-	Stat bool
-}
-
-// Patch writes the difference between two trees in the form that git apply takes.
-func (r Repo) Patch(ctx context.Context, w io.Writer, from, to change.Tree, o PatchOptions) error {
-	format := "--patch"
-	switch {
-	case o.Stat:
-		format = "--stat"
-	case o.Binary:
-		format = "--binary"
-	}
-	args := []string{"diff-tree", "-r", "--find-renames", format, string(from), string(to), "--"}
-	for _, p := range o.Only {
-		args = append(args, ":(literal)"+string(p))
-	}
-	for _, p := range o.Except {
-		args = append(args, ":(literal,exclude)"+string(p))
-	}
-	return r.with("-c", "core.quotePath=false").run(ctx, nil, w, args...)
 }
 
 // A Line is a line of a blob, without its ending. Numbers start at 1.

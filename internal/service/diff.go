@@ -107,14 +107,18 @@ func writeRound(w io.Writer, l ledger.Ledger, j *job.Job, req DiffRequest) error
 	if req.Round < 1 || req.Round > j.Round.Number {
 		return fault.New(fault.NotFound, "job %s has no round %d", j.ID, req.Round).WithHint("its latest is round %d", j.Round.Number)
 	}
-	text, err := os.ReadFile(l.Path(req.Round, ledger.Delta))
+	text, err := os.Open(l.Path(req.Round, ledger.Delta))
 	if errors.Is(err, fs.ErrNotExist) {
 		return fault.New(fault.NotFound, "round %d of job %s has no snapshot", req.Round, j.ID).WithHint("remit show %s says where it stands", j.ID)
-	} else if err != nil {
-		return fmt.Errorf("read what round %d added: %w", req.Round, err)
 	}
 	var p patch.Patch
-	_, _ = p.Write(text) // It never fails.
+	if err == nil {
+		defer text.Close()
+		_, err = io.Copy(&p, text)
+	}
+	if err != nil {
+		return fmt.Errorf("read what round %d added: %w", req.Round, err)
+	}
 	for _, path := range req.Paths {
 		if path != "." && !slices.ContainsFunc(p.Files, func(f patch.File) bool { return f.Within(path) }) {
 			return fault.New(fault.NotFound, "round %d of job %s does not change %s", req.Round, j.ID, path.Display()).
@@ -126,7 +130,7 @@ func writeRound(w io.Writer, l ledger.Ledger, j *job.Job, req DiffRequest) error
 	}
 	for _, f := range p.Files {
 		if len(req.Paths) == 0 || slices.ContainsFunc(req.Paths, f.Within) {
-			if _, err := w.Write(text[f.Start:f.End]); err != nil {
+			if _, err := io.Copy(w, io.NewSectionReader(text, int64(f.Start), int64(f.End-f.Start))); err != nil {
 				return err
 			}
 		}

@@ -2,9 +2,12 @@ package workspace
 
 import (
 	"fmt"
+	"io"
 	"path/filepath"
 	"testing"
 	"time"
+
+	"remit/internal/git"
 )
 
 // BenchmarkGoTree measures each operation on a copy of Go's own tree.
@@ -38,4 +41,15 @@ func BenchmarkGoTree(b *testing.B) {
 	measure("reset git", func() { check(w.ResetGit(ctx, base.Tree, base.History)) })
 	measure("snapshot unchanged", func() { must(w.Snapshot(ctx, Rules{})) })
 	measure("snapshot two files", func() { edit(); must(w.Snapshot(ctx, Rules{})) })
+}
+
+// BenchmarkLargeDiff measures the diff that adds a text file of 50 MB.
+func BenchmarkLargeDiff(b *testing.B) {
+	root := b.TempDir()
+	sh(root, `git init -q; seq -f "line %g of a text file that is fifty megabytes" 1000000 >big.txt`)
+	p := OpenProject(filepath.Join(b.TempDir(), "project"))
+	base := must(p.Capture(ctx, must(FindSource(ctx, root)), nil))
+	for b.Loop() {
+		check(p.Diff(ctx, io.Discard, git.EmptyTree, base.Tree, DiffOptions{}))
+	}
 }
