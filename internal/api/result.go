@@ -9,6 +9,7 @@ import (
 	"remit/internal/contract"
 	"remit/internal/evidence"
 	"remit/internal/fault"
+	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/patch"
 	"remit/internal/review"
@@ -111,6 +112,24 @@ type PathMatch struct {
 type Collection struct {
 	Workspaces int   `json:"workspaces"`
 	FreedBytes int64 `json:"freed_bytes"`
+	// Held names the largest of what is left.
+	Held []Holding `json:"held"`
+}
+
+// A Holding is disk space that Command would free.
+type Holding struct {
+	Job     job.ID `json:"job,omitempty"`
+	What    string `json:"what"`
+	Path    string `json:"path"`
+	Bytes   int64  `json:"bytes"`
+	Command string `json:"command"`
+}
+
+func (h Holding) String() string { return host.Holding(h).String() }
+
+// CollectionOf returns the outcome of gc.
+func CollectionOf(workspaces int, freedBytes int64, held host.Holdings) Collection {
+	return Collection{workspaces, freedBytes, each(held, func(h host.Holding) Holding { return Holding(h) })}
 }
 
 // Versions names Remit's release, and what it pins.
@@ -170,6 +189,8 @@ type Detail struct {
 	Contract  string                 `json:"contract,omitempty"`
 	Status    contract.MissionStatus `json:"status,omitempty"`
 	ExpiresAt time.Time              `json:"expires_at,omitzero"`
+
+	Repo string `json:"repo,omitempty"`
 
 	Batch job.BatchID `json:"batch,omitempty"`
 	// Trees are those that a joint verdict names.

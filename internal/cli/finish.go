@@ -155,12 +155,16 @@ func (a *app) gcCommand() *cobra.Command {
 		Use:   "gc",
 		Short: "Free the disk space that holds no work",
 		Long: `Free the workspaces and sessions of final jobs, build caches, and the snapshots of
-discarded jobs. The diff of every other job stays.`,
+discarded jobs. The diff of every other job stays. It then names the largest of
+what is left, with the command that frees each.`,
 		Example: "  remit gc",
 		RunE: a.action(func(ctx context.Context, _ []string) error {
 			freed, err := a.service.Collect(ctx)
 			return present(a, freed, err, func(c api.Collection) {
 				a.stdout.Println(fmt.Sprintf("Freed %.1f MB, with %s.", float64(c.FreedBytes)/1e6, count(c.Workspaces, "workspace")))
+				for _, held := range c.Held {
+					a.stdout.Println("Kept:", plain(held.String()))
+				}
 			})
 		}),
 	}

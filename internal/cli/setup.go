@@ -75,8 +75,9 @@ func (a *app) doctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Check this machine and this repository, and say how to mend them",
 		Long: `Check git, OpenCode, Ponytail, the model and its login, the sandbox, the disk, both
-config files, and the programs that the checks call. It installs nothing and calls
-no model. It exits with 1 if a check fails; a warning does not count.`,
+config files, the programs that the checks call, the database, and the store of
+snapshots, which it mends if it can. It installs nothing and calls no model.
+It exits with 1 if a check fails; a warning does not count.`,
 		Example: "  remit doctor\n  remit doctor --setup",
 		RunE: presenting(a, a.printExam, func(ctx context.Context, _ []string) (api.Exam, error) {
 			exam, err := doctor.Examine(ctx, a.service.Machine, setup)

@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -38,6 +39,11 @@ type Mission struct {
 	Status    MissionStatus `json:"status"`
 	CreatedAt time.Time     `json:"created_at"`
 	ExpiresAt time.Time     `json:"expires_at"`
+
+	// Identity tells whether a repository is the one that was at Repo.
+	Identity Identity `json:"identity,omitzero"`
+	// Origin is the Repo that it was opened in, once the repository has moved.
+	Origin string `json:"origin,omitempty"`
 }
 
 // NewMission opens version 1 of a mission.
@@ -52,13 +58,13 @@ func NewMission(id MissionID, repo string, terms Terms, ttl Duration, now time.T
 }
 
 // Hash identifies the contract: its repository, version and terms.
-// Renewing and closing do not change it.
+// Renewing, closing and moving the repository do not change it.
 func (m Mission) Hash() string {
 	terms, err := json.Marshal(m.Terms)
 	if err != nil {
 		panic(err) // Terms holds only plain, validated values.
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %s", m.Repo, m.Version, terms))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %s", cmp.Or(m.Origin, m.Repo), m.Version, terms))
 	return hex.EncodeToString(sum[:])
 }
 

@@ -12,6 +12,7 @@ import (
 	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/host"
+	"remit/internal/job"
 	"remit/internal/workspace"
 )
 
@@ -23,8 +24,8 @@ const (
 )
 
 // Examine makes every check, whatever the earlier ones found. It installs
-// nothing and calls no model. Only with setup, which also tries the
-// repository's recipe and checks, does it write to the data directory.
+// nothing and calls no model. It mends a damaged object store, and otherwise
+// writes data only with setup, which also tries the repository's recipe and checks.
 // The only error is that of ctx.
 func Examine(ctx context.Context, m *host.Machine, setup bool) (api.Exam, error) {
 	e := &exam{machine: m, policy: contract.DefaultPolicy()}
@@ -36,8 +37,14 @@ func Examine(ctx context.Context, m *host.Machine, setup bool) (api.Exam, error)
 	e.models()
 	e.sandbox(ctx)
 	e.ripgrep(ctx)
+	sound := e.database(ctx)
 	e.disk()
 	usable := e.project(ctx)
+	if sound {
+		e.stores(ctx)
+	} else {
+		e.skip("store", "database")
+	}
 	if usable {
 		e.programs(ctx)
 	}
@@ -55,6 +62,8 @@ type exam struct {
 	checks  []api.Diagnosis
 
 	user config.User
+	// jobs are those of every repository.
+	jobs []*job.Job
 	// source is zero outside a repository.
 	source workspace.Source
 	policy contract.Policy

@@ -99,9 +99,9 @@ func (e *exam) disk() {
 	}
 	switch message := fmt.Sprintf("%s free for %s", humanize.IBytes(least), tightest); {
 	case least < leastSpace:
-		e.advise("disk", Fail, "only "+message, "run remit gc, free some space"+elsewhere)
+		e.advise("disk", Fail, "only "+message+e.holdings(), "run remit gc, free some space"+elsewhere)
 	case least < comfortSpace:
-		e.advise("disk", Warn, "only "+message, "run remit gc, free some space"+elsewhere)
+		e.advise("disk", Warn, "only "+message+e.holdings(), "run remit gc, free some space"+elsewhere)
 	default:
 		e.ok("disk", "%s", message)
 	}

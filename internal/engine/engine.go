@@ -74,10 +74,11 @@ func (e *Engine) Update(ctx context.Context, j *job.Job, change func(*Tx, *job.J
 // its job, and no error.
 func (e *Engine) Transact(ctx context.Context, j *job.Job, change func(*Tx) error) error {
 	defer e.lockLedger(ctx, j, filelock.Lock)()
-	return e.commit(ctx, change)
+	return e.Commit(ctx, change)
 }
 
-func (e *Engine) commit(ctx context.Context, change func(*Tx) error) error {
+// Commit is [Engine.Transact] for events that add nothing to a ledger.
+func (e *Engine) Commit(ctx context.Context, change func(*Tx) error) error {
 	tx := new(Tx)
 	if err := e.Store.Update(ctx, tx.run(ctx, change)); err != nil {
 		return err
@@ -218,7 +219,7 @@ func (e *Engine) carryOut(ctx context.Context, events []applied) {
 // warn records on a job that an effect failed, as far as that can be stored.
 func (e *Engine) warn(ctx context.Context, id job.ID, cause error) {
 	w := evidence.Warn(job.WarnLedgerIncomplete, "its state is stored, but its ledger is incomplete: %v", cause)
-	err := e.commit(ctx, func(tx *Tx) error {
+	err := e.Commit(ctx, func(tx *Tx) error {
 		j, err := tx.Job(ctx, id)
 		if err != nil {
 			return err

@@ -99,7 +99,7 @@ func From(err error) *Error {
 		return &whole
 	}
 	switch {
-	case diskFull(err):
+	case DiskFull(err):
 		return New(Unavailable, "the disk is full: %w", err).
 			WithHint("free some space (remit gc frees Remit's own), then try again")
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
@@ -128,7 +128,11 @@ func besides(err error, e *Error) (others []error) {
 	return others
 }
 
-func diskFull(err error) bool {
+// DiskFull reports whether err comes of a full disk or quota.
+func DiskFull(err error) bool {
+	if err == nil {
+		return false
+	}
 	// Git and SQLite report a full disk in words only.
 	text := strings.ToLower(err.Error())
 	for _, phrase := range []string{syscall.ENOSPC.Error(), syscall.EDQUOT.Error(), "disk is full", "out of diskspace"} {

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -15,6 +16,8 @@ import (
 	"strings"
 
 	"remit/internal/change"
+	"remit/internal/fault"
+	"remit/internal/lists"
 )
 
 // rawAttributes outranks every .gitattributes file, so that bytes are never
@@ -115,14 +118,25 @@ func (s Store) Merge(ctx context.Context, base, ours, theirs change.Tree) (chang
 }
 
 // Retain packs the given trees with all that they hold, and deletes every other
-// object. It passes over trees that the store lacks. Nothing else may write to
-// the store meanwhile.
+// object. It passes over objects that the store lacks. Without room for a pack it
+// deletes only loose objects. Nothing else may write to the store meanwhile.
 func (s Store) Retain(ctx context.Context, trees []change.Tree) error {
 	trees, err := describe(ctx, s.Repo, "objectname", trees)
 	if err != nil {
 		return err
 	}
-	out, err := s.output(ctx, terminated(trees, '\n'), "pack-objects", "--revs", "--quiet", "--window=0", "--no-reuse-object", "objects/pack/pack")
+	var objects bytes.Buffer
+	err = s.run(ctx, terminated(trees, '\n'), &objects, "rev-list", "--objects", "--missing=allow-any", "--stdin")
+	if err != nil {
+		return err
+	}
+	out, err := s.output(ctx, &objects, "pack-objects", "--quiet", "--window=0", "--no-reuse-object", "objects/pack/pack")
+	if fault.DiskFull(err) {
+		// This also deletes the unfinished pack, and any that a snapshot has left.
+		slices.Sort(trees)
+		heads := lists.Map(slices.Compact(trees), func(t change.Tree) string { return string(t) })
+		return s.run(ctx, nil, nil, append([]string{"prune", "--expire=now", "--"}, heads...)...)
+	}
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -22,6 +23,7 @@ import (
 	"remit/internal/review"
 	"remit/internal/sandbox"
 	"remit/internal/store"
+	"remit/internal/workspace"
 )
 
 // A History is a job together with how it came to be as it is.
@@ -92,34 +94,50 @@ func findings(ctx context.Context, h *host.Host, j *job.Job, r *api.Review, reda
 	if r == nil {
 		return nil
 	}
-	return lists.Map(r.Findings, func(raised api.Finding) Finding {
-		f, path := Finding{Finding: raised}, change.Path(raised.File)
-		for key, v := range evidence.Each[evidence.Verdict](j.Facts) {
-			if slices.ContainsFunc(v.Findings, func(other review.Finding) bool { return other.ID == f.ID }) {
-				f.Tree = key.Tree
-			}
+	reviewed := map[review.FindingID]change.Tree{}
+	for key, v := range evidence.Each[evidence.Verdict](j.Facts) {
+		for _, f := range v.Findings {
+			reviewed[f.ID] = key.Tree
 		}
-		if f.Tree == "" || f.Line < 1 || j.State == job.Discarded || slices.Contains(j.Work().Secrets, path) {
-			return f
+	}
+	all, secrets := make([]Finding, len(r.Findings)), j.Work().Secrets
+	inFile := map[workspace.FileAt][]*Finding{}
+	for i, raised := range r.Findings {
+		all[i] = Finding{Finding: raised, Tree: reviewed[raised.ID]}
+		file := workspace.FileAt{Tree: all[i].Tree, Path: change.Path(raised.File)}
+		if file.Tree != "" && raised.Line > 0 && j.State != job.Discarded && !slices.Contains(secrets, file.Path) {
+			inFile[file] = append(inFile[file], &all[i])
 		}
-		// The path is a reviewer's word. A finding is worth showing without its code.
-		if file, err := h.Project(j.Repo).ReadFile(ctx, f.Tree, path); err == nil && !file.Link {
-			f.Code = excerpt(file.Data, f.Line, redactor)
+	}
+	const largest = 4 << 20
+	// The paths are a reviewer's word. A finding is worth showing without its code.
+	_ = h.Project(j.Repo).ReadFiles(ctx, maps.Keys(inFile), largest, func(file workspace.FileAt, data []byte) {
+		lines := maskedLines(data, redactor)
+		for _, f := range inFile[file] {
+			f.Code = excerpt(lines, f.Line)
 		}
-		return f
 	})
+	return all
 }
 
-// excerpt returns the lines around one line of a text file, if it has that line.
-func excerpt(file []byte, line int, redactor redact.Redactor) []CodeLine {
-	const around, largest = 4, 4 << 20
-	if len(file) > largest || bytes.IndexByte(file, 0) >= 0 {
+// maskedLines returns the lines of a text file without its credentials, unless
+// that would renumber them.
+func maskedLines(file []byte, redactor redact.Redactor) []string {
+	if bytes.IndexByte(file, 0) >= 0 {
 		return nil
 	}
-	// The whole file, since a private key may begin above the excerpt.
+	// The whole file, since a private key may begin above an excerpt.
 	masked := redactor.String(string(file))
-	lines := slices.Collect(strings.Lines(masked))
-	if renumbered := strings.Count(masked, "\n") != bytes.Count(file, []byte("\n")); renumbered || line > len(lines) {
+	if strings.Count(masked, "\n") != bytes.Count(file, []byte("\n")) {
+		return nil
+	}
+	return slices.Collect(strings.Lines(masked))
+}
+
+// excerpt returns the lines around one of lines, if there is such a line.
+func excerpt(lines []string, line int) []CodeLine {
+	const around = 4
+	if line > len(lines) {
 		return nil
 	}
 	var code []CodeLine

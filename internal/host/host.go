@@ -15,6 +15,7 @@ import (
 	"remit/internal/contract"
 	"remit/internal/engine"
 	"remit/internal/evidence"
+	"remit/internal/fault"
 	"remit/internal/filelock"
 	"remit/internal/job"
 	"remit/internal/layout"
@@ -52,7 +53,7 @@ func NewLeaseID() contract.LeaseID { return contract.LeaseID("l-" + NewID()) }
 
 // Project returns the object store and workspaces of a repository.
 func (h *Host) Project(repo string) *workspace.Project {
-	return workspace.OpenProject(h.Data.Project(repo))
+	return workspace.OpenProject(h.Data.Project(repo)).Of(repo)
 }
 
 // Redactor knows the credentials that j could have come across.
@@ -92,14 +93,20 @@ func (h *Host) Observe(ctx context.Context, j *job.Job) (*job.Job, error) {
 		return j, nil
 	}
 	work, err := h.look(ctx, j)
-	if err != nil || j.Work().Matches(work.Snapshot) {
+	var seen job.Event = job.Edited{Work: work}
+	switch _, exists := h.Runner.Workspace(runner.SiteOf(j)); {
+	case j.HasWorkspace && !exists && !j.OnFleet():
+		seen = job.WorkspaceGone{} // Someone has deleted it.
+	case err == nil && exists && j.AwaitsSalvage():
+		seen = h.salvaged(ctx, j, work)
+	case err != nil || j.Work().Matches(work.Snapshot):
 		return j, err
 	}
 	return h.Update(ctx, j, func(tx *engine.Tx, j *job.Job) error {
 		if j.State.Active() {
 			return nil
 		}
-		return tx.Apply(ctx, j, job.Edited{Work: work})
+		return tx.Apply(ctx, j, seen)
 	})
 }
 
@@ -108,6 +115,11 @@ func (h *Host) look(ctx context.Context, j *job.Job) (evidence.Work, error) {
 	site := runner.SiteOf(j)
 	if _, exists := h.Runner.Workspace(site); !exists || !j.HasWorkspace {
 		return j.Work(), nil
+	}
+	// A snapshot would fail, and use up the room that commands need.
+	if h.Store.DiskFull() {
+		return j.Work(), fault.New(fault.Unavailable, "the disk is full, so the workspace of job %s cannot be saved", j.ID).
+			WithHint("free some space; remit doctor names what holds it")
 	}
 	snapshot, err := h.Runner.Snapshot(ctx, site)
 	if err != nil || j.Work().Matches(snapshot) {

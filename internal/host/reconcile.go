@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"remit/internal/engine"
+	"remit/internal/evidence"
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/proc"
@@ -168,6 +169,11 @@ func (h *Host) salvage(ctx context.Context, j *job.Job) job.Event {
 	if err != nil {
 		return job.SnapshotFailed{Why: fault.From(err)}
 	}
+	return h.salvaged(ctx, j, work)
+}
+
+// salvaged returns the event that makes work the builder's.
+func (h *Host) salvaged(ctx context.Context, j *job.Job, work evidence.Work) job.Event {
 	_ = h.RecordPatches(ctx, j, work) // The snapshot is what counts.
 	return job.Snapshotted{Work: work, Salvaged: true}
 }

@@ -28,10 +28,8 @@ func (j *Job) Advice(unmet []evidence.Requirement) Advice {
 	switch {
 	case j.State.Active():
 		return advise(VerbWait, "")
-	case j.State == Accepted && j.Applied != j.Tree():
-		a := advise(VerbApply, "")
-		a.Owner = !j.Contract.Policy.Limits.AgentApply
-		return a
+	case j.Applying != nil, j.State == Accepted && j.Applied != j.Tree():
+		return j.applyAdvice()
 	case j.State.Final():
 		return Advice{}
 	case j.State == NeedsInput:
@@ -60,6 +58,14 @@ func (j *Job) Advice(unmet []evidence.Requirement) Advice {
 		a.Command, a.Owner = a.Command+" --extend", true
 	}
 	a.Owner = a.Owner || j.EditedByHand() || j.Disposal == Uncertain
+	return a
+}
+
+func (j *Job) applyAdvice() Advice {
+	a := Advice{Verb: VerbApply, Command: "remit apply " + string(j.ID), Owner: !j.Contract.Policy.Limits.AgentApply}
+	if j.State != Accepted {
+		a.Command, a.Owner = a.Command+" --unaccepted", true
+	}
 	return a
 }
 

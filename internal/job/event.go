@@ -128,6 +128,11 @@ type (
 	Edited struct{ Work evidence.Work }
 	// WorkspaceGone says that the builder's workspace no longer holds the job's files.
 	WorkspaceGone struct{}
+	// Moved says that the job's repository, with its History, is now at Repo.
+	Moved struct {
+		Repo    string
+		History change.History
+	}
 	// Warned adds a warning that cannot be told from the job itself.
 	Warned struct{ Warning evidence.Warning }
 )
@@ -230,6 +235,7 @@ var transitions = []transition{
 	{Edited{}, []State{NeedsReview, Blocked}, []State{Ready}, ""},
 	{Edited{}, resting, nil, ""},
 	{WorkspaceGone{}, slices.Concat(running, resting), nil, ""},
+	{Moved{}, slices.Concat(resting, []State{Accepted, Done, Declined, Discarded}), nil, ""},
 	{Warned{}, states, nil, ""},
 
 	{SlotGiven{}, []State{Queued}, running, ""},

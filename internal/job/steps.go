@@ -247,4 +247,9 @@ func (e Edited) apply(j *Job, s Surroundings) {
 
 func (WorkspaceGone) apply(j *Job, _ Surroundings) { j.HasWorkspace = false }
 
+// The session is dropped, since it remembers the paths of the old workspace.
+func (e Moved) apply(j *Job, _ Surroundings) {
+	j.Repo, j.Base.History, j.Worker.Session = e.Repo, e.History, ""
+}
+
 func (e Warned) apply(j *Job, _ Surroundings) { j.notice(e.Warning.Code, e.Warning.Message) }

@@ -29,6 +29,8 @@ const (
 	WarnUnsaved          evidence.WarningCode = "work_unsaved"
 	WarnKeyReused        evidence.WarningCode = "key_reused"
 	WarnLedgerIncomplete evidence.WarningCode = "ledger_incomplete"
+	WarnDiskFull         evidence.WarningCode = "disk_full"
+	WarnApplyUnfinished  evidence.WarningCode = "apply_unfinished"
 )
 
 // notice records a warning that cannot be told from the job itself. It
@@ -135,4 +137,25 @@ func (claim Claim) covers(c evidence.CheckResult) bool {
 // Unsaved lists the warnings which say that some of j's work is in no snapshot.
 func (j *Job) Unsaved() []evidence.Warning {
 	return lists.Filter(j.Notices, func(w evidence.Warning) bool { return w.Code == WarnTooLarge || w.Code == WarnUnsaved })
+}
+
+// PartlyApplied returns the warning of a job whose apply is unfinished.
+func (j *Job) PartlyApplied() evidence.Warning {
+	const partly = "an apply has begun and not finished, so the work tree may hold only a part of the change; " +
+		"%s finishes it"
+	return evidence.Warn(WarnApplyUnfinished, partly, j.applyAdvice().Command)
+}
+
+// StartedOnPartOf returns the warning of a job that starts while the apply of other is unfinished.
+func StartedOnPartOf(other *Job) evidence.Warning {
+	const partly = "the apply of job %s was unfinished when this job started, " +
+		"so the work tree may have held only a part of that change; %s finishes it"
+	return evidence.Warn(WarnApplyUnfinished, partly, other.ID, other.applyAdvice().Command)
+}
+
+// AwaitsSalvage reports whether what is new in j's workspace is its builder's work,
+// of which no snapshot could be taken, and so no edit by hand.
+func (j *Job) AwaitsSalvage() bool {
+	unsaved := func(w evidence.Warning) bool { return w.Code == WarnUnsaved }
+	return j.State.Interrupted() && slices.ContainsFunc(j.Notices, unsaved)
 }

@@ -64,6 +64,10 @@ func (d Data) Project(repo string) string {
 // ApplyLock is held while a change is written to a repository.
 func (d Data) ApplyLock(repo string) string { return filepath.Join(d.Project(repo), "apply.lock") }
 
+// Applying holds an empty file for each job whose apply may be unfinished,
+// which spares a start the search for them.
+func (d Data) Applying() string { return d.join("applying") }
+
 // UseLock is shared by all who use a project, and held alone by gc.
 func (d Data) UseLock(repo string) string { return filepath.Join(d.Project(repo), "use.lock") }
 

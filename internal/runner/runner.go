@@ -38,7 +38,7 @@ func (r *Runner) data() layout.Data { return layout.Data(r.Dirs.Data) }
 
 // Project returns the store and the workspaces of a repository.
 func (r *Runner) Project(repo string) *workspace.Project {
-	return workspace.OpenProject(r.data().Project(repo))
+	return workspace.OpenProject(r.data().Project(repo)).Of(repo)
 }
 
 // A Site says for which job a step runs, and under what rules.

@@ -65,14 +65,16 @@ func (s *Service) Verify(ctx context.Context, ref, rev string) (api.Verification
 	if err != nil {
 		return api.Verification{}, err
 	}
-	source, err := workspace.FindSource(ctx, j.Repo)
+	source, err := findOwn(ctx, h, j.Contract.Mission, j.Repo)
 	if err != nil {
 		return api.Verification{}, err
 	}
 	var paths []workspace.PathMatch
-	err = h.WithJob(ctx, j.ID, func(*job.Job) (err error) {
-		paths, err = h.Project(j.Repo).Verify(ctx, source, rev, j.Base.Tree, j.Tree())
-		return err
+	err = h.WithJob(ctx, j.ID, func(*job.Job) error {
+		return h.Project(j.Repo).Mending(ctx, j.Trees(), func() (err error) {
+			paths, err = h.Project(j.Repo).Verify(ctx, source, rev, j.Base.Tree, j.Tree())
+			return err
+		})
 	})
 	v := api.VerificationOf(j, rev, audit, paths)
 	differing := slices.IndexFunc(v.Paths, func(p api.PathMatch) bool { return p.Status == workspace.Differs })

@@ -31,7 +31,7 @@ func (s *Service) onBatch(ctx context.Context, ref string, do func(*host.Host, [
 	if err != nil {
 		return api.Batch{}, err
 	}
-	jobs, err := h.Store.Batch(ctx, job.BatchID(ref))
+	jobs, err := s.batch(ctx, h, job.BatchID(ref))
 	if err == nil && len(jobs) == 0 {
 		err = fault.New(fault.NotFound, "there is no batch %q", ref).WithHint("remit show JOB names the batch of a job")
 	}
@@ -285,6 +285,7 @@ func (sub *submission) openMission(t batch.Task) error {
 		return err
 	}
 	m := contract.NewMission(newMissionID(), t.Repo, terms, 0, now())
+	m.Identity = t.Source.Identity()
 	for i, j := range jobs {
 		j.Contract = m.Bind(terms.Criteria[i], j.OwnChecks)
 	}
@@ -295,6 +296,9 @@ func (sub *submission) openMission(t batch.Task) error {
 // capture gives each job its base. That of a job with parents in its
 // repository is only a stand-in, until they have delivered.
 func (sub *submission) capture(ctx context.Context, h *host.Host, level contract.Confinement) error {
+	if err := h.RequireRoom(ctx); err != nil {
+		return err
+	}
 	type origin struct{ repo, commit string }
 	bases := map[origin]change.Base{}
 	for i, t := range sub.plan.Tasks {

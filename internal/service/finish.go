@@ -3,9 +3,7 @@ package service
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"remit/internal/api"
@@ -57,13 +55,21 @@ func (s *Service) Discard(ctx context.Context, c Caller, ref string) (api.Job, e
 	return s.onLockedJob(ctx, ref, func(h *host.Host, j *job.Job) error {
 		permitted := c.mustOwn("discard job %s and all its work", j.ID)
 		a := act{verb: job.VerbDiscard, holds: leaseLive, event: just(job.Discard{}), permitted: permitted}
-		if err := c.do(ctx, h, j, a); err != nil {
+		removeWorkspaces := func() error { return errors.Join(h.RemoveWorkspaces(j), h.Project(j.Repo).EmptyTrash()) }
+		err := c.do(ctx, h, j, a)
+		if fault.DiskFull(err) && permitted == nil && c.Lease == "" && j.Takes(job.VerbDiscard) == nil {
+			// The reserve is used up, so the room to record this must come from the job itself.
+			if err = errors.Join(removeWorkspaces(), workspace.RemoveAll(h.Data.Private(j.ID))); err == nil {
+				err = c.do(ctx, h, j, a)
+			}
+		}
+		if err != nil {
 			return err
 		}
+		defer h.Store.KeepReserve()
+		h.ForgetApply(ctx, j.ID)
 		record := h.Ledger(j.ID)
-		return errors.Join(
-			h.RemoveWorkspaces(j), h.Project(j.Repo).EmptyTrash(), os.RemoveAll(string(record)), record.Note("%s", job.Discarded),
-		)
+		return errors.Join(removeWorkspaces(), os.RemoveAll(string(record)), record.Note("%s", job.Discarded))
 	})
 }
 
@@ -77,22 +83,11 @@ func (s *Service) Collect(ctx context.Context) (api.Collection, error) {
 	if err != nil {
 		return api.Collection{}, err
 	}
-	before := diskUse(s.Dirs.Data)
+	before := host.DiskUse(s.Dirs.Data)
 	removed, err := h.Collect(ctx)
-	return api.Collection{Workspaces: removed, FreedBytes: max(0, before-diskUse(s.Dirs.Data))}, err
-}
-
-// diskUse adds up the sizes of the files under dir, as far as it can read them.
-func diskUse(dir string) (total int64) {
-	_ = filepath.WalkDir(dir, func(_ string, e fs.DirEntry, err error) error {
-		if err == nil && e.Type().IsRegular() {
-			if info, err := e.Info(); err == nil {
-				total += info.Size()
-			}
-		}
-		return nil
-	})
-	return total
+	freed := max(0, before-host.DiskUse(s.Dirs.Data))
+	h.Store.KeepReserve()
+	return api.CollectionOf(removed, freed, h.Holdings(ctx)), err
 }
 
 // Apply writes an accepted change into the work tree, all of it or nothing,
@@ -115,7 +110,11 @@ func (s *Service) Apply(ctx context.Context, c Caller, ref string, unaccepted bo
 			if err := mayApply(ctx, h.Store.Reader, c, j, unaccepted); err != nil {
 				return err
 			}
-			return apply(ctx, h, c, j)
+			if err := h.NoteApply(ctx, j.ID); err != nil {
+				return err
+			}
+			defer h.ForgetApply(ctx, j.ID)
+			return h.Project(j.Repo).Mending(ctx, j.Trees(), func() error { return apply(ctx, h, c, j) })
 		})
 	})
 }
@@ -147,7 +146,7 @@ func mayApply(ctx context.Context, r store.Reader, c Caller, j *job.Job, unaccep
 // apply journals a plan, and carries it out. If a crash left a journal, it
 // finishes that plan first.
 func apply(ctx context.Context, h *host.Host, c Caller, j *job.Job) error {
-	source, err := workspace.FindSource(ctx, j.Repo)
+	source, err := findOwn(ctx, h, j.Contract.Mission, j.Repo)
 	if err != nil {
 		return err
 	}

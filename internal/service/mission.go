@@ -58,6 +58,8 @@ func (s *Service) OpenMission(ctx context.Context, c Caller, dir string, draft c
 		return api.Mission{}, err
 	}
 	m := contract.NewMission(newMissionID(), source.Root, contract.Terms{Policy: policy}, ttl, now())
+	m.Identity = source.Identity()
+	m.Identity.Commit, _ = source.Resolve(ctx, "HEAD") // There need be none.
 	if m.Terms, err = s.redraft(ctx, c, r, m, draft); err != nil {
 		return api.Mission{}, err
 	}
@@ -246,7 +248,11 @@ func (s *Service) ListMissions(ctx context.Context, closedToo bool, limit int) (
 	if err != nil {
 		return api.MissionList{}, err
 	}
-	filter := store.MissionFilter{Repo: s.repo(ctx), Status: contract.Open}
+	here, err := s.here(ctx, h)
+	if err != nil {
+		return api.MissionList{}, err
+	}
+	filter := store.MissionFilter{Repo: here.Repo, Status: contract.Open}
 	if closedToo {
 		filter.Status = ""
 	}

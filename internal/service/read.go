@@ -57,12 +57,16 @@ func (s *Service) List(ctx context.Context, req ListRequest) (api.JobList, error
 	} else if req.Limit > 0 {
 		filter.Limit = req.Limit + 1
 	}
-	if !req.AllRepos && req.Mission == "" {
-		filter.Repo = s.repo(ctx)
-	}
 	h, err := s.host(ctx)
 	if err != nil {
 		return api.JobList{}, err
+	}
+	if !req.AllRepos && req.Mission == "" {
+		here, err := s.here(ctx, h)
+		if err != nil {
+			return api.JobList{}, err
+		}
+		filter.Repo, filter.Also = here.Repo, here.Also
 	}
 	jobs, err := h.Store.Jobs(ctx, filter)
 	if err != nil {

@@ -193,11 +193,7 @@ func (s *Service) ReadContext(ctx context.Context, c Caller, entries []string) (
 	if len(entries) == 0 {
 		return nil, nil
 	}
-	db, err := s.store(ctx)
-	if err != nil {
-		return nil, err
-	}
-	m, err := c.mission(ctx, db.Reader)
+	_, m, err := s.leased(ctx, c)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"remit/internal/api"
@@ -18,6 +19,7 @@ import (
 	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/layout"
+	"remit/internal/redact"
 	"remit/internal/runner"
 	"remit/internal/store"
 	"remit/internal/supervisor"
@@ -30,6 +32,8 @@ type Service struct {
 
 	mu sync.Mutex
 	db *store.Store // opened on first use
+	// toldFull is true while the user knows that the disk is full.
+	toldFull atomic.Bool
 }
 
 // New returns a service for the user of [host.NewMachine]. It writes nothing.
@@ -61,6 +65,7 @@ func (s *Service) store(ctx context.Context) (*store.Store, error) {
 		}
 		s.db = db
 	}
+	s.db.KeepReserve()
 	return s.db, nil
 }
 
@@ -77,7 +82,11 @@ func (s *Service) host(ctx context.Context) (*host.Host, error) {
 		// With a full disk, say, the owner still needs gc.
 		s.Progress("The store keeps its earlier format for now: " + fault.From(err).Message)
 	}
-	return h, h.Reconcile(ctx)
+	err = h.Reconcile(ctx)
+	if full := db.DiskFull(); !s.toldFull.Swap(full) && full {
+		s.Progress(redact.Printable("The disk is full: " + h.Holdings(ctx).String()))
+	}
+	return h, err
 }
 
 // Last is the reference to the newest job of the current repository.
@@ -95,6 +104,9 @@ func (s *Service) find(ctx context.Context, ref string) (h *host.Host, j *job.Jo
 	default:
 		j, err = h.Store.JobByPrefix(ctx, ref)
 	}
+	if err == nil {
+		err = s.follow(ctx, h, j.Contract.Mission)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -107,7 +119,12 @@ func (s *Service) last(ctx context.Context, h *host.Host) (*job.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	jobs, err := h.Store.Jobs(ctx, store.JobFilter{Repo: source.Root, Limit: 1})
+	filter, err := jobsOf(ctx, h, source)
+	if err != nil {
+		return nil, err
+	}
+	filter.Limit = 1
+	jobs, err := h.Store.Jobs(ctx, filter)
 	if err != nil || len(jobs) == 0 {
 		none := fault.New(fault.NotFound, "%s has no jobs yet", source.Root).WithHint(`start one with remit run "…"`)
 		return nil, cmp.Or(err, error(none))
@@ -178,7 +195,14 @@ func view(ctx context.Context, h *host.Host, j *job.Job) (api.Job, error) {
 		return api.Job{}, err
 	}
 	v := all[0]
-	if v.Next == nil || j.State.Active() {
+	warnOfApply(&v, j)
+	if j.State.Active() {
+		return v, nil
+	}
+	if err := h.RequireRoom(ctx); err != nil {
+		v.Warnings = append(v.Warnings, api.Warning{Code: job.WarnDiskFull, Message: err.Error()})
+	}
+	if v.Next == nil {
 		return v, nil
 	}
 	m, l, err := h.Store.Contract(ctx, j.Lease)
@@ -188,6 +212,13 @@ func view(ctx context.Context, h *host.Host, j *job.Job) (api.Job, error) {
 	leases, err := h.Store.Leases(ctx, m.ID)
 	v.Next = v.NextAfterLapse(m, leases, now())
 	return v, err
+}
+
+// warnOfApply adds to v, which shows j, that its apply is unfinished, if it is.
+func warnOfApply(v *api.Job, j *job.Job) {
+	if j.Applying != nil {
+		v.Warnings = slices.Insert(v.Warnings, 0, api.Warning(j.PartlyApplied()))
+	}
 }
 
 // views returns jobs as a list has them, without looking at their leases.
@@ -219,6 +250,9 @@ func viewBatch(ctx context.Context, h *host.Host, id job.BatchID) (api.Batch, er
 		return api.Batch{}, err
 	}
 	all, err := views(ctx, h, jobs)
+	for i := range all {
+		warnOfApply(&all[i], jobs[i])
+	}
 	return api.BatchOf(id, all), err
 }
 

@@ -44,6 +44,12 @@ func (s *Service) Start(ctx context.Context, c Caller, req StartRequest) (api.Jo
 	if st.host, err = s.host(ctx); err != nil {
 		return api.Job{}, err
 	}
+	// Only these make a start look for the repository's earlier jobs.
+	if req.Key != "" || st.host.AnyApplying(ctx) {
+		if _, err := st.host.Follow(ctx, st.source); err != nil {
+			return api.Job{}, err
+		}
+	}
 	err = st.launch(ctx)
 	if repeat, ok := errors.AsType[repeated](err); ok {
 		return st.repeat(ctx, repeat.job)
@@ -110,16 +116,15 @@ func (st *start) findMission(ctx context.Context) (err error) {
 		}
 		policy, err := config.LoadPolicy(st.source.Root)
 		st.mission = contract.NewMission(newMissionID(), st.source.Root, contract.Terms{Policy: policy}, 0, now())
+		st.mission.Identity = st.source.Identity()
 		return err
 	}
-	db, err := st.store(ctx)
+	h, m, err := st.leased(ctx, st.caller)
 	if err != nil {
 		return err
 	}
-	if st.mission, err = st.caller.mission(ctx, db.Reader); err != nil {
-		return err
-	}
-	st.source, err = workspace.FindSource(ctx, st.mission.Repo)
+	st.mission = m
+	st.source, err = findOwn(ctx, h, m.ID, m.Repo)
 	return err
 }
 
@@ -139,6 +144,9 @@ func (st *start) launch(ctx context.Context) error {
 	if j.Worker.Executor == contract.ExecutorSelf {
 		j.Admission = contract.Candidate{Access: contract.NoAccess()}.Admit(nil, nil)
 		return st.commit(ctx, job.Request{})
+	}
+	if err := st.host.RequireRoom(ctx); err != nil {
+		return err
 	}
 
 	group, groupCtx := errgroup.WithContext(ctx)
@@ -199,6 +207,7 @@ func (st *start) commit(ctx context.Context, req job.Request) error {
 // create gives new jobs their ledgers, and then calls start to store them.
 // After an error neither is left.
 func create(ctx context.Context, h *host.Host, jobs []*job.Job, briefs []job.Brief, start func(*engine.Tx) error) (err error) {
+	h.WarnOfApplies(ctx, jobs)
 	for i := 0; i < len(jobs) && err == nil; i++ {
 		err = h.Ledger(jobs[i].ID).WriteSpec(jobs[i], briefs[i])
 	}
@@ -263,6 +272,10 @@ func (st *start) checkKey(ctx context.Context, r store.Reader) error {
 }
 
 func (st *start) repeat(ctx context.Context, earlier *job.Job) (api.Job, error) {
+	if err := st.host.RefuseStranger(ctx, earlier.Contract.Mission); fault.Is(err, fault.Conflict) {
+		return api.Job{}, fault.New(fault.Conflict, "the key is that of job %s, but %w", earlier.ID, err).
+			WithHint("use a new key")
+	}
 	v, err := view(ctx, st.host, earlier)
 	if earlier.Digest != st.job.Digest {
 		const reused = "this job was started earlier with the same key and another request; nothing new was started"
@@ -304,10 +317,13 @@ func (st *start) captureBase(ctx context.Context) (err error) {
 
 func (st *start) findParent(ctx context.Context) (*job.Job, error) {
 	_, parent, err := st.find(ctx, st.req.Base)
-	if err == nil && parent.Repo != st.job.Repo {
+	if err != nil {
+		return nil, err
+	}
+	if parent.Repo != st.job.Repo {
 		return nil, fault.New(fault.NotFound, "job %s is of another repository", parent.ID)
 	}
-	return parent, err
+	return parent, st.host.RefuseStranger(ctx, parent.Contract.Mission)
 }
 
 // admit compares what the task needs with what its worker would really have.

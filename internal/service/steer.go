@@ -62,8 +62,16 @@ func (s *Service) steer(ctx context.Context, c Caller, ref string, st steering) 
 // and calls assign, which dispatches them to it.
 func (s *Service) resume(ctx context.Context, h *host.Host, jobs []*job.Job, assign func(job.Supervisor) error) error {
 	r, err := s.Settings()
-	if err != nil {
+	if err := cmp.Or(err, h.RequireRoom(ctx)); err != nil {
 		return err
+	}
+	for i, j := range jobs {
+		if i > 0 && j.Repo == jobs[i-1].Repo {
+			continue
+		}
+		if err := h.RefuseStranger(ctx, j.Contract.Mission); err != nil {
+			return err
+		}
 	}
 	var sides job.Sides
 	if i := slices.IndexFunc(jobs, func(j *job.Job) bool { return j.Joint }); i >= 0 {

@@ -77,7 +77,7 @@ func (tx *Tx) AuditJob(ctx context.Context, j *job.Job, e Event) error {
 func (r Reader) head(ctx context.Context) (Link, error) {
 	var head Link
 	if err := r.q.QueryRowContext(ctx, `SELECT seq, hash FROM audit_head`).Scan(&head.Seq, &head.Hash); err != nil {
-		return head, fmt.Errorf("read the end of the audit chain: %w", err)
+		return head, r.explain(fmt.Errorf("read the end of the audit chain: %w", err))
 	}
 	return head, nil
 }
@@ -98,13 +98,13 @@ func (s *Store) ReadAudit(ctx context.Context, visit func(Link)) ([]Break, error
 		return nil, s.explain(err)
 	}
 	defer snapshot.Rollback() //nolint:errcheck // It only read.
-	head, err := Reader{snapshot}.head(ctx)
+	head, err := Reader{snapshot, s.path}.head(ctx)
 	if err != nil {
 		return nil, err
 	}
 	rows, err := snapshot.QueryContext(ctx, `SELECT seq, hash, at, kind, actor, mission, job, detail FROM audit ORDER BY seq`)
 	if err != nil {
-		return nil, fmt.Errorf("read the audit chain: %w", err)
+		return nil, s.explain(fmt.Errorf("read the audit chain: %w", err))
 	}
 	defer rows.Close()
 
@@ -113,7 +113,7 @@ func (s *Store) ReadAudit(ctx context.Context, visit func(Link)) ([]Break, error
 	for rows.Next() {
 		var l Link
 		if err := rows.Scan(&l.Seq, &l.Hash, &l.At, &l.Kind, &l.Actor, &l.Mission, &l.Job, &l.Detail); err != nil {
-			return nil, fmt.Errorf("read the audit chain: %w", err)
+			return nil, s.explain(fmt.Errorf("read the audit chain: %w", err))
 		}
 		switch {
 		case l.Seq != last.Seq+1:
@@ -148,6 +148,7 @@ const (
 	MissionOpened  EventKind = "mission.open"
 	MissionAmended EventKind = "mission.amend"
 	MissionRenewed EventKind = "mission.renew"
+	MissionMoved   EventKind = "mission.move"
 	MissionClosed  EventKind = "mission.close"
 	LeaseGranted   EventKind = "lease.grant"
 	LeaseRevoked   EventKind = "lease.revoke"
@@ -201,6 +202,9 @@ type Detail struct {
 	Contract  string                 `json:"contract,omitempty"`
 	Status    contract.MissionStatus `json:"status,omitempty"`
 	ExpiresAt time.Time              `json:"expires_at,omitzero"`
+
+	// Repo is where a mission has moved to.
+	Repo string `json:"repo,omitempty"`
 
 	Batch job.BatchID `json:"batch,omitempty"`
 	// Trees are those that a joint verdict names.

@@ -93,7 +93,7 @@ func (r Reader) jobs(ctx context.Context, query string, args ...any) ([]*job.Job
 		return nil, err
 	}
 	jobs, counts := make([]*job.Job, len(texts)), make([]int, len(texts))
-	err = decodeEach(len(texts), func(i int) (err error) {
+	err = r.decodeEach(len(texts), func(i int) (err error) {
 		doc := jobDoc{Job: new(job.Job)}
 		if err = json.Unmarshal(texts[i], &doc); err == nil && !doc.Evidence.counted {
 			err = fromFormat1(doc.Job, texts[i])
@@ -128,7 +128,7 @@ func (r Reader) addFacts(ctx context.Context, jobs []*job.Job, counts []int) err
 	if err != nil {
 		return err
 	}
-	return decodeEach(len(jobs), func(i int) (err error) {
+	return r.decodeEach(len(jobs), func(i int) (err error) {
 		switch j, rows := jobs[i], stored[jobs[i].ID]; {
 		case len(rows) < counts[i]:
 			err = fmt.Errorf("job %s has only %d of its %d facts", j.ID, len(rows), counts[i])

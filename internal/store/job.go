@@ -52,7 +52,9 @@ func (r Reader) Brief(ctx context.Context, id job.ID) (job.Brief, error) {
 
 // A JobFilter selects jobs. A zero field selects all.
 type JobFilter struct {
-	Repo    string
+	Repo string
+	// Also adds the jobs of these missions to those of Repo.
+	Also    []contract.MissionID
 	Mission contract.MissionID
 	Batch   job.BatchID
 	Key     string
@@ -65,7 +67,12 @@ type JobFilter struct {
 // Jobs lists jobs, newest first.
 func (r Reader) Jobs(ctx context.Context, f JobFilter) ([]*job.Job, error) {
 	var w where
-	w.equal("repo", f.Repo)
+	if len(f.Also) == 0 {
+		w.equal("repo", f.Repo)
+	} else {
+		missions, _ := json.Marshal(f.Also) // Any strings encode.
+		w.add("(repo = ? OR mission IN (SELECT value FROM json_each(?)))", f.Repo, string(missions))
+	}
 	w.equal("mission", string(f.Mission))
 	w.equal("batch", string(f.Batch))
 	w.equal("key", f.Key)
@@ -238,6 +245,11 @@ func (r Reader) Batch(ctx context.Context, id job.BatchID) ([]*job.Job, error) {
 	return r.jobs(ctx, `SELECT doc FROM jobs WHERE batch = ? ORDER BY seq`, id)
 }
 
+// BatchMissions returns the missions of a batch, one for each repository.
+func (r Reader) BatchMissions(ctx context.Context, id job.BatchID) ([]contract.MissionID, error) {
+	return column[contract.MissionID](ctx, r, `SELECT DISTINCT mission FROM jobs WHERE batch = ?`, id)
+}
+
 // Sides returns the jobs of a batch that its joint review judges.
 func (r Reader) Sides(ctx context.Context, id job.BatchID) (job.Sides, error) {
 	jobs, err := r.Batch(ctx, id)
@@ -287,7 +299,7 @@ func (r Reader) AllRunning(ctx context.Context) ([]ActiveJob, error) {
 // Supervisors counts the supervisors that have active jobs.
 func (r Reader) Supervisors(ctx context.Context) (n int, err error) {
 	if err := r.q.QueryRowContext(ctx, `SELECT count(DISTINCT supervisor) FROM jobs WHERE supervisor IS NOT NULL`).Scan(&n); err != nil {
-		return 0, fmt.Errorf("count the supervisors: %w", err)
+		return 0, r.explain(fmt.Errorf("count the supervisors: %w", err))
 	}
 	return n, nil
 }

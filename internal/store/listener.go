@@ -28,7 +28,7 @@ type Listener struct {
 const pollInterval = 50 * time.Millisecond
 
 // Listeners returns the directory of the FIFOs. That of a supervisor bears its id.
-func (s *Store) Listeners() string { return filepath.Join(filepath.Dir(s.path), "bells") }
+func (s *Store) Listeners() string { return filepath.Join(s.dir(), "bells") }
 
 // Listen returns a listener that is woken when the state of one of a supervisor's
 // jobs changes. The caller must close it.
@@ -37,7 +37,7 @@ func (s *Store) Listen(id job.SupervisorID) *Listener {
 }
 
 // watchers returns the directory of the FIFOs that every transaction writes to.
-func (s *Store) watchers() string { return filepath.Join(filepath.Dir(s.path), "watchers") }
+func (s *Store) watchers() string { return filepath.Join(s.dir(), "watchers") }
 
 func (s *Store) listenAt(path string) *Listener {
 	l, draft := &Listener{path: path, woken: make(chan struct{}, 1)}, filepath.Join(s.Listeners(), rand.Text())

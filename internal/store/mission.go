@@ -28,6 +28,13 @@ func (r Reader) Missions(ctx context.Context, f MissionFilter) ([]contract.Missi
 	return docs[contract.Mission](ctx, r, `SELECT doc FROM missions`+w.newest(f.Limit), w.args...)
 }
 
+// EndMissions returns the oldest and the newest mission of each repository but one.
+func (r Reader) EndMissions(ctx context.Context, except string) ([]contract.Mission, error) {
+	return docs[contract.Mission](ctx, r, `WITH ends AS (
+			SELECT min(seq) AS oldest, max(seq) AS newest FROM missions WHERE repo < ?1 OR repo > ?1 GROUP BY repo
+		) SELECT doc FROM missions WHERE seq IN (SELECT oldest FROM ends UNION SELECT newest FROM ends)`, except)
+}
+
 // SaveMission adds or replaces a mission.
 func (tx *Tx) SaveMission(ctx context.Context, m contract.Mission) error {
 	doc := struct {
@@ -35,7 +42,8 @@ func (tx *Tx) SaveMission(ctx context.Context, m contract.Mission) error {
 		Format int `json:"format"`
 	}{m, Format}
 	return put(ctx, tx, `INSERT INTO missions (doc, id, repo, status) VALUES (?, ?, ?, ?)
-		ON CONFLICT (id) DO UPDATE SET doc = excluded.doc, status = excluded.status`, doc, m.ID, m.Repo, m.Status)
+		ON CONFLICT (id) DO UPDATE SET doc = excluded.doc, repo = excluded.repo, status = excluded.status`,
+		doc, m.ID, m.Repo, m.Status)
 }
 
 // Lease returns a lease, whether or not it still holds.

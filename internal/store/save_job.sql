@@ -4,7 +4,7 @@ VALUES (
     ?, ?, ?, ?, ?, ?, ?, nullif(?, ''), nullif(?, ''), nullif(?, ''), iif(?, (SELECT seq FROM audit_head), NULL), ?, ?, ?
 )
 ON CONFLICT (id) DO UPDATE SET
-    doc = excluded.doc, lease = excluded.lease, state = excluded.state, tree = excluded.tree,
+    doc = excluded.doc, repo = excluded.repo, lease = excluded.lease, state = excluded.state, tree = excluded.tree,
     supervisor = excluded.supervisor,
     ticket = iif(excluded.ticket IS NULL, NULL, coalesce(ticket, excluded.ticket)),
     machine = excluded.machine, project = excluded.project, uncertain = excluded.uncertain

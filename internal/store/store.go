@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -31,10 +32,10 @@ const busyTimeout = time.Minute
 // A Store is an open database. It is safe for concurrent use.
 type Store struct {
 	Reader
-	db   *sql.DB
-	path string
+	db *sql.DB
 	// writing queues this process's writers, which SQLite would make poll.
-	writing sync.Mutex
+	writing        sync.Mutex
+	drawsOnReserve atomic.Bool
 }
 
 // Open opens the database at path, and creates it if need be. One from a newer
@@ -44,16 +45,12 @@ func Open(ctx context.Context, path string) (*Store, error) {
 		return nil, fault.New(fault.Unavailable, "cannot write to Remit's data directory: %w", err).
 			WithHint("free some space or mend its permissions, or set REMIT_HOME to another directory")
 	}
-	dsn := url.URL{Scheme: "file", Path: path, RawQuery: url.Values{
+	db := connect(path, url.Values{
 		"_txlock": {"immediate"},
 		"_pragma": {fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()), "synchronous(FULL)", "foreign_keys(ON)"},
-	}.Encode()}
-	db, err := sql.Open("sqlite", dsn.String())
-	if err != nil {
-		return nil, fmt.Errorf("open %s: %w", path, err)
-	}
+	})
 	db.SetMaxOpenConns(4)
-	s := &Store{Reader: Reader{db}, db: db, path: path}
+	s := &Store{Reader: Reader{db, path}, db: db}
 	if err := s.initialise(ctx); err != nil {
 		return nil, errors.Join(s.explain(err), db.Close())
 	}
@@ -97,13 +94,17 @@ type Tx struct {
 func (s *Store) Update(ctx context.Context, change func(*Tx) error) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
+	s.drawOnReserve()
 	sqlTx, err := s.db.BeginTx(ctx, nil)
 	if err != nil {
 		return s.explain(err)
 	}
 	defer sqlTx.Rollback() //nolint:errcheck // It does nothing after a commit, and follows a better error otherwise.
 
-	tx := &Tx{Reader: Reader{sqlTx}, tx: sqlTx, Now: time.Now().UTC().Round(0), concerned: map[job.SupervisorID]bool{}}
+	tx := &Tx{
+		Reader: Reader{sqlTx, s.path}, tx: sqlTx, Now: time.Now().UTC().Round(0),
+		concerned: map[job.SupervisorID]bool{},
+	}
 	// A later release may have migrated it since it was opened.
 	if tx.version, err = tx.format(ctx); err != nil {
 		return s.explain(err)
@@ -119,16 +120,18 @@ func (s *Store) Update(ctx context.Context, change func(*Tx) error) error {
 }
 
 // explain words the failures of SQLite that a user can do something about.
-func (s *Store) explain(err error) error {
+func (r Reader) explain(err error) error {
+	if _, worded := errors.AsType[*fault.Error](err); worded {
+		return err
+	}
 	switch resultCode(err) {
 	case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN:
-		return fault.New(fault.Unavailable, "cannot write to %s: %w", s.path, err).
+		return fault.New(fault.Unavailable, "cannot write to %s: %w", r.path, err).
 			WithHint("check that its disk has space and that you may write there; what was stored before is whole")
 	case sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT:
-		return fault.New(fault.Unavailable, "%s is damaged: %w", s.path, err).
-			WithHint("restore it from a backup, or move it away to start afresh; each job's ledger holds its diff")
+		return r.damaged(err)
 	case sqlite3.SQLITE_BUSY:
-		return fault.New(fault.Unavailable, "%s has been locked for %s", s.path, busyTimeout).
+		return fault.New(fault.Unavailable, "%s is locked: %w", r.path, err).
 			WithHint("resume or end the process that holds it, then try again")
 	}
 	return err
@@ -149,19 +152,13 @@ func (tx *Tx) Wake(id job.SupervisorID) { tx.concerned[id] = true }
 // migrates or writes one, and fails rather than wait long for a lock.
 func Peek(ctx context.Context, path string, read func(Reader) error) error {
 	// With mode=ro SQLite would leave its -wal and -shm files behind.
-	dsn := url.URL{Scheme: "file", Path: path, RawQuery: url.Values{
-		"mode":    {"rw"},
-		"_pragma": {"busy_timeout(200)", "query_only(ON)"},
-	}.Encode()}
-	db, err := sql.Open("sqlite", dsn.String())
-	if err == nil {
-		defer db.Close()
-		err = db.PingContext(ctx)
+	db := connect(path, url.Values{"mode": {"rw"}, "_pragma": {"busy_timeout(200)", "query_only(ON)"}})
+	defer db.Close()
+	r := Reader{db, path}
+	if err := db.PingContext(ctx); err != nil {
+		return r.explain(fmt.Errorf("open %s: %w", path, err))
 	}
-	if err != nil {
-		return fmt.Errorf("open %s: %w", path, err)
-	}
-	return read(Reader{db})
+	return read(r)
 }
 
 // A querier is a database or a transaction.
@@ -171,24 +168,27 @@ type querier interface {
 }
 
 // A Reader reads from a [Store], or within a [Tx].
-type Reader struct{ q querier }
+type Reader struct {
+	q    querier
+	path string
+}
 
 // collect returns what scan makes of each row of a query.
 func collect[T any](ctx context.Context, r Reader, scan func(*sql.Rows, *T) error, query string, args ...any) ([]T, error) {
 	rows, err := r.q.QueryContext(ctx, query, args...)
 	if err != nil {
-		return nil, fmt.Errorf("query the store: %w", err)
+		return nil, r.explain(fmt.Errorf("query the store: %w", err))
 	}
 	defer rows.Close()
 	var values []T
 	for rows.Next() {
 		var value T
 		if err := scan(rows, &value); err != nil {
-			return nil, fmt.Errorf("read from the store: %w", err)
+			return nil, r.damaged(err)
 		}
 		values = append(values, value)
 	}
-	return values, rows.Err()
+	return values, r.explain(rows.Err())
 }
 
 // column returns the only column of a query.
@@ -201,12 +201,12 @@ const fewestToShare = 16
 
 // decodeEach calls decode for each of n documents. That takes longer than their
 // query, so a long list is shared among the processors.
-func decodeEach(n int, decode func(i int) error) error {
+func (r Reader) decodeEach(n int, decode func(i int) error) error {
 	shares := min(n/fewestToShare+1, runtime.GOMAXPROCS(0))
 	decodeShare := func(share int) error {
 		for i := share; i < n; i += shares {
 			if err := decode(i); err != nil {
-				return fmt.Errorf("read from the store: %w", err)
+				return r.damaged(err)
 			}
 		}
 		return nil
@@ -225,7 +225,7 @@ func docs[T any](ctx context.Context, r Reader, query string, args ...any) ([]T,
 		return nil, err
 	}
 	values := make([]T, len(texts))
-	return values, decodeEach(len(texts), func(i int) error { return json.Unmarshal(texts[i], &values[i]) })
+	return values, r.decodeEach(len(texts), func(i int) error { return json.Unmarshal(texts[i], &values[i]) })
 }
 
 // doc is like docs for at most one row. Without one it returns missing.

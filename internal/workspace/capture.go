@@ -31,7 +31,10 @@ func (p *Project) Capture(ctx context.Context, src Source, withhold func(change.
 	const attempts = 3
 	for range attempts {
 		var base change.Base
-		base, err = p.capture(ctx, src, withhold)
+		err = p.Mending(ctx, nil, func() (err error) {
+			base, err = p.capture(ctx, src, withhold)
+			return err
+		})
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrPermission) {
 			return change.Base{}, fault.New(fault.Unavailable, "cannot capture %s: %w", src.Root, err).
 				WithHint("check the permissions of %s, or have git ignore it", pathErr.Path)

@@ -23,6 +23,7 @@ import (
 	"remit/internal/change"
 	"remit/internal/filelock"
 	"remit/internal/git"
+	"remit/internal/lists"
 )
 
 // The contents of a project's directory.
@@ -34,6 +35,8 @@ const (
 	recentDir     = "recent"   // an empty file named after each captured tree
 	captureFile   = "captured" // the manifest of the last capture
 	lockFile      = "lock"
+	mendLockFile  = "mend.lock"
+	damagedDir    = "damaged.git" // the packs that a mend has taken out of the store
 )
 
 // A Project holds the snapshots and workspaces of one repository. It does not
@@ -41,12 +44,20 @@ const (
 type Project struct {
 	dir   string
 	store git.Store
+	// source is the work tree that damaged objects are restored from, if one is known.
+	source string
 }
 
 // OpenProject returns the project at the absolute path dir. It does no I/O:
 // the directory is made on the first write.
 func OpenProject(dir string) *Project {
-	return &Project{dir, git.OpenStore(filepath.Join(dir, storeDir))}
+	return &Project{dir: dir, store: git.OpenStore(filepath.Join(dir, storeDir))}
+}
+
+// Of says that p is the project of the work tree at root, for [Project.Mend]. It returns p.
+func (p *Project) Of(root string) *Project {
+	p.source = root
+	return p
 }
 
 func (p *Project) path(names ...string) string {
@@ -118,13 +129,9 @@ func (p *Project) Prune(ctx context.Context, keep []change.Tree) error {
 			return fmt.Errorf("prune: %w", err)
 		}
 	}
-	names, err := p.Workspaces()
+	manifests, err := p.manifests()
 	if err != nil {
 		return err
-	}
-	manifests := []string{p.path(captureFile)}
-	for _, name := range names {
-		manifests = append(manifests, p.Workspace(name).manifestFile())
 	}
 	for _, file := range manifests {
 		m, err := openOrEmpty(file)
@@ -134,7 +141,28 @@ func (p *Project) Prune(ctx context.Context, keep []change.Tree) error {
 		trees = append(trees, m.tree())
 		m.close()
 	}
-	return errors.Join(p.store.Retain(ctx, trees), os.RemoveAll(p.path(scratchDir)))
+	return errors.Join(p.retain(ctx, trees), os.RemoveAll(p.path(scratchDir)))
+}
+
+// retain is [git.Store.Retain] for a store that may need mending. What stays lost
+// does not keep the rest from being collected.
+func (p *Project) retain(ctx context.Context, trees []change.Tree) error {
+	if !exists(p.path(damagedDir)) {
+		if err := p.store.Retain(ctx, trees); !git.SuggestsDamage(err) {
+			return err
+		}
+	}
+	if _, err := p.Mend(ctx, trees); err != nil {
+		return err
+	}
+	return errors.Join(p.store.Retain(ctx, trees), os.RemoveAll(p.path(damagedDir)))
+}
+
+// manifests lists the files of the last capture's manifest and the workspaces'. None need exist.
+func (p *Project) manifests() ([]string, error) {
+	names, err := p.Workspaces()
+	files := lists.Map(names, func(name string) string { return p.Workspace(name).manifestFile() })
+	return append(files, p.path(captureFile)), err
 }
 
 // markRecent protects tree from [Project.Prune] for a while.

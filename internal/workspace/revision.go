@@ -28,7 +28,11 @@ func (p *Project) CaptureRevision(ctx context.Context, src Source, rev string) (
 	}
 	defer unlock()
 
-	base, err := p.captureRevision(ctx, src, rev, func(change.Path) bool { return true })
+	var base change.Base
+	err = p.Mending(ctx, nil, func() (err error) {
+		base, err = p.captureRevision(ctx, src, rev, func(change.Path) bool { return true })
+		return err
+	})
 	if err != nil {
 		return change.Base{}, err
 	}

@@ -35,8 +35,13 @@ type Rules struct {
 // since. The .gitignore files of that tree decide what is ignored, never the
 // worker's. Files that a worker made unreadable are made readable.
 // A change past [change.MaxFiles] or [change.MaxBytes] is [fault.TooLarge].
-func (w *Workspace) Snapshot(ctx context.Context, r Rules) (_ change.Snapshot, err error) {
+func (w *Workspace) Snapshot(ctx context.Context, r Rules) (s change.Snapshot, err error) {
 	defer w.explain("snapshot", &err)
+	err = w.project.Mending(ctx, nil, func() (err error) { s, err = w.snapshot(ctx, r); return err })
+	return s, err
+}
+
+func (w *Workspace) snapshot(ctx context.Context, r Rules) (change.Snapshot, error) {
 	in, err := w.inspect(ctx, r)
 	if err != nil {
 		return change.Snapshot{}, err

@@ -27,6 +27,10 @@ import (
 // tree needs their place. A nil keep keeps nothing. It is never called twice at once.
 func (w *Workspace) Sync(ctx context.Context, tree change.Tree, keep func(change.Path) bool) (err error) {
 	defer w.explain("sync", &err)
+	return w.project.Mending(ctx, []change.Tree{tree}, func() error { return w.sync(ctx, tree, keep) })
+}
+
+func (w *Workspace) sync(ctx context.Context, tree change.Tree, keep func(change.Path) bool) error {
 	if err := w.create(); err != nil {
 		return err
 	}
@@ -64,7 +68,8 @@ func (w *Workspace) create() error {
 	if err := w.project.create(); err != nil {
 		return err
 	}
-	if err := unlessAbsent(os.Remove(w.Dir())); err != nil {
+	// Beside an old manifest, an empty directory would pass for the deletion of every file.
+	if err := errors.Join(unlessAbsent(os.Remove(w.manifestFile())), unlessAbsent(os.Remove(w.Dir()))); err != nil {
 		return err
 	}
 	return os.MkdirAll(w.Dir(), 0o700)
@@ -290,6 +295,10 @@ const dirPerm fs.FileMode = 0o755
 // worker might have. The manifest stays as it is.
 func (w *Workspace) Overlay(ctx context.Context, tree change.Tree) (err error) {
 	defer w.explain("overlay", &err)
+	return w.project.Mending(ctx, []change.Tree{tree}, func() error { return w.overlay(ctx, tree) })
+}
+
+func (w *Workspace) overlay(ctx context.Context, tree change.Tree) error {
 	m, err := openManifest(w.manifestFile())
 	if err != nil {
 		return err

@@ -6,7 +6,9 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
+	"strings"
 
 	"remit/internal/change"
 	"remit/internal/git"
@@ -15,7 +17,7 @@ import (
 
 // Changes lists what differs between two trees, with renames detected.
 func (p *Project) Changes(ctx context.Context, from, to change.Tree) ([]change.File, error) {
-	deltas, err := p.store.Deltas(ctx, from, to, git.WithRenames)
+	deltas, err := p.deltas(ctx, from, to, git.WithRenames)
 	if err != nil {
 		return nil, err
 	}
@@ -35,13 +37,39 @@ func (p *Project) Changes(ctx context.Context, from, to change.Tree) ([]change.F
 	return files, nil
 }
 
+// deltas is [git.Repo.Deltas] of a store that may need mending.
+func (p *Project) deltas(ctx context.Context, from, to change.Tree, detail git.Detail) (deltas []git.Delta, err error) {
+	err = p.Mending(ctx, []change.Tree{from, to}, func() (err error) {
+		deltas, err = p.store.Deltas(ctx, from, to, detail)
+		return err
+	})
+	return deltas, err
+}
+
 // DiffOptions shape the output of [Project.Diff].
 type DiffOptions = git.PatchOptions
 
 // Diff writes the difference between two trees in the form that git apply
 // takes. Content alone decides whether a file is binary, never an attribute.
 func (p *Project) Diff(ctx context.Context, w io.Writer, from, to change.Tree, o DiffOptions) error {
-	return p.store.Patch(ctx, w, from, to, o)
+	out := resumable{w: w}
+	return p.Mending(ctx, []change.Tree{from, to}, func() error {
+		out.offset = 0
+		return p.store.Patch(ctx, &out, from, to, o)
+	})
+}
+
+// A resumable passes each byte of a text on once, however often the text begins again.
+type resumable struct {
+	w              io.Writer
+	offset, passed int
+}
+
+func (r *resumable) Write(p []byte) (int, error) {
+	known := min(len(p), r.passed-r.offset)
+	n, err := r.w.Write(p[known:])
+	r.offset, r.passed = r.offset+known+n, r.passed+n
+	return known + n, err
 }
 
 // Content is what a tree holds at a path. A directory counts as nothing.
@@ -81,13 +109,73 @@ func (p *Project) ReadFile(ctx context.Context, tree change.Tree, path change.Pa
 	return c, err
 }
 
+// A FileAt names a path of a tree.
+type FileAt struct {
+	Tree change.Tree
+	Path change.Path
+}
+
+// ReadFiles visits those of files that are regular, and no larger than largest.
+// It takes one process for them all.
+func (p *Project) ReadFiles(
+	ctx context.Context, files iter.Seq[FileAt], largest int64, visit func(FileAt, []byte),
+) error {
+	objects := p.store.Reader(ctx)
+	defer objects.Close()
+	dirs := map[git.ID]map[change.Path]git.Object{}
+	for file := range files {
+		o := git.Object{Mode: git.Directory, ID: git.ID(file.Tree)}
+		for name := range strings.SplitSeq(string(file.Path), "/") {
+			if o.Mode == git.Directory && dirs[o.ID] == nil {
+				entries, _ := objects.Tree(o.ID) // One that is gone holds nothing.
+				dirs[o.ID] = map[change.Path]git.Object{}
+				for _, e := range entries {
+					dirs[o.ID][e.Path] = e.Object
+				}
+			}
+			o = dirs[o.ID][change.Path(name)]
+		}
+		if !o.Mode.IsFile() {
+			continue
+		}
+		err := objects.Read([]git.Entry{{Path: file.Path, Object: o}}, func(e git.Entry, size int64, r io.Reader) error {
+			if size > largest {
+				return nil
+			}
+			c, err := readContent(e, size, r)
+			if err == nil {
+				visit(file, c.Data)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Compare calls visit for each path that differs between two trees, and stops
 // at its first error. It detects no renames, and holds one path in memory.
 func (p *Project) Compare(ctx context.Context, from, to change.Tree, visit func(path change.Path, before, after Content) error) error {
-	deltas, err := p.store.Deltas(ctx, from, to, git.FilesOnly)
+	deltas, err := p.deltas(ctx, from, to, git.FilesOnly)
 	if err != nil {
 		return err
 	}
+	return p.Mending(ctx, []change.Tree{from, to}, func() error {
+		return p.compare(ctx, deltas, func(path change.Path, before, after Content) error {
+			err := visit(path, before, after)
+			if err == nil {
+				deltas = deltas[1:] // Another try goes on from here.
+			}
+			return err
+		})
+	})
+}
+
+func (p *Project) compare(
+	ctx context.Context, deltas []git.Delta, visit func(change.Path, Content, Content) error,
+) error {
 	var blobs []git.Entry
 	for _, d := range deltas {
 		for _, o := range []git.Object{d.Old, d.New} {
@@ -158,7 +246,7 @@ func (p *Project) Merge(ctx context.Context, base, ours, theirs change.Tree) (ch
 // Digest returns a hash of the names, modes and contents of those files of
 // tree that match.
 func (p *Project) Digest(ctx context.Context, tree change.Tree, match func(change.Path) bool) (string, error) {
-	files, err := p.store.Deltas(ctx, git.EmptyTree, tree, git.FilesOnly)
+	files, err := p.deltas(ctx, git.EmptyTree, tree, git.FilesOnly)
 	if err != nil {
 		return "", err
 	}

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"remit/internal/change"
+	"remit/internal/fault"
 	"remit/internal/git"
 	"remit/internal/lists"
 )
@@ -54,8 +55,9 @@ func (w *Workspace) Dir() string { return filepath.Join(w.StateDir(), "tree") }
 // notes on it. It is out of a worker's reach, and goes wherever w goes.
 func (w *Workspace) StateDir() string { return w.project.path(workspacesDir, w.name) }
 
-// Exists reports whether a [Workspace.Sync] of w has ever finished.
-func (w *Workspace) Exists() bool { return exists(w.manifestFile()) }
+// Exists reports whether a [Workspace.Sync] of w has finished, and nobody has
+// deleted its directory of files since.
+func (w *Workspace) Exists() bool { return exists(w.manifestFile()) && exists(w.Dir()) }
 
 // Files returns how many files the last [Workspace.Sync] left. It is cheap.
 func (w *Workspace) Files() int {
@@ -77,17 +79,21 @@ func (w *Workspace) Rename(name string) error {
 }
 
 // Remove moves w, if it is there, to the trash. It takes the same short time
-// whatever w holds.
+// whatever w holds, unless the disk is too full for that and w is deleted at once.
 func (w *Workspace) Remove() (err error) {
 	defer w.explain("remove", &err)
 	if !exists(w.StateDir()) {
 		return nil
 	}
 	bin, err := w.project.tempDir(trashDir)
-	if err != nil {
-		return err
+	if err == nil {
+		err = unlessAbsent(os.Rename(w.StateDir(), filepath.Join(bin, w.name)))
 	}
-	return unlessAbsent(os.Rename(w.StateDir(), filepath.Join(bin, w.name)))
+	if fault.DiskFull(err) {
+		// The manifest goes first, so that what a crash leaves does not pass for edits.
+		return errors.Join(unlessAbsent(os.Remove(w.manifestFile())), RemoveAll(w.StateDir()))
+	}
+	return err
 }
 
 // EmptyTrash deletes the removed workspaces, whatever their permissions.
@@ -187,7 +193,9 @@ func (w *Workspace) ResetGit(ctx context.Context, head change.Tree, h change.His
 		h.Commit = ""
 	}
 	var both errgroup.Group
-	both.Go(func() error { return writeHead(ctx, draft, head, git.ID(h.Commit)) })
+	both.Go(func() error {
+		return w.project.Mending(ctx, nil, func() error { return writeHead(ctx, draft, head, git.ID(h.Commit)) })
+	})
 	both.Go(func() error { return w.writeIndex(filepath.Join(draft, "index")) })
 	if err := both.Wait(); err != nil {
 		return err

@@ -1,0 +1,248 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"path/filepath"
+	"slices"
+
+	"remit/internal/contract"
+	"remit/internal/engine"
+	"remit/internal/fault"
+	"remit/internal/filelock"
+	"remit/internal/git"
+	"remit/internal/job"
+	"remit/internal/layout"
+	"remit/internal/lists"
+	"remit/internal/store"
+	"remit/internal/workspace"
+)
+
+// InPlace reports whether m's repository is plainly where it was. It runs no git.
+func InPlace(m contract.Mission) bool {
+	seen, found := workspace.Sight(m.Repo)
+	return found && m.Likeness(seen) > contract.Stranger
+}
+
+// RefuseStranger returns an error if another repository has taken the path of a mission's.
+func (h *Host) RefuseStranger(ctx context.Context, id contract.MissionID) error {
+	m, err := h.Store.Mission(ctx, id)
+	if err != nil {
+		return err
+	}
+	seen, found := workspace.Sight(m.Repo)
+	if !found || m.Likeness(seen) >= contract.Copy {
+		return nil
+	}
+	t, err := h.trace(ctx, m)
+	if err != nil || likenesses(ctx, m.Repo, []trace{t})[0] > contract.Stranger {
+		return err
+	}
+	return fault.New(fault.Conflict, "the repository at %s is not the one that this work began in", m.Repo).
+		WithHint("if that one has moved, run the command in its new place; remit diff JOB gives a job's change")
+}
+
+// A trace is a mission with the commits that its repository had.
+type trace struct {
+	contract.Mission
+	commits []git.ID
+	active  bool
+}
+
+func (h *Host) trace(ctx context.Context, m contract.Mission) (trace, error) {
+	jobs, err := h.Store.Jobs(ctx, store.JobFilter{Mission: m.ID})
+	t := trace{Mission: m, commits: []git.ID{git.ID(m.Identity.Commit)}}
+	for _, j := range jobs {
+		t.commits, t.active = append(t.commits, git.ID(j.Base.Commit)), t.active || j.State.Active()
+		// Earlier releases did not record a linked work tree, which git names after its directory.
+		objects := j.Base.History.Objects
+		if m.Identity == (contract.Identity{}) && filepath.Base(filepath.Dir(objects)) == ".git" &&
+			objects != filepath.Join(m.Repo, ".git", "objects") {
+			t.Identity.Worktree = filepath.Base(m.Repo)
+		}
+	}
+	t.commits = slices.DeleteFunc(t.commits, func(id git.ID) bool { return id == "" })
+	return t, err
+}
+
+// likenesses compares the repository at root with that of each trace, with one git process at most.
+func likenesses(ctx context.Context, root string, traces []trace) []contract.Likeness {
+	seen, found := workspace.Sight(root)
+	var commits []git.ID
+	for _, t := range traces {
+		commits = append(commits, t.commits...)
+	}
+	if found && len(commits) > 0 {
+		commits = workspace.CommitsAt(ctx, root, commits)
+		slices.Sort(commits)
+	}
+	isThere := func(id git.ID) bool { _, ok := slices.BinarySearch(commits, id); return ok }
+	return lists.Map(traces, func(t trace) contract.Likeness {
+		switch seen.History = contract.NoCommits; {
+		case !found:
+			return contract.Stranger
+		case slices.ContainsFunc(t.commits, isThere):
+			seen.History = contract.Related
+		case len(t.commits) > 0:
+			seen.History = contract.Unrelated
+		}
+		return t.Likeness(seen)
+	})
+}
+
+// Follow moves to src the missions whose repository it is, and that were opened
+// while it lay elsewhere, with their jobs. It returns those that cannot move yet,
+// as while one of their jobs is active. Where nothing has moved, it runs no git.
+func (h *Host) Follow(ctx context.Context, src workspace.Source) (waiting []contract.MissionID, err error) {
+	ends, err := h.Store.EndMissions(ctx, src.Root)
+	if err != nil {
+		return nil, err
+	}
+	vacated := lists.Map(slices.DeleteFunc(ends, InPlace), func(m contract.Mission) string { return m.Repo })
+	slices.Sort(vacated)
+	for _, repo := range slices.Compact(vacated) {
+		left, err := h.FollowFrom(ctx, repo, src)
+		if waiting = append(waiting, left...); err != nil {
+			return waiting, err
+		}
+	}
+	return waiting, nil
+}
+
+// FollowFrom is [Host.Follow] for the missions at one path.
+func (h *Host) FollowFrom(
+	ctx context.Context, repo string, src workspace.Source,
+) (waiting []contract.MissionID, err error) {
+	traces, err := h.strays(ctx, repo, src)
+	if err != nil || len(traces) == 0 {
+		return nil, err
+	}
+	// This keeps out an apply, and anyone else who would move them.
+	unlock, err := filelock.Lock(ctx, h.Data.ApplyLock(repo))
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	for _, t := range traces {
+		if t.active {
+			waiting = append(waiting, t.ID)
+		}
+	}
+	ids := lists.Map(traces, func(t trace) contract.MissionID { return t.ID })
+	resting := lists.Filter(ids, func(id contract.MissionID) bool { return !slices.Contains(waiting, id) })
+	if err := h.move(ctx, repo, src, resting); err != nil {
+		slog.Debug("cannot follow", "from", repo, "to", src.Root, "error", err)
+		return ids, ctx.Err() // With a full disk, say, they can still be read.
+	}
+	return waiting, h.dropProject(ctx, repo)
+}
+
+// strays returns the missions at repo that src is more like than whatever is there now.
+func (h *Host) strays(ctx context.Context, repo string, src workspace.Source) ([]trace, error) {
+	missions, err := h.Store.Missions(ctx, store.MissionFilter{Repo: repo})
+	if err != nil || repo == src.Root {
+		return nil, err
+	}
+	atBest, _ := workspace.Sight(src.Root)
+	atBest.History = contract.Related
+	var traces []trace
+	for _, m := range missions {
+		if m.Identity.Mark != "" && m.Likeness(atBest) == contract.Stranger {
+			continue // Most end here, without a look at their jobs.
+		}
+		t, err := h.trace(ctx, m)
+		if err != nil {
+			return nil, err
+		}
+		traces = append(traces, t)
+	}
+	var strays []trace
+	here, there := likenesses(ctx, src.Root, traces), likenesses(ctx, repo, traces)
+	for i, t := range traces {
+		// A mere clone takes nothing from a repository that may well be the original.
+		if here[i] > there[i] && (here[i] > contract.Kin || there[i] == contract.Stranger) {
+			strays = append(strays, t)
+		}
+	}
+	return strays, nil
+}
+
+// move hands missions from the project of repo to that of src. After a crash it can be repeated.
+func (h *Host) move(ctx context.Context, repo string, src workspace.Source, missions []contract.MissionID) error {
+	if len(missions) == 0 {
+		return nil
+	}
+	for _, project := range []string{repo, src.Root} {
+		release, err := h.Use(ctx, project)
+		if err != nil {
+			return err
+		}
+		defer release()
+	}
+	err := h.Project(src.Root).ShareObjects(h.Project(repo))
+	for i := 0; i < len(missions) && err == nil; i++ {
+		err = h.moveMission(ctx, missions[i], repo, src)
+	}
+	return err
+}
+
+func (h *Host) moveMission(ctx context.Context, id contract.MissionID, repo string, src workspace.Source) error {
+	filter := store.JobFilter{Mission: id, Repo: repo}
+	jobs, err := h.Store.Jobs(ctx, filter)
+	if err != nil {
+		return err
+	}
+	for _, j := range jobs {
+		unlock, err := filelock.Lock(ctx, h.Data.JobLock(j.ID))
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
+	// With their locks held, none that rests now will begin to use its workspace.
+	if jobs, err = h.Store.Jobs(ctx, filter); err != nil || slices.ContainsFunc(jobs, isActive) {
+		return errors.Join(err, filelock.ErrHeld)
+	}
+	from, to := h.Project(repo), h.Project(src.Root)
+	for _, j := range jobs {
+		build, check := from.Workspace(layout.Build.Workspace(j.ID)), from.Workspace(layout.Check.Workspace(j.ID))
+		if err := errors.Join(build.MoveTo(to), check.Remove()); err != nil {
+			return err
+		}
+	}
+	seen, _ := workspace.Sight(src.Root)
+	return h.Commit(ctx, func(tx *engine.Tx) error {
+		m, err := tx.Mission(ctx, id)
+		if err != nil || m.Repo != repo {
+			return err // Another process got here first.
+		}
+		m.MoveTo(seen)
+		return moveRecords(ctx, tx, m, src)
+	})
+}
+
+func isActive(j *job.Job) bool { return j.State.Active() }
+
+// moveRecords stores m, which has moved, and moves its jobs after it.
+func moveRecords(ctx context.Context, tx *engine.Tx, m contract.Mission, src workspace.Source) error {
+	entry := store.Event{Kind: store.MissionMoved, Actor: store.Host, Mission: m.ID, Detail: store.Detail{Repo: m.Repo}}
+	if err := errors.Join(tx.SaveMission(ctx, m), tx.Audit(ctx, entry)); err != nil {
+		return err
+	}
+	jobs, err := tx.Jobs(ctx, store.JobFilter{Mission: m.ID})
+	for i := 0; i < len(jobs) && err == nil; i++ {
+		err = tx.Apply(ctx, jobs[i], job.Moved{Repo: m.Repo, History: src.Relocate(jobs[i].Base.History)})
+	}
+	return err
+}
+
+// dropProject deletes the project of a path that no repository and no job is at any more.
+func (h *Host) dropProject(ctx context.Context, repo string) error {
+	jobs, err := h.Store.Jobs(ctx, store.JobFilter{Repo: repo, Limit: 1})
+	if _, found := workspace.Sight(repo); err != nil || found || len(jobs) > 0 {
+		return err
+	}
+	_ = workspace.RemoveAll(h.Data.Project(repo)) // What stays only takes space.
+	return nil
+}

@@ -1,0 +1,54 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"net/url"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+)
+
+// A connector opens connections to a database, even on a full disk.
+//
+// The first connection makes the -shm file, for which there may be no room. It
+// then takes the database for itself, which needs none:
+// https://sqlite.org/wal.html#noshm
+type connector struct {
+	path    string
+	options url.Values
+	pool    *sql.DB
+}
+
+// connect returns the database at path, with the driver's options. It does no I/O.
+func connect(path string, options url.Values) *sql.DB {
+	c := &connector{path: path, options: options}
+	c.pool = sql.OpenDB(c)
+	return c.pool
+}
+
+func (c *connector) Driver() driver.Driver { return new(sqlite.Driver) }
+
+func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
+	conn, err := c.open(ctx, "")
+	if e, ok := errors.AsType[*sqlite.Error](err); ok && e.Code() == sqlite3.SQLITE_IOERR_SHMSIZE {
+		c.pool.SetMaxIdleConns(0) // An idle one would lock every other process out.
+		return c.open(ctx, "&_pragma=locking_mode(EXCLUSIVE)")
+	}
+	return conn, err
+}
+
+// open returns a connection that has read from the database.
+func (c *connector) open(ctx context.Context, moreOptions string) (driver.Conn, error) {
+	dsn := url.URL{Scheme: "file", Path: c.path, RawQuery: c.options.Encode() + moreOptions}
+	conn, err := c.Driver().Open(dsn.String())
+	if err != nil {
+		return nil, err
+	}
+	if _, err := conn.(driver.ExecerContext).ExecContext(ctx, "PRAGMA schema_version", nil); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return conn, nil
+}
