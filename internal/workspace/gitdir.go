@@ -88,7 +88,9 @@ func (w *Workspace) ResetGit(ctx context.Context, base change.Base, user GitUser
 		return err
 	}
 	var both errgroup.Group
-	both.Go(func() error { return w.project.writeRefs(ctx, draft, base, user) })
+	both.Go(func() error {
+		return w.project.Mending(ctx, nil, func() error { return w.project.writeRefs(ctx, draft, base, user) })
+	})
 	both.Go(func() error { return w.writeIndex(filepath.Join(draft, "index")) })
 	if err := both.Wait(); err != nil {
 		return err
