@@ -107,7 +107,7 @@ JOB is an id, a unique prefix of one, or "last".`,
 	}
 	section("Start:", a.demoCommand(), a.initCommand(), a.doctorCommand(), a.runCommand(), a.batchCommand())
 	section("Read:", a.listCommand(), a.showCommand(), a.waitCommand(), a.logsCommand(), a.diffCommand(),
-		a.watchCommand(), a.reportCommand())
+		a.watchCommand(), a.reportCommand(), a.shellCommand())
 	section("Steer and finish:", a.answerCommand(), a.reviseCommand(), a.reviewCommand(), a.stopCommand(),
 		a.acceptCommand(), a.applyCommand(), a.verifyCommand(), a.discardCommand(), a.gcCommand())
 	section("Missions and main agents:", a.missionCommand(), a.leaseCommand(), a.auditCommand(),

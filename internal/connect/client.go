@@ -137,7 +137,8 @@ func (req Request) codex() ([]edit, []string) {
 // None has a "/" or a "~", which a JSON pointer would have to escape.
 var openCodeDenials = []string{
 	"git commit*", "git push*", "git apply*", "sed -i*", "perl -i*", "perl -pi*", "tee *",
-	"*remit discard*", "*remit *--owner*", "*remit *--waive*", "*remit *--unaccepted*", "*remit *--extend*", "*remit *--write*",
+	"*remit discard*", "*remit shell*",
+	"*remit *--owner*", "*remit *--waive*", "*remit *--unaccepted*", "*remit *--extend*", "*remit *--write*",
 }
 
 func (req Request) openCode() ([]edit, []string) {

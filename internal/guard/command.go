@@ -299,8 +299,8 @@ func ownerOnly(a arguments) *Denial {
 		}
 	}
 	switch verb := a.first(); {
-	case verb == "discard":
-		return deny(askOwner, "remit discard is the owner's decision")
+	case among(verb, "discard shell"):
+		return deny(askOwner, "remit %s is the owner's decision", verb)
 	case among(verb, "connect init") && a.has("--write"):
 		return deny(askOwner, "remit %s --write changes the owner's configuration", verb)
 	case !known(verb):

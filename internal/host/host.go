@@ -61,7 +61,8 @@ func (h *Host) Redactor(j *job.Job) redact.Redactor {
 	return h.Runner.Redactor(j.Repo, j.Contract.Policy).With(redact.FromVariables(h.Runner.Environ, j.Credentials)...)
 }
 
-// WithJob calls do with the job as it is once its lock is held.
+// WithJob calls do with the job as it is once its lock is held. It refuses while
+// the owner has a shell in the job's workspace.
 func (h *Host) WithJob(ctx context.Context, id job.ID, do func(*job.Job) error) error {
 	unlock, err := filelock.Lock(ctx, h.Data.JobLock(id))
 	if err != nil {
@@ -70,6 +71,9 @@ func (h *Host) WithJob(ctx context.Context, id job.ID, do func(*job.Job) error) 
 	defer unlock()
 	j, err := h.Store.Job(ctx, id)
 	if err != nil {
+		return err
+	}
+	if err := h.noShell(j); err != nil {
 		return err
 	}
 	release, err := h.Use(ctx, j.Repo)

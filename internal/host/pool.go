@@ -94,6 +94,9 @@ func (h *Host) vacate(ctx context.Context, id job.ID, side layout.Side, take fun
 		return err
 	}
 	if side == layout.Build {
+		if err := h.noShell(j); err != nil {
+			return err
+		}
 		if j, err = h.Observe(ctx, j); err != nil {
 			return err
 		}

@@ -60,6 +60,7 @@ func (h *Host) Reconcile(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	h.reconcileShells(ctx)
 	h.ReconcileAmong(ctx, active)
 	uncertain, err := h.Store.Uncertain(ctx)
 	for _, id := range uncertain {

@@ -138,6 +138,8 @@ type (
 	Edited struct{ Work evidence.Work }
 	// WorkspaceGone says that the builder's workspace no longer holds the job's files.
 	WorkspaceGone struct{}
+	// WorkspaceRebuilt says that it holds them again, for the owner's shell.
+	WorkspaceRebuilt struct{}
 	// Warned adds a warning that cannot be told from the job itself.
 	Warned struct{ Warning evidence.Warning }
 )
@@ -245,6 +247,7 @@ var transitions = []transition{
 	{Edited{}, []State{NeedsReview, Blocked}, []State{Ready}, ""},
 	{Edited{}, resting, nil, ""},
 	{WorkspaceGone{}, slices.Concat(running, resting), nil, ""},
+	{WorkspaceRebuilt{}, resting, nil, ""},
 	{Warned{}, states, nil, ""},
 
 	{SlotGiven{}, []State{Queued}, running, ""},

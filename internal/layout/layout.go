@@ -52,6 +52,27 @@ func (d Data) SupervisorLock(id job.SupervisorID) string {
 	return filepath.Join(d.Supervisors(), string(id))
 }
 
+// A Shell is one of the owner's in a job. Workspace is the id in the names of its
+// workspace and its scratch directory: the job's, or a new one for a copy.
+type Shell struct{ Job, Workspace job.ID }
+
+// InCopy reports whether s has a workspace of its own.
+func (s Shell) InCopy() bool { return s.Workspace != s.Job }
+
+// Shells holds each shell's lock.
+func (d Data) Shells() string { return d.join("shells") }
+
+// ShellLock is held for as long as a shell, or any of its processes, lives.
+func (d Data) ShellLock(s Shell) string {
+	return filepath.Join(d.Shells(), string(s.Job+"."+s.Workspace))
+}
+
+// ShellOf returns the shell whose lock has the given name.
+func ShellOf(lock string) Shell {
+	id, workspace, _ := strings.Cut(lock, ".")
+	return Shell{job.ID(id), job.ID(workspace)}
+}
+
 // Projects holds a directory for each repository.
 func (d Data) Projects() string { return d.join("projects") }
 

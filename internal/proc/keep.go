@@ -22,7 +22,6 @@ import (
 // nil only when none is left; the process must then exit with status 0, and
 // otherwise with another.
 func Keep(start func(*exec.Cmd) error) error {
-	syscall.CloseOnExec(lockFD)
 	line, err := openLifeline(lifelineFD)
 	if err != nil {
 		return fmt.Errorf("open the lifeline: %w", err)
@@ -31,13 +30,16 @@ func Keep(start func(*exec.Cmd) error) error {
 		return fmt.Errorf("become a subreaper: %w", err)
 	}
 	stop := make(chan os.Signal, 1)
-	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	orders := make(chan order)
+	// A terminal's relay gets SIGPIPE once the starter has died.
+	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGPIPE)
+	orders, resized := make(chan order), make(chan Size)
 	go func() {
 		var o order
 		if line.in.Decode(&o) == nil {
 			orders <- o
-			_ = line.in.Decode(new(order)) // Only the end of input can follow.
+			for size := (Size{}); line.in.Decode(&size) == nil; size = (Size{}) {
+				resized <- size
+			}
 		}
 		stop <- syscall.SIGHUP
 	}()
@@ -50,13 +52,8 @@ func Keep(start func(*exec.Cmd) error) error {
 		return nil
 	case o = <-orders:
 	}
-	// The program is looked up from there too.
-	if err := os.Chdir(cmp.Or(o.Subdir, ".")); err != nil {
-		line.send(notStarted(err))
-		return nil
-	}
-	cmd := command(o.Argv)
-	if err := start(cmd); err != nil {
+	cmd, awaitOutput, err := o.carryOut(start, resized)
+	if err != nil {
 		line.send(notStarted(err))
 		return nil
 	}
@@ -80,8 +77,31 @@ func Keep(start func(*exec.Cmd) error) error {
 	case <-idle:
 	case <-stop:
 	}
+	if o.Terminal {
+		signalTree(syscall.SIGHUP) // An interactive shell ignores TERM.
+	}
 	stopTree(childless)
+	awaitOutput()
 	return nil
+}
+
+// carryOut starts the command.
+func (o order) carryOut(
+	start func(*exec.Cmd) error, resized <-chan Size,
+) (cmd *exec.Cmd, awaitOutput func(), err error) {
+	for i := range o.Locks {
+		syscall.CloseOnExec(firstLockFD + i)
+	}
+	// The program is looked up from there too.
+	if err := os.Chdir(cmp.Or(o.Subdir, ".")); err != nil {
+		return nil, nil, err
+	}
+	cmd = command(o.Argv)
+	if !o.Terminal {
+		return cmd, func() {}, start(cmd)
+	}
+	awaitOutput, err = startOnTerminal(cmd, start, o.Size, resized)
+	return cmd, awaitOutput, err
 }
 
 func command(argv []string) *exec.Cmd {
@@ -158,15 +178,16 @@ func signalTree(signals ...syscall.Signal) {
 	}
 }
 
-// Where a keeper finds its end of the lifeline, and any [Command.Lock].
+// Where a keeper finds its end of the lifeline, and any [Command.Locks].
 const (
-	lifelineFD = 3
-	lockFD     = 4
+	lifelineFD  = 3
+	firstLockFD = 4
 )
 
 // A lifeline joins a starter and its keeper. It carries a [greeting] to the
 // starter, an [order] to the keeper, and an [Exit] back. The order is the
-// permission to run; the end of input tells the keeper to stop.
+// permission to run, and each new [Size] of a terminal follows it. The end of
+// input tells the keeper to stop.
 //
 // It is a socket because a command could reopen a pipe through /proc, and so
 // keep it open after the starter's death.
@@ -178,9 +199,12 @@ type lifeline struct {
 
 // An order is what a keeper needs of a [Command].
 type order struct {
-	Argv   []string
-	Subdir string
-	Daemon bool
+	Argv     []string
+	Subdir   string
+	Daemon   bool
+	Locks    int
+	Terminal bool
+	Size     Size
 }
 
 // A greeting says that a keeper is ready.

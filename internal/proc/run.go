@@ -42,9 +42,9 @@ type Command struct {
 	// Daemon lets what the program leaves behind run on, if it exits with 0.
 	// The command then ends with the last of its processes.
 	Daemon bool
-	// Lock, if set, stays open in the keeper, so that its flock outlasts a
-	// starter that is killed until the command is gone too.
-	Lock *os.File
+	// Locks stay open in the keeper, so that their flocks outlast a starter
+	// that is killed until the command is gone too. Any may be nil.
+	Locks []*os.File
 	// Env is the whole environment, but for [MarkVariable].
 	Env []string
 
@@ -53,6 +53,9 @@ type Command struct {
 	// Stdout and Stderr may be nil, or the same writer. Neither is used once
 	// Run has returned. What follows a failed Write is discarded.
 	Stdout, Stderr io.Writer
+	// Terminal, if set, stands between these and the program. Stdin is then what
+	// is typed, and Stdout gets all that is shown.
+	Terminal *Terminal
 
 	// Started, if set, is called before the command may run.
 	// If it fails, the command never runs.
@@ -117,13 +120,29 @@ func runKept(ctx context.Context, c Command) (Exit, error) {
 	}
 
 	k.streams.connect(c)
-	k.line.send(order{c.Argv, c.Subdir, c.Daemon})
-	select {
-	case <-k.ended:
-	case <-ctx.Done():
-	}
+	k.direct(ctx, c)
 	k.exit.Gone = k.stop()
 	return k.exit, nil
+}
+
+// direct lets the keeper run c, and returns when that or ctx has ended.
+func (k *keeper) direct(ctx context.Context, c Command) {
+	o := order{Argv: c.Argv, Subdir: c.Subdir, Daemon: c.Daemon, Locks: len(c.Locks)}
+	var resized <-chan os.Signal
+	if c.Terminal != nil {
+		o.Terminal, o.Size, resized = true, c.Terminal.Size(), c.Terminal.Resized
+	}
+	k.line.send(o)
+	for {
+		select {
+		case <-resized:
+			k.line.send(c.Terminal.Size())
+		case <-k.ended:
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 // signalled returns the exit code that stands for death by sig.
@@ -160,7 +179,7 @@ func launch(c Command) (*keeper, error) {
 		return nil, err
 	}
 	defer far.Close()
-	k.line, k.cmd.ExtraFiles = line, []*os.File{far, c.Lock}
+	k.line, k.cmd.ExtraFiles = line, append([]*os.File{far}, c.Locks...)
 
 	if k.streams, err = startWithStreams(k.cmd, sameWriter(c.Stdout, c.Stderr)); err != nil {
 		line.conn.Close()

@@ -101,7 +101,7 @@ func (w jobWorkspace) redoSetup(
 			return err
 		}
 	}
-	if err := setup.ShareCaches(w.data().Caches(w.site.Repo, layout.Setup), w.data().Caches(w.site.Repo, w.side)); err != nil {
+	if err := setup.ShareCaches(w.data().Caches(w.site.Repo, layout.Setup), w.data().Caches(w.site.Repo, w.caches)); err != nil {
 		return err
 	}
 	return w.state().Finish(receipt)

@@ -93,7 +93,7 @@ func (w jobWorkspace) spec(p purpose) sandbox.Spec {
 		spec.Caches = w.data().Caches(w.site.Repo, layout.Setup)
 		spec.Read = append(spec.Read, w.profile.SetupRead...)
 	case forChecks, forBuilder:
-		spec.Caches, spec.SharedTemp = w.data().Caches(w.site.Repo, w.side), len(w.site.Policy.Services) > 0
+		spec.Caches, spec.SharedTemp = w.data().Caches(w.site.Repo, w.caches), len(w.site.Policy.Services) > 0
 	case forReader:
 		spec.ReadOnly = true
 	}

@@ -25,13 +25,16 @@ type jobWorkspace struct {
 	project   *workspace.Project
 	workspace *workspace.Workspace
 	profile   config.Profile
+	// caches is whose shared caches its processes have, and lock is one that they hold: see [Runner.OpenShell].
+	caches layout.Side
+	lock   *os.File
 }
 
 func (r *Runner) workspaceOf(site Site, side layout.Side) jobWorkspace {
 	project := r.Project(site.Repo)
 	profile, _ := r.User.Profile(site.Policy.Profile, site.Repo)
 	return jobWorkspace{
-		Runner: r, site: site, side: side, profile: profile,
+		Runner: r, site: site, side: side, caches: side, profile: profile,
 		project: project, workspace: project.Workspace(side.Workspace(site.Job)),
 	}
 }

@@ -160,6 +160,7 @@ const (
 	JobVerdict     EventKind = "job.verdict"
 	JobDisposal    EventKind = "job.disposal"
 	JobApplied     EventKind = "job.applied"
+	JobShell       EventKind = "job.shell"
 )
 
 // VerbEvent returns the kind of event that records a verb.
