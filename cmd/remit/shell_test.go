@@ -17,7 +17,8 @@ import (
 
 func TestAShellIsInteractiveAndHoldsItsWorkspace(t *testing.T) {
 	t.Parallel()
-	for _, level := range []contract.Confinement{contract.Bubblewrap, contract.Landlock, "off"} {
+	levels := []contract.Confinement{contract.Bubblewrap, contract.Landlock, "off"}
+	for _, level := range sized(levels[:1], levels) {
 		t.Run(string(level), func(t *testing.T) {
 			t.Parallel()
 			if level != "off" && !hasLevel(level) {
@@ -30,7 +31,8 @@ func TestAShellIsInteractiveAndHoldsItsWorkspace(t *testing.T) {
 			useShell(w, level)
 
 			// Even a kill leaves no process and no hook.
-			shell := w.terminal("shell", "last", "--owner", "--", "touch .git/hooks/planted; setsid sleep 7201 & sleep 7202")
+			const plant = "touch .git/hooks/planted; setsid sleep 7201 & sleep 7202"
+			shell := w.terminal("shell", "last", "--owner", "--", plant)
 			w.awaitProcess("sleep 7201")
 			w.check(shell.cmd.Process.Kill())
 			shell.exits(-1)
@@ -136,11 +138,7 @@ func TestAShellKeepsItsWorkspaceFromBeingRecycled(t *testing.T) {
 	if !full {
 		t.Skip("it runs with REMIT_TEST_FULL")
 	}
-	files := map[string]string{}
-	for i := range 1000 { // So many make it worth taking another job's.
-		files[fmt.Sprint("many/", i)] = "x"
-	}
-	w := newWorld(t, files)
+	w := newWorld(t, largeRepository())
 	task := fakeTask(`builder() { echo two >a.txt; }`)
 	id := string(w.job(job.Ready, "run", task).ID)
 	shell := w.terminal("shell", id, "--owner", "--", "cd / && sleep 7200")

@@ -100,8 +100,8 @@ func (h *Host) clearShell(j *job.Job, shell layout.Shell) error {
 	}
 	unlock, err := filelock.Try(path)
 	if errors.Is(err, filelock.ErrHeld) {
-		return fault.New(fault.Conflict, "cannot use the workspace of job %s: %w by remit shell", j.ID, filelock.ErrHeld).
-			WithHint("exit that shell first")
+		const inUse = "cannot use the workspace of job %s: %w by remit shell"
+		return fault.New(fault.Conflict, inUse, j.ID, filelock.ErrHeld).WithHint("exit that shell first")
 	} else if err != nil {
 		return err
 	}
