@@ -144,6 +144,8 @@ type (
 		Repo    string
 		History change.History
 	}
+	// WorkspaceRebuilt says that the builder's workspace holds the job's files again, for the owner's shell.
+	WorkspaceRebuilt struct{}
 	// Warned adds a warning that cannot be told from the job itself.
 	Warned struct{ Warning evidence.Warning }
 )
@@ -252,6 +254,7 @@ var transitions = []transition{
 	{Edited{}, resting, nil, ""},
 	{WorkspaceGone{}, slices.Concat(running, resting), nil, ""},
 	{Moved{}, slices.Concat(resting, []State{Accepted, Done, Declined, Discarded}), nil, ""},
+	{WorkspaceRebuilt{}, resting, nil, ""},
 	{Warned{}, states, nil, ""},
 
 	{SlotGiven{}, []State{Queued}, running, ""},
