@@ -185,7 +185,7 @@ func TestNothingPlantedRuns(t *testing.T) {
 				return building(scripted.Bash("sh plant.sh"))(req)
 			}
 			// The first round is out of scope, so a second process starts among what it left.
-			return building(scripted.Bash("echo again >>a.txt"))(req)
+			return building(scripted.Read("a.txt"), scripted.Edit("a.txt", "planted", "planted\nagain"))(req)
 		})
 
 		r := w.run("remit", "run", "--apply", "--check", "git status", "Change a.txt.")
