@@ -122,7 +122,17 @@ type Warning struct {
 	Message string               `json:"message"`
 }
 
-func resultOf(c evidence.CheckResult) CheckResult { return CheckResult(c) }
+func resultOf(c evidence.CheckResult) CheckResult {
+	return CheckResult{c.Name, c.Command, c.Status, c.ExitCode, c.Tree, c.Duration, c.Output, c.FailsOnBase}
+}
+
+func setupOf(c *evidence.CheckResult) *CheckResult {
+	if c == nil {
+		return nil
+	}
+	return new(resultOf(*c))
+}
+
 func gateOf(o evidence.Requirement) evidence.Gate { return o.Gate }
 func obstacleOf(o evidence.Requirement) Obstacle  { return Obstacle{o.Gate, o.Why} }
 func waiverOf(w evidence.Waiver) Waiver           { return Waiver{w.Label(), w.Reason} }

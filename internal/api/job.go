@@ -166,7 +166,7 @@ func JobOf(j *job.Job, s job.Surroundings) Job {
 		Base: orNull(j.Base.Tree), Tree: orNull(j.Tree()), Changes: each(work.Changes, fileOf),
 		OutOfScope: list(work.OutOfScope), Withheld: list(j.Withheld()), Ignored: list(work.Ignored),
 
-		Setup: (*CheckResult)(j.Setup), Verification: c.Verification(), Checks: each(c.CheckResults(), resultOf),
+		Setup: setupOf(j.Setup), Verification: c.Verification(), Checks: each(c.CheckResults(), resultOf),
 		Review: reviewOf(c.Record()), Question: (*Question)(j.Question), Delivery: deliveryOf(j.Delivery),
 		Answer: orNull(j.Answer), Unmet: each(unmet, gateOf), Obstacles: each(unmet, obstacleOf),
 		Waivers: each(c.Waivers(), waiverOf), Warnings: each(j.Warnings(), warningOf),

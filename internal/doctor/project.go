@@ -10,13 +10,17 @@ import (
 	"slices"
 	"strings"
 
+	"remit/internal/change"
 	"remit/internal/config"
+	"remit/internal/contract"
 	"remit/internal/evidence"
 	"remit/internal/filelock"
+	"remit/internal/git"
 	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/layout"
 	"remit/internal/proc"
+	"remit/internal/realpath"
 	"remit/internal/runner"
 	"remit/internal/sandbox"
 	"remit/internal/workspace"
@@ -67,7 +71,7 @@ func (e *exam) programs(ctx context.Context) {
 	for _, program := range programs {
 		switch {
 		case slices.Contains(missing, program):
-			e.unreachable(program)
+			e.unreachable(ctx, program)
 		case inWorkspace(program) && !exists(filepath.Join(e.source.Root, program)) && !hasRecipe:
 			// An earlier command may build it, or change to its directory.
 			e.advise("programs", Warn, program+" is not in the repository", "correct the command, or try it with remit doctor --setup")
@@ -86,8 +90,17 @@ func inWorkspace(program string) bool {
 	return strings.Contains(program, "/") && !filepath.IsAbs(program)
 }
 
-func (e *exam) unreachable(program string) {
+// unreachable reports on a program that the sandbox does not find beside an empty workspace.
+func (e *exam) unreachable(ctx context.Context, program string) {
 	path, err := exec.LookPath(program)
+	if errors.Is(err, exec.ErrDot) {
+		path, err = filepath.Abs(path)
+	}
+	dir, inRepo := strings.CutPrefix(realpath.Resolve(filepath.Dir(path))+"/", e.source.Root+"/")
+	if err == nil && inRepo && !filepath.IsAbs(program) {
+		e.inRepository(ctx, change.Path(dir+program))
+		return
+	}
 	if err == nil {
 		path, err = filepath.EvalSymlinks(path)
 	}
@@ -102,6 +115,18 @@ func (e *exam) unreachable(program string) {
 	e.advise("programs", Fail, fmt.Sprintf("%s is %s, which the sandbox hides", program, path), fix)
 }
 
+// inRepository reports on a program in a directory of the repository that is on PATH.
+// A job has that directory too, unless git ignores it and nothing provides it.
+func (e *exam) inRepository(ctx context.Context, program change.Path) {
+	ignored, _ := git.User(e.source.Root).ListIgnored(ctx) // Then only --setup can tell.
+	profile, _ := e.user.Profile(e.policy.Profile, e.source.Root)
+	provided := len(e.policy.Setup.Commands) > 0 || slices.ContainsFunc(profile.Copy, program.Within)
+	if !provided && slices.ContainsFunc(ignored, program.Within) {
+		e.advise("programs", Warn, program.Display()+" is ignored, so a job does not have it",
+			"have [setup] install it; remit doctor --setup names the grant that would do instead")
+	}
+}
+
 // try runs the recipe and the checks, which takes a usable project.
 func (e *exam) try(ctx context.Context, usable bool) {
 	if !usable || e.level == "" {
@@ -110,17 +135,37 @@ func (e *exam) try(ctx context.Context, usable bool) {
 	}
 	results, err := e.trial(ctx)
 	switch failure, failed := errors.AsType[*runner.SetupError](err); {
-	case failed:
+	case failed && failure.Result.Name == contract.RecipeLabel:
 		e.result("setup", failure.Result, "correct [setup] in "+config.ProjectFile+"; a profile can give it variables and registry logins")
-	case err != nil:
+	case err != nil && !failed:
 		e.problem("setup", Fail, err)
 	case len(e.policy.Setup.Commands) == 0:
 		e.ok("setup", "there is no recipe")
 	default:
 		e.ok("setup", "the recipe passed")
 	}
+	e.services(err)
 	for _, r := range results {
 		e.result("check "+r.Name, r, "mend the code or the command; if it passes for you, give it what it lacks with [setup] or a profile")
+	}
+	for _, other := range evidence.Copies(results) {
+		e.advise(string(evidence.WarnInstalledCopy), Warn, other.What, other.Fix)
+	}
+}
+
+// services reports on those that were started, given how the trial ended.
+func (e *exam) services(err error) {
+	failure, failed := errors.AsType[*runner.SetupError](err)
+	if err != nil && (!failed || failure.Result.Name == contract.RecipeLabel) {
+		return
+	}
+	for _, service := range e.policy.Services {
+		name := contract.ServiceLabel(service.Name)
+		if failed && failure.Result.Name == name {
+			e.failed(name, failure.Result, "did not come up", "correct it under [[services]] in "+config.ProjectFile)
+			return
+		}
+		e.ok(name, "%s came up", service.Name)
 	}
 }
 
@@ -136,9 +181,19 @@ func (e *exam) result(name string, r evidence.CheckResult, fix string) {
 	case r.ExitCode != nil:
 		outcome = fmt.Sprint("exited with ", *r.ExitCode)
 	}
+	e.failed(name, r, outcome, fix)
+}
+
+// failed records a command that did not pass, with the end of its output, and what it may have lacked.
+func (e *exam) failed(name string, r evidence.CheckResult, outcome, fix string) {
 	const tailLines = 12
-	tail := strings.Split(r.Output, "\n")
-	e.advise(name, Fail, strings.TrimSpace(fmt.Sprintf("%s %s\n%s", r.Command, outcome, strings.Join(tail[max(0, len(tail)-tailLines):], "\n"))), fix)
+	lines := strings.Split(r.Output, "\n")
+	tail := strings.Join(lines[max(0, len(lines)-tailLines):], "\n")
+	e.advise(name, Fail, strings.TrimSpace(fmt.Sprintf("%s %s\n%s", r.Command, outcome, tail)), fix)
+	if w := r.Withheld; w != (evidence.Withheld{}) {
+		e.advise(string(evidence.WarnWithheld), Warn, fmt.Sprintf("%s may fail because a job lacks %s", name, w.What),
+			w.Grant+"; then remit doctor --setup")
+	}
 }
 
 // trial runs the recipe and then the checks on a copy of the work tree, with no job
@@ -162,7 +217,7 @@ func (e *exam) trial(ctx context.Context) (results []evidence.CheckResult, err e
 		err = errors.Join(err, project.Workspace(layout.Check.Workspace(site.Job)).Remove(), project.EmptyTrash(),
 			workspace.RemoveAll(data.Private(site.Job)))
 	}()
-	req := runner.CheckRequest{Site: site, Tree: site.Base.Tree, Checks: e.policy.Checks}
+	req := runner.CheckRequest{Site: site, Tree: site.Base.Tree, Checks: e.policy.Checks, NeedsServices: true}
 	return r.Check(ctx, req, func(ev runner.Event) error {
 		if ev.Kind == runner.Progress {
 			e.machine.Progress(ev.Text)

@@ -43,6 +43,10 @@ type CheckResult struct {
 	Output string `json:"output,omitempty"`
 	// FailsOnBase is true if it does not pass on the base either.
 	FailsOnBase bool `json:"fails_on_base"`
+	// Withheld is what one that did not pass may have lacked.
+	Withheld Withheld `json:"withheld,omitzero"`
+	// Copies says what one that passed may have tested in place of Tree.
+	Copies []Copy `json:"copies,omitempty"`
 }
 
 // Phrase words s to follow the name of a check.
@@ -209,5 +213,5 @@ func warnOfChecks(c Case) (warnings []Warning) {
 			warnings = append(warnings, Warn(WarnFailsOnBase, "check %s does not pass on the base either", result.Name))
 		}
 	}
-	return warnings
+	return append(warnings, warnOfEnvironment(c)...)
 }

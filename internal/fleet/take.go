@@ -180,7 +180,7 @@ func standIn(data, origin, repo string) string {
 func (h *host) runnerFor(c claim) (*runner.Runner, string) {
 	r := *h.Runner
 	profile, granted := r.User.Profile(c.Profile, c.Repo)
-	r.User.Profiles = nil
+	r.Guest, r.User.Profiles = &runner.Guest{Repo: c.Repo, Profiles: r.User.Profiles}, nil
 	if granted {
 		profile.Repos = config.Repos{"/**"}
 		r.User.Profiles = map[string]config.Profile{c.Profile: profile}

@@ -189,7 +189,7 @@ func (j *Job) uncheckable() Ending {
 	return Ending{
 		State: Blocked, Reason: Environment,
 		Detail: fmt.Sprintf("check %s cannot run here: %s", check.Name, check.LastLine()),
-		Hint:   fmt.Sprintf("install what it needs, then remit review %s", j.ID),
+		Hint:   j.withGrant(fmt.Sprintf("install what it needs, then remit review %s", j.ID)),
 	}
 }
 
@@ -203,6 +203,7 @@ func (j *Job) stuck(reason Reason, why string) Ending {
 	if names := j.Evidence().Waivable(); len(names) > 0 {
 		end.Hint = fmt.Sprintf(`the owner can take it as it is: remit accept %s --waive %s --reason "…"`,
 			j.ID, strings.Join(names, " --waive "))
+		end.Hint = j.withGrant(end.Hint)
 	}
 	return end
 }

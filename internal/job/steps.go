@@ -60,7 +60,7 @@ func (e Unequipped) apply(j *Job, s Surroundings) {
 	j.HasWorkspace, j.Abandoned, j.Setup = true, false, nil
 	j.rest(Ending{
 		State: Blocked, Reason: Environment, Detail: lists.Brief(causes) + "; no model was called",
-		Hint: fmt.Sprintf("install it, then remit revise %s", j.ID),
+		Hint: j.equipHint(),
 	}, s.Now)
 	j.Round.Concluded = false // It has not begun.
 }
@@ -97,6 +97,7 @@ func (e SetupBroke) apply(j *Job, s Surroundings) {
 	} else if j.changesSetupInputs() {
 		end.Hint = fmt.Sprintf("the change edits the recipe's inputs; remit revise %s has the builder mend them", j.ID)
 	}
+	end.Hint = j.setupGrant(end.Hint)
 	j.rest(end, s.Now)
 }
 

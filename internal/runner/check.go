@@ -23,6 +23,8 @@ type CheckRequest struct {
 	Site   Site
 	Tree   change.Tree
 	Checks []contract.Check
+	// NeedsServices makes a service that does not come up a [ServiceError], and not the checks' result.
+	NeedsServices bool `json:",omitempty"`
 }
 
 // Check runs each check in the clean workspace, in order, whatever the earlier
@@ -34,11 +36,14 @@ func (r *Runner) Check(ctx context.Context, req CheckRequest, sink Sink) (result
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, s.close()) }()
+	if err := s.askPython(ctx); err != nil {
+		return nil, err
+	}
 	err = s.serve(ctx)
-	if down, ok := errors.AsType[*ServiceError](err); ok {
+	if down, ok := errors.AsType[*ServiceError](err); ok && !req.NeedsServices {
 		results = evidence.Unrun(req.Checks, req.Tree, down.Result.Output+"\n"+down.Error())
 		for i := range results {
-			results[i].Status = evidence.EnvironmentBlocked
+			results[i].Status, results[i].Withheld = evidence.EnvironmentBlocked, down.Result.Withheld
 		}
 		return results, s.progress("%s", down)
 	} else if err != nil {
@@ -115,6 +120,7 @@ func (w jobWorkspace) missingPrograms(
 		if program := strings.TrimSpace(said); program != "" {
 			result := s.resultOf(c)
 			result.Status, result.Output = evidence.EnvironmentBlocked, program+" is not on the PATH"
+			result.Withheld = s.withheldFrom(ctx, contract.Check{Dir: c.Dir}, result.Output)
 			results = append(results, result)
 		}
 	}
@@ -157,6 +163,9 @@ func (s *stage) run(ctx context.Context, c contract.Check, label string) (eviden
 	}
 	if result.Status != evidence.Passed {
 		result.Output = strings.TrimSpace(out.tail+exit.StartError) + s.deadServices()
+		result.Withheld = s.withheldFrom(ctx, c, result.Output)
+	} else if s.purpose == forChecks {
+		result.Copies = s.copiesFor(c)
 	}
 	if ctx.Err() != nil || p.sinkErr != nil {
 		return result, cmp.Or(context.Cause(ctx), p.sinkErr)

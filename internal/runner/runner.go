@@ -32,6 +32,8 @@ type Runner struct {
 	Environ []string
 	// Supervisor is the program that supervises the jobs, if that is not Self.
 	Supervisor string
+	// Guest is set if the job came from another machine.
+	Guest *Guest
 }
 
 func (r *Runner) data() layout.Data { return layout.Data(r.Dirs.Data) }

@@ -44,7 +44,7 @@ func (s *stage) serve(ctx context.Context) error {
 	written, err := s.newPaths(ctx, func() error {
 		for _, declared := range s.site.Policy.Services {
 			if err := s.startService(ctx, declared); err != nil {
-				return err
+				return s.explainService(ctx, declared, err)
 			}
 		}
 		return nil

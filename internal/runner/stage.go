@@ -13,6 +13,7 @@ import (
 	"remit/internal/change"
 	"remit/internal/filelock"
 	"remit/internal/layout"
+	"remit/internal/python"
 	"remit/internal/redact"
 	"remit/internal/sandbox"
 	"remit/internal/setup"
@@ -38,6 +39,7 @@ type stage struct {
 	box      sandbox.Box
 	spec     sandbox.Spec
 	redactor redact.Redactor
+	python   python.Installs
 
 	// network is the project's lock on fixed ports, while that is held.
 	network  *os.File

@@ -148,6 +148,9 @@ func (w jobWorkspace) turn(ctx context.Context, req TurnRequest, sink Sink) (_ T
 // serveBuilder starts the services for a builder who goes on from tree. One that
 // fails on the builder's own work is left for it to mend.
 func (s *stage) serveBuilder(ctx context.Context, tree change.Tree) error {
+	if err := s.askPython(ctx); err != nil {
+		return err
+	}
 	err := s.serve(ctx)
 	if down, ok := errors.AsType[*ServiceError](err); ok && tree != s.site.Base.Tree {
 		return s.progress("%s; the builder goes on without it", down)

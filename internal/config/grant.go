@@ -1,0 +1,32 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"remit/internal/lists"
+)
+
+// Widen returns the lines with which p also grants what more does, and lists repo
+// unless that is empty. Each takes the place of any line of p's with the same key.
+func (p Profile) Widen(more Profile, repo string) []string {
+	if repo != "" && !p.Repos.Covers(repo) {
+		more.Repos = Repos{quoteGlob(repo)}
+	}
+	return slices.Concat(
+		widened("repos", p.Repos, more.Repos), widened("env", p.Env, more.Env),
+		widened("copy", p.Copy, more.Copy), widened("read", p.Read, more.Read),
+		widened("setup_read", p.SetupRead, more.SetupRead), widened("sockets", p.Sockets, more.Sockets),
+	)
+}
+
+func widened[S ~[]T, T ~string](key string, have, more S) []string {
+	more = lists.Filter(more, func(value T) bool { return !slices.Contains(have, value) })
+	if len(more) == 0 {
+		return nil
+	}
+	values := lists.Map(slices.Concat(have, more), func(value T) string { return strconv.Quote(string(value)) })
+	return []string{fmt.Sprintf("%s = [%s]", key, strings.Join(values, ", "))}
+}

@@ -1,0 +1,55 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"remit/internal/config"
+	"remit/internal/contract"
+	"remit/internal/evidence"
+	"remit/internal/git"
+	"remit/internal/withheld"
+)
+
+// withheldFrom returns what c, which wrote output and did not pass, may have lacked.
+// It is only advice, so what cannot be looked at is passed over.
+func (s *stage) withheldFrom(ctx context.Context, c contract.Check, output string) evidence.Withheld {
+	hides, err := s.box.Hides(s.spec)
+	if err != nil || ctx.Err() != nil {
+		return evidence.Withheld{}
+	}
+	failure := withheld.Failure{
+		Command: c.Run, Dir: c.Dir, Output: output, Recipe: s.purpose == forRecipe,
+		Spec: s.spec, Seen: s.box.WorkspacePath(s.spec), Confined: s.box.Level != contract.Unconfined, Hides: hides,
+	}
+	grantor := withheld.Grantor{
+		File: s.Dirs.Config, Profiles: s.User.Profiles, Repo: s.site.Repo, Profile: s.site.Policy.Profile,
+	}
+	if s.Guest != nil {
+		grantor.File += " on the machine that ran it, whose worker must then be restarted"
+		grantor.Profiles, grantor.Repo = s.Guest.Profiles, s.Guest.Repo
+	} else {
+		ignored, _ := git.User(s.site.Repo).ListIgnored(ctx)
+		failure.LeftOut = slices.Concat(ignored, s.site.Base.Withheld)
+	}
+	w, clean := grantor.Word(withheld.Find(failure)), Clean(s.redactor)
+	w.What, w.Grant = clean(w.What), clean(w.Grant)
+	return w
+}
+
+// explainService adds to err, if it says that a service did not come up, what that may have lacked.
+func (s *stage) explainService(ctx context.Context, declared contract.Service, err error) error {
+	if down, ok := errors.AsType[*ServiceError](err); ok {
+		both := contract.Check{Run: declared.Run + "\n" + declared.Ready}
+		down.Result.Withheld = s.withheldFrom(ctx, both, down.Result.Output)
+	}
+	return err
+}
+
+// A Guest is a job of another machine, whose [Site.Repo] is only a stand-in.
+type Guest struct {
+	// Repo is its repository's path there, and Profiles are this machine's as its config has them.
+	Repo     string
+	Profiles map[string]config.Profile
+}

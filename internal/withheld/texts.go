@@ -1,0 +1,130 @@
+package withheld
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"remit/internal/change"
+)
+
+// A text is something in which to look for names.
+type text struct {
+	body string
+	// dir is where its file is, and empty for the command and its output.
+	dir string
+	// output is true for what the command wrote, which names things in prose.
+	output bool
+}
+
+// complaint matches a line which says that something is missing or out of reach.
+var complaint = regexp.MustCompile(`(?i)no such|not (found|set|defined|exist|on the path|configured|provided)|` +
+	`n't (find|exist|open|read|connect)|(can ?not|could not|unable to|failed to) ` +
+	`(find|open|read|load|access|connect|stat|locate|resolve)|missing|\bunset|unbound|\brequired|must be (set|defined)|` +
+	`no module named|no rule to make|denied|refused|unauthori[sz]ed|enoent|keyerror|notpresent|environment variable`)
+
+// drivers are the programs that take their commands from a file which nobody names.
+var drivers = map[string][]string{
+	"make": {"Makefile", "makefile", "GNUmakefile"}, "just": {"justfile", "Justfile"},
+	"npm": {"package.json"}, "pnpm": {"package.json"}, "yarn": {"package.json"},
+}
+
+const (
+	maxScripts  = 8
+	maxTreeText = 2 << 20
+	maxDepth    = 6
+)
+
+// direct returns the output, the command, and the scripts that the command names.
+func (s *search) direct() []text {
+	texts := []text{{body: s.Output, output: true}, {body: string(s.Command)}}
+	return append(texts, s.read(s.named(string(s.Command)))...)
+}
+
+// indirect returns the files through which the command may have run and, if it complained
+// of a missing setting, the rest of the tree.
+func (s *search) indirect() []text {
+	names := s.named(s.Output)
+	for _, call := range s.Command.Calls() {
+		for _, file := range drivers[call[0]] {
+			names = append(names, path.Join(s.dir, file))
+		}
+	}
+	texts := s.read(names)
+	for _, t := range append(s.direct()[2:], texts...) {
+		scripts := slices.DeleteFunc(s.named(t.body), func(name string) bool { return !change.Path(name).IsToolScript() })
+		texts = append(texts, s.read(scripts)...)
+	}
+	switch {
+	case unconfigured.MatchString(s.complaints):
+		return append(texts, s.sample()...)
+	case assertion.MatchString(s.Output):
+		return nil // What its files mention has no bearing on a wrong answer.
+	}
+	return texts
+}
+
+// sample returns as much of the tree's code as is quickly read.
+func (s *search) sample() (texts []text) {
+	size := 0
+	for _, dir := range s.tree.Dirs(maxDepth) {
+		for _, name := range s.tree.In(dir) {
+			if size > maxTreeText {
+				return texts
+			}
+			if isCode(name) {
+				t := text{body: s.tree.Text(name), dir: dir}
+				texts, size = append(texts, t), size+len(t.body)+1<<10 // Opening a file has its cost too.
+			}
+		}
+	}
+	return texts
+}
+
+var (
+	// assertion matches the output of a test that ran, and got a wrong answer.
+	assertion = regexp.MustCompile(`(?i)assert|expected|\bwant\b`)
+	// unconfigured matches a complaint that is about a setting or a server, and may name neither.
+	unconfigured = regexp.MustCompile(`(?i)(\b|_)(api.?key|token|secret|url|dsn|credential|password|env|config|` +
+		`setting|database|connect|ECONN|unauthori)`)
+)
+
+// isCode is false for files that name things without using them.
+func isCode(name string) bool {
+	p := change.Path(name)
+	return !p.IsProse() && !p.Named([]string{".*", "*.txt", "*.lock", "*-lock.*", "*.sum", "Dockerfile*", "LICENSE*"})
+}
+
+// named returns the files of the tree that body names.
+func (s *search) named(body string) (names []string) {
+	for _, word := range words(strings.ReplaceAll(body, s.Seen+"/", "")) {
+		for _, name := range []string{path.Join(s.dir, word), path.Clean(word)} {
+			if len(names) < maxScripts && !slices.Contains(names, name) && isCode(name) && s.tree.Text(name) != "" {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+func (s *search) read(names []string) (texts []text) {
+	for _, name := range names {
+		texts = append(texts, text{body: s.tree.Text(name), dir: path.Dir(name)})
+	}
+	return texts
+}
+
+// words returns, once each, the parts of body that could be paths.
+func words(body string) (distinct []string) {
+	seen := map[string]bool{"": true}
+	for word := range strings.FieldsFuncSeq(body, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_./~@+-"+repoMark, r)
+	}) {
+		if word = strings.TrimRight(word, "."); !seen[word] {
+			seen[word], distinct = true, append(distinct, word)
+		}
+	}
+	return distinct
+}

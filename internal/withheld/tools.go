@@ -1,0 +1,127 @@
+package withheld
+
+import (
+	"io/fs"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"remit/internal/environ"
+	"remit/internal/realpath"
+)
+
+// unfound matches how shells, make, Go and Remit say that a program cannot be started.
+var unfound = regexp.MustCompile(`([\w.+-]+)["'’]?(?:: (?:command not found|not found|executable file not found|` +
+	`No such file|Permission denied|permission denied)| is not on the PATH)`)
+
+// programs returns what keeps the job from a program that the owner's PATH has.
+func (s *search) programs() (lacks []Lack) {
+	for _, m := range unfound.FindAllStringSubmatch(s.Output, maxLacks) {
+		dirs := append(filepath.SplitList(environ.Get(s.Spec.Environ, "PATH")), path.Join(s.dir, "node_modules/.bin"))
+		for _, dir := range dirs {
+			if !filepath.IsAbs(dir) {
+				dir = filepath.Join(s.Spec.Repo, dir)
+			}
+			if file := filepath.Join(realpath.Resolve(dir), m[1]); isProgram(file) {
+				lacks = append(lacks, s.program(file)...)
+				break
+			}
+		}
+	}
+	return lacks
+}
+
+func (s *search) program(file string) []Lack {
+	for _, spelled := range []string{file, realpath.Resolve(file)} {
+		if name, ok := strings.CutPrefix(spelled, s.Spec.Repo+"/"); ok {
+			return s.ignored(name)
+		}
+	}
+	// A program often needs what lies beside it.
+	file = realpath.Resolve(file)
+	if lacks := s.hidden(filepath.Dir(file)); lacks != nil && s.Hides(file) {
+		return lacks
+	}
+	return s.hidden(file)
+}
+
+func isProgram(file string) bool {
+	_, err := exec.LookPath(file)
+	return err == nil
+}
+
+// registries pairs the words of a package manager with the files, in the home, that hold its logins.
+var registries = []struct {
+	tool  *regexp.Regexp
+	files []string
+}{
+	{regexp.MustCompile(`\b(p?npm|yarn|bun)\b`), []string{".npmrc", ".yarnrc.yml"}},
+	{regexp.MustCompile(`\b(pip3?|uv|poetry)\b`), []string{
+		".netrc", ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml", ".config/pypoetry/auth.toml",
+	}},
+	{regexp.MustCompile(`\bcargo\b`), []string{".cargo/credentials.toml"}},
+	{regexp.MustCompile(`\bgo\b`), []string{".netrc"}},
+	{regexp.MustCompile(`\bmvnw?\b`), []string{".m2/settings.xml"}},
+	{regexp.MustCompile(`\bgradlew?\b`), []string{".gradle/gradle.properties"}},
+}
+
+var (
+	turnedAway = regexp.MustCompile(`\b(E|ERR_PNPM_FETCH_)?40[13]\b`)
+	// byRegistry tells that from a test of the project's own server.
+	byRegistry = regexp.MustCompile(`(E|FETCH_)40[13]\b|(?i:registry|index|artifact|/@v/).*\b40[13]\b`)
+)
+
+// logins returns the files that a package manager lacks, if a registry has turned it away.
+func (s *search) logins() (lacks []Lack) {
+	if !byRegistry.MatchString(s.Output) && (!s.Recipe || !turnedAway.MatchString(s.Output)) {
+		return nil
+	}
+	for _, registry := range registries {
+		if registry.tool.MatchString(string(s.Command) + "\n" + s.Output) {
+			for _, file := range registry.files {
+				lacks = append(lacks, s.hidden(filepath.Join(s.home, file))...)
+			}
+		}
+	}
+	for i := 0; i < len(lacks) && !s.Recipe; i++ {
+		lacks[i].Note = "the builder can then read those logins too, so better download in a [setup] recipe, with setup_read"
+	}
+	return lacks
+}
+
+// noPackage matches Node's complaint of a module that is not a file of the project's.
+var noPackage = regexp.MustCompile(`Cannot find (?:module|package) '(\w[^']*|@[^']+)'`)
+
+// noModule matches Python's.
+var noModule = regexp.MustCompile(`No module named '?(\w+)`)
+
+// dependencies returns the installed packages that a tool looks for without naming their place.
+func (s *search) dependencies() (lacks []Lack) {
+	if strings.Contains(s.Output, "in offline mode") {
+		lacks = s.hidden(filepath.Join(s.home, ".m2/repository"))
+	}
+	for _, dir := range []string{s.dir, "."} {
+		if m := noPackage.FindStringSubmatch(s.Output); m != nil {
+			name, _, _ := strings.Cut(m[1], "/")
+			if name = path.Join(dir, "node_modules", name); s.repo.Has(name) {
+				lacks = append(lacks, s.ignored(name)...)
+			}
+		}
+	}
+	if m := noModule.FindStringSubmatch(s.Output); m != nil && !s.Recipe {
+		for _, left := range s.LeftOut {
+			venv := string(left)
+			if !s.repo.Has(path.Join(venv, "pyvenv.cfg")) || s.tree.Has(venv) {
+				continue
+			}
+			if found, _ := fs.Glob(os.DirFS(filepath.Join(s.Spec.Repo, venv)), "lib/*/site-packages/"+m[1]+"*"); found != nil {
+				note := "activate it before you run remit or, better, have a [setup] recipe make it, as remit init proposes"
+				lacks = append(lacks, Lack{What: "your " + venv, Note: note})
+			}
+		}
+	}
+	return lacks
+}

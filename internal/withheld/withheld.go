@@ -1,0 +1,94 @@
+// Package withheld guesses what a command failed for the lack of, among the variables
+// and files that the owner has and a job does not, and words the grant for it.
+//
+// Every name that it gives is of something on the owner's machine. A worker's text
+// only chooses among those. It names few things, since most failures are honest.
+package withheld
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"remit/internal/change"
+	"remit/internal/config"
+	"remit/internal/contract"
+	"remit/internal/environ"
+	"remit/internal/lists"
+	"remit/internal/sandbox"
+	"remit/internal/workspace"
+)
+
+// A Failure is a command that did not pass, with the world in which it ran.
+type Failure struct {
+	Command contract.Command
+	// Dir is where it ran, and empty for the root.
+	Dir    change.Path
+	Output string
+	// Recipe is true for a command of the setup recipe.
+	Recipe bool
+
+	Spec sandbox.Spec
+	// Seen is the workspace's path as the command saw it.
+	Seen string
+	// Confined is false if there was no sandbox, and Hides is [sandbox.Box.Hides].
+	Confined bool
+	Hides    func(path string) bool
+	// LeftOut lists the paths of the repository that a capture leaves out.
+	LeftOut []change.Path
+}
+
+// A Lack is one thing that was withheld.
+type Lack struct {
+	// What names it in words.
+	What string
+	// Grant is what a profile must have to provide it.
+	Grant config.Profile
+	// Note says what else it takes, or what would be better.
+	Note string
+}
+
+const maxLacks = 4
+
+// Find returns what may explain f, the likeliest first.
+func Find(f Failure) []Lack {
+	s := newSearch(f)
+	found := slices.Concat(s.programs(), s.logins(), s.dependencies(), s.lacksIn(s.direct()))
+	if len(found) == 0 {
+		found = s.lacksIn(s.indirect())
+	}
+	var lacks []Lack
+	for _, lack := range found {
+		// A name must be fit to show, and to paste into a config file.
+		printable := change.Path(lack.What).Display() == lack.What
+		if printable && !slices.ContainsFunc(lacks, func(known Lack) bool { return known.What == lack.What }) {
+			lacks = append(lacks, lack)
+		}
+	}
+	return lacks[:min(len(lacks), maxLacks)]
+}
+
+// A search is a failure with what is worked out from it once.
+type search struct {
+	Failure
+	dir        string
+	tree, repo workspace.Files
+	home       string
+	// complaints are the lines of the output which say that something is missing.
+	complaints string
+	leftOut    map[string]bool
+}
+
+func (s *search) lacksIn(texts []text) []Lack { return append(s.variables(texts), s.paths(texts)...) }
+
+func newSearch(f Failure) *search {
+	s := &search{
+		Failure: f, dir: cmp.Or(string(f.Dir), "."), home: environ.Get(f.Spec.Environ, "HOME"),
+		tree: workspace.Files(f.Spec.Workspace), repo: workspace.Files(f.Spec.Repo), leftOut: map[string]bool{},
+	}
+	s.complaints = strings.Join(lists.Filter(strings.Split(f.Output, "\n"), complaint.MatchString), "\n")
+	for _, p := range f.LeftOut {
+		s.leftOut[string(p)] = true
+	}
+	return s
+}
