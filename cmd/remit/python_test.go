@@ -35,13 +35,14 @@ func TestNoCheckPassesAgainstTheCheckoutOrACopyInSilence(t *testing.T) {
 	}
 	inWorldAtEachLevel(t, files, func(w *world, level contract.Confinement) {
 		site := "repo/.venv/lib/" + python[1] + "/site-packages/"
+		origin := `{"url": "file://` + w.repo + `", "dir_info": {"editable": true}}`
 		w.check(writeFiles(w.dir, map[string]string{
 			"repo/.venv/pyvenv.cfg": "home = " + python[0][:strings.LastIndexByte(python[0], '/')] + "\n",
 			"repo/.venv/bin/calc":   "#!" + w.repo + "/.venv/bin/python\nimport calc; assert calc.n == 2\n",
 			"tools/webtool":         "#!/bin/sh\n",
 
 			site + "calc.pth":                           w.repo + "/src\n",
-			site + "calc-1.dist-info/direct_url.json":   `{"url": "file://` + w.repo + `", "dir_info": {"editable": true}}`,
+			site + "calc-1.dist-info/direct_url.json":   origin,
 			site + "copied_plugin-1.dist-info/METADATA": "",
 			site + "stranger-1.dist-info/METADATA":      "",
 			site + "flat.pth":                           "import __editable___flat_finder\n",
@@ -51,8 +52,8 @@ func TestNoCheckPassesAgainstTheCheckoutOrACopyInSilence(t *testing.T) {
 		w.check(os.Symlink(python[0], w.repo+"/.venv/bin/python"))
 		w.check(os.Symlink(w.repo+"/web/cli.js", w.dir+"/tools/linked"))
 		w.must("chmod", "+x", ".venv/bin/calc", "../tools/webtool", "web/cli.js")
-		path := strings.Join([]string{w.repo + "/.venv/bin", w.dir + "/tools", binDir, os.Getenv("PATH")}, ":")
-		w.env = append(w.env, "PATH="+path, "PYTHONPATH=extra")
+		w.prependPath(w.repo+"/.venv/bin", w.dir+"/tools")
+		w.env = append(w.env, "PYTHONPATH=extra")
 
 		const imports = `python -B -c "import calc, flat, extra; assert calc.n == flat.n == extra.n == 2"`
 		task := fakeTask(`builder() {
@@ -66,14 +67,17 @@ func TestNoCheckPassesAgainstTheCheckoutOrACopyInSilence(t *testing.T) {
 		}
 		warnings := warned(w.job(job.Ready, args...), evidence.WarnInstalledCopy)
 		w.expect(warnings, "~the copy of copied-plugin that is installed in .*site-packages; uninstall",
-			"~tools/webtool, an installed copy of a program that web/package.json declares", "!~stranger|copy of calc|bin/calc")
+			"~tools/webtool, an installed copy of a program that web/package.json declares",
+			"!~stranger|copy of calc|bin/calc")
 		if level != contract.Unconfined {
 			w.expect(warnings, "!~checkout")
 			return
 		}
 		w.expect(warnings, "~your checkout, since .* has an editable install of .*/repo/",
-			"~check check-1 may have passed against your checkout, which the command names", "~linked is .*/repo/web/cli.js")
+			"~check check-1 may have passed against your checkout, which the command names",
+			"~linked is .*/repo/web/cli.js")
 		w.check(writeFiles(w.repo, map[string]string{".remit.toml": "[[checks]]\nrun = 'true'\n"}))
-		w.expect(diagnosed(decoded[api.Exam](w, "doctor", "--setup"), "installed_copy"), "~^warn: .*copied-plugin.*: uninstall")
+		w.expect(diagnosed(decoded[api.Exam](w, "doctor", "--setup"), "installed_copy"),
+			"~^warn: .*copied-plugin.*: uninstall")
 	})
 }

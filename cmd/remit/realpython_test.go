@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"testing"
 
 	"remit/internal/contract"
@@ -51,18 +50,21 @@ def test_tag(): assert get_version(version_scheme=lambda v: str(v.tag), local_sc
 				}
 				w.check(writeFiles(w.repo, map[string]string{".remit.toml": text}))
 				w.must("sh", "-c", "git add -A && git commit -qm policy && git tag v1.4.2 && "+install)
-				w.env = append(w.env, "VIRTUAL_ENV="+w.repo+"/.venv", "PATH="+w.repo+"/.venv/bin:"+binDir+":"+os.Getenv("PATH"))
+				w.env = append(w.env, "VIRTUAL_ENV="+w.repo+"/.venv")
+				w.prependPath(w.repo + "/.venv/bin")
 				edit := func(operator string) string {
-					return fakeTask("builder() { echo 'def add(a, b): return a " + operator + " b' >src/calc/__init__.py; }")
+					const script = "builder() { echo 'def add(a, b): return a %s b' >src/calc/__init__.py; }"
+					return fakeTask(fmt.Sprintf(script, operator))
 				}
 
-				right := w.job(job.Ready, "run", edit("+"))
-				if copies := warned(right, evidence.WarnInstalledCopy); (copies != "") != (level == contract.Unconfined && !recipe) {
+				copies := warned(w.job(job.Ready, "run", edit("+")), evidence.WarnInstalledCopy)
+				if (copies != "") != (level == contract.Unconfined && !recipe) {
 					w.t.Errorf("the warnings of copies are %q", copies)
 				}
 
 				// The checkout now passes, so only the change can fail.
 				w.check(writeFiles(w.repo, map[string]string{"src/calc/__init__.py": "def add(a, b): return a + b\n"}))
+				w.must("sh", "-c", "git commit -qam mended && git tag -f v1.4.2")
 				broken := w.job(job.Blocked, "run", edit("*"))
 				w.expect(broken.Checks[0].Output, "~assert 6 == 5")
 				w.expect(warned(broken, evidence.WarnWithheld)+warned(broken, evidence.WarnFailsOnBase), "")

@@ -9,6 +9,7 @@ import (
 
 	"remit/internal/api"
 	"remit/internal/contract"
+	"remit/internal/environ"
 	"remit/internal/evidence"
 	"remit/internal/job"
 )
@@ -22,6 +23,11 @@ func inWorldAtEachLevel(t *testing.T, files map[string]string, test func(*world,
 		w.configure(sandboxSetting(level))
 		test(w, level)
 	})
+}
+
+// prependPath puts directories first on the world's PATH.
+func (w *world) prependPath(dirs ...string) {
+	w.env = append(w.env, "PATH="+strings.Join(append(dirs, environ.Get(w.env, "PATH")), ":"))
 }
 
 // follow makes the edits that advice gives, in place of the user config's profiles.
@@ -77,11 +83,15 @@ func TestTheGrantForAFailingCheckWorks(t *testing.T) {
 		".remit.toml": "profile = 'p'\n[review]\nrounds = 1\n[[checks]]\nname = 'test'\nrun = 'sh test.sh'\n",
 		"test.sh":     `test -n "$DATABASE_URL" && test -f .env && test -f ~/fixtures.db && test -f ../lib/lib.h`,
 	}
-	inWorldAtEachLevel(t, files, func(w *world, level contract.Confinement) {
-		w.check(writeFiles(w.dir, map[string]string{"repo/.env": "A=hush-hush", "home/fixtures.db": "", "lib/lib.h": ""}))
+	atLevels(t, sized(levels()[:1], levels()), func(t *testing.T, level contract.Confinement) {
+		t.Helper()
+		w := newWorld(t, files)
+		w.configure(sandboxSetting(level))
+		w.check(writeFiles(w.dir, map[string]string{"repo/.env": "A=hush", "home/fixtures.db": "", "lib/lib.h": ""}))
 		w.env = append(w.env, "DATABASE_URL=hush-hush", "UNRELATED_TOKEN=hush-hush")
 		j := w.job(job.Blocked, "run", fakeTask("builder() { echo two >a.txt; }"))
-		w.expect(warned(j, evidence.WarnWithheld), "~^check test .*DATABASE_URL.*\\.env.*fixtures.db.*/lib:", "!~hush|UNRELATED")
+		w.expect(warned(j, evidence.WarnWithheld),
+			"~^check test .*DATABASE_URL.*\\.env.*fixtures.db.*/lib:", "!~hush|UNRELATED")
 		w.expect(*j.Hint, "~^to give the job .* then remit review "+string(j.ID)+"\\. Otherwise.*--waive")
 		w.follow(*j.Hint, sandboxSetting(level))
 		w.expect(warned(w.job(job.Ready, "review", string(j.ID)), evidence.WarnWithheld), "")
@@ -104,7 +114,8 @@ run = "generated"
 `})
 	w.check(writeFiles(w.repo, map[string]string{"ignored/generated": "#!/bin/sh\n"}))
 	w.must("chmod", "+x", "bin/own", "ignored/generated")
-	w.env = append(w.env, "MIRROR_URL=x", "DB_NAME=x", "PATH="+w.repo+"/bin:"+w.repo+"/ignored:"+binDir+":"+os.Getenv("PATH"))
+	w.env = append(w.env, "MIRROR_URL=x", "DB_NAME=x")
+	w.prependPath(w.repo+"/bin", w.repo+"/ignored")
 
 	task := fakeTask("builder() { echo two >a.txt; }")
 	j := w.job(job.Failed, "run", task)
@@ -124,6 +135,9 @@ run = "generated"
 	j = w.job(job.Blocked, "run", task)
 	w.expect(*j.Detail+warned(j, evidence.WarnWithheld), "~no model was called.*your ignored")
 	w.expect(*j.Hint, "~^to give the job .*`copy = \\[\"ignored\"\\]`.* then remit revise "+string(j.ID)+"$")
+	if !full {
+		return
+	}
 	w.configure(repos + env + "\ncopy = ['ignored']")
 	w.job(job.Ready, "revise", string(j.ID))
 

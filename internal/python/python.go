@@ -23,7 +23,8 @@ var script string
 const launcher = `script=$1 repo=$2 names=$3; shift 3
 for dir in . "$@"; do
 	for venv in "$dir"/.venv "$dir"/* "$dir"/.[!.]*; do
-		[ -f "$venv/pyvenv.cfg" ] && [ -x "$venv/bin/python" ] && exec "$venv/bin/python" -B -c "$script" "$repo" "$names"
+		[ -f "$venv/pyvenv.cfg" ] && [ -x "$venv/bin/python" ] &&
+			exec "$venv/bin/python" -B -c "$script" "$repo" "$names"
 	done
 done
 exec "$(command -v python3 || command -v python)" -B -c "$script" "$repo" "$names"`

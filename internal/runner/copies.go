@@ -50,7 +50,8 @@ func (s *stage) copyCalled(c contract.Check, name string) (evidence.Copy, bool) 
 		return evidence.Copy{}, false
 	}
 	// What is installed into the checkout is no part of it.
-	dependency := workspace.Files(filepath.Dir(program)).Has("../pyvenv.cfg") || strings.Contains(program, "/node_modules/")
+	dependency := workspace.Files(filepath.Dir(program)).Has("../pyvenv.cfg") ||
+		strings.Contains(program, "/node_modules/")
 	if s.box.Level == contract.Unconfined && s.inCheckout(program) && !dependency && program != name {
 		return evidence.Copy{What: fmt.Sprintf("your checkout, since %s is %s", name, program), Fix: relatively}, true
 	}

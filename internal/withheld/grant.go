@@ -41,7 +41,8 @@ func (g Grantor) Word(lacks []Lack) (w evidence.Withheld) {
 		name := cmp.Or(g.Profile, notBare.ReplaceAllString(filepath.Base(g.Repo), "-"))
 		var edits []string
 		if lines := g.Profiles[name].Widen(more, g.Repo); len(lines) > 0 {
-			edits = append(edits, fmt.Sprintf("set `%s` under `[profiles.%s]` in %s", strings.Join(lines, "` and `"), key(name), g.File))
+			settings := strings.Join(lines, "` and `")
+			edits = append(edits, fmt.Sprintf("set `%s` under `[profiles.%s]` in %s", settings, key(name), g.File))
 		}
 		if w.EditsPolicy = g.Profile == ""; w.EditsPolicy {
 			edits = append(edits, fmt.Sprintf("put `profile = %q` at the top of %s", name, config.ProjectFile))

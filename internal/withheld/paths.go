@@ -79,11 +79,10 @@ func (s *search) lackAt(word, dir string, missed bool) []Lack {
 	if rest, ok := strings.CutPrefix(word, repoMark+"/"); ok {
 		names = []string{path.Clean(rest)}
 	}
+	inTree := func(name string) bool { return filepath.IsLocal(name) && s.tree.Has(name) }
 	for _, name := range names {
-		if strings.HasPrefix(name, "../") {
-			if slices.ContainsFunc(names, func(other string) bool { return filepath.IsLocal(other) && s.tree.Has(other) }) {
-				return nil
-			} else if lacks := s.neighbour(name); lacks != nil {
+		if strings.HasPrefix(name, "../") && !slices.ContainsFunc(names, inTree) {
+			if lacks := s.neighbour(name); lacks != nil {
 				return lacks
 			}
 		} else if top := s.leftOutAbove(name); top != "" && (missed || !change.Path(top).Named(generated)) {

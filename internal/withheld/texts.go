@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"remit/internal/change"
+	"remit/internal/lists"
 )
 
 // A text is something in which to look for names.
@@ -22,8 +23,9 @@ type text struct {
 // complaint matches a line which says that something is missing or out of reach.
 var complaint = regexp.MustCompile(`(?i)no such|not (found|set|defined|exist|on the path|configured|provided)|` +
 	`n't (find|exist|open|read|connect)|(can ?not|could not|unable to|failed to) ` +
-	`(find|open|read|load|access|connect|stat|locate|resolve)|missing|\bunset|unbound|\brequired|must be (set|defined)|` +
-	`no module named|no rule to make|denied|refused|unauthori[sz]ed|enoent|keyerror|notpresent|environment variable`)
+	`(find|open|read|load|access|connect|stat|locate|resolve)|missing|\bunset|unbound|\brequired|` +
+	`must be (set|defined)|no module named|no rule to make|denied|refused|unauthori[sz]ed|enoent|keyerror|` +
+	`notpresent|environment variable`)
 
 // drivers are the programs that take their commands from a file which nobody names.
 var drivers = map[string][]string{
@@ -54,7 +56,7 @@ func (s *search) indirect() []text {
 	}
 	texts := s.read(names)
 	for _, t := range append(s.direct()[2:], texts...) {
-		scripts := slices.DeleteFunc(s.named(t.body), func(name string) bool { return !change.Path(name).IsToolScript() })
+		scripts := lists.Filter(s.named(t.body), func(name string) bool { return change.Path(name).IsToolScript() })
 		texts = append(texts, s.read(scripts)...)
 	}
 	switch {

@@ -87,7 +87,7 @@ func (s *search) logins() (lacks []Lack) {
 		}
 	}
 	for i := 0; i < len(lacks) && !s.Recipe; i++ {
-		lacks[i].Note = "the builder can then read those logins too, so better download in a [setup] recipe, with setup_read"
+		lacks[i].Note = "the builder can then read those logins, so better download in a [setup] recipe, with setup_read"
 	}
 	return lacks
 }
@@ -117,8 +117,9 @@ func (s *search) dependencies() (lacks []Lack) {
 			if !s.repo.Has(path.Join(venv, "pyvenv.cfg")) || s.tree.Has(venv) {
 				continue
 			}
-			if found, _ := fs.Glob(os.DirFS(filepath.Join(s.Spec.Repo, venv)), "lib/*/site-packages/"+m[1]+"*"); found != nil {
-				note := "activate it before you run remit or, better, have a [setup] recipe make it, as remit init proposes"
+			found, _ := fs.Glob(os.DirFS(filepath.Join(s.Spec.Repo, venv)), "lib/*/site-packages/"+m[1]+"*")
+			if found != nil {
+				const note = "activate it before you run remit or, better, have a [setup] recipe make it"
 				lacks = append(lacks, Lack{What: "your " + venv, Note: note})
 			}
 		}

@@ -19,8 +19,9 @@ var (
 		`(XDG|BASH|ZSH|HIST|TERM|TMUX|DBUS|VSCODE|ITERM|CLAUDE)\w*|SSH_(TTY|CLIENT|CONNECTION))$`)
 	// agents matches Remit's own variables and those of models' providers, which an owner has set
 	// for the workers' sake.
-	agents = regexp.MustCompile(`^(REMIT|OPENCODE|ANTHROPIC|OPENAI|OPENROUTER|AZURE_OPENAI|GEMINI|GOOGLE_GENERATIVE_AI|` +
-		`GROQ|MISTRAL|DEEPSEEK|XAI|TOGETHER|FIREWORKS|MOONSHOT|ZHIPU|DASHSCOPE|AI_GATEWAY)_|^GOOGLE_API_KEY$`)
+	agents = regexp.MustCompile(`^(REMIT|OPENCODE|ANTHROPIC|OPENAI|OPENROUTER|AZURE_OPENAI|GEMINI|GROQ|` +
+		`GOOGLE_GENERATIVE_AI|MISTRAL|DEEPSEEK|XAI|TOGETHER|FIREWORKS|MOONSHOT|ZHIPU|DASHSCOPE|AI_GATEWAY)_|` +
+		`^GOOGLE_API_KEY$`)
 
 	identifier = regexp.MustCompile(`[A-Za-z_]\w*`)
 	// reference matches the ways in which shells, make and most languages read a variable.
@@ -51,7 +52,8 @@ func (s *search) variables(texts []text) (lacks []Lack) {
 		if dir := path.Dir(string(file)); !file.Named([]string{".env", ".env.*"}) || dir != "." && dir != s.dir {
 			continue
 		}
-		defines := slices.ContainsFunc(definition.FindAllStringSubmatch(s.repo.Text(string(file)), -1), func(m []string) bool {
+		definitions := definition.FindAllStringSubmatch(s.repo.Text(string(file)), -1)
+		defines := slices.ContainsFunc(definitions, func(m []string) bool {
 			return wanted(m[1]) && (vars[m[1]] == "" || !s.Spec.Passes(m[1]))
 		})
 		if defines {

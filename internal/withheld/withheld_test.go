@@ -29,7 +29,7 @@ var machine = map[string]string{
 	"home/src/my app/.venv/lib/python3.11/site-packages/yaml/x.py": "", "home/src/my app/.pytest_cache/v": "",
 
 	"work/tree/Makefile":       "test:\n\t./scripts/db.sh dist/index.js\nclean:\n\trm -r build .pytest_cache/v\n",
-	"work/tree/scripts/db.sh":  `psql "$DATABASE_URL" $SHLVL $XDG_DATA_HOME $ANTHROPIC_API_KEY $REMIT_HOME $LANG $NOT_SET`,
+	"work/tree/scripts/db.sh":  `psql "$DATABASE_URL" $SHLVL $XDG_DATA_HOME $ANTHROPIC_API_KEY $REMIT_HOME $LANG $UNSET`,
 	"work/tree/load.sh":        "cat $HOME/.config/app/settings.ini ../lib/go.mod dist/index.js",
 	"work/tree/src/billing.py": `key = os.environ.get("STRIPE_KEY")`,
 	"work/tree/README.md":      "Set $DOCS_TOKEN, and see data/big/rows.csv.",
@@ -72,45 +72,85 @@ func TestFind(t *testing.T) {
 		recipe, moved   bool
 		want            string
 	}{
-		"an honest failure":       {command: "make test", output: "ERROR build failed: assert 1 == 2 in src/billing.py"},
-		"a silent one":            {command: "grep -q two a.txt"},
-		"a file that was deleted": {command: "cat deleted.txt", output: "cat: deleted.txt: No such file or directory\nGRANTED_URL"},
-		"a compiler's error":      {command: "tsc", output: "Property 'x' is missing in type 'A' but required in type 'B'"},
-		"a FIFO":                  {command: "sh pipe.sh"},
-		"a test's own 401":        {command: "npm test", output: "expected 200, got 401"},
-		"what is never proposed":  {output: "~/.ssh/id_rsa ~/remit/remit.db ~/go/pkg/mod/x/x.go ~/ ~/src ~/none ~/odd/bell\a"},
+		"an honest failure": {
+			command: "make test", output: "ERROR build failed: assert 1 == 2 in src/billing.py",
+		},
+		"a silent one": {command: "grep -q two a.txt"},
+		"a file that was deleted": {
+			command: "cat deleted.txt", output: "cat: deleted.txt: No such file or directory\nGRANTED_URL",
+		},
+		"a compiler's error": {
+			command: "tsc", output: "Property 'x' is missing in type 'A' but required in type 'B'",
+		},
+		"a FIFO":           {command: "sh pipe.sh"},
+		"a test's own 401": {command: "npm test", output: "expected 200, got 401"},
+		"what is never proposed": {
+			output: "~/.ssh/id_rsa ~/remit/remit.db ~/go/pkg/mod/x/x.go ~/ ~/src ~/none ~/odd/bell\a",
+		},
 
 		"a variable of the command": {command: `test -n "$KUBECONFIG"`, want: `env = ["KUBECONFIG"] (add`},
 		"of a script":               {command: "scripts/db.sh", want: `env = ["DATABASE_URL"]`},
-		"of a makefile's script":    {command: "make test", output: "make: *** Error 1", want: `env = ["DATABASE_URL"]`},
-		"of the output":             {output: "KeyError: 'ANTHROPIC_API_KEY'", want: `env = ["ANTHROPIC_API_KEY"]`},
-		"of the tree":               {output: "an API key is required", want: `env = ["DATABASE_URL"], env = ["STRIPE_KEY"], ` + loaded},
-		"of too many":               {output: "A_1 A_2 A_3 A_4 A_5", want: `env = ["A_1"], env = ["A_2"], env = ["A_3"], env = ["A_4"]`},
-		"of a .env":                 {output: "SMTP_URL is undefined", want: `copy = [".env"]`},
+		"of a makefile's script": {
+			command: "make test", output: "make: *** Error 1",
+			want: `env = ["DATABASE_URL"]`,
+		},
+		"of the output": {output: "KeyError: 'ANTHROPIC_API_KEY'", want: `env = ["ANTHROPIC_API_KEY"]`},
+		"of the tree": {
+			output: "an API key is required",
+			want:   `env = ["DATABASE_URL"], env = ["STRIPE_KEY"], ` + loaded,
+		},
+		"of too many": {
+			output: "A_1 A_2 A_3 A_4 A_5",
+			want:   `env = ["A_1"], env = ["A_2"], env = ["A_3"], env = ["A_4"]`,
+		},
+		"of a .env": {output: "SMTP_URL is undefined", want: `copy = [".env"]`},
 
-		"ignored files":     {command: ". ./.env && wc data/big/rows.csv", want: `copy = [".env"], copy = ["data/big"]`},
+		"ignored files": {
+			command: ". ./.env && wc data/big/rows.csv",
+			want:    `copy = [".env"], copy = ["data/big"]`,
+		},
 		"a secret-like one": {output: "open SEEN/key.pem: no such file", moved: true, want: `copy = ["key.pem"]`},
 		"a build's output":  {output: "cd: build: No such file or directory", want: `copy = ["build"]`},
 		"a package":         {output: "Cannot find module 'left-pad'", want: `copy = ["node_modules"] (better`},
 		"its program":       {output: "sh: 1: jest: not found", want: `copy = ["node_modules"] (better`},
-		"a venv's program":  {command: ".venv/bin/pytest", output: ".venv/bin/pytest: no such file", want: `read = ["REPO/.venv"] (better`},
-		"a venv's module":   {output: "No module named 'yaml'", want: ` (activate`},
+		"a venv's program": {
+			command: ".venv/bin/pytest", output: ".venv/bin/pytest: no such file",
+			want: `read = ["REPO/.venv"] (better`,
+		},
+		"a venv's module": {output: "No module named 'yaml'", want: ` (activate`},
 
-		"paths of a script":  {command: "sh load.sh", want: loaded},
-		"the real home":      {output: "HOME/.kube/config", want: `read = ["HOME/.kube/config"]`},
-		"the private home":   {output: spec.Home() + "/.kube/config", moved: true, want: `read = ["HOME/.kube/config"]`},
-		"beside a workspace": {output: "open " + dir + "/work/lib/go.mod", moved: true, want: `read = ["HOME/src/lib"]`},
-		"for a recipe":       {command: "cat ~/.kube/config", recipe: true, want: `setup_read = ["HOME/.kube/config"]`},
-		"a registry's login": {command: "npm ci", output: "code E401", recipe: true, want: `setup_read = ["HOME/.npmrc"]`},
-		"offline Maven":      {output: "Cannot access central in offline mode", want: `read = ["HOME/.m2/repository"]`},
-		"a socket":           {output: "dial unix://HOME/db.sock", want: `sockets = ["HOME/db.sock"]`},
-		"a hidden program":   {output: "lint is not on the PATH", want: `read = ["HOME/tools"]`},
+		"paths of a script": {command: "sh load.sh", want: loaded},
+		"the real home":     {output: "HOME/.kube/config", want: `read = ["HOME/.kube/config"]`},
+		"the private home": {
+			output: spec.Home() + "/.kube/config", moved: true,
+			want: `read = ["HOME/.kube/config"]`,
+		},
+		"beside a workspace": {
+			output: "open " + dir + "/work/lib/go.mod", moved: true,
+			want: `read = ["HOME/src/lib"]`,
+		},
+		"for a recipe": {
+			command: "cat ~/.kube/config", recipe: true,
+			want: `setup_read = ["HOME/.kube/config"]`,
+		},
+		"a registry's login": {
+			command: "npm ci", output: "code E401", recipe: true,
+			want: `setup_read = ["HOME/.npmrc"]`,
+		},
+		"offline Maven": {
+			output: "Cannot access central in offline mode",
+			want:   `read = ["HOME/.m2/repository"]`,
+		},
+		"a socket":         {output: "dial unix://HOME/db.sock", want: `sockets = ["HOME/db.sock"]`},
+		"a hidden program": {output: "lint is not on the PATH", want: `read = ["HOME/tools"]`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := Failure{
 				Command: contract.Command(cmp.Or(row.command, "run")), Recipe: row.recipe,
 				Spec: spec, Seen: repo, Confined: true, Hides: hides,
-				LeftOut: []change.Path{".env", ".pytest_cache", ".venv", "build", "data/big", "dist", "node_modules", "key.pem"},
+				LeftOut: []change.Path{
+					".env", ".pytest_cache", ".venv", "build", "data/big", "dist", "node_modules", "key.pem",
+				},
 			}
 			if row.moved {
 				f.Seen = spec.Workspace
