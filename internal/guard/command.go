@@ -293,14 +293,14 @@ func (s *shell) remit(c command) {
 
 // ownerOnly judges the arguments of remit itself.
 func ownerOnly(a arguments) *Denial {
-	for _, flag := range []string{"--owner", "--waive", "--unaccepted", "--extend"} {
+	for _, flag := range []string{"--owner", "--waive", "--unaccepted", "--extend", "--reload"} {
 		if a.has(flag) {
 			return deny(askOwner, "remit %s is the owner's decision", flag)
 		}
 	}
 	switch verb := a.first(); {
-	case verb == "discard":
-		return deny(askOwner, "remit discard is the owner's decision")
+	case among(verb, "discard shell"):
+		return deny(askOwner, "remit %s is the owner's decision", verb)
 	case among(verb, "connect init") && a.has("--write"):
 		return deny(askOwner, "remit %s --write changes the owner's configuration", verb)
 	case !known(verb):

@@ -15,6 +15,7 @@ import (
 	"remit/internal/contract"
 	"remit/internal/engine"
 	"remit/internal/evidence"
+	"remit/internal/fault"
 	"remit/internal/filelock"
 	"remit/internal/job"
 	"remit/internal/layout"
@@ -52,16 +53,19 @@ func NewLeaseID() contract.LeaseID { return contract.LeaseID("l-" + NewID()) }
 
 // Project returns the object store and workspaces of a repository.
 func (h *Host) Project(repo string) *workspace.Project {
-	return workspace.OpenProject(h.Data.Project(repo))
+	return workspace.OpenProject(h.Data.Project(repo)).Of(repo)
 }
 
-// Redactor knows the credentials that j could have come across.
+// Redactor knows the credentials that j could have come across. It spares
+// ordinary words: the runner has hidden those in what a process printed.
 func (h *Host) Redactor(j *job.Job) redact.Redactor {
 	// The profile may have gone from the user config, or that may be broken.
-	return h.Runner.Redactor(j.Repo, j.Contract.Policy).With(redact.FromVariables(h.Runner.Environ, j.Credentials)...)
+	given := redact.Variables(h.Runner.Environ, j.Credentials)
+	return h.Runner.Redactor(j.Repo, j.Contract.Policy).From(given...).Sparing()
 }
 
-// WithJob calls do with the job as it is once its lock is held.
+// WithJob calls do with the job as it is once its lock is held. It refuses while
+// the owner has a shell in the job's workspace.
 func (h *Host) WithJob(ctx context.Context, id job.ID, do func(*job.Job) error) error {
 	unlock, err := filelock.Lock(ctx, h.Data.JobLock(id))
 	if err != nil {
@@ -70,6 +74,9 @@ func (h *Host) WithJob(ctx context.Context, id job.ID, do func(*job.Job) error) 
 	defer unlock()
 	j, err := h.Store.Job(ctx, id)
 	if err != nil {
+		return err
+	}
+	if err := h.noShell(j); err != nil {
 		return err
 	}
 	release, err := h.Use(ctx, j.Repo)
@@ -92,14 +99,20 @@ func (h *Host) Observe(ctx context.Context, j *job.Job) (*job.Job, error) {
 		return j, nil
 	}
 	work, err := h.look(ctx, j)
-	if err != nil || j.Work().Matches(work.Snapshot) {
+	var seen job.Event = job.Edited{Work: work}
+	switch _, exists := h.Runner.Workspace(runner.SiteOf(j)); {
+	case j.HasWorkspace && !exists && !j.OnFleet():
+		seen = job.WorkspaceGone{} // Someone has deleted it.
+	case err == nil && exists && j.AwaitsSalvage():
+		seen = h.salvaged(ctx, j, work)
+	case err != nil || j.Work().Matches(work.Snapshot):
 		return j, err
 	}
 	return h.Update(ctx, j, func(tx *engine.Tx, j *job.Job) error {
 		if j.State.Active() {
 			return nil
 		}
-		return tx.Apply(ctx, j, job.Edited{Work: work})
+		return tx.Apply(ctx, j, seen)
 	})
 }
 
@@ -108,6 +121,11 @@ func (h *Host) look(ctx context.Context, j *job.Job) (evidence.Work, error) {
 	site := runner.SiteOf(j)
 	if _, exists := h.Runner.Workspace(site); !exists || !j.HasWorkspace {
 		return j.Work(), nil
+	}
+	// A snapshot would fail, and use up the room that commands need.
+	if h.Store.DiskFull() {
+		return j.Work(), fault.New(fault.Unavailable, "the disk is full, so the workspace of job %s cannot be saved", j.ID).
+			WithHint("free some space; remit doctor names what holds it")
 	}
 	snapshot, err := h.Runner.Snapshot(ctx, site)
 	if err != nil || j.Work().Matches(snapshot) {

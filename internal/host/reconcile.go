@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"remit/internal/engine"
+	"remit/internal/evidence"
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/lists"
@@ -60,6 +61,7 @@ func (h *Host) Reconcile(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	h.reconcileShells(ctx)
 	h.ReconcileAmong(ctx, active)
 	uncertain, err := h.Store.Uncertain(ctx)
 	for _, id := range uncertain {
@@ -173,6 +175,11 @@ func (h *Host) salvage(ctx context.Context, j *job.Job) job.Event {
 	if err != nil {
 		return job.SnapshotFailed{Why: fault.From(err)}
 	}
+	return h.salvaged(ctx, j, work)
+}
+
+// salvaged returns the event that makes work the builder's.
+func (h *Host) salvaged(ctx context.Context, j *job.Job, work evidence.Work) job.Event {
 	_ = h.RecordPatches(ctx, j, work) // The snapshot is what counts.
 	return job.Snapshotted{Work: work, Salvaged: true}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"remit/internal/contract"
 	"remit/internal/evidence"
 )
 
@@ -28,10 +29,8 @@ func (j *Job) Advice(unmet []evidence.Requirement) Advice {
 	switch {
 	case j.State.Active():
 		return advise(VerbWait, "")
-	case j.State == Accepted && j.Applied != j.Tree():
-		a := advise(VerbApply, "")
-		a.Owner = !j.Contract.Policy.Limits.AgentApply
-		return a
+	case j.Applying != nil, j.State == Accepted && j.Applied != j.Tree():
+		return j.applyAdvice()
 	case j.State.Final():
 		return Advice{}
 	case j.State == NeedsInput:
@@ -45,13 +44,15 @@ func (j *Job) Advice(unmet []evidence.Requirement) Advice {
 		return Advice{Verb: verb, Command: fmt.Sprintf("remit %s %s", verb, j.Batch), Batch: true}
 	case j.State == Ready && !stale:
 		return advise(VerbAccept, "")
+	case j.Reason == PolicyFrozen && !stale:
+		return Advice{Verb: VerbReview, Command: j.reloadCommand(), Owner: true}
 	case j.AwaitsOutsideVerdict() && !stale:
 		return advise(VerbReview, " --file VERDICT.json --lease REVIEWER_LEASE")
 	}
 	a := advise(VerbRevise, "")
 	switch {
 	case j.unequipped():
-	case j.State == Ready, j.State == NeedsReview, j.State == Blocked && j.Reason == Environment,
+	case j.State == Ready, j.State == NeedsReview, j.Reason == Environment, j.Reason == PolicyFrozen,
 		len(unmet) == 1 && unmet[0].Gate == evidence.ReviewRefused:
 		a = advise(VerbReview, "")
 	case j.State == Blocked && j.Reason != RoundCap && j.Reason != RevisionOpen:
@@ -61,6 +62,14 @@ func (j *Job) Advice(unmet []evidence.Requirement) Advice {
 		a.Command, a.Owner = a.Command+" --extend", true
 	}
 	a.Owner = a.Owner || j.EditedByHand() || j.Disposal == Uncertain
+	return a
+}
+
+func (j *Job) applyAdvice() Advice {
+	a := Advice{Verb: VerbApply, Command: "remit apply " + string(j.ID), Owner: !j.Contract.Policy.Limits.AgentApply}
+	if j.State != Accepted {
+		a.Command, a.Owner = a.Command+" --unaccepted", true
+	}
 	return a
 }
 
@@ -83,6 +92,8 @@ func (j *Job) Resumption(s Surroundings, extended bool) Verb {
 		return VerbRevise
 	case j.State == Ready && stale, j.State == NeedsReview && !j.AwaitsOutsideVerdict():
 		return VerbReview
+	case j.State == Blocked && j.Lane == contract.Coding && j.Contract.Version < s.MissionVersion:
+		return VerbReview // The new terms may be what it lacked.
 	}
 	return ""
 }

@@ -41,6 +41,7 @@ type (
 		Builders []contract.Party
 		// Supervisor may be zero, unless the verdict starts another round.
 		Supervisor Supervisor
+		Drift      contract.Drift
 	}
 	// Stop asks a running job to stop, and stops any other that waits.
 	Stop struct{}
@@ -138,6 +139,13 @@ type (
 	Edited struct{ Work evidence.Work }
 	// WorkspaceGone says that the builder's workspace no longer holds the job's files.
 	WorkspaceGone struct{}
+	// Moved says that the job's repository, with its History, is now at Repo.
+	Moved struct {
+		Repo    string
+		History change.History
+	}
+	// WorkspaceRebuilt says that the builder's workspace holds the job's files again, for the owner's shell.
+	WorkspaceRebuilt struct{}
 	// Warned adds a warning that cannot be told from the job itself.
 	Warned struct{ Warning evidence.Warning }
 )
@@ -245,6 +253,8 @@ var transitions = []transition{
 	{Edited{}, []State{NeedsReview, Blocked}, []State{Ready}, ""},
 	{Edited{}, resting, nil, ""},
 	{WorkspaceGone{}, slices.Concat(running, resting), nil, ""},
+	{Moved{}, slices.Concat(resting, []State{Accepted, Done, Declined, Discarded}), nil, ""},
+	{WorkspaceRebuilt{}, resting, nil, ""},
 	{Warned{}, states, nil, ""},
 
 	{SlotGiven{}, []State{Queued}, running, ""},

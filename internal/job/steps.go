@@ -87,7 +87,7 @@ func (e SetupBroke) apply(j *Job, s Surroundings) {
 	}
 	end := Ending{
 		State: Failed, Reason: SetupFailed, Detail: SetupFailure(e.Result),
-		Hint: "remit doctor --setup tries the recipe; a job keeps its mission's, so after editing it start a new one",
+		Hint: fmt.Sprintf("remit doctor --setup tries the recipe; after an edit, %s takes it", j.reloadCommand()),
 	}
 	if e.Result.Status == evidence.TimedOut {
 		end.Reason = SetupTimeout
@@ -323,5 +323,10 @@ func (e Edited) apply(j *Job, s Surroundings) {
 }
 
 func (WorkspaceGone) apply(j *Job, _ Surroundings) { j.HasWorkspace = false }
+
+// The session is dropped, since it remembers the paths of the old workspace.
+func (e Moved) apply(j *Job, _ Surroundings) {
+	j.Repo, j.Base.History, j.Worker.Session = e.Repo, e.History, ""
+}
 
 func (e Warned) apply(j *Job, _ Surroundings) { j.notice(e.Warning.Code, e.Warning.Message) }

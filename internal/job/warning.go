@@ -29,6 +29,10 @@ const (
 	WarnUnsaved          evidence.WarningCode = "work_unsaved"
 	WarnKeyReused        evidence.WarningCode = "key_reused"
 	WarnLedgerIncomplete evidence.WarningCode = "ledger_incomplete"
+	WarnChecksAtRoot     evidence.WarningCode = "checks_at_root"
+	WarnPolicyFrozen     evidence.WarningCode = "policy_frozen"
+	WarnDiskFull         evidence.WarningCode = "disk_full"
+	WarnApplyUnfinished  evidence.WarningCode = "apply_unfinished"
 )
 
 // notice records a warning that cannot be told from the job itself. It
@@ -58,6 +62,7 @@ func (j *Job) Warnings() []evidence.Warning {
 	if len(j.Contract.Checks) == 0 {
 		ws.add(WarnNoChecks, "there are no checks, so nothing will test the change; pass --check, or add [[checks]] to .remit.toml")
 	}
+	j.warnOfDirectory(&ws)
 	if paths := j.Work().Skipped; len(paths) > 0 {
 		ws.add(WarnNotCaptured, "git cannot hold %s, which the change leaves out", change.Brief(paths))
 	}
@@ -69,6 +74,22 @@ func (j *Job) Warnings() []evidence.Warning {
 	j.warnOfClaims(&ws)
 	j.warnOfFindings(&ws)
 	return ws
+}
+
+// warnOfDirectory tells a requester who gave checks from a subdirectory where they run.
+func (j *Job) warnOfDirectory(ws *warnings) {
+	if j.Directory == "" {
+		return
+	}
+	for _, check := range j.Contract.Checks {
+		changesDirectory := slices.ContainsFunc(check.Run.Calls(), func(call []string) bool { return call[0] == "cd" })
+		if !changesDirectory && !slices.Contains(j.Contract.Policy.Checks, check) {
+			const atRoot = "checks run at the repository's root, and not in %s, where the job was started; " +
+				"to run one there, give it checks.dir in .remit.toml, or write it as %s"
+			ws.add(WarnChecksAtRoot, atRoot, j.Directory.Display(), contract.Command("…").In(j.Directory))
+			return
+		}
+	}
 }
 
 func (j *Job) warnOfFindings(ws *warnings) {
@@ -136,4 +157,25 @@ func (claim Claim) covers(c evidence.CheckResult) bool {
 // Unsaved lists the warnings which say that some of j's work is in no snapshot.
 func (j *Job) Unsaved() []evidence.Warning {
 	return lists.Filter(j.Notices, func(w evidence.Warning) bool { return w.Code == WarnTooLarge || w.Code == WarnUnsaved })
+}
+
+// PartlyApplied returns the warning of a job whose apply is unfinished.
+func (j *Job) PartlyApplied() evidence.Warning {
+	const partly = "an apply has begun and not finished, so the work tree may hold only a part of the change; " +
+		"%s finishes it"
+	return evidence.Warn(WarnApplyUnfinished, partly, j.applyAdvice().Command)
+}
+
+// StartedOnPartOf returns the warning of a job that starts while the apply of other is unfinished.
+func StartedOnPartOf(other *Job) evidence.Warning {
+	const partly = "the apply of job %s was unfinished when this job started, " +
+		"so the work tree may have held only a part of that change; %s finishes it"
+	return evidence.Warn(WarnApplyUnfinished, partly, other.ID, other.applyAdvice().Command)
+}
+
+// AwaitsSalvage reports whether what is new in j's workspace is its builder's work,
+// of which no snapshot could be taken, and so no edit by hand.
+func (j *Job) AwaitsSalvage() bool {
+	unsaved := func(w evidence.Warning) bool { return w.Code == WarnUnsaved }
+	return j.State.Interrupted() && slices.ContainsFunc(j.Notices, unsaved)
 }

@@ -40,7 +40,7 @@ func (r *Runner) data() layout.Data { return layout.Data(r.Dirs.Data) }
 
 // Project returns the store and the workspaces of a repository.
 func (r *Runner) Project(repo string) *workspace.Project {
-	return workspace.OpenProject(r.data().Project(repo))
+	return workspace.OpenProject(r.data().Project(repo)).Of(repo)
 }
 
 // A Site says for which job a step runs, and under what rules.
@@ -50,11 +50,16 @@ type Site struct {
 	Base    change.Base
 	Policy  contract.Policy
 	Sandbox contract.Confinement
+	// Moved is that of the job's latest snapshot.
+	Moved []change.File `json:",omitempty"`
 }
 
 // SiteOf returns the site of j's steps.
 func SiteOf(j *job.Job) Site {
-	return Site{Job: j.ID, Repo: j.Repo, Base: j.Base, Policy: j.Contract.Policy, Sandbox: j.Dispatch.Sandbox}
+	return Site{
+		Job: j.ID, Repo: j.Repo, Base: j.Base, Policy: j.Contract.Policy, Sandbox: j.Dispatch.Sandbox,
+		Moved: j.Work().Moved,
+	}
 }
 
 // An EventKind says what an [Event] reports.

@@ -128,7 +128,7 @@ func (w jobWorkspace) turn(ctx context.Context, req TurnRequest, sink Sink) (_ T
 		both     errgroup.Group
 	)
 	both.Go(func() error { return w.prepareForTurn(ctx, req.Patches, s.redactor) })
-	both.Go(func() (err error) { guidance, err = w.guidance(ctx, s.redactor); return err })
+	both.Go(func() (err error) { guidance, err = w.guidance(ctx, s.redactor.Sparing()); return err })
 	if err := both.Wait(); err != nil {
 		return TurnResult{}, err
 	}
@@ -199,21 +199,28 @@ func (p *process) launch(req TurnRequest, guidance []opencode.Guidance) (argv []
 	return launch.Argv, nil
 }
 
+// sessionPath returns where the workspace appeared when the job's session began, if it has one.
+func (w jobWorkspace) sessionPath() string {
+	session := w.data().Session(w.site.Job)
+	if path, err := os.ReadFile(session + ".path"); err == nil {
+		return string(path)
+	}
+	if _, err := os.Stat(session); err != nil {
+		return ""
+	}
+	// The first release made no note, and never had the workspace in the repository's place.
+	return w.box().WorkspacePath(sandbox.Spec{Workspace: w.workspace.Dir()})
+}
+
 // dropMovedSession deletes a session that began with the workspace at another
 // path, as under another level. OpenCode would hang on resuming it.
 func (s *stage) dropMovedSession(turn opencode.Turn) error {
-	note := turn.State + ".dir"
-	began, err := os.ReadFile(note)
-	if err != nil {
-		// The first release made no note, and never had the workspace in the repository's place.
-		began = []byte(s.box.WorkspacePath(sandbox.Spec{Workspace: s.spec.Workspace}))
-	}
-	if string(began) != turn.Workspace {
+	if s.sessionPath() != turn.Workspace {
 		if err := workspace.RemoveAll(turn.State); err != nil {
 			return err
 		}
 	}
-	return os.WriteFile(note, []byte(turn.Workspace), 0o600)
+	return os.WriteFile(turn.State+".path", []byte(turn.Workspace), 0o600)
 }
 
 // Ponytail identifies the text that [opencode.Tools.Prepare] verifies and
@@ -236,7 +243,7 @@ func (w jobWorkspace) writePatch(ctx context.Context, patch PatchFile, r redact.
 	if err != nil {
 		return fmt.Errorf("hand over %s: %w", patch.Name, err)
 	}
-	redacted := r.Writer(f)
+	redacted := r.Sparing().Writer(f)
 	err = w.Project(patch.Repo).Diff(ctx, redacted, patch.From, patch.To, workspace.DiffOptions{})
 	return errors.Join(err, redacted.Close(), f.Close())
 }

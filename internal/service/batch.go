@@ -31,7 +31,7 @@ func (s *Service) onBatch(ctx context.Context, ref string, do func(*host.Host, [
 	if err != nil {
 		return api.Batch{}, err
 	}
-	jobs, err := h.Store.Batch(ctx, job.BatchID(ref))
+	jobs, err := s.batch(ctx, h, job.BatchID(ref))
 	if err == nil && len(jobs) == 0 {
 		err = fault.New(fault.NotFound, "there is no batch %q", ref).WithHint("remit show JOB names the batch of a job")
 	}
@@ -249,7 +249,7 @@ func (sub *submission) draft() error {
 	ids := map[string]job.ID{}
 	for _, t := range sub.plan.Tasks {
 		j := &job.Job{ID: job.ID(host.NewID()), Batch: sub.id, Task: t.ID, Repo: t.Repo, Lane: t.Lane, On: t.On, OwnScope: t.Scope, OwnChecks: t.Checks}
-		ids[t.ID] = j.ID
+		ids[t.ID], j.Directory = j.ID, sub.directoryIn(t.Repo)
 		j.Parents = lists.Map(t.Parents, func(id string) job.Parent { return job.Parent{ID: ids[id]} })
 		j.Joint = sub.plan.Joint && t.Lane == contract.Coding
 		var err error
@@ -285,6 +285,7 @@ func (sub *submission) openMission(t batch.Task) error {
 		return err
 	}
 	m := contract.NewMission(newMissionID(), t.Repo, terms, 0, now())
+	m.Identity = t.Source.Identity()
 	for i, j := range jobs {
 		j.Contract = m.Bind(terms.Criteria[i], j.OwnChecks)
 	}
@@ -295,6 +296,9 @@ func (sub *submission) openMission(t batch.Task) error {
 // capture gives each job its base. That of a job with parents in its
 // repository is only a stand-in, until they have delivered.
 func (sub *submission) capture(ctx context.Context, h *host.Host, level contract.Confinement) error {
+	if err := h.RequireRoom(ctx); err != nil {
+		return err
+	}
 	type origin struct{ repo, commit string }
 	bases := map[origin]change.Base{}
 	for i, t := range sub.plan.Tasks {

@@ -18,6 +18,7 @@ import (
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/lists"
+	"remit/internal/realpath"
 	"remit/internal/redact"
 	"remit/internal/runner"
 )
@@ -73,7 +74,7 @@ func (s *Service) parse(req StartRequest, c Caller, r *runner.Runner, repo strin
 	if err := req.checkSizes(); err != nil {
 		return o, err
 	}
-	j := &job.Job{Repo: repo, Lane: contract.Coding, Key: req.Key}
+	j := &job.Job{Repo: repo, Directory: s.directoryIn(repo), Lane: contract.Coding, Key: req.Key}
 	o.job = j
 	if req.Lane != "" {
 		if j.Lane, err = contract.ParseLane(req.Lane); err != nil {
@@ -114,6 +115,15 @@ func (s *Service) parse(req StartRequest, c Caller, r *runner.Runner, repo strin
 	req.Task, req.Acceptance = o.brief.Task, o.brief.Acceptance
 	j.Title, j.Digest = title(o.brief.Task), req.digest()
 	return o, nil
+}
+
+// directoryIn returns the subdirectory of repo in which the caller works, if they do.
+func (s *Service) directoryIn(repo string) change.Path {
+	dir, err := filepath.Rel(repo, realpath.Resolve(s.Dir))
+	if err != nil || dir == "." || !filepath.IsLocal(dir) {
+		return ""
+	}
+	return change.Path(dir)
 }
 
 func (req StartRequest) checkSizes() error {
@@ -160,7 +170,7 @@ func refuseCredentials(r redact.Redactor, commands []string) error {
 // redactBrief returns b without credentials, and warns j if it had any.
 func redactBrief(r redact.Redactor, b job.Brief, j *job.Job) job.Brief {
 	clean := func(text string) string {
-		cleaned := r.String(text)
+		cleaned := r.Sparing().String(text)
 		if cleaned != text {
 			const redacted = "the request held what looks like a credential, which was replaced by [redacted]"
 			j.Notices = []evidence.Warning{{Code: job.WarnRedacted, Message: redacted}}
@@ -193,11 +203,7 @@ func (s *Service) ReadContext(ctx context.Context, c Caller, entries []string) (
 	if len(entries) == 0 {
 		return nil, nil
 	}
-	db, err := s.store(ctx)
-	if err != nil {
-		return nil, err
-	}
-	m, err := c.mission(ctx, db.Reader)
+	_, m, err := s.leased(ctx, c)
 	if err != nil {
 		return nil, err
 	}
