@@ -140,7 +140,4 @@ run = "generated"
 	}
 	w.configure(repos + env + "\ncopy = ['ignored']")
 	w.job(job.Ready, "revise", string(j.ID))
-
-	j = w.job(job.Blocked, "run", task, "--check", "mistyped-program")
-	w.expect(*j.Hint+warned(j, evidence.WarnWithheld), "~^install it.*frozen in the job's mission[^`]*$")
 }

@@ -61,6 +61,9 @@ func (r *Runner) OpenShell(ctx context.Context, req ShellRequest, sink Sink) (*S
 	if err != nil {
 		return nil, err
 	}
+	if err := s.askPython(ctx); err != nil {
+		return nil, errors.Join(err, s.close())
+	}
 	if err := s.serve(ctx); err != nil && !tolerate(err) {
 		return nil, errors.Join(err, s.close())
 	}
