@@ -15,11 +15,17 @@ import (
 // Nothing is ever interpolated into one.
 type Command string
 
-// builtins are the commands that exist only inside a shell.
-var builtins = map[string]bool{
-	":": true, ".": true, "source": true, "cd": true, "exit": true, "exec": true,
-	"eval": true, "set": true, "command": true, "type": true, "umask": true, "ulimit": true,
-	"unset": true, "trap": true, "wait": true, "read": true, "alias": true, "hash": true,
+var (
+	// builtins are the commands that exist only inside a shell.
+	builtins = strings.Fields(`: . alias bg break cd command continue eval exec exit export fg getopts hash jobs local
+		read readonly return set shift source times trap type ulimit umask unalias unset wait`)
+	// alsoBuiltins are programs that a shell can do without.
+	alsoBuiltins = strings.Fields(`[ echo false kill printf pwd test true`)
+)
+
+// IsBuiltin reports whether a shell can carry out the named command by itself.
+func IsBuiltin(name string) bool {
+	return slices.Contains(builtins, name) || slices.Contains(alsoBuiltins, name)
 }
 
 // ParseCommand checks that text is a command that a shell could parse.
@@ -119,14 +125,6 @@ func firstProgram(stmt *syntax.Stmt) (name string, onlyCD bool) {
 	return "", false
 }
 
-// shellWords are commands that need no program.
-var shellWords = strings.Fields(`: . [ alias bg break cd command continue echo eval exec exit export false fg getopts
-	hash jobs kill local printf pwd read readonly return set shift source test times trap true type ulimit umask
-	unalias unset wait`)
-
-// IsBuiltin reports whether a shell can carry out the named command by itself.
-func IsBuiltin(name string) bool { return slices.Contains(shellWords, name) }
-
 // words splits a plain command, and returns nil for any other.
 func (c Command) words() []string {
 	file, err := syntax.NewParser().Parse(strings.NewReader(string(c)), "")
@@ -139,7 +137,7 @@ func (c Command) words() []string {
 		return nil
 	}
 	words := literalWords(call)
-	if len(words) == 0 || len(words) != len(call.Args) || builtins[words[0]] {
+	if len(words) == 0 || len(words) != len(call.Args) || slices.Contains(builtins, words[0]) {
 		return nil
 	}
 	return words

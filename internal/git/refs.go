@@ -50,7 +50,7 @@ const likenessKeys = `user\.(name|email)|core\.abbrev|remote\..+\.(url|fetch)|br
 var (
 	isLikenessKey = regexp.MustCompile(`^(?:` + likenessKeys + `)$`).MatchString
 	// login matches the parts of a URL that may hold a token.
-	login       = regexp.MustCompile(`^(https?://)(?:[^/]*@)?([^?]*).*|^(\w+://[^/:@]*):[^/]*(@.*)`)
+	login       = regexp.MustCompile(`^(.*https?://)(?:[^/]*@)?([^?]*).*|^([^/]+//[^/:@]*):[^/]*(@.*)`)
 	quoteConfig = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
 )
 

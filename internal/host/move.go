@@ -204,6 +204,9 @@ func (h *Host) moveMission(ctx context.Context, id contract.MissionID, repo stri
 	if jobs, err = h.Store.Jobs(ctx, filter); err != nil || slices.ContainsFunc(jobs, isActive) {
 		return errors.Join(err, filelock.ErrHeld)
 	}
+	if err := errors.Join(lists.Map(jobs, h.noShell)...); err != nil {
+		return err
+	}
 	from, to := h.Project(repo), h.Project(src.Root)
 	for _, j := range jobs {
 		build, check := from.Workspace(layout.Build.Workspace(j.ID)), from.Workspace(layout.Check.Workspace(j.ID))

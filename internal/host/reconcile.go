@@ -123,6 +123,7 @@ func (h *Host) markLost(ctx context.Context, j *job.Job) error {
 	if len(processes) > 0 || j.Usage.Turns > 0 {
 		events = job.AllEnded(gone)
 	}
+	_ = h.Runner.Tidy(runner.SiteOf(j)) // What keeps it from that will show at the next look.
 	if j.State == job.Running && j.Step() == job.StepBuild {
 		events = append(events, h.salvage(ctx, j))
 	}
@@ -170,7 +171,6 @@ func (h *Host) remains(j *job.Job) (lastSeen time.Time, lastWords string) {
 // salvage captures what a builder wrote with nobody watching. If that fails, the
 // files stay in the workspace, which is not recycled until a snapshot of it succeeds.
 func (h *Host) salvage(ctx context.Context, j *job.Job) job.Event {
-	_ = h.Runner.Tidy(runner.SiteOf(j)) // What keeps it from that will show below.
 	work, err := h.look(ctx, j)
 	if err != nil {
 		return job.SnapshotFailed{Why: fault.From(err)}
@@ -190,6 +190,7 @@ func (h *Host) confirmGone(ctx context.Context, j *job.Job) error {
 		return nil
 	}
 	var events []job.Event
+	_ = h.Runner.Tidy(runner.SiteOf(j))
 	if j.State.Interrupted() {
 		events = append(events, h.salvage(ctx, j)) // They may have written more.
 	}

@@ -31,6 +31,7 @@ const (
 	WarnLedgerIncomplete evidence.WarningCode = "ledger_incomplete"
 	WarnChecksAtRoot     evidence.WarningCode = "checks_at_root"
 	WarnPolicyFrozen     evidence.WarningCode = "policy_frozen"
+	WarnNoHistory        evidence.WarningCode = "no_history"
 	WarnDiskFull         evidence.WarningCode = "disk_full"
 	WarnApplyUnfinished  evidence.WarningCode = "apply_unfinished"
 )
@@ -63,6 +64,11 @@ func (j *Job) Warnings() []evidence.Warning {
 		ws.add(WarnNoChecks, "there are no checks, so nothing will test the change; pass --check, or add [[checks]] to .remit.toml")
 	}
 	j.warnOfDirectory(&ws)
+	if j.Base.Commit != "" && (j.OnFleet() || j.Base.History.Commit == "") {
+		for _, c := range lists.Filter(j.Contract.Checks, callsGit) {
+			ws.add(WarnNoHistory, "check %s calls git, which here has none of your commits, branches or tags", c.Name)
+		}
+	}
 	if paths := j.Work().Skipped; len(paths) > 0 {
 		ws.add(WarnNotCaptured, "git cannot hold %s, which the change leaves out", change.Brief(paths))
 	}
@@ -90,6 +96,10 @@ func (j *Job) warnOfDirectory(ws *warnings) {
 			return
 		}
 	}
+}
+
+func callsGit(c contract.Check) bool {
+	return slices.ContainsFunc(c.Run.Calls(), func(words []string) bool { return words[0] == "git" })
 }
 
 func (j *Job) warnOfFindings(ws *warnings) {

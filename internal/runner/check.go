@@ -69,18 +69,23 @@ func (r *Runner) Check(ctx context.Context, req CheckRequest, sink Sink) (result
 	return results, nil
 }
 
-// stageChecks makes the clean workspace hold tree and the recipe's output, and opens a stage there.
+// stageChecks opens a stage in the clean workspace, on tree.
 func (w jobWorkspace) stageChecks(ctx context.Context, tree change.Tree, sink Sink) (*stage, error) {
-	if err := w.fill(ctx, tree); err != nil {
-		return nil, err
-	}
-	if err := w.setUp(ctx, tree, false, sink); err != nil {
-		return nil, err
-	}
-	if err := w.workspace.ResetGit(ctx, w.site.Base, workspace.ForCommands); err != nil {
+	if err := w.readyForCommands(ctx, tree, sink); err != nil {
 		return nil, err
 	}
 	return w.openStage(forChecks, sink)
+}
+
+// readyForCommands makes the clean workspace hold tree, the recipe's output and a .git.
+func (w jobWorkspace) readyForCommands(ctx context.Context, tree change.Tree, sink Sink) error {
+	if err := w.fill(ctx, tree); err != nil {
+		return err
+	}
+	if err := w.setUp(ctx, tree, false, sink); err != nil {
+		return err
+	}
+	return w.workspace.ResetGit(ctx, w.site.Base, workspace.ForCommands)
 }
 
 func (s *stage) check(ctx context.Context, c contract.Check) (evidence.CheckResult, error) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"remit/internal/change"
@@ -61,6 +62,27 @@ func (w jobWorkspace) checkSetup(ctx context.Context, deadline time.Time, sink S
 	return cmp.Or(w.state().Finish(receipt), err)
 }
 
+// newPaths returns the paths that do adds to the workspace, and that a snapshot would take in.
+func (w jobWorkspace) newPaths(ctx context.Context, do func() error) (added []change.Path, err error) {
+	before, err := w.workspace.Dirty(ctx, w.rules())
+	if err != nil {
+		return nil, err
+	}
+	failure := do()
+	ctx = context.WithoutCancel(ctx)
+	after, err := w.workspace.Dirty(ctx, w.rules())
+	for i := 0; i < len(after) && err == nil; i++ {
+		tracked := slices.Contains(before, after[i])
+		if !tracked {
+			tracked, err = w.project.Holds(ctx, w.workspace.Tree(), after[i])
+		}
+		if !tracked && err == nil {
+			added = append(added, after[i])
+		}
+	}
+	return added, errors.Join(failure, err)
+}
+
 // redoSetup runs the recipe, learns what it wrote, and writes the receipt.
 func (w jobWorkspace) redoSetup(
 	ctx context.Context, tree change.Tree, identity setup.Identity, deadline time.Time, sink Sink,
@@ -85,7 +107,12 @@ func (w jobWorkspace) redoSetup(
 		if err := s.runRecipe(ctx, deadline, recipe.Commands...); err != nil {
 			return err
 		}
-		return w.state().KeepHome(s.spec.Home(), len(w.profile.SetupRead) > 0)
+		// Other jobs get nothing that a builder's scripts have cached, or that may be a login.
+		hadLogins := len(w.profile.SetupRead) > 0
+		return errors.Join(
+			setup.CollectDownloads(s.spec.Home(), s.spec.Caches, tree == w.site.Base.Tree && !hadLogins),
+			w.state().KeepHome(s.spec.Home(), hadLogins),
+		)
 	})
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"remit/internal/change"
 	"remit/internal/config"
 	"remit/internal/contract"
 	"remit/internal/debuglog"
@@ -30,11 +31,33 @@ import (
 func (r *Runner) Redactor(repo string, policy contract.Policy) redact.Redactor {
 	profile, _ := r.User.Profile(policy.Profile, repo)
 	sources := r.sources(profile)
-	for _, file := range profile.Copy {
-		sources = append(sources, redact.File(file.Display(), redact.FromPath(filepath.Join(repo, string(file)))...))
+	for _, copied := range profile.Copy {
+		for _, file := range filesToSearch(repo, copied) {
+			sources = append(sources, redact.File(file.Display(), redact.FromPath(filepath.Join(repo, string(file)))...))
+		}
 	}
 	debuglog.Hide(redact.Secrets(sources))
 	return redact.Redactor{}.From(sources...)
+}
+
+// filesToSearch returns a copied path and, if that is a directory, the settings and the
+// secret-like files among its first entries. It may be a whole node_modules.
+func filesToSearch(repo string, copied change.Path) []change.Path {
+	files, budget := []change.Path{copied}, 2000
+	_ = fs.WalkDir(os.DirFS(repo), string(copied), func(name string, e fs.DirEntry, err error) error {
+		switch p := change.Path(name); {
+		case err != nil, p == copied:
+		case e.Name() == "node_modules" && e.IsDir(), e.Name() == "site-packages" && e.IsDir():
+			return fs.SkipDir
+		case p.SecretLike(), p.Named([]string{".*rc", "*secret*", "*credential*", "*.ini", "*.conf", "*.properties"}):
+			files = append(files, p)
+		}
+		if budget--; budget == 0 {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return files
 }
 
 // sources returns the credentials of the environment, of OpenCode and of the

@@ -3,16 +3,18 @@ package runner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"remit/internal/change"
 	"remit/internal/contract"
 	"remit/internal/evidence"
+	"remit/internal/layout"
 	"remit/internal/proc"
 	"remit/internal/procid"
-	"remit/internal/setup"
 )
 
 // A service is a server that runs beside a stage's other processes.
@@ -33,23 +35,43 @@ type ServiceError struct{ SetupError }
 func (e *ServiceError) Unwrap() error { return &e.SetupError }
 
 // serve starts the policy's services in order, each once the one before is ready.
-// What they write into the workspace meanwhile goes with the stage.
 func (s *stage) serve(ctx context.Context) error {
-	if len(s.site.Policy.Services) == 0 {
-		return nil
+	if b := s.backstage; b != nil {
+		b.spec = s.spec
+		b.spec.Workspace, b.spec.Alias = b.workspace.Dir(), b.workspace.HistoryLink()
+		return cmp.Or(b.lend(), b.serve(ctx))
 	}
-	if err := s.takeNetwork(ctx); err != nil {
-		return err
-	}
-	written, err := s.newPaths(ctx, func() error {
-		for _, declared := range s.site.Policy.Services {
-			if err := s.startService(ctx, declared); err != nil {
-				return s.explainService(ctx, declared, err)
-			}
+	for _, declared := range s.site.Policy.Services {
+		if err := s.takeNetwork(ctx); err != nil {
+			return err
 		}
-		return nil
-	})
-	return cmp.Or(s.state().Note(setup.Temporary, slices.Concat(s.spec.Lent, written)), err)
+		if err := s.startService(ctx, declared); err != nil {
+			return s.explainService(ctx, declared, err)
+		}
+	}
+	return nil
+}
+
+// stageBuilder opens a stage in the builder's workspace, whose services will run in the
+// clean one, on tree. They are the builder's code, and start before its OpenCode does:
+// in its own workspace they could plant what that loads, and their files would enter the change.
+func (w jobWorkspace) stageBuilder(ctx context.Context, tree change.Tree, sink Sink) (*stage, error) {
+	if len(w.site.Policy.Services) == 0 {
+		return w.openStage(forBuilder, sink)
+	}
+	clean := w.workspaceOf(w.site, layout.Check)
+	clean.lock = w.lock
+	err := clean.readyForCommands(ctx, tree, sink)
+	// The builder may be here to mend the recipe. What needs that then fails by itself.
+	if _, broken := errors.AsType[*SetupError](err); err != nil && (!broken || ctx.Err() != nil) {
+		return nil, err
+	}
+	s, err := w.openStage(forBuilder, sink)
+	if err != nil {
+		return nil, err
+	}
+	s.backstage = &stage{jobWorkspace: clean, purpose: forBuilder, box: s.box, redactor: s.redactor, sink: s.emit}
+	return s, nil
 }
 
 const (

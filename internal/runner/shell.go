@@ -89,7 +89,7 @@ func (w jobWorkspace) stageShell(ctx context.Context, req ShellRequest, sink Sin
 	if err != nil {
 		return nil, err
 	}
-	return w.openStage(forBuilder, sink)
+	return w.stageBuilder(ctx, req.Tree, sink)
 }
 
 // Run runs c as [proc.Run] does. Its output is for the owner alone, and is

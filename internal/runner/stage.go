@@ -44,6 +44,8 @@ type stage struct {
 	// network is the project's lock on fixed ports, while that is held.
 	network  *os.File
 	services []*service
+	// backstage, if set, has the services, in another workspace.
+	backstage *stage
 
 	mu   sync.Mutex // A service reports from a goroutine of its own.
 	sink Sink
@@ -61,15 +63,19 @@ func (w jobWorkspace) openStage(p purpose, sink Sink) (*stage, error) {
 	if p == forReader {
 		return s, nil
 	}
-	if err := w.dropTemporary(); err != nil {
-		return nil, err
+	return s, errors.Join(
+		s.lend(), w.state().FillHome(s.spec.Home()), setup.LendDownloads(s.spec.Caches, s.spec.Home(), p == forRecipe),
+	)
+}
+
+// lend has the workspace show what it is to have of the user's repository, and of its neighbours.
+func (s *stage) lend() error {
+	if err := s.dropLent(); err != nil {
+		return err
 	}
 	// A recipe may be about to make the environment that the user has active.
-	s.spec.Lent = s.spec.Lendable(p != forRecipe)
-	return s, errors.Join(
-		w.state().Note(setup.Temporary, s.spec.Lent), w.adjoinNeighbours(),
-		w.state().FillHome(s.spec.Home()), setup.LendDownloads(s.spec.Caches, s.spec.Home(), p == forRecipe),
-	)
+	s.spec.Lent = s.spec.Lendable(s.purpose != forRecipe)
+	return errors.Join(s.state().Note(setup.Lent, s.spec.Lent), s.adjoinNeighbours())
 }
 
 func (w jobWorkspace) box() sandbox.Box { return sandbox.Box{Level: w.site.Sandbox, Self: w.Self} }
@@ -128,8 +134,12 @@ func (w jobWorkspace) adjoinNeighbours() (err error) {
 func (s *stage) close() error {
 	err := s.stopServices()
 	s.leaveNetwork()
+	if b := s.backstage; b != nil {
+		err = errors.Join(err, b.stopServices(), b.tidy())
+		b.leaveNetwork()
+	}
 	if s.purpose != forReader {
-		err = errors.Join(err, setup.CollectDownloads(s.spec.Home(), s.spec.Caches, s.purpose == forRecipe))
+		err = errors.Join(err, setup.CollectDownloads(s.spec.Home(), s.spec.Caches, false))
 	}
 	// What cannot be deleted now, the job's next stage or its end will.
 	_ = workspace.RemoveAll(s.spec.Scratch)
@@ -138,7 +148,7 @@ func (s *stage) close() error {
 
 // Tidy does for the builder's workspace what the end of a step would have, after a crash.
 func (r *Runner) Tidy(site Site) error {
-	if w := r.workspaceOf(site, layout.Build); w.usable() {
+	if w := r.workspaceOf(site, layout.Build); w.workspace.Exists() {
 		return w.tidy()
 	}
 	return nil
@@ -147,20 +157,20 @@ func (r *Runner) Tidy(site Site) error {
 // tidy makes w safe for the user to look into: git runs nothing that a process put there.
 func (w jobWorkspace) tidy() error {
 	if w.side == layout.Check {
-		return errors.Join(w.dropTemporary(), w.workspace.Delete([]change.Path{".git"}))
+		return errors.Join(w.dropLent(), w.workspace.Delete([]change.Path{".git"}))
 	}
-	return errors.Join(w.dropTemporary(), w.workspace.RestoreGit())
+	return errors.Join(w.dropLent(), w.workspace.RestoreGit())
 }
 
-func (w jobWorkspace) dropTemporary() error {
-	paths := w.state().Noted(setup.Temporary)
+func (w jobWorkspace) dropLent() error {
+	paths := w.state().Noted(setup.Lent)
 	if len(paths) == 0 {
 		return nil
 	}
 	if err := w.workspace.Delete(paths); err != nil {
 		return err
 	}
-	return w.state().Note(setup.Temporary, nil)
+	return w.state().Note(setup.Lent, nil)
 }
 
 // emit passes an event to the sink.
@@ -196,25 +206,4 @@ func (s *stage) leaveNetwork() {
 		s.network.Close()
 		s.network = nil
 	}
-}
-
-// newPaths returns the paths that do adds to the workspace, and that a snapshot would take in.
-func (w jobWorkspace) newPaths(ctx context.Context, do func() error) (added []change.Path, err error) {
-	before, err := w.workspace.Dirty(ctx, w.rules())
-	if err != nil {
-		return nil, err
-	}
-	failure := do()
-	ctx = context.WithoutCancel(ctx)
-	after, err := w.workspace.Dirty(ctx, w.rules())
-	for i := 0; i < len(after) && err == nil; i++ {
-		tracked := slices.Contains(before, after[i])
-		if !tracked {
-			tracked, err = w.project.Holds(ctx, w.workspace.Tree(), after[i])
-		}
-		if !tracked && err == nil {
-			added = append(added, after[i])
-		}
-	}
-	return added, errors.Join(failure, err)
 }

@@ -114,11 +114,12 @@ func (w jobWorkspace) read(ctx context.Context, req TurnRequest, sink Sink) (res
 }
 
 func (w jobWorkspace) turn(ctx context.Context, req TurnRequest, sink Sink) (_ TurnResult, err error) {
-	purpose := forReader
+	var s *stage
 	if req.Agent == job.Builder {
-		purpose = forBuilder
+		s, err = w.stageBuilder(ctx, req.Tree, sink)
+	} else {
+		s, err = w.openStage(forReader, sink)
 	}
-	s, err := w.openStage(purpose, sink)
 	if err != nil {
 		return TurnResult{}, err
 	}
@@ -132,7 +133,7 @@ func (w jobWorkspace) turn(ctx context.Context, req TurnRequest, sink Sink) (_ T
 	if err := both.Wait(); err != nil {
 		return TurnResult{}, err
 	}
-	if purpose == forBuilder {
+	if req.Agent == job.Builder {
 		if err := s.serveBuilder(ctx, req.Tree); err != nil {
 			return TurnResult{}, err
 		}

@@ -13,6 +13,7 @@ import (
 	"remit/internal/evidence"
 	"remit/internal/fault"
 	"remit/internal/layout"
+	"remit/internal/lists"
 	"remit/internal/setup"
 	"remit/internal/workspace"
 )
@@ -148,24 +149,30 @@ func (w jobWorkspace) copyIn() error {
 	return w.state().Note(setup.Copied, copied)
 }
 
+// rules keep out of a snapshot what is the recipe's or the user's. What lies in a directory
+// of theirs is ignored, and not omitted, since a builder may move a tracked file there.
 func (w jobWorkspace) rules() workspace.Rules {
 	receipt, state := w.receipt(), w.state()
-	foreign := slices.Concat(state.Noted(setup.Copied), state.Noted(setup.Temporary))
-	for _, file := range w.profile.Copy {
-		// The first release copied only files, and made no note.
-		if info, err := os.Stat(filepath.Join(w.site.Repo, string(file))); err == nil && !info.IsDir() {
-			foreign = append(foreign, file)
+	lent, copied := state.Noted(setup.Lent), state.Noted(setup.Copied)
+	isFileIn := func(dir string) func(change.Path) bool {
+		return func(p change.Path) bool {
+			info, err := os.Lstat(filepath.Join(dir, string(p)))
+			return err == nil && !info.IsDir()
 		}
 	}
+	// The profile is asked too, since the first release made no note of its copies.
+	files := lists.Filter(slices.Concat(receipt.Output, copied, w.profile.Copy), isFileIn(w.workspace.Dir()))
 	return workspace.Rules{
 		Withhold: w.site.Policy.Withholds,
 		Omit: func(p change.Path) bool {
 			// In the clean workspace, the ignore rules are the change's.
-			return receipt.Wrote(p) || w.side == layout.Check && receipt.Keeps(p) || slices.Contains(foreign, p)
+			return slices.Contains(lent, p) || slices.Contains(files, p) || w.side == layout.Check && receipt.Keeps(p)
+		},
+		Ignore: func(p change.Path) bool {
+			return receipt.Keeps(p) || receipt.Wrote(p) || slices.ContainsFunc(copied, p.Within) && isFileIn(w.site.Repo)(p)
 		},
 		Excludes: w.site.Base.Excludes,
 		Moved:    w.site.Moved,
-		Ignore:   receipt.Keeps, // even if the builder drops the rule that covered it
 	}
 }
 

@@ -61,8 +61,10 @@ func (p *plan) bubblewrap() ([]string, error) {
 	}
 	if accounts, err := os.ReadFile(passwdFile); err == nil {
 		passwd := filepath.Join(p.spec.Scratch, "passwd")
-		if err := os.WriteFile(passwd, []byte(p.passwd(string(accounts))), 0o600); err != nil {
-			return nil, err
+		if !exists(passwd) { // Or else a service may be reading it.
+			if err := os.WriteFile(passwd, []byte(p.passwd(string(accounts))), 0o600); err != nil {
+				return nil, err
+			}
 		}
 		m.bind(realPath(passwdFile), passwd, readable)
 	}

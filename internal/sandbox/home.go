@@ -51,9 +51,7 @@ func (p *plan) furnishHome() error {
 		return !slices.ContainsFunc(shown, func(s string) bool { return within(s, name) || within(name, s) })
 	}
 	if p.spec.Caches != "" {
-		for _, name := range lists.Filter(SharedCaches, free) {
-			err = errors.Join(err, os.MkdirAll(filepath.Join(p.outside.caches, name), 0o700))
-		}
+		err = errors.Join(err, makeCaches(p.outside.caches))
 		for _, name := range lists.Filter(slices.Concat(SharedCaches, cacheLocks), free) {
 			err = errors.Join(err, makeLink(root, name, filepath.Join(p.inside.caches, name)))
 		}
@@ -65,6 +63,22 @@ func (p *plan) furnishHome() error {
 	}
 	if err != nil {
 		return fmt.Errorf("furnish the private home: %w", err)
+	}
+	return nil
+}
+
+// makeCaches makes each shared cache in dir a directory, whatever a command has made of it.
+func makeCaches(dir string) error {
+	if err := os.Chmod(dir, 0o700); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, name := range SharedCaches {
+		_ = makeDir(root, name) // Another job's command may be in the way. A tool that needs the cache says so.
 	}
 	return nil
 }
@@ -138,7 +152,9 @@ func makeDir(root *os.Root, name string) error {
 		return err
 	}
 	switch info, err := root.Lstat(name); {
-	case err != nil || !info.IsDir():
+	case err != nil:
+		return root.MkdirAll(name, 0o700) // Another job may be making it too.
+	case !info.IsDir():
 		return errors.Join(evict(root, name), root.Mkdir(name, 0o700))
 	case info.Mode().Perm()&0o700 != 0o700:
 		return root.Chmod(name, info.Mode().Perm()|0o700)

@@ -121,7 +121,13 @@ func TestOnlyCachesOutlastAHome(t *testing.T) {
 		m.write("user/"+userCache+"/ms-playwright/chromium-1/chrome", "text")
 		m.allows(`cd; echo >go/pkg/mod/kept; echo >.cargo/.package-cache; echo >.cache/dropped; echo >.local/dropped
 			cd ` + userCache + `/ms-playwright; cat chromium-1/chrome; mkdir firefox-2`)
+		// What a command makes of a cache neither leads the host elsewhere, nor fails the next.
+		m.allows(`cd "$(dirname "$(readlink ~/.npm/_cacache)")/.."; rm -r .npm .nuget; : >.npm; ln -s $ROOT/source .nuget`)
 		m.spec.Scratch = m.path("data")
+		m.allows(`echo >~/.npm/_cacache/file`)
+		if exists(m.path("source/packages")) {
+			m.Error("a planted link was followed")
+		}
 		m.allows(`cd; cat go/pkg/mod/kept; test ! -e .cache/dropped; test ! -e .local/dropped`)
 	}, contract.Unconfined)
 }
@@ -130,7 +136,8 @@ func TestSettingsPassWithoutTheirLogins(t *testing.T) {
 	const secret = "s3cr3t-Tok3n-9x7"
 	for name, tt := range map[string]struct{ text, want string }{
 		".npmrc": {
-			"\uFEFFregistry=https://a.example/\r\n//a.example/:_authToken=SECRET\r\n@x:registry=https://u:SECRET@b.example\r\n; fund=1\r\n",
+			"\uFEFFregistry=https://a.example/\r\n//a.example/:_authToken=SECRET\r\n@x:registry=https://u:SECRET@b.example\r\n; fund=1\r\n" +
+				"@y:registry=https://c.example/SECRET/y/\r\nproxy=u:SECRET@proxy:8080\r\n",
 			"registry=https://a.example/\r\n",
 		},
 		".gitconfig": {

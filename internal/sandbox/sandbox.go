@@ -40,7 +40,7 @@ type Spec struct {
 	Repo string
 	// Aside keeps the workspace out of that place at any level.
 	Aside bool
-	// Lent lists paths of Repo that appear in the workspace: see [Box.Lendable].
+	// Lent lists paths of Repo that appear in the workspace: see [Spec.Lendable].
 	Lent []change.Path
 	// Scratch is an existing directory, which the caller deletes. The commands that
 	// have the same one share [Spec.Home], and with SharedTemp all of /tmp.

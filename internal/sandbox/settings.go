@@ -48,8 +48,21 @@ var settingsFiles = []settingsFile{
 	{".m2/settings.xml", `mirror`, filterMaven},
 }
 
-// urlLogin matches a URL with a user in it, which may be a token.
-var urlLogin = regexp.MustCompile(`https?://[^/\s]*@`)
+var (
+	// urlLogin matches an address with a password, or a web address with a user, which may be a token.
+	urlLogin = regexp.MustCompile(`https?://[^/\s]*@|[^\s/:@="']+:[^\s/@"']+@`)
+	// urlSegment matches a part of a path that is long enough to be a token.
+	urlSegment = regexp.MustCompile(`/[\w-]{16,}`)
+)
+
+// mayHoldLogin reports whether a setting's text has anything that could be a credential.
+func mayHoldLogin(text string) bool {
+	random := func(s string) bool {
+		return s != strings.ToLower(s) && s != strings.ToUpper(s) && strings.ContainsAny(s, "0123456789")
+	}
+	return urlLogin.MatchString(text) || redact.New(redact.FromFile([]byte(text))...).String(text) != text ||
+		strings.Contains(text, "://") && slices.ContainsFunc(urlSegment.FindAllString(text, -1), random)
+}
 
 // copy writes to root what may pass of the file in home, if anything may.
 func (f settingsFile) copy(home string, root *os.Root) error {
@@ -59,8 +72,7 @@ func (f settingsFile) copy(home string, root *os.Root) error {
 	}
 	keys := regexp.MustCompile(`^(?:` + f.keys + `)$`)
 	text = f.filter(text, func(key, value string) bool {
-		return keys.MatchString(strings.ToLower(key)) && !urlLogin.MatchString(value) &&
-			redact.New(redact.FromFile([]byte(value))...).String(value) == value
+		return keys.MatchString(strings.ToLower(key)) && !mayHoldLogin(value)
 	})
 	if len(text) == 0 {
 		return nil

@@ -20,7 +20,8 @@ import (
 // installed are the places under a home in which package managers put what builds
 // need later. Their settings and logins lie elsewhere.
 var installed = []string{
-	".cache", "Library/Caches", ".local/bin", ".local/lib", ".local/share/pnpm", ".local/share/virtualenvs",
+	".cache/pypoetry", "Library/Caches/pypoetry", ".cache/pre-commit", ".cache/prisma", ".cache/node-gyp",
+	".local/bin", ".local/lib", ".local/share/pnpm", ".local/share/virtualenvs",
 	"go/bin", ".cargo/bin", mavenRepository, ".gradle/caches",
 }
 

@@ -91,11 +91,7 @@ func (s State) Unfinished() bool {
 
 // Finish writes the receipt of a recipe that has succeeded.
 func (s State) Finish(r Receipt) error {
-	data, err := json.Marshal(r)
-	if err == nil {
-		err = os.WriteFile(s.receipt(), data, 0o600)
-	}
-	if err != nil {
+	if err := atomicfile.Write(s.receipt(), func(w io.Writer) error { return json.NewEncoder(w).Encode(r) }); err != nil {
 		return fmt.Errorf("write the setup's receipt: %w", err)
 	}
 	return os.RemoveAll(s.marker())
@@ -103,7 +99,7 @@ func (s State) Finish(r Receipt) error {
 
 // Clear forgets all, for a workspace that has been emptied.
 func (s State) Clear() error {
-	return errors.Join(s.void(), s.Note(Temporary, nil), os.RemoveAll(s.marker()))
+	return errors.Join(s.void(), s.Note(Lent, nil), os.RemoveAll(s.marker()))
 }
 
 // A List names paths of a workspace that are Remit's or the user's, and no part of any change.
@@ -113,8 +109,8 @@ type List string
 const (
 	// Copied is what a profile has had copied in.
 	Copied List = "copied.json"
-	// Temporary is what goes when the step ends.
-	Temporary List = "temporary.json"
+	// Lent is where a sandbox shows files of the user's, until the step ends.
+	Lent List = "lent.json"
 )
 
 // Note makes paths the content of a list.

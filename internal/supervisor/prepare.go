@@ -46,7 +46,7 @@ func (d *driver) prepare(ctx context.Context) error {
 			d.saw(job.Unequipped{Results: missing})
 			return nil
 		}
-		d.warming = !j.OnFleet() && len(j.Contract.Policy.Setup.Commands) == 0
+		d.warming = !j.OnFleet() && len(j.Contract.Policy.Setup.Commands)+len(j.Contract.Policy.Services) == 0
 	}
 	d.saw(job.Prepared{})
 	return nil

@@ -104,9 +104,11 @@ func (w *Workspace) ResetGit(ctx context.Context, base change.Base, user GitUser
 // writeRefs gives the repository at dir its refs, its HEAD and its configuration.
 func (p *Project) writeRefs(ctx context.Context, dir string, base change.Base, user GitUser) error {
 	repo, head := git.Private(dir), git.ID(base.History.Commit)
-	like := p.likeness(base.History)
+	like, err := p.likeness(base.History)
+	if err != nil {
+		return err
+	}
 	var tree change.Tree
-	var err error
 	if head != "" {
 		tree, err = repo.TreeOf(ctx, head)
 	}

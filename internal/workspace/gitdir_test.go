@@ -33,6 +33,7 @@ func TestAWorkspacesGitAnswersAsTheUsersDid(t *testing.T) {
 	fx := newFixture(t, files{"a": "one\n"})
 	fx.sh(`git tag -am one v1; git tag light; git checkout -qb feature/x; echo two >a; git commit -qam second
 		git remote add origin https://user:t0ken@example.com/r.git?key=t0ken; git update-ref refs/remotes/origin/main main
+		git remote add hg hg::https://u:t0ken@example.com; git remote add s git+ssh://u:t0ken@example.com/r
 		git symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/main; git branch -qu origin/main
 		git config user.name 'A "B" \C'; git config core.fsmonitor t0ken; git config alias.x t0ken; echo uncommitted >u`)
 	const questions = `git describe; git describe --tags main; git branch -a; git rev-parse HEAD origin '@{u}'

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -13,6 +14,7 @@ import (
 
 	"remit/internal/atomicfile"
 	"remit/internal/change"
+	"remit/internal/fault"
 	"remit/internal/git"
 )
 
@@ -36,19 +38,41 @@ func (p *Project) history(src Source, commit git.ID, like git.Likeness, settings
 		h.Shallow = shallow
 	}
 	// It is written even if it is there: that mends it, and its age protects it.
-	return h, atomicfile.Write(p.path(refsDir, h.Refs), func(w io.Writer) error {
-		_, err := w.Write(text)
-		return err
-	})
+	return h, p.writeRecord(h.Refs, text)
 }
 
 // likeness returns what h recorded, which for a job of another machine or of the first release is nothing.
-func (p *Project) likeness(h change.History) git.Likeness {
-	var like git.Likeness
-	if text, err := os.ReadFile(p.path(refsDir, h.Refs)); err != nil || json.Unmarshal(text, &like) != nil {
-		return git.Likeness{}
+func (p *Project) likeness(h change.History) (like git.Likeness, err error) {
+	if h.Refs == "" {
+		return like, nil
 	}
-	return like
+	text, err := os.ReadFile(p.path(refsDir, h.Refs))
+	if err = cmp.Or(err, json.Unmarshal(text, &like)); err != nil {
+		// Without them, a check that compares with a branch could pass for want of it.
+		return like, fault.New(fault.Unavailable, "the record of the repository's branches and tags is damaged: %w", err).
+			WithHint("start a new job; remit diff still has this one's work")
+	}
+	return like, nil
+}
+
+// shareRefs gives p the records of another project.
+func (p *Project) shareRefs(from *Project) error {
+	records, err := from.list(refsDir)
+	for _, record := range records {
+		text, failed := os.ReadFile(from.path(refsDir, record.Name()))
+		if failed == nil {
+			failed = p.writeRecord(record.Name(), text)
+		}
+		err = errors.Join(err, unlessAbsent(failed))
+	}
+	return err
+}
+
+func (p *Project) writeRecord(name string, text []byte) error {
+	return atomicfile.Write(p.path(refsDir, name), func(w io.Writer) error {
+		_, err := w.Write(text)
+		return err
+	})
 }
 
 // PruneRefs deletes each record of refs that is neither recent nor named in keep.

@@ -51,12 +51,12 @@ func (s Source) Relocate(h change.History) change.History {
 	return h
 }
 
-// ShareObjects gives p all the objects of another project. It takes no space.
+// ShareObjects gives p all the objects of another project, which takes no space, and its records of refs.
 func (p *Project) ShareObjects(from *Project) error {
 	if err := p.create(); err != nil {
 		return err
 	}
-	return p.store.Share(from.store)
+	return errors.Join(p.store.Share(from.store), p.shareRefs(from))
 }
 
 // MoveTo hands w, if it is there, to a project that has its objects.
