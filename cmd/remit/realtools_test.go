@@ -87,12 +87,10 @@ func TestPostgreSQLAsAService(t *testing.T) {
 	atEachLevel(t, func(t *testing.T, level contract.Confinement) {
 		t.Helper()
 		w := newWorld(t, map[string]string{"schema.sql": ""})
-		if os.Getuid() == 0 && level != contract.Bubblewrap {
-			t.Skip("PostgreSQL refuses root, which only bubblewrap disguises")
-		}
 		w.check(writeFiles(w.repo, map[string]string{".remit.toml": fmt.Sprintf(policy, freePort(w))}))
 		w.env = append(w.env, "PATH="+servers[0]+":"+os.Getenv("PATH"))
 		w.configure(sandboxSetting(level))
+		w.dropRoot() // PostgreSQL refuses root.
 		// Each would fail in a database that the other, or its own builder, had used.
 		const task = `builder() { echo 'create table t (a int);' >schema.sql
 			tool "$(sed -n 's/^checks = ."\(.*\)".$/\1/p' .remit.toml)" && grep -q 'CREATE TABLE' "$OUTPUT" || exit 9; }`

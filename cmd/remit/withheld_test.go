@@ -120,7 +120,7 @@ run = "generated"
 	task := fakeTask("builder() { echo two >a.txt; }")
 	j := w.job(job.Failed, "run", task)
 	w.expect(warned(j, evidence.WarnWithheld), "~^setup .*MIRROR_URL")
-	w.expect(*j.Hint, "~^to give the job the variable MIRROR_URL.*start a new job")
+	w.expect(*j.Hint, "~^to give the job the variable MIRROR_URL.*--reload && remit revise")
 	w.follow(*j.Hint, "")
 
 	exam := decoded[api.Exam](w, "doctor", "--setup")

@@ -213,5 +213,5 @@ func warnOfChecks(c Case) (warnings []Warning) {
 			warnings = append(warnings, Warn(WarnFailsOnBase, "check %s does not pass on the base either", result.Name))
 		}
 	}
-	return append(warnings, warnOfEnvironment(c)...)
+	return append(warnings, warnOfCopies(c)...)
 }

@@ -22,17 +22,20 @@ type Withheld struct {
 	EditsPolicy bool `json:"edits_policy,omitempty"`
 }
 
-// Advice says how to grant it and go on. The command next does so, if the job can.
-func (w Withheld) Advice(next string) string {
+// A Retry is the commands with which a job goes on after a grant.
+type Retry struct{ Reload, Resume string }
+
+// Advice says how to grant it and go on.
+func (w Withheld) Advice(r Retry) string {
 	if w.EditsPolicy {
-		next = "start a new job in a new mission, since a mission keeps the policy that it began with"
+		r.Resume = r.Reload + " && " + r.Resume
 	}
-	return fmt.Sprintf("to give the job %s: %s; then %s", w.What, w.Grant, next)
+	return fmt.Sprintf("to give the job %s: %s; then %s", w.What, w.Grant, r.Resume)
 }
 
 // Warning says that what label names may have failed for the lack of it.
-func (w Withheld) Warning(label, next string) Warning {
-	return Warn(WarnWithheld, "%s may fail because of what Remit withheld; %s", label, w.Advice(next))
+func (w Withheld) Warning(label string, r Retry) Warning {
+	return Warn(WarnWithheld, "%s may fail because of what Remit withheld; %s", label, w.Advice(r))
 }
 
 // Deprived returns the checks that fail without the change too, and that something withheld may explain.
@@ -42,18 +45,7 @@ func (c Case) Deprived() []CheckResult {
 	})
 }
 
-// Retry returns the command that has a resting job try its checks again.
-func (c Case) Retry() string {
-	if c.Tree == c.Base {
-		return fmt.Sprint("remit revise ", c.Job) // No builder has been at work.
-	}
-	return fmt.Sprint("remit review ", c.Job)
-}
-
-func warnOfEnvironment(c Case) (warnings []Warning) {
-	for _, r := range c.Deprived() {
-		warnings = append(warnings, r.Withheld.Warning("check "+r.Name, c.Retry()))
-	}
+func warnOfCopies(c Case) (warnings []Warning) {
 	for _, other := range Copies(c.CheckResults()) {
 		warnings = append(warnings, Warn(WarnInstalledCopy, "%s; %s", other.What, other.Fix))
 	}

@@ -193,7 +193,7 @@ func (j *Job) mentionWithheld(detail string) string {
 	if len(withheld) == 0 {
 		return detail
 	}
-	const note = "%s; withheld for a secret-like name: %s ([secrets] allow in .remit.toml admits that to a new job)"
+	const note = "%s; withheld for a secret-like name: %s ([secrets] allow in .remit.toml admits that, in a new or reloaded mission)"
 	return strings.TrimPrefix(fmt.Sprintf(note, detail, change.Brief(withheld)), "; ")
 }
 

@@ -97,7 +97,7 @@ func (e SetupBroke) apply(j *Job, s Surroundings) {
 	} else if j.changesSetupInputs() {
 		end.Hint = fmt.Sprintf("the change edits the recipe's inputs; remit revise %s has the builder mend them", j.ID)
 	}
-	end.Hint = j.setupGrant(end.Hint)
+	end.Hint = j.withGrant(end.Hint)
 	j.rest(end, s.Now)
 }
 

@@ -76,7 +76,7 @@ func (j *Job) Warnings() []evidence.Warning {
 		ws.add(WarnEditedByHand, "the workspace was edited after the builder's last turn")
 	}
 	ws = append(ws, j.Evidence().Warnings()...)
-	j.warnOfSetup(&ws)
+	j.warnOfWithheld(&ws)
 	j.warnOfClaims(&ws)
 	j.warnOfFindings(&ws)
 	return ws

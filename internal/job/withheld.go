@@ -6,37 +6,46 @@ import (
 	"remit/internal/evidence"
 )
 
-// withGrant puts first in a hint how to grant what a failing check may have lacked.
-func (j *Job) withGrant(hint string) string {
-	c := j.Evidence()
-	deprived := c.Deprived()
-	if len(deprived) == 0 {
-		return hint
+// retry returns how j goes on after a grant. Checks are only run again on a builder's work.
+func (j *Job) retry() evidence.Retry {
+	verb := VerbReview
+	if j.Setup != nil || j.Tree() == j.Base.Tree {
+		verb = VerbRevise
 	}
-	return fmt.Sprintf("%s. Otherwise, %s", deprived[0].Withheld.Advice(c.Retry()), hint)
+	return evidence.Retry{Reload: j.reloadCommand(), Resume: fmt.Sprintf("remit %s %s", verb, j.ID)}
 }
 
-// setupGrant is withGrant for a failure of the recipe or a service.
-func (j *Job) setupGrant(hint string) string {
-	if j.Setup.Withheld == (evidence.Withheld{}) {
-		return hint
+// deprived returns the failures that something withheld may explain: of the recipe, a service or the checks.
+func (j *Job) deprived() []evidence.CheckResult {
+	checks := j.Evidence().Deprived()
+	for i := range checks {
+		checks[i].Name = "check " + checks[i].Name
 	}
-	return fmt.Sprintf("%s. Otherwise, %s", j.Setup.Withheld.Advice(j.retrySetup()), hint)
-}
-
-func (j *Job) retrySetup() string { return fmt.Sprint("remit revise ", j.ID) }
-
-func (j *Job) warnOfSetup(ws *warnings) {
 	if j.Setup != nil && j.Setup.Withheld != (evidence.Withheld{}) {
-		*ws = append(*ws, j.Setup.Withheld.Warning(j.Setup.Name, j.retrySetup()))
+		return append([]evidence.CheckResult{*j.Setup}, checks...)
+	}
+	return checks
+}
+
+// withGrant puts first in a hint how to grant what a failing command may have lacked.
+func (j *Job) withGrant(hint string) string {
+	if deprived := j.deprived(); len(deprived) > 0 {
+		return fmt.Sprintf("%s. Otherwise, %s", deprived[0].Withheld.Advice(j.retry()), hint)
+	}
+	return hint
+}
+
+func (j *Job) warnOfWithheld(ws *warnings) {
+	for _, r := range j.deprived() {
+		*ws = append(*ws, r.Withheld.Warning(r.Name, j.retry()))
 	}
 }
 
 // equipHint says how to go on when a check's program is missing.
 func (j *Job) equipHint() string {
-	if c := j.Evidence(); len(c.Deprived()) > 0 {
-		return c.Deprived()[0].Withheld.Advice(c.Retry())
+	r := j.retry()
+	if deprived := j.deprived(); len(deprived) > 0 {
+		return deprived[0].Withheld.Advice(r)
 	}
-	return fmt.Sprintf("install it, then remit revise %s; "+
-		"a mistyped command is frozen in the job's mission, so correct it and start a new job in a new mission", j.ID)
+	return fmt.Sprintf("install it, then %s; if you correct .remit.toml instead, first %s", r.Resume, r.Reload)
 }
