@@ -57,7 +57,7 @@ func (w *world) dropRoot() {
 	if os.Geteuid() != 0 {
 		return
 	}
-	const id = 54321
+	const id = 65534 // It has an entry in passwd, which some tools need.
 	shared, own, config := realTools(w.t).PonytailDir(), filepath.Join(w.dir, "ponytail"), filepath.Join(w.home(), "config.toml")
 	text, err := os.ReadFile(config)
 	w.check(err)

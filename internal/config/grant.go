@@ -23,10 +23,15 @@ func (p Profile) Widen(more Profile, repo string) []string {
 }
 
 func widened[S ~[]T, T ~string](key string, have, more S) []string {
-	more = lists.Filter(more, func(value T) bool { return !slices.Contains(have, value) })
-	if len(more) == 0 {
+	all := slices.Clone(have)
+	for _, value := range more {
+		if !slices.Contains(all, value) {
+			all = append(all, value)
+		}
+	}
+	if len(all) == len(have) {
 		return nil
 	}
-	values := lists.Map(slices.Concat(have, more), func(value T) string { return strconv.Quote(string(value)) })
+	values := lists.Map(all, func(value T) string { return strconv.Quote(string(value)) })
 	return []string{fmt.Sprintf("%s = [%s]", key, strings.Join(values, ", "))}
 }

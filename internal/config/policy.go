@@ -151,7 +151,8 @@ func checksOf(tables []checkTable, list place) ([]contract.Check, error) {
 		}
 		dir, ok := inWorkTree(cmp.Or(table.Dir, "."))
 		if !ok || strings.Contains(string(dir), `\`) {
-			return nil, at.key("dir").errorf("check %q: %q is not a directory inside the repository's work tree", name, table.Dir).
+			const outside = "check %q: %q is not a directory inside the repository's work tree"
+			return nil, at.key("dir").errorf(outside, name, table.Dir).
 				WithHint("write it from the repository root, with slashes, such as packages/web")
 		} else if dir == "." {
 			dir = ""

@@ -146,7 +146,8 @@ func (e *exam) try(ctx context.Context, usable bool) {
 	}
 	e.services(err)
 	for _, r := range results {
-		e.result("check "+r.Name, r, "mend the code or the command; if it passes for you, give it what it lacks with [setup] or a profile")
+		e.result("check "+r.Name, r, "if it fails for you too, mend it or take it out of "+config.ProjectFile+
+			"; if not, give it what it lacks with [setup] or a profile")
 	}
 	for _, other := range evidence.Copies(results) {
 		e.advise(string(evidence.WarnInstalledCopy), Warn, other.What, other.Fix)

@@ -53,6 +53,7 @@ func (j *Job) Advice(unmet []evidence.Requirement) Advice {
 	switch {
 	case j.unequipped():
 	case j.State == Ready, j.State == NeedsReview, j.Reason == Environment, j.Reason == PolicyFrozen,
+		j.State == Blocked && j.lacksAGrant(),
 		len(unmet) == 1 && unmet[0].Gate == evidence.ReviewRefused:
 		a = advise(VerbReview, "")
 	case j.State == Blocked && j.Reason != RoundCap && j.Reason != RevisionOpen:

@@ -82,6 +82,9 @@ func (j *Job) decide(s Surroundings) plan {
 	if end, futile := j.frozenOut(); futile && due.Remedy >= evidence.Review {
 		return plan{rest: end}
 	}
+	if due.Remedy == evidence.Address && j.lacksAGrant() {
+		return plan{rest: j.stuck(Environment, "it fails without the change too")}
+	}
 	switch due.Remedy {
 	case evidence.Restart:
 		return plan{rest: j.unchanged()}
@@ -193,7 +196,8 @@ func (j *Job) mentionWithheld(detail string) string {
 	if len(withheld) == 0 {
 		return detail
 	}
-	const note = "%s; withheld for a secret-like name: %s ([secrets] allow in .remit.toml admits that, in a new or reloaded mission)"
+	const note = "%s; withheld for a secret-like name: %s " +
+		"([secrets] allow in .remit.toml admits that, in a new or reloaded mission)"
 	return strings.TrimPrefix(fmt.Sprintf(note, detail, change.Brief(withheld)), "; ")
 }
 
@@ -202,7 +206,8 @@ func (j *Job) uncheckable() Ending {
 	return Ending{
 		State: Blocked, Reason: Environment,
 		Detail: fmt.Sprintf("check %s cannot run here: %s", check.Name, check.LastLine()),
-		Hint:   j.withGrant(fmt.Sprintf("install what it needs, then remit review %s", j.ID)),
+		Hint: j.withGrant(fmt.Sprintf("install what it needs, then remit review %s; if you correct .remit.toml instead, first %s",
+			j.ID, j.reloadCommand())),
 	}
 }
 

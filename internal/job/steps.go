@@ -93,7 +93,8 @@ func (e SetupBroke) apply(j *Job, s Surroundings) {
 		end.Reason = SetupTimeout
 	}
 	if e.Result.Name != contract.RecipeLabel {
-		end.Hint = fmt.Sprintf("remit doctor --setup tries the services; once they come up, remit revise %s", j.ID)
+		end.Hint = fmt.Sprintf("remit doctor --setup tries the services; then remit revise %s, and after an edit first %s",
+			j.ID, j.reloadCommand())
 	} else if j.changesSetupInputs() {
 		end.Hint = fmt.Sprintf("the change edits the recipe's inputs; remit revise %s has the builder mend them", j.ID)
 	}

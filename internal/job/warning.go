@@ -32,6 +32,7 @@ const (
 	WarnChecksAtRoot     evidence.WarningCode = "checks_at_root"
 	WarnPolicyFrozen     evidence.WarningCode = "policy_frozen"
 	WarnNoHistory        evidence.WarningCode = "no_history"
+	WarnMovedIgnored     evidence.WarningCode = "moved_to_ignored"
 	WarnDiskFull         evidence.WarningCode = "disk_full"
 	WarnApplyUnfinished  evidence.WarningCode = "apply_unfinished"
 )
@@ -71,6 +72,11 @@ func (j *Job) Warnings() []evidence.Warning {
 	}
 	if paths := j.Work().Skipped; len(paths) > 0 {
 		ws.add(WarnNotCaptured, "git cannot hold %s, which the change leaves out", change.Brief(paths))
+	}
+	if moved := j.Work().Moved; len(moved) > 0 {
+		paths := lists.Map(moved, func(f change.File) change.Path { return f.Path })
+		ws.add(WarnMovedIgnored, "tracked files were moved to %s, which git may ignore; after apply, use git add -f",
+			change.Brief(paths))
 	}
 	if j.EditedByHand() {
 		ws.add(WarnEditedByHand, "the workspace was edited after the builder's last turn")

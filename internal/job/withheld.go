@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"remit/internal/evidence"
+	"remit/internal/lists"
 )
 
 // retry returns how j goes on after a grant. Checks are only run again on a builder's work.
@@ -25,6 +26,14 @@ func (j *Job) deprived() []evidence.CheckResult {
 		return append([]evidence.CheckResult{*j.Setup}, checks...)
 	}
 	return checks
+}
+
+// lacksAGrant reports whether all that speaks against j is what something withheld may
+// explain. That is a guess, so the builder has had one more round to mend it.
+func (j *Job) lacksAGrant() bool {
+	c := j.Evidence()
+	failing := lists.Filter(c.CheckResults(), func(r evidence.CheckResult) bool { return r.Status != evidence.Passed })
+	return j.Round.Number > 1 && len(c.Gates()) == 1 && len(failing) > 0 && len(c.Deprived()) == len(failing)
 }
 
 // withGrant puts first in a hint how to grant what a failing command may have lacked.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 	"time"
@@ -66,6 +67,7 @@ func (r *Runner) Check(ctx context.Context, req CheckRequest, sink Sink) (result
 		result.Tree = req.Tree
 		results = append(results, result)
 	}
+	grantTogether(results)
 	return results, nil
 }
 
@@ -129,6 +131,7 @@ func (w jobWorkspace) missingPrograms(
 			results = append(results, result)
 		}
 	}
+	grantTogether(results)
 	return results, context.Cause(ctx)
 }
 
@@ -151,7 +154,11 @@ func (s *stage) run(ctx context.Context, c contract.Check, label string) (eviden
 	limited, cancel := context.WithTimeout(ctx, c.Timeout.Std())
 	defer cancel()
 	began, out := time.Now(), p.newOutput()
-	exit, err := p.run(limited, proc.Command{Argv: c.Run.Argv(), Subdir: string(c.Dir), Stdout: out, Stderr: out}, out.flush)
+	command := proc.Command{Argv: c.Run.Argv(), Subdir: string(c.Dir), Stdout: out, Stderr: out}
+	exit, err := p.run(limited, command, out.flush)
+	if exit.StartError != "" && !workspace.Files(s.spec.Workspace).Has(string(c.Dir)) {
+		exit.StartError = fmt.Sprintf("its dir, %s, is not in the tree", c.Dir.Display())
+	}
 	if err != nil && limited.Err() == nil {
 		return evidence.CheckResult{}, err
 	}

@@ -27,8 +27,7 @@ var setsPath = regexp.MustCompile(`\bPATH=`)
 // copiesFor returns what c may have passed against in place of the tree.
 func (s *stage) copiesFor(c contract.Check) []evidence.Copy {
 	copies := s.pythonCopies()
-	named := regexp.MustCompile(regexp.QuoteMeta(s.site.Repo) + `($|[^\w.-])`)
-	if s.box.Level == contract.Unconfined && named.MatchString(string(c.Run)) {
+	if s.box.Level == contract.Unconfined && s.namesCheckout(c) {
 		copies = append(copies, evidence.Copy{What: "your checkout, which the command names", Fix: relatively})
 	}
 	for _, call := range c.Run.Calls() {
@@ -40,6 +39,10 @@ func (s *stage) copiesFor(c contract.Check) []evidence.Copy {
 	return lists.Map(copies[:min(len(copies), maxCopies)], func(other evidence.Copy) evidence.Copy {
 		return evidence.Copy{What: clean(other.What), Fix: other.Fix}
 	})
+}
+
+func (s *stage) namesCheckout(c contract.Check) bool {
+	return regexp.MustCompile(regexp.QuoteMeta(s.site.Repo) + `($|[^\w.-])`).MatchString(string(c.Run))
 }
 
 // copyCalled returns what c runs by the given name, if that stands in for the tree's own program.

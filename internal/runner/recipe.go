@@ -44,7 +44,8 @@ func (w jobWorkspace) setUp(ctx context.Context, tree change.Tree, fresh bool, s
 		}
 		if recipe.Check != "" {
 			err := w.checkSetup(ctx, deadline, sink)
-			if failure, ok := errors.AsType[*SetupError](err); !ok || failure.Result.Status == evidence.TimedOut || ctx.Err() != nil {
+			failure, ok := errors.AsType[*SetupError](err)
+			if !ok || failure.Result.Status == evidence.TimedOut || ctx.Err() != nil {
 				return err
 			}
 		}
@@ -55,7 +56,9 @@ func (w jobWorkspace) setUp(ctx context.Context, tree change.Tree, fresh bool, s
 // checkSetup runs the recipe's check. New files that it writes are output too.
 func (w jobWorkspace) checkSetup(ctx context.Context, deadline time.Time, sink Sink) error {
 	written, err := w.newPaths(ctx, func() error {
-		return w.withRecipe(ctx, sink, func(s *stage) error { return s.runRecipe(ctx, deadline, w.site.Policy.Setup.Check) })
+		return w.withRecipe(ctx, sink, func(s *stage) error {
+			return s.runRecipe(ctx, deadline, w.site.Policy.Setup.Check)
+		})
 	})
 	receipt := w.receipt()
 	receipt.Output = append(receipt.Output, written...)
@@ -129,7 +132,8 @@ func (w jobWorkspace) redoSetup(
 			return err
 		}
 	}
-	if err := setup.ShareCaches(w.data().Caches(w.site.Repo, layout.Setup), w.data().Caches(w.site.Repo, w.caches)); err != nil {
+	downloads := w.data().Caches(w.site.Repo, layout.Setup)
+	if err := setup.ShareCaches(downloads, w.data().Caches(w.site.Repo, w.caches)); err != nil {
 		return err
 	}
 	return w.state().Finish(receipt)

@@ -17,6 +17,7 @@ import (
 	"remit/internal/redact"
 	"remit/internal/sandbox"
 	"remit/internal/setup"
+	"remit/internal/withheld"
 	"remit/internal/workspace"
 )
 
@@ -44,6 +45,8 @@ type stage struct {
 	// network is the project's lock on fixed ports, while that is held.
 	network  *os.File
 	services []*service
+	// lacks is what the commands that have failed so far may have lacked.
+	lacks []withheld.Lack
 	// backstage, if set, has the services, in another workspace.
 	backstage *stage
 

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -33,9 +34,37 @@ func (s *stage) withheldFrom(ctx context.Context, c contract.Check, output strin
 		ignored, _ := git.User(s.site.Repo).ListIgnored(ctx)
 		failure.LeftOut = slices.Concat(ignored, s.site.Base.Withheld)
 	}
-	w, clean := grantor.Word(withheld.Find(failure)), Clean(s.redactor)
-	w.What, w.Grant = clean(w.What), clean(w.Grant)
+	lacks := withheld.Find(failure)
+	lacks = append(lacks, s.checkoutNamed(c)...)
+	own := grantor.Word(lacks)
+	if own == (evidence.Withheld{}) {
+		return own
+	}
+	// A line of a grant replaces the profile's, and so must hold what earlier checks lack too.
+	s.lacks = append(s.lacks, lacks...)
+	w, clean := grantor.Word(s.lacks), Clean(s.redactor)
+	w.What, w.Grant = clean(own.What), clean(w.Grant)
 	return w
+}
+
+// checkoutNamed explains the failure of a command that names the user's checkout, where that is hidden.
+func (s *stage) checkoutNamed(c contract.Check) []withheld.Lack {
+	if s.box.Level == contract.Unconfined || s.inWorkspace(s.site.Repo) || !s.namesCheckout(c) {
+		return nil
+	}
+	const note = "in the command, use a path that is relative to the repository's root"
+	return []withheld.Lack{{What: "the files of your checkout", Note: note}}
+}
+
+// grantTogether gives each result that has a grant the last one, which covers them all.
+func grantTogether(results []evidence.CheckResult) {
+	var last evidence.Withheld
+	for i, r := range slices.Backward(results) {
+		if r.Withheld.Grant != "" {
+			last = cmp.Or(last, r.Withheld)
+			results[i].Withheld.Grant, results[i].Withheld.EditsPolicy = last.Grant, last.EditsPolicy
+		}
+	}
 }
 
 // explainService adds to err, if it says that a service did not come up, what that may have lacked.

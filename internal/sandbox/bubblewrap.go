@@ -75,7 +75,8 @@ func (p *plan) bubblewrap() ([]string, error) {
 // take the home from there, and not from $HOME.
 func (p *plan) passwd(accounts string) string {
 	const name, uid, gid, home = 0, 2, 3, 5
-	own := []string{cmp.Or(p.vars["USER"], "user"), "x", strconv.Itoa(os.Getuid()), strconv.Itoa(os.Getgid()), "", "", "/bin/sh"}
+	own := []string{cmp.Or(p.vars["USER"], "user"), "x", "", "", "", "", "/bin/sh"}
+	own[uid], own[gid] = strconv.Itoa(os.Getuid()), strconv.Itoa(os.Getgid())
 	lines := strings.Split(accounts, "\n")
 	for _, line := range lines {
 		if fields := strings.Split(line, ":"); len(fields) == len(own) && fields[uid] == own[uid] {

@@ -89,7 +89,8 @@ func (p *plan) outerEnvironment(vars map[string]string) map[string]string {
 	outer := map[string]string{}
 	for name, value := range vars {
 		kept := slices.DeleteFunc(strings.Split(value, ":"), func(part string) bool {
-			return within(p.inside.workspace, filepath.Clean(part)) || strings.HasSuffix(name, "PATH") && !filepath.IsAbs(part)
+			relative := strings.HasSuffix(name, "PATH") && !filepath.IsAbs(part)
+			return relative || within(p.inside.workspace, filepath.Clean(part))
 		})
 		if len(kept) > 0 {
 			outer[name] = strings.Join(kept, ":")

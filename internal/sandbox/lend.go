@@ -8,6 +8,7 @@ import (
 
 	"remit/internal/change"
 	"remit/internal/environ"
+	"remit/internal/lists"
 	"remit/internal/realpath"
 )
 
@@ -48,9 +49,12 @@ func (s Spec) Lendable(active bool) []change.Path {
 
 // isLent reports whether a path of the repository appears in the workspace.
 func (p *plan) isLent(path string) bool {
-	return slices.ContainsFunc(p.spec.Lent, func(lent change.Path) bool {
-		return within(filepath.Join(p.spec.Repo, string(lent)), path)
-	})
+	return slices.ContainsFunc(p.lentPaths(), func(lent string) bool { return within(lent, path) })
+}
+
+// lentPaths returns where the user has what is lent.
+func (p *plan) lentPaths() []string {
+	return lists.Map(p.spec.Lent, func(lent change.Path) string { return filepath.Join(p.spec.Repo, string(lent)) })
 }
 
 // lend gives the workspace a link to each lent path, or else its mount point.

@@ -49,7 +49,10 @@ func (p *plan) mounts(v view, home string) mounts {
 	maps.DeleteFunc(m.links, func(link, _ string) bool { return !v.at(link).conceals() })
 	if tmp := realPath(p.inside.tmp); p.spec.SharedTemp {
 		m.bind(tmp, p.outside.tmp, writable)
-		maps.DeleteFunc(m.links, func(link, _ string) bool { return filepath.Dir(link) == tmp && exists(p.outside.tmp+link[len(tmp):]) })
+		// An earlier command's sandbox has left its links there.
+		maps.DeleteFunc(m.links, func(link, _ string) bool {
+			return filepath.Dir(link) == tmp && exists(filepath.Join(p.outside.tmp, filepath.Base(link)))
+		})
 	}
 	return m
 }

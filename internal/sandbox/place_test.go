@@ -79,7 +79,9 @@ func TestVariablesAndAnActiveEnvironmentLeadToTheWorkspace(t *testing.T) {
 		m.inHome()
 		repo := m.spec.Repo
 		m.write("user/src/repo/.venv/pyvenv.cfg", "")
-		m.write("user/src/repo/.venv/bin/tool", "#!/bin/sh")
+		m.write("user/src/repo/.venv/bin/tool", "#!/bin/sh\nexec python")
+		m.write("user/conda/lib/library", "")
+		must(m.T, os.Symlink(m.write("user/conda/bin/python", "#!/bin/sh"), repo+"/.venv/bin/python"))
 		m.write("user/src/repo/bin/own", "#!/bin/sh\nexit 1")
 		m.write("user/.local/share/remit/work/bin/own", "#!/bin/sh")
 		must(m.T, os.Symlink("src/repo", m.path("user/link")))

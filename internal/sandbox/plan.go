@@ -109,7 +109,8 @@ func (b Box) plan(s Spec) (*plan, error) {
 		p.bwrap = realPath(bwrap)
 	}
 
-	p.private.set(readable, lists.Filter(s.Private.Read, func(path string) bool { return !slices.Contains(s.Read, path) })...)
+	unshared := func(path string) bool { return !slices.Contains(s.Read, path) }
+	p.private.set(readable, lists.Filter(s.Private.Read, unshared)...)
 	p.private.set(writable, s.Private.Write...)
 	for path := range p.private {
 		if within(p.outside.workspace, path) || within(p.outside.home, path) {
@@ -147,8 +148,8 @@ func (p *plan) show() {
 	asked := view{}
 	asked.set(readable, s.Read...)
 	asked.set(writable, slices.Concat(s.Write, s.Sockets)...)
-	for _, lent := range s.Lent {
-		if path := filepath.Join(s.Repo, string(lent)); asked[path] == "" {
+	for _, path := range p.lentPaths() {
+		if asked[path] == "" {
 			asked.set(readable, path)
 		}
 	}

@@ -31,7 +31,8 @@ const (
 	pipKeys = `\w+\.((extra-)?index-url|trusted-host|cert|timeout|no-index|find-links|break-system-packages)`
 	npmKeys = `(@.+:)?registry|strict-ssl|cafile|(https-|no)?proxy|legacy-peer-deps|ignore-scripts|engine-strict|` +
 		`audit|fund|min-release-age|omit-lockfile-registry-resolved|replace-registry-host`
-	cargoKeys = `(source|net|http|alias|target|profile)\..+|registries\..+\.index|build\.(jobs|rustflags|target)`
+	gradleKeys = `org\.gradle\.(jvmargs|java\..+)|systemprop\.https?\.(proxyhost|proxyport|nonproxyhosts)`
+	cargoKeys  = `(source|net|http|alias|target|profile)\..+|registries\..+\.index|build\.(jobs|rustflags|target)`
 )
 
 var settingsFiles = []settingsFile{
@@ -44,7 +45,7 @@ var settingsFiles = []settingsFile{
 	{".config/uv/uv.toml", `index|(extra-)?index-url|native-tls|offline`, filterTOML},
 	{".cargo/config.toml", cargoKeys, filterTOML},
 	{".cargo/config", cargoKeys, filterTOML},
-	{".gradle/gradle.properties", `org\.gradle\.(jvmargs|java\..+)|systemprop\.https?\.(proxyhost|proxyport|nonproxyhosts)`, filterINI},
+	{".gradle/gradle.properties", gradleKeys, filterINI},
 	{".m2/settings.xml", `mirror`, filterMaven},
 }
 

@@ -56,15 +56,17 @@ func (p *plan) toolchains() []string {
 	}
 	for _, dir := range filepath.SplitList(p.vars["PATH"]) {
 		paths = append(paths, dir)
-		dirs := []string{filepath.Clean(dir), realPath(dir)}
-		if isEnvironment(filepath.Dir(dir)) {
-			// Its interpreter is a link to another installation's.
-			dirs = append(dirs, filepath.Dir(realPath(filepath.Join(dir, "python"))))
-		}
-		for _, dir := range dirs {
+		for _, dir := range []string{filepath.Clean(dir), realPath(dir)} {
 			if isPrefixBin(dir) {
 				paths = append(paths, filepath.Dir(dir))
 			}
+		}
+	}
+	for _, env := range lists.Filter(slices.Concat(paths, p.spec.Read, p.lentPaths()), isEnvironment) {
+		// Its interpreter is a link to another installation's.
+		python := filepath.Join(env, "bin", "python")
+		if bin := filepath.Dir(realPath(python)); isPrefixBin(bin) {
+			paths = append(paths, filepath.Dir(bin), python)
 		}
 	}
 	return slices.DeleteFunc(paths, p.mustHide())

@@ -31,21 +31,22 @@ func (s State) inventory() string { return filepath.Join(string(s), "inventory.g
 
 // each visits what is at and below paths of the workspace at dir.
 func each(dir string, paths []change.Path, visit func(name string, st stamp) error) (err error) {
+	walk := func(path string, e fs.DirEntry, err error) error {
+		var st unix.Stat_t
+		if err == nil {
+			err = unix.Lstat(path, &st)
+		}
+		if err != nil {
+			return err
+		}
+		found := stamp{Mode: uint32(st.Mode), Inode: st.Ino} //nolint:unconvert // Mode has 16 bits on macOS.
+		if !e.IsDir() {
+			found.Ctime = st.Ctim.Nano()
+		}
+		return visit(path[len(dir):], found)
+	}
 	for _, p := range paths {
-		err = errors.Join(err, filepath.WalkDir(filepath.Join(dir, string(p)), func(path string, e fs.DirEntry, err error) error {
-			var st unix.Stat_t
-			if err == nil {
-				err = unix.Lstat(path, &st)
-			}
-			if err != nil {
-				return err
-			}
-			found := stamp{Mode: uint32(st.Mode), Inode: st.Ino} //nolint:unconvert // Mode has 16 bits on macOS.
-			if !e.IsDir() {
-				found.Ctime = st.Ctim.Nano()
-			}
-			return visit(path[len(dir):], found)
-		}))
+		err = errors.Join(err, filepath.WalkDir(filepath.Join(dir, string(p)), walk))
 	}
 	return err
 }
@@ -76,8 +77,7 @@ func (s State) Restore(dir string) bool {
 	left := s.Latest().Left
 	for _, p := range left {
 		// Nothing is removed through a link that has taken a directory's place.
-		parent := filepath.Dir(filepath.Join(dir, string(p)))
-		if resolved, _ := filepath.EvalSymlinks(parent); resolved != filepath.Join(realpath.Resolve(dir), parent[len(dir):]) {
+		if parent := filepath.Dir(filepath.Join(realpath.Resolve(dir), string(p))); realpath.Resolve(parent) != parent {
 			return false
 		}
 	}

@@ -120,7 +120,7 @@ func (s *search) ignored(name string) []Lack {
 		if s.Recipe {
 			return nil // Making it is the recipe's task.
 		}
-		lack.Note = "better than that is a [setup] recipe that makes " + top + ", as remit init proposes"
+		lack.Note = "a [setup] recipe can make " + top + " for the job instead"
 	}
 	return []Lack{lack}
 }

@@ -111,11 +111,11 @@ func TestFind(t *testing.T) {
 		},
 		"a secret-like one": {output: "open SEEN/key.pem: no such file", moved: true, want: `copy = ["key.pem"]`},
 		"a build's output":  {output: "cd: build: No such file or directory", want: `copy = ["build"]`},
-		"a package":         {output: "Cannot find module 'left-pad'", want: `copy = ["node_modules"] (better`},
-		"its program":       {output: "sh: 1: jest: not found", want: `copy = ["node_modules"] (better`},
+		"a package":         {output: "Cannot find module 'left-pad'", want: `copy = ["node_modules"] (a`},
+		"its program":       {output: "sh: 1: jest: not found", want: `copy = ["node_modules"] (a`},
 		"a venv's program": {
 			command: ".venv/bin/pytest", output: ".venv/bin/pytest: no such file",
-			want: `read = ["REPO/.venv"] (better`,
+			want: `read = ["REPO/.venv"] (a`,
 		},
 		"a venv's module": {output: "No module named 'yaml'", want: ` (activate`},
 

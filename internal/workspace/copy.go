@@ -42,7 +42,8 @@ func (w *Workspace) CopyIn(source string, paths []change.Path) (copied []change.
 				return nil
 			case !held.Exists():
 				copied = append(copied, p)
-				if err := errors.Join(removeAll(d.Root, name), d.MkdirAll(path.Dir(name), dirPerm), d.copyAll(from, name)); err != nil {
+				cleared := errors.Join(removeAll(d.Root, name), d.MkdirAll(path.Dir(name), dirPerm))
+				if err := errors.Join(cleared, d.copyAll(from, name)); err != nil {
 					return err
 				}
 			}

@@ -126,7 +126,9 @@ func (p *Project) writeRefs(ctx context.Context, dir string, base change.Base, u
 			return err
 		}
 	}
-	files := map[string]string{"HEAD": string(head), "packed-refs": string(like.Packed), "config": workerConfig + like.Config}
+	files := map[string]string{
+		"HEAD": string(head), "packed-refs": string(like.Packed), "config": workerConfig + like.Config,
+	}
 	if user == ForBuilder {
 		files["config"] += builderConfig
 	}
