@@ -22,6 +22,14 @@ func levels() []contract.Confinement {
 	return slices.DeleteFunc([]contract.Confinement{contract.Bubblewrap, contract.Landlock, contract.Unconfined}, func(l contract.Confinement) bool { return !hasLevel(l) })
 }
 
+// gatedLevels returns every level under .ci/run, and in a plain run only the strongest.
+func gatedLevels() []contract.Confinement {
+	if gate {
+		return levels()
+	}
+	return levels()[:1]
+}
+
 func sandboxSetting(level contract.Confinement) string {
 	if level == contract.Unconfined {
 		return `sandbox = "off"`

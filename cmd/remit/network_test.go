@@ -37,7 +37,7 @@ select undef, undef, undef, 0.05 until $client = IO::Socket::INET->new($address)
 exit(<$client> =~ /good|one/ ? 0 : 1);`
 
 func TestJobsThatUseOnePortAreJudgedEachByItsOwnServer(t *testing.T) {
-	atEachLevel(t, func(t *testing.T, level contract.Confinement) {
+	atLevels(t, gatedLevels(), func(t *testing.T, level contract.Confinement) {
 		t.Helper()
 		w := newWorld(t, map[string]string{".remit.toml": "checks = ['perl check.pl']\nreview.rounds = 1"})
 		w.check(writeFiles(w.repo, map[string]string{"check.pl": fmt.Sprintf(serveAndCall, freePort(w))}))
@@ -88,7 +88,7 @@ func TestWaitingForTheNetworkIsFreeAndCanBeStopped(t *testing.T) {
 }
 
 func TestAKilledSupervisorLeavesNoServiceAndNothingPlanted(t *testing.T) {
-	atEachLevel(t, func(t *testing.T, level contract.Confinement) {
+	atLevels(t, gatedLevels(), func(t *testing.T, level contract.Confinement) {
 		t.Helper()
 		const policy = `services = [{run = "setsid sleep 7403 & touch ~/up", ready = "test -e ~/up"}]`
 		w := newWorld(t, map[string]string{".remit.toml": policy})

@@ -47,7 +47,7 @@ func TestScript(t *testing.T) { testscript.Run(t, scriptParams(t)) }
 // TestScriptAtEachLevel runs the scripts in testdata/levels, in each of which
 // $SANDBOX is the line of the user config that selects the level.
 func TestScriptAtEachLevel(t *testing.T) {
-	atEachLevel(t, func(t *testing.T, level contract.Confinement) {
+	atLevels(t, gatedLevels(), func(t *testing.T, level contract.Confinement) {
 		t.Helper()
 		params := scriptParams(t)
 		setUp := params.Setup

@@ -23,7 +23,10 @@ func Write(path string, fill func(io.Writer) error) error {
 		return err
 	}
 	defer root.Close()
-	return WriteIn(root, filepath.Base(path), 0o600, fill)
+	if err := WriteIn(root, filepath.Base(path), 0o600, fill); err != nil {
+		return &fs.PathError{Op: "write", Path: path, Err: err} // The root's errors name only the draft.
+	}
+	return nil
 }
 
 // WriteIn replaces the named file in root with what fill writes. After an error

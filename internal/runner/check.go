@@ -56,7 +56,7 @@ func (r *Runner) Check(ctx context.Context, req CheckRequest, sink Sink) (result
 			if err := s.workspace.Sync(ctx, req.Tree, keepAll); err != nil {
 				return nil, err
 			}
-			if err := s.workspace.ResetGit(ctx, s.site.Base, workspace.ForCommands); err != nil {
+			if err := s.resetGit(ctx, workspace.ForCommands); err != nil {
 				return nil, err
 			}
 		}
@@ -87,7 +87,7 @@ func (w jobWorkspace) readyForCommands(ctx context.Context, tree change.Tree, si
 	if err := w.setUp(ctx, tree, false, sink); err != nil {
 		return err
 	}
-	return w.workspace.ResetGit(ctx, w.site.Base, workspace.ForCommands)
+	return w.resetGit(ctx, workspace.ForCommands)
 }
 
 func (s *stage) check(ctx context.Context, c contract.Check) (evidence.CheckResult, error) {

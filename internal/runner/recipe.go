@@ -161,7 +161,7 @@ func (w jobWorkspace) takeStock(ctx context.Context, tree change.Tree) (left, ou
 
 // withRecipe calls do with a stage for the recipe's commands.
 func (w jobWorkspace) withRecipe(ctx context.Context, sink Sink, do func(*stage) error) error {
-	if err := w.workspace.ResetGit(ctx, w.site.Base, workspace.ForCommands); err != nil {
+	if err := w.resetGit(ctx, workspace.ForCommands); err != nil {
 		return err
 	}
 	s, err := w.openStage(forRecipe, sink)

@@ -144,8 +144,10 @@ func (s *stage) close() error {
 	if s.purpose != forReader {
 		err = errors.Join(err, setup.CollectDownloads(s.spec.Home(), s.spec.Caches, false))
 	}
+	var deleting sync.WaitGroup
+	defer deleting.Wait()
 	// What cannot be deleted now, the job's next stage or its end will.
-	_ = workspace.RemoveAll(s.spec.Scratch)
+	deleting.Go(func() { _ = workspace.RemoveAll(s.spec.Scratch) })
 	return errors.Join(err, s.tidy())
 }
 
@@ -155,6 +157,14 @@ func (r *Runner) Tidy(site Site) error {
 		return w.tidy()
 	}
 	return nil
+}
+
+// resetGit gives w a fresh .git. The builder's workspace is to have that again after the step.
+func (w jobWorkspace) resetGit(ctx context.Context, user workspace.GitUser) error {
+	if w.side == layout.Build {
+		return w.workspace.GuardGit(ctx, w.site.Base, user)
+	}
+	return w.workspace.ResetGit(ctx, w.site.Base, user)
 }
 
 // tidy makes w safe for the user to look into: git runs nothing that a process put there.

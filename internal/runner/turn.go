@@ -161,8 +161,12 @@ func (s *stage) serveBuilder(ctx context.Context, tree change.Tree) error {
 
 // prepareForTurn readies the workspace for OpenCode, and hands the patches over.
 func (w jobWorkspace) prepareForTurn(ctx context.Context, patches []PatchFile, r redact.Redactor) error {
+	user := workspace.ForReader
+	if w.side == layout.Build {
+		user = workspace.ForBuilder
+	}
 	// OpenCode would run the plugins of these files, and the hooks of a .git.
-	err := errors.Join(w.workspace.Conceal(), w.workspace.ResetGit(ctx, w.site.Base, workspace.ForBuilder))
+	err := errors.Join(w.workspace.Conceal(), w.resetGit(ctx, user))
 	for i := 0; i < len(patches) && err == nil; i++ {
 		err = w.writePatch(ctx, patches[i], r)
 	}
@@ -266,18 +270,22 @@ func (r *Runner) exhibit(id job.ID, e Exhibit) *workspace.Workspace {
 // guidance returns the repository's instructions for agents. They come from
 // the base, so a builder cannot write its reviewer's.
 func (w jobWorkspace) guidance(ctx context.Context, r redact.Redactor) ([]opencode.Guidance, error) {
+	names := []change.Path{"AGENTS.md", "CLAUDE.md"}
+	files, err := w.project.ReadTop(ctx, w.site.Base.Tree, names...)
+	if err != nil {
+		return nil, err
+	}
 	var all []opencode.Guidance
-	for _, name := range []string{"AGENTS.md", "CLAUDE.md"} {
-		file, err := w.project.ReadFile(ctx, w.site.Base.Tree, change.Path(name))
-		if target := path.Clean(string(file.Data)); err == nil && file.Link && filepath.IsLocal(target) {
-			file, err = w.project.ReadFile(ctx, w.site.Base.Tree, change.Path(target))
-		}
-		if err != nil {
-			return nil, err
+	for _, name := range names {
+		file := files[name]
+		if target := path.Clean(string(file.Data)); file.Link && filepath.IsLocal(target) {
+			if file, err = w.project.ReadFile(ctx, w.site.Base.Tree, change.Path(target)); err != nil {
+				return nil, err
+			}
 		}
 		text := []byte(r.String(string(file.Data)))
 		if file.Exists && !file.Link && !slices.ContainsFunc(all, func(g opencode.Guidance) bool { return bytes.Equal(g.Text, text) }) {
-			all = append(all, opencode.Guidance{Name: name, Text: text})
+			all = append(all, opencode.Guidance{Name: string(name), Text: text})
 		}
 	}
 	return all, nil

@@ -110,10 +110,9 @@ func (p *plan) makeRoomForShown(root *os.Root) (names []string, err error) {
 			names, err = append(names, name), errors.Join(err, makeMountPoint(root, name, isDir(path)))
 		}
 	}
-	links := p.namingLinks()
-	for _, link := range lists.Filter(slices.Sorted(maps.Keys(links)), inHome) {
+	for _, link := range lists.Filter(slices.Sorted(maps.Keys(p.links)), inHome) {
 		name := strings.TrimPrefix(link, p.inside.home+"/")
-		names, err = append(names, name), errors.Join(err, makeLink(root, name, links[link]))
+		names, err = append(names, name), errors.Join(err, makeLink(root, name, p.links[link]))
 	}
 	return names, err
 }

@@ -22,7 +22,7 @@ func (m mounts) bind(path, source string, a access) { m.view[path], m.sources[pa
 
 // mounts returns v with the places in it, and the private home at home.
 func (p *plan) mounts(v view, home string) mounts {
-	m := mounts{view: v, sources: map[string]string{}, links: p.namingLinks()}
+	m := mounts{view: v, sources: map[string]string{}, links: maps.Clone(p.links)}
 	// The user's version of a file must not be seen in place of the workspace's.
 	maps.DeleteFunc(v, func(path string, _ access) bool { return within(p.inside.workspace, path) && !p.isLent(path) })
 	m.bind(p.inside.workspace, p.outside.workspace, writable)

@@ -83,6 +83,8 @@ type plan struct {
 	shared, private view
 	// shown lists the shared paths that were asked for, as they were spelled.
 	shown []string
+	// links is [plan.namingLinks], under bubblewrap.
+	links map[string]string
 }
 
 func (b Box) plan(s Spec) (*plan, error) {
@@ -120,7 +122,9 @@ func (b Box) plan(s Spec) (*plan, error) {
 
 	p.hide()
 	p.show()
-	if b.Level != contract.Bubblewrap {
+	if b.Level == contract.Bubblewrap {
+		p.links = p.namingLinks()
+	} else {
 		p.showInPlace()
 	}
 	return p, nil

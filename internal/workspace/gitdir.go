@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -56,9 +57,11 @@ const (
 	// ForBuilder puts HEAD at a commit of the base, so that the difference from
 	// it is the job's change, and refuses commits.
 	ForBuilder
+	// ForReader is for a worker that runs no command, and so needs no index.
+	ForReader
 )
 
-// TrustedGit returns a copy of the .git that [Workspace.ResetGit] made, which no worker can write.
+// TrustedGit returns the copy of .git that [Workspace.GuardGit] keeps, which no worker can write.
 func (w *Workspace) TrustedGit() string { return filepath.Join(w.StateDir(), "trusted.git") }
 
 // HistoryLink returns the link through which w's .git borrows the user's objects.
@@ -69,8 +72,17 @@ func (w *Workspace) HistoryLink() string { return filepath.Join(w.StateDir(), "h
 // history for as long as that exists, and their refs and identity as base recorded
 // them. The index is the tree of the last [Workspace.Sync]. There are no hooks.
 // Remit itself never reads this directory.
-func (w *Workspace) ResetGit(ctx context.Context, base change.Base, user GitUser) (err error) {
-	defer w.explain("reset git in", &err)
+func (w *Workspace) ResetGit(ctx context.Context, base change.Base, user GitUser) error {
+	return cmp.Or(w.makeTrustedGit(ctx, base, user), w.RestoreGit())
+}
+
+// GuardGit is [Workspace.ResetGit], and keeps a copy until [Workspace.RestoreGit].
+func (w *Workspace) GuardGit(ctx context.Context, base change.Base, user GitUser) error {
+	return cmp.Or(w.makeTrustedGit(ctx, base, user), w.installGit(true))
+}
+
+func (w *Workspace) makeTrustedGit(ctx context.Context, base change.Base, user GitUser) (err error) {
+	defer w.explain("make git for", &err)
 	draft := w.TrustedGit() + ".new"
 	if err := errors.Join(os.RemoveAll(draft), os.RemoveAll(w.TrustedGit()), os.RemoveAll(w.HistoryLink())); err != nil {
 		return err
@@ -91,14 +103,13 @@ func (w *Workspace) ResetGit(ctx context.Context, base change.Base, user GitUser
 	both.Go(func() error {
 		return w.project.Mending(ctx, nil, func() error { return w.project.writeRefs(ctx, draft, base, user) })
 	})
-	both.Go(func() error { return w.writeIndex(filepath.Join(draft, "index")) })
+	if user != ForReader {
+		both.Go(func() error { return w.writeIndex(filepath.Join(draft, "index")) })
+	}
 	if err := both.Wait(); err != nil {
 		return err
 	}
-	if err := os.Rename(draft, w.TrustedGit()); err != nil {
-		return err
-	}
-	return w.RestoreGit()
+	return os.Rename(draft, w.TrustedGit())
 }
 
 // writeRefs gives the repository at dir its refs, its HEAD and its configuration.
@@ -181,9 +192,15 @@ func (w *Workspace) writeIndex(path string) error {
 // stash holds the work that git stash has put away. None of it can name a program.
 var stash = []string{"objects", "refs/stash", "logs/refs/stash"}
 
-// RestoreGit makes w's .git as [Workspace.ResetGit] last made it, so that nothing
-// that a worker put there runs when the user looks in. Only a stash stays.
-func (w *Workspace) RestoreGit() (err error) {
+// RestoreGit makes w's .git as [Workspace.GuardGit] made it, so that nothing that a
+// worker put there runs when the user looks in. Only a stash stays. A second call does nothing.
+func (w *Workspace) RestoreGit() error { return w.installGit(false) }
+
+// installGit makes the trusted .git, if there is one, the workspace's own.
+func (w *Workspace) installGit(keepCopy bool) (err error) {
+	if !exists(w.TrustedGit()) {
+		return nil
+	}
 	defer w.explain("restore git in", &err)
 	d, err := w.open()
 	if err != nil {
@@ -194,17 +211,24 @@ func (w *Workspace) RestoreGit() (err error) {
 	if _, err := d.Lstat(".git/refs/stash"); err == nil {
 		keep = stash
 	}
-	if err := d.removeExcept(gitDir, keep); err != nil || !exists(w.TrustedGit()) {
+	if err := d.removeExcept(gitDir, keep); err != nil {
 		return err
 	}
+	if keep == nil && !keepCopy {
+		return os.Rename(w.TrustedGit(), d.abs(gitDir))
+	}
 	trusted := os.DirFS(w.TrustedGit())
-	return fs.WalkDir(trusted, ".", func(name string, e fs.DirEntry, err error) error {
+	err = fs.WalkDir(trusted, ".", func(name string, e fs.DirEntry, err error) error {
 		to := path.Join(gitDir, name)
 		if err != nil || e.IsDir() {
 			return errors.Join(err, d.mkdir(change.Path(to)))
 		}
 		return d.copyFile(trusted, name, to)
 	})
+	if err != nil || keepCopy {
+		return err
+	}
+	return os.RemoveAll(w.TrustedGit())
 }
 
 // removeExcept removes name, apart from the plain files and directories below it that keep names.

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -79,17 +80,17 @@ func TestRestoreGitKeepsOnlyAStash(t *testing.T) {
 		"beside a stash":   ": >.git/refs/stash; rm -rf .git/objects/info; ln -s ../../../planted.git .git/objects/info",
 	} {
 		w := fx.synced(name, base.Tree)
-		check(w.ResetGit(ctx, base, ForBuilder))
+		check(w.GuardGit(ctx, base, ForBuilder))
 		sh(w.Dir(), plant+script)
-		check(w.RestoreGit())
+		check(errors.Join(w.RestoreGit(), w.RestoreGit()))
 		equal(t, name, sh(w.Dir(), "git checkout -q -- a; git status --porcelain 2>/dev/null"), "")
 	}
 
 	w := fx.synced("stash", base.Tree)
-	check(w.ResetGit(ctx, base, ForBuilder))
+	check(w.GuardGit(ctx, base, ForBuilder))
 	sh(w.Dir(), "echo two >a; git stash -q; "+plant)
 	check(w.RestoreGit())
-	check(w.ResetGit(ctx, base, ForBuilder))
+	check(w.GuardGit(ctx, base, ForBuilder))
 	equal(t, "the stash", sh(w.Dir(), "git stash pop -q; git status --porcelain; cat a"), " M a\ntwo\n")
 }
 

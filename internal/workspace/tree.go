@@ -109,6 +109,24 @@ func (p *Project) ReadFile(ctx context.Context, tree change.Tree, path change.Pa
 	return c, err
 }
 
+// ReadTop returns what the top of tree holds under each of names. It takes one process for them all.
+func (p *Project) ReadTop(ctx context.Context, tree change.Tree, names ...change.Path) (map[change.Path]Content, error) {
+	objects := p.store.Reader(ctx)
+	defer objects.Close()
+	entries, err := objects.Tree(git.ID(tree))
+	if err != nil {
+		return nil, err
+	}
+	wanted := lists.Filter(entries, func(e git.Entry) bool {
+		return e.Mode != git.Directory && slices.Contains(names, e.Path)
+	})
+	contents := map[change.Path]Content{}
+	return contents, objects.Read(wanted, func(e git.Entry, size int64, r io.Reader) (err error) {
+		contents[e.Path], err = readContent(e, size, r)
+		return err
+	})
+}
+
 // A FileAt names a path of a tree.
 type FileAt struct {
 	Tree change.Tree
