@@ -70,14 +70,14 @@ linters:
             remit/internal/service$, remit/internal/doctor$, remit/internal/batch$, remit/internal/history$,
             remit/internal/api$, remit/internal/supervisor$, remit/internal/host$, remit/internal/engine$,
             remit/internal/ledger$, remit/internal/runner$, remit/internal/opencode$, remit/internal/login$,
-            remit/internal/layout$, remit/internal/setup$, remit/internal/withheld$, remit/internal/python$,
+            remit/internal/layout$, remit/internal/setup$, remit/internal/withheld$, remit/internal/python$, remit/internal/testrun$,
             remit/internal/workspace$, remit/internal/store$,
             remit/internal/config$, remit/internal/scripted$, remit/internal/git$, remit/internal/sandbox$,
             remit/internal/proc$, remit/internal/redact$, remit/internal/patch$, remit/internal/debuglog$,
             remit/internal/atomicfile$, remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$,
             remit/internal/protocol$, remit/internal/job$, remit/internal/evidence$, remit/internal/review$,
             remit/internal/contract$, remit/internal/change$, remit/internal/fault$, remit/internal/lists$,
-            remit/internal/procid$,
+            remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$,
           ]
           deny:
             - {pkg: remit/, desc: a higher layer}
@@ -87,14 +87,14 @@ linters:
           allow: [
             remit/internal/api$, remit/internal/supervisor$, remit/internal/host$, remit/internal/engine$,
             remit/internal/ledger$, remit/internal/runner$, remit/internal/opencode$, remit/internal/login$,
-            remit/internal/layout$, remit/internal/setup$, remit/internal/withheld$, remit/internal/python$,
+            remit/internal/layout$, remit/internal/setup$, remit/internal/withheld$, remit/internal/python$, remit/internal/testrun$,
             remit/internal/workspace$, remit/internal/store$,
             remit/internal/config$, remit/internal/scripted$, remit/internal/git$, remit/internal/sandbox$,
             remit/internal/proc$, remit/internal/redact$, remit/internal/patch$, remit/internal/debuglog$,
             remit/internal/atomicfile$, remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$,
             remit/internal/protocol$, remit/internal/job$, remit/internal/evidence$, remit/internal/review$,
             remit/internal/contract$, remit/internal/change$, remit/internal/fault$, remit/internal/lists$,
-            remit/internal/procid$,
+            remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$,
           ]
           deny:
             - {pkg: remit/, desc: a higher layer}
@@ -104,13 +104,13 @@ linters:
           allow: [
             remit/internal/supervisor$, remit/internal/host$, remit/internal/engine$, remit/internal/ledger$,
             remit/internal/runner$, remit/internal/opencode$, remit/internal/login$, remit/internal/layout$,
-            remit/internal/setup$, remit/internal/withheld$, remit/internal/python$,
+            remit/internal/setup$, remit/internal/withheld$, remit/internal/python$, remit/internal/testrun$,
             remit/internal/workspace$, remit/internal/store$, remit/internal/config$,
             remit/internal/scripted$, remit/internal/git$, remit/internal/sandbox$, remit/internal/proc$,
             remit/internal/redact$, remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$,
             remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/protocol$,
             remit/internal/job$, remit/internal/evidence$, remit/internal/review$, remit/internal/contract$,
-            remit/internal/change$, remit/internal/fault$, remit/internal/lists$, remit/internal/procid$,
+            remit/internal/change$, remit/internal/fault$, remit/internal/lists$, remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$,
           ]
           deny:
             - {pkg: remit/, desc: a higher layer}
@@ -119,27 +119,27 @@ linters:
           list-mode: lax
           allow: [
             remit/internal/fleet$, remit/internal/runner$, remit/internal/opencode$, remit/internal/login$,
-            remit/internal/layout$, remit/internal/setup$, remit/internal/withheld$, remit/internal/python$,
+            remit/internal/layout$, remit/internal/setup$, remit/internal/withheld$, remit/internal/python$, remit/internal/testrun$,
             remit/internal/workspace$, remit/internal/config$,
             remit/internal/scripted$, remit/internal/git$, remit/internal/sandbox$, remit/internal/proc$,
             remit/internal/redact$, remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$,
             remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/protocol$,
             remit/internal/job$, remit/internal/evidence$, remit/internal/review$, remit/internal/contract$,
-            remit/internal/change$, remit/internal/fault$, remit/internal/lists$, remit/internal/procid$,
+            remit/internal/change$, remit/internal/fault$, remit/internal/lists$, remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$,
           ]
           deny:
             - {pkg: remit/, desc: a higher layer or the store}
         tools:
-          files: ["**/internal/{opencode,login,layout,setup,withheld,python,workspace,store,config,scripted}/*.go"]
+          files: ["**/internal/{opencode,login,layout,setup,withheld,python,testrun,workspace,store,config,scripted}/*.go"]
           list-mode: lax
           allow: [
-            remit/internal/opencode$, remit/internal/login$, remit/internal/layout$, remit/internal/setup$, remit/internal/withheld$, remit/internal/python$,
+            remit/internal/opencode$, remit/internal/login$, remit/internal/layout$, remit/internal/setup$, remit/internal/withheld$, remit/internal/python$, remit/internal/testrun$,
             remit/internal/workspace$, remit/internal/store$, remit/internal/config$, remit/internal/scripted$,
             remit/internal/git$, remit/internal/sandbox$, remit/internal/proc$, remit/internal/redact$,
             remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$, remit/internal/filelock$,
             remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/protocol$, remit/internal/job$,
             remit/internal/evidence$, remit/internal/review$, remit/internal/contract$, remit/internal/change$,
-            remit/internal/fault$, remit/internal/lists$, remit/internal/procid$,
+            remit/internal/fault$, remit/internal/lists$, remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$,
           ]
           deny:
             - {pkg: remit/, desc: a higher layer}
@@ -151,17 +151,17 @@ linters:
             remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$, remit/internal/filelock$,
             remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/protocol$, remit/internal/job$,
             remit/internal/evidence$, remit/internal/review$, remit/internal/contract$, remit/internal/change$,
-            remit/internal/fault$, remit/internal/lists$, remit/internal/procid$,
+            remit/internal/fault$, remit/internal/lists$, remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$,
           ]
           deny:
             - {pkg: remit/, desc: a higher layer}
         rules:
-          files: ["**/internal/{protocol,job,evidence,review,contract,change,fault,lists,procid}/*.go", "!$test"]
+          files: ["**/internal/{protocol,job,evidence,review,contract,change,fault,lists,procid,suite,lint,rust}/*.go", "!$test"]
           list-mode: lax
           allow: [
             remit/internal/protocol$, remit/internal/job$, remit/internal/evidence$, remit/internal/review$,
             remit/internal/contract$, remit/internal/change$, remit/internal/fault$, remit/internal/lists$,
-            remit/internal/procid$,
+            remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$,
           ]
           deny:
             - {pkg: remit/, desc: a higher layer}

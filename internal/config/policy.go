@@ -92,7 +92,7 @@ func defaultProjectFile() projectFile {
 	return projectFile{
 		Version: formatVersion,
 		Scope:   p.Scope,
-		Review:  reviewTable(p.Review),
+		Review:  reviewTable{p.Review.By, p.Review.Rounds, p.Review.ProbeTests},
 		Guard:   guardTable(p.Guard),
 		Limits:  limitsTable(p.Limits),
 	}
@@ -130,7 +130,7 @@ func LoadPolicy(repoRoot string) (contract.Policy, error) {
 		Profile:      file.Profile,
 		Checks:       checks,
 		Setup:        recipe,
-		Review:       contract.ReviewPolicy(file.Review),
+		Review:       contract.ReviewPolicy{By: file.Review.By, Rounds: file.Review.Rounds, ProbeTests: file.Review.ProbeTests},
 		AllowSecrets: file.Secrets.Allow,
 		Guard:        contract.GuardPolicy(file.Guard),
 		Limits:       contract.Limits(file.Limits),

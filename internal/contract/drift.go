@@ -2,6 +2,7 @@ package contract
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 )
 
@@ -28,7 +29,7 @@ func (p Policy) DriftTo(now Policy) (d Drift) {
 			say("check %s is gone", old.Name)
 		case now.Checks[i].Run != old.Run:
 			say("check %s runs %.200q in place of %.200q", old.Name, now.Checks[i].Run, old.Run)
-		case now.Checks[i] != old:
+		case !now.Checks[i].Equal(old):
 			say("check %s has other settings", old.Name)
 		}
 	}
@@ -54,8 +55,15 @@ func (p Policy) DriftTo(now Policy) (d Drift) {
 func (c Check) namedLike(other Check) bool { return c.Name == other.Name }
 
 func (c Check) runsLike(other Check) bool {
-	c.Name, c.Concurrent = other.Name, other.Concurrent
-	return c == other
+	c.Name, c.Concurrent, c.Report = other.Name, other.Concurrent, other.Report
+	return c.Equal(other)
+}
+
+// Equal reports whether c and other agree in every setting.
+func (c Check) Equal(other Check) bool {
+	sameReports := slices.Equal(c.Report, other.Report)
+	c.Report = other.Report // Or else an empty list would differ from none.
+	return sameReports && reflect.DeepEqual(c, other)
 }
 
 func (r Recipe) equal(other Recipe) bool {

@@ -39,6 +39,8 @@ type Check struct {
 	Dir change.Path `json:"dir,omitempty"`
 	// Concurrent is true if it may run beside other jobs' checks on one network.
 	Concurrent bool `json:"concurrent,omitempty"`
+	// Report matches the JUnit XML files that it writes, from Dir.
+	Report Patterns `json:"report,omitempty"`
 }
 
 // A Service is a server that is up for each builder's turn and each set of checks.
@@ -88,6 +90,8 @@ type ReviewPolicy struct {
 	Rounds int      `json:"rounds"`
 	// ProbeTests enables the extra runs that expose weakened or empty tests.
 	ProbeTests bool `json:"probe_tests"`
+	// ReadOnly denies the host's reviewer the shell that it has wherever there is a sandbox.
+	ReadOnly bool `json:"read_only,omitempty"`
 }
 
 // A GuardPolicy says what a main agent may still do by itself.

@@ -7,6 +7,7 @@ import (
 	"remit/internal/change"
 	"remit/internal/contract"
 	"remit/internal/lists"
+	"remit/internal/suite"
 )
 
 // ChecksFailed is unmet until every check has passed on the snapshot.
@@ -47,6 +48,10 @@ type CheckResult struct {
 	Withheld Withheld `json:"withheld,omitzero"`
 	// Copies says what one that passed may have tested in place of Tree.
 	Copies []Copy `json:"copies,omitempty"`
+	// Tests is nil if no runner was recognised, here or on the base.
+	Tests *suite.Tally `json:"tests,omitempty"`
+	// Flaky is true if it failed first, and then passed twice.
+	Flaky bool `json:"flaky,omitempty"`
 }
 
 // Phrase words s to follow the name of a check.

@@ -55,6 +55,8 @@ type Job struct {
 	OwnScope   contract.Patterns  `json:"own_scope,omitempty"`
 	OwnChecks  []contract.Check   `json:"own_checks,omitempty"`
 	Admission  contract.Admission `json:"admission"`
+	// MayChangeTests matches the tests that the requester allows to be rewritten though they fail.
+	MayChangeTests contract.Patterns `json:"may_change_tests,omitempty"`
 	// Credentials names the variables that gave its processes one.
 	Credentials []string `json:"credentials,omitempty"`
 	Worker      Worker   `json:"worker"`

@@ -95,7 +95,7 @@ func (j *Job) warnOfDirectory(ws *warnings) {
 	}
 	for _, check := range j.Contract.Checks {
 		changesDirectory := slices.ContainsFunc(check.Run.Calls(), func(call []string) bool { return call[0] == "cd" })
-		if !changesDirectory && !slices.Contains(j.Contract.Policy.Checks, check) {
+		if !changesDirectory && !slices.ContainsFunc(j.Contract.Policy.Checks, check.Equal) {
 			const atRoot = "checks run at the repository's root, and not in %s, where the job was started; " +
 				"to run one there, give it checks.dir in .remit.toml, or write it as %s"
 			ws.add(WarnChecksAtRoot, atRoot, j.Directory.Display(), contract.Command("…").In(j.Directory))

@@ -26,7 +26,9 @@ type Turn struct {
 	Session string
 	// Workspace is the working directory, as the process sees it.
 	Workspace string
-	// Shell is run as "Shell -c COMMAND" for the builder's commands. It must be
+	// Writes lets a reviewer edit files and run commands, as a builder always may.
+	Writes bool
+	// Shell is run as "Shell -c COMMAND" for those commands. It must be
 	// a file that the process can see: otherwise OpenCode silently uses bash.
 	Shell    string
 	Guidance []Guidance
@@ -278,8 +280,8 @@ func ordered(rules ...rule) json.RawMessage {
 	return json.RawMessage("{" + strings.Join(members, ",") + "}")
 }
 
-// permissions returns what the turn's agent may do: only a builder can edit files
-// or run commands. OpenCode itself adds the directory in which it saves long tool output.
+// permissions returns what the turn's agent may do.
+// OpenCode itself adds the directory in which it saves long tool output.
 func (turn Turn) permissions() json.RawMessage {
 	outside := []rule{{"*", deny}}
 	for _, dir := range turn.Readable {
@@ -293,7 +295,7 @@ func (turn Turn) permissions() json.RawMessage {
 		{"grep", allow},
 		{"external_directory", ordered(outside...)},
 	}
-	if turn.Agent == job.Builder {
+	if turn.Agent == job.Builder || turn.Writes {
 		rules = append(rules,
 			rule{"edit", ordered(rule{"*", allow}, rule{"../*", deny})},
 			rule{"todowrite", allow},

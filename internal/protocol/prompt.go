@@ -40,6 +40,10 @@ type Patch struct {
 type Prompt struct {
 	Subject
 	Turn job.TurnID
+	// Shell is true for a reviewer who can run commands, and so attach proofs.
+	Shell bool
+	// Proofs has the files of the open findings' proofs.
+	Proofs map[review.FindingID][]File
 
 	// Change is the whole change, for a reviewer. Delta is what was added to
 	// it since the last review, if there was one.
@@ -135,12 +139,12 @@ type Subject struct {
 	Secrets            []string
 	Ignored, IgnoredBy []change.Path
 	MoreIgnored        int
-	AlteredTests       []change.Path
-	Setup              *evidence.CheckResult
+	Tests
+	Setup *evidence.CheckResult
 	// Results are those on Tree, and LastResults those on the tree checked last.
-	Results, LastResults, OldTests []evidence.CheckResult
-	Findings, Open                 []review.Finding
-	Warnings                       []evidence.Warning
+	Results, LastResults []evidence.CheckResult
+	Findings, Open       []review.Finding
+	Warnings             []evidence.Warning
 }
 
 // SubjectOf returns what a prompt may say about j.
@@ -163,8 +167,8 @@ func SubjectOf(j *job.Job, brief job.Brief) Subject {
 		Delivery: j.Delivery, TestChangeReason: j.TestChangeReason,
 		OutOfScope: work.OutOfScope, Secrets: work.Credentials(), Withheld: work.Withheld,
 		Ignored: work.Ignored, IgnoredBy: work.IgnoredBy, MoreIgnored: work.MoreIgnored,
-		AlteredTests: e.AlteredTests(), Setup: j.Setup,
-		Results: e.CheckResults(), LastResults: e.LastResults(), OldTests: e.Results(evidence.OldTests),
+		Tests: testsOf(j), Setup: j.Setup,
+		Results: e.CheckResults(), LastResults: e.LastResults(),
 		Findings: record.Findings, Open: record.Open(), Warnings: j.Warnings(),
 	}
 }

@@ -5,6 +5,8 @@ package review
 import (
 	"strconv"
 	"strings"
+
+	"remit/internal/change"
 )
 
 // A FindingID numbers a finding within its job: F1, F2, ….
@@ -51,7 +53,28 @@ type Finding struct {
 	// Response is the builder's latest answer, and Note the reviewer's.
 	Response *Response `json:"response,omitempty"`
 	Note     string    `json:"note,omitempty"`
+	Proof    Proof     `json:"proof,omitzero"`
 }
+
+// A Proof is test files that a reviewer wrote to show a finding. The host runs them.
+type Proof struct {
+	Files []change.Path `json:"files"`
+	// Tree holds those files. It is empty if the host refused them.
+	Tree change.Tree `json:"tree,omitempty"`
+	// Status is empty until they have run. Why says in a line what the host saw.
+	Status ProofStatus `json:"status,omitempty"`
+	Why    string      `json:"why,omitempty"`
+}
+
+// A ProofStatus says what came of the latest run of a proof.
+type ProofStatus string
+
+// The statuses.
+const (
+	Reproduced    ProofStatus = "reproduced" // a named test in its files fails
+	NotReproduced ProofStatus = "not_reproduced"
+	PassesNow     ProofStatus = "passes_now" // it was reproduced on an earlier snapshot
+)
 
 // An Action is what a builder did about a finding.
 type Action string

@@ -23,9 +23,10 @@ type Source string
 
 // The sources.
 const (
-	Host    Source = "worker"  // the host's own reviewer
-	Joint   Source = "joint"   // the reviewer of all sides of a batch
-	Outside Source = "outside" // the holder of a reviewer's lease
+	Host     Source = "worker"   // the host's own reviewer
+	Joint    Source = "joint"    // the reviewer of all sides of a batch
+	Outside  Source = "outside"  // the holder of a reviewer's lease
+	Evidence Source = "evidence" // the host itself, from the checks and the diff
 )
 
 // A Verdict is one reviewer's judgement of one tree.
