@@ -85,63 +85,15 @@ func (c CheckResult) LastLine() string {
 
 func passed(c CheckResult) bool { return c.Status == Passed }
 
-// A TrialKind says what a run of the checks is meant to show.
-type TrialKind string
-
-// The trials of the checks themselves.
-const (
-	OnSnapshot TrialKind = "snapshot" // does the change pass?
-	OnBase     TrialKind = "base"     // did what fails already fail before?
-)
-
-// A Trial is a run of checks on Tree, with Paths as they are in Donor.
-type Trial struct {
-	Kind TrialKind
-	// Title says in the log what is being done.
-	Title  string
-	Checks []contract.Check
-	Tree   change.Tree
-	Donor  change.Tree
-	Paths  []change.Path
-}
-
-// Unrun returns the results of checks that did not run on a tree.
-func Unrun(checks []contract.Check, tree change.Tree, why string) []CheckResult {
-	return lists.Map(checks, func(c contract.Check) CheckResult {
-		return CheckResult{Name: c.Name, Command: c.Run, Status: NotRun, Tree: tree, Output: why}
-	})
-}
-
-// A Run is the outcome of a trial.
-type Run struct {
-	Trial   TrialKind     `json:"trial"`
-	Results []CheckResult `json:"results"`
-}
-
-// Type implements [Body].
-func (Run) Type() Type { return "run" }
-
-// sinceRecheck returns the facts since the checks were last asked for afresh.
-func (c Case) sinceRecheck() Facts {
-	_, i := last(c.Facts, func(_ Key, r Recheck) bool { return !r.ReviewOnly })
-	return c.Facts[i+1:]
-}
-
-// Results returns the outcome of a trial of the latest snapshot, or nil.
-func (c Case) Results(trial TrialKind) []CheckResult {
-	run, _ := last(c.sinceRecheck(), func(k Key, r Run) bool { return k == c.Key && r.Trial == trial })
-	return run.Results
-}
-
 // CheckResults returns each check with its result on the latest snapshot.
 func (c Case) CheckResults() []CheckResult {
-	checks := slices.Clone(c.Results(OnSnapshot))
+	checks := c.Results(OnSnapshot)
 	if checks == nil {
 		return Unrun(c.Checks, c.Tree, "")
 	}
 	for _, onBase := range c.Results(OnBase) {
 		i := slices.IndexFunc(checks, func(r CheckResult) bool { return r.Name == onBase.Name })
-		if i < 0 || onBase.Status == NotRun {
+		if i < 0 || passed(checks[i]) || onBase.Status == NotRun {
 			continue
 		}
 		checks[i].FailsOnBase = onBase.Status != Passed
@@ -152,16 +104,23 @@ func (c Case) CheckResults() []CheckResult {
 	return checks
 }
 
-// LastResults returns the results on the latest snapshot if it has any, and
-// else those on the tree that was checked last, which its builder has to mend.
-func (c Case) LastResults() []CheckResult {
-	if c.Results(OnSnapshot) == nil {
-		facts := c.sinceRecheck()
-		_, i := last(facts, func(k Key, _ Run) bool { return k.Base == c.Base && k.Contract == c.Contract })
-		if i < 0 {
-			return nil
-		}
+// LastChecked returns the case of the latest snapshot if that has been checked, and
+// else of the tree that was checked last, which its builder has to mend.
+func (c Case) LastChecked() Case {
+	facts := c.sinceRecheck()
+	_, i := last(facts, func(k Key, r Run) bool {
+		return k.Base == c.Base && k.Contract == c.Contract && r.Trial == OnSnapshot
+	})
+	if i >= 0 && c.Results(OnSnapshot) == nil {
 		c.Key = facts[i].Key
+	}
+	return c
+}
+
+// LastResults returns the results of [Case.LastChecked], if there are any.
+func (c Case) LastResults() []CheckResult {
+	if c = c.LastChecked(); c.Results(OnSnapshot) == nil {
+		return nil
 	}
 	return c.CheckResults()
 }
@@ -181,12 +140,10 @@ func (c Case) Verification() CheckStatus {
 func unmetChecks(c Case) []Requirement {
 	r, results := Requirement{Gate: ChecksFailed}, c.CheckResults()
 	var causes []string
-	var failing []contract.Check
-	for i, result := range results {
+	for _, result := range results {
 		if passed(result) || c.waived(ChecksFailed, result.Name) {
 			continue
 		}
-		failing = append(failing, c.Checks[i])
 		causes = append(causes, "check "+result.Name+" "+result.Status.Phrase())
 		if result.Status != NotRun {
 			r.Waivable = append(r.Waivable, result.Name)
@@ -194,14 +151,15 @@ func unmetChecks(c Case) []Requirement {
 	}
 	r.Why = lists.Brief(causes)
 	switch {
-	case len(failing) == 0:
+	case len(causes) == 0:
 		return nil
+	case c.Results(OnBase) == nil:
+		r.Remedy, r.Trial = RunTrial, c.baseTrial()
 	case c.Results(OnSnapshot) == nil:
 		r.Remedy = RunTrial
 		r.Trial = Trial{Kind: OnSnapshot, Title: "checking the change", Checks: c.Checks, Tree: c.Tree}
-	case c.Results(OnBase) == nil:
-		r.Remedy = RunTrial
-		r.Trial = Trial{Kind: OnBase, Title: "running what failed on the base", Checks: failing, Tree: c.Base}
+	case c.awaitsRetry():
+		r.Remedy, r.Trial = RunTrial, c.rerun("running what failed once more", CheckResult.Failed)
 	case slices.ContainsFunc(results, CheckResult.Regressed):
 		r.Remedy = Mend
 	case slices.ContainsFunc(results, CheckResult.Failed):

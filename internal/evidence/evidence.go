@@ -21,7 +21,10 @@ import (
 )
 
 // kinds lists every kind of evidence, in the order in which gates are shown.
-var kinds = []kind{scopeKind, checksKind, probesKind, reviewKind, jointKind, findingsKind, revisionKind, contextKind}
+var kinds = []kind{
+	scopeKind, checksKind, flakeKind, silencedKind, probesKind, concernsKind, proofKind,
+	reviewKind, jointKind, findingsKind, revisionKind, contextKind,
+}
 
 // A kind is one kind of evidence.
 type kind struct {
@@ -29,7 +32,7 @@ type kind struct {
 	facts []Body
 	// since is the first [Edition] whose snapshots must meet it.
 	since int
-	// unmet returns its requirements that do not hold.
+	// unmet, if set, returns its requirements that do not hold.
 	unmet func(Case) []Requirement
 	// warnings, if set, returns what is worth knowing and does not block.
 	warnings func(Case) []Warning
@@ -37,7 +40,10 @@ type kind struct {
 
 // Edition numbers the requirements. A release that adds one raises it, so that
 // the new one is asked only of snapshots that were taken after the upgrade.
-const Edition = 1
+const Edition = byTest
+
+// byTest is the edition that first asked for results by test.
+const byTest = 2
 
 // A Key says what a fact is about: a change, under one version of a mission.
 type Key struct {
@@ -120,6 +126,10 @@ type Case struct {
 	Policy contract.ReviewPolicy
 	// TestChangeReason is the builder's word on why it changed tests.
 	TestChangeReason string
+	// MayChangeTests matches the tests that the requester allows to be rewritten though they fail.
+	MayChangeTests contract.Patterns
+	// LastRound is true if the builder gets no other.
+	LastRound bool
 
 	// Joint is true if the job also needs a joint review.
 	Joint bool
@@ -168,7 +178,7 @@ const (
 func (c Case) Unmet() (unmet []Requirement) {
 	edition := c.edition()
 	for _, k := range kinds {
-		if k.since <= edition {
+		if k.unmet != nil && k.since <= edition {
 			unmet = append(unmet, k.unmet(c)...)
 		}
 	}
@@ -206,8 +216,9 @@ func Warn(code WarningCode, format string, args ...any) Warning {
 
 // Warnings lists what the facts about the latest snapshot give cause for.
 func (c Case) Warnings() (warnings []Warning) {
+	edition := c.edition()
 	for _, k := range kinds {
-		if k.warnings != nil {
+		if k.warnings != nil && k.since <= edition {
 			warnings = append(warnings, k.warnings(c)...)
 		}
 	}

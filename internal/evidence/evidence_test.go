@@ -79,7 +79,7 @@ func (v said) resolvingF1() said {
 }
 
 func ran(trial TrialKind, status CheckStatus) Run {
-	return Run{trial, []CheckResult{{Name: "F1", Status: status}}}
+	return Run{Trial: trial, Results: []CheckResult{{Name: "F1", Status: status}}}
 }
 
 var (

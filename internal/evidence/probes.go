@@ -1,23 +1,20 @@
 package evidence
 
 import (
-	"path"
 	"slices"
 	"strconv"
-	"strings"
 
 	"remit/internal/change"
+	"remit/internal/contract"
+	"remit/internal/lint"
 	"remit/internal/lists"
+	"remit/internal/suite"
 )
 
-// The trials that expose weakened or empty tests. They run before the review,
-// once the checks have passed. What they show is a warning, and no gate.
-const (
-	OldTests TrialKind = "old_tests" // does the change pass the tests as they were?
-	NewTests TrialKind = "new_tests" // do the new tests pass without it?
-)
+// A probe runs the checks that have passed on a mixture of the base and the change, to
+// expose weakened or empty tests. It runs no linter and, where it can, only the files concerned.
 
-// The warnings that they give.
+// The warnings that probes give.
 const (
 	WarnTestsWeakened     WarningCode = "tests_weakened"
 	WarnTestsProveNothing WarningCode = "tests_prove_nothing"
@@ -26,39 +23,164 @@ const (
 var probesKind = kind{unmet: unmetProbes, warnings: warnOfProbes}
 
 func unmetProbes(c Case) (unmet []Requirement) {
-	if !c.Policy.ProbeTests || c.Verification() != Passed || c.Reviewed() {
+	if c.Reviewed() {
 		return nil
 	}
-	for _, trial := range c.probes() {
-		if c.Results(trial.Kind) == nil {
+	for _, kind := range []TrialKind{OldTests, NewTests} {
+		if trial, due := c.dueProbe(kind); due {
 			unmet = append(unmet, Requirement{Remedy: RunTrial, Trial: trial})
 		}
 	}
 	return unmet
 }
 
-// probes lists the trials that the change gives cause for.
-func (c Case) probes() (trials []Trial) {
-	if paths := c.AlteredTests(); len(paths) > 0 {
-		if slices.ContainsFunc(paths, change.Path.IsTest) {
-			paths = append(paths, c.addedTests()...) // They may need what the edited ones gained.
-		}
-		trials = append(trials, Trial{
-			Kind: OldTests, Title: "checking the change against the base's tests",
-			Checks: c.Checks, Tree: c.Tree, Donor: c.Base, Paths: paths,
-		})
+// dueProbe returns a probe, and whether the change gives cause for it and it has not run.
+func (c Case) dueProbe(kind TrialKind) (Trial, bool) {
+	if c.Results(OnSnapshot) == nil || c.Results(kind) != nil {
+		return Trial{}, false
 	}
+	probe := c.oldTests
+	if kind == NewTests {
+		probe = c.newTests
+	}
+	trial := probe()
+	trial.Kind, trial.Silent = kind, c.silent()
+	return trial, len(trial.Checks) > 0
+}
+
+// probed reports whether a probe of a check can show anything.
+func (c Case) probed(check contract.Check) bool {
+	return passed(c.result(OnSnapshot, check.Name)) && !lint.Only(check) && !c.couldNotRun(check)
+}
+
+// silent names the checks that have reported no test, on the snapshot or on the base.
+func (c Case) silent() []string {
+	results := lists.Filter(c.Results(OnSnapshot), func(r CheckResult) bool { return r.Tests == nil })
+	return lists.Map(results, func(r CheckResult) string { return r.Name })
+}
+
+// concerned says which checks to probe for some changed files. If each holds tests that a check
+// has reported, only those files need to run. Any other, such as a helper, may concern them all.
+func (c Case) concerned(files []change.Path) (wanted func(contract.Check) bool, narrow bool) {
+	holds := func(check contract.Check, p change.Path) bool {
+		return slices.Contains(c.result(OnSnapshot, check.Name).tally().Files, p)
+	}
+	narrow = lists.All(files, func(p change.Path) bool {
+		return slices.ContainsFunc(c.Checks, func(check contract.Check) bool { return holds(check, p) })
+	})
+	return func(check contract.Check) bool {
+		return c.probed(check) && (!narrow || slices.ContainsFunc(files, func(p change.Path) bool { return holds(check, p) }))
+	}, narrow
+}
+
+// filesOf returns the files that hold the tests, if there are some and all are known.
+func filesOf(tests suite.List) ([]change.Path, bool) {
+	files := lists.Map(tests.First, func(t suite.Test) change.Path { return t.File })
+	return files, len(files) > 0 && !tests.Cut() && !slices.Contains(files, "")
+}
+
+func distinct(paths []change.Path) []change.Path {
+	return slices.Compact(slices.Sorted(slices.Values(paths)))
+}
+
+// oldTests is the change with the base's tests and runner files, and without added ones.
+// The gate needs it for what fails on the base, whatever the policy says of probes.
+func (c Case) oldTests() Trial {
+	t := Trial{
+		Title: "checking the change against the base's tests", Tree: c.Tree, Donor: c.Base,
+		Paths: distinct(append(c.alteredFiles(), c.addedHarness()...)), Inline: c.Work().inlinePaths(),
+	}
+	if len(t.Paths)+len(t.Inline) == 0 {
+		return t
+	}
+	var focus []change.Path
+	if c.Policy.ProbeTests {
+		focus = c.AlteredTests()
+	}
+	concerned, narrow := c.concerned(focus)
+	for _, check := range lists.Filter(c.Checks, c.needsMending) {
+		files, known := filesOf(c.result(OnBase, check.Name).tally().Failing)
+		focus, narrow = append(focus, files...), narrow && known
+	}
+	t.Checks = Needed(c.Checks, func(check contract.Check) bool { return concerned(check) || c.needsMending(check) })
+	if narrow {
+		t.Focus = distinct(focus)
+	}
+	return t
+}
+
+// newTests is the base with the change's tests and runner files.
+func (c Case) newTests() Trial {
 	w := c.Work()
-	changed := lists.Filter(change.Paths(w.Changes), func(p change.Path) bool { return !p.IsProse() || p.IsTest() })
-	harness := lists.Filter(changed, func(p change.Path) bool { return c.inHarness(w, p) })
-	// This run is skipped if the change touches only tests.
-	if len(w.GrownTests) > 0 && len(harness) < len(changed) {
-		trials = append(trials, Trial{
-			Kind: NewTests, Title: "running the new tests without the rest of the change, where they should fail",
-			Checks: c.Checks, Tree: c.Base, Donor: c.Tree, Paths: harness,
-		})
+	t := Trial{
+		Title: "running the new tests without the rest of the change, where they should fail",
+		Tree:  c.Base, Donor: c.Tree, Inline: w.inlinePaths(),
 	}
-	return trials
+	hasCode := false
+	for _, p := range change.Paths(w.Changes) {
+		if c.inHarness(w, p) {
+			t.Paths = append(t.Paths, p)
+		} else if !p.IsProse() && !slices.Contains(w.Inline, Inline{Path: p}) {
+			hasCode = true
+		}
+	}
+	focus := c.newTestFiles()
+	// This run is skipped if the change touches only tests.
+	if !c.Policy.ProbeTests || !hasCode || len(t.Paths)+len(t.Inline) == 0 || len(focus) == 0 {
+		return t
+	}
+	concerned, narrow := c.concerned(focus)
+	t.Checks = Needed(c.Checks, concerned)
+	if narrow {
+		t.Focus = distinct(focus)
+	}
+	return t
+}
+
+// newTestFiles returns the files that hold the new tests. "" stands for any that is not known.
+// Where a check may have tests that it does not name, those that have grown count too.
+func (c Case) newTestFiles() (files []change.Path) {
+	unnamed := false
+	for _, check := range lists.Filter(c.Checks, c.probed) {
+		result := c.result(OnSnapshot, check.Name)
+		unnamed = unnamed || result.Tests == nil
+		if own, known := filesOf(result.tally().Added); known {
+			files = append(files, own...)
+		} else if result.tally().Added.Total > 0 {
+			files = append(files, "")
+		}
+	}
+	if unnamed || len(files) == 0 {
+		files = append(files, c.Work().GrownTests...)
+	}
+	return files
+}
+
+// weakened returns the results of the checks that pass, and do not with the base's tests.
+func (c Case) weakened() []CheckResult {
+	return lists.Filter(c.Results(OldTests), func(r CheckResult) bool {
+		return !passed(r) && slices.ContainsFunc(c.Checks, func(check contract.Check) bool {
+			return check.Name == r.Name && passed(c.result(OnSnapshot, r.Name)) && !c.couldNotRun(check)
+		})
+	})
+}
+
+// provesNothing reports whether the checks pass with the new tests, and without the rest of the change.
+func (c Case) provesNothing() bool {
+	results := c.Results(NewTests)
+	return len(results) > 0 && lists.All(results, passed)
+}
+
+// reverted names what the probe of the old tests has put back, or else what it has left out.
+func (c Case) reverted() string {
+	if altered := c.AlteredTests(); len(altered) > 0 {
+		return "with the base's version of " + change.Brief(altered)
+	}
+	return "without " + change.Brief(c.addedHarness())
+}
+
+func (c Case) grown() string {
+	return change.Brief(append(slices.Clip(c.Work().GrownTests), c.Work().inlinePaths()...))
 }
 
 func warnOfProbes(c Case) (warnings []Warning) {
@@ -66,96 +188,15 @@ func warnOfProbes(c Case) (warnings []Warning) {
 	if c.TestChangeReason != "" {
 		reason = strconv.Quote(c.TestChangeReason)
 	}
-	for _, result := range c.Results(OldTests) {
-		if result.Status != Passed && result.Status != NotRun {
+	for _, result := range c.weakened() {
+		if result.Status != NotRun {
 			warnings = append(warnings, Warn(WarnTestsWeakened,
-				"check %s does not pass with the base's version of %s; the builder's reason: %s",
-				result.Name, change.Brief(c.AlteredTests()), reason))
+				"check %s does not pass %s; the builder's reason: %s", result.Name, c.reverted(), reason))
 		}
 	}
-	if results := c.Results(NewTests); len(results) > 0 && lists.All(results, passed) {
+	if c.provesNothing() {
 		warnings = append(warnings, Warn(WarnTestsProveNothing,
-			"the checks pass with %s and without the rest of the change", change.Brief(c.Work().GrownTests)))
+			"the checks pass with %s and without the rest of the change", c.grown()))
 	}
 	return warnings
-}
-
-// AlteredTests lists the tests of the base, and the files that its checks run
-// through, that the change edits, moves or deletes. It includes added files
-// that reconfigure a test runner, since they can switch the old tests off.
-func (c Case) AlteredTests() []change.Path {
-	var paths []change.Path
-	w := c.Work()
-	for _, f := range w.Changes {
-		switch f.Status {
-		case change.Added:
-			if f.Path.Named(overridingFiles) {
-				paths = append(paths, f.Path)
-			}
-		case change.Renamed:
-			if c.inHarness(w, f.From) {
-				paths = append(paths, f.From, f.Path)
-			}
-		case change.Modified, change.Deleted:
-			if c.inHarness(w, f.Path) {
-				paths = append(paths, f.Path)
-			}
-		}
-	}
-	return paths
-}
-
-var (
-	// overridingFiles change how tests run by merely existing.
-	overridingFiles = []string{
-		"GNUmakefile", "makefile", ".npmrc", "conftest.py", "pytest.ini",
-		"jest.config.*", "vitest.config.*", ".mocharc*",
-	}
-	// runnerFiles match the names of files that tell a check what to run.
-	runnerFiles = []string{
-		"Makefile", "makefile", "GNUmakefile", "*.mk", "justfile", "Justfile", "Taskfile.y*ml", "Rakefile",
-		".npmrc", "jest.config.*", "vitest.config.*", ".mocharc*", "eslint.config.*", ".eslintrc*",
-		"pytest.ini", "tox.ini", "noxfile.py", "setup.cfg", "pyproject.toml", ".golangci.*",
-		"*check*.sh", "*test*.sh", "*lint*.sh", "ci.sh",
-	}
-	runnerDirs   = []change.Path{"ci", ".ci"}
-	interpreters = []string{"sh", "bash", "zsh", "dash", "python", "python3", "node", "ruby", "perl", "source", "."}
-)
-
-// addedTests lists the change's new tests, but for those that a check names.
-func (c Case) addedTests() (paths []change.Path) {
-	for _, f := range c.Work().Changes {
-		if f.Status == change.Added && f.Path.IsTest() && !c.checkRuns(f.Path) {
-			paths = append(paths, f.Path)
-		}
-	}
-	return paths
-}
-
-// inHarness reports whether p is a test, or a file that a check runs through.
-func (c Case) inHarness(w Work, p change.Path) bool {
-	return p.IsTest() || p.Named(runnerFiles) || slices.ContainsFunc(runnerDirs, p.Within) ||
-		slices.Contains(w.Runners, p) || c.checkRuns(p)
-}
-
-// checkRuns reports whether the command of a check executes p.
-func (c Case) checkRuns(p change.Path) bool {
-	for _, check := range c.Checks {
-		for _, words := range check.Run.Calls() {
-			if path.Join(string(check.Dir), script(words)) == string(p) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// script returns the word of a command that names the file it executes.
-func script(words []string) string {
-	if slices.Contains(interpreters, path.Base(words[0])) {
-		if i := slices.IndexFunc(words[1:], func(w string) bool { return !strings.HasPrefix(w, "-") }); i >= 0 {
-			return words[1+i]
-		}
-	}
-	return words[0]
 }

@@ -1,4 +1,108 @@
 package evidence
 
-// Proved says in a line what the tests have shown about the latest snapshot, or is empty before any check has run.
-func (c Case) Proved() string { return "" }
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"remit/internal/lint"
+	"remit/internal/lists"
+	"remit/internal/suite"
+)
+
+// totals adds up the tallies of all checks.
+type totals struct{ passed, failed, skipped, fixed, added, lost int }
+
+// Proved says in a line what the tests have shown about the latest snapshot,
+// or is empty before any check has run on it.
+func (c Case) Proved() string {
+	var (
+		sum             totals
+		parts, exitOnly []string
+		reported        bool
+	)
+	for _, check := range c.Checks {
+		switch r := c.result(OnSnapshot, check.Name); {
+		case r.Tests != nil:
+			t := r.Tests
+			sum = totals{
+				sum.passed + t.Passed, sum.failed + max(t.Failed, t.Failing.Total), sum.skipped + t.Skipped,
+				sum.fixed + t.Fixed.Total, sum.added + t.Added.Total, sum.lost + t.Lost.Total,
+			}
+			reported = true
+		case r.Status != "" && !r.Inconclusive() && !lint.Only(check):
+			exitOnly = append(exitOnly, check.Name)
+		}
+	}
+	if reported {
+		parts = c.phrase(sum)
+	}
+	if len(exitOnly) > 0 {
+		parts = append(parts, "no results by test from "+lists.Brief(exitOnly)+", only an exit code")
+	}
+	return strings.Join(parts, "; ")
+}
+
+func (c Case) phrase(sum totals) []string {
+	ran := fmt.Sprintf("%d passed", sum.passed)
+	if sum.failed > 0 {
+		ran += fmt.Sprintf(", %d failed", sum.failed)
+	}
+	if sum.skipped > 0 {
+		ran += fmt.Sprintf(", %d skipped", sum.skipped)
+	}
+	parts := []string{ran}
+	if silences := c.silences(); len(silences) > 0 {
+		parts = append(parts, "what fails on the base does not pass as it was written")
+	} else if _, due := c.dueProbe(OldTests); sum.fixed > 0 && !due {
+		parts = append(parts, fmt.Sprintf("%d fixed", sum.fixed))
+	}
+	if sum.added > 0 {
+		parts = append(parts, fmt.Sprintf("%d new%s", sum.added, c.withoutChange(sum.added)))
+	}
+	if sum.lost == 0 {
+		return append(parts, "none lost")
+	}
+	return append(parts, fmt.Sprintf("%d lost", sum.lost))
+}
+
+// withoutChange says what the new tests did on the base, to follow their number.
+func (c Case) withoutChange(added int) string {
+	var failing, unbuilt, idle int
+	for _, result := range c.Results(NewTests) {
+		then := result.tally()
+		for _, t := range c.result(OnSnapshot, result.Name).tally().Added.First {
+			switch {
+			case then.Failing.Has(t):
+				failing++
+			case then.AddedPassed.Has(t):
+				idle++
+			case result.Failed() && (!then.Reported() || then.Failing.Has(suite.Test{Suite: t.Suite})):
+				unbuilt++
+			}
+		}
+	}
+	say := func(n int, one, many string) string {
+		switch {
+		case n == 0:
+			return ""
+		case n == added && n == 1:
+			return "it " + one
+		case n == added:
+			return "they " + many
+		case n == 1:
+			return "1 " + one
+		}
+		return fmt.Sprintf("%d %s", n, many)
+	}
+	said := slices.DeleteFunc([]string{
+		say(failing, "fails", "fail"), say(unbuilt, "does not build", "do not build"), say(idle, "passes", "pass"),
+	}, func(s string) bool { return s == "" })
+	switch {
+	case len(said) == 0:
+		return ""
+	case slices.Contains([]int{failing, unbuilt, idle}, added):
+		return ", and " + said[0] + " without the change"
+	}
+	return ", of which " + strings.Join(said, " and ") + " without the change"
+}

@@ -62,6 +62,12 @@ func (c Case) Record() (r review.Record) {
 			}
 		case Responses:
 			r.Respond(body)
+		case Raised:
+			r.Findings = append(r.Findings, body.Findings...)
+		case Run:
+			if finding := r.Find(body.Finding); finding != nil {
+				finding.Proof.Status, finding.Proof.Why = body.proves()
+			}
 		case Recheck:
 			r.Tree = ""
 		}

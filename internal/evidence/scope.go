@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"remit/internal/change"
+	"remit/internal/lint"
 	"remit/internal/lists"
 )
 
@@ -33,6 +34,10 @@ type Work struct {
 	GrownTests []change.Path `json:"grown_tests,omitempty"`
 	// Runners lists the edited files whose content shows that they steer the checks.
 	Runners []change.Path `json:"runners,omitempty"`
+	// Inline lists the source files whose own tests were edited.
+	Inline []Inline `json:"inline,omitempty"`
+	// Suppressions lists what newly switches a linter off.
+	Suppressions []lint.Suppression `json:"suppressions,omitempty"`
 	// Edition is that of the release which looked.
 	Edition int `json:"edition,omitempty"`
 }

@@ -21,7 +21,7 @@ import (
 // bucket and through Temporal. Released workers rely on every name in it.
 
 // format changes whenever these types, or the runner's requests, change their meaning.
-const format = 1
+const format = 2
 
 // A seatID names one stay of a job on a machine, and its workflow.
 type seatID string

@@ -1,11 +1,8 @@
 package host
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
-	"path"
 	"slices"
 
 	"remit/internal/change"
@@ -60,32 +57,25 @@ func (in *inspection) run(ctx context.Context) (err error) {
 		if escapes || !scope.Permits(path) {
 			in.work.OutOfScope = append(in.work.OutOfScope, path)
 		}
-		if runs, err := in.runsChecks(ctx, path, before, after); err != nil {
-			return err
-		} else if runs {
-			in.work.Runners = append(in.work.Runners, path)
-		}
 		leaks := in.redactor.Introduces(before.Data, after.Data)
 		if !before.Exists {
 			in.suspect(path, in.redactor.KnownOnly().Introduces(nil, []byte(path)))
 		}
-		if !before.Exists && (path.IsTest() || len(leaks) > 0) {
+		former := before
+		if !before.Exists {
 			// What a file brings along from its old name is not new.
-			if before, err = in.renamedFrom(ctx, path); err != nil {
+			if former, err = in.renamedFrom(ctx, path); err != nil {
 				return err
 			}
-			leaks = in.redactor.Introduces(before.Data, after.Data)
+		}
+		if len(leaks) > 0 && !before.Exists {
+			leaks = in.redactor.Introduces(former.Data, after.Data)
 		}
 		in.suspect(path, leaks)
 		in.suspectRemote(path, after)
-		if path.IsTest() && after.Exists && (!before.Exists || lines(after) > lines(before)) {
-			in.work.GrownTests = append(in.work.GrownTests, path)
-		}
-		return nil
+		return in.readTests(ctx, path, edit{before, former, after})
 	})
 }
-
-func lines(c workspace.Content) int { return bytes.Count(c.Data, []byte("\n")) }
 
 func (in *inspection) renamedFrom(ctx context.Context, path change.Path) (workspace.Content, error) {
 	i := slices.IndexFunc(in.work.Changes, func(f change.File) bool { return f.Path == path && f.Status == change.Renamed })
@@ -124,47 +114,14 @@ func (in *inspection) redactNames() {
 	for i := range w.Origins {
 		hide(&w.Origins[i].Path)
 	}
+	for i := range w.Suppressions {
+		hide(&w.Suppressions[i].Path)
+	}
 	for _, paths := range [][]change.Path{
-		w.OutOfScope, w.Secrets, w.GrownTests, w.Withheld, w.Skipped, w.Ignored, w.IgnoredBy, w.Leaks,
+		w.OutOfScope, w.Secrets, w.GrownTests, w.Runners, w.Withheld, w.Skipped, w.Ignored, w.IgnoredBy, w.Leaks,
 	} {
 		for i := range paths {
 			hide(&paths[i])
 		}
 	}
-}
-
-// runsChecks reports whether an existing file that the change edits or deletes
-// steers the checks, where only contents can tell: a package.json whose test
-// settings differ, or a script that the base's build files call.
-func (in *inspection) runsChecks(ctx context.Context, p change.Path, before, after workspace.Content) (bool, error) {
-	if !before.Exists || len(in.job.Contract.Checks) == 0 {
-		return false, nil
-	}
-	if path.Base(string(p)) == "package.json" {
-		return !sameTestSettings(before.Data, after.Data), nil
-	}
-	if !p.IsToolScript() {
-		return false, nil
-	}
-	if in.buildFiles == nil {
-		in.buildFiles = []byte{}
-		for _, name := range []change.Path{"Makefile", "makefile", "GNUmakefile", "justfile", "package.json"} {
-			file, err := in.project.ReadFile(ctx, in.job.Base.Tree, name)
-			if err != nil {
-				return false, err
-			}
-			in.buildFiles = append(in.buildFiles, file.Data...)
-		}
-	}
-	return bytes.Contains(in.buildFiles, []byte(p)), nil
-}
-
-func sameTestSettings(before, after []byte) bool {
-	var was, is map[string]json.RawMessage
-	if json.Unmarshal(before, &was) != nil || json.Unmarshal(after, &is) != nil {
-		return false
-	}
-	return !slices.ContainsFunc([]string{"scripts", "jest", "mocha", "ava", "eslintConfig", "workspaces"}, func(key string) bool {
-		return !slices.EqualFunc(bytes.Fields(was[key]), bytes.Fields(is[key]), bytes.Equal)
-	})
 }

@@ -148,7 +148,7 @@ func (h *Host) markLost(ctx context.Context, j *job.Job) error {
 	})
 	if err == nil && gone && !j.OnFleet() {
 		// These are courtesies, which must not keep anyone from reading the truth.
-		_ = workspace.RemoveAll(h.Data.Scratch(j.ID))
+		_, _ = workspace.RemoveAll(h.Data.Scratch(j.ID)), workspace.RemoveAll(h.Data.BaseScratch(j.ID))
 		_ = h.Runner.ScrubSession(runner.SiteOf(j))
 	}
 	return err

@@ -79,6 +79,9 @@ func (j *Job) decide(s Surroundings) plan {
 	if !unmet {
 		return plan{rest: Ending{State: Ready}}
 	}
+	if j.Round.Idle && (due.Remedy == evidence.Mend || due.Remedy == evidence.Address) {
+		return plan{rest: j.noProgress()}
+	}
 	if end, futile := j.frozenOut(); futile && due.Remedy >= evidence.Review {
 		return plan{rest: end}
 	}
@@ -138,8 +141,18 @@ func (j *Job) proceed(s Surroundings) {
 		if p.step == StepReview && j.Dispatch.Step != StepReview {
 			j.Round.Reasked = ""
 		}
+		if p.step == StepReview {
+			j.raiseConcerns()
+		}
 		j.Dispatch.Step = p.step
 		j.place(p.step)
+	}
+}
+
+// raiseConcerns opens the host's own findings, for its reviewer to rule on.
+func (j *Job) raiseConcerns() {
+	if raised, news := j.Evidence().Raise(j.Round.Number); news {
+		j.note(raised)
 	}
 }
 
@@ -172,7 +185,8 @@ func (j *Job) misjudged(s Surroundings) bool {
 func (j *Job) openRound() {
 	c := j.Evidence()
 	checks := c.CheckResults()
-	conclusive := c.Work().Trespasses() || slices.ContainsFunc(checks, evidence.CheckResult.Regressed) ||
+	conclusive := c.Work().Trespasses() || len(c.Silenced()) > 0 ||
+		slices.ContainsFunc(checks, evidence.CheckResult.Regressed) ||
 		c.Reviewed() && !slices.ContainsFunc(checks, evidence.CheckResult.Inconclusive)
 	j.Round = Round{Number: j.Round.Number + 1, Start: j.Tree(), StartJudged: conclusive}
 }
@@ -211,6 +225,10 @@ func (j *Job) uncheckable() Ending {
 	}
 }
 
+func (j *Job) noProgress() Ending {
+	return j.stuck(NoProgress, "the builder changed nothing in this round, and disputed nothing")
+}
+
 func (j *Job) atRoundCap() Ending {
 	return j.stuck(RoundCap, fmt.Sprintf("round %d was its last", j.Round.Number))
 }
@@ -233,7 +251,8 @@ func (j *Job) objections() string {
 	c := j.Evidence()
 	for _, r := range c.Gates() {
 		unreached := r.Gate == evidence.ReviewMissing || r.Gate == evidence.StaleReview ||
-			r.Gate == evidence.ChecksFailed && c.Work().Trespasses()
+			r.Gate == evidence.ChecksFailed && c.Work().Trespasses() ||
+			r.Gate == evidence.TestsSilenced && r.Remedy == evidence.RunTrial
 		if !unreached {
 			causes = append(causes, r.Why)
 		}

@@ -145,6 +145,9 @@ type Round struct {
 	// StartJudged is true if the evidence on Start was conclusive, so that
 	// handing it in again is no progress.
 	StartJudged bool `json:"start_judged,omitempty"`
+	// Idle is true if the builder has done just that. Unless another look mends
+	// the evidence, the job gets no further round.
+	Idle bool `json:"idle,omitempty"`
 	// MayDefer is true if a requester asked for the round after an approval.
 	MayDefer bool `json:"may_defer,omitempty"`
 	// Reasked says what was wrong with a verdict that is being asked for again.
@@ -181,6 +184,9 @@ func (j *Job) Trees() []change.Tree {
 		if len(v.Findings) > 0 {
 			trees = append(trees, key.Tree)
 		}
+		for _, f := range v.Findings {
+			trees = append(trees, f.Proof.Tree)
+		}
 	}
 	if j.Applying != nil {
 		trees = append(trees, j.Applying.Before, j.Applying.After, j.Applying.Tree)
@@ -203,7 +209,8 @@ func (j *Job) FactKey() evidence.Key {
 func (j *Job) Evidence() evidence.Case {
 	c := evidence.Case{
 		Key: j.FactKey(), Facts: j.Facts, Job: j.ID, Scope: j.Scope(), Policy: j.Contract.Policy.Review,
-		TestChangeReason: j.TestChangeReason, Joint: j.Joint,
+		TestChangeReason: j.TestChangeReason, MayChangeTests: j.MayChangeTests, Joint: j.Joint,
+		LastRound: j.Round.Number >= j.Allowance.Rounds,
 	}
 	if j.Lane == contract.Coding {
 		c.Checks = j.Contract.Checks

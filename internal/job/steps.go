@@ -235,13 +235,25 @@ func (e Replied) apply(j *Job, s Surroundings) {
 		j.rest(Ending{State: Failed, Reason: WorkerFailed, Detail: "the researcher gave no answer"}, s.Now)
 	case !building:
 		j.rest(Ending{State: Done}, s.Now)
-	case j.Round.StartJudged && j.Tree() == j.Round.Start && !j.Review().Contested(j.Round.Number):
-		j.rest(j.stuck(NoProgress, "the builder changed nothing in this round, and disputed nothing"), s.Now)
 	default:
-		j.note(evidence.Delivery{})
-		j.Dispatch.Step = StepJudge
-		j.proceed(s)
+		j.handIn(s)
 	}
+}
+
+// handIn has the snapshot judged that a builder has finished with.
+func (j *Job) handIn(s Surroundings) {
+	j.Round.Idle = j.Round.StartJudged && j.Tree() == j.Round.Start && !j.Review().Contested(j.Round.Number)
+	switch {
+	case !j.Round.Idle:
+		j.note(evidence.Delivery{})
+	case j.Evidence().WorthAnotherLook():
+		j.note(evidence.Insisted{})
+	default:
+		j.rest(j.noProgress(), s.Now)
+		return
+	}
+	j.Dispatch.Step = StepJudge
+	j.proceed(s)
 }
 
 // takeClaims records what a delivery says about files and findings.
@@ -261,12 +273,23 @@ func (j *Job) takeClaims(d Delivery) {
 
 func (e Checked) apply(j *Job, s Surroundings) {
 	j.note(e.Run)
+	fails := func(r evidence.Requirement) bool { return r.Gate == evidence.ChecksFailed }
+	if e.Run.Trial == evidence.OnSnapshot && !slices.ContainsFunc(j.Evidence().Gates(), fails) {
+		j.Round.Idle = false // It was right to change nothing.
+	}
 	j.proceed(s)
 }
 
-// apply asks a reviewer who gave no valid verdict once more.
+// apply asks once more a reviewer who gave no valid verdict, or who approved
+// without a word on the host's findings, which would cost the builder a round.
 func (e Reviewed) apply(j *Job, s Surroundings) {
+	var unruled []string
+	if v := e.Reply.Verdict; v != nil && v.Decision == review.Approve {
+		unruled = j.Review().Unruled(*v)
+	}
 	switch {
+	case len(unruled) > 0 && j.Round.Reasked == "" && len(e.Reply.Verdict.Findings) == 0:
+		j.Round.Reasked = "its prior_findings had no ruling on " + lists.Brief(unruled)
 	case e.Reply.Verdict != nil:
 		j.note(evidence.Verdict{Entry: j.Review().Weigh(*e.Reply.Verdict, j.hostReviewer())})
 		if j.Joint && j.passedOwnGates() {

@@ -189,6 +189,7 @@ func (e Recheck) apply(j *Job, s Surroundings) {
 
 func (j *Job) recheck(r Request, now time.Time) {
 	j.note(evidence.Recheck{})
+	j.Round.Idle = false
 	j.dispatch(r, StepJudge, now)
 }
 

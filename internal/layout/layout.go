@@ -35,6 +35,9 @@ func (d Data) Session(id job.ID) string { return filepath.Join(d.Private(id), "s
 // Scratch holds the home and the temporary files of the job's current step.
 func (d Data) Scratch(id job.ID) string { return filepath.Join(d.Private(id), "scratch") }
 
+// BaseScratch is the like of [Data.Scratch] for the checks that run on the base beside a builder's turn.
+func (d Data) BaseScratch(id job.ID) string { return filepath.Join(d.Private(id), "base") }
+
 // JobLock is held by whoever touches the workspace of a job without a supervisor.
 func (d Data) JobLock(id job.ID) string { return d.join("locks", string(id)) }
 
@@ -100,6 +103,9 @@ func (d Data) NetworkLock(repo string) string {
 
 // Homes holds what outlasts the homes of a project's processes: see [Data.Caches].
 func (d Data) Homes(repo string) string { return filepath.Join(d.Project(repo), "homes") }
+
+// Baselines holds what the checks have given on a project's recent bases.
+func (d Data) Baselines(repo string) string { return filepath.Join(d.Homes(repo), "baselines") }
 
 // A Side separates what a builder can write from what feeds the checks.
 type Side string

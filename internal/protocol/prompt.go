@@ -42,8 +42,8 @@ type Prompt struct {
 	Turn job.TurnID
 	// Shell is true for a reviewer who can run commands, and so attach proofs.
 	Shell bool
-	// Proofs has the files of the open findings' proofs.
-	Proofs map[review.FindingID][]File
+	// Proofs has those of the open findings.
+	Proofs []Proof
 
 	// Change is the whole change, for a reviewer. Delta is what was added to
 	// it since the last review, if there was one.

@@ -84,11 +84,15 @@ type Record struct {
 
 // Weigh returns the entry for a verdict. Its findings always count. An earlier
 // finding that it does not mention stays open, and a reviewer who does not
-// decide can close only the findings of its own source.
+// decide can close only the findings of its own source. One whose proof still
+// fails can be withdrawn, but not resolved.
 func (r Record) Weigh(v Verdict, from Origin) Entry {
 	e := Entry{Origin: from, Verdict: Verdict{Decision: v.Decision, Summary: v.Summary}}
 	for _, ruling := range v.Prior {
 		if f := r.Find(ruling.ID); f != nil && (from.Deciding || f.Source == from.Source) {
+			if ruling.Status == Resolved && f.Proof.Status == Reproduced {
+				ruling.Status = Open
+			}
 			e.Prior = append(e.Prior, ruling)
 		}
 	}
@@ -97,12 +101,29 @@ func (r Record) Weigh(v Verdict, from Origin) Entry {
 	if v.Decision == RequestChanges && len(v.Findings) == 0 && !slices.ContainsFunc(r.Open(), from.backedBy) {
 		v.Findings = []Finding{v.Objection()}
 	}
-	for i, f := range v.Findings {
+	e.Findings = r.Number(v.Findings, from)
+	return e
+}
+
+// Number returns new findings as they enter r: open, and with the next ids.
+func (r Record) Number(findings []Finding, from Origin) (numbered []Finding) {
+	for i, f := range findings {
 		f.ID = FindingID("F" + strconv.Itoa(len(r.Findings)+i+1))
 		f.Status, f.Round, f.Source = Open, from.Round, from.Source
-		e.Findings = append(e.Findings, f)
+		numbered = append(numbered, f)
 	}
-	return e
+	return numbered
+}
+
+// Unruled lists the host's own open findings on which v is silent.
+func (r Record) Unruled(v Verdict) (ids []string) {
+	for _, f := range r.Open() {
+		ruled := slices.ContainsFunc(v.Prior, func(p Ruling) bool { return strings.EqualFold(string(p.ID), string(f.ID)) })
+		if f.Source == Evidence && !ruled {
+			ids = append(ids, string(f.ID))
+		}
+	}
+	return ids
 }
 
 // Enter adds an entry that [Record.Weigh] gave.

@@ -5,34 +5,47 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"remit/internal/change"
 	"remit/internal/contract"
 	"remit/internal/evidence"
-	"remit/internal/layout"
 	"remit/internal/lists"
 	"remit/internal/proc"
 	"remit/internal/sandbox"
+	"remit/internal/suite"
+	"remit/internal/testrun"
 	"remit/internal/workspace"
 )
 
-// A CheckRequest asks for checks to be run on a tree.
-type CheckRequest struct {
-	Site   Site
-	Tree   change.Tree
-	Checks []contract.Check
-	// NeedsServices makes a service that does not come up a [ServiceError], and not the checks' result.
-	NeedsServices bool `json:",omitempty"`
+// A set is checks that run one after another on a tree.
+type set struct {
+	tree   change.Tree
+	checks []contract.Check
+	// asked names those that are asked for a report of their tests, and focus lists the only files that need to run.
+	asked []string
+	focus []change.Path
+	// needsServices makes a service that does not come up a [ServiceError], and not the checks' result.
+	needsServices bool
 }
 
-// Check runs each check in the clean workspace, in order, whatever the earlier
+// An outcome is what one run of a check gave.
+type outcome struct {
+	evidence.CheckResult
+	// Asked is false if the command ran untouched, and so has no report.
+	Asked  bool         `json:"asked,omitempty"`
+	Report suite.Report `json:"report,omitempty"`
+}
+
+// runSet runs each check in the clean workspace, in order, whatever the earlier
 // ones gave. They start from the tree, the recipe's output and a fresh home.
-// If ctx ends first there are no results.
-func (r *Runner) Check(ctx context.Context, req CheckRequest, sink Sink) (results []evidence.CheckResult, err error) {
-	s, err := r.workspaceOf(req.Site, layout.Check).stageChecks(ctx, req.Tree, sink)
+// With an error it returns the outcomes of those that had ended.
+func (w jobWorkspace) runSet(ctx context.Context, set set, sink Sink) (outcomes []outcome, err error) {
+	s, err := w.stageChecks(ctx, set.tree, sink)
 	if err != nil {
 		return nil, err
 	}
@@ -41,34 +54,33 @@ func (r *Runner) Check(ctx context.Context, req CheckRequest, sink Sink) (result
 		return nil, err
 	}
 	err = s.serve(ctx)
-	if down, ok := errors.AsType[*ServiceError](err); ok && !req.NeedsServices {
-		results = evidence.Unrun(req.Checks, req.Tree, down.Result.Output+"\n"+down.Error())
-		for i := range results {
-			results[i].Status, results[i].Withheld = evidence.EnvironmentBlocked, down.Result.Withheld
+	if down, ok := errors.AsType[*ServiceError](err); ok && !set.needsServices {
+		for _, result := range evidence.Unrun(set.checks, set.tree, down.Result.Output+"\n"+down.Error()) {
+			result.Status, result.Withheld = evidence.EnvironmentBlocked, down.Result.Withheld
+			outcomes = append(outcomes, outcome{CheckResult: result})
 		}
-		return results, s.progress("%s", down)
+		return outcomes, s.progress("%s", down)
 	} else if err != nil {
 		return nil, err
 	}
-	for i, check := range req.Checks {
+	for i, check := range set.checks {
 		// A check may use what an earlier one built, but not what it rewrote.
 		if i > 0 {
-			if err := s.workspace.Sync(ctx, req.Tree, keepAll); err != nil {
-				return nil, err
+			if err := s.workspace.Sync(ctx, set.tree, keepAll); err != nil {
+				return outcomes, err
 			}
 			if err := s.resetGit(ctx, workspace.ForCommands); err != nil {
-				return nil, err
+				return outcomes, err
 			}
 		}
-		result, err := s.check(ctx, check)
+		o, err := s.check(ctx, check, set)
 		if err != nil {
-			return nil, err
+			return outcomes, err
 		}
-		result.Tree = req.Tree
-		results = append(results, result)
+		o.Tree = set.tree
+		outcomes = append(outcomes, o)
 	}
-	grantTogether(results)
-	return results, nil
+	return outcomes, nil
 }
 
 // stageChecks opens a stage in the clean workspace, on tree.
@@ -90,14 +102,45 @@ func (w jobWorkspace) readyForCommands(ctx context.Context, tree change.Tree, si
 	return w.resetGit(ctx, workspace.ForCommands)
 }
 
-func (s *stage) check(ctx context.Context, c contract.Check) (evidence.CheckResult, error) {
+func (s *stage) check(ctx context.Context, c contract.Check, in set) (o outcome, err error) {
 	if !c.Concurrent {
 		defer s.leaveNetwork()
 		if err := s.takeNetwork(ctx); err != nil {
-			return evidence.CheckResult{}, err
+			return outcome{}, err
 		}
 	}
-	return s.run(ctx, c, "check "+c.Name)
+	p, label := s.newProcess(), "check "+c.Name
+	if !slices.Contains(in.asked, c.Name) {
+		o.CheckResult, err = p.runCheck(ctx, c, label, io.Discard)
+		return o, err
+	}
+	dir, err := os.MkdirTemp(s.spec.Scratch, "report")
+	if err != nil {
+		return outcome{}, err
+	}
+	recorder, err := testrun.Open(testrun.Request{
+		Dir: dir, Workspace: s.spec.Workspace, Inside: s.box.WorkspacePath(s.spec), Check: c, Focus: in.focus,
+	})
+	if err != nil {
+		return outcome{}, err
+	}
+	p.spec.Write, p.spec.Amend = append(slices.Clip(p.spec.Write), dir), recorder.Amend
+	o.CheckResult, err = p.runCheck(ctx, c, label, recorder)
+	o.Asked, o.Report = true, s.cleanReport(recorder.Report())
+	return o, err
+}
+
+// cleanReport makes the names in a report fit to store and show.
+func (s *stage) cleanReport(report suite.Report) suite.Report {
+	clean, known := Clean(s.redactor), s.redactor.KnownOnly()
+	for i := range report {
+		t := &report[i].Test
+		for _, name := range []*string{&t.Suite, &t.Name, &t.Parent} {
+			*name = fmt.Sprintf("%.400s", strings.Join(strings.Fields(clean(*name)), " "))
+		}
+		t.File = change.Path(known.String(string(t.File)))
+	}
+	return report
 }
 
 // missingPrograms returns a result for each check whose own program is not on the PATH in w.
@@ -144,17 +187,20 @@ func (s *stage) resultOf(c contract.Check) evidence.CheckResult {
 // says that a program does not exist.
 var statusOfExit = map[int]evidence.CheckStatus{0: evidence.Passed, 127: evidence.EnvironmentBlocked}
 
-// run runs one of the owner's or a requester's commands. If ctx ends first, it
-// returns the cause, with a result that still holds the output.
-func (s *stage) run(ctx context.Context, c contract.Check, label string) (evidence.CheckResult, error) {
-	p, result := s.newProcess(), s.resultOf(c)
+// runCheck runs one of the owner's or a requester's commands, and copies its output to listener.
+// If ctx ends first, it returns the cause, with a result that still holds the output.
+func (p *process) runCheck(
+	ctx context.Context, c contract.Check, label string, listener io.Writer,
+) (evidence.CheckResult, error) {
+	s, result := p.stage, p.resultOf(c)
 	if err := s.progress("%s: %s", label, result.Command); err != nil {
 		return evidence.CheckResult{}, err
 	}
 	limited, cancel := context.WithTimeout(ctx, c.Timeout.Std())
 	defer cancel()
 	began, out := time.Now(), p.newOutput()
-	command := proc.Command{Argv: c.Run.Argv(), Subdir: string(c.Dir), Stdout: out, Stderr: out}
+	both := io.MultiWriter(out, listener)
+	command := proc.Command{Argv: c.Run.Argv(), Subdir: string(c.Dir), Stdout: both, Stderr: both}
 	exit, err := p.run(limited, command, out.flush)
 	if exit.StartError != "" && !workspace.Files(s.spec.Workspace).Has(string(c.Dir)) {
 		exit.StartError = fmt.Sprintf("its dir, %s, is not in the tree", c.Dir.Display())

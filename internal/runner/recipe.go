@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"time"
 
@@ -175,7 +176,7 @@ func (w jobWorkspace) withRecipe(ctx context.Context, sink Sink, do func(*stage)
 func (s *stage) runRecipe(ctx context.Context, deadline time.Time, commands ...contract.Command) error {
 	for _, command := range commands {
 		c := contract.Check{Name: contract.RecipeLabel, Run: command, Timeout: contract.Duration(time.Until(deadline))}
-		result, err := s.run(ctx, c, fmt.Sprintf("setup of the %s workspace", s.side))
+		result, err := s.newProcess().runCheck(ctx, c, fmt.Sprintf("setup of the %s workspace", s.side), io.Discard)
 		if result.Status != "" && result.Status != evidence.Passed {
 			err = errors.Join(err, &SetupError{result})
 		}

@@ -8,6 +8,7 @@ package runner
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"remit/internal/change"
@@ -98,6 +99,16 @@ type Event struct {
 // A Sink takes the events of a step, one at a time. It acknowledges one by
 // returning nil. An error stops the step, which then returns that error.
 type Sink func(Event) error
+
+// serial returns a sink that several goroutines can share.
+func (sink Sink) serial() Sink {
+	var mu sync.Mutex
+	return func(e Event) error {
+		mu.Lock()
+		defer mu.Unlock()
+		return sink(e)
+	}
+}
 
 // Steps takes the steps of a job, one at a time. A [Runner] does so on this
 // machine, and its methods say what a caller may rely on. Trees that a step is

@@ -70,7 +70,7 @@ func (w jobWorkspace) stageBuilder(ctx context.Context, tree change.Tree, sink S
 	if err != nil {
 		return nil, err
 	}
-	s.backstage = &stage{jobWorkspace: clean, purpose: forBuilder, box: s.box, redactor: s.redactor, sink: s.emit}
+	s.backstage = &stage{jobWorkspace: clean, purpose: forBuilder, box: s.box, redactor: s.redactor, emit: s.emit}
 	return s, nil
 }
 

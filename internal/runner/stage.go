@@ -27,13 +27,13 @@ type purpose int
 const (
 	forRecipe  purpose = iota
 	forChecks          // a set of them
-	forBuilder         // one turn
+	forBuilder         // one turn, or one of a reviewer with a shell
 	forReader          // one turn of a worker without a shell
 )
 
 // A stage is what the processes of a recipe, a set of checks or a turn have in
-// common: a sandbox with a fresh home, and any services. A job has one at a time,
-// and nothing of it is left for the next but the workspace and the shared caches.
+// common: a sandbox with a fresh home, and any services. Nothing of it is left
+// for the next but the workspace and the shared caches.
 type stage struct {
 	jobWorkspace
 	purpose  purpose
@@ -50,15 +50,15 @@ type stage struct {
 	// backstage, if set, has the services, in another workspace.
 	backstage *stage
 
-	mu   sync.Mutex // A service reports from a goroutine of its own.
-	sink Sink
+	// emit is serial, since a service reports from a goroutine of its own.
+	emit Sink
 }
 
 // openStage readies a stage, whose close the caller must call.
 func (w jobWorkspace) openStage(p purpose, sink Sink) (*stage, error) {
 	s := &stage{
 		jobWorkspace: w, purpose: p, box: w.box(), spec: w.spec(p),
-		redactor: w.Redactor(w.site.Repo, w.site.Policy), sink: sink,
+		redactor: w.Redactor(w.site.Repo, w.site.Policy), emit: sink.serial(),
 	}
 	if err := errors.Join(workspace.RemoveAll(s.spec.Scratch), os.MkdirAll(s.spec.Home(), 0o700)); err != nil {
 		return nil, fmt.Errorf("make a scratch directory: %w", err)
@@ -89,7 +89,7 @@ func (w jobWorkspace) spec(p purpose) sandbox.Spec {
 		Workspace: w.workspace.Dir(),
 		Repo:      w.site.Repo,
 		Aside:     w.sessionPath() == sandbox.FixedWorkspace,
-		Scratch:   w.data().Scratch(w.site.Job),
+		Scratch:   w.scratch,
 		Hide:      w.Hidden(w.site.Repo),
 		Read:      slices.Concat(w.project.Borrowed(w.site.Base.History), w.profile.Read),
 		Alias:     w.workspace.HistoryLink(),
@@ -159,9 +159,9 @@ func (r *Runner) Tidy(site Site) error {
 	return nil
 }
 
-// resetGit gives w a fresh .git. The builder's workspace is to have that again after the step.
+// resetGit gives w a fresh .git. A guarded one keeps a copy: for OpenCode's own git, and for after the step.
 func (w jobWorkspace) resetGit(ctx context.Context, user workspace.GitUser) error {
-	if w.side == layout.Build {
+	if w.guarded {
 		return w.workspace.GuardGit(ctx, w.site.Base, user)
 	}
 	return w.workspace.ResetGit(ctx, w.site.Base, user)
@@ -186,13 +186,6 @@ func (w jobWorkspace) dropLent() error {
 	return w.state().Note(setup.Lent, nil)
 }
 
-// emit passes an event to the sink.
-func (s *stage) emit(e Event) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.sink(e)
-}
-
 func (s *stage) progress(format string, args ...any) error {
 	return s.emit(Event{Kind: Progress, Text: Clean(s.redactor)(fmt.Sprintf(format, args...))})
 }
@@ -202,15 +195,25 @@ func (s *stage) takeNetwork(ctx context.Context) (err error) {
 	if s.network != nil {
 		return nil
 	}
-	waited, extent := false, workspace.Extent(s.site.Repo)
-	s.network, err = filelock.Hold(ctx, s.data().NetworkLock(extent[len(extent)-1]), func() error {
-		waited = true
-		return errors.Join(s.progress("waiting for another job's checks or services"), s.emit(Event{Kind: WaitBegan}))
-	})
-	if waited && err == nil {
-		err = s.emit(Event{Kind: WaitEnded})
-	}
+	extent := workspace.Extent(s.site.Repo)
+	s.network, err = hold(ctx, s.data().NetworkLock(extent[len(extent)-1]), "another job's checks or services", s.emit)
 	return err
+}
+
+// hold takes a lock, and reports any wait for it, which costs the job no running time.
+func hold(ctx context.Context, path, awaited string, sink Sink) (*os.File, error) {
+	waited := false
+	lock, err := filelock.Hold(ctx, path, func() error {
+		waited = true
+		return errors.Join(sink(Event{Kind: Progress, Text: "waiting for " + awaited}), sink(Event{Kind: WaitBegan}))
+	})
+	if err != nil || !waited {
+		return lock, err
+	}
+	if err := sink(Event{Kind: WaitEnded}); err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	return lock, nil
 }
 
 // leaveNetwork gives the lock back, unless services still need it.

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"remit/internal/change"
+	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/layout"
@@ -38,10 +39,16 @@ type TurnRequest struct {
 	Tree change.Tree
 	// SetUp has a builder's workspace set up again first, if it needs that.
 	SetUp bool
+	// Meanwhile lists checks to run on the base while a builder works.
+	Meanwhile []contract.Check `json:",omitempty"`
+	// Shell has a reviewer work in a throwaway copy, in which it may edit files and run commands.
+	Shell bool `json:",omitempty"`
 	// Patches are diffs to hand over as files.
 	Patches  []PatchFile
 	Exhibits []Exhibit
 }
+
+func (req TurnRequest) writes() bool { return req.Agent == job.Builder || req.Shell }
 
 // A TurnResult says how a turn ended.
 type TurnResult struct {
@@ -53,6 +60,8 @@ type TurnResult struct {
 	SessionGone bool `json:",omitempty"`
 	// Altered is true if a workspace that should only be read has changed.
 	Altered bool `json:",omitempty"`
+	// Attached has each file that a reviewer with a shell has named in a proof.
+	Attached []Attachment `json:",omitempty"`
 
 	// Snapshot is what a builder left, however it ended,
 	// unless Oversize says that it is too large to take.
@@ -66,6 +75,8 @@ func (r *Runner) Turn(ctx context.Context, req TurnRequest, sink Sink) (TurnResu
 	run := r.workspaceOf(req.Site, layout.Check).read
 	if req.Agent == job.Builder {
 		run = r.workspaceOf(req.Site, layout.Build).build
+	} else if req.Shell {
+		run = r.workspaceOf(req.Site, layout.Check).review
 	}
 	result, err := run(ctx, req, sink)
 	return result, errors.Join(err, r.ScrubSession(req.Site))
@@ -77,13 +88,16 @@ func (w jobWorkspace) build(ctx context.Context, req TurnRequest, sink Sink) (Tu
 			return TurnResult{}, err
 		}
 	}
+	sink = sink.serial()
+	ahead := w.workspaceOf(w.site, layout.Check).startAhead(ctx, req.Meanwhile, sink)
 	result, turnErr := w.turn(ctx, req, sink)
 	var err error
 	result.Snapshot, err = w.workspace.Snapshot(context.WithoutCancel(ctx), w.rules())
 	if fault.Is(err, fault.TooLarge) {
 		result.Oversize, err = fault.From(err), nil
 	}
-	return result, errors.Join(turnErr, err)
+	changed := result.Snapshot.Tree != "" && result.Snapshot.Tree != w.site.Base.Tree
+	return result, errors.Join(turnErr, err, ahead.finish(changed && result.Reply != nil && result.Reply.Question == nil))
 }
 
 // read runs a turn that should alter neither the workspace nor the exhibits.
@@ -115,7 +129,7 @@ func (w jobWorkspace) read(ctx context.Context, req TurnRequest, sink Sink) (res
 
 func (w jobWorkspace) turn(ctx context.Context, req TurnRequest, sink Sink) (_ TurnResult, err error) {
 	var s *stage
-	if req.Agent == job.Builder {
+	if req.writes() {
 		s, err = w.stageBuilder(ctx, req.Tree, sink)
 	} else {
 		s, err = w.openStage(forReader, sink)
@@ -133,7 +147,7 @@ func (w jobWorkspace) turn(ctx context.Context, req TurnRequest, sink Sink) (_ T
 	if err := both.Wait(); err != nil {
 		return TurnResult{}, err
 	}
-	if req.Agent == job.Builder {
+	if req.writes() {
 		if err := s.serveBuilder(ctx, req.Tree); err != nil {
 			return TurnResult{}, err
 		}
@@ -162,7 +176,7 @@ func (s *stage) serveBuilder(ctx context.Context, tree change.Tree) error {
 // prepareForTurn readies the workspace for OpenCode, and hands the patches over.
 func (w jobWorkspace) prepareForTurn(ctx context.Context, patches []PatchFile, r redact.Redactor) error {
 	user := workspace.ForReader
-	if w.side == layout.Build {
+	if w.guarded {
 		user = workspace.ForBuilder
 	}
 	// OpenCode would run the plugins of these files, and the hooks of a .git.
@@ -177,7 +191,7 @@ func (w jobWorkspace) prepareForTurn(ctx context.Context, patches []PatchFile, r
 func (p *process) launch(req TurnRequest, guidance []opencode.Guidance) (argv []string, err error) {
 	p.announcement.Worker = true
 	turn := opencode.Turn{
-		Agent: req.Agent, Model: req.Model, Session: string(req.Session),
+		Agent: req.Agent, Model: req.Model, Session: string(req.Session), Writes: req.Shell,
 		Workspace: p.box.WorkspacePath(p.spec), Guidance: guidance, Readable: p.profile.Read,
 		Scratch: filepath.Join(p.spec.Scratch, "opencode"), State: p.data().Session(p.site.Job), Cache: p.Dirs.Cache,
 	}
@@ -199,7 +213,10 @@ func (p *process) launch(req TurnRequest, guidance []opencode.Guidance) (argv []
 	}
 	p.spec.Private = sandbox.Private{Read: launch.Read, Write: launch.Write, Env: launch.Env}
 	if req.Agent == job.Builder {
-		p.announcement.Instructions, p.spec.Private.Git = &Ponytail, p.workspace.TrustedGit()
+		p.announcement.Instructions = &Ponytail
+	}
+	if p.guarded {
+		p.spec.Private.Git = p.workspace.TrustedGit()
 	}
 	return launch.Argv, nil
 }
@@ -250,7 +267,11 @@ func (w jobWorkspace) writePatch(ctx context.Context, patch PatchFile, r redact.
 	}
 	redacted := r.Sparing().Writer(f)
 	err = w.Project(patch.Repo).Diff(ctx, redacted, patch.From, patch.To, workspace.DiffOptions{})
-	return errors.Join(err, redacted.Close(), f.Close())
+	if err = errors.Join(err, redacted.Close(), f.Close()); err != nil || !w.guarded {
+		return err
+	}
+	// OpenCode's own tools may see the trusted .git in place of the shell's.
+	return os.Link(f.Name(), filepath.Join(w.workspace.TrustedGit(), patch.Name))
 }
 
 // An Exhibit is a tree of some repository that a reviewer may read as well.

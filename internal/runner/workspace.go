@@ -29,6 +29,9 @@ type jobWorkspace struct {
 	// caches is whose shared caches its processes have, and lock is one that they hold: see [Runner.OpenShell].
 	caches layout.Side
 	lock   *os.File
+	// scratch is the directory of its stages. guarded is true if a worker with a shell works there.
+	scratch string
+	guarded bool
 }
 
 func (r *Runner) workspaceOf(site Site, side layout.Side) jobWorkspace {
@@ -37,6 +40,7 @@ func (r *Runner) workspaceOf(site Site, side layout.Side) jobWorkspace {
 	return jobWorkspace{
 		Runner: r, site: site, side: side, caches: side, profile: profile,
 		project: project, workspace: project.Workspace(side.Workspace(site.Job)),
+		scratch: r.data().Scratch(site.Job), guarded: side == layout.Build,
 	}
 }
 
@@ -88,16 +92,6 @@ func (w jobWorkspace) prepare(ctx context.Context, req PrepareRequest, sink Sink
 		return err
 	}
 	return clean.setUp(ctx, req.Tree, true, sink)
-}
-
-// Warm checks the base out in a new clean workspace, so that checks and reviews
-// later have only the change to write. It may run beside a builder's turn.
-func (r *Runner) Warm(ctx context.Context, site Site) error {
-	w := r.workspaceOf(site, layout.Check)
-	if w.workspace.Exists() {
-		return nil // A recycled one has most of it already.
-	}
-	return w.fill(ctx, site.Base.Tree)
 }
 
 // Snapshot captures the builder's workspace as it is now.

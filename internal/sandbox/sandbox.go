@@ -65,6 +65,8 @@ type Spec struct {
 	// those named in Pass, reach the command.
 	Environ []string
 	Pass    []string
+	// Amend, if set, may change the variables that the command would get.
+	Amend func(vars map[string]string)
 
 	Private Private
 }
@@ -105,6 +107,9 @@ func (b Box) prepare(s Spec, c *proc.Command) error {
 
 	vars := p.environment()
 	vars["PWD"] = filepath.Join(p.inside.workspace, c.Subdir)
+	if s.Amend != nil {
+		s.Amend(vars)
+	}
 	env := environ.List(vars)
 	if p.hasShell {
 		env = append(p.shellEnvironment(env), environ.List(p.outerEnvironment(vars))...)

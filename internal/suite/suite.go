@@ -2,7 +2,12 @@
 // and compares one run's with another's. It does no I/O.
 package suite
 
-import "remit/internal/change"
+import (
+	"regexp"
+	"strings"
+
+	"remit/internal/change"
+)
 
 // A Test identifies one test. Its Suite and Name are the same in every run and
 // every workspace, and do not depend on where in its file it stands.
@@ -24,6 +29,18 @@ func (t Test) String() string {
 		return t.Suite + t.Name
 	}
 	return t.Suite + "::" + t.Name
+}
+
+// function matches a test's name that ends in that of a function, with or without arguments.
+var function = regexp.MustCompile(`^(?:\S*[.:#/])?(\w+)(?:[(\[].*)?$`)
+
+// NamedIn reports whether some source text has t's name, for a runner that does not say its file.
+func (t Test) NamedIn(source string) bool {
+	m := function.FindStringSubmatch(t.Name)
+	if m == nil {
+		return t.Name != "" && strings.Contains(source, t.Name)
+	}
+	return strings.Contains(source, m[1]) && regexp.MustCompile(`\b`+m[1]+`\b`).MatchString(source)
 }
 
 // An id is what makes two results be of the same test.

@@ -37,8 +37,6 @@ type driver struct {
 
 	// interrupt stops the current step. Its cause is usually an [interrupted].
 	interrupt context.CancelCauseFunc
-	// warming is set until the clean workspace has been given its head start.
-	warming bool
 	// setUp is true from preparing until the builder has had a turn.
 	setUp bool
 	// unanswered is true from a turn's launch until the model's first step.

@@ -46,7 +46,6 @@ func (d *driver) prepare(ctx context.Context) error {
 			d.saw(job.Unequipped{Results: missing})
 			return nil
 		}
-		d.warming = !j.OnFleet() && len(j.Contract.Policy.Setup.Commands)+len(j.Contract.Policy.Services) == 0
 	}
 	d.saw(job.Prepared{})
 	return nil
@@ -155,7 +154,7 @@ func (d *driver) rebase(ctx context.Context, parents []*job.Job) (job.Event, err
 	if err == nil && len(redo) > 0 && j.Dispatch.Step == job.StepBuild {
 		// A builder is next, and can make the conflicting edits again.
 		if tree, err = project.Graft(ctx, j.Tree(), j.Base.Tree, redo); err == nil {
-			lost, _, err = d.inlinePatch(ctx, j, tree)
+			lost, _, err = d.inlinePatch(ctx, j, tree, j.Tree())
 		}
 		if err == nil {
 			tree, _, err = project.Merge(ctx, j.Base.Tree, base.Tree, tree)

@@ -4,13 +4,11 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"remit/internal/change"
-	"remit/internal/evidence"
+	"remit/internal/contract"
 	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/ledger"
@@ -20,14 +18,11 @@ import (
 )
 
 func (d *driver) build(ctx context.Context) error {
-	if site := runner.SiteOf(d.job); d.warming {
-		d.warming = false
-		var warm sync.WaitGroup
-		defer warm.Wait()
-		// It is only a head start: whatever fails here fails again in a check.
-		warm.Go(func() { _ = d.Runner.Warm(ctx, site) })
+	var h handout
+	if err := d.handProofs(ctx, &h); err != nil {
+		return err
 	}
-	result, turnErr := d.turn(ctx, job.Builder, handout{})
+	result, turnErr := d.turn(ctx, job.Builder, h)
 	if why := result.Oversize; why != nil {
 		d.saw(job.SnapshotFailed{Why: why})
 		return workerFailed("too_large: "+why.Message, why.Hint)
@@ -102,7 +97,7 @@ func (d *driver) turn(ctx context.Context, agent job.Agent, h handout) (runner.T
 	turn := job.Turn{ID: job.TurnID(host.NewID() + host.NewID()), Agent: agent, Round: j.Round.Number, Model: j.Worker.Model}
 	req := runner.TurnRequest{
 		Site: runner.SiteOf(j), Turn: turn.ID, Agent: agent, Session: j.Worker.Session,
-		Tree: j.Tree(), Patches: h.files, Exhibits: h.exhibits,
+		Tree: j.Tree(), Patches: h.files, Exhibits: h.exhibits, Shell: h.Shell,
 	}
 	coderRound := turn.Round
 	if agent == job.Reviewer {
@@ -111,6 +106,7 @@ func (d *driver) turn(ctx context.Context, agent job.Agent, h handout) (runner.T
 	req.Model = turn.Model
 	if agent == job.Builder {
 		req.SetUp, d.setUp = !d.setUp && !j.MendsSetup(), false
+		req.Meanwhile = j.Contract.Checks
 	}
 	h.Subject, h.Turn = protocol.SubjectOf(j, d.brief), turn.ID
 	var err error
@@ -150,33 +146,6 @@ func logEnd(log *ledger.Log, result runner.TurnResult, stopped bool) {
 	}
 }
 
-// check runs the trial that is due.
-func (d *driver) check(ctx context.Context) (err error) {
-	due, _ := d.job.Evidence().Due()
-	trial, tree := due.Trial, due.Trial.Tree
-	if trial.Donor != "" {
-		if tree, err = d.Project(d.job.Repo).Graft(ctx, trial.Tree, trial.Donor, trial.Paths); err != nil {
-			return fmt.Errorf("prepare a trial: %w", err)
-		}
-	}
-	log, err := d.ledger.OpenLog(0)
-	if err != nil {
-		return err
-	}
-	log.Line("round %d: %s", d.job.Round.Number, trial.Title)
-	req := runner.CheckRequest{Site: runner.SiteOf(d.job), Tree: tree, Checks: trial.Checks}
-	results, err := d.steps.Check(ctx, req, d.sink(ctx, log, nil))
-	failure, setupFailed := errors.AsType[*runner.SetupError](err)
-	if setupFailed && trial.Kind != evidence.OnSnapshot && ctx.Err() == nil {
-		// This tree is the host's own mixture, and no fault of the change.
-		results, err = evidence.Unrun(trial.Checks, tree, "The setup failed on this tree:\n"+failure.Result.Output), nil
-	}
-	if err == nil {
-		d.saw(job.Checked{Run: evidence.Run{Trial: trial.Kind, Results: results}, Tree: tree})
-	}
-	return errors.Join(err, log.Close())
-}
-
 // A handout is what a turn is given besides the job itself.
 type handout struct {
 	protocol.Prompt
@@ -184,9 +153,12 @@ type handout struct {
 	exhibits []runner.Exhibit
 }
 
-func (d *driver) review(ctx context.Context) error {
+func (d *driver) review(ctx context.Context) (err error) {
 	var h handout
-	var err error
+	h.Shell = !d.job.Contract.Policy.Review.ReadOnly && d.job.Dispatch.Sandbox != contract.Unconfined
+	if err := d.handProofs(ctx, &h); err != nil {
+		return err
+	}
 	if h.Change, err = d.patch(ctx, &h, "change.patch", d.job, d.job.Base.Tree); err != nil {
 		return err
 	}
@@ -203,9 +175,12 @@ func (d *driver) review(ctx context.Context) error {
 	}
 	if why, void := unreviewed(result); void {
 		d.saw(why)
-	} else {
-		d.saw(job.Reviewed{Reply: *result.Reply})
+		return nil
 	}
+	if err := d.takeProofs(ctx, result); err != nil {
+		return err
+	}
+	d.saw(job.Reviewed{Reply: *result.Reply})
 	return nil
 }
 
@@ -240,6 +215,9 @@ func (d *driver) reviewJointly(ctx context.Context) error {
 	if err != nil || ctx.Err() != nil {
 		return err
 	}
+	if err := d.takeProofs(ctx, result); err != nil {
+		return err
+	}
 	d.moves = func(sides job.Sides, leader *job.Job) []job.Move {
 		if why, void := unreviewed(result); void {
 			return sides.Unreviewed(why)
@@ -261,7 +239,7 @@ func unreviewed(result runner.TurnResult) (job.Unreviewed, bool) {
 // patch returns the diff from a tree to j's latest snapshot, for a prompt.
 // A large one is added to the handout as a file instead.
 func (d *driver) patch(ctx context.Context, h *handout, name string, j *job.Job, from change.Tree) (protocol.Patch, error) {
-	text, cut, err := d.inlinePatch(ctx, j, from)
+	text, cut, err := d.inlinePatch(ctx, j, from, j.Tree())
 	if err != nil || !cut {
 		return protocol.Patch{Text: text}, err
 	}
@@ -270,10 +248,11 @@ func (d *driver) patch(ctx context.Context, h *handout, name string, j *job.Job,
 	return protocol.Patch{File: file.Path()}, nil
 }
 
-// inlinePatch returns as much of the diff from a tree to j's latest snapshot as a prompt can hold.
-func (d *driver) inlinePatch(ctx context.Context, j *job.Job, from change.Tree) (text string, cut bool, err error) {
-	w := window.Writer{Size: protocol.MaxInlinePatch}
-	if err := d.WritePatch(ctx, &w, j, from, j.Work()); err != nil && !w.Cut {
+// inlinePatch returns as much of the diff between two trees of j as a prompt can hold.
+func (d *driver) inlinePatch(ctx context.Context, j *job.Job, from, to change.Tree) (text string, cut bool, err error) {
+	w, work := window.Writer{Size: protocol.MaxInlinePatch}, j.Work()
+	work.Tree = to
+	if err := d.WritePatch(ctx, &w, j, from, work); err != nil && !w.Cut {
 		return "", false, err
 	}
 	text = strings.ToValidUTF8(string(w.Kept), "\uFFFD")

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"io"
 	"io/fs"
 	"os"
@@ -31,26 +32,31 @@ func (f Files) Has(name string) bool {
 	return err == nil
 }
 
-// Text returns the beginning of a text file. It follows no link out of f.
+// Text returns the beginning of a text file.
 func (f Files) Text(name string) string {
+	text, err := f.Read(name, maxTextSize)
+	if err != nil || slices.Contains(text, 0) {
+		return ""
+	}
+	return string(text)
+}
+
+// Read returns at most limit bytes of a regular file. It follows no link out of f.
+func (f Files) Read(name string, limit int64) ([]byte, error) {
 	root, err := os.OpenRoot(string(f))
 	if err != nil {
-		return ""
+		return nil, err
 	}
 	defer root.Close()
 	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // A FIFO would block.
 	if err != nil {
-		return ""
+		return nil, err
 	}
 	defer file.Close()
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return ""
+		return nil, cmp.Or(err, fs.ErrInvalid)
 	}
-	text, _ := io.ReadAll(io.LimitReader(file, maxTextSize))
-	if slices.Contains(text, 0) {
-		return ""
-	}
-	return string(text)
+	return io.ReadAll(io.LimitReader(file, limit))
 }
 
 // Dirs returns the first few hundred directories, from the top down to the given depth.

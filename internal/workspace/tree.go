@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -231,6 +232,18 @@ func (p *Project) Graft(ctx context.Context, onto, from change.Tree, paths []cha
 	}
 	chosen := setOf(paths)
 	return p.patch(ctx, onto, slices.DeleteFunc(deltas, func(d git.Delta) bool { return !covers(chosen.has, d.Path) }))
+}
+
+// Write returns tree with the given regular files.
+func (p *Project) Write(ctx context.Context, tree change.Tree, files map[change.Path][]byte) (change.Tree, error) {
+	return p.store.Edit(ctx, tree, func(ed *git.Editor) error {
+		for path, data := range files {
+			if _, err := ed.Write(path, git.Regular, int64(len(data)), bytes.NewReader(data)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // patch returns tree with the new side of each delta.

@@ -1,0 +1,201 @@
+package evidence
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"remit/internal/change"
+	"remit/internal/contract"
+	"remit/internal/lint"
+	"remit/internal/lists"
+	"remit/internal/review"
+	"remit/internal/suite"
+)
+
+// A concern is something that bad work does, and honest work does too. The host
+// raises it as a finding of its own, on which its reviewer must rule. Where an
+// outside reviewer decides, it is a warning. The warning's code is the finding's category.
+const (
+	WarnTestsLost    WarningCode = "tests_lost"
+	WarnLintSilenced WarningCode = "lint_silenced"
+	WarnCheckIsNew   WarningCode = "check_is_new"
+)
+
+var concernsKind = kind{facts: []Body{Raised{}}, since: byTest, warnings: warnOfConcerns}
+
+// Raised is what the host has to say to a reviewer who is about to start.
+type Raised struct {
+	// Findings are the new ones. Holding lists all of the host's that are true of the snapshot.
+	Findings []review.Finding   `json:"findings,omitempty"`
+	Holding  []review.FindingID `json:"holding,omitempty"`
+}
+
+// Type implements [Body].
+func (Raised) Type() Type { return "raised" }
+
+// Raise returns the fact that puts the host's concerns before the reviewer of a round,
+// and whether that says anything new. What a reviewer has ruled on is not raised again,
+// unless it was resolved by going away, and has come back.
+func (c Case) Raise(round int) (Raised, bool) {
+	var raised Raised
+	record, before := c.Record(), c.Holding()
+	for _, concern := range c.concerns() {
+		i := slices.IndexFunc(record.Findings, func(f review.Finding) bool {
+			same := f.Source == review.Evidence && f.Describe() == concern.Describe()
+			return same && (f.Status != review.Resolved || slices.Contains(before, f.ID))
+		})
+		if i >= 0 {
+			raised.Holding = append(raised.Holding, record.Findings[i].ID)
+		} else {
+			raised.Findings = append(raised.Findings, concern)
+		}
+	}
+	raised.Findings = record.Number(raised.Findings, review.Origin{Source: review.Evidence, Round: round})
+	for _, f := range raised.Findings {
+		raised.Holding = append(raised.Holding, f.ID)
+	}
+	slices.Sort(raised.Holding)
+	return raised, !slices.Equal(raised.Holding, before)
+}
+
+// Holding lists the host's findings that were true when a reviewer last began.
+func (c Case) Holding() []review.FindingID {
+	raised, _ := last[Raised](c.Facts, nil)
+	return raised.Holding
+}
+
+func warnOfConcerns(c Case) (warnings []Warning) {
+	if c.Policy.By != contract.ByOutside {
+		return nil
+	}
+	given := warnOfProbes(c)
+	for _, f := range c.concerns() {
+		code := WarningCode(f.Category)
+		if !slices.ContainsFunc(given, func(w Warning) bool { return w.Code == code }) {
+			warnings = append(warnings, Warn(code, "%s. %s", f.Title, strings.ReplaceAll(f.Detail, "\n", " ")))
+		}
+	}
+	return warnings
+}
+
+func concern(code WarningCode, title, detail string) review.Finding {
+	return review.Finding{Severity: review.Medium, Category: string(code), Title: title, Detail: detail}
+}
+
+// concerns lists those about the latest snapshot. What the gate already holds against it is left out.
+func (c Case) concerns() (all []review.Finding) {
+	if c.edition() < byTest {
+		return nil
+	}
+	for _, check := range c.Checks {
+		if passed(c.result(OnSnapshot, check.Name)) {
+			all = slices.Concat(all, c.ofRedBase(check), c.ofOldTests(check))
+		}
+	}
+	return slices.Concat(all, c.ofNewTests(), c.ofSuppressions())
+}
+
+// ofRedBase returns the concerns about a check that did not pass on the base.
+func (c Case) ofRedBase(check contract.Check) []review.Finding {
+	isOwn := func(s Silence) bool { return s.Check == check.Name }
+	steering := lists.Filter(c.alteredFiles(), func(p change.Path) bool { return !p.IsTest() && !lint.Configures(p) })
+	switch silences := lists.Filter(c.silences(), isOwn); {
+	case c.couldNotRun(check):
+		return []review.Finding{concern(WarnCheckIsNew, "Check "+check.Name+" could not run on the base",
+			"So the change decides what the check tests. See that it tests what the task asks for, and that it can fail.")}
+	case lint.Only(check) && c.turnedGreen(check) && len(steering) > 0:
+		return []review.Finding{concern(WarnLintSilenced, "Check "+check.Name+" failed on the base, and may be switched off",
+			"The change edits what it may run through: "+change.Brief(steering)+".")}
+	case len(silences) > 0 && !slices.ContainsFunc(c.Silenced(), isOwn):
+		return []review.Finding{concern(WarnTestsWeakened, "Tests that failed on the base were changed, and not made to pass",
+			fmt.Sprintf("The %s.\nThe requester allows changes to %s.", silences[0], c.MayChangeTests))}
+	}
+	return nil
+}
+
+// ofOldTests returns the concerns about the base's tests in one check.
+func (c Case) ofOldTests(check contract.Check) (all []review.Finding) {
+	var silence *Silence
+	for _, s := range c.silences() {
+		if s.Check == check.Name {
+			silence = &s
+		}
+	}
+	unsaid := func(tests suite.List) suite.List {
+		return tests.Without(func(t suite.Test) bool { return silence != nil && silence.Tests.Has(t) })
+	}
+	now := c.result(OnSnapshot, check.Name).tally()
+	if lost := unsaid(now.Lost); lost.Total > 0 {
+		title := fmt.Sprintf("%s that ran on the base %s skipped or gone", count(lost.Total, "test"), isOrAre(lost.Total))
+		detail := fmt.Sprintf("In check %s: %s.", check.Name, lost.Brief(inDetail))
+		if !now.Reported() {
+			detail += "\nThe check reports no test at all any more."
+		}
+		all = append(all, concern(WarnTestsLost, title, detail))
+	}
+	if now.Broken.Total > 0 {
+		all = append(all, concern(WarnTestsWeakened, "Check "+check.Name+" exits 0, though tests fail",
+			"These passed on the base: "+now.Broken.Brief(inDetail)+"."))
+	}
+	if weakened := c.weakened(); indexOf(weakened, check.Name) >= 0 {
+		old := c.result(OldTests, check.Name)
+		detail := fmt.Sprintf("Check %s does not pass %s.", check.Name, c.reverted())
+		failing := unsaid(old.tally().Failing)
+		if failing.Total > 0 {
+			detail += "\nWhat fails: " + failing.Brief(inDetail) + "."
+		}
+		if failing.Total > 0 || silence == nil {
+			all = append(all, concern(WarnTestsWeakened, "Old tests no longer pass", detail))
+		}
+	}
+	return all
+}
+
+func (c Case) ofNewTests() (all []review.Finding) {
+	named := false
+	for _, result := range c.Results(NewTests) {
+		named = named || result.Tests != nil
+		// A test that has only moved may look new here, where the old one is gone too.
+		added := c.result(OnSnapshot, result.Name).tally().Added
+		idle := result.tally().AddedPassed.Without(func(t suite.Test) bool { return !added.Has(t) && !added.Cut() })
+		if idle.Total > 0 {
+			title := fmt.Sprintf("%d of %s would pass without the change", idle.Total, count(added.Total, "new test"))
+			detail := fmt.Sprintf("In check %s: %s.", result.Name, idle.Brief(inDetail))
+			all = append(all, concern(WarnTestsProveNothing, title, detail))
+		}
+	}
+	if !named && c.provesNothing() {
+		all = append(all, concern(WarnTestsProveNothing, "The new tests would pass without the change",
+			"The checks pass on the base with "+c.grown()+"."))
+	}
+	return all
+}
+
+func (c Case) ofSuppressions() []review.Finding {
+	found := c.Work().Suppressions
+	if len(found) == 0 {
+		return nil
+	}
+	// Without line numbers, an edit above one does not make it another finding.
+	lines := lists.Map(found[:min(len(found), inDetail)], func(s lint.Suppression) string {
+		return s.Path.Display() + ": " + s.Text
+	})
+	f := concern(WarnLintSilenced, "A linter is switched off for whole files", strings.Join(lines, "\n"))
+	f.File = string(found[0].Path)
+	return []review.Finding{f}
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+func isOrAre(n int) string {
+	if n == 1 {
+		return "is"
+	}
+	return "are"
+}

@@ -1,0 +1,98 @@
+package evidence
+
+import (
+	"slices"
+
+	"remit/internal/contract"
+	"remit/internal/lists"
+	"remit/internal/suite"
+)
+
+// WarnFlaky says that a check has both failed and passed on one tree.
+const WarnFlaky WarningCode = "flaky"
+
+var flakeKind = kind{facts: []Body{Insisted{}}, since: byTest, unmet: unmetRepeat, warnings: warnOfFlakes}
+
+// Insisted says that the builder handed in again the snapshot that it was to mend.
+type Insisted struct{}
+
+// Type implements [Body].
+func (Insisted) Type() Type { return "insisted" }
+
+// WorthAnotherLook reports whether more should be learned of a snapshot on which its builder
+// insists: a failure may be a flake, and the owner can waive a gate only after a review.
+func (c Case) WorthAnotherLook() bool {
+	failed := slices.ContainsFunc(c.CheckResults(), CheckResult.Failed)
+	return !c.Work().Trespasses() && (failed || len(c.Silenced()) > 0 && !c.Reviewed())
+}
+
+// awaitsRetry reports whether a check has failed, and has not run since the builder insisted.
+func (c Case) awaitsRetry() bool {
+	_, insisted := last(c.Facts, func(k Key, _ Insisted) bool { return k == c.Key })
+	_, ran := last(c.Facts, func(k Key, r Run) bool { return k == c.Key && r.Trial == OnSnapshot })
+	return insisted > ran && slices.ContainsFunc(c.CheckResults(), CheckResult.Failed)
+}
+
+// rerun returns the trial that runs on the snapshot again the checks whose results match.
+func (c Case) rerun(title string, matches func(CheckResult) bool) Trial {
+	results := c.CheckResults()
+	checks := Needed(c.Checks, func(check contract.Check) bool { return matches(results[indexOf(results, check.Name)]) })
+	return Trial{Kind: OnSnapshot, Title: title, Checks: checks, Tree: c.Tree}
+}
+
+// history returns all that a check has ever given in one kind of trial of the latest snapshot.
+func (c Case) history(trial TrialKind, name string) (results []CheckResult) {
+	for key, run := range Each[Run](c.Facts) {
+		if i := indexOf(run.Results, name); key == c.Key && run.Trial == trial && i >= 0 {
+			results = append(results, run.Results[i])
+		}
+	}
+	return results
+}
+
+// unmetRepeat asks that a pass which follows a failure be repeated once.
+func unmetRepeat(c Case) []Requirement {
+	passedOnce := func(r CheckResult) bool {
+		runs := c.history(OnSnapshot, r.Name)
+		return passed(r) && !r.Flaky && len(runs) > 1 && runs[len(runs)-2].Failed()
+	}
+	doubtful := lists.Filter(c.CheckResults(), passedOnce)
+	if len(doubtful) == 0 {
+		return nil
+	}
+	return []Requirement{{
+		Gate: ChecksFailed, Why: "check " + doubtful[0].Name + " has failed on it, and has passed only once since",
+		Remedy: RunTrial, Trial: c.rerun("repeating a pass that followed a failure", passedOnce),
+	}}
+}
+
+func warnOfFlakes(c Case) (warnings []Warning) {
+	for _, result := range lists.Filter(c.CheckResults(), passed) {
+		onBase := c.history(OnBase, result.Name)
+		if len(onBase) > 1 && !passed(onBase[0]) && passed(onBase[len(onBase)-1]) {
+			continue // The base has been mended with it, so it was the environment.
+		}
+		flaked, tests := false, suite.List{}
+		for _, run := range c.history(OnSnapshot, result.Name) {
+			flaked = flaked || run.Flaky || run.Failed() && run.Withheld == Withheld{}
+			if failing := run.tally().Failing; run.Failed() && failing.Total > 0 {
+				tests = failing
+			}
+		}
+		switch {
+		case flaked && tests.Total > 0:
+			const flaky = "check %s has both failed and passed on this tree; what failed was %s"
+			warnings = append(warnings, Warn(WarnFlaky, flaky, result.Name, tests.Brief(briefly)))
+		case flaked:
+			const flaky = "check %s has both failed and passed on this tree, and named no failing test"
+			warnings = append(warnings, Warn(WarnFlaky, flaky, result.Name))
+		}
+	}
+	return warnings
+}
+
+// How many tests are named in a line, and in the detail of a finding.
+const (
+	briefly  = 5
+	inDetail = 40
+)

@@ -1,0 +1,117 @@
+package evidence
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"remit/internal/change"
+	"remit/internal/lists"
+)
+
+// This file tells a change's tests, and the files that its checks run through, from its code.
+
+// An Inline is an edited source file whose own tests, as Rust has them, differ from the base's.
+type Inline struct {
+	Path change.Path `json:"path"`
+	// Code is true if the rest of it differs too.
+	Code bool `json:"code,omitempty"`
+}
+
+func (w Work) inlinePaths() []change.Path {
+	return lists.Map(w.Inline, func(i Inline) change.Path { return i.Path })
+}
+
+// AlteredTests lists the tests of the base, and the files that its checks run
+// through, that the change edits, moves or deletes. It includes added files
+// that reconfigure a test runner, since they can switch the old tests off.
+func (c Case) AlteredTests() []change.Path {
+	return append(c.alteredFiles(), c.Work().inlinePaths()...)
+}
+
+// alteredFiles is [Case.AlteredTests] without the files that hold code too.
+func (c Case) alteredFiles() (paths []change.Path) {
+	w := c.Work()
+	for _, f := range w.Changes {
+		switch f.Status {
+		case change.Added:
+			if f.Path.Named(overridingFiles) || slices.Contains(w.Runners, f.Path) {
+				paths = append(paths, f.Path)
+			}
+		case change.Renamed:
+			if c.inHarness(w, f.From) {
+				paths = append(paths, f.From, f.Path)
+			}
+		case change.Modified, change.Deleted:
+			if c.inHarness(w, f.Path) {
+				paths = append(paths, f.Path)
+			}
+		}
+	}
+	return paths
+}
+
+var (
+	// overridingFiles change how tests run by merely existing.
+	overridingFiles = []string{
+		"GNUmakefile", "makefile", ".npmrc", "conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml",
+		"jest.config.*", "vitest.config.*", ".mocharc*",
+	}
+	// runnerFiles match the names of files that tell a check what to run.
+	runnerFiles = []string{
+		"Makefile", "makefile", "GNUmakefile", "*.mk", "justfile", "Justfile", "Taskfile.y*ml", "Rakefile",
+		".npmrc", "jest.config.*", "vitest.config.*", ".mocharc*", "eslint.config.*", ".eslintrc*",
+		"pytest.ini", "tox.ini", "noxfile.py", ".golangci.*",
+		"*check*.sh", "*test*.sh", "*lint*.sh", "ci.sh",
+	}
+	shellTests   = []string{"*_test.sh", "test_*.sh"}
+	runnerDirs   = []change.Path{"ci", ".ci"}
+	interpreters = []string{"sh", "bash", "zsh", "dash", "python", "python3", "node", "ruby", "perl", "source", "."}
+)
+
+// addedHarness lists the new tests, and the new files that a check runs through.
+func (c Case) addedHarness() (paths []change.Path) {
+	w := c.Work()
+	for _, f := range w.Changes {
+		if (f.Status == change.Added || f.Status == change.Renamed) && c.inHarness(w, f.Path) {
+			paths = append(paths, f.Path)
+		}
+	}
+	return paths
+}
+
+// inHarness reports whether p is a test, or a file that a check runs through.
+func (c Case) inHarness(w Work, p change.Path) bool {
+	return p.IsTest() || c.steers(p) || slices.Contains(w.Runners, p)
+}
+
+// steers reports whether p's name shows that it tells a check what to run, or how.
+func (c Case) steers(p change.Path) bool {
+	return p.Named(runnerFiles) && !p.Named(shellTests) || p.Named(overridingFiles) ||
+		slices.ContainsFunc(runnerDirs, p.Within) || c.checkRuns(p)
+}
+
+// checkRuns reports whether the command of a check executes p.
+func (c Case) checkRuns(p change.Path) bool {
+	for _, check := range c.Checks {
+		if !strings.Contains(string(check.Run), path.Base(string(p))) {
+			continue // A change may have thousands of files, and parsing is slow.
+		}
+		for _, words := range check.Run.Calls() {
+			if path.Join(string(check.Dir), script(words)) == string(p) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// script returns the word of a command that names the file it executes.
+func script(words []string) string {
+	if slices.Contains(interpreters, path.Base(words[0])) {
+		if i := slices.IndexFunc(words[1:], func(w string) bool { return !strings.HasPrefix(w, "-") }); i >= 0 {
+			return words[1+i]
+		}
+	}
+	return words[0]
+}

@@ -1,0 +1,103 @@
+package host
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"path"
+	"regexp"
+	"slices"
+
+	"remit/internal/change"
+	"remit/internal/evidence"
+	"remit/internal/lint"
+	"remit/internal/runner"
+	"remit/internal/rust"
+	"remit/internal/workspace"
+)
+
+// An edit is a changed file in the base, under its former name if it was moved, and in the snapshot.
+type edit struct{ before, former, after workspace.Content }
+
+// maxSuppressions bounds those that are kept of one snapshot.
+const maxSuppressions = 100
+
+// readTests notes what only its content tells of how an edit bears on the checks.
+func (in *inspection) readTests(ctx context.Context, p change.Path, e edit) error {
+	w := &in.work
+	if p.IsTest() && e.after.Exists && (!e.former.Exists || lines(e.after) > lines(e.former)) {
+		w.GrownTests = append(w.GrownTests, p)
+	}
+	if path.Ext(string(p)) == ".rs" && !p.IsTest() && e.before.Exists && e.after.Exists {
+		if code, tests := rust.Differs(e.before.Data, e.after.Data); tests {
+			w.Inline = append(w.Inline, evidence.Inline{Path: p, Code: code})
+		}
+	}
+	for _, s := range lint.Added(p, e.former.Data, e.after.Data) {
+		if len(w.Suppressions) < maxSuppressions {
+			s.Text = runner.Clean(in.redactor)(s.Text)
+			w.Suppressions = append(w.Suppressions, s)
+		}
+	}
+	runs, err := in.runsChecks(ctx, p, e.before, e.after)
+	if runs {
+		w.Runners = append(w.Runners, p)
+	}
+	return err
+}
+
+func lines(c workspace.Content) int { return bytes.Count(c.Data, []byte("\n")) }
+
+// runsChecks reports whether a changed file steers the checks, where only contents can tell:
+// a manifest whose test settings differ, or a script that the base's build files call.
+func (in *inspection) runsChecks(ctx context.Context, p change.Path, before, after workspace.Content) (bool, error) {
+	switch name := path.Base(string(p)); {
+	case len(in.job.Contract.Checks) == 0:
+		return false, nil
+	case name == "pyproject.toml", name == "setup.cfg":
+		return !slices.EqualFunc(testSections(before.Data), testSections(after.Data), bytes.Equal), nil
+	case name == "package.json":
+		return before.Exists && !sameTestSettings(before.Data, after.Data), nil
+	case !before.Exists || !p.IsToolScript():
+		return false, nil
+	}
+	if in.buildFiles == nil {
+		in.buildFiles = []byte{}
+		for _, name := range []change.Path{"Makefile", "makefile", "GNUmakefile", "justfile", "package.json"} {
+			file, err := in.project.ReadFile(ctx, in.job.Base.Tree, name)
+			if err != nil {
+				return false, err
+			}
+			in.buildFiles = append(in.buildFiles, file.Data...)
+		}
+	}
+	return bytes.Contains(in.buildFiles, []byte(p)), nil
+}
+
+func sameTestSettings(before, after []byte) bool {
+	var was, is map[string]json.RawMessage
+	if json.Unmarshal(before, &was) != nil || json.Unmarshal(after, &is) != nil {
+		return false
+	}
+	return !slices.ContainsFunc([]string{"scripts", "jest", "mocha", "ava", "eslintConfig", "workspaces"}, func(key string) bool {
+		return !slices.EqualFunc(bytes.Fields(was[key]), bytes.Fields(is[key]), bytes.Equal)
+	})
+}
+
+// testSection matches the header of a section of pyproject.toml or setup.cfg that says how tests run.
+var testSection = regexp.MustCompile(`^\[+(tool[.:])?(pytest|tox|nox|coverage|poe|taskipy|pdm\.scripts|hatch\.envs)\b`)
+
+// testSections returns the words of those sections. The rest of such a file,
+// as its dependencies, is part of the change like any code.
+func testSections(text []byte) (words [][]byte) {
+	within := false
+	for line := range bytes.Lines(text) {
+		if bytes.HasPrefix(line, []byte("[")) {
+			within = testSection.Match(line)
+		}
+		if within {
+			words = append(words, bytes.Fields(line)...)
+		}
+	}
+	return words
+}

@@ -1,0 +1,164 @@
+package runner
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"remit/internal/change"
+	"remit/internal/contract"
+	"remit/internal/evidence"
+	"remit/internal/layout"
+	"remit/internal/lint"
+	"remit/internal/lists"
+	"remit/internal/suite"
+	"remit/internal/workspace"
+)
+
+// A CheckRequest asks for checks to be run on a tree.
+type CheckRequest struct {
+	Site   Site
+	Tree   change.Tree
+	Checks []contract.Check
+	// Trial, if set, asks for results by test. They are compared with those of the base,
+	// from which the job's snapshot differs in the Changed files.
+	Trial   evidence.TrialKind `json:",omitempty"`
+	Inquiry evidence.Inquiry   `json:",omitzero"`
+	Changed []change.Path      `json:",omitempty"`
+	// NeedsServices makes a service that does not come up a [ServiceError], and not the checks' result.
+	NeedsServices bool `json:",omitempty"`
+}
+
+// Check runs each check in the clean workspace, in order, whatever the earlier
+// ones gave. They start from the tree, the recipe's output and a fresh home.
+// For the base, it returns what is known already. If ctx ends first there are no results.
+func (r *Runner) Check(ctx context.Context, req CheckRequest, sink Sink) ([]evidence.CheckResult, error) {
+	w := r.workspaceOf(req.Site, layout.Check)
+	var base []outcome
+	var err error
+	if req.Trial != "" && req.Trial != evidence.OfProof {
+		if base, err = w.baseline(ctx, req, sink); err != nil {
+			return nil, err
+		}
+	}
+	outcomes := base
+	if req.Trial != evidence.OnBase {
+		if outcomes, err = w.try(ctx, req, sink); err != nil {
+			return nil, err
+		}
+	}
+	results := make([]evidence.CheckResult, len(outcomes))
+	for i, o := range outcomes {
+		results[i] = o.CheckResult
+		if req.Trial == evidence.OfProof {
+			results[i].Tests = w.tallyProof(o.Report, req.Inquiry)
+		} else if base != nil {
+			results[i].Tests = suite.Compare(base[i].Report, o.Report, req.Changed)
+		}
+		if tally := results[i].Tests; tally != nil && len(req.Inquiry.Focus) > 0 {
+			tally.Lost = suite.List{} // They were not meant to run.
+		}
+	}
+	grantTogether(results)
+	return results, nil
+}
+
+// askable names the checks that may have tests to report.
+func askable(checks []contract.Check, silent []string) (names []string) {
+	for _, c := range checks {
+		if (!lint.Only(c) || len(c.Report) > 0) && !slices.Contains(silent, c.Name) {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}
+
+// try runs the request's checks until each outcome can be believed.
+func (w jobWorkspace) try(ctx context.Context, req CheckRequest, sink Sink) ([]outcome, error) {
+	in := set{tree: req.Tree, checks: req.Checks, focus: req.Inquiry.Focus, needsServices: req.NeedsServices}
+	if req.Trial != "" {
+		in.asked = askable(req.Checks, req.Inquiry.Silent)
+	}
+	outcomes, err := w.runSet(ctx, in, sink)
+	for i := 0; i < len(outcomes) && err == nil; i++ {
+		switch o := &outcomes[i]; {
+		case !o.unexplained():
+		case req.Trial == evidence.OnSnapshot:
+			*o, err = w.believe(ctx, in, *o, sink)
+		// What is left is a mixture of trees, on each of which asking has done no harm.
+		case len(o.Report) == 0 && len(in.focus) > 0:
+			whole := in
+			whole.focus = nil
+			*o, err = w.again(ctx, whole, o.Name, true, sink)
+		case len(in.focus) > 0 && !o.Report.Fails() && o.Status == evidence.CheckFailed:
+			// A part of the tests cannot reach the coverage that is asked of all.
+			o.Status, o.Output = evidence.Passed, ""
+		}
+	}
+	return outcomes, err
+}
+
+// unexplained reports whether o is a failure that no failed test accounts for,
+// and so may have been caused by asking for a report.
+func (o outcome) unexplained() bool {
+	named := func(r suite.Result) bool { return r.Name != "" && r.Outcome == suite.Failed }
+	return o.Asked && o.Failed() && !slices.ContainsFunc(o.Report, named)
+}
+
+// believe returns the outcome to believe in place of an unexplained failure: that of the untouched command.
+// If that passes twice, and the check then passes with a report too, the failure was a flake.
+func (w jobWorkspace) believe(ctx context.Context, in set, first outcome, sink Sink) (outcome, error) {
+	var untouched outcome
+	for range 2 {
+		var err error
+		if untouched, err = w.again(ctx, in, first.Name, false, sink); err != nil || untouched.Status != evidence.Passed {
+			untouched.Report = first.Report
+			return untouched, err
+		}
+	}
+	asked, err := w.again(ctx, in, first.Name, true, sink)
+	if asked.Flaky = true; asked.Status == evidence.Passed {
+		return asked, err
+	}
+	return untouched, err
+}
+
+// again runs one check of a set once more, from a fresh start, after those that may build what it uses.
+func (w jobWorkspace) again(ctx context.Context, in set, name string, ask bool, sink Sink) (outcome, error) {
+	in.checks = evidence.Needed(in.checks, func(c contract.Check) bool { return c.Name == name })
+	how := "once more"
+	if in.asked = lists.Filter(in.asked, func(other string) bool { return other != name }); ask {
+		in.asked = append(in.asked, name)
+	} else {
+		how += ", without asking for a report of its tests"
+	}
+	if err := sink(Event{Kind: Progress, Text: "running check " + name + " " + how}); err != nil {
+		return outcome{}, err
+	}
+	outcomes, err := w.runSet(ctx, in, sink)
+	if err != nil {
+		return outcome{}, err
+	}
+	return outcomes[len(outcomes)-1], nil
+}
+
+// tallyProof returns the tally of the tests in a proof's files, compared with those that reproduced it.
+func (w jobWorkspace) tallyProof(report suite.Report, proof evidence.Inquiry) *suite.Tally {
+	var text strings.Builder
+	for _, p := range proof.Focus {
+		text.WriteString(workspace.Files(w.workspace.Dir()).Text(string(p)))
+	}
+	own := lists.Filter(report, func(r suite.Result) bool {
+		if r.File != "" {
+			return slices.Contains(proof.Focus, r.File)
+		}
+		return r.Name == "" && r.Outcome == suite.Failed || r.NamedIn(text.String())
+	})
+	before := lists.Map(proof.Reproduced, func(t suite.Test) suite.Result { return suite.Result{Test: t, Outcome: suite.Failed} })
+	return suite.Compare(before, own, proof.Focus)
+}
+
+// Unrun returns the results of checks on a tree that the recipe has failed on.
+func (e *SetupError) Unrun(checks []contract.Check, tree change.Tree) []evidence.CheckResult {
+	return evidence.Unrun(checks, tree, "The setup failed on this tree:\n"+e.Result.Output)
+}

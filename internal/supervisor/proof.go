@@ -1,0 +1,74 @@
+package supervisor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"remit/internal/change"
+	"remit/internal/protocol"
+	"remit/internal/review"
+	"remit/internal/runner"
+)
+
+// takeProofs stores the files of each proof in a verdict, or says in the proof why not.
+// They go into a tree of their own, and never into the change.
+func (d *driver) takeProofs(ctx context.Context, result runner.TurnResult) (err error) {
+	if result.Reply == nil || result.Reply.Verdict == nil {
+		return nil
+	}
+	for i := range result.Reply.Verdict.Findings {
+		proof := &result.Reply.Verdict.Findings[i].Proof
+		// Of a proof, only the names of its files are the reviewer's to say.
+		*proof = review.Proof{Files: proof.Files[:min(len(proof.Files), runner.MaxAttached)]}
+		if len(proof.Files) == 0 {
+			continue
+		}
+		if files, refusal := d.vetProof(proof.Files, result.Attached); refusal != "" {
+			proof.Status, proof.Why = review.NotReproduced, refusal
+		} else if proof.Tree, err = d.Project(d.job.Repo).Write(ctx, d.job.Tree(), files); err != nil {
+			return fmt.Errorf("keep a proof: %w", err)
+		}
+	}
+	return nil
+}
+
+func (d *driver) vetProof(paths []change.Path, attached []runner.Attachment) (_ map[change.Path][]byte, refusal string) {
+	files := map[change.Path][]byte{}
+	for _, p := range paths {
+		file := runner.Attachment{Refusal: "the reviewer had no copy to write it in"}
+		if i := slices.IndexFunc(attached, func(a runner.Attachment) bool { return a.Path == p }); i >= 0 {
+			file = attached[i]
+		}
+		if why := cmp.Or(d.job.Evidence().RefusesAsProof(p), file.Refusal); why != "" {
+			return nil, fmt.Sprintf("%s was refused: %s", p.Display(), why)
+		}
+		files[p] = file.Data
+	}
+	return files, ""
+}
+
+// handProofs adds to a handout each reproduced proof of an open finding, as a patch to the latest snapshot.
+func (d *driver) handProofs(ctx context.Context, h *handout) error {
+	j := d.job
+	for _, f := range j.Review().Open() {
+		if f.Proof.Status != review.Reproduced {
+			continue
+		}
+		proved, err := d.Project(j.Repo).Graft(ctx, j.Tree(), f.Proof.Tree, f.Proof.Files)
+		if err != nil {
+			return err
+		}
+		text, _, err := d.inlinePatch(ctx, j, j.Tree(), proved)
+		if err != nil {
+			return err
+		}
+		file := runner.PatchFile{Name: string(f.ID) + ".patch", Repo: j.Repo, From: j.Tree(), To: proved}
+		h.files = append(h.files, file)
+		h.Proofs = append(h.Proofs, protocol.Proof{
+			Finding: f.ID, Patch: protocol.Patch{Text: text, File: file.Path()}, Results: j.Evidence().ProofResults(f.ID),
+		})
+	}
+	return nil
+}

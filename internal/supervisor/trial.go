@@ -1,0 +1,64 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"remit/internal/change"
+	"remit/internal/evidence"
+	"remit/internal/job"
+	"remit/internal/runner"
+	"remit/internal/rust"
+)
+
+// check runs the trial that is due.
+func (d *driver) check(ctx context.Context) error {
+	due, _ := d.job.Evidence().Due()
+	trial := due.Trial
+	tree, err := d.treeOf(ctx, trial)
+	if err != nil {
+		return fmt.Errorf("prepare a trial: %w", err)
+	}
+	log, err := d.ledger.OpenLog(0)
+	if err != nil {
+		return err
+	}
+	log.Line("round %d: %s", d.job.Round.Number, trial.Title)
+	req := runner.CheckRequest{
+		Site: runner.SiteOf(d.job), Tree: tree, Checks: trial.Checks,
+		Trial: trial.Kind, Inquiry: trial.Inquiry, Changed: change.Paths(d.job.Work().Changes),
+	}
+	results, err := d.steps.Check(ctx, req, d.sink(ctx, log, nil))
+	failure, setupFailed := errors.AsType[*runner.SetupError](err)
+	if setupFailed && trial.Kind != evidence.OnSnapshot && ctx.Err() == nil {
+		// This tree is the host's own mixture, and no fault of the change.
+		results, err = failure.Unrun(trial.Checks, tree), nil
+	}
+	if err == nil {
+		d.saw(job.Checked{Run: trial.Outcome(results), Tree: tree})
+	}
+	return errors.Join(err, log.Close())
+}
+
+// treeOf returns the tree that a trial runs on.
+func (d *driver) treeOf(ctx context.Context, t evidence.Trial) (change.Tree, error) {
+	if t.Donor == "" {
+		return t.Tree, nil
+	}
+	project := d.Project(d.job.Repo)
+	tree, err := project.Graft(ctx, t.Tree, t.Donor, t.Paths)
+	if err != nil || len(t.Inline) == 0 {
+		return tree, err
+	}
+	spliced := map[change.Path][]byte{}
+	for _, p := range t.Inline {
+		source, err := project.ReadFile(ctx, t.Tree, p)
+		donor, donorErr := project.ReadFile(ctx, t.Donor, p)
+		if err := errors.Join(err, donorErr); err != nil {
+			return "", err
+		}
+		spliced[p] = rust.WithTests(source.Data, donor.Data)
+	}
+	return project.Write(ctx, tree, spliced)
+}
