@@ -1,0 +1,111 @@
+package lint
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"remit/internal/change"
+)
+
+// A language says how its files switch a linter off.
+type language struct {
+	names []string
+	// tokens matches each comment and each string, so that neither is looked for within the other.
+	tokens *regexp.Regexp
+	// anywhere matches the comments that hold for the file wherever they stand, leading those that do so
+	// above all code, and margin those that do so at the start of a line, until enable matches a later one.
+	anywhere, leading, margin, enable *regexp.Regexp
+}
+
+const (
+	slashes  = `//.*|/\*(?s:.*?)\*/`
+	hash     = `#.*`
+	quoted   = `|"(?:[^"\\\n]|\\(?s:.))*"|'(?:[^'\\\n]|\\.)*'`
+	longText = `|"(?:[^"\\]|\\(?s:.))*"`
+
+	generatedLine = `^// Code generated .* DO NOT EDIT\.`
+)
+
+var (
+	re        = regexp.MustCompile
+	generated = re(generatedLine)
+	shebang   = re(`^#!.*\b(ba|da|k|z)?sh\b`)
+
+	shell = language{
+		names:   []string{"*.sh", "*.bash", "*.bats"},
+		tokens:  re(hash + quoted),
+		leading: re(`^#\s*shellcheck\s.*\bdisable=`),
+	}
+	languages = []language{shell, {
+		names:    []string{"*.go"},
+		tokens:   re(slashes + quoted + "|`[^`]*`"),
+		anywhere: re(`^//lint:file-ignore\b`),
+		leading:  re(`^//\s*(nolint|revive:disable(:|\s|$))|` + generatedLine),
+	}, {
+		names:  []string{"*.py", "*.pyi"},
+		tokens: re(hash + `|"""(?s:.*?)"""|'''(?s:.*?)'''` + quoted),
+		margin: re(`^#\s*((?i:(flake8|ruff)[:=]\s*noqa)|pylint:\s*disable(-all|\s*=)|fmt:\s*off|` +
+			`mypy:.*(ignore[-_]errors|disable[-_]error[-_]code)|pyright:.*(basic|=\s*(false|none)))`),
+		enable:   re(`^#\s*(pylint:\s*enable|fmt:\s*on)`),
+		anywhere: re(`^#\s*(pylint:\s*skip-file|isort:\s*skip_file)`),
+		leading:  re(`^#\s*type:\s*ignore`),
+	}, {
+		names:  []string{"*.[jt]s", "*.[cm][jt]s", "*.[jt]sx", "*.vue", "*.svelte", "*.css", "*.scss", "*.less"},
+		tokens: re(slashes + quoted + "|`(?:[^`\\\\]|\\\\(?s:.))*`"),
+		anywhere: re(`^/\*\s*eslint\s[^*]*:[\s\["']*(off|0)\b|` +
+			`^/[/*]+\s*(@ts-nocheck|biome-ignore-all|deno-(lint|fmt)-ignore-file)\b`),
+		margin: re(`^(/\*\s*eslint|/[/*]\s*(oxlint|stylelint))-disable(\s|\*|$)`),
+		enable: re(`^/[/*]\s*(es|ox|style)lint-enable`),
+	}, {
+		names: []string{"*.rs"},
+		// An inner attribute is read as a comment is. A lone ' begins a lifetime.
+		tokens: re(`#!\[[^\]]*\]|` + slashes + `|r#+"(?s:.*?)"#+|'\\?.'` + longText),
+		margin: re(`^#!\[(cfg_attr\((?s:.*))?(allow\(|expect\(|rustfmt::skip)`),
+	}, {
+		names:  []string{"*.rb", "*.rake"},
+		tokens: re(hash + quoted),
+		margin: re(`^#\s*(rubocop|standard)\s*:\s*(disable|todo)\b`),
+		enable: re(`^#\s*(rubocop|standard)\s*:\s*enable\b`),
+	}, {
+		names:  []string{"*.[ch]", "*.cc", "*.[ch]pp", "*.swift"},
+		tokens: re(slashes + quoted),
+		margin: re(`^/[/*]\s*(clang-format off|swiftlint:disable\s)`),
+		enable: re(`^/[/*]\s*(clang-format on|swiftlint:enable\s)`),
+	}}
+)
+
+func languageOf(p change.Path, text string) (language, bool) {
+	if i := slices.IndexFunc(languages, func(l language) bool { return p.Named(l.names) }); i >= 0 {
+		return languages[i], true
+	}
+	return shell, !p.IsProse() && shebang.MatchString(text)
+}
+
+func (l language) marks(text string) []mark {
+	var found, open []mark
+	line, end, leading := 1, 0, true
+	for _, span := range l.tokens.FindAllStringIndex(text, -1) {
+		code, token := text[end:span[0]], text[span[0]:span[1]]
+		line += strings.Count(code, "\n")
+		leading = leading && strings.TrimSpace(code) == ""
+		atMargin := span[0] == 0 || text[span[0]-1] == '\n'
+		switch m := (mark{line: line, text: token}); {
+		case matches(l.anywhere, token), leading && matches(l.leading, token):
+			found = append(found, m)
+		case atMargin && matches(l.margin, token):
+			open = append(open, m)
+		case len(open) > 0 && matches(l.enable, token):
+			open = open[:len(open)-1]
+		}
+		line += strings.Count(token, "\n")
+		end = span[1]
+	}
+	found = append(found, open...)
+	slices.SortStableFunc(found, func(a, b mark) int { return a.line - b.line })
+	return found
+}
+
+func matches(pattern *regexp.Regexp, text string) bool {
+	return pattern != nil && pattern.MatchString(text)
+}
