@@ -84,6 +84,7 @@ func ran(trial TrialKind, status CheckStatus) Run {
 
 var (
 	pass, fail       = ran(OnSnapshot, Passed), ran(OnSnapshot, CheckFailed)
+	modern           = Work{Edition: Edition}
 	approval         = host(review.Approve)
 	refusal          = host(review.RequestChanges)
 	joint            = func(c *Case) { c.Joint, c.Sides = true, sides("k") }
@@ -105,18 +106,19 @@ func TestWhatIsUnmetAndDue(t *testing.T) {
 		trial TrialKind
 	}{
 		{"checked and approved", caseOf(pass, approval), "", ready, ""},
-		{"nothing known", caseOf(), "checks_failed review_missing", RunTrial, OnSnapshot},
+		{"nothing known", caseOf(), "checks_failed review_missing", RunTrial, OnBase},
+		{"only the base known", caseOf(ran(OnBase, Passed)), "checks_failed review_missing", RunTrial, OnSnapshot},
 		{"no checks", caseOf(func(c *Case) { c.Checks = nil }), "review_missing", Review, ""},
 		{"no change", caseOf(func(c *Case) { c.Tree = c.Base }), "no_change checks_failed review_missing", Restart, ""},
 		{"out of scope", caseOf(Work{OutOfScope: []change.Path{"x"}}, pass, approval), "out_of_scope", Mend, ""},
 		{"a secret", caseOf(Work{Secrets: []change.Path{"x"}}, pass, approval), "secret_in_change", Mend, ""},
 
-		{"about another tree", caseOf(otherTree, pass, approval), "checks_failed stale_review", RunTrial, OnSnapshot},
-		{"about another base", caseOf(otherBase, pass, approval), "checks_failed review_missing", RunTrial, OnSnapshot},
-		{"about other terms", caseOf(otherTerm, pass, approval), "checks_failed review_missing", RunTrial, OnSnapshot},
+		{"about another tree", caseOf(otherTree, pass, approval), "checks_failed stale_review", RunTrial, OnBase},
+		{"about another base", caseOf(otherBase, pass, approval), "checks_failed review_missing", RunTrial, OnBase},
+		{"about other terms", caseOf(otherTerm, pass, approval), "checks_failed review_missing", RunTrial, OnBase},
 		{"an edit that was undone", caseOf(pass, approval, otherTree, Work{}, now, Work{}), "", ready, ""},
 		{"a later verdict on another tree", caseOf(pass, approval, otherTree, approval), "stale_review", Review, ""},
-		{"asked for afresh", caseOf(pass, approval, Recheck{}), "checks_failed review_missing", RunTrial, OnSnapshot},
+		{"asked for afresh", caseOf(pass, approval, Recheck{}), "checks_failed review_missing", RunTrial, OnBase},
 		{"a review asked for afresh", caseOf(pass, approval, Recheck{ReviewOnly: true}), "review_missing", Review, ""},
 		{"delivered again", caseOf(pass, approval, Delivery{}), "stale_review", Review, ""},
 
@@ -132,6 +134,12 @@ func TestWhatIsUnmetAndDue(t *testing.T) {
 			"a program that the change removed", caseOf(ran(OnSnapshot, EnvironmentBlocked), ran(OnBase, Passed)),
 			"checks_failed review_missing", Mend, "",
 		},
+		{"insisted on", caseOf(ran(OnBase, Passed), fail, Insisted{}), "checks_failed review_missing", RunTrial, OnSnapshot},
+		{"and failed again", caseOf(ran(OnBase, Passed), fail, Insisted{}, fail), "checks_failed review_missing", Mend, ""},
+		{"one pass after a failure", caseOf(modern, fail, pass, approval), "checks_failed", RunTrial, OnSnapshot},
+		{"also after a review", caseOf(modern, fail, Recheck{}, pass, approval), "checks_failed", RunTrial, OnSnapshot},
+		{"two passes", caseOf(modern, fail, pass, pass, approval), "", ready, ""},
+		{"one pass before the upgrade", caseOf(Work{Edition: 1}, fail, Recheck{}, pass, approval), "", ready, ""},
 		{"edited tests", caseOf(editsTestAndCode, pass), "review_missing", RunTrial, OldTests},
 		{"new tests", caseOf(editsTestAndCode, pass, ran(OldTests, Passed)), "review_missing", RunTrial, NewTests},
 		{"probes are no gate", caseOf(editsTestAndCode, pass, approval), "", ready, ""},
@@ -243,7 +251,7 @@ func TestAWaiverLiftsOneThing(t *testing.T) {
 
 func TestEveryFactComesBackFromItsJSON(t *testing.T) {
 	c := caseOf(editsTestAndCode, fail, refusal, jointly(true), Responses{{ID: "F1"}}, Revision{"again"}, Delivery{},
-		Recheck{true}, Waiver{FindingsOpen, "F1", "why", true})
+		Recheck{true}, Insisted{}, Raised{Holding: []review.FindingID{"F1"}}, Waiver{FindingsOpen, "F1", "why", true})
 	for _, f := range c.Facts {
 		data, _ := json.Marshal(f.Body)
 		got, err := Decode(f.Body.Type(), data)

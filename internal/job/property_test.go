@@ -35,8 +35,10 @@ type subject struct {
 }
 
 type sighting struct {
-	check    evidence.CheckStatus
-	decision review.Decision // of the reviewer who decides
+	check, onBase, withOldTests evidence.CheckStatus
+	// owedPasses is how often a check that has failed must still pass.
+	owedPasses int
+	decision   review.Decision // of the reviewer who decides
 }
 
 const (
@@ -137,15 +139,7 @@ func (s *story) step() bool {
 	case j.Step() == StepBuild:
 		s.build(j)
 	case j.Step() == StepCheck:
-		due, _ := j.Evidence().Due()
-		status := evidence.Passed
-		if s.rarely() || due.Trial.Kind != evidence.OnSnapshot {
-			status = pick(s, evidence.Passed, evidence.CheckFailed, evidence.TimedOut, evidence.EnvironmentBlocked)
-		}
-		if due.Trial.Kind == evidence.OnSnapshot {
-			s.sighting(j).check = status
-		}
-		s.must(j, checked(due.Trial.Kind, status))
+		s.runTrial(j)
 	case j.Step() == StepReview:
 		reply := s.reply(j)
 		if reply.Verdict != nil {
@@ -157,6 +151,29 @@ func (s *story) step() bool {
 	}
 	return true
 }
+
+func (s *story) runTrial(j *Job) {
+	due, _ := j.Evidence().Due()
+	status, seen := evidence.Passed, s.sighting(j)
+	if s.rarely() || due.Trial.Kind != evidence.OnSnapshot && pick(s, true, false) {
+		status = pick(s, evidence.Passed, evidence.CheckFailed, evidence.TimedOut, evidence.EnvironmentBlocked)
+	}
+	switch due.Trial.Kind {
+	case evidence.OnBase:
+		seen.onBase = status
+	case evidence.OldTests:
+		seen.withOldTests = status
+	case evidence.OnSnapshot:
+		seen.check, seen.owedPasses = status, max(0, seen.owedPasses-1)
+		if failed(status) {
+			seen.owedPasses = 2
+		}
+	default:
+	}
+	s.must(j, checked(due.Trial.Kind, status))
+}
+
+func failed(status evidence.CheckStatus) bool { return evidence.CheckResult{Status: status}.Failed() }
 
 func (s *story) prepare(j *Job) {
 	switch parents := s.parents(j); {
@@ -186,8 +203,13 @@ func (s *story) build(j *Job) {
 		s.must(j, pick[Event](s, delivers(DeliveryWorking), delivers(DeliveryBlocked), Replied{Reply{Question: &Question{}}}))
 		return
 	}
-	s.must(j, Snapshotted{Work: s.work(j)}, Replied{pick(s, Reply{Delivery: d}, Reply{Delivery: d}, Reply{Problem: "prose"})})
-	s.owed[j.ID] = s.owed[j.ID] && j.Reason == NoProgress
+	idle := false
+	s.must(j, Snapshotted{Work: s.work(j)})
+	if j.Round.StartJudged && j.Tree() == j.Round.Start {
+		idle = !slices.ContainsFunc(d.Responses, func(r review.Response) bool { return r.Action != review.Fix })
+	}
+	s.must(j, Replied{pick(s, Reply{Delivery: d}, Reply{Delivery: d}, Reply{Problem: "prose"})})
+	s.owed[j.ID] = s.owed[j.ID] && idle
 }
 
 func (s *story) reviewJointly(leader *Job) {
@@ -294,6 +316,11 @@ func (s *story) holds(j *Job, waived []string) {
 		s.fatalf("%s is %s at %s", j.ID, j.State, tree)
 	case len(j.Contract.Checks) > 0 && seen.check != evidence.Passed && (seen.check == "" || !slices.Contains(waived, "test")):
 		s.fatalf("%s is %s, and its check gave %q", j.ID, j.State, seen.check)
+	case seen.check == evidence.Passed && seen.owedPasses > 0:
+		s.fatalf("%s is %s after a failure and one pass", j.ID, j.State)
+	case seen.check == evidence.Passed && failed(seen.onBase) && len(j.Work().Changes) > 0 &&
+		seen.withOldTests != evidence.Passed && !slices.Contains(waived, "tests_silenced"):
+		s.fatalf("%s is %s, and the base's tests gave %q on it", j.ID, j.State, seen.withOldTests)
 	case seen.decision == "":
 		s.fatalf("%s is %s without a review", j.ID, j.State)
 	case seen.decision != review.Approve && !slices.ContainsFunc(open, findingWaived) && !slices.Contains(waived, "review_refused"):
@@ -316,6 +343,9 @@ func (s *story) check() {
 		}
 		if j.State == Ready {
 			s.holds(j, nil)
+			for _, w := range j.Evidence().Warnings() {
+				s.reached["ready and "+string(w.Code)]++
+			}
 		}
 		if len(own) == 1 && j.State == Blocked {
 			s.reached["only "+string(own[0].Gate)]++
@@ -361,7 +391,7 @@ func TestOnlyWhatWasTestedAndApprovedIsReadyOrAccepted(t *testing.T) {
 	t.Log(reached)
 	for _, what := range []string{
 		"an accepted child", "an accepted side", "an accepted revision", "an outside approval", "a waiver",
-		"only review_refused", "only revision_open",
+		"only review_refused", "only revision_open", "only tests_silenced", "ready and flaky",
 	} {
 		if reached[what] == 0 {
 			t.Errorf("no story came to %s, so the property was not put to that test", what)

@@ -181,5 +181,5 @@ func (w *world) pass(j *Job, tree change.Tree) {
 	w.t.Helper()
 	w.begin(j)
 	w.must(j, turn(Builder), Snapshotted{Work: work(tree)}, delivers(DeliveryCompleted),
-		checked(evidence.OnSnapshot, evidence.Passed), turn(Reviewer), Reviewed{Reply{Verdict: verdict(review.Approve)}})
+		checked(evidence.OnBase, evidence.Passed), checked(evidence.OnSnapshot, evidence.Passed), turn(Reviewer), Reviewed{Reply{Verdict: verdict(review.Approve)}})
 }

@@ -169,7 +169,7 @@ func TestEachStepLeavesItsFactUnderItsKey(t *testing.T) {
 		facts = append(facts, fmt.Sprint(f.Body.Type(), ":", f.Key == j.FactKey()))
 	}
 	const want = "scope:false delivery:false run:false run:false verdict:false " +
-		"scope:true delivery:true run:true verdict:true"
+		"scope:true delivery:true run:true run:true verdict:true"
 	if got := strings.Join(facts, " "); got != want {
 		t.Errorf("the facts, and whether each is about the last snapshot:\n got %s\nwant %s", got, want)
 	}
