@@ -30,6 +30,8 @@ type defaultsTable struct {
 	Model      string            `toml:"model" doc:"The model of a task that names none."`
 	Timeout    contract.Duration `toml:"timeout" doc:"The timeout of a task that has none."`
 	On         contract.Venue    `toml:"on" enum:"local,fleet" doc:"Where a task runs that does not say."`
+
+	MayChangeTests contract.Patterns `toml:"may_change_tests" doc:"The same key of a coding task that has none."`
 }
 
 // A TaskTable declares one task of a batch file.
@@ -47,6 +49,8 @@ type TaskTable struct {
 	Model      string            `toml:"model" doc:"The builder's model, as provider/model."`
 	Timeout    contract.Duration `toml:"timeout" doc:"The task's running time, within the repository's limit."`
 	On         contract.Venue    `toml:"on" enum:"local,fleet" doc:"Where the task runs, in place of the user config's choice."`
+
+	MayChangeTests contract.Patterns `toml:"may_change_tests" doc:"The files of failing tests that it may rewrite or remove."`
 }
 
 // A Batch is a batch file as it was written. Nothing in it has been looked up.
@@ -146,6 +150,7 @@ func (t *BatchTask) inherit(d defaultsTable) {
 		t.Lane = contract.Coding
 		inherit(t.Table, "scope", &t.Scope, d.Scope)
 		inherit(t.Table, "checks", &t.Checks, d.Checks)
+		inherit(t.Table, "may_change_tests", &t.MayChangeTests, d.MayChangeTests)
 	}
 	if len(t.DependsOn) == 0 {
 		inherit(t.Table, "base", &t.Base, d.Base)

@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 
 	"remit/internal/change"
 	"remit/internal/contract"
+	"remit/internal/fault"
+	"remit/internal/lists"
 )
 
 // ProjectFile is the name of the policy file at a repository's root.
@@ -35,6 +38,7 @@ type checkTable struct {
 	Timeout   contract.Duration `toml:"timeout" doc:"How long the command may run."`
 	Dir       change.Path       `toml:"dir" doc:"The directory that it runs in, from the repository root; the root if left out."`
 	Exclusive bool              `toml:"exclusive" doc:"Whether it waits for other jobs' checks, as one must that uses a fixed port."`
+	Report    []reportGlob      `toml:"report" doc:"The JUnit XML files that it writes, as globs from its directory."`
 }
 
 func (c *checkTable) setDefaults() { c.Timeout, c.Exclusive = contract.DefaultCommandTimeout, true }
@@ -44,6 +48,28 @@ func (c *checkTable) UnmarshalText(text []byte) (err error) {
 	c.Run, err = contract.ParseCommand(string(text))
 	return err
 }
+
+// A reportGlob is a pattern that starts from a check's directory, and matches files.
+type reportGlob contract.Pattern
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (g *reportGlob) UnmarshalText(text []byte) error {
+	const hint = "write a glob from the check's directory, such as target/surefire-reports/*.xml"
+	glob := strings.TrimSpace(string(text))
+	pattern, err := contract.ParsePattern(glob)
+	switch {
+	case slices.Contains(strings.Split(glob, "/"), ".."):
+		return fault.New(fault.InvalidArgument, "pattern %q leaves the check's directory", glob).WithHint(hint)
+	case err != nil:
+		return fault.From(err).WithHint(hint)
+	case glob == "." || strings.HasSuffix(glob, "/"):
+		return fault.New(fault.InvalidArgument, "pattern %q names a directory, and not its files", glob).WithHint(hint)
+	}
+	*g = reportGlob(pattern)
+	return nil
+}
+
+func (g reportGlob) pattern() contract.Pattern { return contract.Pattern(g) }
 
 type serviceTable struct {
 	Name    string            `toml:"name" doc:"The service's name in logs; service-N if left out."`
@@ -67,6 +93,11 @@ type reviewTable struct {
 	By         contract.Reviewer `toml:"by" enum:"worker,outside" doc:"Who must approve: Remit's own reviewer, or the holder of a reviewer's lease."`
 	Rounds     int               `toml:"rounds" doc:"The most rounds of building, checking and reviewing in one job."`
 	ProbeTests bool              `toml:"probe_tests" doc:"Whether to make the extra runs that expose weakened or empty tests."`
+	Run        bool              `toml:"run" doc:"Whether the reviewer has a shell in a throwaway copy, where there is a sandbox."`
+}
+
+func (r reviewTable) policy() contract.ReviewPolicy {
+	return contract.ReviewPolicy{By: r.By, Rounds: r.Rounds, ProbeTests: r.ProbeTests, ReadOnly: !r.Run}
 }
 
 type secretsTable struct {
@@ -92,9 +123,11 @@ func defaultProjectFile() projectFile {
 	return projectFile{
 		Version: formatVersion,
 		Scope:   p.Scope,
-		Review:  reviewTable{p.Review.By, p.Review.Rounds, p.Review.ProbeTests},
-		Guard:   guardTable(p.Guard),
-		Limits:  limitsTable(p.Limits),
+		Review: reviewTable{
+			By: p.Review.By, Rounds: p.Review.Rounds, ProbeTests: p.Review.ProbeTests, Run: !p.Review.ReadOnly,
+		},
+		Guard:  guardTable(p.Guard),
+		Limits: limitsTable(p.Limits),
 	}
 }
 
@@ -130,7 +163,7 @@ func LoadPolicy(repoRoot string) (contract.Policy, error) {
 		Profile:      file.Profile,
 		Checks:       checks,
 		Setup:        recipe,
-		Review:       contract.ReviewPolicy{By: file.Review.By, Rounds: file.Review.Rounds, ProbeTests: file.Review.ProbeTests},
+		Review:       file.Review.policy(),
 		AllowSecrets: file.Secrets.Allow,
 		Guard:        contract.GuardPolicy(file.Guard),
 		Limits:       contract.Limits(file.Limits),
@@ -159,6 +192,7 @@ func checksOf(tables []checkTable, list place) ([]contract.Check, error) {
 		}
 		checks = append(checks, contract.Check{
 			Name: name, Run: table.Run, Timeout: table.Timeout, Dir: dir, Concurrent: !table.Exclusive,
+			Report: lists.Map(table.Report, reportGlob.pattern),
 		})
 	}
 	return checks, nil

@@ -40,6 +40,7 @@ profile = "work"
 name = "test"
 run = "make test"
 timeout = "1m"
+report = "./out/*.xml"
 [[checks]]
 run = "make lint"
 dir = "./web/"
@@ -57,6 +58,7 @@ keep = ["deps/"]
 by = "Outside"
 rounds = 2
 probe_tests = false
+run = false
 [secrets]
 allow = ["testdata"]
 [guard]
@@ -74,7 +76,7 @@ agent_apply = false
 	want := contract.Policy{
 		Scope: contract.Patterns{"src", "*.md"}, Deny: contract.Patterns{"src/gen"}, Profile: "work",
 		Checks: []contract.Check{
-			{Name: "test", Run: "make test", Timeout: minute},
+			{Name: "test", Run: "make test", Timeout: minute, Report: contract.Patterns{"out/*.xml"}},
 			{Name: "check-2", Run: "make lint", Timeout: 10 * minute, Dir: "web", Concurrent: true},
 		},
 		Services: []contract.Service{{Name: "service-1", Run: "make db", Ready: "make ping", Timeout: minute}},
@@ -82,7 +84,7 @@ agent_apply = false
 			Commands: []contract.Command{"make deps"}, Check: "test -d deps", Timeout: 10 * minute,
 			Lockfiles: contract.Patterns{"deps.lock"}, Inputs: contract.Patterns{"Makefile"}, Keep: contract.Patterns{"deps"},
 		},
-		Review:       contract.ReviewPolicy{By: contract.ByOutside, Rounds: 2},
+		Review:       contract.ReviewPolicy{By: contract.ByOutside, Rounds: 2, ReadOnly: true},
 		AllowSecrets: contract.Patterns{"testdata"},
 		Guard:        contract.GuardPolicy{Allow: contract.Patterns{"docs"}, AllowCommit: true},
 		Limits:       contract.Limits{Timeout: 2 * minute, Turns: 3, Steps: 7, CostUSD: 6, Parallel: 1},
@@ -128,6 +130,11 @@ func TestPolicyMistakes(t *testing.T) {
 		{"scope = [\n'a',\n'b[',\n]", `3: scope: pattern "b[" is not a valid glob`, "src/**"},
 		{"scope = [\n'a',\n5]", "3: scope takes text, not 5", "quotes"},
 		{"\nscope = [['a']]", "2: scope takes text, not a list", "quotes"},
+		{"[checks]\nreport = '../a.xml'", `2: checks.report: pattern "../a.xml" leaves the check's`, "surefire"},
+		{"[checks]\nreport = ['/a.xml']", `2: checks.report: pattern "/a.xml" is an absolute`, "check's directory"},
+		{"[checks]\nreport = 'out/'", `2: checks.report: pattern "out/" names a directory`, "*.xml"},
+		{"[checks]\nreport = [5]", "2: checks.report takes text, not 5", "quotes"},
+		{"[review]\nrun = 'make'", "2: review.run takes true or false", ""},
 		{"deny = true", "1: deny takes a list, not true", "["},
 		{"\nscope = []", "2: scope is empty", "leave the key out"},
 		{"profile = 2026-01-02", "1: profile takes text, not a date", "quotes"},

@@ -32,7 +32,7 @@ func (p *project) detectMaven() {
 	}
 	p.detected = append(p.detected, "maven")
 	mvn := p.wrapperOr("mvnw", "mvn") + " --batch-mode"
-	p.check("maven", "test", mvn+" test")
+	p.junitCheck("maven", mvn+" test", "**/target/surefire-reports/TEST-*.xml")
 	// This goal fails on a reactor's own modules. What it misses, the check downloads.
 	p.setUp(step{commands: []string{mvn + " --fail-never dependency:go-offline"}, lockfiles: []string{"**/pom.xml"}})
 }
@@ -46,8 +46,15 @@ func (p *project) detectGradle() {
 	}
 	p.detected = append(p.detected, "gradle")
 	gradle := p.wrapperOr("gradlew", "gradle") + " --no-daemon"
-	p.check("gradle", "test", gradle+" test")
+	p.junitCheck("gradle", gradle+" test", "**/build/test-results/*/TEST-*.xml")
 	p.setUp(step{commands: []string{gradle + " dependencies"}, lockfiles: []string{"**/*.gradle", "**/*.gradle.kts"}})
+}
+
+// junitCheck proposes the tests of a tool that, unasked, writes JUnit XML in each module.
+func (p *project) junitCheck(tool, run, report string) {
+	check := p.newCheck(tool, "test", run)
+	check.Report = report
+	p.Checks = append(p.Checks, check)
 }
 
 // wrapperOr returns the command that runs p's wrapper script, or else the installed tool.

@@ -38,6 +38,8 @@ type draft struct {
 
 type draftCheck struct {
 	Name, Run, Dir string
+	// Report matches the JUnit XML that it writes, if it is known to.
+	Report string
 	// Concurrent is true for one that surely binds no port.
 	Concurrent bool
 	// CommentedOut is true for one that may only repeat the others, or cannot run.

@@ -194,6 +194,18 @@ func TestEachProjectOfARepositoryIsProposed(t *testing.T) {
 	})
 }
 
+func TestAJavaProposalFindsTheReportsOfEveryModule(t *testing.T) {
+	for manifest, report := range map[string]change.Path{
+		"pom.xml":      "target/surefire-reports/TEST-a.BTest.xml",
+		"build.gradle": "build/test-results/test/TEST-a.BTest.xml",
+	} {
+		globs := proposedPolicy(t, repositoryOf(t, files{"server/" + manifest: ""})).Checks[0].Report
+		if !globs.Covers(report) || !globs.Covers("module/"+report) || globs.Covers("pom.xml") {
+			t.Errorf("the report of %s is %q", manifest, globs)
+		}
+	}
+}
+
 func TestPythonIsTestedWithWhatTheOwnerHas(t *testing.T) {
 	// This owner's python3 has pytest and attrs.
 	bin := filepath.Join(repositoryOf(t, files{

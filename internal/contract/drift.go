@@ -7,7 +7,7 @@ import (
 )
 
 // A Drift is how the owner's file has moved away from a frozen policy, in what
-// decides how checks come out. The zero value is no difference.
+// decides how checks come out and who may run them. The zero value is no difference.
 type Drift struct {
 	// Differences says each in words.
 	Differences []string
@@ -49,6 +49,9 @@ func (p Policy) DriftTo(now Policy) (d Drift) {
 		say("the profile is %q in place of %q", now.Profile, p.Profile)
 	}
 	d.Environment = len(d.Differences) > aboutChecks
+	if p.Review.ReadOnly != now.Review.ReadOnly {
+		say("review.run is %t in place of %t", !now.Review.ReadOnly, !p.Review.ReadOnly)
+	}
 	return d
 }
 

@@ -23,6 +23,15 @@ func TestDriftNamesWhatDecidesTheChecks(t *testing.T) {
 			func(p *Policy) { p.Checks[0].Dir = "web" },
 			Drift{texts{"check test has other settings"}, texts{"test"}, false},
 		},
+		"a report": {
+			func(p *Policy) { p.Checks[0].Report = Patterns{"*.xml"} },
+			Drift{texts{"check test has other settings"}, nil, false},
+		},
+		"no reports": {func(p *Policy) { p.Checks[0].Report = Patterns{} }, Drift{}},
+		"the reviewer's shell": {
+			func(p *Policy) { p.Review.ReadOnly = true },
+			Drift{texts{"review.run is false in place of true"}, nil, false},
+		},
 		"a name": {
 			func(p *Policy) { p.Checks[0].Name = "all" },
 			Drift{texts{"check test is gone", "check all is new"}, nil, false},

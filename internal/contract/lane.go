@@ -50,7 +50,8 @@ func (l Lane) Fits(task string, executor Executor, declaresWrites bool) error {
 		return fault.New(fault.WrongLane, "coding always goes to the builder, never to the caller").
 			WithHint("leave out the executor")
 	case l == Other && declaresWrites:
-		return fault.New(fault.WrongLane, "a job in lane other writes nothing, but this one declares a scope, a check or a file to write").
+		const declared = "a scope, a check, tests to change or a file to write"
+		return fault.New(fault.WrongLane, "a job in lane other writes nothing, but this one declares %s", declared).
 			WithHint("use lane coding, or leave that out")
 	case l == Other && asksForCode(task):
 		return fault.New(fault.WrongLane, "this task asks to change code, which lane other never does").
