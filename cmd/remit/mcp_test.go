@@ -218,3 +218,24 @@ func TestMCPTellsOfTheDirectoryAndOfAFrozenPolicy(t *testing.T) {
 		t.Errorf("the warnings are %v", j.Warnings)
 	}
 }
+
+func TestMCPTakesTheTestsThatMayChangeAndKeepsWarnings(t *testing.T) {
+	t.Parallel()
+	c := newWorld(t, nil).mcp("agent")
+	m := c.open(nil)
+	absolute := startArgs(m, "", jsonObject{"may_change_tests": []string{"/a"}})
+	c.refused(fault.InvalidArgument, "absolute", "job_start", absolute)
+	j := c.work(job.Ready, m, mcpEdit, jsonObject{"may_change_tests": []string{"tests/"}})
+	if j.MayChangeTests.String() != "tests" {
+		t.Errorf("it may change %q", j.MayChangeTests)
+	}
+	for tool, j := range map[string]api.Job{
+		"job_list":   fromJSON[api.JobList](t, c.call("job_list", nil)).Jobs[0],
+		"job_accept": c.job(job.Accepted, "job_accept", jsonObject{"lease": m.Lease, "job": j.ID, "tree": j.Tree}),
+		"job_apply":  c.job(job.Accepted, "job_apply", jsonObject{"lease": m.Lease, "job": j.ID}),
+	} {
+		if !slices.Contains(j.WarningCodes(), job.WarnNoChecks) {
+			t.Errorf("%s gives the warnings %v", tool, j.Warnings)
+		}
+	}
+}

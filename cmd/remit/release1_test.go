@@ -141,8 +141,10 @@ func (r *replay) readJobs() {
 	r.cli(3, "accept $blocked")
 	r.cli(3, "verify $half_applied")
 	r.cli(2, "show nothing")
+	// The report has gained a line on what the tests proved.
+	proved := regexp.MustCompile(`\n\nTests: .*`)
 	for _, name := range []string{"ready", "waived", "blocked", "edited", "client"} {
-		r.compare("remit report $"+name, r.remit("report", r.ids[name]).stdout)
+		r.compare("remit report $"+name, proved.ReplaceAllString(r.remit("report", r.ids[name]).stdout, ""))
 	}
 }
 

@@ -20,6 +20,8 @@ type CheckResult struct {
 	// Output is the tail of what a check that did not pass wrote.
 	Output      string `json:"output,omitempty"`
 	FailsOnBase bool   `json:"fails_on_base"`
+	// Tests is nil if all that is known is the exit code.
+	Tests *Tests `json:"tests"`
 }
 
 // A Review is the latest deciding verdict on a job, and all its findings.
@@ -33,7 +35,7 @@ type Review struct {
 	Residual []review.FindingID `json:"residual"`
 }
 
-// A Finding is one objection of a reviewer.
+// A Finding is one objection of a reviewer, or of the host itself.
 type Finding struct {
 	ID         review.FindingID `json:"id"`
 	Severity   review.Severity  `json:"severity"`
@@ -51,7 +53,11 @@ type Finding struct {
 	// Response is the builder's latest answer, and Note the reviewer's.
 	Response *Response `json:"response,omitempty"`
 	Note     string    `json:"note,omitempty"`
+	Proof    *Proof    `json:"proof,omitempty"`
 }
+
+// FromEvidence reports whether the host itself raised f.
+func (f Finding) FromEvidence() bool { return f.Source == review.Evidence }
 
 // Place returns the file and line that f points to, or "".
 func (f Finding) Place() string { return review.Finding{File: f.File, Line: f.Line}.Place() }
@@ -123,7 +129,10 @@ type Warning struct {
 }
 
 func resultOf(c evidence.CheckResult) CheckResult {
-	return CheckResult{c.Name, c.Command, c.Status, c.ExitCode, c.Tree, c.Duration, c.Output, c.FailsOnBase}
+	return CheckResult{
+		Name: c.Name, Command: c.Command, Status: c.Status, ExitCode: c.ExitCode, Tree: c.Tree, Duration: c.Duration,
+		Output: c.Output, FailsOnBase: c.FailsOnBase, Tests: testsOf(c.Tests),
+	}
 }
 
 func setupOf(c *evidence.CheckResult) *CheckResult {
@@ -156,7 +165,7 @@ func findingOf(f review.Finding) Finding {
 	return Finding{
 		ID: f.ID, Severity: f.Severity, Status: f.Status, Category: f.Category,
 		Repo: f.Repo, File: f.File, Line: f.Line, Title: f.Title, Detail: f.Detail, Suggestion: f.Suggestion,
-		Round: f.Round, Source: f.Source, Response: (*Response)(f.Response), Note: f.Note,
+		Round: f.Round, Source: f.Source, Response: (*Response)(f.Response), Note: f.Note, Proof: proofOf(f.Proof),
 	}
 }
 

@@ -38,6 +38,8 @@ type Job struct {
 	AppliedAt *time.Time           `json:"applied_at"`
 	Applied   *Application         `json:"applied"`
 	Admission Admission            `json:"admission"`
+	// MayChangeTests matches the failing tests that it may rewrite or remove.
+	MayChangeTests contract.Patterns `json:"may_change_tests"`
 
 	State  job.State   `json:"state"`
 	Phase  *job.Phase  `json:"phase"`
@@ -70,6 +72,8 @@ type Job struct {
 	Unmet        []evidence.Gate      `json:"unmet"`
 	Waivers      []Waiver             `json:"waivers"`
 	Warnings     []Warning            `json:"warnings"`
+	// Proved says in a line what the tests have shown. It is empty before any check.
+	Proved string `json:"proved"`
 
 	Usage        Usage                 `json:"usage"`
 	Model        *job.Model            `json:"model"`
@@ -159,7 +163,7 @@ func JobOf(j *job.Job, s job.Surroundings) Job {
 		Batch: orNull(j.Batch), TaskID: orNull(j.Task), DependsOn: each(j.Parents, parentID),
 		Lane: j.Lane, Executor: j.Worker.Executor, Title: j.Title,
 		CreatedAt: j.CreatedAt, UpdatedAt: j.UpdatedAt, AppliedAt: orNull(j.AppliedAt),
-		Admission: Admission{a.Decision, a.Needs, a.Missing, Access(a.Access)},
+		Admission: Admission{a.Decision, a.Needs, a.Missing, Access(a.Access)}, MayChangeTests: list(j.MayChangeTests),
 
 		State: j.State, Phase: orNull(j.Phase()), Reason: orNull(j.Reason),
 		Detail: orNull(j.Explanation()), Hint: orNull(j.Hint),
@@ -172,7 +176,7 @@ func JobOf(j *job.Job, s job.Surroundings) Job {
 		Setup: setupOf(j.Setup), Verification: c.Verification(), Checks: each(c.CheckResults(), resultOf),
 		Review: reviewOf(c.Record()), Question: (*Question)(j.Question), Delivery: deliveryOf(j.Delivery),
 		Answer: orNull(j.Answer), Unmet: each(unmet, gateOf), Obstacles: each(unmet, obstacleOf),
-		Waivers: each(c.Waivers(), waiverOf), Warnings: each(j.Warnings(), warningOf),
+		Waivers: each(c.Waivers(), waiverOf), Warnings: each(j.Warnings(), warningOf), Proved: c.Proved(),
 
 		Usage: usageOf(j, s.Now), Model: orNull(j.Worker.Model), Sandbox: orNull(j.Worker.Sandbox),
 		Disposal: orNull(j.Disposal), Next: nextOf(j, j.Advice(unmet)),
@@ -227,6 +231,19 @@ type JobSummary struct {
 	Round     int                  `json:"round"`
 	Usage     Usage                `json:"usage"`
 	Next      *Next                `json:"next"`
+	// WarningCodes stands for the warnings, whose messages are long and may quote a worker.
+	WarningCodes []evidence.WarningCode `json:"warning_codes"`
+}
+
+// WarningCodes returns the code of each of j's warnings, once.
+func (j Job) WarningCodes() []evidence.WarningCode {
+	codes := []evidence.WarningCode{}
+	for _, w := range j.Warnings {
+		if !slices.Contains(codes, w.Code) {
+			codes = append(codes, w.Code)
+		}
+	}
+	return codes
 }
 
 // Summary returns the few lines that say where j stands.
@@ -234,6 +251,7 @@ func (j Job) Summary() JobSummary {
 	return JobSummary{
 		ID: j.ID, Mission: j.Mission, Criterion: j.Criterion, TaskID: j.TaskID, Title: j.Title,
 		State: j.State, Phase: j.Phase, Reason: j.Reason, Round: j.Round, Usage: j.Usage, Next: j.Next,
+		WarningCodes: j.WarningCodes(),
 	}
 }
 

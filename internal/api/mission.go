@@ -31,6 +31,7 @@ type Mission struct {
 	ProjectScope contract.Patterns `json:"project_scope"`
 	Deny         contract.Patterns `json:"deny"`
 	Checks       []Check           `json:"checks"`
+	Review       ReviewPolicy      `json:"review"`
 	Limits       Limits            `json:"limits"`
 
 	// Lease is the caller's, or else the newest requester's lease that holds.
@@ -58,13 +59,28 @@ type Check struct {
 	// Dir is where it runs, if not at the root.
 	Dir       change.Path `json:"dir,omitempty"`
 	Exclusive bool        `json:"exclusive"`
+	// Report matches the JUnit XML that it writes, from Dir.
+	Report contract.Patterns `json:"report"`
 }
 
 // ChecksOf returns checks as users see them.
 func ChecksOf(checks []contract.Check) []Check {
 	return each(checks, func(c contract.Check) Check {
-		return Check{c.Name, c.Run, c.Timeout, c.ByAgent, c.Dir, !c.Concurrent}
+		return Check{c.Name, c.Run, c.Timeout, c.ByAgent, c.Dir, !c.Concurrent, list(c.Report)}
 	})
+}
+
+// A ReviewPolicy says how a project's changes are reviewed.
+type ReviewPolicy struct {
+	By         contract.Reviewer `json:"by"`
+	Rounds     int               `json:"rounds"`
+	ProbeTests bool              `json:"probe_tests"`
+	// Run is true if the host's reviewer has a shell wherever there is a sandbox.
+	Run bool `json:"run"`
+}
+
+func reviewPolicyOf(p contract.ReviewPolicy) ReviewPolicy {
+	return ReviewPolicy{By: p.By, Rounds: p.Rounds, ProbeTests: p.ProbeTests, Run: !p.ReadOnly}
 }
 
 // Limits bound each job of a project.
@@ -99,6 +115,7 @@ func MissionOf(
 		Scope:    list(terms.Scope), OwnerScope: list(terms.OwnerScope),
 		ProjectScope: terms.Policy.Scope, Deny: list(terms.Policy.Deny),
 		Checks: ChecksOf(slices.Concat(terms.Policy.Checks, terms.Checks)), Limits: Limits(terms.Policy.Limits),
+		Review:    reviewPolicyOf(terms.Policy.Review),
 		Permitted: m.Bind(contract.Criterion{}, nil).ScopeWith(nil, nil).String(),
 
 		Lease:  orNull(cmp.Or(own, m.Requester(leases, "", now))),

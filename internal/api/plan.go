@@ -29,6 +29,8 @@ type Task struct {
 	Lane  contract.Lane     `json:"lane"`
 	Repo  string            `json:"repo"`
 	Scope contract.Patterns `json:"scope"`
+	// MayChangeTests matches the failing tests that it may rewrite or remove.
+	MayChangeTests contract.Patterns `json:"may_change_tests"`
 	// Checks are the task's own. AllChecks are those that will run: the
 	// policy's, then these.
 	Checks     []Check  `json:"checks"`

@@ -182,7 +182,7 @@ func (r *resolver) task(ctx context.Context, entry config.BatchTask) Task {
 	t := Task{Task: api.Task{
 		ID: entry.ID, Lane: entry.Lane, Scope: orEmpty(entry.Scope), Acceptance: orEmpty(entry.Acceptance),
 		DependsOn: distinct(entry.DependsOn), Base: entry.Base, Model: entry.Model, Timeout: entry.Timeout,
-		On: cmp.Or(entry.On, r.On), Setup: []contract.Command{},
+		On: cmp.Or(entry.On, r.On), Setup: []contract.Command{}, MayChangeTests: orEmpty(entry.MayChangeTests),
 	}}
 	if repo := r.repository(ctx, entry); repo != nil {
 		t.Repo, t.Source, t.Policy = repo.source.Root, repo.source, repo.policy
@@ -198,7 +198,8 @@ func (r *resolver) task(ctx context.Context, entry config.BatchTask) Task {
 	if t.Lane == contract.Coding {
 		t.AllChecks, t.Setup = slices.Concat(t.Policy.Checks, t.Checks), orEmpty(t.Policy.Setup.Commands)
 	}
-	r.noteError(WrongLane, entry, "lane", t.Lane.Fits(t.Text, contract.ExecutorWorker, len(t.Scope) > 0))
+	writes := len(t.Scope) > 0 || len(t.MayChangeTests) > 0
+	r.noteError(WrongLane, entry, "lane", t.Lane.Fits(t.Text, contract.ExecutorWorker, writes))
 	if len(strings.Join(t.Acceptance, "")) > contract.MaxText {
 		r.note(TooLarge, t.ID, entry.Line("acceptance"), oversized("the acceptance text"), shortenHint)
 	}

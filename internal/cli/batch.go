@@ -11,6 +11,7 @@ import (
 
 	"remit/internal/api"
 	"remit/internal/contract"
+	"remit/internal/display"
 	"remit/internal/lists"
 	"remit/internal/redact"
 )
@@ -44,7 +45,6 @@ func (a *app) printBatch(b api.Batch) {
 	a.stdout.Println(fmt.Sprintf("Batch %s, with %s", strong.Render(string(b.ID)), count(len(b.Jobs), "task")))
 	a.stdout.Println()
 	var rows [][]string
-	var warnings []string
 	for _, j := range b.Jobs {
 		about := j.Title
 		if j.Detail != nil {
@@ -52,16 +52,11 @@ func (a *app) printBatch(b api.Batch) {
 		}
 		status := stateStyle(j.State).Render(jobStatus(j))
 		rows = append(rows, []string{plain(*j.TaskID), string(j.ID), status, fmt.Sprint(j.Round), about})
-		for _, w := range j.Warnings {
-			if text := caution.Render(string(w.Code)) + " " + w.Message; !slices.Contains(warnings, text) {
-				warnings = append(warnings, text)
-			}
-		}
 	}
 	a.table([]string{"TASK", "JOB", "STATE", "ROUND", ""}, rows)
-	if len(warnings) > 0 {
+	if warnings := display.BatchWarnings(a.stdout.width(), b); len(warnings) > 0 {
 		a.stdout.Println()
-		a.row("Warnings", warnings[:min(len(warnings), mostListed)]...)
+		a.stdout.printLines(warnings)
 	}
 	a.printNext(b.Next)
 }
@@ -146,6 +141,7 @@ func (a *app) printPlannedTask(t api.Task) {
 	if len(t.Scope) > 0 {
 		a.row("Scope", plain(t.Scope.String()))
 	}
+	a.stdout.printLines(display.MayChange(a.stdout.width(), t.MayChangeTests))
 	a.row("Setup", lines(t.Setup, mostListed, func(c contract.Command) string { return plain(string(c)) })...)
 	a.row("Checks", lines(t.AllChecks, mostListed, describeCheck)...)
 	a.row("Acceptance", lines(t.Acceptance, mostListed, plain)...)

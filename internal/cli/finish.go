@@ -47,13 +47,15 @@ func (a *app) orBatch(forJob, forBatch action, jobFlags ...string) action {
 func (a *app) acceptCommand() *cobra.Command {
 	var req service.AcceptRequest
 	cmd := &cobra.Command{
-		Use:     "accept JOB",
-		Short:   "Accept a job's exact tree, if every gate holds",
-		Example: "  remit accept last\n  remit accept 7k2m --waive lint --reason \"fails on main too\"",
+		Use:   "accept JOB",
+		Short: "Accept a job's exact tree, if every gate holds",
+		Example: "  remit accept last\n  remit accept 7k2m --waive lint --reason \"fails on main too\"\n" +
+			"  remit accept 7k2m --waive tests_silenced --reason \"that test was wrong\"",
 		RunE: a.ownedAction(func(ctx context.Context, c service.Caller, ref string) (api.Job, error) {
 			return a.service.Accept(ctx, c, ref, req)
 		}, func(j api.Job) {
 			a.stdout.Println(good.Render("Accepted"), fmt.Sprintf("job %s: tree %s, %s.", j.ID, j.Tree.Short(), count(len(j.Changes), "file")))
+			a.printWarnings(j)
 			a.printNext(j.Next)
 		}),
 	}
@@ -86,6 +88,7 @@ the edits that you have made meanwhile. The index and HEAD stay as they are.`,
 			} else {
 				a.printApplied(j)
 			}
+			a.printWarnings(j)
 		}),
 	}
 	cmd.RunE = a.orBatch(cmd.RunE, a.action(func(ctx context.Context, args []string) error {

@@ -54,6 +54,7 @@ func (a *app) printJobs(list api.JobList) {
 		return
 	}
 	a.stdout.printLines(display.Jobs(a.stdout.width(), jobs))
+	a.stdout.printLines(display.SharedWarnings(a.stdout.width(), jobs))
 	if list.Next != "" {
 		a.stdout.Println(faint.Render("There are older jobs; --limit 0 lists all."))
 	}

@@ -51,6 +51,8 @@ Put -- before a task that could be taken for a flag.`,
 	f.StringVarP(&o.file, "file", "f", "", "read the task from `FILE`, or from stdin if that is -")
 	f.StringArrayVar(&o.Scope, "scope", nil, "allow changes only to paths that match a `GLOB` from the repository's root (repeatable)")
 	f.StringArrayVar(&o.Checks, "check", nil, "a `COMMAND` that the change must pass, besides those of .remit.toml (repeatable)")
+	f.StringArrayVar(&o.MayChangeTests, "may-change-tests", nil,
+		"let the job rewrite or remove failing tests in files that match a `GLOB`, if the reviewer agrees (repeatable)")
 	f.StringArrayVar(&o.Acceptance, "acceptance", nil, "a line of `TEXT` that must hold when the work is done (repeatable)")
 	f.StringArrayVar(&o.context, "context", nil, "a `FILE` of background: a plan, notes, a conversation (repeatable)")
 	f.StringVar(&o.Base, "base", "", "start from a revision or an accepted job (`REV|JOB`), and not from the work tree")

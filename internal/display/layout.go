@@ -127,7 +127,7 @@ func Jobs(width int, jobs []api.Job) []string {
 		}
 		rows = append(rows, []string{
 			string(j.ID), StateStyle(j.State).Render(status), fmt.Sprint(j.Round),
-			cost(j.Usage.CostUSD, "-"), Age(j.CreatedAt), title,
+			cost(j.Usage.CostUSD, "-"), Age(j.CreatedAt), warningTag(width, j) + title,
 		})
 	}
 	return Table(width, []string{"JOB", "STATE", "ROUND", "COST", "AGE", "TASK"}, rows)

@@ -66,6 +66,7 @@ func Sheet(width int, j api.Job) []string {
 	if j.Admission.Decision == contract.Narrowed {
 		s.row("Yours", Some(j.Admission.Missing, MostListed, func(n contract.Need) string { return Plain(string(n)) })...)
 	}
+	s.lines = append(s.lines, MayChange(width, j.MayChangeTests)...)
 	s.row("Changes", Some(j.Changes, MostListed, Change)...)
 	if len(j.Withheld) > 0 {
 		grant := Faint.Render("[secrets] allow in .remit.toml admits a file with a secret-like name")
@@ -75,9 +76,7 @@ func Sheet(width int, j api.Job) []string {
 		s.row("Ignored", lists.BriefOf(lists.Map(j.Ignored, change.Path.Display), j.IgnoredTotal))
 	}
 	s.evidence(j)
-	s.row("Warnings", Some(j.Warnings, MostListed, func(w api.Warning) string {
-		return Caution.Render(string(w.Code)) + " " + redact.Printable(w.Message)
-	})...)
+	s.lines = append(s.lines, Warnings(width, j)...)
 	if j.Sandbox != nil {
 		s.row("Used", fmt.Sprintf("%s · %s · %s", Count(j.Round, "round"), Count(j.Usage.Turns, "turn"), usage(j.Usage)))
 		s.row("Worker", fmt.Sprintf("%s, sandbox %s", Plain(string(*j.Model)), *j.Sandbox))
@@ -99,6 +98,9 @@ func (s *sheet) evidence(j api.Job) {
 		s.row("Setup", check(*j.Setup))
 	}
 	s.row("Checks", Some(j.Checks, MostListed, check)...)
+	if j.Proved != "" {
+		s.row("Proved", Plain(j.Proved))
+	}
 	if r := j.Review; r != nil {
 		if r.Verdict != nil {
 			s.row("Review", verdict(j)+" "+redact.Printable(r.Summary))
@@ -109,6 +111,14 @@ func (s *sheet) evidence(j api.Job) {
 	if !j.State.Active() && j.State != job.NeedsInput {
 		s.row("Unmet", Some(j.Obstacles, MostListed, func(o api.Obstacle) string { return Bad.Render(string(o.Gate)) + " " + Plain(o.Why) })...)
 	}
+}
+
+// MayChange returns the [Row] of the tests that a requester has allowed to change.
+func MayChange(width int, tests contract.Patterns) []string {
+	if len(tests) == 0 {
+		return nil
+	}
+	return Row(width, "May change", "the failing tests in "+Plain(tests.String()))
 }
 
 // Change names a changed file, after the initial of its status.
@@ -130,6 +140,9 @@ func check(c api.CheckResult) string {
 		style = Bad
 	}
 	out := []string{fmt.Sprintf("%s %s: %s", style.Render(string(c.Status)), Plain(c.Name), Plain(string(c.Command)))}
+	if c.Tests != nil {
+		out = append(out, testLines(c.Tests)...)
+	}
 	if c.Output != "" {
 		const tailLines = 6
 		tail := strings.Split(redact.Printable(c.Output), "\n")
@@ -152,15 +165,21 @@ func verdict(j api.Job) string {
 }
 
 func finding(f api.Finding) string {
-	if f.Status != review.Open {
-		return fmt.Sprintf("%s %s %s: %s", f.ID, Good.Render(string(f.Status)), f.Severity, Plain(f.Title))
+	style, text := Good, Plain(f.Title)
+	if f.Status == review.Open {
+		style, text = Caution, redact.Printable(f.Describe())
 	}
-	text := f.Describe()
-	if f.Response != nil {
-		text += fmt.Sprintf("\nThe builder: %s. %s", f.Response.Action, f.Response.Note)
+	if f.Proof != nil {
+		text += "\n" + proof(f.Proof)
 	}
-	text = strings.ReplaceAll(redact.Printable(text), "\n", "\n   ")
-	return fmt.Sprintf("%s %s %s: %s", f.ID, Caution.Render(string(f.Status)), f.Severity, text)
+	if f.Status == review.Open && f.Response != nil {
+		text += redact.Printable(fmt.Sprintf("\nThe builder: %s. %s", f.Response.Action, f.Response.Note))
+	}
+	heading := fmt.Sprintf("%s %s %s", f.ID, style.Render(string(f.Status)), f.Severity)
+	if f.FromEvidence() {
+		heading += ", from Remit's evidence"
+	}
+	return heading + ": " + strings.ReplaceAll(text, "\n", "\n   ")
 }
 
 // Stat returns a line for each file of a diff, and one for their sum. The

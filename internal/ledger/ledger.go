@@ -21,6 +21,7 @@ import (
 	"io"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 	"text/template"
 
@@ -30,7 +31,9 @@ import (
 	"remit/internal/evidence"
 	"remit/internal/job"
 	"remit/internal/protocol"
+	"remit/internal/redact"
 	"remit/internal/review"
+	"remit/internal/suite"
 )
 
 // A Ledger is the path of a job's record.
@@ -129,8 +132,25 @@ func replace(path string, fill func(io.Writer) error) error {
 var evidenceText string
 
 var evidenceTemplate = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("evidence").Funcs(template.FuncMap{"quote": protocol.Quote}).Parse(evidenceText))
+	funcs := template.FuncMap{"quote": protocol.Quote, "names": names}
+	return template.Must(template.New("evidence").Funcs(funcs).Parse(evidenceText))
 })
+
+// names returns a paragraph that quotes the name of each test on a line, or "" if there are none.
+func names(label string, tests suite.List) string {
+	if tests.Total == 0 {
+		return ""
+	}
+	var lines strings.Builder
+	for _, t := range tests.First {
+		lines.WriteString(strings.ReplaceAll(redact.Printable(t.String()), "\n", " ") + "\n")
+	}
+	count := strconv.Itoa(tests.Total)
+	if tests.Cut() {
+		count = fmt.Sprintf("the first %d of %d", len(tests.First), tests.Total)
+	}
+	return fmt.Sprintf("\n\n%s (%s):\n\n%s", label, count, protocol.Quote(lines.String()))
+}
 
 // An evidencePage is what the template gets of a job.
 type evidencePage struct {

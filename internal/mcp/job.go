@@ -32,7 +32,7 @@ func workerFields(j api.Job) []string {
 	fields := map[string]bool{
 		"answer":       j.Answer != nil,
 		"changes":      len(j.Changes) > 0,
-		"checks":       slices.ContainsFunc(j.Checks, func(c api.CheckResult) bool { return c.Output != "" }),
+		"checks":       slices.ContainsFunc(j.Checks, quotesCode),
 		"delivery":     j.Delivery != nil,
 		"detail":       ran && j.Detail != nil,
 		"ignored":      len(j.Ignored) > 0,
@@ -44,6 +44,12 @@ func workerFields(j api.Job) []string {
 		"withheld":     ran && len(j.Withheld) > 0,
 	}
 	return lists.Filter(slices.Sorted(maps.Keys(fields)), func(name string) bool { return fields[name] })
+}
+
+// quotesCode reports whether c holds output, or the name of a test.
+func quotesCode(c api.CheckResult) bool {
+	t := c.Tests
+	return c.Output != "" || t != nil && len(t.Failing)+len(t.Added)+len(t.Fixed)+len(t.Lost) > 0
 }
 
 // workerFieldsOfAll is [workerFields] for a reply that lists jobs.
@@ -74,6 +80,8 @@ type startArguments struct {
 	On         string   `json:"on,omitempty" jsonschema:"Where it runs: local or fleet. The default is the user's choice."`
 	Key        string   `json:"key,omitempty" jsonschema:"A name of your choice for this start. The same key in the same mission returns the same job."`
 	Queue      *bool    `json:"queue,omitempty" jsonschema:"Whether to wait for a free slot (default true), or else to fail with capacity_full."`
+
+	MayChangeTests []string `json:"may_change_tests,omitempty" jsonschema:"Globs of the files whose failing tests the task is meant to rewrite or remove. Any other test that fails now must pass as it is written, or tests_silenced blocks the job. Not in lane other."`
 }
 
 func (c *call) startJob(ctx context.Context, a startArguments) (reply, error) {
@@ -91,6 +99,7 @@ func (c *call) startJob(ctx context.Context, a startArguments) (reply, error) {
 		Task: a.Task, Acceptance: a.Acceptance, Context: documents,
 		Criterion: a.Criterion, Lane: a.Lane, Executor: a.Executor, Scope: a.Scope, Base: a.Base, Timeout: a.Timeout,
 		Needs: a.Needs, CallerHas: a.CallerHas, On: a.On, Key: a.Key, NoQueue: a.Queue != nil && !*a.Queue,
+		MayChangeTests: a.MayChangeTests,
 	}))
 }
 

@@ -115,6 +115,10 @@ type value struct {
 	items []value
 }
 
+func (v value) has(name string) bool {
+	return slices.ContainsFunc(v.items, func(member value) bool { return member.name == name })
+}
+
 const (
 	object = json.Delim('{')
 	array  = json.Delim('[')
@@ -201,7 +205,10 @@ func (c *cutter) writeObject(v value, field string) {
 		c.write(member, name)
 		if member.token == array && len(member.items) > c.items {
 			c.note(name)
-			fmt.Fprintf(&c.out, `,"%s_total":%d`, member.name, len(member.items))
+			// A list that was short already brings its own total, which is the true one.
+			if total := member.name + "_total"; !v.has(total) {
+				fmt.Fprintf(&c.out, `,"%s":%d`, total, len(member.items))
+			}
 		}
 	}
 	c.out.WriteByte('}')

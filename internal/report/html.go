@@ -56,9 +56,9 @@ func source(line string) string { return redact.Visible(head(line, maxLineBytes)
 // tone returns the class that colours a state, a result or a severity.
 func tone(word string) string {
 	switch word {
-	case "ready", "accepted", "done", "passed", "approved", "resolved":
+	case "ready", "accepted", "done", "passed", "approved", "resolved", "passes now":
 		return "good"
-	case "failed", "lost", "timed_out", "mixed", "critical", "high":
+	case "failed", "lost", "timed_out", "mixed", "critical", "high", "reproduced":
 		return "bad"
 	case "needs_input", "needs_review", "blocked", "stopped", "environment_blocked", "changes requested", "stale", "medium", "open":
 		return "caution"

@@ -41,19 +41,22 @@ func (r Report) markdownFuncs(each limit) template.FuncMap {
 	const leastBytes = 100 // A hash is never cut.
 	most := max(each.bytes, leastBytes)
 	fit := func(text string) string { return head(r.Public(text), most) }
+	// moreOf counts what is not shown of a list that holds n of total.
+	moreOf := func(n, total int) string {
+		if hidden := total - min(n, each.items); hidden > 0 {
+			return fmt.Sprintf("\n\n%sand %d more.", cutMark, hidden)
+		}
+		return ""
+	}
 	return template.FuncMap{
-		"prose": func(text string) string { return prose(fit(text)) },
-		"quote": func(text string) string { return quote(fit(text)) },
-		"code":  func(text string) string { return code(fit(text)) },
-		"fence": func(text string) string { return fence(tail(r.Public(text), min(most, 2000))) },
-		"cell":  func(markdown string) string { return strings.ReplaceAll(markdown, "|", `\|`) },
-		"upto":  func(n int) int { return min(n, each.items) },
-		"more": func(n int) string {
-			if n <= each.items {
-				return ""
-			}
-			return fmt.Sprintf("\n\n%sand %d more.", cutMark, n-each.items)
-		},
+		"prose":  func(text string) string { return prose(fit(text)) },
+		"quote":  func(text string) string { return quote(fit(text)) },
+		"code":   func(text string) string { return code(fit(text)) },
+		"fence":  func(text string) string { return fence(tail(r.Public(text), min(most, 2000))) },
+		"cell":   func(markdown string) string { return strings.ReplaceAll(markdown, "|", `\|`) },
+		"upto":   func(n int) int { return min(n, each.items) },
+		"more":   func(n int) string { return moreOf(n, n) },
+		"moreOf": moreOf,
 	}
 }
 

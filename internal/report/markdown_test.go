@@ -1,6 +1,7 @@
 package report
 
 import (
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,8 +26,11 @@ import (
 // filled returns a report with said in every text, and n entries in every list.
 func filled(said string, n int) Report {
 	texts := slices.Repeat([]string{said}, n)
+	paths := slices.Repeat([]change.Path{change.Path(said)}, n)
 	check := api.CheckResult{Name: said, Command: contract.Command(said), Status: evidence.CheckFailed, Output: said}
+	check.Tests = &api.Tests{Failed: n + 5, Failing: texts, FailingTotal: n + 5, Lost: texts, LostTotal: n}
 	finding := api.Finding{
+		Source: review.Evidence, Proof: &api.Proof{Files: paths, Detail: &said},
 		ID: "F1", Severity: review.High, Status: review.Open, File: said, Line: 1, Title: said, Detail: said, Note: said,
 		Response: &api.Response{Action: review.Dispute, Note: said},
 	}
@@ -34,6 +38,7 @@ func filled(said string, n int) Report {
 	return Report{Patch: &patch.Patch{Files: slices.Repeat([]patch.File{file}, n)}, History: history.History{
 		Job: api.Job{
 			ID: "job", Lane: contract.Coding, Title: said, Detail: &said, Setup: &check,
+			Proved: said, MayChangeTests: contract.Patterns{contract.Pattern(said)},
 			Question:  &api.Question{Text: said, Options: texts},
 			Delivery:  &api.Delivery{Summary: said, ResidualRisks: texts, Deviations: texts},
 			Review:    &api.Review{Summary: said, Reviewer: said},
@@ -44,7 +49,7 @@ func filled(said string, n int) Report {
 		},
 		Request: said + "!", Acceptance: texts,
 		Findings: slices.Repeat([]history.Finding{{Finding: finding}}, n),
-		Secrets:  slices.Repeat([]change.Path{change.Path(said)}, n),
+		Secrets:  paths,
 	}}
 }
 
@@ -115,6 +120,33 @@ func TestMarkdownFitsAPullRequest(t *testing.T) {
 	for _, want := range []string{" more.\n", "### Warnings", "| Audit chain |"} {
 		if !strings.Contains(markdown, want) {
 			t.Errorf("the report lacks %q", want)
+		}
+	}
+}
+
+func TestBothFormsGiveTestsAndProofs(t *testing.T) {
+	r := filled("<i>", 1)
+	markdown, errMarkdown := r.Markdown()
+	page, errPage := r.HTML()
+	if err := errors.Join(errMarkdown, errPage); err != nil || strings.Contains(page, "<i>") {
+		t.Fatalf("%v:\n%s", err, page)
+	}
+	for text, wants := range map[string][]string{
+		markdown: {
+			"\nTests: `<i>`.\n", "failing tests in `<i>`.", "| failed (0 passed, 6 failed, 1 lost) |",
+			"Failing in `<i>`:\n\n- `<i>`\n\n…and 5 more.\n\nLost in", "open, from Remit's evidence:**",
+			"\nProof in `<i>`: **not run**; `<i>`\n",
+		},
+		page: {
+			"Tests:</b> &lt;i&gt;", "failing tests in</h4>", "<p>0 passed, 6 failed, 1 lost</p>",
+			"<li><code>&lt;i&gt;</code></li><li>and 5 more</li>", "from Remit’s evidence",
+			"not run</span> <code>&lt;i&gt;</code>",
+		},
+	} {
+		for _, want := range wants {
+			if !strings.Contains(text, want) {
+				t.Errorf("%q is not in:\n%s", want, text)
+			}
 		}
 	}
 }

@@ -147,6 +147,7 @@ func text[T ~string](value *T) string { return string(*cmp.Or(value, new(T))) }
 var wording = template.FuncMap{
 	"words": words, "plural": display.Count, "decision": decision, "cost": cost, "duration": duration,
 	"answer": answer, "number": humanize.Comma,
+	"testCounts": display.Counts, "testLists": display.TestLists, "proofStatus": display.ProofStatus,
 }
 
 // words turns a code such as "needs_input" into words.

@@ -248,7 +248,10 @@ type submission struct {
 func (sub *submission) draft() error {
 	ids := map[string]job.ID{}
 	for _, t := range sub.plan.Tasks {
-		j := &job.Job{ID: job.ID(host.NewID()), Batch: sub.id, Task: t.ID, Repo: t.Repo, Lane: t.Lane, On: t.On, OwnScope: t.Scope, OwnChecks: t.Checks}
+		j := &job.Job{
+			ID: job.ID(host.NewID()), Batch: sub.id, Task: t.ID, Repo: t.Repo, Lane: t.Lane, On: t.On,
+			OwnScope: t.Scope, OwnChecks: t.Checks, MayChangeTests: t.MayChangeTests,
+		}
 		ids[t.ID], j.Directory = j.ID, sub.directoryIn(t.Repo)
 		j.Parents = lists.Map(t.Parents, func(id string) job.Parent { return job.Parent{ID: ids[id]} })
 		j.Joint = sub.plan.Joint && t.Lane == contract.Coding

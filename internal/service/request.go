@@ -38,6 +38,8 @@ type StartRequest struct {
 	Executor  string
 	Scope     []string
 	Checks    []string
+	// MayChangeTests has globs for the failing tests that the job may rewrite or remove.
+	MayChangeTests []string
 	// Base is a revision or an accepted job. The default is the work tree.
 	Base    string
 	Model   string
@@ -54,9 +56,15 @@ type StartRequest struct {
 
 // digest identifies what is asked, to tell a repeat from a reused key.
 func (req StartRequest) digest() string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", [][]string{
-		{req.Task, req.Base, req.Criterion, req.Lane, req.Executor}, req.Acceptance, req.Scope, req.Checks, req.Needs, req.CallerHas,
-	}))
+	asked := [][]string{
+		{req.Task, req.Base, req.Criterion, req.Lane, req.Executor},
+		req.Acceptance, req.Scope, req.Checks, req.Needs, req.CallerHas,
+	}
+	// An empty list would change the digests that earlier releases have stored.
+	if len(req.MayChangeTests) > 0 {
+		asked = append(asked, req.MayChangeTests)
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", asked))
 	return hex.EncodeToString(sum[:8])
 }
 
@@ -90,6 +98,9 @@ func (s *Service) parse(req StartRequest, c Caller, r *runner.Runner, repo strin
 	if j.OwnScope, err = contract.ParsePatterns(req.Scope); err != nil {
 		return o, err
 	}
+	if j.MayChangeTests, err = contract.ParsePatterns(req.MayChangeTests); err != nil {
+		return o, err
+	}
 	if j.OwnChecks, err = contract.ParseChecks(req.Checks, nil, c.agent()); err != nil {
 		return o, err
 	}
@@ -102,7 +113,8 @@ func (s *Service) parse(req StartRequest, c Caller, r *runner.Runner, repo strin
 	if o.callerHas, err = contract.ParseNeeds(req.CallerHas, repo, s.Home()); err != nil {
 		return o, err
 	}
-	writes := len(j.OwnScope) > 0 || len(j.OwnChecks) > 0 || slices.ContainsFunc(o.needs, contract.Need.WritesRepository)
+	writes := len(j.OwnScope) > 0 || len(j.OwnChecks) > 0 || len(j.MayChangeTests) > 0 ||
+		slices.ContainsFunc(o.needs, contract.Need.WritesRepository)
 	if err := j.Lane.Fits(req.Task, j.Worker.Executor, writes); err != nil {
 		return o, err
 	}
