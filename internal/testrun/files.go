@@ -1,10 +1,13 @@
 package testrun
 
 import (
+	"bufio"
 	"io"
+	"io/fs"
 	"iter"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -24,14 +27,13 @@ func reports(dir, pattern string) iter.Seq2[string, io.Reader] {
 			return
 		}
 		defer root.Close()
-		names, _ := doublestar.Glob(root.FS(), pattern, doublestar.WithFilesOnly(), doublestar.WithNoFollow())
+		names, _ := doublestar.Glob(tree{root}, pattern, doublestar.WithFilesOnly(), doublestar.WithNoFollow())
 		for _, name := range names {
-			f, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+			f, err := tree{root}.Open(name)
 			if err != nil {
 				continue
 			}
-			info, err := f.Stat()
-			more := err != nil || !info.Mode().IsRegular() || yield(name, io.LimitReader(f, maxReport))
+			more := yield(name, io.LimitReader(f, maxReport))
 			f.Close()
 			if !more {
 				return
@@ -46,4 +48,78 @@ func (req Request) inTree(path string) change.Path {
 		return change.Path(rel)
 	}
 	return ""
+}
+
+// A tree is a directory that a command may have written. No link is followed out of it,
+// and no pipe is waited for.
+type tree struct{ root *os.Root }
+
+// Open implements [fs.FS] for directories and regular files.
+func (t tree) Open(name string) (fs.File, error) {
+	f, err := t.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := f.Stat(); err != nil || !info.IsDir() && !info.Mode().IsRegular() {
+		f.Close()
+		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrInvalid}
+	}
+	return f, nil
+}
+
+// maxSource bounds what is read of a source file.
+const maxSource = 16 << 20
+
+// text returns the content of a file, or "" if that cannot be read.
+func text(files fs.FS, name string) string {
+	f, err := files.Open(name)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	content, _ := io.ReadAll(io.LimitReader(f, maxSource))
+	return string(content)
+}
+
+// isFile reports whether name is a regular file.
+func isFile(files fs.FS, name string) bool {
+	info, err := fs.Stat(files, name)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// sourceDirs yields the directories that may hold the project's own packages.
+func sourceDirs(files fs.FS) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		_ = fs.WalkDir(files, ".", func(dir string, entry fs.DirEntry, err error) error {
+			switch {
+			case err != nil || !entry.IsDir():
+				return nil
+			case dir != "." && isForeign(entry.Name()):
+				return fs.SkipDir
+			case !yield(dir):
+				return fs.SkipAll
+			}
+			return nil
+		})
+	}
+}
+
+// isForeign reports whether a directory of that name is hidden, or holds fixtures or dependencies.
+// Those in Go's module cache are named MODULE@VERSION.
+func isForeign(name string) bool {
+	return name == "node_modules" || name == "vendor" || name == "testdata" ||
+		strings.HasPrefix(name, ".") || strings.Contains(name, "@")
+}
+
+// linesOf yields the lines of r without their ends, however long they are.
+func linesOf(r io.Reader) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		lines := bufio.NewScanner(r)
+		lines.Buffer(nil, maxReport)
+		for lines.Scan() {
+			if !yield(lines.Text()) {
+				return
+			}
+		}
+	}
 }

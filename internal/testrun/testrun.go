@@ -4,7 +4,13 @@
 package testrun
 
 import (
+	"bytes"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
 
 	"remit/internal/change"
 	"remit/internal/contract"
@@ -35,11 +41,20 @@ type source interface {
 }
 
 // openers has a function for each source, which writes into the request's Dir what that needs.
-var openers = []func(Request) (source, error){openNode}
+var openers = []func(Request) (source, error){openGo, openNode}
 
-// A Recorder records the tests of one run of a command.
+// maxLine bounds what is heard of one line.
+const maxLine = 64 << 10
+
+// addedVar lists the variables that were amended, and addedVar_NAME holds the text that was
+// added to each. A runner takes that out again, so that what its tests start is not recorded.
+const addedVar = "REMIT_ADDED"
+
+// A Recorder records the tests of one run of a command. It is for one goroutine at a time.
 type Recorder struct {
 	sources []source
+	// line is the start of a line whose end has not been written yet.
+	line []byte
 }
 
 // Open readies a recorder, before its command starts.
@@ -57,17 +72,60 @@ func Open(req Request) (*Recorder, error) {
 
 // Amend adds to the command's variables what asks for the reports.
 func (r *Recorder) Amend(vars map[string]string) {
+	before := maps.Clone(vars)
 	for _, s := range r.sources {
 		s.amend(vars)
 	}
+	var amended []string
+	for _, name := range slices.Sorted(maps.Keys(vars)) {
+		added, prepended := strings.CutSuffix(vars[name], before[name])
+		if !prepended {
+			added = strings.TrimPrefix(added, before[name])
+		}
+		if added != "" {
+			amended = append(amended, name)
+			vars[addedVar+"_"+name] = added
+		}
+	}
+	vars[addedVar] = strings.Join(amended, " ")
+}
+
+// prepend puts value at the start of a variable that holds a list.
+func prepend(vars map[string]string, name, value, separator string) {
+	if vars[name] != "" {
+		value += separator + vars[name]
+	}
+	vars[name] = value
 }
 
 // Write takes all that the command prints. It never fails.
-func (r *Recorder) Write(p []byte) (int, error) { return len(p), nil }
+func (r *Recorder) Write(p []byte) (int, error) {
+	for piece := range bytes.Lines(p) {
+		r.line = append(r.line, piece[:min(len(piece), maxLine-len(r.line))]...)
+		if piece[len(piece)-1] == '\n' {
+			r.endLine()
+		}
+	}
+	return len(p), nil
+}
+
+func (r *Recorder) endLine() {
+	line := strings.TrimRight(string(r.line), "\r\n")
+	r.line = r.line[:0]
+	if strings.ContainsRune(line, ansi.ESC) {
+		line = ansi.Strip(line)
+	}
+	for _, s := range r.sources {
+		s.hear(line)
+	}
+}
 
 // Report returns what the runners said, once the command has ended. The command may
 // have written anything, anywhere: what is unreadable or too large is left out.
 func (r *Recorder) Report() (report suite.Report) {
+	if len(r.line) > 0 {
+		r.endLine()
+	}
 	for _, s := range r.sources {
 		report = append(report, s.report()...)
 	}
