@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"iter"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -50,12 +51,33 @@ func (req Request) inTree(path string) change.Path {
 	return ""
 }
 
+// locate returns the file of the tree that a runner means by name, or "". A relative
+// name starts at the root of the runner's project: the check's directory, or one above.
+func (req Request) locate(files fs.FS, name string) change.Path {
+	dir := path.Clean(string(req.Check.Dir))
+	if path.IsAbs(name) {
+		dir, name = ".", string(req.inTree(name))
+	}
+	for ; name != ""; dir = path.Dir(dir) {
+		if file := path.Join(dir, name); isFile(files, file) {
+			return change.Path(file)
+		}
+		if dir == path.Dir(dir) {
+			break
+		}
+	}
+	return ""
+}
+
 // A tree is a directory that a command may have written. No link is followed out of it,
 // and no pipe is waited for.
 type tree struct{ root *os.Root }
 
 // Open implements [fs.FS] for directories and regular files.
 func (t tree) Open(name string) (fs.File, error) {
+	if !fs.ValidPath(name) {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrInvalid}
+	}
 	f, err := t.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err

@@ -116,9 +116,6 @@ var (
 	goUntested = regexp.MustCompile(`^(?:\?   )?\t(\S+)\t(?:\[no test files\]$|\tcoverage: )`)
 )
 
-// maxHeard bounds the results that a source keeps of what a command prints.
-const maxHeard = 1 << 20
-
 func (g *goTest) hear(line string) {
 	if len(g.heard) >= maxHeard {
 		return
@@ -140,9 +137,7 @@ func (g *goTest) report() suite.Report {
 		return nil
 	}
 	defer root.Close()
-	report := append(g.ran(tree{root}), g.notRun(tree{root})...)
-	slices.SortStableFunc(report, func(a, b suite.Result) int { return cmp.Compare(a.Suite, b.Suite) })
-	return report
+	return bySuite(append(g.ran(tree{root}), g.notRun(tree{root})...))
 }
 
 // ran returns the results of the test binaries of the tree's packages.

@@ -41,10 +41,15 @@ type source interface {
 }
 
 // openers has a function for each source, which writes into the request's Dir what that needs.
-var openers = []func(Request) (source, error){openGo, openNode}
+// JUnit is the last, since it counts only if no other has a result.
+var openers = []func(Request) (source, error){openGo, openPytest, openCargo, openNode, openJUnit}
 
-// maxLine bounds what is heard of one line.
-const maxLine = 64 << 10
+const (
+	// maxLine bounds what is heard of one line.
+	maxLine = 64 << 10
+	// maxHeard bounds the results that a source keeps of what a command prints.
+	maxHeard = 1 << 20
+)
 
 // addedVar lists the variables that were amended, and addedVar_NAME holds the text that was
 // added to each. A runner takes that out again, so that what its tests start is not recorded.
@@ -53,13 +58,14 @@ const addedVar = "REMIT_ADDED"
 // A Recorder records the tests of one run of a command. It is for one goroutine at a time.
 type Recorder struct {
 	sources []source
+	inside  string
 	// line is the start of a line whose end has not been written yet.
 	line []byte
 }
 
 // Open readies a recorder, before its command starts.
 func Open(req Request) (*Recorder, error) {
-	r := new(Recorder)
+	r := &Recorder{inside: req.Inside}
 	for _, open := range openers {
 		s, err := open(req)
 		if err != nil {
@@ -113,7 +119,8 @@ func (r *Recorder) endLine() {
 	line := strings.TrimRight(string(r.line), "\r\n")
 	r.line = r.line[:0]
 	if strings.ContainsRune(line, ansi.ESC) {
-		line = ansi.Strip(line)
+		// Some terminals end a colour with Shift In, and Rust's tests print what terminfo says.
+		line = strings.ReplaceAll(ansi.Strip(line), "\x0f", "")
 	}
 	for _, s := range r.sources {
 		s.hear(line)
@@ -127,7 +134,23 @@ func (r *Recorder) Report() (report suite.Report) {
 		r.endLine()
 	}
 	for _, s := range r.sources {
-		report = append(report, s.report()...)
+		// The files would hold the same tests again, under other names.
+		if _, isJUnit := s.(junit); !isJUnit || len(report) == 0 {
+			report = append(report, s.report()...)
+		}
 	}
+	// A test may be named after a file that it reads, by a path that differs between workspaces.
+	// Go puts underscores for the spaces in a name.
+	relative := strings.NewReplacer(r.inside+"/", "", strings.ReplaceAll(r.inside, " ", "_")+"/", "").Replace
+	for i := range report {
+		t := &report[i].Test
+		t.Suite, t.Name, t.Parent = relative(t.Suite), relative(t.Name), relative(t.Parent)
+	}
+	return report
+}
+
+// bySuite sorts a report that was read from files with random names.
+func bySuite(report suite.Report) suite.Report {
+	slices.SortStableFunc(report, func(a, b suite.Result) int { return strings.Compare(a.Suite, b.Suite) })
 	return report
 }
