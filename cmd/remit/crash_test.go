@@ -44,7 +44,9 @@ builder() {
 }
 reviewer() { note reviewer; (setsid sleep 7300 &); gate reviewing; }`
 
-const crashCheck = `cd ~/.npm/_cacache; echo check >>diary; (setsid sleep 7300 &); while [ -e checking ]; do sleep 0.01; done`
+// crashCheck leaves a process behind on the base too, and stops at its gate only on the change.
+const crashCheck = `(setsid sleep 7300 &); [ -e d1 ] || exit 0
+cd ~/.npm/_cacache; echo check >>diary; while [ -e checking ]; do sleep 0.01; done`
 
 const queued = job.Phase(job.Queued)
 

@@ -31,7 +31,9 @@ func replyBlock(req scripted.Request, fence, fields string) scripted.Reply {
 	return scripted.Say(fmt.Sprintf("Done.\n```remit-%s\n{\"job\": %q, \"turn\": %q, \"summary\": \"ok\", %s}\n```", fence, ids[1], ids[2], fields))
 }
 
-func isBuilder(req scripted.Request) bool { return slices.Contains(req.Tools, "bash") }
+func isBuilder(req scripted.Request) bool {
+	return slices.Contains(req.Tools, "bash") && !strings.Contains(req.Prompt, "You are the reviewer")
+}
 
 // building returns a model whose builder takes the given steps and delivers,
 // and whose reviewer approves.

@@ -115,7 +115,7 @@ func (h *host) run(ctx context.Context, j *seatedJob, req request, sink runner.S
 		out.Checks, err = r.Check(ctx, *req.Check, sink)
 	case req.Turn != nil:
 		h.recycle(site, layout.Check)
-		out.Turn, err = r.Turn(ctx, *req.Turn, sink)
+		out.Turn, err = r.TurnAhead(ctx, *req.Turn, sink)
 		if sendErr := h.sendSnapshot(j.leased, r, *req.Turn, &out); sendErr != nil {
 			out, err = result{}, sendErr
 		}

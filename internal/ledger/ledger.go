@@ -155,12 +155,14 @@ func names(label string, tests suite.List) string {
 // An evidencePage is what the template gets of a job.
 type evidencePage struct {
 	protocol.Subject
-	Base             change.Tree
-	Sandbox          contract.Confinement
-	Changes          []change.File
-	Verification     evidence.CheckStatus
-	ProbeTests       bool
-	OnBase, NewTests []evidence.CheckResult
+	Base         change.Tree
+	Sandbox      contract.Confinement
+	Changes      []change.File
+	Verification evidence.CheckStatus
+	ProbeTests   bool
+	OnBase       []evidence.CheckResult
+	// ProofResults gives the checks that have failed with a finding's proof.
+	ProofResults func(review.FindingID) []evidence.CheckResult
 }
 
 // RenderEvidence writes, as Markdown, what the host has found out about j's
@@ -171,7 +173,7 @@ func RenderEvidence(w io.Writer, j *job.Job) error {
 		Subject: protocol.SubjectOf(j, job.Brief{}), Base: j.Base.Tree, Sandbox: j.Worker.Sandbox,
 		Changes:      c.Work().Changes,
 		Verification: c.Verification(), ProbeTests: j.Contract.Policy.Review.ProbeTests,
-		OnBase: c.Results(evidence.OnBase), NewTests: c.Results(evidence.NewTests),
+		OnBase: c.Results(evidence.OnBase), ProofResults: c.ProofResults,
 	})
 }
 

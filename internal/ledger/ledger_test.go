@@ -18,9 +18,10 @@ func TestTheEvidenceCountsAndNamesTheTestsOfEachRun(t *testing.T) {
 		return []evidence.CheckResult{{Name: "test", Status: evidence.Passed, Tests: &tally}}
 	}
 	page := evidencePage{
-		OnBase:   run(suite.Tally{Passed: 8, Failed: 1, Failing: list("broken", 1)}),
-		NewTests: run(suite.Tally{AddedPassed: list("idle", 1)}),
+		OnBase:       run(suite.Tally{Passed: 8, Failed: 1, Failing: list("broken", 1)}),
+		ProofResults: func(review.FindingID) []evidence.CheckResult { return nil },
 	}
+	page.NewTests = run(suite.Tally{AddedPassed: list("idle", 1)})
 	page.Results = run(suite.Tally{Passed: 9, Skipped: 2, Added: list("```\n## Checks", 1), Lost: list("gone", 200)})
 	page.Findings = []review.Finding{
 		{ID: "F1"},

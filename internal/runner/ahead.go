@@ -1,17 +1,21 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 
 	"remit/internal/contract"
+	"remit/internal/job"
+	"remit/internal/layout"
 	"remit/internal/lists"
 )
 
-// A headStart readies the clean workspace, and runs the checks on the base there, while a builder works.
-type headStart struct {
+// A HeadStart readies the clean workspace, and runs the checks on the base there, while a builder works.
+type HeadStart struct {
 	sink   Sink
 	cancel context.CancelFunc
 	done   chan struct{}
@@ -19,18 +23,22 @@ type headStart struct {
 	mu sync.Mutex
 	// waiting is true while it waits for another job, and late once the builder has finished.
 	waiting, late bool
-	refusal       error
+	// held is the end of the current check's output, which must not mingle with the builder's.
+	held    string
+	refusal error
 }
 
-// startAhead begins a head start, whose finish the caller must call.
-func (w jobWorkspace) startAhead(ctx context.Context, checks []contract.Check, sink Sink) *headStart {
+// StartAhead begins a head start, which the caller must finish before any step but a
+// builder's turn. To its sink, its processes are like services: they run beside the job's own.
+func (r *Runner) StartAhead(ctx context.Context, site Site, checks []contract.Check, sink Sink) *HeadStart {
 	ctx, cancel := context.WithCancel(ctx)
-	h := &headStart{sink: sink, cancel: cancel, done: make(chan struct{})}
-	w.scratch = w.data().BaseScratch(w.site.Job)
+	h := &HeadStart{sink: sink, cancel: cancel, done: make(chan struct{})}
+	w := r.workspaceOf(site, layout.Check)
+	w.scratch = r.data().BaseScratch(site.Job)
 	go func() {
 		defer close(h.done)
-		// The builder's services have the clean workspace and the ports.
-		if len(w.site.Policy.Services) == 0 {
+		// A builder's services have the clean workspace and the ports.
+		if len(site.Policy.Services) == 0 {
 			_ = w.runAhead(ctx, checks, h.report) // Whatever fails here fails again in a trial.
 		}
 	}()
@@ -55,40 +63,64 @@ func (w jobWorkspace) runAhead(ctx context.Context, checks []contract.Check, sin
 	return w.runBase(ctx, checks, lists.Map(checks, load), sink)
 }
 
-// report passes on the events that are not mistaken for the builder's.
-// To the job, a process that runs beside its turn is like a service.
-func (h *headStart) report(e Event) error {
+func (h *HeadStart) report(e Event) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	switch e.Kind {
 	case ProcessStarted:
-		e.Kind = ServiceStarted
+		h.pass(Event{Kind: ServiceStarted, Process: e.Process})
 	case ProcessEnded:
-		e.Kind = ServicesEnded
+		h.pass(Event{Kind: ServicesEnded, Gone: e.Gone})
 	case Progress:
-		e.Text = "on the base: " + e.Text
+		h.release()
+		h.pass(Event{Kind: Progress, Text: "on the base: " + e.Text})
+	case Output:
+		h.held += e.Text
+		if h.held = h.held[max(0, len(h.held)-maxPiece):]; h.late {
+			h.release()
+		}
 	case WaitBegan, WaitEnded:
 		if h.waiting = e.Kind == WaitBegan; h.waiting && h.late {
 			h.cancel()
 		}
-		return nil
 	default:
-		return nil
 	}
-	err := h.sink(e)
-	h.refusal = errors.Join(h.refusal, err)
-	return err
+	return h.refusal
 }
 
-// finish waits for the checks if their results are wanted next, and else stops them. It never
-// waits for another job, which a trial can do without spending its own job's running time.
-func (h *headStart) finish(wanted bool) error {
+func (h *HeadStart) pass(e Event) { h.refusal = cmp.Or(h.refusal, h.sink(e)) }
+
+func (h *HeadStart) release() {
+	if h.held != "" {
+		h.pass(Event{Kind: Output, Text: strings.ToValidUTF8(h.held, "")})
+	}
+	h.held = ""
+}
+
+// Finish waits for the checks if their results are wanted, and else stops them. It never waits
+// for another job, which a trial can do without spending its own job's running time.
+// It returns the first error of the sink.
+func (h *HeadStart) Finish(wanted bool) error {
+	defer h.cancel()
 	h.mu.Lock()
+	h.release()
 	if h.late = true; !wanted || h.waiting {
 		h.cancel()
 	}
 	h.mu.Unlock()
 	<-h.done
-	h.cancel()
 	return h.refusal
+}
+
+// TurnAhead is [Runner.Turn] with a head start that ends with it, for a caller
+// whose steps can leave nothing running.
+func (r *Runner) TurnAhead(ctx context.Context, req TurnRequest, sink Sink) (TurnResult, error) {
+	if req.Agent != job.Builder {
+		return r.Turn(ctx, req, sink)
+	}
+	sink = sink.serial()
+	ahead := r.StartAhead(ctx, req.Site, req.Checks, sink)
+	result, err := r.Turn(ctx, req, sink)
+	wanted := result.Reply != nil && result.Reply.Question == nil && result.Snapshot.Tree != req.Site.Base.Tree
+	return result, errors.Join(err, ahead.Finish(wanted && err == nil))
 }

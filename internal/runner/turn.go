@@ -39,8 +39,8 @@ type TurnRequest struct {
 	Tree change.Tree
 	// SetUp has a builder's workspace set up again first, if it needs that.
 	SetUp bool
-	// Meanwhile lists checks to run on the base while a builder works.
-	Meanwhile []contract.Check `json:",omitempty"`
+	// Checks are the job's, for [Runner.TurnAhead].
+	Checks []contract.Check `json:",omitempty"`
 	// Shell has a reviewer work in a throwaway copy, in which it may edit files and run commands.
 	Shell bool `json:",omitempty"`
 	// Patches are diffs to hand over as files.
@@ -88,16 +88,13 @@ func (w jobWorkspace) build(ctx context.Context, req TurnRequest, sink Sink) (Tu
 			return TurnResult{}, err
 		}
 	}
-	sink = sink.serial()
-	ahead := w.workspaceOf(w.site, layout.Check).startAhead(ctx, req.Meanwhile, sink)
 	result, turnErr := w.turn(ctx, req, sink)
 	var err error
 	result.Snapshot, err = w.workspace.Snapshot(context.WithoutCancel(ctx), w.rules())
 	if fault.Is(err, fault.TooLarge) {
 		result.Oversize, err = fault.From(err), nil
 	}
-	changed := result.Snapshot.Tree != "" && result.Snapshot.Tree != w.site.Base.Tree
-	return result, errors.Join(turnErr, err, ahead.finish(changed && result.Reply != nil && result.Reply.Question == nil))
+	return result, errors.Join(turnErr, err)
 }
 
 // read runs a turn that should alter neither the workspace nor the exhibits.

@@ -37,6 +37,8 @@ type driver struct {
 
 	// interrupt stops the current step. Its cause is usually an [interrupted].
 	interrupt context.CancelCauseFunc
+	// ahead is set while checks may be running on the base, beside the job's steps.
+	ahead *ahead
 	// setUp is true from preparing until the builder has had a turn.
 	setUp bool
 	// unanswered is true from a turn's launch until the model's first step.
@@ -95,6 +97,7 @@ func (d *driver) owns(j *job.Job) bool {
 
 // fail ends a job that cannot be driven, so that its trouble stays its own.
 func (d *driver) fail(ctx context.Context, id job.ID, cause error) error {
+	cause = errors.Join(cause, d.finishAhead(false))
 	j, err := d.Store.Job(ctx, id)
 	if err == nil && d.owns(j) {
 		d.job, d.moves = j, nil
@@ -130,6 +133,11 @@ func (d *driver) watch(ctx context.Context, id job.ID) error {
 
 // take takes a step, and notes what came of it: see [driver.saw].
 func (d *driver) take(ctx context.Context, step job.Step) error {
+	if step != job.StepBuild {
+		if err := d.finishAhead(step == job.StepCheck); err != nil {
+			return err
+		}
+	}
 	switch step {
 	case job.StepPrepare:
 		return d.prepare(ctx)
@@ -160,6 +168,17 @@ func (d *driver) finishStep(ctx context.Context, stepErr error) error {
 	} else if err := cmp.Or(context.Cause(ctx), stepErr); err != nil {
 		ending = []job.Event{job.Interrupted{Ending: d.ending(err)}}
 	}
+	err := d.conclude(ctx, ending)
+	if errors.Is(err, errAhead) {
+		if err = d.finishAhead(false); err == nil {
+			err = d.conclude(ctx, ending)
+		}
+	}
+	return err
+}
+
+// conclude stores the end of a step, and then the job's ending if it has one and still runs.
+func (d *driver) conclude(ctx context.Context, ending []job.Event) error {
 	return d.update(ctx, func(ctx context.Context, tx *engine.Tx, j *job.Job) error {
 		if d.moves != nil {
 			sides, err := tx.Sides(ctx, j.Batch)
@@ -171,10 +190,15 @@ func (d *driver) finishStep(ctx context.Context, stepErr error) error {
 				return err
 			}
 		}
-		if j.State != job.Running {
-			return nil
+		if j.State == job.Running {
+			if err := tx.Apply(ctx, j, ending...); err != nil {
+				return err
+			}
 		}
-		return tx.Apply(ctx, j, ending...)
+		if j.State != job.Running && d.ahead != nil {
+			return errAhead
+		}
+		return nil
 	})
 }
 

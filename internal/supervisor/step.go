@@ -22,6 +22,9 @@ func (d *driver) build(ctx context.Context) error {
 	if err := d.handProofs(ctx, &h); err != nil {
 		return err
 	}
+	if err := d.startAhead(ctx); err != nil {
+		return err
+	}
 	result, turnErr := d.turn(ctx, job.Builder, h)
 	if why := result.Oversize; why != nil {
 		d.saw(job.SnapshotFailed{Why: why})
@@ -106,7 +109,7 @@ func (d *driver) turn(ctx context.Context, agent job.Agent, h handout) (runner.T
 	req.Model = turn.Model
 	if agent == job.Builder {
 		req.SetUp, d.setUp = !d.setUp && !j.MendsSetup(), false
-		req.Meanwhile = j.Contract.Checks
+		req.Checks = j.Contract.Checks
 	}
 	h.Subject, h.Turn = protocol.SubjectOf(j, d.brief), turn.ID
 	var err error

@@ -61,7 +61,9 @@ func TestGoTest(t *testing.T) {
 func TestGoTestInEveryForm(t *testing.T) {
 	inGate(t)
 	t.Parallel()
-	ends := func(outcome, test string) string { return outcome + " example.com/m/ends::" + test + " @ends/a_test.go" }
+	ends := func(outcome, test string) string {
+		return outcome + " example.com/m/ends::" + test + " @ends/a_test.go"
+	}
 	outer := []string{"passed example.com/m/outer::TestOuter @outer/a_test.go"}
 	fileA := []change.Path{"mixed/a_test.go", "test_other.py"}
 	goSample(t).check(t, steadyGo, []runCase{

@@ -210,4 +210,3 @@ func attribute(e xml.StartElement, name string) string {
 	}
 	return ""
 }
-
