@@ -153,7 +153,10 @@ func TestDemoEndsWithAnAcceptedChange(t *testing.T) {
 	if j.Round != 2 || len(j.Review.Findings) != 1 || j.Review.Findings[0].Status != review.Resolved {
 		t.Errorf("want a finding that round 2 resolved:\n%s", r.stdout)
 	}
-	for _, want := range []string{"is scripted", "question: ", "verdict: request_changes"} {
+	if proof := j.Review.Findings[0].Proof; proof == nil || proof.Status == nil || *proof.Status != review.PassesNow {
+		t.Errorf("want a proof that passes now:\n%s", r.stdout)
+	}
+	for _, want := range []string{"is scripted", "the proof of F1 is reproduced", "question: ", "verdict: request_changes"} {
 		if !strings.Contains(r.stderr, want) {
 			t.Errorf("the demo did not say %q:\n%s", want, r.stderr)
 		}

@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -71,7 +70,10 @@ func (f *Fixture) build(ctx context.Context, tools opencode.Tools, sandbox strin
 		"remit/config.toml": fmt.Appendf(nil, "sandbox = %q\n[opencode]\npath = %q\n[ponytail]\ndir = %q\n",
 			sandbox, tools.Executable, tools.PonytailDir()),
 	}
-	for from, to := range map[string]string{"bytes.sh": "bytes.sh", "test.sh": "test.sh", "remit.toml": ".remit.toml"} {
+	for from, to := range map[string]string{
+		"bytes.sh": "bytes.sh", "test.sh": "test.sh", "sizes_test.sh": "tests/sizes_test.sh",
+		"remit.toml": ".remit.toml", "gitignore": ".gitignore",
+	} {
 		if content["repo/"+to], err = files.ReadFile("files/" + from); err != nil {
 			return err
 		}
@@ -107,53 +109,3 @@ func (f *Fixture) StopModel() error {
 
 // Close ends the scripted model, and deletes the files.
 func (f *Fixture) Close() error { return errors.Join(f.StopModel(), workspace.RemoveAll(f.dir)) }
-
-var header = regexp.MustCompile(`Job: (\S+)\nTurn: (\S+)\nRound: (\d+)`)
-
-// script plays both the builder and the reviewer. The builder asks a question,
-// mends the bug without a test, is sent back for that, and adds one.
-func script(req scripted.Request) scripted.Reply {
-	ids := header.FindStringSubmatch(req.Prompt)
-	if ids == nil {
-		return scripted.Say("This model only knows the demo.")
-	}
-	block := func(fence, fields string) scripted.Reply {
-		return scripted.Say(fmt.Sprintf("```remit-%s\n{\"job\": %q, \"turn\": %q, %s}\n```", fence, ids[1], ids[2], fields))
-	}
-	builder, firstRound := slices.Contains(req.Tools, "edit"), ids[3] == "1"
-
-	// play returns the step that follows those whose results have come.
-	play := func(steps ...scripted.Reply) scripted.Reply { return steps[min(len(req.Results), len(steps)-1)] }
-	switch {
-	case builder && firstRound && !strings.Contains(req.Prompt, "The answer:"):
-		return play(
-			scripted.Read("bytes.sh"),
-			block("question", `"text": "Should 1536 bytes be 1 KiB or 2 KiB?", "options": ["`+Answer+`", "Round to the nearest"]`),
-		)
-	case builder && firstRound:
-		return play(
-			scripted.Edit("bytes.sh", "-gt 1024", "-ge 1024"),
-			scripted.Bash("sh test.sh"),
-			block("delivery", `"status": "completed", "summary": "Exactly 1024 now moves up a unit.", "changed_files": ["bytes.sh"],
-				"verification": [{"command": "sh test.sh", "status": "passed"}]`),
-		)
-	case builder:
-		return play(
-			scripted.Read("test.sh"),
-			scripted.Edit("test.sh", "expect 2048", "expect 1023 \"1023 B\"\nexpect 1024 \"1 KiB\"\nexpect 2048"),
-			scripted.Bash("sh test.sh"),
-			block("delivery", `"status": "completed", "summary": "Exactly 1024 now moves up a unit, and tests guard both sides of it.",
-				"changed_files": ["bytes.sh", "test.sh"], "verification": [{"command": "sh test.sh", "status": "passed"}],
-				"test_change_reason": "Only adds cases.", "responses": [{"id": "F1", "action": "fix", "note": "Added 1023 and 1024."}]`),
-		)
-	case firstRound:
-		return play(
-			scripted.Read("test.sh"),
-			block("verdict", `"verdict": "request_changes", "summary": "The fix is right, but no test would catch the bug.",
-				"findings": [{"severity": "medium", "category": "tests", "file": "test.sh", "line": 7, "title": "No test covers exactly 1024",
-				"detail": "test.sh passes with and without the fix.", "suggestion": "Test 1023 and 1024."}]`),
-		)
-	}
-	return block("verdict", `"verdict": "approve", "summary": "The boundary is fixed and tested.",
-				"prior_findings": [{"id": "F1", "status": "resolved"}]`)
-}

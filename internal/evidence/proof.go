@@ -80,8 +80,8 @@ func (r Run) failing() suite.List {
 	return suite.ListOf(tests)
 }
 
-// proves says what the run of a proof has shown. Its tallies are of the proof's files alone.
-func (r Run) proves() (status review.ProofStatus, why string) {
+// Proves says what the run of a proof has shown. Its tallies are of the proof's files alone.
+func (r Run) Proves() (status review.ProofStatus, why string) {
 	if failing := r.failing(); failing.Total > 0 {
 		return review.Reproduced, "it fails: " + failing.Brief(briefly)
 	}

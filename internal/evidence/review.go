@@ -66,7 +66,7 @@ func (c Case) Record() (r review.Record) {
 			r.Findings = append(r.Findings, body.Findings...)
 		case Run:
 			if finding := r.Find(body.Finding); finding != nil {
-				finding.Proof.Status, finding.Proof.Why = body.proves()
+				finding.Proof.Status, finding.Proof.Why = body.Proves()
 			}
 		case Recheck:
 			r.Tree = ""

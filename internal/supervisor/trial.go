@@ -36,7 +36,12 @@ func (d *driver) check(ctx context.Context) error {
 		results, err = failure.Unrun(trial.Checks, tree), nil
 	}
 	if err == nil {
-		d.saw(job.Checked{Run: trial.Outcome(results), Tree: tree})
+		run := trial.Outcome(results)
+		d.saw(job.Checked{Run: run, Tree: tree})
+		if trial.Kind == evidence.OfProof {
+			status, why := run.Proves()
+			log.Line("the proof of %s is %s: %s", trial.Finding, status, why)
+		}
 	}
 	return errors.Join(err, log.Close())
 }

@@ -1,8 +1,15 @@
 #!/bin/sh
+# Runs each file in tests/, and writes the results as JUnit XML.
 expect() {
 	got=$(sh bytes.sh "$1")
 	[ "$got" = "$2" ] || { echo "bytes.sh $1: got $got, want $2"; exit 1; }
 }
-expect 512 "512 B"
-expect 2048 "2 KiB"
-echo ok
+status=0
+echo '<testsuite name="bytes">' >report.xml
+for file in tests/*_test.sh; do
+	failure=
+	(. "./$file") || { failure='<failure/>'; status=1; }
+	echo "<testcase name=\"$(basename "$file" _test.sh)\" file=\"$file\">$failure</testcase>" >>report.xml
+done
+echo '</testsuite>' >>report.xml
+exit $status

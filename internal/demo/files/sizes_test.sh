@@ -1,0 +1,2 @@
+expect 512 "512 B"
+expect 2048 "2 KiB"
