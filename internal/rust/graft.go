@@ -1,0 +1,99 @@
+package rust
+
+import (
+	"slices"
+	"strings"
+
+	"remit/internal/lists"
+)
+
+// graft returns the text of source's code with donor's tests.
+// Each test follows the code that it followed in donor, since a macro is seen only below its definition.
+func graft(source, donor block) string {
+	code := lists.Filter(source.items, func(it item) bool { return !it.test })
+	// added[i] goes before code[i], and twins[i] is the body that code[i] has in donor.
+	added, twins := make([]string, len(code)+1), make([]block, len(code))
+	unmatched := map[key][]int{}
+	for i, it := range code {
+		unmatched[it.key] = append(unmatched[it.key], i)
+	}
+	ownTests, donorTests := testKeys(source), testKeys(donor)
+	lastCode := -1
+	for i, it := range donor.items {
+		if !it.test {
+			lastCode = i
+		}
+	}
+
+	at := 0
+	for i, it := range donor.items {
+		if i > lastCode {
+			at = len(code)
+		}
+		switch same := unmatched[it.key]; {
+		case !it.test && len(same) > 0:
+			at, unmatched[it.key] = same[0]+1, same[1:]
+			if it.body != nil {
+				twins[same[0]] = *it.body
+			}
+		case !it.test && it.isUnique() && ownTests[it.key] && !donorTests[it.key]:
+			// Only tests need it, and source alone says so.
+			added[at] += onNewLine(it.text)
+		case !it.test:
+			added[len(code)] += onNewLine(testsAlone(it))
+		case len(same) == 0 || !code[same[0]].isUnique():
+			added[at] += onNewLine(it.text)
+		case it.key.is("mod"):
+			// Source has the same module without its cfg. Any other item that it has as code serves as it is.
+			it.text = onNewLine(it.text)
+			code[same[0]] = it
+		}
+	}
+
+	var out strings.Builder
+	out.WriteString(source.head.text)
+	for i, it := range code {
+		out.WriteString(added[i])
+		if it.body == nil || it.test {
+			out.WriteString(it.text)
+		} else {
+			out.WriteString(it.opening.text + graft(*it.body, twins[i]) + "}")
+		}
+	}
+	return out.String() + added[len(code)] + source.tail.text
+}
+
+// isUnique reports whether no other item may have the same key. One with a cfg may have a counterpart.
+func (it item) isUnique() bool {
+	ofTrait := it.key.is("impl") && strings.Contains(string(it.key), " for ")
+	return !it.conditional && (ofTrait || it.key.is("use") || slices.ContainsFunc(named, it.key.is))
+}
+
+func testKeys(b block) map[key]bool {
+	keys := map[key]bool{}
+	for _, it := range b.items {
+		keys[it.key] = keys[it.key] || it.test
+	}
+	return keys
+}
+
+// testsAlone returns a module or an impl with only its tests and its imports, or "" if it has no tests.
+func testsAlone(it item) string {
+	if it.body == nil || !it.holdsTest() {
+		return ""
+	}
+	imports := lists.Filter(it.body.items, func(inner item) bool { return inner.key.is("use") })
+	return it.opening.text + graft(block{head: it.body.head, items: imports}, *it.body) + "\n}"
+}
+
+func (it item) holdsTest() bool {
+	return it.test || it.body != nil && slices.ContainsFunc(it.body.items, item.holdsTest)
+}
+
+// onNewLine keeps text out of a comment that may stand before it.
+func onNewLine(text string) string {
+	if text == "" || strings.HasPrefix(text, "\n") || strings.HasPrefix(text, "\r\n") {
+		return text
+	}
+	return "\n" + text
+}
