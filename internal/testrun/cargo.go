@@ -2,8 +2,8 @@ package testrun
 
 import (
 	"io/fs"
-	"os"
 	"maps"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -62,9 +62,9 @@ var (
 	cargoDocs   = regexp.MustCompile(`   Doc-tests (\S+)$`)
 	cargoBegan  = regexp.MustCompile(`^running \d+ tests?$`)
 
-	cargoTest    = regexp.MustCompile(`^test (.+?)(?: - should panic| - compile fail| - compile)? \.\.\. ?(.*)`)
-	cargoSlow    = regexp.MustCompile(`^test (.+) has been running for over \d+ seconds$`)
-	cargoLine    = regexp.MustCompile(` ?\(line \d+\)`)
+	cargoTest = regexp.MustCompile(`^test (.+?)(?: - should panic| - compile fail| - compile)? \.\.\. ?(.*)`)
+	cargoSlow = regexp.MustCompile(`^test (.+) has been running for over \d+ seconds$`)
+	cargoLine = regexp.MustCompile(` ?\(line \d+\)`)
 
 	cargoOutcomes = map[string]suite.Outcome{"ok": suite.Passed, "FAILED": suite.Failed, "ignored": suite.Skipped}
 )

@@ -34,7 +34,10 @@ func TestCargo(t *testing.T) {
 	})
 	s.check(t, nil, []runCase{
 		{name: "workspace", run: "cargo test --no-fail-fast --color always -- --color always", status: 101, want: all},
-		{name: "uncaptured", run: "cargo test --test whole -- --nocapture --test-threads 1", dir: "calc", want: whole("passed")},
+		{
+			name: "uncaptured", run: "cargo test --test whole -- --nocapture --test-threads 1", dir: "calc",
+			want: whole("passed"),
+		},
 		{name: "exit", run: "EXIT=1 cargo test --test whole -- --test-threads 1", want: whole("failed")},
 		{name: "no test", run: "cargo test --no-run"},
 	})
@@ -64,7 +67,8 @@ var cargoForms = []struct {
 	want         []string
 }{
 	{
-		"modules", cargoLib + "test a::inline::b::t ... ok\ntest tests::t ... ignored\ntest moved::t ... ok" + cargoEnd,
+		"modules",
+		cargoLib + "test a::inline::b::t ... ok\ntest tests::t ... ignored\ntest moved::t ... ok" + cargoEnd,
 		[]string{
 			"passed calc (src/lib.rs)::a::inline::b::t @src/a/inline/b.rs",
 			"skipped calc (src/lib.rs)::tests::t @src/lib.rs",
@@ -78,7 +82,8 @@ var cargoForms = []struct {
 		[]string{"passed calc (doc)::src/a.rs - a::f @src/a.rs", "passed calc (doc)::src/a.rs - a::g @src/a.rs"},
 	},
 	{
-		"verbose", "     Running `/w/target/debug/deps/calc-0123456789abcdef`\nrunning 1 test\ntest t ... ok" + cargoEnd,
+		"verbose",
+		"     Running `/w/target/debug/deps/calc-0123456789abcdef`\nrunning 1 test\ntest t ... ok" + cargoEnd,
 		[]string{"passed calc::t"},
 	},
 	{

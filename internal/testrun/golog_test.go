@@ -34,7 +34,8 @@ var goForms = []struct {
 		[]string{"passed p::TestGone", "failed p"},
 	},
 	{
-		"under -v", "=== RUN   TestA\n    a_test.go:1: === RUN   TestA/logged\n=== RUN   TestA/b\n=== RUN   TestOther\n" +
+		"under -v",
+		"=== RUN   TestA\n    a_test.go:1: === RUN   TestA/logged\n=== RUN   TestA/b\n=== RUN   TestOther\n" +
 			"--- PASS: TestA (0.00s)\n    --- SKIP: TestA/b (0.00s)\n", "0",
 		[]string{"passed p::TestA @a_test.go", "skipped p::TestA/b <TestA @a_test.go"},
 	},

@@ -71,7 +71,8 @@ func (g *goTest) focus() error {
 			skip = "^(" + strings.Join(others, "|") + ")$"
 		}
 		mirror := filepath.Join(g.home, "focus", g.Inside, dir)
-		errs = append(errs, os.MkdirAll(mirror, 0o700), os.WriteFile(filepath.Join(mirror, ".skip"), []byte(skip), 0o600))
+		errs = append(errs, os.MkdirAll(mirror, 0o700))
+		errs = append(errs, os.WriteFile(filepath.Join(mirror, ".skip"), []byte(skip), 0o600))
 	}
 
 	// An empty replacement deletes a file: https://pkg.go.dev/cmd/go#hdr-Compile_packages_and_dependencies

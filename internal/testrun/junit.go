@@ -190,7 +190,11 @@ func readCase(decoder *xml.Decoder, start xml.StartElement) junitCase {
 		Error   *note `xml:"error"`
 		Skipped *note `xml:"skipped"`
 	}
-	c := junitCase{class: attribute(start, "classname"), name: attribute(start, "name"), file: attribute(start, "file")}
+	c := junitCase{
+		class: attribute(start, "classname"),
+		name:  attribute(start, "name"),
+		file:  attribute(start, "file"),
+	}
 	err := decoder.DecodeElement(&body, &start)
 	switch status := attribute(start, "status"); {
 	case err != nil, body.Failure != nil, body.Error != nil:
@@ -210,4 +214,3 @@ func attribute(e xml.StartElement, name string) string {
 	}
 	return ""
 }
-

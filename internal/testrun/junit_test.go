@@ -23,7 +23,8 @@ var junitForms = []struct {
 		<testsuite name="a.T"><properties><property name="x" value="caf` + "\xe9" + `"/></properties>
 		<testcase name="flaky" classname="a.T"><flakyFailure message="once"/></testcase>
 		<testcase name="fails" classname="a.T"><failure message="&#27;[31m"/><rerunFailure/></testcase>
-		<testcase name="off" classname="a.T"><skipped/><system-out><![CDATA[` + "\x1b" + `<failure/>]]></system-out></testcase>
+		<testcase name="off" classname="a.T"><skipped/>
+		<system-out><![CDATA[` + "\x1b" + `<failure/>]]></system-out></testcase>
 		<testcase name="" classname="a.U"><error message="in BeforeAll"/></testcase></testsuite>`,
 		[]string{"passed a.T::flaky", "failed a.T::fails", "skipped a.T::off", "failed a.U"},
 	},
@@ -50,7 +51,9 @@ var junitForms = []struct {
 		<testsuite name="sums"><testcase classname="A" name="one"/></testsuite><testcase name="two"/></testsuite>
 		<testcase classname="B" name="three" file="/elsewhere/A.php" status="notrun"/>
 		<testcase classname="B" name="four" file="../../A.php"/></testsuite></testsuites>`,
-		[]string{"passed A::sums > one @app/A.php", "passed all > A::two @app/A.php", "skipped B::three", "passed B::four"},
+		[]string{
+			"passed A::sums > one @app/A.php", "passed all > A::two @app/A.php", "skipped B::three", "passed B::four",
+		},
 	},
 	{
 		"cut short", `<testsuite name="s"><testcase name="a"/><testcase name="b"><system-o`,
@@ -100,7 +103,8 @@ module m
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s := sampleOf(t, archive)
-			check := contract.Check{Run: contract.Command(c.run), Dir: "[app]", Report: contract.Patterns{"out/*.xml", "out"}}
+			check := contract.Check{Run: contract.Command(c.run), Dir: "[app]"}
+			check.Report = contract.Patterns{"out/*.xml", "out"}
 			r := s.recorder(t, check)
 			if got := s.shell(t, check, r); got.Status != 0 {
 				t.Fatal(got)

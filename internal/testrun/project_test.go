@@ -145,7 +145,7 @@ func wantResults(t *testing.T, report suite.Report, want []string) {
 	t.Helper()
 	var got []string
 	for _, r := range report {
-		line := string(r.Outcome) + " " + r.Test.String()
+		line := string(r.Outcome) + " " + r.String()
 		if r.Parent != "" {
 			line += " <" + r.Parent
 		}

@@ -37,18 +37,33 @@ func TestPytest(t *testing.T) {
 	s.vars["PYTHONPATH"] = "src"
 	s.check(t, steadyPytest, []runCase{
 		{name: "outcomes", run: "pytest tests", status: 1, want: both, unchanged: true},
-		{name: "twice, below the root", run: "pytest -x test_a.py; pytest test_b.py", dir: "tests", want: slices.Concat(a[:2], b)},
+		{
+			name: "twice, below the root", run: "pytest -x test_a.py; pytest test_b.py", dir: "tests",
+			want: slices.Concat(a[:2], b),
+		},
 		{name: "its own report", run: "pytest tests/test_b.py --junitxml=out.xml && test -s out.xml", want: b},
 		{name: "without reports", run: "pytest tests/test_b.py -p no:junitxml", want: b},
 		{name: "its own PYTHONPATH", run: "PYTHONPATH=src pytest tests", status: 1, want: both},
 		{name: "xdist", run: "pytest -n 1 tests", status: 1, want: both},
-		{name: "xpass", run: "pytest odd/test_xpass.py", status: 1, want: in("odd/test_xpass.py", "skipped test_lax", "skipped test_strict")},
+		{
+			name: "xpass", run: "pytest odd/test_xpass.py", status: 1,
+			want: in("odd/test_xpass.py", "skipped test_lax", "skipped test_strict"),
+		},
 		{name: "not loaded", run: "pytest odd/test_unloaded.py", status: 2, want: unloaded},
-		{name: "not loaded, with its own PYTHONPATH", run: "PYTHONPATH= pytest odd/test_unloaded.py", status: 2, want: unloaded},
-		{name: "exit", run: "pytest odd/test_exit.py", want: in("odd/test_exit.py", "passed test_first", "failed test_exit")},
+		{
+			name: "not loaded, with its own PYTHONPATH", run: "PYTHONPATH= pytest odd/test_unloaded.py", status: 2,
+			want: unloaded,
+		},
+		{
+			name: "exit", run: "pytest odd/test_exit.py",
+			want: in("odd/test_exit.py", "passed test_first", "failed test_exit"),
+		},
 		{name: "shadowed", run: contract.Command(pytestPython(t) + " -m pytest"), dir: "shadowed", unchanged: true},
 		{name: "as a module, focused", run: contract.Command(pytestPython(t) + " -m pytest"), focus: onlyB, want: b},
-		{name: "within a test", run: "pytest odd/test_outer.py", focus: []change.Path{"odd/test_outer.py"}, want: outer},
+		{
+			name: "within a test", run: "pytest odd/test_outer.py",
+			focus: []change.Path{"odd/test_outer.py"}, want: outer,
+		},
 		{name: "focus and xdist", run: "pytest -n 1", focus: onlyB, want: b},
 		{name: "focus elsewhere", run: "pytest odd/test_unloaded.py tests/test_a.py::test_fail", focus: onlyB},
 		{name: "focus elsewhere and xdist", run: "pytest -n 1", focus: []change.Path{"a_test.go"}},
