@@ -89,6 +89,14 @@ type Delivery struct {
 	Evaluator        Evaluator          `json:"evaluator,omitzero"`
 	Responses        []Response         `json:"responses,omitempty"`
 	OpenItems        []string           `json:"open_items,omitempty"`
+	Assumptions      []string           `json:"assumptions,omitempty"`
+	Commit           Commit             `json:"commit,omitzero"`
+}
+
+// A Commit is a builder's message for the whole change.
+type Commit struct {
+	Subject string `json:"subject,omitempty"`
+	Body    string `json:"body,omitempty"`
 }
 
 // A Claim is a builder's word on a command that it ran.
@@ -168,6 +176,7 @@ func deliveryOf(d *job.Delivery) *Delivery {
 		Status: d.Status, Summary: d.Summary, ChangedFiles: d.ChangedFiles, BehavioralGuards: d.BehavioralGuards,
 		ResidualRisks: d.ResidualRisks, Deviations: d.Deviations, OpenItems: d.OpenItems,
 		TestChangeReason: d.TestChangeReason, Evaluator: Evaluator(d.Evaluator),
+		Assumptions: d.Assumptions, Commit: Commit(d.Commit),
 		Verification: lists.Map(d.Verification, func(c job.Claim) Claim { return Claim(c) }),
 		Responses:    lists.Map(d.Responses, func(r review.Response) Response { return Response(r) }),
 	}

@@ -54,7 +54,7 @@ git identity, which git am takes.`,
 	f := cmd.Flags()
 	f.BoolVar(&stat, "stat", false, "print only how many lines each file gains and loses")
 	f.IntVar(&req.Round, "round", 0, "print only what round `N` added, without the content of binary files")
-	f.BoolVar(&mail, "mail", false, "print a patch for git am, with an author, a subject and the builder's summary")
+	f.BoolVar(&mail, "mail", false, "print a patch for git am, with an author and the builder's commit message")
 	cmd.MarkFlagsMutuallyExclusive("mail", "stat")
 	cmd.MarkFlagsMutuallyExclusive("mail", "round")
 	return cmd

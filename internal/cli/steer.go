@@ -39,6 +39,7 @@ func (a *app) answerCommand() *cobra.Command {
 	return with(&cobra.Command{
 		Use:     "answer JOB TEXT",
 		Short:   "Answer a job's open question",
+		Long:    "Answer a job's open question. The number of an option stands for that option's text.",
 		Example: `  remit answer last "Round half up"`,
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			return a.steer(ctx, args[0], func(c service.Caller, id string) (api.Job, error) {

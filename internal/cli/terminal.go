@@ -237,5 +237,5 @@ func (a *app) askQuestion(ctx context.Context, q api.Question) string {
 	for _, option := range display.Options(q) {
 		a.stderr.Println("  " + option)
 	}
-	return display.Chosen(q, a.ask(ctx, "Your answer (empty to leave it waiting): "))
+	return a.ask(ctx, "Your answer (empty to leave it waiting): ")
 }

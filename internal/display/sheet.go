@@ -52,7 +52,7 @@ func Sheet(width int, j api.Job) []string {
 	s.quote("Hint", j.Hint)
 	if q := j.Question; q != nil {
 		s.quote("Question", &q.Text)
-		s.list("Options", q.Options)
+		s.row("Options", Options(*q)...)
 	}
 	s.quote("Answer", j.Answer)
 	if d := j.Delivery; d != nil {

@@ -2,8 +2,6 @@ package display
 
 import (
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -94,20 +92,11 @@ func Age(t time.Time) string {
 	}
 }
 
-// Options returns the options of a question, numbered for [Chosen].
+// Options returns the options of a question, each with the number that chooses it.
 func Options(q api.Question) []string {
 	var out []string
 	for i, option := range q.Options {
 		out = append(out, fmt.Sprintf("%d. %s", i+1, Plain(option)))
 	}
 	return out
-}
-
-// Chosen returns the option whose number was typed, and else what was typed.
-// A number that is itself an option stands for itself.
-func Chosen(q api.Question, typed string) string {
-	if n, err := strconv.Atoi(typed); err == nil && n >= 1 && n <= len(q.Options) && !slices.Contains(q.Options, typed) {
-		return q.Options[n-1]
-	}
-	return typed
 }

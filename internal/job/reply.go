@@ -1,7 +1,10 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
 	"remit/internal/change"
@@ -57,6 +60,21 @@ type Delivery struct {
 	Evaluator        Evaluator         `json:"evaluator,omitzero"`
 	Responses        []review.Response `json:"responses,omitempty"`
 	OpenItems        []string          `json:"open_items,omitempty"`
+	Assumptions      []string          `json:"assumptions,omitempty"`
+	Commit           Commit            `json:"commit,omitzero"`
+}
+
+// A Commit is a builder's message for the whole change. Subject is one line.
+type Commit struct {
+	Subject string `json:"subject,omitempty"`
+	Body    string `json:"body,omitempty"`
+}
+
+// Commit returns the message for j's change. Where the builder wrote none,
+// the subject is j's title and the body is the builder's summary.
+func (j *Job) Commit() Commit {
+	d := cmp.Or(j.Delivery, &Delivery{})
+	return Commit{Subject: cmp.Or(d.Commit.Subject, j.Title), Body: cmp.Or(d.Commit.Body, d.Summary)}
 }
 
 // A Claim is a builder's word on a command that it ran.
@@ -82,6 +100,18 @@ type Evaluator struct {
 type Question struct {
 	Text    string   `json:"text"`
 	Options []string `json:"options"`
+}
+
+// Chosen returns the option whose number, from 1, was typed, and else what was typed.
+// A number that is itself an option stands for itself.
+func (q Question) Chosen(typed string) string {
+	number := strings.TrimSpace(typed)
+	for i, option := range q.Options {
+		if number == strconv.Itoa(i+1) && !slices.Contains(q.Options, number) {
+			return option
+		}
+	}
+	return typed
 }
 
 // A Message is something that a requester told the builder after the start.

@@ -145,7 +145,8 @@ func (e Answer) refusal(j *Job, s Surroundings) error {
 
 func (e Answer) apply(j *Job, s Surroundings) {
 	j.resume(VerbAnswer, e.Request)
-	j.Messages = append(j.Messages, Message{Round: j.Round.Number, Question: j.Question.Text, Text: e.Text})
+	answer := Message{Round: j.Round.Number, Question: j.Question.Text, Text: j.Question.Chosen(e.Text)}
+	j.Messages = append(j.Messages, answer)
 	j.dispatch(e.Request, j.firstStep(), s.Now)
 }
 

@@ -48,6 +48,8 @@ func (r Report) markdownFuncs(each limit) template.FuncMap {
 		"fence": func(text string) string { return fence(tail(r.Public(text), min(most, 2000))) },
 		"cell":  func(markdown string) string { return strings.ReplaceAll(markdown, "|", `\|`) },
 		"upto":  func(n int) int { return min(n, each.items) },
+
+		"ordinal": func(index int) int { return index + 1 },
 		"more": func(n int) string {
 			if n <= each.items {
 				return ""

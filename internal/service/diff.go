@@ -170,7 +170,7 @@ func (s *Service) Stat(ctx context.Context, ref string, req DiffRequest) (api.St
 }
 
 // Mail writes a job's change as a message that git am takes: by the user's git
-// identity, under the job's title, with the builder's summary as its body.
+// identity, with the builder's commit message.
 // It refuses a change that holds a credential, and then writes nothing.
 func (s *Service) Mail(ctx context.Context, w io.Writer, ref string, req DiffRequest) (api.Job, error) {
 	_, _ = s.AskLogin(ctx) // Git's configuration may do without it.
@@ -183,7 +183,8 @@ func (s *Service) Mail(ctx context.Context, w io.Writer, ref string, req DiffReq
 	if err != nil {
 		return api.Job{}, err
 	}
-	m := patch.Mail{Date: j.UpdatedAt, Subject: j.Title}
+	commit := j.Commit()
+	m := patch.Mail{Date: j.UpdatedAt, Subject: commit.Subject, Summary: commit.Body}
 	if m.Stat, m.Patch, err = mailable(ctx, h, j, req.Paths); err != nil {
 		return api.Job{}, err
 	}
@@ -192,9 +193,6 @@ func (s *Service) Mail(ctx context.Context, w io.Writer, ref string, req DiffReq
 		return api.Job{}, err
 	}
 	m.Author.Name, m.Author.Address = author.Name, author.Email
-	if j.Delivery != nil {
-		m.Summary = j.Delivery.Summary
-	}
 	_, err = io.WriteString(w, m.String())
 	return v, err
 }

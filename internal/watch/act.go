@@ -70,7 +70,7 @@ func answerDialog(s *service.Service, j api.Job) *dialog {
 			const cause = "job %s has been answered meanwhile, and asks something else"
 			return now, "", fault.New(fault.WrongState, cause, j.ID).WithHint("read its new question")
 		}
-		answered, err := s.Answer(ctx, c, string(j.ID), display.Chosen(q, in.String()))
+		answered, err := s.Answer(ctx, c, string(j.ID), in.String())
 		return answered, fmt.Sprintf("Answered job %s.", j.ID), err
 	}
 	return &dialog{question: strings.Join(lines, "\n  ") + "\n" + prompt, input: in, doing: "Answering…", do: do}
