@@ -4,14 +4,50 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path"
-	"strings"
+	"slices"
 
 	"remit/internal/change"
 	"remit/internal/evidence"
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/review"
+)
+
+var (
+	deliveryStatuses = enum[job.DeliveryStatus]{
+		job.DeliveryCompleted: {"complete", "done", "finished", "success", "succeeded"},
+		job.DeliveryWorking:   {"in_progress"},
+		job.DeliveryBlocked:   nil,
+		job.DeliveryFailed:    {"fail", "failure"},
+	}
+	claimedStatuses = enum[evidence.CheckStatus]{
+		evidence.Passed:      {"pass", "ok", "success"},
+		evidence.CheckFailed: {"fail", "failure"},
+	}
+	actions = enum[review.Action]{
+		review.Fix:     {"fixed"},
+		review.Dispute: {"disputed"},
+		review.Partial: {"partially_fixed"},
+		review.Defer:   {"deferred"},
+	}
+	decisions = enum[review.Decision]{
+		review.Approve: {"approved", "lgtm"},
+		review.RequestChanges: {
+			"changes_requested", "changes_required", "requested_changes", "request_change", "needs_changes",
+			"reject", "rejected",
+		},
+	}
+	severities = enum[review.Severity]{
+		review.Critical: nil,
+		review.High:     {"major"},
+		review.Medium:   {"moderate"},
+		review.Low:      {"minor", "nit"},
+	}
+	rulings = enum[review.Status]{
+		review.Resolved:  {"fixed"},
+		review.Withdrawn: {"retracted"},
+		review.Open:      {"still_open", "unresolved", "not_resolved", "not_fixed"},
+	}
 )
 
 type deliveryBlock struct {
@@ -23,7 +59,12 @@ type deliveryBlock struct {
 	Deviations       list[text] `json:"deviations"`
 	OpenItems        list[text] `json:"open_items"`
 	TestChangeReason text       `json:"test_change_reason"`
+	Assumptions      list[text] `json:"assumptions"`
 
+	Commit optional[struct {
+		Subject text `json:"subject"`
+		Body    text `json:"body"`
+	}] `json:"commit"`
 	Verification optional[list[struct {
 		Command text `json:"command"`
 		Status  text `json:"status"`
@@ -46,7 +87,7 @@ func readDelivery(data []byte) (*job.Delivery, error) {
 	if err != nil {
 		return nil, err
 	}
-	status, err := enum("status", b.Status, job.DeliveryCompleted, job.DeliveryWorking, job.DeliveryBlocked, job.DeliveryFailed)
+	status, err := deliveryStatuses.strict("status", b.Status)
 	if err != nil {
 		return nil, err
 	}
@@ -56,33 +97,24 @@ func readDelivery(data []byte) (*job.Delivery, error) {
 	d := &job.Delivery{
 		Status: status, Summary: string(b.Summary), TestChangeReason: string(b.TestChangeReason),
 		BehavioralGuards: strs(b.BehavioralGuards), ResidualRisks: strs(b.ResidualRisks),
-		Deviations: strs(b.Deviations), OpenItems: strs(b.OpenItems),
+		Deviations: strs(b.Deviations), OpenItems: strs(b.OpenItems), Assumptions: strs(b.Assumptions),
+		Commit:    job.Commit{Subject: b.Commit.value.Subject.firstLine(), Body: string(b.Commit.value.Body)},
 		Evaluator: job.Evaluator{Mode: job.EvaluatorMode(b.Evaluator.value.Mode.word()), Reason: string(b.Evaluator.value.Reason)},
 	}
 	if b.ChangedFiles != nil {
-		d.ChangedFiles = []change.Path{} // An empty list is a claim too.
-	}
-	for _, file := range strs(b.ChangedFiles) {
-		d.ChangedFiles = append(d.ChangedFiles, change.Path(path.Clean(file)))
+		d.ChangedFiles = append([]change.Path{}, paths(b.ChangedFiles)...) // An empty list is a claim too.
 	}
 	for _, v := range b.Verification.value {
-		d.Verification = append(d.Verification, job.Claim{Command: string(v.Command), Status: claimedStatus(v.Status), Summary: string(v.Summary)})
+		d.Verification = append(d.Verification, job.Claim{
+			Command: string(v.Command), Status: claimedStatuses.lenient(v.Status), Summary: string(v.Summary),
+		})
 	}
 	for _, r := range b.Responses.value {
 		d.Responses = append(d.Responses, review.Response{
-			ID: review.FindingID(r.ID), Action: review.Action(r.Action.word()), Note: string(r.Note), Files: strs(r.Files),
+			ID: review.FindingID(r.ID), Action: actions.lenient(r.Action), Note: string(r.Note), Files: strs(r.Files),
 		})
 	}
 	return d, nil
-}
-
-func claimedStatus(t text) evidence.CheckStatus {
-	switch word := t.word(); word {
-	case "pass", "ok", "success":
-		return evidence.Passed
-	default:
-		return evidence.CheckStatus(word)
-	}
 }
 
 func readQuestion(data []byte) (*job.Question, error) {
@@ -111,6 +143,8 @@ type verdictBlock struct {
 		Title      text `json:"title"`
 		Detail     text `json:"detail"`
 		Suggestion text `json:"suggestion"`
+
+		Proof list[text] `json:"proof"`
 	}] `json:"findings"`
 	Prior list[struct {
 		ID     text `json:"id"`
@@ -121,11 +155,16 @@ type verdictBlock struct {
 
 // ParseVerdict reads an outside reviewer's verdict: the JSON of a
 // remit-verdict block, which names a tree in place of a job and a turn.
+// It can attach no proof, having no copy that the host could take files from.
 // Every string of the result has passed through clean.
 func ParseVerdict(source string, clean func(string) string) (review.Verdict, change.Tree, error) {
-	data := []byte(source)
-	if blocks := findBlocks(source); len(blocks) > 0 && !strings.HasPrefix(strings.TrimSpace(source), "{") {
-		data = blocks[len(blocks)-1].body
+	answer := withoutReasoning(source)
+	data := []byte(answer)
+	for _, b := range slices.Backward(findBlocks(answer)) {
+		if b.named || b.kind == verdictKind || b.malformed != nil {
+			data = b.data
+			break
+		}
 	}
 	data = cleanJSON(data, clean)
 	named, treeErr := decode[struct {
@@ -136,6 +175,9 @@ func ParseVerdict(source string, clean func(string) string) (review.Verdict, cha
 		return review.Verdict{}, "", fault.New(fault.InvalidArgument, "the verdict is not valid: %w", err).
 			WithHint(`write {"tree": "…", "verdict": "approve" or "request_changes", "summary": "…", "findings": [{"severity": "high", "title": "…"}]}`)
 	}
+	for i := range verdict.Findings {
+		verdict.Findings[i].Proof = review.Proof{}
+	}
 	return *verdict, change.Tree(named.Tree), nil
 }
 
@@ -145,34 +187,30 @@ func readVerdict(data []byte) (*review.Verdict, error) {
 		return nil, err
 	}
 	v := &review.Verdict{Summary: string(b.Summary), Findings: []review.Finding{}, Prior: []review.Ruling{}}
-	if v.Decision, err = enum("verdict", b.Verdict, review.Approve, review.RequestChanges); err != nil {
+	if v.Decision, err = decisions.strict("verdict", b.Verdict); err != nil {
 		return nil, err
 	}
 	if v.Summary == "" {
 		return nil, errors.New("it has no summary")
 	}
 	for i, f := range b.Findings {
-		severity, err := enum("severity", f.Severity, review.Critical, review.High, review.Medium, review.Low)
+		severity, err := severities.strict("severity", f.Severity)
 		if err != nil {
 			return nil, fmt.Errorf("finding %d: %w", i+1, err)
 		}
-		title, _, _ := strings.Cut(string(cmp.Or(f.Title, f.Detail)), "\n")
+		title := cmp.Or(f.Title, f.Detail).firstLine()
 		if title == "" {
 			return nil, fmt.Errorf("finding %d has no title", i+1)
 		}
 		v.Findings = append(v.Findings, review.Finding{
 			Severity: severity, Category: string(f.Category), Repo: string(f.Repo), File: string(f.File), Line: f.Line.line(),
-			Title: title, Detail: string(f.Detail), Suggestion: string(f.Suggestion),
+			Title: title, Detail: string(f.Detail), Suggestion: string(f.Suggestion), Proof: review.Proof{Files: paths(f.Proof)},
 		})
 	}
 	for _, p := range b.Prior {
-		const stillOpen review.Status = "still_open"
-		status, err := enum("status", p.Status, review.Resolved, stillOpen, review.Withdrawn, review.Open)
+		status, err := rulings.strict("status", p.Status)
 		if err != nil {
 			return nil, fmt.Errorf("prior finding %s: %w", p.ID, err)
-		}
-		if status == stillOpen {
-			status = review.Open
 		}
 		v.Prior = append(v.Prior, review.Ruling{ID: review.FindingID(p.ID), Status: status, Note: string(p.Note)})
 	}

@@ -1,0 +1,107 @@
+package protocol
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"remit/internal/job"
+)
+
+// A kind is a sort of reply block, named as its fence is.
+type kind string
+
+const (
+	deliveryKind kind = "remit-delivery"
+	questionKind kind = "remit-question"
+	verdictKind  kind = "remit-verdict"
+	// unknownKind is that of JSON whose fence and fields say nothing more.
+	unknownKind kind = "JSON"
+)
+
+const (
+	anyFence   = "(?:`{3,}|~{3,})[ \t]*"
+	namedFence = anyFence + `(?:json[ \t]+)?(remit-(?:delivery|question|verdict))\b(?:[ \t]+json)?\s*`
+	plainFence = anyFence + `(?:json[c5]?)?\s*`
+)
+
+var (
+	opening = regexp.MustCompile("(?i)" + namedFence + "|(?:" + plainFence + ")?(" + objectStart + ")")
+	closing = regexp.MustCompile(`^\s*` + anyFence + `(?:\r?\n|$)`)
+	// replyField tells a broken reply from other text in braces.
+	replyField = regexp.MustCompile(`(?i)(?:"job"|\b(?:turn|verdict)["']?)\s*:`)
+)
+
+// A block is something in a worker's answer that is meant as a reply.
+type block struct {
+	kind kind
+	// named is true if its fence gives its kind.
+	named bool
+	to    Address
+	object
+	malformed  error // why the object is not JSON
+	start, end int
+}
+
+// HasBlock reports whether text, apart from any reasoning, holds something that looks like a reply block.
+func HasBlock(text string) bool {
+	return slices.ContainsFunc(findBlocks(withoutReasoning(text)), func(b block) bool {
+		return b.named || b.to.Job != "" && b.to.Turn != ""
+	})
+}
+
+// findBlocks returns each block whose fence names a kind, and each JSON object
+// that has the fields of a reply. Broken ones are among them.
+func findBlocks(answer string) []block {
+	var blocks []block
+	for at := 0; ; {
+		m := opening.FindStringSubmatchIndex(answer[at:])
+		if m == nil {
+			return blocks
+		}
+		b, brace := block{kind: unknownKind, start: at + m[0]}, at+m[4]
+		if m[2] >= 0 {
+			b.kind, b.named, brace = kind(strings.ToLower(answer[at+m[2]:at+m[3]])), true, at+m[1]
+		}
+		// The JSON says where it ends. A closing fence may be inside a string.
+		b.object = firstObject(answer[brace:])
+		isReply := b.identify()
+		if isReply && b.malformed == nil {
+			at = brace + b.length
+			at += len(closing.FindString(answer[at:]))
+		} else if at = brace; strings.HasPrefix(answer[at:], "{") {
+			at++ // There may be a reply within it.
+		}
+		if isReply {
+			b.end = at
+			blocks = append(blocks, b)
+		}
+	}
+}
+
+// identify sets what b's JSON says about it, and reports whether it is meant as a reply.
+func (b *block) identify() bool {
+	var head struct {
+		Job     text `json:"job"`
+		Turn    text `json:"turn"`
+		Verdict text `json:"verdict"`
+		Status  text `json:"status"`
+		Summary text `json:"summary"`
+	}
+	if err := json.Unmarshal(b.data, &head); err != nil {
+		b.malformed = fmt.Errorf("it is not a JSON object: %w", err)
+		return b.named || replyField.Match(b.data)
+	}
+	b.to = Address{job.ID(head.Job), job.TurnID(head.Turn)}
+	addressed := b.to != Address{}
+	switch {
+	case b.named:
+	case head.Verdict != "":
+		b.kind = verdictKind
+	case head.Status != "" && (addressed || head.Summary != ""):
+		b.kind = deliveryKind
+	}
+	return addressed || b.kind != unknownKind
+}
