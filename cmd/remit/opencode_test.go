@@ -96,7 +96,7 @@ func TestEveryBuilderRequestCarriesAllOfPonytail(t *testing.T) {
 		if !strings.Contains(req.System, "Indent with tabs.") || !strings.Contains(req.System, "Prefer short names.") {
 			t.Errorf("request %d lacks the repository's guidance", i)
 		}
-		if !strings.Contains(req.Prompt, task) || req.Authorization != "Bearer "+scripted.Key {
+		if !strings.Contains(req.System+req.Prompt, task) || req.Authorization != "Bearer "+scripted.Key {
 			t.Errorf("request %d lacks the task or the user's key:\n%s", i, req.Prompt)
 		}
 		if slices.Sort(req.Tools); !builder && !slices.Equal(req.Tools, []string{"glob", "grep", "read"}) {

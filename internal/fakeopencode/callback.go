@@ -54,7 +54,11 @@ func (t turn) call(function string, args []string) error {
 		}
 		return t.reply("remit-question", question, "")
 	case "approve":
-		return t.approve(arg[0])
+		return t.approve("resolved", arg[0])
+	case "withdraw":
+		return t.approve("withdrawn", arg[0])
+	case "prove":
+		return t.prove(arg[0], args[min(1, len(args)):])
 	case "reject":
 		return t.reject(arg[0], cmp.Or(arg[1], "high"))
 	case "verdict":
@@ -121,7 +125,7 @@ func (t turn) tool(command string) error {
 // end gives the agent's default reply.
 func (t turn) end() error {
 	if t.Agent == "reviewer" {
-		return t.approve("")
+		return t.approve("resolved", "")
 	}
 	return t.deliver("")
 }
@@ -130,12 +134,25 @@ func (t turn) deliver(overlay string) error {
 	return t.reply("remit-delivery", fields{"status": "completed", "summary": "done"}, overlay)
 }
 
-func (t turn) approve(overlay string) error {
+// rulings gives every finding in the prompt the same status.
+func (t turn) rulings(status string) []fields {
 	prior := []fields{}
 	for _, id := range findingIDs(t.Prompt) {
-		prior = append(prior, fields{"id": id, "status": "resolved"})
+		prior = append(prior, fields{"id": id, "status": status})
 	}
-	return t.reply("remit-verdict", fields{"verdict": "approve", "summary": "approved", "prior_findings": prior}, overlay)
+	return prior
+}
+
+func (t turn) approve(status, overlay string) error {
+	verdict := fields{"verdict": "approve", "summary": "approved", "prior_findings": t.rulings(status)}
+	return t.reply("remit-verdict", verdict, overlay)
+}
+
+func (t turn) prove(title string, proof []string) error {
+	return t.reply("remit-verdict", fields{
+		"verdict": "request_changes", "summary": "changes requested", "prior_findings": t.rulings("resolved"),
+		"findings": []fields{{"severity": "high", "title": title, "detail": title, "proof": proof}},
+	}, "")
 }
 
 func (t turn) reject(title, severity string) error {

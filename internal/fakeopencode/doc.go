@@ -17,6 +17,9 @@
 // that status and no more events. A script that contains a fence itself can
 // use a longer one around it.
 //
+// The prompt is the standard input and, for a builder or a researcher, the brief
+// that ends its instructions.
+//
 // # Variables
 //
 //	AGENT, MODEL      from the arguments
@@ -25,7 +28,8 @@
 //	N                 this turn's number within the session, from 1
 //	RESUMED           1 if the session was resumed, else 0
 //	PROMPT            a file that holds the prompt, without its fake blocks
-//	INSTRUCTIONS      a file that holds all the configured instruction files
+//	STDIN             the same of the standard input alone
+//	INSTRUCTIONS      the same of all the configured instruction files
 //	SHELL_WRAPPER     the configured shell, or /bin/sh
 //	OUTPUT            a file that holds what the latest tool printed
 //
@@ -48,6 +52,9 @@
 //	ask TEXT [OPTION...]     a remit-question
 //	approve [JSON]           a remit-verdict that approves, and resolves every
 //	                         finding with a "### F<n>" heading in the prompt
+//	withdraw [JSON]          the same, but it withdraws them
+//	prove TITLE PATH...      a remit-verdict that resolves them, and has one high
+//	                         finding whose proof is those files
 //	reject TITLE [SEVERITY]  a remit-verdict with one finding, high by default
 //	verdict JSON             a remit-verdict with only the ids and a summary filled in
 //

@@ -71,10 +71,10 @@ type turn struct {
 	Session, Database       string
 	N                       int
 	Shell                   string
-	Instructions            []string
 	Prompt                  string
 
-	dir string // holds the files that the script and its callbacks share
+	input, instructions string // without their scripts
+	dir                 string // holds the files that the script and its callbacks share
 }
 
 func run(args []string) error {
@@ -101,14 +101,13 @@ func run(args []string) error {
 	if err := json.Unmarshal([]byte(cmp.Or(os.Getenv("OPENCODE_CONFIG_CONTENT"), "{}")), &config); err != nil {
 		return fmt.Errorf("read the configuration: %w", err)
 	}
-	t.Shell, t.Instructions = cmp.Or(config.Shell, "/bin/sh"), config.Instructions
+	t.Shell = cmp.Or(config.Shell, "/bin/sh")
 
 	input, err := io.ReadAll(os.Stdin)
 	if err != nil {
 		return fmt.Errorf("read the prompt: %w", err)
 	}
-	script, prompt := cutScript(string(input))
-	t.Prompt, t.Job, t.Turn, t.Round = prompt, header(prompt, "Job"), header(prompt, "Turn"), header(prompt, "Round")
+	script := t.read(string(input), config.Instructions)
 	if err := t.openSession(); err != nil {
 		return err
 	}
@@ -129,22 +128,18 @@ func (t turn) play(script string) (err error) {
 	}
 	defer os.RemoveAll(t.dir)
 
-	var instructions []byte
-	for _, path := range t.Instructions {
-		text, _ := os.ReadFile(path) // OpenCode skips a missing file too
-		instructions = append(instructions, text...)
-	}
 	var program strings.Builder
 	for name, value := range map[string]string{
 		"AGENT": t.Agent, "MODEL": t.Model, "JOB": t.Job, "TURN": t.Turn, "ROUND": t.Round,
 		"SESSION": t.Session, "N": strconv.Itoa(t.N), "RESUMED": strconv.Itoa(min(t.N-1, 1)),
 		"PROMPT": t.file("prompt"), "INSTRUCTIONS": t.file("instructions"), "OUTPUT": t.file("output"),
-		"SHELL_WRAPPER": t.Shell, "_FAKE": self, "_TURN_DIR": t.dir,
+		"STDIN": t.file("stdin"), "SHELL_WRAPPER": t.Shell, "_FAKE": self, "_TURN_DIR": t.dir,
 	} {
 		fmt.Fprintf(&program, "%s='%s'\n", name, strings.ReplaceAll(value, "'", `'\''`))
 	}
 	for name, data := range map[string][]byte{
-		"turn": encode(t), "script": []byte(script), "prompt": []byte(t.Prompt), "instructions": instructions,
+		"turn": encode(t), "script": []byte(script), "prompt": []byte(t.Prompt),
+		"stdin": []byte(t.input), "instructions": []byte(t.instructions),
 	} {
 		if err := os.WriteFile(t.file(name), data, 0o600); err != nil {
 			return err

@@ -30,7 +30,9 @@ func TestVersionIsThePinnedOne(t *testing.T) {
 
 func newTurn(t *testing.T, agent job.Agent) *opencode.Turn {
 	t.Helper()
+	handouts := t.TempDir()
 	return &opencode.Turn{
+		Handouts: handouts, HandoutsAt: handouts, Temp: t.TempDir(),
 		Agent: agent, Model: "fake/model", Workspace: t.TempDir(), State: t.TempDir(), Cache: t.TempDir(),
 		Guidance: []opencode.Guidance{{Name: "AGENTS.md", Text: []byte("Be brief.")}},
 	}
@@ -93,6 +95,11 @@ func TestScripts(t *testing.T) {
 		{"deliver '{'", "exit status 2"},
 		{`ask "Which?" a "b c"`, block("question", `{"job":"j","options":["a","b c"],"text":"Which?","turn":"t"}`)},
 		{`approve '{"prior_findings":[]}'`, block("verdict", `{"job":"j","prior_findings":[],"summary":"approved","turn":"t","verdict":"approve"}`)},
+		{"withdraw", block("verdict", `{"job":"j","prior_findings":[{"id":"F7","status":"withdrawn"}],`+
+			`"summary":"approved","turn":"t","verdict":"approve"}`)},
+		{"prove Bad a b", block("verdict", `{"findings":[{"detail":"Bad","proof":["a","b"],"severity":"high","title":"Bad"}],`+
+			`"job":"j","prior_findings":[{"id":"F7","status":"resolved"}],`+
+			`"summary":"changes requested","turn":"t","verdict":"request_changes"}`)},
 		{"reject Bad low", block("verdict", `{"findings":[{"detail":"Bad","severity":"low","title":"Bad"}],"job":"j","summary":"changes requested","turn":"t","verdict":"request_changes"}`)},
 		{`verdict '{"verdict":"maybe"}'`, block("verdict", `{"job":"j","summary":"reviewed","turn":"t","verdict":"maybe"}`)},
 		{"fail 401 'bad key'; say no", "error 401 bad key|exit status 1"},
@@ -109,6 +116,14 @@ func TestScripts(t *testing.T) {
 	}
 }
 
+func TestTheBriefIsPartOfThePrompt(t *testing.T) {
+	turn := newTurn(t, job.Researcher)
+	turn.Brief = "The task.\n```fake\n" + `say "$(grep -c task "$PROMPT") $(grep -c task "$STDIN")"; exit` + "\n```\n"
+	if got, want := transcript(t, turn, "exit 9\n"), "1 0|stop 100 0.01"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestSessionLastsUntilForgotten(t *testing.T) {
 	turn := newTurn(t, job.Reviewer)
 	for _, want := range []string{"1 0|stop 100 0.01", "2 1|stop 100 0.01", "exit status 1|gone"} {
@@ -120,6 +135,7 @@ func TestSessionLastsUntilForgotten(t *testing.T) {
 
 func TestToolRunsThroughTheWrapper(t *testing.T) {
 	turn := newTurn(t, job.Reviewer)
+	turn.Writes = true
 	turn.Shell = filepath.Join(t.TempDir(), "it's a shell")
 	if err := os.WriteFile(turn.Shell, []byte("#!/bin/sh\nprintf 'wrapped %s' \"$*\"\n"), 0o700); err != nil {
 		t.Fatal(err)

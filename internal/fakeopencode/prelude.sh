@@ -11,6 +11,8 @@ say() { _must say "$@"; }
 deliver() { _must deliver "$@"; }
 ask() { _must ask "$@"; }
 approve() { _must approve "$@"; }
+withdraw() { _must withdraw "$@"; }
+prove() { _must prove "$@"; }
 reject() { _must reject "$@"; }
 verdict() { _must verdict "$@"; }
 fail() { _must fail "$@"; }

@@ -1,9 +1,27 @@
 package main
 
 import (
+	"cmp"
+	"os"
 	"slices"
 	"strings"
 )
+
+// read takes in what the turn is told, and returns its script.
+func (t *turn) read(input string, instructions []string) (script string) {
+	script, t.input = cutScript(input)
+	t.Prompt = t.input
+	t.Job, t.Turn, t.Round = header(t.input, "Job"), header(t.input, "Turn"), header(t.input, "Round")
+	for _, path := range instructions {
+		data, _ := os.ReadFile(path) // OpenCode skips a missing file too
+		found, text := cutScript(string(data))
+		t.instructions += text
+		if strings.HasSuffix(path, "-brief.md") {
+			script, t.Prompt = cmp.Or(found, script), t.Prompt+text
+		}
+	}
+	return script
+}
 
 // cutScript returns the first fake block, and the prompt without any.
 func cutScript(prompt string) (script, rest string) {

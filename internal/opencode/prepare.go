@@ -32,6 +32,12 @@ type Turn struct {
 	// a file that the process can see: otherwise OpenCode silently uses bash.
 	Shell    string
 	Guidance []Guidance
+	// Brief, if any, is the last of the instructions.
+	Brief string
+	// Handouts is a fresh directory for the instructions, which the process sees at
+	// HandoutsAt. Temp is the temporary directory that it shares with its shell, as both
+	// see it. The model is told these paths, and a provider caches only what is the same.
+	Handouts, HandoutsAt, Temp string
 	// Readable lists directories outside the workspace that the read tools may open.
 	Readable []string
 
@@ -55,7 +61,7 @@ type Launch struct {
 	// Env holds credentials. It lacks PATH and the locale, proxy and CA variables.
 	Argv, Env []string
 	// Read and Write are what the process needs at their own paths, apart from
-	// the turn's Workspace and Shell.
+	// the turn's Workspace, Shell, Handouts and Temp.
 	Read, Write []string
 }
 
@@ -87,6 +93,9 @@ func (t Tools) Prepare(a Account, turn Turn) (Launch, error) {
 			return Launch{}, err
 		}
 		guidance = slices.Concat([]Guidance{{Name: "ponytail.md", Text: text}}, guidance)
+	}
+	if turn.Brief != "" {
+		guidance = append(slices.Clip(guidance), Guidance{Name: "brief.md", Text: []byte(turn.Brief)})
 	}
 
 	provider := a.provider(turn.Model, turn.Cache)
@@ -132,7 +141,8 @@ func (turn Turn) validate() error {
 	if turn.Session != "" && !sessionID.MatchString(turn.Session) {
 		return fmt.Errorf("malformed session id %q", turn.Session)
 	}
-	for _, dir := range append([]string{turn.Workspace, turn.Scratch, turn.State, turn.Cache}, turn.Readable...) {
+	dirs := []string{turn.Workspace, turn.Scratch, turn.State, turn.Cache, turn.Handouts, turn.HandoutsAt, turn.Temp}
+	for _, dir := range append(dirs, turn.Readable...) {
 		if !filepath.IsAbs(dir) {
 			return fmt.Errorf("directory %q is not absolute", dir)
 		}
@@ -182,13 +192,14 @@ func (turn Turn) layOut(guidance []Guidance, catalogue []byte) (env environment,
 	in := func(name string) string { return filepath.Join(turn.Scratch, name) }
 	env = environment{
 		"HOME":            in("home"),
-		"TMPDIR":          in("tmp"),
 		"XDG_CONFIG_HOME": in("config"),
 		"XDG_DATA_HOME":   in("data"),
 		"XDG_STATE_HOME":  in("state"),
 		"XDG_CACHE_HOME":  filepath.Join(turn.Cache, "worker"),
+		// Bun unpacks native libraries here and loads them, so the shell must not reach it.
+		"BUN_TMPDIR": in("tmp"),
 	}
-	dirs := []string{turn.State, in("data/opencode"), in("config/opencode/node_modules"), in("instructions")}
+	dirs := []string{turn.State, in("data/opencode"), in("config/opencode/node_modules"), turn.Handouts}
 	for _, dir := range slices.AppendSeq(dirs, maps.Values(env)) {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return nil, nil, err
@@ -196,12 +207,13 @@ func (turn Turn) layOut(guidance []Guidance, catalogue []byte) (env environment,
 	}
 	env["OPENCODE_DB"] = filepath.Join(turn.State, "opencode.db")
 	env["PWD"] = turn.Workspace // OpenCode trusts it over the real directory
+	env["TMPDIR"] = turn.Temp
 
 	err = os.WriteFile(in("config/opencode/package-lock.json"), []byte(pluginLock), 0o600)
 	for i, g := range guidance {
-		path := in(fmt.Sprintf("instructions/%d-%.100s", i+1, unsafeInName.ReplaceAllString(g.Name, "_")))
-		instructions = append(instructions, path)
-		err = errors.Join(err, os.WriteFile(path, g.Text, 0o600))
+		name := fmt.Sprintf("%d-%.100s", i+1, unsafeInName.ReplaceAllString(g.Name, "_"))
+		instructions = append(instructions, filepath.Join(turn.HandoutsAt, name))
+		err = errors.Join(err, os.WriteFile(filepath.Join(turn.Handouts, name), g.Text, 0o600))
 	}
 	if catalogue != nil {
 		env["OPENCODE_MODELS_PATH"] = in("models.json")
@@ -280,13 +292,18 @@ func ordered(rules ...rule) json.RawMessage {
 	return json.RawMessage("{" + strings.Join(members, ",") + "}")
 }
 
+// below returns the pattern of all that is in dir.
+// Patterns have no escape, and "?" is the narrowest match for a star.
+func below(dir string) string { return filepath.Join(strings.ReplaceAll(dir, "*", "?"), "*") }
+
 // permissions returns what the turn's agent may do.
 // OpenCode itself adds the directory in which it saves long tool output.
 func (turn Turn) permissions() json.RawMessage {
-	outside := []rule{{"*", deny}}
+	// OpenCode makes this directory, and its shell tool tells the model to use it.
+	temp := filepath.Join(turn.Temp, "opencode")
+	outside := []rule{{"*", deny}, {below(temp), allow}}
 	for _, dir := range turn.Readable {
-		// Patterns have no escape, and "?" is the narrowest match for a star.
-		outside = append(outside, rule{filepath.Join(strings.ReplaceAll(dir, "*", "?"), "*"), allow})
+		outside = append(outside, rule{below(dir), allow})
 	}
 	rules := []rule{
 		{"*", deny},
@@ -296,8 +313,10 @@ func (turn Turn) permissions() json.RawMessage {
 		{"external_directory", ordered(outside...)},
 	}
 	if turn.Agent == job.Builder || turn.Writes {
+		// An edit is judged by its path from the workspace.
+		toTemp, _ := filepath.Rel(turn.Workspace, temp) // Both are absolute.
 		rules = append(rules,
-			rule{"edit", ordered(rule{"*", allow}, rule{"../*", deny})},
+			rule{"edit", ordered(rule{"*", allow}, rule{"../*", deny}, rule{below(toTemp), allow})},
 			rule{"todowrite", allow},
 			// These only tell the model early. The sandbox is what stops it.
 			rule{"bash", ordered(rule{"*", allow}, rule{"git commit *", deny}, rule{"git push *", deny})},

@@ -100,6 +100,8 @@ func (b *bench) run(prompt string, replies ...scripted.Reply) outcome {
 	b.mu.Unlock()
 
 	b.turn.Scratch = filepath.Join(tempDir(b.t), "a [b] {env:HOME} *")
+	b.turn.Handouts = filepath.Join(b.turn.Scratch, "handouts")
+	b.turn.HandoutsAt = b.turn.Handouts
 	launch, err := b.tools.Prepare(b.account, b.turn)
 	must(b.t, err)
 	var o outcome
@@ -237,12 +239,17 @@ func TestReviewerOnlyReads(t *testing.T) {
 
 func TestSummaryOfALongSessionIsNotTheReply(t *testing.T) {
 	onlyInFull(t)
-	o := newBench(t, job.Builder).run("Go.",
+	b := newBench(t, job.Builder)
+	b.turn.Brief = "The task is long."
+	o := b.run("Go.",
 		scripted.Bash("true"),
 		scripted.Fail(400, "This model's maximum context length is 100 tokens"),
 		scripted.Say("summary"),
 		scripted.Say("reply"))
 	o.wantReply(t, "reply")
+	if system := strings.TrimSpace(o.requests[len(o.requests)-1].System); !strings.HasSuffix(system, b.turn.Brief) {
+		t.Errorf("after the summary, the system message does not end with the brief:\n%s", system)
+	}
 	for i, e := range o.events[1:] {
 		if e.Kind == opencode.StepStart && o.finished[i] {
 			t.Errorf("the turn read as finished while it waited for the model, after %+v", o.events[i])

@@ -49,7 +49,11 @@ func (h home) load() opencode.Account {
 
 func newTurn(t *testing.T, agent job.Agent, model job.Model) opencode.Turn {
 	t.Helper()
-	return opencode.Turn{Agent: agent, Model: model, Workspace: tempDir(t), Scratch: tempDir(t), State: tempDir(t), Cache: tempDir(t)}
+	handouts := tempDir(t)
+	return opencode.Turn{
+		Agent: agent, Model: model, Workspace: tempDir(t), Scratch: tempDir(t), State: tempDir(t), Cache: tempDir(t),
+		Handouts: handouts, HandoutsAt: handouts, Temp: tempDir(t),
+	}
 }
 
 func tempDir(t *testing.T) string {

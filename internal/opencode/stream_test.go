@@ -67,11 +67,13 @@ func TestEvents(t *testing.T) {
 
 func TestFinished(t *testing.T) {
 	done := start + text("a") + text("b") + finish("stop")
+	const reasoning = `{"type":"reasoning","part":{"type":"reasoning","text":"a draft"}}` + "\n"
 	for name, tt := range map[string]struct {
 		output, reply string
 		ok            bool
 	}{
 		"last step only":  {start + text("early") + finish("tool-calls") + done + "noise\n", "a\nb", true},
+		"reasoning":       {start + reasoning + text("a") + reasoning + finish("stop"), "a", true},
 		"empty reply":     {start + finish("stop"), "", true},
 		"recovered":       {failure(0, "too long") + start + text("summary") + finish("stop") + done, "a\nb", true},
 		"nothing":         {},

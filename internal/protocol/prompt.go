@@ -61,13 +61,27 @@ type Side struct {
 	Change Patch
 }
 
-// For returns the prompt for agent. Each prompt stands on its own, so that a
-// fresh session can take over at any turn.
-func (p Prompt) For(agent job.Agent) (string, error) {
+// A Wording is a prompt as a worker gets it. Its two parts together stand on
+// their own, so that a fresh session can take over at any turn.
+type Wording struct {
+	// Brief is for the worker's instructions, which OpenCode sends with every request
+	// and never summarises. It does not vary with the turn, since a provider's cache of
+	// the session would then miss. A reviewer, who has only one turn, has none.
+	Brief string `json:",omitempty"`
+	// Input is for the standard input.
+	Input string
+}
+
+// For returns the prompt for agent.
+func (p Prompt) For(agent job.Agent) (w Wording, err error) {
+	name := string(agent)
 	if len(p.Sides) > 0 {
-		return p.render("joint.md")
+		name = "joint"
 	}
-	return p.render(string(agent) + ".md")
+	if w.Input, err = p.render(name + ".md"); err == nil && agent != job.Reviewer {
+		w.Brief, err = p.render(name + "'s brief")
+	}
+	return w, err
 }
 
 // Spec returns what the job was asked, as Markdown for its ledger.
@@ -125,8 +139,11 @@ type Subject struct {
 	Nested    []change.Path
 	Checks    []contract.Check
 	Services  []contract.Service
+	// Recipe has the commands of the project's setup.
+	Recipe []contract.Command
 
 	Round, Rounds int
+	Left          Budget
 	// Begun is true after any turn, and InSession while the builder remembers its own.
 	Begun, InSession  bool
 	Resumed, MayDefer bool
@@ -160,9 +177,10 @@ func SubjectOf(j *job.Job, brief job.Brief) Subject {
 		Mission: c.Mission, Version: c.Version, Hash: c.Hash, Objective: c.Objective, Criterion: c.Criterion,
 		NonGoals: c.NonGoals, Missing: j.Admission.Missing,
 		Scope: j.Scope().String(), Nested: j.Base.Nested, Checks: c.Checks, Services: c.Policy.Services,
+		Recipe: c.Policy.Setup.Commands,
 
 		Round: j.Round.Number, Rounds: j.Allowance.Rounds, Begun: len(j.Turns) > 0, InSession: j.Worker.Session != "",
-		Resumed: j.Dispatch.Resumed, MayDefer: j.Round.MayDefer, Reasked: j.Round.Reasked,
+		Resumed: j.Dispatch.Resumed, MayDefer: j.Round.MayDefer, Reasked: j.Round.Reasked, Left: budgetOf(j),
 
 		Delivery: j.Delivery, TestChangeReason: j.TestChangeReason,
 		OutOfScope: work.OutOfScope, Secrets: work.Credentials(), Withheld: work.Withheld,

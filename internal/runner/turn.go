@@ -33,7 +33,7 @@ type TurnRequest struct {
 	Agent   job.Agent
 	Model   job.Model
 	Session job.Session
-	Prompt  string
+	Prompt  protocol.Wording
 	// Tree is the latest snapshot, which is what a reviewer or a researcher sees.
 	Tree change.Tree
 	// SetUp has a builder's workspace set up again first, if it needs that.
@@ -193,6 +193,8 @@ func (p *process) launch(req TurnRequest, guidance []opencode.Guidance) (argv []
 	if turn.Shell, err = p.box.Shell(p.spec); err != nil {
 		return nil, err
 	}
+	turn.Brief, turn.Temp = req.Prompt.Brief, p.box.TempPath(p.spec)
+	turn.Handouts, turn.HandoutsAt = p.box.Handouts(p.spec)
 	launch, err := p.Tools.Prepare(p.Account, turn)
 	if err != nil {
 		return nil, err
@@ -323,7 +325,7 @@ func (c *conversation) converse(ctx context.Context, argv []string, req TurnRequ
 	c.stream = opencode.NewStream(c.handle)
 
 	stderr := c.newOutput()
-	command := proc.Command{Argv: argv, Stdin: strings.NewReader(req.Prompt), Stdout: c.stream, Stderr: stderr}
+	command := proc.Command{Argv: argv, Stdin: strings.NewReader(req.Prompt.Input), Stdout: c.stream, Stderr: stderr}
 	exit, err := c.run(ctx, command, func() {
 		c.stream.Close()
 		stderr.flush()

@@ -57,6 +57,16 @@ func (b Box) Shell(s Spec) (string, error) {
 	return filepath.Join(b.inside(s).shell, name), nil
 }
 
+// Handouts returns a directory for files that a command with a [Box.Shell] can only
+// read: on the host, and as it sees it. Under Bubblewrap that is the same for all.
+func (b Box) Handouts(s Spec) (dir, seenAt string) {
+	const name = "handouts"
+	return filepath.Join(outside(s).shell, name), filepath.Join(b.inside(s).shell, name)
+}
+
+// TempPath returns the temporary directory of a command and its shell, as they see it.
+func (b Box) TempPath(s Spec) string { return b.inside(s).tmp }
+
 func realShell() string {
 	if bash, err := exec.LookPath("bash"); err == nil {
 		return filepath.Join(realPath(filepath.Dir(bash)), "bash")

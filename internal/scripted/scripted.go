@@ -90,6 +90,7 @@ type Request struct {
 	System        string   // all system messages
 	Prompt        string   // the latest user message
 	Tools         []string // the names of the tools on offer
+	Descriptions  string   // what it is told about them
 	Results       []string // the tool results since Prompt, oldest first
 	Authorization string   // the header's value
 }
@@ -100,7 +101,9 @@ func readRequest(r *http.Request) (Request, error) {
 			Role    string
 			Content content
 		}
-		Tools []struct{ Function struct{ Name string } }
+		Tools []struct {
+			Function struct{ Name, Description string }
+		}
 	}
 	if err := json.NewDecoder(r.Body).Decode(&body); err != nil {
 		return Request{}, fmt.Errorf("read a chat request: %w", err)
@@ -108,6 +111,7 @@ func readRequest(r *http.Request) (Request, error) {
 	req := Request{Session: r.Header.Get("X-Session-Id"), Authorization: r.Header.Get("Authorization")}
 	for _, tool := range body.Tools {
 		req.Tools = append(req.Tools, tool.Function.Name)
+		req.Descriptions += tool.Function.Description
 	}
 	for _, message := range body.Messages {
 		switch text := string(message.Content); message.Role {
