@@ -57,6 +57,8 @@ func (r Report) markdownFuncs(each limit) template.FuncMap {
 		"upto":   func(n int) int { return min(n, each.items) },
 		"more":   func(n int) string { return moreOf(n, n) },
 		"moreOf": moreOf,
+
+		"ordinal": func(index int) int { return index + 1 },
 	}
 }
 
