@@ -9,7 +9,7 @@ import (
 
 var (
 	ignoreFiles = []string{
-		".eslintignore", ".prettierignore", ".stylelintignore", ".markdownlintignore", ".jshintignore", ".semgrepignore",
+		".eslintignore", ".prettierignore", ".stylelintignore", ".markdownlintignore", ".semgrepignore",
 	}
 	settingsFiles = []string{
 		".golangci.*", "staticcheck.conf", "revive.toml", "ruff.toml", ".ruff.toml", ".flake8", "pylintrc", ".pylintrc",

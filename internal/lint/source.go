@@ -18,11 +18,12 @@ type language struct {
 	anywhere, leading, margin, enable *regexp.Regexp
 }
 
+// No token needs its end. A search for one that is missing would be repeated from each start, in quadratic time.
 const (
-	slashes  = `//.*|/\*(?s:.*?)\*/`
+	slashes  = `//.*|/\*(?s:.*?)(?:\*/|$)`
 	hash     = `#.*`
-	quoted   = `|"(?:[^"\\\n]|\\(?s:.))*"|'(?:[^'\\\n]|\\.)*'`
-	longText = `|"(?:[^"\\]|\\(?s:.))*"`
+	quoted   = `|"(?:[^"\\\n]|\\(?s:.))*"?|'(?:[^'\\\n]|\\.)*'?`
+	longText = `|"(?:[^"\\]|\\(?s:.))*"?`
 
 	generatedLine = `^// Code generated .* DO NOT EDIT\.`
 )
@@ -39,12 +40,12 @@ var (
 	}
 	languages = []language{shell, {
 		names:    []string{"*.go"},
-		tokens:   re(slashes + quoted + "|`[^`]*`"),
+		tokens:   re(slashes + quoted + "|`[^`]*`?"),
 		anywhere: re(`^//lint:file-ignore\b`),
 		leading:  re(`^//\s*(nolint|revive:disable(:|\s|$))|` + generatedLine),
 	}, {
 		names:  []string{"*.py", "*.pyi"},
-		tokens: re(hash + `|"""(?s:.*?)"""|'''(?s:.*?)'''` + quoted),
+		tokens: re(hash + `|"""(?s:.*?)(?:"""|$)|'''(?s:.*?)(?:'''|$)` + quoted),
 		margin: re(`^#\s*((?i:(flake8|ruff)[:=]\s*noqa)|pylint:\s*disable(-all|\s*=)|fmt:\s*off|` +
 			`mypy:.*(ignore[-_]errors|disable[-_]error[-_]code)|pyright:.*(basic|=\s*(false|none)))`),
 		enable:   re(`^#\s*(pylint:\s*enable|fmt:\s*on)`),
@@ -52,7 +53,7 @@ var (
 		leading:  re(`^#\s*type:\s*ignore`),
 	}, {
 		names:  []string{"*.[jt]s", "*.[cm][jt]s", "*.[jt]sx", "*.vue", "*.svelte", "*.css", "*.scss", "*.less"},
-		tokens: re(slashes + quoted + "|`(?:[^`\\\\]|\\\\(?s:.))*`"),
+		tokens: re(slashes + quoted + "|`(?:[^`\\\\]|\\\\(?s:.))*`?"),
 		anywhere: re(`^/\*\s*eslint\s[^*]*:[\s\["']*(off|0)\b|` +
 			`^/[/*]+\s*(@ts-nocheck|biome-ignore-all|deno-(lint|fmt)-ignore-file)\b`),
 		margin: re(`^(/\*\s*eslint|/[/*]\s*(oxlint|stylelint))-disable(\s|\*|$)`),
@@ -60,7 +61,7 @@ var (
 	}, {
 		names: []string{"*.rs"},
 		// An inner attribute is read as a comment is. A lone ' begins a lifetime.
-		tokens: re(`#!\[[^\]]*\]|` + slashes + `|r#+"(?s:.*?)"#+|'\\?.'` + longText),
+		tokens: re(`#!\[[^\]]*\]?|` + slashes + `|r#+"(?s:.*?)(?:"#+|$)|'\\?.'` + longText),
 		margin: re(`^#!\[(cfg_attr\((?s:.*))?(allow\(|expect\(|rustfmt::skip)`),
 	}, {
 		names:  []string{"*.rb", "*.rake"},
