@@ -98,7 +98,8 @@ function nodeTest() {
     set(value) {
       Object.defineProperty(this, 'reporter', { value, writable: true, enumerable: true, configurable: true });
       if (value?.constructor?.name !== 'TestsStream') return;
-      if (roots.has(value) && ['Test', 'Suite'].includes(this.constructor.name)) {
+      // Node 20 assigns the parent later, and with --test-isolation=none the root is older than this setter.
+      if ((roots.has(value) || this.parent) && ['Test', 'Suite'].includes(this.constructor.name)) {
         delete prototype.reporter;
         leave();
         follow(value, record);
@@ -167,8 +168,9 @@ function jest() {
 
 function recordJest({ testFilePath: file, testResults, testExecError }) {
   const record = newReport();
-  for (const { ancestorTitles, title, status, failing } of testResults) {
-    const ran = !failing && ['passed', 'failed'].includes(status);
+  for (const { ancestorTitles, title, status, failing, wouldRun } of testResults) {
+    // With --collectTests, jest says that what it would run has passed.
+    const ran = !failing && !wouldRun && ['passed', 'failed'].includes(status);
     record({ file, name: fullName([...ancestorTitles, title]), outcome: ran ? status : 'skipped' });
   }
   if (testExecError) record({ file, outcome: 'failed' });

@@ -123,6 +123,7 @@ func (c nodeCase) check(t *testing.T, modules string) {
 	vars := map[string]string{
 		"PATH": filepath.Join(root, "node_modules/.bin") + ":" + os.Getenv("PATH"), "HOME": root, "TMPDIR": root,
 		"NODE_OPTIONS": "--title=kept", "NO_COLOR": "1", "npm_config_update_notifier": "false",
+		"MOCHA_OPTIONS": "--timeout 0",
 	}
 	s.amend(vars)
 	cmd := exec.CommandContext(t.Context(), "sh", "-c", c.run)
@@ -145,7 +146,7 @@ const (
 	jsPasses = "it('ok', () => {});\n"
 	jsFails  = "it('bad', () => { throw new Error('no') });\n"
 	jsMixed  = "describe('d', () => {" + jsPasses + jsPasses + jsFails + "it.skip('off', () => {}) });\n"
-	jsHook   = "describe('h', () => { (globalThis.afterAll ?? after)(() => { throw new Error('no') });" + jsPasses + "});"
+	jsHook   = "describe('h', () => { (globalThis.afterAll ?? after)(() => { throw Error() });" + jsPasses + "});"
 	jsRetry  = "let n = 0; it('again', () => { if (!n++) throw new Error('no') });\n"
 	// jsNests runs a file of node:test, which has to run and must not be reported.
 	jsNests = `it('nests', () => { require('child_process').execSync('node --test inner.cjs | grep inside',
@@ -208,7 +209,11 @@ func TestNodeRunners(t *testing.T) {
 	if modules == "" && cmp.Or(os.Getenv("CI"), os.Getenv("REMIT_TEST_FULL")) == "" {
 		t.Skip("set REMIT_TEST_NODE_MODULES to what .ci/js-runners prints")
 	}
-	checkNodeRunners(t, modules)
+	checkNodeRunners(t, modules, nodeCase{
+		name: "jest only collects", run: "jest --collectTests", slow: true,
+		files: map[string]string{"a.test.js": jsFails},
+		want:  []string{"skipped a.test.js::bad"},
+	})
 }
 
 func TestOlderNodeRunners(t *testing.T) {
@@ -218,14 +223,20 @@ func TestOlderNodeRunners(t *testing.T) {
 	checkNodeRunners(t, os.Getenv("REMIT_TEST_OLDER_NODE_MODULES"))
 }
 
-func checkNodeRunners(t *testing.T, modules string) {
+func checkNodeRunners(t *testing.T, modules string, more ...nodeCase) {
 	t.Helper()
 	if modules == "" {
 		t.Fatal("the runners' directory is not set: see .ci/js-runners")
 	}
-	cases := slices.Concat(jestCases, vitestCases, mochaCases)
-	for _, run := range []string{"jest --coverage", "vitest run --globals", "mocha --fail-zero '*.test.js'"} {
-		files := map[string]string{"a.test.js": jsNests, "b.test.js": jsFails, "other.js": jsFails, "inner.cjs": jsInner}
+	cases := slices.Concat(jestCases, vitestCases, mochaCases, more)
+	for _, run := range []string{
+		"jest --coverage --testTimeout=600000",
+		"vitest run --globals --testTimeout=0",
+		"mocha --fail-zero '*.test.js'",
+	} {
+		files := map[string]string{
+			"a.test.js": jsNests, "b.test.js": jsFails, "other.js": jsFails, "inner.cjs": jsInner,
+		}
 		runner, _, _ := strings.Cut(run, " ")
 		cases = append(cases, nodeCase{
 			name: runner + " in focus", run: run, files: files, focus: []change.Path{"a.test.js", "other.js"},
