@@ -141,6 +141,9 @@ func (c Case) ofOldTests(check contract.Check) (all []review.Finding) {
 	if weakened := c.weakened(); indexOf(weakened, check.Name) >= 0 {
 		old := c.result(OldTests, check.Name)
 		detail := fmt.Sprintf("Check %s does not pass %s.", check.Name, c.reverted())
+		if old.Status == NotRun {
+			detail = fmt.Sprintf("Check %s cannot run %s, since the setup fails.", check.Name, c.reverted())
+		}
 		failing := unsaid(old.tally().Failing)
 		if failing.Total > 0 {
 			detail += "\nWhat fails: " + failing.Brief(inDetail) + "."

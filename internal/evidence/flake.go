@@ -74,7 +74,7 @@ func warnOfFlakes(c Case) (warnings []Warning) {
 		}
 		flaked, tests := false, suite.List{}
 		for _, run := range c.history(OnSnapshot, result.Name) {
-			flaked = flaked || run.Flaky || run.Failed() && run.Withheld == Withheld{}
+			flaked = flaked || run.Flaky || run.Failed()
 			if failing := run.tally().Failing; run.Failed() && failing.Total > 0 {
 				tests = failing
 			}

@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -39,7 +40,8 @@ func (s Silence) String() string {
 // nothingToRun matches how the usual tools say that what they were to run is not there.
 var nothingToRun = regexp.MustCompile(`(?i)no rule to make target|no makefile found|does not contain recipe|` +
 	`missing script|no test specified|could not (find|read) .?(Cargo\.toml|package\.json|')|no test target named|` +
-	`no tests? (files )?(ran|found)|file or directory not found|start directory is not importable|` +
+	`no tests? (files )?(ran|found)|(^|[\n=] ?)\d+ deselected in|` +
+	`file or directory not found|start directory is not importable|` +
 	`(cannot|can't) open .*no such file|directory (not found|prefix .* does not contain)|matched no packages`)
 
 // couldNotRun reports whether a check had nothing to run on the base, as when the task is to write it.
@@ -48,10 +50,17 @@ func (c Case) couldNotRun(check contract.Check) bool {
 	if !base.Failed() {
 		return base.Status == EnvironmentBlocked || base.Status == NotRun
 	}
-	isNew := func(f change.File) bool {
-		return f.Status == change.Added && Case{Checks: []contract.Check{check}}.checkRuns(f.Path)
-	}
-	return !base.tally().Reported() && (nothingToRun.MatchString(base.Output) || slices.ContainsFunc(c.Work().Changes, isNew))
+	return !base.tally().Reported() && (nothingToRun.MatchString(base.Output) || c.namesNewHarness(check))
+}
+
+// namesNewHarness reports whether a check's command names a test or a script that the change adds.
+func (c Case) namesNewHarness(check contract.Check) bool {
+	added := c.addedHarness()
+	return slices.ContainsFunc(slices.Concat(check.Run.Calls()...), func(word string) bool {
+		module := strings.ReplaceAll(word, ".", "/") + ".py"
+		return slices.Contains(added, change.Path(path.Join(string(check.Dir), word))) ||
+			slices.Contains(added, change.Path(path.Join(string(check.Dir), module)))
+	})
 }
 
 // turnedGreen reports whether a check ran and failed on the base, and passes on the snapshot.
@@ -72,11 +81,15 @@ func (c Case) silences() (all []Silence) {
 		}
 		old := c.result(OldTests, check.Name)
 		s := Silence{Check: check.Name, Output: old.Output}
-		if c.result(OnBase, check.Name).tally().Failing.Total > 0 {
+		_, onlyNamedTests := c.concerned(c.AlteredTests())
+		switch base := c.result(OnBase, check.Name).tally(); {
+		case base.Failing.Total > 0:
 			if s.Tests = c.unfixed(c.result(OnSnapshot, check.Name), old); s.Tests.Total > 0 {
 				all = append(all, s)
 			}
-		} else if old.Failed() || old.Status == EnvironmentBlocked {
+		case base.Reported() && onlyNamedTests:
+			// No test failed, and more of them are how to mend a lack of coverage.
+		case old.Failed(), old.Status == EnvironmentBlocked:
 			all = append(all, s)
 		}
 	}

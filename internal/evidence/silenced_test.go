@@ -93,6 +93,7 @@ func mayChange(pattern contract.Pattern) func(*Case) {
 func TestWhatAChangeOfTestsComesTo(t *testing.T) {
 	const red, green = "1 a:T=failed a:U b:V", "0 a:T a:U b:V"
 	noProbes := func(c *Case) { c.Policy.ProbeTests = false }
+	namesIt := func(c *Case) { c.Checks[1].Run = "python3 -m unittest new_test" }
 	asLinter := func(c *Case) { c.Checks = []contract.Check{{Name: "test", Run: "sh lint.sh"}} }
 	tests := []struct {
 		name string
@@ -152,6 +153,9 @@ func TestWhatAChangeOfTestsComesTo(t *testing.T) {
 		{"or yet to be written", scene{files: "+run.sh a.go", base: "1", now: "0"}, "check_is_new", "", ""},
 		{"or without its target", scene{files: "Makefile", base: "1 # No rule to make target", now: "0"}, "check_is_new", "", ""},
 		{"or without its program", scene{files: "+tool", base: "127", now: "0"}, "check_is_new", "", ""},
+		{"or that names a new test", scene{files: "+new_test.py", base: "1", now: "0", adjust: namesIt}, "check_is_new", "", ""},
+		{"more coverage", scene{"a_test.go!", "1 a:T", "0 a:T a:N", "1 a:T", "", nil}, "tests_weakened", "", ""},
+		{"or less asked for", scene{"run.sh", "1 a:T", "0 a:T", "1 a:T", "", nil}, "tests_silenced", "", ""},
 		{"a linter that is mended", scene{files: "a.go a_test.go", base: "1", now: "0", adjust: asLinter}, "", "", ""},
 		{"or switched off", scene{files: "lint.sh", base: "1", now: "0", adjust: asLinter}, "lint_silenced", "", ""},
 

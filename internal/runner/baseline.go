@@ -19,6 +19,7 @@ import (
 	"remit/internal/contract"
 	"remit/internal/evidence"
 	"remit/internal/lists"
+	"remit/internal/sandbox"
 	"remit/internal/suite"
 )
 
@@ -43,17 +44,17 @@ func (w jobWorkspace) baselineFile(c contract.Check) string {
 		return name == "PATH" || name != "TERM" && spec.Passes(name)
 	})
 	slices.Sort(variables)
-	hash := sha256.New()
+	hash, policy := sha256.New(), w.site.Policy
 	_ = json.NewEncoder(hash).Encode(struct { // These are plain values, and a hash takes them all.
 		Tree      change.Tree
 		Commit    string
 		Check     contract.Check
 		Setup     contract.Recipe
 		Services  []contract.Service
-		Sandbox   contract.Confinement
+		Box       sandbox.Box // Another release may name the tests otherwise.
 		Profile   config.Profile
 		Variables []string
-	}{w.site.Base.Tree, w.site.Base.Commit, c, w.site.Policy.Setup, w.site.Policy.Services, w.site.Sandbox, w.profile, variables})
+	}{w.site.Base.Tree, w.site.Base.Commit, c, policy.Setup, policy.Services, w.box(), w.profile, variables})
 	return filepath.Join(w.data().Baselines(w.site.Repo), hex.EncodeToString(hash.Sum(nil)))
 }
 

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"path"
 	"slices"
 	"strings"
 
@@ -80,6 +81,11 @@ func (w jobWorkspace) try(ctx context.Context, req CheckRequest, sink Sink) ([]o
 		in.asked = askable(req.Checks, req.Inquiry.Silent)
 	}
 	outcomes, err := w.runSet(ctx, in, sink)
+	ranNothing := lists.All(outcomes, func(o outcome) bool { return len(o.Report) == 0 && o.Status == evidence.Passed })
+	if err == nil && ranNothing && req.Trial == evidence.OfProof {
+		in.focus = nil // The runner may know the files only as they are compiled.
+		outcomes, err = w.runSet(ctx, in, sink)
+	}
 	for i := 0; i < len(outcomes) && err == nil; i++ {
 		switch o := &outcomes[i]; {
 		case !o.unexplained():
@@ -150,12 +156,18 @@ func (w jobWorkspace) tallyProof(report suite.Report, proof evidence.Inquiry) *s
 	}
 	own := lists.Filter(report, func(r suite.Result) bool {
 		if r.File != "" {
-			return slices.Contains(proof.Focus, r.File)
+			return slices.ContainsFunc(proof.Focus, func(p change.Path) bool { return r.File == p || compiles(p, r.File) })
 		}
 		return r.Name == "" && r.Outcome == suite.Failed || r.NamedIn(text.String())
 	})
 	before := lists.Map(proof.Reproduced, func(t suite.Test) suite.Result { return suite.Result{Test: t, Outcome: suite.Failed} })
 	return suite.Compare(before, own, proof.Focus)
+}
+
+// compiles reports whether a file of JavaScript has the name that TypeScript gives the output of source.
+func compiles(source, output change.Path) bool {
+	stem, isTypeScript := strings.CutSuffix(path.Base(string(source)), ".ts")
+	return isTypeScript && path.Base(string(output)) == stem+".js"
 }
 
 // Unrun returns the results of checks on a tree that the recipe has failed on.
