@@ -101,7 +101,7 @@ func TestEveryBuilderRequestCarriesAllOfPonytail(t *testing.T) {
 		if !strings.Contains(req.System+req.Prompt, task) || req.Authorization != "Bearer "+scripted.Key {
 			t.Errorf("request %d lacks the task or the user's key:\n%s", i, req.Prompt)
 		}
-		if slices.Sort(req.Tools); !builder && !slices.Equal(req.Tools, []string{"glob", "grep", "read"}) {
+		if slices.Sort(req.Tools); !builder && !slices.Equal(req.Tools, strings.Fields("bash edit glob grep read todowrite write")) {
 			t.Errorf("the reviewer has the tools %v", req.Tools)
 		}
 	}

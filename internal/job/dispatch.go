@@ -198,9 +198,11 @@ func (j *Job) AwaitsMachine() bool { return j.State == Running && j.OnFleet() &&
 func (r Remote) Stopped(now time.Time) bool { return !r.StopsBy.IsZero() && now.After(r.StopsBy) }
 
 // place records that j's machine, if it has one, is about to take a step.
+// Trials that follow each other count as one.
 func (j *Job) place(step Step) {
-	if j.Dispatch.Seated {
-		j.Remote.Placements = append(j.Remote.Placements, Placement{step, j.Round.Number, j.Remote.Label})
+	p, before := Placement{step, j.Round.Number, j.Remote.Label}, j.Remote.Placements
+	if j.Dispatch.Seated && (step != StepCheck || len(before) == 0 || before[len(before)-1] != p) {
+		j.Remote.Placements = append(before, p)
 	}
 }
 
