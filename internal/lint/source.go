@@ -24,13 +24,14 @@ const (
 	quoted   = `|"(?:[^"\\\n]|\\(?s:.))*"|'(?:[^'\\\n]|\\.)*'`
 	longText = `|"(?:[^"\\]|\\(?s:.))*"`
 
-	generatedLine = `^// Code generated .* DO NOT EDIT\.`
+	// exemptLine marks a Go file that linters pass over: a generated one, or one that is never built.
+	exemptLine = `^// Code generated .* DO NOT EDIT\.|^//go:build\s+ignore\s*$`
 )
 
 var (
-	re        = regexp.MustCompile
-	generated = re(generatedLine)
-	shebang   = re(`^#!.*\b(ba|da|k|z)?sh\b`)
+	re      = regexp.MustCompile
+	exempt  = re(exemptLine)
+	shebang = re(`^#!.*\b(ba|da|k|z)?sh\b`)
 
 	shell = language{
 		names:   []string{"*.sh", "*.bash", "*.bats"},
@@ -41,7 +42,7 @@ var (
 		names:    []string{"*.go"},
 		tokens:   re(slashes + quoted + "|`[^`]*`"),
 		anywhere: re(`^//lint:file-ignore\b`),
-		leading:  re(`^//\s*(nolint|revive:disable(:|\s|$))|` + generatedLine),
+		leading:  re(`^//\s*(nolint|revive:disable(:|\s|$))|` + exemptLine),
 	}, {
 		names:  []string{"*.py", "*.pyi"},
 		tokens: re(hash + `|"""(?s:.*?)"""|'''(?s:.*?)'''` + quoted),
