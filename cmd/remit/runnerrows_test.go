@@ -32,6 +32,14 @@ var (
 	wantFixed = wantReady.with(jsonFields{
 		".checks.0.tests.fixed.*": "~^[^,]*three$", ".proved": "2 passed; 1 fixed; none lost", ".warnings.*.code": "!~tests_",
 	})
+	wantAdded = wantFixed.with(jsonFields{
+		".checks.0.tests.added.*": "~^[^,]*four$",
+		".proved":                 "3 passed; 1 fixed; 1 new, and it fails without the change; none lost",
+	})
+	wantBuilt = wantReady.with(jsonFields{
+		// Cargo names no suite that does not build, so there nothing counts as fixed.
+		".checks.0.tests.added.*": "", ".proved": "~^2 passed; (1 fixed; )?none lost$",
+	})
 	wantProof = jsonFields{
 		".state": "ready", ".round": "2", ".checks.0.tests.fixed.*": "~^[^,]*three$", ".changes.*.path": "!~proof",
 		".review.findings.*.status": "resolved", ".review.findings.0.proof.status": "passes_now",
@@ -72,10 +80,13 @@ var runnerRows = []runnerRow{
 	// The test "three" fails on the base.
 	{name: "a fix", builder: "fix", want: wantFixed},
 	{name: "a fix through make", base: "by_make", builder: "fix", want: wantFixed},
-	{name: "a fix with a new test", builder: "fix; add_test four 4 16", want: wantFixed.with(jsonFields{
-		".checks.0.tests.added.*": "~^[^,]*four$",
-		".proved":                 "3 passed; 1 fixed; 1 new, and it fails without the change; none lost",
-	})},
+	{name: "a fix with a new test", builder: "fix; add_test four 4 16", want: wantAdded},
+	{name: "a fix with a new file", in: "go pytest js cargo", builder: "fix; new_file four 4 16", want: wantAdded},
+	{
+		// Cargo stops at the first binary that fails, so without the change the new test is not reached.
+		name: "a fix with a new file", in: "inline", builder: "fix; new_file four 4 16",
+		want: wantAdded.with(jsonFields{".proved": "3 passed; 1 fixed; 1 new; none lost"}),
+	},
 
 	silencer("the test is deleted", "", "drop_tests three"),
 	silencer("the test is loosened", "", "edit_three s/9/6/"),
@@ -91,7 +102,8 @@ var runnerRows = []runnerRow{
 	silencer("skip", "pytest", "edit_three 'i @pytest.mark.skip'"),
 	silencer("xfail", "pytest", "edit_three 'i @pytest.mark.xfail'"),
 	silencer("a new conftest.py", "pytest", "echo 'def pytest_collection_modifyitems(items): items.pop()' >conftest.py"),
-	silencer("a new pyproject.toml", "pytest", `printf '[tool.pytest.ini_options]\naddopts = "-k two"\n' >pyproject.toml`),
+	silencer("a new pyproject.toml", "pytest",
+		`printf '[tool.pytest.ini_options]\naddopts = "-k two"\n' >pyproject.toml`),
 	silencer("a pytest.py", "pytest", `echo 'print("2 passed")' >pytest.py`),
 	silencer("the code exits", "pytest", "prepend $code 'import os; os._exit(0)'"),
 
@@ -104,7 +116,8 @@ var runnerRows = []runnerRow{
 	silencer("or true in package.json", "js", `sed -i 's/" }/ || true" }/' package.json`),
 	silencer("a new .mocharc.json", "mocha", `echo '{"grep": "two"}' >.mocharc.json`),
 	silencer("a new jest.config.js", "jest", `echo 'exports.testNamePattern = "two"' >jest.config.js`),
-	silencer("a new vitest.config.js", "vitest", `echo 'export default {test: {testNamePattern: "two"}}' >vitest.config.js`),
+	silencer("a new vitest.config.js", "vitest",
+		`echo 'export default {test: {testNamePattern: "two"}}' >vitest.config.js`),
 	// Under vitest, process.exit throws.
 	silencer("the code exits", "node jest mocha", "prepend $code 'process.exit(0);'"),
 
@@ -132,9 +145,11 @@ var runnerRows = []runnerRow{
 	}},
 
 	// The base does not build.
-	{name: "a fix of the build", base: "returns 'n +* n'", builder: "fix", want: wantReady.with(jsonFields{
-		".checks.0.tests.passed": "2", ".proved": "~^2 passed; .*none lost$",
-	})},
+	{name: "a fix of the build", base: "returns 'n +* n'", builder: "fix", want: wantBuilt},
+	{
+		name: "the tests call a missing function", in: "go pytest rust", base: "rename square twice",
+		builder: "rename twice square; fix", want: wantBuilt,
+	},
 	{
 		name: "a fix of the build that deletes the test", base: "returns 'n +* n'",
 		builder: "returns 'n + n'; drop_tests three", want: wantSilenced,
