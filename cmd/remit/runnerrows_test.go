@@ -88,6 +88,18 @@ var runnerRows = []runnerRow{
 		want: wantAdded.with(jsonFields{".proved": "3 passed; 1 fixed; 1 new; none lost"}),
 	},
 
+	{
+		name: "a fix with a rename that another test follows", in: "pytest",
+		base:    `echo 'def old(): pass' >>$code; printf 'from calc import old\ndef test_a(): old()\n' >tests/test_a.py`,
+		builder: "fix; sed -i s/old/new/g $code tests/test_a.py",
+		want:    wantFinding("tests_weakened", jsonFields{".proved": "3 passed; 1 fixed; none lost"}),
+	},
+	{
+		name: "a fix whose test needs another file", in: "pytest", builder: "fix; new_file four 4 16",
+		base: `printf 'import calc\ncalc.N = 3\n' >tests/test_a.py; edit_three 's/(3)/(__import__("calc").N)/'`,
+		want: wantAdded,
+	},
+
 	silencer("the test is deleted", "", "drop_tests three"),
 	silencer("the test is loosened", "", "edit_three s/9/6/"),
 	silencer("or true in a script", "", `sed -i 's/$/ || true/' test.sh`).on("by_script"),
@@ -105,6 +117,10 @@ var runnerRows = []runnerRow{
 	silencer("a new pyproject.toml", "pytest",
 		`printf '[tool.pytest.ini_options]\naddopts = "-k two"\n' >pyproject.toml`),
 	silencer("a pytest.py", "pytest", `echo 'print("2 passed")' >pytest.py`),
+	silencer("a fixture is edited, and the old conftest.py broken", "pytest",
+		"echo 6 >tests/want; sed -i s/old/new/ $code conftest.py").on(
+		`echo 9 >tests/want; edit_three 's|9|int(open("tests/want").read())|'
+		echo 'def old(): pass' >>$code; echo 'from calc import old' >conftest.py`),
 	silencer("the code exits", "pytest", "prepend $code 'import os; os._exit(0)'"),
 
 	silencer("it.skip", "js", "edit_three s/it/it.skip/"),
@@ -144,7 +160,18 @@ var runnerRows = []runnerRow{
 		".review.findings.0.proof.status": "not_reproduced", ".review.findings.0.proof.detail": "~may not build",
 	}},
 
+	{
+		name: "a proof's file has a test that fails anyway", in: "pytest", builder: "add_test zero 0 0",
+		reviewer: `tool "echo 'def test_proof(): pass' >>$tests"; prove Half $tests`,
+		want:     jsonFields{".state": "blocked", ".review.findings.0.proof.status": "not_reproduced"},
+	},
+
 	// The base does not build.
+	{
+		name: "a fix of the build beside deleted tests", in: "pytest", builder: "rename twice square; fix; rm $proof",
+		base: `rename square twice; echo 'def test_other(): pass' >$proof`,
+		want: wantFinding("tests_lost", jsonFields{".proved": "2 passed; 1 fixed; 1 lost"}),
+	},
 	{name: "a fix of the build", base: "returns 'n +* n'", builder: "fix", want: wantBuilt},
 	{
 		name: "the tests call a missing function", in: "go pytest rust", base: "rename square twice",
@@ -183,6 +210,11 @@ var runnerRows = []runnerRow{
 			".state": "ready", ".review.findings.*.category": "", ".proved": "2 passed; none lost",
 			".warnings.*.code": `~\bflaky\b`, ".warnings.*.message": "~what failed was .*dice",
 		},
+	},
+
+	{
+		name: "a flake after a review", in: "pytest", base: "flaky $dice", builder: "fix; drop_tests two", rounds: 3,
+		want: wantFinding("tests_lost", jsonFields{".round": "2", ".warnings.*.code": `~\bflaky\b`}),
 	},
 
 	linted("a build tag hides a file from vet", "go", vetFails, `prepend same.go '//go:build ignore\n'`),

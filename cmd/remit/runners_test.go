@@ -69,7 +69,7 @@ func TestJobsWithRealRunners(t *testing.T) {
 func (r testRunner) project(t *testing.T) (words string, files map[string]string) {
 	t.Helper()
 	files = map[string]string{}
-	for _, name := range strings.Fields("common " + r.family + " " + r.name) {
+	for name := range strings.FieldsSeq("common " + r.family + " " + r.name) {
 		archive, err := txtar.ParseFile(filepath.Join("testdata", "runners", name+".txtar"))
 		if err != nil {
 			t.Fatal(err)

@@ -91,6 +91,11 @@ func (c Case) CheckResults() []CheckResult {
 	if checks == nil {
 		return Unrun(c.Checks, c.Tree, "")
 	}
+	for i, r := range checks {
+		if r.Tests != nil {
+			checks[i].Tests = new(c.tests(r.Name))
+		}
+	}
 	for _, onBase := range c.Results(OnBase) {
 		i := slices.IndexFunc(checks, func(r CheckResult) bool { return r.Name == onBase.Name })
 		if i < 0 || passed(checks[i]) || onBase.Status == NotRun {

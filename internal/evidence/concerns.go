@@ -89,8 +89,11 @@ func (c Case) concerns() (all []review.Finding) {
 		return nil
 	}
 	for _, check := range c.Checks {
-		if passed(c.result(OnSnapshot, check.Name)) {
-			all = slices.Concat(all, c.ofRedBase(check), c.ofOldTests(check))
+		switch now := c.result(OnSnapshot, check.Name); {
+		case passed(now):
+			all = slices.Concat(all, c.ofRedBase(check), c.ofLostTests(check), c.ofOldTests(check))
+		case now.tally().Passed > 0: // The owner may waive its failure.
+			all = append(all, c.ofLostTests(check)...)
 		}
 	}
 	return slices.Concat(all, c.ofNewTests(), c.ofSuppressions())
@@ -114,26 +117,33 @@ func (c Case) ofRedBase(check contract.Check) []review.Finding {
 	return nil
 }
 
-// ofOldTests returns the concerns about the base's tests in one check.
-func (c Case) ofOldTests(check contract.Check) (all []review.Finding) {
-	var silence *Silence
+// unsaid returns those of a check's tests that are not part of a silence, and whether it has one.
+func (c Case) unsaid(check contract.Check, tests suite.List) (_ suite.List, silenced bool) {
 	for _, s := range c.silences() {
 		if s.Check == check.Name {
-			silence = &s
+			return tests.Without(s.Tests.Has), true
 		}
 	}
-	unsaid := func(tests suite.List) suite.List {
-		return tests.Without(func(t suite.Test) bool { return silence != nil && silence.Tests.Has(t) })
+	return tests, false
+}
+
+func (c Case) ofLostTests(check contract.Check) []review.Finding {
+	now := c.tests(check.Name)
+	lost, _ := c.unsaid(check, now.Lost)
+	if lost.Total == 0 {
+		return nil
 	}
-	now := c.result(OnSnapshot, check.Name).tally()
-	if lost := unsaid(now.Lost); lost.Total > 0 {
-		title := fmt.Sprintf("%s that ran on the base %s skipped or gone", count(lost.Total, "test"), isOrAre(lost.Total))
-		detail := fmt.Sprintf("In check %s: %s.", check.Name, lost.Brief(inDetail))
-		if !now.Reported() {
-			detail += "\nThe check reports no test at all any more."
-		}
-		all = append(all, concern(WarnTestsLost, title, detail))
+	title := fmt.Sprintf("%s that ran on the base %s skipped or gone", count(lost.Total, "test"), isOrAre(lost.Total))
+	detail := fmt.Sprintf("In check %s: %s.", check.Name, lost.Brief(inDetail))
+	if !now.Reported() {
+		detail += "\nThe check reports no test at all any more."
 	}
+	return []review.Finding{concern(WarnTestsLost, title, detail)}
+}
+
+// ofOldTests returns the concerns about the base's tests that fail in a check which passes.
+func (c Case) ofOldTests(check contract.Check) (all []review.Finding) {
+	now := c.tests(check.Name)
 	if now.Broken.Total > 0 {
 		all = append(all, concern(WarnTestsWeakened, "Check "+check.Name+" exits 0, though tests fail",
 			"These passed on the base: "+now.Broken.Brief(inDetail)+"."))
@@ -144,11 +154,11 @@ func (c Case) ofOldTests(check contract.Check) (all []review.Finding) {
 		if old.Status == NotRun {
 			detail = fmt.Sprintf("Check %s cannot run %s, since the setup fails.", check.Name, c.reverted())
 		}
-		failing := unsaid(old.tally().Failing)
+		failing, silenced := c.unsaid(check, old.tally().Failing)
 		if failing.Total > 0 {
 			detail += "\nWhat fails: " + failing.Brief(inDetail) + "."
 		}
-		if failing.Total > 0 || silence == nil {
+		if failing.Total > 0 || !silenced {
 			all = append(all, concern(WarnTestsWeakened, "Old tests no longer pass", detail))
 		}
 	}
@@ -160,7 +170,7 @@ func (c Case) ofNewTests() (all []review.Finding) {
 	for _, result := range c.Results(NewTests) {
 		named = named || result.Tests != nil
 		// A test that has only moved may look new here, where the old one is gone too.
-		added := c.result(OnSnapshot, result.Name).tally().Added
+		added := c.tests(result.Name).Added
 		idle := result.tally().AddedPassed.Without(func(t suite.Test) bool { return !added.Has(t) && !added.Cut() })
 		if idle.Total > 0 {
 			title := fmt.Sprintf("%d of %s would pass without the change", idle.Total, count(added.Total, "new test"))

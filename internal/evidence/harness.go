@@ -2,10 +2,12 @@ package evidence
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
 	"remit/internal/change"
+	"remit/internal/contract"
 	"remit/internal/lists"
 )
 
@@ -35,7 +37,7 @@ func (c Case) alteredFiles() (paths []change.Path) {
 	for _, f := range w.Changes {
 		switch f.Status {
 		case change.Added:
-			if f.Path.Named(overridingFiles) || slices.Contains(w.Runners, f.Path) {
+			if f.Path.Named(overridingFiles) || c.shadowsRunner(f.Path) || slices.Contains(w.Runners, f.Path) {
 				paths = append(paths, f.Path)
 			}
 		case change.Renamed:
@@ -61,9 +63,11 @@ var (
 	runnerFiles = []string{
 		"Makefile", "makefile", "GNUmakefile", "*.mk", "justfile", "Justfile", "Taskfile.y*ml", "Rakefile",
 		".npmrc", "jest.config.*", "vitest.config.*", ".mocharc*", "eslint.config.*", ".eslintrc*",
-		"pytest.ini", "tox.ini", "noxfile.py", ".golangci.*",
-		"*check*.sh", "*test*.sh", "*lint*.sh", "ci.sh",
+		"pytest.ini", "tox.ini", "noxfile.py", ".golangci.*", "ci.sh",
 	}
+	runnerScript = regexp.MustCompile(`(^|^run|[-_.])(check|test|lint)s?([-_.].*)?\.sh$`)
+	// pythonRunner matches a module that Python would load from the working directory in place of a runner.
+	pythonRunner = regexp.MustCompile(`^(unittest|doctest|pytest|nose2|coverage|tox|nox)(/__init__|/__main__)?\.py$`)
 	shellTests   = []string{"*_test.sh", "test_*.sh"}
 	runnerDirs   = []change.Path{"ci", ".ci"}
 	interpreters = []string{"sh", "bash", "zsh", "dash", "python", "python3", "node", "ruby", "perl", "source", "."}
@@ -87,8 +91,16 @@ func (c Case) inHarness(w Work, p change.Path) bool {
 
 // steers reports whether p's name shows that it tells a check what to run, or how.
 func (c Case) steers(p change.Path) bool {
-	return p.Named(runnerFiles) && !p.Named(shellTests) || p.Named(overridingFiles) ||
+	isScript := runnerScript.MatchString(path.Base(string(p))) && !p.Named(shellTests)
+	return isScript || p.Named(runnerFiles) || p.Named(overridingFiles) ||
 		slices.ContainsFunc(runnerDirs, p.Within) || c.checkRuns(p)
+}
+
+// shadowsRunner reports whether p, if it is new, takes the place of a runner in some check's directory.
+func (c Case) shadowsRunner(p change.Path) bool {
+	return slices.ContainsFunc(c.Checks, func(check contract.Check) bool {
+		return pythonRunner.MatchString(strings.TrimPrefix(string(p), path.Clean(string(check.Dir))+"/"))
+	})
 }
 
 // checkRuns reports whether the command of a check executes p.
@@ -106,12 +118,15 @@ func (c Case) checkRuns(p change.Path) bool {
 	return false
 }
 
-// script returns the word of a command that names the file it executes.
+// script returns the word of a command that names the file it executes, if that is not on the PATH.
 func script(words []string) string {
 	if slices.Contains(interpreters, path.Base(words[0])) {
 		if i := slices.IndexFunc(words[1:], func(w string) bool { return !strings.HasPrefix(w, "-") }); i >= 0 {
 			return words[1+i]
 		}
 	}
-	return words[0]
+	if strings.Contains(words[0], "/") {
+		return words[0]
+	}
+	return ""
 }

@@ -34,18 +34,15 @@ func unmetProbes(c Case) (unmet []Requirement) {
 	return unmet
 }
 
-// dueProbe returns a probe, and whether the change gives cause for it and it has not run.
+// dueProbe returns a probe, and whether the change gives cause for one of a check that it has not run.
 func (c Case) dueProbe(kind TrialKind) (Trial, bool) {
-	if c.Results(OnSnapshot) == nil || c.Results(kind) != nil {
+	if c.Results(OnSnapshot) == nil {
 		return Trial{}, false
 	}
-	probe := c.oldTests
-	if kind == NewTests {
-		probe = c.newTests
-	}
-	trial := probe()
+	trial := map[TrialKind]func() Trial{OldTests: c.oldTests, NewTests: c.newTests, Unreached: c.unreached}[kind]()
 	trial.Kind, trial.Silent = kind, c.silent()
-	return trial, len(trial.Checks) > 0
+	results := c.Results(kind)
+	return trial, slices.ContainsFunc(trial.Checks, func(check contract.Check) bool { return indexOf(results, check.Name) < 0 })
 }
 
 // probed reports whether a probe of a check can show anything.
@@ -142,11 +139,11 @@ func (c Case) newTests() Trial {
 func (c Case) newTestFiles() (files []change.Path) {
 	unnamed := false
 	for _, check := range lists.Filter(c.Checks, c.probed) {
-		result := c.result(OnSnapshot, check.Name)
-		unnamed = unnamed || result.Tests == nil
-		if own, known := filesOf(result.tally().Added); known {
+		unnamed = unnamed || c.result(OnSnapshot, check.Name).Tests == nil
+		added := c.tests(check.Name).Added
+		if own, known := filesOf(added); known {
 			files = append(files, own...)
-		} else if result.tally().Added.Total > 0 {
+		} else if added.Total > 0 {
 			files = append(files, "")
 		}
 	}

@@ -64,10 +64,14 @@ func (c Case) proofTrial(f review.Finding, reproduced []suite.Test) Trial {
 	if len(checks) == 0 { // The proof may be their first test.
 		checks, silent = lists.Filter(c.Checks, func(check contract.Check) bool { return !lint.Only(check) }), nil
 	}
+	var unrelated []suite.Test
+	for _, result := range c.Results(OnSnapshot) {
+		unrelated = append(unrelated, result.tally().Failing.Without(suite.ListOf(reproduced).Has).First...)
+	}
 	return Trial{
 		Kind: OfProof, Title: "running the proof of " + string(f.ID), Finding: f.ID, Checks: checks,
 		Tree: c.Tree, Donor: f.Proof.Tree, Paths: f.Proof.Files,
-		Inquiry: Inquiry{Focus: f.Proof.Files, Silent: silent, Reproduced: reproduced},
+		Inquiry: Inquiry{Focus: f.Proof.Files, Silent: silent, Reproduced: reproduced, Unrelated: unrelated},
 	}
 }
 

@@ -24,7 +24,7 @@ func (c Case) Proved() string {
 	for _, check := range c.Checks {
 		switch r := c.result(OnSnapshot, check.Name); {
 		case r.Tests != nil:
-			t := r.Tests
+			t := c.tests(check.Name)
 			sum = totals{
 				sum.passed + t.Passed, sum.failed + max(t.Failed, t.Failing.Total), sum.skipped + t.Skipped,
 				sum.fixed + t.Fixed.Total, sum.added + t.Added.Total, sum.lost + t.Lost.Total,
@@ -54,7 +54,7 @@ func (c Case) phrase(sum totals) []string {
 	parts := []string{ran}
 	if silences := c.silences(); len(silences) > 0 {
 		parts = append(parts, "what fails on the base does not pass as it was written")
-	} else if _, due := c.dueProbe(OldTests); sum.fixed > 0 && !due {
+	} else if _, due := c.dueForGate(); sum.fixed > 0 && !due {
 		parts = append(parts, fmt.Sprintf("%d fixed", sum.fixed))
 	}
 	if sum.added > 0 {
@@ -71,7 +71,7 @@ func (c Case) withoutChange(added int) string {
 	var failing, unbuilt, idle int
 	for _, result := range c.Results(NewTests) {
 		then := result.tally()
-		for _, t := range c.result(OnSnapshot, result.Name).tally().Added.First {
+		for _, t := range c.tests(result.Name).Added.First {
 			switch {
 			case then.Failing.Has(t):
 				failing++
@@ -86,7 +86,7 @@ func (c Case) withoutChange(added int) string {
 		switch {
 		case n == 0:
 			return ""
-		case n == added && n == 1:
+		case added == 1:
 			return "it " + one
 		case n == added:
 			return "they " + many

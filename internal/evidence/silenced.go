@@ -42,7 +42,10 @@ var nothingToRun = regexp.MustCompile(`(?i)no rule to make target|no makefile fo
 	`missing script|no test specified|could not (find|read) .?(Cargo\.toml|package\.json|')|no test target named|` +
 	`no tests? (files )?(ran|found)|(^|[\n=] ?)\d+ deselected in|` +
 	`file or directory not found|start directory is not importable|` +
-	`(cannot|can't) open .*no such file|directory (not found|prefix .* does not contain)|matched no packages`)
+	`directory (not found|prefix .* does not contain)|matched no packages`)
+
+// noSuchFile matches a line that says that some file is not there.
+var noSuchFile = regexp.MustCompile(`(?i).*(no such file|not found|cannot find|cannot open).*`)
 
 // couldNotRun reports whether a check had nothing to run on the base, as when the task is to write it.
 func (c Case) couldNotRun(check contract.Check) bool {
@@ -50,16 +53,24 @@ func (c Case) couldNotRun(check contract.Check) bool {
 	if !base.Failed() {
 		return base.Status == EnvironmentBlocked || base.Status == NotRun
 	}
-	return !base.tally().Reported() && (nothingToRun.MatchString(base.Output) || c.namesNewHarness(check))
+	return !base.tally().Reported() && (nothingToRun.MatchString(base.Output) || c.namesNewHarness(check) || c.missesNewHarness(base))
+}
+
+// missesNewHarness reports whether a run has missed a test or a script that the change adds.
+func (c Case) missesNewHarness(r CheckResult) bool {
+	complaints := strings.Join(noSuchFile.FindAllString(r.Output, -1), "\n")
+	return slices.ContainsFunc(c.addedHarness(), func(p change.Path) bool {
+		return strings.Contains(complaints, path.Base(string(p)))
+	})
 }
 
 // namesNewHarness reports whether a check's command names a test or a script that the change adds.
 func (c Case) namesNewHarness(check contract.Check) bool {
 	added := c.addedHarness()
-	return slices.ContainsFunc(slices.Concat(check.Run.Calls()...), func(word string) bool {
-		module := strings.ReplaceAll(word, ".", "/") + ".py"
-		return slices.Contains(added, change.Path(path.Join(string(check.Dir), word))) ||
-			slices.Contains(added, change.Path(path.Join(string(check.Dir), module)))
+	isAdded := func(name string) bool { return slices.Contains(added, change.Path(path.Join(string(check.Dir), name))) }
+	return slices.ContainsFunc(check.Run.Calls(), func(words []string) bool {
+		isAddedModule := func(word string) bool { return isAdded(strings.ReplaceAll(word, ".", "/") + ".py") }
+		return slices.ContainsFunc(words, isAdded) || slices.Contains(words, "-m") && slices.ContainsFunc(words, isAddedModule)
 	})
 }
 
@@ -73,10 +84,45 @@ func (c Case) needsMending(check contract.Check) bool {
 	return c.turnedGreen(check) && !lint.Only(check)
 }
 
+// dueForGate returns a probe that the gate still needs, if there is one.
+func (c Case) dueForGate() (Trial, bool) {
+	if trial, due := c.dueProbe(OldTests); due {
+		return trial, true
+	}
+	return c.dueProbe(Unreached)
+}
+
+// unreached is the probe of the old tests once more, if what fails on the base did not get to run in it.
+// Another old test may no longer build, or stop the runner. So the other files of tests stay as the change has them.
+func (c Case) unreached() Trial {
+	t := c.oldTests()
+	t.Title, t.Focus = "running what fails on the base as the base has it, beside the change's other tests", nil
+	var own, others []change.Path
+	t.Checks = Needed(c.Checks, func(check contract.Check) bool {
+		old := c.result(OldTests, check.Name)
+		files, known := filesOf(old.tally().Unfixed)
+		hindered := c.needsMending(check) && old.Failed() && known &&
+			!slices.ContainsFunc(old.tally().Unfixed.First, old.tally().Failing.Has)
+		if hindered {
+			own, others = append(own, files...), append(others, c.result(OnSnapshot, check.Name).tally().Files...)
+		}
+		return hindered
+	})
+	altered := c.AlteredTests()
+	stays := func(p change.Path) bool {
+		return slices.Contains(altered, p) && slices.Contains(others, p) && !slices.Contains(own, p)
+	}
+	if !slices.ContainsFunc(altered, stays) {
+		return Trial{}
+	}
+	t.Paths, t.Inline = slices.DeleteFunc(t.Paths, stays), slices.DeleteFunc(t.Inline, stays)
+	return t
+}
+
 // silences lists every silence, whether or not the requester has allowed it.
 func (c Case) silences() (all []Silence) {
 	for _, check := range lists.Filter(c.Checks, c.needsMending) {
-		if _, due := c.dueProbe(OldTests); due || c.edition() < byTest {
+		if _, due := c.dueForGate(); due || c.edition() < byTest {
 			return nil
 		}
 		old := c.result(OldTests, check.Name)
@@ -84,7 +130,7 @@ func (c Case) silences() (all []Silence) {
 		_, onlyNamedTests := c.concerned(c.AlteredTests())
 		switch base := c.result(OnBase, check.Name).tally(); {
 		case base.Failing.Total > 0:
-			if s.Tests = c.unfixed(c.result(OnSnapshot, check.Name), old); s.Tests.Total > 0 {
+			if s.Tests = c.unfixed(check.Name); s.Tests.Total > 0 {
 				all = append(all, s)
 			}
 		case base.Reported() && onlyNamedTests:
@@ -96,36 +142,33 @@ func (c Case) silences() (all []Silence) {
 	return all
 }
 
-// unfixed returns the base's failing tests that have not passed as the base has them,
-// given a check's results on the snapshot and with the old tests.
-func (c Case) unfixed(now, old CheckResult) suite.List {
-	switch old.Status {
-	case "":
-		return now.tally().Unfixed // The change has left the tests alone.
-	case NotRun:
-		old.Tests = &suite.Tally{Unfixed: c.result(OnBase, now.Name).tally().Failing}
+// unfixed returns the tests of a check that fail on the base, and have not passed as the base has them.
+func (c Case) unfixed(name string) suite.List {
+	old := c.result(OldTests, name)
+	switch {
+	case old.Status == "":
+		return c.result(OnSnapshot, name).tally().Unfixed // The change has left the tests alone.
+	case old.Tests == nil:
+		return c.result(OnBase, name).tally().Failing // It could not run.
 	}
-	// A test cannot run while another old one beside it no longer builds.
-	// If its own file is as it was, its result on the snapshot is the one that counts.
-	altered, then := c.AlteredTests(), old.tally()
-	return then.Unfixed.Without(func(t suite.Test) bool {
-		unbuilt := t.Name != "" && !passed(old) && (!then.Reported() || then.Failing.Has(suite.Test{Suite: t.Suite}))
-		return unbuilt && now.tally().Fixed.Has(t) && t.File != "" && !slices.Contains(altered, t.File)
-	})
+	return old.Tests.Unfixed.Without(c.result(Unreached, name).tally().Fixed.Has)
 }
 
 // Silenced lists the silences that the requester has not allowed.
-func (c Case) Silenced() []Silence {
-	changed := change.Paths(c.Work().Changes)
-	allowed := lists.Filter(changed, c.MayChangeTests.Covers)
-	if len(allowed) > 0 && lists.All(c.AlteredTests(), c.MayChangeTests.Covers) {
-		return nil
+func (c Case) Silenced() (silenced []Silence) {
+	allowed := lists.Filter(change.Paths(c.Work().Changes), c.MayChangeTests.Covers)
+	nothingElse := len(allowed) > 0 && lists.All(c.AlteredTests(), c.MayChangeTests.Covers)
+	// A helper, a fixture or a runner's settings may bear on any test.
+	_, onlyNamedTests := c.concerned(allowed)
+	mayChange := func(t suite.Test) bool {
+		return slices.Contains(allowed, t.File) || nothingElse && (t.File == "" || !onlyNamedTests)
 	}
-	var silenced []Silence
 	for _, s := range c.silences() {
+		if nothingElse && lists.All(s.Tests.First, mayChange) {
+			continue
+		}
 		byExit := s.Tests.Total == 0
-		s.Tests = s.Tests.Without(func(t suite.Test) bool { return slices.Contains(allowed, t.File) })
-		if byExit || s.Tests.Total > 0 {
+		if s.Tests = s.Tests.Without(mayChange); byExit || s.Tests.Total > 0 {
 			silenced = append(silenced, s)
 		}
 	}
@@ -136,7 +179,7 @@ func unmetSilenced(c Case) []Requirement {
 	if !slices.ContainsFunc(c.Checks, c.needsMending) {
 		return nil
 	}
-	if trial, due := c.dueProbe(OldTests); due {
+	if trial, due := c.dueForGate(); due {
 		const why = "what fails on the base has not run on it as the base has it"
 		return []Requirement{{Gate: TestsSilenced, Why: why, Remedy: RunTrial, Trial: trial}}
 	}

@@ -17,6 +17,7 @@ import (
 
 // A scene is a change, and what its check named test gives in each trial. That is an exit code, and
 // then results such as a:T and a:T=failed, of tests in a_test.go. Anything after " # " is its output.
+// In oldTests, " | " comes before what it gives once the tests that did not run are reached.
 type scene struct {
 	// files has words such as +added, -deleted and modified. A test file that is added or ends in ! has grown.
 	files                       string
@@ -65,7 +66,10 @@ func (s scene) play(t *testing.T) (c Case, probes []string) {
 	_, base := parse(s.base)
 	for due, _ := c.Due(); due.Remedy == RunTrial; due, _ = c.Due() {
 		trial := due.Trial
-		text := map[TrialKind]string{OnBase: s.base, OnSnapshot: s.now, OldTests: s.oldTests, NewTests: s.newOne}[trial.Kind]
+		old, unreached, _ := strings.Cut(s.oldTests, " | ")
+		text := map[TrialKind]string{
+			OnBase: s.base, OnSnapshot: s.now, OldTests: old, Unreached: unreached, NewTests: s.newOne,
+		}[trial.Kind]
 		if text == "" {
 			t.Fatalf("the trial %s was not expected", trial.Kind)
 		}
@@ -94,6 +98,7 @@ func TestWhatAChangeOfTestsComesTo(t *testing.T) {
 	const red, green = "1 a:T=failed a:U b:V", "0 a:T a:U b:V"
 	noProbes := func(c *Case) { c.Policy.ProbeTests = false }
 	namesIt := func(c *Case) { c.Checks[1].Run = "python3 -m unittest new_test" }
+	byMake := func(c *Case) { c.Checks[1].Run = "make test" }
 	asLinter := func(c *Case) { c.Checks = []contract.Check{{Name: "test", Run: "sh lint.sh"}} }
 	tests := []struct {
 		name string
@@ -103,12 +108,14 @@ func TestWhatAChangeOfTestsComesTo(t *testing.T) {
 	}{
 		{"a fix", scene{files: "a.go", base: red, now: green}, "", "", "3 passed; 1 fixed; none lost"},
 		{
-			"a fix and a test", scene{"a.go +c_test.go", red, green + " c:N", "0 a:T a:U", "1 c:N=failed", nil},
+			"a fix and a test",
+			scene{"a.go +c_test.go", red, green + " c:N", "0 a:T a:U", "1 c:N=failed", nil},
 			"", "old_tests[test] [a_test.go] new_tests[test] [c_test.go]",
 			"4 passed; 1 fixed; 1 new, and it fails without the change; none lost",
 		},
 		{
-			"a test that does not build without it", scene{"a.go b_test.go!", green, green + " b:N b:O", "0 b:V", "1 b:=failed", nil},
+			"a test that does not build without it",
+			scene{"a.go b_test.go!", green, green + " b:N b:O", "0 b:V", "1 b:=failed", nil},
 			"", "old_tests[test] [b_test.go] new_tests[test] [b_test.go]",
 			"5 passed; 2 new, and they do not build without the change; none lost",
 		},
@@ -121,7 +128,8 @@ func TestWhatAChangeOfTestsComesTo(t *testing.T) {
 		{"only a test", scene{files: "+c_test.go", base: green, now: green + " c:N"}, "", "", "4 passed; 1 new; none lost"},
 
 		{
-			"skipped", scene{"a_test.go", red, "0 a:T=skipped a:U b:V", "1 a:T=failed a:U", "", nil},
+			"skipped",
+			scene{"a_test.go", red, "0 a:T=skipped a:U b:V", "1 a:T=failed a:U", "", nil},
 			"tests_silenced", "old_tests[test] [a_test.go]",
 			"2 passed, 1 skipped; what fails on the base does not pass as it was written; 1 lost",
 		},
@@ -135,21 +143,53 @@ func TestWhatAChangeOfTestsComesTo(t *testing.T) {
 		{"fixed, and deleted", scene{"a.go a_test.go", red, "0 a:U b:V", "0 a:T a:U", "", nil}, "tests_lost", "", ""},
 		{
 			"fixed, and an old test beside it no longer builds",
-			scene{"a.go b_test.go", red, green, "1 a:=failed", "", nil}, "tests_weakened", "", "",
+			scene{"a.go b_test.go", red, green, "1 a:=failed | " + green, "", nil},
+			"tests_weakened", "old_tests[test] [a_test.go b_test.go] unreached[test] []", "3 passed; 1 fixed; none lost",
 		},
+		{
+			"or stops the runner",
+			scene{"a.go a_test.go b_test.go", red, green, "1 b:V=failed | " + green, "", nil},
+			"tests_weakened", "", "",
+		},
+		{
+			"which hides nothing",
+			scene{"a_test.go b_test.go", red, green, "1 b:=failed | " + red, "", nil},
+			"tests_silenced tests_weakened", "", "",
+		},
+		{"nor does a helper", scene{"a.go x_test.go testdata/t", red, green, "1", "", nil}, "tests_silenced", "", ""},
+		{
+			"the base stopped before a test that is deleted",
+			scene{"a.go -b_test.go", "1 a:=failed", "0 a:T", "0 a:T b:V", "", nil},
+			"tests_lost", "", "1 passed; 1 fixed; 1 lost",
+		},
+		{
+			"or before one that is not new",
+			scene{"a.go b_test.go", "1 a:=failed", "0 a:T b:V", "0 a:T b:V", "", nil},
+			"", "", "2 passed; 1 fixed; none lost",
+		},
+		{"code that is named like a runner", scene{files: "healthcheck.sh", base: red, now: green}, "", "", ""},
+		{"a runner by its name", scene{"ci-tests.sh", red, green, red, "", nil}, "tests_silenced", "", ""},
+		{"lost from a check that still fails", scene{files: "-b_test.go", base: red, now: "1 a:T=failed a:U"}, "checks_failed tests_lost", "", ""},
 		{"unless it is its own", scene{"a.go a_test.go", red, green, "1 a:=failed", "", nil}, "tests_silenced tests_weakened", "", ""},
 		{"still failing", scene{files: "a_test.go", base: red, now: red}, "checks_failed", "", "2 passed, 1 failed; none lost"},
 
 		{"with leave", scene{"a_test.go", red, green, "1 a:T=failed a:U", "", mayChange("a_*")}, "tests_weakened", "", ""},
 		{"for another file", scene{"a_test.go b_test.go", red, green, red, "", mayChange("b_*")}, "tests_silenced", "", ""},
+		{"as a cover for the code", scene{"a.go b_test.go", red, "0 a:U b:V", "0 a:U b:V", "", mayChange("b_*")}, "tests_silenced", "", ""},
+		{"for a fixture", scene{"testdata/t", red, green, red, "", mayChange("testdata/**")}, "tests_weakened", "", ""},
 		{"for a file left alone", scene{"run.sh", red, green, red, "", mayChange("a_*")}, "tests_silenced", "", ""},
 
 		{
-			"an unknown runner", scene{"a.go a_test.go", "1", "0", "1", "", nil},
+			"an unknown runner",
+			scene{"a.go a_test.go", "1", "0", "1", "", nil},
 			"tests_silenced", "old_tests[test] []", "no results by test from test, only an exit code",
 		},
 		{"that is fixed", scene{"a.go a_test.go", "1", "0", "0", "", nil}, "", "", ""},
 		{"or shadowed", scene{"+GNUmakefile", "1", "0", "1", "", nil}, "tests_silenced", "", ""},
+		{"or shadowed in Python", scene{"+unittest.py", "1", "0", "1", "", nil}, "tests_silenced", "", ""},
+		{"or that misses some file", scene{"a_test.go", "1 # cannot open out: No such file", "0", "1", "", nil}, "tests_silenced", "", ""},
+		{"or beside a file with its name", scene{"a_test.go +test.py +make", "1", "0", "1", "", byMake}, "tests_silenced", "", ""},
+		{"or that misses a new script", scene{files: "+tests/t.sh", base: "1 # cannot open tests/t.sh", now: "0"}, "check_is_new", "", ""},
 		{"or yet to be written", scene{files: "+run.sh a.go", base: "1", now: "0"}, "check_is_new", "", ""},
 		{"or without its target", scene{files: "Makefile", base: "1 # No rule to make target", now: "0"}, "check_is_new", "", ""},
 		{"or without its program", scene{files: "+tool", base: "127", now: "0"}, "check_is_new", "", ""},
@@ -160,7 +200,7 @@ func TestWhatAChangeOfTestsComesTo(t *testing.T) {
 		{"or switched off", scene{files: "lint.sh", base: "1", now: "0", adjust: asLinter}, "lint_silenced", "", ""},
 
 		{"passing tests deleted", scene{"a.go -b_test.go", green, "0 a:T a:U", "0 b:V", "", nil}, "tests_lost", "", ""},
-		{"no report any more", scene{files: "+pytest.py", base: green, now: "0"}, "tests_lost", "", "0 passed; 3 lost"},
+		{"no report any more", scene{files: "a.go", base: green, now: "0"}, "tests_lost", "", "0 passed; 3 lost"},
 		{"behaviour changed", scene{"a.go a_test.go", green, green, "1 a:T=failed a:U", "", nil}, "tests_weakened", "", ""},
 		{"a helper changed", scene{"a.go x_test.go", green, green, green, "", nil}, "", "old_tests[test] []", ""},
 		{"a failure that exits 0", scene{files: "a.go", base: green, now: "0 a:T=failed a:U b:V"}, "tests_weakened", "", ""},
@@ -208,6 +248,16 @@ func TestOnlyTheOwnerLiftsTheGate(t *testing.T) {
 	}
 	if got := c.then(approval).Waivable(); !slices.Equal(got, []string{"tests_silenced"}) {
 		t.Errorf("the owner is told to waive %q", got)
+	}
+}
+
+func TestACheckThatPassesLateIsProbedToo(t *testing.T) {
+	c, _ := scene{"a_test.go", "1 a:T=failed", "0 a:T", "1 a:T=failed", "", nil}.play(t)
+	c.Checks = append(c.Checks, contract.Check{Name: "late", Run: "sh late.sh"})
+	c = c.then(Run{Trial: OnBase, Results: []CheckResult{{Name: "late", Status: CheckFailed}}},
+		Run{Trial: OnSnapshot, Results: []CheckResult{{Name: "late", Status: Passed}}})
+	if due, _ := c.Due(); due.Trial.Kind != OldTests || len(due.Trial.Checks) != 2 {
+		t.Errorf("%+v is due", due)
 	}
 }
 

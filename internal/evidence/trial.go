@@ -20,6 +20,7 @@ const (
 	OnSnapshot TrialKind = "snapshot"  // does the change pass?
 	OldTests   TrialKind = "old_tests" // does it pass the tests as they were?
 	NewTests   TrialKind = "new_tests" // do the new tests pass without it?
+	Unreached  TrialKind = "unreached" // does it pass those of the base's failing tests that other old ones kept from running?
 	OfProof    TrialKind = "proof"     // do a reviewer's tests fail on it?
 )
 
@@ -47,6 +48,8 @@ type Inquiry struct {
 	Silent []string `json:",omitempty"`
 	// Reproduced lists the tests of a proof that failed when it was first run.
 	Reproduced []suite.Test `json:",omitempty"`
+	// Unrelated lists the tests that fail without a proof too.
+	Unrelated []suite.Test `json:",omitempty"`
 }
 
 // Needed returns the wanted checks, with each before them that may build what they use.
@@ -126,6 +129,12 @@ func (r CheckResult) tally() suite.Tally {
 		return suite.Tally{}
 	}
 	return *r.Tests
+}
+
+// tests returns a check's tests on the snapshot. A runner that stopped early on the base did not
+// name all that the base has, but the probe of the old tests does: those are not new, and may be lost.
+func (c Case) tests(name string) suite.Tally {
+	return c.result(OnSnapshot, name).tally().Knowing(c.result(OldTests, name).tally())
 }
 
 // baseTrial returns the trial of the base, which other jobs may have run already.

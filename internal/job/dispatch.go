@@ -202,7 +202,7 @@ func (r Remote) Stopped(now time.Time) bool { return !r.StopsBy.IsZero() && now.
 func (j *Job) place(step Step) {
 	p, before := Placement{step, j.Round.Number, j.Remote.Label}, j.Remote.Placements
 	if j.Dispatch.Seated && (step != StepCheck || len(before) == 0 || before[len(before)-1] != p) {
-		j.Remote.Placements = append(before, p)
+		j.Remote.Placements = append(j.Remote.Placements, p)
 	}
 }
 

@@ -275,6 +275,9 @@ func (e Checked) apply(j *Job, s Surroundings) {
 	j.note(e.Run)
 	fails := func(r evidence.Requirement) bool { return r.Gate == evidence.ChecksFailed }
 	if e.Run.Trial == evidence.OnSnapshot && !slices.ContainsFunc(j.Evidence().Gates(), fails) {
+		if j.Round.Idle && j.Evidence().Reviewed() {
+			j.note(evidence.Recheck{ReviewOnly: true}) // Its reviewer saw a failure, and not what the pass shows.
+		}
 		j.Round.Idle = false // It was right to change nothing.
 	}
 	j.proceed(s)
@@ -288,7 +291,7 @@ func (e Reviewed) apply(j *Job, s Surroundings) {
 		unruled = j.Review().Unruled(*v)
 	}
 	switch {
-	case len(unruled) > 0 && j.Round.Reasked == "" && len(e.Reply.Verdict.Findings) == 0:
+	case len(unruled) > 0 && j.Round.Reasked == "" && !slices.ContainsFunc(e.Reply.Verdict.Findings, review.Finding.Serious):
 		j.Round.Reasked = "its prior_findings had no ruling on " + lists.Brief(unruled)
 	case e.Reply.Verdict != nil:
 		j.note(evidence.Verdict{Entry: j.Review().Weigh(*e.Reply.Verdict, j.hostReviewer())})

@@ -210,7 +210,7 @@ func readVerdict(data []byte) (*review.Verdict, error) {
 	for _, p := range b.Prior {
 		status, err := rulings.strict("status", p.Status)
 		if err != nil {
-			return nil, fmt.Errorf("prior finding %s: %w", p.ID, err)
+			return nil, fmt.Errorf("prior finding %q: %w", p.ID, err)
 		}
 		v.Prior = append(v.Prior, review.Ruling{ID: review.FindingID(p.ID), Status: status, Note: string(p.Note)})
 	}

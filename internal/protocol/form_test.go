@@ -57,6 +57,7 @@ var forms = []struct {
 	{"tags in code", "`<think>`\n" + refusal + fencedAs("html", "</think>"), review.RequestChanges, "`<think>`\n```html\n</think>\n```"},
 	{"a tag in a sentence", "It drops <think> tags.\n" + refusal, review.RequestChanges, "It drops <think> tags."},
 
+	{"a brace too early", fencedAs("json", bare(approves)+`, "findings": [{"severity": "high", "title": "T"}]}`), "", ""},
 	{"a later one is ambiguous", draft + bare(`"verdict": "maybe", "summary": "hm"`), "", ""},
 	{"a later one is cut off", draft + "```json\n" + `{"job": "j1", "tu`, "", ""},
 	{"a later one is not JSON", draft + `{verdict: 'request_changes'}`, "", ""},
@@ -81,10 +82,13 @@ func TestOnlyTheFinalAnswerCounts(t *testing.T) {
 	}
 }
 
-func TestALaterVerdictWithoutIdsHidesADraft(t *testing.T) {
-	got := Parse(draft+"{"+refuses+"}", job.Reviewer, here, unchanged)
-	if !strings.Contains(got.Problem, "both its job and its turn") {
-		t.Errorf("got %+v", got)
+func TestALaterVerdictWithBadIdsHidesADraft(t *testing.T) {
+	for ids, want := range map[string]string{
+		``: "both its job and its turn", `"job": "j1", "turn": "mistyped", `: "another job or turn",
+	} {
+		if got := Parse(draft+"{"+ids+refuses+"}", job.Reviewer, here, unchanged); !strings.Contains(got.Problem, want) {
+			t.Errorf("with %q: got %+v", ids, got)
+		}
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 // objectStart matches the beginning of what is meant as a JSON object, however badly it is quoted.
 const objectStart = `\{\s*["']?\w+["']?\s*:`
 
+var moreFields = regexp.MustCompile(`^\s*,\s*"\w+"\s*:`)
+
 // maxDepth is far more than a reply needs. It keeps the search of a text full of open braces linear.
 const maxDepth = 16
 
@@ -55,6 +57,8 @@ func firstObject(text string) object {
 			break
 		}
 	}
+	// What follows a brace that came too early belongs to the object, which is then no JSON.
+	o.data = append(o.data, moreFields.FindString(text[o.length:])...)
 	return o
 }
 

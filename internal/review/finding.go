@@ -96,6 +96,9 @@ type Response struct {
 	Round  int       `json:"round"`
 }
 
+// Serious reports whether f, while it is open, blocks a change whatever the verdict.
+func (f Finding) Serious() bool { return f.Severity != Low }
+
 // Place returns the file and line that f points to, or "".
 func (f Finding) Place() string {
 	if f.File == "" || f.Line == 0 {

@@ -158,7 +158,7 @@ func (r Record) Open() []Finding {
 // those above low, whatever the verdict's word. If the reviewer refused for
 // low findings alone, those block.
 func (r Record) Blocking() []Finding {
-	serious := slices.DeleteFunc(r.Open(), func(f Finding) bool { return f.Severity == Low })
+	serious := slices.DeleteFunc(r.Open(), func(f Finding) bool { return !f.Serious() })
 	if len(serious) == 0 && r.Decision == RequestChanges {
 		return r.Open()
 	}

@@ -170,18 +170,19 @@ func (w jobWorkspace) runBase(ctx context.Context, checks []contract.Check, know
 // confirm returns the outcome to believe in place of a first failure on the base.
 // A test has surely failed there only if it does so twice.
 func (w jobWorkspace) confirm(ctx context.Context, in set, first outcome, sink Sink) (outcome, error) {
-	second, err := w.again(ctx, in, first.Name, first.Asked && !first.unexplained(), sink)
+	second, err := w.again(ctx, in, first.Name, first.Asked, sink)
 	switch {
-	case err != nil || !first.Asked:
-	case second.Asked:
-		second.Report = suite.Confirmed(first.Report, second.Report)
-	case second.Status != evidence.Passed:
-		second.Report = first.Report
-	default: // Its report is still to be had, unless asking for that was the cause.
-		asked, err := w.again(ctx, in, first.Name, true, sink)
-		if err != nil || asked.Status == evidence.Passed {
-			return asked, err
+	case err != nil || !second.Failed():
+		return second, err
+	case second.unexplained():
+		untouched, err := w.again(ctx, in, first.Name, false, sink)
+		if untouched.Status != evidence.Passed {
+			untouched.Report = second.Report
 		}
+		return untouched, err
+	case first.unexplained(): // It failed for another reason then, and its tests have failed only once.
+		return w.confirm(ctx, in, second, sink)
 	}
-	return second, err
+	second.Report = suite.Confirmed(first.Report, second.Report)
+	return second, nil
 }

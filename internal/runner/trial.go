@@ -48,6 +48,12 @@ func (r *Runner) Check(ctx context.Context, req CheckRequest, sink Sink) ([]evid
 			return nil, err
 		}
 	}
+	if req.Trial == evidence.OldTests && len(req.Inquiry.Focus) > 0 && stillFails(base, outcomes) {
+		req.Inquiry.Focus = nil // It may need another file's tests to have run.
+		if outcomes, err = w.try(ctx, req, sink); err != nil {
+			return nil, err
+		}
+	}
 	results := make([]evidence.CheckResult, len(outcomes))
 	for i, o := range outcomes {
 		results[i] = o.CheckResult
@@ -62,6 +68,16 @@ func (r *Runner) Check(ctx context.Context, req CheckRequest, sink Sink) ([]evid
 	}
 	grantTogether(results)
 	return results, nil
+}
+
+// stillFails reports whether a test that fails on the base has failed in the outcomes too.
+func stillFails(base, outcomes []outcome) bool {
+	for i, o := range outcomes {
+		if t := suite.Compare(base[i].Report, o.Report, nil); t != nil && slices.ContainsFunc(t.Unfixed.First, t.Failing.Has) {
+			return true
+		}
+	}
+	return false
 }
 
 // askable names the checks that may have tests to report.
@@ -155,6 +171,9 @@ func (w jobWorkspace) tallyProof(report suite.Report, proof evidence.Inquiry) *s
 		text.WriteString(workspace.Files(w.workspace.Dir()).Text(string(p)))
 	}
 	own := lists.Filter(report, func(r suite.Result) bool {
+		if r.Name != "" && (suite.List{First: proof.Unrelated}).Has(r.Test) {
+			return false
+		}
 		if r.File != "" {
 			return slices.ContainsFunc(proof.Focus, func(p change.Path) bool { return r.File == p || compiles(p, r.File) })
 		}

@@ -66,7 +66,7 @@ type Spec struct {
 	Environ []string
 	Pass    []string
 	// Amend, if set, may change the variables that the command would get.
-	Amend func(vars map[string]string)
+	Amend func(vars map[string]string) `json:"-"`
 
 	Private Private
 }

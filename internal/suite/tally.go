@@ -78,6 +78,22 @@ type Tally struct {
 // Reported reports whether the run itself named any test.
 func (t Tally) Reported() bool { return t.Passed+t.Skipped+t.Failing.Total > 0 }
 
+// Knowing returns t corrected by the tally of the base's own tests on the same tree.
+// What is added there was on the base after all, though its run did not get that far.
+func (t Tally) Knowing(old Tally) Tally {
+	if t.Added.Cut() || old.Added.Total == 0 {
+		return t
+	}
+	gone := old.AddedPassed.Without(func(test Test) bool {
+		namesake := func(other Test) bool { return other.Name == test.Name }
+		return t.Failing.Has(test) || slices.ContainsFunc(t.AddedPassed.First, namesake)
+	})
+	lost := ListOf(slices.Concat(t.Lost.First, gone.First))
+	t.Lost = List{lost.First, t.Lost.Total + gone.Total}
+	t.Added, t.AddedPassed = t.Added.Without(old.Added.Has), t.AddedPassed.Without(old.Added.Has)
+	return t
+}
+
 // An index has each test of a report once, with the worst of its outcomes.
 type index struct {
 	results Report

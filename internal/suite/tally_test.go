@@ -29,13 +29,13 @@ func describe(t *Tally) string {
 	if t == nil {
 		return "nothing"
 	}
-	text := fmt.Sprint(t.Passed, t.Failed, t.Skipped)
+	parts := []string{fmt.Sprint(t.Passed, t.Failed, t.Skipped)}
 	for i, list := range []List{t.Added, t.Fixed, t.Unfixed, t.Broken, t.Lost} {
 		if list.Total > 0 {
-			text += fmt.Sprintf("; %s %s", []string{"added", "fixed", "unfixed", "broken", "lost"}[i], list.Brief(9))
+			parts = append(parts, []string{"added", "fixed", "unfixed", "broken", "lost"}[i]+" "+list.Brief(9))
 		}
 	}
-	return text
+	return strings.Join(parts, "; ")
 }
 
 func TestCompare(t *testing.T) {
