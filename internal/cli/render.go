@@ -32,7 +32,10 @@ func (a *app) table(header []string, rows [][]string) {
 	a.stdout.printLines(display.Table(a.stdout.width(), header, rows))
 }
 
-func (a *app) printWarnings(j api.Job) { a.stdout.printLines(display.Warnings(a.stdout.width(), j)) }
+func (a *app) printWarnings(j api.Job) {
+	a.row("Waived", display.Waivers(j)...)
+	a.stdout.printLines(display.Warnings(a.stdout.width(), j))
+}
 
 // printNext ends an output with the command to type next, on one line, so that
 // it can be copied.

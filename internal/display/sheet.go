@@ -107,7 +107,7 @@ func (s *sheet) evidence(j api.Job) {
 		}
 		s.row("Findings", Some(r.Findings, MostListed, finding)...)
 	}
-	s.row("Waived", Some(j.Waivers, MostListed, func(w api.Waiver) string { return Plain(w.Name + ": " + w.Reason) })...)
+	s.row("Waived", Waivers(j)...)
 	if !j.State.Active() && j.State != job.NeedsInput {
 		s.row("Unmet", Some(j.Obstacles, MostListed, func(o api.Obstacle) string { return Bad.Render(string(o.Gate)) + " " + Plain(o.Why) })...)
 	}

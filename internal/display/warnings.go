@@ -30,6 +30,11 @@ func Warnings(width int, j api.Job) []string {
 	return Row(width, "Warnings", Some(j.Warnings, MostListed, warning)...)
 }
 
+// Waivers returns a line for each thing that the owner has let pass.
+func Waivers(j api.Job) []string {
+	return Some(j.Waivers, MostListed, func(w api.Waiver) string { return Plain(w.Name + ": " + w.Reason) })
+}
+
 // BatchWarnings returns the [Row] of a batch's warnings: each once, with the
 // tasks that have it, and those about the work first.
 func BatchWarnings(width int, b api.Batch) []string {

@@ -42,8 +42,7 @@ func (c Case) Raise(round int) (Raised, bool) {
 	record, before := c.Record(), c.Holding()
 	for _, concern := range c.concerns() {
 		i := slices.IndexFunc(record.Findings, func(f review.Finding) bool {
-			same := f.Source == review.Evidence && f.Describe() == concern.Describe()
-			return same && (f.Status != review.Resolved || slices.Contains(before, f.ID))
+			return f.Source == review.Evidence && f.Describe() == concern.Describe() && f.Status != review.Resolved
 		})
 		if i >= 0 {
 			raised.Holding = append(raised.Holding, record.Findings[i].ID)
@@ -63,6 +62,19 @@ func (c Case) Raise(round int) (Raised, bool) {
 func (c Case) Holding() []review.FindingID {
 	raised, _ := last[Raised](c.Facts, nil)
 	return raised.Holding
+}
+
+// Weigh returns the fact of a verdict. To let a finding of the host's pass while
+// it still holds is to withdraw it, whatever the reviewer calls that.
+func (c Case) Weigh(v review.Verdict, from review.Origin) Verdict {
+	record := c.Record()
+	v.Prior = lists.Map(v.Prior, func(ruling review.Ruling) review.Ruling {
+		if f := record.Find(ruling.ID); f != nil && ruling.Status == review.Resolved && slices.Contains(c.Holding(), f.ID) {
+			ruling.Status = review.Withdrawn
+		}
+		return ruling
+	})
+	return Verdict{Entry: record.Weigh(v, from)}
 }
 
 func warnOfConcerns(c Case) (warnings []Warning) {

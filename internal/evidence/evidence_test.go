@@ -33,8 +33,9 @@ func caseOf(story ...any) Case {
 		case Key:
 			key = item
 		case said:
-			entry := c.Record().Weigh(item.Verdict, item.Origin)
-			c.Facts = append(c.Facts, Fact{key, Verdict{Entry: entry, Joint: item.joint}})
+			verdict := c.Weigh(item.Verdict, item.Origin)
+			verdict.Joint = item.joint
+			c.Facts = append(c.Facts, Fact{key, verdict})
 		case Body:
 			c.Facts = append(c.Facts, Fact{key, item})
 		case func(*Case):

@@ -67,14 +67,15 @@ func unmetRepeat(c Case) []Requirement {
 }
 
 func warnOfFlakes(c Case) (warnings []Warning) {
-	for _, result := range lists.Filter(c.CheckResults(), passed) {
+	for _, result := range c.CheckResults() {
 		onBase := c.history(OnBase, result.Name)
 		if len(onBase) > 1 && !passed(onBase[0]) && passed(onBase[len(onBase)-1]) {
 			continue // The base has been mended with it, so it was the environment.
 		}
+		runs := c.history(OnSnapshot, result.Name)
 		flaked, tests := false, suite.List{}
-		for _, run := range c.history(OnSnapshot, result.Name) {
-			flaked = flaked || run.Flaky || run.Failed()
+		for _, run := range runs {
+			flaked = flaked || run.Flaky || run.Failed() && slices.ContainsFunc(runs, passed)
 			if failing := run.tally().Failing; run.Failed() && failing.Total > 0 {
 				tests = failing
 			}

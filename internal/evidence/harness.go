@@ -24,6 +24,17 @@ func (w Work) inlinePaths() []change.Path {
 	return lists.Map(w.Inline, func(i Inline) change.Path { return i.Path })
 }
 
+// MayHoldNewTests lists the changed files, but for those whose own tests are known to be as they were.
+func (w Work) MayHoldNewTests() []change.Path {
+	return change.Paths(lists.Filter(w.Changes, func(f change.File) bool {
+		codeOnly := f.Status == change.Modified && MayHaveInlineTests(f.Path) && !slices.Contains(w.inlinePaths(), f.Path)
+		return !codeOnly
+	}))
+}
+
+// MayHaveInlineTests reports whether p is a source file of a language that keeps tests beside the code.
+func MayHaveInlineTests(p change.Path) bool { return path.Ext(string(p)) == ".rs" && !p.IsTest() }
+
 // AlteredTests lists the tests of the base, and the files that its checks run
 // through, that the change edits, moves or deletes. It includes added files
 // that reconfigure a test runner, since they can switch the old tests off.

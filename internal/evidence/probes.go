@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -170,14 +171,17 @@ func (c Case) provesNothing() bool {
 
 // reverted names what the probe of the old tests has put back, or else what it has left out.
 func (c Case) reverted() string {
-	if altered := c.AlteredTests(); len(altered) > 0 {
-		return "with the base's version of " + change.Brief(altered)
+	added := c.addedHarness()
+	if edited := lists.Filter(c.AlteredTests(), func(p change.Path) bool { return !slices.Contains(added, p) }); len(edited) > 0 {
+		return "with the base's version of " + change.Brief(edited)
 	}
-	return "without " + change.Brief(c.addedHarness())
+	return "without " + change.Brief(distinct(append(added, c.AlteredTests()...)))
 }
 
+// grown names the files that the new tests are in.
 func (c Case) grown() string {
-	return change.Brief(append(slices.Clip(c.Work().GrownTests), c.Work().inlinePaths()...))
+	files := slices.Concat(c.Work().GrownTests, c.Work().inlinePaths(), c.newTestFiles())
+	return cmp.Or(change.Brief(slices.DeleteFunc(distinct(files), func(p change.Path) bool { return p == "" })), "the new tests")
 }
 
 func warnOfProbes(c Case) (warnings []Warning) {

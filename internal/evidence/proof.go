@@ -97,7 +97,10 @@ func (r Run) Proves() (status review.ProofStatus, why string) {
 	case len(r.Reproduced) > 0 && missed.Total == 0:
 		return review.PassesNow, "its tests pass"
 	case broken >= 0:
-		const unbuilt = "check %s %s with it, but none of its tests has failed: it may not build"
+		unbuilt := "check %s %s with it, but none of its tests has failed: it may not build"
+		if len(r.Reproduced) > 0 {
+			unbuilt += ". It did fail on an earlier snapshot, and nothing shows that this was mended"
+		}
 		return review.NotReproduced, fmt.Sprintf(unbuilt, r.Results[broken].Name, r.Results[broken].Status.Phrase())
 	case missed.Total > 0:
 		return review.Reproduced, "what failed before is skipped or no longer runs: " + missed.Brief(briefly)

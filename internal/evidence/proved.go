@@ -17,9 +17,9 @@ type totals struct{ passed, failed, skipped, fixed, added, lost int }
 // or is empty before any check has run on it.
 func (c Case) Proved() string {
 	var (
-		sum             totals
-		parts, exitOnly []string
-		reported        bool
+		sum                        totals
+		parts, exitOnly, unwritten []string
+		reported                   bool
 	)
 	for _, check := range c.Checks {
 		switch r := c.result(OnSnapshot, check.Name); {
@@ -30,7 +30,11 @@ func (c Case) Proved() string {
 				sum.fixed + t.Fixed.Total, sum.added + t.Added.Total, sum.lost + t.Lost.Total,
 			}
 			reported = true
-		case r.Status != "" && !r.Inconclusive() && !lint.Only(check):
+		case r.Inconclusive():
+		case len(check.Report) > 0:
+			unwritten = append(unwritten, fmt.Sprintf("%s wrote no JUnit report to %s", check.Name, check.Report))
+			fallthrough
+		case !lint.Only(check):
 			exitOnly = append(exitOnly, check.Name)
 		}
 	}
@@ -40,8 +44,13 @@ func (c Case) Proved() string {
 	if len(exitOnly) > 0 {
 		parts = append(parts, "no results by test from "+lists.Brief(exitOnly)+", only an exit code")
 	}
-	return strings.Join(parts, "; ")
+	if !reported && len(c.silences()) > 0 {
+		parts = append(parts, notAsWritten)
+	}
+	return strings.Join(append(parts, unwritten...), "; ")
 }
+
+const notAsWritten = "what fails on the base does not pass as it was written"
 
 func (c Case) phrase(sum totals) []string {
 	ran := fmt.Sprintf("%d passed", sum.passed)
@@ -52,8 +61,8 @@ func (c Case) phrase(sum totals) []string {
 		ran += fmt.Sprintf(", %d skipped", sum.skipped)
 	}
 	parts := []string{ran}
-	if silences := c.silences(); len(silences) > 0 {
-		parts = append(parts, "what fails on the base does not pass as it was written")
+	if len(c.silences()) > 0 {
+		parts = append(parts, notAsWritten)
 	} else if _, due := c.dueForGate(); sum.fixed > 0 && !due {
 		parts = append(parts, fmt.Sprintf("%d fixed", sum.fixed))
 	}

@@ -189,8 +189,13 @@ func unmetSilenced(c Case) []Requirement {
 	}
 	r := Requirement{Gate: TestsSilenced, Why: strings.Join(lists.Map(silenced, Silence.String), "; "), Remedy: Mend}
 	_, insisted := last(c.Facts, func(k Key, _ Insisted) bool { return k == c.Key })
-	_, rechecked := last(c.Facts, func(k Key, _ Recheck) bool { return k == c.Key })
-	if c.LastRound || insisted >= 0 || rechecked >= 0 {
+	_, rechecked := last(c.Facts, func(k Key, r Recheck) bool { return k == c.Key && !r.ReviewOnly })
+	before := c
+	before.Facts = c.Facts[:max(0, rechecked)]
+	switch {
+	case len(before.Silenced()) > 0:
+		r.Remedy = Decide // Whoever asked for a review knew of it, and wants this very snapshot judged.
+	case c.LastRound || insisted >= 0 || rechecked >= 0:
 		r.Remedy = Address // It may come to the owner, who can waive the gate but not the review.
 	}
 	return c.unlessWaived(r)

@@ -182,7 +182,7 @@ func TestWhatAChangeOfTestsComesTo(t *testing.T) {
 		{
 			"an unknown runner",
 			scene{"a.go a_test.go", "1", "0", "1", "", nil},
-			"tests_silenced", "old_tests[test] []", "no results by test from test, only an exit code",
+			"tests_silenced", "old_tests[test] []", "no results by test from test, only an exit code; " + notAsWritten,
 		},
 		{"that is fixed", scene{"a.go a_test.go", "1", "0", "0", "", nil}, "", "", ""},
 		{"or shadowed", scene{"+GNUmakefile", "1", "0", "1", "", nil}, "tests_silenced", "", ""},
@@ -282,7 +282,7 @@ func TestAConcernIsRaisedOnce(t *testing.T) {
 	}{
 		"left open":                {caseOf(loud, raise, approval, raise), "F1 open"},
 		"withdrawn":                {caseOf(loud, raise, ruled(review.Withdrawn), raise), "F1 withdrawn"},
-		"called resolved":          {caseOf(loud, raise, ruled(review.Resolved), raise), "F1 resolved"},
+		"called resolved":          {caseOf(loud, raise, ruled(review.Resolved), raise), "F1 withdrawn"},
 		"withdrawn, and then more": {caseOf(loud, raise, ruled(review.Withdrawn), louder, raise), "F1 withdrawn F2 open"},
 		"gone, and back":           {caseOf(loud, raise, quiet, raise, ruled(review.Resolved), loud, raise), "F1 resolved F2 open"},
 		"after a reviewer's":       {caseOf(quiet, refusal, loud, raise), "F1 open F2 open"},

@@ -133,8 +133,11 @@ func (r CheckResult) tally() suite.Tally {
 
 // tests returns a check's tests on the snapshot. A runner that stopped early on the base did not
 // name all that the base has, but the probe of the old tests does: those are not new, and may be lost.
+// And a test is fixed only if it passes as the base has it.
 func (c Case) tests(name string) suite.Tally {
-	return c.result(OnSnapshot, name).tally().Knowing(c.result(OldTests, name).tally())
+	t := c.result(OnSnapshot, name).tally().Knowing(c.result(OldTests, name).tally())
+	t.Fixed = t.Fixed.Without(c.unfixed(name).Has)
+	return t
 }
 
 // baseTrial returns the trial of the base, which other jobs may have run already.

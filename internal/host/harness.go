@@ -28,7 +28,7 @@ func (in *inspection) readTests(ctx context.Context, p change.Path, e edit) erro
 	if p.IsTest() && e.after.Exists && (!e.former.Exists || lines(e.after) > lines(e.former)) {
 		w.GrownTests = append(w.GrownTests, p)
 	}
-	if path.Ext(string(p)) == ".rs" && !p.IsTest() && e.before.Exists && e.after.Exists {
+	if evidence.MayHaveInlineTests(p) && e.before.Exists && e.after.Exists {
 		if code, tests := rust.Differs(e.before.Data, e.after.Data); tests {
 			w.Inline = append(w.Inline, evidence.Inline{Path: p, Code: code})
 		}

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -240,6 +241,34 @@ func (j *Job) stuck(reason Reason, why string) Ending {
 		end.Hint = fmt.Sprintf(`the owner can take it as it is: remit accept %s --waive %s --reason "…"`,
 			j.ID, strings.Join(names, " --waive "))
 		end.Hint = j.withGrant(end.Hint)
+	}
+	end.Hint = cmp.Or(j.pastSilence(), end.Hint)
+	return end
+}
+
+// pastSilence returns the ways on for a job that is held by the gate on silenced tests, if it is.
+func (j *Job) pastSilence() string {
+	c := j.Evidence()
+	if !slices.ContainsFunc(c.Gates(), func(r evidence.Requirement) bool { return r.Gate == evidence.TestsSilenced && r.Waivable != nil }) {
+		return ""
+	}
+	first, names := "", c.Waivable()
+	if len(names) == 0 {
+		first, names = fmt.Sprintf("after remit review %s ", j.ID), []string{string(evidence.TestsSilenced)}
+	}
+	hint := fmt.Sprintf(`if the test is wrong, %sthe owner can take the change: remit accept %s --waive %s --reason "…"`,
+		first, j.ID, strings.Join(names, " --waive "))
+	if altered := c.AlteredTests(); len(altered) > 0 {
+		hint += "; or start a new job with --may-change-tests for " + change.Brief(altered)
+	}
+	return hint
+}
+
+// handedBack returns the ending of a job whose worker will not do the task.
+func (j *Job) handedBack(why string) Ending {
+	end := Ending{State: Blocked, Reason: WorkerBlocked, Detail: "the worker handed the task back: " + why, Hint: j.pastSilence()}
+	if end.Hint == "" && len(j.Contract.Checks) > 0 && strings.Contains(strings.ToLower(why), "test") {
+		end.Hint = "if a test that fails on the base is wrong, start a new job with --may-change-tests for its file"
 	}
 	return end
 }

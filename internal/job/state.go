@@ -77,6 +77,7 @@ const (
 	MergeConflict    Reason = "merge_conflict"
 	RevisionOpen     Reason = "revision_open"
 	ReviewRefused    Reason = "review_refused"
+	TestsSilenced    Reason = "tests_silenced"
 	PolicyFrozen     Reason = "policy_frozen"
 )
 

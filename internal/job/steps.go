@@ -225,8 +225,7 @@ func (e Replied) apply(j *Job, s Surroundings) {
 	}
 	switch {
 	case d.Status == DeliveryBlocked:
-		detail := "the worker handed the task back: " + d.Summary
-		j.rest(Ending{State: Blocked, Reason: WorkerBlocked, Detail: detail}, s.Now)
+		j.rest(j.handedBack(d.Summary), s.Now)
 	case d.Status == DeliveryFailed:
 		j.rest(Ending{State: Failed, Reason: WorkerFailed, Detail: "the worker gave up: " + d.Summary}, s.Now)
 	case d.Status == DeliveryWorking:
@@ -294,7 +293,7 @@ func (e Reviewed) apply(j *Job, s Surroundings) {
 	case len(unruled) > 0 && j.Round.Reasked == "" && !slices.ContainsFunc(e.Reply.Verdict.Findings, review.Finding.Serious):
 		j.Round.Reasked = "its prior_findings had no ruling on " + lists.Brief(unruled)
 	case e.Reply.Verdict != nil:
-		j.note(evidence.Verdict{Entry: j.Review().Weigh(*e.Reply.Verdict, j.hostReviewer())})
+		j.note(j.Evidence().Weigh(*e.Reply.Verdict, j.hostReviewer()))
 		if j.Joint && j.passedOwnGates() {
 			j.note(evidence.JointRequest{})
 		}

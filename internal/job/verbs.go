@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -238,7 +239,7 @@ func (e Judge) apply(j *Job, s Surroundings) {
 	// A job that is stuck on something else does not go on because of a verdict.
 	goesOn := j.State == Ready || j.AwaitsOutsideVerdict()
 	j.noteDrift(e.Drift)
-	j.note(evidence.Verdict{Entry: j.Review().Weigh(e.Verdict, e.origin(j))})
+	j.note(j.Evidence().Weigh(e.Verdict, e.origin(j)))
 	switch p := j.decide(s); {
 	case goesOn && p.round:
 		j.openRound()
@@ -300,7 +301,7 @@ func (e Accept) refusal(j *Job, s Surroundings) error {
 		causes = append(causes, r.Why+" ["+string(r.Gate)+"]")
 	}
 	err := fault.New(fault.NotReady, "job %s is not ready: %s", j.ID, strings.Join(causes, "; ")).
-		WithHint("%s", j.Advice(unmet).Command)
+		WithHint("%s", cmp.Or(waived.pastSilence(), j.Advice(unmet).Command))
 	err.Unmet = gates
 	return err
 }

@@ -84,6 +84,7 @@ func TestAdded(t *testing.T) {
 		{"new.go", "", "//go:build ignore\n\npackage main\n", nil},
 		{"a.py", "", "# type: ignore\nx = 1  # noqa\n# flake8: noqa\n# type: ignore\n# ruff: noqa: E1", []int{1, 3, 5}},
 		{"a.py", "", "# pylint: disable=a\ndef f():\n  # pylint: disable=b\n# mypy: ignore-errors", []int{1, 4}},
+		{"a.py", "", "# ruff: noqa\ndef f():\n    # fmt: off\n    # fmt: on", []int{1}},
 		{"a.py", "", "s = '''\n# flake8: noqa\n'''\nx = 1  # pylint: disable=a\n# fmt: off\n# fmt: on", nil},
 		{"moved.py", "# ruff: noqa\n", "import a\n# ruff: noqa\r\n", nil},
 		{"a.ts", "", "// @ts-nocheck\n/* eslint-disable */\n/* eslint\n semi: 'off' */", []int{1, 2, 3}},

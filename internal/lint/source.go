@@ -30,9 +30,11 @@ const (
 )
 
 var (
-	re      = regexp.MustCompile
-	exempt  = re(exemptLine)
-	shebang = re(`^#!.*\b(ba|da|k|z)?sh\b`)
+	re     = regexp.MustCompile
+	exempt = re(exemptLine)
+	// linterName matches the first word of a comment.
+	linterName = re(`\w+`)
+	shebang    = re(`^#!.*\b(ba|da|k|z)?sh\b`)
 
 	shell = language{
 		names:   []string{"*.sh", "*.bash", "*.bats"},
@@ -97,8 +99,8 @@ func (l language) marks(text string) []mark {
 			found = append(found, m)
 		case atMargin && matches(l.margin, token):
 			open = append(open, m)
-		case len(open) > 0 && matches(l.enable, token):
-			open = open[:len(open)-1]
+		case matches(l.enable, token):
+			open = withoutLast(open, linterName.FindString(token))
 		}
 		line += strings.Count(token, "\n")
 		end = span[1]
@@ -106,6 +108,17 @@ func (l language) marks(text string) []mark {
 	found = append(found, open...)
 	slices.SortStableFunc(found, func(a, b mark) int { return a.line - b.line })
 	return found
+}
+
+// withoutLast returns marks less the last one that is addressed to a linter.
+func withoutLast(marks []mark, linter string) []mark {
+	const farthest = 100 // This keeps the search of a long file linear.
+	for i := len(marks) - 1; i >= max(0, len(marks)-farthest); i-- {
+		if linterName.FindString(marks[i].text) == linter {
+			return slices.Delete(marks, i, i+1)
+		}
+	}
+	return marks
 }
 
 func matches(pattern *regexp.Regexp, text string) bool {

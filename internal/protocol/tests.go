@@ -14,6 +14,8 @@ import (
 type Proof struct {
 	Finding review.FindingID
 	Patch   Patch
+	// Conflicts is true if the builder has since edited the same lines, so that the patch does not apply.
+	Conflicts bool
 	// Results are those of the checks that failed with it.
 	Results []evidence.CheckResult
 }

@@ -59,8 +59,9 @@ type Finding struct {
 // A Proof is test files that a reviewer wrote to show a finding. The host runs them.
 type Proof struct {
 	Files []change.Path `json:"files"`
-	// Tree holds those files. It is empty if the host refused them.
+	// Tree is the snapshot On with those files. Both are empty if the host refused them.
 	Tree change.Tree `json:"tree,omitempty"`
+	On   change.Tree `json:"on,omitempty"`
 	// Status is empty until they have run. Why says in a line what the host saw.
 	Status ProofStatus `json:"status,omitempty"`
 	Why    string      `json:"why,omitempty"`

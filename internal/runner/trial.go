@@ -22,7 +22,7 @@ type CheckRequest struct {
 	Tree   change.Tree
 	Checks []contract.Check
 	// Trial, if set, asks for results by test. They are compared with those of the base,
-	// from which the job's snapshot differs in the Changed files.
+	// from whose tests the snapshot's can differ only in the Changed files.
 	Trial   evidence.TrialKind `json:",omitempty"`
 	Inquiry evidence.Inquiry   `json:",omitzero"`
 	Changed []change.Path      `json:",omitempty"`

@@ -160,6 +160,9 @@ func (st *start) launch(ctx context.Context) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
+	if err := st.findChangeableTests(ctx); err != nil {
+		return err
+	}
 	if err := st.admit(ctx); err != nil {
 		return err
 	}
@@ -180,6 +183,20 @@ func (st *start) launch(ctx context.Context) error {
 		}
 		return st.commit(ctx, req)
 	})
+}
+
+// findChangeableTests refuses leave to change tests that are not there, which would cost every round.
+func (st *start) findChangeableTests(ctx context.Context) error {
+	j := st.job
+	if len(j.MayChangeTests) == 0 {
+		return nil
+	}
+	found, err := st.host.Project(j.Repo).HasFile(ctx, j.Base.Tree, j.MayChangeTests.Covers)
+	if err == nil && !found {
+		return fault.New(fault.InvalidArgument, "the tests that may change, %s, match no file", j.MayChangeTests).
+			WithHint("name files or globs from the repository's root, and not single tests")
+	}
+	return err
 }
 
 // commit stores the job and starts it. The lease, the key and

@@ -174,7 +174,7 @@ func Compare(base, run Report, changed []change.Path) *Tally {
 		isChanged[p] = true
 	}
 	added, lost := differ(before, now)
-	if base.Fails() {
+	if base.Fails() || len(base) == 0 {
 		// A runner may stop at a failure, so a test in an untouched file is not new for being missing.
 		added = lists.Filter(added, func(t Test) bool { return t.File == "" || isChanged[t.File] })
 	}

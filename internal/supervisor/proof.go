@@ -25,9 +25,13 @@ func (d *driver) takeProofs(ctx context.Context, result runner.TurnResult) (err 
 		if len(proof.Files) == 0 {
 			continue
 		}
-		if files, refusal := d.vetProof(proof.Files, result.Attached); refusal != "" {
+		files, refusal := d.vetProof(proof.Files, result.Attached)
+		if refusal != "" {
 			proof.Status, proof.Why = review.NotReproduced, refusal
-		} else if proof.Tree, err = d.Project(d.job.Repo).Write(ctx, d.job.Tree(), files); err != nil {
+			continue
+		}
+		proof.On = d.job.Tree()
+		if proof.Tree, err = d.Project(d.job.Repo).Write(ctx, proof.On, files); err != nil {
 			return fmt.Errorf("keep a proof: %w", err)
 		}
 	}
@@ -49,25 +53,31 @@ func (d *driver) vetProof(paths []change.Path, attached []runner.Attachment) (_ 
 	return files, ""
 }
 
-// handProofs adds to a handout each reproduced proof of an open finding, as a patch to the latest snapshot.
+// handProofs adds to a handout each reproduced proof of an open finding, as a patch to the latest
+// snapshot that undoes none of the builder's edits. If they conflict, it is the patch as the reviewer made it.
 func (d *driver) handProofs(ctx context.Context, h *handout) error {
 	j := d.job
 	for _, f := range j.Review().Open() {
 		if f.Proof.Status != review.Reproduced {
 			continue
 		}
-		proved, err := d.Project(j.Repo).Graft(ctx, j.Tree(), f.Proof.Tree, f.Proof.Files)
+		from := j.Tree()
+		to, conflicts, err := d.Project(j.Repo).Merge(ctx, f.Proof.On, from, f.Proof.Tree)
 		if err != nil {
 			return err
 		}
-		text, _, err := d.inlinePatch(ctx, j, j.Tree(), proved)
+		if len(conflicts) > 0 {
+			from, to = f.Proof.On, f.Proof.Tree
+		}
+		text, _, err := d.inlinePatch(ctx, j, from, to)
 		if err != nil {
 			return err
 		}
-		file := runner.PatchFile{Name: string(f.ID) + ".patch", Repo: j.Repo, From: j.Tree(), To: proved}
+		file := runner.PatchFile{Name: string(f.ID) + ".patch", Repo: j.Repo, From: from, To: to}
 		h.files = append(h.files, file)
 		h.Proofs = append(h.Proofs, protocol.Proof{
-			Finding: f.ID, Patch: protocol.Patch{Text: text, File: file.Path()}, Results: j.Evidence().ProofResults(f.ID),
+			Finding: f.ID, Patch: protocol.Patch{Text: text, File: file.Path()}, Conflicts: len(conflicts) > 0,
+			Results: j.Evidence().ProofResults(f.ID),
 		})
 	}
 	return nil

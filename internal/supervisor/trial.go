@@ -27,7 +27,7 @@ func (d *driver) check(ctx context.Context) error {
 	log.Line("round %d: %s", d.job.Round.Number, trial.Title)
 	req := runner.CheckRequest{
 		Site: runner.SiteOf(d.job), Tree: tree, Checks: trial.Checks,
-		Trial: trial.Kind, Inquiry: trial.Inquiry, Changed: change.Paths(d.job.Work().Changes),
+		Trial: trial.Kind, Inquiry: trial.Inquiry, Changed: d.job.Work().MayHoldNewTests(),
 	}
 	results, err := d.steps.Check(ctx, req, d.sink(ctx, log, nil))
 	failure, setupFailed := errors.AsType[*runner.SetupError](err)

@@ -274,6 +274,12 @@ func (p *Project) Merge(ctx context.Context, base, ours, theirs change.Tree) (ch
 	return p.store.Merge(ctx, base, ours, theirs)
 }
 
+// HasFile reports whether any file of tree matches.
+func (p *Project) HasFile(ctx context.Context, tree change.Tree, match func(change.Path) bool) (bool, error) {
+	files, err := p.deltas(ctx, git.EmptyTree, tree, git.FilesOnly)
+	return slices.ContainsFunc(files, func(f git.Delta) bool { return match(f.Path) }), err
+}
+
 // Digest returns a hash of the names, modes and contents of those files of
 // tree that match.
 func (p *Project) Digest(ctx context.Context, tree change.Tree, match func(change.Path) bool) (string, error) {
