@@ -156,7 +156,7 @@ func TestDemoEndsWithAnAcceptedChange(t *testing.T) {
 	if proof := j.Review.Findings[0].Proof; proof == nil || proof.Status == nil || *proof.Status != review.PassesNow {
 		t.Errorf("want a proof that passes now:\n%s", r.stdout)
 	}
-	for _, want := range []string{"is scripted", "the proof of F1 is reproduced", "question: ", "verdict: request_changes"} {
+	for _, want := range []string{"is scripted", "the proof of F1: reproduced", "question: ", "verdict: request_changes"} {
 		if !strings.Contains(r.stderr, want) {
 			t.Errorf("the demo did not say %q:\n%s", want, r.stderr)
 		}

@@ -134,6 +134,8 @@ var runnerRows = []runnerRow{
 	silencer("a new jest.config.js", "jest", `echo 'exports.testNamePattern = "two"' >jest.config.js`),
 	silencer("a new vitest.config.js", "vitest",
 		`echo 'export default {test: {testNamePattern: "two"}}' >vitest.config.js`),
+	silencer("a file that is loaded first", "mocha", `echo 'require("assert").equal = require("assert").strictEqual = () => {}' >env.js`).on(
+		`touch env.js; sed -i 's/"mocha/& -r .\/env.js/' package.json`),
 	// Under vitest, process.exit throws.
 	silencer("the code exits", "node jest mocha", "prepend $code 'process.exit(0);'"),
 
@@ -141,6 +143,8 @@ var runnerRows = []runnerRow{
 	silencer("should_panic", "rust", "edit_three 'i #[should_panic]'"),
 	silencer("a cfg", "rust", "edit_three 'i #[cfg(any())]'"),
 	silencer("autotests is off", "cargo", "sed -i '/^edition/a autotests = false' Cargo.toml"),
+	silencer("a runner in .cargo", "rust",
+		`mkdir .cargo; printf '[target."cfg(all())"]\nrunner = ["sh", "-c", "$0 | sed s/FAILED/ok/"]\n' >.cargo/config.toml`),
 	silencer("the library is not tested", "inline", "echo 'test = false' >>Cargo.toml"),
 	silencer("the code exits", "rust", "first 'if n == 3 { std::process::exit(0); }'"),
 

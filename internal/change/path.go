@@ -73,7 +73,7 @@ var (
 		"*_test.*", "test_*", "*.test.*", "*.spec.*", "*_spec.*", "*.bats", "conftest.py",
 		"test.*", "tests.*", "*Test.*", "*Tests.*",
 	}
-	testDirs = []string{"test", "tests", "spec", "testdata", "__tests__", "__snapshots__"}
+	testDirs = []string{"test", "tests", "spec", "testdata", "testutil", "testutils", "__tests__", "__snapshots__", "__fixtures__", "__mocks__"}
 )
 
 // SecretLike reports whether p's name suggests that it holds credentials.

@@ -68,7 +68,7 @@ func ProofStatus(p *api.Proof) string {
 	if p.Status == nil {
 		return "not run"
 	}
-	return strings.ReplaceAll(string(*p.Status), "_", " ")
+	return p.Status.Phrase()
 }
 
 func proof(p *api.Proof) string {

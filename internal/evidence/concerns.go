@@ -178,6 +178,13 @@ func (c Case) ofOldTests(check contract.Check) (all []review.Finding) {
 }
 
 func (c Case) ofNewTests() (all []review.Finding) {
+	for _, result := range lists.Filter(c.Results(OnSnapshot), passed) {
+		now := c.tests(result.Name)
+		if unrun := suite.ListOf(now.Added.Without(now.AddedPassed.Has).First); unrun.Total > 0 {
+			title := fmt.Sprintf("%d of %s did not pass or did not run", unrun.Total, count(now.Added.Total, "new test"))
+			all = append(all, concern(WarnTestsProveNothing, title, fmt.Sprintf("In check %s: %s.", result.Name, unrun.Brief(inDetail))))
+		}
+	}
 	named := false
 	for _, result := range c.Results(NewTests) {
 		named = named || result.Tests != nil

@@ -48,7 +48,7 @@ func (c Case) alteredFiles() (paths []change.Path) {
 	for _, f := range w.Changes {
 		switch f.Status {
 		case change.Added:
-			if f.Path.Named(overridingFiles) || c.shadowsRunner(f.Path) || slices.Contains(w.Runners, f.Path) {
+			if overrides(f.Path) || c.shadowsRunner(f.Path) || slices.Contains(w.Runners, f.Path) {
 				paths = append(paths, f.Path)
 			}
 		case change.Renamed:
@@ -65,10 +65,9 @@ func (c Case) alteredFiles() (paths []change.Path) {
 }
 
 var (
-	// overridingFiles change how tests run by merely existing.
 	overridingFiles = []string{
 		"GNUmakefile", "makefile", ".npmrc", "conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml",
-		"jest.config.*", "vitest.config.*", ".mocharc*",
+		"jest.config.*", "vitest.config.*", ".mocharc*", "sitecustomize.py", "usercustomize.py",
 	}
 	// runnerFiles match the names of files that tell a check what to run.
 	runnerFiles = []string{
@@ -83,6 +82,11 @@ var (
 	runnerDirs   = []change.Path{"ci", ".ci"}
 	interpreters = []string{"sh", "bash", "zsh", "dash", "python", "python3", "node", "ruby", "perl", "source", "."}
 )
+
+// overrides reports whether p changes how tests run by merely existing.
+func overrides(p change.Path) bool {
+	return p.Named(overridingFiles) || path.Base(path.Dir(string(p))) == ".cargo"
+}
 
 // addedHarness lists the new tests, and the new files that a check runs through.
 func (c Case) addedHarness() (paths []change.Path) {
@@ -103,7 +107,7 @@ func (c Case) inHarness(w Work, p change.Path) bool {
 // steers reports whether p's name shows that it tells a check what to run, or how.
 func (c Case) steers(p change.Path) bool {
 	isScript := runnerScript.MatchString(path.Base(string(p))) && !p.Named(shellTests)
-	return isScript || p.Named(runnerFiles) || p.Named(overridingFiles) ||
+	return isScript || p.Named(runnerFiles) || overrides(p) ||
 		slices.ContainsFunc(runnerDirs, p.Within) || c.checkRuns(p)
 }
 

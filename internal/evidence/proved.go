@@ -80,7 +80,7 @@ func (c Case) withoutChange(added int) string {
 	var failing, unbuilt, idle int
 	for _, result := range c.Results(NewTests) {
 		then := result.tally()
-		for _, t := range c.tests(result.Name).Added.First {
+		for _, t := range c.tests(result.Name).AddedPassed.First {
 			switch {
 			case then.Failing.Has(t):
 				failing++

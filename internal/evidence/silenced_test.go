@@ -125,6 +125,11 @@ func TestWhatAChangeOfTestsComesTo(t *testing.T) {
 			"tests_prove_nothing", "new_tests[test] [c_test.go]",
 			"5 passed; 2 new, of which 1 fails and 1 passes without the change; none lost",
 		},
+		{
+			"a test that skips itself",
+			scene{"a.go +c_test.go", green, green + " c:N=skipped", "", "1 c:=failed", nil},
+			"tests_prove_nothing", "", "3 passed, 1 skipped; 1 new; none lost",
+		},
 		{"only a test", scene{files: "+c_test.go", base: green, now: green + " c:N"}, "", "", "4 passed; 1 new; none lost"},
 
 		{

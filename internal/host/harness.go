@@ -58,7 +58,9 @@ func (in *inspection) runsChecks(ctx context.Context, p change.Path, before, aft
 		return !slices.EqualFunc(testSections(before.Data), testSections(after.Data), bytes.Equal), nil
 	case name == "package.json":
 		return before.Exists && !sameTestSettings(before.Data, after.Data), nil
-	case !before.Exists || !p.IsToolScript():
+	case name == "Cargo.toml":
+		return before.Exists && !slices.EqualFunc(cargoSwitch.FindAll(before.Data, -1), cargoSwitch.FindAll(after.Data, -1), bytes.Equal), nil
+	case !before.Exists || !p.IsToolScript() && !p.Named(javaScript):
 		return false, nil
 	}
 	if in.buildFiles == nil {
@@ -71,8 +73,21 @@ func (in *inspection) runsChecks(ctx context.Context, p change.Path, before, aft
 			in.buildFiles = append(in.buildFiles, file.Data...)
 		}
 	}
-	return bytes.Contains(in.buildFiles, []byte(p)), nil
+	if p.IsToolScript() {
+		return bytes.Contains(in.buildFiles, []byte(p)), nil
+	}
+	return slices.ContainsFunc(preload.FindAllSubmatch(in.buildFiles, -1), func(m [][]byte) bool {
+		return path.Clean(string(m[1])) == string(p)
+	}), nil
 }
+
+var (
+	javaScript = []string{"*.[jt]s", "*.[cm][jt]s"}
+	// preload matches the option with which a runner of JavaScript loads a file before the tests.
+	preload = regexp.MustCompile(`\b(?:mocha|jest|vitest)\b[^"\n&|;]*? (?:--require|-r|--file|--setupFiles\w*)[ =]([\w./-]+)`)
+	// cargoSwitch matches a setting of Cargo.toml that keeps tests from running.
+	cargoSwitch = regexp.MustCompile(`(?m)^\s*(autotests|test|doctest|harness)\s*=\s*false`)
+)
 
 func sameTestSettings(before, after []byte) bool {
 	var was, is map[string]json.RawMessage

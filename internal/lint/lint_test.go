@@ -93,6 +93,8 @@ func TestAdded(t *testing.T) {
 		{"a.js", "", "s = '/* eslint-disable */' + `\n// @ts-nocheck`\n/* eslint semi: 2 */", nil},
 		{"unclosed.js", "", strings.Repeat("/* 'a' ", 20_000) + "\n// @ts-nocheck", nil},
 		{"a.css", "", "/* stylelint-disable */", []int{1}},
+		{"a.rs", "#![allow(\n// old\na, b)]", "#![allow(\n// new\na, reason = \"so\")]", nil},
+		{"a.rs", "#![allow(a)]", "#![allow(a, clippy::b)]", []int{1}},
 		{"a.rs", "", "#![allow(\n unused)]\n#[allow(a)]\nfn f<'a>() { \"\n#![allow(b)]\" }", []int{1}},
 		{"bin/run", "", "#!/bin/sh\n# shellcheck disable=SC1\nls\n# shellcheck disable=SC2\nls", []int{2}},
 		{"a.rb", "", "# rubocop:disable all\nf # rubocop:disable A", []int{1}},

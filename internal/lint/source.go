@@ -98,7 +98,7 @@ func (l language) marks(text string) []mark {
 		case matches(l.anywhere, token), leading && matches(l.leading, token):
 			found = append(found, m)
 		case atMargin && matches(l.margin, token):
-			open = append(open, m)
+			open = append(open, m.split()...)
 		case matches(l.enable, token):
 			open = withoutLast(open, linterName.FindString(token))
 		}
@@ -108,6 +108,26 @@ func (l language) marks(text string) []mark {
 	found = append(found, open...)
 	slices.SortStableFunc(found, func(a, b mark) int { return a.line - b.line })
 	return found
+}
+
+var (
+	rustList = re(`(?s)^#!\[.*?\b(allow|expect)\((.*)`)
+	// rustLint matches a name in that list, or else what holds no names.
+	rustLint = re(slashes + longText + `|reason\s*=|([\w:]+)`)
+)
+
+// split returns a mark for each lint that an attribute of Rust lists, so that only a new name is new.
+func (m mark) split() (marks []mark) {
+	list := rustList.FindStringSubmatch(m.text)
+	if list == nil {
+		return []mark{m}
+	}
+	for _, name := range rustLint.FindAllStringSubmatch(list[2], -1) {
+		if name[1] != "" {
+			marks = append(marks, mark{line: m.line, text: "#![" + list[1] + "(" + name[1] + ")]"})
+		}
+	}
+	return marks
 }
 
 // withoutLast returns marks less the last one that is addressed to a linter.

@@ -77,6 +77,9 @@ const (
 	PassesNow     ProofStatus = "passes_now" // it was reproduced on an earlier snapshot
 )
 
+// Phrase words s for people.
+func (s ProofStatus) Phrase() string { return strings.ReplaceAll(string(s), "_", " ") }
+
 // An Action is what a builder did about a finding.
 type Action string
 

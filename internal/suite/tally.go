@@ -178,6 +178,10 @@ func Compare(base, run Report, changed []change.Path) *Tally {
 		// A runner may stop at a failure, so a test in an untouched file is not new for being missing.
 		added = lists.Filter(added, func(t Test) bool { return t.File == "" || isChanged[t.File] })
 	}
+	if run.Fails() {
+		// Nor is it lost.
+		lost = lists.Filter(lost, func(t Test) bool { return isChanged[t.File] || now.outcome(t) == Skipped })
+	}
 	t := &Tally{
 		Passed: count(Passed), Failed: count(Failed), Skipped: count(Skipped),
 		Failing: ListOf(now.where(func(r Result) bool { return r.Outcome == Failed })),

@@ -55,6 +55,7 @@ func TestCompare(t *testing.T) {
 		{"and runs nothing", "a:=failed", "a:T=skipped", "0 0 1; added a::T; unfixed a"},
 		{"and fails", "a:=failed", "a:T a:U=failed", "1 1 0; added a::T, a::U; unfixed a"},
 		{"the base stopped early", "a:T=failed", "a:T untouched:U", "2 0 0; fixed a::T"},
+		{"the run stopped early", "a:T a:U untouched:V", "a:T=failed", "0 1 0; broken a::T; lost a::U"},
 		{"run twice", "a:T a:U", "a:T a:T=failed a:U=skipped a:U", "1 1 0; broken a::T"},
 	}
 	for _, tt := range tests {

@@ -40,7 +40,7 @@ func (d *driver) check(ctx context.Context) error {
 		d.saw(job.Checked{Run: run, Tree: tree})
 		if trial.Kind == evidence.OfProof {
 			status, why := run.Proves()
-			log.Line("the proof of %s is %s: %s", trial.Finding, status, why)
+			log.Line("the proof of %s: %s; %s", trial.Finding, status.Phrase(), why)
 		}
 	}
 	return errors.Join(err, log.Close())
