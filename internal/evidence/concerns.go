@@ -145,7 +145,7 @@ func (c Case) ofLostTests(check contract.Check) []review.Finding {
 	if lost.Total == 0 {
 		return nil
 	}
-	title := fmt.Sprintf("%s that ran on the base %s skipped or gone", count(lost.Total, "test"), isOrAre(lost.Total))
+	title := fmt.Sprintf("%s of the base %s skipped or gone", count(lost.Total, "test"), isOrAre(lost.Total))
 	detail := fmt.Sprintf("In check %s: %s.", check.Name, lost.Brief(inDetail))
 	if !now.Reported() {
 		detail += "\nThe check reports no test at all any more."

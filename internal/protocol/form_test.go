@@ -84,7 +84,7 @@ func TestOnlyTheFinalAnswerCounts(t *testing.T) {
 
 func TestALaterVerdictWithBadIdsHidesADraft(t *testing.T) {
 	for ids, want := range map[string]string{
-		``: "both its job and its turn", `"job": "j1", "turn": "mistyped", `: "another job or turn",
+		``: "both its job and its turn", `"job": "j1", "turn": "mistyped",`: "another job or turn",
 	} {
 		if got := Parse(draft+"{"+ids+refuses+"}", job.Reviewer, here, unchanged); !strings.Contains(got.Problem, want) {
 			t.Errorf("with %q: got %+v", ids, got)

@@ -209,7 +209,10 @@ func differ(before, now index) (added, lost []Test) {
 		}
 	}
 	moved := map[id]bool{}
-	for _, t := range before.where(func(r Result) bool { return r.Name != "" && r.Outcome != Skipped }) {
+	// A runner that stops at a failure may call the rest skipped. So one of those that is deleted counts too.
+	stopped := before.results.Fails()
+	counts := func(r Result) bool { return r.Outcome != Skipped || stopped && now.outcome(r.Test) == "" }
+	for _, t := range before.where(func(r Result) bool { return r.Name != "" && counts(r) }) {
 		switch outcome, namesakes := now.outcome(t), arrived[t.Name]; {
 		case outcome == "" && len(namesakes) > 0:
 			moved[namesakes[0].id()], arrived[t.Name] = true, namesakes[1:]

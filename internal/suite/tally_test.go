@@ -55,6 +55,7 @@ func TestCompare(t *testing.T) {
 		{"and runs nothing", "a:=failed", "a:T=skipped", "0 0 1; added a::T; unfixed a"},
 		{"and fails", "a:=failed", "a:T a:U=failed", "1 1 0; added a::T, a::U; unfixed a"},
 		{"the base stopped early", "a:T=failed", "a:T untouched:U", "2 0 0; fixed a::T"},
+		{"and called the rest skipped", "a:T=failed a:U=skipped a:S=skipped", "a:T a:S=skipped", "1 0 1; fixed a::T; lost a::U"},
 		{"the run stopped early", "a:T a:U untouched:V", "a:T=failed", "0 1 0; broken a::T; lost a::U"},
 		{"run twice", "a:T a:U", "a:T a:T=failed a:U=skipped a:U", "1 1 0; broken a::T"},
 	}
@@ -67,7 +68,7 @@ func TestCompare(t *testing.T) {
 
 func TestOnlyWhatFailsTwiceHasSurelyFailed(t *testing.T) {
 	base := Confirmed(report("a:T=failed a:U=failed a:V"), report("a:T=failed a:U a:V=failed"))
-	if got, want := describe(Compare(base, nil, nil)), "0 0 0; unfixed a::T; lost a::T, a::U"; got != want {
+	if got, want := describe(Compare(base, nil, nil)), "0 0 0; unfixed a::T; lost a::T, a::U, a::V"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
