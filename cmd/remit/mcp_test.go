@@ -221,7 +221,7 @@ func TestMCPTellsOfTheDirectoryAndOfAFrozenPolicy(t *testing.T) {
 
 func TestMCPTakesTheTestsThatMayChangeAndKeepsWarnings(t *testing.T) {
 	t.Parallel()
-	c := newWorld(t, nil).mcp("agent")
+	c := newWorld(t, map[string]string{"tests/a_test.sh": ""}).mcp("agent")
 	m := c.open(nil)
 	absolute := startArgs(m, "", jsonObject{"may_change_tests": []string{"/a"}})
 	c.refused(fault.InvalidArgument, "absolute", "job_start", absolute)

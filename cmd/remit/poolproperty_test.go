@@ -156,14 +156,18 @@ func (p *pool) newJob(t *rapid.T, act string) {
 	default:
 		id = string(decoded[api.Job](p.world, "run", fakeTask(script), "--check", check).ID)
 		changed := fresh(id)
-		want, p.jobs = map[string]string{"builder": fresh(""), "check": changed, "reviewer": changed}, append(p.jobs, resting{id, kept, changed})
+		base := fresh("")
+		want = map[string]string{"builder": base, "base": base, "check": changed, "reviewer": changed}
+		p.jobs = append(p.jobs, resting{id, kept, changed})
 	}
 	p.hear(t, id, p.must("remit", "logs", id), kept, want)
 }
 
 // hear checks what the processes of a job have logged. Each in want must have
-// found that listing.
+// found that listing. A check may first have run on the base, unless another job's has.
 func (p *pool) hear(t *rapid.T, id, log, kept string, want map[string]string) {
+	base := want["base"]
+	delete(want, "base")
 	for _, said := range testimony.FindAllStringSubmatch(log, -1) {
 		who, dir, found, cache := said[1], said[2], said[3], said[4] != ""
 		side := layout.Check
@@ -175,7 +179,7 @@ func (p *pool) hear(t *rapid.T, id, log, kept string, want map[string]string) {
 			t.Fatalf("a %s got what was on the other side:\n%s", who, log)
 		}
 		p.sides[dir] = side
-		if listing, asked := want[who]; asked {
+		if listing, asked := want[who]; asked && (who != "check" || found != base) {
 			if found != listing {
 				t.Fatalf("a %s did not start from a fresh checkout, but for %s:\n%s", who, kept, log)
 			}

@@ -40,7 +40,15 @@ func (c Case) dueProbe(kind TrialKind) (Trial, bool) {
 	if c.Results(OnSnapshot) == nil {
 		return Trial{}, false
 	}
-	trial := map[TrialKind]func() Trial{OldTests: c.oldTests, NewTests: c.newTests, Unreached: c.unreached}[kind]()
+	var trial Trial
+	switch kind {
+	case OldTests:
+		trial = c.oldTests()
+	case Unreached:
+		trial = c.unreached()
+	default:
+		trial = c.newTests()
+	}
 	trial.Kind, trial.Silent = kind, c.silent()
 	results := c.Results(kind)
 	return trial, slices.ContainsFunc(trial.Checks, func(check contract.Check) bool { return indexOf(results, check.Name) < 0 })

@@ -95,6 +95,9 @@ func (c Case) dueForGate() (Trial, bool) {
 // unreached is the probe of the old tests once more, if what fails on the base did not get to run in it.
 // Another old test may no longer build, or stop the runner. So the other files of tests stay as the change has them.
 func (c Case) unreached() Trial {
+	if !slices.ContainsFunc(c.Results(OldTests), func(r CheckResult) bool { return r.Failed() && r.tally().Unfixed.Total > 0 }) {
+		return Trial{}
+	}
 	t := c.oldTests()
 	t.Title, t.Focus = "running what fails on the base as the base has it, beside the change's other tests", nil
 	var own, others []change.Path
@@ -121,10 +124,14 @@ func (c Case) unreached() Trial {
 
 // silences lists every silence, whether or not the requester has allowed it.
 func (c Case) silences() (all []Silence) {
-	for _, check := range lists.Filter(c.Checks, c.needsMending) {
-		if _, due := c.dueForGate(); due || c.edition() < byTest {
-			return nil
-		}
+	mended := lists.Filter(c.Checks, c.needsMending)
+	if len(mended) == 0 || c.edition() < byTest {
+		return nil
+	}
+	if _, due := c.dueForGate(); due {
+		return nil
+	}
+	for _, check := range mended {
 		old := c.result(OldTests, check.Name)
 		s := Silence{Check: check.Name, Output: old.Output}
 		_, onlyNamedTests := c.concerned(c.AlteredTests())
