@@ -2,8 +2,6 @@ package evidence
 
 import (
 	"fmt"
-	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -35,43 +33,6 @@ func (s Silence) String() string {
 	}
 	const text = "check %s exits 0, but what fails on the base does not pass as the base has it: %s"
 	return fmt.Sprintf(text, s.Check, s.Tests.Brief(briefly))
-}
-
-// nothingToRun matches how the usual tools say that what they were to run is not there.
-var nothingToRun = regexp.MustCompile(`(?i)no rule to make target|no makefile found|does not contain recipe|` +
-	`missing script|no test specified|could not (find|read) .?(Cargo\.toml|package\.json|')|no test target named|` +
-	`no tests? (files )?(ran|found)|(^|[\n=] ?)\d+ deselected in|` +
-	`file or directory not found|start directory is not importable|` +
-	`directory (not found|prefix .* does not contain)|matched no packages`)
-
-// noSuchFile matches a line that says that some file is not there.
-var noSuchFile = regexp.MustCompile(`(?i).*(no such file|not found|cannot find|cannot open).*`)
-
-// couldNotRun reports whether a check had nothing to run on the base, as when the task is to write it.
-func (c Case) couldNotRun(check contract.Check) bool {
-	base := c.result(OnBase, check.Name)
-	if !base.Failed() {
-		return base.Status == EnvironmentBlocked || base.Status == NotRun
-	}
-	return !base.tally().Reported() && (nothingToRun.MatchString(base.Output) || c.namesNewHarness(check) || c.missesNewHarness(base))
-}
-
-// missesNewHarness reports whether a run has missed a test or a script that the change adds.
-func (c Case) missesNewHarness(r CheckResult) bool {
-	complaints := strings.Join(noSuchFile.FindAllString(r.Output, -1), "\n")
-	return slices.ContainsFunc(c.addedHarness(), func(p change.Path) bool {
-		return strings.Contains(complaints, path.Base(string(p)))
-	})
-}
-
-// namesNewHarness reports whether a check's command names a test or a script that the change adds.
-func (c Case) namesNewHarness(check contract.Check) bool {
-	added := c.addedHarness()
-	isAdded := func(name string) bool { return slices.Contains(added, change.Path(path.Join(string(check.Dir), name))) }
-	return slices.ContainsFunc(check.Run.Calls(), func(words []string) bool {
-		isAddedModule := func(word string) bool { return isAdded(strings.ReplaceAll(word, ".", "/") + ".py") }
-		return slices.ContainsFunc(words, isAdded) || slices.Contains(words, "-m") && slices.ContainsFunc(words, isAddedModule)
-	})
 }
 
 // turnedGreen reports whether a check ran and failed on the base, and passes on the snapshot.

@@ -4,12 +4,10 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -20,7 +18,6 @@ import (
 	"remit/internal/job"
 	"remit/internal/layout"
 	"remit/internal/opencode"
-	"remit/internal/proc"
 	"remit/internal/protocol"
 	"remit/internal/redact"
 	"remit/internal/sandbox"
@@ -248,45 +245,6 @@ func (s *stage) dropMovedSession(turn opencode.Turn) error {
 // hands to every builder.
 var Ponytail = job.Instructions{Name: "ponytail", Version: opencode.PonytailVersion, SHA256: opencode.PonytailSHA256}
 
-// A PatchFile is a diff that a worker gets as a file.
-type PatchFile struct {
-	Name     string
-	Repo     string
-	From, To change.Tree
-}
-
-// Path returns where the worker finds the file. Within .git it is inside the
-// workspace, which the worker may read, and outside the tree that it judges.
-func (f PatchFile) Path() string { return path.Join(".git", f.Name) }
-
-func (w jobWorkspace) writePatch(ctx context.Context, patch PatchFile, r redact.Redactor) error {
-	f, err := os.Create(filepath.Join(w.workspace.Dir(), patch.Path()))
-	if err != nil {
-		return fmt.Errorf("hand over %s: %w", patch.Name, err)
-	}
-	redacted := r.Sparing().Writer(f)
-	err = w.Project(patch.Repo).Diff(ctx, redacted, patch.From, patch.To, workspace.DiffOptions{})
-	if err = errors.Join(err, redacted.Close(), f.Close()); err != nil || !w.guarded {
-		return err
-	}
-	// OpenCode's own tools may see the trusted .git in place of the shell's.
-	return os.Link(f.Name(), filepath.Join(w.workspace.TrustedGit(), patch.Name))
-}
-
-// An Exhibit is a tree of some repository that a reviewer may read as well.
-type Exhibit struct {
-	Name string
-	Repo string
-	Tree change.Tree
-}
-
-// ExhibitDir returns where a worker of the given job finds an exhibit.
-func (r *Runner) ExhibitDir(id job.ID, e Exhibit) string { return r.exhibit(id, e).Dir() }
-
-func (r *Runner) exhibit(id job.ID, e Exhibit) *workspace.Workspace {
-	return r.Project(e.Repo).Workspace("exhibit-" + string(id) + "-" + e.Name)
-}
-
 // guidance returns the repository's instructions for agents. They come from
 // the base, so a builder cannot write its reviewer's.
 func (w jobWorkspace) guidance(ctx context.Context, r redact.Redactor) ([]opencode.Guidance, error) {
@@ -318,85 +276,3 @@ const (
 	graceAfterBlock = 2 * time.Second
 	graceAfterProse = time.Minute
 )
-
-// A conversation turns the events of one OpenCode process into the runner's.
-type conversation struct {
-	*process
-	account opencode.Account
-	stream  *opencode.Stream
-	clean   func(string) string
-	// linger stops a process that stays after it has finished.
-	linger      *time.Timer
-	sessionSeen bool
-}
-
-// learnLogins has clean know the logins as they are now.
-func (c *conversation) learnLogins() { c.clean = Clean(c.redactor.With(c.account.Secrets()...)) }
-
-func (c *conversation) converse(ctx context.Context, argv []string, req TurnRequest) (TurnResult, error) {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	c.learnLogins()
-	c.linger = time.AfterFunc(time.Hour, stop)
-	c.linger.Stop()
-	defer c.linger.Stop()
-	c.stream = opencode.NewStream(c.handle)
-
-	stderr := c.newOutput()
-	command := proc.Command{Argv: argv, Stdin: strings.NewReader(req.Prompt.Input), Stdout: c.stream, Stderr: stderr}
-	exit, err := c.run(ctx, command, func() {
-		c.stream.Close()
-		stderr.flush()
-	})
-	if err != nil {
-		return TurnResult{}, err
-	}
-	c.learnLogins()
-	if text, ok := c.stream.Finished(); ok {
-		reply := protocol.Parse(text, req.Agent, protocol.Address{Job: req.Site.Job, Turn: req.Turn}, c.clean)
-		return TurnResult{Reply: &reply}, nil
-	}
-	if exit.StartError != "" {
-		return TurnResult{Failure: "OpenCode did not start: " + c.clean(exit.StartError), Hint: "run remit doctor"}, nil
-	}
-	cause, hint := c.stream.Failure(exit.Code, stderr.tail)
-	gone := req.Session != "" && c.stream.SessionGone(stderr.tail)
-	return TurnResult{Failure: c.clean(cause), Hint: hint, SessionGone: gone}, nil
-}
-
-func (c *conversation) handle(e opencode.Event) {
-	if e.Session != "" && !c.sessionSeen {
-		c.sessionSeen = true
-		c.report(Event{Kind: SessionOpened, Session: job.Session(e.Session)})
-	}
-	switch e.Kind {
-	case opencode.StepStart:
-		c.linger.Stop()
-		c.learnLogins() // OpenCode may have refreshed a token for this request.
-		c.report(Event{Kind: StepBegan})
-	case opencode.StepFinish:
-		reply, last := c.stream.Finished()
-		c.report(Event{Kind: StepEnded, Tokens: e.Tokens, CostUSD: e.Cost, Last: last})
-		if last && protocol.HasBlock(reply) {
-			c.linger.Reset(graceAfterBlock)
-		} else if last {
-			c.linger.Reset(graceAfterProse)
-		}
-	case opencode.Tool:
-		outcome := ""
-		if e.Failed {
-			outcome = " (failed)"
-		}
-		c.report(Event{Kind: Progress, Text: c.clean("step: " + e.Tool + outcome + " " + e.Summary)})
-		c.report(Event{Kind: Output, Text: c.clean(e.Output)})
-	case opencode.Error:
-		c.report(Event{Kind: Progress, Text: "error: " + c.clean(e.Text)})
-	case opencode.Cut:
-		c.report(Event{Kind: Output, Text: fmt.Sprintf("[a line of %d bytes cut]", e.Size)})
-	case opencode.Text, opencode.Raw:
-		if e.Synthetic {
-			c.linger.Stop() // OpenCode is telling the model to go on.
-		}
-		c.report(Event{Kind: Output, Text: c.clean(e.Text)})
-	}
-}

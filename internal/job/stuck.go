@@ -1,0 +1,109 @@
+package job
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"remit/internal/change"
+	"remit/internal/evidence"
+	"remit/internal/lists"
+)
+
+var awaitingOutside = Ending{
+	State: NeedsReview, Detail: "it waits for the verdict of an outside reviewer",
+	Hint: "someone other than its requester gives that, under a reviewer's lease and over a connection of their own",
+}
+
+func (j *Job) unchanged() Ending {
+	detail := "the builder changed nothing"
+	if work := j.Work(); len(work.Ignored) > 0 {
+		detail += " but what the repository ignores: " + work.BriefIgnored()
+	}
+	return Ending{State: Blocked, Reason: NoChange, Detail: detail}
+}
+
+// mentionWithheld adds to why j is blocked the builder's files that its change lacks.
+func (j *Job) mentionWithheld(detail string) string {
+	withheld := j.Work().Withheld
+	if len(withheld) == 0 {
+		return detail
+	}
+	const note = "%s; withheld for a secret-like name: %s " +
+		"([secrets] allow in .remit.toml admits that, in a new or reloaded mission)"
+	return strings.TrimPrefix(fmt.Sprintf(note, detail, change.Brief(withheld)), "; ")
+}
+
+func (j *Job) uncheckable() Ending {
+	check := lists.Filter(j.Evidence().CheckResults(), evidence.CheckResult.Inconclusive)[0]
+	return Ending{
+		State: Blocked, Reason: Environment,
+		Detail: fmt.Sprintf("check %s cannot run here: %s", check.Name, check.LastLine()),
+		Hint: j.withGrant(fmt.Sprintf("install what it needs, then remit review %s; if you correct .remit.toml instead, first %s",
+			j.ID, j.reloadCommand())),
+	}
+}
+
+func (j *Job) noProgress() Ending {
+	return j.stuck(NoProgress, "the builder changed nothing in this round, and disputed nothing")
+}
+
+func (j *Job) atRoundCap() Ending {
+	return j.stuck(RoundCap, fmt.Sprintf("round %d was its last", j.Round.Number))
+}
+
+// stuck returns the ending of a loop that did not converge, with what is open.
+func (j *Job) stuck(reason Reason, why string) Ending {
+	end := Ending{State: Blocked, Reason: reason, Detail: strings.Trim(j.objections()+"; "+why, "; ")}
+	if names := j.Evidence().Waivable(); len(names) > 0 {
+		end.Hint = fmt.Sprintf(`the owner can take it as it is: remit accept %s --waive %s --reason "…"`,
+			j.ID, strings.Join(names, " --waive "))
+		end.Hint = j.withGrant(end.Hint)
+	}
+	end.Hint = cmp.Or(j.pastSilence(), end.Hint)
+	return end
+}
+
+// pastSilence returns the ways on for a job that is held by the gate on silenced tests, if it is.
+func (j *Job) pastSilence() string {
+	c := j.Evidence()
+	if !slices.ContainsFunc(c.Gates(), func(r evidence.Requirement) bool { return r.Gate == evidence.TestsSilenced && r.Waivable != nil }) {
+		return ""
+	}
+	first, names := "", c.Waivable()
+	if len(names) == 0 {
+		first, names = fmt.Sprintf("after remit review %s ", j.ID), []string{string(evidence.TestsSilenced)}
+	}
+	hint := fmt.Sprintf(`if the test is wrong, %sthe owner can take the change: remit accept %s --waive %s --reason "…"`,
+		first, j.ID, strings.Join(names, " --waive "))
+	if altered := c.AlteredTests(); len(altered) > 0 {
+		hint += "; or start a new job with --may-change-tests for " + change.Brief(altered)
+	}
+	return hint
+}
+
+// handedBack returns the ending of a job whose worker will not do the task.
+func (j *Job) handedBack(why string) Ending {
+	end := Ending{State: Blocked, Reason: WorkerBlocked, Detail: "the worker handed the task back: " + why, Hint: j.pastSilence()}
+	if end.Hint == "" && len(j.Contract.Checks) > 0 && strings.Contains(strings.ToLower(why), "test") {
+		end.Hint = "if a test that fails on the base is wrong, start a new job with --may-change-tests for its file"
+	}
+	return end
+}
+
+// objections says in a line what speaks against the latest snapshot.
+// It leaves out the evidence that the snapshot did not get far enough to have.
+func (j *Job) objections() string {
+	var causes []string
+	c := j.Evidence()
+	for _, r := range c.Gates() {
+		unreached := r.Gate == evidence.ReviewMissing || r.Gate == evidence.StaleReview ||
+			r.Gate == evidence.ChecksFailed && c.Work().Trespasses() ||
+			r.Gate == evidence.TestsSilenced && r.Remedy == evidence.RunTrial
+		if !unreached {
+			causes = append(causes, r.Why)
+		}
+	}
+	return strings.Join(causes, "; ")
+}
