@@ -26,14 +26,18 @@ func (c Case) couldNotRun(check contract.Check) bool {
 	if !base.Failed() {
 		return base.Status == EnvironmentBlocked || base.Status == NotRun
 	}
-	return !base.tally().Reported() && (nothingToRun.MatchString(base.Output) || c.namesNewHarness(check) || c.missesNewHarness(base))
+	return !base.tally().Reported() &&
+		(nothingToRun.MatchString(base.Output) || c.namesNewHarness(check) || c.missesNewHarness(check))
 }
 
-// missesNewHarness reports whether a run has missed a test or a script that the change adds.
-func (c Case) missesNewHarness(r CheckResult) bool {
-	complaints := strings.Join(noSuchFile.FindAllString(r.Output, -1), "\n")
+// missesNewHarness reports whether a check, on the base, has missed a test or a script that the change adds.
+func (c Case) missesNewHarness(check contract.Check) bool {
+	complaints := noSuchFile.FindAllString(c.result(OnBase, check.Name).Output, -1)
+	words := strings.FieldsFunc(strings.Join(complaints, " "), func(r rune) bool { return strings.ContainsRune(" :'\"`", r) })
 	return slices.ContainsFunc(c.addedHarness(), func(p change.Path) bool {
-		return strings.Contains(complaints, path.Base(string(p)))
+		return slices.ContainsFunc(words, func(word string) bool {
+			return path.Join(string(check.Dir), word) == string(p) || path.IsAbs(word) && strings.HasSuffix(word, "/"+string(p))
+		})
 	})
 }
 

@@ -193,6 +193,7 @@ func TestWhatAChangeOfTestsComesTo(t *testing.T) {
 		{"or shadowed", scene{"+GNUmakefile", "1", "0", "1", "", nil}, "tests_silenced", "", ""},
 		{"or shadowed in Python", scene{"+unittest.py", "1", "0", "1", "", nil}, "tests_silenced", "", ""},
 		{"or that misses some file", scene{"a_test.go", "1 # cannot open out: No such file", "0", "1", "", nil}, "tests_silenced", "", ""},
+		{"or a namesake of a new one", scene{"a_test.go +tests/out", "1 # cannot open out", "0", "1", "", nil}, "tests_silenced", "", ""},
 		{"or beside a file with its name", scene{"a_test.go +test.py +make", "1", "0", "1", "", byMake}, "tests_silenced", "", ""},
 		{"or that misses a new script", scene{files: "+tests/t.sh", base: "1 # cannot open tests/t.sh", now: "0"}, "check_is_new", "", ""},
 		{"or yet to be written", scene{files: "+run.sh a.go", base: "1", now: "0"}, "check_is_new", "", ""},

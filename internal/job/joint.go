@@ -143,7 +143,7 @@ func (sides Sides) Judged(leader *Job, r Reply, seen map[ID]change.Tree) (moves 
 	if refused && len(findings) == 0 {
 		findings = []review.Finding{r.Verdict.Objection()}
 	}
-	approved := !refused && lists.All(findings, func(f review.Finding) bool { return f.Severity == review.Low })
+	approved := !refused && !slices.ContainsFunc(findings, review.Finding.Serious)
 	for _, j := range sides {
 		moves = append(moves, Move{j, JudgedJointly{
 			Verdict: *r.Verdict, Outcome: evidence.JointOutcome{Approved: approved, Trees: seen},

@@ -225,7 +225,8 @@ func (e Replied) apply(j *Job, s Surroundings) {
 	}
 	switch {
 	case d.Status == DeliveryBlocked:
-		j.rest(j.handedBack(d.Summary), s.Now)
+		detail := "the worker handed the task back: " + d.Summary
+		j.rest(Ending{State: Blocked, Reason: WorkerBlocked, Detail: detail, Hint: j.pastSilence()}, s.Now)
 	case d.Status == DeliveryFailed:
 		j.rest(Ending{State: Failed, Reason: WorkerFailed, Detail: "the worker gave up: " + d.Summary}, s.Now)
 	case d.Status == DeliveryWorking:

@@ -57,39 +57,33 @@ func (j *Job) atRoundCap() Ending {
 func (j *Job) stuck(reason Reason, why string) Ending {
 	end := Ending{State: Blocked, Reason: reason, Detail: strings.Trim(j.objections()+"; "+why, "; ")}
 	if names := j.Evidence().Waivable(); len(names) > 0 {
-		end.Hint = fmt.Sprintf(`the owner can take it as it is: remit accept %s --waive %s --reason "…"`,
-			j.ID, strings.Join(names, " --waive "))
-		end.Hint = j.withGrant(end.Hint)
+		end.Hint = j.withGrant(cmp.Or(j.pastSilence(), "the owner can take it as it is: "+j.waiveCommand(names)))
+	} else {
+		end.Hint = j.pastSilence()
 	}
-	end.Hint = cmp.Or(j.pastSilence(), end.Hint)
 	return end
+}
+
+func (j *Job) waiveCommand(names []string) string {
+	return fmt.Sprintf(`remit accept %s --waive %s --reason "…"`, j.ID, strings.Join(names, " --waive "))
 }
 
 // pastSilence returns the ways on for a job that is held by the gate on silenced tests, if it is.
 func (j *Job) pastSilence() string {
 	c := j.Evidence()
-	if !slices.ContainsFunc(c.Gates(), func(r evidence.Requirement) bool { return r.Gate == evidence.TestsSilenced && r.Waivable != nil }) {
+	holds := func(r evidence.Requirement) bool { return r.Gate == evidence.TestsSilenced && r.Waivable != nil }
+	if !slices.ContainsFunc(c.Gates(), holds) {
 		return ""
 	}
 	first, names := "", c.Waivable()
 	if len(names) == 0 {
 		first, names = fmt.Sprintf("after remit review %s ", j.ID), []string{string(evidence.TestsSilenced)}
 	}
-	hint := fmt.Sprintf(`if the test is wrong, %sthe owner can take the change: remit accept %s --waive %s --reason "…"`,
-		first, j.ID, strings.Join(names, " --waive "))
+	hint := "if the test is wrong, " + first + "the owner can take the change: " + j.waiveCommand(names)
 	if altered := c.AlteredTests(); len(altered) > 0 {
 		hint += "; or start a new job with --may-change-tests for " + change.Brief(altered)
 	}
 	return hint
-}
-
-// handedBack returns the ending of a job whose worker will not do the task.
-func (j *Job) handedBack(why string) Ending {
-	end := Ending{State: Blocked, Reason: WorkerBlocked, Detail: "the worker handed the task back: " + why, Hint: j.pastSilence()}
-	if end.Hint == "" && len(j.Contract.Checks) > 0 && strings.Contains(strings.ToLower(why), "test") {
-		end.Hint = "if a test that fails on the base is wrong, start a new job with --may-change-tests for its file"
-	}
-	return end
 }
 
 // objections says in a line what speaks against the latest snapshot.

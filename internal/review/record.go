@@ -60,7 +60,7 @@ type Origin struct {
 }
 
 // backedBy reports whether an open finding makes a refusal from o block.
-func (o Origin) backedBy(f Finding) bool { return o.Deciding || f.Severity != Low }
+func (o Origin) backedBy(f Finding) bool { return o.Deciding || f.Serious() }
 
 // An Entry is a verdict as it counts: its findings are numbered, and it has
 // only the rulings that its reviewer may make.
