@@ -64,10 +64,10 @@ linters:
             - {pkg: go.temporal.io, desc: only remit-fleet links the fleet}
             - {pkg: gocloud.dev, desc: only remit-fleet links the fleet}
         use-cases:
-          files: ["**/internal/{service,doctor,batch,history}/*.go"]
+          files: ["**/internal/{service,doctor,batch,history,land}/*.go"]
           list-mode: lax
           allow: [
-            remit/internal/service$, remit/internal/doctor$, remit/internal/batch$, remit/internal/history$,
+            remit/internal/service$, remit/internal/doctor$, remit/internal/batch$, remit/internal/history$, remit/internal/land$,
             remit/internal/api$, remit/internal/supervisor$, remit/internal/host$, remit/internal/engine$,
             remit/internal/ledger$, remit/internal/runner$, remit/internal/opencode$, remit/internal/login$,
             remit/internal/layout$, remit/internal/setup$, remit/internal/withheld$, remit/internal/python$, remit/internal/testrun$,
@@ -77,7 +77,7 @@ linters:
             remit/internal/atomicfile$, remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$,
             remit/internal/protocol$, remit/internal/job$, remit/internal/evidence$, remit/internal/review$,
             remit/internal/contract$, remit/internal/change$, remit/internal/fault$, remit/internal/lists$,
-            remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$,
+            remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$, remit/internal/queue$,
           ]
           deny:
             - {pkg: remit/, desc: a higher layer}
@@ -94,7 +94,7 @@ linters:
             remit/internal/atomicfile$, remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$,
             remit/internal/protocol$, remit/internal/job$, remit/internal/evidence$, remit/internal/review$,
             remit/internal/contract$, remit/internal/change$, remit/internal/fault$, remit/internal/lists$,
-            remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$,
+            remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$, remit/internal/queue$,
           ]
           deny:
             - {pkg: remit/, desc: a higher layer}
@@ -110,7 +110,7 @@ linters:
             remit/internal/redact$, remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$,
             remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/protocol$,
             remit/internal/job$, remit/internal/evidence$, remit/internal/review$, remit/internal/contract$,
-            remit/internal/change$, remit/internal/fault$, remit/internal/lists$, remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$,
+            remit/internal/change$, remit/internal/fault$, remit/internal/lists$, remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$, remit/internal/queue$,
           ]
           deny:
             - {pkg: remit/, desc: a higher layer}
@@ -125,7 +125,7 @@ linters:
             remit/internal/redact$, remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$,
             remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/protocol$,
             remit/internal/job$, remit/internal/evidence$, remit/internal/review$, remit/internal/contract$,
-            remit/internal/change$, remit/internal/fault$, remit/internal/lists$, remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$,
+            remit/internal/change$, remit/internal/fault$, remit/internal/lists$, remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$, remit/internal/queue$,
           ]
           deny:
             - {pkg: remit/, desc: a higher layer or the store}
@@ -139,7 +139,7 @@ linters:
             remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$, remit/internal/filelock$,
             remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/protocol$, remit/internal/job$,
             remit/internal/evidence$, remit/internal/review$, remit/internal/contract$, remit/internal/change$,
-            remit/internal/fault$, remit/internal/lists$, remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$,
+            remit/internal/fault$, remit/internal/lists$, remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$, remit/internal/queue$,
           ]
           deny:
             - {pkg: remit/, desc: a higher layer}
@@ -151,17 +151,17 @@ linters:
             remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$, remit/internal/filelock$,
             remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/protocol$, remit/internal/job$,
             remit/internal/evidence$, remit/internal/review$, remit/internal/contract$, remit/internal/change$,
-            remit/internal/fault$, remit/internal/lists$, remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$,
+            remit/internal/fault$, remit/internal/lists$, remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$, remit/internal/queue$,
           ]
           deny:
             - {pkg: remit/, desc: a higher layer}
         rules:
-          files: ["**/internal/{protocol,job,evidence,review,contract,change,fault,lists,procid,suite,lint,rust}/*.go", "!$test"]
+          files: ["**/internal/{protocol,job,evidence,review,contract,change,fault,lists,procid,suite,lint,rust,queue}/*.go", "!$test"]
           list-mode: lax
           allow: [
             remit/internal/protocol$, remit/internal/job$, remit/internal/evidence$, remit/internal/review$,
             remit/internal/contract$, remit/internal/change$, remit/internal/fault$, remit/internal/lists$,
-            remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$,
+            remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$, remit/internal/queue$,
           ]
           deny:
             - {pkg: remit/, desc: a higher layer}

@@ -77,6 +77,9 @@ func regressions(path string, want, got any) (found []string) {
 	case map[string]any:
 		if got, ok := got.(map[string]any); ok {
 			for _, key := range slices.Sorted(maps.Keys(want)) {
+				if key == "next" && hasMoved(got) {
+					continue // The release advised a step that tested nothing, or could only fail.
+				}
 				if value, ok := got[key]; ok {
 					found = append(found, regressions(path+"."+key, want[key], value)...)
 				} else {
@@ -97,6 +100,12 @@ func regressions(path string, want, got any) (found []string) {
 		return nil
 	}
 	return []string{fmt.Sprintf("%s:\n\t got %s\n\twant %s", path, compactJSON(got), compactJSON(want))}
+}
+
+// hasMoved reports whether a reply is about a job whose base has moved, or a batch with one.
+func hasMoved(reply map[string]any) bool {
+	jobs, _ := reply["jobs"].([]any)
+	return reply["moved"] != nil || slices.ContainsFunc(jobs, func(j any) bool { return hasMoved(j.(map[string]any)) })
 }
 
 func compactJSON(value any) string {

@@ -65,8 +65,11 @@ func replayRelease1(t *testing.T, golden string) *replay {
 }
 
 var (
-	idTimeOrHash  = regexp.MustCompile(`\b([bml]-[a-z2-7]{8}|\d{4}-\d\d-\d\dT[0-9:.]+Z|[0-9a-f]{64})\b`)
-	jobIDField    = regexp.MustCompile(`"id":"([a-z2-7]{8})"`)
+	idTimeOrHash = regexp.MustCompile(`\b([bml]-[a-z2-7]{8}|\d{4}-\d\d-\d\dT[0-9:.]+Z|[0-9a-f]{64})\b`)
+	jobIDField   = regexp.MustCompile(`"id":"([a-z2-7]{8})"`)
+	// gainedText matches what a mail, a report, the text of a review and the warnings of an apply have gained.
+	gainedText = regexp.MustCompile(`\\n\\nRemit-Job: \w+|,\\"carried\\":false|{"code":"untested_merge"[^}]*},?|` +
+		"\n\n(Tests: |Its base held uncommitted).*|\n\\| (Uncommitted in the base|Builds on) .*|```text\n[^`]*Remit-Job: \\w+\n```\n\n")
 	measuredField = regexp.MustCompile(`"(seconds|duration|supervisor_pid|freed_bytes|workspaces)":([0-9.e-]+|"[^"]*")`)
 )
 
@@ -89,6 +92,7 @@ func (r *replay) compare(request, reply string) {
 	if r.jobsRun {
 		reply = measuredField.ReplaceAllString(reply, `"$1":"<measured>"`)
 	}
+	reply = gainedText.ReplaceAllString(reply, "")
 	r.golden.compare(request, r.version.ReplaceAllString(reply, "<version>"))
 }
 
@@ -141,10 +145,8 @@ func (r *replay) readJobs() {
 	r.cli(3, "accept $blocked")
 	r.cli(3, "verify $half_applied")
 	r.cli(2, "show nothing")
-	// The report has gained a line on what the tests proved.
-	proved := regexp.MustCompile(`\n\nTests: .*`)
 	for _, name := range []string{"ready", "waived", "blocked", "edited", "client"} {
-		r.compare("remit report $"+name, proved.ReplaceAllString(r.remit("report", r.ids[name]).stdout, ""))
+		r.compare("remit report $"+name, r.remit("report", r.ids[name]).stdout)
 	}
 }
 

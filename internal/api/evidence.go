@@ -33,6 +33,8 @@ type Review struct {
 	Findings []Finding        `json:"findings"`
 	// Residual names the low findings that an approval left open.
 	Residual []review.FindingID `json:"residual"`
+	// Carried is true if the verdict was given for the same patch on an earlier base.
+	Carried bool `json:"carried"`
 }
 
 // A Finding is one objection of a reviewer, or of the host itself.
@@ -136,6 +138,12 @@ type Warning struct {
 	Message string               `json:"message"`
 }
 
+// ResultsOf returns results as users see them.
+func ResultsOf(results []evidence.CheckResult) []CheckResult { return each(results, resultOf) }
+
+// WarningsOf returns warnings as users see them.
+func WarningsOf(warnings []evidence.Warning) []Warning { return each(warnings, warningOf) }
+
 func resultOf(c evidence.CheckResult) CheckResult {
 	return CheckResult{
 		Name: c.Name, Command: c.Command, Status: c.Status, ExitCode: c.ExitCode, Tree: c.Tree, Duration: c.Duration,
@@ -164,7 +172,7 @@ func reviewOf(r review.Record) *Review {
 		Residual: each(r.Residual(), func(f review.Finding) review.FindingID { return f.ID }),
 	}
 	if r.Tree != "" {
-		v.Verdict, v.Tree, v.Reviewer, v.Summary = &r.Decision, &r.Tree, r.Reviewer, r.Summary
+		v.Verdict, v.Tree, v.Reviewer, v.Summary, v.Carried = &r.Decision, &r.Tree, r.Reviewer, r.Summary, r.Carried
 	}
 	return v
 }

@@ -37,7 +37,15 @@ type Job struct {
 	UpdatedAt time.Time            `json:"updated_at"`
 	AppliedAt *time.Time           `json:"applied_at"`
 	Applied   *Application         `json:"applied"`
-	Admission Admission            `json:"admission"`
+	// Moved is set if the work tree is no longer the base of a change that is to be applied. Lists leave it out.
+	Moved  *Move  `json:"moved"`
+	Landed *Place `json:"landed"`
+	// Supersedes is the accepted job whose change this one has taken to another base.
+	Supersedes   *job.ID `json:"supersedes"`
+	SupersededBy *job.ID `json:"superseded_by"`
+	// Union is the tree in which it has passed together with its batch.
+	Union     *change.Tree `json:"union"`
+	Admission Admission    `json:"admission"`
 	// MayChangeTests matches the failing tests that it may rewrite or remove.
 	MayChangeTests contract.Patterns `json:"may_change_tests"`
 
@@ -157,12 +165,14 @@ type Placement struct {
 func JobOf(j *job.Job, s job.Surroundings) Job {
 	unmet, a, c := j.Unmet(s), j.Admission, j.Evidence()
 	work := c.Work()
+	union, _ := c.Union()
 	v := Job{
 		ID: j.ID, Repo: j.Repo, Directory: orNull(j.Directory),
 		Mission: j.Contract.Mission, Criterion: j.Contract.Criterion.ID, Lease: j.Lease,
-		Batch: orNull(j.Batch), TaskID: orNull(j.Task), DependsOn: each(j.Parents, parentID),
+		Batch: orNull(j.Batch), TaskID: orNull(j.Task), DependsOn: list(j.ParentIDs()),
 		Lane: j.Lane, Executor: j.Worker.Executor, Title: j.Title,
 		CreatedAt: j.CreatedAt, UpdatedAt: j.UpdatedAt, AppliedAt: orNull(j.AppliedAt),
+		Landed: placeOf(j), Supersedes: orNull(j.Supersedes), SupersededBy: orNull(j.SupersededBy), Union: orNull(union.Tree),
 		Admission: Admission{a.Decision, a.Needs, a.Missing, Access(a.Access)}, MayChangeTests: list(j.MayChangeTests),
 
 		State: j.State, Phase: orNull(j.Phase()), Reason: orNull(j.Reason),
@@ -173,13 +183,13 @@ func JobOf(j *job.Job, s job.Surroundings) Job {
 		OutOfScope: list(work.OutOfScope), Withheld: list(j.Withheld()), Ignored: list(work.Ignored),
 		IgnoredTotal: len(work.Ignored) + work.MoreIgnored,
 
-		Setup: setupOf(j.Setup), Verification: c.Verification(), Checks: each(c.CheckResults(), resultOf),
+		Setup: setupOf(j.Setup), Verification: c.Verification(), Checks: ResultsOf(c.CheckResults()),
 		Review: reviewOf(c.Record()), Question: (*Question)(j.Question), Delivery: deliveryOf(j.Delivery),
 		Answer: orNull(j.Answer), Unmet: each(unmet, gateOf), Obstacles: each(unmet, obstacleOf),
-		Waivers: each(c.Waivers(), waiverOf), Warnings: each(j.Warnings(), warningOf), Proved: c.Proved(),
+		Waivers: each(c.Waivers(), waiverOf), Warnings: WarningsOf(j.Warnings()), Proved: c.Proved(),
 
 		Usage: usageOf(j, s.Now), Model: orNull(j.Worker.Model), Sandbox: orNull(j.Worker.Sandbox),
-		Disposal: orNull(j.Disposal), Next: nextOf(j, j.Advice(unmet)),
+		Disposal: orNull(j.Disposal), Next: NextOf(j, j.Advice(unmet)),
 
 		On: cmp.Or(j.On, contract.Local), Machines: each(j.Remote.Placements, placementOf),
 		StopsBy: orNull(j.Remote.StopsBy),
@@ -197,7 +207,6 @@ func JobOf(j *job.Job, s job.Surroundings) Job {
 	return v
 }
 
-func parentID(p job.Parent) job.ID          { return p.ID }
 func fileOf(f change.File) File             { return File(f) }
 func placementOf(p job.Placement) Placement { return Placement(p) }
 
@@ -208,6 +217,11 @@ func usageOf(j *job.Job, now time.Time) Usage {
 		u.CostUSD = new(math.Round(j.Usage.CostUSD*1e6) / 1e6)
 	}
 	return u
+}
+
+// Landable reports whether j has a finished change of its own for a branch.
+func (j Job) Landable() bool {
+	return j.State == job.Ready || j.State == job.Accepted && j.Landed == nil && j.SupersededBy == nil
 }
 
 // Trees returns a text that changes whenever j's diff does.

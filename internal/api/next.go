@@ -30,7 +30,8 @@ type Arguments struct {
 	Tree      change.Tree          `json:"tree,omitempty"`
 }
 
-func nextOf(j *job.Job, advice job.Advice) *Next {
+// NextOf returns advice about j as users see it, or nil if there is none.
+func NextOf(j *job.Job, advice job.Advice) *Next {
 	if advice.Verb == "" {
 		return nil
 	}
@@ -40,8 +41,8 @@ func nextOf(j *job.Job, advice job.Advice) *Next {
 		advice.Verb == job.VerbReview && !j.AwaitsOutsideVerdict() && j.Spent(job.VerbRevise) != "":
 		n.Tool = nil
 	case advice.Verb == job.VerbWait:
-		n.Arguments = Arguments{Job: j.ID}
-	case advice.Verb == job.VerbAccept:
+		n.Arguments = Arguments{Job: cmp.Or(advice.Other, j.ID)}
+	case advice.Verb == job.VerbAccept, advice.Verb == job.VerbRebase && j.State == job.Ready:
 		n.Arguments = Arguments{Lease: j.Lease, Job: j.ID, Tree: j.Tree()}
 	case advice.Verb == job.VerbReview && j.AwaitsOutsideVerdict():
 		n.Arguments = Arguments{Job: j.ID, Tree: j.Tree()} // The reviewer brings a lease.
@@ -59,11 +60,13 @@ func nextOf(j *job.Job, advice job.Advice) *Next {
 // stays where only that is missing.
 func (j Job) NextAfterLapse(m contract.Mission, leases []contract.Lease, now time.Time) *Next {
 	n, live := *j.Next, m.Requester(leases, j.Criterion, now)
-	closed, applying := m.Unclosed() != nil, j.State == job.Accepted
+	closed, accepted := m.Unclosed() != nil, j.State == job.Accepted
 	switch {
-	case closed && !applying:
+	case closed && !accepted:
 		return &Next{Command: "remit diff " + string(j.ID)}
-	case !applying && m.InForce(now) != nil:
+	case closed && j.Moved.NeedsRebase():
+		n.Tool, n.Arguments = nil, Arguments{}
+	case (!accepted || j.Moved.NeedsRebase()) && m.InForce(now) != nil:
 		return renew(m.ID, live)
 	case n.Arguments.Lease == "":
 	case live != "":
@@ -116,8 +119,18 @@ func (b Batch) next() *Next {
 	}
 	if n := cmp.Or(
 		first(func(j Job) bool { return j.State == job.NeedsInput || j.State == job.Blocked }),
-		first(func(j Job) bool { return j.State == job.NeedsReview || j.State == job.Ready && j.outdated }),
+		first(func(j Job) bool { return j.State == job.NeedsReview }),
 	); n != nil {
+		return n
+	}
+	if n := first(func(j Job) bool { return j.Moved.NeedsRebase() }); n != nil {
+		n = whole(job.VerbRebase, n)
+		if first(func(j Job) bool { return j.Moved.NeedsRebase() && j.Next.Tool == nil }) != nil {
+			n.Command += " --extend" // Only the owner can move that one.
+		}
+		return n
+	}
+	if n := first(func(j Job) bool { return j.State == job.Ready && j.outdated }); n != nil {
 		return n
 	}
 	if n := first(func(j Job) bool { return j.State == job.Ready }); n != nil {

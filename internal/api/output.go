@@ -10,7 +10,7 @@ import (
 // Output is whatever a command or a tool may print as JSON.
 type Output interface {
 	Job | JobList | Batch | Plan | Mission | MissionList | Lease | Audit | Failure |
-		Text | Diff | Stat | Verification | Collection | Versions | Proposal | Exam | Connection | Permission |
+		Landing | Text | Diff | Stat | Verification | Collection | Versions | Proposal | Exam | Connection | Permission |
 		Page | JobPage | MissionPage | UnfinishedJob | BriefBatch
 }
 

@@ -11,6 +11,8 @@ type Plan struct {
 	Joint bool `json:"-"`
 	// Review is Joint in a word: "joint" or "each".
 	Review string `json:"review"`
+	// Integrate is true if the tasks' changes are tested together before any is ready.
+	Integrate bool `json:"integrate"`
 	// Tasks holds every task, even a faulty one: parents before children, and
 	// otherwise in the file's order.
 	Tasks []Task `json:"tasks"`

@@ -192,6 +192,11 @@ type Detail struct {
 
 	Repo string `json:"repo,omitempty"`
 
+	// Successor takes over an accepted change. Branch and Commit say where one has landed.
+	Successor job.ID        `json:"successor,omitempty"`
+	Branch    change.Branch `json:"branch,omitempty"`
+	Commit    string        `json:"commit,omitempty"`
+
 	Batch job.BatchID `json:"batch,omitempty"`
 	// Trees are those that a joint verdict names.
 	Trees     map[job.ID]change.Tree          `json:"trees,omitempty"`

@@ -66,7 +66,7 @@ func Resolve(ctx context.Context, path string, o Options) (Plan, error) {
 	}
 	r.checkWhole(tasks)
 
-	p := Plan{api.Plan{File: path, Contract: file.Contract, Joint: file.Joint, Review: "each"}, []Task{}}
+	p := Plan{api.Plan{File: path, Contract: file.Contract, Joint: file.Joint, Integrate: file.Integrate, Review: "each"}, []Task{}}
 	if p.Joint {
 		p.Review = "joint"
 	}

@@ -11,6 +11,9 @@ type Tree string
 // Short abbreviates t for display.
 func (t Tree) Short() string { return string(t[:min(len(t), 10)]) }
 
+// A Branch is the name of one, without refs/heads/.
+type Branch string
+
 // A Status says what happened to a path.
 type Status string
 
@@ -61,6 +64,12 @@ type Base struct {
 	History  History `json:"history,omitzero"`
 	// Excludes holds the user's ignore rules from outside the work tree.
 	Excludes string `json:"excludes,omitempty"`
+}
+
+// Abridge cuts b's list of withheld files to what is worth storing. A home directory may have any number.
+func (b *Base) Abridge() {
+	const most = 100
+	b.Withheld = b.Withheld[:min(len(b.Withheld), most)]
 }
 
 // A History says where a workspace may borrow the commits that led to its base.

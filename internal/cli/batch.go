@@ -22,7 +22,7 @@ func (a *app) batchCommand() *cobra.Command {
 		Use:   "batch FILE",
 		Short: "Start many tasks, with their dependencies, and return",
 		Long: `Start all the tasks of a TOML file, or none, and return. show, wait, stop, revise,
-accept and apply take the batch's id.`,
+rebase, accept, apply and land take the batch's id.`,
 		Example: "  remit batch tasks.toml --preview\n  remit batch tasks.toml",
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			if !preview {
@@ -49,6 +49,8 @@ func (a *app) printBatch(b api.Batch) {
 		about := j.Title
 		if j.Detail != nil {
 			about = plain(*j.Detail)
+		} else if j.Moved.NeedsRebase() {
+			about = caution.Render("[moved: "+string(j.Moved.Merges)+"]") + " " + about
 		}
 		status := stateStyle(j.State).Render(jobStatus(j))
 		rows = append(rows, []string{plain(*j.TaskID), string(j.ID), status, fmt.Sprint(j.Round), about})
@@ -57,6 +59,10 @@ func (a *app) printBatch(b api.Batch) {
 	if warnings := display.BatchWarnings(a.stdout.width(), b); len(warnings) > 0 {
 		a.stdout.Println()
 		a.stdout.printLines(warnings)
+	}
+	if len(b.Jobs) > 1 && slices.ContainsFunc(b.Jobs, func(j api.Job) bool { return j.Next != nil && j.Landable() }) && !b.Moving {
+		a.stdout.Println()
+		a.row("To land", "remit land "+string(b.ID)+faint.Render(" tests them together on HEAD, and commits them on a branch"))
 	}
 	a.printNext(b.Next)
 }
@@ -102,6 +108,11 @@ func (a *app) printPreview(p api.Plan) {
 	a.row("Contract", excerpt(p.Contract)...)
 	if p.Joint {
 		a.row("Review", "each task on its own, then all together against the contract")
+	}
+	if p.Integrate {
+		a.row("Union", "will be tested: no task is ready until it has passed together with the others")
+	} else if len(p.Tasks) > 1 {
+		a.row("Union", "will not be tested before remit land; integrate = true does that")
 	}
 	for _, t := range p.Tasks {
 		a.stdout.Println()

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 	"unicode"
 
 	"github.com/spf13/cobra"
@@ -44,6 +45,8 @@ type app struct {
 	terms  service.Terms
 
 	service *service.Service
+	// began is when the command did.
+	began time.Time
 	// working is true once an error is one of the work, and not of the usage.
 	working bool
 	// status is the exit status, unless there is an error.
@@ -64,7 +67,7 @@ func Main(args []string) int {
 	// A second Ctrl-C ends the process at once.
 	context.AfterFunc(ctx, stop)
 
-	a := &app{stdin: os.Stdin, stdout: newScreen(os.Stdout), stderr: newScreen(os.Stderr)}
+	a := &app{began: time.Now(), stdin: os.Stdin, stdout: newScreen(os.Stdout), stderr: newScreen(os.Stderr)}
 	root := a.rootCommand()
 	root.SetArgs(shelterText(root, args))
 	cmd, err := root.ExecuteContextC(ctx)
@@ -86,7 +89,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Short: "Hand off a coding job; get back a tested, reviewed change",
 		Long: `Remit runs a coding job in a supervised OpenCode process, in a private workspace.
 It checks the result's scope, runs your tests, has a separate reviewer judge it,
-and accepts only that exact tree. Your repository is only read until you apply.
+and accepts only that exact tree. Your repository is only read until you apply or land.
 
 JOB is an id, a unique prefix of one, or "last".`,
 		Example: `  remit demo
@@ -108,8 +111,8 @@ JOB is an id, a unique prefix of one, or "last".`,
 	section("Start:", a.demoCommand(), a.initCommand(), a.doctorCommand(), a.runCommand(), a.batchCommand())
 	section("Read:", a.listCommand(), a.showCommand(), a.waitCommand(), a.logsCommand(), a.diffCommand(),
 		a.watchCommand(), a.reportCommand(), a.shellCommand())
-	section("Steer and finish:", a.answerCommand(), a.reviseCommand(), a.reviewCommand(), a.stopCommand(),
-		a.acceptCommand(), a.applyCommand(), a.verifyCommand(), a.discardCommand(), a.gcCommand())
+	section("Steer and finish:", a.answerCommand(), a.reviseCommand(), a.reviewCommand(), a.rebaseCommand(),
+		a.stopCommand(), a.acceptCommand(), a.applyCommand(), a.landCommand(), a.verifyCommand(), a.discardCommand(), a.gcCommand())
 	section("Missions and main agents:", a.missionCommand(), a.leaseCommand(), a.auditCommand(),
 		a.mcpCommand(), a.connectCommand(), a.guardCommand())
 	root.AddCommand(a.schemaCommand(), a.versionCommand())

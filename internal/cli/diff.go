@@ -89,30 +89,37 @@ func (a *app) reportCommand() *cobra.Command {
 	var html bool
 	var file string
 	cmd := &cobra.Command{
-		Use:   "report JOB",
+		Use:   "report JOB...",
 		Short: "Print a job's story, for a pull request or a browser",
 		Long: `Print what a job changed, and how that was checked and reviewed, as Markdown that
-fits the body of a pull request. With --html it is one page that needs no server,
-with a timeline of the rounds, each finding beside its code, and the diff.`,
+fits the body of a pull request. Several jobs share one body. With --html it is one page
+that needs no server, with a timeline of the rounds, each finding beside its code, and the diff.`,
 		Example: "  remit report last | gh pr create --title \"Fix pagination\" --body-file -\n  remit report last --html -o report.html",
-		RunE: a.action(func(ctx context.Context, args []string) error {
-			if html || strings.EqualFold(filepath.Ext(file), ".html") {
-				return a.report(ctx, args[0], report.Report.HTML, file)
-			}
-			return a.report(ctx, args[0], report.Report.Markdown, file)
+		Args: cobra.MatchAll(arguments(1, math.MaxInt), func(_ *cobra.Command, args []string) error {
+			html = html || strings.EqualFold(filepath.Ext(file), ".html")
+			return refuseIf(html && len(args) > 1, "a page is about one job")
 		}),
+		RunE: a.action(func(ctx context.Context, args []string) error { return a.report(ctx, args, html, file) }),
 	}
 	cmd.Flags().BoolVar(&html, "html", false, "make a self-contained web page instead of Markdown")
 	cmd.Flags().StringVarP(&file, "output", "o", "", "write it to `FILE` instead of printing it; a name in .html implies --html")
 	return cmd
 }
 
-func (a *app) report(ctx context.Context, ref string, render func(report.Report) (string, error), file string) (err error) {
-	r := report.Report{Patch: report.NewPatch(), Version: service.Version()}
-	if r.History, err = a.service.History(ctx, ref, r.Patch); err != nil {
-		return err
+func (a *app) report(ctx context.Context, refs []string, html bool, file string) (err error) {
+	reports := make([]report.Report, len(refs))
+	for i, ref := range refs {
+		reports[i] = report.Report{Patch: report.NewPatch(), Version: service.Version()}
+		if reports[i].History, err = a.service.History(ctx, ref, reports[i].Patch); err != nil {
+			return err
+		}
 	}
-	text, err := render(r)
+	var text string
+	if html {
+		text, err = reports[0].HTML()
+	} else {
+		text, err = report.Markdown(reports...)
+	}
 	if err != nil {
 		return err
 	}
@@ -124,7 +131,7 @@ func (a *app) report(ctx context.Context, ref string, render func(report.Report)
 	}
 	switch {
 	case a.json:
-		return printJSON(a, api.Text{Job: r.ID, Text: text})
+		return printJSON(a, api.Text{Job: reports[0].ID, Text: text})
 	case file == "":
 		_, err = a.stdout.file.WriteString(text)
 	}

@@ -4,11 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"remit/internal/api"
+	"remit/internal/display"
+	"remit/internal/job"
 	"remit/internal/service"
 	"remit/internal/workspace"
 )
@@ -19,11 +20,11 @@ func (a *app) ownedAction(do jobVerb, render func(api.Job)) action {
 	return presenting(a, render, func(ctx context.Context, args []string) (api.Job, error) {
 		// The job that is confirmed must be the one that was asked about,
 		// even if another becomes the last meanwhile.
-		j, err := a.service.Show(ctx, args[0])
+		id, err := a.service.Identify(ctx, args[0])
 		if err != nil {
-			return j, err
+			return api.Job{}, err
 		}
-		return asOwnerIfNeeded(ctx, a, func(c service.Caller) (api.Job, error) { return do(ctx, c, string(j.ID)) })
+		return asOwnerIfNeeded(ctx, a, func(c service.Caller) (api.Job, error) { return do(ctx, c, string(id)) })
 	})
 }
 
@@ -55,6 +56,9 @@ func (a *app) acceptCommand() *cobra.Command {
 			return a.service.Accept(ctx, c, ref, req)
 		}, func(j api.Job) {
 			a.stdout.Println(good.Render("Accepted"), fmt.Sprintf("job %s: tree %s, %s.", j.ID, j.Tree.Short(), count(len(j.Changes), "file")))
+			if j.Moved != nil {
+				a.row("Moved", display.Moved(*j.Moved))
+			}
 			a.printWarnings(j)
 			a.printNext(j.Next)
 		}),
@@ -71,7 +75,6 @@ func (a *app) acceptCommand() *cobra.Command {
 
 func (a *app) applyCommand() *cobra.Command {
 	var unaccepted bool
-	var began time.Time
 	cmd := &cobra.Command{
 		Use:   "apply JOB",
 		Short: "Write an accepted change into the work tree",
@@ -79,10 +82,9 @@ func (a *app) applyCommand() *cobra.Command {
 the edits that you have made meanwhile. The index and HEAD stay as they are.`,
 		Example: "  remit apply last",
 		RunE: a.ownedAction(func(ctx context.Context, c service.Caller, ref string) (api.Job, error) {
-			began = time.Now()
 			return a.service.Apply(ctx, c, ref, unaccepted)
 		}, func(j api.Job) {
-			if j.AppliedAt.Before(began) {
+			if j.AppliedAt.Before(a.began) {
 				a.stdout.Println(fmt.Sprintf("Job %s was already applied at %s, so nothing was written.", j.ID, moment(*j.AppliedAt)))
 				a.stdout.Println(fmt.Sprintf("remit verify %s says whether the change is still there; remit diff %[1]s | git apply brings it back.", j.ID))
 			} else {
@@ -102,6 +104,8 @@ func (a *app) printApplied(j api.Job) {
 	how := "exact"
 	if *j.Applied == api.Merged {
 		how = "merged with your later edits, so test the result"
+	} else if slices.Contains(j.WarningCodes(), job.WarnUntestedMerge) {
+		how = "beside other changes, so test the result"
 	}
 	a.stdout.Println(good.Render("Applied"), fmt.Sprintf("job %s to %s (%s).", j.ID, plain(j.Repo), how))
 	for _, line := range lines(j.Changes, mostListed, describeChange) {

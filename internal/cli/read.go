@@ -169,7 +169,7 @@ func (a *app) logs(ctx context.Context, ref string, follow bool) error {
 func (a *app) watchCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "watch [JOB]",
-		Short: "Watch all jobs live, and answer, stop, accept and apply them",
+		Short: "Watch all jobs live, and answer, stop, rebase, accept, apply and land them",
 		Long: `Show the jobs of every repository, with the selected one's steps, checks, findings,
 diff and cost as they change. It begins at JOB, or else at the newest.
 
@@ -206,8 +206,7 @@ func (a *app) firstWatched(ctx context.Context, ref string) (job.ID, error) {
 		return "", nil
 	}
 	if !service.IsBatch(ref) {
-		j, err := a.service.Show(ctx, ref)
-		return j.ID, err
+		return a.service.Identify(ctx, ref)
 	}
 	b, err := a.service.ShowBatch(ctx, ref)
 	if err != nil {

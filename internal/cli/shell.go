@@ -60,13 +60,13 @@ func (a *app) shell(ctx context.Context, ref string, req service.ShellRequest, w
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	// The job that is confirmed must be the one that was asked about.
-	j, err := a.service.Show(ctx, ref)
+	id, err := a.service.Identify(ctx, ref)
 	if err != nil {
 		return err
 	}
 	req.Quiet = !a.stderr.terminal
 	sh, err := asOwnerIfNeeded(ctx, a, func(c service.Caller) (*service.Shell, error) {
-		return a.service.OpenShell(ctx, c, string(j.ID), req)
+		return a.service.OpenShell(ctx, c, string(id), req)
 	})
 	if err != nil {
 		return err

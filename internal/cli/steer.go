@@ -29,10 +29,22 @@ func (a *app) steer(ctx context.Context, ref string, do func(c service.Caller, i
 	if j, err = asOwnerIfNeeded(ctx, a, func(c service.Caller) (api.Job, error) { return do(c, id) }); err != nil {
 		return err
 	}
-	if !a.detach {
+	if string(j.ID) != id {
+		log = nil // It is a successor.
+	} else if !a.detach {
 		a.warnOfPolicy(j)
 	}
 	return a.followOrDetach(ctx, j, log)
+}
+
+// steerBatch is [app.steer] for a batch.
+func (a *app) steerBatch(ctx context.Context, do func(service.Caller) (api.Batch, error)) error {
+	b, err := asOwnerIfNeeded(ctx, a, do)
+	if err != nil || a.detach {
+		return a.presentBatch(b, err)
+	}
+	a.warnOfPolicy(b.Jobs...)
+	return a.waitBatch(ctx, string(b.ID), service.Forever)
 }
 
 func (a *app) answerCommand() *cobra.Command {
@@ -62,14 +74,9 @@ func (a *app) reviseCommand() *cobra.Command {
 		Example: "  remit revise last \"leave docs/ alone\"\n  remit revise 7k2m --extend",
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			if service.IsBatch(args[0]) {
-				b, err := asOwnerIfNeeded(ctx, a, func(c service.Caller) (api.Batch, error) {
+				return a.steerBatch(ctx, func(c service.Caller) (api.Batch, error) {
 					return a.service.ReviseBatch(ctx, c, args[0], optional(args, 1), a.terms)
 				})
-				if err != nil || a.detach {
-					return a.presentBatch(b, err)
-				}
-				a.warnOfPolicy(b.Jobs...)
-				return a.waitBatch(ctx, args[0], service.Forever)
 			}
 			return a.steer(ctx, args[0], func(c service.Caller, id string) (api.Job, error) {
 				return a.service.Revise(ctx, c, id, optional(args, 1), a.terms)

@@ -13,11 +13,12 @@ const MaxTasks = 1000
 
 // batchFile declares a batch file.
 type batchFile struct {
-	Version  int           `toml:"version" doc:"The version of this file's format."`
-	Contract string        `toml:"contract" doc:"Text that every task must implement as written."`
-	Review   string        `toml:"review" enum:"each,joint" doc:"Whether one more reviewer sees all sides against the contract."`
-	Defaults defaultsTable `toml:"defaults" doc:"The values for tasks that leave a key out."`
-	Tasks    []TaskTable   `toml:"tasks" doc:"The tasks, each of which becomes a job."`
+	Version   int           `toml:"version" doc:"The version of this file's format."`
+	Contract  string        `toml:"contract" doc:"Text that every task must implement as written."`
+	Review    string        `toml:"review" enum:"each,joint" doc:"Whether one more reviewer sees all sides against the contract."`
+	Integrate bool          `toml:"integrate" doc:"Whether the tasks must pass their checks together before they are ready."`
+	Defaults  defaultsTable `toml:"defaults" doc:"The values for tasks that leave a key out."`
+	Tasks     []TaskTable   `toml:"tasks" doc:"The tasks, each of which becomes a job."`
 }
 
 type defaultsTable struct {
@@ -55,9 +56,9 @@ type TaskTable struct {
 
 // A Batch is a batch file as it was written. Nothing in it has been looked up.
 type Batch struct {
-	Contract string
-	Joint    bool
-	Tasks    []BatchTask
+	Contract         string
+	Joint, Integrate bool
+	Tasks            []BatchTask
 	// Mistakes lists the keys that could not be read, and so are empty.
 	Mistakes []Mistake
 	Table
@@ -128,7 +129,7 @@ func LoadBatch(path string) (Batch, error) {
 		return Batch{}, fault.New(fault.TooLarge, "%s has %d tasks, more than the limit of %d", path, n, MaxTasks).
 			WithHint("split it into several batches")
 	}
-	b := Batch{Contract: file.Contract, Joint: file.Review == "joint", Mistakes: mistakes, Table: Table{own: at.outline}}
+	b := Batch{Contract: file.Contract, Joint: file.Review == "joint", Integrate: file.Integrate, Mistakes: mistakes, Table: Table{own: at.outline}}
 	for i, table := range file.Tasks {
 		task := BatchTask{table, Table{own: list.item(i).outline, defaults: at.keys["defaults"]}}
 		task.inherit(file.Defaults)

@@ -138,7 +138,7 @@ func (req Request) codex() ([]edit, []string) {
 var openCodeDenials = []string{
 	"git commit*", "git push*", "git apply*", "sed -i*", "perl -i*", "perl -pi*", "tee *",
 	"*remit discard*", "*remit *--owner*", "*remit *--waive*", "*remit *--unaccepted*", "*remit *--extend*", "*remit *--write*",
-	"*remit *--reload*", "*remit shell*",
+	"*remit *--reload*", "*remit shell*", "*remit land*",
 }
 
 func (req Request) openCode() ([]edit, []string) {

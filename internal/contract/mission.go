@@ -57,6 +57,12 @@ func NewMission(id MissionID, repo string, terms Terms, ttl Duration, now time.T
 	}
 }
 
+// Reopened returns a new mission with m's terms. It keeps m's version, so that it is the same contract.
+func (m Mission) Reopened(id MissionID, now time.Time) Mission {
+	m.ID, m.Status, m.CreatedAt, m.ExpiresAt = id, Open, now, now.Add(DefaultMissionTTL.Std())
+	return m
+}
+
 // Hash identifies the contract: its repository, version and terms.
 // Renewing, closing and moving the repository do not change it.
 func (m Mission) Hash() string {
@@ -336,4 +342,15 @@ func (m Mission) Bind(c Criterion, own []Check) Binding {
 		Objective: m.Terms.Objective, Criterion: c, NonGoals: m.Terms.NonGoals, Scope: m.Terms.Scope, OwnerScope: m.Terms.OwnerScope,
 		Checks: append(checks, nameChecks(own, checks)...), Policy: m.Terms.Policy,
 	}
+}
+
+// Lacking returns those of checks that b does not run.
+func (b Binding) Lacking(checks []Check) []Check {
+	return slices.DeleteFunc(slices.Clone(checks), func(c Check) bool { return slices.ContainsFunc(b.Checks, c.RunsAs) })
+}
+
+// With returns b with more checks of the job's own.
+func (b Binding) With(own []Check) Binding {
+	b.Checks = slices.Concat(b.Checks, nameChecks(own, b.Checks))
+	return b
 }

@@ -43,6 +43,9 @@ type Check struct {
 	Report Patterns `json:"report,omitempty"`
 }
 
+// RunsAs reports whether two checks run the same command in the same place, whatever their names.
+func (c Check) RunsAs(other Check) bool { return c.Run == other.Run && c.Dir == other.Dir }
+
 // A Service is a server that is up for each builder's turn and each set of checks.
 type Service struct {
 	Name string  `json:"name"`

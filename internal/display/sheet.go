@@ -48,6 +48,7 @@ func Sheet(width int, j api.Job) []string {
 	if j.Directory != nil {
 		s.row("Directory", j.Directory.Display())
 	}
+	s.whereabouts(j)
 	s.quote("Why", j.Detail)
 	s.quote("Hint", j.Hint)
 	if q := j.Question; q != nil {
@@ -100,6 +101,9 @@ func (s *sheet) evidence(j api.Job) {
 	s.row("Checks", Some(j.Checks, MostListed, check)...)
 	if j.Proved != "" {
 		s.row("Proved", Plain(j.Proved))
+	}
+	if j.Union != nil {
+		s.row("Union", Good.Render("passed")+" together with its batch, as tree "+j.Union.Short())
 	}
 	if r := j.Review; r != nil {
 		if r.Verdict != nil {
@@ -157,6 +161,8 @@ func verdict(j api.Job) string {
 	switch r := j.Review; {
 	case *r.Tree != *j.Tree:
 		return Faint.Render(string(*r.Verdict) + " (of an earlier tree)")
+	case r.Carried:
+		return Good.Render(string(*r.Verdict)) + Faint.Render(" (carried over from the same patch on an earlier base)")
 	case *r.Verdict == review.Approve:
 		return Good.Render(string(*r.Verdict))
 	default:

@@ -27,6 +27,10 @@ func Status(j api.Job) string {
 		return fmt.Sprintf("%s (%s)", j.State, *j.Reason)
 	case j.State == job.Accepted && j.AppliedAt != nil:
 		return "accepted, applied"
+	case j.Landed != nil:
+		return "accepted, landed"
+	case j.SupersededBy != nil:
+		return "accepted, rebased"
 	}
 	return string(j.State)
 }

@@ -47,6 +47,14 @@ func auditOf(j *job.Job, e job.Event) store.Event {
 			lease := j.LastTurn(job.Reviewer).Lease
 			entry.Detail = store.Detail{Verdict: e.Verdict.Decision, Lease: lease, Trees: e.Outcome.Trees}
 		}
+	case job.Integrated:
+		if e.Union.Why == "" {
+			entry.Kind, entry.Detail.Tree = store.JobUnion, e.Union.Tree
+		}
+	case job.EndLanding:
+		if e.Written && j.Landing != nil {
+			entry.Kind, entry.Detail = store.JobLanded, store.Detail{Branch: j.Landing.Branch, Commit: j.Landing.Commit}
+		}
 	case job.FinishApply:
 		entry.Kind, entry.Detail.Tree = store.JobApplied, j.NextApply().Tree
 	}
@@ -68,6 +76,11 @@ func (tx *Tx) audit(ctx context.Context, before, j *job.Job, entry store.Event) 
 	}
 	if entry.Kind != "" {
 		if err := tx.AuditJob(ctx, about, entry); err != nil {
+			return err
+		}
+	}
+	for range evidence.Each[evidence.Carried](j.Facts[len(before.Facts):]) {
+		if err := tx.AuditJob(ctx, j, store.Event{Kind: store.JobCarried, Actor: store.Host}); err != nil {
 			return err
 		}
 	}

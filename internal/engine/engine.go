@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"remit/internal/contract"
@@ -37,7 +38,7 @@ type Tx struct {
 	applied []applied
 	// lineMoved is set when a job may have joined the line or freed a slot.
 	lineMoved bool
-	// unsettled lists the jobs of batches that others may have to react to.
+	// unsettled lists the jobs that others may have to react to.
 	unsettled []job.ID
 	// contracts saves decoding a large mission for each of its jobs.
 	contracts map[contract.LeaseID]job.Surroundings
@@ -174,13 +175,27 @@ func (tx *Tx) Act(ctx context.Context, j *job.Job, e job.Event, entry store.Even
 		tx.lineMoved = true
 		tx.Wake(before.Dispatch.ID)
 		tx.Wake(j.Dispatch.ID)
-		if j.Batch != "" {
-			tx.unsettled = append(tx.unsettled, j.ID)
-		}
+		tx.unsettled = append(tx.unsettled, j.ID)
 	} else if j.Joint && len(j.Facts) > len(before.Facts) {
 		tx.unsettled = append(tx.unsettled, j.ID)
 	}
-	return tx.SaveJob(ctx, j)
+	if err := tx.SaveJob(ctx, j); err != nil {
+		return err
+	}
+	if len(j.Parents) > 0 && (before.State == job.New || !slices.Equal(j.ParentIDs(), before.ParentIDs())) {
+		tx.unsettled = append(tx.unsettled, j.ID)
+		return tx.SaveParents(ctx, j)
+	}
+	return nil
+}
+
+// Replace has one job take the place of another among the parents of the jobs that are not final.
+func (tx *Tx) Replace(ctx context.Context, from, to job.ID) error {
+	children, err := tx.OpenChildren(ctx, from)
+	for i := 0; i < len(children) && err == nil; i++ {
+		err = tx.Apply(ctx, children[i], job.Reparented{From: from, To: to})
+	}
+	return err
 }
 
 // surroundings returns the world around j, as this transaction sees it.

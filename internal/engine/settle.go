@@ -7,7 +7,7 @@ import (
 )
 
 // Settle applies what follows for other jobs from the events so far: for those
-// that wait for parents, for joint reviews, and for the line. Every transaction
+// that wait for parents, for unions and joint reviews, and for the line. Every transaction
 // ends with it; call it sooner to learn whether a job that was just queued can start.
 func (tx *Tx) Settle(ctx context.Context) error {
 	for len(tx.unsettled) > 0 {
@@ -35,7 +35,7 @@ func (tx *Tx) Settle(ctx context.Context) error {
 	return nil
 }
 
-// settleBatches settles families until none moves, and then their joint reviews once.
+// settleBatches settles families until none moves, and then their unions and joint reviews once.
 func (tx *Tx) settleBatches(ctx context.Context) error {
 	joint := map[job.BatchID]bool{}
 	for len(tx.unsettled) > 0 {
@@ -44,23 +44,35 @@ func (tx *Tx) settleBatches(ctx context.Context) error {
 			return err
 		}
 		tx.unsettled = tx.unsettled[1:]
-		if j.Joint {
-			joint[j.Batch] = true
+		if j.Joint || j.Integrate {
+			joint[j.Batch] = joint[j.Batch] || j.Joint
 		}
 		if err := tx.settleFamily(ctx, j); err != nil {
 			return err
 		}
 	}
-	for id := range joint {
-		sides, err := tx.Sides(ctx, id)
-		if err != nil {
-			return err
-		}
-		if err := tx.Move(ctx, sides.Settle()); err != nil {
+	for id, isJoint := range joint {
+		if err := tx.settleBatch(ctx, id, isJoint); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (tx *Tx) settleBatch(ctx context.Context, id job.BatchID, joint bool) error {
+	// A union waits for them all, and a large batch takes long to read.
+	if busy, err := tx.BatchInLine(ctx, id); err != nil || busy && !joint {
+		return err
+	}
+	batch, err := tx.Batch(ctx, id)
+	if err != nil {
+		return err
+	}
+	moves := batch.SettleUnion()
+	if len(moves) == 0 {
+		moves = batch.Sides().Settle()
+	}
+	return tx.Move(ctx, moves)
 }
 
 // settleFamily looks again at j and its children, where they wait for parents.

@@ -130,6 +130,24 @@ func (c Case) LastResults() []CheckResult {
 	return c.CheckResults()
 }
 
+// Passed returns the result of each of checks, which may be another job's, if all have passed on the latest snapshot.
+func (c Case) Passed(checks []contract.Check) (results []CheckResult, all bool) {
+	for _, check := range checks {
+		i := slices.IndexFunc(c.Checks, check.RunsAs)
+		if i < 0 || !passed(c.result(OnSnapshot, c.Checks[i].Name)) {
+			return nil, false
+		}
+		results = append(results, c.result(OnSnapshot, c.Checks[i].Name))
+	}
+	return results, true
+}
+
+// Fixes reports whether a check passes on the latest snapshot, and did not on the base.
+func (c Case) Fixes(check contract.Check) bool {
+	onBase := c.result(OnBase, check.Name)
+	return passed(c.result(OnSnapshot, check.Name)) && onBase.Status != "" && !passed(onBase)
+}
+
 // Verification returns the common status of the checks, or [Mixed].
 func (c Case) Verification() CheckStatus {
 	checks := c.CheckResults()

@@ -36,7 +36,9 @@ func unmetContext(c Case) (unmet []Requirement) {
 	add := func(gate Gate, why string, lacks func(Parent) bool) {
 		ids := lists.Map(lists.Filter(c.Parents, lacks), func(p Parent) string { return string(p.ID) })
 		if len(ids) > 0 {
-			unmet = append(unmet, Requirement{Gate: gate, Why: why + lists.Brief(ids), Remedy: Elsewhere})
+			unmet = append(unmet, Requirement{
+				Gate: gate, Why: why + lists.Brief(ids), Remedy: Elsewhere, Other: contract.JobID(ids[0]),
+			})
 		}
 	}
 	add(ParentUnaccepted, "it comes after jobs that are not accepted yet: ", func(p Parent) bool { return !p.Accepted })

@@ -22,8 +22,8 @@ import (
 
 // kinds lists every kind of evidence, in the order in which gates are shown.
 var kinds = []kind{
-	scopeKind, checksKind, flakeKind, silencedKind, probesKind, concernsKind, proofKind,
-	reviewKind, jointKind, findingsKind, revisionKind, contextKind,
+	rebaseKind, scopeKind, checksKind, flakeKind, silencedKind, probesKind, concernsKind, proofKind,
+	reviewKind, unionKind, jointKind, findingsKind, revisionKind, contextKind,
 }
 
 // A kind is one kind of evidence.
@@ -131,8 +131,8 @@ type Case struct {
 	// LastRound is true if the builder gets no other.
 	LastRound bool
 
-	// Joint is true if the job also needs a joint review.
-	Joint bool
+	// Joint is true if the job also needs a joint review, and Integrate if it must pass together with its batch.
+	Joint, Integrate bool
 	// The rest is about the world around the job. What is zero is not looked at.
 	Sides          map[contract.JobID]change.Tree
 	Parents        []Parent
@@ -154,6 +154,8 @@ type Requirement struct {
 	Trial Trial
 	// Waivable names what the owner may waive of it.
 	Waivable []string
+	// Other is the first job that it waits for, if it does.
+	Other contract.JobID
 }
 
 // A Remedy says who can meet a requirement. A job sees to the lowest first.
@@ -168,6 +170,7 @@ const (
 	Address                     // the builder, once the reviewer has had a say too
 	Install                     // the owner, by providing what a check needs
 	Decide                      // the requester or the owner
+	Integrate                   // the host, once the rest of the batch has got as far
 	ReviewJointly               // the reviewer of all sides
 	// Elsewhere is for what the job cannot change. It holds up accepting, but
 	// says nothing against the tree, and so the job is ready all the same.

@@ -49,7 +49,7 @@ func (c Case) Record() (r review.Record) {
 		case Verdict:
 			r.Enter(body.Entry)
 			if body.Deciding {
-				r.Tree, r.LastSeen = "", ""
+				r.Tree, r.LastSeen, r.Carried = "", "", false
 			}
 			if body.Deciding && f.Base == c.Base {
 				r.LastSeen = f.Tree
@@ -59,6 +59,10 @@ func (c Case) Record() (r review.Record) {
 			}
 			if body.faults() {
 				r.Decision = review.RequestChanges
+			}
+		case Carried:
+			if f.Base == c.Base && f.Contract == c.Contract {
+				r.Tree, r.LastSeen, r.Carried = f.Tree, f.Tree, true
 			}
 		case Responses:
 			r.Respond(body)

@@ -110,7 +110,7 @@ func (c Case) edition() int {
 }
 
 func unmetScope(c Case) (unmet []Requirement) {
-	if c.Tree == c.Base {
+	if c.Tree == c.Base && len(unmetRebase(c)) == 0 {
 		unmet = append(unmet, Requirement{Gate: NoChange, Why: "it changes nothing", Remedy: Restart})
 	}
 	w := c.Work()

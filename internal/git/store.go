@@ -90,33 +90,6 @@ func (s Store) Create() error {
 	return nil
 }
 
-// Merge returns the three-way merge of two trees, or else the paths that conflict.
-func (s Store) Merge(ctx context.Context, base, ours, theirs change.Tree) (change.Tree, []change.Path, error) {
-	// Before 2.40, merge-tree finds the base through commits only.
-	root, errRoot := s.CommitTree(ctx, base, "", "base")
-	left, errLeft := s.CommitTree(ctx, ours, root, "ours")
-	right, errRight := s.CommitTree(ctx, theirs, root, "theirs")
-	if err := errors.Join(errRoot, errLeft, errRight); err != nil {
-		return "", nil, err
-	}
-	out, err := s.output(ctx, nil, "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", string(left), string(right))
-	fields := records(out)
-	switch {
-	case err == nil:
-		return change.Tree(fields[0]), nil, nil
-	case !answeredNo(err) || len(fields) < 2:
-		return "", nil, err
-	}
-	var conflicts []change.Path
-	for _, path := range fields[1:] {
-		// Git moves a file out of a directory's way by adding its side's name.
-		path = strings.TrimSuffix(strings.TrimSuffix(path, "~"+string(left)), "~"+string(right))
-		conflicts = append(conflicts, change.Path(path))
-	}
-	slices.Sort(conflicts)
-	return "", slices.Compact(conflicts), nil
-}
-
 // Retain packs the given trees with all that they hold, and deletes every other
 // object. It passes over objects that the store lacks. Without room for a pack it
 // deletes only loose objects. Nothing else may write to the store meanwhile.

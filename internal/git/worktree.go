@@ -52,6 +52,8 @@ type Settings struct {
 	FileMode bool
 	// CRLF says that a checkout may convert files that have no attributes.
 	CRLF bool
+	// Sparse says that tracked files may be missing on purpose.
+	Sparse bool
 	// ExcludesFile is the path of the user's own ignore rules. It need not exist.
 	ExcludesFile string
 	// Likeness is the text of [Likeness.Config].
@@ -61,7 +63,7 @@ type Settings struct {
 // Settings reads the configuration. The directory of r must be the work tree.
 func (r Repo) Settings(ctx context.Context) (Settings, error) {
 	out, err := r.output(ctx, nil, "config", "-z", "--get-regexp",
-		`^(core\.(filemode|autocrlf|eol|excludesfile)|`+likenessKeys+`)$`)
+		`^(core\.(filemode|autocrlf|eol|excludesfile|sparsecheckout)|`+likenessKeys+`)$`)
 	if err != nil && !answeredNo(err) {
 		return Settings{}, err
 	}
@@ -92,6 +94,7 @@ func (r Repo) Settings(ctx context.Context) (Settings, error) {
 	return Settings{
 		FileMode:     isOn("core.filemode"),
 		CRLF:         isOn("core.autocrlf") || strings.EqualFold(values["core.eol"], "crlf"),
+		Sparse:       isOn("core.sparsecheckout"),
 		ExcludesFile: excludes,
 		Likeness:     likeness.String(),
 	}, nil
@@ -187,9 +190,7 @@ type Checkout struct {
 // Checkout prepares a checkout of paths as commit has them. It writes only to
 // scratch, which is the absolute path of an empty directory.
 func (r Repo) Checkout(ctx context.Context, commit ID, paths []change.Path, scratch string) (Checkout, error) {
-	// A split index would write its shared part into the repository.
-	r = r.withEnv("GIT_INDEX_FILE="+filepath.Join(scratch, "index")).
-		with("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "index.sparse=false")
+	r = r.withIndex(filepath.Join(scratch, "index"))
 	if err := r.run(ctx, nil, nil, "read-tree", "--no-recurse-submodules", string(commit)); err != nil {
 		return Checkout{}, err
 	}

@@ -299,7 +299,7 @@ func ownerOnly(a arguments) *Denial {
 		}
 	}
 	switch verb := a.first(); {
-	case among(verb, "discard shell"):
+	case among(verb, "discard shell land"):
 		return deny(askOwner, "remit %s is the owner's decision", verb)
 	case among(verb, "connect init") && a.has("--write"):
 		return deny(askOwner, "remit %s --write changes the owner's configuration", verb)

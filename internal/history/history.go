@@ -39,7 +39,11 @@ type History struct {
 	// Standing is the state with its reason.
 	Standing string
 	// Commit is the commit that the base was taken at, if there was one.
-	Commit   string
+	// Uncommitted lists the paths at which the base held the owner's work besides.
+	Commit      string
+	Uncommitted []change.Path
+	// Message is the one for its commit.
+	Message  change.Message
 	Rounds   []Round
 	Findings []Finding
 	// Secrets lists the files that are not shown, as they gain a credential.
@@ -82,12 +86,45 @@ func Of(ctx context.Context, h *host.Host, home string, j *job.Job, v api.Job, a
 		Rounds: rounds(j, audit.Events, h.Ledger(j.ID)), Findings: findings(ctx, h, j, v.Review, redactor),
 		Models: map[job.Agent][]job.Model{}, redactor: redactor, places: places(h, j.Repo, home),
 	}
-	for _, turn := range j.Turns {
-		if used := history.Models[turn.Agent]; !slices.Contains(used, turn.Model) {
-			history.Models[turn.Agent] = append(used, turn.Model)
+	history.Message, history.Uncommitted = j.Message(), uncommitted(ctx, h, j)
+	// A successor's change is also the work of those before it.
+	for {
+		history.credit(j)
+		if j.Supersedes == "" {
+			return history, nil
+		}
+		if j, err = h.Store.Job(ctx, j.Supersedes); err != nil {
+			return History{}, err
 		}
 	}
-	return history, nil
+}
+
+func (h *History) credit(j *job.Job) {
+	for _, turn := range j.Turns {
+		if used := h.Models[turn.Agent]; !slices.Contains(used, turn.Model) {
+			h.Models[turn.Agent] = append(used, turn.Model)
+		}
+	}
+	if turn := j.LastTurn(job.Builder); turn != nil && h.Instructions == nil {
+		h.Instructions = (*api.Instructions)(turn.Instructions)
+	}
+}
+
+// uncommitted lists where j's base differs from its commit, other than by the jobs that it builds on.
+// A report is worth having even if the repository or that commit is gone.
+func uncommitted(ctx context.Context, h *host.Host, j *job.Job) []change.Path {
+	if j.Base.Commit == "" || j.Tree() == j.Base.Tree || j.State == job.Discarded {
+		return nil
+	}
+	line, _ := h.Stacker().Lineage(ctx, j)
+	inherited := map[change.Path]bool{}
+	for _, ancestor := range lists.Filter(line, func(other *job.Job) bool { return other != j }) {
+		for _, p := range change.Paths(ancestor.Work().Changes) {
+			inherited[p] = true
+		}
+	}
+	paths, _ := h.Project(j.Repo).Uncommitted(ctx, workspace.Source{Root: j.Repo}, j.Base)
+	return lists.Filter(paths, func(p change.Path) bool { return !inherited[p] })
 }
 
 func findings(ctx context.Context, h *host.Host, j *job.Job, r *api.Review, redactor redact.Redactor) []Finding {
@@ -247,7 +284,9 @@ func rounds(j *job.Job, events []api.Event, record ledger.Ledger) []Round {
 	// A broken chain may name any round.
 	round := func(n int) *Round { return &all[min(max(n, 1), len(all))-1] }
 	clock(j, events, round)
-	if len(all[0].Stretches) == 0 {
+	// A successor's first rounds were another job's.
+	first := slices.IndexFunc(all, func(r Round) bool { return len(r.Stretches) > 0 })
+	if first < 0 {
 		return nil
 	}
 	for _, e := range events {
@@ -275,7 +314,7 @@ func rounds(j *job.Job, events []api.Event, record ledger.Ledger) []Round {
 	for i := range all {
 		all[i].Number, all[i].Summary = i+1, builderSummary(record, i+1)
 	}
-	return all
+	return all[first:]
 }
 
 // clock shares out j's running time. A turn is audited as it begins, and a run
@@ -291,7 +330,7 @@ func clock(j *job.Job, events []api.Event, round func(int) *Round) {
 		case !running:
 		case e.Detail.State == job.Lost:
 			r.spend(phase, 0) // Nobody saw when its supervisor died.
-		case e.Kind == store.JobChecked:
+		case e.Kind == store.JobChecked, e.Kind == store.JobUnion:
 			r.spend(job.Checking, took)
 		case e.Kind == store.JobTurn && e.Detail.Turn != nil && phase == "":
 			r.spend(phaseOf(e.Detail.Turn.Agent), took)

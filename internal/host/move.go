@@ -235,7 +235,7 @@ func moveRecords(ctx context.Context, tx *engine.Tx, m contract.Mission, src wor
 	}
 	jobs, err := tx.Jobs(ctx, store.JobFilter{Mission: m.ID})
 	for i := 0; i < len(jobs) && err == nil; i++ {
-		err = tx.Apply(ctx, jobs[i], job.Moved{Repo: m.Repo, History: src.Relocate(jobs[i].Base.History)})
+		err = tx.Apply(ctx, jobs[i], job.Moved{Repo: m.Repo, Relocate: src.Relocate})
 	}
 	return err
 }

@@ -151,10 +151,7 @@ func (h *Host) collectProject(ctx context.Context, repo string) (removed int, er
 	var histories []change.History
 	var errs []error
 	for _, j := range jobs {
-		keep = append(keep, j.Trees()...)
-		if j.State != job.Discarded {
-			histories = append(histories, j.Base.History)
-		}
+		keep, histories = append(keep, j.Trees()...), append(histories, j.Histories()...)
 		alone = alone && j.Disposal != job.Uncertain
 		for _, side := range []layout.Side{layout.Build, layout.Check} {
 			name := side.Workspace(j.ID)

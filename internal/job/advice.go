@@ -18,6 +18,8 @@ type Advice struct {
 	Owner bool
 	// Batch is true if the command is for the job's whole batch.
 	Batch bool
+	// Other is set if it is for another job.
+	Other ID
 }
 
 // Advice returns what to do with j, whose unmet gates are given.
@@ -29,13 +31,15 @@ func (j *Job) Advice(unmet []evidence.Requirement) Advice {
 	switch {
 	case j.State.Active():
 		return advise(VerbWait, "")
-	case j.Applying != nil, j.State == Accepted && j.Applied != j.Tree():
+	case j.Applying != nil, j.State == Accepted && !j.HandedOver() && j.SupersededBy == "":
 		return j.applyAdvice()
 	case j.State.Final():
 		return Advice{}
 	case j.State == NeedsInput:
 		return advise(VerbAnswer, ` "…"`)
-	case j.State == Ready && !stale && len(unmet) > 0, j.Reason == DependencyFailed:
+	case j.State == Ready && !stale && len(unmet) > 0 && j.Batch == "":
+		return Advice{Verb: VerbWait, Command: "remit wait " + string(unmet[0].Other), Other: unmet[0].Other}
+	case j.State == Ready && !stale && len(unmet) > 0, j.Reason == DependencyFailed && j.Batch != "":
 		// What is missing is another job's, and the batch takes them in order.
 		verb := VerbAccept
 		if j.State != Ready {
@@ -51,8 +55,11 @@ func (j *Job) Advice(unmet []evidence.Requirement) Advice {
 	}
 	a := advise(VerbRevise, "")
 	switch {
-	case j.unequipped():
+	case j.unequipped(), j.Reason == MergeConflict && j.Spent(VerbRevise) != "":
+	case j.State == Ready && onlyBehind(unmet), j.Reason == DependencyFailed:
+		a = advise(VerbRebase, "")
 	case j.State == Ready, j.State == NeedsReview, j.Reason == Environment, j.Reason == PolicyFrozen,
+		j.Reason == UnionFailed,
 		j.State == Blocked && j.lacksAGrant(),
 		len(unmet) == 1 && unmet[0].Gate == evidence.ReviewRefused:
 		a = advise(VerbReview, "")
@@ -63,6 +70,20 @@ func (j *Job) Advice(unmet []evidence.Requirement) Advice {
 		a.Command, a.Owner = a.Command+" --extend", true
 	}
 	a.Owner = a.Owner || j.EditedByHand() || j.Disposal == Uncertain
+	return a
+}
+
+// onlyBehind reports whether what makes a job stale is its parents, and not its mission.
+func onlyBehind(unmet []evidence.Requirement) bool {
+	return !slices.ContainsFunc(unmet, func(r evidence.Requirement) bool { return r.Gate == evidence.ContractChanged })
+}
+
+// RebaseAdvice returns the step that moves j onto the work tree, where p is what would come of that.
+func (j *Job) RebaseAdvice(p Prospect) Advice {
+	a := Advice{Verb: VerbRebase, Command: "remit rebase " + string(j.ID)}
+	if j.SpentForRebase(p) != "" {
+		a.Command, a.Owner = a.Command+" --extend", true
+	}
 	return a
 }
 
@@ -82,16 +103,21 @@ func (j *Job) AwaitsOutsideVerdict() bool {
 // Resumption returns the verb with which j goes on when its batch is resumed,
 // or "" if it has finished, or needs a decision of its own.
 func (j *Job) Resumption(s Surroundings, extended bool) Verb {
-	stale := slices.ContainsFunc(j.Unmet(s), evidence.Requirement.Outdated)
+	unmet := j.Unmet(s)
+	stale := slices.ContainsFunc(unmet, evidence.Requirement.Outdated)
 	// A parent that has just been resumed is about to change.
 	stale = stale || slices.ContainsFunc(j.Parents, func(p Parent) bool { return s.Kin[p.ID].State.Active() })
 	stuck := j.Reason.inherited()
 	switch {
+	case j.Reason == DependencyFailed && slices.ContainsFunc(j.Parents, func(p Parent) bool { return s.Kin[p.ID].State.strands() }):
+		return "" // It would only be blocked again.
+	case onlyBehind(unmet) && (j.State == Ready && stale || (stuck || j.Integrate && j.State.Interrupted()) && j.passedOwnGates()):
+		return VerbRebase // What it has passed need not be paid for again.
 	case (stuck || j.State.Interrupted()) && j.Round.Concluded:
 		return VerbReview // Its builder had finished.
 	case stuck, j.State.Interrupted(), j.unequipped(), j.Reason == RoundCap && extended:
 		return VerbRevise
-	case j.State == Ready && stale, j.State == NeedsReview && !j.AwaitsOutsideVerdict():
+	case j.State == Ready && stale, j.State == NeedsReview && !j.AwaitsOutsideVerdict(), j.Reason == UnionFailed:
 		return VerbReview
 	case j.State == Blocked && j.Lane == contract.Coding && j.Contract.Version < s.MissionVersion:
 		return VerbReview // The new terms may be what it lacked.

@@ -43,9 +43,10 @@ type Usage struct {
 	Priced  bool    `json:"priced,omitempty"`
 }
 
-// Elapsed returns j's running time. Waiting for a slot, another job or a person is free.
+// Elapsed returns j's running time. Waiting for a slot, another job or a person is free,
+// and so is testing a union, which the timeouts of its checks bound.
 func (j *Job) Elapsed(now time.Time) time.Duration {
-	if j.State != Running || j.AwaitsMachine() || j.Dispatch.Paused {
+	if j.State != Running || j.AwaitsMachine() || j.Dispatch.Paused || j.Step() == StepUnion {
 		return j.Usage.Time.Std()
 	}
 	// Without its monotonic reading, which stands still while a laptop sleeps.

@@ -102,6 +102,11 @@ func (j *Job) decide(s Surroundings) plan {
 		return plan{step: StepReview}
 	case evidence.Install:
 		return plan{rest: j.uncheckable()}
+	case evidence.Integrate:
+		if j.Dispatch.Step == StepUnion {
+			return plan{step: StepUnion}
+		}
+		return plan{wait: ForUnion}
 	case evidence.ReviewJointly:
 		if j.Dispatch.Step == StepJoint {
 			return plan{step: StepJoint}
@@ -115,6 +120,9 @@ func (j *Job) decide(s Surroundings) plan {
 // proceed has a running job do what is due, unless it has to stop first.
 // What it has finished counts even then.
 func (j *Job) proceed(s Surroundings) {
+	if j.Evidence().Carries() {
+		j.note(evidence.Carried{})
+	}
 	p := j.decide(s)
 	if p.round {
 		j.openRound()
@@ -132,7 +140,7 @@ func (j *Job) proceed(s Surroundings) {
 		j.hold(p.wait, s)
 	case interrupted:
 		j.rest(interruption, s.Now)
-	case out && p.step != StepCheck:
+	case out && p.step != StepCheck && p.step != StepUnion:
 		j.rest(overspent, s.Now)
 	default:
 		if p.step == StepReview && j.Dispatch.Step != StepReview {

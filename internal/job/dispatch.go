@@ -91,6 +91,7 @@ const (
 	StepResearch Step = "research" // [Replied]
 	StepCheck    Step = "check"    // [Checked]
 	StepReview   Step = "review"   // [Reviewed]
+	StepUnion    Step = "union"    // what [Batch.Integrated] gives
 	StepJoint    Step = "joint"    // what [Sides.Judged] gives
 	// StepJudge stands for whatever the evidence calls for, until that is decided.
 	StepJudge Step = "judge"
@@ -118,6 +119,7 @@ type Wait string
 // The waits.
 const (
 	ForParents     Wait = "parents"
+	ForUnion       Wait = "union"
 	ForJointReview Wait = "joint_review"
 )
 
@@ -130,7 +132,7 @@ func (j *Job) enqueue(s Supervisor, step Step, now time.Time) {
 	j.Dispatch = Dispatch{
 		Supervisor: s, Step: step, Since: now, Resumed: j.State.Interrupted(), StopRequested: j.Dispatch.StopRequested,
 	}
-	if j.Batch != "" && len(j.Parents) > 0 {
+	if len(j.Parents) > 0 {
 		j.Dispatch.Awaits = ForParents
 	}
 	if !j.OnFleet() { // Or else its machine decides: see [Seated].
@@ -144,7 +146,7 @@ func (j *Job) hold(w Wait, s Surroundings) {
 	j.Usage.Time = contract.Duration(j.Elapsed(s.Now))
 	j.State, j.Dispatch.Awaits, j.Dispatch.Since = Queued, w, s.Now
 	j.Dispatch.Prepared, j.Dispatch.Seated, j.Dispatch.Paused = false, false, false
-	if w == ForJointReview {
+	if w != ForParents {
 		j.Dispatch.Step = StepJudge
 	}
 	if end, stop := j.Interruption(s); stop {

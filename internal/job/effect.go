@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"remit/internal/change"
+	"remit/internal/evidence"
 	"remit/internal/review"
 )
 
@@ -49,10 +50,17 @@ func effectsOf(e Event, before, j *Job) (effects []Effect) {
 	case Judge:
 		line := fmt.Sprintf("verdict of %s: %s: %s", e.Reviewer.Holder, e.Verdict.Decision, e.Verdict.Summary)
 		effects = append(effects, WriteVerdict{Origin: e.origin(before), Verdict: e.Verdict}, Log{line})
+	case SentBack:
+		effects = append(effects, Log{"it moves on top of the rest of its batch: " + e.Why})
 	case JudgedJointly:
 		effects = append(effects, WriteVerdict{before.jointReviewer(), e.Verdict, e.Outcome.Trees})
 	}
-	if stepEnded && j.HasWorkspace && j.Usage.Turns > 0 {
+	for _, f := range j.Facts[len(before.Facts):] {
+		if line := logLine(f); line != "" {
+			effects = append(effects, Log{line})
+		}
+	}
+	if stepEnded && j.HasWorkspace && j.Begun() {
 		effects = append(effects, WriteEvidence{round})
 	}
 	switch {
@@ -65,4 +73,19 @@ func effectsOf(e Event, before, j *Job) (effects []Effect) {
 		effects = append(effects, DropSession{})
 	}
 	return effects
+}
+
+// logLine returns what the log says of a new fact, if anything.
+func logLine(f evidence.Fact) string {
+	switch body := f.Body.(type) {
+	case evidence.Rebase:
+		return fmt.Sprintf("the change has moved from base %s to %s", body.From.Base.Short(), f.Base.Short())
+	case evidence.Carried:
+		return "the patch is the same and its checks pass, so its approval carries over"
+	case evidence.Union:
+		if body.Why == "" {
+			return "it has passed together with its batch, as tree " + body.Tree.Short()
+		}
+	}
+	return ""
 }

@@ -32,6 +32,13 @@ type (
 	Revise struct{ Request }
 	// Recheck has the latest snapshot checked and reviewed again.
 	Recheck struct{ Request }
+	// Rebase has a change moved, and judged where it then is. For a new job it follows [Job.Successor].
+	Rebase struct {
+		Request
+		Destination
+	}
+	// Replaced names the successor of an accepted job, or with none takes that back.
+	Replaced struct{ By ID }
 	// Judge is a verdict from the holder of a reviewer's lease.
 	Judge struct {
 		Verdict  review.Verdict
@@ -54,10 +61,14 @@ type (
 	}
 	// BeginApply journals a plan before its first write to the work tree.
 	BeginApply struct{ Journal Journal }
-	// FinishApply says that the journalled plan has been carried out.
-	FinishApply struct{}
+	// FinishApply says that the journalled plan has been carried out. It is Untested if no check has seen the result.
+	FinishApply struct{ Untested bool }
 	// UndoApply says that the work tree is as it was under the Earlier journal, if any.
 	UndoApply struct{ Earlier *Journal }
+	// BeginLanding journals a landing before its branch is written.
+	BeginLanding struct{ Landing Landing }
+	// EndLanding says whether that branch has been Written.
+	EndLanding struct{ Written bool }
 	// Discard drops a job's work.
 	Discard struct{}
 )
@@ -139,10 +150,10 @@ type (
 	Edited struct{ Work evidence.Work }
 	// WorkspaceGone says that the builder's workspace no longer holds the job's files.
 	WorkspaceGone struct{}
-	// Moved says that the job's repository, with its History, is now at Repo.
+	// Moved says that the job's repository is now at Repo. Relocate says where a history is then.
 	Moved struct {
-		Repo    string
-		History change.History
+		Repo     string
+		Relocate func(change.History) change.History
 	}
 	// WorkspaceRebuilt says that the builder's workspace holds the job's files again, for the owner's shell.
 	WorkspaceRebuilt struct{}
@@ -150,7 +161,7 @@ type (
 	Warned struct{ Warning evidence.Warning }
 )
 
-// What follows from other jobs. parents.go and joint.go say what each does.
+// What follows from other jobs. parents.go, rebase.go, union.go and joint.go say what each does.
 type (
 	// SlotGiven lets a job in line run, and starts its clock.
 	SlotGiven struct{}
@@ -160,21 +171,34 @@ type (
 	ParentsDelivered struct{}
 	// Stranded says that the job cannot build on its parents.
 	Stranded struct{ Ending Ending }
-	// Rebased puts the job on the base that its parents now give, with Work on top.
+	// Rebased puts the job on the base that its target and its parents now give, with Work on top.
 	Rebased struct {
 		Base    change.Base
 		Work    evidence.Work
 		Parents []Parent
-		// Conflicts lists the files whose edits did not survive, and Lost is their patch.
+		// SamePatch is true if its changed and context lines are as they were.
+		SamePatch bool
+		// Conflicts lists the paths whose edits did not survive, and Kept is the earlier tree without those.
 		Conflicts []change.Path
-		Lost      string
+		Kept      change.Tree
 	}
+	// Reparented says that one job has taken the place of another among the job's parents.
+	Reparented struct{ From, To ID }
 	// Reconsidered brings the state of a resting job into line with its gates.
 	Reconsidered struct{}
-	// Outdated sends a side to catch up with its parents before the joint review.
+	// Outdated sends a job to catch up with its parents before the union or the joint review.
 	Outdated struct{ Supervisor Supervisor }
-	// Convened makes a waiting side the one that runs the joint review.
-	Convened struct{}
+	// Convened makes a waiting job the one that takes Step for its batch.
+	Convened struct{ Step Step }
+	// Integrated is what came of testing the job together with its batch.
+	Integrated struct{ Union evidence.Union }
+	// SentBack moves the job on top of the rest of its batch, for Why.
+	SentBack struct {
+		Destination Destination
+		Why         string
+		// Supervisor tested the union, and takes the job if that has none.
+		Supervisor Supervisor
+	}
 	// JudgedJointly is the joint reviewer's verdict, of which the job must answer Own.
 	JudgedJointly struct {
 		Verdict review.Verdict
@@ -214,6 +238,9 @@ var transitions = []transition{
 	{Answer{}, []State{NeedsInput}, []State{Queued}, VerbAnswer},
 	{Revise{}, resumable, []State{Queued}, VerbRevise},
 	{Recheck{}, resumable, []State{Queued}, VerbReview},
+	{Rebase{}, resumable, []State{Queued}, VerbRebase},
+	{Rebase{}, []State{New}, []State{Queued}, ""},
+	{Replaced{}, []State{Accepted}, nil, VerbRebase},
 	{Judge{}, []State{NeedsReview, Ready}, []State{Queued, Blocked, Ready}, VerbReview},
 	{Judge{}, []State{Blocked}, []State{Ready}, VerbReview},
 	{Judge{}, interrupted, nil, VerbReview},
@@ -227,6 +254,9 @@ var transitions = []transition{
 	{BeginApply{}, resting, nil, ""}, // The owner may apply what is not accepted.
 	{FinishApply{}, states, nil, ""},
 	{UndoApply{}, states, nil, ""},
+	{Accept{}, []State{Ready}, []State{Accepted}, VerbLand},
+	{BeginLanding{}, []State{Accepted}, nil, VerbLand},
+	{EndLanding{}, []State{Accepted}, nil, ""},
 
 	{Seated{}, running, nil, ""},
 	{Prepared{}, running, decided, ""},
@@ -262,10 +292,13 @@ var transitions = []transition{
 	{ParentsDelivered{}, []State{Queued}, nil, ""},
 	{Stranded{}, active, []State{Blocked}, ""},
 	{Rebased{}, running, nil, ""},
+	{Reparented{}, slices.Concat(active, resting), nil, ""},
 	{Reconsidered{}, []State{Ready}, []State{NeedsReview, Blocked}, ""},
 	{Reconsidered{}, []State{NeedsReview, Blocked}, []State{Ready}, ""},
 	{Outdated{}, slices.Concat([]State{Queued}, judged), []State{Queued, Stopped}, ""},
 	{Convened{}, []State{Queued}, nil, ""},
+	{Integrated{}, slices.Concat(active, []State{NeedsReview, Ready}), decided, ""},
+	{SentBack{}, slices.Concat(active, []State{NeedsReview, Ready}), []State{Queued, Stopped}, ""},
 	{JudgedJointly{}, slices.Concat(active, []State{NeedsReview, Ready}), decided, ""},
 	{JudgedJointly{}, []State{Blocked}, []State{Queued, Ready, Stopped}, ""},
 	{JudgedJointly{}, states, nil, ""},

@@ -46,6 +46,11 @@ type Job struct {
 	Task  string  `json:"task,omitempty"`
 	// Joint is true if the job also needs the joint review of its batch.
 	Joint bool `json:"jointly,omitempty"`
+	// Integrate is true if its batch's changes must pass their checks together.
+	Integrate bool `json:"integrate,omitempty"`
+	// Supersedes is the accepted job whose change this one has taken to another base.
+	Supersedes   ID `json:"supersedes,omitempty"`
+	SupersededBy ID `json:"superseded_by,omitempty"`
 
 	Contract contract.Binding `json:"contract"`
 	// Lease is the requester's lease that the job runs under.
@@ -82,7 +87,11 @@ type Job struct {
 	Base change.Base `json:"base"`
 	// Parents are the jobs that this one builds on, or waits for.
 	Parents []Parent `json:"parents,omitempty"`
-	Round   Round    `json:"round"`
+	// Onto is what it was last asked to move onto. Departure is set until it has.
+	Onto      *Target    `json:"onto,omitempty"`
+	Departure *Departure `json:"departure,omitempty"`
+
+	Round Round `json:"round"`
 	// Snapshot is the latest tree.
 	Snapshot change.Tree `json:"snapshot"`
 	// Written is the tree that the builder left. It differs from Snapshot
@@ -98,8 +107,9 @@ type Job struct {
 	Messages []Message `json:"messages,omitempty"`
 	Question *Question `json:"question,omitempty"`
 	Delivery *Delivery `json:"delivery,omitempty"`
-	// TestChangeReason is the last one that any delivery gave.
+	// TestChangeReason and Commit are the last that any delivery gave.
 	TestChangeReason string `json:"test_change_reason,omitempty"`
+	Commit           Commit `json:"commit,omitzero"`
 	// Claimed lists every file that the builder ever said it changed.
 	Claimed []change.Path `json:"claimed,omitempty"`
 	Answer  string        `json:"answer,omitempty"`
@@ -119,6 +129,10 @@ type Job struct {
 	// unaccepted need not stay the latest.
 	Applied change.Tree `json:"applied,omitempty"`
 	Merged  bool        `json:"merged,omitempty"`
+
+	// Landing is one whose branch may or may not have been written. Landings are those whose branch was.
+	Landing  *Landing  `json:"landing,omitempty"`
+	Landings []Landing `json:"landings,omitempty"`
 }
 
 // A Brief is what a requester wrote. It never changes, and may be large, so
@@ -188,10 +202,27 @@ func (j *Job) Trees() []change.Tree {
 			trees = append(trees, f.Proof.Tree)
 		}
 	}
+	for _, r := range evidence.Each[evidence.Rebase](j.Facts) {
+		trees = append(trees, r.From.Base, r.From.Tree, r.Kept)
+	}
+	if j.Onto != nil {
+		trees = append(trees, j.Onto.Base.Tree)
+	}
 	if j.Applying != nil {
 		trees = append(trees, j.Applying.Before, j.Applying.After, j.Applying.Tree)
 	}
 	return slices.DeleteFunc(trees, func(t change.Tree) bool { return t == "" })
+}
+
+// Histories lists those that j's workspaces may still borrow.
+func (j *Job) Histories() []change.History {
+	switch {
+	case j.State == Discarded:
+		return nil
+	case j.Onto != nil:
+		return []change.History{j.Base.History, j.Onto.Base.History}
+	}
+	return []change.History{j.Base.History}
 }
 
 // NeedsWorkspace reports whether j's workspace holds files that no snapshot
@@ -209,7 +240,7 @@ func (j *Job) FactKey() evidence.Key {
 func (j *Job) Evidence() evidence.Case {
 	c := evidence.Case{
 		Key: j.FactKey(), Facts: j.Facts, Job: j.ID, Scope: j.Scope(), Policy: j.Contract.Policy.Review,
-		TestChangeReason: j.TestChangeReason, MayChangeTests: j.MayChangeTests, Joint: j.Joint,
+		TestChangeReason: j.TestChangeReason, MayChangeTests: j.MayChangeTests, Joint: j.Joint, Integrate: j.Integrate,
 		LastRound: j.Round.Number >= j.Allowance.Rounds,
 	}
 	if j.Lane == contract.Coding {

@@ -32,10 +32,10 @@ func (sides Sides) Trees() map[ID]change.Tree {
 	return trees
 }
 
-// passedOwnGates reports whether j lacks nothing, or only a joint review.
+// passedOwnGates reports whether j lacks nothing, or only what its batch does together.
 func (j *Job) passedOwnGates() bool {
 	due, unmet := j.Evidence().Due()
-	return !unmet || due.Remedy == evidence.ReviewJointly
+	return !unmet || due.Remedy >= evidence.Integrate
 }
 
 // passedAlone reports whether j has passed its own checks and review,
@@ -97,7 +97,7 @@ func (sides Sides) convene(waiting Sides) []Move {
 	// The reviewer sees every change, so its supervisor must know every credential.
 	for _, leader := range waiting {
 		if _, lacks := sides.unknownTo(leader); !lacks {
-			return []Move{{leader, Convened{}}}
+			return []Move{{leader, Convened{StepJoint}}}
 		}
 	}
 	lack, _ := sides.unknownTo(waiting[0])
@@ -179,8 +179,8 @@ func (Reconsidered) apply(j *Job, s Surroundings) { j.reconsider(s) }
 
 func (e Outdated) apply(j *Job, s Surroundings) { j.recall(e.Supervisor, StepJudge, s.Now) }
 
-func (Convened) apply(j *Job, _ Surroundings) {
-	j.Dispatch.Awaits, j.Dispatch.Step, j.Round.Reasked = "", StepJoint, ""
+func (e Convened) apply(j *Job, _ Surroundings) {
+	j.Dispatch.Awaits, j.Dispatch.Step, j.Round.Reasked = "", e.Step, ""
 }
 
 func (j *Job) jointReviewer() review.Origin {
@@ -211,7 +211,7 @@ func (e JudgedJointly) apply(j *Job, s Surroundings) {
 	}
 }
 
-// recall puts a side back in line because of the joint review. It stays with its
+// recall puts a job back in line because of the rest of its batch. It stays with its
 // own supervisor if it has one, and else goes to other if that can run it.
 func (j *Job) recall(other Supervisor, step Step, now time.Time) {
 	if j.State.Active() {
@@ -219,7 +219,7 @@ func (j *Job) recall(other Supervisor, step Step, now time.Time) {
 	} else if err := other.unfit(j); err == nil {
 		j.enqueue(other, step, now)
 	} else {
-		detail := fmt.Sprintf("the joint review has more for it to do, but where that was resumed %s", err)
+		detail := fmt.Sprintf("its batch has more for it to do, but where that was resumed %s", err)
 		j.rest(Ending{State: Stopped, Reason: Environment, Detail: detail}, now)
 	}
 }

@@ -182,7 +182,7 @@ func (s *story) prepare(j *Job) {
 	case j.Descends(parents):
 		s.must(j, Prepared{})
 	case s.rarely():
-		s.must(j, j.Conflicted([]change.Path{"a.go"}, true))
+		s.must(j, j.Conflicted(Prospect{Conflicts: []change.Path{"a.go"}}))
 	default:
 		on, own := parents[0].Tree(), j.Work()
 		if own.Tree == j.Base.Tree {

@@ -70,11 +70,12 @@ type Commit struct {
 	Body    string `json:"body,omitempty"`
 }
 
-// Commit returns the message for j's change. Where the builder wrote none,
+// Message returns the one for a commit of j's change. Where the builder wrote none,
 // the subject is j's title and the body is the builder's summary.
-func (j *Job) Commit() Commit {
+func (j *Job) Message() change.Message {
 	d := cmp.Or(j.Delivery, &Delivery{})
-	return Commit{Subject: cmp.Or(d.Commit.Subject, j.Title), Body: cmp.Or(d.Commit.Body, d.Summary)}
+	written := cmp.Or(d.Commit, j.Commit)
+	return change.NewMessage(cmp.Or(written.Subject, j.Title), cmp.Or(written.Body, d.Summary), string(j.ID))
 }
 
 // A Claim is a builder's word on a command that it ran.

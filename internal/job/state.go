@@ -79,6 +79,7 @@ const (
 	ReviewRefused    Reason = "review_refused"
 	TestsSilenced    Reason = "tests_silenced"
 	PolicyFrozen     Reason = "policy_frozen"
+	UnionFailed      Reason = "union_failed"
 )
 
 // Reasons for [Failed]. A reviewer that fails leaves its job in [NeedsReview].
@@ -117,8 +118,10 @@ const (
 	VerbAnswer  Verb = "answer"
 	VerbRevise  Verb = "revise"
 	VerbReview  Verb = "review"
+	VerbRebase  Verb = "rebase"
 	VerbAccept  Verb = "accept"
 	VerbApply   Verb = "apply"
+	VerbLand    Verb = "land"
 	VerbDiscard Verb = "discard"
 	// VerbWait is only ever advised: waiting changes nothing.
 	VerbWait Verb = "wait"
@@ -137,11 +140,16 @@ func (j *Job) Explanation() string {
 	switch j.Dispatch.Awaits {
 	case ForParents:
 		return "it waits for the tasks that it depends on"
+	case ForUnion:
+		return "it has passed its own review, and waits to be tested together with its batch"
 	case ForJointReview:
 		return "it has passed its own review, and waits for the joint one"
 	}
 	if j.AwaitsMachine() {
 		return "it waits for a machine of the fleet"
+	}
+	if j.Dispatch.Step == StepUnion {
+		return "it tests the changes of its batch together"
 	}
 	if j.Dispatch.Paused {
 		return "it waits for another job's checks or services"

@@ -263,7 +263,7 @@ func (j *Job) takeClaims(d Delivery) {
 			j.Claimed = append(j.Claimed, p)
 		}
 	}
-	j.TestChangeReason = cmp.Or(d.TestChangeReason, j.TestChangeReason)
+	j.TestChangeReason, j.Commit = cmp.Or(d.TestChangeReason, j.TestChangeReason), cmp.Or(d.Commit, j.Commit)
 	taken, refused := j.Review().Vet(d.Responses, j.Round.Number, j.Round.MayDefer)
 	if len(taken) > 0 {
 		j.note(evidence.Responses(taken))
@@ -353,7 +353,11 @@ func (WorkspaceGone) apply(j *Job, _ Surroundings) { j.HasWorkspace = false }
 
 // The session is dropped, since it remembers the paths of the old workspace.
 func (e Moved) apply(j *Job, _ Surroundings) {
-	j.Repo, j.Base.History, j.Worker.Session = e.Repo, e.History, ""
+	j.Repo, j.Base.History, j.Worker.Session = e.Repo, e.Relocate(j.Base.History), ""
+	if j.Onto != nil {
+		j.Onto = new(*j.Onto)
+		j.Onto.Base.History = e.Relocate(j.Onto.Base.History)
+	}
 }
 
 func (e Warned) apply(j *Job, _ Surroundings) { j.notice(e.Warning.Code, e.Warning.Message) }

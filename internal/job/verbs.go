@@ -77,8 +77,7 @@ func (j *Job) dispatch(r Request, step Step, now time.Time) {
 }
 
 func (e Start) apply(j *Job, s Surroundings) {
-	const mostListed = 100 // A home directory may have any number.
-	j.Base.Withheld = j.Base.Withheld[:min(len(j.Base.Withheld), mostListed)]
+	j.Base.Abridge()
 	j.CreatedAt, j.Snapshot = s.Now, j.Base.Tree
 	j.steer(e.Request)
 	j.warnOfDrift(e.Drift)
@@ -244,6 +243,8 @@ func (e Judge) apply(j *Job, s Surroundings) {
 	case goesOn && p.round:
 		j.openRound()
 		j.enqueue(e.Supervisor, StepBuild, s.Now)
+	case goesOn && p.wait == ForUnion:
+		j.enqueue(e.Supervisor, StepJudge, s.Now)
 	case goesOn && p.rest.State != "":
 		j.rest(p.rest, s.Now)
 	case j.Reason == RoundCap:
@@ -326,7 +327,12 @@ func (e Accept) apply(j *Job, s Surroundings) {
 
 func (e BeginApply) apply(j *Job, _ Surroundings) { j.Applying = &e.Journal }
 
-func (FinishApply) apply(j *Job, s Surroundings) {
+func (e FinishApply) apply(j *Job, s Surroundings) {
+	j.notice(WarnUntestedMerge, "")
+	if e.Untested {
+		j.notice(WarnUntestedMerge, "the apply left the work tree as no check has seen it, so test the result; "+
+			"remit rebase and remit land test a change where it is going")
+	}
 	j.Applied, j.AppliedAt, j.Merged, j.Applying = j.Applying.Tree, s.Now, j.Applying.Merged, nil
 }
 

@@ -35,6 +35,7 @@ const (
 	WarnMovedIgnored     evidence.WarningCode = "moved_to_ignored"
 	WarnDiskFull         evidence.WarningCode = "disk_full"
 	WarnApplyUnfinished  evidence.WarningCode = "apply_unfinished"
+	WarnUntestedMerge    evidence.WarningCode = "untested_merge"
 )
 
 // notice records a warning that cannot be told from the job itself. It
@@ -142,7 +143,8 @@ func (j *Job) warnOfClaims(ws *warnings) {
 			ws.add(WarnClaimMismatch, "the builder says that %q passed, but check %s %s", c.Command, c.Name, c.Status.Phrase())
 		}
 	}
-	if d.ChangedFiles == nil || j.State.Active() && j.Dispatch.Step == StepBuild {
+	// A rebase may have followed files to other names.
+	if d.ChangedFiles == nil || len(j.Evidence().Rebases()) > 0 || j.State.Active() && j.Dispatch.Step == StepBuild {
 		return
 	}
 	changed := change.Paths(j.Work().Changes)

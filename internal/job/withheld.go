@@ -33,7 +33,8 @@ func (j *Job) deprived() []evidence.CheckResult {
 func (j *Job) lacksAGrant() bool {
 	c := j.Evidence()
 	failing := lists.Filter(c.CheckResults(), func(r evidence.CheckResult) bool { return r.Status != evidence.Passed })
-	return j.Round.Number > 1 && len(c.Gates()) == 1 && len(failing) > 0 && len(c.Deprived()) == len(failing)
+	own := lists.Filter(c.Gates(), func(r evidence.Requirement) bool { return r.Remedy < evidence.Integrate })
+	return j.Round.Number > 1 && len(own) == 1 && len(failing) > 0 && len(c.Deprived()) == len(failing)
 }
 
 // withGrant puts first in a hint how to grant what a failing command may have lacked.

@@ -89,6 +89,9 @@ func (j *Job) Processes() []procid.Record {
 	return append([]procid.Record{*j.Process}, j.Services...)
 }
 
+// Begun reports whether any worker has had a turn at j's task.
+func (j *Job) Begun() bool { return len(j.Turns) > 0 || j.Supersedes != "" }
+
 // LastTurn returns the latest turn of agent, or nil.
 func (j *Job) LastTurn(agent Agent) *Turn {
 	for i, turn := range slices.Backward(j.Turns) {

@@ -88,6 +88,9 @@ func (d Data) Project(repo string) string {
 // ApplyLock is held while a change is written to a repository.
 func (d Data) ApplyLock(repo string) string { return filepath.Join(d.Project(repo), "apply.lock") }
 
+// LandLock is held from when a landing in a repository begins until its branch is written.
+func (d Data) LandLock(repo string) string { return filepath.Join(d.Project(repo), "land.lock") }
+
 // Applying holds an empty file for each job whose apply may be unfinished,
 // which spares a start the search for them.
 func (d Data) Applying() string { return d.join("applying") }

@@ -40,3 +40,28 @@ func BriefOf(items []string, total int) string {
 	}
 	return strings.Join(items, ", ")
 }
+
+// ParentsFirst returns each of wanted once, after those of its ancestors that are among all,
+// and otherwise in the order given.
+func ParentsFirst[T any, K comparable](wanted, all []T, key func(T) K, parents func(T) []K) (ordered []T) {
+	unvisited := make(map[K]T, len(all))
+	for _, v := range all {
+		unvisited[key(v)] = v
+	}
+	var visit func(K)
+	visit = func(k K) {
+		v, ok := unvisited[k]
+		if !ok {
+			return
+		}
+		delete(unvisited, k)
+		for _, parent := range parents(v) {
+			visit(parent)
+		}
+		ordered = append(ordered, v)
+	}
+	for _, v := range wanted {
+		visit(key(v))
+	}
+	return ordered
+}

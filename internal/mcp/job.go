@@ -36,6 +36,7 @@ func workerFields(j api.Job) []string {
 		"delivery":     j.Delivery != nil,
 		"detail":       ran && j.Detail != nil,
 		"ignored":      len(j.Ignored) > 0,
+		"moved":        j.Moved != nil && len(j.Moved.Conflicts) > 0,
 		"out_of_scope": len(j.OutOfScope) > 0,
 		"question":     j.Question != nil,
 		"review":       j.Review != nil,
@@ -128,6 +129,16 @@ type reviseArguments struct {
 
 func (c *call) reviseJob(ctx context.Context, a reviseArguments) (reply, error) {
 	return jobReply(c.service.Revise(ctx, c.caller(ctx, a.Lease), a.Job, a.Text, service.Terms{}))
+}
+
+type rebaseArguments struct {
+	verbArguments
+	Onto string      `json:"onto,omitempty" jsonschema:"A git revision to move onto. Default: the work tree, with its uncommitted edits."`
+	Tree change.Tree `json:"tree,omitempty" jsonschema:"The tree to move, as job_wait gave it. If the job has moved on since, it is refused."`
+}
+
+func (c *call) rebaseJob(ctx context.Context, a rebaseArguments) (reply, error) {
+	return jobReply(c.service.Rebase(ctx, c.caller(ctx, a.Lease), a.Job, service.RebaseRequest{Onto: a.Onto, Tree: a.Tree}))
 }
 
 func (c *call) stopJob(ctx context.Context, a verbArguments) (reply, error) {

@@ -98,6 +98,12 @@ var tools = []tool{
 			"was lost. Returns at once; then call job_wait. Only the owner can let a job pass its limits.",
 	},
 	{
+		"job_rebase", "Rebase a job", launches, handle((*call).rebaseJob),
+		"Moves a job's change onto the work tree as it is now, and runs the checks there: use it when the job has `moved`. " +
+			"The same patch keeps its approval at no cost; a conflict or a failure goes to the builder. An accepted job gets a " +
+			"successor with a new id, which is returned. Returns at once; then call job_wait with the id in the reply.",
+	},
+	{
 		"job_stop", "Stop a job", destructive | idempotent, handle((*call).stopJob),
 		"Stops a job, and returns once that is recorded. What it wrote is kept, and job_revise resumes it.",
 	},

@@ -5,27 +5,26 @@ import (
 	"fmt"
 	"mime"
 	"net/mail"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"remit/internal/change"
 )
 
 // A Mail is one commit in the format of git format-patch, which itself takes
 // only a commit that exists.
 type Mail struct {
-	Author                        mail.Address
-	Date                          time.Time
-	Subject, Summary, Stat, Patch string
+	Author mail.Address
+	Date   time.Time
+	change.Message
+	Stat, Patch string
 }
 
-// String returns the message. Whatever the summary holds, git am takes it as text.
+// String returns the mail.
 func (m Mail) String() string {
-	// Git would take these lines for a header, the patch or the next message,
-	// unless a space comes first.
-	structural := regexp.MustCompile(`(?mi)^(---|diff -|index: |>?from[ :]|subject:|date:|\[patch\])`)
-	body := structural.ReplaceAllString(strings.TrimSpace(m.Summary), " $1") + "\n---\n" + m.Stat + "\n" + m.Patch
+	body := m.Body + "\n---\n" + m.Stat + "\n" + m.Patch
 	encoding := "8bit"
 	// Git drops carriage returns from a plain message.
 	if strings.ContainsAny(body, "\r\x00") || !utf8.ValidString(body) {

@@ -44,6 +44,8 @@ type Prompt struct {
 	Shell bool
 	// Proofs has those of the open findings.
 	Proofs []Proof
+	// Rebase is set for a builder whose work has moved since it last delivered.
+	Rebase *Rebase
 
 	// Change is the whole change, for a reviewer. Delta is what was added to
 	// it since the last review, if there was one.
@@ -51,6 +53,18 @@ type Prompt struct {
 	Delta  *Patch
 	// Sides is set for a joint review, in place of Change.
 	Sides []Side
+}
+
+// A Rebase is what has changed Underneath a builder's work, and the edits that did not survive that.
+type Rebase struct {
+	Underneath Patch
+	Dropped    []Dropped
+}
+
+// Dropped is edits that conflicted with a new base.
+type Dropped struct {
+	Conflicts []change.Path
+	Patch     Patch
 }
 
 // A Side is one task of a joint review.
@@ -152,6 +166,8 @@ type Subject struct {
 	Delivery             *job.Delivery
 	TestChangeReason     string
 	OutOfScope, Withheld []change.Path
+	// Redone lists the paths whose edits a rebase has dropped since the last review.
+	Redone []change.Path
 	// Secrets names each file that gains a credential, with where that came from.
 	Secrets            []string
 	Ignored, IgnoredBy []change.Path
@@ -179,11 +195,11 @@ func SubjectOf(j *job.Job, brief job.Brief) Subject {
 		Scope: j.Scope().String(), Nested: j.Base.Nested, Checks: c.Checks, Services: c.Policy.Services,
 		Recipe: c.Policy.Setup.Commands,
 
-		Round: j.Round.Number, Rounds: j.Allowance.Rounds, Begun: len(j.Turns) > 0, InSession: j.Worker.Session != "",
+		Round: j.Round.Number, Rounds: j.Allowance.Rounds, Begun: j.Begun(), InSession: j.Worker.Session != "",
 		Resumed: j.Dispatch.Resumed, MayDefer: j.Round.MayDefer, Reasked: j.Round.Reasked, Left: budgetOf(j),
 
 		Delivery: j.Delivery, TestChangeReason: j.TestChangeReason,
-		OutOfScope: work.OutOfScope, Secrets: work.Credentials(), Withheld: work.Withheld,
+		OutOfScope: work.OutOfScope, Secrets: work.Credentials(), Withheld: work.Withheld, Redone: e.Redone(),
 		Ignored: work.Ignored, IgnoredBy: work.IgnoredBy, MoreIgnored: work.MoreIgnored,
 		Tests: testsOf(j), Setup: j.Setup,
 		Results: e.CheckResults(), LastResults: e.LastResults(),

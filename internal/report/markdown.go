@@ -21,20 +21,37 @@ var markdownText string
 // A limit says how much a report shows of each text and of each list.
 type limit struct{ bytes, items int }
 
-// Markdown returns r as GitHub's Markdown, in at most [MaxMarkdown] bytes.
-func (r Report) Markdown() (string, error) {
+// Markdown returns reports as GitHub's Markdown, in at most [MaxMarkdown] bytes.
+// If they are too many to fit, each has one line.
+func Markdown(reports ...Report) (text string, err error) {
+	for _, form := range []string{"report", "brief"} {
+		parts := make([]string, len(reports))
+		for i := 0; i < len(reports) && (i == 0 || err == nil); i++ {
+			parts[i], err = reports[i].markdown(form, MaxMarkdown/len(reports)-len("\n"))
+		}
+		if !errors.Is(err, errTooLong) {
+			return strings.Join(parts, "\n"), err
+		}
+	}
+	return "", err
+}
+
+var errTooLong = errors.New("write the report: it is too long for a pull request")
+
+// markdown returns one of the template's forms in at most size bytes.
+func (r Report) markdown(form string, size int) (string, error) {
 	// Every text and list shrinks until the whole fits. To cut off the end
 	// instead would lose the warnings and the provenance.
 	for each := (limit{bytes: 8000, items: 100}); each.items > 0; each = (limit{each.bytes / 3, each.items * 3 / 5}) {
 		t := template.Must(template.New("report").Funcs(wording).Funcs(r.markdownFuncs(each)).Parse(markdownText))
-		out := window.Writer{Size: MaxMarkdown}
-		if err := t.Execute(&out, r); err == nil {
+		out := window.Writer{Size: size}
+		if err := t.ExecuteTemplate(&out, form, r); err == nil {
 			return string(out.Kept), nil
 		} else if !out.Cut {
 			return "", fmt.Errorf("write the report: %w", err)
 		}
 	}
-	return "", errors.New("write the report: it is too long for a pull request")
+	return "", errTooLong
 }
 
 func (r Report) markdownFuncs(each limit) template.FuncMap {
@@ -58,6 +75,7 @@ func (r Report) markdownFuncs(each limit) template.FuncMap {
 		"more":   func(n int) string { return moreOf(n, n) },
 		"moreOf": moreOf,
 
+		"message": func(text string) string { return fence(fit(text)) },
 		"ordinal": func(index int) int { return index + 1 },
 	}
 }

@@ -83,14 +83,14 @@ func TestNoTextChangesTheMarkdownsStructure(t *testing.T) {
 		"@team", "#12", "GH-12", "a/b#1", "deadbeef", "https://a.invalid", "www.a.invalid", "a@b.invalid", "word", "\x1b[31m", "\xff",
 	}
 	effect := regexp.MustCompile(`[@#&$<]|GH-|deadbeef|:tada:|www\.|://`)
-	harmless, err := filled("word", 2).Markdown()
+	harmless, err := Markdown(filled("word", 2))
 	if err != nil {
 		t.Fatal(err)
 	}
 	want, _ := outline(harmless)
 	rapid.Check(t, func(t *rapid.T) {
 		said := strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 12).Draw(t, "pieces"), "")
-		markdown, err := filled(said+rapid.SampledFrom([]string{"word", " word", "\nword"}).Draw(t, "end"), 2).Markdown()
+		markdown, err := Markdown(filled(said+rapid.SampledFrom([]string{"word", " word", "\nword"}).Draw(t, "end"), 2))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -113,7 +113,7 @@ func TestProseStaysReadable(t *testing.T) {
 }
 
 func TestMarkdownFitsAPullRequest(t *testing.T) {
-	markdown, err := filled(strings.Repeat("|\n", 1000), 101).Markdown()
+	markdown, err := Markdown(filled(strings.Repeat("|\n", 1000), 101))
 	if err != nil || len(markdown) > MaxMarkdown {
 		t.Fatalf("the report has %d bytes: %v", len(markdown), err)
 	}
@@ -126,7 +126,7 @@ func TestMarkdownFitsAPullRequest(t *testing.T) {
 
 func TestBothFormsGiveTestsAndProofs(t *testing.T) {
 	r := filled("<i>", 1)
-	markdown, errMarkdown := r.Markdown()
+	markdown, errMarkdown := Markdown(r)
 	page, errPage := r.HTML()
 	if err := errors.Join(errMarkdown, errPage); err != nil || strings.Contains(page, "<i>") {
 		t.Fatalf("%v:\n%s", err, page)

@@ -57,6 +57,12 @@ func (r Report) LeftOut() string {
 	return lists.BriefOf(lists.Map(r.Ignored, change.Path.Display), r.IgnoredTotal)
 }
 
+// BaseBesides names the first few paths at which the base held uncommitted work, and counts the rest.
+func (r Report) BaseBesides() string { return change.Brief(r.Uncommitted) }
+
+// Carried reports whether the verdict was given for the same patch on an earlier base.
+func (r Report) Carried() bool { return r.Review != nil && r.Review.Carried }
+
 // CheckTally sums up the checks on the latest snapshot.
 func (r Report) CheckTally() string {
 	passed := lists.Filter(r.Checks, func(c api.CheckResult) bool { return c.Status == evidence.Passed })
@@ -110,7 +116,11 @@ func (r Report) Provenance() []Fact {
 		{"Job", string(r.ID)},
 		{"Started", r.CreatedAt.UTC().Format("2006-01-02 15:04 UTC")},
 		{"Base commit", r.Commit},
+		{"Uncommitted in the base", r.BaseBesides()},
+		{"Builds on", lists.Brief(lists.Map(r.DependsOn, func(id job.ID) string { return string(id) }))},
 		{"Base tree", text(r.Base)},
+		{"Supersedes", text(r.Supersedes)},
+		{"Superseded by", text(r.SupersededBy)},
 	}
 	add := func(name, value string) { facts = append(facts, Fact{name, value}) }
 	if r.Coding() {
@@ -119,6 +129,10 @@ func (r Report) Provenance() []Fact {
 	if r.Review != nil {
 		add("Reviewed tree", text(r.Review.Tree))
 		add("Reviewer", r.Review.Reviewer)
+	}
+	add("Passed with its batch as", text(r.Union))
+	if r.Landed != nil {
+		add("Landed", r.Landed.Commit+" on "+string(r.Landed.Branch))
 	}
 	add("Contract", fmt.Sprintf("mission %s, version %d, criterion %s", r.Mission, r.ContractVersion, r.Criterion))
 	add("Contract hash", r.ContractHash)

@@ -80,6 +80,8 @@ type Record struct {
 	// LastSeen is the tree of that verdict, even if another has been asked for.
 	LastSeen change.Tree `json:"last_seen,omitempty"`
 	Findings []Finding   `json:"findings,omitempty"`
+	// Carried is true if the verdict was given for the same patch on an earlier base.
+	Carried bool `json:"carried,omitempty"`
 }
 
 // Weigh returns the entry for a verdict. Its findings always count. An earlier

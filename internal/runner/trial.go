@@ -2,6 +2,8 @@ package runner
 
 import (
 	"context"
+	"errors"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -34,7 +36,14 @@ type CheckRequest struct {
 // ones gave. They start from the tree, the recipe's output and a fresh home.
 // For the base, it returns what is known already. If ctx ends first there are no results.
 func (r *Runner) Check(ctx context.Context, req CheckRequest, sink Sink) ([]evidence.CheckResult, error) {
+	return r.CheckHolding(ctx, nil, req, sink)
+}
+
+// CheckHolding is [Runner.Check], with a lock that is held for as long as any of its processes lives.
+// The site may name a job that does not exist, as in a [ShellRequest].
+func (r *Runner) CheckHolding(ctx context.Context, lock *os.File, req CheckRequest, sink Sink) ([]evidence.CheckResult, error) {
 	w := r.workspaceOf(req.Site, layout.Check)
+	w.lock = lock
 	var base []outcome
 	var err error
 	if req.Trial != "" && req.Trial != evidence.OfProof {
@@ -187,6 +196,15 @@ func (w jobWorkspace) tallyProof(report suite.Report, proof evidence.Inquiry) *s
 func compiles(source, output change.Path) bool {
 	stem, isTypeScript := strings.CutSuffix(path.Base(string(source)), ".ts")
 	return isTypeScript && path.Base(string(output)) == stem+".js"
+}
+
+// UnlessSetUp takes what a [CheckRequest] has given on a tree of the host's own mixing.
+// A recipe that fails there is a result, and no error.
+func UnlessSetUp(ctx context.Context, req CheckRequest, results []evidence.CheckResult, err error) ([]evidence.CheckResult, error) {
+	if failure, ok := errors.AsType[*SetupError](err); ok && ctx.Err() == nil {
+		return failure.Unrun(req.Checks, req.Tree), nil
+	}
+	return results, err
 }
 
 // Unrun returns the results of checks on a tree that the recipe has failed on.

@@ -25,23 +25,29 @@ const batchPrefix = "b-"
 // IsBatch reports whether ref is the id of a batch, and not of a job.
 func IsBatch(ref string) bool { return strings.HasPrefix(ref, batchPrefix) }
 
-// onBatch calls do with the jobs of a batch, and returns the batch as do left it.
-func (s *Service) onBatch(ctx context.Context, ref string, do func(*host.Host, []*job.Job) error) (api.Batch, error) {
+// findBatch returns the jobs of the batch that ref names.
+func (s *Service) findBatch(ctx context.Context, ref string) (*host.Host, []*job.Job, error) {
 	h, err := s.host(ctx)
 	if err != nil {
-		return api.Batch{}, err
+		return nil, nil, err
 	}
 	jobs, err := s.batch(ctx, h, job.BatchID(ref))
 	if err == nil && len(jobs) == 0 {
 		err = fault.New(fault.NotFound, "there is no batch %q", ref).WithHint("remit show JOB names the batch of a job")
 	}
+	return h, jobs, err
+}
+
+// onBatch calls do with the jobs of a batch, and returns the batch as do left it.
+func (s *Service) onBatch(ctx context.Context, ref string, do func(*host.Host, []*job.Job) error) (api.Batch, error) {
+	h, jobs, err := s.findBatch(ctx, ref)
 	if err == nil {
 		err = do(h, jobs)
 	}
 	if err != nil {
 		return api.Batch{}, err
 	}
-	return viewBatch(ctx, h, job.BatchID(ref))
+	return s.viewBatch(ctx, h, job.BatchID(ref))
 }
 
 // ShowBatch returns a batch.
@@ -54,17 +60,19 @@ func (s *Service) ShowBatch(ctx context.Context, ref string) (api.Batch, error) 
 func (s *Service) WaitBatch(
 	ctx context.Context, ref string, timeout time.Duration, watch func(api.Batch),
 ) (latest api.Batch, err error) {
-	_, err = s.onBatch(ctx, ref, func(h *host.Host, jobs []*job.Job) error {
-		// A look at a thousand jobs is not to be had many times a second.
-		return await(ctx, h, waitPace(len(jobs)), timeout, func() (done bool, err error) {
-			if err := h.Reconcile(ctx); err != nil {
-				return false, err
-			}
-			if latest, err = viewBatch(ctx, h, job.BatchID(ref)); err == nil {
-				watch(latest)
-			}
-			return !latest.Moving, err
-		})
+	h, jobs, err := s.findBatch(ctx, ref)
+	if err != nil {
+		return latest, err
+	}
+	// A look at a thousand jobs is not to be had many times a second.
+	err = await(ctx, h, waitPace(len(jobs)), timeout, func() (done bool, err error) {
+		if err := h.Reconcile(ctx); err != nil {
+			return false, err
+		}
+		if latest, err = s.viewBatch(ctx, h, job.BatchID(ref)); err == nil {
+			watch(latest)
+		}
+		return !latest.Moving, err
 	})
 	return latest, err
 }
@@ -79,36 +87,25 @@ func (s *Service) StopBatch(ctx context.Context, c Caller, ref string) (api.Batc
 
 // AcceptBatch accepts the jobs of a batch in order, up to the first that cannot be.
 func (s *Service) AcceptBatch(ctx context.Context, c Caller, ref string) (api.Batch, error) {
-	return s.inOrder(ctx, ref, func(j *job.Job) (api.Job, error) {
-		return s.Accept(ctx, c, string(j.ID), AcceptRequest{})
+	return s.onBatch(ctx, ref, func(h *host.Host, jobs []*job.Job) error {
+		return inOrder(lists.Filter(jobs, hasChange), func(j *job.Job) error {
+			return h.WithJob(ctx, j.ID, func(j *job.Job) error { return accept(ctx, h, c, j, AcceptRequest{}) })
+		})
 	})
 }
 
-// ApplyBatch applies the jobs of a batch in order, once all are accepted. Each
-// is all or nothing; after a conflict, the earlier ones stay applied.
-func (s *Service) ApplyBatch(ctx context.Context, c Caller, ref string) (api.Batch, error) {
-	_, err := s.inOrder(ctx, ref, func(j *job.Job) (api.Job, error) { return api.Job{}, j.Takes(job.VerbApply) })
-	if err != nil {
-		return api.Batch{}, err
-	}
-	return s.inOrder(ctx, ref, func(j *job.Job) (api.Job, error) { return s.Apply(ctx, c, string(j.ID), false) })
-}
+func hasChange(j *job.Job) bool { return j.Lane == contract.Coding && j.State != job.Discarded }
 
-// inOrder calls do for each job of a batch that has a change, until one fails.
-func (s *Service) inOrder(ctx context.Context, ref string, do func(*job.Job) (api.Job, error)) (api.Batch, error) {
-	return s.onBatch(ctx, ref, func(_ *host.Host, jobs []*job.Job) error {
-		for _, j := range jobs {
-			if j.Lane != contract.Coding || j.State == job.Discarded {
-				continue
-			}
-			if _, err := do(j); err != nil {
-				failure := fault.From(err)
-				failure.Message = "task " + j.Task + ": " + failure.Message
-				return failure
-			}
+// inOrder calls do for each job of a batch, until one fails.
+func inOrder(jobs []*job.Job, do func(*job.Job) error) error {
+	for _, j := range jobs {
+		if err := do(j); err != nil {
+			failure := fault.From(err)
+			failure.Message = j.Name() + ": " + failure.Message
+			return failure
 		}
-		return nil
-	})
+	}
+	return nil
 }
 
 // ReviseBatch resumes a batch under one supervisor. Jobs that were interrupted,
@@ -123,8 +120,7 @@ func (s *Service) ReviseBatch(ctx context.Context, c Caller, ref, text string, t
 func resumeEach(
 	ctx context.Context, h *host.Host, c Caller, jobs []*job.Job, text string, terms Terms, sup job.Supervisor,
 ) error {
-	var outcome error = fault.New(fault.WrongState, "batch %s has nothing to resume", jobs[0].Batch).
-		WithHint("remit show %s says what it needs; a job can be revised by its own id", jobs[0].Batch)
+	outcome := nothingToResume(jobs)
 	for _, listed := range jobs {
 		// Resuming one job may have moved the next.
 		j, err := h.Store.Job(ctx, listed.ID)
@@ -135,10 +131,10 @@ func resumeEach(
 		if err != nil {
 			return err
 		}
-		st := steering{j.Resumption(around[0], terms.Extend), text, terms}
+		st := steering{verb: j.Resumption(around[0], terms.Extend), text: text, Terms: terms}
 		if st.verb == "" {
 			continue
-		} else if st.verb == job.VerbReview {
+		} else if st.verb != job.VerbRevise {
 			st.Model = "" // It was meant for the builders.
 		}
 		if outcome = st.dispatch(ctx, h, c, j.ID, sup); outcome != nil {
@@ -146,6 +142,19 @@ func resumeEach(
 		}
 	}
 	return outcome
+}
+
+// nothingToResume says why no job of a batch goes on by itself.
+func nothingToResume(jobs []*job.Job) error {
+	const nothing = "batch %s has nothing to resume"
+	i := slices.IndexFunc(jobs, func(j *job.Job) bool { return j.State == job.Blocked && !j.WaitsOnParents() })
+	if i < 0 {
+		return fault.New(fault.WrongState, nothing, jobs[0].Batch).
+			WithHint("remit show %s says what it needs; a job can be revised by its own id", jobs[0].Batch)
+	}
+	j := jobs[i]
+	return fault.New(fault.WrongState, nothing+": %s is %s, and needs a decision of its own", j.Batch, j.Name(), j.Standing()).
+		WithHint("%s; then remit revise %s resumes the tasks that come after it", j.Advice(nil).Command, j.Batch)
 }
 
 // Preview resolves a batch file exactly as [Service.Submit] does. It writes
@@ -228,7 +237,7 @@ func (s *Service) Submit(ctx context.Context, c Caller, file string) (api.Batch,
 	if err != nil {
 		return api.Batch{}, err
 	}
-	return viewBatch(ctx, h, sub.id)
+	return s.viewBatch(ctx, h, sub.id)
 }
 
 // A submission is one call of [Service.Submit].
@@ -254,7 +263,7 @@ func (sub *submission) draft() error {
 		}
 		ids[t.ID], j.Directory = j.ID, sub.directoryIn(t.Repo)
 		j.Parents = lists.Map(t.Parents, func(id string) job.Parent { return job.Parent{ID: ids[id]} })
-		j.Joint = sub.plan.Joint && t.Lane == contract.Coding
+		j.Joint, j.Integrate = sub.plan.Joint && t.Lane == contract.Coding, sub.plan.Integrate
 		var err error
 		if j.Worker, err = host.ChooseWorker(sub.runner, t.On, job.Model(t.Model)); err != nil {
 			return err

@@ -164,7 +164,9 @@ type act struct {
 	event func(*job.Job, contract.Lease) (job.Event, error)
 	// permitted, if set, has the last word, once the rules have taken the event.
 	permitted error
-	extend    bool
+	// then, if set, follows in the same transaction.
+	then   func(*engine.Tx, *job.Job) error
+	extend bool
 }
 
 // just is an [act.event] that depends on nothing.
@@ -172,23 +174,26 @@ func just(e job.Event) func(*job.Job, contract.Lease) (job.Event, error) {
 	return func(*job.Job, contract.Lease) (job.Event, error) { return e, nil }
 }
 
-// do carries out an act in one transaction, under c's lease, and audits it.
+// do carries out an act in one transaction.
 func (c Caller) do(ctx context.Context, h *host.Host, j *job.Job, a act) error {
-	_, err := h.Update(ctx, j, func(tx *engine.Tx, j *job.Job) error {
-		_, lease, err := c.request(ctx, tx.Tx, j.Contract.Mission, j.Contract.Criterion.ID, a.holds)
-		if err != nil {
-			return err
-		}
-		event, err := a.event(j, lease)
-		if err != nil {
-			return err
-		}
-		detail := store.Detail{Lease: lease.ID, Owner: c.Owner, Extend: a.extend}
-		entry := store.Event{Kind: store.VerbEvent(a.verb), Actor: lease.Holder, Detail: detail}
-		if err := tx.Act(ctx, j, event, entry); err != nil {
-			return err
-		}
-		return a.permitted
-	})
+	_, err := h.Update(ctx, j, func(tx *engine.Tx, j *job.Job) error { return c.act(ctx, tx, j, a) })
 	return err
+}
+
+// act carries out an act under c's lease, and audits it.
+func (c Caller) act(ctx context.Context, tx *engine.Tx, j *job.Job, a act) error {
+	_, lease, err := c.request(ctx, tx.Tx, j.Contract.Mission, j.Contract.Criterion.ID, a.holds)
+	if err != nil {
+		return err
+	}
+	event, err := a.event(j, lease)
+	if err != nil {
+		return err
+	}
+	detail := store.Detail{Lease: lease.ID, Owner: c.Owner, Extend: a.extend}
+	entry := store.Event{Kind: store.VerbEvent(a.verb), Actor: lease.Holder, Detail: detail}
+	if err := tx.Act(ctx, j, event, entry); err != nil || a.then == nil {
+		return cmp.Or(err, a.permitted)
+	}
+	return cmp.Or(a.permitted, a.then(tx, j))
 }

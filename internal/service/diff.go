@@ -183,8 +183,7 @@ func (s *Service) Mail(ctx context.Context, w io.Writer, ref string, req DiffReq
 	if err != nil {
 		return api.Job{}, err
 	}
-	commit := j.Commit()
-	m := patch.Mail{Date: j.UpdatedAt, Subject: commit.Subject, Summary: commit.Body}
+	m := patch.Mail{Date: j.UpdatedAt, Message: j.Message()}
 	if m.Stat, m.Patch, err = mailable(ctx, h, j, req.Paths); err != nil {
 		return api.Job{}, err
 	}

@@ -24,7 +24,16 @@ func (s *Service) Show(ctx context.Context, ref string) (api.Job, error) {
 	if err != nil {
 		return api.Job{}, err
 	}
-	return view(ctx, h, j)
+	return s.viewInPlace(ctx, h, j)
+}
+
+// Identify returns the id of the job that ref names now, which [Last] may not for long.
+func (s *Service) Identify(ctx context.Context, ref string) (job.ID, error) {
+	_, j, err := s.find(ctx, ref)
+	if err != nil {
+		return "", err
+	}
+	return j.ID, nil
 }
 
 // DefaultListLimit is how many jobs a list holds unless more are asked for.
@@ -114,7 +123,7 @@ func (s *Service) Wait(ctx context.Context, ref string, timeout time.Duration, w
 		if j, err = reread(ctx, h, j); err != nil {
 			return false, err
 		}
-		if latest, err = view(ctx, h, j); err == nil && watch != nil {
+		if latest, err = s.viewInPlace(ctx, h, j); err == nil && watch != nil {
 			watch(latest)
 		}
 		return !j.State.Active(), err

@@ -7,6 +7,7 @@ import (
 	"remit/internal/fault"
 	"remit/internal/host"
 	"remit/internal/job"
+	"remit/internal/land"
 	"remit/internal/store"
 	"remit/internal/workspace"
 )
@@ -63,7 +64,11 @@ func (s *Service) batch(ctx context.Context, h *host.Host, id job.BatchID) ([]*j
 	if err != nil {
 		return nil, err
 	}
-	return h.Store.Batch(ctx, id)
+	jobs, err := h.Store.Batch(ctx, id)
+	if land.Settle(ctx, h, jobs...) {
+		return h.Store.Batch(ctx, id)
+	}
+	return jobs, err
 }
 
 // leased returns the mission of c's lease, as [Caller.mission] does, once that has followed its repository.

@@ -7,17 +7,16 @@ import (
 	"cmp"
 	"context"
 	"runtime/debug"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"remit/internal/api"
-	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/host"
 	"remit/internal/job"
+	"remit/internal/land"
 	"remit/internal/layout"
 	"remit/internal/redact"
 	"remit/internal/runner"
@@ -110,6 +109,7 @@ func (s *Service) find(ctx context.Context, ref string) (h *host.Host, j *job.Jo
 	if err != nil {
 		return nil, nil, err
 	}
+	land.Settle(ctx, h, j)
 	j, err = h.Current(ctx, j)
 	return h, j, err
 }
@@ -160,15 +160,6 @@ func Version() string {
 	return "devel"
 }
 
-// show returns the job with exactly this id.
-func show(ctx context.Context, h *host.Host, id job.ID) (api.Job, error) {
-	j, err := h.Store.Job(ctx, id)
-	if err != nil {
-		return api.Job{}, err
-	}
-	return view(ctx, h, j)
-}
-
 // onJob calls do with the job that ref names, and returns it as do left it.
 func (s *Service) onJob(ctx context.Context, ref string, do func(*host.Host, *job.Job) error) (api.Job, error) {
 	h, j, err := s.find(ctx, ref)
@@ -178,7 +169,7 @@ func (s *Service) onJob(ctx context.Context, ref string, do func(*host.Host, *jo
 	if err != nil {
 		return api.Job{}, err
 	}
-	return show(ctx, h, j.ID)
+	return s.show(ctx, h, j.ID)
 }
 
 // onLockedJob is [Service.onJob], with the job's lock held.
@@ -186,87 +177,6 @@ func (s *Service) onLockedJob(ctx context.Context, ref string, do func(*host.Hos
 	return s.onJob(ctx, ref, func(h *host.Host, j *job.Job) error {
 		return h.WithJob(ctx, j.ID, func(j *job.Job) error { return do(h, j) })
 	})
-}
-
-// view returns one job, whose next step takes its contract into account.
-func view(ctx context.Context, h *host.Host, j *job.Job) (api.Job, error) {
-	all, err := views(ctx, h, []*job.Job{j})
-	if err != nil {
-		return api.Job{}, err
-	}
-	v := all[0]
-	warnOfApply(&v, j)
-	if j.State.Active() {
-		return v, nil
-	}
-	if err := h.RequireRoom(ctx); err != nil {
-		v.Warnings = append(v.Warnings, api.Warning{Code: job.WarnDiskFull, Message: err.Error()})
-	}
-	if v.Next == nil {
-		return v, nil
-	}
-	m, l, err := h.Store.Contract(ctx, j.Lease)
-	if err != nil || m.Honours(l, now()) == nil {
-		return v, err
-	}
-	leases, err := h.Store.Leases(ctx, m.ID)
-	v.Next = v.NextAfterLapse(m, leases, now())
-	return v, err
-}
-
-// warnOfApply adds to v, which shows j, that its apply is unfinished, if it is.
-func warnOfApply(v *api.Job, j *job.Job) {
-	if j.Applying != nil {
-		v.Warnings = slices.Insert(v.Warnings, 0, api.Warning(j.PartlyApplied()))
-	}
-}
-
-// views returns jobs as a list has them, without looking at their leases.
-func views(ctx context.Context, h *host.Host, jobs []*job.Job) ([]api.Job, error) {
-	around, err := h.Store.Surroundings(ctx, jobs...)
-	if err != nil {
-		return nil, err
-	}
-	out := make([]api.Job, len(jobs))
-	for i, j := range jobs {
-		out[i] = api.JobOf(j, around[i])
-		out[i].Ledger = string(h.Ledger(j.ID))
-		if dir, exists := h.Runner.Workspace(runner.SiteOf(j)); exists && j.HasWorkspace {
-			out[i].Workspace = &dir
-		}
-	}
-	return out, nil
-}
-
-func viewBatch(ctx context.Context, h *host.Host, id job.BatchID) (api.Batch, error) {
-	jobs, err := h.Store.Batch(ctx, id)
-	if i := slices.IndexFunc(jobs, (*job.Job).InLine); i >= 0 {
-		_, err = h.Current(ctx, jobs[i]) // One that cannot be reconciled would seem to move for ever.
-	} else if len(jobs) > 0 {
-		h.AwaitLedger(ctx, jobs[0])
-		jobs, err = h.Store.Batch(ctx, id)
-	}
-	if err != nil {
-		return api.Batch{}, err
-	}
-	all, err := views(ctx, h, jobs)
-	for i := range all {
-		warnOfApply(&all[i], jobs[i])
-	}
-	return api.BatchOf(id, all), err
-}
-
-func viewMission(ctx context.Context, h *host.Host, m contract.Mission, own contract.LeaseID) (api.Mission, error) {
-	leases, err := h.Store.Leases(ctx, m.ID)
-	if err != nil {
-		return api.Mission{}, err
-	}
-	jobs, err := h.Store.Jobs(ctx, store.JobFilter{Mission: m.ID})
-	if err != nil {
-		return api.Mission{}, err
-	}
-	all, err := views(ctx, h, jobs)
-	return api.MissionOf(m, leases, all, met(jobs), own, now()), err
 }
 
 func now() time.Time { return time.Now().UTC().Round(0) }

@@ -57,7 +57,7 @@ func (s *Service) Start(ctx context.Context, c Caller, req StartRequest) (api.Jo
 	if err != nil {
 		return api.Job{}, err
 	}
-	return show(ctx, st.host, st.job.ID)
+	return s.show(ctx, st.host, st.job.ID)
 }
 
 // A start is one call of [Service.Start].
@@ -244,7 +244,12 @@ func create(ctx context.Context, h *host.Host, jobs []*job.Job, briefs []job.Bri
 // startJob starts a new job under c's lease, and stores it.
 func (c Caller) startJob(ctx context.Context, tx *engine.Tx, j *job.Job, brief job.Brief, l contract.Lease, req job.Request) error {
 	req.Lease, req.By = l.ID, c.party(l)
-	err := tx.Act(ctx, j, job.Start{Request: req}, store.Event{Kind: store.JobStarted, Actor: l.Holder, Detail: store.Detail{
+	return storeNew(ctx, tx, j, brief, l, job.Start{Request: req})
+}
+
+// storeNew stores a job with its first event.
+func storeNew(ctx context.Context, tx *engine.Tx, j *job.Job, brief job.Brief, l contract.Lease, first job.Event) error {
+	err := tx.Act(ctx, j, first, store.Event{Kind: store.JobStarted, Actor: l.Holder, Detail: store.Detail{
 		Lease: l.ID, Contract: j.Contract.Hash, Batch: j.Batch,
 		Lane: j.Lane, Executor: j.Worker.Executor, Admission: j.Admission.Decision,
 	}})
@@ -297,7 +302,7 @@ func (st *start) repeat(ctx context.Context, earlier *job.Job) (api.Job, error) 
 		return api.Job{}, fault.New(fault.Conflict, "the key is that of job %s, but %w", earlier.ID, err).
 			WithHint("use a new key")
 	}
-	v, err := view(ctx, st.host, earlier)
+	v, err := st.viewInPlace(ctx, st.host, earlier)
 	if earlier.Digest != st.job.Digest {
 		const reused = "this job was started earlier with the same key and another request; nothing new was started"
 		v.Warnings = slices.Insert(v.Warnings, min(len(earlier.Notices), len(v.Warnings)), api.Warning{Code: job.WarnKeyReused, Message: reused})
@@ -329,6 +334,9 @@ func (st *start) captureBase(ctx context.Context) (err error) {
 	case parent.State != job.Accepted:
 		return fault.New(fault.WrongState, "job %s cannot be a base: only an accepted job can, and it is %s", parent.ID, parent.State).
 			WithHint("remit show %s says what it needs", parent.ID)
+	case parent.SupersededBy != "":
+		return fault.New(fault.WrongState, "job %s cannot be a base: it has been rebased, as job %s", parent.ID, parent.SupersededBy).
+			WithHint("name that one, once it is accepted")
 	}
 	j.Base = parent.Base
 	j.Base.Tree = parent.Tree()

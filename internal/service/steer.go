@@ -35,7 +35,7 @@ type Terms struct {
 
 // Revise asks for one more round, or resumes an interrupted job from its last snapshot.
 func (s *Service) Revise(ctx context.Context, c Caller, ref, text string, terms Terms) (api.Job, error) {
-	return s.steer(ctx, c, ref, steering{job.VerbRevise, text, terms})
+	return s.steer(ctx, c, ref, steering{verb: job.VerbRevise, text: text, Terms: terms})
 }
 
 // Recheck has a job's latest snapshot checked and reviewed again.
@@ -48,6 +48,9 @@ type steering struct {
 	verb job.Verb
 	text string
 	Terms
+	// to is where a rebase goes, and prospect what is expected of that.
+	to       job.Destination
+	prospect job.Prospect
 }
 
 func (s *Service) steer(ctx context.Context, c Caller, ref string, st steering) (api.Job, error) {
@@ -76,9 +79,11 @@ func (s *Service) resume(ctx context.Context, h *host.Host, jobs []*job.Job, ass
 	}
 	var sides job.Sides
 	if i := slices.IndexFunc(jobs, func(j *job.Job) bool { return j.Joint }); i >= 0 {
-		if sides, err = h.Store.Sides(ctx, jobs[i].Batch); err != nil {
+		batch, err := h.Store.Batch(ctx, jobs[i].Batch)
+		if err != nil {
 			return err
 		}
+		sides = batch.Sides()
 	}
 	resumed := lists.Map(jobs, func(j *job.Job) *job.Job { return asResumed(ctx, h, j) })
 	sup, err := s.Ready(ctx, r, resumed, sides)
@@ -94,23 +99,16 @@ func (st steering) dispatch(ctx context.Context, h *host.Host, c Caller, id job.
 		return err
 	}
 	return h.WithJob(ctx, id, func(j *job.Job) error {
-		if st.Model != "" {
-			if _, err := host.ChooseWorker(h.Runner, j.On, st.Model); err != nil {
-				return err
-			}
-		}
 		// Only the builder can cut down a change that is too large to look at.
 		if observed, err := h.Observe(ctx, j); err == nil {
 			j = observed
 		} else if st.verb != job.VerbRevise || !fault.Is(err, fault.TooLarge) {
 			return err
 		}
-		resumed := asResumed(ctx, h, j)
-		req := host.RequestFor(h.Runner, resumed, sup, st.Model)
-		req.Text, req.Extend, req.Drift = runner.Clean(h.Redactor(resumed))(st.text), st.Extend, drift(h, resumed)
-		// Whether c may do this at all is told first.
-		var unfit error
-		req.Rebinding, unfit = rebinding(ctx, h, j)
+		req, unfit, err := st.request(ctx, h, j, sup)
+		if err != nil {
+			return err
+		}
 		event := func(j *job.Job, l contract.Lease) (job.Event, error) {
 			if err := st.permit(c, j); err != nil {
 				return nil, err
@@ -122,12 +120,29 @@ func (st steering) dispatch(ctx context.Context, h *host.Host, c Caller, id job.
 	})
 }
 
+// request returns all of a request for j but its lease. If j cannot go on under its mission as
+// that now is, unfit says why, which is told only to a caller who may do this at all.
+func (st steering) request(ctx context.Context, h *host.Host, j *job.Job, sup job.Supervisor) (req job.Request, unfit, err error) {
+	if st.Model != "" {
+		if _, err := host.ChooseWorker(h.Runner, j.On, st.Model); err != nil {
+			return req, nil, err
+		}
+	}
+	resumed := asResumed(ctx, h, j)
+	req = host.RequestFor(h.Runner, resumed, sup, st.Model)
+	req.Text, req.Extend, req.Drift = runner.Clean(h.Redactor(resumed))(st.text), st.Extend, drift(h, resumed)
+	req.Rebinding, unfit = rebinding(ctx, h, j)
+	return req, unfit, nil
+}
+
 func (st steering) event(req job.Request) job.Event {
 	switch st.verb {
 	case job.VerbAnswer:
 		return job.Answer{Request: req}
 	case job.VerbRevise:
 		return job.Revise{Request: req}
+	case job.VerbRebase:
+		return job.Rebase{Request: req, Destination: st.to}
 	default:
 		return job.Recheck{Request: req}
 	}
@@ -153,10 +168,13 @@ func rebinding(ctx context.Context, h *host.Host, j *job.Job) (*job.Rebinding, e
 
 // permit returns an error if j does not take the verb, or not from c.
 func (st steering) permit(c Caller, j *job.Job) error {
-	if err := j.Takes(st.verb); err != nil {
-		return err
+	refusal, spent := j.Takes(st.verb), j.Spent(st.verb)
+	if st.verb == job.VerbRebase {
+		refusal, spent = j.Rebasable(), j.SpentForRebase(st.prospect)
 	}
-	spent := j.Spent(st.verb)
+	if refusal != nil {
+		return refusal
+	}
 	switch {
 	case st.Extend:
 		return c.mustOwn("let job %s pass its limits", j.ID)
@@ -259,7 +277,7 @@ func (s *Service) StopAll(ctx context.Context, c Caller) (api.JobList, error) {
 	}
 	stopped := api.JobList{Jobs: make([]api.Job, len(jobs))}
 	for i := 0; i < len(jobs) && err == nil; i++ {
-		stopped.Jobs[i], err = show(ctx, h, jobs[i].ID)
+		stopped.Jobs[i], err = s.show(ctx, h, jobs[i].ID)
 	}
 	return stopped, err
 }

@@ -159,6 +159,9 @@ const (
 	JobEdited      EventKind = "job.edit"
 	JobChecked     EventKind = "job.checks"
 	JobVerdict     EventKind = "job.verdict"
+	JobCarried     EventKind = "job.carried"
+	JobUnion       EventKind = "job.union"
+	JobLanded      EventKind = "job.landed"
 	JobDisposal    EventKind = "job.disposal"
 	JobApplied     EventKind = "job.applied"
 	JobShell       EventKind = "job.shell"
@@ -206,6 +209,11 @@ type Detail struct {
 
 	// Repo is where a mission has moved to.
 	Repo string `json:"repo,omitempty"`
+
+	// Successor takes over an accepted change. Branch and Commit say where one has landed.
+	Successor job.ID        `json:"successor,omitempty"`
+	Branch    change.Branch `json:"branch,omitempty"`
+	Commit    string        `json:"commit,omitempty"`
 
 	Batch job.BatchID `json:"batch,omitempty"`
 	// Trees are those that a joint verdict names.

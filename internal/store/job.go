@@ -94,14 +94,18 @@ func (r Reader) Repos(ctx context.Context) ([]string, error) {
 	return column[string](ctx, r, `SELECT DISTINCT repo FROM jobs`)
 }
 
-// AddBrief stores what never changes about a new job: its brief and its parents.
+// AddBrief stores the brief of a new job, which never changes.
 func (tx *Tx) AddBrief(ctx context.Context, j *job.Job, brief job.Brief) error {
-	for _, parent := range j.Parents {
-		if _, err := tx.tx.ExecContext(ctx, `INSERT INTO dependencies (parent, child) VALUES (?, ?)`, parent.ID, j.ID); err != nil {
-			return fmt.Errorf("store a dependency of job %s: %w", j.ID, err)
-		}
-	}
 	return put(ctx, tx, `INSERT INTO briefs (doc, job) VALUES (?, ?)`, brief, j.ID)
+}
+
+// SaveParents stores which jobs j comes after.
+func (tx *Tx) SaveParents(ctx context.Context, j *job.Job) error {
+	if _, err := tx.tx.ExecContext(ctx, `DELETE FROM dependencies WHERE child = ?`, j.ID); err != nil {
+		return fmt.Errorf("drop the dependencies of job %s: %w", j.ID, err)
+	}
+	const insert = `INSERT OR IGNORE INTO dependencies (parent, child) SELECT value, ?2 FROM json_each(?1) WHERE value IS NOT NULL`
+	return put(ctx, tx, insert, j.ParentIDs(), j.ID)
 }
 
 // SaveJob stores j, and appends its new facts. Only package engine calls it.
@@ -208,41 +212,62 @@ func (r Reader) missionVersions(ctx context.Context, jobs []*job.Job) (map[contr
 	return versions, err
 }
 
-// Kin returns the parents of j, or all of its batch if that is reviewed jointly.
+// Kin returns the parents of j, and all of its batch if that is reviewed jointly.
 func (r Reader) Kin(ctx context.Context, j *job.Job) (map[job.ID]job.Kin, error) {
-	// In a batch with a joint review, every job that changes code is a side.
-	query, arg := `SELECT id, state, tree, doc ->> 'lane' = 'coding' FROM jobs WHERE batch = ?`, string(j.Batch)
-	if !j.Joint {
-		if len(j.Parents) == 0 {
-			return nil, nil
-		}
-		query, arg = `SELECT id, state, tree, false FROM dependencies JOIN jobs ON id = parent WHERE child = ?`, string(j.ID)
+	if !j.Joint && len(j.Parents) == 0 {
+		return nil, nil
+	}
+	query, args := `SELECT id, state, tree, false FROM dependencies JOIN jobs ON id = parent WHERE child = ?`, []any{j.ID}
+	if j.Joint {
+		// In a batch with a joint review, every job that changes code is a side.
+		query += ` UNION ALL SELECT id, state, tree, doc ->> 'lane' = 'coding' FROM jobs
+			WHERE batch = ? AND doc ->> 'superseded_by' IS NULL`
+		args = append(args, j.Batch)
 	}
 	all := map[job.ID]job.Kin{}
 	_, err := collect(ctx, r, func(rows *sql.Rows, id *job.ID) error {
 		var kin job.Kin
 		err := rows.Scan(id, &kin.State, &kin.Tree, &kin.Joint)
+		kin.Joint = kin.Joint || all[*id].Joint
 		all[*id] = kin
 		return err
-	}, query, arg)
+	}, query, args...)
 	return all, err
 }
 
-// Parents returns the parents of j, in its order.
+// Latest returns j, or else the last of its successors.
+func (r Reader) Latest(ctx context.Context, j *job.Job) (_ *job.Job, err error) {
+	for err == nil && j.SupersededBy != "" {
+		j, err = r.Job(ctx, j.SupersededBy)
+	}
+	return j, err
+}
+
+// Parents returns the parents of j in its order, each as [Reader.Latest] has it.
 func (r Reader) Parents(ctx context.Context, j *job.Job) ([]*job.Job, error) {
 	parents := make([]*job.Job, len(j.Parents))
 	for i, p := range j.Parents {
-		var err error
-		if parents[i], err = r.Job(ctx, p.ID); err != nil {
+		parent, err := r.Job(ctx, p.ID)
+		if err == nil {
+			parents[i], err = r.Latest(ctx, parent)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
 	return parents, nil
 }
 
-// Batch returns the jobs of a batch, parents before children.
-func (r Reader) Batch(ctx context.Context, id job.BatchID) ([]*job.Job, error) {
-	return r.jobs(ctx, `SELECT doc FROM jobs WHERE batch = ? ORDER BY seq`, id)
+// Batch returns the jobs of a batch.
+func (r Reader) Batch(ctx context.Context, id job.BatchID) (job.Batch, error) {
+	jobs, err := r.jobs(ctx, `SELECT doc FROM jobs WHERE batch = ? ORDER BY seq`, id)
+	return job.BatchOf(jobs), err
+}
+
+// BatchInLine reports whether any job of a batch has or wants a slot.
+func (r Reader) BatchInLine(ctx context.Context, id job.BatchID) (bool, error) {
+	found, err := column[job.ID](ctx, r, `SELECT id FROM jobs WHERE ticket IS NOT NULL AND batch = ? LIMIT 1`, id)
+	return len(found) > 0, err
 }
 
 // BatchMissions returns the missions of a batch, one for each repository.
@@ -250,10 +275,10 @@ func (r Reader) BatchMissions(ctx context.Context, id job.BatchID) ([]contract.M
 	return column[contract.MissionID](ctx, r, `SELECT DISTINCT mission FROM jobs WHERE batch = ?`, id)
 }
 
-// Sides returns the jobs of a batch that its joint review judges.
-func (r Reader) Sides(ctx context.Context, id job.BatchID) (job.Sides, error) {
-	jobs, err := r.Batch(ctx, id)
-	return slices.DeleteFunc(jobs, func(j *job.Job) bool { return !j.Joint || j.State == job.Discarded }), err
+// OpenChildren returns the jobs that come after a job and are not final, oldest first.
+func (r Reader) OpenChildren(ctx context.Context, id job.ID) ([]*job.Job, error) {
+	children, err := r.jobs(ctx, `SELECT doc FROM dependencies JOIN jobs ON id = child WHERE parent = ? ORDER BY seq`, id)
+	return slices.DeleteFunc(children, func(j *job.Job) bool { return j.State.Final() }), err
 }
 
 // QueuedChildren returns the queued jobs that come after a job, oldest first.

@@ -45,8 +45,8 @@ type driver struct {
 	unanswered bool
 	// seen holds the events of the current step that are not stored yet.
 	seen []job.Event
-	// moves, if set, gives what the step means for all sides of a joint review.
-	moves func(sides job.Sides, leader *job.Job) []job.Move
+	// moves, if set, gives what the step means for the job's whole batch.
+	moves func(b job.Batch, leader *job.Job) []job.Move
 }
 
 // saw notes events, to be stored with the next ones that must survive a crash.
@@ -149,6 +149,8 @@ func (d *driver) take(ctx context.Context, step job.Step) error {
 		return d.check(ctx)
 	case job.StepReview:
 		return d.review(ctx)
+	case job.StepUnion:
+		return d.integrate(ctx)
 	case job.StepJoint:
 		return d.reviewJointly(ctx)
 	default:
@@ -181,12 +183,12 @@ func (d *driver) finishStep(ctx context.Context, stepErr error) error {
 func (d *driver) conclude(ctx context.Context, ending []job.Event) error {
 	return d.update(ctx, func(ctx context.Context, tx *engine.Tx, j *job.Job) error {
 		if d.moves != nil {
-			sides, err := tx.Sides(ctx, j.Batch)
+			batch, err := tx.Batch(ctx, j.Batch)
 			if err != nil {
 				return err
 			}
-			sides[slices.IndexFunc(sides, func(side *job.Job) bool { return side.ID == j.ID })] = j
-			if err := tx.Move(ctx, d.moves(sides, j)); err != nil {
+			batch[slices.Index(job.IDs(batch), j.ID)] = j
+			if err := tx.Move(ctx, d.moves(batch, j)); err != nil {
 				return err
 			}
 		}

@@ -19,7 +19,7 @@ import (
 
 func (d *driver) build(ctx context.Context) error {
 	var h handout
-	if err := d.handProofs(ctx, &h); err != nil {
+	if err := errors.Join(d.handProofs(ctx, &h), d.handRebases(ctx, &h)); err != nil {
 		return err
 	}
 	if err := d.startAhead(ctx); err != nil {
@@ -162,11 +162,11 @@ func (d *driver) review(ctx context.Context) (err error) {
 	if err := d.handProofs(ctx, &h); err != nil {
 		return err
 	}
-	if h.Change, err = d.patch(ctx, &h, "change.patch", d.job, d.job.Base.Tree); err != nil {
+	if h.Change, err = d.patch(ctx, &h, "change.patch", d.job, d.job.Base.Tree, d.job.Tree()); err != nil {
 		return err
 	}
 	if reviewed := d.job.Review().LastSeen; reviewed != "" {
-		delta, err := d.patch(ctx, &h, "delta.patch", d.job, reviewed)
+		delta, err := d.patch(ctx, &h, "delta.patch", d.job, reviewed, d.job.Tree())
 		if err != nil {
 			return err
 		}
@@ -189,10 +189,11 @@ func (d *driver) review(ctx context.Context) (err error) {
 
 // reviewJointly has one reviewer judge all sides of the job's batch at once.
 func (d *driver) reviewJointly(ctx context.Context) error {
-	sides, err := d.Store.Sides(ctx, d.job.Batch)
+	batch, err := d.Store.Batch(ctx, d.job.Batch)
 	if err != nil {
 		return err
 	}
+	sides := batch.Sides()
 	var h handout
 	for _, j := range sides {
 		if d.Runner.Recognises(j) != nil {
@@ -204,7 +205,7 @@ func (d *driver) reviewJointly(ctx context.Context) error {
 			return err
 		}
 		side := protocol.Side{Subject: protocol.SubjectOf(j, brief), Dir: "."}
-		if side.Change, err = d.patch(ctx, &h, string(j.ID)+".patch", j, j.Base.Tree); err != nil {
+		if side.Change, err = d.patch(ctx, &h, string(j.ID)+".patch", j, j.Base.Tree, j.Tree()); err != nil {
 			return err
 		}
 		if j.ID != d.job.ID {
@@ -221,11 +222,11 @@ func (d *driver) reviewJointly(ctx context.Context) error {
 	if err := d.takeProofs(ctx, result); err != nil {
 		return err
 	}
-	d.moves = func(sides job.Sides, leader *job.Job) []job.Move {
+	d.moves = func(b job.Batch, leader *job.Job) []job.Move {
 		if why, void := unreviewed(result); void {
-			return sides.Unreviewed(why)
+			return b.Sides().Unreviewed(why)
 		}
-		return sides.Judged(leader, *result.Reply, seen)
+		return b.Sides().Judged(leader, *result.Reply, seen)
 	}
 	return nil
 }
@@ -239,14 +240,14 @@ func unreviewed(result runner.TurnResult) (job.Unreviewed, bool) {
 	return job.Unreviewed{Detail: "the verdict was discarded, because the reviewer's workspace changed"}, result.Altered
 }
 
-// patch returns the diff from a tree to j's latest snapshot, for a prompt.
+// patch returns the diff between two trees of j, for a prompt.
 // A large one is added to the handout as a file instead.
-func (d *driver) patch(ctx context.Context, h *handout, name string, j *job.Job, from change.Tree) (protocol.Patch, error) {
-	text, cut, err := d.inlinePatch(ctx, j, from, j.Tree())
+func (d *driver) patch(ctx context.Context, h *handout, name string, j *job.Job, from, to change.Tree) (protocol.Patch, error) {
+	text, cut, err := d.inlinePatch(ctx, j, from, to)
 	if err != nil || !cut {
 		return protocol.Patch{Text: text}, err
 	}
-	file := runner.PatchFile{Name: name, Repo: j.Repo, From: from, To: j.Tree()}
+	file := runner.PatchFile{Name: name, Repo: j.Repo, From: from, To: to}
 	h.files = append(h.files, file)
 	return protocol.Patch{File: file.Path()}, nil
 }

@@ -30,10 +30,8 @@ func (d *driver) check(ctx context.Context) error {
 		Trial: trial.Kind, Inquiry: trial.Inquiry, Changed: d.job.Work().MayHoldNewTests(),
 	}
 	results, err := d.steps.Check(ctx, req, d.sink(ctx, log, nil))
-	failure, setupFailed := errors.AsType[*runner.SetupError](err)
-	if setupFailed && trial.Kind != evidence.OnSnapshot && ctx.Err() == nil {
-		// This tree is the host's own mixture, and no fault of the change.
-		results, err = failure.Unrun(trial.Checks, tree), nil
+	if trial.Kind != evidence.OnSnapshot {
+		results, err = runner.UnlessSetUp(ctx, req, results, err)
 	}
 	if err == nil {
 		run := trial.Outcome(results)

@@ -33,6 +33,8 @@ var offers = []offer{
 	{"enter", job.VerbAnswer, func(j api.Job) bool { return j.State == job.NeedsInput && j.Question != nil }, answerDialog},
 	{"a", job.VerbAccept, func(j api.Job) bool { return j.State == job.Ready }, acceptDialog},
 	{"p", job.VerbApply, func(j api.Job) bool { return j.State == job.Accepted && j.AppliedAt == nil }, applyDialog},
+	{"r", job.VerbRebase, func(j api.Job) bool { return j.Landable() && j.AppliedAt == nil }, rebaseDialog},
+	{"l", job.VerbLand, api.Job.Landable, landDialog},
 	{"s", job.VerbStop, func(j api.Job) bool {
 		return j.State.Active() || j.State == job.NeedsInput || j.State == job.NeedsReview || j.State == job.Blocked
 	}, stopDialog},
@@ -89,13 +91,49 @@ func acceptDialog(s *service.Service, j api.Job) *dialog {
 func applyDialog(s *service.Service, j api.Job) *dialog {
 	do := func(ctx context.Context, c service.Caller) (api.Job, string, error) {
 		applied, err := s.Apply(ctx, c, string(j.ID), false)
-		if applied.Applied != nil && *applied.Applied == api.Merged {
+		if slices.Contains(applied.WarningCodes(), job.WarnUntestedMerge) {
 			return applied, fmt.Sprintf("Applied job %s, merged with your later edits, so test the result.", j.ID), err
 		}
 		return applied, fmt.Sprintf("Applied job %s. Nothing is staged or committed.", j.ID), err
 	}
 	question := fmt.Sprintf("Apply job %s to %s?", j.ID, display.Plain(j.Repo))
 	return &dialog{question: question, doing: "Applying…", do: do}
+}
+
+func rebaseDialog(s *service.Service, j api.Job) *dialog {
+	do := func(ctx context.Context, c service.Caller) (api.Job, string, error) {
+		moved, err := s.Rebase(ctx, c, string(j.ID), service.RebaseRequest{Tree: *j.Tree})
+		switch {
+		case moved.ID != j.ID:
+			return moved, fmt.Sprintf("Job %s takes the change of job %s onto the work tree.", moved.ID, j.ID), err
+		case !moved.UpdatedAt.After(j.UpdatedAt):
+			return moved, fmt.Sprintf("Job %s is on the work tree already.", j.ID), err
+		}
+		return moved, fmt.Sprintf("Job %s is moving onto the work tree.", j.ID), err
+	}
+	question := fmt.Sprintf("Rebase job %s onto the work tree of %s, and check it there?", j.ID, display.Plain(j.Repo))
+	return &dialog{question: question, doing: "Rebasing…", do: do}
+}
+
+func landDialog(s *service.Service, j api.Job) *dialog {
+	what, ref := "job "+string(j.ID), string(j.ID)
+	if j.Batch != nil {
+		what, ref = "all of batch "+string(*j.Batch), string(*j.Batch)
+	}
+	do := func(ctx context.Context, c service.Caller) (api.Job, string, error) {
+		l, err := s.Land(ctx, c, service.LandRequest{Refs: []string{ref}, Repo: j.Repo})
+		lines := []string{display.LandingHeadline(l)}
+		lines = append(lines, display.Landing(0, api.Landing{Left: l.Left, Warnings: l.Warnings})...)
+		if l.Next != nil {
+			lines = append(lines, "Next: "+l.Next.Command)
+		}
+		return j, strings.Join(lines, "\n"), err
+	}
+	const land = "As the owner, land %s? It is tested on HEAD of %s, accepted, and committed on the branch remit/%s."
+	return &dialog{
+		question: fmt.Sprintf(land, what, display.Plain(j.Repo), ref), doing: "Testing and landing…", do: do,
+		caller: service.Caller{Owner: store.ByTerminal},
+	}
 }
 
 func stopDialog(s *service.Service, j api.Job) *dialog {

@@ -166,10 +166,14 @@ func (m *model) keyLine() string {
 	moves := []string{key("↑↓", "job"), key("←→", "view"), key("j/k/space", "scroll")}
 	for {
 		line := join(slices.Concat(verbs, moves, []string{key("?", "keys"), key("q", "quit")})...)
-		if len(moves) == 0 || ansi.StringWidth(line) <= m.width {
+		switch {
+		case ansi.StringWidth(line) <= m.width, len(moves) == 0 && len(verbs) <= 1:
 			return line
+		case len(moves) > 0:
+			moves = moves[:len(moves)-1]
+		default:
+			verbs = verbs[:len(verbs)-1]
 		}
-		moves = moves[:len(moves)-1]
 	}
 }
 

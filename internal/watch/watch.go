@@ -154,7 +154,7 @@ func (m *model) navigate(key string) {
 
 const help = `↑ ↓ select a job. ← → or Tab change the view.
 j k scroll by a line, Space b or PgDn PgUp by a page, g G to either end.
-Enter answers, a accepts, p applies and s stops, where the job takes it.
+Enter answers, a accepts, p applies, r rebases, l lands and s stops, where the job takes it.
 q leaves, and the jobs go on.`
 
 func (m *model) move(by int) {

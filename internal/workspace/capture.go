@@ -68,15 +68,15 @@ func (p *Project) capture(ctx context.Context, src Source, withhold func(change.
 		last, lastErr = p.lastCapture()
 		return found.restamp(last.files)
 	})
-	g.Go(func() error { return found.repository(ctx, src.repo(), top, true) })
+	g.Go(func() error { return found.repository(ctx, src.Git(), top, true) })
 	g.Go(func() error { found.early(); return lastErr })
-	g.Go(func() (err error) { settings, err = src.repo().Settings(ctx); return err })
+	g.Go(func() (err error) { settings, err = src.Git().Settings(ctx); return err })
 	g.Go(func() (err error) {
-		if like, err = src.repo().Likeness(ctx); err != nil || like.Tip != "" {
+		if like, err = src.Git().Likeness(ctx); err != nil || like.Tip != "" {
 			head = like.Tip
 			return err
 		}
-		if head, err = src.repo().Commit(ctx, "HEAD"); errors.Is(err, git.ErrMissing) {
+		if head, err = src.Git().Commit(ctx, "HEAD"); errors.Is(err, git.ErrMissing) {
 			return nil
 		}
 		return err

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +12,9 @@ import (
 	"remit/internal/git"
 	"remit/internal/lists"
 )
+
+// ErrConflict is the cause of a plan that fails over edits which clash with the change.
+var ErrConflict = errors.New("the change conflicts with the work tree")
 
 // PlanApply plans to write the change from base to tree into the work tree,
 // which it only reads. Edits that clash with the change, and anything that
@@ -62,8 +66,8 @@ func (p *Project) mergeRest(ctx context.Context, deltas []git.Delta, base, befor
 	}
 	after, conflicts, err := p.Merge(ctx, base, before, tree)
 	if len(conflicts) > 0 {
-		return "", fault.New(fault.Conflict, "the change conflicts with the work tree in %s", enumerate(conflicts)).
-			WithHint("nothing was written; set your edits to those files aside and apply again, or run the task again from the work tree as it is")
+		return "", fault.New(fault.Conflict, "%w in %s", ErrConflict, enumerate(conflicts)).
+			WithHint("nothing was written; set your edits to those files aside and apply again")
 	}
 	return after, err
 }
@@ -84,7 +88,7 @@ func (p *Project) openTarget(ctx context.Context, src Source, from, to change.Tr
 	if err != nil {
 		return nil, fmt.Errorf("open work tree: %w", err)
 	}
-	settings, err := src.repo().Settings(ctx)
+	settings, err := src.Git().Settings(ctx)
 	if err != nil {
 		d.Close()
 		return nil, err

@@ -3,7 +3,7 @@
 //
 // Trees hold the raw bytes of files: no filter and no conversion of line
 // endings lies between a tree and a directory. The user's repository is only
-// read, except by [Project.Apply]. Git never runs over a workspace, whose every
+// read, except by [Project.Apply] and a [Draft] that is published. Git never runs over a workspace, whose every
 // byte a worker controls; a manifest beside it tells what has changed.
 package workspace
 

@@ -22,64 +22,80 @@ func (p *Project) CaptureRevision(ctx context.Context, src Source, rev string) (
 	if _, err := git.Version(ctx); err != nil {
 		return change.Base{}, err
 	}
+	commit, err := src.Resolve(ctx, rev)
+	if err != nil {
+		return change.Base{}, err
+	}
+	return p.captureBase(ctx, src, revision{repo: src.Git(), treeish: git.ID(commit)}, git.ID(commit))
+}
+
+// captureBase returns a base with the files of r, and the history of commit.
+func (p *Project) captureBase(ctx context.Context, src Source, r revision, commit git.ID) (change.Base, error) {
 	unlock, err := p.lock(ctx)
 	if err != nil {
 		return change.Base{}, err
 	}
 	defer unlock()
 
-	var base change.Base
+	base := change.Base{Commit: string(commit)}
 	err = p.Mending(ctx, nil, func() (err error) {
-		base, err = p.captureRevision(ctx, src, rev, func(change.Path) bool { return true })
+		base.Tree, err = p.captureRevision(ctx, src, &r)
 		return err
 	})
 	if err != nil {
 		return change.Base{}, err
 	}
-	like, errRefs := src.repo().Likeness(ctx)
-	settings, errSettings := src.repo().Settings(ctx)
+	like, errRefs := src.Git().Likeness(ctx)
+	settings, errSettings := src.Git().Settings(ctx)
 	if err := errors.Join(errRefs, errSettings); err != nil {
 		return change.Base{}, err
 	}
-	base.Excludes = src.excludes(settings)
-	base.History, err = p.history(src, git.ID(base.Commit), like, settings)
+	base.Nested, base.Excludes = sorted(r.nested), src.excludes(settings)
+	base.History, err = p.history(src, commit, like, settings)
 	return base, errors.Join(err, p.markRecent(base.Tree))
 }
 
-// captureRevision takes only the files and submodules that are wanted.
-func (p *Project) captureRevision(ctx context.Context, src Source, rev string, wanted func(change.Path) bool) (change.Base, error) {
-	commit, err := src.Resolve(ctx, rev)
-	if err != nil {
-		return change.Base{}, err
-	}
+// captureRevision stores the files of r. The caller holds the project's lock.
+func (p *Project) captureRevision(ctx context.Context, src Source, r *revision) (change.Tree, error) {
 	last, err := p.lastCapture()
 	if err != nil {
-		return change.Base{}, err
+		return "", err
 	}
-	r := revision{project: p, root: src.Root, wanted: wanted, stored: last.files}
+	r.project, r.root, r.stored, r.nested = p, src.Root, last.files, nil
 	tree, err := p.store.Edit(ctx, git.EmptyTree, func(ed *git.Editor) error {
 		r.editor = ed
-		return r.add(ctx, src.repo(), top, git.ID(commit))
+		return r.add(ctx, r.repo, top, r.treeish)
 	})
 	if failure, ok := errors.AsType[*git.Error](err); errors.Is(err, git.ErrMissing) || ok && strings.Contains(failure.Stderr, "promisor") {
-		return change.Base{}, fault.New(fault.Unavailable, "some files of %s are not in this clone: %w", rev, err).
+		return "", fault.New(fault.Unavailable, "some files of %.12s are not in this clone: %w", r.treeish, err).
 			WithHint("Remit never fetches; check that revision out once, so that git fetches them")
 	}
-	if err != nil {
-		return change.Base{}, err
-	}
-	return change.Base{Tree: tree, Commit: commit, Nested: sorted(r.nested)}, nil
+	return tree, err
 }
 
-// A revision copies commits of the source and its submodules into the store.
+// A filtering says what becomes of a file that needs a filter to be checked out.
+type filtering int
+
+const (
+	refuseFiltered filtering = iota
+	skipFiltered
+	runFilter
+)
+
+// A revision copies a commit or a tree of the source, and its submodules, into the store.
 type revision struct {
+	repo    git.Repo
+	treeish git.ID
+	// wanted, if set, selects files and submodules.
+	wanted   func(change.Path) bool
+	filtered filtering
+
 	project *Project
 	editor  *git.Editor
 	root    string
-	wanted  func(change.Path) bool
 	stored  listing // blobs that need no copying
 
-	nested []change.Path
+	nested, skipped []change.Path
 }
 
 // add puts the files of commit below dir.
@@ -91,7 +107,7 @@ func (r *revision) add(ctx context.Context, repo git.Repo, dir change.Path, comm
 	var blobs []git.Entry
 	for _, e := range entries {
 		switch path := join(dir, e.Path); {
-		case !r.wanted(path):
+		case r.wanted != nil && !r.wanted(path):
 		case e.Mode == git.Submodule:
 			if err := r.addSubmodule(ctx, path, e.ID); err != nil {
 				return err
@@ -147,7 +163,9 @@ func (r *revision) addConverted(ctx context.Context, repo git.Repo, dir change.P
 		switch filter, ok := checkout.Converted[e.Path]; {
 		case !e.Mode.IsFile() || !ok && !settings.CRLF:
 			plain = append(plain, e)
-		case filter != "":
+		case filter != "" && r.filtered == skipFiltered:
+			r.skipped = append(r.skipped, join(dir, e.Path))
+		case filter != "" && r.filtered == refuseFiltered:
 			return nil, fault.New(fault.InvalidArgument, "%s needs the %q filter, and Remit runs no filters",
 				join(dir, e.Path).Display(), filter).
 				WithHint("check that revision out, and use the work tree in its place")

@@ -69,11 +69,12 @@ func explainNoSource(dir string, err error) error {
 		WithHint("repair it until git status works there")
 }
 
-func (s Source) repo() git.Repo { return git.User(s.Root) }
+// Git returns the repository under its user's own configuration.
+func (s Source) Git() git.Repo { return git.User(s.Root) }
 
 // Resolve returns the commit that rev names, or [fault.NotFound].
 func (s Source) Resolve(ctx context.Context, rev string) (commit string, err error) {
-	id, err := s.repo().Commit(ctx, rev)
+	id, err := s.Git().Commit(ctx, rev)
 	if errors.Is(err, git.ErrMissing) {
 		return "", fault.New(fault.NotFound, "%q names no commit in %s", rev, s.Root).
 			WithHint("name a branch, a tag or a commit that git log shows")
@@ -88,7 +89,7 @@ func (s Source) KeepsOut(ctx context.Context, dir string) error {
 	if err != nil || !filepath.IsLocal(rel) || change.Path(rel).Within(gitDir) {
 		return err
 	}
-	if ignored, err := s.repo().IgnoresDir(ctx, rel); ignored || err != nil {
+	if ignored, err := s.Git().IgnoresDir(ctx, rel); ignored || err != nil {
 		return err
 	}
 	return fault.New(fault.InvalidConfig, "Remit's own directory %s lies inside the repository", dir).

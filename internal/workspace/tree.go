@@ -265,12 +265,6 @@ func deletionsFirst(deltas []git.Delta) []git.Delta {
 // Merge returns the three-way merge of two trees, or else no tree and the paths
 // that conflict. It follows renamed files, but not renamed directories.
 func (p *Project) Merge(ctx context.Context, base, ours, theirs change.Tree) (change.Tree, []change.Path, error) {
-	switch {
-	case ours == base, ours == theirs:
-		return theirs, nil, nil
-	case theirs == base:
-		return ours, nil, nil
-	}
 	return p.store.Merge(ctx, base, ours, theirs)
 }
 

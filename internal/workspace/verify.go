@@ -72,9 +72,11 @@ func (p *Project) objectsAt(ctx context.Context, src Source, rev string, t *targ
 		for _, d := range t.deltas {
 			wanted.addLineage(d.Path)
 		}
-		var b change.Base
-		b, err = p.captureRevision(ctx, src, rev, wanted.has)
-		known, actual = git.EmptyTree, b.Tree
+		var commit string
+		if commit, err = src.Resolve(ctx, rev); err == nil {
+			known = git.EmptyTree
+			actual, err = p.captureRevision(ctx, src, &revision{repo: src.Git(), treeish: git.ID(commit), wanted: wanted.has})
+		}
 	}
 	if err != nil {
 		return nil, err

@@ -1,0 +1,32 @@
+package change
+
+import (
+	"regexp"
+	"strings"
+)
+
+// A Message is that of a commit. Subject is one line.
+type Message struct{ Subject, Body string }
+
+// JobTrailer is the key of the trailer that names a commit's job.
+const JobTrailer = "Remit-Job"
+
+var (
+	// Git would take these lines for a header, the patch, the next mail or Remit's
+	// own trailer, unless a space comes first.
+	structural = regexp.MustCompile(`(?mi)^(---|diff -|index: |>?from[ :]|subject:|date:|\[patch\]|` + JobTrailer + `)`)
+	lineEnds   = regexp.MustCompile(`(?m)[ \t\r]+$`)
+	gaps       = regexp.MustCompile(`\n{3,}`)
+)
+
+// NewMessage returns the message for a job's commit, which ends with a trailer that names the job.
+// Whatever body holds stays text, and git am leaves it as it is.
+func NewMessage(subject, body, job string) Message {
+	body = gaps.ReplaceAllString(lineEnds.ReplaceAllString(strings.TrimSpace(body), ""), "\n\n")
+	if body != "" {
+		body = structural.ReplaceAllString(body, " $1") + "\n\n"
+	}
+	return Message{strings.Join(strings.Fields(subject), " "), body + JobTrailer + ": " + job}
+}
+
+func (m Message) String() string { return m.Subject + "\n\n" + m.Body + "\n" }

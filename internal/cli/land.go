@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/spf13/cobra"
+
+	"remit/internal/api"
+	"remit/internal/display"
+	"remit/internal/job"
+	"remit/internal/service"
+)
+
+func (a *app) rebaseCommand() *cobra.Command {
+	var onto string
+	cmd := with(&cobra.Command{
+		Use:   "rebase JOB",
+		Short: "Move a change onto the work tree as it is now, and check it there",
+		Long: `Move a change onto the work tree as it is now, or onto a revision, and run its checks
+there. If they pass and the patch is the same, its approval carries over and no model
+is called. Otherwise it goes to a reviewer, and after a conflict or a failure first to
+its builder. An accepted job stays as it is, and gets a successor. JOB may be a batch.`,
+		Example: "  remit rebase last\n  remit rebase b-x4nq2b7c --onto origin/main",
+		RunE: a.action(func(ctx context.Context, args []string) error {
+			if service.IsBatch(args[0]) {
+				return a.steerBatch(ctx, func(c service.Caller) (api.Batch, error) {
+					return a.service.RebaseBatch(ctx, c, args[0], onto, a.terms)
+				})
+			}
+			return a.steer(ctx, args[0], func(c service.Caller, id string) (api.Job, error) {
+				j, err := a.service.Rebase(ctx, c, id, service.RebaseRequest{Onto: onto, Terms: a.terms})
+				if err == nil && !j.State.Active() && j.UpdatedAt.Before(a.began) {
+					a.stderr.Println(fmt.Sprintf("Job %s is on that base already.", j.ID))
+				}
+				return j, err
+			})
+		}),
+	}, a.termsFlags, a.steerFlags)
+	cmd.Flags().StringVar(&onto, "onto", "", "move it onto this revision (`REV`), and not onto the work tree")
+	return cmd
+}
+
+func (a *app) landCommand() *cobra.Command {
+	var req service.LandRequest
+	cmd := &cobra.Command{
+		Use:   "land JOB...",
+		Short: "As the owner, test jobs together, and commit them on a branch",
+		Long: `Stack the jobs on a revision, run all their checks on the result, and make a branch with
+one commit for each that is good, accepting it. JOB may be a batch. The work tree, the
+index and HEAD stay as they are, no hook runs, and nothing is pushed.
+
+The exit status is 0 if all have landed, and else 4.`,
+		Example: "  remit land last\n  remit land b-x4nq2b7c --onto origin/main --branch night --mend",
+		Args:    arguments(1, math.MaxInt),
+		RunE: presenting(a, a.printLanding, func(ctx context.Context, args []string) (api.Landing, error) {
+			for _, ref := range args {
+				// The jobs that are confirmed must be those that were asked about.
+				id, err := job.ID(ref), error(nil)
+				if !service.IsBatch(ref) {
+					id, err = a.service.Identify(ctx, ref)
+				}
+				if req.Refs = append(req.Refs, string(id)); err != nil {
+					return api.Landing{}, err
+				}
+			}
+			l, err := asOwnerIfNeeded(ctx, a, func(c service.Caller) (api.Landing, error) { return a.service.Land(ctx, c, req) })
+			if len(l.Left) > 0 {
+				a.status = exitNeedsYou
+			}
+			return l, err
+		}),
+	}
+	f := cmd.Flags()
+	f.StringVar(&req.Onto, "onto", "", "the revision (`REV`) to start from (default HEAD)")
+	f.StringVar((*string)(&req.Branch), "branch", "", "the `NAME` of the branch (default remit/ID); one that land has made is extended")
+	f.BoolVar(&req.Mend, "mend", false, "first send each job that cannot land to its builder, on top of those that can")
+	return with(cmd, a.holderFlag, a.ownerFlag)
+}
+
+func (a *app) printLanding(l api.Landing) {
+	a.stdout.Println(display.LandingHeadline(l))
+	a.stdout.Println()
+	a.stdout.printLines(display.Landing(a.stdout.width(), l))
+	// A command that is not wrapped can be copied.
+	for _, step := range []struct {
+		label   string
+		command *string
+	}{{"To mend", l.Mend}, {"To push", l.Push}, {"Then", l.PullRequest}} {
+		if step.command != nil {
+			a.stdout.printLines(display.Row(0, step.label, *step.command))
+		}
+	}
+	a.printNext(l.Next)
+}

@@ -1,0 +1,47 @@
+package evidence
+
+import "remit/internal/change"
+
+// The gates on a batch's union. The owner can waive each by its name.
+const (
+	UnionUntested Gate = "union_untested"
+	UnionFailed   Gate = "union_failed"
+)
+
+var unionKind = kind{facts: []Body{Union{}}, unmet: unmetUnion}
+
+// A Union is what came of testing a snapshot together with those of its batch.
+type Union struct {
+	// Tree is the union that has passed. If the snapshot was left out of that, Why says why instead.
+	Tree change.Tree `json:"tree,omitempty"`
+	Why  string      `json:"why,omitempty"`
+}
+
+// Type implements [Body].
+func (Union) Type() Type { return "union" }
+
+// Union returns the latest one, unless the job has been at work since: others may
+// have been tested without it meanwhile.
+func (c Case) Union() (Union, bool) {
+	u, i := last(c.Facts, func(k Key, _ Union) bool { return k == c.Key })
+	_, looked := last[Work](c.Facts, nil)
+	_, rechecked := last[Recheck](c.Facts, nil)
+	if i < 0 || i < max(looked, rechecked) {
+		return Union{}, false
+	}
+	return u, true
+}
+
+func unmetUnion(c Case) []Requirement {
+	if !c.Integrate || !c.Reviewed() {
+		return nil
+	}
+	switch u, tested := c.Union(); {
+	case !tested:
+		const why = "it has not been tested together with the rest of its batch"
+		return c.unlessWaived(Requirement{Gate: UnionUntested, Why: why, Remedy: Integrate})
+	case u.Why != "":
+		return c.unlessWaived(Requirement{Gate: UnionFailed, Why: "together with its batch, " + u.Why, Remedy: Decide})
+	}
+	return nil
+}

@@ -1,0 +1,130 @@
+package host
+
+import (
+	"context"
+
+	"remit/internal/change"
+	"remit/internal/job"
+	"remit/internal/workspace"
+)
+
+// A Stacker works out what comes of moving changes, for a rebase, for a batch's children and
+// for its union. It remembers the jobs that it has read, and so is for one look at them.
+type Stacker struct {
+	host    *Host
+	parents map[job.ID][]*job.Job
+	moves   map[move]moved
+}
+
+// A move is a change on a tree, and moved is what came of it.
+type (
+	move struct {
+		workspace.Change
+		onto change.Tree
+	}
+	moved struct {
+		tree      change.Tree
+		conflicts []change.Path
+	}
+)
+
+// Stacker returns a new one.
+func (h *Host) Stacker() *Stacker {
+	return &Stacker{host: h, parents: map[job.ID][]*job.Job{}, moves: map[move]moved{}}
+}
+
+// Parents returns the jobs whose changes are part of j's base, and that it names itself.
+func (s *Stacker) Parents(ctx context.Context, j *job.Job) (own []*job.Job, err error) {
+	if own, known := s.parents[j.ID]; known {
+		return own, nil
+	}
+	all, err := s.host.Store.Parents(ctx, j)
+	for _, parent := range all {
+		if j.BuildsOn(parent) {
+			own = append(own, parent)
+		}
+	}
+	if err == nil {
+		s.parents[j.ID] = own
+	}
+	return own, err
+}
+
+// Lineage lists jobs and all whose changes they hold, each once and after its parents.
+func (s *Stacker) Lineage(ctx context.Context, jobs ...*job.Job) (line []*job.Job, err error) {
+	listed := map[job.ID]bool{}
+	var add func(jobs []*job.Job) error
+	add = func(jobs []*job.Job) error {
+		for _, j := range jobs {
+			if listed[j.ID] {
+				continue
+			}
+			listed[j.ID] = true
+			parents, err := s.Parents(ctx, j)
+			if err == nil {
+				err = add(parents)
+			}
+			if err != nil {
+				return err
+			}
+			line = append(line, j)
+		}
+		return nil
+	}
+	err = add(jobs)
+	return line, err
+}
+
+// Move returns tree with j's change, or else the paths that conflict.
+func (s *Stacker) Move(ctx context.Context, j *job.Job, tree change.Tree) (_ change.Tree, _ []change.Path, err error) {
+	m := move{workspace.Change{Base: j.Base.Tree, Tree: j.Tree()}, tree}
+	result, known := s.moves[m]
+	if !known {
+		if result.tree, result.conflicts, err = s.host.Project(j.Repo).Move(ctx, m.Change, tree); err != nil {
+			return "", nil, err
+		}
+		s.moves[m] = result
+	}
+	return result.tree, result.conflicts, nil
+}
+
+// Add is [Stacker.Move] onto a tree that has grown from a target, which may hold j's change
+// already. A change that was handed over, and no longer merges, has been edited there since.
+func (s *Stacker) Add(ctx context.Context, j *job.Job, onto job.Target, tree change.Tree) (change.Tree, []change.Path, error) {
+	if onto.Holds(j) {
+		return tree, nil, nil
+	}
+	with, conflicts, err := s.Move(ctx, j, tree)
+	if len(conflicts) > 0 && onto.MayHold(j) {
+		return tree, nil, nil
+	}
+	return with, conflicts, err
+}
+
+// Prospect returns what would come of moving j onto a target with the changes of its
+// ancestors. Without one it takes the latest of their own, or else the tree of its first parent.
+func (s *Stacker) Prospect(ctx context.Context, j *job.Job, onto *job.Target) (p job.Prospect, err error) {
+	line, err := s.Lineage(ctx, j)
+	if err != nil {
+		return p, err
+	}
+	ancestors := line[:len(line)-1]
+	if onto == nil {
+		onto = job.LatestTarget(line)
+	}
+	if onto == nil {
+		onto = &job.Target{Base: j.Base}
+		if parents := s.parents[j.ID]; len(parents) > 0 {
+			first, _ := s.Lineage(ctx, parents[0]) // They have just been read.
+			onto.Base, onto.Base.Tree, ancestors = parents[0].Base, parents[0].Tree(), ancestors[len(first):]
+		}
+	}
+	p.Base = onto.Base
+	for _, ancestor := range ancestors {
+		if p.Base.Tree, p.Conflicts, err = s.Add(ctx, ancestor, *onto, p.Base.Tree); err != nil || len(p.Conflicts) > 0 {
+			return job.Prospect{Conflicts: p.Conflicts, Ancestor: ancestor}, err
+		}
+	}
+	p.Tree, p.Conflicts, err = s.Move(ctx, j, p.Base.Tree)
+	return p, err
+}

@@ -1,0 +1,231 @@
+// Package land puts jobs' changes on a branch of the owner's repository, as commits whose
+// tip has passed all their checks. It writes objects and that one branch, and nothing else.
+package land
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"remit/internal/change"
+	"remit/internal/contract"
+	"remit/internal/evidence"
+	"remit/internal/fault"
+	"remit/internal/filelock"
+	"remit/internal/git"
+	"remit/internal/host"
+	"remit/internal/job"
+	"remit/internal/layout"
+	"remit/internal/queue"
+	"remit/internal/runner"
+	"remit/internal/store"
+	"remit/internal/workspace"
+)
+
+// A Request says where to land, and with what.
+type Request struct {
+	Source workspace.Source
+	// Onto is a revision, and by default HEAD.
+	Onto   string
+	Branch change.Branch
+	// Lead is the job whose setup, services and profile the checks get.
+	Lead    *job.Job
+	Sandbox contract.Confinement
+	// Progress is told what is being done, and Sink what the checks do.
+	Progress func(string)
+	Sink     runner.Sink
+}
+
+// A Landing is one that is under way. The caller must close it.
+type Landing struct {
+	Request
+	host *host.Host
+	// start is the commit to stack on. If extends is true, that is the tip of the branch.
+	start    git.ID
+	extends  bool
+	warnings []evidence.Warning
+
+	// place has the draft and the checks' workspace. Whoever finds its lock free removes them.
+	place           layout.Shell
+	lock, placeLock *os.File
+	release         func()
+
+	draft *workspace.Draft
+	// base is what a checkout of start holds.
+	base  change.Base
+	queue queue.Queue
+	// jobs are those of the latest [Landing.Try], as they were then.
+	jobs map[job.ID]*job.Job
+}
+
+// Open waits for any other landing in the repository, and finds out where this one begins.
+func Open(ctx context.Context, h *host.Host, req Request) (_ *Landing, err error) {
+	l := &Landing{Request: req, host: h, release: func() {}}
+	l.lock, err = filelock.Hold(ctx, h.Data.LandLock(req.Source.Root), func() error {
+		req.Progress("waiting for another remit land")
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := l.open(ctx); err != nil {
+		return nil, errors.Join(err, l.Close(ctx))
+	}
+	return l, nil
+}
+
+func (l *Landing) open(ctx context.Context) error {
+	if err := l.findStart(ctx); err != nil {
+		return err
+	}
+	release, err := l.host.Use(ctx, l.Source.Root)
+	if err != nil {
+		return err
+	}
+	l.release, l.place = release, layout.Shell{Job: l.Lead.ID, Workspace: job.ID(host.NewID())}
+	l.placeLock, err = l.host.HoldShell(ctx, l.Lead.ID, func(*job.Job) (layout.Shell, error) { return l.place, nil })
+	if err != nil {
+		return err
+	}
+	if l.draft, err = l.host.Project(l.Source.Root).Draft(ctx, l.Source, l.host.Data.Private(l.place.Workspace)); err != nil {
+		return err
+	}
+	l.queue.Bench = bench{l}
+	if l.queue.Base, err = l.Source.Git().TreeOf(ctx, l.start); err != nil {
+		return err
+	}
+	l.base, err = l.draft.Checkout(ctx, l.queue.Base, l.start)
+	return err
+}
+
+// Close removes all that the landing has made for itself, even if ctx has ended.
+func (l *Landing) Close(ctx context.Context) (err error) {
+	defer l.lock.Close()
+	defer l.release()
+	if l.placeLock != nil {
+		err = errors.Join(l.placeLock.Close(), l.host.ClearShell(context.WithoutCancel(ctx), l.place))
+	}
+	return err
+}
+
+// Target returns where the landing begins, for a job that is to be mended there.
+func (l *Landing) Target() job.Target { return job.Target{Base: l.base, At: time.Now()} }
+
+// findStart takes the revision, or else the tip of a branch that may be extended.
+func (l *Landing) findStart(ctx context.Context) error {
+	repo, name := l.Source.Git(), l.Onto
+	if name == "" {
+		name = "HEAD"
+	}
+	commit, err := l.Source.Resolve(ctx, name)
+	if err != nil {
+		return err
+	}
+	l.start, l.queue.BaseName = git.ID(commit), name
+	tip, err := repo.Tip(ctx, l.Branch)
+	if err != nil {
+		return err
+	}
+	if tip == "" {
+		return l.refuseCheckedOut(ctx, time.Time{}) // It may have no commit yet.
+	}
+	if err := l.claim(ctx, tip); err != nil {
+		return err
+	}
+	switch current, err := repo.Contains(ctx, tip, l.start); {
+	case err != nil:
+		return err
+	case !current && l.Onto != "":
+		return l.taken("does not hold " + name)
+	case !current:
+		const behind = "branch %s does not hold the latest commits of HEAD, and was tested without them; " +
+			"another --branch starts from HEAD"
+		l.warnings = append(l.warnings, evidence.Warn(WarnBranchBehind, behind, l.Branch))
+	}
+	l.start, l.extends, l.queue.BaseName = tip, true, string(l.Branch)
+	return nil
+}
+
+// claim returns an error unless the branch is as a landing left it. The checks of the jobs on it must go on passing.
+func (l *Landing) claim(ctx context.Context, tip git.ID) error {
+	accepted, err := l.host.Store.Jobs(ctx, store.JobFilter{Repo: l.Source.Root, States: []job.State{job.Accepted}})
+	if err != nil {
+		return err
+	}
+	var made time.Time
+	for _, j := range slices.Backward(accepted) {
+		if j, err = settle(ctx, l.host, j); err != nil {
+			return err
+		}
+		for _, landing := range j.Landings {
+			if landing.Branch != l.Branch {
+				continue
+			}
+			if git.ID(landing.Tip) == tip {
+				made = landing.At
+			}
+			if there, err := l.Source.Git().Contains(ctx, tip, git.ID(landing.Commit)); err != nil {
+				return err
+			} else if there {
+				l.queue.Given = append(l.queue.Given, j.Entry(nil))
+			}
+		}
+	}
+	if made.IsZero() {
+		return l.taken("exists, and is not as remit land has left it")
+	}
+	return l.refuseCheckedOut(ctx, made)
+}
+
+func (l *Landing) refuseCheckedOut(ctx context.Context, since time.Time) error {
+	out, err := l.Source.Git().CheckedOut(ctx, l.Branch, since)
+	if out {
+		return l.taken("has been checked out")
+	}
+	return err
+}
+
+func (l *Landing) taken(why string) error {
+	return fault.New(fault.Conflict, "branch %s %s", l.Branch, why).
+		WithHint("choose another name with --branch; with --onto %s that begins where this one is", contract.Quote(string(l.Branch)))
+}
+
+// A bench stacks in the draft, and tests what a checkout of the result would hold.
+type bench struct{ *Landing }
+
+func (b bench) Stack(ctx context.Context, tree change.Tree, id job.ID) (change.Tree, []change.Path, error) {
+	return b.stack(ctx, tree, b.jobs[id])
+}
+
+func (l *Landing) stack(ctx context.Context, tree change.Tree, j *job.Job) (change.Tree, []change.Path, error) {
+	with, conflicts, err := l.draft.Stack(ctx, tree, j.Base, j.Tree())
+	if err != nil {
+		return "", nil, fmt.Errorf("stack job %s: %w", j.ID, err)
+	}
+	return with, conflicts, nil
+}
+
+func (b bench) Check(
+	ctx context.Context, title string, tree change.Tree, checks []contract.Check,
+) ([]evidence.CheckResult, error) {
+	if err := b.Sandbox.MayRun(checks); err != nil {
+		return nil, err
+	}
+	b.Progress(title)
+	checkout, err := b.draft.Checkout(ctx, tree, b.start)
+	if err != nil {
+		return nil, err
+	}
+	req := runner.CheckRequest{Tree: checkout.Tree, Checks: checks, Site: runner.Site{
+		Job: b.place.Workspace, Repo: b.Source.Root, Base: b.base, Policy: b.Lead.Contract.Policy, Sandbox: b.Sandbox,
+	}}
+	results, err := b.host.Runner.CheckHolding(ctx, b.placeLock, req, b.Sink)
+	results, err = runner.UnlessSetUp(ctx, req, results, err)
+	for i := range results {
+		results[i].Tree = tree
+	}
+	return results, err
+}

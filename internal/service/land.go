@@ -1,0 +1,259 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"remit/internal/api"
+	"remit/internal/change"
+	"remit/internal/contract"
+	"remit/internal/engine"
+	"remit/internal/fault"
+	"remit/internal/git"
+	"remit/internal/host"
+	"remit/internal/job"
+	"remit/internal/land"
+	"remit/internal/lists"
+	"remit/internal/queue"
+)
+
+// A LandRequest asks for jobs to be put on a branch.
+type LandRequest struct {
+	// Refs name jobs and batches.
+	Refs []string
+	// Onto is a revision, and by default HEAD. Branch is by default named after the first of Refs.
+	Onto   string
+	Branch change.Branch
+	// Repo says whose jobs to take, of those in several. The default is the current repository.
+	Repo string
+	// Mend first sends the jobs that cannot land to their builders.
+	Mend bool
+}
+
+// Land tests jobs together on a revision, and makes a branch with a commit of each that is
+// good. It is the owner's to do.
+func (s *Service) Land(ctx context.Context, c Caller, req LandRequest) (_ api.Landing, err error) {
+	h, jobs, err := s.named(ctx, req.Refs)
+	if err != nil {
+		return api.Landing{}, err
+	}
+	opening, err := s.opening(ctx, h, c, req, jobs)
+	if err != nil {
+		return api.Landing{}, err
+	}
+	l, err := land.Open(ctx, h, opening)
+	if err != nil {
+		return api.Landing{}, err
+	}
+	defer func() {
+		if left := l.Close(ctx); left != nil {
+			s.Progress("Some scratch files are left for the next command to clear away: " + fault.From(left).Message)
+		}
+	}()
+	m := &mending{Service: s, host: h, caller: c, landing: l, ids: job.IDs(jobs), refused: map[job.ID]string{}}
+	attempt, err := m.try(ctx, req.Mend)
+	if err != nil {
+		return api.Landing{}, err
+	}
+	accept := func(tx *engine.Tx, j *job.Job, tested job.Accept) error {
+		return c.act(ctx, tx, j, act{verb: job.VerbAccept, holds: inForce, event: just(tested)})
+	}
+	result, err := l.Write(ctx, attempt, land.Owner{Name: c.name(), Consent: c.Owner, Accept: accept})
+	if err != nil {
+		return api.Landing{}, err
+	}
+	_, _, mendable := m.next(attempt)
+	s.advise(context.WithoutCancel(ctx), &result, opening, req, mendable)
+	return result, nil
+}
+
+// named returns the jobs that refs name. Those of a batch that have no change are left out.
+func (s *Service) named(ctx context.Context, refs []string) (h *host.Host, jobs []*job.Job, err error) {
+	for _, ref := range refs {
+		var j *job.Job
+		var batch []*job.Job
+		if !IsBatch(ref) {
+			h, j, err = s.find(ctx, ref)
+			batch = []*job.Job{j}
+		} else if h, batch, err = s.findBatch(ctx, ref); err == nil {
+			batch = lists.Filter(batch, hasChange)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		jobs = append(jobs, batch...)
+	}
+	if len(jobs) == 0 {
+		return nil, nil, fault.New(fault.WrongState, "%s has no task with a change", strings.Join(refs, ", ")).
+			WithHint("remit show %s lists its jobs", refs[0])
+	}
+	return h, jobs, nil
+}
+
+// opening checks all that can be checked before a landing begins, and equips h's runner for it.
+func (s *Service) opening(ctx context.Context, h *host.Host, c Caller, req LandRequest, jobs []*job.Job) (o land.Request, err error) {
+	current, repo := cmp.Or(req.Repo, s.repo(ctx)), jobs[0].Repo
+	if slices.ContainsFunc(jobs, func(j *job.Job) bool { return j.Repo == current }) {
+		repo = current
+	}
+	own := lists.Filter(jobs, func(j *job.Job) bool { return j.Repo == repo })
+	name := string(jobs[0].ID)
+	if IsBatch(req.Refs[0]) {
+		name = req.Refs[0]
+	}
+	o = land.Request{
+		Onto: req.Onto, Branch: cmp.Or(req.Branch, change.Branch("remit/"+name)), Progress: s.Progress, Sink: s.shellSink(false),
+		Lead: slices.MaxFunc(own, func(a, b *job.Job) int { return a.CreatedAt.Compare(b.CreatedAt) }),
+	}
+	for _, j := range own {
+		if err := h.RefuseStranger(ctx, j.Contract.Mission); err != nil {
+			return o, err
+		}
+	}
+	if o.Source, err = findOwn(ctx, h, o.Lead.Contract.Mission, repo); err != nil {
+		return o, err
+	}
+	if _, err := o.Source.Git().Tip(ctx, o.Branch); err != nil {
+		return o, err
+	}
+	if err := c.mustOwn("accept %s and land on branch %s of %s", lists.Brief(lists.Map(own, (*job.Job).Name)), o.Branch, repo); err != nil {
+		return o, err
+	}
+	if _, err := s.author(ctx, repo); err != nil {
+		return o, err
+	}
+	user, err := s.UserConfig()
+	if err := cmp.Or(err, h.RequireRoom(ctx)); err != nil {
+		return o, err
+	}
+	if h.Runner.Self, err = host.Pin(s.Executable, s.Dirs.Cache); err != nil {
+		return o, err
+	}
+	s.FindPrograms(ctx, h.Runner, own...)
+	o.Sandbox, _, err = s.Confinement(ctx, user.Sandbox)
+	return o, err
+}
+
+// author returns the user's git identity, for which it asks their login shell if it must.
+func (s *Service) author(ctx context.Context, repo string) (git.Identity, error) {
+	if author, err := git.Author(ctx, repo, s.Environ()); err == nil {
+		return author, nil
+	}
+	_, _ = s.AskLogin(ctx) // Git's error says more.
+	return git.Author(ctx, repo, s.Environ())
+}
+
+// advise gives a landing the commands that come next.
+func (s *Service) advise(ctx context.Context, l *api.Landing, o land.Request, req LandRequest, mendable bool) {
+	there, branch := "", contract.Quote(string(o.Branch))
+	if s.repo(ctx) != o.Source.Root {
+		there = "cd " + contract.Quote(o.Source.Root) + " && "
+	}
+	if mendable {
+		command := "remit land " + strings.Join(lists.Map(req.Refs, contract.Quote), " ") + " --branch " + branch
+		if req.Onto != "" {
+			command += " --onto " + contract.Quote(req.Onto)
+		}
+		l.Mend = new(command + " --mend")
+	}
+	if l.Branch != nil {
+		l.Push = new(fmt.Sprintf("%sgit push -u %s %s", there, contract.Quote(o.Source.Git().PushRemote(ctx)), branch))
+	}
+	if ids := lists.Map(l.Landed, func(c api.Landed) string { return string(c.Job) }); l.Branch != nil && len(ids) > 0 {
+		const open = "%sremit report %s | gh pr create --head %s --fill --body-file -"
+		l.PullRequest = new(fmt.Sprintf(open, there, strings.Join(ids, " "), branch))
+	}
+	if command := cmp.Or(l.Push, l.Mend); command != nil {
+		l.Next = &api.Next{Command: *command}
+	} else if len(l.Left) > 0 {
+		l.Next = &api.Next{Command: "remit show " + string(l.Left[0].Job)}
+	}
+}
+
+// A mending tries a landing until nothing more can be mended.
+type mending struct {
+	*Service
+	host    *host.Host
+	caller  Caller
+	landing *land.Landing
+	ids     []job.ID
+	// refused says why a job could not be sent to its builder.
+	refused map[job.ID]string
+}
+
+// try returns the last attempt. The jobs go to their builders one at a time, since each must build on the one before.
+func (m *mending) try(ctx context.Context, mend bool) (land.Attempt, error) {
+	for {
+		attempt, err := m.landing.Try(ctx, m.ids)
+		left, to, mendable := m.next(attempt)
+		if err != nil || !mend || !mendable {
+			for i, left := range attempt.Left {
+				attempt.Left[i].Detail += m.refused[left.ID]
+			}
+			return attempt, err
+		}
+		m.Progress(fmt.Sprintf("mending job %s: %s", left.ID, left.Detail))
+		err = m.mend(ctx, left, to)
+		if refusal, worded := errors.AsType[*fault.Error](err); worded && ctx.Err() == nil {
+			m.refused[left.ID] = fmt.Sprintf("; it was not mended: %s; %s", refusal.Message, refusal.Hint)
+		} else if err != nil {
+			return attempt, err
+		}
+	}
+}
+
+// next returns the first job of an attempt that its builder can mend, and where it must go for that.
+func (m *mending) next(a land.Attempt) (queue.Left, job.Destination, bool) {
+	for _, left := range a.Left {
+		if to, helps := m.landing.Mending(a, left); helps && m.refused[left.ID] == "" {
+			return left, to, true
+		}
+	}
+	return queue.Left{}, job.Destination{}, false
+}
+
+// mend moves a job, and returns once the landing's jobs rest.
+func (m *mending) mend(ctx context.Context, left queue.Left, to job.Destination) error {
+	j, st := m.landing.Job(left.ID), steering{verb: job.VerbRebase, to: to}
+	// A job that its builder could not mend is worth more as it is.
+	if spent := j.Spent(job.VerbRevise); spent != "" && j.State != job.Accepted && left.Reason != queue.NotReady {
+		return fault.New(fault.OwnerRequired, "%s", spent).WithHint("after remit accept %s, a successor takes it on", j.ID)
+	}
+	if _, err := m.send(ctx, m.host, m.caller, j, st); err != nil {
+		return err
+	}
+	told := map[job.ID]string{}
+	return m.host.Store.Await(ctx, waitPace(len(m.ids)), func() (rest bool, err error) {
+		rest, err = true, m.host.Reconcile(ctx)
+		for i := 0; i < len(m.ids) && err == nil; i++ {
+			var moving bool
+			moving, err = m.moving(ctx, m.ids[i], told)
+			rest = rest && !moving
+		}
+		return rest, err
+	})
+}
+
+// moving reports whether a job or its successor goes on by itself, and tells the user what is new of it.
+func (m *mending) moving(ctx context.Context, id job.ID, told map[job.ID]string) (bool, error) {
+	j, err := m.host.Store.Job(ctx, id)
+	if err == nil {
+		j, err = m.host.Store.Latest(ctx, j)
+	}
+	if err != nil {
+		return false, err
+	}
+	status := fmt.Sprintf("%s, round %d", cmp.Or(string(j.Phase()), j.Standing()), j.Round.Number)
+	if told[j.ID] != status && (j.State.Active() || told[j.ID] != "") {
+		told[j.ID] = status
+		m.Progress(fmt.Sprintf("job %s: %s", j.ID, status))
+	}
+	if j.InLine() || !j.State.Active() || j.Batch == "" {
+		return j.InLine(), nil
+	}
+	return m.host.Store.BatchInLine(ctx, j.Batch)
+}

@@ -1,0 +1,173 @@
+package service
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+
+	"remit/internal/api"
+	"remit/internal/contract"
+	"remit/internal/host"
+	"remit/internal/job"
+	"remit/internal/runner"
+	"remit/internal/store"
+)
+
+// show returns the job with exactly this id, with all that is known of it.
+func (s *Service) show(ctx context.Context, h *host.Host, id job.ID) (api.Job, error) {
+	j, err := h.Store.Job(ctx, id)
+	if err != nil {
+		return api.Job{}, err
+	}
+	return s.viewInPlace(ctx, h, j)
+}
+
+// viewInPlace is [view], with a look at whether the work tree has moved from under the job.
+func (s *Service) viewInPlace(ctx context.Context, h *host.Host, j *job.Job) (api.Job, error) {
+	all, err := views(ctx, h, []*job.Job{j})
+	if err != nil {
+		return api.Job{}, err
+	}
+	s.addMoves(ctx, h, []*job.Job{j}, all)
+	return complete(ctx, h, j, all[0])
+}
+
+// view returns one job, whose next step takes its contract into account.
+func view(ctx context.Context, h *host.Host, j *job.Job) (api.Job, error) {
+	all, err := views(ctx, h, []*job.Job{j})
+	if err != nil {
+		return api.Job{}, err
+	}
+	return complete(ctx, h, j, all[0])
+}
+
+// complete adds to v, which shows j, what a list leaves out.
+func complete(ctx context.Context, h *host.Host, j *job.Job, v api.Job) (api.Job, error) {
+	warnOfApply(&v, j)
+	if j.State.Active() {
+		return v, nil
+	}
+	if err := h.RequireRoom(ctx); err != nil {
+		v.Warnings = append(v.Warnings, api.Warning{Code: job.WarnDiskFull, Message: err.Error()})
+	}
+	if v.Next == nil {
+		return v, nil
+	}
+	m, l, err := h.Store.Contract(ctx, j.Lease)
+	if err != nil || m.Honours(l, now()) == nil {
+		return v, err
+	}
+	leases, err := h.Store.Leases(ctx, m.ID)
+	v.Next = v.NextAfterLapse(m, leases, now())
+	return v, err
+}
+
+// mostMoves is how many jobs of a batch are tried against the work tree, at a few processes each.
+const mostMoves = 100
+
+// addMoves says in each view whether the work tree has moved from under its job. Where
+// that cannot be told, as when the repository is gone, the job can be read all the same.
+func (s *Service) addMoves(ctx context.Context, h *host.Host, jobs []*job.Job, all []api.Job) {
+	if h.Store.DiskFull() {
+		return
+	}
+	stacker, targets, looked := h.Stacker(), map[string]*job.Target{}, 0
+	for i, j := range jobs {
+		if !j.AwaitsApply() || looked == mostMoves {
+			continue
+		}
+		looked++
+		onto, tried := targets[j.Repo]
+		var err error
+		if !tried {
+			onto, err = s.target(ctx, h, j, "")
+			targets[j.Repo] = onto
+		}
+		if onto != nil {
+			err = addMove(ctx, stacker, j, onto, &all[i])
+		}
+		if err != nil {
+			slog.Debug("cannot look at the work tree", "job", j.ID, "error", err)
+		}
+	}
+}
+
+func addMove(ctx context.Context, stacker *host.Stacker, j *job.Job, onto *job.Target, v *api.Job) error {
+	p, err := stacker.Prospect(ctx, j, onto)
+	if err != nil {
+		return err
+	}
+	// Whatever else makes a job stale, a rebase sees to that too.
+	if v.Moved = api.MoveOf(j, p); !v.Moved.NeedsRebase() {
+		return nil
+	}
+	// A job that it builds on goes first, or this one would have to move twice.
+	line, err := stacker.Lineage(ctx, j)
+	for i := 0; i < len(line) && err == nil; i++ {
+		if first := line[i]; first.AwaitsApply() {
+			if p, err = stacker.Prospect(ctx, first, onto); err == nil && api.MoveOf(first, p).NeedsRebase() {
+				v.Next = api.NextOf(first, first.RebaseAdvice(p))
+				break
+			}
+		}
+	}
+	return err
+}
+
+// warnOfApply adds to v, which shows j, that its apply is unfinished, if it is.
+func warnOfApply(v *api.Job, j *job.Job) {
+	if j.Applying != nil {
+		v.Warnings = slices.Insert(v.Warnings, 0, api.Warning(j.PartlyApplied()))
+	}
+}
+
+// views returns jobs as a list has them, without looking at their leases.
+func views(ctx context.Context, h *host.Host, jobs []*job.Job) ([]api.Job, error) {
+	around, err := h.Store.Surroundings(ctx, jobs...)
+	if err != nil {
+		return nil, err
+	}
+	out := make([]api.Job, len(jobs))
+	for i, j := range jobs {
+		out[i] = api.JobOf(j, around[i])
+		out[i].Ledger = string(h.Ledger(j.ID))
+		if dir, exists := h.Runner.Workspace(runner.SiteOf(j)); exists && j.HasWorkspace {
+			out[i].Workspace = &dir
+		}
+	}
+	return out, nil
+}
+
+func (s *Service) viewBatch(ctx context.Context, h *host.Host, id job.BatchID) (api.Batch, error) {
+	jobs, err := h.Store.Batch(ctx, id)
+	if i := slices.IndexFunc(jobs, (*job.Job).InLine); i >= 0 {
+		_, err = h.Current(ctx, jobs[i]) // One that cannot be reconciled would seem to move for ever.
+	} else if len(jobs) > 0 {
+		h.AwaitLedger(ctx, jobs[0])
+		jobs, err = h.Store.Batch(ctx, id)
+	}
+	if err != nil {
+		return api.Batch{}, err
+	}
+	all, err := views(ctx, h, jobs)
+	for i := range all {
+		warnOfApply(&all[i], jobs[i])
+	}
+	if err == nil && !slices.ContainsFunc(jobs, (*job.Job).InLine) {
+		s.addMoves(ctx, h, jobs, all)
+	}
+	return api.BatchOf(id, all), err
+}
+
+func viewMission(ctx context.Context, h *host.Host, m contract.Mission, own contract.LeaseID) (api.Mission, error) {
+	leases, err := h.Store.Leases(ctx, m.ID)
+	if err != nil {
+		return api.Mission{}, err
+	}
+	jobs, err := h.Store.Jobs(ctx, store.JobFilter{Mission: m.ID})
+	if err != nil {
+		return api.Mission{}, err
+	}
+	all, err := views(ctx, h, jobs)
+	return api.MissionOf(m, leases, all, met(jobs), own, now()), err
+}
