@@ -26,7 +26,7 @@ var (
 // caseOf returns a case with one check, named F1. Each fact is under the key
 // that came last before it, at first now.
 func caseOf(story ...any) Case {
-	c := Case{Key: now, Job: "j", Checks: []contract.Check{{Name: "F1"}}, Policy: contract.ReviewPolicy{ProbeTests: true}}
+	c := Case{Key: now, Job: "j", Checks: []contract.Check{{Name: "F1"}}, Policy: contract.ReviewPolicy{By: contract.ByWorker, ProbeTests: true}}
 	key := now
 	for _, item := range story {
 		switch item := item.(type) {
@@ -89,6 +89,7 @@ var (
 	approval         = host(review.Approve)
 	refusal          = host(review.RequestChanges)
 	joint            = func(c *Case) { c.Joint, c.Sides = true, sides("k") }
+	integrates       = func(c *Case) { c.Integrate = true }
 	editsTestAndCode = Work{
 		Changes:    []change.File{{Path: "a.go", Status: change.Modified}, {Path: "a_test.go", Status: change.Modified}},
 		GrownTests: []change.Path{"a_test.go"},
@@ -183,6 +184,14 @@ func TestWhatIsUnmetAndDue(t *testing.T) {
 			"stale_review", ReviewJointly, "",
 		},
 
+		{"moved with a conflict", caseOf(Rebase{Conflicts: []change.Path{"a"}}, pass, approval), "rebase_conflict", Mend, ""},
+		{"and made again", caseOf(Rebase{Conflicts: []change.Path{"a"}}, Delivery{}, pass, approval), "", ready, ""},
+
+		{"approved alone", caseOf(integrates, pass, approval), "union_untested", Integrate, ""},
+		{"passed together", caseOf(integrates, pass, approval, Union{Tree: "all"}), "", ready, ""},
+		{"left out", caseOf(integrates, pass, approval, Union{Why: "it fails"}), "union_failed", Decide, ""},
+		{"at work since", caseOf(integrates, pass, approval, Union{Tree: "all"}, Work{}), "union_untested", Integrate, ""},
+
 		{"amended", caseOf(pass, approval, func(c *Case) { c.MissionVersion = 3 }), "contract_changed", ready, ""},
 		{
 			"behind a parent", caseOf(pass, approval, func(c *Case) { c.Parents = []Parent{{ID: "p", Changed: true}} }),
@@ -205,6 +214,43 @@ func TestWhatIsUnmetAndDue(t *testing.T) {
 
 func gates(c Case) string {
 	return strings.Join(lists.Map(c.Gates(), func(r Requirement) string { return string(r.Gate) }), " ")
+}
+
+func TestWhichApprovalCarries(t *testing.T) {
+	earlier, same := Key{Base: "old base", Tree: "old tree", Contract: 2}, Rebase{Approved: true}
+	byOutside := func(c *Case) { c.Policy.By = contract.ByOutside }
+	decides := outside(review.Approve)
+	decides.Deciding = true
+	for name, tt := range map[string]struct {
+		c       Case
+		carries bool
+	}{
+		"the host's, once the checks pass": {caseOf(earlier, approval, now, same, pass), true},
+		"not before they have run":         {caseOf(earlier, approval, now, same), false},
+		"not for another patch":            {caseOf(earlier, approval, now, Rebase{}, pass), false},
+		"not after a failure":              {caseOf(earlier, approval, now, same, fail, pass, pass), false},
+		"not after the builder's turn":     {caseOf(earlier, approval, now, same, Delivery{}, pass), false},
+		"not when a review is asked for":   {caseOf(earlier, approval, now, same, Recheck{}, pass), false},
+		"not to a later tree":              {caseOf(earlier, approval, otherTree, same, now, pass), false},
+		"not out of scope":                 {caseOf(earlier, approval, now, Work{OutOfScope: []change.Path{"x"}}, same, pass), false},
+		"not with an open finding":         {caseOf(earlier, host(review.Approve, review.High), now, same, pass), false},
+		"not a refusal":                    {caseOf(earlier, refusal, now, same, pass), false},
+		"not an outsider's":                {caseOf(byOutside, earlier, decides, now, same, pass), false},
+		"not twice":                        {caseOf(earlier, approval, now, same, pass, Carried{}), false},
+	} {
+		if got := tt.c.Carries(); got != tt.carries {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+	if c := caseOf(earlier, approval, now, same, pass, Carried{}); gates(c) != "" || !c.Record().Carried {
+		t.Errorf("a carried approval leaves %q, and the record says %+v", gates(c), c.Record())
+	}
+	together := jointly(true)
+	together.joint = &JointOutcome{true, map[contract.JobID]change.Tree{"j": earlier.Tree, "k": "k"}}
+	side := caseOf(joint, earlier, approval, together, now, same, pass, Carried{})
+	if due, _ := side.Due(); due.Remedy != ReviewJointly {
+		t.Errorf("after a side has moved, the remedy is %d and not a joint review", due.Remedy)
+	}
 }
 
 func TestAWaiverLiftsOneThing(t *testing.T) {

@@ -1,17 +1,20 @@
 package job
 
 import (
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"remit/internal/change"
 	"remit/internal/contract"
 	"remit/internal/evidence"
 	"remit/internal/lists"
+	"remit/internal/queue"
 	"remit/internal/review"
 )
 
@@ -26,6 +29,8 @@ type story struct {
 	owed map[ID]bool
 	// jointly holds the trees of the last joint verdict, if that approved.
 	jointly map[ID]change.Tree
+	// united holds the trees that have last passed together.
+	united  map[ID]change.Tree
 	reached map[string]int
 }
 
@@ -39,6 +44,8 @@ type sighting struct {
 	// owedPasses is how often a check that has failed must still pass.
 	owedPasses int
 	decision   review.Decision // of the reviewer who decides
+	// inherited is true if the host's reviewer has approved the same patch, and united if a union has passed with it.
+	inherited, united bool
 }
 
 const (
@@ -65,10 +72,11 @@ func newStory(t *testing.T, seed int, reached map[string]int) *story {
 		}
 	})
 	s.trace = []string{"seed " + strconv.Itoa(seed)}
-	first := s.start(func(j *Job) { j.Batch, j.Joint = "b", joint })
-	if joint || child {
+	integrate := pick(s, false, false, true)
+	first := s.start(func(j *Job) { j.Batch, j.Joint, j.Integrate = "b", joint, integrate })
+	if joint || child || integrate {
 		s.start(func(j *Job) {
-			j.Batch, j.Joint = "b", joint
+			j.Batch, j.Joint, j.Integrate = "b", joint, integrate
 			if child {
 				j.Parents = []Parent{{ID: first.ID}}
 			}
@@ -146,6 +154,8 @@ func (s *story) step() bool {
 			s.sighting(j).decision = reply.Verdict.Decision
 		}
 		s.must(j, turn(Reviewer), Reviewed{reply})
+	case j.Step() == StepUnion:
+		s.testUnion(j)
 	default:
 		s.reviewJointly(j)
 	}
@@ -179,17 +189,57 @@ func (s *story) prepare(j *Job) {
 	switch parents := s.parents(j); {
 	case !lists.All(parents, (*Job).Delivered):
 		s.must(j, Held{ForParents})
-	case j.Descends(parents):
+	case j.Descends(parents) && j.Departure == nil:
 		s.must(j, Prepared{})
-	case s.rarely():
-		s.must(j, j.Conflicted(Prospect{Conflicts: []change.Path{"a.go"}}))
 	default:
-		on, own := parents[0].Tree(), j.Work()
-		if own.Tree == j.Base.Tree {
-			own.Tree = on
-		}
-		s.must(j, Rebased{Base: change.Base{Tree: on}, Work: own, Parents: []Parent{{parents[0].ID, on}}}, Prepared{})
+		s.rebase(j, parents)
 	}
+}
+
+func (s *story) rebase(j *Job, parents []*Job) {
+	e := Rebased{Base: j.Base, Work: j.Work(), SamePatch: pick(s, true, true, false)}
+	if j.Onto != nil {
+		e.Base = j.Onto.Base
+	}
+	for _, parent := range parents {
+		e.Base.Tree, e.Parents = parent.Tree(), append(e.Parents, Parent{parent.ID, parent.Tree()})
+	}
+	if j.Tree() == j.Base.Tree {
+		e.Work.Tree = e.Base.Tree
+	} else if s.random.IntN(5) == 0 {
+		e.Conflicts, e.SamePatch = []change.Path{"a.go"}, false
+	}
+	if e.Conflicts != nil && !j.MayRedo() {
+		s.must(j, j.Conflicted(Prospect{Conflicts: e.Conflicts}))
+		return
+	}
+	before := s.sighting(j)
+	s.must(j, e)
+	if e.SamePatch && j.Contract.Policy.Review.By == contract.ByWorker {
+		s.sighting(j).inherited = before.decision == review.Approve || before.inherited
+	}
+	s.owed[j.ID] = s.owed[j.ID] || e.Conflicts != nil
+	s.must(j, Prepared{})
+}
+
+// testUnion leaves out members at random, and their children.
+func (s *story) testUnion(leader *Job) {
+	run := UnionRun{Onto: Target{Base: change.Base{Tree: base}}, Seen: map[ID]change.Tree{}}
+	run.Tree, s.united = "tree-union", map[ID]change.Tree{}
+	for _, j := range lists.ParentsFirst(s.batch().Members(leader), s.batch().Members(leader), func(j *Job) ID { return j.ID }, (*Job).ParentIDs) {
+		run.Seen[j.ID] = j.Tree()
+		switch {
+		case !lists.All(j.ParentIDs(), func(id ID) bool { return s.united[id] != "" }):
+			run.Left = append(run.Left, queue.Left{ID: j.ID, Reason: queue.ParentLeft, Detail: "its parent is left"})
+		case !j.State.Final() && s.random.IntN(4) == 0:
+			run.Left = append(run.Left, queue.Left{ID: j.ID, Reason: queue.ChecksFailed, Detail: "it fails", Mendable: true})
+		default:
+			run.Steps, s.united[j.ID] = append(run.Steps, queue.Step{Entry: j.Entry(nil)}), j.Tree()
+			s.sighting(j).united = true
+		}
+	}
+	s.move(s.batch().Integrated(leader, run))
+	s.settle()
 }
 
 func (s *story) build(j *Job) {
@@ -233,7 +283,7 @@ func (s *story) act(j *Job) {
 		r.Extend = j.Spent(v) != ""
 		return s.try(j, event(r))
 	}
-	switch pick(s, VerbRevise, VerbRevise, VerbReview, VerbAnswer, "judge", "judge", "judge", "judge", "edit", VerbAccept, "other") {
+	switch pick(s, VerbRevise, VerbRevise, VerbReview, VerbAnswer, "judge", "judge", "judge", "judge", "edit", VerbAccept, "other", VerbRebase) {
 	case VerbRevise:
 		text := pick(s, "", "text")
 		if steer(VerbRevise, text, func(r Request) Event { return Revise{r} }) == nil && text != "" {
@@ -241,10 +291,17 @@ func (s *story) act(j *Job) {
 		}
 	case VerbReview:
 		_ = steer(VerbReview, "", func(r Request) Event { return Recheck{r} })
+	case VerbRebase:
+		to := Destination{Onto: &Target{Base: change.Base{Tree: pick(s, base, "tree-main")}}}
+		if j.State != Accepted {
+			_ = steer(VerbRebase, "", func(r Request) Event { return Rebase{r, to} })
+		}
 	case VerbAnswer:
 		_ = steer(VerbAnswer, "answer", func(r Request) Event { return Answer{r} })
 	case VerbAccept:
-		s.accept(j)
+		for _, each := range pick(s, []*Job{j}, s.jobs) {
+			s.accept(each)
+		}
 	case "judge":
 		s.judgeFromOutside(j)
 	case "edit":
@@ -321,9 +378,11 @@ func (s *story) holds(j *Job, waived []string) {
 	case seen.check == evidence.Passed && failed(seen.onBase) && len(j.Work().Changes) > 0 &&
 		seen.withOldTests != evidence.Passed && !slices.Contains(waived, "tests_silenced"):
 		s.fatalf("%s is %s, and the base's tests gave %q on it", j.ID, j.State, seen.withOldTests)
-	case seen.decision == "":
+	case seen.decision == "" && !seen.inherited:
 		s.fatalf("%s is %s without a review", j.ID, j.State)
-	case seen.decision != review.Approve && !slices.ContainsFunc(open, findingWaived) && !slices.Contains(waived, "review_refused"):
+	case j.Integrate && !seen.united && !slices.ContainsFunc(waived, func(name string) bool { return strings.HasPrefix(name, "union_") }):
+		s.fatalf("%s is %s, and no union has passed with it", j.ID, j.State)
+	case seen.decision != review.Approve && !j.Review().Carried && !slices.ContainsFunc(open, findingWaived) && !slices.Contains(waived, "review_refused"):
 		s.fatalf("%s is %s, and its reviewer refused it", j.ID, j.State)
 	case slices.ContainsFunc(open, func(f review.Finding) bool { return f.Severity != review.Low && !findingWaived(f) }):
 		s.fatalf("%s is %s with open findings", j.ID, j.State)
@@ -343,6 +402,7 @@ func (s *story) check() {
 		}
 		if j.State == Ready {
 			s.holds(j, nil)
+			s.reached[fmt.Sprint("ready, carried ", j.Review().Carried, ", sent back ", j.Integrate && j.Onto != nil)]++
 			for _, w := range j.Evidence().Warnings() {
 				s.reached["ready and "+string(w.Code)]++
 			}
@@ -392,6 +452,7 @@ func TestOnlyWhatWasTestedAndApprovedIsReadyOrAccepted(t *testing.T) {
 	for _, what := range []string{
 		"an accepted child", "an accepted side", "an accepted revision", "an outside approval", "a waiver",
 		"only review_refused", "only revision_open", "only tests_silenced", "ready and flaky",
+		"only union_failed", "ready, carried true, sent back true",
 	} {
 		if reached[what] == 0 {
 			t.Errorf("no story came to %s, so the property was not put to that test", what)

@@ -118,9 +118,9 @@ func (w *world) parents(j *Job) []*Job {
 	})
 }
 
-func (w *world) sides() Sides {
-	return lists.Filter(w.jobs, func(j *Job) bool { return j.Joint && j.State != Discarded })
-}
+func (w *world) batch() Batch { return BatchOf(w.jobs) }
+
+func (w *world) sides() Sides { return w.batch().Sides() }
 
 func (w *world) settle() {
 	w.t.Helper()
@@ -130,6 +130,9 @@ func (w *world) settle() {
 			if e := j.AfterParents(w.parents(j)); e != nil {
 				moves = append(moves, Move{j, e})
 			}
+		}
+		if len(moves) == 0 {
+			moves = w.batch().SettleUnion()
 		}
 		if len(moves) == 0 {
 			moves = w.sides().Settle()
