@@ -148,6 +148,9 @@ func (r *resolver) checkWhole(tasks []Task) {
 	if r.file.Joint {
 		r.checkJoint(tasks)
 	}
+	if r.file.Integrate {
+		r.checkOneBase(tasks)
+	}
 }
 
 func (r *resolver) checkJoint(tasks []Task) {
@@ -168,6 +171,23 @@ func (r *resolver) checkJoint(tasks []Task) {
 	}
 	if sides < 2 {
 		r.note(InvalidReview, "", line, "a joint review needs at least two coding tasks", "leave review out; each task has a review of its own")
+	}
+}
+
+// checkOneBase notes the tasks that begin elsewhere than the first of their repository, and so have no union with it.
+func (r *resolver) checkOneBase(tasks []Task) {
+	first := map[string]Task{}
+	for i, t := range tasks {
+		if t.Lane != contract.Coding || len(t.DependsOn) > 0 || t.BaseCommit == nil {
+			continue
+		}
+		other, seen := first[t.Repo]
+		if !seen {
+			first[t.Repo] = t
+		} else if (t.Base == "") != (other.Base == "") || *t.BaseCommit != *other.BaseCommit {
+			r.note(InvalidBase, t.ID, r.file.Tasks[i].Line("base"), "integrate needs one base, and task "+other.ID+" has another",
+				"give them the same base, or put them in separate batches")
+		}
 	}
 }
 

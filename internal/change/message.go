@@ -8,13 +8,15 @@ import (
 // A Message is that of a commit. Subject is one line.
 type Message struct{ Subject, Body string }
 
-// JobTrailer is the key of the trailer that names a commit's job.
-const JobTrailer = "Remit-Job"
+const jobTrailer = "Remit-Job"
+
+// Trailer returns the line that names a commit's job.
+func Trailer(job string) string { return jobTrailer + ": " + job }
 
 var (
 	// Git would take these lines for a header, the patch, the next mail or Remit's
 	// own trailer, unless a space comes first.
-	structural = regexp.MustCompile(`(?mi)^(---|diff -|index: |>?from[ :]|subject:|date:|\[patch\]|` + JobTrailer + `)`)
+	structural = regexp.MustCompile(`(?mi)^(---|diff -|index: |>?from[ :]|subject:|date:|\[patch\]|` + jobTrailer + `)`)
 	lineEnds   = regexp.MustCompile(`(?m)[ \t\r]+$`)
 	gaps       = regexp.MustCompile(`\n{3,}`)
 )
@@ -26,7 +28,7 @@ func NewMessage(subject, body, job string) Message {
 	if body != "" {
 		body = structural.ReplaceAllString(body, " $1") + "\n\n"
 	}
-	return Message{strings.Join(strings.Fields(subject), " "), body + JobTrailer + ": " + job}
+	return Message{strings.Join(strings.Fields(subject), " "), body + Trailer(job)}
 }
 
 func (m Message) String() string { return m.Subject + "\n\n" + m.Body + "\n" }

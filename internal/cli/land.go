@@ -10,6 +10,7 @@ import (
 	"remit/internal/api"
 	"remit/internal/display"
 	"remit/internal/job"
+	"remit/internal/lists"
 	"remit/internal/service"
 )
 
@@ -26,12 +27,16 @@ its builder. An accepted job stays as it is, and gets a successor. JOB may be a 
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			if service.IsBatch(args[0]) {
 				return a.steerBatch(ctx, func(c service.Caller) (api.Batch, error) {
-					return a.service.RebaseBatch(ctx, c, args[0], onto, a.terms)
+					b, err := a.service.RebaseBatch(ctx, c, args[0], onto, a.terms)
+					if err == nil && lists.All(b.Jobs, a.untouched) {
+						a.stderr.Println(fmt.Sprintf("Batch %s has no change to move.", b.ID))
+					}
+					return b, err
 				})
 			}
 			return a.steer(ctx, args[0], func(c service.Caller, id string) (api.Job, error) {
 				j, err := a.service.Rebase(ctx, c, id, service.RebaseRequest{Onto: onto, Terms: a.terms})
-				if err == nil && !j.State.Active() && j.UpdatedAt.Before(a.began) {
+				if err == nil && a.untouched(j) {
 					a.stderr.Println(fmt.Sprintf("Job %s is on that base already.", j.ID))
 				}
 				return j, err
@@ -41,6 +46,9 @@ its builder. An accepted job stays as it is, and gets a successor. JOB may be a 
 	cmd.Flags().StringVar(&onto, "onto", "", "move it onto this revision (`REV`), and not onto the work tree")
 	return cmd
 }
+
+// untouched reports whether this command has left j as it was.
+func (a *app) untouched(j api.Job) bool { return !j.State.Active() && j.UpdatedAt.Before(a.began) }
 
 func (a *app) landCommand() *cobra.Command {
 	var req service.LandRequest
@@ -61,9 +69,10 @@ The exit status is 0 if all have landed, and else 4.`,
 				if !service.IsBatch(ref) {
 					id, err = a.service.Identify(ctx, ref)
 				}
-				if req.Refs = append(req.Refs, string(id)); err != nil {
+				if err != nil {
 					return api.Landing{}, err
 				}
+				req.Refs = append(req.Refs, string(id))
 			}
 			l, err := asOwnerIfNeeded(ctx, a, func(c service.Caller) (api.Landing, error) { return a.service.Land(ctx, c, req) })
 			if len(l.Left) > 0 {

@@ -15,7 +15,7 @@ func LandingHeadline(l api.Landing) string {
 	all := len(l.Landed) + len(l.Left)
 	switch {
 	case l.Branch == nil && len(l.Left) == 0:
-		return fmt.Sprintf("Commit %.10s has these changes already, so no branch was made.", l.Onto)
+		return fmt.Sprintf("These changes are in the history of commit %.10s already, so no branch was made.", l.Onto)
 	case l.Branch == nil:
 		return Bad.Render("Nothing has landed,") + " so no branch was made."
 	case len(l.Left) == 0:

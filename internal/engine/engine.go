@@ -182,7 +182,7 @@ func (tx *Tx) Act(ctx context.Context, j *job.Job, e job.Event, entry store.Even
 	if err := tx.SaveJob(ctx, j); err != nil {
 		return err
 	}
-	if len(j.Parents) > 0 && (before.State == job.New || !slices.Equal(j.ParentIDs(), before.ParentIDs())) {
+	if len(j.Parents) > 0 && before.State == job.New || !slices.Equal(j.ParentIDs(), before.ParentIDs()) {
 		tx.unsettled = append(tx.unsettled, j.ID)
 		return tx.SaveParents(ctx, j)
 	}
@@ -194,6 +194,17 @@ func (tx *Tx) Replace(ctx context.Context, from, to job.ID) error {
 	children, err := tx.OpenChildren(ctx, from)
 	for i := 0; i < len(children) && err == nil; i++ {
 		err = tx.Apply(ctx, children[i], job.Reparented{From: from, To: to})
+	}
+	return err
+}
+
+// Release frees the jobs that were only put on a discarded one from that.
+func (tx *Tx) Release(ctx context.Context, discarded job.ID) error {
+	children, err := tx.OpenChildren(ctx, discarded)
+	for i := 0; i < len(children) && err == nil; i++ {
+		if children[i].WasPutOn(discarded) {
+			err = tx.Apply(ctx, children[i], job.Unparented{From: discarded})
+		}
 	}
 	return err
 }

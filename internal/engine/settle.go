@@ -86,7 +86,7 @@ func (tx *Tx) settleFamily(ctx context.Context, j *job.Job) error {
 		family = append(family, children...)
 	}
 	for _, member := range family {
-		if member.Dispatch.Awaits != job.ForParents {
+		if !member.Dispatch.Awaits.OnParents() {
 			continue
 		}
 		parents, err := tx.Parents(ctx, member)

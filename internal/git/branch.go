@@ -96,6 +96,19 @@ func (r Repo) CommitHooks(ctx context.Context) ([]string, error) {
 	}), err
 }
 
+// BranchOf returns the name, without its remote, of the branch that rev is. It is empty for any other revision.
+func (r Repo) BranchOf(ctx context.Context, rev string) change.Branch {
+	ref, _ := r.line(ctx, "rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", rev)
+	if remote, ok := strings.CutPrefix(ref, "refs/remotes/"); ok {
+		_, name, _ := strings.Cut(remote, "/")
+		return change.Branch(name)
+	}
+	if name, ok := strings.CutPrefix(ref, heads); ok {
+		return change.Branch(name)
+	}
+	return ""
+}
+
 // PushRemote returns the remote to which a new branch is most likely pushed.
 func (r Repo) PushRemote(ctx context.Context) string {
 	preferred, _ := r.line(ctx, "config", "remote.pushDefault") // It need not be set.

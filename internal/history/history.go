@@ -86,7 +86,7 @@ func Of(ctx context.Context, h *host.Host, home string, j *job.Job, v api.Job, a
 		Rounds: rounds(j, audit.Events, h.Ledger(j.ID)), Findings: findings(ctx, h, j, v.Review, redactor),
 		Models: map[job.Agent][]job.Model{}, redactor: redactor, places: places(h, j.Repo, home),
 	}
-	history.Message, history.Uncommitted = j.Message(), uncommitted(ctx, h, j)
+	history.Message, history.Uncommitted = j.Message(), h.Uncommitted(ctx, j)
 	// A successor's change is also the work of those before it.
 	for {
 		history.credit(j)
@@ -108,23 +108,6 @@ func (h *History) credit(j *job.Job) {
 	if turn := j.LastTurn(job.Builder); turn != nil && h.Instructions == nil {
 		h.Instructions = (*api.Instructions)(turn.Instructions)
 	}
-}
-
-// uncommitted lists where j's base differs from its commit, other than by the jobs that it builds on.
-// A report is worth having even if the repository or that commit is gone.
-func uncommitted(ctx context.Context, h *host.Host, j *job.Job) []change.Path {
-	if j.Base.Commit == "" || j.Tree() == j.Base.Tree || j.State == job.Discarded {
-		return nil
-	}
-	line, _ := h.Stacker().Lineage(ctx, j)
-	inherited := map[change.Path]bool{}
-	for _, ancestor := range lists.Filter(line, func(other *job.Job) bool { return other != j }) {
-		for _, p := range change.Paths(ancestor.Work().Changes) {
-			inherited[p] = true
-		}
-	}
-	paths, _ := h.Project(j.Repo).Uncommitted(ctx, workspace.Source{Root: j.Repo}, j.Base)
-	return lists.Filter(paths, func(p change.Path) bool { return !inherited[p] })
 }
 
 func findings(ctx context.Context, h *host.Host, j *job.Job, r *api.Review, redactor redact.Redactor) []Finding {

@@ -1,9 +1,11 @@
 package host
 
 import (
+	"cmp"
 	"context"
 
 	"remit/internal/change"
+	"remit/internal/git"
 	"remit/internal/job"
 	"remit/internal/workspace"
 )
@@ -88,17 +90,19 @@ func (s *Stacker) Move(ctx context.Context, j *job.Job, tree change.Tree) (_ cha
 	return result.tree, result.conflicts, nil
 }
 
-// Add is [Stacker.Move] onto a tree that has grown from a target, which may hold j's change
-// already. A change that was handed over, and no longer merges, has been edited there since.
+// Add is [Stacker.Move] onto a tree that has grown from a target, which may hold j's change already.
 func (s *Stacker) Add(ctx context.Context, j *job.Job, onto job.Target, tree change.Tree) (change.Tree, []change.Path, error) {
 	if onto.Holds(j) {
 		return tree, nil, nil
 	}
 	with, conflicts, err := s.Move(ctx, j, tree)
-	if len(conflicts) > 0 && onto.MayHold(j) {
-		return tree, nil, nil
+	if err != nil {
+		return "", nil, err
 	}
-	return with, conflicts, err
+	if absorbed, err := Absorbed(ctx, j, git.ID(onto.Base.Commit), conflicts); absorbed || err != nil {
+		return tree, nil, err
+	}
+	return with, conflicts, nil
 }
 
 // Prospect returns what would come of moving j onto a target with the changes of its
@@ -109,19 +113,24 @@ func (s *Stacker) Prospect(ctx context.Context, j *job.Job, onto *job.Target) (p
 		return p, err
 	}
 	ancestors := line[:len(line)-1]
-	if onto == nil {
-		onto = job.LatestTarget(line)
+	// Jobs that have never moved are put together as apply would, which follows no directory.
+	add := func(ancestor *job.Job) (change.Tree, []change.Path, error) {
+		return s.host.Project(j.Repo).Merge(ctx, ancestor.Base.Tree, p.Base.Tree, ancestor.Tree())
 	}
-	if onto == nil {
-		onto = &job.Target{Base: j.Base}
-		if parents := s.parents[j.ID]; len(parents) > 0 {
-			first, _ := s.Lineage(ctx, parents[0]) // They have just been read.
-			onto.Base, onto.Base.Tree, ancestors = parents[0].Base, parents[0].Tree(), ancestors[len(first):]
+	switch onto, parents := cmp.Or(onto, job.LatestTarget(line)), s.parents[j.ID]; {
+	case onto != nil:
+		p.Base = onto.Base
+		add = func(ancestor *job.Job) (change.Tree, []change.Path, error) {
+			return s.Add(ctx, ancestor, *onto, p.Base.Tree)
 		}
+	case len(parents) > 0:
+		first, _ := s.Lineage(ctx, parents[0]) // They have just been read.
+		p.Base, p.Base.Tree, ancestors = parents[0].Base, parents[0].Tree(), ancestors[len(first):]
+	default:
+		p.Base = j.Base
 	}
-	p.Base = onto.Base
 	for _, ancestor := range ancestors {
-		if p.Base.Tree, p.Conflicts, err = s.Add(ctx, ancestor, *onto, p.Base.Tree); err != nil || len(p.Conflicts) > 0 {
+		if p.Base.Tree, p.Conflicts, err = add(ancestor); err != nil || len(p.Conflicts) > 0 {
 			return job.Prospect{Conflicts: p.Conflicts, Ancestor: ancestor}, err
 		}
 	}

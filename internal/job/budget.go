@@ -85,7 +85,7 @@ func (j *Job) Spent(v Verb) string {
 		return fmt.Sprintf("its %s of running time are used up", j.Allowance.Time)
 	}
 	if v == VerbRevise && j.reviseOpensRound() && j.Round.Number >= j.Allowance.Rounds {
-		return fmt.Sprintf("its %d rounds are used up", j.Allowance.Rounds)
+		return fmt.Sprintf("its rounds are used up, at %d", j.Allowance.Rounds)
 	}
 	return ""
 }

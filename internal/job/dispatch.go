@@ -121,7 +121,12 @@ const (
 	ForParents     Wait = "parents"
 	ForUnion       Wait = "union"
 	ForJointReview Wait = "joint_review"
+	// ForParentsUnion is for a job whose parents conflict, which their union will mend.
+	ForParentsUnion Wait = "parents_union"
 )
+
+// OnParents reports whether w ends with something that the job's parents do.
+func (w Wait) OnParents() bool { return w == ForParents || w == ForParentsUnion }
 
 // InLine reports whether j has a slot, or is in line for one.
 func (j *Job) InLine() bool { return j.State.Active() && j.Dispatch.Awaits == "" }
@@ -146,7 +151,7 @@ func (j *Job) hold(w Wait, s Surroundings) {
 	j.Usage.Time = contract.Duration(j.Elapsed(s.Now))
 	j.State, j.Dispatch.Awaits, j.Dispatch.Since = Queued, w, s.Now
 	j.Dispatch.Prepared, j.Dispatch.Seated, j.Dispatch.Paused = false, false, false
-	if w != ForParents {
+	if !w.OnParents() {
 		j.Dispatch.Step = StepJudge
 	}
 	if end, stop := j.Interruption(s); stop {

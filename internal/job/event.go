@@ -184,6 +184,8 @@ type (
 	}
 	// Reparented says that one job has taken the place of another among the job's parents.
 	Reparented struct{ From, To ID }
+	// Unparented says that a job which this one was only put on has been discarded.
+	Unparented struct{ From ID }
 	// Reconsidered brings the state of a resting job into line with its gates.
 	Reconsidered struct{}
 	// Outdated sends a job to catch up with its parents before the union or the joint review.
@@ -293,6 +295,7 @@ var transitions = []transition{
 	{Stranded{}, active, []State{Blocked}, ""},
 	{Rebased{}, running, nil, ""},
 	{Reparented{}, slices.Concat(active, resting), nil, ""},
+	{Unparented{}, slices.Concat(active, resting), nil, ""},
 	{Reconsidered{}, []State{Ready}, []State{NeedsReview, Blocked}, ""},
 	{Reconsidered{}, []State{NeedsReview, Blocked}, []State{Ready}, ""},
 	{Outdated{}, slices.Concat([]State{Queued}, judged), []State{Queued, Stopped}, ""},

@@ -38,7 +38,8 @@ func (j *Job) Entry(after []ID) queue.Entry {
 		waived := slices.ContainsFunc(c.Waivers(), func(w evidence.Waiver) bool {
 			return w.Gate == evidence.ChecksFailed && w.Name == check.Name
 		})
-		e.Checks = append(e.Checks, queue.Check{Check: check, Waived: waived, Fixed: c.Fixes(check)})
+		own := !slices.ContainsFunc(j.Contract.Policy.Checks, check.RunsAs)
+		e.Checks = append(e.Checks, queue.Check{Check: check, Waived: waived, Fixed: c.Fixes(check), Own: own})
 	}
 	return e
 }

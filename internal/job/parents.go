@@ -15,6 +15,8 @@ type Parent struct {
 	// Tree is the parent's snapshot that the other began from.
 	// It is empty until the other begins.
 	Tree change.Tree `json:"tree,omitempty"`
+	// Added is true if no task asked for it, and the other was mended on top of it.
+	Added bool `json:"added,omitempty"`
 }
 
 // ParentIDs names the jobs that j comes after.
@@ -54,14 +56,14 @@ func (j *Job) Descends(parents []*Job) bool {
 // joins the line once all have delivered, and is blocked if one never will by
 // itself. Otherwise it returns nil.
 func (j *Job) AfterParents(parents []*Job) Event {
-	if j.Dispatch.Awaits != ForParents {
+	if !j.Dispatch.Awaits.OnParents() {
 		return nil
 	}
 	if i := slices.IndexFunc(parents, func(p *Job) bool { return p.State.strands() }); i >= 0 {
 		detail := fmt.Sprintf("it depends on %s, which is %s", parents[i].Name(), parents[i].Standing())
 		return Stranded{Ending{State: Blocked, Reason: DependencyFailed, Detail: detail}}
 	}
-	if lists.All(parents, (*Job).Delivered) {
+	if lists.All(parents, (*Job).Delivered) && (j.Dispatch.Awaits == ForParents || !AnyAwaitsUnion(parents)) {
 		return ParentsDelivered{}
 	}
 	return nil

@@ -202,7 +202,7 @@ func (s *story) rebase(j *Job, parents []*Job) {
 		e.Base = j.Onto.Base
 	}
 	for _, parent := range parents {
-		e.Base.Tree, e.Parents = parent.Tree(), append(e.Parents, Parent{parent.ID, parent.Tree()})
+		e.Base.Tree, e.Parents = parent.Tree(), append(e.Parents, Parent{ID: parent.ID, Tree: parent.Tree()})
 	}
 	if j.Tree() == j.Base.Tree {
 		e.Work.Tree = e.Base.Tree

@@ -9,6 +9,7 @@ import (
 	"remit/internal/contract"
 	"remit/internal/evidence"
 	"remit/internal/fault"
+	"remit/internal/lists"
 )
 
 // A Target is what a job is moved onto. Its base is then that, with the changes of its ancestors.
@@ -22,12 +23,6 @@ type Target struct {
 // Holds reports whether j's change had been applied to t. What its owner has made of it since stands.
 func (t Target) Holds(j *Job) bool {
 	return t.WorkTree && j.Applied == j.Tree() && j.AppliedAt.Before(t.At)
-}
-
-// MayHold reports whether j's change had been applied or landed by the time of t.
-func (t Target) MayHold(j *Job) bool {
-	landedBefore := func(l Landing) bool { return l.At.Before(t.At) }
-	return j.Applied == j.Tree() && j.AppliedAt.Before(t.At) || slices.ContainsFunc(j.Landings, landedBefore)
 }
 
 // LatestTarget returns the one that any of jobs was last moved onto, or nil.
@@ -77,10 +72,17 @@ func (j *Job) AwaitsApply() bool {
 	return finished && j.Applied == "" && j.Applying == nil && !j.HandedOver()
 }
 
-// MovesWithBatch reports whether a rebase of j's batch is for j too: it has a finished change that has not landed.
+// MindsMoves reports whether a rebase is what j needs next, should the work tree have moved:
+// it awaits its apply, or an earlier rebase has put it on a base that fails a check.
+func (j *Job) MindsMoves() bool {
+	failsOnBase := func(r evidence.CheckResult) bool { return r.FailsOnBase }
+	return j.AwaitsApply() || j.State == Blocked && j.Onto != nil && slices.ContainsFunc(j.Evidence().CheckResults(), failsOnBase)
+}
+
+// MovesWithBatch reports whether a rebase of j's batch is for j too: it has a finished change that is not handed over.
 func (j *Job) MovesWithBatch() bool {
 	finished := slices.Contains([]State{Ready, NeedsReview, Accepted}, j.State) || j.Reason == MergeConflict || j.Reason == UnionFailed
-	return finished && j.Rebasable() == nil && j.Landings == nil
+	return finished && j.Rebasable() == nil && !j.HandedOver()
 }
 
 // Tested lists the trees that j's checks have run on, as far as that is any check's to do.
@@ -118,6 +120,8 @@ func (j *Job) Rebasable() error {
 	case j.Applying != nil:
 		return fault.New(fault.WrongState, "the apply of job %s is unfinished", j.ID).
 			WithHint("%s finishes it", j.applyAdvice().Command)
+	case j.Landing != nil:
+		return fault.New(fault.WrongState, "job %s is being landed", j.ID).WithHint("try again once remit land has ended")
 	case j.State == New:
 		return nil
 	}
@@ -163,7 +167,7 @@ func (j *Job) head(to Destination) {
 	}
 	for _, id := range to.After {
 		if !slices.Contains(j.ParentIDs(), id) {
-			j.Parents = append(slices.Clip(j.Parents), Parent{ID: id})
+			j.Parents = append(slices.Clip(j.Parents), Parent{ID: id, Added: true})
 		}
 	}
 }
@@ -227,4 +231,13 @@ func (e Reparented) apply(j *Job, _ Surroundings) {
 			j.Parents[i].ID = e.To
 		}
 	}
+}
+
+// WasPutOn reports whether j has a parent only because it was mended on top of that.
+func (j *Job) WasPutOn(parent ID) bool {
+	return slices.ContainsFunc(j.Parents, func(p Parent) bool { return p.ID == parent && p.Added })
+}
+
+func (e Unparented) apply(j *Job, _ Surroundings) {
+	j.Parents = lists.Filter(j.Parents, func(p Parent) bool { return p.ID != e.From })
 }

@@ -138,7 +138,7 @@ func (j *Job) Standing() string {
 // Explanation says in words why j is in its state, if there is more to say.
 func (j *Job) Explanation() string {
 	switch j.Dispatch.Awaits {
-	case ForParents:
+	case ForParents, ForParentsUnion:
 		return "it waits for the tasks that it depends on"
 	case ForUnion:
 		return "it has passed its own review, and waits to be tested together with its batch"

@@ -49,6 +49,9 @@ func (j *Job) awaitsUnion() bool {
 	return j.Dispatch.Awaits == ForUnion || j.Dispatch.Step == StepUnion
 }
 
+// AnyAwaitsUnion reports whether a union has yet to be tested with one of jobs.
+func AnyAwaitsUnion(jobs []*Job) bool { return slices.ContainsFunc(jobs, (*Job).awaitsUnion) }
+
 // SettleUnion returns what follows once no job of b is in line. Those that are behind their
 // parents catch up, and then one that waits takes a slot to test the union of its repository.
 func (b Batch) SettleUnion() []Move {
@@ -82,14 +85,22 @@ func (b Batch) isBehind(j *Job) bool {
 // Members returns the jobs whose union the leader tests. Those that are harder to send
 // back come first, since a queue leaves out the later of two that disagree.
 func (b Batch) Members(leader *Job) []*Job {
-	members := lists.Filter(b, func(j *Job) bool { return leader.BuildsOn(j) && j.Delivered() && !b.isBehindAtRest(j) })
+	aside := b.aside()
+	members := lists.Filter(b, func(j *Job) bool { return leader.BuildsOn(j) && j.Delivered() && !aside[j.ID] })
 	rank := func(j *Job) int { return slices.Index([]bool{j.State.Final(), !j.awaitsUnion(), true}, true) }
 	slices.SortStableFunc(members, func(a, b *Job) int { return rank(a) - rank(b) })
 	return members
 }
 
-func (b Batch) isBehindAtRest(j *Job) bool {
-	return !j.State.Active() && !j.State.Final() && b.isBehind(j)
+// aside returns the jobs that rest on an ancestor which has changed or is undelivered. No union is about them.
+func (b Batch) aside() map[ID]bool {
+	unsettled, aside := map[ID]bool{}, map[ID]bool{}
+	for _, j := range b {
+		behind := b.isBehind(j) || slices.ContainsFunc(j.Parents, func(p Parent) bool { return unsettled[p.ID] })
+		unsettled[j.ID] = !j.State.Final() && (behind || !j.Delivered()) || j.State == Discarded
+		aside[j.ID] = behind && !j.State.Active() && !j.State.Final()
+	}
+	return aside
 }
 
 // A UnionRun is what a queue made of the members of a union, which were at the trees in Seen.
@@ -107,7 +118,8 @@ func (b Batch) Integrated(leader *Job, run UnionRun) (moves []Move) {
 			return []Move{{leader, Held{ForUnion}}} // It has moved on meanwhile.
 		}
 	}
-	open := func(id ID) bool { return b.find(id) != nil && !b.find(id).State.Final() }
+	aside := b.aside()
+	open := func(id ID) bool { return b.find(id) != nil && !b.find(id).State.Final() && !aside[id] }
 	stack := lists.Map(run.Steps, func(step queue.Step) ID { return step.ID })
 	for _, id := range lists.Filter(stack, open) {
 		moves = append(moves, Move{b.find(id), Integrated{evidence.Union{Tree: run.Tree}}})

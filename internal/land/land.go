@@ -19,6 +19,7 @@ import (
 	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/layout"
+	"remit/internal/lists"
 	"remit/internal/queue"
 	"remit/internal/runner"
 	"remit/internal/store"
@@ -111,6 +112,11 @@ func (l *Landing) Close(ctx context.Context) (err error) {
 	return err
 }
 
+// Carried names the jobs that were on the branch when the landing began.
+func (l *Landing) Carried() []job.ID {
+	return lists.Map(l.queue.Given, func(e queue.Entry) job.ID { return e.ID })
+}
+
 // Target returns where the landing begins, for a job that is to be mended there.
 func (l *Landing) Target() job.Target { return job.Target{Base: l.base, At: time.Now()} }
 
@@ -143,7 +149,7 @@ func (l *Landing) findStart(ctx context.Context) error {
 	case !current:
 		const behind = "branch %s does not hold the latest commits of HEAD, and was tested without them; " +
 			"another --branch starts from HEAD"
-		l.warnings = append(l.warnings, evidence.Warn(WarnBranchBehind, behind, l.Branch))
+		l.Warn(WarnBranchBehind, behind, l.Branch)
 	}
 	l.start, l.extends, l.queue.BaseName = tip, true, string(l.Branch)
 	return nil
@@ -174,10 +180,10 @@ func (l *Landing) claim(ctx context.Context, tip git.ID) error {
 			}
 		}
 	}
-	if made.IsZero() {
-		return l.taken("exists, and is not as remit land has left it")
+	if err := l.refuseCheckedOut(ctx, made); err != nil || !made.IsZero() {
+		return err
 	}
-	return l.refuseCheckedOut(ctx, made)
+	return l.taken("exists, and is not as remit land has left it")
 }
 
 func (l *Landing) refuseCheckedOut(ctx context.Context, since time.Time) error {
@@ -205,7 +211,17 @@ func (l *Landing) stack(ctx context.Context, tree change.Tree, j *job.Job) (chan
 	if err != nil {
 		return "", nil, fmt.Errorf("stack job %s: %w", j.ID, err)
 	}
-	return with, conflicts, nil
+	if len(conflicts) > 0 {
+		return "", conflicts, nil
+	}
+	// A new file that has followed its directory may have left the scope.
+	deltas, err := l.draft.Store.Deltas(ctx, tree, with, git.FilesOnly)
+	for _, d := range deltas {
+		if !d.Old.Exists() && !j.Scope().Permits(d.Path) && !slices.Contains(change.Paths(j.Work().Changes), d.Path) {
+			with, conflicts = "", append(conflicts, d.Path)
+		}
+	}
+	return with, conflicts, err
 }
 
 func (b bench) Check(

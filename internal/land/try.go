@@ -12,6 +12,7 @@ import (
 	"remit/internal/evidence"
 	"remit/internal/fault"
 	"remit/internal/git"
+	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/lists"
 	"remit/internal/queue"
@@ -41,7 +42,7 @@ func (l *Landing) Try(ctx context.Context, ids []job.ID) (Attempt, error) {
 		case err != nil:
 			return a, err
 		case commit != "":
-			a.Earlier = append(a.Earlier, api.LandedOf(j, commit, true))
+			a.Earlier = append(a.Earlier, api.LandedOf(j, string(commit), true))
 			continue
 		case j.Repo != l.Source.Root && j.Landings != nil:
 			continue
@@ -95,13 +96,23 @@ func (l *Landing) read(ctx context.Context, ids []job.ID) (jobs []*job.Job, err 
 func (l *Landing) Job(id job.ID) *job.Job { return l.jobs[id] }
 
 // landedAt returns the commit, if any, by which a landing has put j where this one begins.
-func (l *Landing) landedAt(ctx context.Context, j *job.Job) (string, error) {
-	for _, landing := range j.Landings {
-		if there, err := l.Source.Git().Contains(ctx, l.start, git.ID(landing.Commit)); there || err != nil {
-			return landing.Commit, err
-		}
+func (l *Landing) landedAt(ctx context.Context, j *job.Job) (git.ID, error) {
+	if j.Landings == nil || j.Repo != l.Source.Root {
+		return "", nil
 	}
-	return "", nil
+	commit, err := host.LandedAt(ctx, j, l.start)
+	if err != nil || commit != "" && l.extends {
+		return commit, err
+	}
+	tree, conflicts, err := l.stack(ctx, l.queue.Base, j)
+	switch {
+	case len(conflicts) > 0:
+		return host.MergedAt(ctx, j, l.start, conflicts)
+	case err == nil && commit != "" && tree != l.queue.Base:
+		const undone = "%s landed as commit %.10s, and %s has undone that since, in whole or in part; remit rebase %s takes it on again"
+		l.Warn(WarnUndone, undone, j.Name(), commit, l.queue.BaseName, j.ID)
+	}
+	return commit, err
 }
 
 // unfitness says why j cannot be stacked, if it cannot, and whether that is only for being behind a parent.
@@ -168,14 +179,16 @@ func (l *Landing) awaited(ctx context.Context, j *job.Job) (ids []job.ID, err er
 	return ids, err
 }
 
-// holds reports whether a parent's change is where the landing begins. One that was handed
-// over, and no longer merges, has been edited there since.
+// holds reports whether a parent's change is where the landing begins.
 func (l *Landing) holds(ctx context.Context, parent *job.Job) (bool, error) {
 	if commit, err := l.landedAt(ctx, parent); commit != "" || err != nil || l.jobs[parent.ID] != nil {
 		return commit != "", err
 	}
 	tree, conflicts, err := l.stack(ctx, l.queue.Base, parent)
-	return tree == l.queue.Base || len(conflicts) > 0 && parent.HandedOver(), err
+	if err != nil || tree == l.queue.Base {
+		return err == nil, err
+	}
+	return host.Absorbed(ctx, parent, l.start, conflicts)
 }
 
 // Mending returns where a job that was left must go for its builder to mend it, if that can help.

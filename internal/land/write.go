@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"remit/internal/api"
 	"remit/internal/engine"
-	"remit/internal/evidence"
 	"remit/internal/fault"
 	"remit/internal/filelock"
 	"remit/internal/git"
@@ -19,13 +17,6 @@ import (
 	"remit/internal/queue"
 	"remit/internal/store"
 	"remit/internal/workspace"
-)
-
-// The warnings of a landing.
-const (
-	WarnHooksSkipped evidence.WarningCode = "hooks_skipped"
-	WarnBranchBehind evidence.WarningCode = "branch_behind"
-	WarnCheckWaived  evidence.WarningCode = "check_waived"
 )
 
 // An Owner is whoever has consented to a landing.
@@ -53,17 +44,21 @@ func (l *Landing) Write(ctx context.Context, a Attempt, owner Owner) (api.Landin
 		}
 		tree, commits = step.Tree, append(commits, api.LandedOf(j, string(tip), already))
 	}
-	if tip != l.start {
+	if len(commits) > 0 {
 		if err := l.write(ctx, tip, commits, owner); err != nil {
 			return result, err
 		}
-		l.warn(context.WithoutCancel(ctx), a.Results)
 	}
+	ctx = context.WithoutCancel(ctx)
+	if tip != l.start {
+		l.warnOfBranch(ctx, a.Results)
+	}
+	l.warnOfJobs(ctx, commits)
 	if tip != l.start || l.extends {
 		result.Branch, result.Commit, result.Tree = &l.Branch, new(string(tip)), &tree
 	}
 	result.Landed, result.Warnings = append(result.Landed, commits...), api.WarningsOf(l.warnings)
-	result.Left = append([]api.Left{}, lists.Map(a.Left, func(left queue.Left) api.Left { return api.LeftOf(l.jobs[left.ID], left) })...)
+	result.Left = append([]api.Left{}, lists.Map(a.Left, func(left queue.Left) api.Left { return l.explain(ctx, left) })...)
 	return result, nil
 }
 
@@ -72,6 +67,19 @@ func (l *Landing) write(ctx context.Context, tip git.ID, commits []api.Landed, o
 		if _, err := l.observe(ctx, l.jobs[c.Job]); err != nil {
 			return err
 		}
+	}
+	accept := func(tx *engine.Tx, j *job.Job, _ api.Landed) error {
+		tested := l.jobs[j.ID].Tree()
+		if j.State == job.Accepted && j.Tree() == tested {
+			return nil
+		}
+		if err := owner.Accept(tx, j, job.Accept{Tree: tested}); err != nil {
+			return fault.From(err).WithHint("it changed while it was being tested, so no branch was written; land again")
+		}
+		return nil
+	}
+	if tip == l.start {
+		return l.onEach(ctx, commits, accept) // Their changes are there already.
 	}
 	// The checks may have taken long.
 	if err := l.refuseCheckedOut(ctx, time.Time{}); err != nil {
@@ -82,10 +90,8 @@ func (l *Landing) write(ctx context.Context, tip git.ID, commits []api.Landed, o
 			WithHint("no branch was written; remove the cause, and land again")
 	}
 	err := l.onEach(ctx, commits, func(tx *engine.Tx, j *job.Job, c api.Landed) error {
-		if j.State != job.Accepted || j.Tree() != l.jobs[j.ID].Tree() {
-			if err := owner.Accept(tx, j, job.Accept{Tree: l.jobs[j.ID].Tree()}); err != nil {
-				return fault.From(err).WithHint("it changed while it was being tested, so no branch was written; land again")
-			}
+		if err := accept(tx, j, c); err != nil {
+			return err
 		}
 		begin := job.BeginLanding{Landing: job.Landing{Branch: l.Branch, Commit: c.Commit, Tip: string(tip), At: tx.Now}}
 		detail := store.Detail{Owner: owner.Consent, Branch: l.Branch, Commit: c.Commit}
@@ -121,30 +127,6 @@ func (l *Landing) onEach(ctx context.Context, commits []api.Landed, do func(*eng
 		}
 		return nil
 	})
-}
-
-// warn notes what is worth knowing about a branch whose tip has given these results.
-func (l *Landing) warn(ctx context.Context, results []evidence.CheckResult) {
-	add := func(code evidence.WarningCode, format string, args ...any) {
-		l.warnings = append(l.warnings, evidence.Warn(code, format, args...))
-	}
-	if len(results) == 0 {
-		add(job.WarnNoChecks, "the jobs have no checks, so nothing has tested the branch")
-	}
-	for _, r := range results {
-		if r.Flaky {
-			add(evidence.WarnFlaky, "check %s has both failed and passed on this tree", r.Name)
-		} else if r.Status != evidence.Passed {
-			add(WarnCheckWaived, "check %s %s on the branch, as a waiver allows", r.Name, r.Status.Phrase())
-		}
-	}
-	for _, other := range evidence.Copies(results) {
-		add(evidence.WarnInstalledCopy, "%s; %s", other.What, other.Fix)
-	}
-	// The branch is written, and no failure here can take that back.
-	if hooks, _ := l.Source.Git().CommitHooks(ctx); len(hooks) > 0 {
-		add(WarnHooksSkipped, "your commit hooks were skipped: %s", strings.Join(hooks, ", "))
-	}
 }
 
 // Settle finds out what became of the jobs' landings that were cut short, and reports whether there were any.

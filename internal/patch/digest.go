@@ -42,7 +42,8 @@ func DigestOf(r io.Reader) (Digest, error) {
 		if counts {
 			file.Write(part)
 		}
-		if whole = err == nil; errors.Is(err, io.EOF) {
+		whole = err == nil
+		if errors.Is(err, io.EOF) {
 			break
 		} else if !whole && !errors.Is(err, bufio.ErrBufferFull) {
 			return "", err

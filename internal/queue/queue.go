@@ -27,8 +27,8 @@ type Check struct {
 	contract.Check
 	// Waived is true if the owner has let it fail.
 	Waived bool
-	// Fixed is true if it took the change to make it pass.
-	Fixed bool
+	// Fixed is true if it took the change to make it pass, and Own if it is the job's and not the project's.
+	Fixed, Own bool
 }
 
 // A Bench merges and tests for a [Queue].
@@ -221,7 +221,12 @@ func (s *search) forBase(id contract.JobID, red []contract.Check) Left {
 // blame leaves out the last entry of a stack that passes without it.
 func (s *search) blame(stack []Step, failed []contract.Check) {
 	last, below := stack[len(stack)-1], stack[:len(stack)-1]
-	if len(s.unmended(stack, failed)) == len(failed) {
+	// A job's own check may be meant to fail without it.
+	baseFault := func(c contract.Check) bool {
+		own, _ := last.find(c)
+		return s.isRed(c) && !s.passes(s.top(below), c) && (!own.Fixed || !own.Own)
+	}
+	if lists.All(failed, baseFault) {
 		s.leave(s.forBase(last.ID, failed))
 		return
 	}

@@ -64,7 +64,7 @@ func entries(text string) []Entry {
 		for _, name := range slices.DeleteFunc([]string{own, "test"}, func(name string) bool { return name == "" }) {
 			check := contract.Check{Name: "check-1", Run: contract.Command(strings.TrimRight(name, "!*"))}
 			if !e.has(check) {
-				e.Checks = append(e.Checks, Check{check, strings.HasSuffix(name, "!"), strings.HasSuffix(name, "*")})
+				e.Checks = append(e.Checks, Check{check, strings.HasSuffix(name, "!"), strings.HasSuffix(name, "*"), check.Run != "test"})
 			}
 		}
 		return e
@@ -138,6 +138,7 @@ func TestRun(t *testing.T) {
 		{"main is red, and a job mends it", "", "a b+test*", table{fails: without("test", "b")}, "ab", 1},
 		{"the mender goes first", "", "a b c+test*", table{fails: either(without("test", "c"), with("test", "b"))}, "ca b:checks_failed!", 5},
 		{"a subset has its own checks", "", "a b+own* c", table{fails: either(without("own", "b"), with("test", "c"))}, "ab c:checks_failed!", 5},
+		{"main is red beyond what a job mends", "", "a+test*", table{fails: with("test", "/")}, "a:checks_failed", 3},
 		{"a job's own check no longer passes", "", "a+own* b", table{fails: with("own", "/")}, "b a:checks_failed!", 5},
 		{"a given job's check holds", "g+old", "a b", table{fails: with("old", "a")}, "b a:checks_failed!", 5},
 		{"all waive it", "", "a+test! b+test!", table{fails: with("test", "/")}, "ab", 1},

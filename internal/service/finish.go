@@ -57,7 +57,7 @@ func (s *Service) Discard(ctx context.Context, c Caller, ref string) (api.Job, e
 	return s.onLockedJob(ctx, ref, func(h *host.Host, j *job.Job) error {
 		permitted := c.mustOwn("discard job %s and all its work", j.ID)
 		a := act{verb: job.VerbDiscard, holds: leaseLive, event: just(job.Discard{}), permitted: permitted}
-		a.then = func(tx *engine.Tx, j *job.Job) error { return reinstate(ctx, tx, j) }
+		a.then = func(tx *engine.Tx, j *job.Job) error { return vacate(ctx, tx, j) }
 		removeWorkspaces := func() error { return errors.Join(h.RemoveWorkspaces(j), h.Project(j.Repo).EmptyTrash()) }
 		err := c.do(ctx, h, j, a)
 		if fault.DiskFull(err) && permitted == nil && c.Lease == "" && j.Takes(job.VerbDiscard) == nil {

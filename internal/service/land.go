@@ -10,6 +10,7 @@ import (
 
 	"remit/internal/api"
 	"remit/internal/change"
+	"remit/internal/config"
 	"remit/internal/contract"
 	"remit/internal/engine"
 	"remit/internal/fault"
@@ -59,6 +60,12 @@ func (s *Service) Land(ctx context.Context, c Caller, req LandRequest) (_ api.La
 	if err != nil {
 		return api.Landing{}, err
 	}
+	for _, step := range attempt.Steps {
+		if d := drift(h, l.Job(step.ID)); len(d.Differences) > 0 {
+			l.Warn(job.WarnPolicyFrozen, "the branch was tested as the jobs' missions have it, and not by %s, where now %s",
+				config.ProjectFile, lists.Brief(d.Differences))
+		}
+	}
 	accept := func(tx *engine.Tx, j *job.Job, tested job.Accept) error {
 		return c.act(ctx, tx, j, act{verb: job.VerbAccept, holds: inForce, event: just(tested)})
 	}
@@ -67,7 +74,7 @@ func (s *Service) Land(ctx context.Context, c Caller, req LandRequest) (_ api.La
 		return api.Landing{}, err
 	}
 	_, _, mendable := m.next(attempt)
-	s.advise(context.WithoutCancel(ctx), &result, opening, req, mendable)
+	s.advise(context.WithoutCancel(ctx), &result, l, req, mendable)
 	return result, nil
 }
 
@@ -148,7 +155,7 @@ func (s *Service) author(ctx context.Context, repo string) (git.Identity, error)
 }
 
 // advise gives a landing the commands that come next.
-func (s *Service) advise(ctx context.Context, l *api.Landing, o land.Request, req LandRequest, mendable bool) {
+func (s *Service) advise(ctx context.Context, l *api.Landing, o *land.Landing, req LandRequest, mendable bool) {
 	there, branch := "", contract.Quote(string(o.Branch))
 	if s.repo(ctx) != o.Source.Root {
 		there = "cd " + contract.Quote(o.Source.Root) + " && "
@@ -163,9 +170,19 @@ func (s *Service) advise(ctx context.Context, l *api.Landing, o land.Request, re
 	if l.Branch != nil {
 		l.Push = new(fmt.Sprintf("%sgit push -u %s %s", there, contract.Quote(o.Source.Git().PushRemote(ctx)), branch))
 	}
-	if ids := lists.Map(l.Landed, func(c api.Landed) string { return string(c.Job) }); l.Branch != nil && len(ids) > 0 {
-		const open = "%sremit report %s | gh pr create --head %s --fill --body-file -"
-		l.PullRequest = new(fmt.Sprintf(open, there, strings.Join(ids, " "), branch))
+	ids := o.Carried()
+	for _, c := range l.Landed {
+		if !slices.Contains(ids, c.Job) {
+			ids = append(ids, c.Job)
+		}
+	}
+	if l.Branch != nil && len(ids) > 0 {
+		head := "--head " + branch
+		if base := o.Source.Git().BranchOf(ctx, req.Onto); base != "" && base != o.Branch {
+			head += " --base " + contract.Quote(string(base))
+		}
+		reported := strings.Join(lists.Map(ids, func(id job.ID) string { return string(id) }), " ")
+		l.PullRequest = new(fmt.Sprintf("%sremit report %s | gh pr create %s --fill --body-file -", there, reported, head))
 	}
 	if command := cmp.Or(l.Push, l.Mend); command != nil {
 		l.Next = &api.Next{Command: *command}
@@ -187,6 +204,12 @@ type mending struct {
 
 // try returns the last attempt. The jobs go to their builders one at a time, since each must build on the one before.
 func (m *mending) try(ctx context.Context, mend bool) (land.Attempt, error) {
+	if mend {
+		// A landing that was interrupted may have left one with its builder.
+		if err := m.await(ctx); err != nil {
+			return land.Attempt{}, err
+		}
+	}
 	for {
 		attempt, err := m.landing.Try(ctx, m.ids)
 		left, to, mendable := m.next(attempt)
@@ -209,7 +232,13 @@ func (m *mending) try(ctx context.Context, mend bool) (land.Attempt, error) {
 // next returns the first job of an attempt that its builder can mend, and where it must go for that.
 func (m *mending) next(a land.Attempt) (queue.Left, job.Destination, bool) {
 	for _, left := range a.Left {
-		if to, helps := m.landing.Mending(a, left); helps && m.refused[left.ID] == "" {
+		to, helps := m.landing.Mending(a, left)
+		// A job that its builder could not mend is worth more as it is.
+		if j := m.landing.Job(left.ID); helps && j.State != job.Accepted && left.Reason != queue.NotReady && j.Spent(job.VerbRevise) != "" {
+			const spent = "; it cannot be mended, since %s; after remit accept %s, --mend has a successor take it on"
+			m.refused[j.ID] = fmt.Sprintf(spent, j.Spent(job.VerbRevise), j.ID)
+		}
+		if helps && m.refused[left.ID] == "" {
 			return left, to, true
 		}
 	}
@@ -218,14 +247,19 @@ func (m *mending) next(a land.Attempt) (queue.Left, job.Destination, bool) {
 
 // mend moves a job, and returns once the landing's jobs rest.
 func (m *mending) mend(ctx context.Context, left queue.Left, to job.Destination) error {
-	j, st := m.landing.Job(left.ID), steering{verb: job.VerbRebase, to: to}
-	// A job that its builder could not mend is worth more as it is.
-	if spent := j.Spent(job.VerbRevise); spent != "" && j.State != job.Accepted && left.Reason != queue.NotReady {
-		return fault.New(fault.OwnerRequired, "%s", spent).WithHint("after remit accept %s, a successor takes it on", j.ID)
-	}
-	if _, err := m.send(ctx, m.host, m.caller, j, st); err != nil {
+	id, err := m.send(ctx, m.host, m.caller, m.landing.Job(left.ID), steering{verb: job.VerbRebase, to: to})
+	if err != nil {
 		return err
 	}
+	err = m.await(ctx)
+	if ctx.Err() != nil {
+		m.Progress(fmt.Sprintf("job %s goes on; repeat this command, or remit stop %[1]s", id))
+	}
+	return err
+}
+
+// await returns once the landing's jobs rest.
+func (m *mending) await(ctx context.Context) error {
 	told := map[job.ID]string{}
 	return m.host.Store.Await(ctx, waitPace(len(m.ids)), func() (rest bool, err error) {
 		rest, err = true, m.host.Reconcile(ctx)

@@ -240,10 +240,10 @@ func succeed(ctx context.Context, tx *engine.Tx, next *job.Job, brief job.Brief,
 	return tx.Replace(ctx, accepted.ID, next.ID)
 }
 
-// reinstate gives an accepted job its place back from a successor that is being discarded.
-func reinstate(ctx context.Context, tx *engine.Tx, discarded *job.Job) error {
+// vacate sees to the place of a job that is being discarded. If it is a successor, the accepted job gets that back.
+func vacate(ctx context.Context, tx *engine.Tx, discarded *job.Job) error {
 	if discarded.Supersedes == "" {
-		return nil
+		return tx.Release(ctx, discarded.ID)
 	}
 	accepted, err := tx.Job(ctx, discarded.Supersedes)
 	if err != nil || accepted.SupersededBy != discarded.ID {

@@ -7,6 +7,7 @@ import (
 
 	"remit/internal/api"
 	"remit/internal/contract"
+	"remit/internal/git"
 	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/runner"
@@ -73,7 +74,7 @@ func (s *Service) addMoves(ctx context.Context, h *host.Host, jobs []*job.Job, a
 	}
 	stacker, targets, looked := h.Stacker(), map[string]*job.Target{}, 0
 	for i, j := range jobs {
-		if !j.AwaitsApply() || looked == mostMoves {
+		if !j.MindsMoves() || looked == mostMoves {
 			continue
 		}
 		looked++
@@ -98,13 +99,20 @@ func addMove(ctx context.Context, stacker *host.Stacker, j *job.Job, onto *job.T
 		return err
 	}
 	// Whatever else makes a job stale, a rebase sees to that too.
-	if v.Moved = api.MoveOf(j, p); !v.Moved.NeedsRebase() {
+	v.Moved = api.MoveOf(j, p)
+	if !v.Moved.NeedsRebase() {
 		return nil
+	}
+	if j.Onto != nil && !j.Onto.WorkTree && len(p.Conflicts) == 0 {
+		// A job that was put on a revision which the work tree lacks is meant to be there.
+		if ahead, err := git.User(j.Repo).Contains(ctx, git.ID(onto.Base.Commit), git.ID(j.Base.Commit)); !ahead {
+			return err
+		}
 	}
 	// A job that it builds on goes first, or this one would have to move twice.
 	line, err := stacker.Lineage(ctx, j)
 	for i := 0; i < len(line) && err == nil; i++ {
-		if first := line[i]; first.AwaitsApply() {
+		if first := line[i]; first.MindsMoves() {
 			if p, err = stacker.Prospect(ctx, first, onto); err == nil && api.MoveOf(first, p).NeedsRebase() {
 				v.Next = api.NextOf(first, first.RebaseAdvice(p))
 				break

@@ -36,6 +36,9 @@ func (d *driver) inherit(ctx context.Context) (job.Event, error) {
 	if err != nil {
 		return nil, err
 	}
+	if p.Ancestor != nil && job.AnyAwaitsUnion(parents) {
+		return job.Held{For: job.ForParentsUnion}, nil
+	}
 	if p.Ancestor != nil || len(p.Conflicts) > 0 && !j.MayRedo() {
 		return j.Conflicted(p), nil
 	}
@@ -48,7 +51,9 @@ func (d *driver) rebase(ctx context.Context, p job.Prospect, parents []*job.Job)
 	own := workspace.Change{Base: j.Base.Tree, Tree: j.Tree()}
 	e := job.Rebased{
 		Base: p.Base, Conflicts: p.Conflicts,
-		Parents: lists.Map(parents, func(p *job.Job) job.Parent { return job.Parent{ID: p.ID, Tree: p.Tree()} }),
+		Parents: lists.Map(parents, func(p *job.Job) job.Parent {
+			return job.Parent{ID: p.ID, Tree: p.Tree(), Added: j.WasPutOn(p.ID)}
+		}),
 	}
 	if len(p.Conflicts) > 0 {
 		e.Kept, p.Tree, err = project.Salvage(ctx, own, p.Base.Tree, p.Conflicts)

@@ -92,7 +92,7 @@ func applyDialog(s *service.Service, j api.Job) *dialog {
 	do := func(ctx context.Context, c service.Caller) (api.Job, string, error) {
 		applied, err := s.Apply(ctx, c, string(j.ID), false)
 		if slices.Contains(applied.WarningCodes(), job.WarnUntestedMerge) {
-			return applied, fmt.Sprintf("Applied job %s, merged with your later edits, so test the result.", j.ID), err
+			return applied, fmt.Sprintf("Applied job %s. No check has seen the result, so test it.", j.ID), err
 		}
 		return applied, fmt.Sprintf("Applied job %s. Nothing is staged or committed.", j.ID), err
 	}

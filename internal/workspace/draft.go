@@ -37,12 +37,7 @@ func (d *Draft) Stack(
 	if err != nil {
 		return "", nil, err
 	}
-	// Around the changed paths both sides have the commit that the base was taken at,
-	// by which a merge tells what has been renamed since.
-	around, err := d.User.TreeOf(ctx, git.ID(base.Commit))
-	if base.Commit == "" || errors.Is(err, git.ErrMissing) {
-		around, err = onto, nil
-	}
+	around, err := d.around(ctx, base, onto)
 	if err != nil {
 		return "", nil, err
 	}
@@ -56,7 +51,75 @@ func (d *Draft) Stack(
 	if err != nil {
 		return "", nil, err
 	}
+	with, conflicts, err := d.Store.Move(ctx, before, onto, after)
+	if len(conflicts) == 0 {
+		return with, nil, err
+	}
+	if before, err = d.realign(ctx, before, onto, base.Tree, conflicts); err != nil {
+		return "", nil, err
+	}
 	return d.Store.Move(ctx, before, onto, after)
+}
+
+// around returns what both sides of a change have at its other paths, by which a merge tells what has been
+// renamed since: the base's commit, with the files that have come or gone in the base as they have in onto.
+func (d *Draft) around(ctx context.Context, base change.Base, onto change.Tree) (change.Tree, error) {
+	committed, err := d.User.TreeOf(ctx, git.ID(base.Commit))
+	if base.Commit == "" || errors.Is(err, git.ErrMissing) {
+		return onto, nil
+	} else if err != nil {
+		return "", err
+	}
+	since, err := d.Store.Deltas(ctx, committed, onto, git.FilesOnly)
+	since = lists.Filter(since, func(d git.Delta) bool { return d.Old.Exists() != d.New.Exists() })
+	if len(since) == 0 {
+		return committed, err
+	}
+	files, err := d.project.store.Files(ctx, git.ID(base.Tree))
+	if err != nil {
+		return "", err
+	}
+	inBase := setOf(pathsOf(files))
+	return d.Store.Edit(ctx, committed, func(ed *git.Editor) error {
+		for _, delta := range deletionsFirst(since) {
+			if inBase[delta.Path] == delta.New.Exists() {
+				ed.Set(delta.Path, delta.New)
+			}
+		}
+		return nil
+	})
+}
+
+// realign returns before with those files of onto, among paths, that check out just as base has them. Adding such a
+// file again need not give what is stored: it may be older than its attributes, or have a filter that encrypts.
+func (d *Draft) realign(ctx context.Context, before, onto, base change.Tree, paths []change.Path) (change.Tree, error) {
+	unlock, err := d.project.lock(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	wanted := setOf(paths)
+	r := revision{repo: d.User, treeish: git.ID(onto), wanted: func(p change.Path) bool { return wanted[p] }, filtered: runFilter}
+	checkout, err := d.project.captureRevision(ctx, d.src, &r)
+	if err != nil {
+		return "", err
+	}
+	differences, errBase := d.project.store.Deltas(ctx, checkout, base, git.FilesOnly)
+	stored, errStored := d.Store.Deltas(ctx, before, onto, git.FilesOnly)
+	if err := errors.Join(errBase, errStored); err != nil {
+		return "", err
+	}
+	for _, delta := range differences {
+		delete(wanted, delta.Path)
+	}
+	return d.Store.Edit(ctx, before, func(ed *git.Editor) error {
+		for _, delta := range stored {
+			if wanted[delta.Path] && delta.Old.Exists() && delta.New.Exists() {
+				ed.Set(delta.Path, delta.New)
+			}
+		}
+		return nil
+	})
 }
 
 // put returns around with the new side of each delta, as git add would store that in a checkout of onto.

@@ -1,0 +1,63 @@
+package host
+
+import (
+	"context"
+
+	"remit/internal/change"
+	"remit/internal/git"
+	"remit/internal/job"
+	"remit/internal/lists"
+	"remit/internal/workspace"
+)
+
+// LandedAt returns the commit of one of j's landings that is in the history of tip, or "".
+func LandedAt(ctx context.Context, j *job.Job, tip git.ID) (git.ID, error) {
+	for _, landing := range j.Landings {
+		if there, err := git.User(j.Repo).Contains(ctx, tip, git.ID(landing.Commit)); there || err != nil {
+			return git.ID(landing.Commit), err
+		}
+	}
+	return "", nil
+}
+
+// MergedAt is [LandedAt] for a change that conflicts with tip, and may have got there by a squash or
+// a rebase. Such a commit names the job, or has a file of the conflict just as the landing had it.
+func MergedAt(ctx context.Context, j *job.Job, tip git.ID, conflicts []change.Path) (git.ID, error) {
+	if commit, err := LandedAt(ctx, j, tip); commit != "" || err != nil || j.Landings == nil {
+		return commit, err
+	}
+	clues := []git.Clue{git.Says(change.Trailer(string(j.ID)))}
+	for _, landing := range j.Landings {
+		clues = append(clues, git.Brings(git.ID(landing.Commit), conflicts[0]), git.Brings(git.ID(landing.Tip), conflicts[0]))
+	}
+	return git.User(j.Repo).Find(ctx, git.ID(j.Base.Commit), tip, clues...)
+}
+
+// Absorbed reports whether j conflicts with tip only because it has got there, and has been edited since.
+func Absorbed(ctx context.Context, j *job.Job, tip git.ID, conflicts []change.Path) (bool, error) {
+	if len(conflicts) == 0 || tip == "" {
+		return false, nil
+	}
+	commit, err := MergedAt(ctx, j, tip, conflicts)
+	if commit == "" && err == nil && j.Applied == j.Tree() {
+		commit, err = git.User(j.Repo).Find(ctx, git.ID(j.Base.Commit), tip, git.Touches(conflicts, j.AppliedAt))
+	}
+	return commit != "", err
+}
+
+// Uncommitted lists where j's base differs from its commit, other than by the jobs that it builds on.
+// It is for remarks, and has none if the repository or that commit is gone.
+func (h *Host) Uncommitted(ctx context.Context, j *job.Job) []change.Path {
+	if j.Base.Commit == "" || j.Tree() == j.Base.Tree || j.State == job.Discarded {
+		return nil
+	}
+	line, _ := h.Stacker().Lineage(ctx, j)
+	inherited := map[change.Path]bool{}
+	for _, ancestor := range lists.Filter(line, func(other *job.Job) bool { return other != j }) {
+		for _, p := range change.Paths(ancestor.Work().Changes) {
+			inherited[p] = true
+		}
+	}
+	paths, _ := h.Project(j.Repo).Uncommitted(ctx, workspace.Source{Root: j.Repo}, j.Base)
+	return lists.Filter(paths, func(p change.Path) bool { return !inherited[p] })
+}
