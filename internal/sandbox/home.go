@@ -58,7 +58,7 @@ func (p *plan) furnishHome() error {
 	}
 	for _, file := range settingsFiles {
 		if _, absent := root.Lstat(file.name); absent != nil && free(file.name) {
-			err = errors.Join(err, file.copy(p.userHome, root))
+			err = errors.Join(err, file.copy(p.userHome, root, p.spec.Proxy != ""))
 		}
 	}
 	if err != nil {

@@ -3,6 +3,9 @@ package sandbox
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"io"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,6 +20,9 @@ import (
 
 // starterMode makes the test binary run a script in a sandbox, to be killed.
 const starterMode = "starter"
+
+// These make it a server that tells each client its $NAME, or such a client. An address follows.
+const serveMode, fetchMode = "serve", "fetch"
 
 type starterOrder struct {
 	Box    Box
@@ -34,7 +40,43 @@ func TestMain(m *testing.M) {
 		})
 		return
 	}
+	if len(os.Args) == 3 && (os.Args[1] == serveMode || os.Args[1] == fetchMode) {
+		os.Exit(talk(os.Args[1], os.Args[2]))
+	}
 	os.Exit(m.Run())
+}
+
+// talk plays the server or the client, and returns the exit code.
+func talk(mode, address string) int {
+	if mode == fetchMode {
+		conn, err := net.Dial("tcp", address)
+		if err != nil {
+			fmt.Println(err)
+			return 1
+		}
+		_, _ = io.Copy(os.Stdout, conn)
+		return 0
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		fmt.Println(err)
+		return 1
+	}
+	fmt.Println("listening")
+	answer(listener, os.Getenv("NAME"))
+	return 0
+}
+
+// answer sends text to each client, until the listener is closed.
+func answer(listener net.Listener, text string) {
+	for {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		_, _ = io.WriteString(conn, text)
+		conn.Close()
+	}
 }
 
 // A machine is a user's files in a temporary directory, and a sandbox among them.

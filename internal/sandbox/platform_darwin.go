@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os/exec"
@@ -19,9 +20,16 @@ var (
 	// sharedTempDirs are used by programs that ignore TMPDIR.
 	sharedTempDirs = []string{"/tmp", "/var/folders"}
 
-	errNoLandlock = fmt.Errorf("landlock on macOS: %w", errors.ErrUnsupported)
+	errNoLandlock   = fmt.Errorf("landlock on macOS: %w", errors.ErrUnsupported)
+	errNoNamespaces = fmt.Errorf("namespaces on macOS: %w", errors.ErrUnsupported)
 )
 
 func startLandlocked(view, *exec.Cmd) error { return errNoLandlock }
 
 func enterLandlock(view) error { return errNoLandlock }
+
+func openNetwork(context.Context, string, []uint16) (*Network, error) { return nil, errNoNamespaces }
+
+func runNetwork([]string) error { return errNoNamespaces }
+
+func (*Network) enter() (argv []string, release func(), err error) { return nil, nil, errNoNamespaces }

@@ -61,6 +61,11 @@ type Spec struct {
 	// Sockets lists Unix sockets that the command may connect to.
 	Sockets []string
 
+	// Network, if set, is the only network that the command has.
+	Network *Network `json:"-"`
+	// Proxy, if set, is the http://127.0.0.1:PORT that takes the place of the user's own proxies.
+	Proxy string `json:",omitempty"`
+
 	// Environ is the user's whole environment. Only harmless variables, and
 	// those named in Pass, reach the command.
 	Environ []string
@@ -93,10 +98,21 @@ func (b Box) Run(ctx context.Context, s Spec, c proc.Command) (proc.Exit, error)
 	if err := b.prepare(s, &c); err != nil {
 		return proc.Exit{}, fmt.Errorf("prepare the sandbox (%s): %w", b.Level, err)
 	}
+	if s.Network != nil {
+		enter, release, err := s.Network.enter()
+		if err != nil {
+			return proc.Exit{}, fmt.Errorf("enter the private network: %w", err)
+		}
+		defer release()
+		c.Keeper = append(enter, c.Keeper...)
+	}
 	return proc.Run(ctx, c)
 }
 
 func (b Box) prepare(s Spec, c *proc.Command) error {
+	if s.Network != nil && b.Level != contract.Bubblewrap {
+		return noNetworkAt(b.Level)
+	}
 	p, err := b.plan(s)
 	if err != nil {
 		return err
@@ -107,6 +123,11 @@ func (b Box) prepare(s Spec, c *proc.Command) error {
 
 	vars := p.environment()
 	vars["PWD"] = filepath.Join(p.inside.workspace, c.Subdir)
+	if s.Proxy != "" {
+		if err := useProxy(vars, s.Proxy); err != nil {
+			return err
+		}
+	}
 	if s.Amend != nil {
 		s.Amend(vars)
 	}
@@ -139,8 +160,9 @@ func (p *plan) keeper() ([]string, error) {
 
 // The first arguments that select a hidden mode.
 const (
-	keeperMode = "__keeper" // then, for Landlock, a view
-	shellMode  = "__shell"  // then the real shell and its arguments
+	keeperMode  = "__keeper"  // then, for Landlock, a view
+	shellMode   = "__shell"   // then the real shell and its arguments
+	networkMode = "__network" // then the ports to listen on
 )
 
 // Main must be the first call of main, and of TestMain. If this process was
@@ -152,6 +174,8 @@ func Main() {
 		err = runKeeper(args[2:])
 	case len(args) > 2 && args[1] == shellMode:
 		err = runShell(args[2:])
+	case len(args) > 1 && args[1] == networkMode:
+		err = runNetwork(args[2:])
 	default:
 		return
 	}

@@ -66,13 +66,17 @@ func mayHoldLogin(text string) bool {
 }
 
 // copy writes to root what may pass of the file in home, if anything may.
-func (f settingsFile) copy(home string, root *os.Root) error {
+// For a command that is proxied, the user's own proxies do not.
+func (f settingsFile) copy(home string, root *os.Root, proxied bool) error {
 	text, err := os.ReadFile(filepath.Join(home, f.name))
 	if err != nil {
 		return nil // The tool could not read it either.
 	}
 	keys := regexp.MustCompile(`^(?:` + f.keys + `)$`)
 	text = f.filter(text, func(key, value string) bool {
+		if proxied && proxySetting.MatchString(key) {
+			return false
+		}
 		return keys.MatchString(strings.ToLower(key)) && !mayHoldLogin(value)
 	})
 	if len(text) == 0 {
