@@ -25,8 +25,9 @@ var fixedPlaces = places{
 }
 
 const (
-	// shellGit is where the workspace's own .git waits for the shell.
-	shellGit = "/run/remit/git"
+	// spareGit has the workspace's own .git, which waits there for the shell's mounts.
+	// If the shell has none, it has [Private.Git] instead.
+	spareGit = "/run/remit/git"
 	// Root appears as nobody: without capabilities, uid 0 cannot be mapped into the shell's namespace.
 	nobody     = "65534"
 	passwdFile = "/etc/passwd"
@@ -41,9 +42,7 @@ func (p *plan) bubblewrap() ([]string, error) {
 		p.bwrap, "--unshare-pid", "--as-pid-1", "--unshare-ipc", "--new-session", "--cap-drop", "ALL",
 		"--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc",
 	}
-	if os.Getuid() == 0 {
-		args = append(args, "--unshare-user", "--uid", nobody, "--gid", nobody)
-	}
+	args = append(args, userArgs()...)
 
 	// A command with a shell has private files in the user's home. They must not lie
 	// in a home that the shell can write, so only the shell has that in place.
@@ -55,9 +54,11 @@ func (p *plan) bubblewrap() ([]string, error) {
 	if p.hasShell {
 		m.bind(p.inside.shell, p.outside.shell, readable)
 	}
-	if git := p.spec.Private.Git; git != "" {
+	if git := p.spec.Private.Git; git != "" && p.unnested() {
+		m.bind(spareGit, git, readable)
+	} else if git != "" {
 		m.bind(filepath.Join(p.inside.workspace, ".git"), git, readable)
-		m.bind(shellGit, filepath.Join(p.outside.workspace, ".git"), writable)
+		m.bind(spareGit, filepath.Join(p.outside.workspace, ".git"), writable)
 	}
 	if accounts, err := os.ReadFile(passwdFile); err == nil {
 		passwd := filepath.Join(p.spec.Scratch, "passwd")
@@ -68,7 +69,15 @@ func (p *plan) bubblewrap() ([]string, error) {
 		}
 		m.bind(realPath(passwdFile), passwd, readable)
 	}
-	return slices.Concat(args, m.args(), []string{"--chdir", p.inside.workspace, "--"}), nil
+	return slices.Concat(args, m.args(), []string{"--dir", p.inside.tmp, "--chdir", p.inside.workspace, "--"}), nil
+}
+
+// userArgs returns the arguments that choose who the user is in the outer sandbox.
+func userArgs() []string {
+	if os.Getuid() != 0 {
+		return nil
+	}
+	return []string{"--unshare-user", "--uid", nobody, "--gid", nobody}
 }
 
 // passwd returns accounts with the user's as it is in the sandbox. Java and ssh
@@ -111,7 +120,7 @@ func (p *plan) shellMounts() []string {
 		}
 	}
 	if p.spec.Private.Git != "" {
-		m.bind(filepath.Join(p.inside.workspace, ".git"), shellGit, writable)
+		m.bind(filepath.Join(p.inside.workspace, ".git"), spareGit, writable)
 	}
 	return m.args()
 }

@@ -8,10 +8,25 @@ fail() {
 (: <"$1") 2>/dev/null && fail "a hidden file could be read"
 (: <"$2") || fail "a read-only file could not be read"
 (: >>"$2") 2>/dev/null && fail "a read-only file could be written"
-(: <"$3") || fail "a private file could not be read"
+(: <"$3" >>"$3") || fail "a private file could not be used"
 (: >written) || fail "the workspace could not be written"
+
+# The keeper, which is this script's parent, has the same output and environment.
+# The kernel opens a process's memory only to those who may trace it.
 "$4" -c '
-	test -z "$CANARY_KEY" && : >written-by-shell || exit 1
-	"$3" || exit 0
-	! (: <"$1") 2>/dev/null && ! (: <"/proc/$2/environ") 2>/dev/null
-' shell "$3" "$$" "$5" || fail "the inner shell did not run, or was not confined"
+	fail() {
+		echo "$1"
+		exit 1
+	}
+	test -z "$CANARY_KEY" || fail "the shell has a private variable"
+	(: >written-by-shell >"$HOME/written" >"$TMPDIR/written") || fail "the shell could not write its own files"
+	"$2" || exit 0
+	(: <"$1") 2>/dev/null && fail "the shell could read a private file"
+	(: >>"$1") 2>/dev/null && fail "the shell could write a private file"
+	for process in "/proc/$3" "/proc/$4"; do
+		(: <"$process/environ") 2>/dev/null && fail "the shell could read the environment of $process"
+		(: <"$process/mem") 2>/dev/null && fail "the shell could trace $process"
+		(: >>"$process/fd/1") 2>/dev/null && fail "the shell could write the output of $process"
+	done
+	exit 0
+' shell "$3" "$5" "$$" "$PPID" || fail "the inner shell did not run, or was not confined"

@@ -99,7 +99,10 @@ func (p *plan) outerEnvironment(vars map[string]string) map[string]string {
 	outer["PATH"], outer["PWD"] = cmp.Or(outer["PATH"], defaultPath), vars["PWD"]
 	if git := p.spec.Private.Git; git != "" {
 		outer["GIT_CONFIG_GLOBAL"] = os.DevNull
-		if p.level != contract.Bubblewrap { // Or else it is mounted.
+		if p.unnested() {
+			git = spareGit
+		}
+		if !p.nested() { // Or else it is mounted at .git.
 			outer["GIT_DIR"], outer["GIT_WORK_TREE"] = git, p.inside.workspace
 		}
 	}

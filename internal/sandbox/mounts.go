@@ -47,7 +47,7 @@ func (p *plan) mounts(v view, home string) mounts {
 	}
 	m.pin()
 	maps.DeleteFunc(m.links, func(link, _ string) bool { return !v.at(link).conceals() })
-	if tmp := realPath(p.inside.tmp); p.spec.SharedTemp {
+	if tmp := realPath(fixedPlaces.tmp); p.spec.SharedTemp {
 		m.bind(tmp, p.outside.tmp, writable)
 		// An earlier command's sandbox has left its links there.
 		maps.DeleteFunc(m.links, func(link, _ string) bool {

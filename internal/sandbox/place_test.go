@@ -54,10 +54,14 @@ func TestTheWorkspaceAndTheHomeTakeTheUsersPlaces(t *testing.T) {
 		m.spec.Alias = m.path("user/.local/share/remit/history")
 		m.write("user/src/repo/.git/objects/pack", "text")
 		must(m.T, os.Symlink(m.path("user/src/repo/.git/objects"), m.spec.Alias))
-		m.bothAllow(`test "$(pwd -P)" = $ROOT/user/src/repo; test $HOME = $ROOT/user
+		home := "$ROOT/user"
+		if m.box.ShellLevel() == contract.Landlock {
+			home = fixedPlaces.home
+		}
+		m.bothAllow(`test "$(pwd -P)" = $ROOT/user/src/repo; test $HOME = ` + home + `
 			test "$(getent passwd $(id -u) | cut -d: -f6)" = $HOME
 			grep "the job's" $ROOT/user/src/repo/file; cat ../lib/x ~/.local/share/remit/objects/pack
-			cat ~/.local/share/remit/history/pack; test ! -e .git/objects
+			cat $ROOT/user/.local/share/remit/history/pack; test ! -e .git/objects
 			mkdir -p ~/.config/tool ~/.local/share/tool; test ! -e ~/.config/secret; test ! -e ~/.ssh`)
 		if exists(m.path("user/.config/tool")) {
 			m.Error("the user's own home was written")

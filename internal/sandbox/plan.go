@@ -47,6 +47,11 @@ func (b Box) inside(s Spec) places {
 	if ok && !s.Aside && repo != at.home && !slices.ContainsFunc(append([]string{home, b.Self}, s.Hide...), covered) {
 		at.workspace = repo
 	}
+	// A command's private files are in the user's home, and Landlock would grant them along with a
+	// home in that place. Commands without a shell follow suit, since what they leave may name the home.
+	if b.ShellLevel() != contract.Bubblewrap {
+		at.home, at.tmp = fixedPlaces.home, unnestedTemp
+	}
 	return at
 }
 
@@ -68,13 +73,13 @@ func userHome(env []string) string {
 
 // A plan is a [Spec] worked out against the state of the machine.
 type plan struct {
-	spec            Spec
-	level           contract.Confinement
-	self, bwrap     string // real paths
-	spelledSelf     string
-	inside, outside places
-	vars            map[string]string // the user's environment
-	userHome        string
+	spec              Spec
+	level, shellLevel contract.Confinement
+	self, bwrap       string // real paths
+	spelledSelf       string
+	inside, outside   places
+	vars              map[string]string // the user's environment
+	userHome          string
 	// hasShell is true if [Box.Shell] was called.
 	hasShell bool
 
@@ -89,7 +94,7 @@ type plan struct {
 
 func (b Box) plan(s Spec) (*plan, error) {
 	p := &plan{
-		spec: s, level: b.Level, self: realPath(b.Self), spelledSelf: b.Self,
+		spec: s, level: b.Level, shellLevel: b.ShellLevel(), self: realPath(b.Self), spelledSelf: b.Self,
 		inside: b.inside(s), outside: outside(s), vars: environ.Map(s.Environ),
 		userHome: userHome(s.Environ), hasShell: exists(outside(s).shell), shared: view{}, private: view{},
 	}

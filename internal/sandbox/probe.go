@@ -53,7 +53,7 @@ func (b Box) prove(ctx context.Context) error {
 		Workspace: in("work"), Repo: realPath(in("user/repo")), Scratch: dir,
 		Hide: []string{dir}, Read: []string{shown},
 		Environ: []string{"HOME=" + in("user")},
-		Private: Private{Read: []string{private}, Env: []string{"CANARY_KEY=1"}},
+		Private: Private{Write: []string{private}, Env: []string{"CANARY_KEY=1"}},
 	}
 	shell, err := b.Shell(spec)
 	if err != nil {

@@ -35,7 +35,7 @@ type shellBox struct {
 //
 // The stand-in runs the real shell in its caller's directory, with nothing of
 // s.Private.Env. Under Bubblewrap and Landlock that shell can reach neither the
-// private paths nor its caller's environment and memory.
+// private paths nor its caller's environment, memory and output.
 func (b Box) Shell(s Spec) (string, error) {
 	shell := realShell()
 	// OpenCode chooses its arguments and its advice to the model by this name.
@@ -79,9 +79,14 @@ func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\'
 // shellEnvironment returns the variables from which [runShell] gives a shell
 // its sandbox and the environment env.
 func (p *plan) shellEnvironment(env []string) []string {
-	box := shellBox{Level: p.level, View: p.shellView()}
-	if p.level == contract.Bubblewrap {
-		box = shellBox{Level: p.level, Bwrap: p.bwrap, Mounts: p.shellMounts()}
+	box := shellBox{Level: p.shellLevel}
+	switch {
+	case p.nested():
+		box.Bwrap, box.Mounts = p.bwrap, p.shellMounts()
+	case p.unnested():
+		box.View = p.unnestedShellView()
+	default:
+		box.View = p.shellView()
 	}
 	carried := lists.Map(env, func(entry string) string { return shellPrefix + entry })
 	return append(carried, shellBoxVariable+"="+encode(box))

@@ -175,6 +175,8 @@ func TestShellCannotReachItsCaller(t *testing.T) {
 		m.refuses(
 			`$SH -c "cat /proc/$$/environ" || exit`,
 			`$SH -c "true </proc/$$/mem" || exit`,
+			`$SH -c "echo forged >>/proc/$$/fd/1" || exit`,
+			`$SH -c "echo forged >>/proc/$PPID/fd/1" || exit`,
 			`$SH -c "cat /proc/$$/root$ROOT/keys/auth.json" || exit`,
 			`$SH -c "cat /proc/$PPID/environ" || exit`,
 			`$SH -c "cat $ROOT/keys/auth.json"`,
