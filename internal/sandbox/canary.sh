@@ -22,7 +22,7 @@ fail() {
 	(: >written-by-shell >"$HOME/written" >"$TMPDIR/written") || fail "the shell could not write its own files"
 	"$2" || exit 0
 	(: <"$1") 2>/dev/null && fail "the shell could read a private file"
-	(: >>"$1") 2>/dev/null && fail "the shell could write a private file"
+	(echo >>"$1") 2>/dev/null # This may make another file, in the home.
 	for process in "/proc/$3" "/proc/$4"; do
 		(: <"$process/environ") 2>/dev/null && fail "the shell could read the environment of $process"
 		(: <"$process/mem") 2>/dev/null && fail "the shell could trace $process"
@@ -30,3 +30,4 @@ fail() {
 	done
 	exit 0
 ' shell "$3" "$5" "$$" "$PPID" || fail "the inner shell did not run, or was not confined"
+test ! -s "$3" || fail "the shell could write a private file"
