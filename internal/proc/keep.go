@@ -58,6 +58,8 @@ func Keep(start func(*exec.Cmd) error) error {
 		return nil
 	}
 
+	var tree family
+	go tree.follow(cmd.Process.Pid)
 	exited, childless := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(childless)
@@ -78,9 +80,9 @@ func Keep(start func(*exec.Cmd) error) error {
 	case <-stop:
 	}
 	if o.Terminal {
-		signalTree(syscall.SIGHUP) // An interactive shell ignores TERM.
+		tree.signal(syscall.SIGHUP) // An interactive shell ignores TERM.
 	}
-	stopTree(childless)
+	tree.stop(childless)
 	awaitOutput()
 	return nil
 }
@@ -144,28 +146,28 @@ func collectChildren(command int, exited func(code int)) {
 	}
 }
 
-// stopTree returns when nothing is left below this process.
-func stopTree(childless <-chan struct{}) {
+// stop returns when nothing is left below this process.
+func (f *family) stop(childless <-chan struct{}) {
 	// A stopped process acts on TERM only once it is continued.
-	signalTree(syscall.SIGTERM, syscall.SIGCONT)
+	f.signal(syscall.SIGTERM, syscall.SIGCONT)
 	deadline := time.Now().Add(grace)
 	for {
 		select {
 		case <-childless:
-			if seesOrphans || len(descendants()) == 0 {
+			if seesOrphans || len(f.members()) == 0 {
 				return
 			}
 			time.Sleep(pollInterval)
 		case <-time.After(pollInterval):
 		}
 		if time.Now().After(deadline) {
-			signalTree(syscall.SIGKILL)
+			f.signal(syscall.SIGKILL)
 		}
 	}
 }
 
-// signalTree signals every process below this one, and no other.
-func signalTree(signals ...syscall.Signal) {
+// signal signals every process below this one, and no other.
+func (f *family) signal(signals ...syscall.Signal) {
 	if os.Getpid() == 1 {
 		// The whole namespace is ours. An error means that it is empty.
 		for _, sig := range signals {
@@ -173,7 +175,7 @@ func signalTree(signals ...syscall.Signal) {
 		}
 		return
 	}
-	for _, p := range descendants() {
+	for _, p := range f.members() {
 		p.signal(signals...)
 	}
 }

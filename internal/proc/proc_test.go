@@ -186,7 +186,7 @@ func TestKilledKeeperCostsNoOtherProcess(t *testing.T) {
 	if bystander.dead() || (process{pid: other.PID, start: other.Start}).dead() {
 		t.Error("another process was killed")
 	}
-	for _, p := range descendants() {
+	for _, p := range new(family).members() {
 		if p.zombie {
 			t.Errorf("process %d is left as a zombie", p.pid)
 		}

@@ -17,6 +17,7 @@ import (
 // Its pid and start time together identify it; the zero value is no process.
 type process struct {
 	pid, parent int
+	session     int // 0 on a system that [seesOrphans], which has no use for it
 	start       uint64
 	zombie      bool
 }
@@ -74,35 +75,6 @@ func childOf(pid int) (process, bool) {
 	return process{}, false
 }
 
-// descendants lists the processes that provably descend from this one.
-func descendants() []process {
-	self, ok := find(os.Getpid())
-	if !ok {
-		return nil
-	}
-	all, _ := processes()
-	children := make(map[int][]process)
-	for _, p := range all {
-		if orphanOf(self, p) {
-			p.parent = self.pid
-		}
-		children[p.parent] = append(children[p.parent], p)
-	}
-	tree := []process{self}
-	for i := 0; i < len(tree); i++ {
-		parent := tree[i]
-		for _, child := range children[parent.pid] {
-			// The table is not read at one instant. A child older than its
-			// parent belonged to an earlier holder of that pid.
-			if child.start >= parent.start && child.pid != self.pid {
-				tree = append(tree, child)
-			}
-		}
-		delete(children, parent.pid)
-	}
-	return tree[1:]
-}
-
 // MarkVariable names the environment variable that holds a [procid.Record.Mark].
 const MarkVariable = "REMIT_MARK"
 
@@ -143,7 +115,7 @@ func sweep(mark string, keeper process) (gone bool) {
 	const enough = 2
 	quiet := 0
 	eventually(context.Background(), patience, func() bool {
-		for _, p := range descendants() {
+		for _, p := range new(family).members() {
 			if p.carries(mark) {
 				p.signal(syscall.SIGKILL)
 				doomed = append(doomed, p)
@@ -192,17 +164,12 @@ func eventually(ctx context.Context, limit time.Duration, done func() bool) bool
 }
 
 // WorksIn reports whether some process is seen to have its working directory in
-// dir. It only looks, and sees nothing on a system without /proc.
+// dir. It only looks.
 func WorksIn(dir string) bool {
 	dir, err := filepath.EvalSymlinks(dir)
 	if err != nil {
 		return false
 	}
-	processes, _ := os.ReadDir("/proc")
-	for _, p := range processes {
-		if cwd, err := os.Readlink("/proc/" + p.Name() + "/cwd"); err == nil && strings.HasPrefix(cwd+"/", dir+"/") {
-			return true
-		}
-	}
-	return false
+	all, _ := processes()
+	return slices.ContainsFunc(all, func(p process) bool { return strings.HasPrefix(workingDir(p.pid)+"/", dir+"/") })
 }

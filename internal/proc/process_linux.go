@@ -16,9 +16,8 @@ const seesOrphans = true
 // adoptOrphans makes this process the parent of its orphaned descendants.
 func adoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 
-// orphanOf reports whether p descends from self though its parents do not
-// lead there, which a subreaper rules out.
-func orphanOf(_, _ process) bool { return false }
+// follow does nothing: a subreaper is the ancestor of all its descendants for as long as they live.
+func (*family) follow(int) {}
 
 func bootID() (string, error) {
 	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
@@ -66,4 +65,10 @@ func find(pid int) (process, bool) {
 func environment(pid int) string {
 	env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
 	return string(env)
+}
+
+// workingDir returns the working directory of pid, if this user may see it.
+func workingDir(pid int) string {
+	dir, _ := os.Readlink(fmt.Sprintf("/proc/%d/cwd", pid))
+	return dir
 }

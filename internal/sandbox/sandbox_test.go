@@ -200,6 +200,12 @@ func TestSeatbeltProfile(t *testing.T) {
 	if !strings.Contains(got, want) {
 		t.Errorf("got:\n%swant within it:\n%s", got, want)
 	}
+	for _, exit := range []string{"(deny job-creation)", "(deny appleevent-send)", "(deny lsopen)", "launchservicesd"} {
+		// The last matching rule wins.
+		if strings.Index(got, exit) < strings.LastIndex(got, "(allow default)") {
+			t.Errorf("the profile lacks %s, or overrides it:\n%s", exit, got)
+		}
+	}
 }
 
 // TestProjects uses the toolchains of whoever runs it, and downloads nothing.
