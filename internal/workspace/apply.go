@@ -37,6 +37,10 @@ func (p *Project) Apply(ctx context.Context, src Source, plan change.Plan) error
 	}
 	defer t.RemoveAll(string(stageDir)) //nolint:errcheck // The next apply tries again.
 
+	respellings, err := p.respellings(ctx, t, plan)
+	if err != nil {
+		return err
+	}
 	t.deltas = deletionsFirst(t.deltas)
 	if err := t.stage(ctx, p.store); err != nil {
 		return cannotWrite(src, err)
@@ -44,7 +48,7 @@ func (p *Project) Apply(ctx context.Context, src Source, plan change.Plan) error
 	if err := errors.Join(t.recheck(), ctx.Err()); err != nil {
 		return err
 	}
-	tx := transaction{disk: t.disk}
+	tx := transaction{disk: t.disk, respellings: respellings}
 	if err := tx.run(t.deltas); err != nil {
 		if failed := tx.rollBack(); failed != nil {
 			return fault.New(fault.Unavailable, "the change is partly applied: %w", errors.Join(err, failed)).
@@ -143,8 +147,9 @@ func (t *target) recheck() error {
 // A transaction renames staged files into place, and can undo each step.
 // At any moment, every path is either as it was or as it is to be.
 type transaction struct {
-	disk *disk
-	undo []func() error
+	disk        *disk
+	respellings respellings
+	undo        []func() error
 }
 
 // run takes the deltas as they were staged, with the deletions first.
@@ -198,6 +203,8 @@ func (tx *transaction) makeWay(p change.Path) error {
 		st, err := tx.disk.stamp(dir)
 		if err == nil && !st.isDir() {
 			err = tx.did(tx.disk.Mkdir(string(dir), 0o777), func() error { return tx.disk.Remove(string(dir)) })
+		} else if err == nil {
+			err = tx.respell(dir)
 		}
 		if err != nil {
 			return err
