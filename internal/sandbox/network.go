@@ -16,7 +16,6 @@ type Network struct {
 	// Listeners are inside the network, and the caller accepts on them from outside.
 	Listeners []net.Listener
 
-	nsenter string
 	// The namespaces last while these are open, or a command is in them.
 	userNS, netNS *os.File
 }

@@ -17,14 +17,17 @@ import (
 	"remit/internal/debuglog"
 )
 
-// handoverFD is the socket on which [runNetwork] sends its files.
-const handoverFD = 3
+const (
+	// nsenter puts a command in a network. Go cannot: only a process with one thread may join a user namespace.
+	nsenter = "nsenter"
+	// handoverFD is the socket on which [runNetwork] sends its files.
+	handoverFD = 3
+)
 
 // openNetwork has bubblewrap make the namespaces, for a process that hands them over and exits.
 // No command runs below that bubblewrap: Ubuntu would not let it start another.
 func openNetwork(ctx context.Context, self string, ports []uint16) (*Network, error) {
-	nsenter, err := exec.LookPath("nsenter")
-	if err != nil {
+	if _, err := exec.LookPath(nsenter); err != nil {
 		return nil, fmt.Errorf("it needs nsenter, from the package util-linux: %w", err)
 	}
 	// With --dev, bubblewrap would make two user namespaces, and map the user to root in the one that we keep.
@@ -42,7 +45,7 @@ func openNetwork(ctx context.Context, self string, ports []uint16) (*Network, er
 	}
 	defer closeFiles(files[1:])
 
-	n := &Network{nsenter: nsenter, netNS: files[0]}
+	n := &Network{netNS: files[0]}
 	owner, err := unix.IoctlRetInt(int(n.netNS.Fd()), unix.NS_GET_USERNS) // It is closed on exec.
 	if err != nil {
 		return nil, errors.Join(os.NewSyscallError("ioctl NS_GET_USERNS", err), n.Close())
@@ -173,7 +176,7 @@ func (n *Network) enter() (argv []string, release func(), err error) {
 		return nil, nil, err
 	}
 	path := func(file *os.File) string { return fmt.Sprintf("/proc/%s/fd/%d", self, file.Fd()) }
-	argv = []string{n.nsenter, "--user=" + path(user), "--net=" + path(network), "--preserve-credentials", "--"}
+	argv = []string{nsenter, "--user=" + path(user), "--net=" + path(network), "--preserve-credentials", "--"}
 	return argv, release, nil
 }
 
