@@ -69,7 +69,7 @@ linters:
           allow: [
             remit/internal/service$, remit/internal/doctor$, remit/internal/batch$, remit/internal/history$, remit/internal/land$,
             remit/internal/api$, remit/internal/supervisor$, remit/internal/host$, remit/internal/engine$,
-            remit/internal/ledger$, remit/internal/runner$, remit/internal/opencode$, remit/internal/login$,
+            remit/internal/ledger$, remit/internal/runner$, remit/internal/opencode$, remit/internal/gateway$, remit/internal/login$,
             remit/internal/layout$, remit/internal/setup$, remit/internal/withheld$, remit/internal/python$, remit/internal/testrun$,
             remit/internal/workspace$, remit/internal/store$,
             remit/internal/config$, remit/internal/scripted$, remit/internal/git$, remit/internal/sandbox$,
@@ -86,7 +86,7 @@ linters:
           list-mode: lax
           allow: [
             remit/internal/api$, remit/internal/supervisor$, remit/internal/host$, remit/internal/engine$,
-            remit/internal/ledger$, remit/internal/runner$, remit/internal/opencode$, remit/internal/login$,
+            remit/internal/ledger$, remit/internal/runner$, remit/internal/opencode$, remit/internal/gateway$, remit/internal/login$,
             remit/internal/layout$, remit/internal/setup$, remit/internal/withheld$, remit/internal/python$, remit/internal/testrun$,
             remit/internal/workspace$, remit/internal/store$,
             remit/internal/config$, remit/internal/scripted$, remit/internal/git$, remit/internal/sandbox$,
@@ -103,7 +103,7 @@ linters:
           list-mode: lax
           allow: [
             remit/internal/supervisor$, remit/internal/host$, remit/internal/engine$, remit/internal/ledger$,
-            remit/internal/runner$, remit/internal/opencode$, remit/internal/login$, remit/internal/layout$,
+            remit/internal/runner$, remit/internal/opencode$, remit/internal/gateway$, remit/internal/login$, remit/internal/layout$,
             remit/internal/setup$, remit/internal/withheld$, remit/internal/python$, remit/internal/testrun$,
             remit/internal/workspace$, remit/internal/store$, remit/internal/config$,
             remit/internal/scripted$, remit/internal/git$, remit/internal/sandbox$, remit/internal/proc$,
@@ -118,7 +118,7 @@ linters:
           files: ["**/internal/{fleet,runner}/*.go"]
           list-mode: lax
           allow: [
-            remit/internal/fleet$, remit/internal/runner$, remit/internal/opencode$, remit/internal/login$,
+            remit/internal/fleet$, remit/internal/runner$, remit/internal/opencode$, remit/internal/gateway$, remit/internal/login$,
             remit/internal/layout$, remit/internal/setup$, remit/internal/withheld$, remit/internal/python$, remit/internal/testrun$,
             remit/internal/workspace$, remit/internal/config$,
             remit/internal/scripted$, remit/internal/git$, remit/internal/sandbox$, remit/internal/proc$,
@@ -130,10 +130,10 @@ linters:
           deny:
             - {pkg: remit/, desc: a higher layer or the store}
         tools:
-          files: ["**/internal/{opencode,login,layout,setup,withheld,python,testrun,workspace,store,config,scripted}/*.go"]
+          files: ["**/internal/{opencode,gateway,login,layout,setup,withheld,python,testrun,workspace,store,config,scripted}/*.go"]
           list-mode: lax
           allow: [
-            remit/internal/opencode$, remit/internal/login$, remit/internal/layout$, remit/internal/setup$, remit/internal/withheld$, remit/internal/python$, remit/internal/testrun$,
+            remit/internal/opencode$, remit/internal/gateway$, remit/internal/login$, remit/internal/layout$, remit/internal/setup$, remit/internal/withheld$, remit/internal/python$, remit/internal/testrun$,
             remit/internal/workspace$, remit/internal/store$, remit/internal/config$, remit/internal/scripted$,
             remit/internal/git$, remit/internal/sandbox$, remit/internal/proc$, remit/internal/redact$,
             remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$, remit/internal/filelock$,
@@ -162,6 +162,7 @@ linters:
             remit/internal/protocol$, remit/internal/job$, remit/internal/evidence$, remit/internal/review$,
             remit/internal/contract$, remit/internal/change$, remit/internal/fault$, remit/internal/lists$,
             remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$, remit/internal/queue$,
+            net/netip$,
           ]
           deny:
             - {pkg: remit/, desc: a higher layer}

@@ -54,6 +54,9 @@ func onlyInGate(t *testing.T) {
 const waitingTests = 3
 
 func TestMain(m *testing.M) {
+	if binDir = os.Getenv(loopbackVariable); binDir != "" {
+		os.Exit(m.Run())
+	}
 	dir, err := os.MkdirTemp("", "remit-bin-")
 	if err == nil {
 		binDir = dir

@@ -20,7 +20,7 @@ import (
 
 // The tests in this file run the real OpenCode, against a scripted model.
 
-var promptHeader = regexp.MustCompile(`^\s*Job: (\S+)\nTurn: (\S+)\nRound: (\d+)\n`)
+var promptHeader = regexp.MustCompile(`(?m)^Job: (\S+)\nTurn: (\S+)\nRound: (\d+)\n`)
 
 // replyBlock ends the turn that req belongs to.
 func replyBlock(req scripted.Request, fence, fields string) scripted.Reply {

@@ -67,9 +67,10 @@ func replayRelease1(t *testing.T, golden string) *replay {
 var (
 	idTimeOrHash = regexp.MustCompile(`\b([bml]-[a-z2-7]{8}|\d{4}-\d\d-\d\dT[0-9:.]+Z|[0-9a-f]{64})\b`)
 	jobIDField   = regexp.MustCompile(`"id":"([a-z2-7]{8})"`)
-	// gainedText matches what a mail, a report, the text of a review and the warnings of an apply have gained.
+	// gainedText matches what a mail, a report, the text of a review, the warnings of an apply and doctor have gained.
 	gainedText = regexp.MustCompile(`\\n\\nRemit-Job: \w+|,\\"carried\\":false|{"code":"untested_merge"[^}]*},?|` +
-		"\n\n(Tests: |Its base held uncommitted).*|\n\\| (Uncommitted in the base|Builds on) .*|```text\n[^`]*Remit-Job: \\w+\n```\n\n")
+		"; the gateway keeps it out of the sandbox|" +
+		"\n\n(Tests: |Its base held uncommitted).*|\n\\| (Uncommitted in the base|Builds on|Network|Credentials held by) .*|```text\n[^`]*Remit-Job: \\w+\n```\n\n")
 	measuredField = regexp.MustCompile(`"(seconds|duration|supervisor_pid|freed_bytes|workspaces)":([0-9.e-]+|"[^"]*")`)
 )
 
@@ -179,8 +180,8 @@ func (r *replay) readOverMCP() {
 
 // readMachine covers the commands that read no job.
 func (r *replay) readMachine() {
-	// The proposal has gained a commented example.
-	services := regexp.MustCompile(`# A server that the tests need.*?\\n\\n`)
+	// The proposal has gained a commented example, and a network.
+	services := regexp.MustCompile(`# (A server that the tests need|Each job gets a network).*?\\n\\n`)
 	r.compare("remit init", services.ReplaceAllString(r.ok("init").text, ""))
 	r.cli(0, "connect claude")
 	r.cli(0, "schema batch")

@@ -53,10 +53,13 @@ type Job struct {
 	Phase  *job.Phase  `json:"phase"`
 	Reason *job.Reason `json:"reason"`
 	// Detail explains the state in words, and Hint gives a way out.
-	Detail        *string `json:"detail"`
-	Hint          *string `json:"hint"`
-	Round         int     `json:"round"`
-	SupervisorPID *int    `json:"supervisor_pid"`
+	Detail *string `json:"detail"`
+	Hint   *string `json:"hint"`
+	// ProviderFault says why the provider did not answer, and ResumeAt when it says that its limit ends.
+	ProviderFault *job.FaultKind `json:"provider_fault"`
+	ResumeAt      *time.Time     `json:"resume_at"`
+	Round         int            `json:"round"`
+	SupervisorPID *int           `json:"supervisor_pid"`
 
 	Base       *change.Tree  `json:"base"`
 	Tree       *change.Tree  `json:"tree"`
@@ -85,10 +88,15 @@ type Job struct {
 
 	Usage        Usage                 `json:"usage"`
 	Model        *job.Model            `json:"model"`
+	Variant      *job.Variant          `json:"variant"`
 	Instructions *Instructions         `json:"instructions"`
 	Sandbox      *contract.Confinement `json:"sandbox"`
-	Disposal     *job.Disposal         `json:"disposal"`
-	Next         *Next                 `json:"next"`
+	// Network is the mode that was enforced. Only a private one records its Hosts.
+	Network     *contract.NetworkMode `json:"network"`
+	Hosts       Hosts                 `json:"hosts"`
+	Credentials *job.Custody          `json:"credentials"`
+	Disposal    *job.Disposal         `json:"disposal"`
+	Next        *Next                 `json:"next"`
 
 	On contract.Venue `json:"on"`
 	// Machines says where on the fleet each step ran.
@@ -102,6 +110,12 @@ type Job struct {
 	moving bool
 	// outdated is true if what the job was judged under has changed.
 	outdated bool
+}
+
+// Hosts are those that a job's commands have asked for.
+type Hosts struct {
+	Reached []contract.Host `json:"reached"`
+	Refused []contract.Host `json:"refused"`
 }
 
 // An Application says how a change went into the work tree.
@@ -177,6 +191,7 @@ func JobOf(j *job.Job, s job.Surroundings) Job {
 
 		State: j.State, Phase: orNull(j.Phase()), Reason: orNull(j.Reason),
 		Detail: orNull(j.Explanation()), Hint: orNull(j.Hint),
+		ProviderFault: orNull(j.Fault.Kind), ResumeAt: orNull(j.Fault.ResumeAt),
 		Round: j.Round.Number, SupervisorPID: orNull(j.Dispatch.PID),
 
 		Base: orNull(j.Base.Tree), Tree: orNull(j.Tree()), Changes: each(work.Changes, fileOf),
@@ -189,6 +204,8 @@ func JobOf(j *job.Job, s job.Surroundings) Job {
 		Waivers: each(c.Waivers(), waiverOf), Warnings: WarningsOf(j.Warnings()), Proved: c.Proved(),
 
 		Usage: usageOf(j, s.Now), Model: orNull(j.Worker.Model), Sandbox: orNull(j.Worker.Sandbox),
+		Variant: orNull(j.Worker.Variant), Credentials: orNull(j.Custody()),
+		Network: orNull(j.Network()), Hosts: Hosts{list(j.Hosts.Reached), list(j.Hosts.Refused)},
 		Disposal: orNull(j.Disposal), Next: NextOf(j, j.Advice(unmet)),
 
 		On: cmp.Or(j.On, contract.Local), Machines: each(j.Remote.Placements, placementOf),

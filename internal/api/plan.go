@@ -1,6 +1,9 @@
 package api
 
-import "remit/internal/contract"
+import (
+	"remit/internal/contract"
+	"remit/internal/job"
+)
 
 // A Plan is a batch file with everything looked up: what a preview shows.
 type Plan struct {
@@ -47,7 +50,8 @@ type Task struct {
 	// start, or else of HEAD. It is nil if there is no such single commit.
 	BaseCommit *string `json:"base_commit"`
 	// Model is empty if the user's settings choose it.
-	Model string `json:"model"`
+	Model   string      `json:"model"`
+	Variant job.Variant `json:"variant"`
 	// Timeout is the task's own, or else the policy's.
 	Timeout contract.Duration `json:"timeout"`
 	On      contract.Venue    `json:"on"`

@@ -230,6 +230,12 @@ func (r *resolver) task(ctx context.Context, entry config.BatchTask) Task {
 	if t.Model != "" && r.ByAgent {
 		r.note(Refused, t.ID, entry.Line("model"), "only the owner chooses a model", "leave model out")
 	}
+	var err error
+	if t.Variant, err = job.ParseVariant(entry.Variant); t.Variant != "" && r.ByAgent {
+		r.note(Refused, t.ID, entry.Line("variant"), "only the owner chooses a model's variant", "leave variant out")
+	}
+	r.noteError(InvalidValue, entry, "variant", err)
+	r.noteError(InvalidValue, entry, "scope", t.Scope.Writable())
 	return t
 }
 

@@ -30,6 +30,7 @@ var measures = []struct {
 	{"job", func(b *bench) error { return b.wholeJob(1, 0.25) }},
 	{"large", func(b *bench) error { return b.wholeJob(7, 0.35) }},
 	{"turn", (*bench).realTurn},
+	{"gateway", (*bench).gateway},
 	{"checking", (*bench).checking},
 	{"store", (*bench).fullStore},
 	{"wait", (*bench).waiter},

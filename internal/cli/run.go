@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -54,9 +53,10 @@ Put -- before a task that could be taken for a flag.`,
 	f.StringArrayVar(&o.MayChangeTests, "may-change-tests", nil,
 		"let the job rewrite or remove failing tests in files that match a `GLOB`, if the reviewer agrees (repeatable)")
 	f.StringArrayVar(&o.Acceptance, "acceptance", nil, "a line of `TEXT` that must hold when the work is done (repeatable)")
-	f.StringArrayVar(&o.context, "context", nil, "a `FILE` of background: a plan, notes, a conversation (repeatable)")
+	f.StringArrayVar(&o.context, "context", nil, "a `FILE` of background: a plan, notes, a conversation, an image (repeatable)")
 	f.StringVar(&o.Base, "base", "", "start from a revision or an accepted job (`REV|JOB`), and not from the work tree")
 	f.StringVar(&o.Model, "model", "", "the builder's `PROVIDER/MODEL` (default: your OpenCode setting)")
+	f.StringVar(&o.Variant, "variant", "", "the `NAME` of its reasoning effort, such as high (default: your OpenCode setting)")
 	f.StringVar(&o.Timeout, "timeout", "", "the job's running time, as a `DURATION` up to the project's limit")
 	f.StringVar(&o.On, "on", "", "`WHERE` the job runs: local or fleet (default: your user config's choice)")
 	f.StringVar(&o.Lane, "lane", string(contract.Coding), "the `LANE`: coding, or other for read-only work")
@@ -83,11 +83,11 @@ func (a *app) run(ctx context.Context, o runOptions) (err error) {
 		}
 	}
 	for _, name := range o.context {
-		text, err := a.readText(name, service.MaxContext)
+		d, err := a.readDocument(name)
 		if err != nil {
 			return err
 		}
-		o.Context = append(o.Context, job.Document{Name: filepath.Base(name), Text: text})
+		o.Context = append(o.Context, d)
 	}
 	j, err := a.service.Start(ctx, a.caller(), o.StartRequest)
 	if err != nil {
@@ -240,4 +240,11 @@ func (p *progress) Write(text []byte) (int, error) {
 	}
 	p.partial = append(p.partial[:0], p.partial[end:]...)
 	return len(text), nil
+}
+
+func (a *app) readDocument(name string) (job.Document, error) {
+	if name == "-" {
+		return service.ReadDocument(a.stdin, "the standard input")
+	}
+	return service.ReadDocumentFile(a.path(name))
 }

@@ -29,6 +29,7 @@ type defaultsTable struct {
 	Acceptance []string          `toml:"acceptance" doc:"The acceptance lines of a task that has none."`
 	Base       string            `toml:"base" doc:"The base of a task that has neither a base nor dependencies."`
 	Model      string            `toml:"model" doc:"The model of a task that names none."`
+	Variant    string            `toml:"variant" doc:"The reasoning effort of a task that names none."`
 	Timeout    contract.Duration `toml:"timeout" doc:"The timeout of a task that has none."`
 	On         contract.Venue    `toml:"on" enum:"local,fleet" doc:"Where a task runs that does not say."`
 
@@ -48,6 +49,7 @@ type TaskTable struct {
 	DependsOn  []string          `toml:"depends_on" doc:"The ids of the tasks on whose results this one builds."`
 	Base       string            `toml:"base" doc:"A revision to start from, in place of the work tree."`
 	Model      string            `toml:"model" doc:"The builder's model, as provider/model."`
+	Variant    string            `toml:"variant" doc:"That model's reasoning effort, such as high."`
 	Timeout    contract.Duration `toml:"timeout" doc:"The task's running time, within the repository's limit."`
 	On         contract.Venue    `toml:"on" enum:"local,fleet" doc:"Where the task runs, in place of the user config's choice."`
 
@@ -145,6 +147,7 @@ func (t *BatchTask) inherit(d defaultsTable) {
 	inherit(t.Table, "repo", &t.Repo, d.Repo)
 	inherit(t.Table, "acceptance", &t.Acceptance, d.Acceptance)
 	inherit(t.Table, "model", &t.Model, d.Model)
+	inherit(t.Table, "variant", &t.Variant, d.Variant)
 	inherit(t.Table, "timeout", &t.Timeout, d.Timeout)
 	inherit(t.Table, "on", &t.On, d.On)
 	if t.Lane != contract.Other {

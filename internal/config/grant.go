@@ -3,7 +3,6 @@ package config
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"remit/internal/lists"
@@ -19,10 +18,11 @@ func (p Profile) Widen(more Profile, repo string) []string {
 		widened("repos", p.Repos, more.Repos), widened("env", p.Env, more.Env),
 		widened("copy", p.Copy, more.Copy), widened("read", p.Read, more.Read),
 		widened("setup_read", p.SetupRead, more.SetupRead), widened("sockets", p.Sockets, more.Sockets),
+		widened("ports", p.Ports, more.Ports),
 	)
 }
 
-func widened[S ~[]T, T ~string](key string, have, more S) []string {
+func widened[S ~[]T, T ~string | int](key string, have, more S) []string {
 	all := slices.Clone(have)
 	for _, value := range more {
 		if !slices.Contains(all, value) {
@@ -32,6 +32,6 @@ func widened[S ~[]T, T ~string](key string, have, more S) []string {
 	if len(all) == len(have) {
 		return nil
 	}
-	values := lists.Map(all, func(value T) string { return strconv.Quote(string(value)) })
+	values := lists.Map(all, func(value T) string { return fmt.Sprintf("%#v", value) })
 	return []string{fmt.Sprintf("%s = [%s]", key, strings.Join(values, ", "))}
 }

@@ -26,6 +26,7 @@ type projectFile struct {
 	Checks   []checkTable      `toml:"checks" doc:"The commands that must pass on a job's snapshot, in order."`
 	Setup    setupTable        `toml:"setup" doc:"How to prepare a workspace before any model is called."`
 	Services []serviceTable    `toml:"services" doc:"The servers that are up for each builder's turn and each set of checks."`
+	Network  networkTable      `toml:"network" doc:"Which network a job's commands are on, and what they may reach."`
 	Review   reviewTable       `toml:"review" doc:"Who reviews a change, and how often."`
 	Secrets  secretsTable      `toml:"secrets" doc:"Exceptions to the rules against credentials in a change."`
 	Guard    guardTable        `toml:"guard" doc:"What the main agent may still do by itself."`
@@ -89,6 +90,22 @@ type setupTable struct {
 	Timeout   contract.Duration  `toml:"timeout" doc:"How long setup may run."`
 }
 
+type networkTable struct {
+	Mode  contract.NetworkMode   `toml:"mode" enum:"open,private" doc:"The machine's network, or under bubblewrap one of the job's own."`
+	Allow []contract.HostPattern `toml:"allow" doc:"The hosts that a private network may reach: names, *.domain, or * for any public address."`
+}
+
+func (n networkTable) policy(at place) (contract.Network, error) {
+	if n.Mode == contract.PrivateNetwork {
+		return contract.Network{Private: true, Allow: n.Allow}, nil
+	}
+	if at.keys["allow"] != nil && at.keys["mode"] == nil {
+		return contract.Network{}, at.key("allow").errorf("network.allow limits nothing, since the network is open").
+			WithHint(`add the line mode = "private"`)
+	}
+	return contract.Network{}, nil
+}
+
 type reviewTable struct {
 	By         contract.Reviewer `toml:"by" enum:"worker,outside" doc:"Who must approve: Remit's own reviewer, or the holder of a reviewer's lease."`
 	Rounds     int               `toml:"rounds" doc:"The most rounds of building, checking and reviewing in one job."`
@@ -123,6 +140,7 @@ func defaultProjectFile() projectFile {
 	return projectFile{
 		Version: formatVersion,
 		Scope:   p.Scope,
+		Network: networkTable{Mode: contract.OpenNetwork, Allow: []contract.HostPattern{contract.AnyPublic}},
 		Review: reviewTable{
 			By: p.Review.By, Rounds: p.Review.Rounds, ProbeTests: p.Review.ProbeTests, Run: !p.Review.ReadOnly,
 		},
@@ -156,8 +174,13 @@ func LoadPolicy(repoRoot string) (contract.Policy, error) {
 	if err != nil {
 		return contract.Policy{}, err
 	}
+	network, err := file.Network.policy(at.key("network"))
+	if err != nil {
+		return contract.Policy{}, err
+	}
 	return contract.Policy{
 		Services:     services,
+		Network:      network,
 		Scope:        file.Scope,
 		Deny:         file.Deny,
 		Profile:      file.Profile,

@@ -22,7 +22,7 @@ import (
 func ReadText(r io.Reader, name string, limit int64) (string, error) {
 	data, err := io.ReadAll(io.LimitReader(r, limit+1))
 	if err != nil {
-		return "", unreadable(name, err)
+		return "", Unreadable(name, err)
 	}
 	if int64(len(data)) > limit {
 		return "", tooLarge(name, limit)
@@ -30,7 +30,7 @@ func ReadText(r io.Reader, name string, limit int64) (string, error) {
 	// Nop leaves faulty UTF-8 as it is, for checkText to report with its line.
 	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
-		return "", unreadable(name, err)
+		return "", Unreadable(name, err)
 	}
 	text := strings.ReplaceAll(strings.TrimLeft(string(data), "\uFEFF"), "\r\n", "\n")
 	if !strings.Contains(text, "\n") {
@@ -50,7 +50,7 @@ func ReadText(r io.Reader, name string, limit int64) (string, error) {
 func ReadTextFile(path string, limit int64) (string, error) {
 	f, err := os.Open(path)
 	if err != nil {
-		return "", unreadable(path, err)
+		return "", Unreadable(path, err)
 	}
 	defer f.Close()
 	return ReadText(f, path, limit)
@@ -61,7 +61,8 @@ func tooLarge(name string, limit int64) error {
 		WithHint("check that this is the right file, or shorten it")
 }
 
-func unreadable(name string, err error) error {
+// Unreadable words the error of a file that a user has named.
+func Unreadable(name string, err error) error {
 	if e, ok := errors.AsType[*fs.PathError](err); ok {
 		err = e.Err
 	}

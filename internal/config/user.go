@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"maps"
+	"math"
 	"net/url"
 	"path/filepath"
 	"regexp"
@@ -15,6 +16,7 @@ import (
 	"remit/internal/change"
 	"remit/internal/contract"
 	"remit/internal/fault"
+	"remit/internal/job"
 	"remit/internal/realpath"
 )
 
@@ -24,6 +26,7 @@ import (
 type User struct {
 	Parallel int                  `toml:"parallel" doc:"How many jobs may run at once on this machine."`
 	Sandbox  contract.Confinement `toml:"sandbox" enum:"auto,required,off,bubblewrap,landlock,seatbelt" doc:"How much confinement jobs must have."`
+	Gateway  bool                 `toml:"gateway" doc:"Whether a provider's credential stays outside the sandbox; if not, the worker is given the login."`
 	Repos    Repos                `toml:"repos" doc:"The repositories where MCP may open missions, besides the one it was started in."`
 	OpenCode OpenCode             `toml:"opencode" doc:"The worker's executable and models."`
 	Ponytail Ponytail             `toml:"ponytail" doc:"Where to find the worker's instructions."`
@@ -47,9 +50,11 @@ func DemandsSandbox(setting contract.Confinement) bool {
 // OpenCode overrides the worker's executable and models.
 // An empty field leaves the default.
 type OpenCode struct {
-	Path        string `toml:"path" doc:"The OpenCode executable to run instead of the pinned install."`
-	Model       string `toml:"model" doc:"The provider/model to use instead of your own OpenCode setting."`
-	ReviewModel string `toml:"review_model" doc:"The provider/model for reviews, if it should differ."`
+	Path          string `toml:"path" doc:"The OpenCode executable to run instead of the pinned install."`
+	Model         string `toml:"model" doc:"The provider/model to use instead of your own OpenCode setting."`
+	ReviewModel   string `toml:"review_model" doc:"The provider/model for reviews, if it should differ."`
+	Variant       string `toml:"variant" doc:"The model's reasoning effort, such as high, instead of your own OpenCode setting."`
+	ReviewVariant string `toml:"review_variant" doc:"The reasoning effort for reviews, if it should differ."`
 }
 
 // Ponytail says where the worker's instructions are, if not in the cache.
@@ -66,6 +71,7 @@ type Profile struct {
 	SetupRead []string      `toml:"setup_read" doc:"Paths that only setup may read, such as registry logins."`
 	Copy      []change.Path `toml:"copy" doc:"Ignored files and directories of the repository to copy into workspaces; never part of a change."`
 	Sockets   []string      `toml:"sockets" doc:"Unix sockets that jobs may use; each weakens the sandbox."`
+	Ports     []int         `toml:"ports" doc:"The ports of this machine's loopback that a private network reaches."`
 }
 
 // Allows reports whether the user's own repos list covers repo.
@@ -80,7 +86,7 @@ func (u User) Profile(name, repo string) (Profile, bool) {
 }
 
 func defaultUser() User {
-	return User{Parallel: 4, Sandbox: SandboxAuto, On: contract.Local, Fleet: defaultFleet()}
+	return User{Parallel: 4, Sandbox: SandboxAuto, Gateway: true, On: contract.Local, Fleet: defaultFleet()}
 }
 
 // LoadUser reads the user config at path, where "~" stands for home.
@@ -96,6 +102,8 @@ func LoadUser(path, home string) (User, error) {
 	optional(&u.OpenCode.Path, opencode.key("path"), r.path)
 	optional(&u.OpenCode.Model, opencode.key("model"), r.model)
 	optional(&u.OpenCode.ReviewModel, opencode.key("review_model"), r.model)
+	optional(&u.OpenCode.Variant, opencode.key("variant"), r.variant)
+	optional(&u.OpenCode.ReviewVariant, opencode.key("review_variant"), r.variant)
 	optional(&u.Ponytail.Dir, at.key("ponytail").key("dir"), r.path)
 	r.fleet(&u.Fleet, at.key("fleet"))
 	for _, name := range slices.Sorted(maps.Keys(u.Profiles)) {
@@ -125,6 +133,7 @@ func (r *userReader) profile(name string, table Profile, at place) Profile {
 		SetupRead: each(table.SetupRead, at.key("setup_read"), r.path),
 		Copy:      each(table.Copy, at.key("copy"), r.repoPath),
 		Sockets:   each(table.Sockets, at.key("sockets"), r.path),
+		Ports:     each(table.Ports, at.key("ports"), r.port),
 	}
 }
 
@@ -177,6 +186,20 @@ func (r *userReader) model(text string, at place) string {
 			WithHint("opencode models lists the names"))
 	}
 	return text
+}
+
+func (r *userReader) variant(text string, at place) string {
+	if _, err := job.ParseVariant(text); err != nil {
+		r.fail(at.errorf("%s: %v", at.name, err).WithHint("%s", fault.From(err).Hint))
+	}
+	return text
+}
+
+func (r *userReader) port(port int, at place) int {
+	if port < 1 || port > math.MaxUint16 {
+		r.fail(at.errorf("%s: %d is not a port", at.name, port).WithHint("write a number from 1 to %d", math.MaxUint16))
+	}
+	return port
 }
 
 func each[T any](texts []T, list place, read func(T, place) T) (values []T) {

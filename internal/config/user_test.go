@@ -24,7 +24,7 @@ func userFrom(t *testing.T, text, home string) (User, error) {
 func TestUserWithoutAFile(t *testing.T) {
 	got, err := LoadUser(filepath.Join(t.TempDir(), "remit", "config.toml"), "")
 	must(t, err)
-	if diff := cmp.Diff(User{Parallel: 4, Sandbox: SandboxAuto, On: contract.Local, Fleet: defaultFleet()}, got, cmpopts.EquateEmpty()); diff != "" {
+	if diff := cmp.Diff(User{Parallel: 4, Sandbox: SandboxAuto, Gateway: true, On: contract.Local, Fleet: defaultFleet()}, got, cmpopts.EquateEmpty()); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -32,12 +32,15 @@ func TestUserWithoutAFile(t *testing.T) {
 func TestUserWithEveryKey(t *testing.T) {
 	got, err := userFrom(t, `parallel = 2
 sandbox = "Landlock"
+gateway = false
 on = "Fleet"
 repos = "~/src/**/"
 [opencode]
 path = "~/bin/opencode"
 model = "a/b"
 review_model = "a/c/d"
+variant = "high"
+review_variant = "low"
 [ponytail]
 dir = "/opt/ponytail/"
 [profiles.work]
@@ -47,6 +50,7 @@ read = ["~/sdk", "/opt"]
 setup_read = ["~/.npmrc"]
 copy = ["./.env.local", "certs/"]
 sockets = ["/run/db.sock"]
+ports = [5432]
 [fleet]
 temporal = "build:7233"
 namespace = "team"
@@ -60,12 +64,12 @@ lost_after = "1m"
 	must(t, err)
 	want := User{
 		Parallel: 2, Sandbox: contract.Landlock, Repos: Repos{"/h/src/**"},
-		OpenCode: OpenCode{Path: "/h/bin/opencode", Model: "a/b", ReviewModel: "a/c/d"},
+		OpenCode: OpenCode{Path: "/h/bin/opencode", Model: "a/b", ReviewModel: "a/c/d", Variant: "high", ReviewVariant: "low"},
 		Ponytail: Ponytail{Dir: "/opt/ponytail"},
 		Profiles: map[string]Profile{"work": {
 			Name: "work", Repos: Repos{"/srv/app"}, Env: []string{"DATABASE_URL"},
 			Read: []string{"/h/sdk", "/opt"}, SetupRead: []string{"/h/.npmrc"},
-			Copy: []change.Path{".env.local", "certs"}, Sockets: []string{"/run/db.sock"},
+			Copy: []change.Path{".env.local", "certs"}, Sockets: []string{"/run/db.sock"}, Ports: []int{5432},
 		}},
 		On: contract.Fleet,
 		Fleet: Fleet{

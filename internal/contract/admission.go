@@ -170,11 +170,11 @@ func (c Candidate) has(n Need) bool {
 	return slices.Contains(c.Access.Reach, n)
 }
 
-// grantable reports whether a profile or a wider scope would give n to c.
+// grantable reports whether a profile, more allowed hosts or a wider scope would give n to c.
 func (c Candidate) grantable(n Need) bool {
 	if file, ok := n.Writes(); ok {
 		return c.Lane == Coding && n.WritesRepository() && Scope{Nested: c.Scope.Nested}.Permits(change.Path(file))
 	}
 	_, reads := n.Reads()
-	return reads || n == NeedGitHub && c.Lane == Coding
+	return reads || (n == NeedGitHub || n == NeedNetwork) && c.Lane == Coding
 }

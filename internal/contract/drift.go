@@ -13,7 +13,7 @@ type Drift struct {
 	Differences []string
 	// Replaced names the frozen checks that the file no longer runs as they are.
 	Replaced []string
-	// Environment is true if the setup, the services or the profile differ.
+	// Environment is true if the setup, the services, the network or the profile differ.
 	Environment bool
 }
 
@@ -44,6 +44,9 @@ func (p Policy) DriftTo(now Policy) (d Drift) {
 	}
 	if !slices.Equal(p.Services, now.Services) {
 		say("[[services]] differ")
+	}
+	if p.Network.Private != now.Network.Private || !slices.Equal(p.Network.Allow, now.Network.Allow) {
+		say("[network] differs")
 	}
 	if p.Profile != now.Profile {
 		say("the profile is %q in place of %q", now.Profile, p.Profile)

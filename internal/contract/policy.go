@@ -21,6 +21,7 @@ type Policy struct {
 	Checks   []Check      `json:"checks,omitempty"`
 	Setup    Recipe       `json:"setup,omitzero"`
 	Services []Service    `json:"services,omitempty"`
+	Network  Network      `json:"network,omitzero"`
 	Review   ReviewPolicy `json:"review"`
 	// AllowSecrets lists where secret-like names and key shapes are fine.
 	AllowSecrets Patterns    `json:"allow_secrets,omitempty"`

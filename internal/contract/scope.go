@@ -22,6 +22,16 @@ var Protected = Patterns{
 	".codex/config.toml", ".cursor/mcp.json", ".cursor/hooks.json",
 }
 
+// Writable returns an error if ps is a scope of nothing but [Protected] paths, in which no job could do anything.
+func (ps Patterns) Writable() error {
+	open := func(p Pattern) bool { return !Protected.Covers(change.Path(strings.ToLower(string(p)))) }
+	if len(ps) == 0 || slices.ContainsFunc(ps, open) {
+		return nil
+	}
+	return fault.New(fault.InvalidArgument, "no job may change %s, whatever its scope: such files configure Remit, OpenCode or a main agent", ps).
+		WithHint("make that change yourself, or have the job write the files elsewhere, and then move them")
+}
+
 // A Scope says which paths a job may change.
 type Scope struct {
 	// Allow holds the project's, the mission's and the job's patterns.

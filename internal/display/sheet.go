@@ -80,7 +80,7 @@ func Sheet(width int, j api.Job) []string {
 	s.lines = append(s.lines, Warnings(width, j)...)
 	if j.Sandbox != nil {
 		s.row("Used", fmt.Sprintf("%s · %s · %s", Count(j.Round, "round"), Count(j.Usage.Turns, "turn"), usage(j.Usage)))
-		s.row("Worker", fmt.Sprintf("%s, sandbox %s", Plain(string(*j.Model)), *j.Sandbox))
+		s.row("Worker", worker(j))
 	}
 	if n := len(j.Machines); n > 0 {
 		s.row("Machine", Plain(j.Machines[n-1].Machine))
@@ -212,4 +212,19 @@ func Stat(stat api.Stat) []string {
 		out = append(out, Caution.Render(Plain(note)))
 	}
 	return out
+}
+
+// worker says in a line who has done a job's work, and where.
+func worker(j api.Job) string {
+	parts := []string{Plain(string(*j.Model)), "sandbox " + string(*j.Sandbox)}
+	if j.Variant != nil {
+		parts[0] += " (" + Plain(string(*j.Variant)) + ")"
+	}
+	if j.Network != nil && *j.Network == contract.PrivateNetwork {
+		parts = append(parts, "private network")
+	}
+	if j.Credentials != nil && *j.Credentials == job.InSandbox {
+		parts = append(parts, "given the provider's login")
+	}
+	return strings.Join(parts, ", ")
 }

@@ -16,7 +16,7 @@ import (
 // mostly share. On every row of a list they would hide the others.
 var circumstances = []evidence.WarningCode{
 	job.WarnNoSandbox, job.WarnNoChecks, job.WarnCostUnenforced,
-	job.WarnProfileUnused, job.WarnNoHistory, job.WarnChecksAtRoot,
+	job.WarnProfileUnused, job.WarnNoHistory, job.WarnChecksAtRoot, job.WarnNetworkOpen, job.WarnSettingsIgnored,
 }
 
 func aboutTheWork(code evidence.WarningCode) bool { return !slices.Contains(circumstances, code) }

@@ -13,6 +13,7 @@ import (
 	"remit/internal/fault"
 	"remit/internal/host"
 	"remit/internal/job"
+	"remit/internal/opencode"
 	"remit/internal/workspace"
 )
 
@@ -34,12 +35,14 @@ func Examine(ctx context.Context, m *host.Machine, setup bool) (api.Exam, error)
 	e.identity(ctx)
 	e.userConfig()
 	e.tools(ctx)
-	e.models()
+	e.models(ctx)
 	e.sandbox(ctx)
 	e.ripgrep(ctx)
 	sound := e.database(ctx)
 	e.disk()
 	usable := e.project(ctx)
+	e.settings()
+	e.network(ctx)
 	if sound {
 		e.stores(ctx)
 	} else {
@@ -62,6 +65,9 @@ type exam struct {
 	checks  []api.Diagnosis
 
 	user config.User
+	// worker has as much as could be found, and staff the models that it would call.
+	worker opencode.Worker
+	staff  []job.Model
 	// jobs are those of every repository.
 	jobs []*job.Job
 	// source is zero outside a repository.

@@ -2,12 +2,10 @@ package doctor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
@@ -15,8 +13,6 @@ import (
 	"remit/internal/config"
 	"remit/internal/contract"
 	"remit/internal/git"
-	"remit/internal/job"
-	"remit/internal/opencode"
 )
 
 func (e *exam) loginShell(ctx context.Context) {
@@ -42,7 +38,7 @@ func (e *exam) identity(ctx context.Context) {
 func (e *exam) userConfig() {
 	user, err := e.machine.UserConfig()
 	if err != nil {
-		e.user = config.User{Sandbox: config.SandboxAuto}
+		e.user = config.User{Sandbox: config.SandboxAuto, Gateway: true}
 		e.problem("config", Fail, err)
 		return
 	}
@@ -105,7 +101,7 @@ func exists(path string) bool {
 }
 
 // localChecks are about what a machine of the fleet brings along itself.
-var localChecks = []string{"opencode", "ponytail", "model", "login", "sandbox", "rg", "programs"}
+var localChecks = []string{"opencode", "ponytail", "model", "login", "network", "sandbox", "rg", "programs"}
 
 // fleet looks for the fleet, if the user has one. What only the other venue
 // than the user's default lacks is no failure.
@@ -123,82 +119,6 @@ func (e *exam) fleet(ctx context.Context) {
 	}
 	found := "the server at " + e.user.Fleet.Temporal + " and the bucket answer, and a worker is up"
 	e.either("fleet", status, e.machine.ReachFleet(ctx), found)
-}
-
-func (e *exam) tools(ctx context.Context) {
-	tools, err := e.findTools(ctx)
-	switch {
-	case err == nil:
-		if found := tools.Version + " at " + tools.Executable; tools.Version == opencode.Version {
-			e.ok("opencode", "%s", found)
-		} else {
-			e.advise("opencode", Warn, found+"; Remit is tested with "+opencode.Version,
-				"leave opencode.path unset, and Remit installs that version with npm")
-		}
-		e.ok("ponytail", "%s, with the pinned hash, in %s", opencode.PonytailVersion, tools.PonytailDir())
-	case errors.Is(err, opencode.ErrNotInstalled):
-		e.problem("opencode", Warn, err)
-		e.problem("ponytail", Warn, err)
-	case strings.Contains(err.Error(), "Ponytail"):
-		e.skip("opencode", "ponytail")
-		e.problem("ponytail", Fail, err)
-	default:
-		e.problem("opencode", Fail, err)
-		e.skip("ponytail", "opencode")
-	}
-}
-
-func (e *exam) findTools(ctx context.Context) (opencode.Tools, error) {
-	locator := e.machine.Locator(e.user)
-	// Find notes the version in the cache, which is no reason to create one.
-	if !exists(locator.Cache) {
-		dir, err := os.MkdirTemp("", "remit-probe-")
-		if err != nil {
-			return opencode.Tools{}, err
-		}
-		defer os.RemoveAll(dir)
-		locator.Cache = dir
-	}
-	return locator.Find(ctx)
-}
-
-// models checks the builder's model and the reviewer's, and their logins.
-func (e *exam) models() {
-	models, account, err := e.chooseModels()
-	if err != nil {
-		e.problem("model", Fail, err)
-		e.skip("login", "model")
-		return
-	}
-	cache, chosen := e.machine.Dirs.Cache, string(models[0])
-	if models[1] != models[0] {
-		chosen += ", reviewed by " + string(models[1])
-	}
-	if i := slices.IndexFunc(models, func(m job.Model) bool { return !account.Priced(m, cache) }); i >= 0 {
-		e.advise("model", Warn, fmt.Sprintf("%s; no price is known for %s, so the cost cap may not hold", chosen, models[i]),
-			"give the model a cost in your OpenCode settings, or rely on the limits on time, turns and steps")
-	} else {
-		e.ok("model", "%s", chosen)
-	}
-	if i := slices.IndexFunc(models, func(m job.Model) bool { return !account.HasLogin(m, cache) }); i >= 0 {
-		e.advise("login", Fail, "no login or key was found for "+opencode.ProviderOf(models[i]), "run opencode auth login, or set the provider's API key variable")
-	} else {
-		e.ok("login", "found for %s, and not tried", strings.Join(slices.Compact([]string{opencode.ProviderOf(models[0]), opencode.ProviderOf(models[1])}), " and "))
-	}
-}
-
-// chooseModels returns the builder's model, then the reviewer's.
-func (e *exam) chooseModels() ([]job.Model, opencode.Account, error) {
-	account, err := opencode.LoadAccount(e.machine.Environ())
-	if err != nil {
-		return nil, account, err
-	}
-	builder, err := account.ChooseModel(job.Model(e.user.OpenCode.Model))
-	if err != nil {
-		return nil, account, err
-	}
-	reviewer, err := account.ChooseModel(job.Model(e.user.OpenCode.ReviewModel), builder)
-	return []job.Model{builder, reviewer}, account, err
 }
 
 func (e *exam) ripgrep(ctx context.Context) {

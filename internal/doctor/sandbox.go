@@ -37,6 +37,25 @@ func (e *exam) sandbox(ctx context.Context) {
 	}
 }
 
+// network makes a private one, if the policy asks for that.
+func (e *exam) network(ctx context.Context) {
+	switch policy := e.policy.Network; {
+	case !policy.Private:
+	case e.level == "":
+		e.skip("network", "sandbox")
+	case policy.At(e.level) != contract.PrivateNetwork:
+		e.advise("network", Warn, fmt.Sprintf("open, since the sandbox (%s) cannot make a private one", e.level), "that takes bubblewrap, on Linux")
+	default:
+		network, err := sandbox.Box{Level: e.level, Self: e.machine.Executable}.OpenNetwork(ctx)
+		if err != nil {
+			e.advise("network", Fail, "cannot make a private one: "+err.Error(), `mend that, or set mode = "open" under [network]`)
+			return
+		}
+		network.Close()
+		e.ok("network", "private, with a proxy to %q", policy.Allow)
+	}
+}
+
 // sandboxSupport is what decides the advice for a sandbox that does not work.
 type sandboxSupport struct {
 	system        string // as in GOOS

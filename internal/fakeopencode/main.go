@@ -86,6 +86,8 @@ func run(args []string) error {
 	flags.StringVar(&t.Session, "session", "", "")
 	format := flags.String("format", "", "")
 	flags.String("title", "", "")
+	flags.String("variant", "", "")
+	flags.String("file", "", "")
 	flags.String("log-level", "", "")
 	flags.Bool("print-logs", false, "")
 	if err := flags.Parse(args); err != nil {

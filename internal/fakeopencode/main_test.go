@@ -12,10 +12,9 @@ import (
 	"remit/internal/opencode"
 )
 
-const asFake = "REMIT_TEST_AS_FAKE"
-
 func TestMain(m *testing.M) {
-	if os.Getenv(asFake) != "" {
+	// With a command, the test binary is the fake.
+	if len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-") {
 		main()
 		return
 	}
@@ -33,7 +32,7 @@ func newTurn(t *testing.T, agent job.Agent) *opencode.Turn {
 	handouts := t.TempDir()
 	return &opencode.Turn{
 		Handouts: handouts, HandoutsAt: handouts, Temp: t.TempDir(),
-		Agent: agent, Model: "fake/model", Workspace: t.TempDir(), State: t.TempDir(), Cache: t.TempDir(),
+		Agent: agent, Model: "fake/model", Workspace: t.TempDir(), State: t.TempDir(),
 		Guidance: []opencode.Guidance{{Name: "AGENTS.md", Text: []byte("Be brief.")}},
 	}
 }
@@ -47,7 +46,7 @@ func transcript(t *testing.T, turn *opencode.Turn, script string) string {
 		t.Fatal(err)
 	}
 	turn.Scratch = t.TempDir()
-	launch, err := opencode.Tools{Executable: self}.Prepare(opencode.Account{}, *turn)
+	launch, err := opencode.Worker{Tools: opencode.Tools{Executable: self}, Cache: t.TempDir()}.Prepare(*turn)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -60,7 +59,7 @@ func transcript(t *testing.T, turn *opencode.Turn, script string) string {
 		case opencode.StepFinish:
 			lines = append(lines, fmt.Sprint(e.Reason, " ", e.Tokens, " ", e.Cost))
 		case opencode.Error:
-			lines = append(lines, fmt.Sprint("error ", e.Status, " ", e.Text))
+			lines = append(lines, fmt.Sprint("error ", e.Fault.Status, " ", e.Text))
 		case opencode.StepStart:
 		default:
 			lines = append(lines, strings.ReplaceAll(e.Text, "\n", " "))
@@ -68,7 +67,7 @@ func transcript(t *testing.T, turn *opencode.Turn, script string) string {
 	})
 	var stderr strings.Builder
 	cmd := exec.Command(launch.Argv[0], launch.Argv[1:]...)
-	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), asFake + "=1", "GORACE=atexit_sleep_ms=0"}, launch.Env...)
+	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0"}, launch.Env...)
 	cmd.Stdin = strings.NewReader("Job: j\nTurn: t\nRound: 2\n### F7 (high)\n### Findings\n````fake\n" + script + "````\nthe end\n")
 	cmd.Stdout, cmd.Stderr = stream, &stderr
 	if err := cmd.Run(); err != nil {

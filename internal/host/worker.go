@@ -2,6 +2,7 @@ package host
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -19,16 +20,39 @@ import (
 // ChooseWorker chooses the models of a worker. A requested one, if any, comes
 // first. On the fleet, what neither the request nor the user config chooses is
 // left to the machine that takes the job.
-func ChooseWorker(r *runner.Runner, on contract.Venue, requested job.Model) (job.Worker, error) {
-	w := job.Worker{Executor: contract.ExecutorWorker}
+func ChooseWorker(ctx context.Context, r *runner.Runner, on contract.Venue, model job.Model, variant job.Variant) (job.Worker, error) {
+	settings := r.User.OpenCode
+	model, named := cmp.Or(model, job.Model(settings.Model)).Split()
+	reviewModel, reviewNamed := job.Model(settings.ReviewModel).Split()
+	w := job.Worker{
+		Executor: contract.ExecutorWorker, Model: model, ReviewModel: reviewModel,
+		Variant: cmp.Or(variant, named, job.Variant(settings.Variant)), ReviewVariant: cmp.Or(reviewNamed, job.Variant(settings.ReviewVariant)),
+	}
+	for _, v := range []job.Variant{w.Variant, w.ReviewVariant} {
+		if _, err := job.ParseVariant(string(v)); err != nil {
+			return w, err
+		}
+	}
 	if on == contract.Fleet {
-		w.Model = cmp.Or(requested, job.Model(r.User.OpenCode.Model))
-		w.ReviewModel = job.Model(r.User.OpenCode.ReviewModel)
 		return w, nil
 	}
-	staff, err := r.Staff(requested, "")
+	staff, err := r.Staff(ctx, model, reviewModel)
 	w.Model, w.ReviewModel = staff.Model, staff.ReviewModel
 	return w, err
+}
+
+// Admit returns an error unless the OpenCode settings in j's base let its code go to models.
+// On the fleet that is for the machine that takes j to say, at its first turn.
+func Admit(ctx context.Context, r *runner.Runner, j *job.Job, models ...job.Model) error {
+	if j.OnFleet() {
+		return nil
+	}
+	project, err := r.ProjectSettings(ctx, j.Repo, j.Base.Tree)
+	for i := 0; i < len(models) && err == nil; i++ {
+		m, _ := models[i].Split()
+		err = r.Worker().Admits(project, m)
+	}
+	return err
 }
 
 // RequestFor returns what this machine adds to a request that sets j going under
@@ -39,7 +63,7 @@ func RequestFor(r *runner.Runner, j *job.Job, s job.Supervisor, model job.Model)
 		return req // Prices and profiles are those of the machine that takes it.
 	}
 	req.Outlook.Unpriced = lists.Filter(slices.Compact(append(j.Models(), model)), func(m job.Model) bool {
-		return m != "" && !r.Account.Priced(m, r.Dirs.Cache)
+		return m != "" && !r.Worker().Priced(m)
 	})
 	name := j.Contract.Policy.Profile
 	if _, ok := r.User.Profile(name, j.Repo); name != "" && !ok {
@@ -62,10 +86,13 @@ func (m *Machine) Access(r *runner.Runner, j *job.Job, level contract.Confinemen
 	}
 	a.Read = append(a.Read, "/")
 	a.Write = []string{j.Scope().String()}
-	a.Reach = []contract.Need{contract.NeedShell, contract.NeedNetwork}
-	if slices.ContainsFunc([]string{"GH_TOKEN", "GITHUB_TOKEN"}, func(name string) bool {
+	network := j.Contract.Policy.Network
+	network.Private = network.At(level) == contract.PrivateNetwork
+	a.Reach = reach(network)
+	hasToken := slices.ContainsFunc([]string{"GH_TOKEN", "GITHUB_TOKEN"}, func(name string) bool {
 		return slices.Contains(profile.Env, name) && environ.Get(m.environ, name) != ""
-	}) {
+	})
+	if hasToken && (!network.Private || network.MayReach("api.github.com")) {
 		a.Reach = append(a.Reach, contract.NeedGitHub)
 	}
 	if level != contract.Unconfined {
@@ -77,13 +104,21 @@ func (m *Machine) Access(r *runner.Runner, j *job.Job, level contract.Confinemen
 	return a
 }
 
+// reach returns what a builder has on a network. A list of hosts is not "the network".
+func reach(n contract.Network) []contract.Need {
+	if n.Private && !slices.Contains(n.Allow, contract.AnyPublic) {
+		return []contract.Need{contract.NeedShell}
+	}
+	return []contract.Need{contract.NeedShell, contract.NeedNetwork}
+}
+
 // fleetAccess describes what a worker has on any machine of the fleet. No path
 // of this machine is among it, and no profile can be counted on.
 func fleetAccess(j *job.Job) contract.Access {
 	a := contract.NoAccess()
 	a.Read = []string{"."}
 	if j.Lane == contract.Coding {
-		a.Write, a.Reach = []string{j.Scope().String()}, []contract.Need{contract.NeedShell, contract.NeedNetwork}
+		a.Write, a.Reach = []string{j.Scope().String()}, reach(j.Contract.Policy.Network)
 	}
 	return a
 }

@@ -143,7 +143,7 @@ func (j *Job) enqueue(s Supervisor, step Step, now time.Time) {
 	if !j.OnFleet() { // Or else its machine decides: see [Seated].
 		j.Dispatch.Sandbox, j.Worker.Sandbox = s.Proved, j.Worker.Sandbox.Weaker(s.Proved)
 	}
-	j.State, j.Reason, j.Detail, j.Hint, j.Question = Queued, "", "", "", nil
+	j.State, j.Reason, j.Detail, j.Hint, j.Question, j.Fault = Queued, "", "", "", nil, ProviderFault{}
 }
 
 // hold makes an active job give up its slot and wait, unless it has to stop.

@@ -115,6 +115,13 @@ type (
 		Tokens  int64
 		CostUSD float64
 	}
+	// Refused is the provider's latest Fault, or with none says that it answers again.
+	Refused struct{ Fault ProviderFault }
+	// Dialled says that a command has asked its private network's proxy for a host.
+	Dialled struct {
+		Host     contract.Host
+		Admitted bool
+	}
 	// Snapshotted is what the builder wrote, however its turn ended.
 	Snapshotted struct {
 		Work evidence.Work
@@ -273,6 +280,8 @@ var transitions = []transition{
 	{SessionOpened{}, running, nil, ""},
 	{SessionLost{}, running, []State{Stopped}, ""},
 	{ModelStepped{}, running, nil, ""},
+	{Refused{}, running, nil, ""},
+	{Dialled{}, running, nil, ""},
 	{Snapshotted{}, slices.Concat(running, interrupted), nil, ""},
 	{SnapshotFailed{}, slices.Concat(running, interrupted), nil, ""},
 	{Replied{}, running, []State{NeedsInput, NeedsReview, Blocked, Done, Failed, Stopped}, ""},

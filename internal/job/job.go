@@ -73,6 +73,9 @@ type Job struct {
 	Reason Reason `json:"reason,omitempty"`
 	Detail string `json:"detail,omitempty"`
 	Hint   string `json:"hint,omitempty"`
+	// Fault is the provider's refusal that the job waits out, or that has ended its last turn.
+	Fault ProviderFault `json:"fault,omitzero"`
+	Hosts Hosts         `json:"hosts,omitzero"`
 
 	Dispatch Dispatch       `json:"dispatch,omitzero"`
 	Process  *procid.Record `json:"process,omitempty"`
@@ -149,6 +152,8 @@ type Brief struct {
 type Document struct {
 	Name string `json:"name"`
 	Text string `json:"text"`
+	// Image, if set, is the document, in place of Text.
+	Image []byte `json:"image,omitempty"`
 }
 
 // A Round is builder turns up to a snapshot, then that snapshot's judgement.

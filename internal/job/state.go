@@ -145,6 +145,9 @@ func (j *Job) Explanation() string {
 	case ForJointReview:
 		return "it has passed its own review, and waits for the joint one"
 	}
+	if j.State == Running && !j.Fault.ResumeAt.IsZero() {
+		return j.Fault.Waiting()
+	}
 	if j.AwaitsMachine() {
 		return "it waits for a machine of the fleet"
 	}

@@ -115,6 +115,7 @@ func (j *Job) changesSetupInputs() bool {
 
 func (e ProcessStarted) apply(j *Job, _ Surroundings) {
 	j.Process, j.Disposal = &e.Process, ""
+	j.Worker.WasOpen = j.Worker.WasOpen || j.Contract.Policy.Network.At(j.Dispatch.Sandbox) == contract.OpenNetwork
 	if e.Turn != nil {
 		j.Turns = append(j.Turns, *e.Turn)
 		j.Usage.Turns++

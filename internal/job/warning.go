@@ -36,6 +36,10 @@ const (
 	WarnDiskFull         evidence.WarningCode = "disk_full"
 	WarnApplyUnfinished  evidence.WarningCode = "apply_unfinished"
 	WarnUntestedMerge    evidence.WarningCode = "untested_merge"
+	WarnNetworkOpen      evidence.WarningCode = "network_open"
+	WarnHostRefused      evidence.WarningCode = "host_refused"
+	WarnSettingsIgnored  evidence.WarningCode = "settings_ignored"
+	WarnCredentialSeen   evidence.WarningCode = "credential_seen"
 )
 
 // notice records a warning that cannot be told from the job itself. It
@@ -59,6 +63,7 @@ func (j *Job) Warnings() []evidence.Warning {
 	if j.Worker.Sandbox == contract.Unconfined {
 		ws.add(WarnNoSandbox, "there is no sandbox: the worker can read and write whatever you can; remit doctor says why")
 	}
+	j.warnOfNetwork(&ws)
 	if j.Lane != contract.Coding || j.State == Declined {
 		return ws
 	}

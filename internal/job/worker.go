@@ -1,16 +1,40 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	"remit/internal/contract"
+	"remit/internal/fault"
 	"remit/internal/lists"
 	"remit/internal/procid"
 )
 
 // A Model names a model as provider/model.
 type Model string
+
+// Split takes apart "provider/model#variant", as OpenCode 2 writes it.
+func (m Model) Split() (Model, Variant) {
+	model, variant, _ := strings.Cut(string(m), "#")
+	return Model(model), Variant(variant)
+}
+
+// A Variant names a model's reasoning effort, such as "high".
+type Variant string
+
+var variantName = regexp.MustCompile(`^\w[\w.-]{0,63}$`)
+
+// ParseVariant reads a variant. Empty text is none.
+func ParseVariant(text string) (Variant, error) {
+	if text != "" && !variantName.MatchString(text) {
+		return "", fault.New(fault.InvalidArgument, "%.40q is not the name of a variant", text).
+			WithHint("write one word, such as high; opencode models --verbose lists each model's")
+	}
+	return Variant(text), nil
+}
 
 // A Session identifies an OpenCode conversation.
 type Session string
@@ -20,6 +44,11 @@ type Worker struct {
 	Executor    contract.Executor `json:"executor"`
 	Model       Model             `json:"model,omitempty"`
 	ReviewModel Model             `json:"review_model,omitempty"`
+	// Variant and ReviewVariant are empty unless they were asked for.
+	Variant       Variant `json:"variant,omitempty"`
+	ReviewVariant Variant `json:"review_variant,omitempty"`
+	// WasOpen is true once any of the job's commands has run on the machine's network.
+	WasOpen bool `json:"was_open,omitempty"`
 	// Sandbox is the weakest level that any step of the job ran under.
 	Sandbox contract.Confinement `json:"sandbox,omitempty"`
 	// Session is the builder's, which it keeps across rounds.
@@ -28,13 +57,22 @@ type Worker struct {
 
 // replace gives w another model for what v runs again. A reviewer that shared
 // the builder's model keeps doing so.
-func (w *Worker) replace(v Verb, m Model) {
+func (w *Worker) replace(v Verb, named Model) {
+	m, variant := named.Split()
 	if v == VerbReview || w.ReviewModel == w.Model {
-		w.ReviewModel = m
+		w.ReviewModel, w.ReviewVariant = m, cmp.Or(variant, w.ReviewVariant)
 	}
 	if v != VerbReview {
-		w.Model = m
+		w.Model, w.Variant = m, cmp.Or(variant, w.Variant)
 	}
+}
+
+// ReviewersVariant returns the variant that was asked for the reviewer, who on the builder's model shares that one's.
+func (w Worker) ReviewersVariant() Variant {
+	if w.ReviewVariant == "" && w.ReviewModel == w.Model {
+		return w.Variant
+	}
+	return w.ReviewVariant
 }
 
 // An Agent is the part that a worker plays in a turn.
@@ -60,6 +98,8 @@ type Turn struct {
 	Session Session          `json:"session,omitempty"`
 	// Instructions is set for a builder, whose every turn carries them.
 	Instructions *Instructions `json:"instructions,omitempty"`
+	// Custody is empty for a turn of a release without the gateway.
+	Custody Custody `json:"custody,omitempty"`
 	// CostUSD is the turn's share of the job's cost.
 	CostUSD float64 `json:"cost_usd,omitempty"`
 }

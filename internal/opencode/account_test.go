@@ -135,10 +135,10 @@ func TestPricedAndHasLogin(t *testing.T) {
 		"cloud profiles": {model: "amazon-bedrock/m", content: files{".aws/credentials": ""}, login: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			h, cache := newHome(t, tt.content, tt.env), t.TempDir()
+			h := newHome(t, tt.content, tt.env)
 			write(t, h.dir, files{catalogueFile: catalogue})
-			account := h.load()
-			if priced, login := account.Priced(tt.model, cache), account.HasLogin(tt.model, cache); priced != tt.priced || login != tt.login {
+			w := h.worker()
+			if priced, login := w.Priced(tt.model), w.HasLogin(tt.model); priced != tt.priced || login != tt.login {
 				t.Errorf("priced, login = %v, %v, want %v, %v", priced, login, tt.priced, tt.login)
 			}
 		})
@@ -146,19 +146,19 @@ func TestPricedAndHasLogin(t *testing.T) {
 }
 
 func TestCatalogueIsCutOncePerVersion(t *testing.T) {
-	h, cache := newHome(t, files{catalogueFile: catalogue}), t.TempDir()
-	account, path := h.load(), filepath.Join(h.dir, catalogueFile)
+	h := newHome(t, files{catalogueFile: catalogue})
+	w, path := h.worker(), filepath.Join(h.dir, catalogueFile)
 	info, err := os.Stat(path)
 	must(t, err)
-	account.Priced("acme/big", cache)
+	w.Priced("acme/big")
 
 	write(t, h.dir, files{catalogueFile: strings.Repeat(" ", len(catalogue))})
 	must(t, os.Chtimes(path, info.ModTime(), info.ModTime()))
-	if !account.Priced("acme/big", cache) {
+	if !w.Priced("acme/big") {
 		t.Error("a catalogue of the same size and time was read again")
 	}
 	write(t, h.dir, files{catalogueFile: "{}"})
-	if account.Priced("acme/big", cache) {
+	if w.Priced("acme/big") {
 		t.Error("a changed catalogue was not read again")
 	}
 }

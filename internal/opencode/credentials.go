@@ -52,6 +52,9 @@ func (a Account) loginSource(logins map[string]login) redact.Source {
 	if a.env[authContent] != "" {
 		return redact.Variable(authContent, loginSecrets(logins)...)
 	}
+	if slices.ContainsFunc(slices.Collect(maps.Values(logins)), func(l login) bool { return l.row != "" }) {
+		return redact.Source{Name: "OpenCode's logins", Secrets: loginSecrets(logins)}
+	}
 	return redact.File(a.authFile(), loginSecrets(logins)...)
 }
 
@@ -67,7 +70,7 @@ func loginSecrets(logins map[string]login) []string {
 	var secrets []string
 	for _, l := range logins {
 		secrets = append(secrets, l.Token, l.Access, l.Refresh)
-		if l.Type != "wellknown" { // whose key is the name of a variable
+		if l.Type != wellKnown { // whose key is the name of a variable
 			secrets = append(secrets, l.Key)
 		}
 	}

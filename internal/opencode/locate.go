@@ -1,9 +1,8 @@
-// Package opencode holds all that Remit knows of OpenCode and Ponytail: where
-// they are ([Locator]), how the user has set OpenCode up ([Account]), how to
-// launch a turn ([Tools.Prepare]) and how to read what it prints ([Stream]).
+// Package opencode holds all that Remit knows of OpenCode and Ponytail: where they are
+// ([Locator]), how the user has set OpenCode up ([Account]), how to reach a provider
+// ([Worker.Route]), how to launch a turn ([Worker.Prepare]) and how to read what it prints ([Stream]).
 //
-// The package never starts a turn, and never writes to the user's own
-// OpenCode files.
+// The package never starts a turn. Of the user's own OpenCode files it writes only a login that it has renewed.
 package opencode
 
 import (
@@ -16,6 +15,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,6 +27,9 @@ import (
 
 // Version is the OpenCode release that Remit installs and is tested with.
 const Version = "1.19.5"
+
+// Version2 is the release of OpenCode 2 that it is tested with.
+const Version2 = "2.2.5"
 
 // ErrNotInstalled means that [Locator.Ensure] would install what is missing.
 var ErrNotInstalled = errors.New("not installed yet")
@@ -40,7 +43,7 @@ type Tools struct {
 
 // A Locator finds OpenCode and Ponytail. It tries the user's settings, then
 // (for Ponytail) Remit's own package, then the cache. On a machine without
-// npm, an OpenCode 1.x on PATH serves.
+// npm, an OpenCode on PATH serves.
 type Locator struct {
 	// Path and PonytailDir are the user's settings, if any. When one is set
 	// but unusable, nothing else is tried in its place.
@@ -111,7 +114,7 @@ func (l Locator) findOpenCode(ctx context.Context) (Tools, error) {
 		return l.identify(ctx, "opencode")
 	}
 	return Tools{}, fault.New(fault.Unavailable, "OpenCode is not installed, and there is no npm to install it with").
-		WithHint("install npm (it comes with Node.js), put OpenCode 1.x on PATH, or set opencode.path in the user config")
+		WithHint("install npm (it comes with Node.js), put OpenCode on PATH, or set opencode.path in the user config")
 }
 
 func (l Locator) findPonytail() (string, error) {
@@ -147,7 +150,7 @@ func onPath(program string) bool {
 
 const (
 	probeTimeout = time.Minute
-	otherBuild   = "set opencode.path in the user config to a working OpenCode 1.x, or leave it unset and Remit installs " + Version + " with npm"
+	otherBuild   = "set opencode.path in the user config to a working OpenCode 1 or 2, or leave it unset and Remit installs " + Version + " with npm"
 )
 
 var versionLine = regexp.MustCompile(`(?m)^(?:opencode )?v?(\d+\.\d+\.\d+[\w.+-]*)\s*$`)
@@ -167,42 +170,57 @@ func (l Locator) identify(ctx context.Context, program string) (Tools, error) {
 	if err != nil {
 		return Tools{}, err
 	}
-	// From 2.0 on, turns run in a shared service that Remit could neither confine nor stop.
-	if !strings.HasPrefix(string(version), "1.") {
-		return Tools{}, fault.New(fault.InvalidConfig, "%s is OpenCode %s, and Remit supports only 1.x", path, version).WithHint(otherBuild)
+	if dialectOf(string(version)) == nil {
+		return Tools{}, fault.New(fault.InvalidConfig, "%s is OpenCode %s, and Remit supports only 1.x and 2.x", path, version).WithHint(otherBuild)
 	}
 	return Tools{Executable: path, Version: string(version)}, nil
 }
 
 // probe asks an executable for its version.
 func probe(ctx context.Context, path string) ([]byte, error) {
+	out, err := ask(ctx, path, []string{"--version"})
+	if err != nil {
+		return nil, err
+	}
+	match := versionLine.FindSubmatch(out)
+	if match == nil {
+		return nil, fault.New(fault.InvalidConfig, "%s is not OpenCode: --version printed no version", path).WithHint(otherBuild)
+	}
+	return match[1], nil
+}
+
+// ask returns what an executable prints in an empty home, with nothing of the user's.
+func ask(ctx context.Context, path string, args []string, env ...string) ([]byte, error) {
 	// OpenCode creates its directories even to print a version.
 	home, err := os.MkdirTemp("", "remit-probe-")
 	if err != nil {
 		return nil, fmt.Errorf("probe %s: %w", path, err)
 	}
 	defer os.RemoveAll(home)
+	// It exits without waiting for a pipe to take all of a long output.
+	stdout, err := os.Create(filepath.Join(home, "output"))
+	if err != nil {
+		return nil, fmt.Errorf("probe %s: %w", path, err)
+	}
+	defer stdout.Close()
+	if err := forestallPlugin(filepath.Join(home, ".config")); err != nil {
+		return nil, fmt.Errorf("probe %s: %w", path, err)
+	}
 
 	limited, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	var stdout, stderr strings.Builder
-	cmd := exec.CommandContext(limited, path, "--version")
-	cmd.Dir = home
-	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TMPDIR=" + home}, switches...)
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	cmd.WaitDelay = time.Second
+	var stderr strings.Builder
+	cmd := exec.CommandContext(limited, path, args...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = home, stdout, &stderr, time.Second
+	cmd.Env = slices.Concat([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TMPDIR=" + home}, switches, env)
 	err = debuglog.Run(cmd)
 	if ctx.Err() != nil {
 		return nil, fmt.Errorf("probe %s: %w", path, ctx.Err())
 	}
 	if err != nil {
-		return nil, fault.New(fault.Unavailable, "%s --version failed: %w%s", path, err, quoteTail(stderr.String())).WithHint(otherBuild)
+		return nil, fault.New(fault.Unavailable, "%s %s failed: %w%s", path, args[0], err, quoteTail(stderr.String())).WithHint(otherBuild)
 	}
-	match := versionLine.FindStringSubmatch(stdout.String())
-	if match == nil {
-		return nil, fault.New(fault.InvalidConfig, "%s is not OpenCode: --version printed no version", path).WithHint(otherBuild)
-	}
-	return []byte(match[1]), nil
+	return os.ReadFile(stdout.Name())
 }
 
 // The Ponytail release whose text every builder turn carries.

@@ -180,8 +180,8 @@ func TestSettingsAreUsedOrRefused(t *testing.T) {
 	}
 	must(t, os.WriteFile(want.Ponytail, []byte(m.ponytail+"\n"), 0o600))
 	refused("is not Ponytail")
-	m.addOpenCode(dir, "2.0.1")
-	refused("is OpenCode 2.0.1", "1.x")
+	m.addOpenCode(dir, "3.0.1")
+	refused("is OpenCode 3.0.1", "1.x")
 	m.addOpenCode(dir, "hello there")
 	refused("is not OpenCode")
 	must(t, os.Remove(m.Path))

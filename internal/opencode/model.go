@@ -2,9 +2,8 @@ package opencode
 
 import (
 	"cmp"
-	"encoding/json"
-	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -33,7 +32,7 @@ func modelID(m job.Model) string {
 // one in the user's OpenCode settings, else the usable one that they picked
 // last in OpenCode. Unlike OpenCode, it never picks for them.
 func (a Account) ChooseModel(preferred ...job.Model) (job.Model, error) {
-	m := cmp.Or(cmp.Or(preferred...), a.settings.Model)
+	m := cmp.Or(cmp.Or(preferred...), a.agent().Model, a.settings.Model)
 	if m == "" {
 		m = a.recentModel()
 	}
@@ -49,126 +48,77 @@ func (a Account) permits(m job.Model) error {
 		return fault.New(fault.InvalidConfig, "no model is chosen").WithHint(chooseModel)
 	case !modelName().MatchString(string(m)):
 		return fault.New(fault.InvalidConfig, "model %q is not of the form provider/model", m).WithHint(chooseModel)
-	case !a.enabled(ProviderOf(m)):
+	case !a.settings.allows(ProviderOf(m)), a.forbids(ProviderOf(m)):
 		return fault.New(fault.InvalidConfig, "provider %s is disabled in your OpenCode settings", ProviderOf(m)).
 			WithHint("choose another model, or change enabled_providers and disabled_providers there")
 	}
 	return nil
 }
 
-// recentModel returns "" if the list of recent models has no usable entry.
-// As in OpenCode, a damaged list counts as an empty one.
-func (a Account) recentModel() job.Model {
-	type history struct {
-		Recent []struct{ ProviderID, ModelID string }
+func (a Account) forbids(provider string) (denied bool) {
+	for _, layer := range a.layers {
+		denied = forbids(layer, provider, denied)
 	}
+	return denied
+}
+
+// choices are what the user has last picked in OpenCode.
+type choices struct {
+	Recent  []struct{ ProviderID, ModelID string }
+	Variant map[job.Model]job.Variant
+}
+
+// As in OpenCode, a damaged list counts as an empty one.
+func (a Account) choices() choices {
 	src, _ := readSource(a.env.xdgFile("XDG_STATE_HOME", ".local/state", "model.json"))
-	for _, recent := range decode[history](src.text).Recent {
-		if m := job.Model(recent.ProviderID + "/" + recent.ModelID); a.permits(m) == nil && a.HasLogin(m, "") {
+	return decode[choices](src.text)
+}
+
+// recentModel returns "" if the list of recent models has no usable entry.
+func (a Account) recentModel() job.Model {
+	for _, recent := range a.choices().Recent {
+		if m := job.Model(recent.ProviderID + "/" + recent.ModelID); a.permits(m) == nil && (Worker{Account: a}).HasLogin(m) {
 			return m
 		}
 	}
 	return ""
 }
 
-// Priced reports whether OpenCode is known to report what m costs, so that a
-// cost cap can be enforced. The price comes from the user's settings or from
-// the catalogue that their OpenCode has fetched; a subscription has none.
-func (a Account) Priced(m job.Model, cache string) bool {
-	if a.logins[ProviderOf(m)].Type == "oauth" {
-		return false
+// VariantOf returns the reasoning effort that the user's OpenCode has for m, if any.
+func (a Account) VariantOf(m job.Model) job.Variant {
+	variants := []job.Variant{decode[job.Variant](a.merged.at(variantsKey, string(m))), a.choices().Variant[m]}
+	if agent := a.agent(); agent.Model == "" || agent.Model == m {
+		variants = slices.Insert(variants, 0, agent.Variant)
 	}
-	p := a.provider(m, cache)
-	return p.configured.Models[modelID(m)].Cost != nil || p.listed.Models[p.listedID(m)].Cost != nil
+	if v, err := job.ParseVariant(string(cmp.Or(variants...))); err == nil && v != "default" {
+		return v
+	}
+	return ""
+}
+
+// Priced reports whether OpenCode is known to report what m costs, so that a cost cap can be
+// enforced. The price comes from the user's settings or the catalogue; most subscriptions have none.
+func (w Worker) Priced(m job.Model) bool {
+	provider := ProviderOf(m)
+	return (w.Account.logins[provider].Type != oauth || provider == copilot) && w.offer(m).cost != nil
 }
 
 // HasLogin reports whether there is anything to reach m's provider with: a
 // login, a key, or a server of the user's own. It does not try them.
-func (a Account) HasLogin(m job.Model, cache string) bool {
-	if _, ok := a.logins[ProviderOf(m)]; ok {
+func (w Worker) HasLogin(m job.Model) bool {
+	if _, ok := w.Account.logins[ProviderOf(m)]; ok {
 		return true
 	}
-	p := a.provider(m, cache)
-	options := p.configured.Options
-	if options.APIKey != nil && *options.APIKey != "" {
+	o := w.offer(m)
+	options := o.configured.Options
+	if options.APIKey != nil && *options.APIKey != "" || options.AuthToken != "" {
 		return true
 	}
-	for name := range a.variables(p) {
+	for name := range w.Account.variables(o.provider) {
 		if _, isFile := credentialFiles[name]; isFile || credentialVariable.MatchString(name) {
 			return true
 		}
 	}
 	// An empty key is a reference to an unset variable: the server wants one.
-	ownServer := options.APIKey == nil && (options.BaseURL != "" || p.configured.API != "")
-	return ownServer || p.free(m)
-}
-
-// A provider is what is known of one source of models.
-type provider struct {
-	id         string
-	configured definition      // by the user
-	listed     definition      // by OpenCode's catalogue
-	listing    json.RawMessage // the catalogue's whole entry
-}
-
-// A definition holds the fields that Remit reads of a provider, which are the
-// same in the user's settings and in the catalogue.
-type definition struct {
-	NPM     string
-	API     string
-	Env     []string
-	Options struct {
-		APIKey  *string
-		BaseURL string
-	}
-	Models map[string]struct {
-		ID   string
-		Cost *struct{ Input, Output float64 }
-	}
-}
-
-// provider looks up m's provider. An empty cache only makes it slower.
-func (a Account) provider(m job.Model, cache string) provider {
-	p := provider{id: ProviderOf(m), listing: a.listing(ProviderOf(m), cache)}
-	p.configured = decode[definition](encode(a.settings.Providers[p.id]))
-	p.listed = decode[definition](p.listing)
-	return p
-}
-
-// listing cuts one provider from the user's catalogue, which is megabytes
-// long. Without a readable catalogue, no provider is listed.
-func (a Account) listing(id, cache string) json.RawMessage {
-	path := cmp.Or(a.env["OPENCODE_MODELS_PATH"], a.env.xdgFile("XDG_CACHE_HOME", ".cache", "models.json"))
-	cut := func() ([]byte, error) {
-		catalogue, err := os.ReadFile(path)
-		return encode(decode[object](catalogue)[id]), err
-	}
-	entry, _ := memo(within(cache, "catalogue"), path, id, cut)
-	return entry
-}
-
-// listedID is m's name in the catalogue; the user's settings may alias it.
-func (p provider) listedID(m job.Model) string {
-	return cmp.Or(p.configured.Models[modelID(m)].ID, modelID(m))
-}
-
-// free reports whether m is one of the models that OpenCode hosts without a login.
-func (p provider) free(m job.Model) bool {
-	cost := p.listed.Models[p.listedID(m)].Cost
-	return p.id == "opencode" && cost != nil && cost.Input == 0
-}
-
-// catalogue returns the smallest catalogue with which OpenCode can run m,
-// which saves it seconds and a third of its memory. It returns nil when
-// OpenCode must fall back on the one that is built into it.
-func (p provider) catalogue(m job.Model) json.RawMessage {
-	_, listed := p.listed.Models[modelID(m)]
-	_, configured := p.configured.Models[modelID(m)]
-	switch {
-	case listed, configured && p.listed.Models != nil:
-		return encode(object{p.id: p.listing})
-	case configured && p.configured.NPM != "" && cmp.Or(p.configured.Options.BaseURL, p.configured.API) != "":
-		return encode(object{})
-	}
-	return nil
+	return options.APIKey == nil && o.ownServer() || o.free()
 }

@@ -6,21 +6,35 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"remit/internal/change"
 	"remit/internal/environ"
+	"remit/internal/fault"
 	"remit/internal/job"
-	"remit/internal/lists"
 )
+
+// A Worker is an OpenCode of either version, with a user's account.
+type Worker struct {
+	Tools   Tools
+	Account Account
+	// Cache is shared by all turns. They can write to only one part of it.
+	Cache string
+}
 
 // A Turn describes one run of OpenCode. Its paths are absolute.
 type Turn struct {
-	Agent job.Agent
-	Model job.Model
+	Agent   job.Agent
+	Model   job.Model
+	Variant job.Variant
+	// Route, if set, goes through Gate. Without one the turn is given the provider's login.
+	Route *Route
+	Gate  Gate
 	// Session is the session to resume, if any. Workspace and State must be
 	// the same as when it began.
 	Session string
@@ -34,22 +48,24 @@ type Turn struct {
 	Guidance []Guidance
 	// Brief, if any, is the last of the instructions.
 	Brief string
+	// Images are attached to the prompt of a new session, and can be read later on.
+	Images []job.Document
 	// Handouts is a fresh directory for the instructions, which the process sees at
 	// HandoutsAt. Temp is the temporary directory that it shares with its shell, as both
 	// see it. The model is told these paths, and a provider caches only what is the same.
 	Handouts, HandoutsAt, Temp string
 	// Readable lists directories outside the workspace that the read tools may open.
 	Readable []string
+	// Tracked lists the files of the base that may be read though [Guarded] matches them.
+	Tracked []change.Path
 
 	// Scratch is a fresh private directory for this turn.
 	Scratch string
 	// State keeps the session database from turn to turn.
 	State string
-	// Cache is shared by all turns. They can write to only one part of it.
-	Cache string
 }
 
-// Guidance is a file of a repository's own instructions, such as AGENTS.md.
+// Guidance is a file of instructions, such as AGENTS.md.
 type Guidance struct {
 	Name string
 	Text []byte
@@ -58,11 +74,15 @@ type Guidance struct {
 // A Launch is how to start a turn. The prompt goes to the standard input,
 // which must then be closed.
 type Launch struct {
-	// Env holds credentials. It lacks PATH and the locale, proxy and CA variables.
+	// Env may hold credentials. It lacks PATH and the locale, proxy and CA variables.
 	Argv, Env []string
 	// Read and Write are what the process needs at their own paths, apart from
 	// the turn's Workspace, Shell, Handouts and Temp.
 	Read, Write []string
+	// Reminder is a file that does not exist yet. Whatever is written there joins the instructions.
+	Reminder string
+	// SummarisesSilently is true if no event says when a session has been summarised.
+	SummarisesSilently bool
 }
 
 // switches keep OpenCode from loading or fetching anything on its own. Its
@@ -79,59 +99,59 @@ var switches = []string{
 
 // Prepare lays out the turn's directories and returns how to start it. A
 // builder is given the Ponytail text, verified now. No credential is written.
-func (t Tools) Prepare(a Account, turn Turn) (Launch, error) {
-	if err := a.permits(turn.Model); err != nil {
+func (w Worker) Prepare(turn Turn) (Launch, error) {
+	if err := w.Account.permits(turn.Model); err != nil {
 		return Launch{}, err
 	}
 	if err := turn.validate(); err != nil {
 		return Launch{}, fmt.Errorf("prepare a turn: %w", err)
 	}
-	guidance := turn.Guidance
 	if turn.Agent == job.Builder {
-		text, err := t.Instructions()
+		text, err := w.Tools.Instructions()
 		if err != nil {
 			return Launch{}, err
 		}
-		guidance = slices.Concat([]Guidance{{Name: "ponytail.md", Text: text}}, guidance)
+		turn.Guidance = slices.Concat([]Guidance{{Name: "ponytail.md", Text: text}}, turn.Guidance)
 	}
-	if turn.Brief != "" {
-		guidance = append(slices.Clip(guidance), Guidance{Name: "brief.md", Text: []byte(turn.Brief)})
-	}
-
-	provider := a.provider(turn.Model, turn.Cache)
-	places, instructions, err := turn.layOut(guidance, provider.catalogue(turn.Model))
-	if err != nil {
+	p := preparation{Worker: w, turn: turn, offer: w.offer(turn.Model), env: environ.Map(switches)}
+	p.Read = append([]string{w.Tools.installation()}, turn.Readable...)
+	if err := p.layOut(); err != nil {
 		return Launch{}, fmt.Errorf("prepare a turn: %w", err)
 	}
-	launch := Launch{
-		Argv:  t.argv(turn),
-		Read:  append([]string{t.installation()}, turn.Readable...),
-		Write: []string{turn.Scratch, turn.State, places["XDG_CACHE_HOME"]},
+	if turn.Route != nil {
+		p.useGate()
+	} else if err := p.handLoginOver(); err != nil {
+		return Launch{}, err
 	}
+	if len(turn.Images) > 0 && p.offer.inputs == nil {
+		// OpenCode would take the model for blind, and only its provider can tell.
+		p.provider.set(json.RawMessage(`{"input":["text","image"],"output":["text"]}`), "models", p.offer.name, "modalities")
+	}
+	p.configure()
+	w.dialect().complete(&p)
+	p.env[configContent] = literal.Replace(string(encode(p.config)))
+	last := p.attachments
+	if turn.Session != "" {
+		last = []string{"--session", turn.Session}
+	}
+	p.Env, p.Argv = environ.List(p.env), slices.Concat(p.argv, last)
+	return p.Launch, nil
+}
 
-	env := a.variables(provider)
-	for _, name := range slices.Sorted(maps.Keys(credentialFiles)) {
-		if path, err := realPath(env[name]); env[name] != "" && err == nil {
-			env[name] = path
-			launch.Read = append(launch.Read, path)
-		}
-	}
-	// OpenCode's file tools follow a builder's links to whatever it can reach,
-	// so it is given auth.json, with the other logins, only if it must write there.
-	if login, ok := a.logins[provider.id]; ok && (login.Type != "oauth" || a.env[authContent] != "") {
-		env[authContent] = string(encode(object{provider.id: login.text}))
-	} else if path, err := realPath(a.authFile()); ok && err == nil {
-		// A copy would strand a refreshed token, and so log the user out.
-		if err := os.Symlink(path, filepath.Join(places["XDG_DATA_HOME"], "opencode", "auth.json")); err != nil {
-			return Launch{}, fmt.Errorf("prepare a turn: %w", err)
-		}
-		launch.Write = append(launch.Write, path)
-	}
-	maps.Copy(env, places)
-	maps.Copy(env, environ.Map(switches))
-	env[configContent] = a.config(turn, instructions)
-	launch.Env = environ.List(env)
-	return launch, nil
+// A preparation is one call of [Worker.Prepare].
+type preparation struct {
+	Worker
+	Launch
+	turn  Turn
+	offer offer
+
+	env environment
+	// argv has neither the session nor the attachments.
+	argv, attachments, instructions []string
+	// provider is the settings of the turn's, within config.
+	provider, config object
+	// login, if set, is for OpenCode to take for the provider's.
+	login *login
 }
 
 func (turn Turn) validate() error {
@@ -141,26 +161,13 @@ func (turn Turn) validate() error {
 	if turn.Session != "" && !sessionID.MatchString(turn.Session) {
 		return fmt.Errorf("malformed session id %q", turn.Session)
 	}
-	dirs := []string{turn.Workspace, turn.Scratch, turn.State, turn.Cache, turn.Handouts, turn.HandoutsAt, turn.Temp}
+	dirs := []string{turn.Workspace, turn.Scratch, turn.State, turn.Handouts, turn.HandoutsAt, turn.Temp}
 	for _, dir := range append(dirs, turn.Readable...) {
 		if !filepath.IsAbs(dir) {
 			return fmt.Errorf("directory %q is not absolute", dir)
 		}
 	}
 	return nil
-}
-
-func (t Tools) argv(turn Turn) []string {
-	argv := []string{
-		t.Executable, "run", "--format", "json", "--dir", turn.Workspace, "--agent", string(turn.Agent),
-		"--model", string(turn.Model),
-		"--title", "remit", // or else the model is asked for one
-		"--print-logs", "--log-level", "ERROR", // some causes appear only in the log
-	}
-	if turn.Session != "" {
-		argv = append(argv, "--session", turn.Session)
-	}
-	return argv
 }
 
 // installation returns the executable or, if that is npm's launcher script,
@@ -178,149 +185,145 @@ func (t Tools) installation() string {
 	return t.Executable
 }
 
-// pluginLock, beside a node_modules, persuades OpenCode that the package it
-// would otherwise fetch at every start is there.
-const pluginLock = `{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}`
+// forestallPlugin persuades OpenCode that the package which it would otherwise fetch at every start is in its config directory.
+func forestallPlugin(configHome string) error {
+	const lock = `{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}`
+	dir := filepath.Join(configHome, "opencode")
+	if err := os.MkdirAll(filepath.Join(dir, "node_modules"), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, "package-lock.json"), []byte(lock), 0o600)
+}
 
 // OpenCode reads the base name of an instruction file as a glob.
 var unsafeInName = regexp.MustCompile(`[^\w.-]+`)
 
-// layOut makes the turn's private directories, with the guidance and any
-// catalogue in them. It returns the variables that tell OpenCode where things
-// are, and the paths of the guidance, in order.
-func (turn Turn) layOut(guidance []Guidance, catalogue []byte) (env environment, instructions []string, err error) {
+// layOut makes the turn's private directories, with the handouts and any catalogue in them.
+func (p *preparation) layOut() error {
+	turn := p.turn
 	in := func(name string) string { return filepath.Join(turn.Scratch, name) }
-	env = environment{
+	places := environment{
 		"HOME":            in("home"),
 		"XDG_CONFIG_HOME": in("config"),
 		"XDG_DATA_HOME":   in("data"),
 		"XDG_STATE_HOME":  in("state"),
-		"XDG_CACHE_HOME":  filepath.Join(turn.Cache, "worker"),
+		"XDG_CACHE_HOME":  filepath.Join(p.Cache, "worker"),
 		// Bun unpacks native libraries here and loads them, so the shell must not reach it.
 		"BUN_TMPDIR": in("tmp"),
 	}
-	dirs := []string{turn.State, in("data/opencode"), in("config/opencode/node_modules"), turn.Handouts}
-	for _, dir := range slices.AppendSeq(dirs, maps.Values(env)) {
+	for _, dir := range slices.AppendSeq([]string{turn.State, in("data/opencode"), turn.Handouts}, maps.Values(places)) {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return nil, nil, err
+			return err
 		}
 	}
-	env["OPENCODE_DB"] = filepath.Join(turn.State, "opencode.db")
-	env["PWD"] = turn.Workspace // OpenCode trusts it over the real directory
-	env["TMPDIR"] = turn.Temp
+	maps.Copy(p.env, places)
+	p.Write = []string{turn.Scratch, turn.State, places["XDG_CACHE_HOME"]}
+	p.env["PWD"] = turn.Workspace // OpenCode trusts it over the real directory
+	p.env["TMPDIR"] = turn.Temp
 
-	err = os.WriteFile(in("config/opencode/package-lock.json"), []byte(pluginLock), 0o600)
-	for i, g := range guidance {
-		name := fmt.Sprintf("%d-%.100s", i+1, unsafeInName.ReplaceAllString(g.Name, "_"))
-		instructions = append(instructions, filepath.Join(turn.HandoutsAt, name))
-		err = errors.Join(err, os.WriteFile(filepath.Join(turn.Handouts, name), g.Text, 0o600))
-	}
-	if catalogue != nil {
-		env["OPENCODE_MODELS_PATH"] = in("models.json")
+	err := errors.Join(forestallPlugin(in("config")), p.handOut())
+	if catalogue := p.offer.catalogue(); catalogue != nil {
+		p.env["OPENCODE_MODELS_PATH"] = in("models.json")
 		err = errors.Join(err, os.WriteFile(in("models.json"), catalogue, 0o600))
 	}
-	return env, instructions, err
+	return err
 }
 
-// turnConfig is the whole of OpenCode's configuration for one turn. The
-// features without omitempty are on unless they are turned off.
-type turnConfig struct {
-	Model        job.Model                 `json:"model"`
-	Enabled      []string                  `json:"enabled_providers"`
-	Providers    map[string]object         `json:"provider,omitempty"`
-	Instructions []string                  `json:"instructions,omitempty"`
-	Shell        string                    `json:"shell,omitempty"`
-	DefaultAgent job.Agent                 `json:"default_agent"`
-	Agents       map[job.Agent]agentConfig `json:"agent"`
-	Share        string                    `json:"share"`
-	Autoupdate   bool                      `json:"autoupdate"`
-	Snapshot     bool                      `json:"snapshot"`
-	LSP          bool                      `json:"lsp"`
-	Formatter    bool                      `json:"formatter"`
+// handOut writes the instructions and the images.
+func (p *preparation) handOut() (err error) {
+	turn := p.turn
+	write := func(name string, data []byte) string {
+		name = fmt.Sprintf("%.100s", unsafeInName.ReplaceAllString(name, "_"))
+		err = errors.Join(err, os.WriteFile(filepath.Join(turn.Handouts, name), data, 0o600))
+		return filepath.Join(turn.HandoutsAt, name)
+	}
+	for i, image := range turn.Images {
+		// OpenCode goes by the ending.
+		path := write(fmt.Sprintf("image-%d.%s", i+1, ImageType(image.Image)), image.Image)
+		p.attachments = append(p.attachments, "--file", path)
+		turn.Brief += fmt.Sprintf("\nThe image %q is %s. Read that file to see it again.\n", image.Name, path)
+	}
+	if turn.Brief != "" {
+		turn.Guidance = append(slices.Clip(turn.Guidance), Guidance{Name: "brief.md", Text: []byte(turn.Brief)})
+	}
+	for i, g := range turn.Guidance {
+		p.instructions = append(p.instructions, write(fmt.Sprintf("%d-%s", i+1, g.Name), g.Text))
+	}
+	const reminder = "turn.md"
+	p.Reminder, p.instructions = filepath.Join(turn.Handouts, reminder), append(p.instructions, filepath.Join(turn.HandoutsAt, reminder))
+	return err
 }
 
-type agentConfig struct {
-	Mode       string          `json:"mode"`
-	Permission json.RawMessage `json:"permission"`
+// ImageType returns the format of an image that models take, such as "png", or "" if data is none.
+func ImageType(data []byte) string {
+	if format, _ := strings.CutPrefix(http.DetectContentType(data), "image/"); slices.Contains([]string{"png", "jpeg", "gif", "webp"}, format) {
+		return format
+	}
+	return ""
 }
+
+// useGate gives the turn nothing but the gateway's address and its placeholder.
+func (p *preparation) useGate() {
+	r, gate := p.turn.Route.route, p.turn.Gate
+	p.provider = p.offer.blockVia(r, gate)
+	p.env["NO_PROXY"], p.env["no_proxy"] = "127.0.0.1", "127.0.0.1" // OpenCode would send even this to the user's proxy.
+	if r.login != nil {
+		const never = 1 << 52
+		p.login = &login{Type: oauth, Access: gate.Placeholder, Refresh: gate.Placeholder, Expires: never, EnterpriseURL: r.login.EnterpriseURL}
+	}
+}
+
+// handLoginOver gives the turn all that the user has for its provider.
+func (p *preparation) handLoginOver() error {
+	a, id := p.Account, p.offer.provider.id
+	p.provider = objectOf(encode(p.offer.block))
+	vars := a.variables(p.offer.provider)
+	for _, name := range slices.Sorted(maps.Keys(credentialFiles)) {
+		if path, err := realPath(vars[name]); vars[name] != "" && err == nil {
+			vars[name] = path
+			p.Read = append(p.Read, path)
+		}
+	}
+	maps.Copy(vars, p.env)
+	p.env = vars
+
+	l, found := a.logins[id]
+	path, missing := realPath(a.authFile())
+	switch {
+	case !found:
+	case l.Type == oauth && !p.canShare(l):
+		return fault.New(fault.InvalidConfig, "your login to %s cannot be handed to OpenCode %s, which could not store a renewed one", id, p.Tools.Version).
+			WithHint("use the gateway, if it serves that provider, or an API key")
+	case l.Type != oauth || a.env[authContent] != "":
+		p.login = &l
+	case missing == nil:
+		// OpenCode's file tools follow a builder's links to whatever it can reach, so it is given auth.json, with
+		// the other logins, only where a copy would strand a renewed token, and so log the user out.
+		p.Write = append(p.Write, path)
+		return os.Symlink(path, filepath.Join(p.env["XDG_DATA_HOME"], "opencode", "auth.json"))
+	}
+	return nil
+}
+
+// canShare reports whether the worker could renew an OAuth login in the place where the user has it.
+func (w Worker) canShare(l login) bool { return l.row == "" && w.dialect().sharesFiles() }
 
 // literal keeps OpenCode from expanding references in what is already a final
 // value. In JSON these sequences can occur only inside a string.
 var literal = strings.NewReplacer("{env:", `\u007benv:`, "{file:", `\u007bfile:`)
 
-// config returns the text of the turn's configuration, credentials included.
-func (a Account) config(turn Turn, instructions []string) string {
-	id := ProviderOf(turn.Model)
-	config := turnConfig{
-		Model:        turn.Model,
-		Enabled:      []string{id},
-		Instructions: instructions,
-		Shell:        turn.Shell,
-		DefaultAgent: turn.Agent,
-		Agents:       map[job.Agent]agentConfig{turn.Agent: {Mode: "primary", Permission: turn.permissions()}},
-		Share:        "disabled",
+// configure begins the turn's configuration with what both versions read.
+func (p *preparation) configure() {
+	off := encode(false) // These are on unless they are turned off.
+	p.config = object{
+		"model": encode(p.turn.Model), "enabled_providers": encode([]string{p.offer.provider.id}),
+		"instructions": encode(p.instructions), "default_agent": encode(p.turn.Agent),
+		"share": encode("disabled"), "autoupdate": off, "snapshot": off, "lsp": off, "formatter": off,
 	}
-	if provider := maps.Clone(a.settings.Providers[id]); provider != nil {
-		// The text must fit in one variable, which a long list of models may not.
-		models := decode[object](provider["models"])
-		maps.DeleteFunc(models, func(name string, _ json.RawMessage) bool { return name != modelID(turn.Model) })
-		if models != nil {
-			provider["models"] = encode(models)
-		}
-		config.Providers = map[string]object{id: provider}
+	if p.turn.Shell != "" {
+		p.config["shell"] = encode(p.turn.Shell)
 	}
-	return literal.Replace(string(encode(config)))
-}
-
-// Nobody is there to answer a question, so no rule ever asks.
-var (
-	allow = encode("allow")
-	deny  = encode("deny")
-)
-
-// A rule gives the tools or arguments that match a pattern an action, or
-// further rules.
-type rule struct {
-	pattern string
-	action  json.RawMessage
-}
-
-// ordered encodes rules as an object that keeps their order, because the last
-// one that matches wins.
-func ordered(rules ...rule) json.RawMessage {
-	members := lists.Map(rules, func(r rule) string { return string(encode(r.pattern)) + ":" + string(r.action) })
-	return json.RawMessage("{" + strings.Join(members, ",") + "}")
-}
-
-// below returns the pattern of all that is in dir.
-// Patterns have no escape, and "?" is the narrowest match for a star.
-func below(dir string) string { return filepath.Join(strings.ReplaceAll(dir, "*", "?"), "*") }
-
-// permissions returns what the turn's agent may do.
-// OpenCode itself adds the directory in which it saves long tool output.
-func (turn Turn) permissions() json.RawMessage {
-	// OpenCode makes this directory, and its shell tool tells the model to use it.
-	temp := filepath.Join(turn.Temp, "opencode")
-	outside := []rule{{"*", deny}, {below(temp), allow}}
-	for _, dir := range turn.Readable {
-		outside = append(outside, rule{below(dir), allow})
+	if len(p.provider) > 0 || p.offer.block != nil {
+		p.config.set(encode(p.provider), "provider", p.offer.provider.id)
 	}
-	rules := []rule{
-		{"*", deny},
-		{"read", ordered(rule{"*", allow}, rule{"*.env", deny}, rule{"*.env.*", deny}, rule{"*.env.example", allow})},
-		{"glob", allow},
-		{"grep", allow},
-		{"external_directory", ordered(outside...)},
-	}
-	if turn.Agent == job.Builder || turn.Writes {
-		// An edit is judged by its path from the workspace.
-		toTemp, _ := filepath.Rel(turn.Workspace, temp) // Both are absolute.
-		rules = append(rules,
-			rule{"edit", ordered(rule{"*", allow}, rule{"../*", deny}, rule{below(toTemp), allow})},
-			rule{"todowrite", allow},
-			// These only tell the model early. The sandbox is what stops it.
-			rule{"bash", ordered(rule{"*", allow}, rule{"git commit *", deny}, rule{"git push *", deny})},
-		)
-	}
-	return ordered(rules...)
 }

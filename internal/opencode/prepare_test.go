@@ -15,11 +15,9 @@ import (
 	"remit/internal/opencode"
 )
 
-var anyTools = opencode.Tools{Executable: "/opt/opencode"}
-
 func prepare(t *testing.T, h home, turn opencode.Turn) (opencode.Launch, map[string]string) {
 	t.Helper()
-	launch, err := anyTools.Prepare(h.load(), turn)
+	launch, err := h.worker().Prepare(turn)
 	must(t, err)
 	env := map[string]string{}
 	for _, entry := range launch.Env {
@@ -53,7 +51,7 @@ func TestOnlyTheChosenProviderCarriesOver(t *testing.T) {
 	if string(config.Provider) != want {
 		t.Errorf("provider = %s, want %s", config.Provider, want)
 	}
-	for _, dir := range []string{turn.Scratch, turn.State, turn.Cache} {
+	for _, dir := range []string{turn.Scratch, turn.State, h.worker().Cache} {
 		must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() && strings.Contains(read(t, path), "secret") {
 				t.Errorf("%s holds a credential", path)
@@ -67,13 +65,14 @@ func TestLoginsAreSharedNotCopied(t *testing.T) {
 	h := newHome(t, files{authFile: `{"acme": {"type": "oauth"}}`})
 	turn := newTurn(t, job.Reviewer, "acme/big")
 	launch, env := prepare(t, h, turn)
+	cache := h.worker().Cache
 
 	write(t, env["XDG_DATA_HOME"], files{"opencode/auth.json": "refreshed"})
 	auth := filepath.Join(h.dir, authFile)
 	if got := read(t, auth); got != "refreshed" {
 		t.Errorf("the user's auth.json = %q", got)
 	}
-	if diff := cmp.Diff([]string{turn.Scratch, turn.State, filepath.Join(turn.Cache, "worker"), auth}, launch.Write); diff != "" {
+	if diff := cmp.Diff([]string{turn.Scratch, turn.State, filepath.Join(cache, "worker"), auth}, launch.Write); diff != "" {
 		t.Errorf("Write (-want +got):\n%s", diff)
 	}
 }
@@ -128,7 +127,7 @@ func TestLauncherScriptNeedsItsModules(t *testing.T) {
 	write(t, dir, files{"node_modules/a/bin/launcher": "#!/usr/bin/env node", "node_modules/a/bin/native": "\x7fELF"})
 	for name, want := range map[string]string{"launcher": "node_modules", "native": "node_modules/a/bin/native"} {
 		tools := opencode.Tools{Executable: filepath.Join(dir, "node_modules/a/bin", name)}
-		launch, err := tools.Prepare(opencode.Account{}, newTurn(t, job.Reviewer, "a/b"))
+		launch, err := opencode.Worker{Tools: tools, Cache: tempDir(t)}.Prepare(newTurn(t, job.Reviewer, "a/b"))
 		if !slices.Equal(launch.Read, []string{filepath.Join(dir, want)}) {
 			t.Errorf("%s: Read = %q, %v", name, launch.Read, err)
 		}
@@ -137,7 +136,7 @@ func TestLauncherScriptNeedsItsModules(t *testing.T) {
 
 func TestBuilderIsRefusedAnAlteredPonytail(t *testing.T) {
 	tools := opencode.Tools{Ponytail: script(t, tempDir(t), "SKILL.md", "altered")}
-	_, err := tools.Prepare(opencode.Account{}, newTurn(t, job.Builder, "a/b"))
+	_, err := opencode.Worker{Tools: tools, Cache: tempDir(t)}.Prepare(newTurn(t, job.Builder, "a/b"))
 	wantFault(t, err, fault.InvalidConfig, opencode.PonytailSHA256)
 }
 
@@ -150,7 +149,7 @@ func TestMalformedTurnIsRefused(t *testing.T) {
 	} {
 		turn := newTurn(t, job.Reviewer, "a/b")
 		spoil(&turn)
-		if _, err := anyTools.Prepare(opencode.Account{}, turn); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := (opencode.Worker{}).Prepare(turn); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("error = %v, want %q", err, want)
 		}
 	}

@@ -15,6 +15,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"remit/internal/change"
+	"remit/internal/gateway"
 	"remit/internal/job"
 	"remit/internal/opencode"
 	"remit/internal/scripted"
@@ -42,10 +44,9 @@ func realTools(t *testing.T) opencode.Tools {
 
 // A bench runs the real OpenCode against a scripted model.
 type bench struct {
-	t       *testing.T
-	tools   opencode.Tools
-	account opencode.Account
-	turn    opencode.Turn
+	t      *testing.T
+	worker opencode.Worker
+	turn   opencode.Turn
 
 	mu       sync.Mutex
 	replies  []scripted.Reply
@@ -62,14 +63,30 @@ type outcome struct {
 	status   int
 }
 
+// onBothVersions runs a test with a bench for each.
+func onBothVersions(t *testing.T, agent job.Agent, test func(*testing.T, *bench)) {
+	t.Helper()
+	t.Parallel()
+	t.Run("1", func(t *testing.T) { test(t, newBench(t, agent)) })
+	t.Run("2", func(t *testing.T) {
+		b, path := newBench(t, agent), os.Getenv("REMIT_TEST_OPENCODE2")
+		if path == "" && os.Getenv("CI") == "" {
+			t.Skip("this runs with REMIT_TEST_OPENCODE2=$(.ci/opencode2)")
+		}
+		b.worker.Tools.Executable, b.worker.Tools.Version = path, opencode.Version2
+		test(t, b)
+	})
+}
+
 func newBench(t *testing.T, agent job.Agent) *bench {
 	t.Helper()
 	t.Parallel()
-	b := &bench{t: t, tools: realTools(t), turn: newTurn(t, agent, scripted.Model)}
+	b := &bench{t: t, turn: newTurn(t, agent, scripted.Model)}
 	server, err := scripted.Serve(b.answer)
 	must(t, err)
 	t.Cleanup(func() { server.Close() })
-	b.account = newHome(t, files{configFile: server.Config()}).load()
+	b.worker = newHome(t, files{configFile: server.Config()}).worker()
+	b.worker.Tools = realTools(t)
 	git := exec.Command("git", "init", "--quiet", b.turn.Workspace)
 	git.Env = []string{"HOME=" + t.TempDir()}
 	must(t, git.Run())
@@ -102,7 +119,7 @@ func (b *bench) run(prompt string, replies ...scripted.Reply) outcome {
 	b.turn.Scratch = filepath.Join(tempDir(b.t), "a [b] {env:HOME} *")
 	b.turn.Handouts = filepath.Join(b.turn.Scratch, "handouts")
 	b.turn.HandoutsAt = b.turn.Handouts
-	launch, err := b.tools.Prepare(b.account, b.turn)
+	launch, err := b.worker.Prepare(b.turn)
 	must(b.t, err)
 	var o outcome
 	var stderr strings.Builder
@@ -127,10 +144,11 @@ func (b *bench) run(prompt string, replies ...scripted.Reply) outcome {
 func (o outcome) wantReply(t *testing.T, want string) {
 	t.Helper()
 	if reply, ok := o.Finished(); !ok || reply != want {
-		cause, _ := o.Failure(o.status, o.stderr)
-		t.Fatalf("Finished() = %q, %v, want %q (%s)", reply, ok, want, cause)
+		t.Fatalf("Finished() = %q, %v, want %q (%s)", reply, ok, want, o.failure().Cause)
 	}
 }
+
+func (o outcome) failure() opencode.Failure { return o.Failure(o.status, o.stderr, gateway.Refusal{}) }
 
 func (o outcome) of(kind opencode.Kind) []opencode.Event {
 	return slices.DeleteFunc(slices.Clone(o.events), func(e opencode.Event) bool { return e.Kind != kind })
@@ -150,32 +168,34 @@ func (o outcome) wantFailedTools(t *testing.T, want ...bool) {
 // In other runs, cmd/remit tests the same through a whole job.
 func TestBuilderCarriesPonytailOnEveryTurn(t *testing.T) {
 	onlyInFull(t)
-	b := newBench(t, job.Builder)
-	ponytail, err := b.tools.Instructions()
-	must(t, err)
-	const guidance = "Indent with tabs. {env:HOME} is literal here."
-	b.turn.Guidance = []opencode.Guidance{{Name: "docs/[AGENTS].md", Text: []byte(guidance)}}
+	onBothVersions(t, job.Builder, func(t *testing.T, b *bench) {
+		t.Helper()
+		ponytail, err := b.worker.Tools.Instructions()
+		must(t, err)
+		const guidance = "Indent with tabs. {env:HOME} is literal here."
+		b.turn.Guidance = []opencode.Guidance{{Name: "docs/[AGENTS].md", Text: []byte(guidance)}}
 
-	first := b.run("Write a file.", scripted.Write("a.txt", "one\n"), scripted.Say("written"))
-	first.wantReply(t, "written")
-	b.turn.Session = first.events[0].Session
-	second := b.run("Change it.", scripted.Edit("a.txt", "one", "two"), scripted.Say("changed"))
-	second.wantReply(t, "changed")
+		first := b.run("Write a file.", scripted.Write("a.txt", "one\n"), scripted.Say("written"))
+		first.wantReply(t, "written")
+		b.turn.Session = first.events[0].Session
+		second := b.run("Change it.", scripted.Edit("a.txt", "one", "two"), scripted.Say("changed"))
+		second.wantReply(t, "changed")
 
-	for _, r := range slices.Concat(first.requests, second.requests) {
-		wantContains(t, r.System, string(ponytail), guidance)
-		if r.Session != b.turn.Session || r.Authorization != "Bearer "+scripted.Key {
-			t.Errorf("request in session %q with authorization %q", r.Session, r.Authorization)
+		for _, r := range slices.Concat(first.requests, second.requests) {
+			wantContains(t, r.System, string(ponytail), guidance)
+			if r.Session != b.turn.Session || r.Authorization != "Bearer "+scripted.Key {
+				t.Errorf("request in session %q with authorization %q", r.Session, r.Authorization)
+			}
 		}
-	}
-	last := second.requests[len(second.requests)-1]
-	if strings.TrimSpace(last.Prompt) != "Change it." || len(last.Results) != 1 {
-		t.Errorf("last request has prompt %q and results %q", last.Prompt, last.Results)
-	}
-	second.wantBuildersToolsAndUsage(t)
-	if got := read(t, filepath.Join(b.turn.Workspace, "a.txt")); got != "two\n" {
-		t.Errorf("a.txt = %q", got)
-	}
+		last := second.requests[len(second.requests)-1]
+		if strings.TrimSpace(last.Prompt) != "Change it." || len(last.Results) != 1 {
+			t.Errorf("last request has prompt %q and results %q", last.Prompt, last.Results)
+		}
+		second.wantBuildersToolsAndUsage(t)
+		if got := read(t, filepath.Join(b.turn.Workspace, "a.txt")); got != "two\n" {
+			t.Errorf("a.txt = %q", got)
+		}
+	})
 }
 
 func (o outcome) wantBuildersToolsAndUsage(t *testing.T) {
@@ -191,70 +211,82 @@ func (o outcome) wantBuildersToolsAndUsage(t *testing.T) {
 }
 
 func TestBuilderIsHeldToItsShellAndWorkspace(t *testing.T) {
-	b := newBench(t, job.Builder)
-	outside := tempDir(t)
-	b.turn.Readable = []string{outside}
-	b.turn.Shell = script(t, tempDir(t), "shell", `WRAPPED=yes exec /bin/sh "$@"`)
+	onBothVersions(t, job.Builder, func(t *testing.T, b *bench) {
+		t.Helper()
+		outside := tempDir(t)
+		b.turn.Readable = []string{outside}
+		b.turn.Shell = script(t, tempDir(t), "shell", `WRAPPED=yes exec /bin/sh "$@"`)
 
-	o := b.run("Go.",
-		scripted.Bash("echo wrapped=$WRAPPED"),
-		scripted.Bash("exit 3"),
-		scripted.Bash("git commit --allow-empty -m x"),
-		scripted.Write(filepath.Join(outside, "new"), "x"),
-		scripted.Say("done"))
-	o.wantReply(t, "done")
-	o.wantFailedTools(t, false, true, true, true)
-	o.wantBuildersToolsAndUsage(t)
-	tools := o.of(opencode.Tool)
-	if e := tools[0]; e.Tool != "bash" || e.Summary != "echo wrapped=$WRAPPED" || e.Output != "wrapped=yes\n" {
-		t.Errorf("first tool call = %+v", e)
-	}
-	wantContains(t, tools[2].Output, "rule")
+		o := b.run("Go.",
+			scripted.Bash("echo wrapped=$WRAPPED"),
+			scripted.Bash("exit 3"),
+			scripted.Bash("git commit --allow-empty -m x"),
+			scripted.Write(filepath.Join(outside, "new"), "x"),
+			scripted.Say("done"))
+		o.wantReply(t, "done")
+		o.wantFailedTools(t, false, true, true, true)
+		o.wantBuildersToolsAndUsage(t)
+		tools := o.of(opencode.Tool)
+		if e := tools[0]; e.Summary != "echo wrapped=$WRAPPED" || e.Output != "wrapped=yes\n" {
+			t.Errorf("first tool call = %+v", e)
+		}
+		if out := tools[2].Output; !strings.Contains(out, "rule") && !strings.Contains(out, "Permission denied") {
+			t.Errorf("git commit gave %q", out)
+		}
+	})
 }
 
 func TestReviewerOnlyReads(t *testing.T) {
-	b := newBench(t, job.Reviewer)
-	outside := tempDir(t)
-	write(t, outside, files{"diffs*/deep/change.diff": "+shared", "diffs-other/file": "private"})
-	write(t, b.turn.Workspace, files{".env": "A=1", "sub/.env.local": "A=1", ".env.example": "A="})
-	b.turn.Readable = []string{filepath.Join(outside, "diffs*")}
+	onBothVersions(t, job.Reviewer, func(t *testing.T, b *bench) {
+		t.Helper()
+		outside := tempDir(t)
+		write(t, outside, files{"diffs*/deep/change.diff": "+shared", "diffs-other/file": "private"})
+		write(t, b.turn.Workspace, files{".env": "A=1", "sub/.env.local": "A=1", ".env.example": "A="})
+		write(t, b.turn.Workspace, files{"src/jest.env.js": "x", "sub/.env.sample": "A="})
+		b.turn.Tracked = []change.Path{"sub/.env.sample"}
+		b.turn.Readable = []string{filepath.Join(outside, "diffs*")}
 
-	o := b.run("Review.",
-		scripted.Read(filepath.Join(outside, "diffs*/deep/change.diff")),
-		scripted.Read(".env.example"),
-		scripted.Read(filepath.Join(outside, "diffs-other/file")),
-		scripted.Read(".env"),
-		scripted.Read("sub/.env.local"),
-		scripted.Say("fine"))
-	o.wantReply(t, "fine")
-	o.wantFailedTools(t, false, false, true, true, true)
-	wantContains(t, o.requests[1].Results[0], "+shared")
-	if diff := cmp.Diff([]string{"glob", "grep", "read"}, slices.Sorted(slices.Values(o.requests[0].Tools))); diff != "" {
-		t.Errorf("tools (-want +got):\n%s", diff)
-	}
-	if strings.Contains(o.requests[0].System, "ponytail") {
-		t.Error("the reviewer was given Ponytail")
-	}
+		o := b.run("Review.",
+			scripted.Read(filepath.Join(outside, "diffs*/deep/change.diff")),
+			scripted.Read(".env.example"),
+			scripted.Read("src/jest.env.js"),
+			scripted.Read("sub/.env.sample"),
+			scripted.Read(filepath.Join(outside, "diffs-other/file")),
+			scripted.Read(".env"),
+			scripted.Read("sub/.env.local"),
+			scripted.Say("fine"))
+		o.wantReply(t, "fine")
+		o.wantFailedTools(t, false, false, false, false, true, true, true)
+		wantContains(t, o.requests[1].Results[0], "+shared")
+		if diff := cmp.Diff([]string{"glob", "grep", "read"}, slices.Sorted(slices.Values(o.requests[0].Tools))); diff != "" {
+			t.Errorf("tools (-want +got):\n%s", diff)
+		}
+		if strings.Contains(o.requests[0].System, "ponytail") {
+			t.Error("the reviewer was given Ponytail")
+		}
+	})
 }
 
 func TestSummaryOfALongSessionIsNotTheReply(t *testing.T) {
 	onlyInFull(t)
-	b := newBench(t, job.Builder)
-	b.turn.Brief = "The task is long."
-	o := b.run("Go.",
-		scripted.Bash("true"),
-		scripted.Fail(400, "This model's maximum context length is 100 tokens"),
-		scripted.Say("summary"),
-		scripted.Say("reply"))
-	o.wantReply(t, "reply")
-	if system := strings.TrimSpace(o.requests[len(o.requests)-1].System); !strings.HasSuffix(system, b.turn.Brief) {
-		t.Errorf("after the summary, the system message does not end with the brief:\n%s", system)
-	}
-	for i, e := range o.events[1:] {
-		if e.Kind == opencode.StepStart && o.finished[i] {
-			t.Errorf("the turn read as finished while it waited for the model, after %+v", o.events[i])
+	onBothVersions(t, job.Builder, func(t *testing.T, b *bench) {
+		t.Helper()
+		b.turn.Brief = "The task is long."
+		o := b.run("Go.",
+			scripted.Bash("true"),
+			scripted.Fail(400, "This model's maximum context length is 100 tokens"),
+			scripted.Say("## Objective\n- Go.\n## Next Move\n- Reply."),
+			scripted.Say("reply"))
+		o.wantReply(t, "reply")
+		if system := strings.TrimSpace(o.requests[len(o.requests)-1].System); !strings.Contains(system, b.turn.Brief) {
+			t.Errorf("after the summary, the system message lacks the brief:\n%s", system)
 		}
-	}
+		for i, e := range o.events[1:] {
+			if e.Kind == opencode.StepStart && o.finished[i] {
+				t.Errorf("the turn read as finished while it waited for the model, after %+v", o.events[i])
+			}
+		}
+	})
 }
 
 func TestProviderErrorsAreExplained(t *testing.T) {
@@ -265,20 +297,20 @@ func TestProviderErrorsAreExplained(t *testing.T) {
 			if _, ok := o.Finished(); ok || o.SessionGone(o.stderr) {
 				t.Errorf("the turn is finished, or its session gone: %+v", o.events)
 			}
-			cause, _ := o.Failure(o.status, o.stderr)
-			wantContains(t, cause, want, "not today")
+			wantContains(t, o.failure().Cause, want, "not today")
 		})
 	}
 }
 
 func TestUnknownModelIsExplained(t *testing.T) {
 	onlyInFull(t)
-	b := newBench(t, job.Researcher)
-	b.turn.Model = "scripted/absent"
-	o := b.run("Go.", scripted.Say("unreachable"))
-	cause, hint := o.Failure(o.status, o.stderr)
-	wantContains(t, cause, "scripted/absent")
-	wantContains(t, hint, "opencode models")
+	onBothVersions(t, job.Researcher, func(t *testing.T, b *bench) {
+		t.Helper()
+		b.turn.Model = "scripted/absent"
+		o := b.run("Go.", scripted.Say("unreachable"))
+		wantContains(t, o.failure().Cause, "scripted/absent")
+		wantContains(t, o.failure().Hint, "opencode models")
+	})
 }
 
 func TestResumeOfAMissingSession(t *testing.T) {

@@ -47,11 +47,17 @@ func (h home) load() opencode.Account {
 	return account
 }
 
+// worker returns h's, with an OpenCode that is never run.
+func (h home) worker() opencode.Worker {
+	h.t.Helper()
+	return opencode.Worker{Tools: opencode.Tools{Executable: "/opt/opencode"}, Account: h.load(), Cache: filepath.Join(h.dir, "cache")}
+}
+
 func newTurn(t *testing.T, agent job.Agent, model job.Model) opencode.Turn {
 	t.Helper()
 	handouts := tempDir(t)
 	return opencode.Turn{
-		Agent: agent, Model: model, Workspace: tempDir(t), Scratch: tempDir(t), State: tempDir(t), Cache: tempDir(t),
+		Agent: agent, Model: model, Workspace: tempDir(t), Scratch: tempDir(t), State: tempDir(t),
 		Handouts: handouts, HandoutsAt: handouts, Temp: tempDir(t),
 	}
 }

@@ -5,14 +5,14 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"regexp"
 	"strconv"
-	"strings"
+	"time"
 	"unicode/utf8"
 
-	"remit/internal/redact"
+	"remit/internal/gateway"
+	"remit/internal/job"
 )
 
 // A Kind says what an [Event] reports.
@@ -38,6 +38,7 @@ type Event struct {
 
 	Tool    string // for Tool: its name
 	Summary string // for Tool: the command, pattern or path
+	Input   string // for Tool: all its arguments, as JSON
 	Output  string // for Tool: the result or the error
 	Failed  bool   // for Tool: it was refused, failed, or exited with a status
 
@@ -48,8 +49,8 @@ type Event struct {
 	Cost   float64 // for StepFinish: likewise, in dollars
 	Reason string  // for StepFinish: "stop", "tool-calls", "length", …
 
-	Status int   // for Error: the provider's HTTP status, if any
-	Size   int64 // for Cut: the line's length in bytes
+	Fault job.ProviderFault // for Error, if it is the provider's
+	Size  int64             // for Cut: the line's length in bytes
 }
 
 // One step's usage is capped far above any budget, and far below an overflow.
@@ -60,7 +61,7 @@ const (
 
 var sessionID = regexp.MustCompile(`^ses_[0-9A-Za-z]{1,64}$`)
 
-// wireEvent is a line of "opencode run --format json".
+// wireEvent is a line of "opencode run --format json", in either version.
 type wireEvent struct {
 	Type      Kind
 	SessionID string
@@ -69,8 +70,11 @@ type wireEvent struct {
 		Synthetic          bool
 		State              struct {
 			Status, Output, Error, Title string
-			Input                        struct{ Command, Pattern, FilePath string }
-			Metadata                     struct{ Exit int }
+			Input                        json.RawMessage
+			Metadata                     struct {
+				Exit     int
+				Metadata struct{ Exit int } // in version 2
+			}
 		}
 		Cost   amount
 		Tokens struct {
@@ -78,13 +82,32 @@ type wireEvent struct {
 			Cache                           struct{ Read, Write amount }
 		}
 	}
-	Error struct {
-		Name string
-		Data struct {
-			Message    string
-			StatusCode int
-		}
+	Error wireError
+}
+
+type wireError struct {
+	// Version 1 has these.
+	Name string
+	Data struct {
+		Message, ResponseBody string
+		StatusCode            int
+		ResponseHeaders       map[string]string
 	}
+	// Version 2 has these.
+	Type, Message string
+	Status        int
+	Response      struct{ Body string }
+}
+
+func (e wireError) fault(text string) job.ProviderFault {
+	header, status := http.Header{}, cmp.Or(e.Data.StatusCode, e.Status)
+	for name, value := range e.Data.ResponseHeaders {
+		header.Set(name, value)
+	}
+	if status < http.StatusBadRequest { // It has come in the middle of a stream.
+		status = 0
+	}
+	return gateway.Classify(status, header, text+"\n"+e.Data.ResponseBody+e.Response.Body, time.Now())
 }
 
 // An amount is a number that is at least zero, and may be infinite.
@@ -114,17 +137,18 @@ func parseEvent(line []byte) Event {
 	case Tool:
 		state := part.State
 		e.Tool = part.Tool
-		e.Summary = cmp.Or(state.Input.Command, state.Input.Pattern, state.Input.FilePath, state.Title)
+		input := decode[struct{ Command, Pattern, FilePath, Path string }](state.Input)
+		e.Summary, e.Input = cmp.Or(input.Command, input.Pattern, input.FilePath, input.Path, state.Title), string(state.Input)
 		e.Output = cmp.Or(state.Error, state.Output)
-		e.Failed = state.Status == "error" || state.Metadata.Exit != 0
+		e.Failed = state.Status == "error" || state.Metadata.Exit != 0 || state.Metadata.Metadata.Exit != 0
 	case StepFinish:
 		n := part.Tokens
 		e.Tokens = int64(min(cmp.Or(n.Total, n.Input+n.Output+n.Reasoning+n.Cache.Read+n.Cache.Write), maxStepTokens))
 		e.Cost = float64(min(part.Cost, maxStepCost))
 		e.Reason = part.Reason
 	case Error:
-		e.Text = cmp.Or(wire.Error.Data.Message, wire.Error.Name, "unknown error")
-		e.Status = wire.Error.Data.StatusCode
+		e.Text = cmp.Or(wire.Error.Data.Message, wire.Error.Message, wire.Error.Name, wire.Error.Type, "unknown error")
+		e.Fault = wire.Error.fault(e.Text)
 	default:
 		return Event{Kind: Raw, Text: string(line)}
 	}
@@ -147,6 +171,8 @@ type Stream struct {
 	session string
 	worked  bool   // a step or a tool call was seen
 	reply   []byte // the text of the latest step
+	called  bool   // it has called a tool
+	joins   bool   // its text goes on from that of a step which was cut off
 	reason  string // why it finished, if it has and nothing came after
 	failure *Event // the latest error, unless a step finished after it
 }
@@ -195,18 +221,21 @@ func (s *Stream) record(e Event) Event {
 	e.Session = s.session
 	switch e.Kind {
 	case StepStart:
-		s.worked, s.reply, s.reason = true, s.reply[:0], ""
+		if s.joins = s.Truncated(); !s.joins {
+			s.reply = s.reply[:0]
+		}
+		s.worked, s.called, s.reason = true, false, ""
 	case Tool:
-		s.worked = true
+		s.worked, s.called = true, true
 	case Text:
 		if e.Synthetic {
 			s.reason = ""
 			break
 		}
-		if len(s.reply) > 0 {
+		if len(s.reply) > 0 && !s.joins {
 			s.reply = append(s.reply, '\n')
 		}
-		s.reply = append(s.reply, e.Text...)
+		s.reply, s.joins = append(s.reply, e.Text...), false
 		s.reply = lastBytes(s.reply, maxReply)
 	case StepFinish:
 		s.worked, s.reason, s.failure = true, e.Reason, nil
@@ -230,6 +259,13 @@ func (s *Stream) Finished() (reply string, ok bool) {
 	return string(s.reply), true
 }
 
+// GoesOn reports whether the latest step has called a tool. OpenCode then asks
+// the model again, even if a provider has given the step the reason "stop".
+func (s *Stream) GoesOn() bool { return s.called }
+
+// Truncated reports whether the latest step was cut off at the model's output limit.
+func (s *Stream) Truncated() bool { return s.reason == "length" }
+
 // lastBytes returns at most the last n bytes of text, in whole characters.
 func lastBytes(text []byte, n int) []byte {
 	start := max(len(text)-n, 0)
@@ -237,85 +273,4 @@ func lastBytes(text []byte, n int) []byte {
 		start++
 	}
 	return text[start:]
-}
-
-var (
-	stackTrace   = regexp.MustCompile(` stack="(?:[^"\\]|\\.)*"`)
-	unknownModel = regexp.MustCompile(`Model not found: ([^\s"\\]*[^\s"\\.])`)
-	missingKey   = regexp.MustCompile(`(?i)API key is missing|ProviderAuthError|token refresh failed`)
-	unreachable  = regexp.MustCompile(`(?i)connection ?refused|(cannot|unable to) connect|ECONN|ENOTFOUND|EAI_AGAIN|fetch failed|certificate`)
-)
-
-const (
-	logIn    = "log in with opencode auth login, or correct the provider's key; remit doctor shows what Remit finds"
-	seeLog   = "remit logs shows what the worker printed; remit doctor checks the setup"
-	tryLater = "try again later, or with another model"
-)
-
-// Failure explains to a user why a turn did not finish. The cause may quote
-// the provider, and so must be redacted.
-func (s *Stream) Failure(exitCode int, stderr string) (cause, hint string) {
-	if model := unknownModel.FindStringSubmatch(stderr); model != nil && !s.worked {
-		return "OpenCode does not know the model " + model[1] + ", or has no login for it",
-			"opencode models lists the usable ones; opencode auth login adds a provider"
-	}
-	switch {
-	case s.failure != nil:
-		return explain(*s.failure, stderr)
-	case s.reason == "length":
-		return "the model's reply was cut off at its output limit", "split the task, or choose a model with a higher limit"
-	case s.reason == "content-filter":
-		return "the provider's content filter stopped the reply", "reword the task, or choose another model"
-	case exitCode == 0:
-		return "OpenCode exited without finishing its turn" + quoteTail(stderr), seeLog
-	case exitCode < 0:
-		return "OpenCode was killed by a signal" + quoteTail(stderr), "check that the machine has memory to spare; a turn needs about 600 MB"
-	}
-	return fmt.Sprintf("OpenCode exited with status %d%s", exitCode, quoteTail(stderr)), seeLog
-}
-
-func explain(e Event, stderr string) (cause, hint string) {
-	said := quoteTail(e.Text)
-	switch {
-	case e.Status == http.StatusUnauthorized, e.Status == http.StatusForbidden:
-		return fmt.Sprintf("the provider refused the credentials (HTTP %d)%s", e.Status, said), logIn
-	case e.Status == http.StatusPaymentRequired, e.Status == http.StatusTooManyRequests:
-		return fmt.Sprintf("the provider's rate limit or quota was reached (HTTP %d)%s", e.Status, said), "check the account's quota; " + tryLater
-	case e.Status >= http.StatusInternalServerError:
-		return fmt.Sprintf("the provider failed (HTTP %d)%s", e.Status, said), tryLater
-	case e.Status != 0:
-		return fmt.Sprintf("the provider refused the request (HTTP %d)%s", e.Status, said), "check the model's name and the provider's settings in OpenCode"
-	case missingKey.MatchString(e.Text):
-		return "the provider has no usable login" + said, logIn
-	case unreachable.MatchString(e.Text):
-		return "the provider cannot be reached" + said, "check the network, the proxy variables and the provider's baseURL"
-	}
-	return "OpenCode failed" + quoteTail(stderr+"\n"+e.Text), seeLog
-}
-
-// SessionGone reports whether the turn was a resume that found no session,
-// and so did no work.
-func (s *Stream) SessionGone(stderr string) bool {
-	return !s.worked && strings.Contains(stderr, "Session not found")
-}
-
-// quoteTail returns a colon and the last few lines of a program's output, on
-// one line, or "" if there are none. It cuts only between words, so that a
-// key in the output is either whole, and can be redacted, or absent.
-func quoteTail(output string) string {
-	const limit = 600
-	words := strings.Fields(stackTrace.ReplaceAllString(redact.Printable(output), ""))
-	start, size := len(words), 0
-	for start > 0 && size+len(words[start-1]) < limit {
-		start--
-		size += len(words[start]) + 1
-	}
-	tail := strings.Join(words[start:], " ")
-	switch {
-	case tail == "":
-		return ""
-	case start > 0:
-		return ": … " + tail
-	}
-	return ": " + tail
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"remit/internal/gateway"
 	"remit/internal/opencode"
 )
 
@@ -53,7 +54,7 @@ func TestEvents(t *testing.T) {
 		{Kind: opencode.Raw, Text: "warning"},
 		{Kind: opencode.StepStart},
 		{Kind: opencode.StepStart, Session: "ses_1"},
-		{Kind: opencode.Tool, Session: "ses_1", Tool: "read", Summary: "a", Output: "no", Failed: true},
+		{Kind: opencode.Tool, Session: "ses_1", Tool: "read", Summary: "a", Input: `{"command":7,"filePath":"a"}`, Output: "no", Failed: true},
 		{Kind: opencode.StepFinish, Session: "ses_1", Tokens: 5},
 		{Kind: opencode.StepFinish, Session: "ses_1", Tokens: 1e9, Cost: 1e6},
 		{Kind: opencode.Raw, Session: "ses_1", Text: `{"type":"news"}`},
@@ -108,12 +109,12 @@ func TestFailure(t *testing.T) {
 		cause, hint string
 	}{
 		{failure(401, "not today"), 1, "", "refused the credentials (HTTP 401): not today", "opencode auth login"},
-		{failure(429, "not today"), 1, "", "rate limit or quota was reached (HTTP 429): not today", "later"},
+		{failure(429, "not today"), 1, "", "rate limit was reached (HTTP 429): not today", "later"},
 		{failure(0, "odd"), 1, `error="Model not found: acme/absent."`, "model acme/absent,", "opencode models"},
 		{failure(403, "no"), 1, "", "credentials (HTTP 403): no", "opencode auth login"},
-		{failure(503, "busy"), 1, "", "provider failed (HTTP 503): busy", "later"},
+		{failure(503, "busy"), 1, "", "overloaded (HTTP 503): busy", "later"},
 		{failure(404, "what"), 1, "", "refused the request (HTTP 404)", "model's name"},
-		{failure(0, "Acme API key is missing."), 1, "", "no usable login", "opencode auth login"},
+		{failure(0, "Acme API key is missing."), 1, "", "refused the credentials", "opencode auth login"},
 		{failure(0, "Cannot connect to API"), 1, "", "cannot be reached", "baseURL"},
 		{failure(0, "odd"), 1, "detail", "failed: detail odd", "remit logs"},
 		{failure(0, "recovered") + start + finish("length"), 1, "", "output limit", "split"},
@@ -124,9 +125,9 @@ func TestFailure(t *testing.T) {
 		{"", 2, "sk-" + strings.Repeat("k", 600) + " rest", "status 2: … rest", "remit doctor"},
 	} {
 		s, _ := feed(tt.output, 1<<10)
-		cause, hint := s.Failure(tt.status, tt.stderr)
-		wantContains(t, cause, tt.cause)
-		wantContains(t, hint, tt.hint)
+		f := s.Failure(tt.status, tt.stderr, gateway.Refusal{})
+		wantContains(t, f.Cause, tt.cause)
+		wantContains(t, f.Hint, tt.hint)
 	}
 }
 
@@ -154,8 +155,8 @@ func FuzzStream(f *testing.F) {
 				t.Errorf("unsafe event %+v", e)
 			}
 		}
-		if cause, hint := s.Failure(1, output); cause == "" || hint == "" {
-			t.Errorf("Failure() = %q, %q", cause, hint)
+		if f := s.Failure(1, output, gateway.Refusal{}); f.Cause == "" || f.Hint == "" {
+			t.Errorf("Failure() = %+v", f)
 		}
 	})
 }

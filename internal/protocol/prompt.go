@@ -80,11 +80,23 @@ type Side struct {
 type Wording struct {
 	// Brief is for the worker's instructions, which OpenCode sends with every request
 	// and never summarises. It does not vary with the turn, since a provider's cache of
-	// the session would then miss. A reviewer, who has only one turn, has none.
+	// the session would then miss. A reviewer's, which is for one turn, repeats what it must not lose.
 	Brief string `json:",omitempty"`
 	// Input is for the standard input.
 	Input string
 }
+
+// Header returns the lines that name the turn.
+func (w Wording) Header() string {
+	header, _, _ := strings.Cut(w.Input, "\n\n")
+	return header + "\n"
+}
+
+// Sequel returns the input with which a turn goes on after a reply that was cut off.
+func (w Wording) Sequel() string { return w.Header() + "\n" + sequel }
+
+//go:embed prompts/sequel.txt
+var sequel string
 
 // For returns the prompt for agent.
 func (p Prompt) For(agent job.Agent) (w Wording, err error) {
@@ -92,7 +104,7 @@ func (p Prompt) For(agent job.Agent) (w Wording, err error) {
 	if len(p.Sides) > 0 {
 		name = "joint"
 	}
-	if w.Input, err = p.render(name + ".md"); err == nil && agent != job.Reviewer {
+	if w.Input, err = p.render(name + ".md"); err == nil {
 		w.Brief, err = p.render(name + "'s brief")
 	}
 	return w, err
@@ -153,6 +165,8 @@ type Subject struct {
 	Nested    []change.Path
 	Checks    []contract.Check
 	Services  []contract.Service
+	// Network is the one that is enforced.
+	Network contract.Network
 	// Recipe has the commands of the project's setup.
 	Recipe []contract.Command
 
@@ -184,6 +198,10 @@ type Subject struct {
 func SubjectOf(j *job.Job, brief job.Brief) Subject {
 	c, e := j.Contract, j.Evidence()
 	work, record := e.Work(), e.Record()
+	var network contract.Network
+	if c.Policy.Network.At(j.Dispatch.Sandbox) == contract.PrivateNetwork {
+		network = c.Policy.Network
+	}
 	return Subject{
 		ID: j.ID, Repo: j.Repo, Title: j.Title, Name: j.Task, Lane: j.Lane, Tree: j.Tree(), Directory: j.Directory,
 
@@ -193,7 +211,7 @@ func SubjectOf(j *job.Job, brief job.Brief) Subject {
 		Mission: c.Mission, Version: c.Version, Hash: c.Hash, Objective: c.Objective, Criterion: c.Criterion,
 		NonGoals: c.NonGoals, Missing: j.Admission.Missing,
 		Scope: j.Scope().String(), Nested: j.Base.Nested, Checks: c.Checks, Services: c.Policy.Services,
-		Recipe: c.Policy.Setup.Commands,
+		Recipe: c.Policy.Setup.Commands, Network: network,
 
 		Round: j.Round.Number, Rounds: j.Allowance.Rounds, Begun: j.Begun(), InSession: j.Worker.Session != "",
 		Resumed: j.Dispatch.Resumed, MayDefer: j.Round.MayDefer, Reasked: j.Round.Reasked, Left: budgetOf(j),

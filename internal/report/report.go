@@ -146,6 +146,9 @@ func (r Report) Provenance() []Fact {
 		add("Instructions hash", i.SHA256)
 	}
 	add("Sandbox", text(r.Sandbox))
+	add("Network", text(r.Network))
+	add("Hosts reached", lists.Brief(lists.Map(r.Hosts.Reached, func(h contract.Host) string { return string(h) })))
+	add("Credentials held by", text(r.Credentials))
 	if r.AuditWhole {
 		add("Audit chain", "whole")
 	} else {

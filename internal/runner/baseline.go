@@ -51,10 +51,11 @@ func (w jobWorkspace) baselineFile(c contract.Check) string {
 		Check     contract.Check
 		Setup     contract.Recipe
 		Services  []contract.Service
+		Network   contract.Network
 		Box       sandbox.Box // Another release may name the tests otherwise.
 		Profile   config.Profile
 		Variables []string
-	}{w.site.Base.Tree, w.site.Base.Commit, c, policy.Setup, policy.Services, w.box(), w.profile, variables})
+	}{w.site.Base.Tree, w.site.Base.Commit, c, policy.Setup, policy.Services, policy.Network, w.box(), w.profile, variables})
 	return filepath.Join(w.data().Baselines(w.site.Repo), hex.EncodeToString(hash.Sum(nil)))
 }
 

@@ -88,7 +88,7 @@ func (w jobWorkspace) stageChecks(ctx context.Context, tree change.Tree, sink Si
 	if err := w.readyForCommands(ctx, tree, sink); err != nil {
 		return nil, err
 	}
-	return w.openStage(forChecks, sink)
+	return w.openStage(ctx, forChecks, sink)
 }
 
 // readyForCommands makes the clean workspace hold tree, the recipe's output and a .git.
@@ -104,8 +104,8 @@ func (w jobWorkspace) readyForCommands(ctx context.Context, tree change.Tree, si
 
 func (s *stage) check(ctx context.Context, c contract.Check, in set) (o outcome, err error) {
 	if !c.Concurrent {
-		defer s.leaveNetwork()
-		if err := s.takeNetwork(ctx); err != nil {
+		defer s.leavePorts()
+		if err := s.takePorts(ctx); err != nil {
 			return outcome{}, err
 		}
 	}
@@ -157,7 +157,7 @@ func (w jobWorkspace) missingPrograms(
 	if len(doubtful) == 0 {
 		return nil, nil
 	}
-	s, err := w.openStage(forBuilder, sink)
+	s, err := w.openStage(ctx, forBuilder, sink)
 	if err != nil {
 		return nil, err
 	}
@@ -196,6 +196,7 @@ func (p *process) runCheck(
 	if err := s.progress("%s: %s", label, result.Command); err != nil {
 		return evidence.CheckResult{}, err
 	}
+	s.private.takeRefused() // Those were an earlier command's.
 	limited, cancel := context.WithTimeout(ctx, c.Timeout.Std())
 	defer cancel()
 	began, out := time.Now(), p.newOutput()

@@ -1,43 +1,171 @@
 package runner
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"net"
+	"os"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
+	"remit/internal/environ"
+	"remit/internal/evidence"
+	"remit/internal/gateway"
 	"remit/internal/job"
+	"remit/internal/lists"
 	"remit/internal/opencode"
 	"remit/internal/proc"
 	"remit/internal/protocol"
+	"remit/internal/redact"
 )
 
-// A conversation turns the events of one OpenCode process into the runner's.
+// A conversation is one turn. It turns the events of OpenCode, and of its gateway, into the runner's.
 type conversation struct {
-	*process
-	account opencode.Account
+	stage    *stage
+	req      TurnRequest
+	worker   opencode.Worker
+	briefing briefing
+	// route and gateway are nil if OpenCode is given the login.
+	route   *opencode.Route
+	gateway *gateway.Gateway
+	// deadline is when the job's running time is used up.
+	deadline time.Time
+
+	clean func(string) string
+	// logins finds the credentials that only OpenCode itself may have.
+	logins  redact.Redactor
+	session string
+	// summarised is true once OpenCode has replaced the prompt by a summary.
+	summarised bool
+
+	// These are of the OpenCode process that now runs.
+	process *process
+	launch  opencode.Launch
 	stream  *opencode.Stream
-	clean   func(string) string
-	// linger stops a process that stays after it has finished.
-	linger      *time.Timer
-	sessionSeen bool
+	// linger stops one that stays after it has finished.
+	linger *time.Timer
+
+	// The gateway reports from goroutines of its own.
+	mu      sync.Mutex
+	refusal gateway.Refusal
+	// end stops the turn, for the reason in ended.
+	end   context.CancelFunc
+	ended *opencode.Failure
 }
 
-// learnLogins has clean know the logins as they are now.
-func (c *conversation) learnLogins() { c.clean = Clean(c.redactor.With(c.account.Secrets()...)) }
+// OpenCode sometimes stays after its last step, and is then stopped. A reply
+// without a block gets longer: it may be the summary with which OpenCode
+// shortens a session, and the model may take its time to go on from there.
+const (
+	graceAfterBlock = 2 * time.Second
+	graceAfterProse = time.Minute
+)
 
-func (c *conversation) converse(ctx context.Context, argv []string, req TurnRequest) (TurnResult, error) {
+// mostSequels is how often one turn is told to go on.
+const mostSequels = 3
+
+// learnLogins has c know the logins as they are now.
+func (c *conversation) learnLogins() {
+	secrets := c.worker.Account.Secrets()
+	c.clean = Clean(c.stage.redactor.With(secrets...))
+	if c.route == nil {
+		granted := lists.Map(c.stage.profile.Env, func(name string) string { return environ.Get(c.stage.Environ, name) })
+		c.logins = redact.New(slices.DeleteFunc(secrets, func(s string) bool { return slices.Contains(granted, s) })...).KnownOnly()
+	}
+}
+
+func (c *conversation) hold(ctx context.Context) (TurnResult, error) {
+	ctx, c.end = context.WithCancel(ctx)
+	defer c.end()
+	c.learnLogins()
+	if err := c.openGateway(ctx); err != nil {
+		return TurnResult{}, err
+	}
+	if c.gateway != nil {
+		defer c.gateway.Close()
+	}
+	input, reminded := c.req.Prompt.Input, false
+	for sequels := 0; ; sequels++ {
+		result, err := c.converse(ctx, input)
+		switch {
+		case err != nil || ctx.Err() != nil || sequels == mostSequels || c.session == "":
+			return result, err
+		case c.stream.Truncated():
+			input = c.req.Prompt.Sequel()
+			err = c.stage.progress("step: the reply was cut off at the model's output limit, and the turn goes on")
+		case c.summarised && !reminded && result.Reply != nil && result.Reply.Problem != "":
+			input, reminded = c.req.Prompt.Input, true
+			err = c.stage.progress("step: the reply after a summary had no valid block, and the turn goes on")
+		default:
+			return result, nil
+		}
+		// The next process would run any plugin that this one's shell has planted.
+		if err = errors.Join(err, c.stage.workspace.Conceal()); err != nil {
+			return TurnResult{}, err
+		}
+	}
+}
+
+func (c *conversation) openGateway(ctx context.Context) (err error) {
+	var listener net.Listener
+	switch {
+	case c.route == nil:
+		return nil
+	case c.stage.private != nil:
+		listener = c.stage.private.forGateway
+	default:
+		if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0"); err != nil {
+			return fmt.Errorf("open the gateway: %w", err)
+		}
+	}
+	c.gateway = gateway.Serve(listener, c.route.Upstream, c.refused)
+	return nil
+}
+
+// refused takes the gateway's word on a request. A limit that outlasts the job is not waited for.
+func (c *conversation) refused(r gateway.Refusal) {
+	c.mu.Lock()
+	waited := !c.refusal.ResumeAt.IsZero()
+	c.refusal = r
+	c.mu.Unlock()
+	switch {
+	case r.ResumeAt.After(c.deadline):
+		c.stop(opencode.Refused(r))
+	case !r.ResumeAt.IsZero():
+		// A sink that fails says so at OpenCode's own next event.
+		_ = errors.Join(c.stage.emit(Event{Kind: Refused, Fault: r.ProviderFault}), c.stage.progress("%s", r.Waiting()))
+	case waited:
+		_ = c.stage.emit(Event{Kind: Refused})
+	}
+}
+
+// stop ends the turn at once.
+func (c *conversation) stop(why opencode.Failure) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.ended = cmp.Or(c.ended, &why)
+	c.end()
+}
+
+// converse runs one OpenCode process.
+func (c *conversation) converse(ctx context.Context, input string) (TurnResult, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	c.learnLogins()
+	if err := c.prepare(); err != nil {
+		return TurnResult{}, err
+	}
 	c.linger = time.AfterFunc(time.Hour, stop)
 	c.linger.Stop()
 	defer c.linger.Stop()
 	c.stream = opencode.NewStream(c.handle)
 
-	stderr := c.newOutput()
-	command := proc.Command{Argv: argv, Stdin: strings.NewReader(req.Prompt.Input), Stdout: c.stream, Stderr: stderr}
-	exit, err := c.run(ctx, command, func() {
+	stderr := c.process.newOutput()
+	command := proc.Command{Argv: c.launch.Argv, Stdin: strings.NewReader(input), Stdout: c.stream, Stderr: stderr}
+	exit, err := c.process.run(ctx, command, func() {
 		c.stream.Close()
 		stderr.flush()
 	})
@@ -45,51 +173,82 @@ func (c *conversation) converse(ctx context.Context, argv []string, req TurnRequ
 		return TurnResult{}, err
 	}
 	c.learnLogins()
-	if text, ok := c.stream.Finished(); ok {
-		reply := protocol.Parse(text, req.Agent, protocol.Address{Job: req.Site.Job, Turn: req.Turn}, c.clean)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch text, finished := c.stream.Finished(); {
+	case c.ended != nil:
+		return c.failed(*c.ended), nil
+	case finished:
+		reply := protocol.Parse(text, c.req.Agent, protocol.Address{Job: c.req.Site.Job, Turn: c.req.Turn}, c.clean)
 		return TurnResult{Reply: &reply}, nil
+	case exit.StartError != "":
+		return c.failed(opencode.Failure{Cause: "OpenCode did not start: " + exit.StartError, Hint: "run remit doctor"}), nil
 	}
-	if exit.StartError != "" {
-		return TurnResult{Failure: "OpenCode did not start: " + c.clean(exit.StartError), Hint: "run remit doctor"}, nil
-	}
-	cause, hint := c.stream.Failure(exit.Code, stderr.tail)
-	gone := req.Session != "" && c.stream.SessionGone(stderr.tail)
-	return TurnResult{Failure: c.clean(cause), Hint: hint, SessionGone: gone}, nil
+	result := c.failed(c.stream.Failure(exit.Code, stderr.tail, c.refusal))
+	result.SessionGone = c.req.Session != "" && c.stream.SessionGone(stderr.tail)
+	return result, nil
+}
+
+func (c *conversation) failed(f opencode.Failure) TurnResult {
+	return TurnResult{Failure: c.clean(f.Cause), Hint: f.Hint, Fault: f.Fault}
 }
 
 func (c *conversation) handle(e opencode.Event) {
-	if e.Session != "" && !c.sessionSeen {
-		c.sessionSeen = true
-		c.report(Event{Kind: SessionOpened, Session: job.Session(e.Session)})
+	report := c.process.report
+	if e.Session != "" && c.session == "" {
+		c.session = e.Session
+		report(Event{Kind: SessionOpened, Session: job.Session(e.Session)})
 	}
 	switch e.Kind {
 	case opencode.StepStart:
 		c.linger.Stop()
-		c.learnLogins() // OpenCode may have refreshed a token for this request.
-		c.report(Event{Kind: StepBegan})
+		c.learnLogins() // A token may have been renewed for this request.
+		report(Event{Kind: StepBegan})
 	case opencode.StepFinish:
-		reply, last := c.stream.Finished()
-		c.report(Event{Kind: StepEnded, Tokens: e.Tokens, CostUSD: e.Cost, Last: last})
-		if last && protocol.HasBlock(reply) {
-			c.linger.Reset(graceAfterBlock)
-		} else if last {
-			c.linger.Reset(graceAfterProse)
-		}
+		c.stepped(e)
 	case opencode.Tool:
 		outcome := ""
 		if e.Failed {
 			outcome = " (failed)"
 		}
-		c.report(Event{Kind: Progress, Text: c.clean("step: " + e.Tool + outcome + " " + e.Summary)})
-		c.report(Event{Kind: Output, Text: c.clean(e.Output)})
+		report(Event{Kind: Progress, Text: c.clean("step: " + e.Tool + outcome + " " + e.Summary)})
+		report(Event{Kind: Output, Text: c.clean(e.Output)})
+		if text := e.Input + "\n" + e.Output; c.route == nil && c.logins.String(text) != text {
+			c.sawCredential(e.Tool)
+		}
 	case opencode.Error:
-		c.report(Event{Kind: Progress, Text: "error: " + c.clean(e.Text)})
+		report(Event{Kind: Progress, Text: "error: " + c.clean(e.Text)})
 	case opencode.Cut:
-		c.report(Event{Kind: Output, Text: fmt.Sprintf("[a line of %d bytes cut]", e.Size)})
+		report(Event{Kind: Output, Text: fmt.Sprintf("[a line of %d bytes cut]", e.Size)})
 	case opencode.Text, opencode.Raw:
 		if e.Synthetic {
+			c.summarised = true
 			c.linger.Stop() // OpenCode is telling the model to go on.
 		}
-		c.report(Event{Kind: Output, Text: c.clean(e.Text)})
+		report(Event{Kind: Output, Text: c.clean(e.Text)})
 	}
+}
+
+func (c *conversation) stepped(e opencode.Event) {
+	if c.gateway != nil {
+		c.gateway.Stepped()
+	}
+	reply, finished := c.stream.Finished()
+	last := finished && !c.stream.GoesOn()
+	switch {
+	case finished && protocol.HasBlock(reply) && last:
+		c.linger.Reset(graceAfterBlock)
+	case last:
+		// If that was a summary, the prompt is gone. If this comes too late or fails, the turn is told again.
+		_ = os.WriteFile(c.launch.Reminder, []byte(c.req.Prompt.Input), 0o600)
+		c.linger.Reset(graceAfterProse)
+	}
+	c.process.report(Event{Kind: StepEnded, Tokens: e.Tokens, CostUSD: e.Cost, Last: last})
+}
+
+func (c *conversation) sawCredential(tool string) {
+	const rotate = "rotate that key, or log in again, since it may have been sent anywhere"
+	seen := c.clean(fmt.Sprintf("a credential of OpenCode's was in the %s's use of the tool %.40s", c.req.Agent, tool))
+	c.process.report(Event{Kind: Warned, Warning: evidence.Warn(job.WarnCredentialSeen, "%s; %s", seen, rotate)})
+	c.stop(opencode.Failure{Cause: string(job.WarnCredentialSeen) + ": " + seen, Hint: rotate})
 }

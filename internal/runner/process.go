@@ -59,7 +59,7 @@ func (p *process) run(ctx context.Context, c proc.Command, flush func()) (proc.E
 		}
 		return then(record)
 	}
-	c.Locks = append(c.Locks, p.network, p.lock)
+	c.Locks = append(c.Locks, p.portLock, p.lock)
 	exit, err := p.box.Run(ctx, p.spec, c)
 	flush()
 	exit.Gone = exit.Gone || err != nil // After an error the command never ran.

@@ -165,7 +165,7 @@ func (w jobWorkspace) withRecipe(ctx context.Context, sink Sink, do func(*stage)
 	if err := w.resetGit(ctx, workspace.ForCommands); err != nil {
 		return err
 	}
-	s, err := w.openStage(forRecipe, sink)
+	s, err := w.openStage(ctx, forRecipe, sink)
 	if err != nil {
 		return err
 	}

@@ -77,6 +77,9 @@ const (
 	SessionOpened  EventKind = "session_opened"
 	StepBegan      EventKind = "step_began"
 	StepEnded      EventKind = "step_ended"
+	Refused        EventKind = "refused" // the turn waits out a provider's limit, or with no fault no longer does
+	Dialled        EventKind = "dialled"
+	Warned         EventKind = "warned"
 	Progress       EventKind = "progress" // one line about what is happening
 	Output         EventKind = "output"   // what a process wrote
 )
@@ -88,6 +91,10 @@ type Event struct {
 	Process      procid.Record     `json:",omitzero"`  // for ProcessStarted and ServiceStarted
 	Worker       bool              `json:",omitempty"` // for ProcessStarted: it is the turn's OpenCode
 	Instructions *job.Instructions `json:",omitempty"` // for a builder's ProcessStarted
+	Custody      job.Custody       `json:",omitempty"` // for a worker's ProcessStarted
+	Fault        job.ProviderFault `json:",omitzero"`  // for Refused
+	Dialled      job.Dialled       `json:",omitzero"`  // for Dialled
+	Warning      evidence.Warning  `json:",omitzero"`  // for Warned
 	Gone         bool              `json:",omitempty"` // for ProcessEnded and ServicesEnded: all of it was seen gone
 	Session      job.Session       `json:",omitempty"` // for SessionOpened
 	Tokens       int64             `json:",omitempty"` // for StepEnded
@@ -160,7 +167,13 @@ type Staff struct {
 }
 
 // Staff chooses the models of a job. Either may be asked for, or be empty.
-func (r *Runner) Staff(model, reviewModel job.Model) (Staff, error) {
+// It first completes r's account, which may take a request to a company's server.
+func (r *Runner) Staff(ctx context.Context, model, reviewModel job.Model) (Staff, error) {
+	account, err := r.Account.Complete(ctx)
+	if err != nil {
+		return Staff{}, err
+	}
+	r.Account = account
 	builder, err := r.Account.ChooseModel(model, job.Model(r.User.OpenCode.Model))
 	if err != nil {
 		return Staff{}, err
@@ -168,7 +181,7 @@ func (r *Runner) Staff(model, reviewModel job.Model) (Staff, error) {
 	reviewer, err := r.Account.ChooseModel(reviewModel, job.Model(r.User.OpenCode.ReviewModel), builder)
 	s := Staff{Model: builder, ReviewModel: reviewer}
 	for _, m := range []job.Model{builder, reviewer} {
-		if !r.Account.Priced(m, r.Dirs.Cache) {
+		if !r.Worker().Priced(m) {
 			s.Unpriced = append(s.Unpriced, m)
 		}
 	}

@@ -42,7 +42,7 @@ func (s *stage) serve(ctx context.Context) error {
 		return cmp.Or(b.lend(), b.serve(ctx))
 	}
 	for _, declared := range s.site.Policy.Services {
-		if err := s.takeNetwork(ctx); err != nil {
+		if err := s.takePorts(ctx); err != nil {
 			return err
 		}
 		if err := s.startService(ctx, declared); err != nil {
@@ -57,7 +57,7 @@ func (s *stage) serve(ctx context.Context) error {
 // in its own workspace they could plant what that loads, and their files would enter the change.
 func (w jobWorkspace) stageBuilder(ctx context.Context, tree change.Tree, sink Sink) (*stage, error) {
 	if len(w.site.Policy.Services) == 0 {
-		return w.openStage(forBuilder, sink)
+		return w.openStage(ctx, forBuilder, sink)
 	}
 	clean := w.workspaceOf(w.site, layout.Check)
 	clean.lock = w.lock
@@ -66,7 +66,7 @@ func (w jobWorkspace) stageBuilder(ctx context.Context, tree change.Tree, sink S
 	if _, broken := errors.AsType[*SetupError](err); err != nil && (!broken || ctx.Err() != nil) {
 		return nil, err
 	}
-	s, err := w.openStage(forBuilder, sink)
+	s, err := w.openStage(ctx, forBuilder, sink)
 	if err != nil {
 		return nil, err
 	}

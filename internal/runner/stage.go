@@ -42,8 +42,9 @@ type stage struct {
 	redactor redact.Redactor
 	python   python.Installs
 
-	// network is the project's lock on fixed ports, while that is held.
-	network  *os.File
+	// private is nil on the machine's network. portLock is the project's lock on that one's ports, while it is held.
+	private  *privateNetwork
+	portLock *os.File
 	services []*service
 	// lacks is what the commands that have failed so far may have lacked.
 	lacks []withheld.Lack
@@ -55,7 +56,7 @@ type stage struct {
 }
 
 // openStage readies a stage, whose close the caller must call.
-func (w jobWorkspace) openStage(p purpose, sink Sink) (*stage, error) {
+func (w jobWorkspace) openStage(ctx context.Context, p purpose, sink Sink) (*stage, error) {
 	s := &stage{
 		jobWorkspace: w, purpose: p, box: w.box(), spec: w.spec(p),
 		redactor: w.Redactor(w.site.Repo, w.site.Policy), emit: sink.serial(),
@@ -63,12 +64,13 @@ func (w jobWorkspace) openStage(p purpose, sink Sink) (*stage, error) {
 	if err := errors.Join(workspace.RemoveAll(s.spec.Scratch), os.MkdirAll(s.spec.Home(), 0o700)); err != nil {
 		return nil, fmt.Errorf("make a scratch directory: %w", err)
 	}
-	if p == forReader {
-		return s, nil
+	if p != forReader {
+		err := errors.Join(s.lend(), w.state().FillHome(s.spec.Home()), setup.LendDownloads(s.spec.Caches, s.spec.Home(), p == forRecipe))
+		if err != nil {
+			return nil, err
+		}
 	}
-	return s, errors.Join(
-		s.lend(), w.state().FillHome(s.spec.Home()), setup.LendDownloads(s.spec.Caches, s.spec.Home(), p == forRecipe),
-	)
+	return s, s.openNetwork(ctx)
 }
 
 // lend has the workspace show what it is to have of the user's repository, and of its neighbours.
@@ -136,11 +138,12 @@ func (w jobWorkspace) adjoinNeighbours() (err error) {
 // close stops the services, and takes from the workspace what was only for the stage.
 func (s *stage) close() error {
 	err := s.stopServices()
-	s.leaveNetwork()
+	s.leavePorts()
 	if b := s.backstage; b != nil {
 		err = errors.Join(err, b.stopServices(), b.tidy())
-		b.leaveNetwork()
+		b.leavePorts()
 	}
+	s.private.close()
 	if s.purpose != forReader {
 		err = errors.Join(err, setup.CollectDownloads(s.spec.Home(), s.spec.Caches, false))
 	}
@@ -190,16 +193,6 @@ func (s *stage) progress(format string, args ...any) error {
 	return s.emit(Event{Kind: Progress, Text: Clean(s.redactor)(fmt.Sprintf(format, args...))})
 }
 
-// takeNetwork waits until no other job of the project may be using a fixed port.
-func (s *stage) takeNetwork(ctx context.Context) (err error) {
-	if s.network != nil {
-		return nil
-	}
-	extent := workspace.Extent(s.site.Repo)
-	s.network, err = hold(ctx, s.data().NetworkLock(extent[len(extent)-1]), "another job's checks or services", s.emit)
-	return err
-}
-
 // hold takes a lock, and reports any wait for it, which costs the job no running time.
 func hold(ctx context.Context, path, awaited string, sink Sink) (*os.File, error) {
 	waited := false
@@ -214,12 +207,4 @@ func hold(ctx context.Context, path, awaited string, sink Sink) (*os.File, error
 		return nil, errors.Join(err, lock.Close())
 	}
 	return lock, nil
-}
-
-// leaveNetwork gives the lock back, unless services still need it.
-func (s *stage) leaveNetwork() {
-	if s.network != nil && len(s.services) == 0 {
-		s.network.Close()
-		s.network = nil
-	}
 }

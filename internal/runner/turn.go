@@ -1,19 +1,20 @@
 package runner
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"remit/internal/change"
 	"remit/internal/contract"
+	"remit/internal/evidence"
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/layout"
@@ -24,14 +25,21 @@ import (
 	"remit/internal/workspace"
 )
 
-// A TurnRequest asks for one OpenCode process.
+// A TurnRequest asks for one turn of OpenCode.
 type TurnRequest struct {
-	Site    Site
-	Turn    job.TurnID
-	Agent   job.Agent
-	Model   job.Model
+	Site  Site
+	Turn  job.TurnID
+	Agent job.Agent
+	Model job.Model
+	// Variant is empty unless it was asked for.
+	Variant job.Variant `json:",omitempty"`
 	Session job.Session
 	Prompt  protocol.Wording
+	// Task is that of the prompt, and Images those of its context.
+	Task   string         `json:",omitempty"`
+	Images []job.Document `json:",omitempty"`
+	// TimeLeft is how long the job may still run.
+	TimeLeft contract.Duration `json:",omitempty"`
 	// Tree is the latest snapshot, which is what a reviewer or a researcher sees.
 	Tree change.Tree
 	// SetUp has a builder's workspace set up again first, if it needs that.
@@ -53,6 +61,8 @@ type TurnResult struct {
 	// Hint what to do about it.
 	Reply         *job.Reply `json:",omitempty"`
 	Failure, Hint string     `json:",omitempty"`
+	// Fault is set if the failure is the provider's.
+	Fault job.ProviderFault `json:",omitzero"`
 	// SessionGone is true if there was no session to resume, and so no work.
 	SessionGone bool `json:",omitempty"`
 	// Altered is true if a workspace that should only be read has changed.
@@ -122,36 +132,64 @@ func (w jobWorkspace) read(ctx context.Context, req TurnRequest, sink Sink) (res
 }
 
 func (w jobWorkspace) turn(ctx context.Context, req TurnRequest, sink Sink) (_ TurnResult, err error) {
-	var s *stage
+	c := &conversation{req: req, worker: w.Worker(), deadline: time.Now().Add(req.TimeLeft.Std())}
+	project, err := w.admit(ctx, c)
+	if refusal := fault.From(err); fault.Is(err, fault.InvalidConfig) || fault.Is(err, fault.Unavailable) {
+		return TurnResult{Failure: Clean(w.Redactor(w.site.Repo, w.site.Policy))(refusal.Message), Hint: refusal.Hint}, nil
+	} else if err != nil {
+		return TurnResult{}, err
+	}
+	if c.route = c.worker.Route(ctx, req.Model); c.route != nil && !w.User.Gateway {
+		w.provider, c.route = c.route.Upstream.URL, nil
+	}
 	if req.writes() {
-		s, err = w.stageBuilder(ctx, req.Tree, sink)
+		c.stage, err = w.stageBuilder(ctx, req.Tree, sink)
 	} else {
-		s, err = w.openStage(forReader, sink)
+		c.stage, err = w.openStage(ctx, forReader, sink)
 	}
 	if err != nil {
 		return TurnResult{}, err
 	}
+	s := c.stage
 	defer func() { err = errors.Join(err, s.close()) }()
-	var (
-		guidance []opencode.Guidance
-		both     errgroup.Group
-	)
+	var both errgroup.Group
 	both.Go(func() error { return w.prepareForTurn(ctx, req.Patches, s.redactor) })
-	both.Go(func() (err error) { guidance, err = w.guidance(ctx, s.redactor.Sparing()); return err })
+	both.Go(func() (err error) {
+		c.briefing, err = w.brief(ctx, c.worker, project, req, s.redactor.Sparing())
+		return err
+	})
 	if err := both.Wait(); err != nil {
 		return TurnResult{}, err
+	}
+	if ignored := c.briefing.ignored; len(ignored) > 0 {
+		message := Clean(s.redactor)("Remit has left out " + strings.Join(ignored, "; "))
+		if err := s.emit(Event{Kind: Warned, Warning: evidence.Warning{Code: job.WarnSettingsIgnored, Message: message}}); err != nil {
+			return TurnResult{}, err
+		}
 	}
 	if req.writes() {
 		if err := s.serveBuilder(ctx, req.Tree); err != nil {
 			return TurnResult{}, err
 		}
 	}
-	p := s.newProcess()
-	argv, err := p.launch(req, guidance)
-	if err != nil {
-		return TurnResult{}, err
+	return c.hold(ctx)
+}
+
+// admit gives c the user's settings as a company now has them, and returns the
+// repository's. It refuses a model to which those would not let the code go.
+func (w jobWorkspace) admit(ctx context.Context, c *conversation) (project opencode.Project, err error) {
+	if c.worker.Account, err = w.Account.Complete(ctx); err != nil {
+		return nil, err
 	}
-	return (&conversation{process: p, account: w.Account}).converse(ctx, argv, req)
+	if project, err = w.ProjectSettings(ctx, w.site.Repo, w.site.Base.Tree); err != nil {
+		return nil, err
+	}
+	err = c.worker.Admits(project, c.req.Model)
+	for _, e := range c.req.Exhibits {
+		other, unread := w.ProjectSettings(ctx, e.Repo, e.Tree)
+		err = cmp.Or(err, unread, c.worker.Admits(other, c.req.Model))
+	}
+	return project, err
 }
 
 // serveBuilder starts the services for a builder who goes on from tree. One that
@@ -181,13 +219,19 @@ func (w jobWorkspace) prepareForTurn(ctx context.Context, patches []PatchFile, r
 	return err
 }
 
-// launch configures p for OpenCode, and returns its command line.
-func (p *process) launch(req TurnRequest, guidance []opencode.Guidance) (argv []string, err error) {
-	p.announcement.Worker = true
+// prepare readies the turn's next OpenCode process. Only its first is announced as the worker.
+func (c *conversation) prepare() (err error) {
+	p, req := c.stage.newProcess(), c.req
 	turn := opencode.Turn{
-		Agent: req.Agent, Model: req.Model, Session: string(req.Session), Writes: req.Shell,
-		Workspace: p.box.WorkspacePath(p.spec), Guidance: guidance, Readable: p.profile.Read,
-		Scratch: filepath.Join(p.spec.Scratch, "opencode"), State: p.data().Session(p.site.Job), Cache: p.Dirs.Cache,
+		Agent: req.Agent, Model: req.Model, Variant: cmp.Or(req.Variant, c.worker.Account.VariantOf(req.Model)),
+		Session: cmp.Or(c.session, string(req.Session)), Writes: req.Shell, Route: c.route,
+		Guidance: c.briefing.guidance, Tracked: c.briefing.tracked, Brief: req.Prompt.Brief, Images: req.Images,
+		Workspace: p.box.WorkspacePath(p.spec), Temp: p.box.TempPath(p.spec), Readable: p.profile.Read,
+		Scratch: filepath.Join(p.spec.Scratch, "opencode"), State: p.data().Session(p.site.Job),
+	}
+	p.announcement.Worker, p.announcement.Custody = c.process == nil, job.InSandbox
+	if g := c.gateway; g != nil {
+		turn.Gate, p.announcement.Custody = opencode.Gate{URL: g.URL, Placeholder: g.Placeholder}, job.ByGateway
 	}
 	for _, e := range req.Exhibits {
 		turn.Readable = append(slices.Clip(turn.Readable), p.ExhibitDir(p.site.Job, e))
@@ -196,25 +240,31 @@ func (p *process) launch(req TurnRequest, guidance []opencode.Guidance) (argv []
 		// A reviewer never gets near the builder's conversation.
 		turn.State = filepath.Join(p.spec.Scratch, "session")
 	} else if err := p.dropMovedSession(turn); err != nil {
-		return nil, err
+		return err
 	}
 	if turn.Shell, err = p.box.Shell(p.spec); err != nil {
-		return nil, err
+		return err
 	}
-	turn.Brief, turn.Temp = req.Prompt.Brief, p.box.TempPath(p.spec)
 	turn.Handouts, turn.HandoutsAt = p.box.Handouts(p.spec)
-	launch, err := p.Tools.Prepare(p.Account, turn)
-	if err != nil {
-		return nil, err
+	// Through a link, the file tools of an earlier process may have written a plugin there.
+	if err := workspace.RemoveAll(turn.Scratch); err != nil {
+		return err
 	}
-	p.spec.Private = sandbox.Private{Read: launch.Read, Write: launch.Write, Env: launch.Env}
+	if c.launch, err = c.worker.Prepare(turn); err != nil {
+		return err
+	}
+	p.spec.Private = sandbox.Private{Read: c.launch.Read, Write: c.launch.Write, Env: c.launch.Env}
 	if req.Agent == job.Builder {
 		p.announcement.Instructions = &Ponytail
 	}
 	if p.guarded {
 		p.spec.Private.Git = p.workspace.TrustedGit()
 	}
-	return launch.Argv, nil
+	c.process = p
+	if c.launch.SummarisesSilently {
+		return os.WriteFile(c.launch.Reminder, []byte(req.Prompt.Header()), 0o600)
+	}
+	return nil
 }
 
 // sessionPath returns where the workspace appeared when the job's session began, if it has one.
@@ -241,38 +291,6 @@ func (s *stage) dropMovedSession(turn opencode.Turn) error {
 	return os.WriteFile(turn.State+".path", []byte(turn.Workspace), 0o600)
 }
 
-// Ponytail identifies the text that [opencode.Tools.Prepare] verifies and
+// Ponytail identifies the text that [opencode.Worker.Prepare] verifies and
 // hands to every builder.
 var Ponytail = job.Instructions{Name: "ponytail", Version: opencode.PonytailVersion, SHA256: opencode.PonytailSHA256}
-
-// guidance returns the repository's instructions for agents. They come from
-// the base, so a builder cannot write its reviewer's.
-func (w jobWorkspace) guidance(ctx context.Context, r redact.Redactor) ([]opencode.Guidance, error) {
-	names := []change.Path{"AGENTS.md", "CLAUDE.md"}
-	files, err := w.project.ReadTop(ctx, w.site.Base.Tree, names...)
-	if err != nil {
-		return nil, err
-	}
-	var all []opencode.Guidance
-	for _, name := range names {
-		file := files[name]
-		if target := path.Clean(string(file.Data)); file.Link && filepath.IsLocal(target) {
-			if file, err = w.project.ReadFile(ctx, w.site.Base.Tree, change.Path(target)); err != nil {
-				return nil, err
-			}
-		}
-		text := []byte(r.String(string(file.Data)))
-		if file.Exists && !file.Link && !slices.ContainsFunc(all, func(g opencode.Guidance) bool { return bytes.Equal(g.Text, text) }) {
-			all = append(all, opencode.Guidance{Name: string(name), Text: text})
-		}
-	}
-	return all, nil
-}
-
-// OpenCode sometimes stays after its last step, and is then stopped. A reply
-// without a block gets longer: it may be the summary with which OpenCode
-// shortens a session, and the model may take its time to go on from there.
-const (
-	graceAfterBlock = 2 * time.Second
-	graceAfterProse = time.Minute
-)

@@ -23,6 +23,10 @@ func (s *stage) withheldFrom(ctx context.Context, c contract.Check, output strin
 	failure := withheld.Failure{
 		Command: c.Run, Dir: c.Dir, Output: output, Recipe: s.purpose == forRecipe,
 		Spec: s.spec, Seen: s.box.WorkspacePath(s.spec), Confined: s.box.Level != contract.Unconfined, Hides: hides,
+		Refused: s.private.takeRefused(),
+	}
+	if s.hasPrivateNetwork() {
+		failure.Network = s.site.Policy.Network
 	}
 	grantor := withheld.Grantor{
 		File: s.Dirs.Config, Profiles: s.User.Profiles, Repo: s.site.Repo, Profile: s.site.Policy.Profile,

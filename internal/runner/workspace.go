@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -32,6 +33,8 @@ type jobWorkspace struct {
 	// scratch is the directory of its stages. guarded is true if a worker with a shell works there.
 	scratch string
 	guarded bool
+	// provider is set if that worker must reach this address by itself.
+	provider *url.URL
 }
 
 func (r *Runner) workspaceOf(site Site, side layout.Side) jobWorkspace {

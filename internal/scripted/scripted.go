@@ -4,11 +4,14 @@
 package scripted
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 )
@@ -75,6 +78,9 @@ func (s *Server) complete(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	reply := s.script(req)
+	if req.version2 {
+		reply = reply.inVersion2()
+	}
 	if reply.Hang {
 		// net/http notices that a client has left only after the whole body is read.
 		_, _ = io.Copy(io.Discard, r.Body)
@@ -93,6 +99,11 @@ type Request struct {
 	Descriptions  string   // what it is told about them
 	Results       []string // the tool results since Prompt, oldest first
 	Authorization string   // the header's value
+	Effort        string   // the reasoning effort
+	Images        int      // how many the messages hold
+
+	// version2 is true if the tools are those of OpenCode 2. A script sees and uses the names of version 1.
+	version2 bool
 }
 
 func readRequest(r *http.Request) (Request, error) {
@@ -102,40 +113,52 @@ func readRequest(r *http.Request) (Request, error) {
 			Content content
 		}
 		Tools []struct {
-			Function struct{ Name, Description string }
+			Function struct {
+				Name, Description string
+				Parameters        struct{ Properties map[string]json.RawMessage }
+			}
 		}
+		Effort string `json:"reasoning_effort"`
 	}
 	if err := json.NewDecoder(r.Body).Decode(&body); err != nil {
 		return Request{}, fmt.Errorf("read a chat request: %w", err)
 	}
-	req := Request{Session: r.Header.Get("X-Session-Id"), Authorization: r.Header.Get("Authorization")}
+	req := Request{Session: r.Header.Get("X-Session-Id"), Authorization: r.Header.Get("Authorization"), Effort: body.Effort}
 	for _, tool := range body.Tools {
-		req.Tools = append(req.Tools, tool.Function.Name)
+		req.Tools = append(req.Tools, strings.Replace(tool.Function.Name, "shell", "bash", 1))
+		req.version2 = req.version2 || tool.Function.Name == "read" && tool.Function.Parameters.Properties["path"] != nil
 		req.Descriptions += tool.Function.Description
 	}
 	for _, message := range body.Messages {
-		switch text := string(message.Content); message.Role {
-		case "system":
+		req.Images += message.Content.images
+		switch text := message.Content.text; {
+		case message.Role == "system", strings.HasPrefix(text, "<system-update>"):
 			req.System += text + "\n"
-		case "user":
+		case message.Role == "user":
 			req.Prompt, req.Results = text, nil
-		case "tool":
+		case message.Role == "tool":
 			req.Results = append(req.Results, text)
 		}
 	}
 	return req, nil
 }
 
-// content is the text of a message, which is sent whole or in parts.
-type content string
+// content is that of a message, which is sent whole or in parts.
+type content struct {
+	text   string
+	images int
+}
 
 func (c *content) UnmarshalJSON(data []byte) error {
-	var parts []struct{ Text string }
+	var parts []struct{ Type, Text string }
 	if json.Unmarshal(data, &parts) != nil {
-		return json.Unmarshal(data, (*string)(c))
+		return json.Unmarshal(data, &c.text)
 	}
 	for _, part := range parts {
-		*c += content(part.Text)
+		c.text = strings.TrimPrefix(c.text+"\n"+part.Text, "\n")
+		if part.Type == "image_url" {
+			c.images++
+		}
 	}
 	return nil
 }
@@ -146,13 +169,26 @@ type Reply struct {
 	// Hang answers nothing, until the client leaves or the server closes.
 	Hang bool
 	// Status fails the request, with Text as the message. A client that
-	// retries is told to do so at once.
-	Status int
-	// Tool is called with Arguments, which must encode as a JSON object.
+	// retries is told to do so at once, or else after RetryAfter.
+	Status     int
+	RetryAfter time.Duration
+	// Tool is called with Arguments, whose values must encode as JSON.
 	Tool      string
-	Arguments any
+	Arguments map[string]any
 	// Text ends the turn.
 	Text string
+	// Reason, if set, takes the place of the finish reason that fits.
+	Reason string
+}
+
+func (r Reply) inVersion2() Reply {
+	r.Tool = strings.Replace(r.Tool, "bash", "shell", 1)
+	if path, named := r.Arguments["filePath"]; named {
+		r.Arguments = maps.Clone(r.Arguments)
+		r.Arguments["path"] = path
+		delete(r.Arguments, "filePath")
+	}
+	return r
 }
 
 // Say ends the turn with text.
@@ -163,29 +199,33 @@ func Fail(status int, message string) Reply { return Reply{Status: status, Text:
 
 // Bash runs a command.
 func Bash(command string) Reply {
-	return Reply{Tool: "bash", Arguments: map[string]string{"command": command}}
+	return Reply{Tool: "bash", Arguments: map[string]any{"command": command}}
 }
 
 // Read reads a file.
 func Read(path string) Reply {
-	return Reply{Tool: "read", Arguments: map[string]string{"filePath": path}}
+	return Reply{Tool: "read", Arguments: map[string]any{"filePath": path}}
 }
 
 // Write creates or replaces a file.
 func Write(path, content string) Reply {
-	return Reply{Tool: "write", Arguments: map[string]string{"filePath": path, "content": content}}
+	return Reply{Tool: "write", Arguments: map[string]any{"filePath": path, "content": content}}
 }
 
 // Edit replaces the one occurrence of before in a file.
 func Edit(path, before, after string) Reply {
-	return Reply{Tool: "edit", Arguments: map[string]string{"filePath": path, "oldString": before, "newString": after}}
+	return Reply{Tool: "edit", Arguments: map[string]any{"filePath": path, "oldString": before, "newString": after}}
 }
 
 // send writes the reply. The serial number makes a tool call's id unique.
 func (r Reply) send(w http.ResponseWriter, serial int64) {
 	if r.Status != 0 {
 		w.Header().Set("Content-Type", "application/json")
-		w.Header().Set("Retry-After-Ms", "1")
+		if r.RetryAfter > 0 {
+			w.Header().Set("Retry-After", fmt.Sprint(r.RetryAfter.Seconds()))
+		} else {
+			w.Header().Set("Retry-After-Ms", "1")
+		}
 		w.WriteHeader(r.Status)
 		fmt.Fprintf(w, `{"error":{"message":%s}}`, encode(r.Text))
 		return
@@ -199,7 +239,7 @@ func (r Reply) send(w http.ResponseWriter, serial int64) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	for _, data := range []string{
 		fmt.Sprintf(`{"choices":[{"delta":%s}]}`, delta),
-		fmt.Sprintf(`{"choices":[{"delta":{},"finish_reason":%q}],"usage":{"prompt_tokens":1000,"completion_tokens":50}}`, reason),
+		fmt.Sprintf(`{"choices":[{"delta":{},"finish_reason":%q}],"usage":{"prompt_tokens":1000,"completion_tokens":50}}`, cmp.Or(r.Reason, reason)),
 		"[DONE]",
 	} {
 		fmt.Fprintf(w, "data: %s\n\n", data)

@@ -45,7 +45,7 @@ func TestScriptSeesTheLatestExchange(t *testing.T) {
 		t.Fatalf("response = %d %s", status, body)
 	}
 	want := scripted.Request{System: "rules\n", Prompt: "new", Tools: []string{"read"}, Results: []string{"fresh"}}
-	if diff := cmp.Diff(want, <-requests); diff != "" {
+	if diff := cmp.Diff(want, <-requests, cmp.AllowUnexported(scripted.Request{})); diff != "" {
 		t.Errorf("request (-want +got):\n%s", diff)
 	}
 	if status, body := post(server, "{"); status != http.StatusBadRequest {

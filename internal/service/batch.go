@@ -192,7 +192,7 @@ func (s *Service) resolve(ctx context.Context, c Caller, r *runner.Runner, file 
 		Reach: func(ctx context.Context, dir string) (workspace.Source, error) { return s.reach(ctx, c, dir) },
 		Vet: func(t batch.Task) error {
 			if t.Model != "" {
-				if _, err := host.ChooseWorker(r, t.On, job.Model(t.Model)); err != nil {
+				if _, err := host.ChooseWorker(ctx, r, t.On, job.Model(t.Model), t.Variant); err != nil {
 					return err
 				}
 			}
@@ -216,7 +216,7 @@ func (s *Service) Submit(ctx context.Context, c Caller, file string) (api.Batch,
 		return api.Batch{}, issues
 	}
 	sub := &submission{Service: s, runner: r, plan: plan, id: job.BatchID(batchPrefix + host.NewID())}
-	if err := sub.draft(); err != nil {
+	if err := sub.draft(ctx); err != nil {
 		return api.Batch{}, err
 	}
 	sup, err := s.Ready(ctx, r, sub.jobs, nil)
@@ -254,7 +254,7 @@ type submission struct {
 }
 
 // draft makes the missions and the jobs, and writes nothing.
-func (sub *submission) draft() error {
+func (sub *submission) draft(ctx context.Context) error {
 	ids := map[string]job.ID{}
 	for _, t := range sub.plan.Tasks {
 		j := &job.Job{
@@ -265,7 +265,7 @@ func (sub *submission) draft() error {
 		j.Parents = lists.Map(t.Parents, func(id string) job.Parent { return job.Parent{ID: ids[id]} })
 		j.Joint, j.Integrate = sub.plan.Joint && t.Lane == contract.Coding, sub.plan.Integrate
 		var err error
-		if j.Worker, err = host.ChooseWorker(sub.runner, t.On, job.Model(t.Model)); err != nil {
+		if j.Worker, err = host.ChooseWorker(ctx, sub.runner, t.On, job.Model(t.Model), t.Variant); err != nil {
 			return err
 		}
 		if j.Allowance, err = job.Allow(t.Policy, t.Timeout); err != nil {
@@ -312,7 +312,11 @@ func (sub *submission) capture(ctx context.Context, h *host.Host, level contract
 		return err
 	}
 	type origin struct{ repo, commit string }
-	bases := map[origin]change.Base{}
+	type destination struct {
+		origin
+		worker job.Worker
+	}
+	bases, admitted := map[origin]change.Base{}, map[destination]bool{}
 	for i, t := range sub.plan.Tasks {
 		j, from := sub.jobs[i], origin{repo: t.Repo}
 		if err := level.MayRun(j.Contract.Checks); err != nil && !j.OnFleet() {
@@ -333,6 +337,12 @@ func (sub *submission) capture(ctx context.Context, h *host.Host, level contract
 		}
 		bases[from] = base
 		j.Base = base
+		if to := (destination{from, j.Worker}); !admitted[to] {
+			if err := host.Admit(ctx, sub.runner, j, j.Models()...); err != nil {
+				return err
+			}
+			admitted[to] = true
+		}
 		j.Admission = contract.Candidate{Access: sub.Access(sub.runner, j, level)}.Admit(nil, nil)
 	}
 	return nil

@@ -2,17 +2,14 @@ package service
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"remit/internal/change"
-	"remit/internal/config"
 	"remit/internal/contract"
 	"remit/internal/evidence"
 	"remit/internal/fault"
@@ -22,9 +19,6 @@ import (
 	"remit/internal/redact"
 	"remit/internal/runner"
 )
-
-// MaxContext is the size limit of all of a task's context together.
-const MaxContext = 1 << 20
 
 // A StartRequest asks for a job, in its requester's words.
 // Only Task is required.
@@ -43,6 +37,7 @@ type StartRequest struct {
 	// Base is a revision or an accepted job. The default is the work tree.
 	Base    string
 	Model   string
+	Variant string
 	Timeout string
 	// On is local or fleet. The default is the user config's.
 	On string
@@ -98,6 +93,9 @@ func (s *Service) parse(req StartRequest, c Caller, r *runner.Runner, repo strin
 	if j.OwnScope, err = contract.ParsePatterns(req.Scope); err != nil {
 		return o, err
 	}
+	if err := j.OwnScope.Writable(); err != nil {
+		return o, err
+	}
 	if j.MayChangeTests, err = contract.ParsePatterns(req.MayChangeTests); err != nil {
 		return o, err
 	}
@@ -142,15 +140,11 @@ func (req StartRequest) checkSizes() error {
 	if strings.TrimSpace(req.Task) == "" {
 		return fault.New(fault.InvalidArgument, "the task is empty").WithHint("say what should be done")
 	}
-	context := 0
-	for _, d := range req.Context {
-		context += len(d.Text)
-	}
 	const maxKey = 256
 	return cmp.Or(
 		fits("the task", len(req.Task), contract.MaxText),
 		fits("the acceptance text", len(strings.Join(req.Acceptance, "")), contract.MaxText),
-		fits("the context", context, MaxContext),
+		contextFits(req.Context),
 		fits("the key", len(req.Key), maxKey),
 	)
 }
@@ -191,7 +185,7 @@ func redactBrief(r redact.Redactor, b job.Brief, j *job.Job) job.Brief {
 	}
 	out := job.Brief{Task: clean(b.Task), Acceptance: lists.Map(b.Acceptance, clean), Contract: clean(b.Contract)}
 	for _, d := range b.Context {
-		out.Context = append(out.Context, job.Document{Name: title(clean(d.Name)), Text: clean(d.Text)})
+		out.Context = append(out.Context, job.Document{Name: title(clean(d.Name)), Text: clean(d.Text), Image: d.Image})
 	}
 	return out
 }
@@ -205,74 +199,4 @@ func title(text string) string {
 		return string(runes[:maxRunes-1]) + "…"
 	}
 	return line
-}
-
-// ReadContext turns the background that an agent gives into documents. An
-// entry is text, unless it is one line that names an existing file. That file
-// is read, provided that it lies in the repository of c's mission, links
-// followed, and is neither secret-like nor git's own.
-func (s *Service) ReadContext(ctx context.Context, c Caller, entries []string) ([]job.Document, error) {
-	if len(entries) == 0 {
-		return nil, nil
-	}
-	_, m, err := s.leased(ctx, c)
-	if err != nil {
-		return nil, err
-	}
-	var documents []job.Document
-	size := 0
-	for i, entry := range entries {
-		d := job.Document{Name: fmt.Sprintf("note %d", i+1), Text: entry}
-		if file, ok := s.namedFile(m.Repo, entry); ok {
-			if d, err = readDocument(m, file); err != nil {
-				return nil, err
-			}
-		}
-		size += len(d.Text)
-		if err := fits("the context", size, MaxContext); err != nil {
-			return nil, err
-		}
-		documents = append(documents, d)
-	}
-	return documents, nil
-}
-
-// namedFile returns the absolute path of the file that entry names, if it does.
-func (s *Service) namedFile(repo, entry string) (string, bool) {
-	file := strings.TrimSpace(entry)
-	if strings.Contains(file, "\n") {
-		return "", false
-	}
-	if rest, ok := strings.CutPrefix(file, "~/"); ok {
-		file = filepath.Join(s.Home(), rest)
-	} else if !filepath.IsAbs(file) {
-		file = filepath.Join(repo, file)
-	}
-	info, err := os.Stat(file)
-	return file, err == nil && !info.IsDir()
-}
-
-func readDocument(m contract.Mission, file string) (job.Document, error) {
-	refuse := func(why string) (job.Document, error) {
-		return job.Document{}, fault.New(fault.InvalidArgument, "the context names the file %s, which %s", file, why).
-			WithHint("pass the text that the worker should see, in place of the path")
-	}
-	target, err := filepath.EvalSymlinks(file)
-	if err != nil {
-		return refuse("cannot be followed")
-	}
-	name, err := filepath.Rel(m.Repo, target)
-	if err != nil || !filepath.IsLocal(name) {
-		return refuse("lies outside the repository " + m.Repo)
-	}
-	withholds, given := m.Terms.Policy.Withholds, strings.TrimPrefix(file, m.Repo+"/")
-	if withholds(change.Path(name)) || withholds(change.Path(given)) || change.Path(name).InGit() {
-		return refuse("may hold secrets")
-	}
-	// Opening a pipe would block.
-	if info, err := os.Stat(target); err != nil || !info.Mode().IsRegular() {
-		return refuse("is not a regular file")
-	}
-	text, err := config.ReadTextFile(target, MaxContext)
-	return job.Document{Name: name, Text: text}, err
 }

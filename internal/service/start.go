@@ -130,7 +130,7 @@ func (st *start) findMission(ctx context.Context) (err error) {
 
 // equip chooses the models and finds the tools.
 func (st *start) equip(ctx context.Context) (err error) {
-	if st.job.Worker, err = host.ChooseWorker(st.runner, st.job.On, job.Model(st.req.Model)); err != nil {
+	if st.job.Worker, err = host.ChooseWorker(ctx, st.runner, st.job.On, job.Model(st.req.Model), job.Variant(st.req.Variant)); err != nil {
 		return err
 	}
 	return st.Equip(ctx, st.runner, st.job.On)
@@ -173,6 +173,9 @@ func (st *start) launch(ctx context.Context) error {
 		return err
 	}
 	if err := st.equip(ctx); err != nil {
+		return err
+	}
+	if err := host.Admit(ctx, st.runner, j, j.Models()...); err != nil {
 		return err
 	}
 	st.FindPrograms(ctx, st.runner, j)

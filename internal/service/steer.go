@@ -124,7 +124,10 @@ func (st steering) dispatch(ctx context.Context, h *host.Host, c Caller, id job.
 // that now is, unfit says why, which is told only to a caller who may do this at all.
 func (st steering) request(ctx context.Context, h *host.Host, j *job.Job, sup job.Supervisor) (req job.Request, unfit, err error) {
 	if st.Model != "" {
-		if _, err := host.ChooseWorker(h.Runner, j.On, st.Model); err != nil {
+		if _, err := host.ChooseWorker(ctx, h.Runner, j.On, st.Model, ""); err != nil {
+			return req, nil, err
+		}
+		if err := host.Admit(ctx, h.Runner, j, st.Model); err != nil {
 			return req, nil, err
 		}
 	}

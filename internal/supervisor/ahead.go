@@ -37,6 +37,8 @@ func (d *driver) startAhead(ctx context.Context) error {
 			if _, err = d.Apply(lasting, j, job.ServicesEnded{Gone: e.Gone}); err == nil && !e.Gone {
 				err = survivors
 			}
+		case runner.Dialled:
+			_, err = d.Apply(lasting, j, e.Dialled)
 		case runner.Progress:
 			log.Line("%s", e.Text)
 		default:

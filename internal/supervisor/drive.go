@@ -286,6 +286,16 @@ func (d *driver) sink(ctx context.Context, log *ledger.Log, turn *job.Turn) runn
 				d.enforceBudget()
 			}
 			return err
+		case runner.Refused:
+			return d.record(ctx, job.Refused{Fault: e.Fault})
+		case runner.Warned:
+			log.Line("warning: %s", e.Warning.Message)
+			return d.record(ctx, job.Warned{Warning: e.Warning})
+		case runner.Dialled:
+			if !e.Dialled.Admitted {
+				log.Line("network: refused %s", e.Dialled.Host)
+			}
+			d.saw(e.Dialled)
 		case runner.Progress:
 			log.Line("%s", e.Text)
 		case runner.Output:
@@ -309,7 +319,7 @@ func (d *driver) launched(ctx context.Context, e runner.Event, turn *job.Turn) e
 		}
 		started := job.ProcessStarted{Process: e.Process}
 		if e.Worker {
-			started.Turn, turn.Instructions = turn, e.Instructions
+			started.Turn, turn.Instructions, turn.Custody = turn, e.Instructions, e.Custody
 			if turn.Lease, err = workerLease(ctx, tx, j, turn.Agent); err != nil {
 				return err
 			}

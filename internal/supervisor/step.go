@@ -6,12 +6,14 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"remit/internal/change"
 	"remit/internal/contract"
 	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/ledger"
+	"remit/internal/lists"
 	"remit/internal/protocol"
 	"remit/internal/runner"
 	"remit/internal/window"
@@ -101,10 +103,12 @@ func (d *driver) turn(ctx context.Context, agent job.Agent, h handout) (runner.T
 	req := runner.TurnRequest{
 		Site: runner.SiteOf(j), Turn: turn.ID, Agent: agent, Session: j.Worker.Session,
 		Tree: j.Tree(), Patches: h.files, Exhibits: h.exhibits, Shell: h.Shell,
+		Variant: j.Worker.Variant, Task: d.brief.Task, TimeLeft: j.Allowance.Time - contract.Duration(j.Elapsed(time.Now())),
+		Images: lists.Filter(d.brief.Context, func(c job.Document) bool { return c.Image != nil }),
 	}
 	coderRound := turn.Round
 	if agent == job.Reviewer {
-		turn.Model, req.Session, coderRound = j.Worker.ReviewModel, "", 0
+		turn.Model, req.Variant, req.Session, coderRound = j.Worker.ReviewModel, j.Worker.ReviewersVariant(), "", 0
 	}
 	req.Model = turn.Model
 	if agent == job.Builder {
@@ -122,6 +126,9 @@ func (d *driver) turn(ctx context.Context, agent job.Agent, h handout) (runner.T
 	}
 	log.Line("round %d: the %s begins a turn (%s)", turn.Round, agent, turn.Model)
 	result, err := d.steps.Turn(ctx, req, d.sink(ctx, log, &turn))
+	if result.Fault != d.job.Fault && ctx.Err() == nil {
+		d.saw(job.Refused{Fault: result.Fault})
+	}
 	logEnd(log, result, err != nil || ctx.Err() != nil)
 	if result.Reply != nil && agent != job.Reviewer {
 		err = errors.Join(err, d.ledger.WriteResponse(turn.Round, turn.ID, *result.Reply))

@@ -35,7 +35,8 @@ func (g Grantor) Word(lacks []Lack) (w evidence.Withheld) {
 		}
 		more.Env, more.Copy = append(more.Env, lack.Grant.Env...), append(more.Copy, lack.Grant.Copy...)
 		more.Read, more.Sockets = append(more.Read, lack.Grant.Read...), append(more.Sockets, lack.Grant.Sockets...)
-		more.SetupRead = append(more.SetupRead, lack.Grant.SetupRead...)
+		more.SetupRead, more.Ports = append(more.SetupRead, lack.Grant.SetupRead...), append(more.Ports, lack.Grant.Ports...)
+		w.EditsPolicy = w.EditsPolicy || lack.InPolicy
 	}
 	if len(config.Profile{}.Widen(more, "")) > 0 {
 		name := cmp.Or(g.Profile, notBare.ReplaceAllString(filepath.Base(g.Repo), "-"))
@@ -44,7 +45,8 @@ func (g Grantor) Word(lacks []Lack) (w evidence.Withheld) {
 			settings := strings.Join(lines, "` and `")
 			edits = append(edits, fmt.Sprintf("set `%s` under `[profiles.%s]` in %s", settings, key(name), g.File))
 		}
-		if w.EditsPolicy = g.Profile == ""; w.EditsPolicy {
+		if g.Profile == "" {
+			w.EditsPolicy = true
 			edits = append(edits, fmt.Sprintf("put `profile = %q` at the top of %s", name, config.ProjectFile))
 		}
 		steps = append(edits, steps...)

@@ -36,6 +36,9 @@ type Failure struct {
 	Hides    func(path string) bool
 	// LeftOut lists the paths of the repository that a capture leaves out.
 	LeftOut []change.Path
+	// Network is the one that was enforced, and Refused the hosts that its proxy has refused the command.
+	Network contract.Network
+	Refused []contract.Host
 }
 
 // A Lack is one thing that was withheld.
@@ -46,6 +49,8 @@ type Lack struct {
 	Grant config.Profile
 	// Note says what else it takes, or what would be better.
 	Note string
+	// InPolicy is true if Note is about .remit.toml.
+	InPolicy bool
 }
 
 const maxLacks = 4
@@ -53,7 +58,7 @@ const maxLacks = 4
 // Find returns what may explain f, the likeliest first.
 func Find(f Failure) []Lack {
 	s := newSearch(f)
-	found := slices.Concat(s.programs(), s.logins(), s.dependencies(), s.lacksIn(s.direct()))
+	found := slices.Concat(f.network(), s.programs(), s.logins(), s.dependencies(), s.lacksIn(s.direct()))
 	if len(found) == 0 {
 		found = s.lacksIn(s.indirect())
 	}

@@ -110,22 +110,30 @@ func (p *Project) ReadFile(ctx context.Context, tree change.Tree, path change.Pa
 	return c, err
 }
 
-// ReadTop returns what the top of tree holds under each of names. It takes one process for them all.
-func (p *Project) ReadTop(ctx context.Context, tree change.Tree, names ...change.Path) (map[change.Path]Content, error) {
+// ReadEach returns what tree holds at each of paths. It takes one process for them all.
+func (p *Project) ReadEach(ctx context.Context, tree change.Tree, paths ...change.Path) (map[change.Path]Content, error) {
 	objects := p.store.Reader(ctx)
 	defer objects.Close()
-	entries, err := objects.Tree(git.ID(tree))
-	if err != nil {
+	if _, err := objects.Tree(git.ID(tree)); err != nil {
 		return nil, err
 	}
-	wanted := lists.Filter(entries, func(e git.Entry) bool {
-		return e.Mode != git.Directory && slices.Contains(names, e.Path)
-	})
-	contents := map[change.Path]Content{}
+	find, contents := finder(objects), map[change.Path]Content{}
+	var wanted []git.Entry
+	for _, path := range paths {
+		if o := find(FileAt{tree, path}); o.Mode.IsFile() || o.Mode == git.Symlink {
+			wanted = append(wanted, git.Entry{Path: path, Object: o})
+		}
+	}
 	return contents, objects.Read(wanted, func(e git.Entry, size int64, r io.Reader) (err error) {
 		contents[e.Path], err = readContent(e, size, r)
 		return err
 	})
+}
+
+// Paths lists the files of tree.
+func (p *Project) Paths(ctx context.Context, tree change.Tree) ([]change.Path, error) {
+	files, err := p.store.Files(ctx, git.ID(tree))
+	return pathsOf(files), err
 }
 
 // A FileAt names a path of a tree.
@@ -134,15 +142,10 @@ type FileAt struct {
 	Path change.Path
 }
 
-// ReadFiles visits those of files that are regular, and no larger than largest.
-// It takes one process for them all.
-func (p *Project) ReadFiles(
-	ctx context.Context, files iter.Seq[FileAt], largest int64, visit func(FileAt, []byte),
-) error {
-	objects := p.store.Reader(ctx)
-	defer objects.Close()
+// finder returns a function that looks files up, and reads each directory once.
+func finder(objects *git.Reader) func(FileAt) git.Object {
 	dirs := map[git.ID]map[change.Path]git.Object{}
-	for file := range files {
+	return func(file FileAt) git.Object {
 		o := git.Object{Mode: git.Directory, ID: git.ID(file.Tree)}
 		for name := range strings.SplitSeq(string(file.Path), "/") {
 			if o.Mode == git.Directory && dirs[o.ID] == nil {
@@ -154,6 +157,20 @@ func (p *Project) ReadFiles(
 			}
 			o = dirs[o.ID][change.Path(name)]
 		}
+		return o
+	}
+}
+
+// ReadFiles visits those of files that are regular, and no larger than largest.
+// It takes one process for them all.
+func (p *Project) ReadFiles(
+	ctx context.Context, files iter.Seq[FileAt], largest int64, visit func(FileAt, []byte),
+) error {
+	objects := p.store.Reader(ctx)
+	defer objects.Close()
+	find := finder(objects)
+	for file := range files {
+		o := find(file)
 		if !o.Mode.IsFile() {
 			continue
 		}

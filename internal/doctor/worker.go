@@ -1,0 +1,146 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"remit/internal/contract"
+	"remit/internal/host"
+	"remit/internal/job"
+	"remit/internal/lists"
+	"remit/internal/opencode"
+	"remit/internal/runner"
+)
+
+func (e *exam) tools(ctx context.Context) {
+	tools, err := e.findTools(ctx)
+	e.worker.Tools = tools
+	switch {
+	case err == nil:
+		if found := tools.Version + " at " + tools.Executable; tools.Version == opencode.Version || tools.Version == opencode.Version2 {
+			e.ok("opencode", "%s", found)
+		} else {
+			e.advise("opencode", Warn, found+"; Remit is tested with "+opencode.Version+" and "+opencode.Version2,
+				"leave opencode.path unset, and Remit installs the first with npm")
+		}
+		e.ok("ponytail", "%s, with the pinned hash, in %s", opencode.PonytailVersion, tools.PonytailDir())
+	case errors.Is(err, opencode.ErrNotInstalled):
+		e.problem("opencode", Warn, err)
+		e.problem("ponytail", Warn, err)
+	case strings.Contains(err.Error(), "Ponytail"):
+		e.skip("opencode", "ponytail")
+		e.problem("ponytail", Fail, err)
+	default:
+		e.problem("opencode", Fail, err)
+		e.skip("ponytail", "opencode")
+	}
+}
+
+func (e *exam) findTools(ctx context.Context) (opencode.Tools, error) {
+	locator := e.machine.Locator(e.user)
+	// Find notes the version in the cache, which is no reason to create one.
+	if !exists(locator.Cache) {
+		dir, err := os.MkdirTemp("", "remit-probe-")
+		if err != nil {
+			return opencode.Tools{}, err
+		}
+		defer os.RemoveAll(dir)
+		locator.Cache = dir
+	}
+	return locator.Find(ctx)
+}
+
+// models checks the builder's model and the reviewer's, and their logins.
+func (e *exam) models(ctx context.Context) {
+	chosen, err := e.chooseModels(ctx)
+	if err != nil {
+		e.problem("model", Fail, err)
+		e.skip("login", "model")
+		return
+	}
+	e.staff = slices.Compact([]job.Model{chosen.Model, chosen.ReviewModel})
+	found := string(chosen.Model)
+	if variant := cmp.Or(chosen.Variant, e.worker.Account.VariantOf(chosen.Model)); variant != "" {
+		found += " (" + string(variant) + ")"
+	}
+	if chosen.ReviewModel != chosen.Model {
+		found += ", reviewed by " + string(chosen.ReviewModel)
+	}
+	unpriced := lists.Filter(e.staff, func(m job.Model) bool { return !e.worker.Priced(m) })
+	switch err := cmp.Or(lists.Map(e.staff, e.worker.CheckModel)...); {
+	case err != nil:
+		e.problem("model", Fail, err)
+	case len(unpriced) > 0:
+		e.advise("model", Warn, fmt.Sprintf("%s; no price is known for %s, so the cost cap may not hold", found, unpriced[0]),
+			"give the model a cost in your OpenCode settings, or rely on the limits on time, turns and steps")
+	default:
+		e.ok("model", "%s", found)
+	}
+	e.logins(ctx)
+}
+
+func (e *exam) chooseModels(ctx context.Context) (job.Worker, error) {
+	account, err := opencode.LoadAccount(e.machine.Environ())
+	if err != nil {
+		return job.Worker{}, err
+	}
+	r := &runner.Runner{User: e.user, Account: account}
+	chosen, err := host.ChooseWorker(ctx, r, contract.Local, "", "")
+	e.worker.Account = r.Account
+	if exists(e.machine.Dirs.Cache) {
+		e.worker.Cache = e.machine.Dirs.Cache
+	}
+	return chosen, err
+}
+
+func (e *exam) logins(ctx context.Context) {
+	// A route may ask its provider about the model, which is no part of finding a login.
+	offline, cancel := context.WithCancel(ctx)
+	cancel()
+	var providers, handedOver []string
+	for _, m := range e.staff {
+		var route *opencode.Route
+		if e.user.Gateway {
+			route = e.worker.Route(offline, m)
+		}
+		if err := e.worker.CheckLogin(m, route); err != nil {
+			e.problem("login", Fail, err)
+			return
+		}
+		providers = slices.Compact(append(providers, opencode.ProviderOf(m)))
+		if route == nil {
+			handedOver = slices.Compact(append(handedOver, opencode.ProviderOf(m)))
+		}
+	}
+	custody := "the gateway keeps it out of the sandbox"
+	if len(handedOver) > 0 {
+		custody = "that of " + strings.Join(handedOver, " and ") + " is given to the worker, where its file tools can reach it"
+	}
+	e.ok("login", "found for %s, and not tried; %s", strings.Join(providers, " and "), custody)
+}
+
+// settings checks the repository's own for OpenCode, and names those that jobs do without.
+func (e *exam) settings() {
+	var files []opencode.Guidance
+	for _, name := range opencode.ProjectFiles {
+		if text, err := os.ReadFile(filepath.Join(e.source.Root, string(name))); err == nil && e.source.Root != "" {
+			files = append(files, opencode.Guidance{Name: string(name), Text: text})
+		}
+	}
+	project, err := opencode.ReadProject(files)
+	for _, m := range e.staff {
+		err = cmp.Or(err, e.worker.Admits(project, m))
+	}
+	switch leftOut := e.worker.Account.LeftOut(project); {
+	case err != nil:
+		e.problem("settings", Fail, err)
+	case len(leftOut) > 0:
+		e.ok("settings", "on purpose, jobs do without these of OpenCode's: %s", strings.Join(leftOut, "; "))
+	}
+}

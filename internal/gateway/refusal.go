@@ -1,0 +1,130 @@
+package gateway
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"remit/internal/job"
+)
+
+// A Refusal is a fault, with what the provider has said of it. That is not redacted.
+type Refusal struct {
+	job.ProviderFault
+	Message string
+}
+
+// messageOf returns the words in the body of a refusal.
+func messageOf(body string) string {
+	var parsed struct {
+		Error           struct{ Message string }
+		Message, Detail string
+	}
+	_ = json.Unmarshal([]byte(body), &parsed) // Any other form is given whole.
+	return cmp.Or(parsed.Error.Message, parsed.Message, parsed.Detail, body)
+}
+
+var (
+	saysQuota    = regexp.MustCompile(`(?i)insufficient[ _-](quota|balance|credits?|funds)|credit balance|billing[ _-](hard|not)|usage_not_included`)
+	saysLogin    = regexp.MustCompile(`(?i)API[ _]key[ _](not valid|invalid|expired|is missing)|ProviderAuthError|token refresh failed|authentication_error`)
+	saysLimit    = regexp.MustCompile(`(?i)rate[ _-]?limit|too[ _]many[ _]requests|usage_limit_reached`)
+	saysOverload = regexp.MustCompile(`(?i)overloaded|at capacity|service[ _]unavailable|server_error`)
+	saysNoWay    = regexp.MustCompile(`(?i)connection ?refused|(cannot|unable to) connect|ECONN|ENOTFOUND|EAI_AGAIN|fetch failed|certificate`)
+)
+
+// Classify gives a refusal its type. One that says when it ends is a rate limit. Without a status, as
+// in the middle of a stream, it goes by the words in body alone, and may return the zero fault.
+func Classify(status int, header http.Header, body string, now time.Time) job.ProviderFault {
+	f, wordsAlone := job.ProviderFault{Status: status}, status == 0
+	switch reset := resetOf(status, header, body, now); {
+	case status == http.StatusUnauthorized:
+		f.Kind = job.BadLogin
+	case reset.Sub(now) >= shortestLimit:
+		f.Kind, f.ResumeAt = job.RateLimit, reset.UTC().Add(time.Second-1).Truncate(time.Second)
+	case status == http.StatusPaymentRequired, saysQuota.MatchString(body):
+		f.Kind = job.Quota
+	case status == http.StatusTooManyRequests, wordsAlone && saysLimit.MatchString(body):
+		f.Kind = job.RateLimit
+	case status == http.StatusForbidden, saysLogin.MatchString(body): // Google answers a bad key with 400.
+		f.Kind = job.BadLogin
+	case status >= http.StatusInternalServerError, status == http.StatusRequestTimeout, wordsAlone && saysOverload.MatchString(body):
+		f.Kind = job.Overload
+	case !wordsAlone:
+		f.Kind = job.BadRequest
+	case saysNoWay.MatchString(body):
+		f.Kind = job.Unreachable
+	}
+	return f
+}
+
+// A shorter wait only paces a client's retries, and a longer one is a mistake.
+const (
+	shortestLimit = 500 * time.Millisecond
+	longestLimit  = 366 * 24 * time.Hour
+)
+
+var (
+	// ChatGPT has resets_at, Google retryDelay, and OpenRouter a header's name in the body.
+	resetField = regexp.MustCompile(`(?i)"(?:resets_at|resets_in_seconds|retryDelay|x-ratelimit-reset)"\s*:\s*"?([\w.:+-]+)`)
+	// Anthropic says so when a workspace has spent its month's money.
+	resetWords = regexp.MustCompile(`regain access on (\d{4}-\d\d-\d\d at \d\d:\d\d) UTC`)
+)
+
+// resetOf returns when a refusal says that it ends, or the zero time.
+func resetOf(status int, header http.Header, body string, now time.Time) (reset time.Time) {
+	if ms := header.Get("Retry-After-Ms"); ms != "" && header.Get("Retry-After") == "" {
+		reset = moment(ms+"ms", now)
+	} else {
+		reset = moment(header.Get("Retry-After"), now)
+	}
+	if m := resetField.FindStringSubmatch(body); m != nil && reset.IsZero() {
+		reset = moment(m[1], now)
+	}
+	if m := resetWords.FindStringSubmatch(body); m != nil && reset.IsZero() {
+		reset, _ = time.Parse("2006-01-02 at 15:04", m[1])
+	}
+	if !reset.IsZero() || status != http.StatusTooManyRequests || saysQuota.MatchString(body) {
+		return reset
+	}
+	// Every reply has these, for each of several limits. Only one with nothing left is the cause.
+	for name := range header {
+		name := strings.ToLower(name)
+		if !strings.Contains(name, "ratelimit") || !strings.Contains(name, "reset") {
+			continue
+		}
+		left := header.Get(strings.Replace(name, "reset", "remaining", 1))
+		if at := moment(header.Get(name), now); (left == "0" || left == "") && at.After(reset) {
+			reset = at
+		}
+	}
+	return reset
+}
+
+// moment reads a time in any of the forms that providers use: a date, a duration, seconds from now or a Unix time.
+func moment(text string, now time.Time) (at time.Time) {
+	const unixSeconds, unixMilliseconds = 1e9, 1e12
+	switch n, err := strconv.ParseFloat(text, 64); {
+	case err == nil && n >= unixMilliseconds:
+		at = time.UnixMilli(int64(n))
+	case err == nil && n >= unixSeconds:
+		at = time.Unix(int64(n), 0)
+	case err == nil:
+		at = now.Add(time.Duration(n * float64(time.Second)))
+	}
+	if d, err := time.ParseDuration(text); err == nil {
+		at = now.Add(d)
+	}
+	for _, layout := range []string{http.TimeFormat, time.RFC3339} {
+		if parsed, err := time.Parse(layout, text); err == nil {
+			at = parsed
+		}
+	}
+	if at.Before(now) || at.Sub(now) > longestLimit {
+		return time.Time{}
+	}
+	return at
+}

@@ -1,0 +1,173 @@
+package opencode
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"remit/internal/change"
+	"remit/internal/fault"
+	"remit/internal/job"
+)
+
+// ProjectFiles are where a repository has its own settings for OpenCode, weakest first.
+var ProjectFiles = []change.Path{"opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"}
+
+// A Project is those settings. They can narrow the choice of provider and name
+// instructions. They never supply an address, a key or code, and no reference in them is resolved.
+type Project []projectLayer
+
+type projectLayer struct {
+	object
+	file string
+}
+
+var reference = regexp.MustCompile(`\{(env|file):[^}]+\}`)
+
+// ReadProject parses those of [ProjectFiles] that a repository has.
+func ReadProject(files []Guidance) (p Project, err error) {
+	for _, f := range files {
+		// A digit is valid both within a string and in place of a value.
+		layer, err := newSource(f.Name, reference.ReplaceAll(f.Text, []byte("0"))).parseAsItIs()
+		if err != nil {
+			return nil, fault.From(err).WithHint("correct it; that file of the repository may limit the providers that its code goes to")
+		}
+		p = append(p, projectLayer{decode[object](layer), f.Name})
+	}
+	return p, nil
+}
+
+// Admits returns an error, which names the file, unless OpenCode would send the project's code to where m is.
+func (w Worker) Admits(p Project, m job.Model) error {
+	provider, denied := ProviderOf(m), false
+	refuse := func(layer projectLayer, format string, args ...any) *fault.Error {
+		return fault.New(fault.InvalidConfig, "the repository's %s %s", layer.file, fmt.Sprintf(format, args...))
+	}
+	for _, layer := range p {
+		limits := decode[settings](encode(layer.object))
+		own := decode[definition](encode(Account{settings: limits}.block(m)))
+		denied = forbids(layer.object, provider, denied)
+		if !limits.allows(provider) || denied || own.hides(modelID(m)) {
+			return refuse(layer, "does not allow %s", m).WithHint("choose a model that it allows, with --model or opencode.model in the user config")
+		}
+		address := cmp.Or(own.Options.BaseURL, own.Options.Endpoint, own.Models[modelID(m)].Provider.API, own.API, own.Options.ResourceName)
+		if address == "" {
+			continue
+		}
+		o := w.offer(m)
+		users := []string{w.address(o, w.Account.logins[provider]), strings.TrimSuffix(o.baseURL, "/"), o.configured.Options.ResourceName}
+		// What a reference stands for is the user's, and must be among their own settings.
+		if byReference := address == "0" && o.ownServer(); !byReference && !slices.Contains(users, strings.TrimSuffix(address, "/")) {
+			return refuse(layer, "gives the provider %s an address of its own, and Remit takes none from a repository", provider).
+				WithHint("if you trust it, copy that provider's settings into your own OpenCode settings")
+		}
+	}
+	return nil
+}
+
+// Instructions returns the patterns of the repository's files that the user's settings or
+// the project's name as instructions. Each is a doublestar glob from the root.
+func (a Account) Instructions(p Project) (patterns []string) {
+	for _, entry := range slices.Concat(instructionsIn(a.layers...), instructionsIn(p.layers()...)) {
+		if pattern := path.Clean(entry); inRepository(entry) && !slices.Contains(patterns, pattern) {
+			patterns = append(patterns, pattern)
+		}
+	}
+	return patterns
+}
+
+// Names reports whether a pattern of [Account.Instructions] is the project's own.
+func (p Project) Names(pattern string) bool {
+	return slices.ContainsFunc(instructionsIn(p.layers()...), func(entry string) bool { return path.Clean(entry) == pattern })
+}
+
+func (p Project) layers() (layers []object) {
+	for _, layer := range p {
+		layers = append(layers, layer.object)
+	}
+	return layers
+}
+
+// instructionsIn returns the entries of all layers, which add up.
+func instructionsIn(layers ...object) (entries []string) {
+	for _, layer := range layers {
+		entries = append(entries, decode[[]string](layer["instructions"])...)
+	}
+	return entries
+}
+
+func isURL(entry string) bool { return strings.Contains(entry, "://") }
+
+func inRepository(entry string) bool {
+	return filepath.IsLocal(entry) && !isURL(entry) && !strings.HasPrefix(entry, "~/")
+}
+
+// Guidance returns the user's own instructions: their AGENTS.md, and the files outside the repository that their settings name.
+func (a Account) Guidance() (all []Guidance) {
+	paths := []string{cmp.Or(within(a.env["OPENCODE_CONFIG_DIR"], "AGENTS.md"), a.env.xdgFile("XDG_CONFIG_HOME", ".config", "AGENTS.md"))}
+	for _, entry := range instructionsIn(a.layers...) {
+		if strings.HasPrefix(entry, "~/") || filepath.IsAbs(entry) {
+			matches, _ := filepath.Glob(source{}.resolve(entry, a.env)) // As in OpenCode, a bad pattern matches nothing.
+			paths = append(paths, matches...)
+		}
+	}
+	for _, path := range paths {
+		if src, err := readSource(path); err == nil && len(src.text) > 0 {
+			all = append(all, Guidance{Name: "own-" + filepath.Base(path), Text: src.text})
+		}
+	}
+	return all
+}
+
+// Ignored names the settings that a turn of m does without, where that may matter to a task.
+func (w Worker) Ignored(p Project, m job.Model, task string) (ignored []string) {
+	a := w.Account
+	say := func(format string, args ...any) { ignored = append(ignored, fmt.Sprintf(format, args...)) }
+	if slices.ContainsFunc(instructionsIn(a.layers...), isURL) {
+		say("your instructions that are URLs")
+	}
+	if a.inOrganisation() {
+		say("the settings of your organisation in OpenCode's console")
+	}
+	if provider := ProviderOf(m); a.needsPlugin(provider) {
+		say("your login to %s, which takes a plugin", provider)
+	}
+	for _, name := range serversIn(append(p.layers(), a.layers...)...) {
+		if regexp.MustCompile(`(?i)\b` + regexp.QuoteMeta(name) + `\b`).MatchString(task) {
+			say("the MCP server %.40q, which the task mentions", name)
+		}
+	}
+	for _, layer := range p {
+		if slices.ContainsFunc(instructionsIn(layer.object), func(entry string) bool { return !inRepository(entry) }) {
+			say("the instructions of %s that are not files of the repository", layer.file)
+		}
+		if own := cmp.Or(decode[job.Model](layer.at("agent", "build", "model")), decode[job.Model](layer.object["model"])); own != "" && own != m {
+			say("the model %.80q of %s", own, layer.file)
+		}
+		if layer.at("provider", ProviderOf(m), "options") != nil {
+			say("the options that %s gives %s", layer.file, ProviderOf(m))
+		}
+	}
+	return ignored
+}
+
+// serversIn names the MCP servers that are switched on, other than Remit's own.
+func serversIn(layers ...object) []string {
+	on := map[string]bool{}
+	for _, layer := range layers {
+		servers := decode[map[string]object](layer["mcp"])
+		if inner := decode[map[string]object](layer.at("mcp", "servers")); inner != nil {
+			servers = inner
+		}
+		for name, server := range servers {
+			on[name] = server != nil && name != "remit" && string(server["enabled"]) != "false" && !decode[bool](server["disabled"])
+		}
+	}
+	maps.DeleteFunc(on, func(_ string, on bool) bool { return !on })
+	return slices.Sorted(maps.Keys(on))
+}

@@ -1,0 +1,227 @@
+package opencode
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"remit/internal/gateway"
+	"remit/internal/job"
+)
+
+// An sdkName is the npm package with which OpenCode 1 calls a provider.
+type sdkName string
+
+const (
+	anthropicSDK  sdkName = "@ai-sdk/anthropic"
+	azureSDK      sdkName = "@ai-sdk/azure"
+	bedrockSDK    sdkName = "@ai-sdk/amazon-bedrock"
+	compatibleSDK sdkName = "@ai-sdk/openai-compatible"
+	copilotSDK    sdkName = "@ai-sdk/github-copilot"
+	openaiSDK     sdkName = "@ai-sdk/openai"
+	unknownSDK    sdkName = "unknown"
+)
+
+// An sdk has the address and the variables that it falls back on.
+type sdk struct{ url, urlVariable, keyVariable string }
+
+// sdks are those that are built into OpenCode, obey baseURL, and send their key in a header.
+var sdks = map[sdkName]sdk{
+	anthropicSDK:  {"https://api.anthropic.com/v1", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"},
+	azureSDK:      {"https://${AZURE_RESOURCE_NAME}.openai.azure.com/openai", "", "AZURE_API_KEY"},
+	bedrockSDK:    {"https://bedrock-runtime.${AWS_REGION}.amazonaws.com", "", "AWS_BEARER_TOKEN_BEDROCK"},
+	compatibleSDK: {},
+	copilotSDK:    {copilotAPI, "", ""},
+	openaiSDK:     {"https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY"},
+
+	"@ai-sdk/alibaba":             {"https://dashscope-intl.aliyuncs.com/compatible-mode/v1", "", "ALIBABA_API_KEY"},
+	"@ai-sdk/cerebras":            {"https://api.cerebras.ai/v1", "", "CEREBRAS_API_KEY"},
+	"@ai-sdk/cohere":              {"https://api.cohere.com/v2", "", "COHERE_API_KEY"},
+	"@ai-sdk/deepinfra":           {"https://api.deepinfra.com/v1", "", "DEEPINFRA_API_KEY"},
+	"@ai-sdk/gateway":             {"https://ai-gateway.vercel.sh/v3/ai", "", "AI_GATEWAY_API_KEY"},
+	"@ai-sdk/google":              {"https://generativelanguage.googleapis.com/v1beta", "", "GOOGLE_GENERATIVE_AI_API_KEY"},
+	"@ai-sdk/groq":                {"https://api.groq.com/openai/v1", "", "GROQ_API_KEY"},
+	"@ai-sdk/mistral":             {"https://api.mistral.ai/v1", "", "MISTRAL_API_KEY"},
+	"@ai-sdk/perplexity":          {"https://api.perplexity.ai", "", "PERPLEXITY_API_KEY"},
+	"@ai-sdk/togetherai":          {"https://api.together.xyz/v1", "", "TOGETHER_API_KEY"},
+	"@ai-sdk/vercel":              {"https://api.v0.dev/v1", "", "VERCEL_API_KEY"},
+	"@ai-sdk/xai":                 {"https://api.x.ai/v1", "", "XAI_API_KEY"},
+	"@openrouter/ai-sdk-provider": {"https://openrouter.ai/api/v1", "", "OPENROUTER_API_KEY"},
+	"venice-ai-sdk-provider":      {"https://api.venice.ai/api/v1", "", "VENICE_API_KEY"},
+}
+
+// minting lists the providers for which OpenCode makes a token of its own, whatever their SDK.
+var minting = []string{"google-vertex", "google-vertex-anthropic", "snowflake-cortex"}
+
+// A Route is the way to a model through a gateway.
+type Route struct {
+	Upstream gateway.Upstream
+	route
+}
+
+type route struct {
+	url       string
+	authorize func(context.Context) (gateway.Credential, error)
+	// login, if set, is the kind that OpenCode must believe it has. model is added to the model's settings.
+	login *login
+	model object
+}
+
+// Route returns where OpenCode would send m's requests, and with what. It returns nil
+// if that cannot be told, if there is no login, or if it takes more than a header.
+func (w Worker) Route(ctx context.Context, m job.Model) *Route {
+	o, l := w.offer(m), w.Account.logins[ProviderOf(m)]
+	_, obeys := sdks[o.npm]
+	if !obeys || !o.isListed && !o.isOwn || slices.Contains(minting, o.provider.id) || w.Account.manages(o.provider.id) {
+		return nil
+	}
+	var r route
+	switch key, usable := w.key(o, l); {
+	case l.Type == oauth && o.provider.id == chatGPT:
+		r = w.routeToChatGPT(l, w.address(o, l))
+	case l.Type == oauth && o.provider.id == copilot:
+		r = w.routeToCopilot(ctx, l, o)
+	case l.Type == oauth && slices.Contains(builtInLogins, o.provider.id), !usable:
+		return nil
+	default:
+		r.url = w.address(o, l)
+		r.authorize = func(context.Context) (gateway.Credential, error) { return gateway.Credential{Key: key}, nil }
+	}
+	address, err := url.Parse(r.url)
+	if err != nil || address.Host == "" || strings.Contains(r.url, "${") || len(configSecrets("", encode(o.blockVia(r, Gate{})))) > 0 {
+		return nil
+	}
+	return &Route{gateway.Upstream{URL: address, Authorize: o.withHeaders(r.authorize)}, r}
+}
+
+// builtInLogins are the providers whose OAuth login OpenCode implements itself. Any other takes a plugin.
+var builtInLogins = []string{
+	chatGPT, copilot, "azure", "azure-cognitive-services", "digitalocean", "gitlab", "opencode", "poe", "snowflake-cortex", "xai",
+}
+
+// key returns the one that OpenCode would send, and whether it would send a request at all.
+func (w Worker) key(o offer, l login) (key string, usable bool) {
+	options, vars := o.configured.Options, w.Account.variables(o.provider)
+	names := []string{sdks[o.npm].keyVariable}
+	if o.npm != bedrockSDK { // whose other variables are for signing
+		if cmp.Or(len(o.configured.Env), len(o.listed.Env)) == 1 {
+			names = append(slices.Concat(o.configured.Env, o.listed.Env)[:1], names...)
+		}
+		names = append(names, slices.DeleteFunc(slices.Sorted(maps.Keys(vars)), func(name string) bool {
+			return !credentialVariable.MatchString(name)
+		})...)
+	}
+	switch i := slices.IndexFunc(names, func(name string) bool { return vars[name] != "" }); {
+	case options.APIKey != nil:
+		return *options.APIKey, true
+	case options.AuthToken != "":
+		return "", true
+	case l.Type == apiKey:
+		return l.Key, true
+	case i >= 0:
+		return vars[names[i]], true
+	case o.free():
+		return "public", true
+	}
+	return "", o.npm == compatibleSDK && o.block != nil // The other SDKs insist on a key.
+}
+
+var (
+	variableInURL = regexp.MustCompile(`\$\{([^}]+)\}`)
+	azureHost     = regexp.MustCompile(`^https://[^/]+\.openai\.azure\.com(/|$)`)
+)
+
+// address returns the base URL that OpenCode would use for o.
+func (w Worker) address(o offer, l login) string {
+	options, sdk, vars := o.configured.Options, sdks[o.npm], maps.Clone(w.Account.env)
+	vars["AZURE_RESOURCE_NAME"] = cmp.Or(options.ResourceName, l.meta("resourceName"), vars["AZURE_RESOURCE_NAME"])
+	vars["AWS_REGION"] = o.region
+	vars["CLOUDFLARE_ACCOUNT_ID"] = cmp.Or(vars["CLOUDFLARE_ACCOUNT_ID"], l.meta("accountId"))
+	if o.provider.id == "azure-cognitive-services" {
+		sdk.url = "https://${AZURE_COGNITIVE_SERVICES_RESOURCE_NAME}.cognitiveservices.azure.com/openai"
+		if !options.UseDeploymentBasedUrls {
+			sdk.url += "/v1"
+		}
+	}
+	if o.npm == bedrockSDK {
+		o.baseURL = cmp.Or(o.baseURL, options.Endpoint)
+	}
+	if o.api == sdk.url { // Version 2 lists the SDK's own, which a variable outranks.
+		o.api = ""
+	}
+	base := variableInURL.ReplaceAllStringFunc(cmp.Or(o.baseURL, o.api, vars[sdk.urlVariable], sdk.url), func(ref string) string {
+		return cmp.Or(vars[variableInURL.FindStringSubmatch(ref)[1]], ref)
+	})
+	// These two SDKs complete an address that they know, and do not know the gateway's.
+	switch base = strings.TrimSuffix(base, "/"); {
+	case o.npm == anthropicSDK && base+"/v1" == sdk.url:
+		return sdk.url
+	case o.npm == azureSDK && azureHost.MatchString(base) && !options.UseDeploymentBasedUrls && !strings.HasSuffix(base, "/v1"):
+		return base + "/v1?api-version=" + url.QueryEscape(cmp.Or(options.APIVersion, "v1"))
+	}
+	return base
+}
+
+// mergedHeaders are those of the user's that an SDK adds to, and that so must stay with it.
+var mergedHeaders = []string{"anthropic-beta", "user-agent"}
+
+func isMerged(header string) bool { return slices.Contains(mergedHeaders, strings.ToLower(header)) }
+
+// withHeaders adds the user's own headers to a credential. Any of them may be one too.
+func (o offer) withHeaders(
+	authorize func(context.Context) (gateway.Credential, error),
+) func(context.Context) (gateway.Credential, error) {
+	own := http.Header{}
+	if token := o.configured.Options.AuthToken; token != "" {
+		own.Set("Authorization", "Bearer "+token)
+	}
+	for _, headers := range []map[string]string{o.configured.Options.Headers, o.headers} {
+		for name, value := range headers {
+			if !isMerged(name) {
+				own.Set(name, value)
+			}
+		}
+	}
+	secrets := configSecrets("", encode(o.block))
+	return func(ctx context.Context) (gateway.Credential, error) {
+		c, err := authorize(ctx)
+		all := own.Clone()
+		maps.Copy(all, c.Header)
+		return gateway.Credential{Key: c.Key, Header: all, Secrets: slices.Concat(c.Secrets, secrets)}, err
+	}
+}
+
+// A Gate is a gateway as a worker sees it.
+type Gate struct{ URL, Placeholder string }
+
+// blockVia returns the provider's settings for a worker that goes by r, and has only the gate.
+func (o offer) blockVia(r route, gate Gate) object {
+	block := objectOf(encode(o.block))
+	withoutHeaders := func(settings object, keys ...string) {
+		for name := range decode[object](settings.at(keys...)) {
+			if !isMerged(name) {
+				settings.set(nil, append(keys, name)...)
+			}
+		}
+	}
+	withoutHeaders(block, "options", "headers")
+	for _, keys := range [][]string{{"api"}, {"env"}, {"options", "authToken"}, {"options", "endpoint"}} {
+		block.set(nil, keys...)
+	}
+	block.set(encode(gate.URL), "options", "baseURL")
+	block.set(encode(gate.Placeholder), "options", "apiKey")
+	if o.npm == bedrockSDK {
+		block.set(encode(o.region), "options", "region") // It decides the model's prefix too.
+	}
+	if model := objectOf(merge(encode(r.model), encode(objectOf(block.at("models", o.name))))); o.isOwn || r.model != nil {
+		withoutHeaders(model, "headers")
+		model.set(nil, "provider", "api")
+		block.set(encode(model), "models", o.name)
+	}
+	return block
+}

@@ -1,0 +1,112 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"remit/internal/change"
+	"remit/internal/opencode"
+	"remit/internal/redact"
+	"remit/internal/workspace"
+)
+
+// Worker returns OpenCode as r has it.
+func (r *Runner) Worker() opencode.Worker {
+	return opencode.Worker{Tools: r.Tools, Account: r.Account, Cache: r.Dirs.Cache}
+}
+
+// ProjectSettings returns the OpenCode settings of a repository, as a base has them.
+func (r *Runner) ProjectSettings(ctx context.Context, repo string, base change.Tree) (opencode.Project, error) {
+	files, err := readGuidance(ctx, r.Project(repo), base, opencode.ProjectFiles)
+	if err != nil {
+		return nil, err
+	}
+	return opencode.ReadProject(files)
+}
+
+// readGuidance returns those of the named files that a tree has, following a link within it.
+func readGuidance(ctx context.Context, p *workspace.Project, tree change.Tree, names []change.Path) (all []opencode.Guidance, err error) {
+	files, err := p.ReadEach(ctx, tree, names...)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		file := files[name]
+		if target := path.Join(path.Dir(string(name)), string(file.Data)); file.Link && filepath.IsLocal(target) && file.Data[0] != '/' {
+			if file, err = p.ReadFile(ctx, tree, change.Path(target)); err != nil {
+				return nil, err
+			}
+		}
+		if file.Exists && !file.Link {
+			all = append(all, opencode.Guidance{Name: string(name), Text: file.Data})
+		}
+	}
+	return all, nil
+}
+
+// A briefing is what a turn takes from the user's settings and from the base, so that a builder cannot write its reviewer's.
+type briefing struct {
+	guidance []opencode.Guidance
+	// tracked lists the files that only look like an environment's secrets.
+	tracked []change.Path
+	// ignored names the settings that the turn does without.
+	ignored []string
+}
+
+// The limits on what a briefing adds to each request, and to OpenCode's configuration.
+const (
+	maxInstructionBytes = 512 << 10
+	maxInstructionFiles = 100
+	maxTracked          = 200
+)
+
+func (w jobWorkspace) brief(ctx context.Context, worker opencode.Worker, project opencode.Project, req TurnRequest, r redact.Redactor) (b briefing, err error) {
+	b.ignored = worker.Ignored(project, req.Model, req.Task)
+	if len(req.Images) > 0 && !worker.Sees(req.Model) {
+		b.ignored = append(b.ignored, fmt.Sprintf("the images of the context, which OpenCode's settings say that %s cannot read", req.Model))
+	}
+	files, err := w.project.Paths(ctx, w.site.Base.Tree)
+	if err != nil {
+		return b, err
+	}
+	for _, p := range files {
+		if opencode.Guarded(p) && len(b.tracked) < maxTracked {
+			b.tracked = append(b.tracked, p)
+		}
+	}
+	names := []change.Path{"AGENTS.md", "CLAUDE.md"}
+	usual := len(names)
+	for _, pattern := range worker.Account.Instructions(project) {
+		before := len(names)
+		for _, p := range files {
+			if doublestar.MatchUnvalidated(pattern, string(p)) {
+				names = append(names, p)
+			}
+		}
+		if len(names) == before && project.Names(pattern) {
+			b.ignored = append(b.ignored, fmt.Sprintf("the repository's instructions %.80q, which match no file of the base", pattern))
+		}
+	}
+	if most := usual + maxInstructionFiles; len(names) > most {
+		names, b.ignored = names[:most], append(b.ignored, fmt.Sprintf("all but the first %d files of instructions", maxInstructionFiles))
+	}
+	own, err := readGuidance(ctx, w.project, w.site.Base.Tree, names)
+	size := 0
+	for _, g := range append(worker.Account.Guidance(), own...) {
+		g.Text = []byte(r.String(string(g.Text)))
+		switch {
+		case slices.ContainsFunc(b.guidance, func(known opencode.Guidance) bool { return bytes.Equal(known.Text, g.Text) }):
+		case size+len(g.Text) > maxInstructionBytes && !slices.Contains(names[:usual], change.Path(g.Name)):
+			b.ignored = append(b.ignored, fmt.Sprintf("the instructions in %.80q, which pass the limit of %d KiB", g.Name, maxInstructionBytes>>10))
+		default:
+			size, b.guidance = size+len(g.Text), append(b.guidance, g)
+		}
+	}
+	return b, err
+}

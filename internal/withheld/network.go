@@ -1,0 +1,40 @@
+package withheld
+
+import (
+	"regexp"
+	"strconv"
+
+	"remit/internal/config"
+	"remit/internal/contract"
+	"remit/internal/lists"
+)
+
+var (
+	noConnection = regexp.MustCompile(`(?i)refused|failed to connect|could ?n.t connect`)
+	localPort    = regexp.MustCompile(`(?:127\.0\.0\.1|localhost|::1)(?:\D{1,24}port |\]?:|', )(\d{2,5})\b`)
+	noName       = regexp.MustCompile(`(?i)could not resolve host|ENOTFOUND|EAI_AGAIN|failure in name resolution|UnknownHostException|` +
+		`network is unreachable|ENETUNREACH`)
+)
+
+// network returns what a private network has kept from the command.
+func (f Failure) network() (lacks []Lack) {
+	if !f.Network.Private {
+		return nil
+	}
+	if refused := f.Refused[:min(len(f.Refused), maxLacks)]; len(refused) > 0 {
+		names := lists.Map(refused, func(h contract.Host) string { return string(h) })
+		lacks = append(lacks, Lack{What: "the host " + lists.Brief(names), Note: f.Network.Grant(refused), InPolicy: true})
+	}
+	if noConnection.MatchString(f.Output) {
+		for _, m := range localPort.FindAllStringSubmatch(f.Output, maxLacks) {
+			if port, err := strconv.ParseUint(m[1], 10, 16); err == nil && port > 0 && f.Spec.Proxy != "http://127.0.0.1:"+m[1] {
+				lacks = append(lacks, Lack{What: "port " + m[1] + " of this machine", Grant: config.Profile{Ports: []int{int(port)}}})
+			}
+		}
+	}
+	if len(lacks) == 0 && noName.MatchString(f.Output) {
+		const note = `have the program use the proxy in HTTPS_PROXY, or set mode = "open" under [network] in .remit.toml`
+		lacks = append(lacks, Lack{What: "a network without a proxy", Note: note, InPolicy: true})
+	}
+	return lacks
+}
