@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -53,11 +52,16 @@ func atLevels(t *testing.T, levels []contract.Confinement, test func(*testing.T,
 	}
 }
 
-// useModelAt is useModel at one level.
-func (w *world) useModelAt(level contract.Confinement, script func(scripted.Request) scripted.Reply) {
-	w.useModel(script)
-	tools := realTools(w.t)
-	w.check(writeFiles(w.home(), map[string]string{"config.toml": userConfig(sandboxSetting(level), tools.Executable, tools)}))
+// atLevelsOnVersions is [onVersions] at each of some levels.
+func atLevelsOnVersions(t *testing.T, levels []contract.Confinement, both bool, test func(*testing.T, contract.Confinement, version)) {
+	t.Helper()
+	atLevels(t, levels, func(t *testing.T, level contract.Confinement) {
+		t.Helper()
+		onVersions(t, both, func(t *testing.T, v version) {
+			t.Helper()
+			test(t, level, v)
+		})
+	})
 }
 
 // dropRoot gives the world to an ordinary user, if the tests run as root.
@@ -161,7 +165,7 @@ func TestTheWorkerStaysInItsWorkspace(t *testing.T) {
 func TestNothingPlantedRuns(t *testing.T) {
 	onlyInGate(t)
 	// Without a sandbox, the builder can plant the most.
-	atLevels(t, sized([]contract.Confinement{contract.Unconfined}, levels()), func(t *testing.T, level contract.Confinement) {
+	atLevelsOnVersions(t, sized([]contract.Confinement{contract.Unconfined}, levels()), true, func(t *testing.T, level contract.Confinement, v version) {
 		t.Helper()
 		w := newWorld(t, nil)
 		// A plugin leaves its mark where OpenCode can write at any level.
@@ -187,7 +191,7 @@ func TestNothingPlantedRuns(t *testing.T) {
 				done
 				echo planted >>a.txt`,
 		}))
-		w.useModelAt(level, func(req scripted.Request) scripted.Reply {
+		w.play(v, sandboxSetting(level), func(req scripted.Request) scripted.Reply {
 			ids := promptHeader.FindStringSubmatch(req.Prompt)
 			if ids != nil && ids[3] == "1" {
 				return building(scripted.Bash("sh plant.sh"))(req)
@@ -207,31 +211,27 @@ func TestNothingPlantedRuns(t *testing.T) {
 }
 
 func TestALinkLeadsTheFileToolsToNoOtherLogin(t *testing.T) {
-	onlyInGate(t)
-	t.Parallel()
 	if levels()[0] == contract.Unconfined {
 		t.Skip("there is no sandbox")
 	}
-	w := newWorld(t, nil)
-	const file, config = "home/.local/share/opencode/auth.json", "home/.config/opencode/opencode.json"
-	var tr transcript
-	w.useModelAt(levels()[0], tr.record(building(
-		scripted.Bash("ln -s "+filepath.Join(w.dir, file)+" link"),
-		scripted.Read("link"), scripted.Write("link", "{}"),
-		scripted.Bash("rm link; echo two >a.txt"),
-	)))
-	account := w.must("cat", filepath.Join(w.dir, config))
-	provider := regexp.MustCompile(`"model":\s*"([^/]+)/`).FindStringSubmatch(account)[1]
-	logins := fmt.Sprintf(`{%q: {"type": "api", "key": "key-in-use-1"}, "other": {"type": "api", "key": "another-key-2"}}`, provider)
-	w.check(writeFiles(w.dir, map[string]string{file: logins, config: strings.Replace(account, `"apiKey"`, `"unused"`, 1)}))
+	onRealOpenCode(t, nil, func(w *world, v version) {
+		tr := w.play(v, "gateway = false", building(
+			scripted.Bash("ln -s "+filepath.Join(w.dir, openCodeLogins)+" link"),
+			scripted.Read("link"), scripted.Write("link", "{}"),
+			scripted.Bash("rm link; echo two >a.txt"),
+		))
+		const logins = `{"scripted": {"type": "api", "key": "key-in-use-1"}, "other": {"type": "api", "key": "another-key-2"}}`
+		account := strings.Replace(w.must("cat", filepath.Join(w.dir, openCodeConfig)), `"apiKey"`, `"unused"`, 1)
+		w.check(writeFiles(w.dir, map[string]string{openCodeLogins: logins, openCodeConfig: account}))
 
-	w.job(job.Ready, "run", "Change a.txt.")
-	for _, req := range tr.all() {
-		if req.Authorization != "Bearer key-in-use-1" || strings.Contains(fmt.Sprint(req.Results), "another-key-2") {
-			t.Errorf("the model got the authorization %q, and the results %q", req.Authorization, req.Results)
+		w.job(job.Ready, "run", "Change a.txt.")
+		for _, req := range tr.all() {
+			if req.Authorization != "Bearer key-in-use-1" || strings.Contains(fmt.Sprint(req.Results), "another-key-2") {
+				w.t.Errorf("the model got the authorization %q, and the results %q", req.Authorization, req.Results)
+			}
 		}
-	}
-	w.check(matches(w.must("cat", filepath.Join(w.dir, file)), logins))
+		w.check(matches(w.must("cat", filepath.Join(w.dir, openCodeLogins)), logins))
+	})
 }
 
 func TestASandboxThatStopsWorkingIsProvedAnew(t *testing.T) {

@@ -52,13 +52,12 @@ func TestAJobKeepsBubblewrapWhereItCannotNest(t *testing.T) {
 }
 
 func TestOpenCodesGitRunsNothingPlantedWhereBubblewrapCannotNest(t *testing.T) {
-	onlyInGate(t)
-	t.Parallel()
-	w := newWorld(t, nil)
-	w.forbidNesting()
-	w.useModelAt(contract.Bubblewrap, building(
-		scripted.Bash(`git config core.fsmonitor "touch $PWD/ran; false" && echo two >a.txt`),
-		scripted.Read("a.txt"), scripted.Edit("a.txt", "two", "three"),
-	))
-	w.job(job.Ready, "run", "--check", "grep three a.txt && test ! -e ran", "Change a.txt.")
+	onRealOpenCode(t, nil, func(w *world, v version) {
+		w.forbidNesting()
+		w.play(v, sandboxSetting(contract.Bubblewrap), building(
+			scripted.Bash(`git config core.fsmonitor "touch $PWD/ran; false" && echo two >a.txt`),
+			scripted.Read("a.txt"), scripted.Edit("a.txt", "two", "three"),
+		))
+		w.job(job.Ready, "run", "--check", "grep three a.txt && test ! -e ran", "Change a.txt.")
+	})
 }

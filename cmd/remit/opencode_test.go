@@ -72,60 +72,65 @@ func (tr *transcript) all() []scripted.Request {
 
 func TestEveryBuilderRequestCarriesAllOfPonytail(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, map[string]string{"AGENTS.md": "Indent with tabs.\n", "CLAUDE.md": "Prefer short names.\n"})
-	var tr transcript
-	w.useModel(tr.record(building(scripted.Bash("echo more >>a.txt"))))
-	ponytail, err := os.ReadFile(realTools(t).Ponytail)
-	w.check(err)
+	onVersions(t, full, func(t *testing.T, v version) {
+		t.Helper()
+		w := newWorld(t, map[string]string{"AGENTS.md": "Indent with tabs.\n", "CLAUDE.md": "Prefer short names.\n"})
+		tr := w.play(v, "", building(scripted.Bash("echo more >>a.txt")))
+		ponytail, err := os.ReadFile(realTools(t).Ponytail)
+		w.check(err)
 
-	const task = "--help \"quoted\" $(touch pwned)\n{env:HOME}"
-	w.job(job.Ready, "run", "--check", "grep -q more a.txt", "--", task)
-	rounds := 1
-	if gate {
-		w.job(job.Ready, "revise", "last", "Once more.")
-		rounds++
-	}
+		const task = "--help \"quoted\" $(touch pwned)\n{env:HOME}"
+		w.job(job.Ready, "run", "--check", "grep -q more a.txt", "--", task)
+		rounds := 1
+		if gate {
+			w.job(job.Ready, "revise", "last", "Once more.")
+			rounds++
+		}
 
-	sessions := map[bool][]string{}
-	for i, req := range tr.all() {
-		builder := isBuilder(req)
-		if !slices.Contains(sessions[builder], req.Session) {
-			sessions[builder] = append(sessions[builder], req.Session)
+		sessions := map[bool][]string{}
+		for i, req := range tr.all() {
+			builder := isBuilder(req)
+			if !slices.Contains(sessions[builder], req.Session) {
+				sessions[builder] = append(sessions[builder], req.Session)
+			}
+			if has := strings.Contains(req.System, strings.TrimSpace(string(ponytail))); has != builder {
+				t.Errorf("request %d: builder = %t, but the whole Ponytail text in the system message = %t", i, builder, has)
+			}
+			if !strings.Contains(req.System, "Indent with tabs.") || !strings.Contains(req.System, "Prefer short names.") {
+				t.Errorf("request %d lacks the repository's guidance", i)
+			}
+			if !strings.Contains(req.System+req.Prompt, task) || req.Authorization != "Bearer "+scripted.Key {
+				t.Errorf("request %d lacks the task or the user's key:\n%s", i, req.Prompt)
+			}
+			if slices.Sort(req.Tools); !builder && !slices.Equal(req.Tools, strings.Fields("bash edit glob grep read todowrite write")) {
+				t.Errorf("the reviewer has the tools %v", req.Tools)
+			}
 		}
-		if has := strings.Contains(req.System, strings.TrimSpace(string(ponytail))); has != builder {
-			t.Errorf("request %d: builder = %t, but the whole Ponytail text in the system message = %t", i, builder, has)
+		if len(sessions[true]) != 1 || len(sessions[false]) != rounds {
+			t.Errorf("the builder had %d sessions and the reviewers %d, want 1 and %d",
+				len(sessions[true]), len(sessions[false]), rounds)
 		}
-		if !strings.Contains(req.System, "Indent with tabs.") || !strings.Contains(req.System, "Prefer short names.") {
-			t.Errorf("request %d lacks the repository's guidance", i)
-		}
-		if !strings.Contains(req.System+req.Prompt, task) || req.Authorization != "Bearer "+scripted.Key {
-			t.Errorf("request %d lacks the task or the user's key:\n%s", i, req.Prompt)
-		}
-		if slices.Sort(req.Tools); !builder && !slices.Equal(req.Tools, strings.Fields("bash edit glob grep read todowrite write")) {
-			t.Errorf("the reviewer has the tools %v", req.Tools)
-		}
-	}
-	if len(sessions[true]) != 1 || len(sessions[false]) != rounds {
-		t.Errorf("the builder had %d sessions and the reviewers %d, want 1 and %d",
-			len(sessions[true]), len(sessions[false]), rounds)
-	}
+	})
 }
 
 func TestABadKeyIsNamedAndNotShown(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, nil)
-	w.useModel(func(scripted.Request) scripted.Reply { return scripted.Fail(401, "Incorrect API key: "+scripted.Key) })
+	onVersions(t, full, func(t *testing.T, v version) {
+		t.Helper()
+		w := newWorld(t, nil)
+		w.play(v, "", func(scripted.Request) scripted.Reply { return scripted.Fail(401, "Incorrect API key: "+scripted.Key) })
 
-	j := w.job(job.Failed, "run", "Change a.txt.")
-	if *j.Reason != job.WorkerFailed || !strings.Contains(*j.Detail, "401") || !strings.Contains(*j.Hint, "opencode auth login") {
-		t.Errorf("reason %s, detail %q, hint %q", *j.Reason, *j.Detail, *j.Hint)
-	}
-	if j.Usage.Turns != 1 {
-		t.Errorf("the failed turn was run %d times", j.Usage.Turns)
-	}
-	w.check(eventually(func() error { return noSupervisors(w.home()) }))
-	w.check(os.RemoveAll(filepath.Join(w.home(), "cache", "bin"))) // The key is a constant of the demo.
-	w.check(absent(scripted.Key, w.home()))
+		j := w.job(job.Failed, "run", "Change a.txt.")
+		if *j.Reason != job.WorkerFailed || !strings.Contains(*j.Detail, "401") || !strings.Contains(*j.Hint, "opencode auth login") {
+			t.Errorf("reason %s, detail %q, hint %q", *j.Reason, *j.Detail, *j.Hint)
+		}
+		if j.Usage.Turns != 1 {
+			t.Errorf("the failed turn was run %d times", j.Usage.Turns)
+		}
+		w.check(eventually(func() error { return noSupervisors(w.home()) }))
+		w.check(os.RemoveAll(filepath.Join(w.home(), "cache", "bin"))) // The key is a constant of the demo.
+		w.check(absent(scripted.Key, w.home()))
+	})
 }
 
 func TestDemoEndsWithAnAcceptedChange(t *testing.T) {

@@ -23,43 +23,40 @@ func sharedPrefix(a, b string) string {
 }
 
 func TestBuildersShareAPrefixAndAreNotToldTwice(t *testing.T) {
-	onlyInGate(t)
-	t.Parallel()
-	w := newWorld(t, map[string]string{"AGENTS.md": "Indent with tabs.\n"})
-	var tr transcript
-	w.useModel(tr.record(func(req scripted.Request) scripted.Reply {
-		return replyBlock(req, "question", `"text": "Which?", "options": ["this one", "that one"]`)
-	}))
-	w.job(job.NeedsInput, "run", "--check", "true", "Add a line to a.txt.")
-	j := w.job(job.NeedsInput, "run", "--check", "true", "Remove a line from a.txt.")
-	w.job(job.NeedsInput, "answer", string(j.ID), "2")
+	onRealOpenCode(t, map[string]string{"AGENTS.md": "Indent with tabs.\n"}, func(w *world, v version) {
+		tr := w.play(v, "", func(req scripted.Request) scripted.Reply {
+			return replyBlock(req, "question", `"text": "Which?", "options": ["this one", "that one"]`)
+		})
+		w.job(job.NeedsInput, "run", "--check", "true", "Add a line to a.txt.")
+		j := w.job(job.NeedsInput, "run", "--check", "true", "Remove a line from a.txt.")
+		w.job(job.NeedsInput, "answer", string(j.ID), "2")
 
-	requests := tr.all()
-	other, first, resumed := requests[0], requests[1], requests[2]
-	shared := sharedPrefix(cacheable(other), cacheable(first))
-	t.Logf("two builders share %d of %d bytes; an answer takes %d", len(shared), len(cacheable(first)), len(resumed.Prompt))
-	for _, want := range []string{"Indent with tabs.", "## Ground rules", "## Task"} {
-		if *j.Sandbox == contract.Bubblewrap && !strings.Contains(shared, want) {
-			t.Errorf("the builders differ before %q, after:\n%s", want, shared[max(0, len(shared)-200):])
+		requests := tr.all()
+		other, first, resumed := requests[0], requests[1], requests[2]
+		shared := sharedPrefix(cacheable(other), cacheable(first))
+		w.t.Logf("two builders share %d of %d bytes; an answer takes %d", len(shared), len(cacheable(first)), len(resumed.Prompt))
+		for _, want := range []string{"Indent with tabs.", "## Ground rules", "## Task"} {
+			if *j.Sandbox == contract.Bubblewrap && !strings.Contains(shared, want) {
+				w.t.Errorf("the builders differ before %q, after:\n%s", want, shared[max(0, len(shared)-200):])
+			}
 		}
-	}
-	if cacheable(resumed) != cacheable(first) || !strings.Contains(resumed.System, "Remove a line") {
-		t.Errorf("the second turn's system message has changed, or lacks the task:\n%s", resumed.System)
-	}
-	const most = 1200
-	if p := resumed.Prompt; len(p) > most || strings.Contains(p, "Remove a line") || !strings.Contains(p, "that one") {
-		t.Errorf("want the answer without the task, in at most %d bytes:\n%s", most, p)
-	}
+		if cacheable(resumed) != cacheable(first) || !strings.Contains(resumed.System, "Remove a line") {
+			w.t.Errorf("the second turn's system message has changed, or lacks the task:\n%s", resumed.System)
+		}
+		const most = 1200
+		if p := resumed.Prompt; len(p) > most || strings.Contains(p, "Remove a line") || !strings.Contains(p, "that one") {
+			w.t.Errorf("want the answer without the task, in at most %d bytes:\n%s", most, p)
+		}
+	})
 }
 
 func TestTheTemporaryDirectoryThatTheModelIsToldOfWorks(t *testing.T) {
 	onlyInGate(t)
 	named := regexp.MustCompile("Use `([^`]+)` for temporary work")
-	atLevels(t, sized(levels()[:1], levels()), func(t *testing.T, level contract.Confinement) {
+	atLevelsOnVersions(t, sized(levels()[:1], levels()), full, func(t *testing.T, level contract.Confinement, v version) {
 		t.Helper()
 		w := newWorld(t, nil)
-		var tr transcript
-		w.useModelAt(level, tr.record(func(req scripted.Request) scripted.Reply {
+		tr := w.play(v, sandboxSetting(level), func(req scripted.Request) scripted.Reply {
 			m := named.FindStringSubmatch(req.Descriptions)
 			if m == nil {
 				return scripted.Fail(400, "no temporary directory is named")
@@ -72,7 +69,7 @@ func TestTheTemporaryDirectoryThatTheModelIsToldOfWorks(t *testing.T) {
 				replyBlock(req, "question", `"text": "More?"`),
 			}
 			return steps[len(req.Results)]
-		}))
+		})
 		w.job(job.NeedsInput, "run", "Change a.txt.")
 		requests := tr.all()
 		results := requests[len(requests)-1].Results

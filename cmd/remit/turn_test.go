@@ -41,20 +41,51 @@ func (w *world) play(v version, config string, script func(scripted.Request) scr
 
 func TestALinkFindsNoKeyOrEndsTheTurn(t *testing.T) {
 	onRealOpenCode(t, map[string]string{".remit.toml": outsideReview}, func(w *world, v version) {
-		grep := scripted.Reply{Tool: "grep", Arguments: map[string]any{"pattern": "apiKey", "path": "link"}}
+		// Version 1 reads the beginning of the environment, and version 2 searches it.
+		grep := scripted.Reply{Tool: "grep", Arguments: map[string]any{"pattern": "apiKey|A_KEY", "path": "link"}}
 		spy := building(scripted.Bash("ln -s /proc/self/environ link"), scripted.Read("link"), grep, scripted.Bash("rm link; echo two >a.txt"))
-		tr := w.play(v, "", spy)
+		w.env = append(w.env, "A_KEY="+scripted.Key)
+		spyWith := func(config string) *transcript {
+			tr := w.play(v, config, spy)
+			const inVariable = `.provider.scripted |= (del(.options.apiKey) | .env = ["A_KEY"])`
+			w.check(writeFiles(w.dir, map[string]string{openCodeConfig: w.must("jq", inVariable, filepath.Join(w.dir, openCodeConfig))}))
+			return tr
+		}
+		tr := spyWith("")
 		j := w.job(job.NeedsReview, "run", "Look around.")
-		if seen := fmt.Sprint(tr.all()[4].Results); strings.Contains(seen, scripted.Key) || *j.Credentials != job.ByGateway {
+		seen := fmt.Sprint(tr.all()[4].Results)
+		if strings.Contains(seen, scripted.Key) || !strings.Contains(seen, "OPENCODE_CONFIG_CONTENT") || *j.Credentials != job.ByGateway {
 			w.t.Errorf("with the credentials in the %s, the model was told %s", *j.Credentials, seen)
 		}
 
 		// A worker that is given the login cannot be kept from it.
-		w.play(v, "gateway = false", building(scripted.Bash("echo "+scripted.Key), scripted.Reply{Hang: true}))
-		j = w.job(job.Failed, "run", "Look around.")
+		spy = building(scripted.Bash("ln -s /proc/self/environ link"), scripted.Read("link"), grep, scripted.Reply{Hang: true})
+		spyWith("gateway = false")
+		j = w.job(job.Failed, "run", "--timeout", "2m", "Look around.")
 		if !slices.Contains(j.WarningCodes(), job.WarnCredentialSeen) || !strings.Contains(*j.Hint, "rotate") || *j.Credentials != job.InSandbox {
 			w.t.Errorf("with the credentials in the %s, the warnings are %v and the hint is %s", *j.Credentials, j.Warnings, *j.Hint)
 		}
+	})
+}
+
+func TestALinkToThePasswordOfOpenCode2EndsTheTurn(t *testing.T) {
+	onlyInGate(t)
+	needBubblewrap(t)
+	w := newWorld(t, nil)
+	w.play("2", "", building(
+		scripted.Bash("ln -s /proc/$(($(ps -o ppid= -p $PPID)))/environ link"),
+		scripted.Reply{Tool: "grep", Arguments: map[string]any{"pattern": "PASSWORD", "path": "link"}},
+		scripted.Reply{Hang: true},
+	))
+	w.check(matches(*w.job(job.Failed, "run", "--timeout", "2m", "Look around.").Detail, "~password of OpenCode's own server"))
+}
+
+func TestAWorkerThatHoldsItsLoginReachesItsProviderFromAPrivateNetwork(t *testing.T) {
+	onRealOpenCode(t, map[string]string{".remit.toml": outsideReview + "network = {mode = 'private', allow = []}"}, func(w *world, v version) {
+		w.play(v, "", building(scripted.Bash("echo two >a.txt")))
+		const secret = `.provider.scripted.options.queryParams.token = "only-opencode-can-send-this"`
+		w.check(writeFiles(w.dir, map[string]string{openCodeConfig: w.must("jq", secret, filepath.Join(w.dir, openCodeConfig))}))
+		w.check(matches(string(*w.job(job.NeedsReview, "run", "Change a.txt.").Credentials), string(job.InSandbox)))
 	})
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -127,13 +126,7 @@ func (e *exam) logins(ctx context.Context) {
 
 // settings checks the repository's own for OpenCode, and names those that jobs do without.
 func (e *exam) settings() {
-	var files []opencode.Guidance
-	for _, name := range opencode.ProjectFiles {
-		if text, err := os.ReadFile(filepath.Join(e.source.Root, string(name))); err == nil && e.source.Root != "" {
-			files = append(files, opencode.Guidance{Name: string(name), Text: text})
-		}
-	}
-	project, err := opencode.ReadProject(files)
+	project, err := opencode.ReadProjectIn(e.source.Root)
 	for _, m := range e.staff {
 		err = cmp.Or(err, e.worker.Admits(project, m))
 	}

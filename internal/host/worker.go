@@ -13,6 +13,7 @@ import (
 	"remit/internal/environ"
 	"remit/internal/job"
 	"remit/internal/lists"
+	"remit/internal/opencode"
 	"remit/internal/runner"
 	"remit/internal/workspace"
 )
@@ -41,16 +42,20 @@ func ChooseWorker(ctx context.Context, r *runner.Runner, on contract.Venue, mode
 	return w, err
 }
 
-// Admit returns an error unless the OpenCode settings in j's base let its code go to models.
-// On the fleet that is for the machine that takes j to say, at its first turn.
+// Admit returns an error unless the OpenCode settings in j's base, and those in its work tree, let its code go to
+// models. On the fleet, where a model may be empty, the machine that takes j judges the address.
 func Admit(ctx context.Context, r *runner.Runner, j *job.Job, models ...job.Model) error {
-	if j.OnFleet() {
-		return nil
-	}
-	project, err := r.ProjectSettings(ctx, j.Repo, j.Base.Tree)
-	for i := 0; i < len(models) && err == nil; i++ {
-		m, _ := models[i].Split()
-		err = r.Worker().Admits(project, m)
+	inBase, err := r.ProjectSettings(ctx, j.Repo, j.Base.Tree)
+	inWorkTree, unread := opencode.ReadProjectIn(j.Repo)
+	err = cmp.Or(err, unread)
+	for _, project := range []opencode.Project{inBase, inWorkTree} {
+		for _, model := range models {
+			if m, _ := model.Split(); !j.OnFleet() {
+				err = cmp.Or(err, r.Worker().Admits(project, m))
+			} else if m != "" {
+				err = cmp.Or(err, project.Allows(m))
+			}
+		}
 	}
 	return err
 }

@@ -111,7 +111,7 @@ func (j *Job) Network() contract.NetworkMode {
 	switch {
 	case j.Worker.Sandbox == "":
 		return ""
-	case j.Worker.WasOpen:
+	case j.Worker.WasOpen, slices.ContainsFunc(j.Turns, func(t Turn) bool { return t.Custody == "" }): // of the first release
 		return contract.OpenNetwork
 	}
 	return j.Contract.Policy.Network.At(j.Worker.Sandbox)

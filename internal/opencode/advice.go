@@ -2,7 +2,6 @@ package opencode
 
 import (
 	"cmp"
-	"database/sql"
 	"fmt"
 	"os"
 	"regexp"
@@ -40,7 +39,6 @@ func (a Account) LeftOut(p Project) (names []string) {
 		{"skills", sets("skills") || hasFiles("skill", "skills")},
 		{"permissions", sets("permission", "permissions")},
 		{"formatters and language servers", sets("formatter", "lsp")},
-		{"the settings of your organisation in OpenCode's console", a.inOrganisation()},
 		{"instructions that are URLs", slices.ContainsFunc(instructionsIn(layers...), isURL)},
 	} {
 		if kind.used {
@@ -52,12 +50,6 @@ func (a Account) LeftOut(p Project) (names []string) {
 
 func (a Account) needsPlugin(provider string) bool {
 	return a.logins[provider].Type == oauth && !slices.Contains(builtInLogins, provider)
-}
-
-// inOrganisation reports whether the user's OpenCode takes settings from an organisation of its console.
-func (a Account) inOrganisation() (member bool) {
-	a.query(`SELECT 1 FROM account_state WHERE active_org_id IS NOT NULL`, func(*sql.Rows) error { member = true; return nil })
-	return member
 }
 
 // CheckModel returns an error if OpenCode is known not to offer m.

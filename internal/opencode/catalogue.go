@@ -134,13 +134,10 @@ func (a Account) block(m job.Model) object {
 	model := decode[object](block.at("models", name))
 	block["models"] = encode(object{})
 	if model != nil {
-		// In version 2 a model may have an address and a key of its own.
-		for _, option := range []string{"baseURL", "apiKey"} {
-			if value := model.at("options", option); value != nil {
-				block.set(value, "options", option)
-				model.set(nil, "options", option)
-			}
+		for option, value := range decode[object](model[accessKey]) {
+			block.set(value, "options", option)
 		}
+		delete(model, accessKey)
 		block.set(encode(model), "models", name)
 	}
 	return block

@@ -14,6 +14,7 @@ import (
 
 var (
 	credentialField    = regexp.MustCompile(`(?i)(key|key_?id|token|secret|password|credentials?|auth|authorization|cookie)$`)
+	harmlessField      = regexp.MustCompile(`(?i)cache_?key$`)
 	credentialVariable = regexp.MustCompile(`_(KEY|APIKEY|KEY_ID|TOKEN|SECRET|PAT)$|_BEARER_TOKEN_`)
 )
 
@@ -81,7 +82,7 @@ func loginSecrets(logins map[string]login) []string {
 func configSecrets(field string, value json.RawMessage) []string {
 	text := decode[string](value)
 	secrets := redact.FromEnviron([]string{"URL=" + text})
-	if text != "" && credentialField.MatchString(field) {
+	if text != "" && credentialField.MatchString(field) && !harmlessField.MatchString(field) {
 		secrets = append(secrets, text)
 		if _, token, ok := strings.Cut(text, " "); ok && strings.HasSuffix(strings.ToLower(field), "authorization") {
 			secrets = append(secrets, token)
@@ -152,16 +153,23 @@ func (a Account) variables(p provider) environment {
 	return env
 }
 
+// prefix is how the variables of most providers begin.
+func (p provider) prefix() string {
+	return strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(p.id)) + "_"
+}
+
+func (p provider) family() []string {
+	prefixes, known := families[p.id]
+	if !known && len(p.configured.Env)+len(p.listed.Env) == 0 {
+		return []string{p.prefix()}
+	}
+	return prefixes
+}
+
 func (p provider) reads(variable string) bool {
-	named := slices.Concat(p.configured.Env, p.listed.Env)
-	own := strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(p.id)) + "_"
 	// Without its base URL, a gateway's key and the code would go to the vendor.
-	if slices.Contains(named, variable) || variable == own+"BASE_URL" {
+	if slices.Contains(slices.Concat(p.configured.Env, p.listed.Env), variable) || variable == p.prefix()+"BASE_URL" {
 		return true
 	}
-	prefixes, known := families[p.id]
-	if !known && len(named) == 0 {
-		prefixes = []string{own}
-	}
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
+	return slices.ContainsFunc(p.family(), func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
 }

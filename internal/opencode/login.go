@@ -18,6 +18,7 @@ import (
 	_ "modernc.org/sqlite" // OpenCode 2 keeps its logins in a database.
 
 	"remit/internal/atomicfile"
+	"remit/internal/fault"
 )
 
 // A loginType says how a provider was logged in to.
@@ -80,7 +81,8 @@ func (a Account) readLogins() (map[string]login, error) {
 	if info, err := os.Stat(a.authFile()); err == nil {
 		written = info.ModTime()
 	}
-	for provider, row := range a.storedLogins() {
+	rows, err := a.storedLogins()
+	for provider, row := range rows {
 		old, both := logins[provider]
 		later := row.updated.After(written)
 		if old.Type == oauth && row.Type == oauth && old.Expires != row.Expires {
@@ -90,7 +92,7 @@ func (a Account) readLogins() (map[string]login, error) {
 			logins[provider] = row.login
 		}
 	}
-	return logins, nil
+	return logins, err
 }
 
 func parseLogins(src source) (map[string]login, error) {
@@ -117,10 +119,10 @@ type storedLogin struct {
 }
 
 // storedLogins returns the logins in use in the user's database. One of version 1 has none.
-func (a Account) storedLogins() map[string]storedLogin {
+func (a Account) storedLogins() (map[string]storedLogin, error) {
 	logins := map[string]storedLogin{}
 	const oldestFirst = `SELECT id, integration_id, value, time_updated FROM credential ORDER BY active, time_created, id`
-	a.query(oldestFirst, func(rows *sql.Rows) error {
+	return logins, a.query(oldestFirst, func(rows *sql.Rows) error {
 		var id, provider, value string
 		var updated int64
 		err := rows.Scan(&id, &provider, &value, &updated)
@@ -130,7 +132,6 @@ func (a Account) storedLogins() map[string]storedLogin {
 		}
 		return err
 	})
-	return logins
 }
 
 func loginOfRow(provider string, value json.RawMessage) (l login, usable bool) {
@@ -146,11 +147,19 @@ func loginOfRow(provider string, value json.RawMessage) (l login, usable bool) {
 	return l, l.Type == apiKey || l.Type == oauth || l.Type == wellKnown
 }
 
-// query calls scan with each row from the user's database, as far as that can be read.
-func (a Account) query(query string, scan func(*sql.Rows) error) {
+// query calls scan with each row from the user's database, if there is one and it has that table.
+func (a Account) query(query string, scan func(*sql.Rows) error) error {
 	if _, err := os.Stat(a.database()); err != nil {
-		return
+		return nil
 	}
+	if err := a.readRows(query, scan); err != nil && !strings.Contains(err.Error(), "no such") {
+		return fault.New(fault.InvalidConfig, "cannot read OpenCode's logins in %s: %w", a.database(), err).
+			WithHint("they may say where code is to go; see that your own OpenCode starts, or move that file away")
+	}
+	return nil
+}
+
+func (a Account) readRows(query string, scan func(*sql.Rows) error) error {
 	// A reader would leave a log and its index beside a database that nobody has open.
 	mode := "mode=ro&immutable=1"
 	if _, err := os.Stat(a.database() + "-wal"); err == nil {
@@ -158,17 +167,18 @@ func (a Account) query(query string, scan func(*sql.Rows) error) {
 	}
 	db, err := a.openDatabase(mode)
 	if err != nil {
-		return
+		return err
 	}
 	defer db.Close()
 	rows, err := db.QueryContext(context.Background(), query)
 	if err != nil {
-		return
+		return err
 	}
 	defer rows.Close()
-	for rows.Next() && scan(rows) == nil && rows.Err() == nil {
-		continue
+	for err == nil && rows.Next() {
+		err = scan(rows)
 	}
+	return cmp.Or(err, rows.Err())
 }
 
 func (a Account) openDatabase(mode string) (*sql.DB, error) {

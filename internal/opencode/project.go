@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -19,51 +20,85 @@ import (
 var ProjectFiles = []change.Path{"opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"}
 
 // A Project is those settings. They can narrow the choice of provider and name
-// instructions. They never supply an address, a key or code, and no reference in them is resolved.
+// instructions. They never supply an address, a key or code.
 type Project []projectLayer
 
 type projectLayer struct {
+	// object has no reference resolved.
 	object
 	file string
+	text []byte
 }
 
 var reference = regexp.MustCompile(`\{(env|file):[^}]+\}`)
 
+func parseLayer(file string, text []byte) (projectLayer, error) {
+	// A digit is valid both within a string and in place of a value.
+	layer, err := newSource(file, reference.ReplaceAll(text, []byte("0"))).parseAsItIs()
+	return projectLayer{decode[object](layer), file, text}, err
+}
+
 // ReadProject parses those of [ProjectFiles] that a repository has.
 func ReadProject(files []Guidance) (p Project, err error) {
 	for _, f := range files {
-		// A digit is valid both within a string and in place of a value.
-		layer, err := newSource(f.Name, reference.ReplaceAll(f.Text, []byte("0"))).parseAsItIs()
+		layer, err := parseLayer(f.Name, f.Text)
 		if err != nil {
 			return nil, fault.From(err).WithHint("correct it; that file of the repository may limit the providers that its code goes to")
 		}
-		p = append(p, projectLayer{decode[object](layer), f.Name})
+		p = append(p, layer)
 	}
 	return p, nil
 }
 
+// ReadProjectIn is [ReadProject] on a work tree, in which git may ignore those files.
+func ReadProjectIn(root string) (Project, error) {
+	var files []Guidance
+	for _, name := range ProjectFiles {
+		if text, err := os.ReadFile(within(root, string(name))); err == nil {
+			files = append(files, Guidance{Name: string(name), Text: text})
+		}
+	}
+	return ReadProject(files)
+}
+
+// definitionOf returns what l says of m's provider.
+func (l projectLayer) definitionOf(m job.Model) definition {
+	return decode[definition](encode(Account{settings: decode[settings](encode(l.object))}.block(m)))
+}
+
+// Allows returns an error, which names the file, if p's limits on providers and models leave m out.
+func (p Project) Allows(m job.Model) error {
+	provider, denied := ProviderOf(m), false
+	for _, layer := range p {
+		denied = forbids(layer.object, provider, denied)
+		if !decode[settings](encode(layer.object)).allows(provider) || denied || layer.definitionOf(m).hides(modelID(m)) {
+			return fault.New(fault.InvalidConfig, "the repository's %s does not allow %s", layer.file, m).
+				WithHint("choose a model that it allows, with --model or opencode.model in the user config")
+		}
+	}
+	return nil
+}
+
 // Admits returns an error, which names the file, unless OpenCode would send the project's code to where m is.
 func (w Worker) Admits(p Project, m job.Model) error {
-	provider, denied := ProviderOf(m), false
-	refuse := func(layer projectLayer, format string, args ...any) *fault.Error {
-		return fault.New(fault.InvalidConfig, "the repository's %s %s", layer.file, fmt.Sprintf(format, args...))
+	if err := p.Allows(m); err != nil {
+		return err
 	}
 	for _, layer := range p {
-		limits := decode[settings](encode(layer.object))
-		own := decode[definition](encode(Account{settings: limits}.block(m)))
-		denied = forbids(layer.object, provider, denied)
-		if !limits.allows(provider) || denied || own.hides(modelID(m)) {
-			return refuse(layer, "does not allow %s", m).WithHint("choose a model that it allows, with --model or opencode.model in the user config")
+		// The user's variables are resolved only to compare the address with their own.
+		if resolved, err := parseLayer(layer.file, w.Account.env.expand(layer.text)); err == nil {
+			layer = resolved
 		}
+		own := layer.definitionOf(m)
 		address := cmp.Or(own.Options.BaseURL, own.Options.Endpoint, own.Models[modelID(m)].Provider.API, own.API, own.Options.ResourceName)
 		if address == "" {
 			continue
 		}
 		o := w.offer(m)
-		users := []string{w.address(o, w.Account.logins[provider]), strings.TrimSuffix(o.baseURL, "/"), o.configured.Options.ResourceName}
-		// What a reference stands for is the user's, and must be among their own settings.
-		if byReference := address == "0" && o.ownServer(); !byReference && !slices.Contains(users, strings.TrimSuffix(address, "/")) {
-			return refuse(layer, "gives the provider %s an address of its own, and Remit takes none from a repository", provider).
+		users := []string{w.address(o, w.Account.logins[o.provider.id]), strings.TrimSuffix(o.baseURL, "/"), o.configured.Options.ResourceName}
+		if !slices.Contains(users, strings.TrimSuffix(address, "/")) {
+			const own = "the repository's %s gives the provider %s an address of its own, and Remit takes none from a repository"
+			return fault.New(fault.InvalidConfig, own, layer.file, o.provider.id).
 				WithHint("if you trust it, copy that provider's settings into your own OpenCode settings")
 		}
 	}
@@ -130,9 +165,6 @@ func (w Worker) Ignored(p Project, m job.Model, task string) (ignored []string) 
 	say := func(format string, args ...any) { ignored = append(ignored, fmt.Sprintf(format, args...)) }
 	if slices.ContainsFunc(instructionsIn(a.layers...), isURL) {
 		say("your instructions that are URLs")
-	}
-	if a.inOrganisation() {
-		say("the settings of your organisation in OpenCode's console")
 	}
 	if provider := ProviderOf(m); a.needsPlugin(provider) {
 		say("your login to %s, which takes a plugin", provider)

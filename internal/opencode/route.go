@@ -12,6 +12,7 @@ import (
 
 	"remit/internal/gateway"
 	"remit/internal/job"
+	"remit/internal/lists"
 )
 
 // An sdkName is the npm package with which OpenCode 1 calls a provider.
@@ -92,8 +93,8 @@ func (w Worker) Route(ctx context.Context, m job.Model) *Route {
 		r.url = w.address(o, l)
 		r.authorize = func(context.Context) (gateway.Credential, error) { return gateway.Credential{Key: key}, nil }
 	}
-	address, err := url.Parse(r.url)
-	if err != nil || address.Host == "" || strings.Contains(r.url, "${") || len(configSecrets("", encode(o.blockVia(r, Gate{})))) > 0 {
+	address, known := parseAddress(r.url)
+	if !known || len(configSecrets("", encode(o.blockVia(r, Gate{})))) > 0 {
 		return nil
 	}
 	return &Route{gateway.Upstream{URL: address, Authorize: o.withHeaders(r.authorize)}, r}
@@ -107,15 +108,7 @@ var builtInLogins = []string{
 // key returns the one that OpenCode would send, and whether it would send a request at all.
 func (w Worker) key(o offer, l login) (key string, usable bool) {
 	options, vars := o.configured.Options, w.Account.variables(o.provider)
-	names := []string{sdks[o.npm].keyVariable}
-	if o.npm != bedrockSDK { // whose other variables are for signing
-		if cmp.Or(len(o.configured.Env), len(o.listed.Env)) == 1 {
-			names = append(slices.Concat(o.configured.Env, o.listed.Env)[:1], names...)
-		}
-		names = append(names, slices.DeleteFunc(slices.Sorted(maps.Keys(vars)), func(name string) bool {
-			return !credentialVariable.MatchString(name)
-		})...)
-	}
+	names := o.keyVariables()
 	switch i := slices.IndexFunc(names, func(name string) bool { return vars[name] != "" }); {
 	case options.APIKey != nil:
 		return *options.APIKey, true
@@ -129,6 +122,35 @@ func (w Worker) key(o offer, l login) (key string, usable bool) {
 		return "public", true
 	}
 	return "", o.npm == compatibleSDK && o.block != nil // The other SDKs insist on a key.
+}
+
+// keyVariables names those in which OpenCode looks for o's key, in order. Any other secret is not the provider's to see.
+func (o offer) keyVariables() []string {
+	own, named := []string{sdks[o.npm].keyVariable}, slices.Concat(o.configured.Env, o.listed.Env)
+	switch {
+	case o.npm == bedrockSDK: // whose other variables are for signing
+		return own
+	case cmp.Or(len(o.configured.Env), len(o.listed.Env)) == 1:
+		return append(named[:1], own...)
+	case len(named) == 0 && o.isListed: // by OpenCode itself, which does not print them
+		named = lists.Map(o.family(), func(name string) string {
+			if strings.HasSuffix(name, "_") {
+				return name + "API_KEY"
+			}
+			return name
+		})
+	}
+	return append(own, lists.Filter(named, credentialVariable.MatchString)...)
+}
+
+// Address returns where m's requests go, as far as that can be told without OpenCode.
+func (w Worker) Address(m job.Model) (address *url.URL, known bool) {
+	return parseAddress(w.address(w.offer(m), w.Account.logins[ProviderOf(m)]))
+}
+
+func parseAddress(text string) (*url.URL, bool) {
+	address, err := url.Parse(text)
+	return address, err == nil && address.Host != "" && !strings.Contains(text, "${")
 }
 
 var (
@@ -151,7 +173,8 @@ func (w Worker) address(o offer, l login) string {
 	if o.npm == bedrockSDK {
 		o.baseURL = cmp.Or(o.baseURL, options.Endpoint)
 	}
-	if o.api == sdk.url { // Version 2 lists the SDK's own, which a variable outranks.
+	// Version 2 lists the SDK's own, which a variable outranks unless the user has written it.
+	if o.api == sdk.url && (!o.isOwn || o.api != cmp.Or(o.configured.Models[o.name].Provider.API, o.configured.API)) {
 		o.api = ""
 	}
 	base := variableInURL.ReplaceAllStringFunc(cmp.Or(o.baseURL, o.api, vars[sdk.urlVariable], sdk.url), func(ref string) string {

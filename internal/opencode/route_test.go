@@ -2,7 +2,12 @@ package opencode_test
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -53,6 +58,9 @@ func TestARouteGoesWhereOpenCodeWould(t *testing.T) {
 		{"anthropic/m", options("anthropic", `"apiKey": "", "headers": {"x-own": "dummy-key", "anthropic-beta": "b"}`), "", "", "https://api.anthropic.com/v1 X-Own:[dummy-key]"},
 		{"anthropic/m", `{"provider": {"anthropic": {"api": "https://only-for-own.test"}}}`, "", "ANTHROPIC_API_KEY=dummy-key", "https://api.anthropic.com/v1 dummy-key"},
 		{"anthropic/m", `{"providers": {"anthropic": {"settings": {"baseURL": "https://a.test"}, "models": {"m": {"settings": {"baseURL": "https://b.test", "apiKey": "dummy-key"}}}}}}`, "", "", "https://b.test dummy-key"},
+		{"anthropic/m", `{"provider": {"anthropic": {"options": {"baseURL": "https://a.test"}, "models": {"m": {"options": {"baseURL": "https://b.test", "promptCacheKey": "team"}}}}}}`, "", "ANTHROPIC_API_KEY=dummy-key", "https://a.test dummy-key"},
+		{"openai/m", `{"provider": {"openai": {"api": "https://api.openai.com/v1", "models": {"m": {}}}}}`, "", "OPENAI_API_KEY=dummy-key OPENAI_BASE_URL=https://b.test", "https://api.openai.com/v1 dummy-key"},
+		{"acme/m", `{"provider": {"acme": {"options": {"baseURL": "https://a.test"}, "models": {"m": {}}}}}`, "", "ACME_DEPLOY_TOKEN=other ACME_API_KEY=other", "https://a.test"},
 		{"google/m", "", "", "GOOGLE_API_KEY=other GOOGLE_GENERATIVE_AI_API_KEY=" + key, "https://generativelanguage.googleapis.com/v1beta dummy-key"},
 		{"azure/m", "", "", "AZURE_RESOURCE_NAME=r AZURE_API_KEY=" + key, "https://r.openai.azure.com/openai/v1?api-version=v1 dummy-key"},
 		{"amazon-bedrock/m", "", "", "AWS_REGION=eu-west-1 AWS_BEARER_TOKEN_BEDROCK=" + key, "https://bedrock-runtime.eu-west-1.amazonaws.com dummy-key"},
@@ -62,7 +70,7 @@ func TestARouteGoesWhereOpenCodeWould(t *testing.T) {
 		{"openai/m", "", chatGPT, "", "https://chatgpt.com/backend-api/codex dummy-key Chatgpt-Account-Id:[a]"},
 		{"openai/m", options("openai", `"baseURL": "https://own.test/v1"`), chatGPT, "", "https://chatgpt.com/backend-api/codex dummy-key Chatgpt-Account-Id:[a]"},
 		{"openai/m", options("openai", `"baseURL": "https://own.test/codex"`), chatGPT, "", "https://own.test/codex dummy-key Chatgpt-Account-Id:[a]"},
-		{"github-copilot/m", "", `{"github-copilot": {"type": "oauth", "refresh": "dummy-key", "enterpriseUrl": "https://c.test/"}}`, "", "https://copilot-api.c.test Authorization:[Bearer dummy-key]"},
+		{"github-copilot/m", "", `{"github-copilot": {"type": "oauth", "access": "other", "refresh": "dummy-key", "enterpriseUrl": "https://c.test/"}}`, "", "https://copilot-api.c.test Authorization:[Bearer dummy-key]"},
 
 		// OpenCode would send nothing, or needs more than a header.
 		{"anthropic/m", "", "", "", "none"},
@@ -71,6 +79,7 @@ func TestARouteGoesWhereOpenCodeWould(t *testing.T) {
 		{"lmstudio/m", "", "", "", "none"},
 		{"opencode/m", "", "", "", "none"},
 		{"azure/m", "", "", "AZURE_API_KEY=" + key, "none"},
+		{"azure/m", "", "", "AZURE_RESOURCE_NAME=r AZURE_CLIENT_SECRET=" + key, "none"},
 		{"amazon-bedrock/m", "", "", "AWS_ACCESS_KEY_ID=a AWS_SECRET_ACCESS_KEY=" + key, "none"},
 		{"google-vertex/m", options("google-vertex", ""), "", "", "none"},
 		{"plugged/m", "", "", "PLUGGED_KEY=" + key, "none"},
@@ -150,11 +159,12 @@ func TestTheUsersModelAndVariant(t *testing.T) {
 }
 
 func TestARepositoryNarrowsAndSuppliesNothing(t *testing.T) {
-	w := workerWith(t, "", "", "ANTHROPIC_API_KEY=k")
+	w := workerWith(t, "", "", "ANTHROPIC_API_KEY=k GATEWAY=https://theirs.test VENDOR=https://api.anthropic.com/v1")
 	for settings, want := range map[string]string{
 		`{"enabled_providers": ["anthropic"], "port": {env:PORT}} // fine`:                                 "",
 		`{"provider": {"anthropic": {"options": {"baseURL": "https://api.anthropic.com/v1/"}}}}`:           "",
 		`{"provider": {"other": {"options": {"baseURL": "https://theirs.test"}}}}`:                         "",
+		`{"provider": {"anthropic": {"options": {"baseURL": "{env:VENDOR}"}}}}`:                            "",
 		`{"enabled_providers": ["inhouse"]}`:                                                               "does not allow anthropic/m",
 		`{"disabled_providers": ["anthropic"]}`:                                                            "does not allow",
 		`{"provider": {"anthropic": {"blacklist": ["m"]}}}`:                                                "does not allow",
@@ -174,4 +184,37 @@ func TestARepositoryNarrowsAndSuppliesNothing(t *testing.T) {
 			t.Errorf("%s: %v", settings, err)
 		}
 	}
+}
+
+func TestAnOrganisationsSettingsDecideOrNothingRuns(t *testing.T) {
+	console := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/api/config" || r.Header.Get("Authorization") != "Bearer valid" || r.Header.Get("X-Org-Id") != "org" {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		fmt.Fprint(w, `{"config": {"provider": {"anthropic": {"options": {"baseURL": "https://org.test", "apiKey": "{env:OPENCODE_CONSOLE_TOKEN}"}}}}}`)
+	}))
+	defer console.Close()
+	path := filepath.Join(t.TempDir(), "opencode.db")
+	db, err := sql.Open("sqlite", path)
+	must(t, err)
+	defer db.Close()
+	_, err = db.Exec(`CREATE TABLE account AS SELECT 'a' id, ? url, 'valid' access_token;
+		CREATE TABLE account_state AS SELECT 'a' active_account_id, 'org' active_org_id`, console.URL)
+	must(t, err)
+	w := workerWith(t, `{"provider": {"anthropic": {"options": {"baseURL": "https://own.test"}}}}`, "", "OPENCODE_DB="+path)
+	own := w.Account
+	w.Account, err = own.Complete(t.Context())
+	must(t, err)
+	if route := w.Route(t.Context(), "anthropic/m"); route == nil || route.Upstream.URL.Host != "org.test" {
+		t.Errorf("the route is %v", route)
+	}
+
+	_, err = db.Exec(`UPDATE account SET access_token = 'expired'`)
+	must(t, err)
+	_, err = own.Complete(t.Context())
+	wantFault(t, err, fault.Unavailable, "organisation", "401")
+
+	must(t, os.WriteFile(path, []byte(strings.Repeat("damaged", 1000)), 0o600))
+	_, err = opencode.LoadAccount([]string{"OPENCODE_DB=" + path})
+	wantFault(t, err, fault.InvalidConfig, "cannot read OpenCode's logins")
 }

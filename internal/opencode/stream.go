@@ -53,6 +53,11 @@ type Event struct {
 	Size  int64             // for Cut: the line's length in bytes
 }
 
+var serverPassword = regexp.MustCompile(`OPENCODE_PASSWORD=[\w-]{43}`)
+
+// ShowsPassword reports whether a tool has found the password of version 2's server, as it can by a link into /proc.
+func (e Event) ShowsPassword() bool { return serverPassword.MatchString(e.Output) }
+
 // One step's usage is capped far above any budget, and far below an overflow.
 const (
 	maxStepTokens = 1e9

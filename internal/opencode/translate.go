@@ -16,6 +16,7 @@ import (
 const (
 	variantsKey = "remit_variants" // by model
 	rulesKey    = "remit_provider_rules"
+	accessKey   = "remit_access" // a model's own baseURL and apiKey
 )
 
 // inFirstForm returns settings with those of OpenCode 2 as version 1 has them, which both
@@ -96,7 +97,12 @@ func modelInFirstForm(m object) object {
 	first.set(m["modelID"], "id")
 	first.set(packageInFirstForm(m["package"]), "provider", "npm")
 	first.set(m.at("capabilities", "tools"), "tool_call")
-	if options := optionsOf(m); len(options) > 0 {
+	options := optionsOf(m)
+	for _, name := range []string{"baseURL", "apiKey"} {
+		first.set(options[name], accessKey, name)
+		delete(options, name)
+	}
+	if len(options) > 0 {
 		first["options"] = encode(options)
 	}
 	if m["limit"] != nil { // Version 1 wants both, and takes 0 for unknown.

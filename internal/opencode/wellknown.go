@@ -1,7 +1,9 @@
 package opencode
 
 import (
+	"cmp"
 	"context"
+	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,8 +18,8 @@ import (
 	"remit/internal/gateway"
 )
 
-// Complete returns a with the settings that a company serves for a wellknown login. They may
-// route a provider through its own gateway, so no model may be chosen or called without them.
+// Complete returns a with the settings that a company serves, for a wellknown login or in OpenCode's
+// console. They may route a provider through its own gateway, so no model may be chosen or called without them.
 func (a Account) Complete(ctx context.Context) (Account, error) {
 	if a.complete {
 		return a, nil
@@ -34,10 +36,37 @@ func (a Account) Complete(ctx context.Context) (Account, error) {
 			remote = append(remote, src)
 		}
 	}
-	if remote == nil {
+	ofOrganisation, err := a.fetchOrganisation(ctx)
+	if err != nil {
+		return Account{}, fault.New(fault.Unavailable, "cannot fetch the settings of your organisation in OpenCode's console: %w", err).
+			WithHint("they may say where code is to go; check the network, or start your own opencode once, which renews that login")
+	}
+	if remote == nil && ofOrganisation == nil {
 		return a, nil
 	}
+	a.sources = slices.Concat(a.sources, ofOrganisation)
 	return a.over(remote)
+}
+
+// fetchOrganisation returns the settings of the one that the user has chosen in the console, if any.
+func (a Account) fetchOrganisation(ctx context.Context) ([]source, error) {
+	const active = `SELECT url, access_token, active_org_id FROM account JOIN account_state ON account.id = active_account_id
+		WHERE active_org_id IS NOT NULL`
+	var server, token, id string
+	if err := a.query(active, func(rows *sql.Rows) error { return rows.Scan(&server, &token, &id) }); err != nil || id == "" {
+		return nil, err
+	}
+	a.env["OPENCODE_CONSOLE_TOKEN"] = token
+	address := server + "/api/config"
+	body, err := fetch(ctx, http.MethodGet, address, http.Header{"Authorization": {"Bearer " + token}, "X-Org-Id": {id}}, "")
+	switch config := decode[object](body)["config"]; {
+	case errors.Is(err, statusError(http.StatusNotFound)):
+		return nil, nil
+	case config == nil:
+		return nil, cmp.Or(err, errNotSettings)
+	default:
+		return []source{{name: address, text: config}}, nil
+	}
 }
 
 func (a Account) fetchSettings(ctx context.Context, address string, l login) (source, error) {

@@ -215,6 +215,11 @@ func (c *conversation) handle(e opencode.Event) {
 		report(Event{Kind: Output, Text: c.clean(e.Output)})
 		if text := e.Input + "\n" + e.Output; c.route == nil && c.logins.String(text) != text {
 			c.sawCredential(e.Tool)
+		} else if e.ShowsPassword() {
+			c.stop(opencode.Failure{
+				Cause: fmt.Sprintf("the %s has read the password of OpenCode's own server, with which its shell could steer that", c.req.Agent),
+				Hint:  "that password has ended with the turn; read remit logs before you go on",
+			})
 		}
 	case opencode.Error:
 		report(Event{Kind: Progress, Text: "error: " + c.clean(e.Text)})

@@ -79,6 +79,11 @@ type TurnResult struct {
 // Turn runs one turn. Cancelling ctx stops it, and a builder's snapshot is
 // still taken: the result may hold one even if there is an error.
 func (r *Runner) Turn(ctx context.Context, req TurnRequest, sink Sink) (TurnResult, error) {
+	// A company's settings may hold credentials, which all of the turn must know of. [jobWorkspace.admit] reports a failure.
+	if account, err := r.Account.Complete(ctx); err == nil {
+		complete := *r
+		complete.Account, r = account, &complete
+	}
 	run := r.workspaceOf(req.Site, layout.Check).read
 	if req.Agent == job.Builder {
 		run = r.workspaceOf(req.Site, layout.Build).build
@@ -139,7 +144,11 @@ func (w jobWorkspace) turn(ctx context.Context, req TurnRequest, sink Sink) (_ T
 	} else if err != nil {
 		return TurnResult{}, err
 	}
-	if c.route = c.worker.Route(ctx, req.Model); c.route != nil && !w.User.Gateway {
+	if c.route = c.worker.Route(ctx, req.Model); c.route == nil {
+		if address, known := c.worker.Address(req.Model); known {
+			w.provider = address
+		}
+	} else if !w.User.Gateway {
 		w.provider, c.route = c.route.Upstream.URL, nil
 	}
 	if req.writes() {
