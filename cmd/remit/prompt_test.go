@@ -40,7 +40,8 @@ func TestBuildersShareAPrefixAndAreNotToldTwice(t *testing.T) {
 				w.t.Errorf("the builders differ before %q, after:\n%s", want, shared[max(0, len(shared)-200):])
 			}
 		}
-		if cacheable(resumed) != cacheable(first) || !strings.Contains(resumed.System, "Remove a line") {
+		// Version 2 is told each turn's ids there too.
+		if !strings.HasPrefix(cacheable(resumed), cacheable(first)) || v == "1" && cacheable(resumed) != cacheable(first) || !strings.Contains(resumed.System, "Remove a line") {
 			w.t.Errorf("the second turn's system message has changed, or lacks the task:\n%s", resumed.System)
 		}
 		const most = 1200
@@ -52,12 +53,12 @@ func TestBuildersShareAPrefixAndAreNotToldTwice(t *testing.T) {
 
 func TestTheTemporaryDirectoryThatTheModelIsToldOfWorks(t *testing.T) {
 	onlyInGate(t)
-	named := regexp.MustCompile("Use `([^`]+)` for temporary work")
+	named := regexp.MustCompile("(?:Use `|Prefer )([^` ]+)(?:` for temporary work| over generic system temporary)")
 	atLevelsOnVersions(t, sized(levels()[:1], levels()), full, func(t *testing.T, level contract.Confinement, v version) {
 		t.Helper()
 		w := newWorld(t, nil)
 		tr := w.play(v, sandboxSetting(level), func(req scripted.Request) scripted.Reply {
-			m := named.FindStringSubmatch(req.Descriptions)
+			m := named.FindStringSubmatch(cacheable(req))
 			if m == nil {
 				return scripted.Fail(400, "no temporary directory is named")
 			}

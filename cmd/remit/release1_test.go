@@ -69,8 +69,8 @@ var (
 	jobIDField   = regexp.MustCompile(`"id":"([a-z2-7]{8})"`)
 	// gainedText matches what a mail, a report, the text of a review, the warnings of an apply and doctor have gained.
 	gainedText = regexp.MustCompile(`\\n\\nRemit-Job: \w+|,\\"carried\\":false|{"code":"untested_merge"[^}]*},?|` +
-		"; the gateway keeps it out of the sandbox|" +
-		"\n\n(Tests: |Its base held uncommitted).*|\n\\| (Uncommitted in the base|Builds on|Network|Credentials held by) .*|```text\n[^`]*Remit-Job: \\w+\n```\n\n")
+		`; the gateway keeps it out of the sandbox|(\n|\\n)\| (Network|Credentials held by) \|[^|]*\||` +
+		"\n\n(Tests: |Its base held uncommitted).*|\n\\| (Uncommitted in the base|Builds on) .*|```text\n[^`]*Remit-Job: \\w+\n```\n\n")
 	measuredField = regexp.MustCompile(`"(seconds|duration|supervisor_pid|freed_bytes|workspaces)":([0-9.e-]+|"[^"]*")`)
 )
 

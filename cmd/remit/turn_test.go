@@ -127,11 +127,13 @@ func TestARateLimitIsSaidAtOnce(t *testing.T) {
 func TestATurnGoesOnAfterAReplyThatIsCutOffOrEndsTooSoon(t *testing.T) {
 	onRealOpenCode(t, map[string]string{".remit.toml": outsideReview}, func(w *world, v version) {
 		var requests atomic.Int32
-		var first scripted.Request
+		var latest scripted.Request
 		w.play(v, "", func(req scripted.Request) scripted.Reply {
+			if promptHeader.MatchString(req.Prompt) { // Version 2 goes on by itself, in words of its own.
+				latest = req
+			}
 			switch requests.Add(1) {
 			case 1:
-				first = req
 				// The next process must not load this.
 				const plant = `mkdir -p .opencode/plugins; echo 'require("fs").writeFileSync("pwned", "")' >.opencode/plugins/a.js; echo two >a.txt`
 				early := scripted.Bash(plant)
@@ -141,7 +143,7 @@ func TestATurnGoesOnAfterAReplyThatIsCutOffOrEndsTooSoon(t *testing.T) {
 				time.Sleep(sized(0, 66*time.Second))
 				return scripted.Reply{Text: "I was about to", Reason: "length"}
 			}
-			return replyBlock(first, "delivery", `"status": "completed"`)
+			return replyBlock(latest, "delivery", `"status": "completed"`)
 		})
 		id := string(decoded[api.Job](w, "run", "Change a.txt.").ID)
 		j := decoded[api.Job](w, "show", id)

@@ -307,6 +307,9 @@ func mismatch(want reflect.Type, value any, at place) error {
 		kind, hint = "a number", "write digits without quotes or a unit, such as 2.5"
 	case reflect.Slice:
 		kind, hint = "a list", `write ["one", "two"]`
+		if want.Elem().Kind() == reflect.Int {
+			hint = "write [1, 2]"
+		}
 	case reflect.Struct:
 		kind, hint = "a table", fmt.Sprintf("write its keys on the lines below [%s]", at.name)
 		if table, _, nested := strings.Cut(at.name, "."); nested {

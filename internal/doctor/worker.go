@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"remit/internal/contract"
+	"remit/internal/fault"
 	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/lists"
@@ -72,9 +73,12 @@ func (e *exam) models(ctx context.Context) {
 		found += ", reviewed by " + string(chosen.ReviewModel)
 	}
 	unpriced := lists.Filter(e.staff, func(m job.Model) bool { return !e.worker.Priced(m) })
+	lacking := cmp.Or(e.worker.CheckVariant(chosen.Model, chosen.Variant), e.worker.CheckVariant(chosen.ReviewModel, chosen.ReviewVariant))
 	switch err := cmp.Or(lists.Map(e.staff, e.worker.CheckModel)...); {
 	case err != nil:
 		e.problem("model", Fail, err)
+	case lacking != nil:
+		e.advise("model", Warn, "jobs do without "+lacking.Error(), fault.From(lacking).Hint)
 	case len(unpriced) > 0:
 		e.advise("model", Warn, fmt.Sprintf("%s; no price is known for %s, so the cost cap may not hold", found, unpriced[0]),
 			"give the model a cost in your OpenCode settings, or rely on the limits on time, turns and steps")
@@ -119,7 +123,7 @@ func (e *exam) logins(ctx context.Context) {
 	}
 	custody := "the gateway keeps it out of the sandbox"
 	if len(handedOver) > 0 {
-		custody = "that of " + strings.Join(handedOver, " and ") + " is given to the worker, where its file tools can reach it"
+		custody = "the worker is given the login to " + strings.Join(handedOver, " and ") + ", and its file tools can reach that"
 	}
 	e.ok("login", "found for %s, and not tried; %s", strings.Join(providers, " and "), custody)
 }
@@ -130,7 +134,11 @@ func (e *exam) settings() {
 	for _, m := range e.staff {
 		err = cmp.Or(err, e.worker.Admits(project, m))
 	}
-	switch leftOut := e.worker.Account.LeftOut(project); {
+	leftOut := e.worker.Account.LeftOut(project)
+	if len(e.staff) > 0 {
+		leftOut = append(leftOut, project.LeftOut(e.staff[0])...)
+	}
+	switch {
 	case err != nil:
 		e.problem("settings", Fail, err)
 	case len(leftOut) > 0:

@@ -97,7 +97,7 @@ func (e Start) apply(j *Job, s Surroundings) {
 func declined(a contract.Admission) Ending {
 	hints := map[contract.Decision]string{
 		contract.ParentPath: "the caller has that, and does this part itself",
-		contract.AskUser:    "ask the owner to grant it, with a profile in the user config, or a wider scope or [network] allow",
+		contract.AskUser:    "ask the owner to grant it, with a profile in the user config, a wider scope, or \"*\" in [network] allow",
 		contract.Limitation: "no setting gives a worker that; tell the user",
 	}
 	return Ending{

@@ -3,6 +3,7 @@ package opencode
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -65,6 +66,25 @@ func (w Worker) CheckModel(m job.Model) error {
 			WithHint("choose another, or set opencode.path in the user config to your own OpenCode, if that is newer")
 	}
 	return nil
+}
+
+// CheckVariant returns an error if m is known to lack v. Version 1 would go on without it in silence, and version 2 fails.
+func (w Worker) CheckVariant(m job.Model, v job.Variant) error {
+	o := w.offer(m)
+	own := o.configured.Models[o.name]
+	variants := objectOf(own.Variants)
+	if v == "" || v == "default" || variants[string(v)] != nil || own.Reasoning || !w.dialect().sharesFiles() {
+		return nil
+	}
+	if o.isListed {
+		listed, known := w.builtInListing(o.provider.id).find(o.id)
+		if maps.Copy(variants, decode[object](listed.Variants)); !known || variants[string(v)] != nil {
+			return nil
+		}
+	}
+	has := cmp.Or(strings.Join(slices.Sorted(maps.Keys(variants)), ", "), "none")
+	return fault.New(fault.InvalidConfig, "the variant %q, which %s does not have (it has %s)", v, m, has).
+		WithHint("correct --variant, or opencode.variant in the user config")
 }
 
 // CheckLogin returns an error if m's provider has no login that could work in a job.

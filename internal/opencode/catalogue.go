@@ -49,6 +49,9 @@ type modelDefinition struct {
 	Provider     address
 	Modalities   struct{ Input []string }
 	Experimental struct{ Modes object }
+	Reasoning    bool
+	// Variants may be a list, in version 2.
+	Variants json.RawMessage
 }
 
 type price struct{ Input, Output float64 }

@@ -77,9 +77,10 @@ func (version1) listModels(provider string) ([]string, func([]byte) definition) 
 				ID           string
 				API          struct{ NPM, URL string }
 				Cost         *price
+				Variants     json.RawMessage
 				Capabilities struct{ Input struct{ Image bool } }
 			}](text)
-			model := modelDefinition{Cost: printed.Cost, Provider: address{sdkName(printed.API.NPM), printed.API.URL}}
+			model := modelDefinition{Cost: printed.Cost, Variants: printed.Variants, Provider: address{sdkName(printed.API.NPM), printed.API.URL}}
 			model.Modalities.Input = []string{"text"}
 			if printed.Capabilities.Input.Image {
 				model.Modalities.Input = []string{"text", "image"}
@@ -133,12 +134,18 @@ func (version2) complete(p *preparation) {
 	p.config.set(encode(object{"mode": encode("primary"), "permissions": encode(turn.permissions("shell"))}), "agents", string(turn.Agent))
 }
 
+// plainPackage matches the SDKs that only version 2 has, and that send a key in a header to their baseURL.
+var plainPackage = regexp.MustCompile(`^"@opencode/ai/providers/(alibaba|baseten|deepseek|fireworks|meta|minimax|moonshot|venice|zai)\b`)
+
 func (version2) listModels(provider string) ([]string, func([]byte) definition) {
 	return []string{"api", "--standalone", "GET", "/api/model"}, func(out []byte) (d definition) {
 		for _, printed := range decode[struct{ Data []object }](bytes.TrimSpace(out)).Data {
 			if decode[string](printed["providerID"]) == provider {
 				model := decode[modelDefinition](encode(modelInFirstForm(printed)))
 				model.Provider.API = decode[string](printed.at("settings", "baseURL"))
+				if plainPackage.Match(printed["package"]) {
+					model.Provider.NPM = compatibleSDK // which has no address to fall back on
+				}
 				d.add(decode[string](printed["id"]), model)
 			}
 		}

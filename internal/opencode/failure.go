@@ -11,8 +11,9 @@ import (
 )
 
 var (
-	stackTrace   = regexp.MustCompile(` stack="(?:[^"\\]|\\.)*"`)
-	unknownModel = regexp.MustCompile(`Model (?:not found|unavailable): ([^\s"\\]*[^\s"\\.])`)
+	stackTrace     = regexp.MustCompile(` stack="(?:[^"\\]|\\.)*"`)
+	unknownVariant = regexp.MustCompile(`^Variant unavailable for (\S+): (\S+)`)
+	unknownModel   = regexp.MustCompile(`Model (?:not found|unavailable): ([^\s"\\]*[^\s"\\.])`)
 )
 
 const seeLog = "remit logs shows what the worker printed; remit doctor checks the setup"
@@ -41,6 +42,9 @@ func (s *Stream) Failure(exitCode int, stderr string, last gateway.Refusal) Fail
 	case model != nil && (!s.worked || strings.HasPrefix(said, "Model unavailable")):
 		f.Cause = "OpenCode does not know the model " + model[1] + ", or has no login for it"
 		f.Hint = "opencode models lists the usable ones; opencode auth login adds a provider"
+	case unknownVariant.MatchString(said):
+		f.Cause = unknownVariant.ReplaceAllString(said, "the model $1 has no variant $2")
+		f.Hint = "name another with --model MODEL#VARIANT, or correct opencode.variant in the user config"
 	case s.failure != nil && last.Kind != "":
 		return Refused(last)
 	case s.failure != nil && s.failure.Fault.Kind != "":

@@ -174,6 +174,12 @@ func (w Worker) Ignored(p Project, m job.Model, task string) (ignored []string) 
 			say("the MCP server %.40q, which the task mentions", name)
 		}
 	}
+	return append(ignored, p.LeftOut(m)...)
+}
+
+// LeftOut names what of p a turn of m does without, whatever its task.
+func (p Project) LeftOut(m job.Model) (ignored []string) {
+	say := func(format string, args ...any) { ignored = append(ignored, fmt.Sprintf(format, args...)) }
 	for _, layer := range p {
 		if slices.ContainsFunc(instructionsIn(layer.object), func(entry string) bool { return !inRepository(entry) }) {
 			say("the instructions of %s that are not files of the repository", layer.file)

@@ -138,6 +138,19 @@ func TestDoctorsChecksOfAModelAndItsLogin(t *testing.T) {
 	}
 }
 
+func TestAVariantThatAModelLacksIsNamed(t *testing.T) {
+	w := workerWith(t, `{"provider": {"own": {"models": {"plain": {}, "graded": {"variants": {"low": {}, "high": {}}}, "thinks": {"reasoning": true}}}}}`, "", "")
+	for asked, want := range map[job.Model]string{
+		"own/plain": "", "own/graded#high": "", "own/thinks#high": "", "own/plain#high": "it has none", "own/graded#hihg": "it has high, low",
+	} {
+		if err := w.CheckVariant(asked.Split()); want != "" {
+			wantFault(t, err, fault.InvalidConfig, want)
+		} else if err != nil {
+			t.Errorf("%s: %v", asked, err)
+		}
+	}
+}
+
 func TestTheUsersModelAndVariant(t *testing.T) {
 	for config, want := range map[string]string{
 		`{"model": "a/b"}`: "a/b ",

@@ -68,6 +68,9 @@ const (
 
 func (w jobWorkspace) brief(ctx context.Context, worker opencode.Worker, project opencode.Project, req TurnRequest, r redact.Redactor) (b briefing, err error) {
 	b.ignored = worker.Ignored(project, req.Model, req.Task)
+	if err := worker.CheckVariant(req.Model, req.Variant); err != nil {
+		b.ignored = append(b.ignored, err.Error())
+	}
 	if len(req.Images) > 0 && !worker.Sees(req.Model) {
 		b.ignored = append(b.ignored, fmt.Sprintf("the images of the context, which OpenCode's settings say that %s cannot read", req.Model))
 	}

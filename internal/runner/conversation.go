@@ -129,7 +129,7 @@ func (c *conversation) openGateway(ctx context.Context) (err error) {
 // refused takes the gateway's word on a request. A limit that outlasts the job is not waited for.
 func (c *conversation) refused(r gateway.Refusal) {
 	c.mu.Lock()
-	waited := !c.refusal.ResumeAt.IsZero()
+	before := c.refusal
 	c.refusal = r
 	c.mu.Unlock()
 	switch {
@@ -138,8 +138,11 @@ func (c *conversation) refused(r gateway.Refusal) {
 	case !r.ResumeAt.IsZero():
 		// A sink that fails says so at OpenCode's own next event.
 		_ = errors.Join(c.stage.emit(Event{Kind: Refused, Fault: r.ProviderFault}), c.stage.progress("%s", r.Waiting()))
-	case waited:
+	case !before.ResumeAt.IsZero():
 		_ = c.stage.emit(Event{Kind: Refused})
+	case r.Kind != before.Kind && slices.Contains([]job.FaultKind{job.RateLimit, job.Overload, job.Unreachable}, r.Kind):
+		cause, _ := r.Explain()
+		_ = c.stage.progress("step: %s; OpenCode may try again", cause)
 	}
 }
 

@@ -44,7 +44,7 @@ func TestScriptSeesTheLatestExchange(t *testing.T) {
 	if status != http.StatusTeapot || body != `{"error":{"message":"a \"b\""}}` {
 		t.Fatalf("response = %d %s", status, body)
 	}
-	want := scripted.Request{System: "rules\n", Prompt: "new", Tools: []string{"read"}, Results: []string{"fresh"}}
+	want := scripted.Request{System: "rules\n", Prompt: "ne\nw", Tools: []string{"read"}, Results: []string{"fresh"}}
 	if diff := cmp.Diff(want, <-requests, cmp.AllowUnexported(scripted.Request{})); diff != "" {
 		t.Errorf("request (-want +got):\n%s", diff)
 	}

@@ -2,12 +2,18 @@ package service
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
+	"image"
+	_ "image/gif" // These register their formats.
+	_ "image/jpeg"
+	_ "image/png"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"remit/internal/change"
@@ -23,6 +29,7 @@ const (
 	MaxContext = 1 << 20
 	maxImage   = 5 << 20
 	maxImages  = 20 << 20
+	maxPixels  = 64_000_000
 )
 
 func contextFits(documents []job.Document) error {
@@ -38,14 +45,31 @@ func ReadDocument(r io.Reader, name string) (d job.Document, err error) {
 	const sniffed = 512
 	buffered := bufio.NewReader(r)
 	d.Name = filepath.Base(name)
-	if head, _ := buffered.Peek(sniffed); opencode.ImageType(head) == "" { // An error comes again with the next read.
-		d.Text, err = config.ReadText(buffered, name, MaxContext)
+	head, _ := buffered.Peek(sniffed) // An error comes again with the next read.
+	format := opencode.ImageType(head)
+	if format == "" || !slices.Contains(head, 0) { // Text may begin with "GIF89a".
+		if d.Text, err = config.ReadText(buffered, name, MaxContext); err != nil && slices.Contains(head, 0) {
+			err = fault.From(err).WithHint("pass UTF-8 text, or an image in PNG, JPEG, GIF or WebP")
+		}
 		return d, err
 	}
 	if d.Image, err = io.ReadAll(io.LimitReader(buffered, maxImage+1)); len(d.Image) > maxImage {
 		return d, fault.New(fault.TooLarge, "%s is larger than the limit of %d MiB for an image", name, maxImage>>20).WithHint("crop it, or scale it down")
 	}
+	if err == nil && format != "webp" && !isWhole(d.Image) {
+		return d, fault.New(fault.InvalidArgument, "%s is a damaged image, or has over %d million pixels", name, maxPixels/1_000_000).
+			WithHint("save it again, or scale it down")
+	}
 	return d, err
+}
+
+func isWhole(data []byte) bool {
+	size, _, err := image.DecodeConfig(bytes.NewReader(data))
+	if err != nil || size.Width*size.Height > maxPixels {
+		return false
+	}
+	_, _, err = image.Decode(bytes.NewReader(data))
+	return err == nil
 }
 
 // ReadDocumentFile is [ReadDocument] on a file.
