@@ -49,6 +49,7 @@ func TestFleetRunsTheRealOpenCode(t *testing.T) {
 	if j.Usage.Turns != 2 || j.Usage.Steps != 3 || j.Instructions == nil || j.Model == nil || j.Sandbox == nil || *j.Disposal != job.Observed {
 		t.Errorf("the job lacks what its machine reported:\n%s", w.must("remit", "show", "--json", "last"))
 	}
+	w.check(matches(string(*j.Credentials), string(job.ByGateway)))
 	w.awaitLog("last", "step: bash")
 	if got := w.must("cat", "a.txt"); got != "one\nmore\n" {
 		t.Errorf("a.txt holds %q", got)
