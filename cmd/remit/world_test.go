@@ -39,6 +39,7 @@ func furnish(dir string, tools opencode.Tools) ([]string, error) {
 		"PATH=" + binDir + string(os.PathListSeparator) + os.Getenv("PATH"),
 		"SHELL=/usr/bin/false", // A real login shell would bring in this machine's PATH.
 		"GIT_CONFIG_NOSYSTEM=1",
+		"DBUS_SYSTEM_BUS_ADDRESS=unix:path=" + filepath.Join(dir, "bus"), // for systemd-inhibit
 		"GORACE=atexit_sleep_ms=0 halt_on_error=1",
 		tag(dir),
 	}, err

@@ -8,7 +8,6 @@ package api
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"time"
 
@@ -47,7 +46,9 @@ type Job struct {
 	Union     *change.Tree `json:"union"`
 	Admission Admission    `json:"admission"`
 	// MayChangeTests matches the failing tests that it may rewrite or remove.
-	MayChangeTests contract.Patterns `json:"may_change_tests"`
+	MayChangeTests contract.Patterns  `json:"may_change_tests"`
+	Patience       *contract.Duration `json:"patience"`
+	Questions      contract.Questions `json:"questions"`
 
 	State  job.State   `json:"state"`
 	Phase  *job.Phase  `json:"phase"`
@@ -79,10 +80,12 @@ type Job struct {
 	Review       *Review              `json:"review"`
 	Question     *Question            `json:"question"`
 	Delivery     *Delivery            `json:"delivery"`
-	Answer       *string              `json:"answer"`
-	Unmet        []evidence.Gate      `json:"unmet"`
-	Waivers      []Waiver             `json:"waivers"`
-	Warnings     []Warning            `json:"warnings"`
+	// Assumptions lists those of all its deliveries, and the questions that the host has answered.
+	Assumptions []string        `json:"assumptions"`
+	Answer      *string         `json:"answer"`
+	Unmet       []evidence.Gate `json:"unmet"`
+	Waivers     []Waiver        `json:"waivers"`
+	Warnings    []Warning       `json:"warnings"`
 	// Proved says in a line what the tests have shown. It is empty before any check.
 	Proved string `json:"proved"`
 
@@ -106,7 +109,7 @@ type Job struct {
 
 	// Obstacles gives the cause of each unmet gate, for people.
 	Obstacles []Obstacle `json:"-"`
-	// moving is true if the job has a slot, or is in line for one.
+	// moving is true if the job goes on by itself.
 	moving bool
 	// outdated is true if what the job was judged under has changed.
 	outdated bool
@@ -151,15 +154,6 @@ type File struct {
 	From change.Path `json:"from,omitempty"`
 }
 
-// Usage is what a job has used.
-type Usage struct {
-	Turns   int      `json:"turns"`
-	Steps   int      `json:"steps"`
-	Tokens  int64    `json:"tokens"`
-	CostUSD *float64 `json:"cost_usd"`
-	Seconds float64  `json:"seconds"`
-}
-
 // Instructions identify the text that a builder was launched with.
 type Instructions struct {
 	Name    string `json:"name"`
@@ -188,6 +182,7 @@ func JobOf(j *job.Job, s job.Surroundings) Job {
 		CreatedAt: j.CreatedAt, UpdatedAt: j.UpdatedAt, AppliedAt: orNull(j.AppliedAt),
 		Landed: placeOf(j), Supersedes: orNull(j.Supersedes), SupersededBy: orNull(j.SupersededBy), Union: orNull(union.Tree),
 		Admission: Admission{a.Decision, a.Needs, a.Missing, Access(a.Access)}, MayChangeTests: list(j.MayChangeTests),
+		Patience: orNull(j.Allowance.Patience), Questions: cmp.Or(j.Questions, contract.Ask), Assumptions: list(j.Assumptions),
 
 		State: j.State, Phase: orNull(j.Phase()), Reason: orNull(j.Reason),
 		Detail: orNull(j.Explanation()), Hint: orNull(j.Hint),
@@ -203,7 +198,7 @@ func JobOf(j *job.Job, s job.Surroundings) Job {
 		Answer: orNull(j.Answer), Unmet: each(unmet, gateOf), Obstacles: each(unmet, obstacleOf),
 		Waivers: each(c.Waivers(), waiverOf), Warnings: WarningsOf(j.Warnings()), Proved: c.Proved(),
 
-		Usage: usageOf(j, s.Now), Model: orNull(j.Worker.Model), Sandbox: orNull(j.Worker.Sandbox),
+		Usage: UsageOf(s.Now, j), Model: orNull(j.Worker.Model), Sandbox: orNull(j.Worker.Sandbox),
 		Variant: orNull(j.Worker.Variant), Credentials: orNull(j.Custody()),
 		Network: orNull(j.Network()), Hosts: Hosts{list(j.Hosts.Reached), list(j.Hosts.Refused)},
 		Disposal: orNull(j.Disposal), Next: NextOf(j, j.Advice(unmet)),
@@ -211,7 +206,7 @@ func JobOf(j *job.Job, s job.Surroundings) Job {
 		On: cmp.Or(j.On, contract.Local), Machines: each(j.Remote.Placements, placementOf),
 		StopsBy: orNull(j.Remote.StopsBy),
 
-		moving: j.InLine(), outdated: slices.ContainsFunc(unmet, evidence.Requirement.Outdated),
+		moving: j.Moving(), outdated: slices.ContainsFunc(unmet, evidence.Requirement.Outdated),
 	}
 	if j.Merged {
 		v.Applied = new(Merged)
@@ -226,15 +221,6 @@ func JobOf(j *job.Job, s job.Surroundings) Job {
 
 func fileOf(f change.File) File             { return File(f) }
 func placementOf(p job.Placement) Placement { return Placement(p) }
-
-func usageOf(j *job.Job, now time.Time) Usage {
-	seconds := j.Elapsed(now).Round(time.Millisecond).Seconds()
-	u := Usage{Turns: j.Usage.Turns, Steps: j.Usage.Steps, Tokens: j.Usage.Tokens, Seconds: seconds}
-	if j.Usage.Priced {
-		u.CostUSD = new(math.Round(j.Usage.CostUSD*1e6) / 1e6)
-	}
-	return u
-}
 
 // Landable reports whether j has a finished change of its own for a branch.
 func (j Job) Landable() bool {
@@ -260,7 +246,7 @@ type JobSummary struct {
 	Phase     *job.Phase           `json:"phase"`
 	Reason    *job.Reason          `json:"reason"`
 	Round     int                  `json:"round"`
-	Usage     Usage                `json:"usage"`
+	Usage     Totals               `json:"usage"`
 	Next      *Next                `json:"next"`
 	// WarningCodes stands for the warnings, whose messages are long and may quote a worker.
 	WarningCodes []evidence.WarningCode `json:"warning_codes"`
@@ -281,7 +267,7 @@ func (j Job) WarningCodes() []evidence.WarningCode {
 func (j Job) Summary() JobSummary {
 	return JobSummary{
 		ID: j.ID, Mission: j.Mission, Criterion: j.Criterion, TaskID: j.TaskID, Title: j.Title,
-		State: j.State, Phase: j.Phase, Reason: j.Reason, Round: j.Round, Usage: j.Usage, Next: j.Next,
+		State: j.State, Phase: j.Phase, Reason: j.Reason, Round: j.Round, Usage: j.Usage.Totals, Next: j.Next,
 		WarningCodes: j.WarningCodes(),
 	}
 }
@@ -289,6 +275,8 @@ func (j Job) Summary() JobSummary {
 // A JobList is jobs, newest first.
 type JobList struct {
 	Jobs []Job `json:"jobs"`
+	// Usage is the total of Jobs.
+	Usage Usage `json:"usage"`
 	// Next is set if there are older jobs.
 	Next job.ID `json:"next_cursor,omitempty"`
 }
@@ -299,6 +287,9 @@ type Batch struct {
 	// Jobs are in order, parents before children.
 	Jobs     []Job          `json:"jobs"`
 	Missions []BatchMission `json:"missions"`
+	// Usage also counts the jobs that a rebase has superseded. BudgetUSD is the most that it may cost.
+	Usage     Usage    `json:"usage"`
+	BudgetUSD *float64 `json:"budget_usd"`
 	// Moving is true while some job goes on by itself.
 	Moving bool  `json:"moving"`
 	Next   *Next `json:"next"`
@@ -311,9 +302,19 @@ type BatchMission struct {
 	Lease   contract.LeaseID   `json:"lease"`
 }
 
-// BatchOf returns the batch that has these jobs.
-func BatchOf(id job.BatchID, jobs []Job) Batch {
-	b := Batch{ID: id, Jobs: jobs}
+// A Notification is what the owner's notify command is given. It has a job or a batch.
+type Notification struct {
+	Event job.Occasion `json:"event"`
+	Job   *Job         `json:"job,omitempty"`
+	Batch *Batch       `json:"batch,omitempty"`
+}
+
+// BatchOf returns the batch that has these jobs now, and has had all those.
+func BatchOf(id job.BatchID, jobs []Job, all []*job.Job, now time.Time) Batch {
+	b := Batch{ID: id, Jobs: jobs, Usage: UsageOf(now, all...)}
+	if len(all) > 0 {
+		b.BudgetUSD = orNull(all[0].Budget.Limit)
+	}
 	for _, j := range jobs {
 		b.Moving = b.Moving || j.moving
 		if !slices.ContainsFunc(b.Missions, func(m BatchMission) bool { return m.Mission == j.Mission }) {

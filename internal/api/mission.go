@@ -91,6 +91,7 @@ type Limits struct {
 	CostUSD    float64           `json:"cost_usd"`
 	Parallel   int               `json:"parallel"`
 	AgentApply bool              `json:"agent_apply"`
+	Patience   contract.Duration `json:"patience,omitempty"`
 }
 
 // A MissionList is missions, newest first.

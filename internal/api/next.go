@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"remit/internal/change"
@@ -115,7 +116,11 @@ func (b Batch) next() *Next {
 		return nil
 	}
 	if n := first(func(j Job) bool { return j.State.Interrupted() }); n != nil {
-		return whole(job.VerbRevise, n)
+		extend := strings.HasSuffix(n.Command, " --extend")
+		if n = whole(job.VerbRevise, n); extend {
+			n.Command += " --extend"
+		}
+		return n
 	}
 	if n := cmp.Or(
 		first(func(j Job) bool { return j.State == job.NeedsInput || j.State == job.Blocked }),

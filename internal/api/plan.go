@@ -16,6 +16,8 @@ type Plan struct {
 	Review string `json:"review"`
 	// Integrate is true if the tasks' changes are tested together before any is ready.
 	Integrate bool `json:"integrate"`
+	// BudgetUSD is the most that the tasks may cost together.
+	BudgetUSD *float64 `json:"budget_usd"`
 	// Tasks holds every task, even a faulty one: parents before children, and
 	// otherwise in the file's order.
 	Tasks []Task `json:"tasks"`
@@ -55,6 +57,10 @@ type Task struct {
 	// Timeout is the task's own, or else the policy's.
 	Timeout contract.Duration `json:"timeout"`
 	On      contract.Venue    `json:"on"`
+	// Title is empty if the task's first line is that. Patience is its own, or else its repository's.
+	Title     string             `json:"title"`
+	Patience  contract.Duration  `json:"patience,omitempty"`
+	Questions contract.Questions `json:"questions"`
 	// Setup holds the commands of the policy's recipe. Lane other runs none.
 	Setup []contract.Command `json:"setup"`
 }

@@ -70,6 +70,9 @@ func Resolve(ctx context.Context, path string, o Options) (Plan, error) {
 	if p.Joint {
 		p.Review = "joint"
 	}
+	if file.CostUSD > 0 {
+		p.BudgetUSD = &file.CostUSD
+	}
 	for _, i := range g.order {
 		g.inherit(tasks, i)
 		if o.Vet != nil && tasks[i].Repo != "" {
@@ -203,6 +206,7 @@ func (r *resolver) task(ctx context.Context, entry config.BatchTask) Task {
 		ID: entry.ID, Lane: entry.Lane, Scope: orEmpty(entry.Scope), Acceptance: orEmpty(entry.Acceptance),
 		DependsOn: distinct(entry.DependsOn), Base: entry.Base, Model: entry.Model, Timeout: entry.Timeout,
 		On: cmp.Or(entry.On, r.On), Setup: []contract.Command{}, MayChangeTests: orEmpty(entry.MayChangeTests),
+		Title: entry.Title, Questions: cmp.Or(entry.Questions, contract.Ask),
 	}}
 	if repo := r.repository(ctx, entry); repo != nil {
 		t.Repo, t.Source, t.Policy = repo.source.Root, repo.source, repo.policy
@@ -213,7 +217,10 @@ func (r *resolver) task(ctx context.Context, entry config.BatchTask) Task {
 			t.Timeout = max(entry.Timeout, allowance.Time)
 		}
 	}
-	t.Text = r.text(entry, t.Repo)
+	t.Text, t.Patience = r.text(entry, t.Repo), cmp.Or(entry.Patience, t.Policy.Limits.Patience)
+	if entry.Patience > t.Policy.Limits.Patience && r.ByAgent {
+		r.note(Refused, t.ID, entry.Line("patience"), "only the owner gives a job more patience than its repository does", "leave patience out")
+	}
 	t.Checks = r.checks(entry, t.Policy)
 	if t.Lane == contract.Coding {
 		t.AllChecks, t.Setup = slices.Concat(t.Policy.Checks, t.Checks), orEmpty(t.Policy.Setup.Commands)

@@ -172,6 +172,7 @@ func (b *bench) newFixture(copies int) *fixture {
 	f.repo = filepath.Join(f.root, "repo")
 	f.env = []string{
 		"HOME=" + filepath.Join(f.root, "home"), "REMIT_HOME=" + filepath.Join(f.root, "remit"),
+		"DBUS_SYSTEM_BUS_ADDRESS=unix:path=" + filepath.Join(f.root, "bus"), // for systemd-inhibit
 		"PATH=" + b.bin("") + ":" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1",
 	}
 	f.write("home/.gitconfig", "[user]\nname = Bench\nemail = bench@remit.invalid\n[gc]\nauto = 0\n")

@@ -114,6 +114,12 @@ func (a *app) printPreview(p api.Plan) {
 	} else if len(p.Tasks) > 1 {
 		a.row("Union", "will not be tested before remit land; integrate = true does that")
 	}
+	if p.BudgetUSD != nil {
+		a.row("Budget", fmt.Sprintf("$%.2f for all the tasks together", *p.BudgetUSD))
+	}
+	if slices.ContainsFunc(p.Tasks, func(t api.Task) bool { return t.Patience == 0 }) {
+		a.row("Patience", `without it, a rate limit fails a task; with patience = "8h" under [defaults], tasks wait that out`)
+	}
 	for _, t := range p.Tasks {
 		a.stdout.Println()
 		a.printPlannedTask(t)
@@ -141,6 +147,7 @@ func (a *app) printPreview(p api.Plan) {
 
 func (a *app) printPlannedTask(t api.Task) {
 	a.stdout.Println(strong.Render(plain(t.ID)) + "  " + faint.Render("lane "+string(t.Lane)))
+	a.row("Title", excerpt(t.Title)...)
 	a.row("Task", excerpt(t.Text)...)
 	if t.Repo != "" {
 		a.row("Repo", plain(t.Repo))
@@ -164,6 +171,12 @@ func (a *app) printPlannedTask(t api.Task) {
 	}
 	if t.Timeout > 0 {
 		a.row("Timeout", t.Timeout.String())
+	}
+	if t.Patience > 0 {
+		a.row("Patience", t.Patience.String())
+	}
+	if t.Questions == contract.Decide {
+		a.row("Questions", "none: the builder decides, and lists its assumptions")
 	}
 }
 

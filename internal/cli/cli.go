@@ -23,6 +23,7 @@ import (
 	"remit/internal/contract"
 	"remit/internal/display"
 	"remit/internal/fault"
+	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/runner"
 	"remit/internal/service"
@@ -69,6 +70,7 @@ func Main(args []string) int {
 
 	a := &app{began: time.Now(), stdin: os.Stdin, stdout: newScreen(os.Stdout), stderr: newScreen(os.Stderr)}
 	root := a.rootCommand()
+	root.AddCommand(a.notifyCommand())
 	root.SetArgs(shelterText(root, args))
 	cmd, err := root.ExecuteContextC(ctx)
 	if a.service != nil {
@@ -78,6 +80,15 @@ func Main(args []string) int {
 		return a.fail(ctx, cmd, args, err)
 	}
 	return a.status
+}
+
+func (a *app) notifyCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: host.NotifyCommand, Hidden: true, Args: cobra.ExactArgs(2),
+		RunE: a.action(func(ctx context.Context, args []string) error {
+			return a.service.Notify(ctx, job.Occasion(args[0]), job.ID(args[1]))
+		}),
+	}
 }
 
 // Commands returns the tree of commands, to be described and not to be run.

@@ -69,6 +69,7 @@ func (a *app) completeTree(cmd *cobra.Command) {
 var keywords = map[string][]string{
 	"STATE":  words(job.States()...),
 	"LANE":   words(contract.Coding, contract.Other),
+	"HOW":    words(contract.Ask, contract.Decide),
 	"WHO":    words(contract.ExecutorWorker, contract.ExecutorSelf),
 	"ROLE":   words(contract.RoleRequester, contract.RoleReviewer, contract.RoleBuilder),
 	"NEED":   words(contract.NeedShell, contract.NeedNetwork, contract.NeedGitHub, contract.NeedBrowser),

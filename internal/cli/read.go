@@ -54,6 +54,9 @@ func (a *app) printJobs(list api.JobList) {
 		return
 	}
 	a.stdout.printLines(display.Jobs(a.stdout.width(), jobs))
+	if len(jobs) > 1 {
+		a.stdout.Println(faint.Render(display.Fit(a.stdout.width(), count(len(jobs), "job")+" · "+display.Used(list.Usage))))
+	}
 	a.stdout.printLines(display.SharedWarnings(a.stdout.width(), jobs))
 	if list.Next != "" {
 		a.stdout.Println(faint.Render("There are older jobs; --limit 0 lists all."))

@@ -65,13 +65,21 @@ func (a *app) termsFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&a.terms.Extend, "extend", false,
 		"as the owner, pass the job's limits: one more round, with a fresh budget")
 	cmd.Flags().StringVar((*string)(&a.terms.Model), "model", "", "go on with another `PROVIDER/MODEL`")
+	cmd.Flags().Func("patience", "wait out the provider's limits for up to this `DURATION` more", func(text string) (err error) {
+		a.terms.Patience, err = contract.ParseDuration(text)
+		return err
+	})
 }
 
 func (a *app) reviseCommand() *cobra.Command {
-	return with(&cobra.Command{
+	var interrupt bool
+	cmd := with(&cobra.Command{
 		Use:     "revise JOB [TEXT]",
 		Short:   "Ask for one more round, or resume a failed, stopped or lost job",
-		Example: "  remit revise last \"leave docs/ alone\"\n  remit revise 7k2m --extend",
+		Example: "  remit revise last \"leave docs/ alone\"\n  remit revise last \"use the v2 API\" --interrupt\n  remit revise 7k2m --extend",
+		Args: cobra.MatchAll(arguments(1, 2), func(_ *cobra.Command, args []string) error {
+			return refuseIf(interrupt && service.IsBatch(args[0]), "--interrupt takes one job, and not a batch")
+		}),
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			if service.IsBatch(args[0]) {
 				return a.steerBatch(ctx, func(c service.Caller) (api.Batch, error) {
@@ -79,10 +87,15 @@ func (a *app) reviseCommand() *cobra.Command {
 				})
 			}
 			return a.steer(ctx, args[0], func(c service.Caller, id string) (api.Job, error) {
+				if interrupt {
+					return a.service.Interrupt(ctx, c, id, optional(args, 1), a.terms)
+				}
 				return a.service.Revise(ctx, c, id, optional(args, 1), a.terms)
 			})
 		}),
 	}, a.termsFlags, a.steerFlags)
+	cmd.Flags().BoolVar(&interrupt, "interrupt", false, "also take a running job: end its turn, keep its work, and go on with TEXT")
+	return cmd
 }
 
 func (a *app) reviewCommand() *cobra.Command {

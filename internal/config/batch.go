@@ -17,6 +17,7 @@ type batchFile struct {
 	Contract  string        `toml:"contract" doc:"Text that every task must implement as written."`
 	Review    string        `toml:"review" enum:"each,joint" doc:"Whether one more reviewer sees all sides against the contract."`
 	Integrate bool          `toml:"integrate" doc:"Whether the tasks must pass their checks together before they are ready."`
+	CostUSD   float64       `toml:"cost_usd" doc:"The most that all the tasks may cost together, in US dollars."`
 	Defaults  defaultsTable `toml:"defaults" doc:"The values for tasks that leave a key out."`
 	Tasks     []TaskTable   `toml:"tasks" doc:"The tasks, each of which becomes a job."`
 }
@@ -33,7 +34,10 @@ type defaultsTable struct {
 	Timeout    contract.Duration `toml:"timeout" doc:"The timeout of a task that has none."`
 	On         contract.Venue    `toml:"on" enum:"local,fleet" doc:"Where a task runs that does not say."`
 
-	MayChangeTests contract.Patterns `toml:"may_change_tests" doc:"The same key of a coding task that has none."`
+	MayChangeTests contract.Patterns  `toml:"may_change_tests" doc:"The same key of a coding task that has none."`
+	Title          string             `toml:"title" doc:"The title of a task that has none."`
+	Patience       contract.Duration  `toml:"patience" doc:"The patience of a task that has none."`
+	Questions      contract.Questions `toml:"questions" enum:"ask,decide" doc:"What a task that does not say does about a question."`
 }
 
 // A TaskTable declares one task of a batch file.
@@ -53,13 +57,17 @@ type TaskTable struct {
 	Timeout    contract.Duration `toml:"timeout" doc:"The task's running time, within the repository's limit."`
 	On         contract.Venue    `toml:"on" enum:"local,fleet" doc:"Where the task runs, in place of the user config's choice."`
 
-	MayChangeTests contract.Patterns `toml:"may_change_tests" doc:"The files of failing tests that it may rewrite or remove."`
+	MayChangeTests contract.Patterns  `toml:"may_change_tests" doc:"The files of failing tests that it may rewrite or remove."`
+	Title          string             `toml:"title" doc:"The job's title, in place of the task's first line."`
+	Patience       contract.Duration  `toml:"patience" doc:"How long it may wait, in all, for its provider's rate limits and overloads."`
+	Questions      contract.Questions `toml:"questions" enum:"ask,decide" doc:"Whether its builder may ask, or must choose and go on."`
 }
 
 // A Batch is a batch file as it was written. Nothing in it has been looked up.
 type Batch struct {
 	Contract         string
 	Joint, Integrate bool
+	CostUSD          float64
 	Tasks            []BatchTask
 	// Mistakes lists the keys that could not be read, and so are empty.
 	Mistakes []Mistake
@@ -131,7 +139,10 @@ func LoadBatch(path string) (Batch, error) {
 		return Batch{}, fault.New(fault.TooLarge, "%s has %d tasks, more than the limit of %d", path, n, MaxTasks).
 			WithHint("split it into several batches")
 	}
-	b := Batch{Contract: file.Contract, Joint: file.Review == "joint", Integrate: file.Integrate, Mistakes: mistakes, Table: Table{own: at.outline}}
+	b := Batch{
+		Contract: file.Contract, Joint: file.Review == "joint", Integrate: file.Integrate, CostUSD: file.CostUSD,
+		Mistakes: mistakes, Table: Table{own: at.outline},
+	}
 	for i, table := range file.Tasks {
 		task := BatchTask{table, Table{own: list.item(i).outline, defaults: at.keys["defaults"]}}
 		task.inherit(file.Defaults)
@@ -150,6 +161,9 @@ func (t *BatchTask) inherit(d defaultsTable) {
 	inherit(t.Table, "variant", &t.Variant, d.Variant)
 	inherit(t.Table, "timeout", &t.Timeout, d.Timeout)
 	inherit(t.Table, "on", &t.On, d.On)
+	inherit(t.Table, "title", &t.Title, d.Title)
+	inherit(t.Table, "patience", &t.Patience, d.Patience)
+	inherit(t.Table, "questions", &t.Questions, d.Questions)
 	if t.Lane != contract.Other {
 		t.Lane = contract.Coding
 		inherit(t.Table, "scope", &t.Scope, d.Scope)

@@ -133,6 +133,7 @@ type limitsTable struct {
 	CostUSD    float64           `toml:"cost_usd" doc:"The most that one job may cost, in US dollars."`
 	Parallel   int               `toml:"parallel" doc:"How many of this repository's jobs may run at once."`
 	AgentApply bool              `toml:"agent_apply" doc:"Whether an agent may apply an accepted change; if not, only the owner may."`
+	Patience   contract.Duration `toml:"patience" doc:"How long a job may wait, in all, for its provider's rate limits and overloads."`
 }
 
 func defaultProjectFile() projectFile {

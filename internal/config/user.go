@@ -24,15 +24,17 @@ import (
 // override. It declares config.toml. Once loaded, its paths are absolute, except
 // where their type says otherwise.
 type User struct {
-	Parallel int                  `toml:"parallel" doc:"How many jobs may run at once on this machine."`
-	Sandbox  contract.Confinement `toml:"sandbox" enum:"auto,required,off,bubblewrap,landlock,seatbelt" doc:"How much confinement jobs must have."`
-	Gateway  bool                 `toml:"gateway" doc:"Whether a provider's credential stays outside the sandbox; if not, the worker is given the login."`
-	Repos    Repos                `toml:"repos" doc:"The repositories where MCP may open missions, besides the one it was started in."`
-	OpenCode OpenCode             `toml:"opencode" doc:"The worker's executable and models."`
-	Ponytail Ponytail             `toml:"ponytail" doc:"Where to find the worker's instructions."`
-	Profiles map[string]Profile   `toml:"profiles" doc:"Named grants of access that a repository can ask for."`
-	On       contract.Venue       `toml:"on" enum:"local,fleet" doc:"Where a job runs unless its request says."`
-	Fleet    Fleet                `toml:"fleet" doc:"How this machine reaches the others."`
+	Parallel  int                  `toml:"parallel" doc:"How many jobs may run at once on this machine."`
+	Sandbox   contract.Confinement `toml:"sandbox" enum:"auto,required,off,bubblewrap,landlock,seatbelt" doc:"How much confinement jobs must have."`
+	Gateway   bool                 `toml:"gateway" doc:"Whether a provider's credential stays outside the sandbox; if not, the worker is given the login."`
+	Notify    string               `toml:"notify" doc:"A command that gets each event as JSON on its standard input."`
+	KeepAwake bool                 `toml:"keep_awake" doc:"Whether this machine is kept from sleeping while a job runs or waits."`
+	Repos     Repos                `toml:"repos" doc:"The repositories where MCP may open missions, besides the one it was started in."`
+	OpenCode  OpenCode             `toml:"opencode" doc:"The worker's executable and models."`
+	Ponytail  Ponytail             `toml:"ponytail" doc:"Where to find the worker's instructions."`
+	Profiles  map[string]Profile   `toml:"profiles" doc:"Named grants of access that a repository can ask for."`
+	On        contract.Venue       `toml:"on" enum:"local,fleet" doc:"Where a job runs unless its request says."`
+	Fleet     Fleet                `toml:"fleet" doc:"How this machine reaches the others."`
 }
 
 // The settings of [User.Sandbox] that name no level, which jobs must have otherwise.
@@ -86,7 +88,7 @@ func (u User) Profile(name, repo string) (Profile, bool) {
 }
 
 func defaultUser() User {
-	return User{Parallel: 4, Sandbox: SandboxAuto, Gateway: true, On: contract.Local, Fleet: defaultFleet()}
+	return User{Parallel: 4, Sandbox: SandboxAuto, Gateway: true, KeepAwake: true, On: contract.Local, Fleet: defaultFleet()}
 }
 
 // LoadUser reads the user config at path, where "~" stands for home.

@@ -24,7 +24,7 @@ func userFrom(t *testing.T, text, home string) (User, error) {
 func TestUserWithoutAFile(t *testing.T) {
 	got, err := LoadUser(filepath.Join(t.TempDir(), "remit", "config.toml"), "")
 	must(t, err)
-	if diff := cmp.Diff(User{Parallel: 4, Sandbox: SandboxAuto, Gateway: true, On: contract.Local, Fleet: defaultFleet()}, got, cmpopts.EquateEmpty()); diff != "" {
+	if diff := cmp.Diff(User{Parallel: 4, Sandbox: SandboxAuto, Gateway: true, KeepAwake: true, On: contract.Local, Fleet: defaultFleet()}, got, cmpopts.EquateEmpty()); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -33,6 +33,8 @@ func TestUserWithEveryKey(t *testing.T) {
 	got, err := userFrom(t, `parallel = 2
 sandbox = "Landlock"
 gateway = false
+keep_awake = false
+notify = "~/bin/tell-me"
 on = "Fleet"
 repos = "~/src/**/"
 [opencode]
@@ -63,7 +65,7 @@ lost_after = "1m"
 `, "/h")
 	must(t, err)
 	want := User{
-		Parallel: 2, Sandbox: contract.Landlock, Repos: Repos{"/h/src/**"},
+		Parallel: 2, Sandbox: contract.Landlock, Notify: "~/bin/tell-me", Repos: Repos{"/h/src/**"},
 		OpenCode: OpenCode{Path: "/h/bin/opencode", Model: "a/b", ReviewModel: "a/c/d", Variant: "high", ReviewVariant: "low"},
 		Ponytail: Ponytail{Dir: "/opt/ponytail"},
 		Profiles: map[string]Profile{"work": {

@@ -114,6 +114,8 @@ type Limits struct {
 	Parallel int `json:"parallel"`
 	// AgentApply is false if only the owner may apply a change.
 	AgentApply bool `json:"agent_apply"`
+	// Patience is how long a job may wait for its provider, in all.
+	Patience Duration `json:"patience,omitempty"`
 }
 
 // DefaultCommandTimeout bounds a check or a recipe that names no timeout.

@@ -67,7 +67,7 @@ func (f *Fixture) build(ctx context.Context, tools opencode.Tools, sandbox strin
 
 	content := map[string][]byte{
 		"home/.gitconfig": []byte("[user]\n\tname = Remit demo\n\temail = demo@remit.invalid\n"),
-		"remit/config.toml": fmt.Appendf(nil, "sandbox = %q\n[opencode]\npath = %q\n[ponytail]\ndir = %q\n",
+		"remit/config.toml": fmt.Appendf(nil, "sandbox = %q\nkeep_awake = false\n[opencode]\npath = %q\n[ponytail]\ndir = %q\n",
 			sandbox, tools.Executable, tools.PonytailDir()),
 	}
 	for from, to := range map[string]string{

@@ -79,7 +79,7 @@ func Sheet(width int, j api.Job) []string {
 	s.evidence(j)
 	s.lines = append(s.lines, Warnings(width, j)...)
 	if j.Sandbox != nil {
-		s.row("Used", fmt.Sprintf("%s · %s · %s", Count(j.Round, "round"), Count(j.Usage.Turns, "turn"), usage(j.Usage)))
+		s.row("Used", fmt.Sprintf("%s · %s · %s", Count(j.Round, "round"), Count(j.Usage.Turns, "turn"), Used(j.Usage)))
 		s.row("Worker", worker(j))
 	}
 	if n := len(j.Machines); n > 0 {

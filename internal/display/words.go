@@ -52,10 +52,11 @@ func Error(label string, e *api.Error) string {
 
 // Progress says on one line how far a job has come, and at what cost.
 func Progress(j api.Job) string {
-	return fmt.Sprintf("round %d · %s", j.Round, usage(j.Usage))
+	return fmt.Sprintf("round %d · %s", j.Round, Used(j.Usage))
 }
 
-func usage(u api.Usage) string {
+// Used says on one line how many steps were taken, in what running time and at what cost.
+func Used(u api.Usage) string {
 	elapsed := time.Duration(u.Seconds * float64(time.Second)).Round(time.Second)
 	return fmt.Sprintf("%s · %s · %s", Count(u.Steps, "step"), elapsed, Cost(u))
 }

@@ -26,6 +26,8 @@ import (
 type Engine struct {
 	Store *store.Store
 	Data  layout.Data
+	// Notify starts telling the owner of a job, or of its batch.
+	Notify func(job.Occasion, *job.Job) error
 }
 
 // Ledger returns a job's readable record.
@@ -40,6 +42,8 @@ type Tx struct {
 	lineMoved bool
 	// unsettled lists the jobs that others may have to react to.
 	unsettled []job.ID
+	// halted holds, for each batch, the place in applied of the last event after which a job of it no longer moved.
+	halted map[job.BatchID]int
 	// contracts saves decoding a large mission for each of its jobs.
 	contracts map[contract.LeaseID]job.Surroundings
 }
@@ -138,12 +142,27 @@ func (e *Engine) Upgrade(ctx context.Context, alive func(job.SupervisorID) bool)
 // run returns the body of a transaction of the store, which calls change and then settles.
 func (tx *Tx) run(ctx context.Context, change func(*Tx) error) func(*store.Tx) error {
 	return func(inner *store.Tx) error {
-		*tx = Tx{Tx: inner, contracts: map[contract.LeaseID]job.Surroundings{}}
+		*tx = Tx{Tx: inner, contracts: map[contract.LeaseID]job.Surroundings{}, halted: map[job.BatchID]int{}}
 		if err := change(tx); err != nil {
 			return err
 		}
-		return tx.Settle(ctx)
+		if err := tx.Settle(ctx); err != nil {
+			return err
+		}
+		return tx.noteRested(ctx)
 	}
+}
+
+// noteRested has the owner told of each batch that this transaction has brought to rest.
+func (tx *Tx) noteRested(ctx context.Context) error {
+	for id, last := range tx.halted {
+		if moving, err := tx.BatchMoving(ctx, id); err != nil {
+			return err
+		} else if !moving {
+			tx.applied[last].effects = append(tx.applied[last].effects, job.Notify{Of: job.BatchRested})
+		}
+	}
+	return nil
 }
 
 // Apply applies events that Remit itself has seen to j, and stores it.
@@ -166,6 +185,9 @@ func (tx *Tx) Act(ctx context.Context, j *job.Job, e job.Event, entry store.Even
 	effects, err := j.Apply(e, around)
 	if err != nil {
 		return err
+	}
+	if j.Batch != "" && before.Moving() && !j.Moving() {
+		tx.halted[j.Batch] = len(tx.applied)
 	}
 	tx.applied = append(tx.applied, applied{e, before.State, *j, effects})
 	if err := tx.audit(ctx, &before, j, entry); err != nil {
@@ -266,6 +288,11 @@ func (e *Engine) do(j *job.Job, effect job.Effect) error {
 		return record.WriteVerdict(j, effect)
 	case job.Log:
 		return record.Note("%s", effect.Text)
+	case job.Notify:
+		if err := e.Notify(effect.Of, j); err != nil {
+			return record.Note("warning: notify has failed for %s: %v", effect.Of, err)
+		}
+		return nil
 	case job.DropSession:
 		_ = workspace.RemoveAll(e.Data.Private(j.ID)) // What stays is left to gc.
 		return nil

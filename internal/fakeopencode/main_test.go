@@ -57,7 +57,7 @@ func transcript(t *testing.T, turn *opencode.Turn, script string) string {
 		case opencode.Tool:
 			lines = append(lines, fmt.Sprintf("%s: %q %v", e.Summary, e.Output, e.Failed))
 		case opencode.StepFinish:
-			lines = append(lines, fmt.Sprint(e.Reason, " ", e.Tokens, " ", e.Cost))
+			lines = append(lines, fmt.Sprint(e.Reason, " ", e.Tokens.Total, " ", e.Cost))
 		case opencode.Error:
 			lines = append(lines, fmt.Sprint("error ", e.Fault.Status, " ", e.Text))
 		case opencode.StepStart:

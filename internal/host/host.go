@@ -39,7 +39,9 @@ type Host struct {
 
 // New returns the host of r's data directory, whose store is db.
 func New(db *store.Store, r *runner.Runner) *Host {
-	return &Host{Engine: &engine.Engine{Store: db, Data: layout.Data(r.Dirs.Data)}, Runner: r}
+	h := &Host{Runner: r}
+	h.Engine = &engine.Engine{Store: db, Data: layout.Data(r.Dirs.Data), Notify: h.notify}
+	return h
 }
 
 // IDLength is the length of an id from [NewID].

@@ -62,7 +62,8 @@ func (m *Machine) UserConfig() (config.User, error) {
 func (m *Machine) Settings() (*runner.Runner, error) {
 	user, userErr := m.UserConfig()
 	account, accountErr := opencode.LoadAccount(m.environ)
-	return &runner.Runner{Dirs: m.Dirs, User: user, Account: account, Environ: m.Environ()}, cmp.Or(userErr, accountErr)
+	r := &runner.Runner{Dirs: m.Dirs, User: user, Account: account, Environ: m.Environ(), Program: m.Executable}
+	return r, cmp.Or(userErr, accountErr)
 }
 
 // A loginAnswer is what the user's login shell said, once it has been asked.

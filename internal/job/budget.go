@@ -15,12 +15,34 @@ type Allowance struct {
 	Steps   int               `json:"steps"`
 	CostUSD float64           `json:"cost_usd"`
 	Rounds  int               `json:"rounds"`
+	// Patience is how long it may wait for its provider, in all.
+	Patience contract.Duration `json:"patience,omitempty"`
+}
+
+// A SharedBudget is what all the jobs of a batch may cost together. The zero value is no limit.
+type SharedBudget struct {
+	// Amount is the batch file's. Limit is the same, until the owner extends it.
+	Amount float64 `json:"amount"`
+	Limit  float64 `json:"limit"`
+	Spent  bool    `json:"spent,omitempty"`
+}
+
+// apply stops a job that waits only to call a model. One that runs stops at its next step.
+func (e Budgeted) apply(j *Job, s Surroundings) {
+	j.Budget = e.Budget
+	if _, calls := j.NextModel(); calls && j.State == Queued && j.Budget.Spent {
+		end, _ := j.Overspent()
+		j.rest(end, s.Now)
+	}
 }
 
 // Allow returns the allowance of a new job under p.
 // A requester's timeout, if not zero, may shorten the owner's and not pass it.
 func Allow(p contract.Policy, timeout contract.Duration) (Allowance, error) {
-	a := Allowance{Time: p.Limits.Timeout, Turns: p.Limits.Turns, Steps: p.Limits.Steps, CostUSD: p.Limits.CostUSD, Rounds: p.Review.Rounds}
+	a := Allowance{
+		Time: p.Limits.Timeout, Turns: p.Limits.Turns, Steps: p.Limits.Steps, CostUSD: p.Limits.CostUSD,
+		Rounds: p.Review.Rounds, Patience: p.Limits.Patience,
+	}
 	if timeout > a.Time {
 		return Allowance{}, fault.New(fault.InvalidArgument, "the timeout %s is over the project's limit of %s", timeout, a.Time).
 			WithHint("the owner can raise limits.timeout in .remit.toml")
@@ -34,13 +56,37 @@ func Allow(p contract.Policy, timeout contract.Duration) (Allowance, error) {
 // Usage is what a job has used.
 type Usage struct {
 	// Time leaves out the stretch that is running now: see [Job.Elapsed].
-	Time   contract.Duration `json:"time"`
+	Time contract.Duration `json:"time"`
+	// Waited likewise: see [Job.Waited].
+	Waited contract.Duration `json:"waited,omitempty"`
 	Turns  int               `json:"turns"`
 	Steps  int               `json:"steps"`
 	Tokens int64             `json:"tokens"`
 	// CostUSD means nothing unless Priced is true.
 	CostUSD float64 `json:"cost_usd"`
 	Priced  bool    `json:"priced,omitempty"`
+}
+
+// Tokens counts those of a step or a turn. Output includes reasoning, and Input leaves the cache out.
+type Tokens struct {
+	Total      int64 `json:"total,omitempty"`
+	Input      int64 `json:"input,omitempty"`
+	Output     int64 `json:"output,omitempty"`
+	CacheRead  int64 `json:"cache_read,omitempty"`
+	CacheWrite int64 `json:"cache_write,omitempty"`
+}
+
+// Plus returns the sum of n and m.
+func (n Tokens) Plus(m Tokens) Tokens {
+	return Tokens{n.Total + m.Total, n.Input + m.Input, n.Output + m.Output, n.CacheRead + m.CacheRead, n.CacheWrite + m.CacheWrite}
+}
+
+// refundTurn takes j's latest turn off its count.
+func (j *Job) refundTurn() {
+	if n := len(j.Turns); n > 0 {
+		j.Usage.Turns--
+		j.Turns[n-1].Refunded = true
+	}
 }
 
 // Elapsed returns j's running time. Waiting for a slot, another job or a person is free,
@@ -56,6 +102,8 @@ func (j *Job) Elapsed(now time.Time) time.Duration {
 // Overspent returns why a model may take no further step, if it may not.
 func (j *Job) Overspent() (Ending, bool) {
 	switch {
+	case j.Budget.Spent:
+		return overBudget("its batch has spent its budget of $%.2f", j.Budget.Limit), true
 	case j.Usage.Steps >= j.Allowance.Steps:
 		return overBudget("its %d steps are used up", j.Allowance.Steps), true
 	case j.Usage.CostUSD >= j.Allowance.CostUSD:
@@ -95,11 +143,12 @@ func (j *Job) Spent(v Verb) string {
 func (j *Job) extend() {
 	limits := j.Contract.Policy.Limits
 	j.Allowance = Allowance{
-		Time:    j.Usage.Time + limits.Timeout,
-		Turns:   j.Usage.Turns + limits.Turns,
-		Steps:   j.Usage.Steps + limits.Steps,
-		CostUSD: j.Usage.CostUSD + limits.CostUSD,
-		Rounds:  max(j.Allowance.Rounds, j.Round.Number+1),
+		Time:     j.Usage.Time + limits.Timeout,
+		Turns:    j.Usage.Turns + limits.Turns,
+		Steps:    j.Usage.Steps + limits.Steps,
+		CostUSD:  j.Usage.CostUSD + limits.CostUSD,
+		Rounds:   max(j.Allowance.Rounds, j.Round.Number+1),
+		Patience: j.Allowance.Patience,
 	}
 }
 

@@ -79,6 +79,8 @@ type Dispatch struct {
 	Step          Step `json:"step"`
 	Resumed       bool `json:"resumed,omitempty"`
 	StopRequested bool `json:"stop_requested,omitempty"`
+	// Corrected is true from [Correct] until the step that was under way has ended.
+	Corrected bool `json:"corrected,omitempty"`
 }
 
 // A Step is one thing for a supervisor to do.
@@ -121,6 +123,7 @@ const (
 	ForParents     Wait = "parents"
 	ForUnion       Wait = "union"
 	ForJointReview Wait = "joint_review"
+	ForProvider    Wait = "provider"
 	// ForParentsUnion is for a job whose parents conflict, which their union will mend.
 	ForParentsUnion Wait = "parents_union"
 )
@@ -131,9 +134,14 @@ func (w Wait) OnParents() bool { return w == ForParents || w == ForParentsUnion 
 // InLine reports whether j has a slot, or is in line for one.
 func (j *Job) InLine() bool { return j.State.Active() && j.Dispatch.Awaits == "" }
 
+// stopClocks adds the stretch that ends now to what j has used.
+func (j *Job) stopClocks(now time.Time) {
+	j.Usage.Time, j.Usage.Waited = contract.Duration(j.Elapsed(now)), contract.Duration(j.Waited(now))
+}
+
 // enqueue makes j wait for a slot under s, to begin with the given step.
 func (j *Job) enqueue(s Supervisor, step Step, now time.Time) {
-	j.Usage.Time = contract.Duration(j.Elapsed(now))
+	j.stopClocks(now)
 	j.Dispatch = Dispatch{
 		Supervisor: s, Step: step, Since: now, Resumed: j.State.Interrupted(), StopRequested: j.Dispatch.StopRequested,
 	}
@@ -148,10 +156,10 @@ func (j *Job) enqueue(s Supervisor, step Step, now time.Time) {
 
 // hold makes an active job give up its slot and wait, unless it has to stop.
 func (j *Job) hold(w Wait, s Surroundings) {
-	j.Usage.Time = contract.Duration(j.Elapsed(s.Now))
+	j.stopClocks(s.Now)
 	j.State, j.Dispatch.Awaits, j.Dispatch.Since = Queued, w, s.Now
-	j.Dispatch.Prepared, j.Dispatch.Seated, j.Dispatch.Paused = false, false, false
-	if !w.OnParents() {
+	j.Dispatch.Prepared, j.Dispatch.Seated, j.Dispatch.Paused, j.Dispatch.Corrected = false, false, false, false
+	if w == ForUnion || w == ForJointReview {
 		j.Dispatch.Step = StepJudge
 	}
 	if end, stop := j.Interruption(s); stop {
@@ -161,7 +169,7 @@ func (j *Job) hold(w Wait, s Surroundings) {
 
 // rest ends j's dispatch, if it has one, and leaves it in the given state.
 func (j *Job) rest(e Ending, now time.Time) {
-	j.Usage.Time = contract.Duration(j.Elapsed(now))
+	j.stopClocks(now)
 	j.Dispatch, j.Question = Dispatch{}, nil
 	j.State, j.Reason, j.Detail, j.Hint = e.State, e.Reason, e.Detail, e.Hint
 	if e.State == Blocked && !e.Reason.inherited() {

@@ -27,12 +27,24 @@ type (
 	Log struct{ Text string }
 	// DropSession deletes what a final job no longer needs.
 	DropSession struct{}
+	// Notify tells the owner of the job, or of its batch.
+	Notify struct{ Of Occasion }
+)
+
+// An Occasion is what the owner is told of: the state in which a job has come to rest, or one of these.
+type Occasion string
+
+// The occasions that are no state.
+const (
+	BeganToWait          = Occasion(RateLimited)
+	BatchRested Occasion = "batch_rested"
 )
 
 func (WriteEvidence) effect() {}
 func (WriteVerdict) effect()  {}
 func (Log) effect()           {}
 func (DropSession) effect()   {}
+func (Notify) effect()        {}
 
 // effectsOf returns the effects of the event that made j out of before.
 func effectsOf(e Event, before, j *Job) (effects []Effect) {
@@ -50,10 +62,17 @@ func effectsOf(e Event, before, j *Job) (effects []Effect) {
 	case Judge:
 		line := fmt.Sprintf("verdict of %s: %s: %s", e.Reviewer.Holder, e.Verdict.Decision, e.Verdict.Summary)
 		effects = append(effects, WriteVerdict{Origin: e.origin(before), Verdict: e.Verdict}, Log{line})
+	case Correct:
+		effects = append(effects, Log{"its requester interrupts it, with a revision"})
+	case LimitEnded:
+		effects = append(effects, Log{"its wait for the provider is over"})
 	case SentBack:
 		effects = append(effects, Log{"it moves on top of the rest of its batch: " + e.Why})
 	case JudgedJointly:
 		effects = append(effects, WriteVerdict{before.jointReviewer(), e.Verdict, e.Outcome.Trees})
+	}
+	if _, replied := e.(Replied); replied && len(j.Messages) > len(before.Messages) {
+		effects = append(effects, Log{"the host answers: " + hostAnswer})
 	}
 	for _, f := range j.Facts[len(before.Facts):] {
 		if line := logLine(f); line != "" {
@@ -64,7 +83,7 @@ func effectsOf(e Event, before, j *Job) (effects []Effect) {
 		effects = append(effects, WriteEvidence{round})
 	}
 	switch {
-	case rested, j.State == Lost && before.State != Lost:
+	case rested && !j.InLine(), j.State == Lost && before.State != Lost, j.Cooldown.Until.After(before.Cooldown.Until):
 		effects = append(effects, Log{strings.TrimSuffix(j.Standing()+": "+j.Explanation(), ": ")})
 	case j.State == Running && j.Round.Number > round:
 		effects = append(effects, Log{fmt.Sprintf("round %d goes back to the builder: %s", round, j.objections())})
@@ -72,7 +91,22 @@ func effectsOf(e Event, before, j *Job) (effects []Effect) {
 	if j.State.Final() && !before.State.Final() {
 		effects = append(effects, DropSession{})
 	}
+	if occasion := occasionOf(before, j); occasion != "" {
+		effects = append(effects, Notify{occasion})
+	}
 	return effects
+}
+
+// occasionOf returns what the owner is told of a job that was before. Of one in a batch, that is only its questions.
+func occasionOf(before, j *Job) Occasion {
+	switch {
+	case j.Batch != "" && j.State != NeedsInput:
+	case before.State.Active() && !j.State.Active():
+		return Occasion(j.State)
+	case j.AwaitsProvider() && before.Cooldown.Until.IsZero():
+		return BeganToWait
+	}
+	return ""
 }
 
 // logLine returns what the log says of a new fact, if anything.

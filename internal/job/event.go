@@ -30,6 +30,8 @@ type (
 	Answer struct{ Request }
 	// Revise asks for one more round, or resumes the one that was interrupted.
 	Revise struct{ Request }
+	// Correct is [Revise] for an active job, whose step it ends.
+	Correct struct{ Request }
 	// Recheck has the latest snapshot checked and reviewed again.
 	Recheck struct{ Request }
 	// Rebase has a change moved, and judged where it then is. For a new job it follows [Job.Successor].
@@ -112,11 +114,20 @@ type (
 	SessionLost struct{}
 	// ModelStepped counts one step of a turn.
 	ModelStepped struct {
-		Tokens  int64
+		Tokens  Tokens
 		CostUSD float64
 	}
 	// Refused is the provider's latest Fault, or with none says that it answers again.
 	Refused struct{ Fault ProviderFault }
+	// Limited makes the job wait for its provider. Asked is true if that has ended a turn of its own.
+	Limited struct {
+		Cooldown Cooldown
+		Asked    bool
+	}
+	// LimitEnded lets a job that has waited for its provider into the line.
+	LimitEnded struct{}
+	// Redirected says that the step has ended which [Correct] found under way.
+	Redirected struct{}
 	// Dialled says that a command has asked its private network's proxy for a host.
 	Dialled struct {
 		Host     contract.Host
@@ -176,6 +187,8 @@ type (
 	Held struct{ For Wait }
 	// ParentsDelivered lets a job that waited for them into the line.
 	ParentsDelivered struct{}
+	// Budgeted says what is left of the budget of the job's batch.
+	Budgeted struct{ Budget SharedBudget }
 	// Stranded says that the job cannot build on its parents.
 	Stranded struct{ Ending Ending }
 	// Rebased puts the job on the base that its target and its parents now give, with Work on top.
@@ -246,6 +259,7 @@ var transitions = []transition{
 	{Start{}, []State{New}, []State{Queued, Done, Declined}, ""},
 	{Answer{}, []State{NeedsInput}, []State{Queued}, VerbAnswer},
 	{Revise{}, resumable, []State{Queued}, VerbRevise},
+	{Correct{}, active, nil, ""},
 	{Recheck{}, resumable, []State{Queued}, VerbReview},
 	{Rebase{}, resumable, []State{Queued}, VerbRebase},
 	{Rebase{}, []State{New}, []State{Queued}, ""},
@@ -281,6 +295,9 @@ var transitions = []transition{
 	{SessionLost{}, running, []State{Stopped}, ""},
 	{ModelStepped{}, running, nil, ""},
 	{Refused{}, running, nil, ""},
+	{Limited{}, active, []State{Queued, Stopped}, ""},
+	{LimitEnded{}, []State{Queued}, nil, ""},
+	{Redirected{}, running, []State{Queued, Stopped}, ""},
 	{Dialled{}, running, nil, ""},
 	{Snapshotted{}, slices.Concat(running, interrupted), nil, ""},
 	{SnapshotFailed{}, slices.Concat(running, interrupted), nil, ""},
@@ -301,6 +318,8 @@ var transitions = []transition{
 	{SlotGiven{}, []State{Queued}, running, ""},
 	{Held{}, running, []State{Queued, Stopped}, ""},
 	{ParentsDelivered{}, []State{Queued}, nil, ""},
+	{Budgeted{}, []State{Queued}, []State{Stopped}, ""},
+	{Budgeted{}, states, nil, ""},
 	{Stranded{}, active, []State{Blocked}, ""},
 	{Rebased{}, running, nil, ""},
 	{Reparented{}, slices.Concat(active, resting), nil, ""},
@@ -378,6 +397,8 @@ func (j *Job) Takes(v Verb) error {
 	}
 	err := fault.New(fault.WrongState, "cannot %s job %s: it is %s", v, j.ID, j.State)
 	switch {
+	case j.State.Active() && v == VerbRevise:
+		return err.WithHint("remit wait %s, or add --interrupt to correct it now", j.ID)
 	case j.State.Active():
 		return err.WithHint("remit wait %s, or remit stop %s", j.ID, j.ID)
 	case j.State == Ready && v == VerbApply:

@@ -61,7 +61,8 @@ type Job struct {
 	OwnChecks  []contract.Check   `json:"own_checks,omitempty"`
 	Admission  contract.Admission `json:"admission"`
 	// MayChangeTests matches the tests that the requester allows to be rewritten though they fail.
-	MayChangeTests contract.Patterns `json:"may_change_tests,omitempty"`
+	MayChangeTests contract.Patterns  `json:"may_change_tests,omitempty"`
+	Questions      contract.Questions `json:"questions,omitempty"`
 	// Credentials names the variables that gave its processes one.
 	Credentials []string `json:"credentials,omitempty"`
 	Worker      Worker   `json:"worker"`
@@ -74,8 +75,9 @@ type Job struct {
 	Detail string `json:"detail,omitempty"`
 	Hint   string `json:"hint,omitempty"`
 	// Fault is the provider's refusal that the job waits out, or that has ended its last turn.
-	Fault ProviderFault `json:"fault,omitzero"`
-	Hosts Hosts         `json:"hosts,omitzero"`
+	Fault    ProviderFault `json:"fault,omitzero"`
+	Hosts    Hosts         `json:"hosts,omitzero"`
+	Cooldown Cooldown      `json:"cooldown,omitzero"`
 
 	Dispatch Dispatch       `json:"dispatch,omitzero"`
 	Process  *procid.Record `json:"process,omitempty"`
@@ -83,9 +85,10 @@ type Job struct {
 	Services []procid.Record `json:"services,omitempty"`
 	Disposal Disposal        `json:"disposal,omitempty"`
 
-	Allowance Allowance `json:"allowance"`
-	Usage     Usage     `json:"usage"`
-	Turns     []Turn    `json:"turns,omitempty"`
+	Allowance Allowance    `json:"allowance"`
+	Budget    SharedBudget `json:"budget,omitzero"`
+	Usage     Usage        `json:"usage"`
+	Turns     []Turn       `json:"turns,omitempty"`
 
 	Base change.Base `json:"base"`
 	// Parents are the jobs that this one builds on, or waits for.
@@ -113,6 +116,8 @@ type Job struct {
 	// TestChangeReason and Commit are the last that any delivery gave.
 	TestChangeReason string `json:"test_change_reason,omitempty"`
 	Commit           Commit `json:"commit,omitzero"`
+	// Assumptions lists those of all its deliveries, and the questions that the host has answered.
+	Assumptions []string `json:"assumptions,omitempty"`
 	// Claimed lists every file that the builder ever said it changed.
 	Claimed []change.Path `json:"claimed,omitempty"`
 	Answer  string        `json:"answer,omitempty"`

@@ -71,7 +71,7 @@ func (sides Sides) Settle() (moves []Move) {
 		}
 	}
 	waiting := lists.Filter(sides, func(j *Job) bool { return j.Dispatch.Awaits == ForJointReview })
-	busy := slices.ContainsFunc(sides, func(j *Job) bool { return j.InLine() || j.State == NeedsInput })
+	busy := slices.ContainsFunc(sides, func(j *Job) bool { return j.Moving() || j.State == NeedsInput })
 	if len(moves) > 0 || len(waiting) == 0 || busy {
 		return moves
 	}

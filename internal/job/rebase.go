@@ -107,7 +107,7 @@ func (j *Job) Successor(id ID) *Job {
 	next.HasWorkspace, next.Disposal, next.Process, next.Services = false, "", nil, nil
 	next.Applied, next.AppliedAt, next.Merged, next.Landings = "", time.Time{}, false, nil
 	next.Allowance, _ = Allow(j.Contract.Policy, 0) // Only a timeout can be refused.
-	next.Allowance.Rounds += j.Round.Number
+	next.Allowance.Rounds, next.Allowance.Patience = next.Allowance.Rounds+j.Round.Number, j.Allowance.Patience
 	return &next
 }
 

@@ -66,6 +66,9 @@ const (
 // A Reason says why a job is in its state.
 type Reason string
 
+// RateLimited is the reason of a job that is [Queued] until its provider's limit or overload ends.
+const RateLimited Reason = "rate_limited"
+
 // Reasons for [Blocked].
 const (
 	RoundCap         Reason = "round_cap"
@@ -144,6 +147,8 @@ func (j *Job) Explanation() string {
 		return "it has passed its own review, and waits to be tested together with its batch"
 	case ForJointReview:
 		return "it has passed its own review, and waits for the joint one"
+	case ForProvider:
+		return j.Cooldown.explain()
 	}
 	if j.State == Running && !j.Fault.ResumeAt.IsZero() {
 		return j.Fault.Waiting()

@@ -171,19 +171,21 @@ func (e SessionOpened) apply(j *Job, _ Surroundings) {
 
 func (SessionLost) apply(j *Job, s Surroundings) {
 	j.Worker.Session = ""
-	j.Usage.Turns--
+	j.refundTurn()
 	j.proceed(s)
 }
 
 func (e ModelStepped) apply(j *Job, _ Surroundings) {
 	j.Usage.Steps++
-	j.Usage.Tokens += e.Tokens
+	j.Usage.Tokens += e.Tokens.Total
+	j.Cooldown = Cooldown{}
 	j.Usage.CostUSD += e.CostUSD
 	if n := len(j.Turns); n > 0 {
-		j.Turns[n-1].CostUSD += e.CostUSD
+		turn := &j.Turns[n-1]
+		turn.Steps, turn.Tokens, turn.CostUSD = turn.Steps+1, turn.Tokens.Plus(e.Tokens), turn.CostUSD+e.CostUSD
 	}
-	j.Usage.Priced = j.Usage.Priced && e.Tokens > 0 || j.Usage.CostUSD > 0
-	if e.Tokens == 0 && e.CostUSD == 0 {
+	j.Usage.Priced = j.Usage.Priced && e.Tokens.Total > 0 || j.Usage.CostUSD > 0
+	if e.Tokens.Total == 0 && e.CostUSD == 0 {
 		j.notice(WarnCostUnenforced, "the provider reported no usage for a step, so the cost cap may not be enforced; "+
 			"the limits on time, turns and steps are")
 	}
@@ -212,6 +214,12 @@ func (e Replied) apply(j *Job, s Surroundings) {
 	} else {
 		j.notice(WarnNoDelivery, r.Problem) // Its prose is its answer.
 	}
+	if r.Question != nil && j.Questions == contract.Decide {
+		j.Messages = append(slices.Clip(j.Messages), Message{Round: j.Round.Number, Question: r.Question.Text, Text: hostAnswer})
+		j.assume("It asked this, and was told to decide: " + r.Question.Text)
+		j.proceed(s)
+		return
+	}
 	if r.Question != nil {
 		j.rest(Ending{State: NeedsInput}, s.Now)
 		j.Question = r.Question
@@ -219,6 +227,7 @@ func (e Replied) apply(j *Job, s Surroundings) {
 	}
 	j.Delivery = r.Delivery
 	d := cmp.Or(r.Delivery, &Delivery{Status: DeliveryCompleted})
+	j.assume(d.Assumptions...)
 	if !building {
 		j.Answer = cmp.Or(r.Text, d.Summary)
 	} else if r.Delivery != nil {
@@ -239,6 +248,18 @@ func (e Replied) apply(j *Job, s Surroundings) {
 	default:
 		j.handIn(s)
 	}
+}
+
+// hostAnswer is the answer to any question of a job that is to decide.
+const hostAnswer = "Nobody is there to answer. Choose what serves the task best, go on, and put your choice in the delivery's assumptions."
+
+// maxAssumptions is how many a job keeps, the latest ones.
+const maxAssumptions = 50
+
+func (j *Job) assume(assumptions ...string) {
+	earlier := lists.Filter(j.Assumptions, func(a string) bool { return !slices.Contains(assumptions, a) })
+	all := slices.Concat(earlier, assumptions)
+	j.Assumptions = all[max(0, len(all)-maxAssumptions):]
 }
 
 // handIn has the snapshot judged that a builder has finished with.

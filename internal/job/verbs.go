@@ -22,6 +22,8 @@ type Request struct {
 	Text string
 	// Extend is the owner's leave to pass the job's limits.
 	Extend bool
+	// Patience, if set, is how much longer the job may wait for its provider.
+	Patience contract.Duration
 	// Model replaces the builder's, or for [Recheck] the reviewer's.
 	Model Model
 	// Rebinding is set if the snapshot had to be looked at under other terms.
@@ -114,6 +116,13 @@ func (j *Job) resume(v Verb, r Request) {
 	if r.Model != "" {
 		j.Worker.replace(v, r.Model)
 	}
+	if r.Patience > 0 {
+		j.Allowance.Patience = j.Usage.Waited + r.Patience
+	}
+	// Only a wait that nobody has ended is taken up again.
+	if !j.AwaitsProvider() && (j.State != Lost || r.Model != "") {
+		j.Cooldown = Cooldown{}
+	}
 	if b := r.Rebinding; b != nil && b.Work.Tree == j.Tree() {
 		j.Round.StartJudged = j.Round.StartJudged && b.Contract.Version == j.Contract.Version
 		j.Contract = b.Contract
@@ -157,19 +166,25 @@ func (e Revise) apply(j *Job, s Surroundings) {
 		j.recheck(e.Request, s.Now) // Nothing new is asked of the builder, so the checks go first.
 		return
 	}
+	j.askFor(e.Text)
+	j.dispatch(e.Request, j.firstStep(), s.Now)
+}
+
+// askFor notes a revision, which may have no words.
+func (j *Job) askFor(text string) {
+	worded := strings.TrimSpace(text) != ""
 	if j.reviseOpensRound() {
 		approved := j.Evidence().Reviewed() && j.Review().Decision == review.Approve
 		j.openRound()
 		j.Round.MayDefer = approved
 	}
 	if worded {
-		j.Messages = append(j.Messages, Message{Round: j.Round.Number, Text: e.Text})
+		j.Messages = append(j.Messages, Message{Round: j.Round.Number, Text: text})
 	}
 	// Without words, it asks for whatever is unmet, if anything is.
 	if j.Lane == contract.Coding && (worded || j.passedOwnGates()) {
-		j.note(evidence.RevisionOf(e.Text))
+		j.note(evidence.RevisionOf(text))
 	}
-	j.dispatch(e.Request, j.firstStep(), s.Now)
 }
 
 func (j *Job) reviseOpensRound() bool {

@@ -100,8 +100,11 @@ type Turn struct {
 	Instructions *Instructions `json:"instructions,omitempty"`
 	// Custody is empty for a turn of a release without the gateway.
 	Custody Custody `json:"custody,omitempty"`
-	// CostUSD is the turn's share of the job's cost.
-	CostUSD float64 `json:"cost_usd,omitempty"`
+	// These are the turn's share of the job's usage. A turn that is Refunded does not count as one.
+	CostUSD  float64 `json:"cost_usd,omitempty"`
+	Steps    int     `json:"steps,omitempty"`
+	Tokens   Tokens  `json:"tokens,omitzero"`
+	Refunded bool    `json:"refunded,omitempty"`
 }
 
 // Instructions identify the text that a turn was launched with.

@@ -124,10 +124,14 @@ func (c *call) answerJob(ctx context.Context, a answerArguments) (reply, error) 
 
 type reviseArguments struct {
 	verbArguments
-	Text string `json:"text,omitempty" jsonschema:"What the builder should do differently. Leave it out to just resume."`
+	Text      string `json:"text,omitempty" jsonschema:"What the builder should do differently. Leave it out to just resume."`
+	Interrupt bool   `json:"interrupt,omitempty" jsonschema:"Also take a running job: end its turn, keep its work, and go on with text."`
 }
 
 func (c *call) reviseJob(ctx context.Context, a reviseArguments) (reply, error) {
+	if a.Interrupt {
+		return jobReply(c.service.Interrupt(ctx, c.caller(ctx, a.Lease), a.Job, a.Text, service.Terms{}))
+	}
 	return jobReply(c.service.Revise(ctx, c.caller(ctx, a.Lease), a.Job, a.Text, service.Terms{}))
 }
 

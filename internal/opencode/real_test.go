@@ -205,8 +205,8 @@ func (o outcome) wantBuildersToolsAndUsage(t *testing.T) {
 		t.Errorf("tools (-want +got):\n%s", diff)
 	}
 	step := o.of(opencode.StepFinish)[0]
-	if step.Tokens != scripted.StepTokens || math.Abs(step.Cost-scripted.StepCost) > 1e-9 {
-		t.Errorf("usage = %d tokens, $%v", step.Tokens, step.Cost)
+	if step.Tokens != (job.Tokens{Total: scripted.StepTokens, Input: 1000, Output: 50}) || math.Abs(step.Cost-scripted.StepCost) > 1e-9 {
+		t.Errorf("usage = %v tokens, $%v", step.Tokens, step.Cost)
 	}
 }
 

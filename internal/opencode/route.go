@@ -3,6 +3,8 @@ package opencode
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
@@ -141,6 +143,14 @@ func (o offer) keyVariables() []string {
 		})
 	}
 	return append(own, lists.Filter(named, credentialVariable.MatchString)...)
+}
+
+// Login names the account that m's requests are made under. It has too little of the key's hash to test a guess with.
+func (w Worker) Login(m job.Model) job.Login {
+	o, l := w.offer(m), w.Account.logins[ProviderOf(m)]
+	key, _ := w.key(o, l)
+	sum := sha256.Sum256(fmt.Append(nil, w.address(o, l), key, l.AccountID))
+	return job.Login(fmt.Sprintf("%s@%x", o.provider.id, sum[:2]))
 }
 
 // Address returns where m's requests go, as far as that can be told without OpenCode.

@@ -45,9 +45,9 @@ type Event struct {
 	Text      string // for Text, Error and Raw
 	Synthetic bool   // for Text: OpenCode wrote it, to make the model go on
 
-	Tokens int64   // for StepFinish: this step's alone, never negative
-	Cost   float64 // for StepFinish: likewise, in dollars
-	Reason string  // for StepFinish: "stop", "tool-calls", "length", …
+	Tokens job.Tokens // for StepFinish: this step's alone, never negative
+	Cost   float64    // for StepFinish: likewise, in dollars
+	Reason string     // for StepFinish: "stop", "tool-calls", "length", …
 
 	Fault job.ProviderFault // for Error, if it is the provider's
 	Size  int64             // for Cut: the line's length in bytes
@@ -148,7 +148,11 @@ func parseEvent(line []byte) Event {
 		e.Failed = state.Status == "error" || state.Metadata.Exit != 0 || state.Metadata.Metadata.Exit != 0
 	case StepFinish:
 		n := part.Tokens
-		e.Tokens = int64(min(cmp.Or(n.Total, n.Input+n.Output+n.Reasoning+n.Cache.Read+n.Cache.Write), maxStepTokens))
+		count := func(n amount) int64 { return int64(min(n, maxStepTokens)) }
+		e.Tokens = job.Tokens{
+			Total: count(cmp.Or(n.Total, n.Input+n.Output+n.Reasoning+n.Cache.Read+n.Cache.Write)),
+			Input: count(n.Input), Output: count(n.Output + n.Reasoning), CacheRead: count(n.Cache.Read), CacheWrite: count(n.Cache.Write),
+		}
 		e.Cost = float64(min(part.Cost, maxStepCost))
 		e.Reason = part.Reason
 	case Error:

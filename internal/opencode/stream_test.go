@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"remit/internal/gateway"
+	"remit/internal/job"
 	"remit/internal/opencode"
 )
 
@@ -55,8 +56,8 @@ func TestEvents(t *testing.T) {
 		{Kind: opencode.StepStart},
 		{Kind: opencode.StepStart, Session: "ses_1"},
 		{Kind: opencode.Tool, Session: "ses_1", Tool: "read", Summary: "a", Input: `{"command":7,"filePath":"a"}`, Output: "no", Failed: true},
-		{Kind: opencode.StepFinish, Session: "ses_1", Tokens: 5},
-		{Kind: opencode.StepFinish, Session: "ses_1", Tokens: 1e9, Cost: 1e6},
+		{Kind: opencode.StepFinish, Session: "ses_1", Tokens: job.Tokens{Total: 5, Input: 2, CacheRead: 3}},
+		{Kind: opencode.StepFinish, Session: "ses_1", Tokens: job.Tokens{Total: 1e9}, Cost: 1e6},
 		{Kind: opencode.Raw, Session: "ses_1", Text: `{"type":"news"}`},
 		{Kind: opencode.Raw, Session: "ses_1", Text: `{"type":"text"`},
 	}
@@ -151,7 +152,7 @@ func FuzzStream(f *testing.F) {
 			t.Errorf("in pieces: %+v\nwhole: %+v", events, whole)
 		}
 		for _, e := range events {
-			if e.Tokens < 0 || e.Cost < 0 || e.Cost > 1e6 || !session.MatchString(e.Session) {
+			if min(e.Tokens.Total, e.Tokens.Input, e.Tokens.Output, e.Tokens.CacheRead, e.Tokens.CacheWrite) < 0 || e.Cost < 0 || e.Cost > 1e6 || !session.MatchString(e.Session) {
 				t.Errorf("unsafe event %+v", e)
 			}
 		}

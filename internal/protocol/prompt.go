@@ -153,6 +153,9 @@ type Subject struct {
 	// SharedContract is what every task of its batch must implement.
 	SharedContract string
 	Messages       []job.Message
+	// Decides is true if nobody will answer a question. Assumptions are those of all rounds.
+	Decides     bool
+	Assumptions []string
 
 	Mission   contract.MissionID
 	Version   int
@@ -206,7 +209,7 @@ func SubjectOf(j *job.Job, brief job.Brief) Subject {
 		ID: j.ID, Repo: j.Repo, Title: j.Title, Name: j.Task, Lane: j.Lane, Tree: j.Tree(), Directory: j.Directory,
 
 		Task: brief.Task, Acceptance: brief.Acceptance, Context: brief.Context,
-		SharedContract: brief.Contract, Messages: j.Messages,
+		SharedContract: brief.Contract, Messages: j.Messages, Decides: j.Questions == contract.Decide, Assumptions: j.Assumptions,
 
 		Mission: c.Mission, Version: c.Version, Hash: c.Hash, Objective: c.Objective, Criterion: c.Criterion,
 		NonGoals: c.NonGoals, Missing: j.Admission.Missing,

@@ -191,7 +191,7 @@ func cost(usd *float64) string {
 	if usd != nil && *usd > 0 && *usd < 0.1 {
 		return fmt.Sprintf("$%.3f", *usd)
 	}
-	return display.Cost(api.Usage{CostUSD: usd})
+	return display.Cost(api.Usage{Totals: api.Totals{CostUSD: usd}})
 }
 
 func duration(d time.Duration) string {

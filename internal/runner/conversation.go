@@ -52,6 +52,8 @@ type conversation struct {
 	// The gateway reports from goroutines of its own.
 	mu      sync.Mutex
 	refusal gateway.Refusal
+	// refusals counts those in a row.
+	refusals int
 	// end stops the turn, for the reason in ended.
 	end   context.CancelFunc
 	ended *opencode.Failure
@@ -63,6 +65,12 @@ type conversation struct {
 const (
 	graceAfterBlock = 2 * time.Second
 	graceAfterProse = time.Minute
+)
+
+// A patient job leaves so many refusals in a row, and a limit this short, to OpenCode: a new process would take longer.
+const (
+	briefRefusals = 2
+	briefLimit    = 10 * time.Second
 )
 
 // mostSequels is how often one turn is told to go on.
@@ -126,14 +134,19 @@ func (c *conversation) openGateway(ctx context.Context) (err error) {
 	return nil
 }
 
-// refused takes the gateway's word on a request. A limit that outlasts the job is not waited for.
+// refused takes the gateway's word on a request. A limit that outlasts the job, or that its patience covers, ends the turn.
 func (c *conversation) refused(r gateway.Refusal) {
 	c.mu.Lock()
 	before := c.refusal
-	c.refusal = r
+	c.refusal, c.refusals = r, c.refusals+1
+	if r.Kind == "" {
+		c.refusals = 0
+	}
+	wait, patience := time.Until(r.ResumeAt), c.req.Patience.Std()
+	waitsOutside := r.Passes() && patience > 0 && wait <= patience && (wait > briefLimit || c.refusals > briefRefusals)
 	c.mu.Unlock()
 	switch {
-	case r.ResumeAt.After(c.deadline):
+	case waitsOutside, r.ResumeAt.After(c.deadline):
 		c.stop(opencode.Refused(r))
 	case !r.ResumeAt.IsZero():
 		// A sink that fails says so at OpenCode's own next event.

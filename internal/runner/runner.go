@@ -31,6 +31,8 @@ type Runner struct {
 	// Self is Remit's executable, and Environ the user's environment.
 	Self    string
 	Environ []string
+	// Program is the remit that was asked, which unlike Self is known before the tools are, and may be replaced.
+	Program string
 	// Supervisor is the program that supervises the jobs, if that is not Self.
 	Supervisor string
 	// Guest is set if the job came from another machine.
@@ -97,7 +99,7 @@ type Event struct {
 	Warning      evidence.Warning  `json:",omitzero"`  // for Warned
 	Gone         bool              `json:",omitempty"` // for ProcessEnded and ServicesEnded: all of it was seen gone
 	Session      job.Session       `json:",omitempty"` // for SessionOpened
-	Tokens       int64             `json:",omitempty"` // for StepEnded
+	Tokens       job.Tokens        `json:",omitzero"`  // for StepEnded
 	CostUSD      float64           `json:",omitempty"` // for StepEnded
 	Last         bool              `json:",omitempty"` // for StepEnded: the model has finished
 	Text         string            `json:",omitempty"` // for Progress and Output

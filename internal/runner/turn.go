@@ -38,8 +38,8 @@ type TurnRequest struct {
 	// Task is that of the prompt, and Images those of its context.
 	Task   string         `json:",omitempty"`
 	Images []job.Document `json:",omitempty"`
-	// TimeLeft is how long the job may still run.
-	TimeLeft contract.Duration `json:",omitempty"`
+	// TimeLeft is how long the job may still run, and Patience how long it may wait for its provider between turns.
+	TimeLeft, Patience contract.Duration `json:",omitempty"`
 	// Tree is the latest snapshot, which is what a reviewer or a researcher sees.
 	Tree change.Tree
 	// SetUp has a builder's workspace set up again first, if it needs that.

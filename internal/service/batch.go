@@ -177,7 +177,7 @@ func (s *Service) Preview(ctx context.Context, c Caller, file string) (batch.Pla
 			c.Run = contract.Command(clean(string(c.Run)))
 			return c
 		}
-		t.Text, t.Acceptance = clean(t.Text), lists.Map(t.Acceptance, clean)
+		t.Text, t.Title, t.Acceptance = clean(t.Text), clean(t.Title), lists.Map(t.Acceptance, clean)
 		t.Checks, t.AllChecks = lists.Map(t.Checks, cleanCheck), lists.Map(t.AllChecks, cleanCheck)
 	}
 	return plan, err
@@ -259,7 +259,7 @@ func (sub *submission) draft(ctx context.Context) error {
 	for _, t := range sub.plan.Tasks {
 		j := &job.Job{
 			ID: job.ID(host.NewID()), Batch: sub.id, Task: t.ID, Repo: t.Repo, Lane: t.Lane, On: t.On,
-			OwnScope: t.Scope, OwnChecks: t.Checks, MayChangeTests: t.MayChangeTests,
+			OwnScope: t.Scope, OwnChecks: t.Checks, MayChangeTests: t.MayChangeTests, Questions: t.Questions,
 		}
 		ids[t.ID], j.Directory = j.ID, sub.directoryIn(t.Repo)
 		j.Parents = lists.Map(t.Parents, func(id string) job.Parent { return job.Parent{ID: ids[id]} })
@@ -272,8 +272,12 @@ func (sub *submission) draft(ctx context.Context) error {
 			return err
 		}
 		brief := job.Brief{Task: t.Text, Acceptance: t.Acceptance, Contract: sub.plan.Contract}
-		brief = redactBrief(sub.runner.Redactor(t.Repo, t.Policy), brief, j)
-		j.Title = title(brief.Task)
+		redactor := sub.runner.Redactor(t.Repo, t.Policy)
+		brief = redactBrief(redactor, brief, j)
+		j.Title, j.Allowance.Patience = titleOf(redactor, t.Title, brief), t.Patience
+		if usd := sub.plan.BudgetUSD; usd != nil {
+			j.Budget = job.SharedBudget{Amount: *usd, Limit: *usd}
+		}
 		sub.jobs, sub.briefs = append(sub.jobs, j), append(sub.briefs, brief)
 	}
 	for i, t := range sub.plan.Tasks {

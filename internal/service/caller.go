@@ -192,7 +192,10 @@ func (c Caller) act(ctx context.Context, tx *engine.Tx, j *job.Job, a act) error
 	}
 	detail := store.Detail{Lease: lease.ID, Owner: c.Owner, Extend: a.extend}
 	entry := store.Event{Kind: store.VerbEvent(a.verb), Actor: lease.Holder, Detail: detail}
-	if err := tx.Act(ctx, j, event, entry); err != nil || a.then == nil {
+	if err = tx.Act(ctx, j, event, entry); err == nil && a.extend {
+		err = tx.RenewBudget(ctx, j)
+	}
+	if err != nil || a.then == nil {
 		return cmp.Or(err, a.permitted)
 	}
 	return cmp.Or(a.permitted, a.then(tx, j))

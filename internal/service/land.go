@@ -286,8 +286,8 @@ func (m *mending) moving(ctx context.Context, id job.ID, told map[job.ID]string)
 		told[j.ID] = status
 		m.Progress(fmt.Sprintf("job %s: %s", j.ID, status))
 	}
-	if j.InLine() || !j.State.Active() || j.Batch == "" {
-		return j.InLine(), nil
+	if j.Moving() || !j.State.Active() || j.Batch == "" {
+		return j.Moving(), nil
 	}
-	return m.host.Store.BatchInLine(ctx, j.Batch)
+	return m.host.Store.BatchMoving(ctx, j.Batch)
 }

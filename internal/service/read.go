@@ -86,6 +86,7 @@ func (s *Service) List(ctx context.Context, req ListRequest) (api.JobList, error
 		jobs = jobs[:req.Limit]
 		result.Next = jobs[len(jobs)-1].ID
 	}
+	result.Usage = api.UsageOf(now(), jobs...)
 	result.Jobs, err = views(ctx, h, jobs)
 	return result, err
 }

@@ -87,7 +87,7 @@ func (s *Service) send(ctx context.Context, h *host.Host, c Caller, j *job.Job, 
 // RebaseBatch is [Service.Rebase] for each job of a batch whose finished change is not there yet.
 func (s *Service) RebaseBatch(ctx context.Context, c Caller, ref, rev string, terms Terms) (api.Batch, error) {
 	return s.onBatch(ctx, ref, func(h *host.Host, jobs []*job.Job) error {
-		if slices.ContainsFunc(jobs, (*job.Job).InLine) {
+		if slices.ContainsFunc(jobs, (*job.Job).Moving) {
 			return fault.New(fault.WrongState, "cannot rebase batch %s: it is still at work", ref).
 				WithHint("remit wait %s, or remit stop %[1]s", ref)
 		}

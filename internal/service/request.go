@@ -23,7 +23,9 @@ import (
 // A StartRequest asks for a job, in its requester's words.
 // Only Task is required.
 type StartRequest struct {
-	Task       string
+	Task string
+	// Title takes the place of the task's first line.
+	Title      string
 	Acceptance []string
 	Context    []job.Document
 
@@ -39,6 +41,9 @@ type StartRequest struct {
 	Model   string
 	Variant string
 	Timeout string
+	// Patience takes the place of the policy's.
+	Patience  string
+	Questions string
 	// On is local or fleet. The default is the user config's.
 	On string
 
@@ -65,10 +70,10 @@ func (req StartRequest) digest() string {
 
 // An order is a [StartRequest] that has been understood.
 type order struct {
-	job              *job.Job
-	brief            job.Brief
-	needs, callerHas []contract.Need
-	timeout          contract.Duration
+	job               *job.Job
+	brief             job.Brief
+	needs, callerHas  []contract.Need
+	timeout, patience contract.Duration
 }
 
 // parse validates req for a repository under policy. Credentials in its text
@@ -105,6 +110,12 @@ func (s *Service) parse(req StartRequest, c Caller, r *runner.Runner, repo strin
 	if o.timeout, err = optionalDuration(req.Timeout); err != nil {
 		return o, err
 	}
+	if o.patience, err = optionalDuration(req.Patience); err != nil {
+		return o, err
+	}
+	if j.Questions, err = contract.ParseQuestions(req.Questions); err != nil {
+		return o, err
+	}
 	if o.needs, err = contract.ParseNeeds(req.Needs, repo, s.Home()); err != nil {
 		return o, err
 	}
@@ -123,7 +134,7 @@ func (s *Service) parse(req StartRequest, c Caller, r *runner.Runner, repo strin
 	}
 	o.brief = redactBrief(redactor, job.Brief{Task: req.Task, Acceptance: req.Acceptance, Context: req.Context}, j)
 	req.Task, req.Acceptance = o.brief.Task, o.brief.Acceptance
-	j.Title, j.Digest = title(o.brief.Task), req.digest()
+	j.Title, j.Digest = titleOf(redactor, req.Title, o.brief), req.digest()
 	return o, nil
 }
 
@@ -188,6 +199,11 @@ func redactBrief(r redact.Redactor, b job.Brief, j *job.Job) job.Brief {
 		out.Context = append(out.Context, job.Document{Name: title(clean(d.Name)), Text: clean(d.Text), Image: d.Image})
 	}
 	return out
+}
+
+// titleOf returns a job's title: the one that was given, or else that of its task.
+func titleOf(r redact.Redactor, given string, b job.Brief) string {
+	return title(cmp.Or(r.Sparing().String(strings.TrimSpace(given)), b.Task))
 }
 
 // title returns the first line of text, short enough for a list.

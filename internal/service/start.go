@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -106,6 +107,7 @@ func (st *start) understand(ctx context.Context) (err error) {
 	}
 	j.ID, j.Contract = job.ID(host.NewID()), st.mission.Bind(criterion, j.OwnChecks)
 	j.Allowance, err = job.Allow(policy, st.timeout)
+	j.Allowance.Patience = cmp.Or(st.patience, j.Allowance.Patience)
 	return err
 }
 
@@ -211,7 +213,7 @@ func (st *start) commit(ctx context.Context, req job.Request) error {
 			return err
 		}
 		if st.ownMission() {
-			lease, err := openMission(ctx, tx.Tx, st.mission, c, max(2*j.Allowance.Time, contract.DefaultLeaseTTL))
+			lease, err := openMission(ctx, tx.Tx, st.mission, c, max(2*j.Allowance.Time+j.Allowance.Patience, contract.DefaultLeaseTTL))
 			if err != nil {
 				return err
 			}

@@ -31,11 +31,44 @@ type Terms struct {
 	Extend bool
 	// Model replaces the builder's, or for [Service.Recheck] the reviewer's.
 	Model job.Model
+	// Patience, if set, is how much longer the job may wait for its provider.
+	Patience contract.Duration
 }
 
 // Revise asks for one more round, or resumes an interrupted job from its last snapshot.
 func (s *Service) Revise(ctx context.Context, c Caller, ref, text string, terms Terms) (api.Job, error) {
 	return s.steer(ctx, c, ref, steering{verb: job.VerbRevise, text: text, Terms: terms})
+}
+
+// Interrupt is [Service.Revise] for a job that may be under way. It ends that job's step, and keeps its work.
+func (s *Service) Interrupt(ctx context.Context, c Caller, ref, text string, terms Terms) (api.Job, error) {
+	st := steering{verb: job.VerbRevise, text: text, Terms: terms}
+	v, err := s.onJob(ctx, ref, func(h *host.Host, j *job.Job) error {
+		ref = string(j.ID)
+		return st.correct(ctx, h, c, j)
+	})
+	if errors.Is(err, errRests) {
+		return s.steer(ctx, c, ref, st)
+	}
+	return v, err
+}
+
+var errRests = errors.New("the job rests")
+
+func (st steering) correct(ctx context.Context, h *host.Host, c Caller, j *job.Job) error {
+	if err := cmp.Or(fits("the text", len(st.text), contract.MaxText), st.checkModel(ctx, h, j)); err != nil {
+		return err
+	}
+	req := job.Request{
+		Text: runner.Clean(h.Redactor(j))(st.text), Extend: st.Extend, Model: st.Model, Patience: st.Patience, Drift: drift(h, j),
+	}
+	return c.do(ctx, h, j, st.act(func(j *job.Job, l contract.Lease) (job.Event, error) {
+		if !j.State.Active() {
+			return nil, errRests
+		}
+		req.Lease, req.By = l.ID, c.party(l)
+		return job.Correct{Request: req}, st.afford(c, j, j.Spent(st.verb))
+	}))
 }
 
 // Recheck has a job's latest snapshot checked and reviewed again.
@@ -116,24 +149,35 @@ func (st steering) dispatch(ctx context.Context, h *host.Host, c Caller, id job.
 			req.Lease, req.By = l.ID, c.party(l)
 			return st.event(req), unfit
 		}
-		return c.do(ctx, h, j, act{verb: st.verb, holds: inForce, event: event, extend: st.Extend})
+		return c.do(ctx, h, j, st.act(event))
 	})
+}
+
+func (st steering) act(event func(*job.Job, contract.Lease) (job.Event, error)) act {
+	return act{verb: st.verb, holds: inForce, event: event, extend: st.Extend}
+}
+
+// checkModel returns an error if j cannot go on with the model that is asked for.
+func (st steering) checkModel(ctx context.Context, h *host.Host, j *job.Job) error {
+	if st.Model == "" {
+		return nil
+	}
+	if _, err := host.ChooseWorker(ctx, h.Runner, j.On, st.Model, ""); err != nil {
+		return err
+	}
+	return host.Admit(ctx, h.Runner, j, st.Model)
 }
 
 // request returns all of a request for j but its lease. If j cannot go on under its mission as
 // that now is, unfit says why, which is told only to a caller who may do this at all.
 func (st steering) request(ctx context.Context, h *host.Host, j *job.Job, sup job.Supervisor) (req job.Request, unfit, err error) {
-	if st.Model != "" {
-		if _, err := host.ChooseWorker(ctx, h.Runner, j.On, st.Model, ""); err != nil {
-			return req, nil, err
-		}
-		if err := host.Admit(ctx, h.Runner, j, st.Model); err != nil {
-			return req, nil, err
-		}
+	if err := st.checkModel(ctx, h, j); err != nil {
+		return req, nil, err
 	}
 	resumed := asResumed(ctx, h, j)
 	req = host.RequestFor(h.Runner, resumed, sup, st.Model)
 	req.Text, req.Extend, req.Drift = runner.Clean(h.Redactor(resumed))(st.text), st.Extend, drift(h, resumed)
+	req.Patience = st.Patience
 	req.Rebinding, unfit = rebinding(ctx, h, j)
 	return req, unfit, nil
 }
@@ -175,19 +219,25 @@ func (st steering) permit(c Caller, j *job.Job) error {
 	if st.verb == job.VerbRebase {
 		refusal, spent = j.Rebasable(), j.SpentForRebase(st.prospect)
 	}
-	if refusal != nil {
-		return refusal
+	switch err := cmp.Or(refusal, st.afford(c, j, spent)); {
+	case err != nil:
+		return err
+	case j.Disposal == job.Uncertain:
+		return c.mustOwn("resume job %s, in a new workspace, while some of its processes may still be running", j.ID)
+	case j.EditedByHand():
+		return c.mustOwn("go on with job %s, whose workspace was edited by hand", j.ID)
 	}
+	return nil
+}
+
+// afford returns an error if j has spent a limit, which spent then names, or c may not extend that.
+func (st steering) afford(c Caller, j *job.Job, spent string) error {
 	switch {
 	case st.Extend:
 		return c.mustOwn("let job %s pass its limits", j.ID)
 	case spent != "" && st.verb != job.VerbAnswer:
 		return fault.New(fault.OwnerRequired, "cannot %s job %s: %s", st.verb, j.ID, spent).
 			WithHint("the owner can pass the limit with remit %s %s --extend", st.verb, j.ID)
-	case j.Disposal == job.Uncertain:
-		return c.mustOwn("resume job %s, in a new workspace, while some of its processes may still be running", j.ID)
-	case j.EditedByHand():
-		return c.mustOwn("go on with job %s, whose workspace was edited by hand", j.ID)
 	}
 	return nil
 }
@@ -278,7 +328,7 @@ func (s *Service) StopAll(ctx context.Context, c Caller) (api.JobList, error) {
 	if err := stopEach(ctx, h, c, jobs); err != nil {
 		return api.JobList{}, err
 	}
-	stopped := api.JobList{Jobs: make([]api.Job, len(jobs))}
+	stopped := api.JobList{Jobs: make([]api.Job, len(jobs)), Usage: api.UsageOf(now(), jobs...)}
 	for i := 0; i < len(jobs) && err == nil; i++ {
 		stopped.Jobs[i], err = s.show(ctx, h, jobs[i].ID)
 	}

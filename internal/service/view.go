@@ -147,24 +147,25 @@ func views(ctx context.Context, h *host.Host, jobs []*job.Job) ([]api.Job, error
 }
 
 func (s *Service) viewBatch(ctx context.Context, h *host.Host, id job.BatchID) (api.Batch, error) {
-	jobs, err := h.Store.Batch(ctx, id)
-	if i := slices.IndexFunc(jobs, (*job.Job).InLine); i >= 0 {
-		_, err = h.Current(ctx, jobs[i]) // One that cannot be reconciled would seem to move for ever.
-	} else if len(jobs) > 0 {
-		h.AwaitLedger(ctx, jobs[0])
-		jobs, err = h.Store.Batch(ctx, id)
+	ever, err := h.Store.BatchHistory(ctx, id)
+	if i := slices.IndexFunc(ever, (*job.Job).Moving); i >= 0 {
+		_, err = h.Current(ctx, ever[i]) // One that cannot be reconciled would seem to move for ever.
+	} else if len(ever) > 0 {
+		h.AwaitLedger(ctx, ever[0])
+		ever, err = h.Store.BatchHistory(ctx, id)
 	}
 	if err != nil {
 		return api.Batch{}, err
 	}
+	jobs := job.BatchOf(ever)
 	all, err := views(ctx, h, jobs)
 	for i := range all {
 		warnOfApply(&all[i], jobs[i])
 	}
-	if err == nil && !slices.ContainsFunc(jobs, (*job.Job).InLine) {
+	if err == nil && !slices.ContainsFunc(jobs, (*job.Job).Moving) {
 		s.addMoves(ctx, h, jobs, all)
 	}
-	return api.BatchOf(id, all), err
+	return api.BatchOf(id, all, ever, now()), err
 }
 
 func viewMission(ctx context.Context, h *host.Host, m contract.Mission, own contract.LeaseID) (api.Mission, error) {

@@ -260,14 +260,34 @@ func (r Reader) Parents(ctx context.Context, j *job.Job) ([]*job.Job, error) {
 
 // Batch returns the jobs of a batch.
 func (r Reader) Batch(ctx context.Context, id job.BatchID) (job.Batch, error) {
-	jobs, err := r.jobs(ctx, `SELECT doc FROM jobs WHERE batch = ? ORDER BY seq`, id)
+	jobs, err := r.BatchHistory(ctx, id)
 	return job.BatchOf(jobs), err
 }
 
-// BatchInLine reports whether any job of a batch has or wants a slot.
-func (r Reader) BatchInLine(ctx context.Context, id job.BatchID) (bool, error) {
-	found, err := column[job.ID](ctx, r, `SELECT id FROM jobs WHERE ticket IS NOT NULL AND batch = ? LIMIT 1`, id)
+// BatchHistory returns all the jobs that a batch has had, superseded ones too, oldest first.
+func (r Reader) BatchHistory(ctx context.Context, id job.BatchID) ([]*job.Job, error) {
+	return r.jobs(ctx, `SELECT doc FROM jobs WHERE batch = ? ORDER BY seq`, id)
+}
+
+// BatchMoving reports whether any job of a batch goes on by itself: see [job.Job.Moving].
+func (r Reader) BatchMoving(ctx context.Context, id job.BatchID) (bool, error) {
+	const query = `SELECT id FROM jobs WHERE batch = ? AND (ticket IS NOT NULL OR state = 'queued' AND doc ->> 'reason' = ?) LIMIT 1`
+	found, err := column[job.ID](ctx, r, query, id, job.RateLimited)
 	return len(found) > 0, err
+}
+
+// BatchCost returns what all the jobs that a batch has had have cost.
+func (r Reader) BatchCost(ctx context.Context, id job.BatchID) (usd float64, err error) {
+	const query = `SELECT total(doc ->> '$.usage.cost_usd') FROM jobs WHERE batch = ?`
+	if err := r.q.QueryRowContext(ctx, query, id).Scan(&usd); err != nil {
+		return 0, r.explain(fmt.Errorf("add up the cost of batch %s: %w", id, err))
+	}
+	return usd, nil
+}
+
+// Refused returns the active jobs whose provider has not answered since it refused them.
+func (r Reader) Refused(ctx context.Context) ([]*job.Job, error) {
+	return r.jobs(ctx, `SELECT doc FROM jobs WHERE supervisor IS NOT NULL AND doc ->> '$.cooldown.refusals' > 0`)
 }
 
 // BatchMissions returns the missions of a batch, one for each repository.

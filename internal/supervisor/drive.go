@@ -52,17 +52,22 @@ type driver struct {
 // saw notes events, to be stored with the next ones that must survive a crash.
 func (d *driver) saw(events ...job.Event) { d.seen = append(d.seen, events...) }
 
-// drive runs a job until it rests or waits. An error means that not even its
-// failure could be stored.
-func (s *supervisor) drive(ctx context.Context, id job.ID) error {
+// drive runs a job until it rests or waits, and returns it then. An error means
+// that not even its failure could be stored.
+func (s *supervisor) drive(ctx context.Context, id job.ID) (*job.Job, error) {
 	d := &driver{supervisor: s, ledger: s.Ledger(id), steps: s.Runner, leave: func() {}}
+	err := d.run(ctx, id)
+	return d.job, err
+}
+
+func (d *driver) run(ctx context.Context, id job.ID) error {
 	defer func() { d.leave() }()
 	// What a stopped step leaves behind must still be recorded.
 	lasting := context.WithoutCancel(ctx)
 	// Taking its lock waits for whoever is still moving its workspace.
-	err := s.WithJob(lasting, id, func(j *job.Job) (err error) {
+	err := d.WithJob(lasting, id, func(j *job.Job) (err error) {
 		d.job = j
-		d.brief, err = s.Store.Brief(lasting, id)
+		d.brief, err = d.Store.Brief(lasting, id)
 		return err
 	})
 	if err != nil {
@@ -71,7 +76,7 @@ func (s *supervisor) drive(ctx context.Context, id job.ID) error {
 	if !d.owns(d.job) {
 		return nil // Its last driver finished it after it was listed.
 	}
-	release, err := s.Use(lasting, d.job.Repo)
+	release, err := d.Use(lasting, d.job.Repo)
 	if err != nil {
 		return d.fail(lasting, id, err)
 	}
@@ -133,6 +138,9 @@ func (d *driver) watch(ctx context.Context, id job.ID) error {
 
 // take takes a step, and notes what came of it: see [driver.saw].
 func (d *driver) take(ctx context.Context, step job.Step) error {
+	if waits, err := d.joinsWait(ctx); waits || err != nil {
+		return err
+	}
 	if step != job.StepBuild {
 		if err := d.finishAhead(step == job.StepCheck); err != nil {
 			return err
@@ -165,24 +173,31 @@ func (d *driver) finishStep(ctx context.Context, stepErr error) error {
 		d.saw(job.SetupBroke{Result: failure.Result, Stopped: ctx.Err() != nil})
 	}
 	var ending []job.Event
+	// final is true if not even a revision that has come meanwhile lets the job go on.
+	final := errors.Is(context.Cause(ctx), context.Canceled)
 	if lost, ok := errors.AsType[*runner.LostError](stepErr); ok {
-		ending = d.job.MachineLost(lost.Why, lost.StopsBy, time.Time{})
+		ending, final = d.job.MachineLost(lost.Why, lost.StopsBy, time.Time{}), true
+	} else if errors.Is(stepErr, survivors) && errors.Is(context.Cause(ctx), corrected) {
+		ending, final = []job.Event{job.Interrupted{Ending: job.Ending(survivors)}}, true
 	} else if err := cmp.Or(context.Cause(ctx), stepErr); err != nil {
 		ending = []job.Event{job.Interrupted{Ending: d.ending(err)}}
 	}
-	err := d.conclude(ctx, ending)
+	err := d.conclude(ctx, ending, final)
 	if errors.Is(err, errAhead) {
 		if err = d.finishAhead(false); err == nil {
-			err = d.conclude(ctx, ending)
+			err = d.conclude(ctx, ending, final)
 		}
 	}
 	return err
 }
 
 // conclude stores the end of a step, and then the job's ending if it has one and still runs.
-func (d *driver) conclude(ctx context.Context, ending []job.Event) error {
+func (d *driver) conclude(ctx context.Context, ending []job.Event, final bool) error {
 	return d.update(ctx, func(ctx context.Context, tx *engine.Tx, j *job.Job) error {
-		if d.moves != nil {
+		if j.Dispatch.Corrected && !final && j.Disposal != job.Uncertain {
+			ending = []job.Event{job.Redirected{}}
+		}
+		if d.moves != nil && !j.Dispatch.Corrected {
 			batch, err := tx.Batch(ctx, j.Batch)
 			if err != nil {
 				return err
@@ -233,7 +248,8 @@ func (d *driver) update(ctx context.Context, change func(context.Context, *engin
 		if !d.owns(j) {
 			return fmt.Errorf("the job is %s, and no longer this supervisor's", j.State)
 		}
-		if err := tx.Apply(ctx, j, d.seen...); err != nil {
+		seen := lists.Filter(d.seen, func(e job.Event) bool { return !j.Dispatch.Corrected || !isReply(e) })
+		if err := tx.Apply(ctx, j, seen...); err != nil {
 			return err
 		}
 		return change(ctx, tx, j)
@@ -242,6 +258,15 @@ func (d *driver) update(ctx context.Context, change func(context.Context, *engin
 		d.job, d.seen, d.moves = j, nil, nil
 	}
 	return err
+}
+
+// isReply reports whether e is a worker's word on the task as that was when its turn began.
+func isReply(e job.Event) bool {
+	switch e.(type) {
+	case job.Replied, job.Reviewed, job.Unreviewed:
+		return true
+	}
+	return false
 }
 
 // survivors ends a job whose processes were not all seen gone.
@@ -281,7 +306,7 @@ func (d *driver) sink(ctx context.Context, log *ledger.Log, turn *job.Turn) runn
 			d.unanswered = false
 			d.enforceBudget()
 		case runner.StepEnded:
-			err := d.record(ctx, job.ModelStepped{Tokens: e.Tokens, CostUSD: e.CostUSD})
+			err := d.stepped(ctx, e)
 			if !e.Last {
 				d.enforceBudget()
 			}
@@ -303,6 +328,16 @@ func (d *driver) sink(ctx context.Context, log *ledger.Log, turn *job.Turn) runn
 		}
 		return nil
 	}
+}
+
+// stepped counts a step of the model, for the job and for its batch.
+func (d *driver) stepped(ctx context.Context, e runner.Event) error {
+	return d.update(ctx, func(ctx context.Context, tx *engine.Tx, j *job.Job) error {
+		if err := tx.Apply(ctx, j, job.ModelStepped{Tokens: e.Tokens, CostUSD: e.CostUSD}); err != nil {
+			return err
+		}
+		return tx.Charge(ctx, j)
+	})
 }
 
 func (d *driver) enforceBudget() {

@@ -35,11 +35,11 @@ const gcPercent = 40
 // orders are all that a supervisor is told, besides its environment, which it
 // keeps in memory only.
 type orders struct {
-	ID    job.SupervisorID
-	Dirs  config.Dirs
-	User  config.User
-	Tools opencode.Tools
-	Self  string
+	ID            job.SupervisorID
+	Dirs          config.Dirs
+	User          config.User
+	Tools         opencode.Tools
+	Self, Program string
 }
 
 // A Spawned supervisor lives, and waits to be released.
@@ -67,7 +67,7 @@ func Spawn(r *runner.Runner) (*Spawned, error) {
 	pid, err := proc.Detach([]string{cmp.Or(r.Supervisor, r.Self), Command}, r.Environ, lock, read)
 	read.Close()
 	if err == nil {
-		err = json.NewEncoder(write).Encode(orders{ID: id, Dirs: r.Dirs, User: r.User, Tools: r.Tools, Self: r.Self})
+		err = json.NewEncoder(write).Encode(orders{ID: id, Dirs: r.Dirs, User: r.User, Tools: r.Tools, Self: r.Self, Program: r.Program})
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("start a supervisor: %w", err), write.Close(), os.Remove(lock.Name()))
@@ -106,7 +106,7 @@ func Main(seater runner.Seater) error {
 	pipe.Close()
 
 	h := host.New(db, &runner.Runner{
-		Dirs: o.Dirs, User: o.User, Tools: o.Tools, Account: account, Self: o.Self, Environ: os.Environ(),
+		Dirs: o.Dirs, User: o.User, Tools: o.Tools, Account: account, Self: o.Self, Program: o.Program, Environ: os.Environ(),
 	})
 	h.Runner.KeepDebugLog()
 	if err := supervise(ctx, h, o.ID, seater); err != nil {

@@ -59,14 +59,14 @@ func (d *driver) research(ctx context.Context) error {
 }
 
 // replied notes how a builder's or researcher's turn ended.
-// A failed process is not run again.
+// A failed process is not run again, unless the job has the patience for its fault.
 func (d *driver) replied(result runner.TurnResult) error {
 	switch {
 	case result.SessionGone:
 		d.saw(job.SessionLost{})
 	case result.Reply != nil:
 		d.saw(job.Replied{Reply: *result.Reply})
-	default:
+	case !d.waitsOut(result.Fault):
 		return workerFailed(result.Failure, result.Hint)
 	}
 	return nil
@@ -104,7 +104,8 @@ func (d *driver) turn(ctx context.Context, agent job.Agent, h handout) (runner.T
 		Site: runner.SiteOf(j), Turn: turn.ID, Agent: agent, Session: j.Worker.Session,
 		Tree: j.Tree(), Patches: h.files, Exhibits: h.exhibits, Shell: h.Shell,
 		Variant: j.Worker.Variant, Task: d.brief.Task, TimeLeft: j.Allowance.Time - contract.Duration(j.Elapsed(time.Now())),
-		Images: lists.Filter(d.brief.Context, func(c job.Document) bool { return c.Image != nil }),
+		Patience: contract.Duration(j.PatienceLeft(time.Now())),
+		Images:   lists.Filter(d.brief.Context, func(c job.Document) bool { return c.Image != nil }),
 	}
 	coderRound := turn.Round
 	if agent == job.Reviewer {
@@ -129,6 +130,7 @@ func (d *driver) turn(ctx context.Context, agent job.Agent, h handout) (runner.T
 	if result.Fault != d.job.Fault && ctx.Err() == nil {
 		d.saw(job.Refused{Fault: result.Fault})
 	}
+	result.Hint = d.job.PatienceHint(result.Fault, result.Hint)
 	logEnd(log, result, err != nil || ctx.Err() != nil)
 	if result.Reply != nil && agent != job.Reviewer {
 		err = errors.Join(err, d.ledger.WriteResponse(turn.Round, turn.ID, *result.Reply))
@@ -180,7 +182,7 @@ func (d *driver) review(ctx context.Context) (err error) {
 		h.Delta = &delta
 	}
 	result, err := d.turn(ctx, job.Reviewer, h)
-	if err != nil || ctx.Err() != nil {
+	if err != nil || ctx.Err() != nil || d.waitsOut(result.Fault) {
 		return err
 	}
 	if why, void := unreviewed(result); void {
@@ -223,7 +225,7 @@ func (d *driver) reviewJointly(ctx context.Context) error {
 	}
 	seen := sides.Trees()
 	result, err := d.turn(ctx, job.Reviewer, h)
-	if err != nil || ctx.Err() != nil {
+	if err != nil || ctx.Err() != nil || d.waitsOut(result.Fault) {
 		return err
 	}
 	if err := d.takeProofs(ctx, result); err != nil {

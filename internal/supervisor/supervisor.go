@@ -42,11 +42,16 @@ type supervisor struct {
 	// unstored holds why nothing more could be stored of a job. It is not
 	// driven again, and reads lost once the supervisor has ended.
 	unstored map[job.ID]error
+	// waiting holds the jobs that wait for their provider, as they were last seen.
+	waiting map[job.ID]*job.Job
+	awake   wakeLock
 }
 
 // driven is the end of a driver.
 type driven struct {
-	id  job.ID
+	id job.ID
+	// job is as it was left, unless there is an error.
+	job *job.Job
 	err error
 }
 
@@ -55,8 +60,9 @@ type driven struct {
 func supervise(ctx context.Context, h *host.Host, id job.SupervisorID, seater runner.Seater) error {
 	s := &supervisor{
 		Host: h, id: id, seater: seater,
-		driving: map[job.ID]bool{}, done: make(chan driven), unstored: map[job.ID]error{},
+		driving: map[job.ID]bool{}, done: make(chan driven), unstored: map[job.ID]error{}, waiting: map[job.ID]*job.Job{},
 	}
+	defer s.awake.release()
 	ctx, quit := context.WithCancelCause(ctx)
 	err := s.loop(ctx)
 	if err == nil {
@@ -86,6 +92,9 @@ func (s *supervisor) loop(ctx context.Context) error {
 			return err
 		}
 		s.startDrivers(ctx, active)
+		if err == nil {
+			s.stayAwake(active)
+		}
 		if len(s.driving) == 0 && len(s.unstored) > 0 {
 			return errors.Join(slices.Collect(maps.Values(s.unstored))...) // The rest may be waiting for those.
 		}
@@ -103,6 +112,8 @@ func (s *supervisor) loop(ctx context.Context) error {
 			delete(s.driving, end.id)
 			if end.err != nil {
 				s.unstored[end.id] = fmt.Errorf("job %s: %w", end.id, end.err)
+			} else if end.job != nil {
+				s.noteWait(end.job)
 			}
 		case <-listener.Woken():
 		case <-time.After(listener.Limit(interval - time.Since(lastUpkeep))):
@@ -114,8 +125,24 @@ func (s *supervisor) startDrivers(ctx context.Context, active []store.ActiveJob)
 	for _, j := range active {
 		if j.State == job.Running && !s.driving[j.ID] && s.unstored[j.ID] == nil {
 			s.driving[j.ID] = true
-			go func() { s.done <- driven{j.ID, s.drive(ctx, j.ID)} }()
+			go func() {
+				left, err := s.drive(ctx, j.ID)
+				s.done <- driven{j.ID, left, err}
+			}()
 		}
+	}
+}
+
+// stayAwake keeps the machine from sleeping while a job runs or waits for its provider. For one that
+// waits for a slot, the supervisor that has the slot does so. One that waits for a person can sleep.
+func (s *supervisor) stayAwake(active []store.ActiveJob) {
+	maps.DeleteFunc(s.waiting, func(id job.ID, _ *job.Job) bool {
+		return !slices.ContainsFunc(active, func(j store.ActiveJob) bool { return j.ID == id })
+	})
+	if s.Runner.User.KeepAwake && len(s.driving)+len(s.waiting) > 0 {
+		s.awake.hold()
+	} else {
+		s.awake.release()
 	}
 }
 
@@ -128,7 +155,7 @@ func (s *supervisor) upkeepInterval(ctx context.Context) time.Duration {
 }
 
 // upkeep leaves a sign of life, and looks after the jobs that wait: it stops
-// those whose lease has lapsed, and frees the slots of dead supervisors, since
+// those whose lease has lapsed, ends waits for a provider, and frees the slots of dead supervisors, since
 // overnight no command may come to do so.
 func (s *supervisor) upkeep(ctx context.Context, active []store.ActiveJob) error {
 	// If it dies, its jobs are charged for their time up to the last touch.
@@ -147,6 +174,7 @@ func (s *supervisor) upkeep(ctx context.Context, active []store.ActiveJob) error
 			errs = append(errs, s.stopQueued(ctx, j.ID))
 		}
 	}
+	errs = append(errs, s.endWaits(ctx))
 	running, err := s.Store.AllRunning(ctx)
 	s.ReconcileAmong(ctx, lists.Filter(running, func(j store.ActiveJob) bool { return j.Supervisor != s.id }))
 	return errors.Join(append(errs, err)...)
@@ -192,6 +220,11 @@ func interruption(ctx context.Context, r store.Reader, j *job.Job) error {
 	}
 	if end, stop := j.Interruption(around); stop {
 		return interrupted(end)
+	} else if j.Dispatch.Corrected {
+		return corrected
 	}
 	return nil
 }
+
+// corrected ends the step of a job that its requester has revised meanwhile.
+var corrected = interrupted{State: job.Queued}

@@ -1,0 +1,99 @@
+package api
+
+import (
+	"math"
+	"time"
+
+	"remit/internal/job"
+	"remit/internal/lists"
+)
+
+// Totals are the main figures of what was used.
+type Totals struct {
+	Turns   int      `json:"turns"`
+	Steps   int      `json:"steps"`
+	Tokens  int64    `json:"tokens"`
+	CostUSD *float64 `json:"cost_usd"`
+	// Seconds is the running time.
+	Seconds float64 `json:"seconds"`
+}
+
+// Usage is what one job or several have used. Its split is null where a release without one has had a turn.
+type Usage struct {
+	Totals
+	// WaitedSeconds is the time spent waiting for a provider, out of the patience.
+	WaitedSeconds float64 `json:"waited_seconds"`
+
+	Input      *int64                  `json:"input"`
+	Output     *int64                  `json:"output"`
+	CacheRead  *int64                  `json:"cache_read"`
+	CacheWrite *int64                  `json:"cache_write"`
+	ByRole     map[job.Agent]RoleUsage `json:"by_role"`
+}
+
+// RoleUsage is the share of the builders, the reviewers or the researchers.
+type RoleUsage struct {
+	Turns      int      `json:"turns"`
+	Steps      int      `json:"steps"`
+	Tokens     int64    `json:"tokens"`
+	Input      int64    `json:"input"`
+	Output     int64    `json:"output"`
+	CacheRead  int64    `json:"cache_read"`
+	CacheWrite int64    `json:"cache_write"`
+	CostUSD    *float64 `json:"cost_usd"`
+}
+
+// UsageOf returns what jobs have used together. The cost is that of those whose price is known, and null if none's is.
+func UsageOf(now time.Time, jobs ...*job.Job) Usage {
+	var (
+		u               Usage
+		elapsed, waited time.Duration
+		cost            float64
+		turns           []job.Turn
+		priced          bool
+	)
+	for _, j := range jobs {
+		u.Turns, u.Steps, u.Tokens = u.Turns+j.Usage.Turns, u.Steps+j.Usage.Steps, u.Tokens+j.Usage.Tokens
+		elapsed, waited, cost = elapsed+j.Elapsed(now), waited+j.Waited(now), cost+j.Usage.CostUSD
+		turns, priced = append(turns, j.Turns...), priced || j.Usage.Priced
+	}
+	u.CostUSD, u.Seconds, u.WaitedSeconds = dollars(cost, priced), seconds(elapsed), seconds(waited)
+	all := shareOf(turns, priced)
+	if all.Steps != u.Steps {
+		return u
+	}
+	u.Input, u.Output, u.CacheRead, u.CacheWrite = &all.Input, &all.Output, &all.CacheRead, &all.CacheWrite
+	u.ByRole = map[job.Agent]RoleUsage{}
+	for _, role := range []job.Agent{job.Builder, job.Reviewer, job.Researcher} {
+		if own := lists.Filter(turns, func(t job.Turn) bool { return t.Agent == role }); len(own) > 0 {
+			u.ByRole[role] = shareOf(own, priced)
+		}
+	}
+	return u
+}
+
+func shareOf(turns []job.Turn, priced bool) RoleUsage {
+	var (
+		n    job.Tokens
+		u    RoleUsage
+		cost float64
+	)
+	for _, t := range turns {
+		n, u.Steps, cost = n.Plus(t.Tokens), u.Steps+t.Steps, cost+t.CostUSD
+		if !t.Refunded {
+			u.Turns++
+		}
+	}
+	u.Tokens, u.Input, u.Output, u.CacheRead, u.CacheWrite = n.Total, n.Input, n.Output, n.CacheRead, n.CacheWrite
+	u.CostUSD = dollars(cost, priced)
+	return u
+}
+
+func dollars(cost float64, priced bool) *float64 {
+	if !priced {
+		return nil
+	}
+	return new(math.Round(cost*1e6) / 1e6)
+}
+
+func seconds(d time.Duration) float64 { return d.Round(time.Millisecond).Seconds() }

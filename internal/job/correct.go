@@ -1,0 +1,37 @@
+package job
+
+import (
+	"strings"
+
+	"remit/internal/fault"
+)
+
+func (e Correct) refusal(j *Job, s Surroundings) error {
+	switch {
+	case strings.TrimSpace(e.Text) == "":
+		return fault.New(fault.InvalidArgument, "an interruption needs the text to go on with").
+			WithHint(`remit revise %s "…" --interrupt, or remit stop %[1]s`, j.ID)
+	case j.State.Active() && j.Dispatch.Format == 0:
+		return fault.New(fault.WrongState, "job %s runs under an earlier release, which cannot be interrupted", j.ID).
+			WithHint("remit stop %s, and then revise it", j.ID)
+	}
+	return e.Request.refusal(j, s)
+}
+
+// apply leaves it to the supervisor of a running job to end the step, and then to report [Redirected].
+func (e Correct) apply(j *Job, _ Surroundings) {
+	e.Credentials = j.Credentials
+	j.resume(VerbRevise, e.Request)
+	j.askFor(e.Text)
+	j.Round.Idle, j.Dispatch.Step = false, j.firstStep()
+	j.Dispatch.Corrected = j.State == Running && j.Dispatch.Prepared
+	if w := j.Dispatch.Awaits; w == ForUnion || w == ForJointReview {
+		j.Dispatch.Awaits = ""
+	}
+}
+
+// apply keeps the job's place in the line, so it has its slot again at once.
+func (Redirected) apply(j *Job, s Surroundings) {
+	j.Dispatch.Resumed = true
+	j.hold("", s)
+}
