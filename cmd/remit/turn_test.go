@@ -124,6 +124,29 @@ func TestARateLimitIsSaidAtOnce(t *testing.T) {
 	})
 }
 
+func TestAPatientJobGoesOnInItsSession(t *testing.T) {
+	onRealOpenCode(t, map[string]string{".remit.toml": outsideReview}, func(w *world, v version) {
+		var requests atomic.Int32
+		tr := w.play(v, "", func(req scripted.Request) scripted.Reply {
+			switch requests.Add(1) {
+			case 1:
+				return scripted.Bash("echo two >a.txt")
+			case 2, 3, 4:
+				return scripted.Fail(529, "overloaded")
+			}
+			return replyBlock(req, "delivery", `"status": "completed"`)
+		})
+		j := w.job(job.NeedsReview, "run", "--patience", "2s", "Change a.txt.")
+		all := tr.all()
+		if len(all) != 5 || all[4].Session != all[0].Session || !strings.Contains(all[4].Prompt, "is being resumed") {
+			w.t.Errorf("after %d requests, the session is %s and was %s", len(all), all[len(all)-1].Session, all[0].Session)
+		}
+		if j.Usage.Turns != 1 || j.Usage.WaitedSeconds == 0 || *j.Usage.Input != 2000 {
+			w.t.Errorf("it has used %+v", j.Usage)
+		}
+	})
+}
+
 func TestATurnGoesOnAfterAReplyThatIsCutOffOrEndsTooSoon(t *testing.T) {
 	onRealOpenCode(t, map[string]string{".remit.toml": outsideReview}, func(w *world, v version) {
 		var requests atomic.Int32

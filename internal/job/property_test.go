@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"remit/internal/change"
 	"remit/internal/contract"
@@ -64,6 +65,7 @@ func newStory(t *testing.T, seed int, reached map[string]int) *story {
 	joint, child := pick(s, false, false, true), pick(s, false, false, true)
 	s.world = newWorld(t, func(p *contract.Policy) {
 		p.Review.Rounds, p.Limits.Turns = pick(s, 1, 2, 2, 4), pick(s, 3, 20, 20)
+		p.Limits.Patience = contract.Duration(time.Hour)
 		if !joint && pick(s, true, false, false) {
 			p.Review.By = contract.ByOutside
 		}
@@ -133,15 +135,33 @@ func (s *story) reply(j *Job) Reply {
 
 // step has one job in line take a step, and reports whether there was any.
 func (s *story) step() bool {
-	line := lists.Filter(s.jobs, (*Job).InLine)
+	line := lists.Filter(s.jobs, (*Job).Moving)
 	if len(line) == 0 {
 		return false
 	}
-	switch j := pick(s, line...); {
+	j := pick(s, line...)
+	_, calls := j.NextModel()
+	switch {
 	case s.random.IntN(60) == 0:
 		s.must(j, Interrupted{Ending: Ending{State: pick(s, interrupted...)}})
+	case j.Dispatch.Corrected:
+		s.must(j, Redirected{})
+	case s.random.IntN(40) == 0:
+		s.owed[j.ID] = s.try(j, Correct{s.request(j, "text")}) == nil || s.owed[j.ID]
+	case s.random.IntN(400) == 0:
+		s.move(lists.Map(s.jobs, func(j *Job) Move { return Move{j, Budgeted{SharedBudget{Spent: true}}} }))
+		s.settle()
+	case j.AwaitsProvider():
+		s.must(j, LimitEnded{})
+		s.reached["a wait for the provider in step "+string(j.Dispatch.Step)]++
 	case j.State == Queued:
 		s.must(j, SlotGiven{})
+	case calls && s.rarely():
+		e, _ := j.WaitOut("login", ProviderFault{Kind: Overload}, s.now)
+		if e.Asked = j.Dispatch.Prepared; e.Asked {
+			s.must(j, turn(Builder))
+		}
+		s.must(j, e)
 	case j.Step() == StepPrepare:
 		s.prepare(j)
 	case j.Step() == StepBuild:
@@ -281,6 +301,7 @@ func (s *story) act(j *Job) {
 	steer := func(v Verb, text string, event func(Request) Event) error {
 		r := s.request(j, text)
 		r.Extend = j.Spent(v) != ""
+		s.move(lists.Map(s.jobs, func(j *Job) Move { return Move{j, Budgeted{}} }))
 		return s.try(j, event(r))
 	}
 	switch pick(s, VerbRevise, VerbRevise, VerbReview, VerbAnswer, "judge", "judge", "judge", "judge", "edit", VerbAccept, "other", VerbRebase) {
@@ -452,7 +473,7 @@ func TestOnlyWhatWasTestedAndApprovedIsReadyOrAccepted(t *testing.T) {
 	for _, what := range []string{
 		"an accepted child", "an accepted side", "an accepted revision", "an outside approval", "a waiver",
 		"only review_refused", "only revision_open", "only tests_silenced", "ready and flaky",
-		"only union_failed", "ready, carried true, sent back true",
+		"a wait for the provider in step joint", "only union_failed", "ready, carried true, sent back true",
 	} {
 		if reached[what] == 0 {
 			t.Errorf("no story came to %s, so the property was not put to that test", what)
