@@ -12,6 +12,8 @@ var roots = []reflect.Type{
 	reflect.TypeFor[Failure](), reflect.TypeFor[Text](), reflect.TypeFor[Diff](), reflect.TypeFor[Stat](),
 	reflect.TypeFor[Verification](), reflect.TypeFor[Collection](), reflect.TypeFor[Versions](),
 	reflect.TypeFor[Fleet](),
+	reflect.TypeFor[BatchOutcome](), reflect.TypeFor[BatchDiff](), reflect.TypeFor[BatchStat](), reflect.TypeFor[Series](),
+	reflect.TypeFor[BatchVerification](),
 	reflect.TypeFor[Plan](), reflect.TypeFor[Proposal](), reflect.TypeFor[Exam](), reflect.TypeFor[Connection](),
 	reflect.TypeFor[Permission](), reflect.TypeFor[Page](), reflect.TypeFor[StillJob](), reflect.TypeFor[Remark](),
 	reflect.TypeFor[JobPage](), reflect.TypeFor[MissionPage](), reflect.TypeFor[UnfinishedJob](),

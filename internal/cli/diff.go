@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -30,19 +31,32 @@ func (a *app) diffCommand() *cobra.Command {
 
 On a terminal it is in colour, and goes through $PAGER or less. Into a pipe or a
 file it is exact, and git apply takes it. With --mail it is a commit under your
-git identity, which git am takes.`,
+git identity, which git am takes.
+
+For a batch it prints the change of each task, parents first, and with --mail the
+finished ones as a series.`,
 		Example: `  remit diff last
   remit diff last --stat
   remit diff last --round 2 src/parser.go
-  remit diff last --mail | git am`,
-		Args: cobra.MatchAll(arguments(1, math.MaxInt), func(cmd *cobra.Command, _ []string) error {
+  remit diff last --mail | git am
+  remit diff b-4f9x2m7q --stat`,
+		Args: cobra.MatchAll(arguments(1, math.MaxInt), func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("round") && service.IsBatch(args[0]) {
+				return errors.New("--round is for one job, not for a batch")
+			}
 			return refuseIf(cmd.Flags().Changed("round") && req.Round < 1, "rounds are counted from 1")
 		}),
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			for _, p := range args[1:] {
 				req.Paths = append(req.Paths, change.Path(path.Clean(p)))
 			}
-			switch {
+			switch batch := service.IsBatch(args[0]); {
+			case batch && mail:
+				return a.printSeries(ctx, args[0], req)
+			case batch && stat:
+				return a.printBatchStat(ctx, args[0], req)
+			case batch:
+				return a.printBatchDiff(ctx, args[0], req)
 			case mail:
 				return a.printPatch(ctx, a.service.Mail, args[0], req)
 			case stat:

@@ -51,7 +51,7 @@ func (a *app) acceptCommand() *cobra.Command {
 		Use:   "accept JOB",
 		Short: "Accept a job's exact tree, if every gate holds",
 		Example: "  remit accept last\n  remit accept 7k2m --waive lint --reason \"fails on main too\"\n" +
-			"  remit accept 7k2m --waive tests_silenced --reason \"that test was wrong\"",
+			"  remit accept 7k2m --waive tests_silenced --reason \"that test was wrong\"\n  remit accept b-4f9x2m7q --keep-going",
 		RunE: a.ownedAction(func(ctx context.Context, c service.Caller, ref string) (api.Job, error) {
 			return a.service.Accept(ctx, c, ref, req)
 		}, func(j api.Job) {
@@ -63,9 +63,9 @@ func (a *app) acceptCommand() *cobra.Command {
 			a.printNext(j.Next)
 		}),
 	}
-	cmd.RunE = a.orBatch(cmd.RunE, a.action(func(ctx context.Context, args []string) error {
-		return a.presentBatch(a.service.AcceptBatch(ctx, a.caller(), args[0]))
-	}), "tree", "waive", "reason")
+	a.takeBatches(cmd, func(ctx context.Context, c service.Caller, ref string, keepGoing bool) (api.BatchOutcome, error) {
+		return a.service.AcceptBatch(ctx, c, ref, keepGoing)
+	}, "tree", "waive", "reason")
 	f := cmd.Flags()
 	f.StringVar((*string)(&req.Tree), "tree", "", "accept only if the job is at this `TREE`")
 	f.StringArrayVar(&req.Waive, "waive", nil, "as the owner, let this failed check, open finding or gate (`NAME`) pass (repeatable)")
@@ -80,7 +80,7 @@ func (a *app) applyCommand() *cobra.Command {
 		Short: "Write an accepted change into the work tree",
 		Long: `Write an accepted change into the work tree: all of it or nothing, merged with
 the edits that you have made meanwhile. The index and HEAD stay as they are.`,
-		Example: "  remit apply last",
+		Example: "  remit apply last\n  remit apply b-4f9x2m7q --keep-going",
 		RunE: a.ownedAction(func(ctx context.Context, c service.Caller, ref string) (api.Job, error) {
 			return a.service.Apply(ctx, c, ref, unaccepted)
 		}, func(j api.Job) {
@@ -93,9 +93,9 @@ the edits that you have made meanwhile. The index and HEAD stay as they are.`,
 			a.printWarnings(j)
 		}),
 	}
-	cmd.RunE = a.orBatch(cmd.RunE, a.action(func(ctx context.Context, args []string) error {
-		return a.presentBatch(asOwnerIfNeeded(ctx, a, func(c service.Caller) (api.Batch, error) { return a.service.ApplyBatch(ctx, c, args[0]) }))
-	}), "unaccepted")
+	a.takeBatches(cmd, func(ctx context.Context, c service.Caller, ref string, keepGoing bool) (api.BatchOutcome, error) {
+		return a.service.ApplyBatch(ctx, c, ref, keepGoing)
+	}, "unaccepted")
 	cmd.Flags().BoolVar(&unaccepted, "unaccepted", false, "as the owner, apply a job that has not been accepted")
 	return with(cmd, a.leaseFlags, a.ownerFlag)
 }
@@ -119,27 +119,40 @@ func (a *app) verifyCommand() *cobra.Command {
 		Use:   "verify JOB [REV]",
 		Short: "Prove that a revision holds an accepted change",
 		Long: `Exit 0 only if the audit chain is whole, the job was accepted, and no path that
-it changed differs in REV (default: the work tree).`,
-		Example: "  remit verify last\n  remit verify 7k2m origin/main",
-		RunE: presenting(a, a.printVerification, func(ctx context.Context, args []string) (api.Verification, error) {
+it changed differs in REV (default: the work tree).
+
+For a batch it verifies each accepted task, and names the others. Their paths must
+then hold the batch's changes, and no other edit.`,
+		Example: "  remit verify last\n  remit verify 7k2m origin/main\n  remit verify b-4f9x2m7q remit/b-4f9x2m7q",
+		RunE: a.orBatch(presenting(a, a.printVerification, func(ctx context.Context, args []string) (api.Verification, error) {
 			v, err := a.service.Verify(ctx, args[0], optional(args, 1))
 			a.status = statusOfError(v.Error)
 			return v, err
-		}),
+		}), presenting(a, a.printBatchVerification, func(ctx context.Context, args []string) (api.BatchVerification, error) {
+			v, err := a.service.VerifyBatch(ctx, args[0], optional(args, 1))
+			a.status = statusOfError(v.Error)
+			return v, err
+		})),
 	}
 }
 
-func (a *app) printVerification(v api.Verification) {
+func (a *app) printMatches(indent string, v api.Verification) {
 	for _, p := range v.Paths {
 		style := good
 		if p.Status == workspace.Differs {
 			style = bad
+		} else if p.Status == workspace.Contained && !v.OK {
+			style = caution
 		}
-		a.stdout.Println(style.Render(fmt.Sprintf("%-9s", p.Status)), p.Path.Display())
+		a.stdout.Println(indent+style.Render(fmt.Sprintf("%-9s", p.Status)), p.Path.Display())
 	}
 	for _, w := range v.Waivers {
-		a.stdout.Println(caution.Render("Waived:"), w.Name+":", w.Reason)
+		a.stdout.Println(indent+caution.Render("Waived:"), w.Name+":", w.Reason)
 	}
+}
+
+func (a *app) printVerification(v api.Verification) {
+	a.printMatches("", v)
 	if v.OK {
 		a.stdout.Println(good.Render("Verified:"), fmt.Sprintf("the accepted change of job %s is there, and the audit chain is whole.", v.Job))
 	}

@@ -25,37 +25,55 @@ type patchWriter func(context.Context, io.Writer, string, service.DiffRequest) (
 // only a longer one can fail half way.
 const patchHead = 1 << 20
 
-func (a *app) printPatch(ctx context.Context, write patchWriter, ref string, req service.DiffRequest) error {
-	if !a.json && !term.IsTerminal(int(a.stdout.file.Fd())) {
-		req.Binary = true
-		_, err := write(ctx, a.stdout.file, ref, req)
+// piped reports whether a patch goes to a program or a file, which needs it exact.
+func (a *app) piped() bool { return !a.json && !term.IsTerminal(int(a.stdout.file.Fd())) }
+
+func (a *app) printPatch(ctx context.Context, writer patchWriter, ref string, req service.DiffRequest) error {
+	req.Binary = a.piped()
+	var j api.Job // It is set by the time that the text ends.
+	write := func(w io.Writer) (err error) {
+		j, err = writer(ctx, w, ref, req)
 		return err
 	}
-	var j api.Job // It is set by the time that the pipe ends.
-	rest, sink := io.Pipe()
-	defer rest.Close()
-	go func() {
-		var err error
-		j, err = write(ctx, sink, ref, req)
-		sink.CloseWithError(err)
-	}()
-	result := func(text string) api.Diff {
-		return api.Diff{Job: j.ID, Text: text, Base: j.Base, Tree: j.Tree, Changes: j.Changes}
+	if !a.json {
+		return a.showPatch(write, func() { a.stderr.Println(noChange(j, req)) })
 	}
-	head, err := io.ReadAll(io.LimitReader(rest, patchHead))
-	// The head is more than a pager can have swallowed if it fails to run, so the text can begin again.
-	text := func() *bufio.Reader { return bufio.NewReader(io.MultiReader(bytes.NewReader(head), rest)) }
+	head, rest, err := beginPatch(write)
+	defer rest.Close()
 	switch {
 	case err != nil:
 		return err
-	case a.json && len(head) < patchHead:
-		return printJSON(a, result(string(head)))
-	case a.json:
-		return printLongDiff(a.stdout.file, text(), result)
-	case len(head) == 0:
-		a.stderr.Println(noChange(j, req))
+	case len(head) < patchHead:
+		return printJSON(a, api.DiffOf(j, string(head)))
+	}
+	result := func(text string) api.Diff { return api.DiffOf(j, text) }
+	return printLongDiff(a.stdout.file, io.MultiReader(bytes.NewReader(head), rest), result)
+}
+
+// beginPatch starts write, and returns up to [patchHead] of its text. The caller closes the rest.
+func beginPatch(write func(io.Writer) error) (head []byte, rest io.ReadCloser, err error) {
+	rest, sink := io.Pipe()
+	go func() { sink.CloseWithError(write(sink)) }()
+	head, err = io.ReadAll(io.LimitReader(rest, patchHead))
+	return head, rest, err
+}
+
+// showPatch passes on what write writes: exactly into a pipe, and in colour through the pager
+// on a terminal. There it calls ifEmpty instead, if that is nothing.
+func (a *app) showPatch(write func(io.Writer) error, ifEmpty func()) error {
+	if a.piped() {
+		return write(a.stdout.file)
+	}
+	head, rest, err := beginPatch(write)
+	defer rest.Close()
+	if err != nil {
+		return err
+	} else if len(head) == 0 {
+		ifEmpty()
 		return nil
 	}
+	// The head is more than a pager can have swallowed if it fails to run, so the text can begin again.
+	text := func() *bufio.Reader { return bufio.NewReader(io.MultiReader(bytes.NewReader(head), rest)) }
 	pageErr := a.stdout.page(func(yield func(string) bool) {
 		for lines := text(); ; {
 			var line string

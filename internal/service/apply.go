@@ -49,17 +49,24 @@ func (s *Service) Apply(ctx context.Context, c Caller, ref string, unaccepted bo
 
 // ApplyBatch applies the jobs of a batch in order, once all are accepted. Each
 // is all or nothing; after a conflict, the earlier ones stay applied.
-func (s *Service) ApplyBatch(ctx context.Context, c Caller, ref string) (api.Batch, error) {
-	return s.onBatch(ctx, ref, func(h *host.Host, jobs []*job.Job) error {
-		jobs = lists.Filter(jobs, hasChange)
-		if err := inOrder(jobs, func(j *job.Job) error { return j.Takes(job.VerbApply) }); err != nil {
-			return err
+// With keepGoing it passes over those that cannot be applied, and their children.
+func (s *Service) ApplyBatch(ctx context.Context, c Caller, ref string, keepGoing bool) (api.BatchOutcome, error) {
+	p := newPass(job.VerbApply, keepGoing)
+	b, err := s.onBatch(ctx, ref, func(h *host.Host, jobs []*job.Job) error {
+		jobs = lists.Filter(jobs, func(j *job.Job) bool { return hasChange(j) && (j.State != job.Accepted || j.Applied != j.Tree()) })
+		if !keepGoing {
+			if err := p.run(ctx, h, jobs, func(j *job.Job) error { return j.Takes(job.VerbApply) }); err != nil {
+				return err
+			}
 		}
 		var written []*job.Job
 		tested := map[string]bool{}
-		err := inOrder(jobs, func(j *job.Job) error {
+		err := p.run(ctx, h, jobs, func(j *job.Job) error {
+			if err := j.Takes(job.VerbApply); err != nil {
+				return err
+			}
 			v, err := s.Apply(ctx, c, string(j.ID), false)
-			if err == nil && j.Applied != j.Tree() {
+			if err == nil {
 				written, tested[j.Repo] = append(written, j), !slices.Contains(v.WarningCodes(), job.WarnUntestedMerge)
 			}
 			return err
@@ -77,6 +84,7 @@ func (s *Service) ApplyBatch(ctx context.Context, c Caller, ref string) (api.Bat
 		}
 		return err
 	})
+	return api.BatchOutcome{Batch: b, PassedOver: p.skips}, err
 }
 
 func mayApply(ctx context.Context, h *host.Host, c Caller, j *job.Job, work *job.Target, unaccepted bool) error {

@@ -58,8 +58,7 @@ func (s *Service) Verify(ctx context.Context, ref, rev string) (api.Verification
 		return api.Verification{}, err
 	}
 	if j.State != job.Accepted {
-		return api.Verification{}, fault.New(fault.WrongState, "job %s was not accepted: it is %s", j.ID, j.Standing()).
-			WithHint("remit show %s says what it needs", j.ID)
+		return api.Verification{}, notAccepted(j)
 	}
 	audit, err := readAudit(ctx, h, j.ID, "")
 	if err != nil {
@@ -69,13 +68,30 @@ func (s *Service) Verify(ctx context.Context, ref, rev string) (api.Verification
 	if err != nil {
 		return api.Verification{}, err
 	}
-	var paths []workspace.PathMatch
+	paths, err := matchPaths(ctx, h, j, source, rev)
+	return judge(j, rev, audit, paths), err
+}
+
+func notAccepted(j *job.Job) error {
+	return fault.New(fault.WrongState, "job %s was not accepted: it is %s", j.ID, j.Standing()).
+		WithHint("remit show %s says what it needs", j.ID)
+}
+
+// matchPaths says how rev has each path that j changes.
+func matchPaths(
+	ctx context.Context, h *host.Host, j *job.Job, source workspace.Source, rev string,
+) (paths []workspace.PathMatch, err error) {
 	err = h.WithJob(ctx, j.ID, func(*job.Job) error {
 		return h.Project(j.Repo).Mending(ctx, j.Trees(), func() (err error) {
 			paths, err = h.Project(j.Repo).Verify(ctx, source, rev, j.Base.Tree, j.Tree())
 			return err
 		})
 	})
+	return paths, err
+}
+
+// judge returns the verdict on j, given its own events and its paths.
+func judge(j *job.Job, rev string, audit api.Audit, paths []workspace.PathMatch) api.Verification {
 	v := api.VerificationOf(j, rev, audit, paths)
 	differing := slices.IndexFunc(v.Paths, func(p api.PathMatch) bool { return p.Status == workspace.Differs })
 	switch {
@@ -90,5 +106,5 @@ func (s *Service) Verify(ctx context.Context, ref, rev string) (api.Verification
 			WithHint("remit diff %s shows the change, and remit apply %[1]s writes it", j.ID))
 	}
 	v.OK = v.Error == nil
-	return v, err
+	return v
 }

@@ -85,29 +85,6 @@ func (s *Service) StopBatch(ctx context.Context, c Caller, ref string) (api.Batc
 	})
 }
 
-// AcceptBatch accepts the jobs of a batch in order, up to the first that cannot be.
-func (s *Service) AcceptBatch(ctx context.Context, c Caller, ref string) (api.Batch, error) {
-	return s.onBatch(ctx, ref, func(h *host.Host, jobs []*job.Job) error {
-		return inOrder(lists.Filter(jobs, hasChange), func(j *job.Job) error {
-			return h.WithJob(ctx, j.ID, func(j *job.Job) error { return accept(ctx, h, c, j, AcceptRequest{}) })
-		})
-	})
-}
-
-func hasChange(j *job.Job) bool { return j.Lane == contract.Coding && j.State != job.Discarded }
-
-// inOrder calls do for each job of a batch, until one fails.
-func inOrder(jobs []*job.Job, do func(*job.Job) error) error {
-	for _, j := range jobs {
-		if err := do(j); err != nil {
-			failure := fault.From(err)
-			failure.Message = j.Name() + ": " + failure.Message
-			return failure
-		}
-	}
-	return nil
-}
-
 // ReviseBatch resumes a batch under one supervisor. Jobs that were interrupted,
 // or blocked by a parent, go on; stale ones are checked and reviewed again;
 // finished ones are left alone.

@@ -54,6 +54,29 @@ func writeDiff(ctx context.Context, w io.Writer, h *host.Host, j *job.Job, req D
 	if j.State == job.Discarded {
 		return nil, fault.New(fault.WrongState, "job %s was discarded, and its work with it", j.ID).WithHint("start a new job")
 	}
+	j, err := lookAt(ctx, h, j)
+	if err != nil {
+		return nil, err
+	}
+	if req.Round != 0 {
+		return j, writeRound(w, h.Ledger(j.ID), j, req)
+	}
+	for _, path := range req.Paths {
+		if !touches(j, path) {
+			return nil, fault.New(fault.NotFound, "job %s does not change %s", j.ID, path.Display()).
+				WithHint("give paths from the repository's root; remit show %s lists them", j.ID)
+		}
+	}
+	return j, writeChange(ctx, w, h, j, req)
+}
+
+// touches reports whether j changes a file, or anything in a directory.
+func touches(j *job.Job, path change.Path) bool {
+	return path == "." || slices.ContainsFunc(change.Paths(j.Work().Changes), func(p change.Path) bool { return p.Within(path) })
+}
+
+// lookAt returns j with any edit made since its last snapshot, and with the credentials in its change known.
+func lookAt(ctx context.Context, h *host.Host, j *job.Job) (*job.Job, error) {
 	// Show what accept would find. If that fails, the snapshot is still worth seeing.
 	_ = h.WithJob(ctx, j.ID, func(stored *job.Job) error {
 		observed, err := h.Observe(ctx, stored)
@@ -72,25 +95,19 @@ func writeDiff(ctx context.Context, w io.Writer, h *host.Host, j *job.Job, req D
 		}
 		j.Facts = append(j.Facts, evidence.Fact{Key: j.FactKey(), Body: work}) // For this look only.
 	}
-	if req.Round != 0 {
-		return j, writeRound(w, h.Ledger(j.ID), j, req)
-	}
-	for _, path := range req.Paths {
-		if path != "." && !slices.ContainsFunc(change.Paths(j.Work().Changes), func(p change.Path) bool { return p.Within(path) }) {
-			return nil, fault.New(fault.NotFound, "job %s does not change %s", j.ID, path.Display()).
-				WithHint("give paths from the repository's root; remit show %s lists them", j.ID)
-		}
-	}
-	noteOmissions(w, j)
-	if j.Tree() != j.Base.Tree {
-		// Shapes stay: the owner has allowed any that are left, and a patch must apply.
-		redacted := h.Redactor(j).KnownOnly().Writer(w)
-		options := workspace.DiffOptions{Only: req.Paths, Except: j.Work().Secrets, Binary: req.Binary}
-		if err := errors.Join(h.Project(j.Repo).Diff(ctx, redacted, j.Base.Tree, j.Tree(), options), redacted.Close()); err != nil {
-			return nil, err
-		}
-	}
 	return j, nil
+}
+
+// writeChange writes the change of a job that [lookAt] has returned.
+func writeChange(ctx context.Context, w io.Writer, h *host.Host, j *job.Job, req DiffRequest) error {
+	noteOmissions(w, j)
+	if j.Tree() == j.Base.Tree {
+		return nil
+	}
+	// Shapes stay: the owner has allowed any that are left, and a patch must apply.
+	redacted := h.Redactor(j).KnownOnly().Writer(w)
+	options := workspace.DiffOptions{Only: req.Paths, Except: j.Work().Secrets, Binary: req.Binary}
+	return errors.Join(h.Project(j.Repo).Diff(ctx, redacted, j.Base.Tree, j.Tree(), options), redacted.Close())
 }
 
 func noteOmissions(w io.Writer, j *job.Job) {
@@ -184,7 +201,7 @@ func (s *Service) Mail(ctx context.Context, w io.Writer, ref string, req DiffReq
 		return api.Job{}, err
 	}
 	m := patch.Mail{Date: j.UpdatedAt, Message: j.Message()}
-	if m.Stat, m.Patch, err = mailable(ctx, h, j, req.Paths); err != nil {
+	if m.Stat, m.Patch, err = mailable(ctx, h, j, workspace.Change{Base: j.Base.Tree, Tree: j.Tree()}, req.Paths); err != nil {
 		return api.Job{}, err
 	}
 	author, err := git.Author(ctx, j.Repo, s.Environ())
@@ -196,8 +213,8 @@ func (s *Service) Mail(ctx context.Context, w io.Writer, ref string, req DiffReq
 	return v, err
 }
 
-// mailable returns the exact patch of j's change, if it is fit to pass on.
-func mailable(ctx context.Context, h *host.Host, j *job.Job, only []change.Path) (stat, text string, err error) {
+// mailable returns the exact patch of c, which is j's change on some base, if it is fit to pass on.
+func mailable(ctx context.Context, h *host.Host, j *job.Job, c workspace.Change, only []change.Path) (stat, text string, err error) {
 	if len(j.Work().Secrets) > 0 {
 		return "", "", fault.New(fault.NotReady, "job %s adds a credential to %s", j.ID, strings.Join(lists.Map(j.Work().Secrets, change.Path.Display), ", ")).
 			WithHint(`remit revise %s "remove the credential"`, j.ID)
@@ -207,7 +224,7 @@ func mailable(ctx context.Context, h *host.Host, j *job.Job, only []change.Path)
 	}
 	diff := func(o workspace.DiffOptions) (string, error) {
 		var out strings.Builder
-		err := h.Project(j.Repo).Diff(ctx, &out, j.Base.Tree, j.Tree(), o)
+		err := h.Project(j.Repo).Diff(ctx, &out, c.Base, c.Tree, o)
 		return out.String(), err
 	}
 	if text, err = diff(workspace.DiffOptions{Only: only, Binary: true}); err != nil {
