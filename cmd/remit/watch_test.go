@@ -84,6 +84,63 @@ func TestWatchKeepsItsSelectionAndAsksBeforeAStop(t *testing.T) {
 	w.job(job.Running, "show", second)
 }
 
+func TestWatchGroupsABatchAndReviewsAndDiscardsItsTasks(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	alone := w.job(job.Ready, "run", fakeTask(`builder() { echo alone >a.txt; }`))
+	b := w.night("echo 0 >0.txt", "echo 1 >1.txt")
+	s := w.screen(100, 24, nil, "watch")
+	s.shows("^  "+string(b.ID)+` +2 ready · \$0\.04\n> ├ t0 +ready.*\n  └ t1 +ready.*\n  `+string(alone.ID),
+		`^─ 3 jobs · 6 steps · .* \$0\.06 ─`)
+	s.press("v")
+	s.shows("review task t0, job " + string(b.Jobs[0].ID) + ` again\?`)
+	s.press("y")
+	s.shows(`2 ready · \$0\.05`)
+	s.press(keyDown + "d")
+	s.shows("As the owner, discard task t1")
+	s.press("n")
+	s.shows("Nothing was changed")
+	w.job(job.Ready, "show", string(b.Jobs[1].ID))
+	s.press("dy")
+	s.shows("1 ready, 1 discarded", "^> └ t1 +discarded")
+
+	// With room for two rows, the heading stays above the selected task.
+	s.resize(30, 9)
+	s.shows("^  " + string(b.ID) + ` +1 .*… · \$0\.05\n> └ t1 +discarded`)
+}
+
+func TestWatchRevisesAJobThatRunsOrRests(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	id := w.start(`builder() {
+	if grep -q 'in green' "$STDIN"; then echo green >a.txt
+	elif grep -q 'in red' "$STDIN"; then echo red >a.txt
+	else echo kept >kept.txt; tool 'echo begun'; sleep 7200; fi
+}`)
+	s := w.screen(80, 24, nil, "watch")
+	s.shows("step: bash echo", "e revise")
+	s.press("e")
+	s.shows("Interrupt job " + id)
+	s.press("\rin red\r")
+	s.shows("^> "+id+" +ready", "kept.txt", "a accept")
+	s.press("e")
+	s.shows("Revise job " + id)
+	s.press("in green\r")
+	s.shows("Job " + id + " goes on")
+	s.press(keyLeft)
+	s.shows(`^\+green`)
+}
+
+func TestWatchTellsARateLimitFromTheQueue(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	id := w.start(`builder() { fail 429 'Slow down'; }`, "--patience", "1h")
+	s := w.screen(80, 24, nil, "watch")
+	s.shows("^> "+id+` +queued \(rate_limited\)`, "^Why ", "s stop")
+	s.resize(40, 12)
+	s.shows("^> " + id + " +rate_limited")
+}
+
 func TestWatchAcceptsOnlyTheTreeThatItShowed(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil)

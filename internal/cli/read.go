@@ -172,11 +172,14 @@ func (a *app) logs(ctx context.Context, ref string, follow bool) error {
 func (a *app) watchCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "watch [JOB]",
-		Short: "Watch all jobs live, and answer, stop, rebase, accept, apply and land them",
+		Short: "Watch all jobs live, and steer, accept, apply and land them",
 		Long: `Show the jobs of every repository, with the selected one's steps, checks, findings,
-diff and cost as they change. It begins at JOB, or else at the newest.
+diff and cost as they change. A batch's tasks stand together, below its counts and its
+cost. It begins at JOB, or else at the top.
 
-The last line names the keys, and ? lists them all. Leaving stops no job.`,
+Enter answers, e revises (a running job at once), v has a job reviewed again, s stops,
+r rebases, a accepts, p applies, l lands and d discards. Each asks first. The last
+line names the keys, and ? lists them all. Leaving stops no job.`,
 		Example: "  remit watch\n  remit watch last",
 		RunE:    a.action(func(ctx context.Context, args []string) error { return a.watch(ctx, optional(args, 0)) }),
 	}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
@@ -115,22 +116,48 @@ func Table(width int, header []string, rows [][]string) []string {
 
 // Jobs returns a [Table] of jobs: its header, and then a line for each.
 func Jobs(width int, jobs []api.Job) []string {
+	return jobTable(width, jobs, func(i int) string { return string(jobs[i].ID) })
+}
+
+// jobTable is [Jobs], with name for the first column.
+func jobTable(width int, jobs []api.Job, name func(i int) string) []string {
 	severalRepos := slices.ContainsFunc(jobs, func(j api.Job) bool { return j.Repo != jobs[0].Repo })
+	narrow := width > 0 && width < 3*legible
 	var rows [][]string
-	for _, j := range jobs {
-		title, status := Plain(j.Title), Status(j)
+	for i, j := range jobs {
+		title, status, style := Plain(j.Title), Status(j), StateStyle(j.State)
 		if severalRepos {
 			title = Faint.Render(Plain(filepath.Base(j.Repo))+":") + " " + title
 		}
-		if width > 0 && width < 3*legible {
+		if narrow {
 			status = briefStatus(j)
 		}
+		title = warningTag(width, j) + title
+		if waitsOutLimit(j) {
+			style, title = Caution, resumeTag(j)+title
+			if narrow {
+				status = string(job.RateLimited) // "queued" would promise a start at any moment.
+			}
+		}
 		rows = append(rows, []string{
-			string(j.ID), StateStyle(j.State).Render(status), fmt.Sprint(j.Round),
-			cost(j.Usage.CostUSD, "-"), Age(j.CreatedAt), warningTag(width, j) + title,
+			name(i), style.Render(status), fmt.Sprint(j.Round), cost(j.Usage.CostUSD, "-"), Age(j.CreatedAt), title,
 		})
 	}
 	return Table(width, []string{"JOB", "STATE", "ROUND", "COST", "AGE", "TASK"}, rows)
+}
+
+func waitsOutLimit(j api.Job) bool { return j.Reason != nil && *j.Reason == job.RateLimited }
+
+// resumeTag says when the limit that j waits for ends, if its provider has said so.
+func resumeTag(j api.Job) string {
+	if j.ResumeAt == nil {
+		return ""
+	}
+	layout := "15:04"
+	if time.Until(*j.ResumeAt) >= 24*time.Hour {
+		layout = "Jan 2 15:04"
+	}
+	return Caution.Render("[until "+j.ResumeAt.Local().Format(layout)+"]") + " "
 }
 
 // MostListed is how many files, checks or findings a sheet shows.

@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"remit/internal/api"
+	"remit/internal/contract"
 	"remit/internal/display"
 	"remit/internal/fault"
 	"remit/internal/job"
@@ -38,7 +39,22 @@ var offers = []offer{
 	{"s", job.VerbStop, func(j api.Job) bool {
 		return j.State.Active() || j.State == job.NeedsInput || j.State == job.NeedsReview || j.State == job.Blocked
 	}, stopDialog},
+	{"e", job.VerbRevise, func(j api.Job) bool { return j.State.Active() || takes(j, job.VerbRevise) }, reviseDialog},
+	{"v", job.VerbReview, func(j api.Job) bool { return j.Lane == contract.Coding && takes(j, job.VerbReview) }, reviewDialog},
+	{"d", job.VerbDiscard, func(j api.Job) bool { return takes(j, job.VerbDiscard) }, discardDialog},
 }
+
+// takes reports whether a job in j's state takes a verb.
+func takes(j api.Job, v job.Verb) bool { return (&job.Job{State: j.State}).Takes(v) == nil }
+
+// advances reports whether the key stands for a job's next step. The others suit
+// so many states that they say nothing of what a job needs.
+func (o offer) advances() bool {
+	return !slices.Contains([]job.Verb{job.VerbStop, job.VerbRevise, job.VerbReview, job.VerbDiscard}, o.verb)
+}
+
+// label names j as the list does, and by its id.
+func label(j api.Job) string { return display.TaskLabel(j.ID, j.TaskID) }
 
 // A dialog asks before one call of the service: for a line of text if it has
 // an input, and else for a yes.
@@ -79,7 +95,7 @@ func answerDialog(s *service.Service, j api.Job) *dialog {
 }
 
 func acceptDialog(s *service.Service, j api.Job) *dialog {
-	what := fmt.Sprintf("job %s at tree %s", j.ID, j.Tree.Short())
+	what := fmt.Sprintf("%s at tree %s", label(j), j.Tree.Short())
 	do := func(ctx context.Context, c service.Caller) (api.Job, string, error) {
 		accepted, err := s.Accept(ctx, c, string(j.ID), service.AcceptRequest{Tree: *j.Tree})
 		return accepted, fmt.Sprintf("Accepted %s.", what), err
@@ -96,7 +112,7 @@ func applyDialog(s *service.Service, j api.Job) *dialog {
 		}
 		return applied, fmt.Sprintf("Applied job %s. Nothing is staged or committed.", j.ID), err
 	}
-	question := fmt.Sprintf("Apply job %s to %s?", j.ID, display.Plain(j.Repo))
+	question := fmt.Sprintf("Apply %s to %s?", label(j), display.Plain(j.Repo))
 	return &dialog{question: question, doing: "Applying…", do: do}
 }
 
@@ -111,7 +127,7 @@ func rebaseDialog(s *service.Service, j api.Job) *dialog {
 		}
 		return moved, fmt.Sprintf("Job %s is moving onto the work tree.", j.ID), err
 	}
-	question := fmt.Sprintf("Rebase job %s onto the work tree of %s, and check it there?", j.ID, display.Plain(j.Repo))
+	question := fmt.Sprintf("Rebase %s onto the work tree of %s, and check it there?", label(j), display.Plain(j.Repo))
 	return &dialog{question: question, doing: "Rebasing…", do: do}
 }
 
@@ -141,7 +157,42 @@ func stopDialog(s *service.Service, j api.Job) *dialog {
 		stopped, err := s.Stop(ctx, c, string(j.ID))
 		return stopped, fmt.Sprintf("Job %s is %s.", j.ID, display.Status(stopped)), err
 	}
-	return &dialog{question: fmt.Sprintf("Stop job %s? Its work is kept.", j.ID), doing: "Stopping…", do: do}
+	return &dialog{question: fmt.Sprintf("Stop %s? Its work is kept.", label(j)), doing: "Stopping…", do: do}
+}
+
+func reviseDialog(s *service.Service, j api.Job) *dialog {
+	in, revise := &input{optional: j.State.Interrupted()}, s.Revise
+	question := fmt.Sprintf("Revise %s. What should change?", label(j))
+	if j.State.Active() {
+		revise = s.Interrupt
+		question = fmt.Sprintf("Interrupt %s, and keep its work. What should it do instead?", label(j))
+	} else if in.optional {
+		question = fmt.Sprintf("Resume %s. Type what should change, if anything:", label(j))
+	}
+	do := func(ctx context.Context, c service.Caller) (api.Job, string, error) {
+		revised, err := revise(ctx, c, string(j.ID), in.String(), service.Terms{})
+		return revised, fmt.Sprintf("Job %s goes on.", j.ID), err
+	}
+	return &dialog{question: question, input: in, doing: "Revising…", do: do}
+}
+
+func reviewDialog(s *service.Service, j api.Job) *dialog {
+	do := func(ctx context.Context, c service.Caller) (api.Job, string, error) {
+		reviewed, err := s.Recheck(ctx, c, string(j.ID), service.Terms{})
+		return reviewed, fmt.Sprintf("Job %s is being checked and reviewed again.", j.ID), err
+	}
+	return &dialog{question: fmt.Sprintf("Check and review %s again?", label(j)), doing: "Starting the review…", do: do}
+}
+
+func discardDialog(s *service.Service, j api.Job) *dialog {
+	do := func(ctx context.Context, c service.Caller) (api.Job, string, error) {
+		discarded, err := s.Discard(ctx, c, string(j.ID))
+		return discarded, fmt.Sprintf("Discarded job %s.", j.ID), err
+	}
+	return &dialog{
+		question: fmt.Sprintf("As the owner, discard %s and all its work? That cannot be undone.", label(j)),
+		doing:    "Discarding…", do: do, caller: service.Caller{Owner: store.ByTerminal},
+	}
 }
 
 // offer opens the dialog of a key, or says why the key does nothing.
@@ -156,14 +207,14 @@ func (m *model) offer(key string) {
 			m.tab = summaryTab // It has all of a question that is too long for the dialog.
 		}
 	default:
-		m.notice = fmt.Sprintf("Cannot %s job %s: it is %s.", offers[i].verb, j.ID, display.Status(j))
+		m.notice = fmt.Sprintf("Cannot %s %s: it is %s.", offers[i].verb, label(j), display.Status(j))
 	}
 }
 
 func (m *model) pressInDialog(key tea.KeyPressMsg) tea.Cmd {
 	d, name := m.dialog, key.String()
 	switch {
-	case d.input == nil && strings.EqualFold(name, "y"), d.input != nil && name == "enter" && d.input.String() != "":
+	case d.input == nil && strings.EqualFold(name, "y"), d.input != nil && name == "enter" && d.input.complete():
 		m.dialog, m.acting, m.notice = nil, true, display.Busy.Render(d.doing)
 		return func() tea.Msg {
 			j, done, err := d.do(m.ctx, d.caller)
@@ -201,7 +252,11 @@ func (m *model) takeOutcome(msg acted) tea.Cmd {
 type input struct {
 	text   []rune
 	cursor int
+	// optional is true if it may be sent empty.
+	optional bool
 }
+
+func (in *input) complete() bool { return in.optional || in.String() != "" }
 
 func (in *input) String() string { return strings.TrimSpace(string(in.text)) }
 

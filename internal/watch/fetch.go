@@ -7,6 +7,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"remit/internal/api"
+	"remit/internal/display"
 	"remit/internal/job"
 	"remit/internal/service"
 	"remit/internal/window"
@@ -23,7 +24,7 @@ const (
 
 // listed is the outcome of a listing.
 type listed struct {
-	jobs []api.Job
+	api.JobList
 	err  error
 	took time.Duration
 }
@@ -31,7 +32,8 @@ type listed struct {
 func (m *model) list() tea.Msg {
 	began := time.Now()
 	list, err := m.service.List(m.ctx, service.ListRequest{AllRepos: true})
-	return listed{list.Jobs, err, time.Since(began)}
+	list.Jobs = display.GroupByBatch(list.Jobs)
+	return listed{list, err, time.Since(began)}
 }
 
 func (m *model) takeList(msg listed) tea.Cmd {
@@ -39,7 +41,7 @@ func (m *model) takeList(msg listed) tea.Cmd {
 	if msg.err == nil {
 		// The listing may have begun before an action ended.
 		known, _ := m.job()
-		m.jobs = msg.jobs
+		m.jobs, m.usage = msg.Jobs, msg.Usage
 		m.takeJob(known)
 	}
 	if m.index(m.selected) < 0 && len(m.jobs) > 0 {

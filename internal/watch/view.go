@@ -18,7 +18,9 @@ import (
 // marker points at the selected job, with or without colours.
 const marker = "> "
 
-func (m *model) layOutJobs() { m.rows = display.Jobs(max(1, m.width-len(marker)), m.jobs) }
+func (m *model) layOutJobs() {
+	m.header, m.rows = display.GroupedJobs(max(1, m.width-len(marker)), m.jobs)
+}
 
 // View stacks the list, the tab bar, the pane and the footer. When there is no
 // room for all, the pane gives way first and the footer last.
@@ -55,24 +57,29 @@ func (m *model) jobList() []string {
 	case len(m.jobs) == 0:
 		return display.Wrap(m.width, `No jobs yet. Start one with remit run "…", and it will show here.`)
 	}
-	selected := m.index(m.selected)
-	shown := min(len(m.jobs), max(1, m.height/3-1))
-	first := max(0, min(selected-shown/2, len(m.jobs)-shown))
+	selected := slices.IndexFunc(m.rows, func(r display.GroupedRow) bool { return r.Job == m.selected })
+	shown := min(len(m.rows), max(1, m.height/3-1))
+	first := max(0, min(selected-shown/2, len(m.rows)-shown))
+	rows := slices.Clone(m.rows[first : first+shown])
+	if top := rows[0]; top.Batch != "" && first != selected {
+		// A batch keeps its heading while its tasks scroll by.
+		rows[0] = m.rows[slices.IndexFunc(m.rows, func(r display.GroupedRow) bool { return r.Batch == top.Batch })]
+	}
 	blank := strings.Repeat(" ", len(marker))
 	var lines []string
 	if m.height >= 8 {
-		header := blank + m.rows[0]
-		if shown < len(m.jobs) {
-			header = m.spread(header, " ", display.Faint.Render(fmt.Sprintf("%d of %d", selected+1, len(m.jobs))))
+		header := blank + m.header
+		if shown < len(m.rows) {
+			header = m.spread(header, " ", display.Faint.Render(fmt.Sprintf("%d of %d", m.index(m.selected)+1, len(m.jobs))))
 		}
 		lines = append(lines, header)
 	}
-	for i := first; i < first+shown; i++ {
+	for _, row := range rows {
 		mark := blank
-		if i == selected {
+		if row.Job == m.selected {
 			mark = display.Strong.Render(marker)
 		}
-		lines = append(lines, mark+m.rows[i+1])
+		lines = append(lines, mark+row.Text)
 	}
 	return lines
 }
@@ -131,13 +138,21 @@ func (m *model) footer() []string {
 	return lines[max(0, len(lines)-m.height):]
 }
 
-// rule closes the pane above a footer of the given height, and says which of
-// its lines are in sight if that is not all.
+// rule closes the pane above a footer of the given height. It gives the totals of
+// several jobs, and says which of the pane's lines are in sight if that is not all.
 func (m *model) rule(footer int) string {
 	var position string
 	if height := m.height - len(m.jobList()) - 1 - footer; height > 0 && len(m.pane.lines) > height {
 		first := m.pane.first(height)
 		position = display.Faint.Render(fmt.Sprintf(" %d-%d of %d", first+1, first+height, len(m.pane.lines)))
+	}
+	if len(m.jobs) > 1 {
+		for _, used := range []string{display.Used(m.usage), display.Cost(m.usage)} {
+			totals := display.Faint.Render("─") + fmt.Sprintf(" %d jobs · %s ", len(m.jobs), used)
+			if ansi.StringWidth(totals+position) < m.width {
+				return m.spread(totals, "─", position)
+			}
+		}
 	}
 	return m.spread("", "─", position, "")
 }
@@ -169,6 +184,8 @@ func (m *model) keyLine() string {
 		switch {
 		case ansi.StringWidth(line) <= m.width, len(moves) == 0 && len(verbs) <= 1:
 			return line
+		case len(moves) < 3 && len(verbs) > 3:
+			verbs = verbs[:len(verbs)-1] // The way to the diff matters more than the rarer verbs.
 		case len(moves) > 0:
 			moves = moves[:len(moves)-1]
 		default:
@@ -307,8 +324,12 @@ func (m *model) summary(j api.Job) []string {
 			}
 		}
 	}
-	lines := slices.Concat(display.Row(m.width, "Task", display.Plain(j.Title)), display.Row(m.width, "Steps", steps...), display.Sheet(m.width, j))
-	hasKey := slices.ContainsFunc(offers, func(o offer) bool { return o.verb != job.VerbStop && o.suits(j) })
+	lines := display.Row(m.width, "Task", display.Plain(j.Title))
+	if j.Batch != nil {
+		lines = append(lines, display.Row(m.width, "Job", string(j.ID))...) // The list has only its task's id.
+	}
+	lines = slices.Concat(lines, display.Row(m.width, "Steps", steps...), display.Sheet(m.width, j))
+	hasKey := slices.ContainsFunc(offers, func(o offer) bool { return o.advances() && o.suits(j) })
 	if j.Next != nil && !hasKey && !j.State.Active() {
 		lines = append(lines, display.Row(m.width, "Next", j.Next.Command)...)
 	}

@@ -15,12 +15,13 @@ import (
 	"github.com/charmbracelet/colorprofile"
 
 	"remit/internal/api"
+	"remit/internal/display"
 	"remit/internal/job"
 	"remit/internal/service"
 )
 
 // Run shows the view on a terminal until the user leaves it or ctx ends. It begins
-// with the job first selected, or if that is empty the newest. Jobs go on afterwards.
+// with the job first selected, or if that is empty the top one. Jobs go on afterwards.
 func Run(ctx context.Context, s *service.Service, in, out *os.File, colours colorprofile.Profile, first job.ID) error {
 	calls, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -45,8 +46,11 @@ type model struct {
 	jobs     []api.Job
 	listErr  error
 	selected job.ID
-	// rows is the table of jobs, laid out.
-	rows []string
+	// usage is the total of jobs.
+	usage api.Usage
+	// header and rows are the table of jobs, laid out.
+	header string
+	rows   []display.GroupedRow
 
 	tab       tab
 	pane      pane
@@ -154,7 +158,8 @@ func (m *model) navigate(key string) {
 
 const help = `↑ ↓ select a job. ← → or Tab change the view.
 j k scroll by a line, Space b or PgDn PgUp by a page, g G to either end.
-Enter answers, a accepts, p applies, r rebases, l lands and s stops, where the job takes it.
+Where the job takes it, Enter answers, e revises, v reviews again and s stops;
+r rebases, a accepts, p applies, l lands and d discards.
 q leaves, and the jobs go on.`
 
 func (m *model) move(by int) {
