@@ -1,4 +1,4 @@
-// Package history retells how a job came to be as it is, for a report.
+// Package history retells how a job or a batch came to be as it is, for a report.
 package history
 
 import (
@@ -52,6 +52,8 @@ type History struct {
 	Models map[job.Agent][]job.Model
 	// AuditWhole says whether the audit chain is whole, for all jobs.
 	AuditWhole bool
+	// Unreadable says why the change cannot be shown, in the report of a batch.
+	Unreadable string
 
 	redactor redact.Redactor
 	places   []place
@@ -266,7 +268,11 @@ func rounds(j *job.Job, events []api.Event, record ledger.Ledger) []Round {
 	all := make([]Round, max(1, j.Round.Number))
 	// A broken chain may name any round.
 	round := func(n int) *Round { return &all[min(max(n, 1), len(all))-1] }
-	clock(j, events, round)
+	for _, s := range spans(j, events, time.Now()) {
+		if s.Activity.Works() {
+			round(s.round).spend(job.Phase(s.Activity), s.Time())
+		}
+	}
 	// A successor's first rounds were another job's.
 	first := slices.IndexFunc(all, func(r Round) bool { return len(r.Stretches) > 0 })
 	if first < 0 {
@@ -298,47 +304,6 @@ func rounds(j *job.Job, events []api.Event, record ledger.Ledger) []Round {
 		all[i].Number, all[i].Summary = i+1, builderSummary(record, i+1)
 	}
 	return all[first:]
-}
-
-// clock shares out j's running time. A turn is audited as it begins, and a run
-// of the checks as it ends.
-func clock(j *job.Job, events []api.Event, round func(int) *Round) {
-	var (
-		running bool
-		since   time.Time
-		phase   job.Phase // empty between steps
-	)
-	for _, e := range events {
-		switch r, took := round(e.Detail.Round), e.At.Sub(since); {
-		case !running:
-		case e.Detail.State == job.Lost:
-			r.spend(phase, 0) // Nobody saw when its supervisor died.
-		case e.Kind == store.JobChecked, e.Kind == store.JobUnion:
-			r.spend(job.Checking, took)
-		case e.Kind == store.JobTurn && e.Detail.Turn != nil && phase == "":
-			r.spend(phaseOf(e.Detail.Turn.Agent), took)
-		default:
-			r.spend(phase, took)
-		}
-		switch since = e.At; {
-		case e.Kind == store.JobState:
-			running, phase = e.Detail.State == job.Running, job.Preparing
-		case e.Kind == store.JobTurn && e.Detail.Turn != nil:
-			phase = phaseOf(e.Detail.Turn.Agent)
-		case e.Kind == store.JobSnapshot, e.Kind == store.JobChecked, e.Kind == store.JobVerdict:
-			phase = ""
-		}
-	}
-	if running && j.State == job.Running {
-		round(j.Round.Number).spend(j.Phase(), time.Since(since))
-	}
-}
-
-func phaseOf(agent job.Agent) job.Phase {
-	if agent == job.Reviewer {
-		return job.Reviewing
-	}
-	return job.Building
 }
 
 // builderSummary returns the summary of a round's last delivery, if the ledger has one.

@@ -159,10 +159,8 @@ func writeRound(w io.Writer, l ledger.Ledger, j *job.Job, req DiffRequest) error
 // w as [Service.Diff] does, but with key shapes masked too.
 func (s *Service) History(ctx context.Context, ref string, w io.Writer) (history.History, error) {
 	h, j, err := s.find(ctx, ref)
-	if err == nil && j.State != job.Discarded {
-		masked := h.Redactor(j).Writer(w)
-		j, err = writeDiff(ctx, masked, h, j, DiffRequest{})
-		err = errors.Join(err, masked.Close())
+	if err == nil {
+		j, err = writeMaskedDiff(ctx, w, h, j)
 	}
 	if err != nil {
 		return history.History{}, err
