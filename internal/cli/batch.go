@@ -44,6 +44,35 @@ func (a *app) presentBatch(b api.Batch, err error) error { return present(a, b, 
 func (a *app) printBatch(b api.Batch) {
 	a.stdout.Println(fmt.Sprintf("Batch %s, with %s", strong.Render(string(b.ID)), count(len(b.Jobs), "task")))
 	a.stdout.Println()
+	a.printTasks(b)
+	a.stdout.Println()
+	a.row("Used", display.BatchUsed(b))
+	if len(b.Jobs) > 1 && slices.ContainsFunc(b.Jobs, func(j api.Job) bool { return j.Next != nil && j.Landable() }) && !b.Moving {
+		a.row("To land", "remit land "+string(b.ID)+faint.Render(" tests them together on HEAD, and commits them on a branch"))
+	}
+	a.printNext(b.Next)
+}
+
+// showBatch prints all that the owner of a batch needs in the morning.
+func (a *app) showBatch(ctx context.Context, ref string) error {
+	if a.json {
+		return a.presentBatch(a.service.ShowBatch(ctx, ref))
+	}
+	night, err := a.service.Night(ctx, ref)
+	if err != nil {
+		return err
+	}
+	a.stdout.printLines(display.Night(a.stdout.width(), night))
+	a.stdout.Println()
+	a.printTasks(night.Batch)
+	// A long table has pushed the first command off the screen.
+	if command := night.FirstCommand(); command != "" {
+		a.printNext(&api.Next{Command: command})
+	}
+	return nil
+}
+
+func (a *app) printTasks(b api.Batch) {
 	var rows [][]string
 	for _, j := range b.Jobs {
 		about := j.Title
@@ -60,11 +89,6 @@ func (a *app) printBatch(b api.Batch) {
 		a.stdout.Println()
 		a.stdout.printLines(warnings)
 	}
-	if len(b.Jobs) > 1 && slices.ContainsFunc(b.Jobs, func(j api.Job) bool { return j.Next != nil && j.Landable() }) && !b.Moving {
-		a.stdout.Println()
-		a.row("To land", "remit land "+string(b.ID)+faint.Render(" tests them together on HEAD, and commits them on a branch"))
-	}
-	a.printNext(b.Next)
 }
 
 // waitBatch reports each change of a task's status until the batch rests,

@@ -76,12 +76,14 @@ func (a *app) printJobs(list api.JobList) {
 
 func (a *app) showCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:     "show JOB",
-		Short:   "Show a job: its change, checks, review, and what it needs",
+		Use:   "show JOB",
+		Short: "Show a job: its change, checks, review, and what it needs",
+		Long: `Show a job: what it assumed, its change, checks and review, and what it needs. For a batch,
+show what can land and what needs you, each with its command, and then a timeline and the cost.`,
 		Example: "  remit show last\n  remit show 7k2m --json",
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			if service.IsBatch(args[0]) {
-				return a.presentBatch(a.service.ShowBatch(ctx, args[0]))
+				return a.showBatch(ctx, args[0])
 			}
 			return a.presentJob(a.service.Show(ctx, args[0]))
 		}),

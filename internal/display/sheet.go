@@ -42,6 +42,7 @@ func (s *sheet) list(label string, items []string) {
 // Sheet returns all that a person needs to decide about a job, as a [Row] each.
 func Sheet(width int, j api.Job) []string {
 	s := &sheet{width: width}
+	s.list("Assumed", j.Assumptions)
 	if j.Batch != nil {
 		s.row("Batch", fmt.Sprintf("%s, task %s", *j.Batch, Plain(*j.TaskID)))
 	}
@@ -80,6 +81,7 @@ func Sheet(width int, j api.Job) []string {
 	s.lines = append(s.lines, Warnings(width, j)...)
 	if j.Sandbox != nil {
 		s.row("Used", fmt.Sprintf("%s · %s · %s", Count(j.Round, "round"), Count(j.Usage.Turns, "turn"), Used(j.Usage)))
+		s.split(j.Usage)
 		s.row("Worker", worker(j))
 	}
 	if n := len(j.Machines); n > 0 {

@@ -57,15 +57,19 @@ func BatchWarnings(width int, b api.Batch) []string {
 	})...)
 }
 
+// WorkWarnings returns the codes of the warnings about j's work, and not about its circumstances.
+func WorkWarnings(j api.Job) []string {
+	return lists.Map(lists.Filter(j.WarningCodes(), aboutTheWork), func(code evidence.WarningCode) string { return string(code) })
+}
+
 // warningTag returns the codes of the warnings about j's work, to stand before its title.
 // Where the width is limited, it names two and counts the rest.
 func warningTag(width int, j api.Job) string {
 	const most = 2
-	codes := lists.Filter(j.WarningCodes(), aboutTheWork)
-	if len(codes) == 0 {
+	words := WorkWarnings(j)
+	if len(words) == 0 {
 		return ""
 	}
-	words := lists.Map(codes, func(code evidence.WarningCode) string { return string(code) })
 	if width > 0 && len(words) > most {
 		words = append(words[:most], fmt.Sprint("+", len(words)-most))
 	}

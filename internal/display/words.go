@@ -57,8 +57,7 @@ func Progress(j api.Job) string {
 
 // Used says on one line how many steps were taken, in what running time and at what cost.
 func Used(u api.Usage) string {
-	elapsed := time.Duration(u.Seconds * float64(time.Second)).Round(time.Second)
-	return fmt.Sprintf("%s · %s · %s", Count(u.Steps, "step"), elapsed, Cost(u))
+	return fmt.Sprintf("%s · %s · %s", Count(u.Steps, "step"), Seconds(u.Seconds).Round(time.Second), Cost(u))
 }
 
 func cost(usd *float64, unknown string) string {
