@@ -5,19 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"remit/internal/api"
 	"remit/internal/change"
 	"remit/internal/display"
-	"remit/internal/fault"
-	"remit/internal/report"
 	"remit/internal/service"
 )
 
@@ -97,57 +92,4 @@ func noChange(j api.Job, req service.DiffRequest) string {
 		return fmt.Sprintf("Job %s has no change yet. It is taken when the builder ends a turn.", j.ID)
 	}
 	return fmt.Sprintf("Job %s changed nothing.", j.ID)
-}
-
-func (a *app) reportCommand() *cobra.Command {
-	var html bool
-	var file string
-	cmd := &cobra.Command{
-		Use:   "report JOB...",
-		Short: "Print a job's story, for a pull request or a browser",
-		Long: `Print what a job changed, and how that was checked and reviewed, as Markdown that
-fits the body of a pull request. Several jobs share one body. With --html it is one page
-that needs no server, with a timeline of the rounds, each finding beside its code, and the diff.`,
-		Example: "  remit report last | gh pr create --title \"Fix pagination\" --body-file -\n  remit report last --html -o report.html",
-		Args: cobra.MatchAll(arguments(1, math.MaxInt), func(_ *cobra.Command, args []string) error {
-			html = html || strings.EqualFold(filepath.Ext(file), ".html")
-			return refuseIf(html && len(args) > 1, "a page is about one job")
-		}),
-		RunE: a.action(func(ctx context.Context, args []string) error { return a.report(ctx, args, html, file) }),
-	}
-	cmd.Flags().BoolVar(&html, "html", false, "make a self-contained web page instead of Markdown")
-	cmd.Flags().StringVarP(&file, "output", "o", "", "write it to `FILE` instead of printing it; a name in .html implies --html")
-	return cmd
-}
-
-func (a *app) report(ctx context.Context, refs []string, html bool, file string) (err error) {
-	reports := make([]report.Report, len(refs))
-	for i, ref := range refs {
-		reports[i] = report.Report{Patch: report.NewPatch(), Version: service.Version()}
-		if reports[i].History, err = a.service.History(ctx, ref, reports[i].Patch); err != nil {
-			return err
-		}
-	}
-	var text string
-	if html {
-		text, err = reports[0].HTML()
-	} else {
-		text, err = report.Markdown(reports...)
-	}
-	if err != nil {
-		return err
-	}
-	if file != "" {
-		if err := os.WriteFile(a.path(file), []byte(text), 0o666); err != nil {
-			return fault.New(fault.InvalidArgument, "cannot write the report: %w", err).WithHint("check the argument of -o")
-		}
-		a.stderr.Println("Wrote", a.path(file))
-	}
-	switch {
-	case a.json:
-		return printJSON(a, api.Text{Job: reports[0].ID, Text: text})
-	case file == "":
-		_, err = a.stdout.file.WriteString(text)
-	}
-	return err
 }

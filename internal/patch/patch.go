@@ -4,6 +4,7 @@ package patch
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -28,6 +29,8 @@ const (
 type Patch struct {
 	// Show returns the text to keep of a line. If it is nil, no line is kept.
 	Show func(line string) string
+	// MaxLines, unless it is 0, keeps fewer lines than a patch otherwise does.
+	MaxLines int
 
 	// Notes are the lines before the first file, without their "# ".
 	Notes          []string
@@ -131,7 +134,8 @@ func (p *Patch) readLine(line string) {
 }
 
 func (p *Patch) keep(f *File, line Line) {
-	if p.Show == nil || len(f.Lines) >= maxFileLines || p.lines >= maxPatchLines || p.bytes >= maxPatchBytes {
+	most := min(cmp.Or(p.MaxLines, maxPatchLines), maxPatchLines)
+	if p.Show == nil || len(f.Lines) >= maxFileLines || p.lines >= most || p.bytes >= maxPatchBytes {
 		f.Cut++
 		return
 	}

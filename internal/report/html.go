@@ -12,11 +12,14 @@ import (
 	"remit/internal/history"
 	"remit/internal/job"
 	"remit/internal/redact"
+	"remit/internal/review"
 )
 
 var (
 	//go:embed report.html
 	htmlText string
+	//go:embed batch.html
+	batchHTMLText string
 	//go:embed report.css
 	styleText string
 )
@@ -26,25 +29,47 @@ const (
 	maxLineBytes = 1000
 	maxTextBytes = 32 << 10
 	maxItems     = 500
+	// maxBriefBytes is for a text at the top of a batch's page, which the evidence has in full.
+	maxBriefBytes = 600
 )
 
-// HTML returns r as a page that stands alone. Its content security policy
-// allows its own style sheet and nothing else: no script and no request.
-func (r Report) HTML() (string, error) {
+// HTML returns r as a page that stands alone.
+func (r Report) HTML() (string, error) { return newPage(r).render("job", r) }
+
+// A page renders the HTML templates. Its content security policy allows its
+// own style sheet and nothing else: no script and no request.
+type page struct {
+	templates *template.Template
+	// job is the one that is being rendered, and public makes its texts fit to leave the machine.
+	job    Report
+	public func(string) string
+	// prefix keeps apart the anchors of jobs that share the page.
+	prefix string
+}
+
+func newPage(r Report) *page {
+	p := &page{job: r, public: r.Public}
 	styleHash := sha256.Sum256([]byte(styleText))
-	t := template.Must(template.New("report").Funcs(wording).Funcs(template.FuncMap{
+	p.templates = template.Must(template.New("job").Funcs(wording).Funcs(template.FuncMap{
 		"style":     func() template.CSS { return template.CSS(styleText) },
 		"styleHash": func() string { return base64.StdEncoding.EncodeToString(styleHash[:]) },
-		"text":      func(text string) string { return head(strings.TrimSpace(r.Public(text)), maxTextBytes) },
+		"text":      func(text string) string { return head(strings.TrimSpace(p.public(text)), maxTextBytes) },
+		"brief":     func(text string) string { return head(strings.TrimSpace(p.public(text)), maxBriefBytes) },
+		"anchor":    func(id review.FindingID) string { return p.prefix + string(id) },
 		"source":    source,
 		"tone":      tone,
-		"bars":      r.bars,
-		"phase":     r.phase,
+		"bars":      func(round history.Round) []bar { return p.job.bars(round) },
+		"phase":     func(phase job.Phase) string { return p.job.phase(phase) },
 		"upto":      func(n int) int { return min(n, maxItems) },
 		"more":      func(n int) int { return max(0, n-maxItems) },
 	}).Parse(htmlText))
+	template.Must(p.templates.New("batch").Parse(batchHTMLText))
+	return p
+}
+
+func (p *page) render(name string, data any) (string, error) {
 	var out strings.Builder
-	if err := t.Execute(&out, r); err != nil {
+	if err := p.templates.ExecuteTemplate(&out, name, data); err != nil {
 		return "", fmt.Errorf("write the report: %w", err)
 	}
 	return out.String(), nil
@@ -79,13 +104,16 @@ func (r Report) bars(round history.Round) []bar {
 	for _, other := range r.Rounds {
 		longest = max(longest, other.Time())
 	}
-	percent := func(d time.Duration) string { return fmt.Sprintf("%.2f%%", 100*float64(d)/float64(longest)) }
 	var bars []bar
 	var at time.Duration
 	for _, s := range round.Stretches {
-		bars, at = append(bars, bar{s, percent(at), percent(s.Time)}), at+s.Time
+		bars, at = append(bars, bar{s, percent(at, longest), percent(s.Time, longest)}), at+s.Time
 	}
 	return bars
+}
+
+func percent(part, whole time.Duration) string {
+	return fmt.Sprintf("%.2f%%", 100*float64(part)/float64(max(whole, 1)))
 }
 
 // phase names p as suits the job's lane.

@@ -23,17 +23,23 @@ type limit struct{ bytes, items int }
 
 // Markdown returns reports as GitHub's Markdown, in at most [MaxMarkdown] bytes.
 // If they are too many to fit, each has one line.
-func Markdown(reports ...Report) (text string, err error) {
-	for _, form := range []string{"report", "brief"} {
-		parts := make([]string, len(reports))
-		for i := 0; i < len(reports) && (i == 0 || err == nil); i++ {
-			parts[i], err = reports[i].markdown(form, MaxMarkdown/len(reports)-len("\n"))
-		}
-		if !errors.Is(err, errTooLong) {
-			return strings.Join(parts, "\n"), err
+func Markdown(reports ...Report) (string, error) {
+	parts, err := shared(reports, "report", MaxMarkdown)
+	if errors.Is(err, errTooLong) {
+		parts, err = shared(reports, "brief", MaxMarkdown)
+	}
+	return strings.Join(parts, "\n"), err
+}
+
+// shared returns each report in one form. With a line end each, they have at most size bytes.
+func shared(reports []Report, form string, size int) (parts []string, err error) {
+	parts = make([]string, len(reports))
+	for i, r := range reports {
+		if parts[i], err = r.markdown(form, size/len(reports)-len("\n")); err != nil {
+			return nil, err
 		}
 	}
-	return "", err
+	return parts, nil
 }
 
 var errTooLong = errors.New("write the report: it is too long for a pull request")
@@ -43,21 +49,31 @@ func (r Report) markdown(form string, size int) (string, error) {
 	// Every text and list shrinks until the whole fits. To cut off the end
 	// instead would lose the warnings and the provenance.
 	for each := (limit{bytes: 8000, items: 100}); each.items > 0; each = (limit{each.bytes / 3, each.items * 3 / 5}) {
-		t := template.Must(template.New("report").Funcs(wording).Funcs(r.markdownFuncs(each)).Parse(markdownText))
-		out := window.Writer{Size: size}
-		if err := t.ExecuteTemplate(&out, form, r); err == nil {
-			return string(out.Kept), nil
-		} else if !out.Cut {
-			return "", fmt.Errorf("write the report: %w", err)
+		if text, err := fill(markdownText, form, markdownFuncs(r.Public, each), r, size); !errors.Is(err, errTooLong) {
+			return text, err
 		}
 	}
 	return "", errTooLong
 }
 
-func (r Report) markdownFuncs(each limit) template.FuncMap {
+// fill executes one form of a template, and gives up at size bytes.
+func fill(source, form string, funcs template.FuncMap, data any, size int) (string, error) {
+	t := template.Must(template.New("report").Funcs(wording).Funcs(funcs).Parse(source))
+	out := window.Writer{Size: max(0, size)}
+	err := t.ExecuteTemplate(&out, form, data)
+	switch {
+	case err == nil:
+		return string(out.Kept), nil
+	case out.Cut:
+		return "", errTooLong
+	}
+	return "", fmt.Errorf("write the report: %w", err)
+}
+
+func markdownFuncs(public func(string) string, each limit) template.FuncMap {
 	const leastBytes = 100 // A hash is never cut.
 	most := max(each.bytes, leastBytes)
-	fit := func(text string) string { return head(r.Public(text), most) }
+	fit := func(text string) string { return head(public(text), most) }
 	// moreOf counts what is not shown of a list that holds n of total.
 	moreOf := func(n, total int) string {
 		if hidden := total - min(n, each.items); hidden > 0 {
@@ -69,7 +85,7 @@ func (r Report) markdownFuncs(each limit) template.FuncMap {
 		"prose":  func(text string) string { return prose(fit(text)) },
 		"quote":  func(text string) string { return quote(fit(text)) },
 		"code":   func(text string) string { return code(fit(text)) },
-		"fence":  func(text string) string { return fence(tail(r.Public(text), min(most, 2000))) },
+		"fence":  func(text string) string { return fence(tail(public(text), min(most, 2000))) },
 		"cell":   func(markdown string) string { return strings.ReplaceAll(markdown, "|", `\|`) },
 		"upto":   func(n int) int { return min(n, each.items) },
 		"more":   func(n int) string { return moreOf(n, n) },

@@ -38,7 +38,7 @@ func filled(said string, n int) Report {
 	return Report{Patch: &patch.Patch{Files: slices.Repeat([]patch.File{file}, n)}, History: history.History{
 		Job: api.Job{
 			ID: "job", Lane: contract.Coding, Title: said, Detail: &said, Setup: &check,
-			Proved: said, MayChangeTests: contract.Patterns{contract.Pattern(said)},
+			Proved: said, Assumptions: texts, TaskID: &said, MayChangeTests: contract.Patterns{contract.Pattern(said)},
 			Question:  &api.Question{Text: said, Options: texts},
 			Delivery:  &api.Delivery{Summary: said, ResidualRisks: texts, Deviations: texts},
 			Review:    &api.Review{Summary: said, Reviewer: said},
@@ -77,20 +77,26 @@ func outline(markdown string) (kinds []string, plain string) {
 }
 
 func TestNoTextChangesTheMarkdownsStructure(t *testing.T) {
+	expectOneStructure(t, func(said string) (string, error) { return Markdown(filled(said, 2)) })
+}
+
+// expectOneStructure checks that what is said has no effect on the Markdown that write makes of it.
+func expectOneStructure(t *testing.T, write func(said string) (string, error)) {
+	t.Helper()
 	pieces := []string{
 		" ", " ", "\n", "\n\n", "\r", "\t", "    ", "`", "``", "```", "~~~", "\\", "|", "#", "# ", "---", "===", "- ", "+ ", "1. ", "2) ", "> ",
 		"*", "_", "!", "(", ")", "[ ] ", "[a](b)", "![a](b)", "[a]: b", "[^1]", "<b>", "<!--", "</details>", "&commat;", "$x$", ":tada:",
 		"@team", "#12", "GH-12", "a/b#1", "deadbeef", "https://a.invalid", "www.a.invalid", "a@b.invalid", "word", "\x1b[31m", "\xff",
 	}
 	effect := regexp.MustCompile(`[@#&$<]|GH-|deadbeef|:tada:|www\.|://`)
-	harmless, err := Markdown(filled("word", 2))
+	harmless, err := write("word")
 	if err != nil {
 		t.Fatal(err)
 	}
 	want, _ := outline(harmless)
 	rapid.Check(t, func(t *rapid.T) {
 		said := strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 12).Draw(t, "pieces"), "")
-		markdown, err := Markdown(filled(said+rapid.SampledFrom([]string{"word", " word", "\nword"}).Draw(t, "end"), 2))
+		markdown, err := write(said + rapid.SampledFrom([]string{"word", " word", "\nword"}).Draw(t, "end"))
 		if err != nil {
 			t.Fatal(err)
 		}

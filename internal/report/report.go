@@ -1,4 +1,4 @@
-// Package report renders a job's history for people who were not there: as
+// Package report renders the history of a job or a batch for people who were not there: as
 // Markdown for a pull request, or as one static HTML page.
 //
 // Whatever a requester or a worker wrote is shown as text and never as markup.
@@ -37,6 +37,12 @@ type Report struct {
 
 // NewPatch returns the writer that takes a job's change for its report.
 func NewPatch() *patch.Patch { return &patch.Patch{Show: source} }
+
+// NewPatchAmong is [NewPatch] for one of so many jobs that share a page.
+func NewPatchAmong(jobs int) *patch.Patch {
+	const pageLines, leastLines = 20_000, 50
+	return &patch.Patch{Show: source, MaxLines: max(leastLines, pageLines/jobs)}
+}
 
 // Coding reports whether the job has a change, checks and a review at all.
 func (r Report) Coding() bool { return r.Lane == contract.Coding }
@@ -97,7 +103,7 @@ func (r Report) FindingTally() string {
 }
 
 // Time returns the job's running time.
-func (r Report) Time() time.Duration { return time.Duration(r.Usage.Seconds * float64(time.Second)) }
+func (r Report) Time() time.Duration { return display.Seconds(r.Usage.Seconds) }
 
 // Task returns the task, unless the title says it all.
 func (r Report) Task() string {
@@ -163,12 +169,14 @@ func text[T ~string](value *T) string { return string(*cmp.Or(value, new(T))) }
 // wording has the functions that both templates use.
 var wording = template.FuncMap{
 	"words": words, "plural": display.Count, "decision": decision, "cost": cost, "duration": duration,
-	"answer": answer, "number": humanize.Comma,
+	"answer": answer, "number": humanize.Comma, "seconds": display.Seconds, "status": status, "names": display.TaskNames,
 	"testCounts": display.Counts, "testLists": display.TestLists, "proofStatus": display.ProofStatus,
 }
 
 // words turns a code such as "needs_input" into words.
 func words(code string) string { return strings.ReplaceAll(code, "_", " ") }
+
+func status(j api.Job) string { return words(display.Status(j)) }
 
 func decision(d review.Decision) string {
 	switch d {
@@ -196,6 +204,8 @@ func cost(usd *float64) string {
 
 func duration(d time.Duration) string {
 	switch {
+	case d == 0:
+		return "0s"
 	case d < time.Second:
 		return d.Round(time.Millisecond).String()
 	case d < 10*time.Second:
