@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
@@ -46,19 +45,48 @@ func evaluate[T any](tab context.Context, w *world, expression string) T {
 	return value
 }
 
+var hostileMarkup = `</title></style></td></p>"><script>window.ran=1</script><img src=/image onerror=window.ran=1><a href=/link>` +
+	strings.Repeat("wide", 40)
+
+// openPage returns a tab of a phone's size that shows page. The test fails if the page requests anything.
+func openPage(w *world, page string) context.Context {
+	w.t.Helper()
+	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/" {
+			w.t.Errorf("the page requested %s", r.URL)
+		}
+		_, _ = io.WriteString(out, page)
+	}))
+	w.t.Cleanup(server.Close)
+	tab := openBrowser(w.t)
+	w.check(chromedp.Do(tab, chromedp.EmulateViewport(360, 740), chromedp.Navigate(server.URL)))
+	return tab
+}
+
+// expectTexts compares the text of the first element that each selector matches.
+func expectTexts(tab context.Context, w *world, texts map[string]string) {
+	w.t.Helper()
+	for selector, want := range texts {
+		if got := evaluate[string](tab, w, fmt.Sprintf(`document.querySelector(%q).textContent`, selector)); got != want {
+			w.t.Errorf("%s reads %q, want %q", selector, got, want)
+		}
+	}
+}
+
+// expectClaims checks that the expression of each claim is true.
+func expectClaims(tab context.Context, w *world, claims map[string]string) {
+	w.t.Helper()
+	for claim, expression := range claims {
+		if !evaluate[bool](tab, w, expression) {
+			w.t.Errorf("it is not so that %s", claim)
+		}
+	}
+}
+
 func TestReportInABrowser(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil)
-	var page atomic.Pointer[string]
-	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/" {
-			t.Errorf("the page requested %s", r.URL)
-		}
-		_, _ = io.WriteString(out, *page.Load())
-	}))
-	t.Cleanup(server.Close)
-
-	markup := `</title></style></td></p>"><script>window.ran=1</script><img src=/image onerror=window.ran=1><a href=/link>` + strings.Repeat("wide", 40)
+	markup := hostileMarkup
 	said, err := json.Marshal(markup)
 	w.check(err)
 	script := fmt.Sprintf(`
@@ -71,19 +99,19 @@ reviewer() {
 		"findings": [{"severity": "high", "file": "a.txt", "line": 1, "title": %[2]s, "detail": %[2]s}]}'
 }`, markup, said)
 	w.job(job.Ready, "run", markup+"\n"+fakeTask(script))
-	page.Store(new(w.must("remit", "report", "last", "--html")))
 
-	tab := openBrowser(t)
-	w.check(chromedp.Do(tab, chromedp.EmulateViewport(360, 740), chromedp.Navigate(server.URL)))
-	for selector, want := range map[string]string{
+	tab := openPage(w, w.must("remit", "report", "last", "--html"))
+	expectTexts(tab, w, map[string]string{
 		".lead .said": markup, ".finding h3": markup, ".talk p:last-child": markup,
 		".marked td": markup + " 1", ".added td": markup + " 2", ".file code": "<img src=name>.txt",
-	} {
-		if got := evaluate[string](tab, w, fmt.Sprintf(`document.querySelector(%q).textContent`, selector)); got != want {
-			t.Errorf("%s reads %q, want %q", selector, got, want)
-		}
-	}
-	for claim, expression := range map[string]string{
+	})
+	expectSafeAndLegible(tab, w)
+}
+
+// expectSafeAndLegible checks what holds for every page.
+func expectSafeAndLegible(tab context.Context, w *world) {
+	w.t.Helper()
+	expectClaims(tab, w, map[string]string{
 		"no script ran":       `!window.ran`,
 		"text made no markup": `!document.querySelector('script, img, [onerror], [href]:not([href^="#"])')`,
 		"it fits a phone":     `document.documentElement.scrollWidth <= 360`,
@@ -91,18 +119,14 @@ reviewer() {
 			document.addEventListener('securitypolicyviolation', () => done(true))
 			fetch('/probe').then(() => done(false), () => {})
 		})`,
-	} {
-		if !evaluate[bool](tab, w, expression) {
-			t.Errorf("it is not so that %s", claim)
-		}
-	}
+	})
 	for scheme, wantDark := range map[string]bool{"light": false, "dark": true} {
 		features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
 		_, err := chromedp.Call(tab, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features})
 		w.check(err)
 		red := evaluate[[]int](tab, w, `['backgroundColor', 'color'].map(p => +getComputedStyle(document.body)[p].match(/\d+/)[0])`)
 		if dark := red[0] < red[1]; dark != wantDark {
-			t.Errorf("in the %s scheme the page's red is %d, and the text's %d", scheme, red[0], red[1])
+			w.t.Errorf("in the %s scheme the page's red is %d, and the text's %d", scheme, red[0], red[1])
 		}
 	}
 }
