@@ -21,8 +21,8 @@ func (a *app) batchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "batch FILE",
 		Short: "Start many tasks, with their dependencies, and return",
-		Long: `Start all the tasks of a TOML file, or none, and return. show, wait, stop, revise,
-rebase, accept, apply and land take the batch's id.`,
+		Long: `Start all the tasks of a TOML file, or none, and return. show, wait, report, diff,
+stop, revise, rebase, accept, apply, land and verify take the batch's id.`,
 		Example: "  remit batch tasks.toml --preview\n  remit batch tasks.toml",
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			if !preview {
@@ -94,21 +94,26 @@ func (a *app) printTasks(b api.Batch) {
 // waitBatch reports each change of a task's status until the batch rests,
 // and exits as its worst job would.
 func (a *app) waitBatch(ctx context.Context, ref string, timeout time.Duration) error {
-	last := map[string]string{}
-	b, err := a.service.WaitBatch(ctx, ref, timeout, func(b api.Batch) {
-		for _, j := range b.Jobs {
-			if now := jobStatus(j); b.Moving && last[*j.TaskID] != now {
-				last[*j.TaskID] = now
-				a.stderr.Println(faint.Render(time.Now().Format(time.TimeOnly)), plain(*j.TaskID)+":", stateStyle(j.State).Render(now))
-			}
-		}
-	})
+	b, err := a.service.WaitBatch(ctx, ref, timeout, a.batchProgress())
 	if ctx.Err() != nil {
 		a.leave("Batch", ref)
 		return a.presentBatch(a.service.ShowBatch(context.WithoutCancel(ctx), ref))
 	}
 	a.status = statusOfBatch(b)
 	return a.presentBatch(b, err)
+}
+
+// batchProgress returns a function that prints each change of a task's status.
+func (a *app) batchProgress() func(api.Batch) {
+	last := map[string]string{}
+	return func(b api.Batch) {
+		for _, j := range b.Jobs {
+			if now := jobStatus(j); b.Moving && last[*j.TaskID] != now {
+				last[*j.TaskID] = now
+				a.stderr.Println(faint.Render(time.Now().Format(time.TimeOnly)), plain(*j.TaskID)+":", stateStyle(j.State).Render(now))
+			}
+		}
+	}
 }
 
 func statusOfBatch(b api.Batch) int {

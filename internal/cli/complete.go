@@ -35,7 +35,7 @@ func (a *app) addCompletion(root *cobra.Command) {
 }
 
 // takesBatch lists the commands whose JOB may be a batch.
-var takesBatch = []string{"show", "wait", "watch", "stop", "revise", "rebase", "accept", "apply", "land", "diff", "verify"}
+var takesBatch = []string{"show", "wait", "watch", "stop", "revise", "rebase", "accept", "apply", "land", "diff", "verify", "report"}
 
 func (a *app) completeTree(cmd *cobra.Command) {
 	if cmd.ValidArgs == nil && cmd.ValidArgsFunction == nil {

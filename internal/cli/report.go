@@ -76,15 +76,6 @@ func (a *app) jobsReport(ctx context.Context, refs []string, html bool) (result 
 	return result, err
 }
 
-// WriteBatchPage writes the page that remit report BATCH --html prints.
-func WriteBatchPage(ctx context.Context, w io.Writer, s *service.Service, id job.BatchID) error {
-	page, err := batchReport(ctx, s, id, true)
-	if err == nil {
-		_, err = io.WriteString(w, page)
-	}
-	return err
-}
-
 func batchReport(ctx context.Context, s *service.Service, id job.BatchID, html bool) (string, error) {
 	patches := map[job.ID]*patch.Patch{}
 	night, histories, err := s.NightHistories(ctx, string(id), func(id job.ID, among int) io.Writer {

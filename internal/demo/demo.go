@@ -40,21 +40,34 @@ type Fixture struct {
 	model *scripted.Server
 }
 
+// A Play says which demo a fixture's model knows.
+type Play int
+
+// The demos.
+const (
+	OneJob Play = iota
+	Night
+)
+
 // New makes a fixture on which Remit uses the given tools and sandbox setting.
-func New(ctx context.Context, tools opencode.Tools, sandbox string, environ []string) (*Fixture, error) {
+func New(ctx context.Context, play Play, tools opencode.Tools, sandbox string, environ []string) (*Fixture, error) {
 	dir, err := os.MkdirTemp("", "remit-demo-")
 	if err != nil {
 		return nil, fmt.Errorf("set up the demo: %w", err)
 	}
 	f := &Fixture{dir: dir, Repo: filepath.Join(dir, "repo")}
-	if err := f.build(ctx, tools, sandbox, environ); err != nil {
+	if err := f.build(ctx, play, tools, sandbox, environ); err != nil {
 		return nil, errors.Join(fmt.Errorf("set up the demo: %w", err), f.Close())
 	}
 	return f, nil
 }
 
-func (f *Fixture) build(ctx context.Context, tools opencode.Tools, sandbox string, environ []string) (err error) {
-	if f.model, err = scripted.Serve(script); err != nil {
+func (f *Fixture) build(ctx context.Context, play Play, tools opencode.Tools, sandbox string, environ []string) (err error) {
+	model := script
+	if play == Night {
+		model = nightScript()
+	}
+	if f.model, err = scripted.Serve(model); err != nil {
 		return err
 	}
 	// Nothing of the user's own accounts, settings or proxies comes along.
@@ -72,7 +85,7 @@ func (f *Fixture) build(ctx context.Context, tools opencode.Tools, sandbox strin
 	}
 	for from, to := range map[string]string{
 		"bytes.sh": "bytes.sh", "test.sh": "test.sh", "sizes_test.sh": "tests/sizes_test.sh",
-		"remit.toml": ".remit.toml", "gitignore": ".gitignore",
+		"remit.toml": ".remit.toml", "gitignore": ".gitignore", "CHANGES.md": "CHANGES.md",
 	} {
 		if content["repo/"+to], err = files.ReadFile("files/" + from); err != nil {
 			return err
@@ -84,16 +97,30 @@ func (f *Fixture) build(ctx context.Context, tools opencode.Tools, sandbox strin
 			return err
 		}
 	}
-	for _, args := range [][]string{{"init", "--quiet"}, {"add", "."}, {"commit", "--quiet", "--message", "Print sizes for people"}} {
-		git := exec.CommandContext(ctx, "git", args...)
-		git.Dir, git.Env = f.Repo, append(slices.Clone(f.Environ), "GIT_CONFIG_NOSYSTEM=1")
-		var out strings.Builder
-		git.Stdout, git.Stderr = &out, &out
-		if err := debuglog.Run(git); err != nil {
-			return fmt.Errorf("git %s: %w: %s", args[0], err, &out)
-		}
+	if _, err := f.Git(ctx, "init", "--quiet"); err != nil {
+		return err
 	}
-	return nil
+	return f.commit(ctx, "Print sizes for people")
+}
+
+func (f *Fixture) commit(ctx context.Context, subject string) error {
+	_, err := f.Git(ctx, "add", ".")
+	if err == nil {
+		_, err = f.Git(ctx, "commit", "--quiet", "--message", subject)
+	}
+	return err
+}
+
+// Git runs git in the repository, and returns what that prints.
+func (f *Fixture) Git(ctx context.Context, args ...string) (string, error) {
+	git := exec.CommandContext(ctx, "git", args...)
+	git.Dir, git.Env = f.Repo, append(slices.Clone(f.Environ), "GIT_CONFIG_NOSYSTEM=1")
+	var out strings.Builder
+	git.Stdout, git.Stderr = &out, &out
+	if err := debuglog.Run(git); err != nil {
+		return "", fmt.Errorf("git %s: %w: %s", args[0], err, &out)
+	}
+	return out.String(), nil
 }
 
 // Home returns the fixture's REMIT_HOME.

@@ -11,6 +11,19 @@ import (
 
 var header = regexp.MustCompile(`Job: (\S+)\nTurn: (\S+)\nRound: (\d+)`)
 
+var unknown = scripted.Say("This model only knows the demo.")
+
+func isReview(req scripted.Request) bool { return strings.Contains(req.Prompt, "You are the reviewer") }
+
+// block ends the turn that req belongs to.
+func block(req scripted.Request, fence, fields string) scripted.Reply {
+	ids := header.FindStringSubmatch(req.Prompt)
+	if ids == nil {
+		return unknown
+	}
+	return scripted.Say(fmt.Sprintf("```remit-%s\n{\"job\": %q, \"turn\": %q, %s}\n```", fence, ids[1], ids[2], fields))
+}
+
 const (
 	halfFix = "size=$1\n[ \"$size\" != 1024 ] || { echo \"1 KiB\"; exit; }\n"
 	// proof is the test that the reviewer writes, at proofPath.
@@ -22,12 +35,9 @@ const (
 func script(req scripted.Request) scripted.Reply {
 	ids := header.FindStringSubmatch(req.Prompt)
 	if ids == nil {
-		return scripted.Say("This model only knows the demo.")
+		return unknown
 	}
-	block := func(fence, fields string) scripted.Reply {
-		return scripted.Say(fmt.Sprintf("```remit-%s\n{\"job\": %q, \"turn\": %q, %s}\n```", fence, ids[1], ids[2], fields))
-	}
-	builder, firstRound := !strings.Contains(req.Prompt, "You are the reviewer"), ids[3] == "1"
+	builder, firstRound := !isReview(req), ids[3] == "1"
 	const finding = `"severity": "high", "category": "correctness", "file": "bytes.sh", "line": 4,
 		"title": "Only 1024 itself is mended", "detail": "1048576 still prints as 1024 KiB.",
 		"suggestion": "Mend the comparison in the loop."`
@@ -39,14 +49,14 @@ func script(req scripted.Request) scripted.Reply {
 	case builder && firstRound && !strings.Contains(req.Prompt, "The answer:"):
 		return play(
 			scripted.Read("bytes.sh"),
-			block("question", `"text": "Should 1536 bytes be 1 KiB or 2 KiB?", "options": ["`+Answer+`", "Round to the nearest"]`),
+			block(req, "question", `"text": "Should 1536 bytes be 1 KiB or 2 KiB?", "options": ["`+Answer+`", "Round to the nearest"]`),
 		)
 	case builder && firstRound:
 		return play(
 			scripted.Edit("bytes.sh", "size=$1\n", halfFix),
 			scripted.Write("tests/kibibyte_test.sh", "expect 1024 \"1 KiB\"\n"),
 			scripted.Bash("sh test.sh"),
-			block("delivery", `"status": "completed", "summary": "1024 now prints as 1 KiB.",
+			block(req, "delivery", `"status": "completed", "summary": "1024 now prints as 1 KiB.",
 				"changed_files": ["bytes.sh", "tests/kibibyte_test.sh"], "verification": [{"command": "sh test.sh", "status": "passed"}]`),
 		)
 	case builder:
@@ -55,7 +65,7 @@ func script(req scripted.Request) scripted.Reply {
 			scripted.Edit("bytes.sh", "-gt 1024", "-ge 1024"),
 			scripted.Write(proofPath, proof),
 			scripted.Bash("sh test.sh"),
-			block("delivery", `"status": "completed", "summary": "Exactly 1024 of any unit now moves up to the next.",
+			block(req, "delivery", `"status": "completed", "summary": "Exactly 1024 of any unit now moves up to the next.",
 				"changed_files": ["bytes.sh", "tests/kibibyte_test.sh", "`+proofPath+`"],
 				"verification": [{"command": "sh test.sh", "status": "passed"}],
 				"responses": [{"id": "F1", "action": "fix", "note": "Mended the loop, and kept the test."}]`),
@@ -64,11 +74,11 @@ func script(req scripted.Request) scripted.Reply {
 		return play(
 			scripted.Write(proofPath, proof),
 			scripted.Bash("sh test.sh"),
-			block("verdict", refusal+`, "findings": [{`+finding+`, "proof": ["`+proofPath+`"]}]`),
+			block(req, "verdict", refusal+`, "findings": [{`+finding+`, "proof": ["`+proofPath+`"]}]`),
 		)
 	case firstRound: // Without a sandbox, a reviewer only reads.
-		return play(scripted.Read("bytes.sh"), block("verdict", refusal+`, "findings": [{`+finding+`}]`))
+		return play(scripted.Read("bytes.sh"), block(req, "verdict", refusal+`, "findings": [{`+finding+`}]`))
 	}
-	return block("verdict", `"verdict": "approve", "summary": "The boundary is mended for every unit, and tested.",
+	return block(req, "verdict", `"verdict": "approve", "summary": "The boundary is mended for every unit, and tested.",
 		"prior_findings": [{"id": "F1", "status": "resolved"}]`)
 }

@@ -62,7 +62,7 @@ func auditOf(j *job.Job, e job.Event) store.Event {
 }
 
 // audit appends entry, if it has a kind, and then the change of state from
-// before to j, if there is one.
+// before to j, if there is one. The end of a wait for the provider counts as one.
 func (tx *Tx) audit(ctx context.Context, before, j *job.Job, entry store.Event) error {
 	about := j
 	switch entry.Kind {
@@ -84,7 +84,7 @@ func (tx *Tx) audit(ctx context.Context, before, j *job.Job, entry store.Event) 
 			return err
 		}
 	}
-	if j.State == before.State {
+	if j.State == before.State && j.AwaitsProvider() == before.AwaitsProvider() {
 		return nil
 	}
 	detail := store.Detail{State: j.State, Reason: j.Reason, Disposal: j.Disposal}

@@ -110,25 +110,6 @@ func activityIn(state job.State, reason job.Reason) Activity {
 	return Queued
 }
 
-// endWaits returns spans in which the waits for a provider add up to no more than waited, and the rest of each is queued.
-// The audit has no event for the end of a limit, after which a job may stand in line for much longer.
-// How the total is shared among several waits is an estimate.
-func endWaits(spans []Span, waited time.Duration) (out []Span) {
-	audited := Track{Spans: spans}.Spent(Waiting)
-	if audited <= waited {
-		return spans
-	}
-	for _, s := range spans {
-		if s.Activity == Waiting {
-			end := s.From.Add(time.Duration(float64(s.Time()) * (float64(waited) / float64(audited))))
-			out = append(out, Span{Waiting, s.From, end, s.round})
-			s.Activity, s.From = Queued, end
-		}
-		out = append(out, s)
-	}
-	return out
-}
-
 // A Track is one task's line in a timeline.
 type Track struct {
 	api.Job
@@ -199,7 +180,7 @@ func TimelineOf(b api.Batch, ever []*job.Job, events map[job.ID][]api.Event, now
 	retell = func(t *Track, j *job.Job) {
 		if j != nil {
 			retell(t, byID[j.Supersedes])
-			t.add(endWaits(spans(j, events[j.ID], now), j.Waited(now)))
+			t.add(spans(j, events[j.ID], now))
 		}
 	}
 	line := Timeline{From: b.Jobs[0].CreatedAt, To: b.Jobs[0].CreatedAt}
