@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"remit/internal/api"
-	"remit/internal/contract"
 	"remit/internal/job"
 	"remit/internal/lists"
 	"remit/internal/store"
@@ -25,12 +24,11 @@ func TestATrackRetellsTheNight(t *testing.T) {
 		return at(minute, store.JobTurn, api.Detail{Turn: &api.Turn{Agent: agent}})
 	}
 	first := &job.Job{ID: "first", State: job.Accepted}
-	first.Usage.Waited = contract.Duration(time.Hour)
 	second := &job.Job{ID: "second", State: job.Accepted, Supersedes: first.ID}
 	events := map[job.ID][]api.Event{
 		first.ID: {
 			at(0, store.JobStarted, api.Detail{}), state(5, job.Running, ""), turn(6, job.Builder),
-			state(10, job.Queued, job.RateLimited), state(130, job.Running, ""), turn(130, job.Builder),
+			state(10, job.Queued, job.RateLimited), state(70, job.Queued, ""), state(130, job.Running, ""), turn(130, job.Builder),
 			at(140, store.JobSnapshot, api.Detail{}), at(143, store.JobChecked, api.Detail{}), turn(143, job.Reviewer),
 			at(150, store.JobVerdict, api.Detail{}), state(151, job.Ready, ""), state(600, job.Accepted, ""),
 		},
