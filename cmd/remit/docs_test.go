@@ -160,7 +160,7 @@ func TestEveryCommandLineInTheManualParses(t *testing.T) {
 	checked := 0
 	for path, page := range readManual(t) {
 		for _, script := range page.scripts {
-			calls, err := remitCalls(script)
+			calls, err := remitCalls(strings.ReplaceAll(script, " BATCH", " b-7k2m")) // Some flags are only for a batch.
 			if err != nil {
 				t.Errorf("%s: %v, in:\n%s", path, err, script)
 			}

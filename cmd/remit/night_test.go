@@ -94,11 +94,11 @@ func TestARehearsalOfANight(t *testing.T) {
 		"pending/answer_test.sh": "grep 42 answer.txt",
 	})
 	w.play("1", "notify = 'jq -r .event >>told'", rehearsalModel())
-	file := "integrate = true\ncost_usd = 5\ndefaults = {patience = '1h', questions = 'decide'}\n"
+	file := []byte("integrate = true\ncost_usd = 5\ndefaults = {patience = '1h', questions = 'decide'}\n")
 	for _, c := range chores {
-		file += fmt.Sprintf("[[tasks]]\nid = %q\ntask = 'Do the chore %[1]s.'\n%s\n", c.id, c.keys)
+		file = fmt.Appendf(file, "[[tasks]]\nid = %q\ntask = 'Do the chore %[1]s.'\n%s\n", c.id, c.keys)
 	}
-	w.check(writeFiles(w.dir, map[string]string{"night.toml": file}))
+	w.check(writeFiles(w.dir, map[string]string{"night.toml": string(file)}))
 
 	id := string(decoded[api.Batch](w, "batch", "../night.toml").ID)
 	w.must("sh", "-c", "echo main >>CHANGES && git commit -qam 'Move on'")

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -60,8 +61,8 @@ func TestWhatPatienceWaitsFor(t *testing.T) {
 func TestBackoffGrowsUntilPatienceIsSpent(t *testing.T) {
 	w := patientWorld(t, time.Hour)
 	j := w.start(nil)
-	for _, seconds := range []time.Duration{30, 60, 120, 240, 480, 900, 900, 870} {
-		want := w.now.Add(seconds * time.Second)
+	for _, seconds := range []int{30, 60, 120, 240, 480, 900, 900, 870} {
+		want := w.now.Add(time.Duration(seconds) * time.Second)
 		if !w.refuse(j, ProviderFault{Kind: Overload}) || !j.Cooldown.Until.Equal(want) || j.AfterWait(w.jobs, want.Add(-time.Second)) != nil {
 			t.Fatalf("it waits until %s, want %s", j.Cooldown.Until, want)
 		}
@@ -87,19 +88,19 @@ func TestOneJobAsksForAllOnItsLogin(t *testing.T) {
 	w.must(follower, e)
 
 	// wake looks at each job when the wait ends, and returns those that go on.
-	wake := func(want string) {
+	wake := func(want ID) {
 		t.Helper()
 		w.now = first.Cooldown.Until
-		got := ""
+		var got []ID
 		for _, j := range []*Job{follower, first, second} {
 			if e := j.AfterWait(w.jobs, w.now); e != nil {
 				w.must(j, e)
 			}
 			if j.InLine() {
-				got += string(j.ID)
+				got = append(got, j.ID)
 			}
 		}
-		if got != want {
+		if !slices.Equal(got, []ID{want}) {
 			w.fatalf("%q go on, want %q", got, want)
 		}
 	}
