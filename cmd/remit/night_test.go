@@ -121,6 +121,7 @@ func TestARehearsalOfANight(t *testing.T) {
 	if len(l.Landed) != 11 || len(l.Left) != 1 || l.Left[0].Job != jobs["hopeless"].ID {
 		t.Fatalf("%d have landed, and these are left: %+v", len(l.Landed), l.Left)
 	}
+	w.check(matches(w.must("cat", "../home/told"), "batch_rested\n"))
 	const fresh = "git clone -qb night . ../fresh && cd ../fresh && sh test.sh && sh test.sh pending && sort CHANGES && cat pending/*"
 	w.check(matches(w.must("sh", "-c", fresh), `~first\nleft\nmain\nright\ngrep 42 answer.txt$`))
 	w.must("remit", "report", id, "-o", "../night.html")

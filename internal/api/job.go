@@ -290,6 +290,8 @@ type Batch struct {
 	// Usage also counts the jobs that a rebase has superseded. BudgetUSD is the most that it may cost.
 	Usage     Usage    `json:"usage"`
 	BudgetUSD *float64 `json:"budget_usd"`
+	// BudgetSpent is true from when it has cost that until the owner extends it.
+	BudgetSpent bool `json:"-"`
 	// Moving is true while some job goes on by itself.
 	Moving bool  `json:"moving"`
 	Next   *Next `json:"next"`
@@ -313,7 +315,7 @@ type Notification struct {
 func BatchOf(id job.BatchID, jobs []Job, all []*job.Job, now time.Time) Batch {
 	b := Batch{ID: id, Jobs: jobs, Usage: UsageOf(now, all...)}
 	if len(all) > 0 {
-		b.BudgetUSD = orNull(all[0].Budget.Limit)
+		b.BudgetUSD, b.BudgetSpent = orNull(all[0].Budget.Limit), all[0].Budget.Spent
 	}
 	for _, j := range jobs {
 		b.Moving = b.Moving || j.moving

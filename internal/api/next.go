@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"remit/internal/change"
@@ -18,6 +17,8 @@ type Next struct {
 	Command   string    `json:"command"`
 	Tool      *string   `json:"tool"`
 	Arguments Arguments `json:"arguments"`
+	// Extends is true if the step passes a limit that is spent.
+	Extends bool `json:"-"`
 }
 
 // Arguments are those of the next call that Remit already knows.
@@ -36,7 +37,7 @@ func NextOf(j *job.Job, advice job.Advice) *Next {
 	if advice.Verb == "" {
 		return nil
 	}
-	n := &Next{Command: advice.Command, Tool: new("job_" + string(advice.Verb))}
+	n := &Next{Command: advice.Command, Tool: new("job_" + string(advice.Verb)), Extends: advice.Extend}
 	switch {
 	case advice.Owner, advice.Batch,
 		advice.Verb == job.VerbReview && !j.AwaitsOutsideVerdict() && j.Spent(job.VerbRevise) != "":
@@ -116,8 +117,7 @@ func (b Batch) next() *Next {
 		return nil
 	}
 	if n := first(func(j Job) bool { return j.State.Interrupted() }); n != nil {
-		extend := strings.HasSuffix(n.Command, " --extend")
-		if n = whole(job.VerbRevise, n); extend {
+		if n = whole(job.VerbRevise, n); n.Extends {
 			n.Command += " --extend"
 		}
 		return n

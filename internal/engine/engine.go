@@ -186,7 +186,7 @@ func (tx *Tx) Act(ctx context.Context, j *job.Job, e job.Event, entry store.Even
 	if err != nil {
 		return err
 	}
-	if j.Batch != "" && before.Moving() && !j.Moving() {
+	if j.Batch != "" && before.Moving() && !j.Moving() && !before.Dispatch.Attended {
 		tx.halted[j.Batch] = len(tx.applied)
 	}
 	tx.applied = append(tx.applied, applied{e, before.State, *j, effects})

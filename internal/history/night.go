@@ -162,12 +162,11 @@ func whyOf(j api.Job) string {
 // resumes several tasks, or those that they have blocked, or extends the budget that they share.
 func (n *Night) commandFor(c Chore) string {
 	first := c.First()
-	spent := n.BudgetUSD != nil && n.Usage.CostUSD != nil && *n.Usage.CostUSD >= *n.BudgetUSD
-	if !first.State.Interrupted() || len(c.Jobs)+len(c.Held) == 1 && !spent {
+	if !first.State.Interrupted() || len(c.Jobs)+len(c.Held) == 1 && !n.BudgetSpent {
 		return first.Next.Command
 	}
 	command := "remit revise " + string(n.ID)
-	if spent || slices.ContainsFunc(c.Jobs, func(j api.Job) bool { return strings.HasSuffix(j.Next.Command, " --extend") }) {
+	if n.BudgetSpent || slices.ContainsFunc(c.Jobs, func(j api.Job) bool { return j.Next.Extends }) {
 		command += " --extend"
 	}
 	return command

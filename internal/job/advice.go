@@ -16,11 +16,15 @@ type Advice struct {
 	Command string
 	// Owner is true if only the owner can do it.
 	Owner bool
+	// Extend is true if it passes a limit that is spent.
+	Extend bool
 	// Batch is true if the command is for the job's whole batch.
 	Batch bool
 	// Other is set if it is for another job.
 	Other ID
 }
+
+func (a *Advice) extend() { a.Command, a.Owner, a.Extend = a.Command+" --extend", true, true }
 
 // Advice returns what to do with j, whose unmet gates are given.
 func (j *Job) Advice(unmet []evidence.Requirement) Advice {
@@ -67,7 +71,7 @@ func (j *Job) Advice(unmet []evidence.Requirement) Advice {
 		a = advise(VerbRevise, ` "…"`)
 	}
 	if j.Spent(a.Verb) != "" {
-		a.Command, a.Owner = a.Command+" --extend", true
+		a.extend()
 	}
 	a.Owner = a.Owner || j.EditedByHand() || j.Disposal == Uncertain
 	return a
@@ -82,7 +86,7 @@ func onlyBehind(unmet []evidence.Requirement) bool {
 func (j *Job) RebaseAdvice(p Prospect) Advice {
 	a := Advice{Verb: VerbRebase, Command: "remit rebase " + string(j.ID)}
 	if j.SpentForRebase(p) != "" {
-		a.Command, a.Owner = a.Command+" --extend", true
+		a.extend()
 	}
 	return a
 }

@@ -19,6 +19,11 @@ type Allowance struct {
 	Patience contract.Duration `json:"patience,omitempty"`
 }
 
+// LeaseTTL returns how long a lease must last for a job to use up a, with as long again for its queue.
+func (a Allowance) LeaseTTL() contract.Duration {
+	return max(2*a.Time+a.Patience, contract.DefaultLeaseTTL)
+}
+
 // A SharedBudget is what all the jobs of a batch may cost together. The zero value is no limit.
 type SharedBudget struct {
 	// Amount is the batch file's. Limit is the same, until the owner extends it.

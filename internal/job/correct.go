@@ -19,7 +19,15 @@ func (e Correct) refusal(j *Job, s Surroundings) error {
 }
 
 // apply leaves it to the supervisor of a running job to end the step, and then to report [Redirected].
-func (e Correct) apply(j *Job, _ Surroundings) {
+func (e Correct) apply(j *Job, s Surroundings) {
+	switch {
+	case j.AwaitsProvider() && e.Model != "":
+		LimitEnded{}.apply(j, s)
+	case j.AwaitsProvider(), j.State == Running:
+		// What the stretch so far costs depends on the step, which is about to change.
+		j.stopClocks(s.Now)
+		j.Dispatch.Since = s.Now
+	}
 	e.Credentials = j.Credentials
 	j.resume(VerbRevise, e.Request)
 	j.askFor(e.Text)

@@ -26,6 +26,8 @@ type Supervisor struct {
 	// Knows names the variables with credentials that it has, for its jobs and
 	// for the other sides of their joint review.
 	Knows []string `json:"knows,omitempty"`
+	// Attended is true if a command waits for its jobs, and goes on with them by itself.
+	Attended bool `json:"attended,omitempty"`
 	// Format is the store format of its release. The first release does not say.
 	Format int `json:"format,omitempty"`
 }
@@ -170,6 +172,8 @@ func (j *Job) hold(w Wait, s Surroundings) {
 // rest ends j's dispatch, if it has one, and leaves it in the given state.
 func (j *Job) rest(e Ending, now time.Time) {
 	j.stopClocks(now)
+	handedIn := j.Dispatch.Step != "" && j.Dispatch.Step != j.firstStep()
+	j.Round.CutOff = handedIn && e.State.Interrupted() && (j.AwaitsProvider() || j.Budget.Spent)
 	j.Dispatch, j.Question = Dispatch{}, nil
 	j.State, j.Reason, j.Detail, j.Hint = e.State, e.Reason, e.Detail, e.Hint
 	if e.State == Blocked && !e.Reason.inherited() {

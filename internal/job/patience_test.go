@@ -74,6 +74,18 @@ func TestBackoffGrowsUntilPatienceIsSpent(t *testing.T) {
 	}
 }
 
+func TestCorrectingAJobDoesNotChargeItForAUnion(t *testing.T) {
+	w := patientWorld(t, 0)
+	j := w.start(nil)
+	w.begin(j)
+	j.Dispatch.Step = StepUnion
+	w.now = w.now.Add(24 * time.Hour)
+	Correct{Request{Text: "Again."}}.apply(j, Surroundings{Now: w.now})
+	if j.Elapsed(w.now) != 0 || j.Step() != StepBuild {
+		t.Errorf("it has run %s, and is at step %s", j.Elapsed(w.now), j.Step())
+	}
+}
+
 func TestOneJobAsksForAllOnItsLogin(t *testing.T) {
 	w := patientWorld(t, time.Hour)
 	first, second, follower := w.start(nil), w.start(nil), w.start(nil)

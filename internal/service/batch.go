@@ -90,14 +90,18 @@ func (s *Service) StopBatch(ctx context.Context, c Caller, ref string) (api.Batc
 // finished ones are left alone.
 func (s *Service) ReviseBatch(ctx context.Context, c Caller, ref, text string, terms Terms) (api.Batch, error) {
 	return s.onBatch(ctx, ref, func(h *host.Host, jobs []*job.Job) error {
-		return s.resume(ctx, h, jobs, func(sup job.Supervisor) error { return resumeEach(ctx, h, c, jobs, text, terms, sup) })
+		return s.resume(ctx, h, jobs, func(sup job.Supervisor) error { return s.resumeEach(ctx, h, c, jobs, text, terms, sup) })
 	})
 }
 
-func resumeEach(
+// resumeEach passes over a job that has spent a limit of its own, unless no other can go on.
+func (s *Service) resumeEach(
 	ctx context.Context, h *host.Host, c Caller, jobs []*job.Job, text string, terms Terms, sup job.Supervisor,
 ) error {
-	outcome := nothingToResume(jobs)
+	// An owner who renews the budget does not ask for more rounds of what has had all of them.
+	moreRounds := terms.Extend && !jobs[0].Budget.Spent
+	var refusals []error
+	resumed := false
 	for _, listed := range jobs {
 		// Resuming one job may have moved the next.
 		j, err := h.Store.Job(ctx, listed.ID)
@@ -108,17 +112,28 @@ func resumeEach(
 		if err != nil {
 			return err
 		}
-		st := steering{verb: j.Resumption(around[0], terms.Extend), text: text, Terms: terms}
+		st := steering{verb: j.Resumption(around[0], moreRounds), text: text, Terms: terms}
 		if st.verb == "" {
 			continue
 		} else if st.verb != job.VerbRevise {
 			st.Model = "" // It was meant for the builders.
 		}
-		if outcome = st.dispatch(ctx, h, c, j.ID, sup); outcome != nil {
-			break
+		switch err := st.dispatch(ctx, h, c, j.ID, sup); {
+		case err == nil:
+			resumed = true
+		case fault.Is(err, fault.OwnerRequired) && !NeedsConsent(err):
+			refusals = append(refusals, err)
+		default:
+			return err
 		}
 	}
-	return outcome
+	if !resumed {
+		return append(refusals, nothingToResume(jobs))[0]
+	}
+	for _, refusal := range lists.Map(refusals, fault.From) {
+		s.Progress(refusal.Message + "; " + refusal.Hint)
+	}
+	return nil
 }
 
 // nothingToResume says why no job of a batch goes on by itself.

@@ -28,6 +28,8 @@ type Caller struct {
 	// Owner says how the owner consented to this call, if they did.
 	Owner store.Consent
 
+	// ttl is how long a lease that the caller takes must last, if not as long as usual.
+	ttl contract.Duration
 	// confined is set for an agent, which may not work in every repository.
 	confined *confinement
 }
@@ -143,7 +145,7 @@ func (c Caller) request(ctx context.Context, tx *store.Tx, id contract.MissionID
 		return m, contract.Lease{}, err
 	}
 	if c.Lease == "" && !c.agent() {
-		l := m.Grant(host.NewLeaseID(), contract.RoleRequester, c.name(), 0, tx.Now)
+		l := m.Grant(host.NewLeaseID(), contract.RoleRequester, c.name(), c.ttl, tx.Now)
 		if err := holds(m, l, tx.Now); err != nil {
 			return m, l, err
 		}
@@ -167,6 +169,8 @@ type act struct {
 	// then, if set, follows in the same transaction.
 	then   func(*engine.Tx, *job.Job) error
 	extend bool
+	// patience is as [Terms.Patience].
+	patience contract.Duration
 }
 
 // just is an [act.event] that depends on nothing.
@@ -182,6 +186,7 @@ func (c Caller) do(ctx context.Context, h *host.Host, j *job.Job, a act) error {
 
 // act carries out an act under c's lease, and audits it.
 func (c Caller) act(ctx context.Context, tx *engine.Tx, j *job.Job, a act) error {
+	c.ttl = j.Allowance.LeaseTTL() + a.patience
 	_, lease, err := c.request(ctx, tx.Tx, j.Contract.Mission, j.Contract.Criterion.ID, a.holds)
 	if err != nil {
 		return err

@@ -247,7 +247,7 @@ func (m *mending) next(a land.Attempt) (queue.Left, job.Destination, bool) {
 
 // mend moves a job, and returns once the landing's jobs rest.
 func (m *mending) mend(ctx context.Context, left queue.Left, to job.Destination) error {
-	id, err := m.send(ctx, m.host, m.caller, m.landing.Job(left.ID), steering{verb: job.VerbRebase, to: to})
+	id, err := m.send(ctx, m.host, m.caller, m.landing.Job(left.ID), steering{verb: job.VerbRebase, to: to, attended: true})
 	if err != nil {
 		return err
 	}

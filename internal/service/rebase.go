@@ -78,6 +78,7 @@ func (s *Service) rebase(ctx context.Context, h *host.Host, c Caller, j *job.Job
 // send starts a supervisor for one job's rebase, and returns the job that then moves.
 func (s *Service) send(ctx context.Context, h *host.Host, c Caller, j *job.Job, st steering) (id job.ID, err error) {
 	err = s.resume(ctx, h, []*job.Job{j}, func(sup job.Supervisor) (err error) {
+		sup.Attended = st.attended
 		id, err = st.move(ctx, h, c, j, sup)
 		return err
 	})
@@ -185,6 +186,7 @@ func (st steering) move(ctx context.Context, h *host.Host, c Caller, j *job.Job,
 		return "", err
 	}
 	return next.ID, create(ctx, h, []*job.Job{next}, []job.Brief{brief}, func(tx *engine.Tx) error {
+		c.ttl = next.Allowance.LeaseTTL() + st.Patience
 		lease, err := c.leaseFor(ctx, tx, next, req.Rebinding)
 		if err != nil {
 			return err

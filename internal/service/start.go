@@ -213,7 +213,7 @@ func (st *start) commit(ctx context.Context, req job.Request) error {
 			return err
 		}
 		if st.ownMission() {
-			lease, err := openMission(ctx, tx.Tx, st.mission, c, max(2*j.Allowance.Time+j.Allowance.Patience, contract.DefaultLeaseTTL))
+			lease, err := openMission(ctx, tx.Tx, st.mission, c, j.Allowance.LeaseTTL())
 			if err != nil {
 				return err
 			}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -84,6 +85,8 @@ type steering struct {
 	// to is where a rebase goes, and prospect what is expected of that.
 	to       job.Destination
 	prospect job.Prospect
+	// attended is as [job.Supervisor.Attended].
+	attended bool
 }
 
 func (s *Service) steer(ctx context.Context, c Caller, ref string, st steering) (api.Job, error) {
@@ -154,7 +157,7 @@ func (st steering) dispatch(ctx context.Context, h *host.Host, c Caller, id job.
 }
 
 func (st steering) act(event func(*job.Job, contract.Lease) (job.Event, error)) act {
-	return act{verb: st.verb, holds: inForce, event: event, extend: st.Extend}
+	return act{verb: st.verb, holds: inForce, event: event, extend: st.Extend, patience: st.Patience}
 }
 
 // checkModel returns an error if j cannot go on with the model that is asked for.
@@ -233,11 +236,17 @@ func (st steering) permit(c Caller, j *job.Job) error {
 // afford returns an error if j has spent a limit, which spent then names, or c may not extend that.
 func (st steering) afford(c Caller, j *job.Job, spent string) error {
 	switch {
+	case st.Extend && j.Budget.Spent:
+		return c.mustOwn("let job %s pass its limits, and its batch spend $%.2f more", j.ID, j.Budget.Amount)
 	case st.Extend:
 		return c.mustOwn("let job %s pass its limits", j.ID)
 	case spent != "" && st.verb != job.VerbAnswer:
+		command := fmt.Sprintf("remit %s %s", st.verb, j.ID)
+		if j.Budget.Spent && j.State.Interrupted() {
+			command = "remit revise " + string(j.Batch)
+		}
 		return fault.New(fault.OwnerRequired, "cannot %s job %s: %s", st.verb, j.ID, spent).
-			WithHint("the owner can pass the limit with remit %s %s --extend", st.verb, j.ID)
+			WithHint("the owner can pass the limit with %s --extend", command)
 	}
 	return nil
 }
