@@ -45,6 +45,12 @@ func Night(width int, n history.Night) []string {
 	if more := len(n.Chores) - MostListed; more > 0 {
 		s.lines = append(s.lines, "", Faint.Render(fmt.Sprintf("and %d more; remit report %s has all", more, n.ID)))
 	}
+	if len(n.Active) > 0 {
+		s.heading("Under way", "", TaskNames(n.Active))
+		if i := slices.IndexFunc(n.Active, func(j api.Job) bool { return j.ResumeAt != nil && j.Detail != nil }); i >= 0 {
+			s.row("Waits", Plain(*n.Active[i].TaskID)+": "+passage(*n.Active[i].Detail))
+		}
+	}
 	s.lines = slices.Concat(s.lines, []string{""}, Timeline(width, n.Timeline), []string{""})
 	s.row("Used", BatchUsed(n.Batch))
 	s.split(n.Usage)

@@ -61,7 +61,7 @@ func (tx *Tx) settleBatches(ctx context.Context) error {
 
 func (tx *Tx) settleBatch(ctx context.Context, id job.BatchID, joint bool) error {
 	// A union waits for them all, and a large batch takes long to read.
-	if busy, err := tx.BatchMoving(ctx, id); err != nil || busy && !joint {
+	if busy, err := tx.BatchInLine(ctx, id); err != nil || busy && !joint {
 		return err
 	}
 	batch, err := tx.Batch(ctx, id)

@@ -88,8 +88,8 @@ func (j *Job) PatienceHint(f ProviderFault, hint string) string {
 	return fmt.Sprintf("%s; its patience of %s does not last that long, and --patience gives it more", hint, j.Allowance.Patience)
 }
 
-// SharedWait says whether j should not call its provider yet, given the moving jobs that have been refused.
-// Those ask again one at a time, and the rest of the login's jobs wait for their outcome.
+// SharedWait says whether j should not call its provider yet, given the jobs that have a cooldown.
+// Those that were refused ask again one at a time, and the rest of the login's jobs wait for their outcome.
 func (j *Job) SharedWait(login Login, refused []*Job, now time.Time) (e Limited, waits bool) {
 	var latest Cooldown
 	if j.Cooldown.Login == login {
@@ -97,8 +97,8 @@ func (j *Job) SharedWait(login Login, refused []*Job, now time.Time) (e Limited,
 	}
 	own, behind := latest.Refusals, false
 	for _, other := range refused {
-		if c := other.Cooldown; other.ID != j.ID && c.Login == login && c.Refusals > 0 && other.Moving() {
-			behind = behind || other.InLine() || own == 0
+		if c := other.Cooldown; other.ID != j.ID && c.Login == login && other.Moving() {
+			behind = behind || c.Refusals > 0 && (other.InLine() || own == 0)
 			if c.Until.After(latest.Until) {
 				latest = c
 			}

@@ -52,11 +52,11 @@ func (j *Job) awaitsUnion() bool {
 // AnyAwaitsUnion reports whether a union has yet to be tested with one of jobs.
 func AnyAwaitsUnion(jobs []*Job) bool { return slices.ContainsFunc(jobs, (*Job).awaitsUnion) }
 
-// SettleUnion returns what follows once no job of b is moving. Those that are behind their
+// SettleUnion returns what follows once no job of b is in line: a provider's limit may last until noon. Those that are behind their
 // parents catch up, and then one that waits takes a slot to test the union of its repository.
 func (b Batch) SettleUnion() []Move {
 	first := slices.IndexFunc(b, (*Job).awaitsUnion)
-	if first < 0 || slices.ContainsFunc(b, (*Job).Moving) {
+	if first < 0 || slices.ContainsFunc(b, (*Job).InLine) {
 		return nil
 	}
 	leader := b[first]

@@ -146,7 +146,8 @@ func (r Request) refusal(j *Job, s Surroundings) error {
 }
 
 func (e Answer) refusal(j *Job, s Surroundings) error {
-	if strings.TrimSpace(e.Text) == "" {
+	// The command that Remit suggests has an ellipsis in the answer's place.
+	if text := strings.TrimSpace(e.Text); text == "" || text == "…" {
 		return fault.New(fault.InvalidArgument, "the answer is empty").WithHint("remit show %s prints the question", j.ID)
 	}
 	return e.Request.refusal(j, s)

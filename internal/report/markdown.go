@@ -119,7 +119,8 @@ func prose(text string) string {
 		if s.plain.MatchString(word) && !s.reference.MatchString(word) {
 			return word
 		}
-		return code(word)
+		bare := strings.TrimRight(word, ",")
+		return code(bare) + word[len(bare):]
 	})
 	return s.marker.ReplaceAllString(line, `$1\$2`)
 }

@@ -206,7 +206,7 @@ type mending struct {
 func (m *mending) try(ctx context.Context, mend bool) (land.Attempt, error) {
 	if mend {
 		// A landing that was interrupted may have left one with its builder.
-		if err := m.await(ctx); err != nil {
+		if err := m.await(ctx, ""); err != nil {
 			return land.Attempt{}, err
 		}
 	}
@@ -251,21 +251,21 @@ func (m *mending) mend(ctx context.Context, left queue.Left, to job.Destination)
 	if err != nil {
 		return err
 	}
-	err = m.await(ctx)
+	err = m.await(ctx, id)
 	if ctx.Err() != nil {
 		m.Progress(fmt.Sprintf("job %s goes on; repeat this command, or remit stop %[1]s", id))
 	}
 	return err
 }
 
-// await returns once the landing's jobs rest.
-func (m *mending) await(ctx context.Context) error {
+// await returns once the landing's jobs rest. Of those that wait for their provider, it waits only for the one that it has sent.
+func (m *mending) await(ctx context.Context, sent job.ID) error {
 	told := map[job.ID]string{}
 	return m.host.Store.Await(ctx, waitPace(len(m.ids)), func() (rest bool, err error) {
 		rest, err = true, m.host.Reconcile(ctx)
 		for i := 0; i < len(m.ids) && err == nil; i++ {
 			var moving bool
-			moving, err = m.moving(ctx, m.ids[i], told)
+			moving, err = m.moving(ctx, m.ids[i], sent, told)
 			rest = rest && !moving
 		}
 		return rest, err
@@ -273,7 +273,7 @@ func (m *mending) await(ctx context.Context) error {
 }
 
 // moving reports whether a job or its successor goes on by itself, and tells the user what is new of it.
-func (m *mending) moving(ctx context.Context, id job.ID, told map[job.ID]string) (bool, error) {
+func (m *mending) moving(ctx context.Context, id, sent job.ID, told map[job.ID]string) (bool, error) {
 	j, err := m.host.Store.Job(ctx, id)
 	if err == nil {
 		j, err = m.host.Store.Latest(ctx, j)
@@ -282,12 +282,15 @@ func (m *mending) moving(ctx context.Context, id job.ID, told map[job.ID]string)
 		return false, err
 	}
 	status := fmt.Sprintf("%s, round %d", cmp.Or(string(j.Phase()), j.Standing()), j.Round.Number)
+	if j.AwaitsProvider() {
+		status += ": " + j.Explanation()
+	}
 	if told[j.ID] != status && (j.State.Active() || told[j.ID] != "") {
 		told[j.ID] = status
 		m.Progress(fmt.Sprintf("job %s: %s", j.ID, status))
 	}
 	if j.Moving() || !j.State.Active() || j.Batch == "" {
-		return j.Moving(), nil
+		return j.InLine() || j.AwaitsProvider() && j.ID == sent, nil
 	}
-	return m.host.Store.BatchMoving(ctx, j.Batch)
+	return m.host.Store.BatchInLine(ctx, j.Batch)
 }

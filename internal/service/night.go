@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -35,6 +36,9 @@ func (s *Service) night(ctx context.Context, h *host.Host, id job.BatchID) (hist
 	ever, err := h.Store.BatchHistory(ctx, id)
 	if err != nil {
 		return history.Night{}, nil, err
+	}
+	if jobs := job.BatchOf(ever); b.Moving && slices.EqualFunc(jobs, b.Jobs, func(j *job.Job, v api.Job) bool { return j.ID == v.ID }) {
+		s.addMoves(ctx, h, jobs, b.Jobs) // A view of the batch saves itself that until all rest.
 	}
 	events := map[job.ID][]api.Event{}
 	for _, j := range ever {

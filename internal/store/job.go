@@ -269,6 +269,12 @@ func (r Reader) BatchHistory(ctx context.Context, id job.BatchID) ([]*job.Job, e
 	return r.jobs(ctx, `SELECT doc FROM jobs WHERE batch = ? ORDER BY seq`, id)
 }
 
+// BatchInLine reports whether any job of a batch has or wants a slot.
+func (r Reader) BatchInLine(ctx context.Context, id job.BatchID) (bool, error) {
+	found, err := column[job.ID](ctx, r, `SELECT id FROM jobs WHERE ticket IS NOT NULL AND batch = ? LIMIT 1`, id)
+	return len(found) > 0, err
+}
+
 // BatchMoving reports whether any job of a batch goes on by itself: see [job.Job.Moving].
 func (r Reader) BatchMoving(ctx context.Context, id job.BatchID) (bool, error) {
 	const query = `SELECT id FROM jobs WHERE batch = ? AND (ticket IS NOT NULL OR state = 'queued' AND doc ->> 'reason' = ?) LIMIT 1`
@@ -285,9 +291,9 @@ func (r Reader) BatchCost(ctx context.Context, id job.BatchID) (usd float64, err
 	return usd, nil
 }
 
-// Refused returns the active jobs whose provider has not answered since it refused them.
+// Refused returns the active jobs that have a [job.Cooldown].
 func (r Reader) Refused(ctx context.Context) ([]*job.Job, error) {
-	return r.jobs(ctx, `SELECT doc FROM jobs WHERE supervisor IS NOT NULL AND doc ->> '$.cooldown.refusals' > 0`)
+	return r.jobs(ctx, `SELECT doc FROM jobs WHERE supervisor IS NOT NULL AND doc -> 'cooldown' IS NOT NULL`)
 }
 
 // BatchMissions returns the missions of a batch, one for each repository.
