@@ -10,9 +10,6 @@ import (
 	"strings"
 )
 
-// callSeconds outlasts the longest job_wait.
-const callSeconds = 3660
-
 // setup returns the edits for the client, and what its user must know.
 func (req Request) setup() ([]edit, []string) {
 	switch req.Client {

@@ -1,0 +1,49 @@
+package connect
+
+import (
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// callSeconds outlasts the longest job_wait.
+const callSeconds = 3660
+
+// CallTimeout returns how long the repository's file lets a call of Remit's server take
+// in Codex or OpenCode. It is 0 for another client, and if the file does not say.
+func CallTimeout(client Client, root string) (timeout time.Duration) {
+	switch client {
+	case Codex:
+		tomlEdit(codexConfig, func(d tomlDocument) {
+			switch seconds := d.get(codexServer + ".tool_timeout_sec").(type) {
+			case int64:
+				timeout = time.Duration(seconds) * time.Second
+			case float64:
+				timeout = time.Duration(seconds * float64(time.Second))
+			}
+		}).look(root)
+	case OpenCode:
+		jsonEdit(openCodeConfig(root), func(d *jsonDocument) {
+			timeout = time.Duration(decode[int](d, openCodeServer+"/timeout")) * time.Millisecond
+		}).look(root)
+	default:
+	}
+	return max(timeout, 0)
+}
+
+const (
+	codexConfig    = ".codex/config.toml"
+	codexServer    = "mcp_servers." + name
+	openCodeServer = "/mcp/" + name
+)
+
+func openCodeConfig(root string) string {
+	// Where both exist, this one has the last word.
+	if _, err := os.Lstat(filepath.Join(root, "opencode.jsonc")); err == nil {
+		return "opencode.jsonc"
+	}
+	return "opencode.json"
+}
+
+// look runs e on a file that can be read, for the sake of what e finds there.
+func (e edit) look(root string) { _, _ = prepare(root, e) }
