@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"remit/internal/api"
+
 	"github.com/rogpeppe/go-internal/txtar"
 )
 
@@ -80,6 +82,9 @@ func regressions(path string, want, got any) (found []string) {
 				if key == "next" && hasMoved(got) {
 					continue // The release advised a step that tested nothing, or could only fail.
 				}
+				if reworded(key, want[key], got[key]) {
+					continue
+				}
 				if value, ok := got[key]; ok {
 					found = append(found, regressions(path+"."+key, want[key], value)...)
 				} else {
@@ -100,6 +105,18 @@ func regressions(path string, want, got any) (found []string) {
 		return nil
 	}
 	return []string{fmt.Sprintf("%s:\n\t got %s\n\twant %s", path, compactJSON(got), compactJSON(want))}
+}
+
+// reworded reports whether got is the same prose as want: a tool's description with
+// more at its end, or a hint that names commands where it named both, or tools over MCP.
+func reworded(key string, want, got any) bool {
+	before, _ := want.(string)
+	after, _ := got.(string)
+	if key == "hint" {
+		before = strings.Replace(before, ", or job_list,", "", 1)
+		return before != "" && (after == before || after == api.FullSet.Word(before))
+	}
+	return key == "description" && before != "" && strings.HasPrefix(after, before)
 }
 
 // hasMoved reports whether a reply is about a job whose base has moved, or a batch with one.

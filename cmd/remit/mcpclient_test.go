@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net/url"
 	"os"
 	"os/exec"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,6 +18,7 @@ import (
 	"remit/internal/api"
 	"remit/internal/fault"
 	"remit/internal/job"
+	"remit/internal/lists"
 )
 
 // mcpLimit is the most bytes that a reply of a tool may have on the wire.
@@ -33,6 +36,12 @@ type mcpClient struct {
 	stderrFile string
 	lines      chan []byte
 	lastID     int
+
+	// brief is true for the brief tool set, and roots are the directories that it says it works in.
+	brief bool
+	roots []string
+	// received counts the bytes of the tools' replies.
+	received int
 
 	instructions string
 	progress     []mcpProgress
@@ -54,9 +63,21 @@ type mcpMessage struct {
 }
 
 // mcp starts a server in the repository, for a client of the given name.
-func (w *world) mcp(name string) *mcpClient {
+func (w *world) mcp(name string, flags ...string) *mcpClient {
 	w.t.Helper()
-	c := &mcpClient{world: w, server: w.command("remit", "mcp"), lines: make(chan []byte, 1024), unclaimed: map[int]mcpMessage{}}
+	return w.mcpWithRoots(name, nil, flags...)
+}
+
+func (w *world) mcpWithRoots(name string, roots []string, flags ...string) *mcpClient {
+	w.t.Helper()
+	c := &mcpClient{
+		world: w, server: w.command("remit", append([]string{"mcp"}, flags...)...), brief: slices.Contains(flags, "--brief"), roots: roots,
+		lines: make(chan []byte, 1024), unclaimed: map[int]mcpMessage{},
+	}
+	can := jsonObject{}
+	if roots != nil {
+		can["roots"] = jsonObject{}
+	}
 	stderr, err := os.CreateTemp(w.dir, "stderr-")
 	w.check(err)
 	defer stderr.Close()
@@ -78,7 +99,7 @@ func (w *world) mcp(name string) *mcpClient {
 		}
 	}()
 	hello := c.await(c.request("initialize", jsonObject{
-		"protocolVersion": "2025-06-18", "capabilities": jsonObject{}, "clientInfo": jsonObject{"name": name, "version": "1"},
+		"protocolVersion": "2025-06-18", "capabilities": can, "clientInfo": jsonObject{"name": name, "version": "1"},
 	}))
 	c.instructions = fromJSON[struct{ Instructions string }](w.t, hello.Result).Instructions
 	c.send(jsonObject{"method": "notifications/initialized"})
@@ -145,6 +166,11 @@ func (c *mcpClient) receive() {
 			c.t.Fatalf("the server wrote %.500s\n%s", line, c.stderr())
 		case m.Method == "notifications/progress":
 			c.progress = append(c.progress, m.Params)
+		case m.Method == "roots/list":
+			root := func(dir string) jsonObject {
+				return jsonObject{"uri": new(url.URL{Scheme: "file", Path: dir}).String()}
+			}
+			c.send(jsonObject{"id": m.ID, "result": jsonObject{"roots": lists.Map(c.roots, root)}})
 		default:
 			c.unclaimed[m.ID] = m
 		}
@@ -171,6 +197,13 @@ func (c *mcpClient) result(id int) (data []byte, isError bool) {
 		StructuredContent jsonObject
 		IsError           bool
 	}](c.t, m.Result)
+	c.received += m.size
+	if c.brief {
+		if len(r.Content) != 1 || r.StructuredContent != nil {
+			c.t.Fatalf("a brief reply is not one text: %.500s", m.Result)
+		}
+		return []byte(r.Content[0].Text), r.IsError
+	}
 	if m.size > mcpLimit {
 		c.t.Fatalf("a reply has %d bytes: %.500s", m.size, m.Result)
 	}

@@ -88,9 +88,19 @@ func (s mcpSchema) verify(t *testing.T, where string) {
 func TestMCPDocsListEveryToolAndArgument(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil)
+	page, err := os.ReadFile("../../docs/mcp.md")
+	w.check(err)
+	brief, full, _ := strings.Cut(string(page), "\n## The full set\n")
+	w.mcp("agent", "--brief").isDocumentedIn(brief)
+	w.mcp("agent").isDocumentedIn(full)
+}
+
+func (c *mcpClient) isDocumentedIn(page string) {
+	t := c.t
 	served := map[string][]string{}
-	for _, tool := range w.mcp("agent").tools() {
+	for _, tool := range c.tools() {
 		schema := fromJSON[mcpSchema](t, tool.InputSchema)
+		schema.verify(t, tool.Name)
 		for name, property := range schema.Properties {
 			written := name
 			if property.Type == "array" {
@@ -103,10 +113,8 @@ func TestMCPDocsListEveryToolAndArgument(t *testing.T) {
 		}
 		slices.Sort(served[tool.Name])
 	}
-	page, err := os.ReadFile("../../docs/mcp.md")
-	w.check(err)
 	documented := map[string][]string{}
-	for _, row := range regexp.MustCompile("(?m)^\\| `([a-z]+_[a-z]+)` \\| (.*?) \\|").FindAllStringSubmatch(string(page), -1) {
+	for _, row := range regexp.MustCompile("(?m)^\\| `([a-z]+_[a-z]+)` \\| (.*?) \\|").FindAllStringSubmatch(page, -1) {
 		documented[row[1]] = slices.Sorted(strings.SplitSeq(row[2], ", "))
 	}
 	if diff := cmp.Diff(served, documented); diff != "" {

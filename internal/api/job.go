@@ -113,6 +113,10 @@ type Job struct {
 	moving bool
 	// outdated is true if what the job was judged under has changed.
 	outdated bool
+	// follows is true if what it needs next is done to another job, or to its batch.
+	follows bool
+	// agentApply is as [contract.Limits.AgentApply].
+	agentApply bool
 }
 
 // Hosts are those that a job's commands have asked for.
@@ -172,7 +176,7 @@ type Placement struct {
 // workspace. Its next step does not take its leases into account.
 func JobOf(j *job.Job, s job.Surroundings) Job {
 	unmet, a, c := j.Unmet(s), j.Admission, j.Evidence()
-	work := c.Work()
+	work, advice := c.Work(), j.Advice(unmet)
 	union, _ := c.Union()
 	v := Job{
 		ID: j.ID, Repo: j.Repo, Directory: orNull(j.Directory),
@@ -201,12 +205,13 @@ func JobOf(j *job.Job, s job.Surroundings) Job {
 		Usage: UsageOf(s.Now, j), Model: orNull(j.Worker.Model), Sandbox: orNull(j.Worker.Sandbox),
 		Variant: orNull(j.Worker.Variant), Credentials: orNull(j.Custody()),
 		Network: orNull(j.Network()), Hosts: Hosts{list(j.Hosts.Reached), list(j.Hosts.Refused)},
-		Disposal: orNull(j.Disposal), Next: NextOf(j, j.Advice(unmet)),
+		Disposal: orNull(j.Disposal), Next: NextOf(j, advice),
 
 		On: cmp.Or(j.On, contract.Local), Machines: each(j.Remote.Placements, placementOf),
 		StopsBy: orNull(j.Remote.StopsBy),
 
 		moving: j.Moving(), outdated: slices.ContainsFunc(unmet, evidence.Requirement.Outdated),
+		follows: advice.Batch || advice.Verb == job.VerbWait, agentApply: j.Contract.Policy.Limits.AgentApply,
 	}
 	if j.Merged {
 		v.Applied = new(Merged)
@@ -226,6 +231,9 @@ func placementOf(p job.Placement) Placement { return Placement(p) }
 func (j Job) Landable() bool {
 	return j.State == job.Ready || j.State == job.Accepted && j.Landed == nil && j.SupersededBy == nil
 }
+
+// NeedsSomeone reports whether j rests, and has a next step of its own.
+func (j Job) NeedsSomeone() bool { return j.Next != nil && !j.follows }
 
 // Trees returns a text that changes whenever j's diff does.
 func (j Job) Trees() string {

@@ -30,6 +30,13 @@ type Arguments struct {
 	Criterion contract.CriterionID `json:"criterion,omitempty"`
 	Job       job.ID               `json:"job,omitempty"`
 	Tree      change.Tree          `json:"tree,omitempty"`
+	Apply     bool                 `json:"apply,omitempty"`
+	Interrupt bool                 `json:"interrupt,omitempty"`
+	Part      string               `json:"part,omitempty"`
+	Seconds   *int                 `json:"timeout_seconds,omitempty"`
+	All       bool                 `json:"all,omitempty"`
+	Base      string               `json:"base,omitempty"`
+	DependsOn []job.ID             `json:"depends_on,omitempty"`
 }
 
 // NextOf returns advice about j as users see it, or nil if there is none.

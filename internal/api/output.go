@@ -12,7 +12,7 @@ type Output interface {
 	Job | JobList | Batch | Plan | Mission | MissionList | Lease | Audit | Failure |
 		Landing | Text | Diff | Stat | Verification | Collection | Versions | Proposal | Exam | Connection | Permission |
 		BatchOutcome | BatchDiff | BatchStat | Series | BatchVerification |
-		Page | JobPage | MissionPage | UnfinishedJob | BriefBatch
+		Page | JobPage | MissionPage | UnfinishedJob | BriefBatch | BriefJob | BriefList
 }
 
 // These are what only the MCP server says, since its replies have a size limit.

@@ -24,12 +24,14 @@ type Error struct {
 	Hint    string     `json:"hint"`
 	// Unmet names the conditions that a refused request did not meet.
 	Unmet []string `json:"unmet,omitempty"`
+	// Next is the first step that the hint names, if any.
+	Next *Next `json:"next"`
 }
 
 // ErrorOf returns err, which must not be nil, as users see it.
 func ErrorOf(err error) *Error {
 	e := fault.From(err)
-	return &Error{Code: e.Code, Message: e.Message, Hint: e.Hint, Unmet: e.Unmet}
+	return &Error{Code: e.Code, Message: e.Message, Hint: e.Hint, Unmet: e.Unmet, Next: FullSet.next(e.Hint)}
 }
 
 // A Failure is all that a command or a tool says when it fails.

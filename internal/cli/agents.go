@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -19,20 +20,43 @@ import (
 )
 
 func (a *app) mcpCommand() *cobra.Command {
-	return &cobra.Command{
+	var brief bool
+	cmd := &cobra.Command{
 		Use:   "mcp",
 		Short: "Serve Remit's tools to a main agent, over stdio",
 		Long: `Serve Remit's tools over the Model Context Protocol, on stdin and stdout, until stdin
-closes. Jobs go on after that. The agent may open missions in this repository, and in
-those that repos lists in the user config.`,
-		Example: "  remit -C ~/src/project mcp",
+closes. Jobs go on after that. The agent may work in this repository, in its linked work
+trees, and in those that repos lists in the user config.
+
+With --brief a change takes three short calls: job_start, job_wait and job_accept.`,
+		Example: "  remit -C ~/src/project mcp --brief",
 		// Stdout is the protocol's alone, so even an error goes to stderr.
 		PreRun: func(*cobra.Command, []string) { a.json = false },
 		RunE: a.action(func(ctx context.Context, _ []string) error {
 			_, _ = a.service.AskLogin(ctx) // remit doctor reports a shell that fails.
-			return mcp.Serve(ctx, a.service, service.Version(), a.stdin, a.stdout.file)
+			o := mcp.Options{Version: service.Version(), Allows: func(client string) time.Duration { return a.callTimeout(ctx, client) }}
+			if brief {
+				o.Tools = api.BriefSet
+			}
+			return mcp.Serve(ctx, a.service, o, a.stdin, a.stdout.file)
 		}),
 	}
+	cmd.Flags().BoolVar(&brief, "brief", false, "offer the short tool set, which takes missions and leases by itself")
+	return cmd
+}
+
+// callTimeout returns how long an MCP client of that name is known to let a call take, or 0.
+func (a *app) callTimeout(ctx context.Context, name string) time.Duration {
+	source, _ := workspace.FindSource(ctx, a.dir) // Outside a repository no file says.
+	switch name {
+	case "claude-code":
+		return time.Hour // After two minutes it moves a call to the background, and wakes the model when that ends.
+	case "codex-mcp-client":
+		return connect.CallTimeout(connect.Codex, source.Root)
+	case "opencode":
+		return connect.CallTimeout(connect.OpenCode, source.Root)
+	}
+	return 0
 }
 
 func (a *app) connectCommand() *cobra.Command {

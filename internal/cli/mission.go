@@ -121,7 +121,7 @@ func (a *app) missionListCommand() *cobra.Command {
 		Short:   "List this repository's missions, newest first",
 		Example: "  remit mission list --open",
 		RunE: presenting(a, a.printMissions, func(ctx context.Context, _ []string) (api.MissionList, error) {
-			return a.service.ListMissions(ctx, !openOnly, limit)
+			return a.service.ListMissions(ctx, service.Caller{}, !openOnly, limit)
 		}),
 	}
 	cmd.Flags().BoolVar(&openOnly, "open", false, "leave out the closed ones")

@@ -107,7 +107,7 @@ func (l Lease) Unrevoked(m Mission) error {
 }
 
 func (l Lease) replace(err *fault.Error) error {
-	return err.WithHint("take a new one: remit lease grant %s --role %s, or lease_grant", l.Mission, l.Role)
+	return err.WithHint("take a new one: remit lease grant %s --role %s", l.Mission, l.Role)
 }
 
 // Permits returns an error unless l gives role for that criterion of that
@@ -126,7 +126,7 @@ func (l Lease) Permits(role Role, mission MissionID, criterion CriterionID) erro
 	default:
 		return nil
 	}
-	return err.WithHint("remit lease grant %s --role %s, or lease_grant", mission, role)
+	return err.WithHint("remit lease grant %s --role %s", mission, role)
 }
 
 // Requester returns the newest of leases under which a requester can now act

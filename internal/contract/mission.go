@@ -89,7 +89,7 @@ func (m *Mission) Renew(l *Lease, ttl Duration, now time.Time) {
 func (m Mission) Unclosed() error {
 	if m.Status != Open {
 		return fault.New(fault.MissionClosed, "mission %s was closed as %s", m.ID, m.Status).
-			WithHint("open a new mission: remit mission open, or mission_open")
+			WithHint("open a new mission: remit mission open")
 	}
 	return nil
 }
@@ -101,7 +101,7 @@ func (m Mission) InForce(now time.Time) error {
 	}
 	if !now.Before(m.ExpiresAt) {
 		return fault.New(fault.MissionExpired, "mission %s expired at %s", m.ID, m.ExpiresAt.Format(time.RFC3339)).
-			WithHint("remit mission renew %s, or mission_amend with only a ttl", m.ID)
+			WithHint("remit mission renew %s", m.ID)
 	}
 	return nil
 }

@@ -40,17 +40,28 @@ func (r Repo) Tip(ctx context.Context, b change.Branch) (ID, error) {
 	return "", cmp.Or(err, listErr)
 }
 
+// WorkTrees lists the directories of the main work tree and of the linked ones.
+func (r Repo) WorkTrees(ctx context.Context) ([]string, error) {
+	out, err := r.output(ctx, nil, "worktree", "list", "--porcelain", "-z")
+	return workTreesIn(out), err
+}
+
+func workTreesIn(list string) (dirs []string) {
+	for _, record := range records(list) {
+		if dir, isWorkTree := strings.CutPrefix(record, "worktree "); isWorkTree {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}
+
 // CheckedOut reports whether any work tree is on a branch or, unless since is zero, has been since then.
 func (r Repo) CheckedOut(ctx context.Context, b change.Branch, since time.Time) (bool, error) {
 	out, err := r.output(ctx, nil, "worktree", "list", "--porcelain", "-z")
 	if on := slices.Contains(records(out), "branch "+heads+string(b)); on || err != nil || since.IsZero() {
 		return on, err
 	}
-	for _, record := range records(out) {
-		dir, isWorkTree := strings.CutPrefix(record, "worktree ")
-		if !isWorkTree {
-			continue
-		}
+	for _, dir := range workTreesIn(out) {
 		// A work tree may be gone, or keep no reflog.
 		log, _ := User(dir).output(ctx, nil, "log", "--walk-reflogs", "--no-show-signature", "--date=unix", "--format=%gd %gs")
 		for line := range strings.Lines(log) {

@@ -113,7 +113,7 @@ func (j *Job) Resumption(s Surroundings, extended bool) Verb {
 	stale = stale || slices.ContainsFunc(j.Parents, func(p Parent) bool { return s.Kin[p.ID].State.Active() })
 	stuck := j.Reason.inherited()
 	switch {
-	case j.Reason == DependencyFailed && slices.ContainsFunc(j.Parents, func(p Parent) bool { return s.Kin[p.ID].State.strands() }):
+	case j.Reason == DependencyFailed && slices.ContainsFunc(j.Parents, func(p Parent) bool { return s.Kin[p.ID].State.Strands() }):
 		return "" // It would only be blocked again.
 	case onlyBehind(unmet) && (j.State == Ready && stale || (stuck || j.Integrate && j.State.Interrupted()) && j.passedOwnGates()):
 		return VerbRebase // What it has passed need not be paid for again.

@@ -398,7 +398,7 @@ func (j *Job) Takes(v Verb) error {
 	err := fault.New(fault.WrongState, "cannot %s job %s: it is %s", v, j.ID, j.State)
 	switch {
 	case j.State.Active() && v == VerbRevise:
-		return err.WithHint("remit wait %s, or add --interrupt to correct it now", j.ID)
+		return err.WithHint(`remit wait %s, or correct it now with remit revise %[1]s "…" --interrupt`, j.ID)
 	case j.State.Active():
 		return err.WithHint("remit wait %s, or remit stop %s", j.ID, j.ID)
 	case j.State == Ready && v == VerbApply:

@@ -59,7 +59,7 @@ func (j *Job) AfterParents(parents []*Job) Event {
 	if !j.Dispatch.Awaits.OnParents() {
 		return nil
 	}
-	if i := slices.IndexFunc(parents, func(p *Job) bool { return p.State.strands() }); i >= 0 {
+	if i := slices.IndexFunc(parents, func(p *Job) bool { return p.State.Strands() }); i >= 0 {
 		detail := fmt.Sprintf("it depends on %s, which is %s", parents[i].Name(), parents[i].Standing())
 		return Stranded{Ending{State: Blocked, Reason: DependencyFailed, Detail: detail}}
 	}
@@ -69,9 +69,9 @@ func (j *Job) AfterParents(parents []*Job) Event {
 	return nil
 }
 
-// strands reports whether a job in state s has ended without a result for its children.
+// Strands reports whether a job in state s has ended without a result for its children.
 // One that waits for an answer or a verdict has not.
-func (s State) strands() bool {
+func (s State) Strands() bool {
 	return s.Interrupted() || s == Blocked || s == Declined || s == Discarded
 }
 

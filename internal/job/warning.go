@@ -68,7 +68,7 @@ func (j *Job) Warnings() []evidence.Warning {
 		return ws
 	}
 	if len(j.Contract.Checks) == 0 {
-		ws.add(WarnNoChecks, "there are no checks, so nothing will test the change; pass --check, or add [[checks]] to .remit.toml")
+		ws.add(WarnNoChecks, "there are no checks, so nothing will test the change; start it with remit run --check, or add [[checks]] to .remit.toml")
 	}
 	j.warnOfDirectory(&ws)
 	if j.Base.Commit != "" && (j.OnFleet() || j.Base.History.Commit == "") {

@@ -8,12 +8,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"remit/internal/api"
 	"remit/internal/change"
 	"remit/internal/contract"
-	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/lists"
 	"remit/internal/service"
@@ -21,8 +19,15 @@ import (
 
 const restOfJob = `job_read has the rest: in the part changes, checks, review, question or answer, and all of it in the part job.`
 
-func jobReply(j api.Job, err error) (reply, error) {
-	return replyOf(j, restOfJob, workerFields(j)...), err
+// jobReply returns j as c's tool set shows a job.
+func (c *call) jobReply(ctx context.Context, j api.Job, err error) (reply, error) {
+	switch {
+	case err != nil:
+		return reply{}, err
+	case c.set == api.BriefSet:
+		return briefReply(c.brief(ctx, j), j), nil
+	}
+	return replyOf(c.set.WordJob(j), restOfJob, workerFields(j)...), nil
 }
 
 // workerFields names the fields of j whose text a worker, or code that it
@@ -86,22 +91,22 @@ type startArguments struct {
 }
 
 func (c *call) startJob(ctx context.Context, a startArguments) (reply, error) {
-	// An install may take longer than the client waits, and cancelled it would
-	// begin anew with each repeat. With a key, going on cannot make a second job.
-	if a.Key != "" {
-		ctx = c.life
-	}
-	caller := c.caller(ctx, a.Lease)
-	documents, err := c.service.ReadContext(ctx, caller, a.Context)
-	if err != nil {
-		return reply{}, err
-	}
-	return jobReply(c.service.Start(ctx, caller, service.StartRequest{
-		Task: a.Task, Acceptance: a.Acceptance, Context: documents,
+	j, err := c.start(ctx, c.caller(ctx, a.Lease), service.StartRequest{
+		Task: a.Task, Acceptance: a.Acceptance, Background: a.Context,
 		Criterion: a.Criterion, Lane: a.Lane, Executor: a.Executor, Scope: a.Scope, Base: a.Base, Timeout: a.Timeout,
 		Needs: a.Needs, CallerHas: a.CallerHas, On: a.On, Key: a.Key, NoQueue: a.Queue != nil && !*a.Queue,
 		MayChangeTests: a.MayChangeTests,
-	}))
+	})
+	return c.jobReply(ctx, j, err)
+}
+
+func (c *call) start(ctx context.Context, caller service.Caller, req service.StartRequest) (api.Job, error) {
+	// An install may take longer than the client waits, and cancelled it would
+	// begin anew with each repeat. With a key, going on cannot make a second job.
+	if req.Key != "" {
+		ctx = c.life
+	}
+	return c.service.Start(ctx, caller, req)
 }
 
 type named struct {
@@ -119,7 +124,8 @@ type answerArguments struct {
 }
 
 func (c *call) answerJob(ctx context.Context, a answerArguments) (reply, error) {
-	return jobReply(c.service.Answer(ctx, c.caller(ctx, a.Lease), a.Job, a.Text))
+	j, err := c.service.Answer(ctx, c.caller(ctx, a.Lease), a.Job, a.Text)
+	return c.jobReply(ctx, j, err)
 }
 
 type reviseArguments struct {
@@ -130,9 +136,11 @@ type reviseArguments struct {
 
 func (c *call) reviseJob(ctx context.Context, a reviseArguments) (reply, error) {
 	if a.Interrupt {
-		return jobReply(c.service.Interrupt(ctx, c.caller(ctx, a.Lease), a.Job, a.Text, service.Terms{}))
+		j, err := c.service.Interrupt(ctx, c.caller(ctx, a.Lease), a.Job, a.Text, service.Terms{})
+		return c.jobReply(ctx, j, err)
 	}
-	return jobReply(c.service.Revise(ctx, c.caller(ctx, a.Lease), a.Job, a.Text, service.Terms{}))
+	j, err := c.service.Revise(ctx, c.caller(ctx, a.Lease), a.Job, a.Text, service.Terms{})
+	return c.jobReply(ctx, j, err)
 }
 
 type rebaseArguments struct {
@@ -142,11 +150,13 @@ type rebaseArguments struct {
 }
 
 func (c *call) rebaseJob(ctx context.Context, a rebaseArguments) (reply, error) {
-	return jobReply(c.service.Rebase(ctx, c.caller(ctx, a.Lease), a.Job, service.RebaseRequest{Onto: a.Onto, Tree: a.Tree}))
+	j, err := c.service.Rebase(ctx, c.caller(ctx, a.Lease), a.Job, service.RebaseRequest{Onto: a.Onto, Tree: a.Tree})
+	return c.jobReply(ctx, j, err)
 }
 
 func (c *call) stopJob(ctx context.Context, a verbArguments) (reply, error) {
-	return jobReply(c.service.Stop(ctx, c.caller(ctx, a.Lease), a.Job))
+	j, err := c.service.Stop(ctx, c.caller(ctx, a.Lease), a.Job)
+	return c.jobReply(ctx, j, err)
 }
 
 type reviewArguments struct {
@@ -181,7 +191,8 @@ func (c *call) reviewJob(ctx context.Context, a reviewArguments) (reply, error) 
 	if err != nil {
 		return reply{}, fmt.Errorf("encode the verdict: %w", err)
 	}
-	return jobReply(c.service.RecordVerdict(ctx, c.caller(ctx, a.Lease), a.Job, string(verdict), a.Tree))
+	j, err := c.service.RecordVerdict(ctx, c.caller(ctx, a.Lease), a.Job, string(verdict), a.Tree)
+	return c.jobReply(ctx, j, err)
 }
 
 type acceptArguments struct {
@@ -190,51 +201,13 @@ type acceptArguments struct {
 }
 
 func (c *call) acceptJob(ctx context.Context, a acceptArguments) (reply, error) {
-	return jobReply(c.service.Accept(ctx, c.caller(ctx, a.Lease), a.Job, service.AcceptRequest{Tree: a.Tree}))
+	j, err := c.service.Accept(ctx, c.caller(ctx, a.Lease), a.Job, service.AcceptRequest{Tree: a.Tree})
+	return c.jobReply(ctx, j, err)
 }
 
 func (c *call) applyJob(ctx context.Context, a verbArguments) (reply, error) {
-	return jobReply(c.service.Apply(ctx, c.caller(ctx, a.Lease), a.Job, false))
-}
-
-// Some clients give up on a call after a minute.
-const (
-	defaultWaitSeconds = 45
-	maxWaitSeconds     = 3600
-)
-
-type waitArguments struct {
-	Job     string   `json:"job" jsonschema:"The id of a job, or of a batch."`
-	Seconds *float64 `json:"timeout_seconds,omitempty" jsonschema:"How long to wait: 45 by default, at most 3600. With 0 it only looks. Many clients give up after 60."`
-}
-
-func (c *call) waitForJob(ctx context.Context, a waitArguments) (reply, error) {
-	seconds := *cmp.Or(a.Seconds, new(float64(defaultWaitSeconds)))
-	if seconds < 0 || seconds > maxWaitSeconds {
-		return reply{}, fault.New(fault.InvalidArgument, "timeout_seconds is %v, and must be from 0 to %d", seconds, maxWaitSeconds).
-			WithHint("leave it out, and call again while the job runs")
-	}
-	timeout := time.Duration(seconds * float64(time.Second))
-	if service.IsBatch(a.Job) {
-		return c.waitForBatch(ctx, a.Job, timeout)
-	}
-	j, err := c.service.Wait(ctx, a.Job, timeout, func(j api.Job) { c.progress <- progressLine(j) })
-	if err != nil || !j.State.Active() {
-		return jobReply(j, err)
-	}
-	return replyOf(api.UnfinishedJob{JobSummary: j.Summary(), Note: waitNote("job", string(j.ID))}, restOfJob), nil
-}
-
-func waitNote(what, id string) string {
-	return fmt.Sprintf("The %s goes on. Call job_wait again, or run `remit wait %s` in a background shell: it exits when the %[1]s needs you or ends.", what, id)
-}
-
-func progressLine(j api.Job) string {
-	state := string(j.State)
-	if j.Phase != nil {
-		state = string(*j.Phase)
-	}
-	return fmt.Sprintf("job %s: %s, round %d, step %d", j.ID, state, j.Round, j.Usage.Steps)
+	j, err := c.service.Apply(ctx, c.caller(ctx, a.Lease), a.Job, false)
+	return c.jobReply(ctx, j, err)
 }
 
 type listArguments struct {
@@ -249,13 +222,16 @@ func (c *call) listJobs(ctx context.Context, a listArguments) (reply, error) {
 	// No reply has room for more.
 	const most = 20
 	list, err := c.service.List(ctx, service.ListRequest{
-		AllRepos: a.All, Mission: a.Mission, States: strings.Fields(strings.ReplaceAll(a.State, ",", " ")),
+		AllRepos: a.All, Linked: c.caller(ctx, "").Linked(), Mission: a.Mission, States: strings.Fields(strings.ReplaceAll(a.State, ",", " ")),
 		Before: a.Cursor, Limit: min(cmp.Or(a.Limit, most), most),
 	})
 	return fullest(1, len(list.Jobs), func(n int) reply {
-		page := api.JobPage{Jobs: list.Jobs[:n]}
+		page := api.JobPage{Jobs: lists.Map(list.Jobs[:n], c.set.WordJob)}
 		if n < len(list.Jobs) || list.Next != "" {
 			page.Next = &page.Jobs[n-1].ID
+		}
+		if c.set == api.BriefSet {
+			return replyOf(api.BriefList{Jobs: lists.Map(page.Jobs, api.Job.Listed), Next: page.Next}, restOfJob)
 		}
 		return replyOf(page, restOfJob, workerFieldsOfAll(page.Jobs)...)
 	}), err
@@ -267,8 +243,11 @@ type submitArguments struct {
 	Holder  string `json:"holder,omitempty" jsonschema:"Your name on the leases. Default: the client's name."`
 }
 
-func (c *call) submitBatch(ctx context.Context, a submitArguments) (_ reply, err error) {
-	caller := c.caller(ctx, "")
+func (c *call) submitBatch(ctx context.Context, a submitArguments) (reply, error) {
+	caller, err := c.locatedCaller(ctx, ".") // Its tasks' repository is the current one, wherever the file lies.
+	if err != nil {
+		return reply{}, err
+	}
 	if caller.Holder, err = service.ParseHolder(cmp.Or(a.Holder, caller.Holder)); err != nil {
 		return reply{}, err
 	}
@@ -282,6 +261,7 @@ func (c *call) submitBatch(ctx context.Context, a submitArguments) (_ reply, err
 
 // batchReply gives the whole batch if that fits, and else its jobs in brief.
 func batchReply(b api.Batch) reply {
+	b.Jobs = lists.Map(b.Jobs, api.FullSet.WordJob)
 	if whole := replyOf(b, "", workerFieldsOfAll(b.Jobs)...); whole.fitsWhole() {
 		return whole
 	}
@@ -291,15 +271,4 @@ func batchReply(b api.Batch) reply {
 func briefly(b api.Batch, note string) reply {
 	body := api.BriefBatch{Batch: b, Jobs: lists.Map(b.Jobs, api.Job.Summary), Note: note}
 	return replyOf(body, "job_list with a mission pages through its jobs.")
-}
-
-func (c *call) waitForBatch(ctx context.Context, ref string, timeout time.Duration) (reply, error) {
-	b, err := c.service.WaitBatch(ctx, ref, timeout, func(b api.Batch) {
-		active := lists.Filter(b.Jobs, func(j api.Job) bool { return j.State.Active() })
-		c.progress <- fmt.Sprintf("batch %s: %d of %d jobs are queued or running", b.ID, len(active), len(b.Jobs))
-	})
-	if b.Moving {
-		return briefly(b, waitNote("batch", ref)), err
-	}
-	return batchReply(b), err
 }

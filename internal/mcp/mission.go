@@ -26,8 +26,11 @@ type openArguments struct {
 	Holder    string   `json:"holder,omitempty" jsonschema:"The name on your lease. Default: your client's name."`
 }
 
-func (c *call) openMission(ctx context.Context, a openArguments) (_ reply, err error) {
-	caller := c.caller(ctx, "")
+func (c *call) openMission(ctx context.Context, a openArguments) (reply, error) {
+	caller, err := c.locatedCaller(ctx, a.Repo)
+	if err != nil {
+		return reply{}, err
+	}
 	if caller.Holder, err = service.ParseHolder(cmp.Or(a.Holder, caller.Holder)); err != nil {
 		return reply{}, err
 	}
@@ -43,7 +46,7 @@ func (c *call) showMission(ctx context.Context, a showArguments) (reply, error) 
 	if a.Mission != "" {
 		return missionReply(c.service.ShowMission(ctx, c.caller(ctx, ""), a.Mission))
 	}
-	list, err := c.service.ListMissions(ctx, false, service.DefaultListLimit)
+	list, err := c.service.ListMissions(ctx, c.caller(ctx, ""), false, service.DefaultListLimit)
 	return fullest(1, len(list.Missions), func(n int) reply {
 		page := api.MissionPage{MissionList: list}
 		for _, m := range list.Missions[n:] {

@@ -53,6 +53,11 @@ func (c *call) readJob(ctx context.Context, req partRequest) (reply, error) {
 	if part == "mission" {
 		read, untrusted = c.missionPart, nil
 	}
+	if c.set == api.BriefSet {
+		req.Size = plainPage
+		page, err := read(ctx, req)
+		return reply{plain: page.plain()}, err
+	}
 	page, err := read(ctx, req)
 	return fullest(utf8.UTFMax, len(page.Text), func(size int) reply {
 		return replyOf(page.head(size).Page, "", untrusted...)
@@ -145,6 +150,17 @@ func writeJSON(w io.Writer, value any) error {
 type page struct {
 	api.Page
 	start cursor
+}
+
+// plainPage is the size of a page in the brief set. Claude Code and Codex both pass 36 KB of text whole.
+const plainPage = 30_000
+
+// plain returns p's text, and on a last line of its own the cursor for what follows.
+func (p page) plain() string {
+	if p.Next == nil {
+		return cmp.Or(p.Text, "[empty]")
+	}
+	return fmt.Sprintf("%s\n[more: call job_read again with cursor %s]", p.Text, *p.Next)
 }
 
 // head returns p with at most size bytes, and with the cursor for what follows.

@@ -13,8 +13,8 @@ func TestAReplyWithHugeTalliesFitsAndKeepsItsTotals(t *testing.T) {
 	const total = 5000
 	names := slices.Repeat([]string{strings.Repeat(`<"é">`, 60)}, 20)
 	tests := &api.Tests{Failing: names, Added: names, Fixed: names, Lost: names, LostTotal: total}
-	r, _ := jobReply(api.Job{Checks: slices.Repeat([]api.CheckResult{{Tests: tests}}, 3), Proved: "5000 lost"}, nil)
-	result, err := r.result()
+	r, _ := new(call).jobReply(t.Context(), api.Job{Checks: slices.Repeat([]api.CheckResult{{Tests: tests}}, 3), Proved: "5000 lost"}, nil)
+	result, err := r.result(api.FullSet)
 	if err != nil || !fits(result) {
 		t.Fatalf("the reply does not fit: %v", err)
 	}

@@ -14,17 +14,24 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"remit/internal/api"
 	"remit/internal/fault"
 )
 
 // schemaFor describes the struct A with one type for each value, since some
 // clients reject the unions with null that are inferred for slices and pointers.
-func schemaFor[A any](options *jsonschema.ForOptions) (*jsonschema.Schema, error) {
+func schemaFor[A any](set api.ToolSet, options *jsonschema.ForOptions) (*jsonschema.Schema, error) {
 	s, err := jsonschema.For[A](options)
-	if err == nil {
-		dropNull(s)
+	if err != nil {
+		return nil, err
 	}
-	return s, err
+	dropNull(s)
+	if set == api.BriefSet {
+		isLease := func(name string) bool { return name == "lease" }
+		delete(s.Properties, "lease")
+		s.Required, s.PropertyOrder = slices.DeleteFunc(s.Required, isLease), slices.DeleteFunc(s.PropertyOrder, isLease)
+	}
+	return s, nil
 }
 
 func dropNull(s *jsonschema.Schema) {
@@ -43,10 +50,10 @@ func dropNull(s *jsonschema.Schema) {
 }
 
 // decode returns the arguments in data, if they fit the schema of A.
-func decode[A any](data json.RawMessage) (args A, err error) {
+func decode[A any](set api.ToolSet, data json.RawMessage) (args A, err error) {
 	// These bounds would only be noise in the schema that clients get.
 	integer := &jsonschema.Schema{Type: "integer", Minimum: new(-1.0 * math.MaxInt32), Maximum: new(1.0 * math.MaxInt32)}
-	s, err := schemaFor[A](&jsonschema.ForOptions{
+	s, err := schemaFor[A](set, &jsonschema.ForOptions{
 		TypeSchemas: map[reflect.Type]*jsonschema.Schema{reflect.TypeFor[int](): integer},
 	})
 	if err != nil {

@@ -3,6 +3,7 @@ package mcp
 import (
 	"testing"
 
+	"remit/internal/api"
 	"remit/internal/fault"
 )
 
@@ -16,7 +17,7 @@ type exampleArgs struct {
 }
 
 func TestNullCountsAsLeftOut(t *testing.T) {
-	args, err := decode[exampleArgs]([]byte(`{"task": "t", "limit": 5.0, "notes": [{"title": "n", "file": null}]}`))
+	args, err := decode[exampleArgs](api.FullSet, []byte(`{"task": "t", "limit": 5.0, "notes": [{"title": "n", "file": null}]}`))
 	if err != nil || args.Limit != 5 || args.Notes[0].Title != "n" {
 		t.Errorf("got %+v, %v", args, err)
 	}
@@ -35,7 +36,7 @@ func TestABadArgumentIsNamed(t *testing.T) {
 		`{"task": "t", "notes": [{}]}`: `the argument notes[0].title is missing or empty`,
 		`{"notes": [{"title": 1}]}`:    `the argument notes[0].title must be a JSON string`,
 	} {
-		_, err := decode[exampleArgs]([]byte(data))
+		_, err := decode[exampleArgs](api.FullSet, []byte(data))
 		if !fault.Is(err, fault.InvalidArgument) {
 			t.Errorf("%s: got %v, want %s", data, err, want)
 		} else if e := fault.From(err); e.Message != want || e.Hint == "" {

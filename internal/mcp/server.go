@@ -8,6 +8,7 @@ import (
 	"context"
 	"crypto/rand"
 	_ "embed"
+	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -15,21 +16,34 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"remit/internal/api"
 	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/service"
 )
 
 //go:embed instructions.md
-var instructions string
+var fullInstructions string
+
+// Options say what a server offers.
+type Options struct {
+	Version string
+	Tools   api.ToolSet
+	// Allows returns how long the client of that name is known to let a call take, or 0.
+	Allows func(client string) time.Duration
+}
 
 // Serve speaks to one client until in ends or ctx does, and writes nothing but
 // the protocol to out. Calls in flight are then cancelled. Jobs go on.
-func Serve(ctx context.Context, svc *service.Service, version string, in io.Reader, out io.Writer) error {
+func Serve(ctx context.Context, svc *service.Service, o Options, in io.Reader, out io.Writer) error {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	conn := call{service: svc, connection: contract.Connection(rand.Text()), life: ctx}
-	server := sdk.NewServer(&sdk.Implementation{Name: "remit", Title: "Remit", Version: version}, &sdk.ServerOptions{
+	tools, instructions := fullTools, fullInstructions
+	if o.Tools == api.BriefSet {
+		tools, instructions = briefTools, briefInstructions
+	}
+	conn := call{service: svc, set: o.Tools, allows: o.Allows, connection: contract.Connection(rand.Text()), life: ctx}
+	server := sdk.NewServer(&sdk.Implementation{Name: "remit", Title: "Remit", Version: o.Version}, &sdk.ServerOptions{
 		Instructions: instructions,
 		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
 	})
@@ -67,11 +81,15 @@ func (stream) Close() error { return nil }
 // A call is one use of a tool. Its first fields are the same for all the calls of one client.
 type call struct {
 	service    *service.Service
+	set        api.ToolSet
+	allows     func(client string) time.Duration
 	connection contract.Connection
 	// life ends when the client has gone.
 	life context.Context
 
-	client *sdk.Implementation
+	request *sdk.CallToolRequest
+	// lease is the one that the call has brought, if any.
+	lease contract.LeaseID
 	// progress takes a line that says how the call stands.
 	progress chan<- string
 }
@@ -79,13 +97,19 @@ type call struct {
 // anonymous is the holder for a client without a usable name.
 const anonymous = "mcp-client"
 
+func (c *call) clientName() string {
+	return cmp.Or(c.request.ClientInfo(), &sdk.Implementation{Name: anonymous}).Name
+}
+
 // caller returns the client as the service knows it, which is never the owner.
 func (c *call) caller(ctx context.Context, lease contract.LeaseID) service.Caller {
-	holder, err := service.ParseHolder(cmp.Or(c.client, &sdk.Implementation{Name: anonymous}).Name)
+	holder, err := service.ParseHolder(c.clientName())
 	if err != nil {
 		holder = anonymous
 	}
-	return c.service.Agent(ctx, holder, c.connection, lease)
+	caller := c.service.Agent(ctx, holder, c.connection)
+	c.lease, caller.Lease, caller.TakesLeases = lease, lease, c.set == api.BriefSet
+	return caller
 }
 
 // A registrar adds a tool to a server, with what its calls share.
@@ -93,18 +117,20 @@ type registrar func(*sdk.Server, call, *sdk.Tool) error
 
 // handle returns the registrar for a tool whose work h does. The fields of A are
 // its arguments: their jsonschema tags describe them, and omitempty makes one optional.
+// The brief set has them all but a lease.
 //
 // It goes past the SDK's typed tools, whose schemas have unions and whose
 // errors are plain text.
 func handle[A any](h func(*call, context.Context, A) (reply, error)) registrar {
 	return func(server *sdk.Server, conn call, t *sdk.Tool) (err error) {
-		if t.InputSchema, err = schemaFor[A](nil); err != nil {
+		if t.InputSchema, err = schemaFor[A](conn.set, nil); err != nil {
 			return fmt.Errorf("describe %s: %w", t.Name, err)
 		}
 		server.AddTool(t, func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-			args, err := decode[A](req.Params.Arguments)
+			c := conn
+			args, err := decode[A](c.set, req.Params.Arguments)
 			if err != nil {
-				return failure(err).result()
+				return c.failure(err).result(c.set)
 			}
 			ctx, cancel := context.WithCancel(ctx)
 			defer cancel()
@@ -115,13 +141,14 @@ func handle[A any](h func(*call, context.Context, A) (reply, error)) registrar {
 			defer reporter.Wait() // No notification may follow the reply.
 			defer close(progress)
 
-			c := conn
-			c.client, c.progress = req.ClientInfo(), progress
+			c.request, c.progress = req, progress
 			r, err := h(&c, ctx, args)
-			if err != nil {
-				r = failure(err)
+			if errors.Is(err, errNeedsRoots) {
+				return askForRoots(), nil
+			} else if err != nil {
+				r = c.failure(err)
 			}
-			return r.result()
+			return r.result(c.set)
 		})
 		return nil
 	}

@@ -14,14 +14,19 @@ type tool struct {
 type trait uint
 
 const (
-	readOnly    trait = 1 << iota
-	idempotent        // repeating it changes nothing more
-	destructive       // it ends or overwrites something
-	launches          // it may start a worker, which reaches a model and the network
+	readOnly     trait = 1 << iota
+	idempotent         // repeating it changes nothing more
+	destructive        // it ends or overwrites something
+	launches           // it may start a worker, which reaches a model and the network
+	alwaysLoaded       // Claude Code offers it without a search for tools
 )
 
 func (t tool) describe() *sdk.Tool {
-	return &sdk.Tool{Name: t.name, Title: t.title, Description: t.description, Annotations: &sdk.ToolAnnotations{
+	var meta sdk.Meta
+	if t.traits&alwaysLoaded != 0 {
+		meta = sdk.Meta{"anthropic/alwaysLoad": true}
+	}
+	return &sdk.Tool{Name: t.name, Title: t.title, Description: t.description, Meta: meta, Annotations: &sdk.ToolAnnotations{
 		Title:           t.title,
 		ReadOnlyHint:    t.traits&readOnly != 0,
 		IdempotentHint:  t.traits&(readOnly|idempotent) != 0,
@@ -30,7 +35,7 @@ func (t tool) describe() *sdk.Tool {
 	}}
 }
 
-var tools = []tool{
+var fullTools = []tool{
 	{
 		"mission_open", "Open a mission", 0, handle((*call).openMission),
 		"Start here to get code written or changed. Opens a mission: the contract for some work in one repository. " +

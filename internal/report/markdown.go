@@ -119,8 +119,7 @@ func prose(text string) string {
 		if s.plain.MatchString(word) && !s.reference.MatchString(word) {
 			return word
 		}
-		bare := strings.TrimRight(word, ",")
-		return code(bare) + word[len(bare):]
+		return code(word)
 	})
 	return s.marker.ReplaceAllString(line, `$1\$2`)
 }

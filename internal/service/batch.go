@@ -176,11 +176,8 @@ func (s *Service) Preview(ctx context.Context, c Caller, file string) (batch.Pla
 }
 
 func (s *Service) resolve(ctx context.Context, c Caller, r *runner.Runner, file string) (batch.Plan, error) {
-	if !filepath.IsAbs(file) {
-		file = filepath.Join(s.Dir, file)
-	}
-	return batch.Resolve(ctx, file, batch.Options{
-		Dir: s.Dir, Home: s.Home(), On: r.User.On, ByAgent: c.agent(),
+	return batch.Resolve(ctx, s.locate(c, file), batch.Options{
+		Dir: s.locate(c, "."), Home: s.Home(), On: r.User.On, ByAgent: c.agent(),
 		Reach: func(ctx context.Context, dir string) (workspace.Source, error) { return s.reach(ctx, c, dir) },
 		Vet: func(t batch.Task) error {
 			if t.Model != "" {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"time"
 
 	"remit/internal/config"
@@ -14,6 +16,7 @@ import (
 	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/store"
+	"remit/internal/workspace"
 )
 
 // A Caller is whoever asks for something.
@@ -23,8 +26,9 @@ type Caller struct {
 	// Connection is set for an agent that calls over MCP.
 	Connection contract.Connection
 	// Lease is the lease to act under. Without one, the command line takes a
-	// fresh requester's lease; an agent cannot.
-	Lease contract.LeaseID
+	// fresh requester's lease; an agent cannot, unless it has TakesLeases.
+	Lease       contract.LeaseID
+	TakesLeases bool
 	// Owner says how the owner consented to this call, if they did.
 	Owner store.Consent
 
@@ -35,25 +39,69 @@ type Caller struct {
 }
 
 // A confinement says where an agent may work: in the repository that its server
-// was started in, and in those that the user lists.
+// was started in, in that one's linked work trees, and in those that the user lists.
 type confinement struct {
 	repo, configFile string
-	user             config.User
-	userErr          error
+	linked           []string
+	// entered is the one of linked that the agent has moved to, if it has.
+	entered string
+	user    config.User
+	userErr error
 }
 
 // Agent returns the caller for one call over MCP.
-func (s *Service) Agent(ctx context.Context, holder string, conn contract.Connection, lease contract.LeaseID) Caller {
+func (s *Service) Agent(ctx context.Context, holder string, conn contract.Connection) Caller {
 	// Found now, since it is asked for within transactions, where git must not run.
-	confined := &confinement{repo: s.repo(ctx), configFile: s.Dirs.Config}
+	confined := &confinement{configFile: s.Dirs.Config}
+	if source, err := workspace.FindSource(ctx, s.Dir); err == nil {
+		confined.repo = source.Root
+		confined.linked, _ = source.OtherWorkTrees(ctx) // It is then refused in those, by name.
+	}
 	confined.user, confined.userErr = s.UserConfig()
-	return Caller{Holder: holder, Connection: conn, Lease: lease, confined: confined}
+	return Caller{Holder: holder, Connection: conn, confined: confined}
+}
+
+// Linked lists the other work trees of the repository that an agent's server was started in.
+func (c Caller) Linked() []string {
+	if c.confined == nil {
+		return nil
+	}
+	return c.confined.linked
+}
+
+// Enter notes that an agent's client works in dirs, of which the first that lies
+// in a work tree of the server's repository counts.
+func (c Caller) Enter(ctx context.Context, dirs []string) {
+	for _, dir := range dirs {
+		source, err := workspace.FindSource(ctx, dir)
+		if err != nil {
+			continue
+		}
+		if source.Root == c.confined.repo {
+			return
+		}
+		if slices.Contains(c.confined.linked, source.Root) {
+			c.confined.entered = source.Root
+			return
+		}
+	}
+}
+
+// locate makes a path absolute, from where c works.
+func (s *Service) locate(c Caller, path string) string {
+	switch {
+	case filepath.IsAbs(path):
+		return path
+	case c.confined != nil && c.confined.entered != "":
+		return filepath.Join(c.confined.entered, path)
+	}
+	return filepath.Join(s.Dir, path)
 }
 
 // mayEnter returns an error unless c may work in repo.
 func (c Caller) mayEnter(repo string) error {
 	switch to := c.confined; {
-	case to == nil || repo == to.repo:
+	case to == nil || repo == to.repo || slices.Contains(to.linked, repo):
 		return nil
 	case to.userErr != nil || to.user.Allows(repo):
 		return to.userErr
@@ -92,6 +140,9 @@ func (c Caller) mission(ctx context.Context, r store.Reader) (contract.Mission, 
 const CommandLine = "cli"
 
 func (c Caller) agent() bool { return c.Connection != "" }
+
+// takesLease reports whether c gets a lease for the asking.
+func (c Caller) takesLease() bool { return c.Lease == "" && (c.TakesLeases || !c.agent()) }
 
 func (c Caller) name() string { return cmp.Or(c.Holder, CommandLine) }
 
@@ -136,7 +187,7 @@ var (
 )
 
 // request returns the requester's lease under which c acts on a criterion of
-// a mission, granting one if c is a command line without.
+// a mission, granting one if c takes its own.
 func (c Caller) request(ctx context.Context, tx *store.Tx, id contract.MissionID, criterion contract.CriterionID,
 	holds validity,
 ) (contract.Mission, contract.Lease, error) {
@@ -144,9 +195,9 @@ func (c Caller) request(ctx context.Context, tx *store.Tx, id contract.MissionID
 	if err != nil {
 		return m, contract.Lease{}, err
 	}
-	if c.Lease == "" && !c.agent() {
+	if c.takesLease() {
 		l := m.Grant(host.NewLeaseID(), contract.RoleRequester, c.name(), c.ttl, tx.Now)
-		if err := holds(m, l, tx.Now); err != nil {
+		if err := cmp.Or(c.mayEnter(m.Repo), holds(m, l, tx.Now)); err != nil {
 			return m, l, err
 		}
 		return m, l, tx.Grant(ctx, l, c.name())

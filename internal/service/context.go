@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"context"
 	"fmt"
 	"image"
 	_ "image/gif" // These register their formats.
@@ -82,19 +81,11 @@ func ReadDocumentFile(path string) (job.Document, error) {
 	return ReadDocument(f, path)
 }
 
-// ReadContext turns the background that an agent gives into documents. An
+// readBackground turns the background that an agent gives into documents. An
 // entry is text, unless it is one line that names an existing file. That file
-// is read, provided that it lies in the repository of c's mission, links
+// is read, provided that it lies in the mission's repository, links
 // followed, and is neither secret-like nor git's own.
-func (s *Service) ReadContext(ctx context.Context, c Caller, entries []string) ([]job.Document, error) {
-	if len(entries) == 0 {
-		return nil, nil
-	}
-	_, m, err := s.leased(ctx, c)
-	if err != nil {
-		return nil, err
-	}
-	var documents []job.Document
+func (s *Service) readBackground(m contract.Mission, entries []string) (documents []job.Document, err error) {
 	for i, entry := range entries {
 		d := job.Document{Name: fmt.Sprintf("note %d", i+1), Text: entry}
 		if file, ok := s.namedFile(m.Repo, entry); ok {

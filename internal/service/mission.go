@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"path/filepath"
 	"strings"
 
 	"remit/internal/api"
@@ -81,10 +80,7 @@ func (s *Service) OpenMission(ctx context.Context, c Caller, dir string, draft c
 
 // reach returns the repository at dir, if c may work there.
 func (s *Service) reach(ctx context.Context, c Caller, dir string) (workspace.Source, error) {
-	if !filepath.IsAbs(dir) {
-		dir = filepath.Join(s.Dir, dir)
-	}
-	source, err := workspace.FindSource(ctx, dir)
+	source, err := workspace.FindSource(ctx, s.locate(c, dir))
 	if err != nil {
 		return source, err
 	}
@@ -250,7 +246,7 @@ func (s *Service) ShowMission(ctx context.Context, c Caller, id contract.Mission
 
 // ListMissions returns the newest missions of the current repository, or
 // outside one of all; closed ones only on request. A limit of 0 means all.
-func (s *Service) ListMissions(ctx context.Context, closedToo bool, limit int) (api.MissionList, error) {
+func (s *Service) ListMissions(ctx context.Context, c Caller, closedToo bool, limit int) (api.MissionList, error) {
 	h, err := s.host(ctx)
 	if err != nil {
 		return api.MissionList{}, err
@@ -259,7 +255,7 @@ func (s *Service) ListMissions(ctx context.Context, closedToo bool, limit int) (
 	if err != nil {
 		return api.MissionList{}, err
 	}
-	filter := store.MissionFilter{Repo: here.Repo, Status: contract.Open}
+	filter := store.MissionFilter{Repo: here.Repo, Linked: c.Linked(), Status: contract.Open}
 	if closedToo {
 		filter.Status = ""
 	}

@@ -2,14 +2,11 @@ package service
 
 import (
 	"context"
-	"errors"
 	"io"
-	"time"
 
 	"remit/internal/api"
 	"remit/internal/contract"
 	"remit/internal/fault"
-	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/layout"
 	"remit/internal/ledger"
@@ -43,8 +40,10 @@ const DefaultListLimit = 50
 // or outside a repository all.
 type ListRequest struct {
 	AllRepos bool
-	Mission  contract.MissionID
-	States   []string
+	// Linked adds the jobs of these work trees.
+	Linked  []string
+	Mission contract.MissionID
+	States  []string
 	// Before pages on: it is the Next of an earlier list.
 	Before job.ID
 	// Limit is how many jobs to list; 0 means all.
@@ -75,7 +74,7 @@ func (s *Service) List(ctx context.Context, req ListRequest) (api.JobList, error
 		if err != nil {
 			return api.JobList{}, err
 		}
-		filter.Repo, filter.Also = here.Repo, here.Also
+		filter.Repo, filter.Also, filter.Linked = here.Repo, here.Also, req.Linked
 	}
 	jobs, err := h.Store.Jobs(ctx, filter)
 	if err != nil {
@@ -98,60 +97,6 @@ func (s *Service) repo(ctx context.Context) string {
 		return ""
 	}
 	return source.Root
-}
-
-// waitPace is how often a waiter looks at so many jobs.
-func waitPace(jobs int) store.Pace {
-	gap := time.Duration(1+jobs/25) * 25 * time.Millisecond
-	return store.Pace{Gap: gap, Idle: max(400*time.Millisecond, 2*gap)}
-}
-
-// Forever is the timeout of a wait that has none.
-const Forever time.Duration = -1
-
-var errWaitedEnough = errors.New("the wait ran out of time")
-
-// Wait returns a job once it rests, or as it is when the timeout has passed.
-// Meanwhile it passes the job to watch, if that is not nil, when it changes
-// and a few times a second.
-func (s *Service) Wait(ctx context.Context, ref string, timeout time.Duration, watch func(api.Job)) (api.Job, error) {
-	h, j, err := s.find(ctx, ref)
-	if err != nil {
-		return api.Job{}, err
-	}
-	var latest api.Job
-	err = await(ctx, h, waitPace(1), timeout, func() (bool, error) {
-		if j, err = reread(ctx, h, j); err != nil {
-			return false, err
-		}
-		if latest, err = s.viewInPlace(ctx, h, j); err == nil && watch != nil {
-			watch(latest)
-		}
-		return !j.State.Active(), err
-	})
-	return latest, err
-}
-
-// reread returns j as it is now, which is lost if its supervisor has just died.
-func reread(ctx context.Context, h *host.Host, j *job.Job) (*job.Job, error) {
-	j, err := h.Store.Job(ctx, j.ID)
-	if err != nil {
-		return nil, err
-	}
-	return h.Current(ctx, j)
-}
-
-// await calls look at least once, and until it is done or the timeout has passed.
-func await(ctx context.Context, h *host.Host, pace store.Pace, timeout time.Duration, look func() (bool, error)) error {
-	if timeout != Forever {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, timeout, errWaitedEnough)
-		defer cancel()
-	}
-	if err := h.Store.Await(ctx, pace, look); !errors.Is(err, errWaitedEnough) {
-		return err
-	}
-	return nil
 }
 
 // OpenLog returns the log of a job, which grows while the job is active.

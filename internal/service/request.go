@@ -28,6 +28,12 @@ type StartRequest struct {
 	Title      string
 	Acceptance []string
 	Context    []job.Document
+	// Background is an agent's Context, with each entry a text or the path of a file.
+	Background []string
+	// Repo is where a start that opens its own mission works. The default is where its caller does.
+	Repo string
+	// DependsOn names the jobs that it comes after, and builds on.
+	DependsOn []string
 
 	Criterion string
 	Lane      string // coding by default
@@ -63,6 +69,9 @@ func (req StartRequest) digest() string {
 	// An empty list would change the digests that earlier releases have stored.
 	if len(req.MayChangeTests) > 0 {
 		asked = append(asked, req.MayChangeTests)
+	}
+	if len(req.DependsOn) > 0 {
+		asked = append(asked, nil, req.DependsOn)
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", asked))
 	return hex.EncodeToString(sum[:8])

@@ -25,7 +25,7 @@ import (
 )
 
 // Start starts a job, and returns once it is stored and has its supervisor.
-// A command line without a lease gets a one-criterion mission of its own.
+// A caller who takes leases gets a one-criterion mission of its own.
 // After an error no job, mission or lease is left behind.
 func (s *Service) Start(ctx context.Context, c Caller, req StartRequest) (api.Job, error) {
 	r, err := s.Settings()
@@ -75,7 +75,7 @@ type start struct {
 }
 
 // ownMission reports whether the start opens its mission itself.
-func (st *start) ownMission() bool { return st.caller.Lease == "" && !st.caller.agent() }
+func (st *start) ownMission() bool { return st.caller.takesLease() }
 
 // understand finds the repository and the mission, and binds the job to it.
 func (st *start) understand(ctx context.Context) (err error) {
@@ -85,6 +85,11 @@ func (st *start) understand(ctx context.Context) (err error) {
 	if err := st.source.KeepsOut(ctx, st.Dirs.Data); err != nil {
 		return err
 	}
+	background, err := st.readBackground(st.mission, st.req.Background)
+	if err != nil {
+		return err
+	}
+	st.req.Context = append(st.req.Context, background...)
 	policy := st.mission.Terms.Policy
 	if st.order, err = st.parse(st.req, st.caller, st.runner, st.source.Root, policy); err != nil {
 		return err
@@ -96,6 +101,7 @@ func (st *start) understand(ctx context.Context) (err error) {
 		}
 		// The scope and the checks are the mission's, so that they can be amended.
 		draft := contract.Draft{Objective: j.Title, Criteria: []string{j.Title}, Scope: st.req.Scope, Checks: st.req.Checks}
+		draft.ByAgent = st.caller.agent()
 		if st.mission.Terms, err = st.mission.Terms.With(draft); err != nil {
 			return err
 		}
@@ -113,7 +119,7 @@ func (st *start) understand(ctx context.Context) (err error) {
 
 func (st *start) findMission(ctx context.Context) (err error) {
 	if st.ownMission() {
-		if st.source, err = workspace.FindSource(ctx, st.Dir); err != nil {
+		if st.source, err = st.reach(ctx, st.caller, st.req.Repo); err != nil {
 			return err
 		}
 		policy, err := config.LoadPolicy(st.source.Root)
@@ -148,6 +154,10 @@ func (st *start) launch(ctx context.Context) error {
 		return st.commit(ctx, job.Request{})
 	}
 	if err := st.host.RequireRoom(ctx); err != nil {
+		return err
+	}
+
+	if err := st.findDependencies(ctx); err != nil {
 		return err
 	}
 
@@ -323,7 +333,7 @@ func (st *start) captureBase(ctx context.Context) (err error) {
 		return err
 	}
 	// A whole id means a job; anything shorter, only if it is no revision.
-	parent, findErr := st.findParent(ctx)
+	parent, findErr := st.findParent(ctx, st.req.Base)
 	if findErr != nil || len(st.req.Base) < host.IDLength {
 		j.Base, err = project.CaptureRevision(ctx, st.source, st.req.Base)
 		if !fault.Is(err, fault.NotFound) {
@@ -349,13 +359,35 @@ func (st *start) captureBase(ctx context.Context) (err error) {
 	return nil
 }
 
-func (st *start) findParent(ctx context.Context) (*job.Job, error) {
-	_, parent, err := st.find(ctx, st.req.Base)
+// findDependencies gives the job its parents. One whose change the work tree has been given is left out.
+func (st *start) findDependencies(ctx context.Context) error {
+	for _, ref := range st.req.DependsOn {
+		parent, err := st.findParent(ctx, ref)
+		if err == nil {
+			parent, err = st.host.Store.Latest(ctx, parent)
+		}
+		if err != nil {
+			return err
+		}
+		if parent.State.Strands() {
+			return fault.New(fault.WrongState, "the job cannot come after job %s, which is %s", parent.ID, parent.Standing()).
+				WithHint("remit show %s says what it needs", parent.ID)
+		}
+		if parent.Applied != parent.Tree() && !slices.Contains(st.job.ParentIDs(), parent.ID) {
+			st.job.Parents = append(st.job.Parents, job.Parent{ID: parent.ID})
+		}
+	}
+	return nil
+}
+
+func (st *start) findParent(ctx context.Context, ref string) (*job.Job, error) {
+	_, parent, err := st.find(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
 	if parent.Repo != st.job.Repo {
-		return nil, fault.New(fault.NotFound, "job %s is of another repository", parent.ID)
+		return nil, fault.New(fault.NotFound, "job %s is of another repository or work tree, %s", parent.ID, parent.Repo).
+			WithHint("name a job of %s", st.job.Repo)
 	}
 	return parent, st.host.RefuseStranger(ctx, parent.Contract.Mission)
 }

@@ -363,7 +363,7 @@ func stopEach(ctx context.Context, h *host.Host, c Caller, jobs []*job.Job) erro
 func awaitStop(ctx context.Context, h *host.Host, j *job.Job) error {
 	asked := time.Now()
 	return h.Store.Await(ctx, waitPace(1), func() (_ bool, err error) {
-		if j, err = reread(ctx, h, j); err != nil || !j.State.Active() {
+		if j, err = reread(ctx, h, j.ID); err != nil || !j.State.Active() {
 			return true, err
 		}
 		if time.Since(asked) < stallLook {

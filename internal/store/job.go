@@ -42,7 +42,7 @@ func (r Reader) JobByPrefix(ctx context.Context, prefix string) (*job.Job, error
 }
 
 func noJob(name string) error {
-	return fault.New(fault.NotFound, "there is no job %q", name).WithHint("remit list --all, or job_list, lists them")
+	return fault.New(fault.NotFound, "there is no job %q", name).WithHint("remit list --all lists them")
 }
 
 // Brief returns what was asked of a job.
@@ -53,7 +53,8 @@ func (r Reader) Brief(ctx context.Context, id job.ID) (job.Brief, error) {
 // A JobFilter selects jobs. A zero field selects all.
 type JobFilter struct {
 	Repo string
-	// Also adds the jobs of these missions to those of Repo.
+	// Linked adds the jobs of these work trees to those of Repo, and Also those of these missions.
+	Linked  []string
 	Also    []contract.MissionID
 	Mission contract.MissionID
 	Batch   job.BatchID
@@ -67,11 +68,10 @@ type JobFilter struct {
 // Jobs lists jobs, newest first.
 func (r Reader) Jobs(ctx context.Context, f JobFilter) ([]*job.Job, error) {
 	var w where
-	if len(f.Also) == 0 {
+	if len(f.Also)+len(f.Linked) == 0 {
 		w.equal("repo", f.Repo)
 	} else {
-		missions, _ := json.Marshal(f.Also) // Any strings encode.
-		w.add("(repo = ? OR mission IN (SELECT value FROM json_each(?)))", f.Repo, string(missions))
+		w.add("(repo IN "+among+" OR mission IN "+among+")", arrayOf(append(f.Linked, f.Repo)), arrayOf(f.Also))
 	}
 	w.equal("mission", string(f.Mission))
 	w.equal("batch", string(f.Batch))
@@ -144,6 +144,14 @@ type where struct {
 
 func (w *where) add(term string, args ...any) {
 	w.terms, w.args = append(w.terms, term), append(w.args, args...)
+}
+
+// among is the SQL for a list, whose argument [arrayOf] makes.
+const among = "(SELECT value FROM json_each(?))"
+
+func arrayOf[T ~string](values []T) string {
+	array, _ := json.Marshal(values) // Any strings encode.
+	return string(array)
 }
 
 // equal requires a column to have a value, unless that is empty.

@@ -9,13 +9,15 @@ import (
 
 // Mission returns the current version of a mission.
 func (r Reader) Mission(ctx context.Context, id contract.MissionID) (contract.Mission, error) {
-	missing := fault.New(fault.NotFound, "there is no mission %q", id).WithHint("remit mission list, or mission_show, lists them")
+	missing := fault.New(fault.NotFound, "there is no mission %q", id).WithHint("remit mission list lists them")
 	return doc[contract.Mission](ctx, r, missing, `SELECT doc FROM missions WHERE id = ?`, id)
 }
 
 // A MissionFilter selects missions. A zero field selects all.
 type MissionFilter struct {
-	Repo   string
+	Repo string
+	// Linked adds the missions of these work trees to those of Repo.
+	Linked []string
 	Status contract.MissionStatus
 	Limit  int
 }
@@ -23,7 +25,11 @@ type MissionFilter struct {
 // Missions lists missions, newest first.
 func (r Reader) Missions(ctx context.Context, f MissionFilter) ([]contract.Mission, error) {
 	var w where
-	w.equal("repo", f.Repo)
+	if len(f.Linked) == 0 {
+		w.equal("repo", f.Repo)
+	} else {
+		w.add("repo IN "+among, arrayOf(append(f.Linked, f.Repo)))
+	}
 	w.equal("status", string(f.Status))
 	return docs[contract.Mission](ctx, r, `SELECT doc FROM missions`+w.newest(f.Limit), w.args...)
 }
@@ -48,7 +54,7 @@ func (tx *Tx) SaveMission(ctx context.Context, m contract.Mission) error {
 
 // Lease returns a lease, whether or not it still holds.
 func (r Reader) Lease(ctx context.Context, id contract.LeaseID) (contract.Lease, error) {
-	missing := fault.New(fault.NotFound, "there is no lease %q", id).WithHint("remit mission show, or mission_show, lists a mission's leases")
+	missing := fault.New(fault.NotFound, "there is no lease %q", id).WithHint("remit mission show lists a mission's leases")
 	return doc[contract.Lease](ctx, r, missing, `SELECT doc FROM leases WHERE id = ?`, id)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"remit/internal/change"
 	"remit/internal/fault"
 	"remit/internal/git"
+	"remit/internal/lists"
 	"remit/internal/realpath"
 )
 
@@ -67,6 +69,19 @@ func explainNoSource(dir string, err error) error {
 	}
 	return fault.New(fault.InvalidArgument, "git cannot use the repository at %s: %s", dir, failure.Stderr).
 		WithHint("repair it until git status works there")
+}
+
+// OtherWorkTrees lists the roots of the repository's other work trees.
+func (s Source) OtherWorkTrees(ctx context.Context) ([]string, error) {
+	if _, err := os.Stat(filepath.Join(s.CommonDir, "worktrees")); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	all, err := s.Git().WorkTrees(ctx)
+	// Git lists one that was deleted by hand, and another repository may since have taken its place.
+	return lists.Filter(lists.Map(all, realpath.Resolve), func(root string) bool {
+		info, err := os.Stat(filepath.Join(root, gitDir))
+		return root != s.Root && (err != nil || !info.IsDir() || filepath.Join(root, gitDir) == s.CommonDir)
+	}), err
 }
 
 // Git returns the repository under its user's own configuration.

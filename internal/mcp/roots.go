@@ -1,0 +1,44 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"path/filepath"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"remit/internal/service"
+)
+
+// Claude Code keeps its server when it moves to a linked work tree, and only its roots say so.
+
+const rootsRequest = "roots"
+
+// errNeedsRoots ends a call that has done nothing yet. It is repeated with the client's roots.
+var errNeedsRoots = errors.New("the client's roots are needed")
+
+func askForRoots() *sdk.CallToolResult {
+	return &sdk.CallToolResult{InputRequests: sdk.InputRequestMap{rootsRequest: &sdk.ListRootsParams{}}}
+}
+
+// locatedCaller is [call.caller] for a call with a path, which may be relative to where the client works now.
+func (c *call) locatedCaller(ctx context.Context, path string) (service.Caller, error) {
+	caller := c.caller(ctx, "")
+	can := c.request.ClientCapabilities()
+	if filepath.IsAbs(path) || len(caller.Linked()) == 0 || can == nil || can.RootsV2 == nil {
+		return caller, nil
+	}
+	answer, answered := c.request.Params.InputResponses[rootsRequest].(*sdk.ListRootsResult)
+	if !answered {
+		return caller, errNeedsRoots
+	}
+	var dirs []string
+	for _, root := range answer.Roots {
+		if u, err := url.Parse(root.URI); err == nil && u.Scheme == "file" {
+			dirs = append(dirs, u.Path)
+		}
+	}
+	caller.Enter(ctx, dirs)
+	return caller, nil
+}
