@@ -4,16 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"remit/internal/api"
 	"remit/internal/connect"
-	"remit/internal/guard"
 	"remit/internal/mcp"
-	"remit/internal/redact"
 	"remit/internal/service"
 	"remit/internal/workspace"
 )
@@ -84,55 +80,5 @@ func (a *app) printConnection(result api.Connection) {
 	}
 	for _, note := range result.Notes {
 		a.stderr.Println(faint.Render("note:"), note)
-	}
-}
-
-// exitDenied is the only status of a hook that makes Claude Code drop the call.
-// A mistake in the usage ends with it too.
-const exitDenied = 2
-
-func (a *app) guardCommand() *cobra.Command {
-	var client string
-	cmd := &cobra.Command{
-		Use:   "guard",
-		Short: "Judge a main agent's tool call, as its client's pre-tool hook",
-		Long: `Read a client's pre-tool event on stdin, and deny the call if it would change the
-repository or Remit's own files, commit, push, or act as the owner.
-[guard] in .remit.toml exempts paths and commits; remit connect --guard installs the hook.
-
-For Claude Code and Codex, status 2 denies, with the reason on stderr. For Cursor
-the answer is JSON on stdout. An event that cannot be read is denied.`,
-		Example: `  echo '{"tool_name":"Bash","tool_input":{"command":"git push"}}' | remit guard`,
-		RunE: func(*cobra.Command, []string) error {
-			switch connect.Client(client) {
-			case "", connect.Claude, connect.Codex, connect.Cursor:
-			default:
-				return fmt.Errorf("--client is claude, codex or cursor, not %q", client)
-			}
-			dir, err := filepath.Abs(a.dir)
-			if err != nil {
-				dir = "/" // The agent removed its directory; the event still names the project.
-			}
-			verdict := guard.Judge(a.stdin, dir, os.Environ())
-			a.answerHook(verdict.Denial, connect.Client(client) == connect.Cursor || client == "" && verdict.Cursor)
-			return nil
-		},
-	}
-	cmd.Flags().StringVar(&client, "client", "", "answer in the format of `CLIENT`: claude, codex or cursor (default: tell by the event)")
-	return cmd
-}
-
-func (a *app) answerHook(denial *guard.Denial, cursor bool) {
-	answer := api.Permission{Permission: "allow"}
-	if denial != nil {
-		message := redact.Printable(denial.String())
-		answer = api.Permission{Permission: "deny", UserMessage: message, AgentMessage: message}
-		if !cursor {
-			a.stderr.Println(message)
-			a.status = exitDenied
-		}
-	}
-	if (cursor || a.json) && printJSON(a, answer) != nil {
-		a.status = exitDenied
 	}
 }
