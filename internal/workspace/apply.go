@@ -48,6 +48,7 @@ func (p *Project) Apply(ctx context.Context, src Source, plan change.Plan) error
 	if err := errors.Join(t.recheck(), ctx.Err()); err != nil {
 		return err
 	}
+	_ = p.noteApply(src, t.deltas) // Without it, the guard only warns once too often.
 	tx := transaction{disk: t.disk, respellings: respellings}
 	if err := tx.run(t.deltas); err != nil {
 		if failed := tx.rollBack(); failed != nil {
