@@ -11,7 +11,7 @@ var roots = []reflect.Type{
 	reflect.TypeFor[JobList](), reflect.TypeFor[Batch](), reflect.TypeFor[MissionList](), reflect.TypeFor[Audit](),
 	reflect.TypeFor[Failure](), reflect.TypeFor[Text](), reflect.TypeFor[Diff](), reflect.TypeFor[Stat](),
 	reflect.TypeFor[Verification](), reflect.TypeFor[Collection](), reflect.TypeFor[Versions](),
-	reflect.TypeFor[Fleet](),
+	reflect.TypeFor[Fleet](), reflect.TypeFor[HookNotice](),
 	reflect.TypeFor[BatchOutcome](), reflect.TypeFor[BatchDiff](), reflect.TypeFor[BatchStat](), reflect.TypeFor[Series](),
 	reflect.TypeFor[BatchVerification](),
 	reflect.TypeFor[Plan](), reflect.TypeFor[Proposal](), reflect.TypeFor[Exam](), reflect.TypeFor[Connection](),

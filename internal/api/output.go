@@ -11,7 +11,7 @@ import (
 type Output interface {
 	Job | JobList | Batch | Plan | Mission | MissionList | Lease | Audit | Failure |
 		Landing | Text | Diff | Stat | Verification | Collection | Versions | Proposal | Exam | Connection | Permission |
-		BatchOutcome | BatchDiff | BatchStat | Series | BatchVerification |
+		BatchOutcome | BatchDiff | BatchStat | Series | BatchVerification | HookNotice |
 		Page | JobPage | MissionPage | UnfinishedJob | BriefBatch
 }
 

@@ -62,6 +62,19 @@ type Permission struct {
 	AgentMessage string `json:"agent_message,omitempty"`
 }
 
+// A HookNotice is what a hook tells the agent after a tool has run.
+type HookNotice struct {
+	// Output is for Claude Code and Codex, and Context for Cursor.
+	Output  *HookOutput `json:"hookSpecificOutput,omitempty"`
+	Context string      `json:"additional_context,omitempty"`
+}
+
+// A HookOutput is text for the model, in answer to the named event.
+type HookOutput struct {
+	Event   string `json:"hookEventName"`
+	Context string `json:"additionalContext"`
+}
+
 // A Fleet is what remit-fleet status prints.
 type Fleet struct {
 	Machines []FleetMachine `json:"machines"`

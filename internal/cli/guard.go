@@ -21,15 +21,19 @@ func (a *app) guardCommand() *cobra.Command {
 	var client string
 	cmd := &cobra.Command{
 		Use:   "guard",
-		Short: "Judge a main agent's tool call, as its client's pre-tool hook",
+		Short: "Judge a main agent's tool call, as its client's hook",
 		Long: `Read a client's pre-tool event on stdin, and deny the call if it would change the
 repository or Remit's own files, commit, push, or act as the owner.
-[guard] in .remit.toml exempts paths and commits; remit connect --guard installs the hook.
+Paths that git ignores are open, and [guard] in .remit.toml exempts others, and commits.
+remit connect --guard installs the hook.
 
 For Claude Code and Codex, status 2 denies, with the reason on stderr. For Cursor
-the answer is JSON on stdout. An event that cannot be read is denied.`,
+the answer is JSON on stdout. An event that cannot be read is denied.
+
+Given the event after a tool has run, it exits with 0, and tells the agent in JSON
+of any tracked files that changed during the call by other means than Remit.`,
 		Example: `  echo '{"tool_name":"Bash","tool_input":{"command":"git push"}}' | remit guard`,
-		RunE: func(*cobra.Command, []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			switch connect.Client(client) {
 			case "", connect.Claude, connect.Codex, connect.Cursor:
 			default:
@@ -39,8 +43,13 @@ the answer is JSON on stdout. An event that cannot be read is denied.`,
 			if err != nil {
 				dir = "/" // The agent removed its directory; the event still names the project.
 			}
-			verdict := guard.Judge(a.stdin, dir, os.Environ())
-			a.answerHook(verdict.Denial, connect.Client(client) == connect.Cursor || client == "" && verdict.Cursor)
+			answer := guard.Judge(cmd.Context(), a.stdin, dir, os.Environ())
+			cursor := connect.Client(client) == connect.Cursor || client == "" && answer.Cursor
+			if answer.After != "" {
+				a.answerAfterTool(answer, cursor)
+			} else {
+				a.answerBeforeTool(answer.Denial, cursor)
+			}
 			return nil
 		},
 	}
@@ -48,7 +57,20 @@ the answer is JSON on stdout. An event that cannot be read is denied.`,
 	return cmd
 }
 
-func (a *app) answerHook(denial *guard.Denial, cursor bool) {
+func (a *app) answerAfterTool(answer guard.Answer, cursor bool) {
+	var notice api.HookNotice
+	switch text := redact.Printable(answer.Notice); {
+	case cursor:
+		notice.Context = text
+	case text != "":
+		notice.Output = &api.HookOutput{Event: answer.After, Context: text}
+	case !a.json:
+		return
+	}
+	_ = printJSON(a, notice) // The tool has run, so no status could stop it.
+}
+
+func (a *app) answerBeforeTool(denial *guard.Denial, cursor bool) {
 	answer := api.Permission{Permission: "allow"}
 	if denial != nil {
 		message := redact.Printable(denial.String())

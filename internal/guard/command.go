@@ -114,10 +114,15 @@ func (s *shell) program(c command) {
 		s.git(c)
 	case name == "remit":
 		s.remit(c)
-	default:
+	case !among(name, readers):
+		s.unseen = append(s.unseen, c.dir)
 		s.writer(c)
 	}
 }
+
+// readers are the commonest programs that write only to their streams.
+const readers = ": [ basename cat cmp cut date diff dirname du echo false grep head jq ls nl pwd " +
+	"realpath rg sleep stat tail test tr true wc which"
 
 // subshell follows the script of another shell, unless that is in a file.
 func (s *shell) subshell(c command) {
@@ -132,7 +137,13 @@ func (s *shell) subshell(c command) {
 	case a.has("-c"):
 		s.child(a.first(), c.dir)
 	case a.has("-s") || a.first() == "" || a.first() == "-":
-		s.child(s.input(c), c.dir)
+		script := s.input(c)
+		if script == "" {
+			s.unseen = append(s.unseen, c.dir)
+		}
+		s.child(script, c.dir)
+	default:
+		s.unseen = append(s.unseen, c.dir)
 	}
 }
 
@@ -193,6 +204,7 @@ func (s *shell) wrapper(name string, c command) {
 	a := u.parse(c.args())
 	if w.verbs != "" {
 		if !among(a.first(), w.verbs) {
+			s.unseen = append(s.unseen, c.dir)
 			return
 		}
 		// Options may stand on either side of the verb.

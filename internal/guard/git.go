@@ -14,6 +14,9 @@ type effect struct {
 	paths    []string
 }
 
+// gitReaders are the commonest of git's commands that leave the work tree alone.
+const gitReaders = "blame branch diff grep log ls-files rev-parse show status"
+
 func (s *shell) git(c command) {
 	global := usage{valued: "-C -c --git-dir --work-tree --namespace --config-env", leading: true}.parse(c.args())
 	words := global.operands
@@ -37,6 +40,9 @@ func (s *shell) git(c command) {
 		// Wherever it runs, its destination may be the repository or its remote.
 		s.report(deny(askOwner, "git push publishes work"))
 	}
+	if !among(verb, gitReaders) {
+		s.unseen = append(s.unseen, dir)
+	}
 	if verb == "submodule" {
 		s.foreach(command{words: words, dir: dir})
 	}
@@ -56,7 +62,7 @@ func (s *shell) git(c command) {
 			s.report(s.workIn(actor, dir, delegate, never))
 		}
 		for _, file := range e.paths {
-			s.report(s.write(actor, join(dir, file)))
+			s.report(s.judge(write{actor: actor, tracks: true}, join(dir, file)))
 		}
 		if e.records {
 			s.report(s.workIn(actor, dir, askOwner, func(repo Repo) bool { return repo.AllowCommit }))

@@ -2,15 +2,14 @@
 // agent delegates its coding instead of doing it.
 //
 // It stops an agent that forgets, not one that deceives: it reads a shell
-// line, and cannot know what the programs on that line will do.
+// line, and cannot know what the programs on that line will do. It learns that
+// afterwards, and tells the agent which tracked files have changed.
 package guard
 
 import (
-	"cmp"
 	"fmt"
 	"io/fs"
 	"path"
-	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -33,6 +32,15 @@ type Call struct {
 type Repo struct {
 	Root string
 	contract.GuardPolicy
+	// Passed lists the files and directories that jobs are given, though git may ignore them.
+	Passed []string
+}
+
+// exempts reports whether the owner lets the agent change a file of r itself.
+func (r Repo) exempts(file change.Path) bool { return r.Allow.Covers(file) && !protected(file) }
+
+func protected(file change.Path) bool {
+	return contract.Protected.Covers(change.Path(strings.ToLower(string(file))))
 }
 
 // Rules hold all that a decision depends on. Their paths are absolute.
@@ -44,6 +52,9 @@ type Rules struct {
 	Home, Temp string
 	// Disk is the file system from its root, for links and globs.
 	Disk fs.FS
+	// Ignored returns those of paths that git ignores in the work tree at root, and that hold
+	// nothing tracked. It is asked last, once for each work tree that a call would write to.
+	Ignored func(root string, paths []change.Path) ([]change.Path, error)
 }
 
 // A Denial is why a call may not run, in words for the agent.
@@ -57,8 +68,8 @@ func (d *Denial) String() string { return "Remit's guard denied this: " + d.Reas
 
 // The ways forward that a denial can name.
 const (
-	delegate = `Delegate the change: call Remit's job_start with lane "coding" (mission_open gives you a lease), then job_wait, job_accept and job_apply.`
-	exemptIt = " The owner can exempt paths such as build output with `[guard] allow` in .remit.toml."
+	delegate = `Delegate the change: call Remit's job_start with lane "coding", then job_wait, then job_accept and apply it.`
+	exemptIt = " You may write to paths that git ignores, and to those in `[guard] allow` of .remit.toml."
 	askOwner = "Only the owner may do that: ask the owner. Changes to the code go through Remit's job_start."
 	spellOut = "Spell it out, or delegate a change to the repository with Remit's job_start."
 	steer    = "Call job_revise to change a job's work, or job_start for new work; for anything else, ask the owner."
@@ -68,148 +79,34 @@ func deny(instead, format string, args ...any) *Denial {
 	return &Denial{Reason: strings.ReplaceAll(fmt.Sprintf(format, args...), unknown, "…"), Instead: instead}
 }
 
-// Decide returns why c may not run, or nil if it may. It reads nothing but r.
-func (r Rules) Decide(c Call) *Denial {
+// A Verdict is the decision on a call.
+type Verdict struct {
+	// Denial is nil if the call may run.
+	Denial *Denial
+	// Unseen lists the directories in which the call runs a program that may
+	// write more than its arguments show.
+	Unseen []string
+}
+
+// Decide judges c. It reads nothing but r.
+func (r Rules) Decide(c Call) Verdict {
+	s := &shell{
+		decision: decision{Rules: r, readings: map[string][]string{}},
+		vars:     map[string]string{"HOME": r.Home, "TMPDIR": r.Temp, "IFS": ""},
+		locals:   map[string]string{}, funcs: map[string]*syntax.Stmt{},
+	}
 	for _, name := range c.Writes {
 		if name == "~" || strings.HasPrefix(name, "~/") {
 			name = r.Home + name[1:]
 		}
 		// An edit tool may drop a ".." before the system has followed a link.
 		name = join(c.Dir, name)
-		for _, reading := range []string{name, path.Clean(name)} {
-			if d := r.write("this edit", reading); d != nil {
-				return d
-			}
-		}
-	}
-	s := &shell{
-		Rules: r, vars: map[string]string{"HOME": r.Home, "TMPDIR": r.Temp, "IFS": ""},
-		locals: map[string]string{}, funcs: map[string]*syntax.Stmt{},
+		s.report(s.write("this edit", name))
+		s.report(s.write("this edit", path.Clean(name)))
 	}
 	s.script(c.Script, c.Dir)
-	return s.denial
+	if s.denial == nil {
+		s.report(s.settle())
+	}
+	return Verdict{Denial: s.denial, Unseen: s.unseen}
 }
-
-// write judges a change to the file or the whole directory at name.
-func (r Rules) write(actor, name string) *Denial {
-	if !known(name) {
-		return deny(spellOut, "%s writes to a path that cannot be known in advance (%s)", actor, name)
-	}
-	// These lead to the streams of whoever looks, which here is the guard.
-	if clean := path.Clean(name); clean == "/dev/stdout" || clean == "/dev/stderr" || path.Dir(clean) == "/dev/fd" {
-		return nil
-	}
-	// Some writers replace a link, and others follow it.
-	dir, base := path.Split(name)
-	for _, target := range []string{path.Join(r.resolve(dir), base), r.resolve(name)} {
-		if slices.ContainsFunc(r.Own, func(own string) bool { return overlap(target, r.resolve(own)) }) {
-			return deny(steer, "%s would change Remit's own files (%s)", actor, target)
-		}
-		for _, repo := range r.Repos {
-			if d := r.writeIn(repo, actor, target); d != nil {
-				return d
-			}
-		}
-	}
-	return nil
-}
-
-func (r Rules) writeIn(repo Repo, actor, target string) *Denial {
-	root := r.resolve(repo.Root)
-	if _, holdsRepo := relative(target, root); holdsRepo {
-		return deny(delegate, "%s would change files throughout the repository", actor)
-	}
-	file, inside := relative(root, target)
-	// A protected file may be a link, and may go with the directory that holds it.
-	if inside && contract.Protected.Covers(change.Path(strings.ToLower(file))) ||
-		slices.ContainsFunc(contract.Protected, func(p contract.Pattern) bool { return overlap(target, r.resolve(join(root, string(p)))) }) {
-		return deny(askOwner, "%s would change %s, which is protected", actor, target)
-	}
-	if inside && !repo.Allow.Covers(change.Path(file)) {
-		return deny(delegate+exemptIt, "%s would change %s in the repository", actor, change.Path(file).Display())
-	}
-	return nil
-}
-
-// workIn judges a program that changes files it does not name, in or around
-// dir. It is allowed in a repository whose policy exempt accepts.
-func (r Rules) workIn(actor, dir, instead string, exempt func(Repo) bool) *Denial {
-	if !known(dir) {
-		return deny(spellOut, "%s works in a directory that cannot be known in advance", actor)
-	}
-	holdsDir := func(root string) bool {
-		_, inside := relative(r.resolve(root), r.resolve(dir))
-		return inside
-	}
-	if slices.ContainsFunc(r.Own, holdsDir) {
-		return deny(steer, "%s would change Remit's own files (%s)", actor, path.Clean(dir))
-	}
-	if slices.ContainsFunc(r.Repos, func(repo Repo) bool { return holdsDir(repo.Root) && !exempt(repo) }) {
-		return deny(instead, "%s would change the repository", actor)
-	}
-	return nil
-}
-
-// unknown stands, within a word or a path, for text that only running the
-// line would reveal. No real argument can hold it.
-const unknown = "\x00"
-
-func known(text string) bool { return !strings.Contains(text, unknown) }
-
-// join makes name absolute. It keeps each "..", whose meaning depends on links.
-func join(dir, name string) string {
-	if path.IsAbs(name) || strings.HasPrefix(name, unknown) {
-		return name
-	}
-	return dir + "/" + name
-}
-
-// relative returns name from dir, if it is dir or lies below it. Both are
-// clean. Case is ignored, as some file systems do.
-func relative(dir, name string) (rel string, inside bool) {
-	dir, name = strings.TrimSuffix(dir, "/")+"/", name+"/"
-	if len(name) < len(dir) || !strings.EqualFold(name[:len(dir)], dir) {
-		return "", false
-	}
-	return strings.TrimSuffix(name[len(dir):], "/"), true
-}
-
-// overlap reports whether one of two clean paths holds the other.
-func overlap(a, b string) bool {
-	_, below := relative(a, b)
-	_, above := relative(b, a)
-	return below || above
-}
-
-// maxLinkHops is where Linux gives up on a chain of symbolic links.
-const maxLinkHops = 40
-
-// resolve returns the clean path that an absolute name leads to. Neither the
-// name nor the target of a link has to exist.
-func (r Rules) resolve(name string) string {
-	at, todo := "/", strings.Split(name, "/")
-	for hops := 0; len(todo) > 0; {
-		next := path.Join(at, todo[0])
-		todo = todo[1:]
-		target, err := fs.ReadLink(r.Disk, onDisk(next))
-		if err != nil || hops == maxLinkHops {
-			at = next
-			continue
-		}
-		hops++
-		if path.IsAbs(target) {
-			at = "/"
-		}
-		todo = append(strings.Split(target, "/"), todo...)
-	}
-	return at
-}
-
-// lookUp reports whether an absolute name leads to anything, and to a directory.
-func (r Rules) lookUp(name string) (exists, isDir bool) {
-	info, err := fs.Lstat(r.Disk, onDisk(r.resolve(name)))
-	return err == nil, err == nil && info.IsDir()
-}
-
-// onDisk turns a clean absolute path into a name for [Rules.Disk].
-func onDisk(name string) string { return cmp.Or(strings.TrimPrefix(name, "/"), ".") }

@@ -1,12 +1,16 @@
 package guard
 
 import (
+	"errors"
 	"io/fs"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
 
+	"remit/internal/change"
 	"remit/internal/contract"
+	"remit/internal/lists"
 )
 
 // rules guard /repo on a disk that exists only in memory.
@@ -18,7 +22,9 @@ func rules(policy contract.GuardPolicy) Rules {
 		Repos: []Repo{{Root: "/repo", GuardPolicy: policy}},
 		Own:   []string{"/home/u/.local/share/remit", "/home/u/.config/remit/config.toml"},
 		Home:  "/home/u", Temp: "/tmp",
+		Ignored: func(string, []change.Path) ([]change.Path, error) { return nil, nil },
 		Disk: fstest.MapFS{
+			"repo/dist/x.js": {}, "repo/dist/code": link("../a.go"), "repo/.cursor": link("dist/cursor"),
 			"repo/a.go": {}, "repo/README.md": {}, "repo/src/b.go": {}, "repo/docs/c.md": {}, "tmp/other/d": {}, "home/u/e": {},
 			"repo/code.md":   link("a.go"),
 			"repo/out":       link("/tmp/other"),
@@ -34,7 +40,7 @@ func rules(policy contract.GuardPolicy) Rules {
 func judge(t *testing.T, r Rules, want string, scripts ...string) {
 	t.Helper()
 	for _, script := range scripts {
-		switch d := r.Decide(Call{Dir: "/repo", Script: script}); {
+		switch d := r.Decide(Call{Dir: "/repo", Script: script}).Denial; {
 		case d == nil && want != "":
 			t.Errorf("%.200q is allowed, want a denial with %q", script, want)
 		case d != nil && (want == "" || !strings.Contains(d.String(), want)):
@@ -95,7 +101,7 @@ func TestWritesToTheRepositoryAreDenied(t *testing.T) {
 		`git checkout -B main HEAD~3`, `git switch -C main HEAD~3`, `git submodule foreach --recursive 'git reset --hard'`,
 		`remit report -o r.md`, `cd /tmp && remit -C /repo report last --output=r.md`,
 	)
-	judge(t, rules(contract.GuardPolicy{}), "build output with `[guard] allow`", `make >build/log`)
+	judge(t, rules(contract.GuardPolicy{}), "paths that git ignores, and to those in `[guard] allow`", `make >build/log`)
 }
 
 func TestWhatCannotBeKnownIsDenied(t *testing.T) {
@@ -142,6 +148,82 @@ func TestExemptions(t *testing.T) {
 	judge(t, commits, "job_start", `git commit && git push`, `git reset --hard`, `git rm a.go`, `git -C ~/.local/share/remit/w commit`)
 }
 
+// ignoring stands in for git with a rule for each pattern, and one for the directory build.
+func ignoring(patterns ...contract.Pattern) func(string, []change.Path) ([]change.Path, error) {
+	return func(_ string, paths []change.Path) ([]change.Path, error) {
+		return lists.Filter(paths, func(p change.Path) bool {
+			return contract.Patterns(patterns).Covers(p) || strings.HasPrefix(string(p), "build/")
+		}), nil
+	}
+}
+
+func TestIgnoredPaths(t *testing.T) {
+	r := rules(contract.GuardPolicy{})
+	r.Ignored = ignoring("**/*.log", "dist", "cache", "**/.*")
+	r.Repos[0].Passed = []string{"/repo/.env", "/repo/cache/models"}
+	judge(t, r, "", `npm test >test.log`, `rm dist/x.js`, `rm -rf build cache/other`, `cp a.go build/a.go`, `cd src && touch .tmp`,
+		`unzip /tmp/p -d build`, `tar xf /tmp/p -C build`, `find cache/other -delete`)
+	judge(t, r, "in the repository", `echo >build`, `mv test.log new.go`, `mv a.go test.log`, `echo >dist/code`, `rm x.log a.go`,
+		`git checkout main -- test.log`)
+	judge(t, r, "passes into jobs", `echo >.env`, `echo >.ENV`, `rm -rf cache`, `touch cache/models/x`)
+	judge(t, r, "protected", `echo >.remit.toml`, `rm -rf .claude`, `echo >.git/config`, `rm -rf dist`, `rm -r build/.git`)
+	judge(t, r, "a client's own", `echo >.claude/hooks/x.sh`, `echo >.codex/rules/x`, `echo >src/.claude/settings.json`,
+		`echo >dist/cursor/rules`, `echo >.claude/worktrees/new/a.go`)
+
+	r.Ignored = func(string, []change.Path) ([]change.Path, error) { return nil, errors.New("git failed") }
+	judge(t, r, "git failed", `npm test >test.log`)
+	judge(t, r, "", `npm test >/tmp/test.log`)
+}
+
+func TestGitIsAskedOnlyWhenItsAnswerDecides(t *testing.T) {
+	for script, want := range map[string]int{
+		`go test ./... >/tmp/log`: 0, `echo >README.md`: 0, `echo >x.log; git push`: 0, `touch {1..99}.log; rm x.log`: 1,
+	} {
+		r, asked := rules(contract.GuardPolicy{Allow: contract.Patterns{"*.md"}}), 0
+		r.Ignored = func(_ string, paths []change.Path) ([]change.Path, error) {
+			asked++
+			return paths, nil
+		}
+		if r.Decide(Call{Dir: "/repo", Script: script}); asked != want {
+			t.Errorf("%q asks git %d times, want %d", script, asked, want)
+		}
+	}
+}
+
+func TestALinkedWorkTreeIsJudgedFromItsOwnRoot(t *testing.T) {
+	r := rules(contract.GuardPolicy{})
+	r.Ignored = ignoring("*.log", ".claude", "trees")
+	policy := contract.GuardPolicy{Allow: contract.Patterns{"docs"}, AllowCommit: true}
+	for _, root := range []string{"/repo/.claude/worktrees/w", "/repo/trees/w", "/tmp/w"} {
+		r.Repos = append(r.Repos, Repo{Root: root, GuardPolicy: policy})
+		in := "cd " + root + " && "
+		judge(t, r, "", in+`echo >docs/x`, in+`echo >x.log`, in+`git commit`)
+		judge(t, r, "would change a.go in", in+`echo >a.go`)
+		judge(t, r, "protected", in+`echo >.remit.toml`, in+`rm .git`)
+		judge(t, r, "job_start", in+`git stash`, `rm -rf `+root, `rm -rf `+root+`/..`)
+	}
+}
+
+func TestOnlyProgramsThatMayWriteUnseenAreWatched(t *testing.T) {
+	for script, want := range map[string][]string{
+		`ls | grep x | wc -l`: nil, `git status && git diff`: nil, `remit wait last`: nil, `sh -c 'cat a.go'`: nil,
+		`python3 -c x`: {"/repo"}, `npm test`: {"/repo"}, `sh fix.sh`: {"/repo"}, `sh <fix.sh`: {"/repo"}, `. ./fix.sh`: {"/repo"},
+		`echo $(node -e x)`: {"/repo"}, `git -C /tmp fix`: {"/tmp"}, `cd src && timeout 9 go mod edit`: {"/repo/src"},
+	} {
+		if got := rules(contract.GuardPolicy{}).Decide(Call{Dir: "/repo", Script: script}).Unseen; !slices.Equal(got, want) {
+			t.Errorf("%q may write unseen in %q, want %q", script, got, want)
+		}
+	}
+}
+
+func TestAdviceNamesOnlyToolsOfBothSets(t *testing.T) {
+	for _, advice := range []string{delegate, exemptIt, askOwner, spellOut, steer} {
+		if strings.Contains(advice, "mission_open") || strings.Contains(advice, "job_apply") {
+			t.Errorf("the short tool set cannot follow %q", advice)
+		}
+	}
+}
+
 func TestEvents(t *testing.T) {
 	const allowed, denied, unreadable = "allowed", "denied", "unreadable"
 	for want, events := range map[string][]string{
@@ -180,7 +262,7 @@ func TestEvents(t *testing.T) {
 			got := allowed
 			if err != nil {
 				got = unreadable
-			} else if call != nil && rules(contract.GuardPolicy{}).Decide(*call) != nil {
+			} else if call != nil && rules(contract.GuardPolicy{}).Decide(*call).Denial != nil {
 				got = denied
 			}
 			if got != want {
@@ -195,7 +277,7 @@ func FuzzDecide(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, script string) {
-		if d := rules(contract.GuardPolicy{}).Decide(Call{Dir: "/repo", Script: script}); d != nil && !strings.Contains(d.Instead, "job_start") {
+		if d := rules(contract.GuardPolicy{}).Decide(Call{Dir: "/repo", Script: script}).Denial; d != nil && !strings.Contains(d.Instead, "job_start") {
 			t.Errorf("the denial names no way forward: %s", d)
 		}
 	})

@@ -18,7 +18,7 @@ const (
 
 // A shell follows a script without running it, down every branch.
 type shell struct {
-	Rules
+	decision
 	// vars holds the inherited variables whose values are known, apart from PWD.
 	vars map[string]string
 	// locals holds the variables that the line has certainly set by now.
@@ -28,6 +28,8 @@ type shell struct {
 	made []string
 	// gitDirs lists where the script has pointed git's environment.
 	gitDirs []string
+	// unseen is [Verdict.Unseen].
+	unseen []string
 	// statements and listings count the work done so far.
 	statements, listings int
 	// denial is the first that was found.

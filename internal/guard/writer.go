@@ -10,11 +10,13 @@ import (
 
 // writer judges a program by the files that its arguments tell it to change.
 func (s *shell) writer(c command) {
+	w := write{actor: c.name(), asDir: among(c.name(), "rm rmdir")}
 	for _, target := range s.targets(c) {
-		s.report(s.write(c.name(), join(c.dir, target)))
+		s.report(s.judge(w, join(c.dir, target)))
 	}
-	if dir, unpacks := unpacksIn(c); unpacks {
-		s.report(s.workIn(c.name(), dir, delegate, never))
+	// Around a repository, as in its parent, an archive is taken to leave it alone.
+	if dir, unpacks := unpacksIn(c); unpacks && s.workIn(c.name(), dir, delegate, never) != nil {
+		s.report(s.judge(write{actor: c.name(), asDir: true}, dir))
 	}
 }
 

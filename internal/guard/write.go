@@ -1,0 +1,191 @@
+package guard
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"remit/internal/change"
+	"remit/internal/contract"
+	"remit/internal/lists"
+)
+
+// A decision judges the writes of one call.
+type decision struct {
+	Rules
+	// pending lists the writes that may go ahead only if git ignores their paths.
+	pending []pendingWrite
+	// readings remembers where the names given to [decision.touches] lead.
+	readings map[string][]string
+}
+
+// A write says who changes a path, and how.
+type write struct {
+	actor string
+	// asDir is true if the write can leave no plain file at a path that is free now.
+	asDir bool
+	// tracks is true if git will track the path, whatever it ignores.
+	tracks bool
+}
+
+type pendingWrite struct {
+	actor, root string
+	// file is what changes, and asked is how git is asked about it.
+	file, asked change.Path
+}
+
+func (p pendingWrite) denial() *Denial {
+	return deny(delegate+exemptIt, "%s would change %s in the repository", p.actor, p.file.Display())
+}
+
+// write judges an ordinary change to the file or the whole directory at name.
+func (d *decision) write(actor, name string) *Denial { return d.judge(write{actor: actor}, name) }
+
+// judge returns why w may not change name. It leaves to [decision.settle] what only git can tell.
+func (d *decision) judge(w write, name string) *Denial {
+	if !known(name) {
+		return deny(spellOut, "%s writes to a path that cannot be known in advance (%s)", w.actor, name)
+	}
+	// These lead to the streams of whoever looks, which here is the guard.
+	if clean := path.Clean(name); clean == "/dev/stdout" || clean == "/dev/stderr" || path.Dir(clean) == "/dev/fd" {
+		return nil
+	}
+	for _, target := range d.bothEnds(name) {
+		if denial := d.closed(w.actor, target); denial != nil {
+			return denial
+		}
+		if denial := d.writeInRepo(w, target); denial != nil {
+			return denial
+		}
+	}
+	return nil
+}
+
+// closed judges a write by what nothing exempts.
+func (d *decision) closed(actor, target string) *Denial {
+	if d.touches(target, d.Own) {
+		return deny(steer, "%s would change Remit's own files (%s)", actor, target)
+	}
+	for _, repo := range d.Repos {
+		if _, holdsRepo := relative(target, d.resolve(repo.Root)); holdsRepo {
+			return deny(delegate, "%s would change files throughout the repository", actor)
+		}
+		// A protected file may be a link, and may go with the directory that holds it.
+		if d.touches(target, repo.paths(contract.Protected)) {
+			return denyProtected(actor, target)
+		}
+	}
+	return nil
+}
+
+func denyProtected(actor, target string) *Denial {
+	return deny(askOwner, "%s would change %s, which is protected", actor, target)
+}
+
+// clientFiles hold the clients' settings, hooks and work trees, which are often ignored.
+var clientFiles = contract.Patterns{".claude", ".codex", ".cursor", ".opencode", ".mcp.json"}
+
+// isClientFile looks at every depth, since a client may be started in any directory.
+func isClientFile(file change.Path) bool {
+	return slices.ContainsFunc(strings.Split(strings.ToLower(string(file)), "/"), func(name string) bool {
+		return slices.Contains(clientFiles, contract.Pattern(name))
+	})
+}
+
+func (d *decision) writeInRepo(w write, target string) *Denial {
+	repo, file, inside := d.holder(target)
+	p := pendingWrite{actor: w.actor, root: repo.Root, file: file, asked: file}
+	switch {
+	case !inside || repo.exempts(file):
+		return nil
+	case protected(file):
+		return denyProtected(w.actor, target)
+	case d.touches(target, repo.Passed):
+		return deny(askOwner, "%s would change %s, which a profile passes into jobs", w.actor, file.Display())
+	case isClientFile(file) || d.touches(target, repo.paths(clientFiles)):
+		return deny(delegate, "%s would change %s, which is a client's own", w.actor, file.Display())
+	case w.tracks:
+		return deny(delegate, "%s would change %s in the repository", w.actor, file.Display())
+	}
+	if exists, _ := d.lookUp(target); !exists && w.asDir {
+		p.asked += "/"
+	}
+	d.pending = append(d.pending, p)
+	return nil
+}
+
+// settle judges the pending writes. It denies them if git cannot tell.
+func (d *decision) settle() *Denial {
+	for _, repo := range d.Repos {
+		writes := lists.Filter(d.pending, func(p pendingWrite) bool { return p.root == repo.Root })
+		if len(writes) == 0 {
+			continue
+		}
+		ignored, err := d.Ignored(repo.Root, lists.Map(writes, func(p pendingWrite) change.Path { return p.asked }))
+		if err != nil {
+			return deny(delegate, "%s, and whether that is allowed cannot be told (%v)", writes[0].denial().Reason, err)
+		}
+		slices.Sort(ignored)
+		for _, p := range writes {
+			if _, found := slices.BinarySearch(ignored, p.asked); !found {
+				return p.denial()
+			}
+		}
+	}
+	return nil
+}
+
+// workIn judges a program that changes files it does not name, in or around
+// dir. It is allowed in a repository whose policy exempt accepts.
+func (r Rules) workIn(actor, dir, instead string, exempt func(Repo) bool) *Denial {
+	if !known(dir) {
+		return deny(spellOut, "%s works in a directory that cannot be known in advance", actor)
+	}
+	holdsDir := func(root string) bool {
+		_, inside := relative(r.resolve(root), r.resolve(dir))
+		return inside
+	}
+	if slices.ContainsFunc(r.Own, holdsDir) {
+		return deny(steer, "%s would change Remit's own files (%s)", actor, path.Clean(dir))
+	}
+	if repo, _, inside := r.holder(r.resolve(dir)); inside && !exempt(repo) {
+		return deny(instead, "%s would change the repository", actor)
+	}
+	return nil
+}
+
+// holder returns the innermost work tree that holds a resolved path, and the path from its root.
+func (r Rules) holder(target string) (holder Repo, file change.Path, found bool) {
+	for _, repo := range r.Repos {
+		if rel, inside := relative(r.resolve(repo.Root), target); inside && (!found || len(rel) < len(file)) {
+			holder, file, found = repo, change.Path(rel), true
+		}
+	}
+	return holder, file, found
+}
+
+// around returns the work trees that hold any of dirs.
+func (r Rules) around(dirs []string) []Repo {
+	holds := map[string]bool{}
+	for _, dir := range lists.Filter(dirs, known) {
+		if repo, _, inside := r.holder(r.resolve(dir)); inside {
+			holds[repo.Root] = true
+		}
+	}
+	return lists.Filter(r.Repos, func(repo Repo) bool { return holds[repo.Root] })
+}
+
+// touches reports whether a change to a resolved path would change any of names.
+func (d *decision) touches(target string, names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		if d.readings[name] == nil {
+			d.readings[name] = d.bothEnds(name)
+		}
+		return slices.ContainsFunc(d.readings[name], func(end string) bool { return overlap(target, end) })
+	})
+}
+
+// paths takes each pattern for the name of a file in r.
+func (r Repo) paths(patterns contract.Patterns) []string {
+	return lists.Map(patterns, func(p contract.Pattern) string { return join(r.Root, string(p)) })
+}
