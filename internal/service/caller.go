@@ -54,8 +54,7 @@ func (s *Service) Agent(ctx context.Context, holder string, conn contract.Connec
 	// Found now, since it is asked for within transactions, where git must not run.
 	confined := &confinement{configFile: s.Dirs.Config}
 	if source, err := workspace.FindSource(ctx, s.Dir); err == nil {
-		confined.repo = source.Root
-		confined.linked, _ = source.OtherWorkTrees(ctx) // It is then refused in those, by name.
+		confined.repo, confined.linked = source.Root, workspace.WorkTrees(source.Root)[1:]
 	}
 	confined.user, confined.userErr = s.UserConfig()
 	return Caller{Holder: holder, Connection: conn, confined: confined}
