@@ -67,8 +67,11 @@ func (h *Host) Redactor(j *job.Job) redact.Redactor {
 }
 
 // WithJob calls do with the job as it is once its lock is held. It refuses while
-// the owner has a shell in the job's workspace.
+// the owner has a shell in the job's workspace, and if the store is read-only.
 func (h *Host) WithJob(ctx context.Context, id job.ID, do func(*job.Job) error) error {
+	if h.Store.ReadOnly() {
+		return h.Store.Refusal()
+	}
 	unlock, err := filelock.Lock(ctx, h.Data.JobLock(id))
 	if err != nil {
 		return err

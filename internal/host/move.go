@@ -118,6 +118,10 @@ func (h *Host) FollowFrom(
 	if err != nil || len(traces) == 0 {
 		return nil, err
 	}
+	ids := lists.Map(traces, func(t trace) contract.MissionID { return t.ID })
+	if h.Store.ReadOnly() {
+		return ids, nil
+	}
 	// This keeps out an apply, and anyone else who would move them.
 	unlock, err := filelock.Lock(ctx, h.Data.ApplyLock(repo))
 	if err != nil {
@@ -129,7 +133,6 @@ func (h *Host) FollowFrom(
 			waiting = append(waiting, t.ID)
 		}
 	}
-	ids := lists.Map(traces, func(t trace) contract.MissionID { return t.ID })
 	resting := lists.Filter(ids, func(id contract.MissionID) bool { return !slices.Contains(waiting, id) })
 	if err := h.move(ctx, repo, src, resting); err != nil {
 		slog.Debug("cannot follow", "from", repo, "to", src.Root, "error", err)

@@ -48,11 +48,18 @@ func (h *Host) mayLive(id job.SupervisorID) bool {
 }
 
 // Upgrade migrates a store of an earlier format, once no supervisor of that format is alive.
-func (h *Host) Upgrade(ctx context.Context) error { return h.Engine.Upgrade(ctx, h.mayLive) }
+// One that is read-only is read as it is.
+func (h *Host) Upgrade(ctx context.Context) error {
+	if h.Store.ReadOnly() {
+		return nil
+	}
+	return h.Engine.Upgrade(ctx, h.mayLive)
+}
 
 // Reconcile makes the store true again after crashes. It finds dead
 // supervisors, reaps what they left, saves the work and frees the slots; and
 // it looks again for processes whose end was uncertain. It launches nothing.
+// With a read-only store it touches nothing, and such jobs only show as lost.
 //
 // Trouble with one job is no error here. [Host.Current] reports it to whoever
 // asks for that job.
@@ -61,7 +68,9 @@ func (h *Host) Reconcile(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	h.reconcileShells(ctx)
+	if !h.Store.ReadOnly() {
+		h.reconcileShells(ctx)
+	}
 	h.ReconcileAmong(ctx, active)
 	uncertain, err := h.Store.Uncertain(ctx)
 	for _, id := range uncertain {
@@ -106,6 +115,10 @@ func (h *Host) reconcileJob(ctx context.Context, id job.ID, supervisor job.Super
 	if alive, err = h.Alive(supervisor); alive || err != nil {
 		return alive, err
 	}
+	if h.Store.ReadOnly() {
+		h.Store.Presume(supervisor, h.presumeLost)
+		return false, nil
+	}
 	return false, h.WithJob(ctx, id, func(j *job.Job) error {
 		// It may have come to rest just before its supervisor exited.
 		if j.Dispatch.ID != supervisor {
@@ -115,8 +128,14 @@ func (h *Host) reconcileJob(ctx context.Context, id job.ID, supervisor job.Super
 	})
 }
 
+// presumeLost is [Host.markLost] for a reader, who can neither reap nor save.
+func (h *Host) presumeLost(j *job.Job) job.Event {
+	lastSeen, end := h.remains(j)
+	return job.Interrupted{Ending: end, At: lastSeen}
+}
+
 func (h *Host) markLost(ctx context.Context, j *job.Job) error {
-	lastSeen, lastWords := h.remains(j)
+	lastSeen, end := h.remains(j)
 	processes := j.Processes()
 	gone := len(processes) == 0 || reap(ctx, j)
 	var events []job.Event
@@ -127,7 +146,6 @@ func (h *Host) markLost(ctx context.Context, j *job.Job) error {
 	if j.State == job.Running && j.Step() == job.StepBuild {
 		events = append(events, h.salvage(ctx, j))
 	}
-	end := job.Ending{State: job.Lost, Detail: "its supervisor died" + lastWords}
 	if !gone && !j.OnFleet() {
 		marks := lists.Map(processes, func(p procid.Record) string { return proc.MarkVariable + "=" + p.Mark })
 		end.Hint = fmt.Sprintf("end the processes with %s in their environment, or resume it with --owner",
@@ -154,8 +172,9 @@ func (h *Host) markLost(ctx context.Context, j *job.Job) error {
 	return err
 }
 
-// remains returns when j's supervisor was last seen, and its last words.
-func (h *Host) remains(j *job.Job) (lastSeen time.Time, lastWords string) {
+// remains returns when j's supervisor was last seen, and j's ending, with that one's last words.
+func (h *Host) remains(j *job.Job) (lastSeen time.Time, end job.Ending) {
+	end = job.Ending{State: job.Lost, Detail: "its supervisor died"}
 	path := h.Data.SupervisorLock(j.Dispatch.ID)
 	lastSeen = j.UpdatedAt
 	if info, err := os.Stat(path); err == nil && info.ModTime().After(lastSeen) {
@@ -163,9 +182,9 @@ func (h *Host) remains(j *job.Job) (lastSeen time.Time, lastWords string) {
 	}
 	if text, err := os.ReadFile(path); err == nil && len(text) > 0 {
 		line, _, _ := strings.Cut(string(text), "\n")
-		lastWords = ": " + runner.Clean(h.Redactor(j))(line)
+		end.Detail += ": " + runner.Clean(h.Redactor(j))(line)
 	}
-	return lastSeen, lastWords
+	return lastSeen, end
 }
 
 // salvage captures what a builder wrote with nobody watching. If that fails, the

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"crypto/sha256"
-	"database/sql"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
@@ -93,12 +92,12 @@ type Break struct {
 // The chain has no secret key. It shows an edit, a removal or a reordering,
 // but not the work of someone who recomputes every later hash.
 func (s *Store) ReadAudit(ctx context.Context, visit func(Link)) ([]Break, error) {
-	snapshot, err := s.db.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
+	snapshot, end, err := s.snapshot(ctx)
 	if err != nil {
 		return nil, s.explain(err)
 	}
-	defer snapshot.Rollback() //nolint:errcheck // It only read.
-	head, err := Reader{snapshot, s.path}.head(ctx)
+	defer end() //nolint:errcheck // It only read.
+	head, err := Reader{q: snapshot, path: s.path}.head(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -40,14 +40,18 @@ func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
 	return conn, err
 }
 
-// open returns a connection that has read from the database.
 func (c *connector) open(ctx context.Context, moreOptions string) (driver.Conn, error) {
-	dsn := url.URL{Scheme: "file", Path: c.path, RawQuery: c.options.Encode() + moreOptions}
-	conn, err := c.Driver().Open(dsn.String())
+	return dial(ctx, c.path, c.options.Encode()+moreOptions, "PRAGMA schema_version")
+}
+
+// dial returns a connection that has run first, which reads from the database.
+func dial(ctx context.Context, path, options, first string) (driver.Conn, error) {
+	dsn := url.URL{Scheme: "file", Path: path, RawQuery: options}
+	conn, err := new(sqlite.Driver).Open(dsn.String())
 	if err != nil {
 		return nil, err
 	}
-	if _, err := conn.(driver.ExecerContext).ExecContext(ctx, "PRAGMA schema_version", nil); err != nil {
+	if _, err := conn.(driver.ExecerContext).ExecContext(ctx, first, nil); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
 	return conn, nil

@@ -107,6 +107,7 @@ func (r Reader) jobs(ctx context.Context, query string, args ...any) ([]*job.Job
 	if err != nil {
 		return nil, err
 	}
+	r.presumed.apply(jobs)
 	return jobs, nil
 }
 

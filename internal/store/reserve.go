@@ -27,7 +27,7 @@ const (
 // use up all that they freed.
 func (s *Store) KeepReserve() {
 	s.drawsOnReserve.Store(true)
-	if _, err := os.Stat(s.reserveFile(reserveFiles - 1)); err == nil {
+	if _, err := os.Stat(s.reserveFile(reserveFiles - 1)); err == nil || s.ReadOnly() {
 		return
 	}
 	var filler []byte

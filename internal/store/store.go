@@ -36,11 +36,17 @@ type Store struct {
 	// writing queues this process's writers, which SQLite would make poll.
 	writing        sync.Mutex
 	drawsOnReserve atomic.Bool
+	// readOnly, if set, is the error of every update.
+	readOnly error
 }
 
 // Open opens the database at path, and creates it if need be. One from a newer
 // Remit is refused, and not altered. For an older one, see [Store.Upgrade].
+// In a directory that cannot be written, the store is [Store.ReadOnly].
 func Open(ctx context.Context, path string) (*Store, error) {
+	if refusal := RequireWritable(filepath.Dir(path)); refusal != nil {
+		return openReadOnly(ctx, path, refusal)
+	}
 	if err := create(path); err != nil {
 		return nil, fault.New(fault.Unavailable, "cannot write to Remit's data directory: %w", err).
 			WithHint("free some space or mend its permissions, or set REMIT_HOME to another directory")
@@ -50,7 +56,7 @@ func Open(ctx context.Context, path string) (*Store, error) {
 		"_pragma": {fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()), "synchronous(FULL)", "foreign_keys(ON)"},
 	})
 	db.SetMaxOpenConns(4)
-	s := &Store{Reader: Reader{db, path}, db: db}
+	s := &Store{Reader: Reader{q: db, path: path}, db: db}
 	if err := s.initialise(ctx); err != nil {
 		return nil, errors.Join(s.explain(err), db.Close())
 	}
@@ -92,6 +98,9 @@ type Tx struct {
 // Update runs change in a transaction, which is durable if it returns nil
 // and undone otherwise.
 func (s *Store) Update(ctx context.Context, change func(*Tx) error) error {
+	if s.ReadOnly() {
+		return s.readOnly
+	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	s.drawOnReserve()
@@ -102,7 +111,7 @@ func (s *Store) Update(ctx context.Context, change func(*Tx) error) error {
 	defer sqlTx.Rollback() //nolint:errcheck // It does nothing after a commit, and follows a better error otherwise.
 
 	tx := &Tx{
-		Reader: Reader{sqlTx, s.path}, tx: sqlTx, Now: time.Now().UTC().Round(0),
+		Reader: Reader{q: sqlTx, path: s.path}, tx: sqlTx, Now: time.Now().UTC().Round(0),
 		concerned: map[job.SupervisorID]bool{},
 	}
 	// A later release may have migrated it since it was opened.
@@ -117,6 +126,16 @@ func (s *Store) Update(ctx context.Context, change func(*Tx) error) error {
 	}
 	s.announce(tx.concerned)
 	return nil
+}
+
+// snapshot returns a querier that sees no later commit, until end is called.
+func (s *Store) snapshot(ctx context.Context) (q querier, end func() error, err error) {
+	if s.ReadOnly() { // Each of its connections is one already.
+		conn, err := s.db.Conn(ctx)
+		return conn, conn.Close, err
+	}
+	tx, err := s.db.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
+	return tx, tx.Rollback, err
 }
 
 // explain words the failures of SQLite that a user can do something about.
@@ -151,10 +170,18 @@ func (tx *Tx) Wake(id job.SupervisorID) { tx.concerned[id] = true }
 // Peek lets read look at the database at path as it is. It never creates,
 // migrates or writes one, and fails rather than wait long for a lock.
 func Peek(ctx context.Context, path string, read func(Reader) error) error {
+	if refusal := RequireWritable(filepath.Dir(path)); refusal != nil {
+		s, err := openReadOnly(ctx, path, refusal)
+		if err != nil {
+			return err
+		}
+		defer s.Close()
+		return read(s.Reader)
+	}
 	// With mode=ro SQLite would leave its -wal and -shm files behind.
 	db := connect(path, url.Values{"mode": {"rw"}, "_pragma": {"busy_timeout(200)", "query_only(ON)"}})
 	defer db.Close()
-	r := Reader{db, path}
+	r := Reader{q: db, path: path}
 	if err := db.PingContext(ctx); err != nil {
 		return r.explain(fmt.Errorf("open %s: %w", path, err))
 	}
@@ -169,8 +196,9 @@ type querier interface {
 
 // A Reader reads from a [Store], or within a [Tx].
 type Reader struct {
-	q    querier
-	path string
+	q        querier
+	path     string
+	presumed *presumptions
 }
 
 // collect returns what scan makes of each row of a query.
