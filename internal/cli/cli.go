@@ -142,6 +142,9 @@ func (a *app) action(run func(ctx context.Context, args []string) error) action 
 		if err := a.connect(os.Environ()); err != nil {
 			return err
 		}
+		if err := a.checkSandbox(cmd); err != nil {
+			return err
+		}
 		return run(cmd.Context(), args)
 	}
 }
