@@ -43,18 +43,18 @@ func ChooseWorker(ctx context.Context, r *runner.Runner, on contract.Venue, mode
 }
 
 // Admit returns an error unless the OpenCode settings in j's base, and those in its work tree, let its code go to
-// models. On the fleet, where a model may be empty, the machine that takes j judges the address.
+// models, and no variable is missing that those need. On the fleet,
+// where a model may be empty, the machine that takes j judges the address.
 func Admit(ctx context.Context, r *runner.Runner, j *job.Job, models ...job.Model) error {
 	inBase, err := r.ProjectSettings(ctx, j.Repo, j.Base.Tree)
 	inWorkTree, unread := opencode.ReadProjectIn(j.Repo)
 	err = cmp.Or(err, unread)
-	for _, project := range []opencode.Project{inBase, inWorkTree} {
-		for _, model := range models {
-			if m, _ := model.Split(); !j.OnFleet() {
-				err = cmp.Or(err, r.Worker().Admits(project, m))
-			} else if m != "" {
-				err = cmp.Or(err, project.Allows(m))
-			}
+	w := r.Worker()
+	for _, model := range models {
+		if m, _ := model.Split(); !j.OnFleet() {
+			err = cmp.Or(err, w.Admits(inBase, m), w.Admits(inWorkTree, m), w.CheckVariables(m))
+		} else if m != "" {
+			err = cmp.Or(err, inBase.Allows(m), inWorkTree.Allows(m))
 		}
 	}
 	return err

@@ -96,8 +96,13 @@ func (w Worker) CheckLogin(m job.Model, route *Route) error {
 		return fault.New(fault.InvalidConfig, "the login to %s %s", provider, why).WithHint("%s", hint)
 	}
 	const useKey = "log in with an API key, by opencode auth login"
-	switch {
+	switch unset := w.CheckVariables(m); {
+	case unset != nil:
+		return unset
 	case !w.HasLogin(m):
+		if names := w.Account.env.unset(w.variablesOf(m, w.offer(m)).key...); len(names) > 0 {
+			return unsetError(provider, names)
+		}
 		return fault.New(fault.InvalidConfig, "no login or key was found for %s", provider).
 			WithHint("run opencode auth login, or set the provider's API key variable")
 	case route != nil:

@@ -23,12 +23,14 @@ type Failure struct {
 	// Cause may quote the provider, and so must be redacted.
 	Cause, Hint string
 	Fault       job.ProviderFault
+	// noLogin is true if OpenCode may have found no login for the model.
+	noLogin bool
 }
 
 // Refused returns the failure of a turn that a provider has refused.
 func Refused(r gateway.Refusal) Failure {
 	cause, hint := r.Explain()
-	return Failure{cause + quoteTail(r.Message), hint, r.ProviderFault}
+	return Failure{Cause: cause + quoteTail(r.Message), Hint: hint, Fault: r.ProviderFault}
 }
 
 // Failure says why the turn did not finish. The gateway's last refusal, if any, says more than OpenCode's word on it.
@@ -42,6 +44,7 @@ func (s *Stream) Failure(exitCode int, stderr string, last gateway.Refusal) Fail
 	case model != nil && (!s.worked || strings.HasPrefix(said, "Model unavailable")):
 		f.Cause = "OpenCode does not know the model " + model[1] + ", or has no login for it"
 		f.Hint = "opencode models lists the usable ones; opencode auth login adds a provider"
+		f.noLogin = true
 	case unknownVariant.MatchString(said):
 		f.Cause = unknownVariant.ReplaceAllString(said, "the model $1 has no variant $2")
 		f.Hint = "name another with --model MODEL#VARIANT, or correct opencode.variant in the user config"

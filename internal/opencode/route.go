@@ -183,11 +183,8 @@ func (w Worker) address(o offer, l login) string {
 	if o.npm == bedrockSDK {
 		o.baseURL = cmp.Or(o.baseURL, options.Endpoint)
 	}
-	// Version 2 lists the SDK's own, which a variable outranks unless the user has written it.
-	if o.api == sdk.url && (!o.isOwn || o.api != cmp.Or(o.configured.Models[o.name].Provider.API, o.configured.API)) {
-		o.api = ""
-	}
-	base := variableInURL.ReplaceAllStringFunc(cmp.Or(o.baseURL, o.api, vars[sdk.urlVariable], sdk.url), func(ref string) string {
+	template := cmp.Or(o.baseURL, o.apiOver(sdk), vars[sdk.urlVariable], sdk.url)
+	base := variableInURL.ReplaceAllStringFunc(template, func(ref string) string {
 		return cmp.Or(vars[variableInURL.FindStringSubmatch(ref)[1]], ref)
 	})
 	// These two SDKs complete an address that they know, and do not know the gateway's.
@@ -198,6 +195,15 @@ func (w Worker) address(o offer, l login) string {
 		return base + "/v1?api-version=" + url.QueryEscape(cmp.Or(options.APIVersion, "v1"))
 	}
 	return base
+}
+
+// apiOver returns o's api if that outranks the variable of its SDK. Version 2 lists
+// the SDK's own address, which does so only if the user has written it.
+func (o offer) apiOver(s sdk) string {
+	if o.api == s.url && (!o.isOwn || o.api != cmp.Or(o.configured.Models[o.name].Provider.API, o.configured.API)) {
+		return ""
+	}
+	return o.api
 }
 
 // mergedHeaders are those of the user's that an SDK adds to, and that so must stay with it.

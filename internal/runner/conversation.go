@@ -200,7 +200,7 @@ func (c *conversation) converse(ctx context.Context, input string) (TurnResult, 
 	case exit.StartError != "":
 		return c.failed(opencode.Failure{Cause: "OpenCode did not start: " + exit.StartError, Hint: "run remit doctor"}), nil
 	}
-	result := c.failed(c.stream.Failure(exit.Code, stderr.tail, c.refusal))
+	result := c.failed(c.worker.NameVariables(c.req.Model, c.stream.Failure(exit.Code, stderr.tail, c.refusal)))
 	result.SessionGone = c.req.Session != "" && c.stream.SessionGone(stderr.tail)
 	return result, nil
 }
