@@ -64,10 +64,10 @@ linters:
             - {pkg: go.temporal.io, desc: only remit-fleet links the fleet}
             - {pkg: gocloud.dev, desc: only remit-fleet links the fleet}
         use-cases:
-          files: ["**/internal/{service,doctor,batch,history,land}/*.go"]
+          files: ["**/internal/{service,doctor,connect,batch,history,land}/*.go"]
           list-mode: lax
           allow: [
-            remit/internal/service$, remit/internal/doctor$, remit/internal/batch$, remit/internal/history$, remit/internal/land$,
+            remit/internal/service$, remit/internal/doctor$, remit/internal/connect$, remit/internal/batch$, remit/internal/history$, remit/internal/land$,
             remit/internal/api$, remit/internal/supervisor$, remit/internal/host$, remit/internal/engine$,
             remit/internal/ledger$, remit/internal/runner$, remit/internal/opencode$, remit/internal/gateway$, remit/internal/login$,
             remit/internal/layout$, remit/internal/setup$, remit/internal/withheld$, remit/internal/python$, remit/internal/testrun$,

@@ -58,10 +58,12 @@ func (a *app) callTimeout(ctx context.Context, name string) time.Duration {
 func (a *app) connectCommand() *cobra.Command {
 	var req connect.Request
 	var write bool
+	show := func(c api.Connection) { a.printConnection(c, req.Guard) }
 	cmd := &cobra.Command{
 		Use:   "connect CLIENT",
 		Short: "Set up claude, codex, cursor or opencode to delegate to Remit",
 		Long: `Print the project configuration with which a client reaches Remit's MCP server.
+It approves the tools, and names the variables that your provider and profile need.
 CLIENT is claude, codex, cursor or opencode.
 
 --write merges it into the repository's files, keeps all else that they hold, and
@@ -69,7 +71,7 @@ is safe to repeat. --guard also closes the client's own ways to change the code.
 		Example: `  remit connect claude
   remit connect claude --write --guard`,
 		ValidArgs: words(connect.Clients...),
-		RunE: presenting(a, a.printConnection, func(ctx context.Context, args []string) (c api.Connection, err error) {
+		RunE: presenting(a, show, func(ctx context.Context, args []string) (c api.Connection, err error) {
 			if req.Client, err = connect.ParseClient(args[0]); err != nil {
 				return c, err
 			}
@@ -78,6 +80,7 @@ is safe to repeat. --guard also closes the client's own ways to change the code.
 			}
 			source, err := workspace.FindSource(ctx, a.dir)
 			req.Root = cmp.Or(source.Root, a.dir)
+			req.Variables = connect.FindVariables(a.service.Machine, req.Root)
 			switch {
 			case !write:
 				return connect.Propose(req)
@@ -92,15 +95,20 @@ is safe to repeat. --guard also closes the client's own ways to change the code.
 	return cmd
 }
 
-// printConnection keeps a proposal's stdout to the configuration itself.
-func (a *app) printConnection(result api.Connection) {
-	for _, file := range result.Files {
+// printConnection keeps a proposal's stdout to the configuration itself. Without
+// the guard that is the server's file alone, so that it can be redirected there.
+func (a *app) printConnection(result api.Connection, guarded bool) {
+	for i, file := range result.Files {
 		if file.Status != connect.Proposed {
 			a.stdout.Println(file.Status, strong.Render(file.Path))
 			continue
 		}
 		a.stderr.Println(strong.Render(file.Path), faint.Render("(--write merges this in)"))
-		fmt.Fprint(a.stdout.file, file.Content)
+		out := a.stdout.file
+		if i > 0 && !guarded {
+			out = a.stderr.file
+		}
+		fmt.Fprint(out, file.Content)
 	}
 	for _, note := range result.Notes {
 		a.stderr.Println(faint.Render("note:"), note)

@@ -1,5 +1,6 @@
 // Package connect configures a main agent's client to use Remit in one
-// repository: it registers the MCP server and, on request, the guard.
+// repository: it registers the MCP server, approves its tools and, on request,
+// installs the guard. It also checks what it finds of these.
 package connect
 
 import (
@@ -43,6 +44,8 @@ type Request struct {
 	// Root is the absolute path of the repository's work tree.
 	Root    string
 	Program Program
+	// Variables are for a client that keeps its environment from a server.
+	Variables Variables
 	// Guard also closes the client's own ways to write.
 	Guard bool
 }
@@ -64,9 +67,9 @@ type edit struct {
 
 // Propose returns the configuration, and writes nothing.
 func Propose(req Request) (api.Connection, error) {
-	edits, notes := req.setup()
-	result := api.Connection{Client: string(req.Client), Notes: append(req.Program.notes(), notes...)}
-	for _, e := range edits {
+	p := newPlan(req)
+	result := api.Connection{Client: string(req.Client), Notes: p.notes}
+	for _, e := range p.edits {
 		d := document{name: e.path}
 		e.merge(&d)
 		if d.err != nil {
@@ -74,13 +77,14 @@ func Propose(req Request) (api.Connection, error) {
 		}
 		result.Files = append(result.Files, api.ClientFile{Path: e.path, Content: d.body, Status: Proposed})
 	}
-	if req.Guard && (req.Client == Claude || req.Client == Cursor) {
+	if req.Guard && req.Client != OpenCode {
 		// The hook denies everything while it cannot read the policy.
 		policy, err := config.LoadPolicy(req.Root)
 		if err != nil {
 			return api.Connection{}, err
 		}
-		if len(policy.Guard.Allow) == 0 {
+		// Codex's sandbox would still refuse the edit.
+		if len(policy.Guard.Allow) == 0 && req.Client != Codex {
 			result.Notes = append(result.Notes, req.docsExemption())
 		}
 	}
@@ -94,9 +98,8 @@ func Write(req Request) (api.Connection, error) {
 	if err != nil {
 		return api.Connection{}, err
 	}
-	edits, _ := req.setup()
 	var changes []replacement
-	for i, e := range edits {
+	for i, e := range newPlan(req).edits {
 		r, err := prepare(req.Root, e)
 		if err != nil {
 			return api.Connection{}, err

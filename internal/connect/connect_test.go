@@ -56,6 +56,22 @@ func TestNoJobMayWriteWhatConnectWrites(t *testing.T) {
 
 func TestMergingKeepsTheRestAndCanBeRepeated(t *testing.T) {
 	variables := strings.Trim(string(texts(codexVariables...)), "[]")
+	released := "[mcp_servers.remit]\ncommand = \"remit\"\nargs = [\"mcp\"]\ntool_timeout_sec = 3660\nenv_vars = [" + variables + "]\n"
+	const brief, approve = `args = ["mcp", "--brief"]`, `default_tools_approval_mode = "approve"`
+	const profile = `
+[permissions.remit]
+extends = ":read-only"
+
+[permissions.remit.filesystem]
+":tmpdir" = "write"
+":slash_tmp" = "write"
+"~/.cache" = "write"
+"~/Library/Caches" = "write"
+"~/.cache/remit" = "read"
+
+[permissions.remit.filesystem.":workspace_roots"]
+"." = "read"
+`
 	var denials []string
 	for _, pattern := range openCodeDenials {
 		denials = append(denials, "\n      "+string(text(pattern))+`: "deny"`)
@@ -69,65 +85,88 @@ func TestMergingKeepsTheRestAndCanBeRepeated(t *testing.T) {
 			client: Claude, file: ".mcp.json",
 			before: "\uFEFF{\r\n\t\"mcpServers\": {\r\n\t\t\"z\": {\"n\": 1.0}\r\n\t},\r\n\t\"a\": 1\r\n}",
 			want: "\uFEFF{\r\n\t\"mcpServers\": {\r\n\t\t\"z\": {\"n\": 1.0},\r\n\t\t\"remit\": {\r\n\t\t\t\"type\": \"stdio\",\r\n" +
-				"\t\t\t\"command\": \"remit\",\r\n\t\t\t\"args\": [\"mcp\"]\r\n\t\t}\r\n\t},\r\n\t\"a\": 1\r\n}",
+				"\t\t\t\"command\": \"remit\",\r\n\t\t\t\"args\": [\"mcp\", \"--brief\"]\r\n\t\t}\r\n\t},\r\n\t\"a\": 1\r\n}",
 		},
 		"additions to a stale entry": {
 			client: Cursor, file: ".cursor/mcp.json",
 			before: `{"mcpServers":{"remit":{"type":"stdio","env":{"A":"b"},"command":"/old/remit","args":["-C","x","mcp"]}}}`,
 			want:   `{"mcpServers":{"remit":{"type":"stdio","env":{"A":"b"},"command":"remit","args":["-C","x","mcp"]}}}`,
 		},
-		"a stale hook among others": {
+		"stale hooks among others, and a server that was declined": {
 			client: Claude, guard: true, file: ".claude/settings.local.json",
-			before: `{"hooks":{"PreToolUse":[{"hooks":[{"command":"echo remit guard"},{"command":"'/o ld/remit' guard","timeout":5}]}]}}`,
-			want:   `{"hooks":{"PreToolUse":[{"hooks":[{"command":"echo remit guard"},{"command":"/opt/bin/remit guard || exit 2","timeout":5}]}]}}`,
+			before: `{"disabledMcpjsonServers":["remit","x"],"enabledMcpjsonServers":["remit"],"permissions":{"allow":["Read"]},` +
+				`"hooks":{"PreToolUse":[{"hooks":[{"command":"echo remit guard"},{"command":"'/o ld/remit' guard","timeout":5}]}],` +
+				`"PostToolUse":[{"hooks":[{"command":"remit guard"}]}],"PostToolUseFailure":[{"hooks":[{"command":"remit guard"}]}]}}`,
+			want: `{"disabledMcpjsonServers":["x"],"enabledMcpjsonServers":["remit"],"permissions":{"allow":["Read",` + "\n      \"mcp__remit\"\n    ]}," +
+				`"hooks":{"PreToolUse":[{"hooks":[{"command":"echo remit guard"},{"command":"/opt/bin/remit guard || exit 2","timeout":5}]}],` +
+				`"PostToolUse":[{"hooks":[{"command":"/opt/bin/remit guard || exit 2"}]}],` +
+				`"PostToolUseFailure":[{"hooks":[{"command":"/opt/bin/remit guard || exit 2"}]}]}}`,
 		},
 		"another hook": {
 			client: Cursor, guard: true, file: ".cursor/hooks.json",
 			before: "{\n  \"version\": 1,\n  \"hooks\": {\n    \"preToolUse\": [\n      {\"command\": \"lint\"}\n    ]\n  }\n}\n",
 			want: "{\n  \"version\": 1,\n  \"hooks\": {\n    \"preToolUse\": [\n      {\"command\": \"lint\"},\n      {\n" +
-				"        \"command\": \"/opt/bin/remit guard --client cursor\",\n        \"failClosed\": true\n      }\n    ]\n  }\n}\n",
+				"        \"command\": \"/opt/bin/remit guard --client cursor\",\n        \"failClosed\": true\n      }\n    ],\n" +
+				"    \"postToolUse\": [\n      {\n        \"command\": \"/opt/bin/remit guard --client cursor\"\n      }\n    ]\n  }\n}\n",
 		},
 		"comments and a trailing comma": {
 			client: OpenCode, file: "opencode.jsonc",
 			before: "// top\n{\n  \"model\": \"m\", // why\n} // end",
 			want: "// top\n{\n  \"model\": \"m\", // why\n  \"mcp\": {\n    \"remit\": {\n      \"type\": \"local\",\n" +
-				"      \"command\": [\"remit\", \"mcp\"],\n      \"timeout\": 3660000\n    }\n  }\n} // end",
+				"      \"command\": [\"remit\", \"mcp\", \"--brief\"],\n      \"timeout\": 3660000\n    }\n  },\n" +
+				"  \"permission\": {\n    \"remit_*\": \"allow\"\n  }\n} // end",
 		},
 		"permissions that a later rule would undo": {
 			client: OpenCode, guard: true, file: "opencode.json",
-			before: `{"mcp":{"remit":{"type":"local","command":["remit","mcp"],"timeout":9}},"permission":{"edit":"ask","bash":"ask","*":"allow"}}`,
-			want: `{"mcp":{"remit":{"type":"local","command":["remit","mcp"],"timeout":9}},"permission":{"*":"allow","bash":{` +
-				"\n      \"*\": \"ask\"," + strings.Join(denials, ",") + "\n    },\"edit\":\"deny\"}}",
+			before: `{"mcp":{"remit":{"type":"local","command":["remit","mcp"],"timeout":9}},"permission":{"remit_*":"allow","edit":"ask","bash":"ask","*":"ask"}}`,
+			want: `{"mcp":{"remit":{"type":"local","command":["remit","mcp"],"timeout":9}},"permission":{"*":"ask","bash":{` +
+				"\n      \"*\": \"ask\"," + strings.Join(denials, ",") + "\n    },\"edit\":\"deny\",\"remit_*\":\"allow\"}}",
 		},
 		"TOML with comments and CRLF": {
 			client: Codex, guard: true, file: ".codex/config.toml",
 			before: "# mine\r\nmodel = 'm' # why\r\n\r\n[mcp_servers.other]\r\nnote = '''\r\n[mcp_servers.remit]'''",
-			want: "# mine\r\nmodel = 'm' # why\r\nsandbox_mode = \"read-only\"\r\n\r\n[mcp_servers.other]\r\nnote = '''\r\n[mcp_servers.remit]'''\r\n\r\n" +
-				"[mcp_servers.remit]\r\ncommand = \"remit\"\r\nargs = [\"mcp\"]\r\ntool_timeout_sec = 3660\r\nenv_vars = [" + variables + "]\r\n",
+			want: "# mine\r\nmodel = 'm' # why\r\ndefault_permissions = \"remit\"\r\n\r\n[mcp_servers.other]\r\nnote = '''\r\n[mcp_servers.remit]'''\r\n\r\n" +
+				strings.ReplaceAll("[mcp_servers.remit]\ncommand = \"remit\"\n"+brief+"\ntool_timeout_sec = 3660\n"+approve+
+					"\nenv_vars = ["+variables+"]\n"+profile, "\n", "\r\n"),
+		},
+		"what an earlier release wrote for Codex": {
+			client: Codex, guard: true, file: ".codex/config.toml",
+			before: "sandbox_mode = \"read-only\"\n\n" + released,
+			want:   "default_permissions = \"remit\"\n\n" + released + approve + "\n" + profile,
+		},
+		"an earlier guard, without --guard": {
+			client: Codex, file: ".codex/config.toml",
+			before: "sandbox_mode = \"read-only\"\n\n" + released,
+			want:   "sandbox_mode = \"read-only\"\n\n" + released + approve + "\n",
+		},
+		"the user's own approval mode and writable directory": {
+			client: Codex, guard: true, file: ".codex/config.toml",
+			before: "default_permissions = 'remit'\n" + released + "default_tools_approval_mode = 'prompt'\n" + profile + "target = 'write'\n",
+			want:   "default_permissions = 'remit'\n" + released + "default_tools_approval_mode = 'prompt'\n" + profile + "target = 'write'\n",
 		},
 		"TOML with additions to a stale entry": {
 			client: Codex, file: ".codex/config.toml",
 			before: "[mcp_servers.\"remit\"]\ncommand  = '/old/remit' # here\nargs = ['mcp']\nenv_vars = [\n  'MINE', # key\n]\n[mcp_servers.remit.env]\nA = 'b'\n",
-			want: "[mcp_servers.\"remit\"]\ntool_timeout_sec = 3660\ncommand  = \"remit\" # here\nargs = ['mcp']\n" +
+			want: "[mcp_servers.\"remit\"]\n" + approve + "\ntool_timeout_sec = 3660\ncommand  = \"remit\" # here\nargs = ['mcp']\n" +
 				"env_vars = [" + variables + ", \n  'MINE', # key\n]\n[mcp_servers.remit.env]\nA = 'b'\n",
 		},
 		"TOML with an inline table": {
 			client: Codex, file: ".codex/config.toml",
 			before: "[mcp_servers]\nremit = { command = 'remit', tool_timeout_sec = 9 }\n",
-			want: "[mcp_servers]\nremit = { env_vars = [" + variables + "], " +
-				"args = [\"mcp\"], command = 'remit', tool_timeout_sec = 9 }\n",
+			want: "[mcp_servers]\nremit = { env_vars = [" + variables + "], " + approve + ", " +
+				brief + ", command = 'remit', tool_timeout_sec = 9 }\n",
 		},
 		"TOML with dotted keys": {
 			client: Codex, file: ".codex/config.toml",
 			before: "[mcp_servers]\nremit.tool_timeout_sec = 9\n",
-			want: "[mcp_servers]\nremit.env_vars = [" + variables + "]\n" +
-				"remit.args = [\"mcp\"]\nremit.command = \"remit\"\nremit.tool_timeout_sec = 9\n",
+			want: "[mcp_servers]\nremit.env_vars = [" + variables + "]\nremit." + approve + "\n" +
+				"remit." + brief + "\nremit.command = \"remit\"\nremit.tool_timeout_sec = 9\n",
 		},
 		"TOML whose keys also stand in a comment and another table": {
 			client: Codex, file: ".codex/config.toml",
 			before: "[mcp_servers.a]\ncommand = 'a'\nn = nan\n[mcp_servers.remit]\n# args = [\nargs = [\n']', # ]\n]\n",
-			want: "[mcp_servers.a]\ncommand = 'a'\nn = nan\n[mcp_servers.remit]\n# args = [\nargs = [\"mcp\"]\n" +
-				"command = \"remit\"\ntool_timeout_sec = 3660\nenv_vars = [" + variables + "]\n",
+			want: "[mcp_servers.a]\ncommand = 'a'\nn = nan\n[mcp_servers.remit]\n# args = [\n" + brief + "\n" +
+				"command = \"remit\"\ntool_timeout_sec = 3660\n" + approve + "\nenv_vars = [" + variables + "]\n",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

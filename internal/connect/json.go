@@ -141,15 +141,36 @@ func container[T hujson.Object | hujson.Array](d *jsonDocument, at string, empty
 	return new(T)
 }
 
-// addObject appends an empty object to a list, and returns a pointer to it.
-func (d *jsonDocument) addObject(list string) string {
+// add appends a value to a list, and returns a pointer to it.
+func (d *jsonDocument) add(list string, value literal) string {
 	a := d.array(list)
 	at := fmt.Sprint(list, "/", len(a.Elements))
 	before, after := d.spaceAround(at, a.AfterExtra)
-	if d.patch("add", at, "{}") {
+	if d.patch("add", at, value) {
 		a.Elements[len(a.Elements)-1].BeforeExtra, a.AfterExtra = before, after
 	}
 	return at
+}
+
+// include adds item to a list of strings, and reports whether it was missing.
+func (d *jsonDocument) include(list, item string) (added bool) {
+	if d.indexIn(list, item) >= 0 {
+		return false
+	}
+	d.add(list, text(item))
+	return true
+}
+
+// exclude takes item out of a list of strings, and reports whether it was there.
+func (d *jsonDocument) exclude(list, item string) (removed bool) {
+	for d.find(list) != nil && d.patch("remove", fmt.Sprint(list, "/", d.indexIn(list, item)), "null") {
+		removed = true
+	}
+	return removed
+}
+
+func (d *jsonDocument) indexIn(list, item string) int {
+	return slices.IndexFunc(d.items(list), func(at string) bool { return d.text(at) == item })
 }
 
 // moveBehind makes one member of an object come after another, if both exist.

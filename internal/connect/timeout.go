@@ -1,10 +1,6 @@
 package connect
 
-import (
-	"os"
-	"path/filepath"
-	"time"
-)
+import "time"
 
 // callSeconds outlasts the longest job_wait.
 const callSeconds = 3660
@@ -30,20 +26,3 @@ func CallTimeout(client Client, root string) (timeout time.Duration) {
 	}
 	return max(timeout, 0)
 }
-
-const (
-	codexConfig    = ".codex/config.toml"
-	codexServer    = "mcp_servers." + name
-	openCodeServer = "/mcp/" + name
-)
-
-func openCodeConfig(root string) string {
-	// Where both exist, this one has the last word.
-	if _, err := os.Lstat(filepath.Join(root, "opencode.jsonc")); err == nil {
-		return "opencode.jsonc"
-	}
-	return "opencode.json"
-}
-
-// look runs e on a file that can be read, for the sake of what e finds there.
-func (e edit) look(root string) { _, _ = prepare(root, e) }

@@ -13,7 +13,7 @@ import (
 )
 
 // A tomlDocument is a TOML file that is edited by splicing its text, which no
-// encoder would keep as it is. Its methods take dotted keys that need no quotes.
+// encoder would keep as it is. Its methods take dotted keys, as TOML writes them.
 //
 // Patterns only suggest where to splice, since a comment or a string can fool
 // them. A splice counts if the decoder then finds the wanted change and no other.
@@ -58,12 +58,19 @@ func decodeTOML(text string) (map[string]any, error) {
 	return root, err
 }
 
+var keyName = regexp.MustCompile(`"[^"]*"|[^.]+`)
+
+// splitKey returns the names of a dotted key, with any quotes.
+func splitKey(key string) []string { return keyName.FindAllString(key, -1) }
+
+func unquote(name string) string { return strings.Trim(name, `"`) }
+
 // lookUp decodes the file, and returns the table in it that holds key, which
 // it makes if need be, and the last name of key.
 func (d tomlDocument) lookUp(key string) (root, table map[string]any, name string) {
 	root, _ = decodeTOML(d.body) // The text stays valid.
 	table = root
-	names := strings.Split(key, ".")
+	names := lists.Map(splitKey(key), unquote)
 	for _, name := range names[:len(names)-1] {
 		if _, ok := table[name].(map[string]any); !ok {
 			table[name] = map[string]any{}
@@ -90,6 +97,22 @@ func (d tomlDocument) set(key string, value literal) {
 	d.apply(key, decodeLiteral(value), splices)
 }
 
+// texts returns the strings of a list.
+func (d tomlDocument) texts(key string) []string {
+	items, _ := d.get(key).([]any)
+	return lists.Map(items, func(item any) string { return fmt.Sprint(item) })
+}
+
+// remove deletes a key, with the comment on its line.
+func (d tomlDocument) remove(key string) {
+	splices := []splice{{}}
+	for _, at := range d.after(key, afterKey) {
+		rest := regexp.MustCompile(tomlValue + `.*\n?`).FindString(d.body[at:])
+		splices = append(splices, splice{strings.LastIndex(d.body[:at], "\n") + 1, at + len(rest), ""})
+	}
+	d.apply(key, nil, splices)
+}
+
 // include adds to a list those of items that it lacks.
 func (d tomlDocument) include(key string, items []string) {
 	d.setDefault(key, texts(items...))
@@ -113,7 +136,7 @@ func (d tomlDocument) setDefault(key string, value literal) {
 	if d.get(key) != nil {
 		return
 	}
-	names, nl, end := strings.Split(key, "."), d.newline(), len(d.body)
+	names, nl, end := splitKey(key), d.newline(), len(d.body)
 	last := len(names) - 1
 	pair := func(depth int) string { return strings.Join(names[depth:], ".") + " = " + string(value) }
 	gap := ""
@@ -138,9 +161,13 @@ func (d tomlDocument) setDefault(key string, value literal) {
 }
 
 // apply makes the first of the splices that gives key the value, and changes nothing else.
+// The value nil stands for no such key.
 func (d tomlDocument) apply(key string, value any, splices []splice) {
 	want, table, name := d.lookUp(key)
 	table[name] = value
+	if value == nil {
+		delete(table, name)
+	}
 	for _, s := range splices {
 		edited := d.body[:s.start] + s.text + d.body[s.end:]
 		// They are compared as text, since NaN does not equal itself.
@@ -154,16 +181,16 @@ func (d tomlDocument) apply(key string, value any, splices []splice) {
 
 // after returns each offset at which the last name of key, and then pattern, have ended.
 func (d tomlDocument) after(key, pattern string) []int {
-	name := key[strings.LastIndex(key, ".")+1:]
-	matches := regexp.MustCompile(name+pattern).FindAllStringIndex(d.body, -1)
+	names := splitKey(key)
+	matches := regexp.MustCompile(regexp.QuoteMeta(unquote(names[len(names)-1]))+pattern).FindAllStringIndex(d.body, -1)
 	return lists.Map(matches, func(match []int) int { return match[1] })
 }
 
 // lineOf returns the line that the names of key lead to, as far as the file has them.
 func (d tomlDocument) lineOf(key string) int {
 	at := 0
-	for name := range strings.SplitSeq(key, ".") {
-		at += max(0, strings.Index(d.original[at:], name))
+	for _, name := range splitKey(key) {
+		at += max(0, strings.Index(d.original[at:], unquote(name)))
 	}
 	return lineAt(d.original, at)
 }

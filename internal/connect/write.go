@@ -45,6 +45,9 @@ func prepare(root string, e edit) (replacement, error) {
 	return r, d.err
 }
 
+// look runs e on a file that can be read, for the sake of what e finds there.
+func (e edit) look(root string) { _, _ = prepare(root, e) }
+
 func read(path string) (r replacement, err error) {
 	if r.path, err = realpath.Strict(path); err != nil {
 		return r, err

@@ -19,7 +19,8 @@ var Protected = Patterns{
 	"**/.git", ".remit.toml",
 	".opencode", "opencode.json", "opencode.jsonc",
 	".mcp.json", ".claude/settings.json", ".claude/settings.local.json",
-	".codex/config.toml", ".cursor/mcp.json", ".cursor/hooks.json",
+	".codex/config.toml", ".codex/hooks.json",
+	".cursor/mcp.json", ".cursor/hooks.json", ".cursor/permissions.json",
 }
 
 // Writable returns an error if ps is a scope of nothing but [Protected] paths, in which no job could do anything.
