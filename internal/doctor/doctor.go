@@ -50,6 +50,7 @@ func Examine(ctx context.Context, m *host.Machine, setup bool) (api.Exam, error)
 	}
 	if usable {
 		e.programs(ctx)
+		e.clients()
 	}
 	e.fleet(ctx)
 	if setup {
