@@ -56,7 +56,12 @@ func stage(version string) error {
 			return err
 		}
 	}
-	return os.CopyFS(filepath.Join(share, "doc/remit/docs"), os.DirFS("docs"))
+	return errors.Join(
+		os.CopyFS(filepath.Join(share, "doc/remit/docs"), os.DirFS("docs")),
+		// Laid out as in the repository, these two are a marketplace for Claude Code.
+		os.CopyFS(filepath.Join(share, "remit/claude/.claude-plugin"), os.DirFS(".claude-plugin")),
+		os.CopyFS(filepath.Join(share, "remit/claude/plugin"), os.DirFS("plugin")),
+	)
 }
 
 func (f files) addCompletions() error {
