@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,28 +12,17 @@ import (
 	"remit/internal/scripted"
 )
 
-// delegating returns a main agent that opens a mission and from then on does
-// what each reply's next says, until a job is accepted.
-func delegating(repo string) func(results []string) scripted.Reply {
-	return func(results []string) scripted.Reply {
-		if len(results) == 0 {
-			return scripted.Reply{Tool: "remit_mission_open", Arguments: map[string]any{"repo": repo, "objective": "Count on.", "criteria": []string{"a.txt says two"}}}
-		}
-		var last struct {
-			State job.State
-			Next  struct {
-				Tool      string
-				Arguments map[string]any
-			}
-		}
-		if err := json.Unmarshal([]byte(results[len(results)-1]), &last); err != nil || last.State == job.Accepted || last.Next.Tool == "" {
-			return scripted.Say("Done.")
-		}
-		if last.Next.Tool == "job_start" {
-			maps.Copy(last.Next.Arguments, map[string]any{"lane": "coding", "task": fakeTask("builder() { echo two >a.txt; }")})
-		}
-		return scripted.Reply{Tool: "remit_" + last.Next.Tool, Arguments: last.Next.Arguments}
+// delegating plays a main agent that starts a job, and from then on does what each reply's next says.
+func delegating(results []string) scripted.Reply {
+	if len(results) == 0 {
+		task := fakeTask("builder() { echo two >a.txt; }")
+		return scripted.Reply{Tool: "remit_job_start", Arguments: map[string]any{"lane": "coding", "task": task}}
 	}
+	var last agentsView
+	if err := json.Unmarshal([]byte(results[len(results)-1]), &last); err != nil || last.Next.Tool == "" {
+		return scripted.Say("Done.")
+	}
+	return scripted.Reply{Tool: "remit_" + last.Next.Tool, Arguments: last.Next.Arguments}
 }
 
 func TestOpenCodeAsTheMainAgentDelegatesThroughConnectsConfig(t *testing.T) {
@@ -43,17 +31,17 @@ func TestOpenCodeAsTheMainAgentDelegatesThroughConnectsConfig(t *testing.T) {
 	w.must("remit", "connect", "opencode", "--write", "--guard")
 
 	var tr transcript
-	delegate := delegating(w.repo)
 	server, err := scripted.Serve(tr.record(func(req scripted.Request) scripted.Reply {
 		if len(req.Results) == 0 {
 			return scripted.Bash("git commit --allow-empty -m mine")
 		}
-		return delegate(req.Results[1:])
+		return delegating(req.Results[1:])
 	}))
 	w.check(err)
 	defer server.Close()
 	w.check(writeFiles(w.dir, map[string]string{
-		"home/.config/opencode/opencode.json": server.Config(),
+		// This user is asked before every tool, which a headless run refuses.
+		"home/.config/opencode/opencode.json": strings.Replace(server.Config(), "{", `{"permission": {"*": "ask"},`, 1),
 		// With these, OpenCode fetches neither its plugin package nor its catalogue.
 		"home/.config/opencode/package-lock.json":  `{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}`,
 		"home/.config/opencode/node_modules/.keep": "",
@@ -78,11 +66,12 @@ func TestOpenCodeAsTheMainAgentDelegatesThroughConnectsConfig(t *testing.T) {
 			calls = append(calls, event.Part.Tool+" "+event.Part.State.Status)
 		}
 	}
-	want := []string{"bash error", "remit_mission_open completed", "remit_job_start completed", "remit_job_wait completed", "remit_job_accept completed"}
+	want := []string{"bash error", "remit_job_start completed", "remit_job_wait completed", "remit_job_accept completed"}
 	if !slices.Equal(slices.Compact(calls), want) {
 		t.Fatalf("the agent's calls were %q, want %q:\n%s", calls, want, events)
 	}
 	w.job(job.Accepted, "show", "last")
+	w.holds("a.txt", "two\n")
 	if tools := tr.all()[0].Tools; slices.ContainsFunc(tools, func(tool string) bool { return tool == "edit" || tool == "write" }) {
 		t.Errorf("the guarded agent still has an edit tool: %v", tools)
 	}

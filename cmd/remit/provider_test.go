@@ -177,8 +177,18 @@ func (n *internet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	} else if done < len(n.steps) {
 		a.id, a.arguments = fmt.Sprint("call_", done), quoted(map[string]string{"command": fmt.Sprintf(": step%d; %s", done, n.steps[done])})
 	}
+	a.send(w, r)
+}
+
+// send streams a as the reply to r.
+func (a answer) send(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	for _, event := range a.in(r.URL.Path) {
+		// Claude Code reads only events that have a name.
+		if kind, ok := strings.CutPrefix(event, `{"type":"`); ok {
+			name, _, _ := strings.Cut(kind, `"`)
+			fmt.Fprintf(w, "event: %s\n", name)
+		}
 		fmt.Fprintf(w, "data: %s\n\n", event)
 	}
 }
@@ -189,7 +199,12 @@ func quoted[T string | map[string]string](value T) string {
 }
 
 // An answer calls a tool if it has arguments, and else is text.
-type answer struct{ text, tool, id, arguments string }
+type answer struct {
+	text, tool, id, arguments string
+	// namespace is the tool's, and freeform says that it takes plain text. Only Codex has either.
+	namespace string
+	freeform  bool
+}
 
 // in returns the events of a, in the format that a path is for.
 func (a answer) in(path string) []string {
@@ -225,7 +240,7 @@ func (a answer) anthropic() []string {
 		delta, reason = fmt.Sprintf(`{"type":"input_json_delta","partial_json":%s}`, quoted(a.arguments)), "tool_use"
 	}
 	return []string{
-		`{"type":"message_start","message":{"id":"m","role":"assistant","usage":{"input_tokens":9}}}`,
+		`{"type":"message_start","message":{"id":"m` + a.id + `","content":[],"role":"assistant","usage":{"input_tokens":9}}}`,
 		`{"type":"content_block_start","index":0,"content_block":` + block + `}`,
 		`{"type":"content_block_delta","index":0,"delta":` + delta + `}`,
 		`{"type":"content_block_stop","index":0}`,
@@ -235,11 +250,19 @@ func (a answer) anthropic() []string {
 }
 
 func (a answer) responses() []string {
-	item := `{"type":"message","id":"i","role":"assistant"}`
+	item := `{"type":"message","id":"i","role":"assistant","content":[]}`
 	delta := fmt.Sprintf(`{"type":"response.output_text.delta","item_id":"i","output_index":0,"delta":%s}`, quoted(a.text))
 	if a.arguments != "" {
-		const format = `{"type":"function_call","id":%q,"call_id":%[1]q,"name":%q,"arguments":%s,"status":"completed"}`
-		item, delta = fmt.Sprintf(format, a.id, a.tool, quoted(a.arguments)), `{"type":"response.in_progress"}`
+		fields := map[string]string{"type": "function_call", "id": a.id, "call_id": a.id, "name": a.tool, "status": "completed"}
+		if a.freeform {
+			fields["type"], fields["input"] = "custom_tool_call", a.arguments
+		} else {
+			fields["arguments"] = a.arguments
+		}
+		if a.namespace != "" {
+			fields["namespace"] = a.namespace
+		}
+		item, delta = quoted(fields), `{"type":"response.in_progress"}`
 	}
 	return []string{
 		`{"type":"response.created","response":{"id":"r","created_at":1,"model":"m"}}`,
