@@ -69,7 +69,7 @@ func (w *world) trustCodexHooks() (config string) {
 
 var stillRunning = regexp.MustCompile(`Process running with session ID (\d+)`)
 
-// shell runs a line in Codex's shell to its end. That is a login shell, which may reset PATH.
+// shell runs a line in Codex's shell to its end. It asks for no login shell, which may reset PATH.
 func (s *agentSession) shell(line string) string {
 	s.t.Helper()
 	const longest = 30_000
@@ -118,8 +118,13 @@ func TestCodexDelegatesWithWhatConnectWrote(t *testing.T) {
 		"repo/.gitignore":                     "*.log\n",
 		"repo/b.txt":                          "",
 		"repo/go.mod":                         "module example\n",
-		"repo/a_test.go":                      "package example\n\nimport \"testing\"\n\nfunc TestA(t *testing.T) { t.TempDir() }\n",
+		"repo/a.go":                           "package example\n",
 	}))
+	// With an empty cache, a test has to wait for the standard library to compile. Without one, go still needs to write.
+	if full {
+		const test = "package example\n\nimport \"testing\"\n\nfunc TestA(t *testing.T) { t.TempDir() }\n"
+		w.check(writeFiles(w.repo, map[string]string{"a_test.go": test}))
+	}
 	w.must("sh", "-c", "git add -A && git commit -qm second")
 	w.must("remit", "connect", "codex", "--write", "--guard")
 
@@ -149,7 +154,7 @@ func TestCodexDelegatesWithWhatConnectWrote(t *testing.T) {
 	}
 
 	const succeeded = "Process exited with code 0"
-	s.tells("go test", s.shell("go test -vet=off ./..."), succeeded, "ok  \texample")
+	s.tells("go test", s.shell("go test ./..."), succeeded, "\texample\t")
 	s.tells("remit list", s.shell("remit list --all"), succeeded, "accepted")
 	if told := s.shell("remit run --detach 'Do the task.'"); strings.Contains(told, succeeded) || !strings.Contains(told, "sandbox") {
 		t.Errorf("remit run --detach does not say that it cannot work in the sandbox:\n%s", told)

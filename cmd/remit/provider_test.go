@@ -269,6 +269,6 @@ func (a answer) responses() []string {
 		`{"type":"response.output_item.added","output_index":0,"item":` + item + `}`,
 		delta,
 		`{"type":"response.output_item.done","output_index":0,"item":` + item + `}`,
-		`{"type":"response.completed","response":{"id":"r","usage":{"input_tokens":9,"output_tokens":1}}}`,
+		`{"type":"response.completed","response":{"id":"r","usage":{"input_tokens":9,"output_tokens":1,"total_tokens":10}}}`,
 	}
 }
