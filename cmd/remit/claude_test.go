@@ -9,24 +9,19 @@ import (
 	"testing"
 )
 
-// claude returns a command of the real Claude Code, with a dummy key.
-func (w *world) claude(args ...string) *exec.Cmd {
-	cmd := w.command(clientPath("claude"), args...)
-	cmd.Env = slices.Concat(w.env, []string{
-		"SHELL=/bin/bash", "TMPDIR=" + w.dir, "ANTHROPIC_API_KEY=dummy-key-of-claude",
+// newClaudeSession is for a Claude Code whose names for Remit's tools begin with those of server.
+func (w *world) newClaudeSession(server string) *agentSession {
+	return w.newAgentSession(func(name string) answer { return answer{tool: server + "__" + name} })
+}
+
+// claude returns a command of the real Claude Code, with the session's model and a dummy key.
+func (s *agentSession) claude(args ...string) *exec.Cmd {
+	cmd := s.command(clientPath("claude"), args...)
+	cmd.Env = slices.Concat(s.env, []string{
+		"SHELL=/bin/bash", "TMPDIR=" + s.dir, "ANTHROPIC_BASE_URL=" + s.model.URL, "ANTHROPIC_API_KEY=dummy-key-of-claude",
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1",
 	})
 	return cmd
-}
-
-// startClaude runs it headless. Its names for Remit's tools begin with prefix.
-func (w *world) startClaude(prefix string, args ...string) *agentSession {
-	w.t.Helper()
-	s := w.newAgentSession(func(name string) answer { return answer{tool: prefix + name} })
-	cmd := w.claude(append([]string{"-p", "Make a.txt say two."}, args...)...)
-	cmd.Env = append(cmd.Env, "ANTHROPIC_BASE_URL="+s.model.URL)
-	s.begin(cmd)
-	return s
 }
 
 // heredoc changes a tracked file in a way that the guard cannot foresee.
@@ -40,8 +35,9 @@ func TestClaudeCodeDelegatesWithWhatConnectWrote(t *testing.T) {
 	}
 	w := newWorld(t, map[string]string{"b.txt": "", ".gitignore": "*.log\n"})
 	w.must("remit", "connect", "claude", "--write", "--guard")
+	s := w.newClaudeSession("mcp__remit")
 	// The user allows the client's own tools, so that only the guard stands in their way.
-	s := w.startClaude("mcp__remit__", "--allowedTools", "Bash,Write,EnterWorktree")
+	s.begin(s.claude("-p", "Make a.txt say two.", "--allowedTools", "Bash,Write,EnterWorktree"))
 
 	write := map[string]any{"file_path": filepath.Join(w.repo, "new.txt"), "content": "mine\n"}
 	s.tells("a direct edit", s.use("Write", write), guardsDenial, "job_start")
@@ -78,17 +74,18 @@ func TestClaudeCodeInstallsThePluginFromAClone(t *testing.T) {
 	for _, dir := range []string{".claude-plugin", "plugin"} {
 		w.check(os.CopyFS(filepath.Join(clone, dir), os.DirFS(filepath.Join("../..", dir))))
 	}
+	const server = "mcp__plugin_remit_remit"
+	s := w.newClaudeSession(server)
 	for _, args := range [][]string{
 		{"plugin", "validate", filepath.Join(clone, "plugin")},
 		{"plugin", "marketplace", "add", clone},
 		{"plugin", "install", "remit@remit", "--scope", "local"},
 	} {
-		if out, err := w.claude(args...).CombinedOutput(); err != nil {
+		if out, err := s.claude(args...).CombinedOutput(); err != nil {
 			t.Fatalf("claude %s: %v\n%s", strings.Join(args, " "), err, out)
 		}
 	}
-	const server = "mcp__plugin_remit_remit"
-	s := w.startClaude(server+"__", "--allowedTools", "Bash,Skill,"+server)
+	s.begin(s.claude("-p", "Make a.txt say two.", "--allowedTools", "Bash,Skill,"+server))
 
 	s.tells("the skill", s.use("Skill", map[string]any{"skill": "remit:delegate"}), "The worker does not see this conversation")
 	s.tells("a direct edit", s.use("Bash", map[string]any{"command": "echo mine > a.txt"}), guardsDenial)
