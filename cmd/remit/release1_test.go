@@ -184,7 +184,7 @@ func (r *replay) readMachine() {
 	services := regexp.MustCompile(`# (A server that the tests need|Each job gets a network).*?\\n\\n`)
 	r.compare("remit init", services.ReplaceAllString(r.ok("init").text, ""))
 	// A new entry has gained a flag, and is followed by a file of approvals.
-	r.compare("the server of remit connect claude", strings.Replace(r.ok("connect claude").get(".files.0"), `, \"--brief\"`, "", 1))
+	r.compare("the server of remit connect claude", strings.Replace(r.ok("connect", "claude").get(".files.0"), `, \"--brief\"`, "", 1))
 	r.cli(0, "schema batch")
 	r.cli(2, "watch")
 	r.cli(2, "guard")
