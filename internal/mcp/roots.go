@@ -18,11 +18,14 @@ const rootsRequest = "roots"
 // errNeedsRoots ends a call that has done nothing yet. It is repeated with the client's roots.
 var errNeedsRoots = errors.New("the client's roots are needed")
 
+//nolint:staticcheck // Roots are deprecated, but Claude Code has no other way to say this.
 func askForRoots() *sdk.CallToolResult {
 	return &sdk.CallToolResult{InputRequests: sdk.InputRequestMap{rootsRequest: &sdk.ListRootsParams{}}}
 }
 
 // locatedCaller is [call.caller] for a call with a path, which may be relative to where the client works now.
+//
+//nolint:staticcheck // As above.
 func (c *call) locatedCaller(ctx context.Context, path string) (service.Caller, error) {
 	caller := c.caller(ctx, "")
 	can := c.request.ClientCapabilities()

@@ -155,7 +155,7 @@ func (w *waiter) read(ctx context.Context) (jobs []*job.Job, err error) {
 		}
 		add(batch...)
 	}
-	for i := 0; i < len(jobs); i++ {
+	for i := 0; i < len(jobs); i++ { //nolint:intrange // The list grows.
 		j := jobs[i]
 		if j.State != job.Ready && !j.Dispatch.Awaits.OnParents() || lists.All(j.ParentIDs(), func(id job.ID) bool { return listed[id] }) {
 			continue
