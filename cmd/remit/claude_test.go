@@ -53,6 +53,8 @@ func TestClaudeCodeDelegatesWithWhatConnectWrote(t *testing.T) {
 		t.Errorf("the change was applied to %q", appliedTo)
 	}
 	w.holds("a.txt", "two\n")
+	// The name that it gives decides how long it waits.
+	w.check(matches(w.must("remit", "audit", "last"), "~ claude-code "))
 	w.must("git", "checkout", "a.txt")
 
 	const worktree = ".claude/worktrees/side"

@@ -149,6 +149,8 @@ func TestCodexDelegatesWithWhatConnectWrote(t *testing.T) {
 		t.Errorf("the change was applied to %q", appliedTo)
 	}
 	w.holds("a.txt", "two\n")
+	// The name that it gives decides how long it waits.
+	w.check(matches(w.must("remit", "audit", "last"), "~ codex-mcp-client "))
 	if !authorized.Load() {
 		t.Error("the provider did not get the key in DEEPSEEK_API_KEY")
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -58,7 +59,7 @@ func TestMCPBriefTakesThreeShortCalls(t *testing.T) {
 		t.Errorf("the three replies have %d bytes", c.received)
 	}
 	t.Logf("the three replies have %d bytes", c.received)
-	w.check(matches(ready.Proved+"\n"+ready.Diff, `~(?s)^\w.*\ndiff --git.*\+round 1\n$`))
+	w.check(matches(ready.Proved+"\n"+ready.Diff, `~(?s)^grep round a.txt: passed; .*approved\ndiff --git.*\+round 1\n$`))
 	if accepted.AppliedTo != w.repo || accepted.Next != nil || w.must("cat", "a.txt") != "round 1\n" {
 		t.Errorf("it ends with %+v", accepted)
 	}
@@ -87,7 +88,8 @@ func TestMCPBriefGoesOnAfterItsContextIsLost(t *testing.T) {
 	if strings.Contains(refusal.Hint, "remit ") || refusal.Next == nil || refusal.Next.Tool == nil {
 		t.Errorf("the refusal is %s", data)
 	}
-	running := c.follow(found.Next, "job_answer", "", jsonObject{"text": "This."})
+	asked := c.follow(found.Next, "job_wait", job.NeedsInput, nil)
+	running := c.follow(asked.Next, "job_answer", "", jsonObject{"text": "This."})
 	ready := c.follow(running.Next, "job_wait", job.Ready, nil)
 
 	// It is accepted though it cannot be applied, and next leads on from there.
@@ -117,8 +119,8 @@ func TestMCPWaitReturnsTheFirstThatNeedsSomeone(t *testing.T) {
 	c.follow(asked.Next, "job_answer", "", jsonObject{"text": "This."})
 	// The child cannot be accepted before it.
 	w.must("remit", "wait", string(child))
-	c.follow(c.briefJob(job.Ready, "job_wait", both).Next, "job_accept", job.Accepted, nil)
-	c.follow(c.briefJob(job.Ready, "job_wait", both).Next, "job_accept", job.Accepted, nil)
+	applied := c.follow(c.briefJob(job.Ready, "job_wait", both).Next, "job_accept", job.Accepted, nil)
+	c.follow(c.follow(applied.Next, "job_wait", job.Ready, nil).Next, "job_accept", job.Accepted, nil)
 	w.check(matches(w.must("cat", "b.txt"), "two\n"))
 
 	if j := w.mcp("agent").job(job.Accepted, "job_wait", both); j.ID != child {
@@ -128,6 +130,38 @@ func TestMCPWaitReturnsTheFirstThatNeedsSomeone(t *testing.T) {
 	w.check(matches(string(again.Next.Arguments.Job), string(slow+","+slow)))
 	c.briefJob(job.Stopped, "job_stop", jsonObject{"job": slow})
 	c.refused(fault.WrongState, "stopped", "job_start", jsonObject{"lane": "coding", "task": "x", "depends_on": []job.ID{slow}})
+}
+
+func TestMCPBriefBuildsOnItsParentsAndOnTheWorkTree(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	c := w.mcp("agent", "--brief")
+	applied := c.delegate(`builder() { echo first >first; }`, nil)
+	unlucky := c.delegate(`builder() { [ $N != 1 ] || ask "Which?"; [ $N != 2 ] || fail 400 no; echo second >second; }`, nil)
+	c.follow(c.follow(applied.Next, "job_wait", job.Ready, nil).Next, "job_accept", job.Accepted, nil)
+	child := c.delegate(`builder() { cat first second >third; }`, jsonObject{"depends_on": []job.ID{applied.ID, unlucky.ID}})
+	c.follow(c.follow(child.Next, "job_wait", job.NeedsInput, nil).Next, "job_answer", "", jsonObject{"text": "This."})
+
+	// The parent that has failed comes up, and not the child that it has blocked.
+	c.follow(c.follow(child.Next, "job_wait", job.Failed, nil).Next, "job_revise", "", nil)
+	moving := c.follow(c.follow(child.Next, "job_wait", job.Blocked, nil).Next, "job_rebase", "", nil)
+	w.run("remit", "wait", string(moving.ID))
+	w.check(matches(w.must("remit", "diff", string(child.ID)), `~\+first\n\+second\n$`))
+}
+
+func TestMCPBriefStopsWhereTheOwnerHas(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	c := w.mcp("agent", "--brief")
+	started := c.delegate(mcpHang, nil)
+	w.must("remit", "lease", "revoke", string(decoded[api.Job](w, "show", "last").Lease))
+	if next := c.follow(started.Next, "job_wait", job.Stopped, nil).Next; next.Tool != nil {
+		t.Errorf("after a revocation it is to call %s", *next.Tool)
+	}
+	ready := c.follow(c.delegate(mcpEdit, nil).Next, "job_wait", job.Ready, nil)
+	c.follow(ready.Next, "job_accept", job.Accepted, jsonObject{"apply": false})
+	w.must("remit", "mission", "close", string(w.job(job.Accepted, "show", "last").Mission))
+	c.refused(fault.MissionClosed, "not applied", "job_accept", jsonObject{"job": ready.ID, "tree": ready.Tree, "apply": true})
 }
 
 func TestMCPBriefTakesABatchJobByJob(t *testing.T) {
@@ -175,11 +209,15 @@ func TestMCPAppliesAChangeInTheWorkTreeWhereItWasStarted(t *testing.T) {
 	linked, beside := filepath.Join(w.repo, ".claude/worktrees/a b"), filepath.Join(w.dir, "beside")
 	w.must("git", "worktree", "add", "-qb", "linked", linked)
 	w.must("git", "worktree", "add", "-qb", "beside", beside)
+	// The owner's policy holds there too, though it is not committed.
+	w.check(writeFiles(w.repo, map[string]string{".remit.toml": `checks = [{name = "own", run = "grep round a.txt"}]`}))
 	c := w.mcpWithRoots("claude-code", []string{w.dir, linked}, "--brief")
 	for dir, more := range map[string]jsonObject{linked: nil, beside: {"repo": beside}} {
 		started := c.delegate(mcpEdit, more)
 		c.roots = []string{w.repo} // It has left since.
-		done := c.follow(c.follow(started.Next, "job_wait", job.Ready, nil).Next, "job_accept", job.Accepted, nil)
+		ready := c.follow(started.Next, "job_wait", job.Ready, nil)
+		w.check(matches(ready.Proved, "~^grep round a.txt: passed"))
+		done := c.follow(ready.Next, "job_accept", job.Accepted, nil)
 		if started.Repo != dir || done.AppliedTo != dir || w.must("cat", dir+"/a.txt") != "round 1\n" {
 			t.Errorf("a job for %s has been started in %s, and applied to %s", dir, started.Repo, done.AppliedTo)
 		}
@@ -197,4 +235,9 @@ func TestMCPAppliesAChangeInTheWorkTreeWhereItWasStarted(t *testing.T) {
 	if open := fromJSON[api.MissionList](t, full.call("mission_show", nil)).Missions; len(open) != 3 {
 		t.Errorf("it lists %d missions", len(open))
 	}
+
+	// Another repository's work tree is not let in for lying where one was.
+	w.check(os.RemoveAll(beside))
+	newWorld(t, nil).must("git", "worktree", "add", "-q", beside)
+	c.refused(fault.OwnerRequired, "has not listed", "job_start", jsonObject{"lane": "coding", "task": "x", "repo": beside})
 }

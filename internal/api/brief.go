@@ -1,11 +1,14 @@
 package api
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
 	"remit/internal/change"
 	"remit/internal/evidence"
+	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/lists"
 	"remit/internal/review"
@@ -24,8 +27,9 @@ type BriefJob struct {
 	Detail *string      `json:"detail,omitempty"`
 	Hint   *string      `json:"hint,omitempty"`
 	// Repo is the work tree that it was started in, and AppliedTo the same once that has its change.
-	Repo      string `json:"repo,omitempty"`
-	AppliedTo string `json:"applied_to,omitempty"`
+	Repo         string  `json:"repo,omitempty"`
+	AppliedTo    string  `json:"applied_to,omitempty"`
+	SupersededBy *job.ID `json:"superseded_by,omitempty"`
 
 	Question    *Question `json:"question,omitempty"`
 	Answer      *string   `json:"answer,omitempty"`
@@ -42,6 +46,8 @@ type BriefJob struct {
 	// Diff is the whole change, if that is small. Otherwise Changes lists its files.
 	Diff    string `json:"diff,omitempty"`
 	Changes []File `json:"changes,omitempty"`
+	// ChangesTotal is set if there are more than Changes has.
+	ChangesTotal int `json:"changes_total,omitempty"`
 
 	// Others names, with commas, the rest of the jobs that were waited for and are still open.
 	Others string `json:"others,omitempty"`
@@ -70,15 +76,35 @@ type BriefList struct {
 	Next *job.ID    `json:"next_cursor"`
 }
 
-// Listed returns enough of j to find it again and go on with it.
-func (j Job) Listed() BriefJob {
-	return BriefJob{ID: j.ID, State: j.State, Tree: j.Tree, Title: j.Title, Batch: j.Batch, Reason: j.Reason, Repo: j.Repo, Next: j.briefNext()}
+// WaitFor returns the step that waits for jobs, or for a batch.
+func WaitFor(ids ...job.ID) *Next {
+	return &Next{Command: "remit wait " + string(ids[0]), Tool: new("job_wait"), Arguments: Arguments{Job: job.ID(Commas(ids))}}
 }
+
+// Commas returns ids as job_wait takes them.
+func Commas(ids []job.ID) string {
+	return strings.Join(lists.Map(ids, func(id job.ID) string { return string(id) }), ",")
+}
+
+// Listed returns enough of j to find it again. A list has too little to act on, so its next step is to look.
+func (j Job) Listed() BriefJob {
+	b := BriefJob{ID: j.ID, State: j.State, Tree: j.Tree, Title: j.Title, Batch: j.Batch, Reason: j.Reason, Repo: j.Repo, SupersededBy: j.SupersededBy}
+	if j.Next != nil {
+		b.Next = WaitFor(j.ID)
+	}
+	return b
+}
+
+// briefChanges is how many files a [BriefJob] names.
+const briefChanges = 20
 
 // Brief returns j in brief, with its files and without its diff.
 func (j Job) Brief() BriefJob {
 	j = BriefSet.WordJob(j)
-	b := BriefJob{ID: j.ID, State: j.State, Tree: j.Tree, Phase: j.Phase, Reason: j.Reason, Detail: j.Detail, Hint: j.Hint, Next: j.briefNext()}
+	b := BriefJob{
+		ID: j.ID, State: j.State, Tree: j.Tree, Phase: j.Phase, Reason: j.Reason,
+		Detail: cmp.Or(j.Detail, orNull(j.Lapse)), Hint: j.Hint, SupersededBy: j.SupersededBy, Next: j.briefNext(),
+	}
 	switch j.State {
 	case job.Queued, job.Running, job.Discarded:
 		return b
@@ -92,15 +118,33 @@ func (j Job) Brief() BriefJob {
 		}
 		return b
 	case job.Ready, job.NeedsReview, job.Blocked:
-		b.Unmet, b.OutOfScope, b.Moved, b.Proved = j.Unmet, j.OutOfScope, j.Moved, j.Proved
+		b.Unmet, b.OutOfScope, b.Moved, b.Proved = j.Unmet, j.OutOfScope, j.Moved, j.briefProof()
 	default:
 	}
 	b.Answer, b.Assumptions, b.Warnings, b.Changes = j.Answer, j.Assumptions, j.Warnings, j.Changes
+	if len(j.Changes) > briefChanges {
+		b.Changes, b.ChangesTotal = j.Changes[:briefChanges], len(j.Changes)
+	}
 	if j.Delivery != nil && j.Answer == nil {
 		b.Summary = j.Delivery.Summary
 	}
 	b.Checks, b.Findings = j.failedChecks(), j.openFindings()
 	return b
+}
+
+// briefProof adds to what the tests have shown what a [Job] has in its checks and its review.
+func (j Job) briefProof() string {
+	var parts []string
+	for _, c := range j.Checks {
+		parts = append(parts, fmt.Sprintf("%s: %s", c.Command, c.Status))
+	}
+	if j.Proved != "" {
+		parts = append(parts, j.Proved)
+	}
+	if j.State == job.Ready {
+		parts = append(parts, "the reviewer approved")
+	}
+	return strings.Join(parts, "; ")
 }
 
 // briefOutput is how much of the end of a failed check's output a [BriefJob] has.
@@ -131,11 +175,16 @@ func (j Job) openFindings() []OpenFinding {
 // briefNext returns j's next step among the brief tools. Those take their own
 // leases, as the command line does, and so follow its command.
 func (j Job) briefNext() *Next {
-	if j.Next == nil {
+	switch {
+	case j.SupersededBy != nil:
+		return WaitFor(*j.SupersededBy)
+	case j.Next == nil:
 		return nil
 	}
 	n := BriefSet.next(j.Next.Command)
-	if n == nil || n.Tool == nil || j.Next.Tool == nil {
+	// Whoever has revoked a lease wants that work to stop.
+	revoked := j.Reason != nil && *j.Reason == job.Reason(fault.LeaseRevoked)
+	if n == nil || n.Tool == nil || j.Next.Tool == nil || revoked {
 		return &Next{Command: j.Next.Command}
 	}
 	if *n.Tool == "job_accept" {

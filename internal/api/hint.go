@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"remit/internal/contract"
+	"remit/internal/evidence"
 	"remit/internal/job"
 	"remit/internal/lists"
 )
@@ -86,7 +87,7 @@ func (c command) call(set ToolSet) (tool string, args Arguments) {
 		return "job_read", Arguments{Job: id, Part: "log"}
 	case form == "list", form == "list --all":
 		return "job_list", Arguments{All: form != "list"}
-	case form == "run":
+	case form == "run", form == "run --may-change-tests":
 		return "job_start", args
 	case set == BriefSet:
 		return c.briefCall()
@@ -131,6 +132,8 @@ func (set ToolSet) Word(text string) string {
 		words := strings.NewReplacer(`{`, "", `}`, "", `"`, "", `:`, ": ", `,`, ", ").Replace(string(members))
 		if slices.Contains(c.flags, "--check") {
 			words = "checks: […]"
+		} else if slices.Contains(c.flags, "--may-change-tests") {
+			words = "may_change_tests: […]"
 		} else if c.text != "" && c.subject != "" {
 			words += ", text: " + c.text
 		}
@@ -155,19 +158,34 @@ func (set ToolSet) next(hint string) *Next {
 	return nil
 }
 
+// afterError is [ToolSet.next] for an error, which does not know the tree that an acceptance must name.
+func (set ToolSet) afterError(hint string) *Next {
+	n := set.next(hint)
+	if n != nil && n.Tool != nil && *n.Tool == "job_accept" {
+		n.Tool, n.Arguments = new("job_wait"), Arguments{Job: n.Arguments.Job}
+	}
+	return n
+}
+
 // WordJob returns j with its hint and its warnings worded for an agent.
 func (set ToolSet) WordJob(j Job) Job {
 	if j.Hint != nil {
 		j.Hint = new(set.Word(*j.Hint))
 	}
-	j.Warnings = each(j.Warnings, func(w Warning) Warning { return Warning{Code: w.Code, Message: set.Word(w.Message)} })
+	j.Warnings = each(j.Warnings, func(w Warning) Warning {
+		// The others may quote a worker, whose words must not turn into calls.
+		if slices.Contains([]evidence.WarningCode{job.WarnNoChecks, job.WarnUntestedMerge, job.WarnPolicyFrozen}, w.Code) {
+			w.Message = set.Word(w.Message)
+		}
+		return w
+	})
 	return j
 }
 
 // WordError returns err as an agent sees it, who has called under a lease, if any.
 func (set ToolSet) WordError(err error, lease contract.LeaseID) *Error {
 	e := ErrorOf(err)
-	e.Next, e.Hint = set.next(e.Hint), set.Word(e.Hint)
+	e.Next, e.Hint = set.afterError(e.Hint), set.Word(e.Hint)
 	if n := e.Next; n != nil && n.Tool != nil && takesLease(*n.Tool) {
 		n.Arguments.Lease = lease
 	}

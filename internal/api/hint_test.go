@@ -49,6 +49,7 @@ func TestAnErrorsNextIsTheFirstStepOfItsHint(t *testing.T) {
 		"remit wait ab3k7m2q, or stop":  `{"command":"remit wait ab3k7m2q","tool":"job_wait","arguments":{"job":"ab3k7m2q"}}`,
 		`or: remit accept ab3k7m2q --waive F1 --reason "…"; then`: `{"command":"remit accept ab3k7m2q --waive F1 --reason \"…\"",` +
 			`"tool":null,"arguments":{}}`,
+		"remit accept ab3k7m2q first":         `{"command":"remit accept ab3k7m2q","tool":"job_wait","arguments":{"job":"ab3k7m2q"}}`,
 		"run remit doctor; if it finds":       `{"command":"remit doctor","tool":null,"arguments":{}}`,
 		"try again once remit land has ended": "null",
 		"remit show JOB names the batch":      "null",

@@ -109,6 +109,8 @@ type Job struct {
 
 	// Obstacles gives the cause of each unmet gate, for people.
 	Obstacles []Obstacle `json:"-"`
+	// Lapse says why its mission no longer holds, if that is so.
+	Lapse string `json:"-"`
 	// moving is true if the job goes on by itself.
 	moving bool
 	// outdated is true if what the job was judged under has changed.
@@ -211,7 +213,7 @@ func JobOf(j *job.Job, s job.Surroundings) Job {
 		StopsBy: orNull(j.Remote.StopsBy),
 
 		moving: j.Moving(), outdated: slices.ContainsFunc(unmet, evidence.Requirement.Outdated),
-		follows: advice.Batch || advice.Verb == job.VerbWait, agentApply: j.Contract.Policy.Limits.AgentApply,
+		follows: advice.Batch || advice.Verb == job.VerbWait || j.Stranded(s), agentApply: j.Contract.Policy.Limits.AgentApply,
 	}
 	if j.Merged {
 		v.Applied = new(Merged)

@@ -31,7 +31,7 @@ type Error struct {
 // ErrorOf returns err, which must not be nil, as users see it.
 func ErrorOf(err error) *Error {
 	e := fault.From(err)
-	return &Error{Code: e.Code, Message: e.Message, Hint: e.Hint, Unmet: e.Unmet, Next: FullSet.next(e.Hint)}
+	return &Error{Code: e.Code, Message: e.Message, Hint: e.Hint, Unmet: e.Unmet, Next: FullSet.afterError(e.Hint)}
 }
 
 // A Failure is all that a command or a tool says when it fails.

@@ -36,6 +36,8 @@ type Options struct {
 	// Reach finds the repository that holds dir, or refuses it. It is called
 	// once for each directory.
 	Reach func(ctx context.Context, dir string) (workspace.Source, error)
+	// Policy returns that of a repository.
+	Policy func(root string) (contract.Policy, error)
 	// Vet, if not nil, is given each task that has a repository. Its error
 	// becomes an issue.
 	Vet func(Task) error
@@ -372,7 +374,7 @@ func (r *resolver) repository(ctx context.Context, entry config.BatchTask) *repo
 	}
 	repo := r.repos[source.Root]
 	if repo == nil {
-		policy, err := config.LoadPolicy(source.Root)
+		policy, err := r.Policy(source.Root)
 		r.noteError(InvalidPolicy, entry, "repo", err)
 		repo = &repository{source, policy, err == nil, memo[string]{}}
 		r.repos[source.Root] = repo

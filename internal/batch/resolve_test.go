@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"remit/internal/config"
 	"remit/internal/fault"
 	"remit/internal/workspace"
 )
@@ -43,7 +44,7 @@ func site(t *testing.T, files map[string]string) Options {
 		must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
 		must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
 	}
-	return Options{Dir: filepath.Join(dir, "api"), Home: dir, Reach: workspace.FindSource}
+	return Options{Dir: filepath.Join(dir, "api"), Home: dir, Reach: workspace.FindSource, Policy: config.LoadPolicy}
 }
 
 func resolve(t *testing.T, o Options, text string) Plan {

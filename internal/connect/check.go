@@ -51,6 +51,10 @@ func Check(client Client, source workspace.Source, variables Variables, env []st
 	for _, gap := range p.found.gaps(source.Root) {
 		report.Problems = append(report.Problems, fault.New(fault.InvalidConfig, "%s", gap).WithHint("%s", fix))
 	}
+	for _, setting := range p.found.disabling {
+		report.Problems = append(report.Problems,
+			fault.New(fault.InvalidConfig, "%s switches Remit's server or its guard off", setting).WithHint("remove that setting"))
+	}
 	if client == Codex {
 		report.Problems = append(report.Problems, codexDistrust(source, p.found.hooks, env)...)
 	}

@@ -43,10 +43,14 @@ func (p *plan) codex() {
 
 func (p *plan) registerCodexServer(d tomlDocument) {
 	command, _ := d.get(codexServer + ".command").(string)
-	args := p.serverArgs(append([]string{command}, d.texts(codexServer+".args")...))
-	d.set(codexServer+".command", text(p.Program.command()))
+	command, args := p.serverLine(append([]string{command}, d.texts(codexServer+".args")...))
+	d.set(codexServer+".command", text(command))
 	d.set(codexServer+".args", texts(args...))
 	d.setDefault(codexServer+".tool_timeout_sec", number(callSeconds))
+
+	if d.get(codexServer+".enabled") == false {
+		p.found.disabling = append(p.found.disabling, "enabled = false in "+codexConfig)
+	}
 
 	const approval = codexServer + ".default_tools_approval_mode"
 	p.found.unapproved = d.get(approval) == nil

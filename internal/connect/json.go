@@ -45,7 +45,7 @@ func jsonEdit(file string, change func(*jsonDocument)) edit {
 }
 
 // decode returns a value as a T, or the zero T if it is missing or is not one.
-func decode[T int | string | []string](d *jsonDocument, at string) (result T) {
+func decode[T bool | int | string | []string](d *jsonDocument, at string) (result T) {
 	if v := d.find(at); v != nil {
 		plain := v.Clone()
 		plain.Standardize()

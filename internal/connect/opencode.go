@@ -20,8 +20,8 @@ func (p *plan) openCode() {
 	file := openCodeConfig(p.Root)
 	p.editJSON(file, func(d *jsonDocument) {
 		d.set(openCodeServer+"/type", text("local"))
-		args := p.serverArgs(decode[[]string](d, openCodeServer+"/command"))
-		d.set(openCodeServer+"/command", texts(slices.Concat([]string{p.Program.command()}, args)...))
+		command, args := p.serverLine(decode[[]string](d, openCodeServer+"/command"))
+		d.set(openCodeServer+"/command", texts(slices.Concat([]string{command}, args)...))
 		d.setDefault(openCodeServer+"/timeout", number(callSeconds*1000))
 
 		expandOpenCodeRules(d, "/permission")

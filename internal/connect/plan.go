@@ -3,6 +3,7 @@ package connect
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // A plan holds the edits for one client, and what its user must know.
@@ -19,6 +20,8 @@ type findings struct {
 	// command is that of Remit's server, or empty if there was no entry.
 	command    string
 	unapproved bool
+	// disabling names the user's own settings that switch the server or the guard off.
+	disabling []string
 	// unpassed names the needed variables that the server did not get.
 	unpassed []string
 	// guarded is true if any part of the guard was there, and unguarded names the missing parts.
@@ -48,25 +51,28 @@ func (p *plan) editJSON(file string, change func(*jsonDocument)) {
 
 func (p *plan) note(text string) { p.notes = append(p.notes, text) }
 
-// serverArgs returns the server's arguments, given its command line so far.
-// An entry that already runs the server keeps its own, and with them its set of tools.
-func (p *plan) serverArgs(line []string) []string {
+// serverLine returns the server's command line, given what that is so far. An entry
+// that already runs the server keeps its arguments, and with them its set of tools.
+func (p *plan) serverLine(line []string) (command string, args []string) {
 	if len(line) > 0 {
 		p.found.command = line[0]
 	}
-	if slices.Contains(line, "mcp") && p.Program.runs(line[0]) {
-		return line[1:]
+	switch {
+	case slices.Contains(line, "mcp") && p.Program.runs(line[0]):
+		return p.Program.command(), line[1:]
+	case strings.Contains(strings.Join(line, " "), name+" mcp"): // through a wrapper, such as env
+		return line[0], line[1:]
 	}
-	return []string{"mcp", "--brief"}
+	return p.Program.command(), []string{"mcp", "--brief"}
 }
 
 // stdioServer is where Claude Code and Cursor have the server's entry.
 const stdioServer = "/mcpServers/" + name
 
 func (p *plan) registerStdioServer(d *jsonDocument) {
-	args := p.serverArgs(append([]string{d.text(stdioServer + "/command")}, decode[[]string](d, stdioServer+"/args")...))
+	command, args := p.serverLine(append([]string{d.text(stdioServer + "/command")}, decode[[]string](d, stdioServer+"/args")...))
 	d.set(stdioServer+"/type", text("stdio"))
-	d.set(stdioServer+"/command", text(p.Program.command()))
+	d.set(stdioServer+"/command", text(command))
 	d.set(stdioServer+"/args", texts(args...))
 }
 

@@ -44,6 +44,8 @@ type Mission struct {
 	Identity Identity `json:"identity,omitzero"`
 	// Origin is the Repo that it was opened in, once the repository has moved.
 	Origin string `json:"origin,omitempty"`
+	// PolicyFrom is the work tree whose policy it has, if that is not Repo.
+	PolicyFrom string `json:"policy_from,omitempty"`
 }
 
 // NewMission opens version 1 of a mission.
@@ -62,6 +64,9 @@ func (m Mission) Reopened(id MissionID, now time.Time) Mission {
 	m.ID, m.Status, m.CreatedAt, m.ExpiresAt = id, Open, now, now.Add(DefaultMissionTTL.Std())
 	return m
 }
+
+// PolicyRoot returns the work tree whose policy m has.
+func (m Mission) PolicyRoot() string { return cmp.Or(m.PolicyFrom, m.Repo) }
 
 // Hash identifies the contract: its repository, version and terms.
 // Renewing, closing and moving the repository do not change it.

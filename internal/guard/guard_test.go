@@ -167,7 +167,7 @@ func TestIgnoredPaths(t *testing.T) {
 		`git checkout main -- test.log`)
 	judge(t, r, "passes into jobs", `echo >.env`, `echo >.ENV`, `rm -rf cache`, `touch cache/models/x`)
 	judge(t, r, "protected", `echo >.remit.toml`, `rm -rf .claude`, `echo >.git/config`, `rm -rf dist`, `rm -r build/.git`)
-	judge(t, r, "a client's own", `echo >.claude/hooks/x.sh`, `echo >.codex/rules/x`, `echo >src/.claude/settings.json`,
+	judge(t, r, "a client's own", `echo >.claude/hooks/x.sh`, `echo >.codex/rules/x`, `echo >CLAUDE.local.md`, `rm .husky/_/pre-commit`, `echo >src/.claude/settings.json`,
 		`echo >dist/cursor/rules`, `echo >.claude/worktrees/new/a.go`)
 
 	r.Ignored = func(string, []change.Path) ([]change.Path, error) { return nil, errors.New("git failed") }

@@ -82,8 +82,11 @@ func denyProtected(actor, target string) *Denial {
 	return deny(askOwner, "%s would change %s, which is protected", actor, target)
 }
 
-// clientFiles hold the clients' settings, hooks and work trees, which are often ignored.
-var clientFiles = contract.Patterns{".claude", ".codex", ".cursor", ".opencode", ".mcp.json"}
+// clientFiles hold the clients' settings, instructions, hooks and work trees, and Husky's git hooks. They are often ignored.
+var clientFiles = contract.Patterns{
+	".claude", ".codex", ".cursor", ".opencode", ".mcp.json", "opencode.json", "opencode.jsonc",
+	"claude.md", "claude.local.md", "agents.md", "agents.override.md", ".husky",
+}
 
 // isClientFile looks at every depth, since a client may be started in any directory.
 func isClientFile(file change.Path) bool {

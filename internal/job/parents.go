@@ -47,6 +47,12 @@ func (j *Job) BuildsOn(parent *Job) bool {
 // WaitsOnParents reports whether j is blocked by its parents, and not by its own work.
 func (j *Job) WaitsOnParents() bool { return j.Reason.inherited() }
 
+// Stranded reports whether j is blocked by a parent that has yet to deliver.
+func (j *Job) Stranded(s Surroundings) bool {
+	lacking := func(p Parent) bool { return s.Kin[p.ID].State.Strands() || s.Kin[p.ID].State.Active() }
+	return j.Reason == DependencyFailed && slices.ContainsFunc(j.Parents, lacking)
+}
+
 // Descends reports whether j began from its parents as they are now.
 func (j *Job) Descends(parents []*Job) bool {
 	return slices.EqualFunc(j.Parents, parents, func(p Parent, now *Job) bool { return p.Tree == now.Tree() })

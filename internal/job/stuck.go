@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"remit/internal/change"
+	"remit/internal/contract"
 	"remit/internal/evidence"
 	"remit/internal/lists"
 )
@@ -37,11 +38,14 @@ func (j *Job) mentionWithheld(detail string) string {
 
 func (j *Job) uncheckable() Ending {
 	check := lists.Filter(j.Evidence().CheckResults(), evidence.CheckResult.Inconclusive)[0]
+	otherwise := "if you correct .remit.toml instead, first " + j.reloadCommand()
+	if !slices.ContainsFunc(j.Contract.Policy.Checks, func(c contract.Check) bool { return c.Name == check.Name }) {
+		otherwise = "if the command itself is wrong, start again with remit run --check"
+	}
 	return Ending{
 		State: Blocked, Reason: Environment,
 		Detail: fmt.Sprintf("check %s cannot run here: %s", check.Name, check.LastLine()),
-		Hint: j.withGrant(fmt.Sprintf("install what it needs, then remit review %s; if you correct .remit.toml instead, first %s",
-			j.ID, j.reloadCommand())),
+		Hint:   j.withGrant(fmt.Sprintf("install what it needs, then remit review %s; %s", j.ID, otherwise)),
 	}
 }
 
@@ -80,8 +84,8 @@ func (j *Job) pastSilence() string {
 		first, names = fmt.Sprintf("after remit review %s ", j.ID), []string{string(evidence.TestsSilenced)}
 	}
 	hint := "if the test is wrong, " + first + "the owner can take the change: " + j.waiveCommand(names)
-	if altered := c.AlteredTests(); len(altered) > 0 {
-		hint += "; or start a new job with --may-change-tests for " + change.Brief(altered)
+	if len(c.AlteredTests()) > 0 { // Their names are the worker's, and a hint is Remit's own word.
+		hint += "; or name those tests in a new job, with remit run --may-change-tests"
 	}
 	return hint
 }

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -60,8 +61,8 @@ func (c *call) waitForAny(ctx context.Context, a waitArguments) (reply, error) {
 	b := c.brief(ctx, first.Job)
 	if b.State.Active() {
 		b.Next.Arguments.Job = job.ID(strings.Join(a.refs(), ","))
-	} else {
-		b.Others = strings.Join(lists.Map(first.Others, func(id job.ID) string { return string(id) }), ",")
+	} else if len(first.Others) > 0 {
+		b.Others, b.Next = api.Commas(first.Others), cmp.Or(b.Next, api.WaitFor(first.Others...))
 	}
 	return briefReply(b, first.Job), nil
 }

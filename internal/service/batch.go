@@ -177,7 +177,7 @@ func (s *Service) Preview(ctx context.Context, c Caller, file string) (batch.Pla
 
 func (s *Service) resolve(ctx context.Context, c Caller, r *runner.Runner, file string) (batch.Plan, error) {
 	return batch.Resolve(ctx, s.locate(c, file), batch.Options{
-		Dir: s.locate(c, "."), Home: s.Home(), On: r.User.On, ByAgent: c.agent(),
+		Dir: s.locate(c, "."), Home: s.Home(), On: r.User.On, ByAgent: c.agent(), Policy: c.policy,
 		Reach: func(ctx context.Context, dir string) (workspace.Source, error) { return s.reach(ctx, c, dir) },
 		Vet: func(t batch.Task) error {
 			if t.Model != "" {
@@ -204,7 +204,7 @@ func (s *Service) Submit(ctx context.Context, c Caller, file string) (api.Batch,
 	if issues := plan.Err(); issues != nil {
 		return api.Batch{}, issues
 	}
-	sub := &submission{Service: s, runner: r, plan: plan, id: job.BatchID(batchPrefix + host.NewID())}
+	sub := &submission{Service: s, caller: c, runner: r, plan: plan, id: job.BatchID(batchPrefix + host.NewID())}
 	if err := sub.draft(ctx); err != nil {
 		return api.Batch{}, err
 	}
@@ -221,7 +221,7 @@ func (s *Service) Submit(ctx context.Context, c Caller, file string) (api.Batch,
 	}
 	err = supervised(r, sup, func(sup job.Supervisor) error {
 		requests := lists.Map(sub.jobs, func(j *job.Job) job.Request { return host.RequestFor(r, j, sup, "") })
-		return create(ctx, h, sub.jobs, sub.briefs, func(tx *engine.Tx) error { return sub.commit(ctx, tx, c, requests) })
+		return create(ctx, h, sub.jobs, sub.briefs, func(tx *engine.Tx) error { return sub.commit(ctx, tx, requests) })
 	})
 	if err != nil {
 		return api.Batch{}, err
@@ -233,6 +233,7 @@ func (s *Service) Submit(ctx context.Context, c Caller, file string) (api.Batch,
 // Its jobs and briefs are in the order of the plan's tasks.
 type submission struct {
 	*Service
+	caller Caller
 	runner *runner.Runner
 	plan   batch.Plan
 	id     job.BatchID
@@ -289,8 +290,7 @@ func (sub *submission) openMission(t batch.Task) error {
 	if err != nil {
 		return err
 	}
-	m := contract.NewMission(newMissionID(), t.Repo, terms, 0, now())
-	m.Identity = t.Source.Identity()
+	m := sub.caller.newMission(t.Source, terms, 0)
 	for i, j := range jobs {
 		j.Contract = m.Bind(terms.Criteria[i], j.OwnChecks)
 	}
@@ -341,7 +341,8 @@ func (sub *submission) capture(ctx context.Context, h *host.Host, level contract
 	return nil
 }
 
-func (sub *submission) commit(ctx context.Context, tx *engine.Tx, c Caller, requests []job.Request) error {
+func (sub *submission) commit(ctx context.Context, tx *engine.Tx, requests []job.Request) error {
+	c := sub.caller
 	leases := map[contract.MissionID]contract.Lease{}
 	for _, m := range sub.missions {
 		// Its last task may wait for days.

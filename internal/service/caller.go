@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -97,6 +99,26 @@ func (s *Service) locate(c Caller, path string) string {
 	return filepath.Join(s.Dir, path)
 }
 
+// policyFrom names the work tree whose policy holds for c in repo, or is empty if that is repo itself. An agent has
+// its server's policy in every linked work tree, since it can make one of any commit, and with any policy.
+func (c Caller) policyFrom(repo string) string {
+	if slices.Contains(c.Linked(), repo) && !c.confined.user.Allows(repo) {
+		return c.confined.repo
+	}
+	return ""
+}
+
+func (c Caller) policy(repo string) (contract.Policy, error) {
+	return config.LoadPolicy(cmp.Or(c.policyFrom(repo), repo))
+}
+
+// newMission returns one that c may open in source, and has not stored.
+func (c Caller) newMission(source workspace.Source, terms contract.Terms, ttl contract.Duration) contract.Mission {
+	m := contract.NewMission(newMissionID(), source.Root, terms, ttl, now())
+	m.Identity, m.PolicyFrom = source.Identity(), c.policyFrom(source.Root)
+	return m
+}
+
 // mayEnter returns an error unless c may work in repo.
 func (c Caller) mayEnter(repo string) error {
 	switch to := c.confined; {
@@ -104,6 +126,10 @@ func (c Caller) mayEnter(repo string) error {
 		return nil
 	case to.userErr != nil || to.user.Allows(repo):
 		return to.userErr
+	}
+	if _, err := os.Stat(repo); errors.Is(err, fs.ErrNotExist) {
+		return fault.New(fault.OwnerRequired, "the work tree %s is gone", repo).
+			WithHint("remit diff JOB still gives a job's change, to pass to a new job; or ask the user to bring it back")
 	}
 	return fault.New(fault.OwnerRequired, "this server was not started in %s, and the owner has not listed it", repo).
 		WithHint("ask the user to add it to repos in %s", c.confined.configFile)
@@ -196,6 +222,9 @@ func (c Caller) request(ctx context.Context, tx *store.Tx, id contract.MissionID
 	}
 	if c.takesLease() {
 		l := m.Grant(host.NewLeaseID(), contract.RoleRequester, c.name(), c.ttl, tx.Now)
+		if c.agent() && m.Unclosed() != nil {
+			return m, l, m.Unclosed() // Nobody could grant it one.
+		}
 		if err := cmp.Or(c.mayEnter(m.Repo), holds(m, l, tx.Now)); err != nil {
 			return m, l, err
 		}

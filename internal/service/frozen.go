@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 
 	"remit/internal/config"
@@ -14,9 +15,10 @@ import (
 
 // drift compares j's frozen policy with its repository's file. One that cannot
 // be read is a difference, and no error: the job does not need it.
-func drift(h *host.Host, j *job.Job) contract.Drift {
+func drift(ctx context.Context, h *host.Host, j *job.Job) contract.Drift {
 	var d contract.Drift
-	if policy, err := config.LoadPolicy(j.Repo); err != nil {
+	m, _ := h.Store.Mission(ctx, j.Contract.Mission) // Whoever goes on with j reads it again.
+	if policy, err := config.LoadPolicy(cmp.Or(m.PolicyFrom, j.Repo)); err != nil {
 		d.Differences = []string{"there is a fault to mend first (" + fault.From(err).Message + ")"}
 	} else {
 		d = j.Contract.Policy.DriftTo(policy)
@@ -31,7 +33,7 @@ func drift(h *host.Host, j *job.Job) contract.Drift {
 // widen them, so it is the owner's to do.
 func (s *Service) reload(ctx context.Context, c Caller, m contract.Mission) (contract.Terms, error) {
 	// A repository that is gone must not pass for one without a policy.
-	source, err := s.reach(ctx, c, m.Repo)
+	source, err := s.reach(ctx, c, m.PolicyRoot())
 	if err != nil {
 		return contract.Terms{}, err
 	}

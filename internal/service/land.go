@@ -61,7 +61,7 @@ func (s *Service) Land(ctx context.Context, c Caller, req LandRequest) (_ api.La
 		return api.Landing{}, err
 	}
 	for _, step := range attempt.Steps {
-		if d := drift(h, l.Job(step.ID)); len(d.Differences) > 0 {
+		if d := drift(ctx, h, l.Job(step.ID)); len(d.Differences) > 0 {
 			l.Warn(job.WarnPolicyFrozen, "the branch was tested as the jobs' missions have it, and not by %s, where now %s",
 				config.ProjectFile, lists.Brief(d.Differences))
 		}

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"remit/internal/api"
-	"remit/internal/config"
 	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/host"
@@ -53,12 +52,11 @@ func (s *Service) OpenMission(ctx context.Context, c Caller, dir string, draft c
 	if err != nil {
 		return api.Mission{}, err
 	}
-	policy, err := config.LoadPolicy(source.Root)
+	policy, err := c.policy(source.Root)
 	if err != nil {
 		return api.Mission{}, err
 	}
-	m := contract.NewMission(newMissionID(), source.Root, contract.Terms{Policy: policy}, ttl, now())
-	m.Identity = source.Identity()
+	m := c.newMission(source, contract.Terms{Policy: policy}, ttl)
 	m.Identity.Commit, _ = source.Resolve(ctx, "HEAD") // There need be none.
 	if m.Terms, err = s.redraft(ctx, c, r, m, draft); err != nil {
 		return api.Mission{}, err

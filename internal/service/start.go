@@ -8,12 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"remit/internal/api"
 	"remit/internal/change"
-	"remit/internal/config"
 	"remit/internal/contract"
 	"remit/internal/engine"
 	"remit/internal/fault"
@@ -122,9 +122,8 @@ func (st *start) findMission(ctx context.Context) (err error) {
 		if st.source, err = st.reach(ctx, st.caller, st.req.Repo); err != nil {
 			return err
 		}
-		policy, err := config.LoadPolicy(st.source.Root)
-		st.mission = contract.NewMission(newMissionID(), st.source.Root, contract.Terms{Policy: policy}, 0, now())
-		st.mission.Identity = st.source.Identity()
+		policy, err := st.caller.policy(st.source.Root)
+		st.mission = st.caller.newMission(st.source, contract.Terms{Policy: policy}, 0)
 		return err
 	}
 	h, m, err := st.leased(ctx, st.caller)
@@ -172,6 +171,11 @@ func (st *start) launch(ctx context.Context) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
+	if len(st.req.DependsOn) > 0 && len(j.Parents) > 0 {
+		// Its parents' changes go on top of the work tree as it is now, not as it was when they began.
+		j.Onto = &job.Target{Base: j.Base, WorkTree: true, At: time.Now()}
+		j.Onto.Base.Abridge()
+	}
 	if err := st.findChangeableTests(ctx); err != nil {
 		return err
 	}
@@ -194,7 +198,7 @@ func (st *start) launch(ctx context.Context) error {
 	return supervised(st.runner, job.Supervisor{Proved: st.level}, func(sup job.Supervisor) error {
 		req := host.RequestFor(st.runner, j, sup, "")
 		if !st.ownMission() {
-			req.Drift = drift(st.host, j)
+			req.Drift = drift(ctx, st.host, j)
 		}
 		return st.commit(ctx, req)
 	})

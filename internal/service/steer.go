@@ -61,7 +61,7 @@ func (st steering) correct(ctx context.Context, h *host.Host, c Caller, j *job.J
 		return err
 	}
 	req := job.Request{
-		Text: runner.Clean(h.Redactor(j))(st.text), Extend: st.Extend, Model: st.Model, Patience: st.Patience, Drift: drift(h, j),
+		Text: runner.Clean(h.Redactor(j))(st.text), Extend: st.Extend, Model: st.Model, Patience: st.Patience, Drift: drift(ctx, h, j),
 	}
 	return c.do(ctx, h, j, st.act(func(j *job.Job, l contract.Lease) (job.Event, error) {
 		if !j.State.Active() {
@@ -179,7 +179,7 @@ func (st steering) request(ctx context.Context, h *host.Host, j *job.Job, sup jo
 	}
 	resumed := asResumed(ctx, h, j)
 	req = host.RequestFor(h.Runner, resumed, sup, st.Model)
-	req.Text, req.Extend, req.Drift = runner.Clean(h.Redactor(resumed))(st.text), st.Extend, drift(h, resumed)
+	req.Text, req.Extend, req.Drift = runner.Clean(h.Redactor(resumed))(st.text), st.Extend, drift(ctx, h, resumed)
 	req.Patience = st.Patience
 	req.Rebinding, unfit = rebinding(ctx, h, j)
 	return req, unfit, nil
@@ -267,7 +267,7 @@ func (s *Service) RecordVerdict(ctx context.Context, c Caller, ref, text string,
 		if err != nil {
 			return err
 		}
-		v := job.Judge{Verdict: verdict, Tree: cmp.Or(named, tree), Drift: drift(h, j)}
+		v := job.Judge{Verdict: verdict, Tree: cmp.Or(named, tree), Drift: drift(ctx, h, j)}
 		if _, err := h.Observe(ctx, j); err != nil {
 			return err
 		}

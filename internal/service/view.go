@@ -58,6 +58,9 @@ func complete(ctx context.Context, h *host.Host, j *job.Job, v api.Job) (api.Job
 	if err != nil || m.Honours(l, now()) == nil {
 		return v, err
 	}
+	if lapse := m.InForce(now()); lapse != nil {
+		v.Lapse = lapse.Error()
+	}
 	leases, err := h.Store.Leases(ctx, m.ID)
 	v.Next = v.NextAfterLapse(m, leases, now())
 	return v, err

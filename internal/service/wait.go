@@ -157,7 +157,8 @@ func (w *waiter) read(ctx context.Context) (jobs []*job.Job, err error) {
 	}
 	for i := 0; i < len(jobs); i++ { //nolint:intrange // The list grows.
 		j := jobs[i]
-		if j.State != job.Ready && !j.Dispatch.Awaits.OnParents() || lists.All(j.ParentIDs(), func(id job.ID) bool { return listed[id] }) {
+		heldUp := j.State == job.Ready || j.Dispatch.Awaits.OnParents() || j.Reason == job.DependencyFailed
+		if !heldUp || lists.All(j.ParentIDs(), func(id job.ID) bool { return listed[id] }) {
 			continue
 		}
 		parents, err := w.host.Store.Parents(ctx, j)
@@ -187,4 +188,14 @@ func (w *waiter) pick(all []api.Job) int {
 		}
 	}
 	return len(all) - 1
+}
+
+// Following lists the jobs that come after one, and that have a next step.
+func (s *Service) Following(ctx context.Context, id job.ID) ([]job.ID, error) {
+	h, err := s.host(ctx)
+	if err != nil {
+		return nil, err
+	}
+	children, err := h.Store.Children(ctx, id)
+	return job.IDs(lists.Filter(children, func(j *job.Job) bool { return j.Advice(nil).Verb != "" })), err
 }

@@ -315,6 +315,11 @@ func (r Reader) OpenChildren(ctx context.Context, id job.ID) ([]*job.Job, error)
 	return slices.DeleteFunc(children, func(j *job.Job) bool { return j.State.Final() }), err
 }
 
+// Children returns the jobs that come after a job, oldest first.
+func (r Reader) Children(ctx context.Context, id job.ID) ([]*job.Job, error) {
+	return r.jobs(ctx, `SELECT doc FROM dependencies JOIN jobs ON id = child WHERE parent = ? ORDER BY seq`, id)
+}
+
 // QueuedChildren returns the queued jobs that come after a job, oldest first.
 func (r Reader) QueuedChildren(ctx context.Context, id job.ID) ([]*job.Job, error) {
 	const query = `SELECT doc FROM dependencies JOIN jobs ON id = child WHERE parent = ? AND state = 'queued' ORDER BY seq`

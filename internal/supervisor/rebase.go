@@ -23,7 +23,7 @@ func (d *driver) inherit(ctx context.Context) (job.Event, error) {
 	}
 	for _, p := range parents {
 		if p.Answer != "" {
-			d.brief.Context = append(d.brief.Context, job.Document{Name: "the answer of task " + p.Task, Text: p.Answer})
+			d.brief.Context = append(d.brief.Context, job.Document{Name: "the answer of " + p.Name(), Text: p.Answer})
 		}
 	}
 	if j.Departure == nil && j.Descends(parents) {

@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"remit/internal/realpath"
 )
 
 // WorkTrees returns root and then the other work trees of its repository, the main one
@@ -18,8 +20,9 @@ func WorkTrees(root string) []string {
 	linked, _ := os.ReadDir(filepath.Join(common, "worktrees")) // Most repositories have none.
 	for _, e := range linked {
 		// Where one was deleted by hand, another repository may have taken its place.
-		dotGit := follow(filepath.Join(common, "worktrees", e.Name(), "gitdir"), "", "")
-		if info, err := os.Stat(dotGit); err == nil && !info.IsDir() {
+		own := filepath.Join(common, "worktrees", e.Name())
+		dotGit := follow(filepath.Join(own, "gitdir"), "", "")
+		if realpath.Resolve(follow(dotGit, "gitdir: ", dotGit)) == realpath.Resolve(own) {
 			dotGits = append(dotGits, dotGit)
 		}
 	}
