@@ -130,11 +130,12 @@ func (set ToolSet) Word(text string) string {
 		}
 		members, _ := json.Marshal(args) // They are ids, words and numbers.
 		words := strings.NewReplacer(`{`, "", `}`, "", `"`, "", `:`, ": ", `,`, ", ").Replace(string(members))
-		if slices.Contains(c.flags, "--check") {
+		switch {
+		case slices.Contains(c.flags, "--check"):
 			words = "checks: […]"
-		} else if slices.Contains(c.flags, "--may-change-tests") {
+		case slices.Contains(c.flags, "--may-change-tests"):
 			words = "may_change_tests: […]"
-		} else if c.text != "" && c.subject != "" {
+		case c.text != "" && c.subject != "":
 			words += ", text: " + c.text
 		}
 		if words == "" {
