@@ -20,7 +20,8 @@ func readmeCommands(t *testing.T, prefix string) []string {
 	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(readme), -1) {
 		for line := range strings.Lines(block[1]) {
 			if strings.HasPrefix(line, prefix) {
-				commands = append(commands, strings.TrimSpace(line))
+				command, _, _ := strings.Cut(line, " #")
+				commands = append(commands, strings.TrimSpace(command))
 			}
 		}
 	}
@@ -38,10 +39,19 @@ func TestTheReadmeWorksAsWritten(t *testing.T) {
 		"go.mod":  "module pages\n\ngo 1.21\n",
 		"page.go": "package pages\n\nfunc Last(n int) int { return n }\n",
 	})
+	w.check(writeFiles(w.repo, map[string]string{"night.toml": "[[tasks]]\nid = 'a'\ntask = 'Fix it.'\n"}))
 	w.useModel(building(scripted.Edit("page.go", "return n", "return n - 1")))
+	var batch string
 	for _, command := range readmeCommands(t, "remit ") {
-		w.must("sh", "-c", command)
+		if strings.HasPrefix(command, "remit land") {
+			command += " --owner" // There is no terminal to confirm on.
+		}
+		if id := batchID.FindString(w.must("sh", "-c", strings.Replace(command, "BATCH", batch, 1))); batch == "" && id != "" {
+			batch = id
+			w.must("remit", "wait", batch) // The night passes.
+		}
 	}
+	w.check(matches(w.must("git", "show", "remit/"+batch+":page.go"), "~n - 1"))
 	if got := w.must("cat", "page.go"); !strings.Contains(got, "n - 1") {
 		t.Errorf("the change was not applied:\n%s", got)
 	}

@@ -64,7 +64,7 @@ func TestWhatTheTableLacksIsAnError(t *testing.T) {
 }
 
 func TestTheManualDrawsTheTable(t *testing.T) {
-	page, err := os.ReadFile("../../docs/architecture.md")
+	page, err := os.ReadFile("../../docs/concepts.md")
 	if err != nil {
 		t.Fatal(err)
 	}
