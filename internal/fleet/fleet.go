@@ -10,6 +10,25 @@
 // that still wants the seat says yes, so one question covers a broken network,
 // a dead server and a dead supervisor. Each side gives up once the answers have
 // ceased for an agreed time, by its own clock.
+//
+// # Scale
+//
+// This is arithmetic for 4,000 running jobs on 1,000 machines. It has not been run.
+//
+//   - Polls for events give way first, and are the main cost. Ten a second for each job
+//     make 40,000 reads under one prefix, where S3 promises 5,500 before it
+//     repartitions. That needs a slower poll, or notifications.
+//   - Heartbeats make 20,000 calls a second on Temporal's history service. That needs a
+//     sharded cluster, or several namespaces. A slower beat makes stopping slower.
+//   - Lease queries make 2,700 calls a second. A longer lost_after lowers that.
+//   - The roster takes 500 writes a second, as many calls to Temporal, and a listing
+//     every 2 s for each job that waits. A lower limits.parallel keeps those jobs
+//     in the submitter's queue.
+//   - A base is downloaded once for each machine and repository, so the bucket
+//     should be near the workers.
+//   - A submitter makes one SQLite commit for each model step, and runs a supervisor
+//     for each job or batch. Batches, and more submitters, spread that load.
+//   - The model's rate limits need an account for each group of machines.
 package fleet
 
 import (
