@@ -1,10 +1,3 @@
-// Package protocol is the language between Remit and its workers: the prompts
-// that go out, and the reply blocks that come back. It does no I/O.
-//
-// Reading is lenient about form and strict about meaning. Prose around a block,
-// a plain fence or none, a trailing comma, a synonym and unknown fields are fine;
-// other ids, a missing field or a word with two meanings are not. Reasoning is
-// never the answer. docs/protocol.md has the rules.
 package protocol
 
 import (

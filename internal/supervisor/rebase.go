@@ -46,6 +46,8 @@ func (d *driver) inherit(ctx context.Context) (job.Event, error) {
 }
 
 // rebase moves the job as p says. Edits that conflict are left for its builder to make again.
+// A file in conflict is as the new base has it. The builder gets its dropped edits as a patch,
+// except those to a binary file.
 func (d *driver) rebase(ctx context.Context, p job.Prospect, parents []*job.Job) (err error) {
 	j, project := d.job, d.Project(d.job.Repo)
 	own := workspace.Change{Base: j.Base.Tree, Tree: j.Tree()}
