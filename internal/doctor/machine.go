@@ -29,7 +29,7 @@ func (e *exam) git(ctx context.Context) {
 	e.either("git", Fail, err, version)
 }
 
-// identity only warns: nothing but diff --mail needs one.
+// identity only warns: nothing but land and diff --mail needs one.
 func (e *exam) identity(ctx context.Context) {
 	author, err := git.Author(ctx, e.machine.Dir, e.machine.Environ())
 	e.either("identity", Warn, err, fmt.Sprint(author))

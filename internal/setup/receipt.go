@@ -1,5 +1,9 @@
 // Package setup keeps track of what a recipe has done in a workspace, and of
 // what it has downloaded. The runner is what runs its commands.
+//
+// A recipe runs in both of a coding job's workspaces. Before each later turn and set
+// of checks it is skipped only if the job has a [Receipt] there with the same
+// [Identity], and the recipe's own check passes. A recipe that fails gets no receipt.
 package setup
 
 import (

@@ -55,7 +55,8 @@ type Lack struct {
 
 const maxLacks = 4
 
-// Find returns what may explain f, the likeliest first.
+// Find returns what may explain f, the likeliest first. It reads other files of the tree only
+// if the output, the command and its scripts give nothing. It never returns a variable's value.
 func Find(f Failure) []Lack {
 	s := newSearch(f)
 	found := slices.Concat(f.network(), s.programs(), s.logins(), s.dependencies(), s.lacksIn(s.direct()))
