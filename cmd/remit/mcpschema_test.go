@@ -3,13 +3,10 @@ package main
 import (
 	"encoding/json"
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
 )
 
 type mcpTool struct {
@@ -85,39 +82,9 @@ func (s mcpSchema) verify(t *testing.T, where string) {
 	}
 }
 
-func TestMCPDocsListEveryToolAndArgument(t *testing.T) {
+func TestMCPBriefSchemasSuitEveryClient(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, nil)
-	page, err := os.ReadFile("../../docs/mcp.md")
-	w.check(err)
-	brief, full, _ := strings.Cut(string(page), "\n## The full set\n")
-	w.mcp("agent", "--brief").isDocumentedIn(brief)
-	w.mcp("agent").isDocumentedIn(full)
-}
-
-func (c *mcpClient) isDocumentedIn(page string) {
-	t := c.t
-	served := map[string][]string{}
-	for _, tool := range c.tools() {
-		schema := fromJSON[mcpSchema](t, tool.InputSchema)
-		schema.verify(t, tool.Name)
-		for name, property := range schema.Properties {
-			written := name
-			if property.Type == "array" {
-				written += "[]"
-			}
-			if !slices.Contains(schema.Required, name) {
-				written += "?"
-			}
-			served[tool.Name] = append(served[tool.Name], "`"+written+"`")
-		}
-		slices.Sort(served[tool.Name])
-	}
-	documented := map[string][]string{}
-	for _, row := range regexp.MustCompile("(?m)^\\| `([a-z]+_[a-z]+)` \\| (.*?) \\|").FindAllStringSubmatch(page, -1) {
-		documented[row[1]] = slices.Sorted(strings.SplitSeq(row[2], ", "))
-	}
-	if diff := cmp.Diff(served, documented); diff != "" {
-		t.Errorf("docs/mcp.md (-served +documented):\n%s", diff)
+	for _, tool := range newWorld(t, nil).mcp("agent", "--brief").tools() {
+		fromJSON[mcpSchema](t, tool.InputSchema).verify(t, tool.Name)
 	}
 }

@@ -18,93 +18,155 @@ import (
 	"remit/internal/lists"
 )
 
-// A Job is one task, as far as it has come.
+// A Job is one task, as far as it has come. The comments on its fields, and on those
+// of the types that it holds, are the text of docs/commands.md.
 type Job struct {
-	ID        job.ID               `json:"id"`
-	Repo      string               `json:"repo"`
-	Directory *change.Path         `json:"directory"`
-	Mission   contract.MissionID   `json:"mission"`
+	// ID is the job's id.
+	ID job.ID `json:"id"`
+	// Repo is the path of its repository.
+	Repo string `json:"repo"`
+	// Directory is the subdirectory in which the job was started, or `null` for the repository's root.
+	Directory *change.Path `json:"directory"`
+	// Mission is the id of the [mission](missions.md) that the job runs under.
+	Mission contract.MissionID `json:"mission"`
+	// Criterion is the id of the mission's criterion that the job serves.
 	Criterion contract.CriterionID `json:"criterion"`
-	Lease     contract.LeaseID     `json:"lease"`
-	Batch     *job.BatchID         `json:"batch"`
-	TaskID    *string              `json:"task_id"`
-	DependsOn []job.ID             `json:"depends_on"`
-	Lane      contract.Lane        `json:"lane"`
-	Executor  contract.Executor    `json:"executor"`
-	Title     string               `json:"title"`
-	CreatedAt time.Time            `json:"created_at"`
-	UpdatedAt time.Time            `json:"updated_at"`
-	AppliedAt *time.Time           `json:"applied_at"`
-	Applied   *Application         `json:"applied"`
-	// Moved is set if the work tree is no longer the base of a change that is to be applied. Lists leave it out.
-	Moved  *Move  `json:"moved"`
+	// Lease is the id of the lease that the job runs under.
+	Lease contract.LeaseID `json:"lease"`
+	// Batch is the id of its [batch](batches.md), if it has one.
+	Batch *job.BatchID `json:"batch"`
+	// TaskID is the id of its task in the batch file.
+	TaskID *string `json:"task_id"`
+	// DependsOn are the job ids of its parents.
+	DependsOn []job.ID `json:"depends_on"`
+	// Lane is `coding`, or `other` for work that changes no file.
+	Lane contract.Lane `json:"lane"`
+	// Executor is who does the work: `worker`, or `self` for the caller.
+	Executor contract.Executor `json:"executor"`
+	// Title is one line that names the job, by default from its task.
+	Title string `json:"title"`
+	// CreatedAt is when the job was started.
+	CreatedAt time.Time `json:"created_at"`
+	// UpdatedAt is when the job last changed.
+	UpdatedAt time.Time `json:"updated_at"`
+	// AppliedAt is when the change was written into the work tree.
+	AppliedAt *time.Time `json:"applied_at"`
+	// Applied is `exact`, or `merged` if the change was merged with edits that you had made meanwhile.
+	Applied *Application `json:"applied"`
+	// Moved is set if the work tree is [no longer the job's base](landing.md), and the change is ready or accepted
+	// but neither applied nor landed. In a list of jobs it is always `null`.
+	Moved *Move `json:"moved"`
+	// Landed is where `remit land` last committed the change.
 	Landed *Place `json:"landed"`
-	// Supersedes is the accepted job whose change this one has taken to another base.
-	Supersedes   *job.ID `json:"supersedes"`
+	// Supersedes is the accepted job whose change this job has [rebased](landing.md).
+	Supersedes *job.ID `json:"supersedes"`
+	// SupersededBy is the job that has rebased this job's change.
 	SupersededBy *job.ID `json:"superseded_by"`
-	// Union is the tree in which it has passed together with its batch.
-	Union     *change.Tree `json:"union"`
-	Admission Admission    `json:"admission"`
-	// MayChangeTests matches the failing tests that it may rewrite or remove.
-	MayChangeTests contract.Patterns  `json:"may_change_tests"`
-	Patience       *contract.Duration `json:"patience"`
-	Questions      contract.Questions `json:"questions"`
+	// Union is the tree in which the change passed [together with its batch](batches.md).
+	Union *change.Tree `json:"union"`
+	// Admission is the comparison of what the task needs with what the worker has.
+	Admission Admission `json:"admission"`
+	// MayChangeTests are globs of the files whose failing tests the job may rewrite or remove.
+	MayChangeTests contract.Patterns `json:"may_change_tests"`
+	// Patience is how long the job may [wait for its provider](night.md), in all.
+	Patience *contract.Duration `json:"patience"`
+	// Questions is `ask` if the builder may ask questions, or `decide` if it must choose by itself.
+	Questions contract.Questions `json:"questions"`
 
-	State  job.State   `json:"state"`
-	Phase  *job.Phase  `json:"phase"`
+	// State is one of the [states](concepts.md).
+	State job.State `json:"state"`
+	// Phase is what a running job is doing: `preparing`, `building`, `checking` or `reviewing`.
+	Phase *job.Phase `json:"phase"`
+	// Reason is a [code](codes.md#reasons) that says why the job is blocked, failed, stopped or declined, or that it
+	// waits for its provider.
 	Reason *job.Reason `json:"reason"`
-	// Detail explains the state in words, and Hint gives a way out.
+	// Detail is the cause of the state, in words.
 	Detail *string `json:"detail"`
-	Hint   *string `json:"hint"`
-	// ProviderFault says why the provider did not answer, and ResumeAt when it says that its limit ends.
+	// Hint is the way out, in words.
+	Hint *string `json:"hint"`
+	// ProviderFault is [why the provider did not answer](providers.md): `rate_limit`, `overload`, `login`, `quota`,
+	// `bad_request` or `unreachable`.
 	ProviderFault *job.FaultKind `json:"provider_fault"`
-	ResumeAt      *time.Time     `json:"resume_at"`
-	Round         int            `json:"round"`
-	SupervisorPID *int           `json:"supervisor_pid"`
+	// ResumeAt is when the provider says that its limit ends.
+	ResumeAt *time.Time `json:"resume_at"`
+	// Round is the number of the current round.
+	Round int `json:"round"`
+	// SupervisorPID is the process id of the job's supervisor, while it has one.
+	SupervisorPID *int `json:"supervisor_pid"`
 
-	Base       *change.Tree  `json:"base"`
-	Tree       *change.Tree  `json:"tree"`
-	Workspace  *string       `json:"workspace"`
-	Ledger     string        `json:"ledger"`
-	Changes    []File        `json:"changes"`
+	// Base is the tree that the job began from.
+	Base *change.Tree `json:"base"`
+	// Tree is the job's latest snapshot.
+	Tree *change.Tree `json:"tree"`
+	// Workspace is the builder's directory, until Remit reuses or frees it.
+	Workspace *string `json:"workspace"`
+	// Ledger is the directory with the job's [logs and evidence](review.md).
+	Ledger string `json:"ledger"`
+	// Changes are the files that differ between the base and the snapshot.
+	Changes []File `json:"changes"`
+	// OutOfScope are the changed paths that the scope does not allow.
 	OutOfScope []change.Path `json:"out_of_scope"`
-	Withheld   []change.Path `json:"withheld"`
-	Ignored    []change.Path `json:"ignored"`
-	// IgnoredTotal also counts the paths that Ignored has no room for.
+	// Withheld are new files that look secret. The snapshot leaves them out, unless `secrets.allow` lists them.
+	Withheld []change.Path `json:"withheld"`
+	// Ignored are the first 100 new paths that ignore rules keep out of the change.
+	Ignored []change.Path `json:"ignored"`
+	// IgnoredTotal is the number of all such paths.
 	IgnoredTotal int `json:"ignored_total"`
 
-	// Setup is the command of the recipe that did not pass, if any.
-	Setup        *CheckResult         `json:"setup"`
+	// Setup is the [setup](setup.md) command that did not pass, if any.
+	Setup *CheckResult `json:"setup"`
+	// Verification is the status that all checks share, or `mixed`.
 	Verification evidence.CheckStatus `json:"verification"`
-	Checks       []CheckResult        `json:"checks"`
-	Review       *Review              `json:"review"`
-	Question     *Question            `json:"question"`
-	Delivery     *Delivery            `json:"delivery"`
-	// Assumptions lists those of all its deliveries, and the questions that the host has answered.
-	Assumptions []string        `json:"assumptions"`
-	Answer      *string         `json:"answer"`
-	Unmet       []evidence.Gate `json:"unmet"`
-	Waivers     []Waiver        `json:"waivers"`
-	Warnings    []Warning       `json:"warnings"`
-	// Proved says in a line what the tests have shown. It is empty before any check.
+	// Checks are the results of the checks.
+	Checks []CheckResult `json:"checks"`
+	// Review is the latest verdict, with all findings.
+	Review *Review `json:"review"`
+	// Question is the builder's open question.
+	Question *Question `json:"question"`
+	// Delivery is the worker's own account of its work. These are claims, not evidence.
+	Delivery *Delivery `json:"delivery"`
+	// Assumptions are what the builder says that it assumed, in all its deliveries, and the questions that
+	// [Remit answered for you](night.md).
+	Assumptions []string `json:"assumptions"`
+	// Answer is the result of a job in lane `other`.
+	Answer *string `json:"answer"`
+	// Unmet are the [gates](codes.md#gates) that keep the job from being accepted.
+	Unmet []evidence.Gate `json:"unmet"`
+	// Waivers are the checks, findings and gates that the owner has waived.
+	Waivers []Waiver `json:"waivers"`
+	// Warnings are things to know before you accept the job. They do not block it.
+	Warnings []Warning `json:"warnings"`
+	// Proved is one line for people that says what the tests have shown. It is empty until a check has run.
 	Proved string `json:"proved"`
 
-	Usage        Usage                 `json:"usage"`
-	Model        *job.Model            `json:"model"`
-	Variant      *job.Variant          `json:"variant"`
-	Instructions *Instructions         `json:"instructions"`
-	Sandbox      *contract.Confinement `json:"sandbox"`
-	// Network is the mode that was enforced. Only a private one records its Hosts.
-	Network     *contract.NetworkMode `json:"network"`
-	Hosts       Hosts                 `json:"hosts"`
-	Credentials *job.Custody          `json:"credentials"`
-	Disposal    *job.Disposal         `json:"disposal"`
-	Next        *Next                 `json:"next"`
+	// Usage is what the job has used. A list of jobs and a batch have a `usage` too.
+	Usage Usage `json:"usage"`
+	// Model is the worker's model, as `provider/model`.
+	Model *job.Model `json:"model"`
+	// Variant is that model's reasoning effort.
+	Variant *job.Variant `json:"variant"`
+	// Instructions are the instructions that the builder had in its last turn.
+	Instructions *Instructions `json:"instructions"`
+	// Sandbox is the [sandbox](sandbox.md) that was enforced: `bubblewrap`, `landlock`, `seatbelt` or `none`.
+	Sandbox *contract.Confinement `json:"sandbox"`
+	// Network is the network mode that was enforced: `open` or `private`.
+	Network *contract.NetworkMode `json:"network"`
+	// Hosts are the hosts that the job asked for. Only a private network records them.
+	Hosts Hosts `json:"hosts"`
+	// Credentials is [who held the provider's login](providers.md): `gateway`, or `sandbox` if any turn was given
+	// the login.
+	Credentials *job.Custody `json:"credentials"`
+	// Disposal is how the job's processes ended: `requested` if they were asked to end, `observed` if all were seen
+	// gone, or `uncertain` if some may live on.
+	Disposal *job.Disposal `json:"disposal"`
+	// Next is the usual next step.
+	Next *Next `json:"next"`
 
+	// On is where the job runs: `local` or `fleet`.
 	On contract.Venue `json:"on"`
-	// Machines says where on the fleet each step ran.
+	// Machines are the machines of the [fleet](fleet.md) that ran its steps.
 	Machines []Placement `json:"machines"`
-	// StopsBy is when a machine that is out of reach will have stopped working.
+	// StopsBy is the time by which a machine that is out of reach will have stopped the job's processes.
 	StopsBy *time.Time `json:"stops_by"`
 
 	// Obstacles gives the cause of each unmet gate, for people.
@@ -123,7 +185,9 @@ type Job struct {
 
 // Hosts are those that a job's commands have asked for.
 type Hosts struct {
+	// Reached are the hosts that were allowed.
 	Reached []contract.Host `json:"reached"`
+	// Refused are the hosts that were refused.
 	Refused []contract.Host `json:"refused"`
 }
 
@@ -138,23 +202,34 @@ const (
 
 // An Admission compares a task's needs with what its worker would have.
 type Admission struct {
+	// Decision is `satisfied` if the worker has all that the task needs, `narrowed` if it runs with a part of that,
+	// or else the [reason](codes.md#reasons) why the job was declined.
 	Decision contract.Decision `json:"decision"`
-	Needs    []contract.Need   `json:"needs"`
-	Missing  []contract.Need   `json:"missing"`
-	Access   Access            `json:"access"`
+	// Needs are what the task needs, as `--needs` gave them.
+	Needs []contract.Need `json:"needs"`
+	// Missing are the needs that the worker lacks.
+	Missing []contract.Need `json:"missing"`
+	// Access is what the worker has.
+	Access Access `json:"access"`
 }
 
 // Access is what a worker can read, write and reach.
 type Access struct {
-	Read   []string        `json:"read"`
-	Hidden []string        `json:"hidden"`
-	Write  []string        `json:"write"`
-	Reach  []contract.Need `json:"reach"`
+	// Read are the paths that the worker can read. `.` is its copy of the repository.
+	Read []string `json:"read"`
+	// Hidden are the paths that it cannot read. If both lists cover a file, the longer path decides.
+	Hidden []string `json:"hidden"`
+	// Write are the places where its changes can be accepted.
+	Write []string `json:"write"`
+	// Reach are the other needs that it can meet, such as `shell` and `network`.
+	Reach []contract.Need `json:"reach"`
 }
 
 // A File is one changed path.
 type File struct {
-	Path   change.Path   `json:"path"`
+	// Path is the file's path, from the repository's root.
+	Path change.Path `json:"path"`
+	// Status is `added`, `modified`, `deleted` or `renamed`.
 	Status change.Status `json:"status"`
 	// From is the old path of a renamed file.
 	From change.Path `json:"from,omitempty"`
@@ -162,16 +237,22 @@ type File struct {
 
 // Instructions identify the text that a builder was launched with.
 type Instructions struct {
-	Name    string `json:"name"`
+	// Name is the name of the instructions.
+	Name string `json:"name"`
+	// Version is their version.
 	Version string `json:"version"`
-	SHA256  string `json:"sha256"`
+	// SHA256 is the hash of their text.
+	SHA256 string `json:"sha256"`
 }
 
 // A Placement says on which machine a step ran.
 type Placement struct {
-	Step    job.Step `json:"step"`
-	Round   int      `json:"round"`
-	Machine string   `json:"machine"`
+	// Step is the part of the job, such as `build`, `check` or `review`.
+	Step job.Step `json:"step"`
+	// Round is the round that it belongs to.
+	Round int `json:"round"`
+	// Machine is the machine that ran it.
+	Machine string `json:"machine"`
 }
 
 // JobOf returns j as users see it, but for the paths of its ledger and its

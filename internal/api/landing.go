@@ -57,8 +57,10 @@ func LeftOf(j *job.Job, l queue.Left) Left {
 
 // A Place is where a job has landed.
 type Place struct {
+	// Branch is the branch that the change landed on.
 	Branch change.Branch `json:"branch"`
-	Commit string        `json:"commit"`
+	// Commit is the commit that holds the change.
+	Commit string `json:"commit"`
 }
 
 func placeOf(j *job.Job) *Place {
@@ -70,9 +72,11 @@ func placeOf(j *job.Job) *Place {
 
 // A Move says that the work tree is no longer a change's base.
 type Move struct {
-	Merges    Merging       `json:"merges"`
+	// Merges is `clean` if the change still merges with the work tree, or else `conflict`.
+	Merges Merging `json:"merges"`
+	// Conflicts are the paths that conflict.
 	Conflicts []change.Path `json:"conflicts"`
-	// Present is true if the work tree has the change already.
+	// Present is true if the work tree already has the change.
 	Present bool `json:"present"`
 }
 

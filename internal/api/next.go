@@ -14,8 +14,11 @@ import (
 // Next is the usual next step, as a command and as an MCP call.
 // Tool is null if no tool can take it.
 type Next struct {
-	Command   string    `json:"command"`
-	Tool      *string   `json:"tool"`
+	// Command is the step as a command line.
+	Command string `json:"command"`
+	// Tool is the [MCP tool](mcp.md) that takes the same step, or `null` if none can.
+	Tool *string `json:"tool"`
+	// Arguments are the arguments of that tool that Remit already knows.
 	Arguments Arguments `json:"arguments"`
 	// Extends is true if the step passes a limit that is spent.
 	Extends bool `json:"-"`

@@ -12,20 +12,29 @@ const mostTests = 20
 // Tests is what a check reported of single tests, and how that differs from the base.
 // Each list holds the first few names, which a worker may have chosen.
 type Tests struct {
-	Passed  int `json:"passed"`
-	Failed  int `json:"failed"`
+	// Passed is how many tests passed.
+	Passed int `json:"passed"`
+	// Failed is how many tests failed.
+	Failed int `json:"failed"`
+	// Skipped is how many tests were skipped.
 	Skipped int `json:"skipped"`
-	// Failing may also name a whole suite, such as one that does not build.
-	Failing      []string `json:"failing"`
-	FailingTotal int      `json:"failing_total"`
-	// Added are not on the base, and Fixed fail there and pass here.
-	Added      []string `json:"added"`
-	AddedTotal int      `json:"added_total"`
-	Fixed      []string `json:"fixed"`
-	FixedTotal int      `json:"fixed_total"`
-	// Lost ran on the base, and here are skipped or missing.
-	Lost      []string `json:"lost"`
-	LostTotal int      `json:"lost_total"`
+	// Failing are the first 20 tests that fail. An entry may be a whole package or file, such as one that does not
+	// build.
+	Failing []string `json:"failing"`
+	// FailingTotal is the number of all failing tests.
+	FailingTotal int `json:"failing_total"`
+	// Added are the first 20 tests that the base does not have.
+	Added []string `json:"added"`
+	// AddedTotal is the number of all added tests.
+	AddedTotal int `json:"added_total"`
+	// Fixed are the first 20 tests that fail on the base and pass now.
+	Fixed []string `json:"fixed"`
+	// FixedTotal is the number of all fixed tests.
+	FixedTotal int `json:"fixed_total"`
+	// Lost are the first 20 tests that ran on the base and are now skipped or missing.
+	Lost []string `json:"lost"`
+	// LostTotal is the number of all lost tests.
+	LostTotal int `json:"lost_total"`
 }
 
 func testsOf(t *suite.Tally) *Tests {
@@ -47,10 +56,12 @@ func namesOf(l suite.List) []string {
 
 // A Proof is test files that a reviewer wrote to show a finding.
 type Proof struct {
+	// Files are the test files that the reviewer wrote.
 	Files []change.Path `json:"files"`
-	// Status is nil until the host has run them. Detail says what it saw.
+	// Status is `null` until Remit has run them, and then `reproduced`, `not_reproduced` or `passes_now`.
 	Status *review.ProofStatus `json:"status"`
-	Detail *string             `json:"detail"`
+	// Detail is what Remit saw, in words.
+	Detail *string `json:"detail"`
 }
 
 func proofOf(p review.Proof) *Proof {

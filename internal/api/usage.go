@@ -10,9 +10,13 @@ import (
 
 // Totals are the main figures of what was used.
 type Totals struct {
-	Turns   int      `json:"turns"`
-	Steps   int      `json:"steps"`
-	Tokens  int64    `json:"tokens"`
+	// Turns is the number of prompts to a worker.
+	Turns int `json:"turns"`
+	// Steps is the number of model calls.
+	Steps int `json:"steps"`
+	// Tokens is the number of tokens of all kinds.
+	Tokens int64 `json:"tokens"`
+	// CostUSD is the cost in US dollars, or `null` if the price is unknown.
 	CostUSD *float64 `json:"cost_usd"`
 	// Seconds is the running time.
 	Seconds float64 `json:"seconds"`
@@ -21,26 +25,40 @@ type Totals struct {
 // Usage is what one job or several have used. Its split is null where a release without one has had a turn.
 type Usage struct {
 	Totals
-	// WaitedSeconds is the time spent waiting for a provider, out of the patience.
+	// WaitedSeconds is the time spent waiting for the provider, which counts against the patience.
 	WaitedSeconds float64 `json:"waited_seconds"`
 
-	Input      *int64                  `json:"input"`
-	Output     *int64                  `json:"output"`
-	CacheRead  *int64                  `json:"cache_read"`
-	CacheWrite *int64                  `json:"cache_write"`
-	ByRole     map[job.Agent]RoleUsage `json:"by_role"`
+	// Input is the number of input tokens. This field and the four below are `null` for a job that Remit's first
+	// release has run.
+	Input *int64 `json:"input"`
+	// Output is the number of output tokens.
+	Output *int64 `json:"output"`
+	// CacheRead is the number of tokens read from the provider's cache.
+	CacheRead *int64 `json:"cache_read"`
+	// CacheWrite is the number of tokens written to that cache.
+	CacheWrite *int64 `json:"cache_write"`
+	// ByRole is the share of each role that had a turn, under the keys `builder`, `reviewer` and `researcher`.
+	ByRole map[job.Agent]RoleUsage `json:"by_role"`
 }
 
 // RoleUsage is the share of the builders, the reviewers or the researchers.
 type RoleUsage struct {
-	Turns      int      `json:"turns"`
-	Steps      int      `json:"steps"`
-	Tokens     int64    `json:"tokens"`
-	Input      int64    `json:"input"`
-	Output     int64    `json:"output"`
-	CacheRead  int64    `json:"cache_read"`
-	CacheWrite int64    `json:"cache_write"`
-	CostUSD    *float64 `json:"cost_usd"`
+	// Turns is the number of prompts to workers in this role.
+	Turns int `json:"turns"`
+	// Steps is the number of their model calls.
+	Steps int `json:"steps"`
+	// Tokens is the number of their tokens of all kinds.
+	Tokens int64 `json:"tokens"`
+	// Input is the number of input tokens.
+	Input int64 `json:"input"`
+	// Output is the number of output tokens.
+	Output int64 `json:"output"`
+	// CacheRead is the number of tokens read from the provider's cache.
+	CacheRead int64 `json:"cache_read"`
+	// CacheWrite is the number of tokens written to that cache.
+	CacheWrite int64 `json:"cache_write"`
+	// CostUSD is the cost in US dollars, or `null` if the price is unknown.
+	CostUSD *float64 `json:"cost_usd"`
 }
 
 // UsageOf returns what jobs have used together. The cost is that of those whose price is known, and null if none's is.

@@ -24,7 +24,7 @@ type batchVerb = func(ctx context.Context, c service.Caller, ref string, keepGoi
 
 // takeBatches makes cmd take a batch too, for which it calls do and refuses jobFlags.
 func (a *app) takeBatches(cmd *cobra.Command, do batchVerb, jobFlags ...string) {
-	keepGoing := cmd.Flags().Bool("keep-going", false, "in a batch, pass over the tasks that cannot be taken, and their children")
+	keepGoing := cmd.Flags().Bool("keep-going", false, "in a batch, skip the tasks that are refused, and those that depend on them")
 	cmd.Args = cobra.MatchAll(arguments(1, 1), func(_ *cobra.Command, args []string) error {
 		return refuseIf(*keepGoing && !service.IsBatch(args[0]), "--keep-going is for a batch, not for one job")
 	})

@@ -22,7 +22,7 @@ func (a *app) mcpCommand() *cobra.Command {
 		Short: "Serve Remit's tools to a main agent, over stdio",
 		Long: `Serve Remit's tools over the Model Context Protocol, on stdin and stdout, until stdin
 closes. Jobs go on after that. The agent may work in this repository, in its linked work
-trees, and in those that repos lists in the user config.
+trees, and in any repository listed under repos in the user config.
 
 With --brief a change takes three short calls: job_start, job_wait and job_accept.`,
 		Example: "  remit -C ~/src/project mcp --brief",
@@ -37,7 +37,7 @@ With --brief a change takes three short calls: job_start, job_wait and job_accep
 			return mcp.Serve(ctx, a.service, o, a.stdin, a.stdout.file)
 		}),
 	}
-	cmd.Flags().BoolVar(&brief, "brief", false, "offer the short tool set, which takes missions and leases by itself")
+	cmd.Flags().BoolVar(&brief, "brief", false, "offer the brief tool set, which handles missions and leases for the agent")
 	return cmd
 }
 
@@ -62,12 +62,12 @@ func (a *app) connectCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "connect CLIENT",
 		Short: "Set up claude, codex, cursor or opencode to delegate to Remit",
-		Long: `Print the project configuration with which a client reaches Remit's MCP server.
-It approves the tools, and names the variables that your provider and profile need.
+		Long: `Print the project configuration that connects a client to Remit's MCP server.
+It allows Remit's tools, and names the variables that your provider and profile need.
 CLIENT is claude, codex, cursor or opencode.
 
 --write merges it into the repository's files, keeps all else that they hold, and
-is safe to repeat. --guard also closes the client's own ways to change the code.`,
+is safe to repeat. --guard also keeps the agent from changing the code itself.`,
 		Example: `  remit connect claude
   remit connect claude --write --guard`,
 		ValidArgs: words(connect.Clients...),
@@ -91,7 +91,7 @@ is safe to repeat. --guard also closes the client's own ways to change the code.
 		}),
 	}
 	cmd.Flags().BoolVar(&write, "write", false, "merge the configuration into the repository's files")
-	cmd.Flags().BoolVar(&req.Guard, "guard", false, "also close the client's direct-write tools")
+	cmd.Flags().BoolVar(&req.Guard, "guard", false, "also keep the agent from changing the code itself")
 	return cmd
 }
 

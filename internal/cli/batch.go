@@ -20,9 +20,12 @@ func (a *app) batchCommand() *cobra.Command {
 	var preview bool
 	cmd := &cobra.Command{
 		Use:   "batch FILE",
-		Short: "Start many tasks, with their dependencies, and return",
-		Long: `Start all the tasks of a TOML file, or none, and return. show, wait, report, diff,
-stop, revise, rebase, accept, apply, land and verify take the batch's id.`,
+		Short: "Start the tasks of a TOML file in the background",
+		Long: `Start the tasks of a TOML file in the background, and print the batch's id. If any task
+has a mistake, none starts.
+
+You can give that id to show, wait, report, diff, stop, revise, rebase, accept, apply,
+land and verify.`,
 		Example: "  remit batch tasks.toml --preview\n  remit batch tasks.toml",
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			if !preview {
@@ -30,7 +33,7 @@ stop, revise, rebase, accept, apply, land and verify take the batch's id.`,
 			}
 			plan, err := a.service.Preview(ctx, a.caller(), args[0])
 			if issues := plan.Err(); issues != nil {
-				a.status = statusOfCode(issues.Code)
+				a.status = StatusOfCode(issues.Code)
 			}
 			return present(a, plan.Public(), err, a.printPreview)
 		}),

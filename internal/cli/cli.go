@@ -99,8 +99,8 @@ func (a *app) rootCommand() *cobra.Command {
 		Use:   "remit",
 		Short: "Hand off a coding job; get back a tested, reviewed change",
 		Long: `Remit runs a coding job in a supervised OpenCode process, in a private workspace.
-It checks the result's scope, runs your tests, has a separate reviewer judge it,
-and accepts only that exact tree. Your repository is only read until you apply or land.
+It checks which files changed, runs your tests, and has a separate reviewer judge the
+change. Remit only reads your repository until you apply or land that change.
 
 JOB is an id, a unique prefix of one, or "last".`,
 		Example: `  remit demo
@@ -189,7 +189,7 @@ func (a *app) leaseFlags(cmd *cobra.Command) {
 }
 
 func (a *app) holderFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&a.holder, "holder", "", "the `NAME` for a lease that this takes (default \"cli\")")
+	cmd.Flags().StringVar(&a.holder, "holder", "", "the holder's `NAME` on the lease that this command takes (default \"cli\")")
 }
 
 func (a *app) ownerFlag(cmd *cobra.Command) {
@@ -300,7 +300,8 @@ const (
 	exitInterrupted = 130
 )
 
-func statusOfCode(code fault.Code) int {
+// StatusOfCode is the exit status of a command that has failed with code.
+func StatusOfCode(code fault.Code) int {
 	switch code {
 	case fault.Internal, fault.Unavailable:
 		return exitFailure
@@ -330,7 +331,7 @@ func statusOfState(state job.State) int {
 // fail reports the error that a command ended with, and returns its status.
 func (a *app) fail(ctx context.Context, cmd *cobra.Command, args []string, err error) int {
 	failure := fault.From(err)
-	status := statusOfCode(failure.Code)
+	status := StatusOfCode(failure.Code)
 	if !a.working {
 		failure = fault.New(fault.InvalidArgument, "%s", strings.TrimSpace(err.Error())).WithHint("see %s --help", cmd.CommandPath())
 		status = exitBadInput
@@ -360,5 +361,5 @@ func statusOfError(e *api.Error) int {
 	if e == nil {
 		return exitOK
 	}
-	return statusOfCode(e.Code)
+	return StatusOfCode(e.Code)
 }

@@ -27,7 +27,7 @@ func (a *app) addCompletion(root *cobra.Command) {
 		"powershell": "  remit completion powershell | Out-String | Invoke-Expression",
 	}
 	if cmd, _, err := root.Find([]string{"completion"}); err == nil {
-		cmd.Short, cmd.Example = "Print the script with which a shell completes commands and ids", examples["bash"]
+		cmd.Short, cmd.Example = "Print a shell script that completes commands and ids", examples["bash"]
 		for _, shell := range cmd.Commands() {
 			shell.Example = examples[shell.Name()]
 		}

@@ -24,7 +24,7 @@ func (a *app) demoCommand() *cobra.Command {
 	var keep, night bool
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "See the whole path on a throwaway repository, with no account",
+		Short: "Watch a job run in a throwaway repository, with no account",
 		Long: `Run one job on a throwaway repository, with the real OpenCode and a scripted model
 on loopback. It needs no account. Once OpenCode and Ponytail are installed, it
 contacts nothing.`,
@@ -36,7 +36,7 @@ contacts nothing.`,
 			return a.demo(ctx, demo.OneJob, keep)
 		}),
 	}
-	cmd.Flags().BoolVar(&night, "night", false, "play a short night's batch, which ends with the morning's page and a branch")
+	cmd.Flags().BoolVar(&night, "night", false, "run a small overnight batch instead, ending with its report and a landed branch")
 	cmd.Flags().BoolVar(&keep, "keep", false, "keep the repository and the job, to look around afterwards")
 	return cmd
 }

@@ -49,7 +49,7 @@ func (a *app) acceptCommand() *cobra.Command {
 	var req service.AcceptRequest
 	cmd := &cobra.Command{
 		Use:   "accept JOB",
-		Short: "Accept a job's exact tree, if every gate holds",
+		Short: "Make a ready job's change final, so that it can be applied",
 		Example: "  remit accept last\n  remit accept 7k2m --waive lint --reason \"fails on main too\"\n" +
 			"  remit accept 7k2m --waive tests_silenced --reason \"that test was wrong\"\n  remit accept b-4f9x2m7q --keep-going",
 		RunE: a.ownedAction(func(ctx context.Context, c service.Caller, ref string) (api.Job, error) {
@@ -67,8 +67,8 @@ func (a *app) acceptCommand() *cobra.Command {
 		return a.service.AcceptBatch(ctx, c, ref, keepGoing)
 	}, "tree", "waive", "reason")
 	f := cmd.Flags()
-	f.StringVar((*string)(&req.Tree), "tree", "", "accept only if the job is at this `TREE`")
-	f.StringArrayVar(&req.Waive, "waive", nil, "as the owner, let this failed check, open finding or gate (`NAME`) pass (repeatable)")
+	f.StringVar((*string)(&req.Tree), "tree", "", "accept only if the job's snapshot is still this `TREE`")
+	f.StringArrayVar(&req.Waive, "waive", nil, "as the owner, accept despite the failed check, open finding or gate with this `NAME` (repeatable)")
 	f.StringVar(&req.Reason, "reason", "", "the `TEXT` that the audit records for a waiver")
 	return with(cmd, a.leaseFlags, a.ownerFlag)
 }
@@ -118,8 +118,9 @@ func (a *app) verifyCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "verify JOB [REV]",
 		Short: "Prove that a revision holds an accepted change",
-		Long: `Exit 0 only if the audit chain is whole, the job was accepted, and no path that
-it changed differs in REV (default: the work tree).
+		Long: `Check that REV (default: the work tree) holds a job's change. The exit status is 0 only
+if the job was accepted, the audit chain is intact, and each changed file has the job's
+edits, either exactly or among later ones.
 
 For a batch it verifies each accepted task, and names the others. Their paths must
 then hold the batch's changes, and no other edit.`,
@@ -173,10 +174,10 @@ func (a *app) discardCommand() *cobra.Command {
 func (a *app) gcCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "gc",
-		Short: "Free the disk space that holds no work",
+		Short: "Free disk space, without losing any job's work",
 		Long: `Free the workspaces and sessions of final jobs, build caches, and the snapshots of
-discarded jobs. The diff of every other job stays. It then names the largest of
-what is left, with the command that frees each.`,
+discarded jobs. The diff of every other job stays. Then list the largest items
+that remain, each with the command that frees it.`,
 		Example: "  remit gc",
 		RunE: a.action(func(ctx context.Context, _ []string) error {
 			freed, err := a.service.Collect(ctx)

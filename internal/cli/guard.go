@@ -24,14 +24,15 @@ func (a *app) guardCommand() *cobra.Command {
 		Short: "Judge a main agent's tool call, as its client's hook",
 		Long: `Read a client's pre-tool event on stdin, and deny the call if it would change the
 repository or Remit's own files, commit, push, or act as the owner.
-Paths that git ignores are open, and [guard] in .remit.toml exempts others, and commits.
+The agent may still edit paths that git ignores. [guard] in .remit.toml can allow more
+paths, and commits.
 remit connect --guard installs the hook.
 
 For Claude Code and Codex, status 2 denies, with the reason on stderr. For Cursor
 the answer is JSON on stdout. An event that cannot be read is denied.
 
-Given the event after a tool has run, it exits with 0, and tells the agent in JSON
-of any tracked files that changed during the call by other means than Remit.`,
+For the event that follows a tool call, it always exits with 0. If tracked files changed
+during the call, and Remit did not change them, it tells the agent so in JSON.`,
 		Example: `  echo '{"tool_name":"Bash","tool_input":{"command":"git push"}}' | remit guard`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			switch connect.Client(client) {
@@ -53,7 +54,7 @@ of any tracked files that changed during the call by other means than Remit.`,
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&client, "client", "", "answer in the format of `CLIENT`: claude, codex or cursor (default: tell by the event)")
+	cmd.Flags().StringVar(&client, "client", "", "answer in the format of `CLIENT`: claude, codex or cursor (default: detect it from the event)")
 	return cmd
 }
 

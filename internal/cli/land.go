@@ -21,8 +21,10 @@ func (a *app) rebaseCommand() *cobra.Command {
 		Short: "Move a change onto the work tree as it is now, and check it there",
 		Long: `Move a change onto the work tree as it is now, or onto a revision, and run its checks
 there. If they pass and the patch is the same, its approval carries over and no model
-is called. Otherwise it goes to a reviewer, and after a conflict or a failure first to
-its builder. An accepted job stays as it is, and gets a successor. JOB may be a batch.`,
+is called. If the patch differs, it is reviewed again. After a conflict or a failed
+check, the builder gets another round first.
+
+An accepted job is final, so a new job takes over its change. JOB may be a batch.`,
 		Example: "  remit rebase last\n  remit rebase b-x4nq2b7c --onto origin/main",
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			if service.IsBatch(args[0]) {
@@ -55,11 +57,11 @@ func (a *app) landCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "land JOB...",
 		Short: "As the owner, test jobs together, and commit them on a branch",
-		Long: `Stack the jobs on a revision, run all their checks on the result, and make a branch with
-one commit for each that is good, accepting it. JOB may be a batch. The work tree, the
-index and HEAD stay as they are, no hook runs, and nothing is pushed.
+		Long: `Merge the jobs' changes onto a revision, and run all their checks on the result. Each job
+that passes is accepted, and becomes one commit on a branch. JOB may be a batch.
+The work tree, the index and HEAD stay as they are, no hook runs, and nothing is pushed.
 
-The exit status is 0 if all have landed, and else 4.`,
+The exit status is 0 if every job has landed, and 4 if any was left out.`,
 		Example: "  remit land last\n  remit land b-x4nq2b7c --onto origin/main --branch night --mend",
 		Args:    arguments(1, math.MaxInt),
 		RunE: presenting(a, a.printLanding, func(ctx context.Context, args []string) (api.Landing, error) {
@@ -83,8 +85,8 @@ The exit status is 0 if all have landed, and else 4.`,
 	}
 	f := cmd.Flags()
 	f.StringVar(&req.Onto, "onto", "", "the revision (`REV`) to start from (default HEAD)")
-	f.StringVar((*string)(&req.Branch), "branch", "", "the `NAME` of the branch (default remit/ID); one that land has made is extended")
-	f.BoolVar(&req.Mend, "mend", false, "first send each job that cannot land to its builder, on top of those that can")
+	f.StringVar((*string)(&req.Branch), "branch", "", "the `NAME` of the branch (default remit/ID); if land made it earlier, commits are added to it")
+	f.BoolVar(&req.Mend, "mend", false, "have the builder fix each job that cannot land, on top of the others, and try again")
 	return with(cmd, a.holderFlag, a.ownerFlag)
 }
 

@@ -1,32 +1,23 @@
 package cli
 
 import (
-	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
-	"remit/internal/api"
-	"remit/internal/contract"
-	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/manual"
 )
 
-var update = flag.Bool("update", false, "rewrite the reference in docs/commands.md")
-
 const (
 	commandsPage = "../../docs/commands.md"
-	troublePage  = "../../docs/troubleshooting.md"
+	conceptsPage = "../../docs/concepts.md"
 )
 
 func read(t *testing.T, path string) string {
@@ -94,42 +85,6 @@ func constants(t *testing.T, pkg, typeName string) (values []string) {
 	return values
 }
 
-func TestTheReferenceIsCurrent(t *testing.T) {
-	const marker = "<!-- The rest of this page is generated: go test ./internal/cli -update -->\n"
-	head, got, found := strings.Cut(read(t, commandsPage), marker)
-	if !found {
-		t.Fatalf("%s lacks the line %s", commandsPage, marker)
-	}
-	var reference strings.Builder
-	if err := manual.WriteReference(&reference, Commands()); err != nil {
-		t.Fatal(err)
-	}
-	want := "\n" + reference.String()
-	if *update {
-		if err := os.WriteFile(commandsPage, []byte(head+marker+want), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	} else if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s is out of date; go test ./internal/cli -update rewrites it (-want +got):\n%s", commandsPage, diff)
-	}
-}
-
-func TestTheManualHasEveryGlobalFlagAndJobField(t *testing.T) {
-	var flags, fields []string
-	for line := range strings.Lines(Commands().PersistentFlags().FlagUsages()) {
-		spelling, _, _ := strings.Cut(strings.TrimSpace(line), "  ")
-		flags = append(flags, spelling)
-	}
-	hasRows(t, commandsPage, "Global flags", flags)
-
-	for field := range reflect.TypeFor[api.Job]().Fields() {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); field.IsExported() && name != "-" {
-			fields = append(fields, name)
-		}
-	}
-	hasRows(t, commandsPage, "The job object", fields)
-}
-
 var exitStatuses = []int{exitOK, exitFailure, exitBadInput, exitRefused, exitNeedsYou, exitOutOfTime, exitInterrupted}
 
 func TestTheManualSaysWhatEachStateTakesAndExitsWith(t *testing.T) {
@@ -138,7 +93,7 @@ func TestTheManualSaysWhatEachStateTakesAndExitsWith(t *testing.T) {
 		statuses = append(statuses, strconv.Itoa(status))
 	}
 	exits := hasRows(t, commandsPage, "Exit statuses", statuses)
-	states := hasRows(t, commandsPage, "Job states", words(job.States()...))
+	states := hasRows(t, conceptsPage, "States", words(job.States()...))
 	if t.Failed() {
 		return
 	}
@@ -152,34 +107,6 @@ func TestTheManualSaysWhatEachStateTakesAndExitsWith(t *testing.T) {
 			if listed := slices.Contains(strings.Split(states[string(state)][2], ", "), verb); listed != takes {
 				t.Errorf("%s takes %s = %t, but its row says %t", state, verb, takes, listed)
 			}
-		}
-	}
-}
-
-func TestTheManualHasEveryGate(t *testing.T) {
-	hasRows(t, "../../docs/review.md", "Gates", constants(t, "evidence", "Gate"))
-}
-
-func TestTroubleshootingExplainsEveryCode(t *testing.T) {
-	// A lapsed contract gives a job its error code as a reason, and admission its decision.
-	reasons := slices.Concat(
-		constants(t, "job", "Reason"),
-		words(fault.LeaseExpired, fault.LeaseRevoked, fault.ContractChanged, fault.MissionClosed, fault.MissionExpired),
-		slices.DeleteFunc(constants(t, "contract", "Decision"), func(d string) bool { return contract.Decision(d).Launches() }),
-	)
-	for heading, want := range map[string][]string{
-		"Errors": constants(t, "fault", "Code"), "Reasons": reasons,
-		"Warnings": append(constants(t, "job", "evidence.WarningCode"), constants(t, "evidence", "WarningCode")...),
-	} {
-		for name, cells := range hasRows(t, troublePage, heading, want) {
-			if len(cells) < 3 || slices.Contains(cells, "") {
-				t.Errorf("%s, under %q, lacks its cause or its way out", name, heading)
-			}
-		}
-	}
-	for code, cells := range rows(t, troublePage, "Errors") {
-		if want := strconv.Itoa(statusOfCode(fault.Code(code))); cells[1] != want {
-			t.Errorf("%s exits with %s, but its row says %s", code, want, cells[1])
 		}
 	}
 }

@@ -60,7 +60,7 @@ Their work is kept, and review or revise goes on with it under the new terms.`,
 
 	renew := a.onMission(&cobra.Command{
 		Use:     "renew MISSION",
-		Short:   "Move a mission's expiry, and keep all else",
+		Short:   "Extend a mission's time, without changing its terms",
 		Example: "  remit mission renew m-x4nq2b7c --ttl 3d",
 	}, func(ctx context.Context, id contract.MissionID) (api.Mission, error) {
 		return a.service.RenewMission(ctx, a.caller(), id, ttl)
@@ -79,9 +79,9 @@ accepted or done job, and abandoned otherwise.`,
 
 	return group(&cobra.Command{
 		Use:   "mission",
-		Short: "Open, read, amend and close contracts",
-		Long: `A mission is a versioned contract for one repository. It freezes .remit.toml as it
-is when the mission opens, and can only narrow it.`,
+		Short: "Manage missions, the contracts that jobs run under",
+		Long: `A mission is a versioned contract for one repository. It keeps a copy of .remit.toml
+from when it was opened. It can add checks and narrow the scope, but not loosen a rule.`,
 		Example: `  remit mission open "Speed up search" --criterion "Queries use the index"`,
 	}, open, a.missionListCommand(), show,
 		with(amend, terms, a.leaseFlags, a.ownerFlag), with(renew, a.leaseFlags), with(end, a.leaseFlags))
@@ -105,7 +105,7 @@ func draftFlags(cmd *cobra.Command, d *contract.Draft, ttl *string) {
 	f.StringArrayVar(&d.NonGoals, "non-goal", nil, "the `TEXT` of something that is not part of the work (repeatable)")
 	f.StringArrayVar(&d.Scope, "scope", nil, "allow changes only to paths that match this `GLOB` (repeatable)")
 	f.StringArrayVar(&d.Checks, "check", nil, "a `COMMAND` that each change must pass, besides those of .remit.toml (repeatable)")
-	f.StringVar(ttl, "ttl", "", "the `DURATION` from now for which the mission lasts (at first 7d)")
+	f.StringVar(ttl, "ttl", "", "let the mission last this `DURATION` from now (a new one lasts 7d)")
 	// The names of the MCP arguments work too.
 	plurals := map[string]string{"criteria": "criterion", "non-goals": "non-goal", "checks": "check"}
 	f.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
@@ -209,7 +209,7 @@ func (a *app) leaseCommand() *cobra.Command {
 		Use:   "lease",
 		Short: "Grant and revoke roles in a mission",
 		Long: `A lease is one holder's time-limited role in one version of a mission.
-It coordinates; it does not authenticate against the local user.`,
+It is not a security boundary: anyone who can run remit as you can take one.`,
 		Example: "  remit lease grant m-x4nq2b7c --role reviewer --holder sam",
 	}, grant, revoke)
 }
@@ -231,7 +231,7 @@ func (a *app) auditCommand() *cobra.Command {
 	var mission string
 	cmd := &cobra.Command{
 		Use:   "audit [JOB]",
-		Short: "Print the audit chain, and check that it is whole",
+		Short: "Print the record of all actions, and check that it is intact",
 		Long: `Print the hash-chained record of every state change and decision. The whole chain is
 checked, whatever is printed; an edited, removed or reordered event gives exit 3.`,
 		Example: "  remit audit\n  remit audit last",

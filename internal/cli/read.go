@@ -42,7 +42,7 @@ func (a *app) listCommand() *cobra.Command {
 	f.StringSliceVar(&req.States, "state", nil, "only jobs in this `STATE` (repeatable)")
 	f.StringVar((*string)(&req.Mission), "mission", "", "only the jobs of this `MISSION`")
 	f.IntVar(&req.Limit, "limit", service.DefaultListLimit, "list at most `N` jobs; 0 for all")
-	f.StringVar((*string)(&req.Before), "cursor", "", "go on after an earlier list, from its next_cursor (a `JOB`)")
+	f.StringVar((*string)(&req.Before), "cursor", "", "continue an earlier list; `JOB` is that list's next_cursor")
 	return cmd
 }
 
@@ -176,12 +176,12 @@ func (a *app) watchCommand() *cobra.Command {
 		Use:   "watch [JOB]",
 		Short: "Watch all jobs live, and steer, accept, apply and land them",
 		Long: `Show the jobs of every repository, with the selected one's steps, checks, findings,
-diff and cost as they change. A batch's tasks stand together, below its counts and its
-cost. It begins at JOB, or else at the top.
+diff and cost as they change. A batch's tasks are grouped below a line with its totals.
+JOB is selected at first, if you name one.
 
-Enter answers, e revises (a running job at once), v has a job reviewed again, s stops,
-r rebases, a accepts, p applies, l lands and d discards. Each asks first. The last
-line names the keys, and ? lists them all. Leaving stops no job.`,
+Press Enter to answer, e to revise (which interrupts a running job), v to review again,
+s to stop, r to rebase, a to accept, p to apply, l to land and d to discard. Each key
+asks before it acts, and ? lists them all. Jobs keep running when you leave.`,
 		Example: "  remit watch\n  remit watch last",
 		RunE:    a.action(func(ctx context.Context, args []string) error { return a.watch(ctx, optional(args, 0)) }),
 	}

@@ -24,7 +24,7 @@ func (a *app) reportCommand() *cobra.Command {
 	var file string
 	cmd := &cobra.Command{
 		Use:   "report JOB...",
-		Short: "Print the story of a job or a batch, for a pull request or a browser",
+		Short: "Write a report on a job or a batch, for a pull request or a browser",
 		Long: `Print what a job changed, and how that was checked and reviewed, as Markdown that
 fits the body of a pull request. Several jobs share one body. With --html it is one page
 that needs no server, with a timeline of the rounds, each finding beside its code, and the diff.
@@ -55,7 +55,7 @@ Then come a timeline, the cost, and each job's evidence.`,
 		}),
 	}
 	cmd.Flags().BoolVar(&html, "html", false, "make a self-contained web page instead of Markdown")
-	cmd.Flags().StringVarP(&file, "output", "o", "", "write it to `FILE` instead of printing it; a name in .html implies --html")
+	cmd.Flags().StringVarP(&file, "output", "o", "", "write it to `FILE` instead of printing it; a name that ends in .html implies --html")
 	return cmd
 }
 

@@ -32,7 +32,7 @@ func (a *app) runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run TASK",
 		Short: "Start a job, and follow it until it needs you or ends",
-		Long: `Start a job on the work tree as you see it, and follow it until it needs you or ends.
+		Long: `Start a job on a copy of your work tree, and follow it until it needs you or ends.
 Ctrl-C leaves it running. Without --lease it opens a mission of its own.
 Put -- before a task that could be taken for a flag.`,
 		Example: `  remit run "Fix the off-by-one in pagination" --check "go test ./..."
@@ -56,18 +56,18 @@ Put -- before a task that could be taken for a flag.`,
 	f.StringArrayVar(&o.context, "context", nil, "a `FILE` of background: a plan, notes, a conversation, an image (repeatable)")
 	f.StringVar(&o.Base, "base", "", "start from a revision or an accepted job (`REV|JOB`), and not from the work tree")
 	f.StringVar(&o.Model, "model", "", "the builder's `PROVIDER/MODEL` (default: your OpenCode setting)")
-	f.StringVar(&o.Variant, "variant", "", "the `NAME` of its reasoning effort, such as high (default: your OpenCode setting)")
-	f.StringVar(&o.Timeout, "timeout", "", "the job's running time, as a `DURATION` up to the project's limit")
+	f.StringVar(&o.Variant, "variant", "", "the `NAME` of the model's reasoning effort, such as high (default: your OpenCode setting)")
+	f.StringVar(&o.Timeout, "timeout", "", "stop the job after this `DURATION` of work, at most the project's limit")
 	f.StringVar(&o.Patience, "patience", "", "wait out the provider's rate limits and overloads, for up to this `DURATION` in all")
-	f.StringVar(&o.Questions, "questions", "", "`HOW` the builder settles a doubt: ask (default), or decide and go on")
+	f.StringVar(&o.Questions, "questions", "", "`HOW` the builder handles a question: ask you (ask, the default), or choose itself (decide)")
 	f.StringVar(&o.Title, "title", "", "the job's title, as a line of `TEXT` (default: the task's first line)")
 	f.StringVar(&o.On, "on", "", "`WHERE` the job runs: local or fleet (default: your user config's choice)")
 	f.StringVar(&o.Lane, "lane", string(contract.Coding), "the `LANE`: coding, or other for read-only work")
-	f.StringVar(&o.Executor, "executor", "", "in lane other, `WHO` does it: worker (default), or self to only record it")
+	f.StringVar(&o.Executor, "executor", "", "`WHO` does a job in lane other: worker (default), or self to record that you do it")
 	f.StringSliceVar(&o.Needs, "needs", nil, "a `NEED` of the task: shell, network, github, browser, read:PATH, write:PATH (repeatable)")
-	f.StringSliceVar(&o.CallerHas, "caller-has", nil, "a `NEED` that you can meet yourself (repeatable)")
+	f.StringSliceVar(&o.CallerHas, "caller-has", nil, "a `NEED` (see --needs) that you can meet yourself (repeatable)")
 	f.StringVar(&o.Criterion, "criterion", "", "the `ID` of the criterion that the job serves, with --lease")
-	f.StringVar(&o.Key, "key", "", "repeating this `KEY` returns the same job")
+	f.StringVar(&o.Key, "key", "", "a `KEY` that makes repeats safe: the same key returns the same job")
 	f.BoolVar(&o.NoQueue, "no-queue", false, "fail if no slot is free, instead of waiting for one")
 	f.BoolVar(&a.detach, "detach", false, "return once the job has started")
 	f.BoolVar(&o.apply, "apply", false, "accept and apply the change once it is ready")

@@ -73,7 +73,7 @@ func (a *app) doctorCommand() *cobra.Command {
 	var setup bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check this machine and this repository, and say how to mend them",
+		Short: "Check this machine and this repository, and say how to fix any problem",
 		Long: `Check git, OpenCode, Ponytail, the model and its login, the sandbox, the disk, both
 config files, the programs that the checks call, the database, and the store of
 snapshots, which it mends if it can. It installs nothing and calls no model.
@@ -131,7 +131,7 @@ config. With it, an editor completes keys, explains them, and marks typos.`,
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "version",
-		Short:   "Print the versions of Remit and of what it pins",
+		Short:   "Print the versions of Remit and of the tools that it installs",
 		Example: "  remit version",
 		RunE: a.action(func(context.Context, []string) error {
 			v := api.Versions{Version: service.Version(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}

@@ -27,8 +27,9 @@ func (a *app) shellCommand() *cobra.Command {
 		Use:   "shell JOB [-- COMMAND...]",
 		Short: "As the owner, open a shell or run a command in a job's sandbox",
 		Long: `See what a job sees: its sandbox, paths, variables, git, home and services.
-The shell is in the builder's workspace, where an edit needs a new review, or with
---checks in a throwaway copy of the latest snapshot, even while the job runs.
+The shell opens in the builder's workspace. If you edit a file there, the job needs a
+new review. With --checks it opens in a throwaway copy of the latest snapshot instead,
+which also works while the job runs.
 
 COMMAND is a program and its arguments, or one quoted command line. The exit
 status is the command's.`,

@@ -51,7 +51,7 @@ func (a *app) answerCommand() *cobra.Command {
 	return with(&cobra.Command{
 		Use:     "answer JOB TEXT",
 		Short:   "Answer a job's open question",
-		Long:    "Answer a job's open question. The number of an option stands for that option's text.",
+		Long:    "Answer a job's open question. To choose one of its options, give the option's number.",
 		Example: `  remit answer last "Round half up"`,
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			return a.steer(ctx, args[0], func(c service.Caller, id string) (api.Job, error) {
@@ -63,9 +63,9 @@ func (a *app) answerCommand() *cobra.Command {
 
 func (a *app) termsFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&a.terms.Extend, "extend", false,
-		"as the owner, pass the job's limits: one more round, with a fresh budget")
+		"as the owner, let the job exceed its limits: one more round, with a fresh budget")
 	cmd.Flags().StringVar((*string)(&a.terms.Model), "model", "", "go on with another `PROVIDER/MODEL`")
-	cmd.Flags().Func("patience", "wait out the provider's limits for up to this `DURATION` more", func(text string) (err error) {
+	cmd.Flags().Func("patience", "allow this `DURATION` of further waiting for the provider's rate limits", func(text string) (err error) {
 		a.terms.Patience, err = contract.ParseDuration(text)
 		return err
 	})
@@ -94,7 +94,7 @@ func (a *app) reviseCommand() *cobra.Command {
 			})
 		}),
 	}, a.termsFlags, a.steerFlags)
-	cmd.Flags().BoolVar(&interrupt, "interrupt", false, "also take a running job: end its turn, keep its work, and go on with TEXT")
+	cmd.Flags().BoolVar(&interrupt, "interrupt", false, "if the job is running, end its turn, keep its work, and go on with TEXT")
 	return cmd
 }
 

@@ -15,7 +15,7 @@ const MaxTasks = 1000
 type batchFile struct {
 	Version   int           `toml:"version" doc:"The version of this file's format."`
 	Contract  string        `toml:"contract" doc:"Text that every task must implement as written."`
-	Review    string        `toml:"review" enum:"each,joint" doc:"Whether one more reviewer sees all sides against the contract."`
+	Review    string        `toml:"review" enum:"each,joint" doc:"With joint, one more reviewer judges all changes together against the contract; each if left out."`
 	Integrate bool          `toml:"integrate" doc:"Whether the tasks must pass their checks together before they are ready."`
 	CostUSD   float64       `toml:"cost_usd" doc:"The most that all the tasks may cost together, in US dollars."`
 	Defaults  defaultsTable `toml:"defaults" doc:"The values for tasks that leave a key out."`
@@ -23,30 +23,30 @@ type batchFile struct {
 }
 
 type defaultsTable struct {
-	Lane       contract.Lane     `toml:"lane" doc:"The lane of a task that names none."`
-	Repo       string            `toml:"repo" doc:"The repository of a task that names none."`
-	Scope      contract.Patterns `toml:"scope" doc:"The scope of a coding task that has none."`
-	Checks     []string          `toml:"checks" doc:"The checks of a coding task that has none."`
-	Acceptance []string          `toml:"acceptance" doc:"The acceptance lines of a task that has none."`
-	Base       string            `toml:"base" doc:"The base of a task that has neither a base nor dependencies."`
-	Model      string            `toml:"model" doc:"The model of a task that names none."`
-	Variant    string            `toml:"variant" doc:"The reasoning effort of a task that names none."`
-	Timeout    contract.Duration `toml:"timeout" doc:"The timeout of a task that has none."`
-	On         contract.Venue    `toml:"on" enum:"local,fleet" doc:"Where a task runs that does not say."`
+	Lane       contract.Lane     `toml:"lane" doc:"The default lane."`
+	Repo       string            `toml:"repo" doc:"The default repository."`
+	Scope      contract.Patterns `toml:"scope" doc:"The default scope of coding tasks."`
+	Checks     []string          `toml:"checks" doc:"The default checks of coding tasks."`
+	Acceptance []string          `toml:"acceptance" doc:"The default acceptance lines."`
+	Base       string            `toml:"base" doc:"The default base of tasks without dependencies."`
+	Model      string            `toml:"model" doc:"The default model."`
+	Variant    string            `toml:"variant" doc:"The default reasoning effort."`
+	Timeout    contract.Duration `toml:"timeout" doc:"The default running time."`
+	On         contract.Venue    `toml:"on" enum:"local,fleet" doc:"Where tasks run by default."`
 
-	MayChangeTests contract.Patterns  `toml:"may_change_tests" doc:"The same key of a coding task that has none."`
-	Title          string             `toml:"title" doc:"The title of a task that has none."`
-	Patience       contract.Duration  `toml:"patience" doc:"The patience of a task that has none."`
-	Questions      contract.Questions `toml:"questions" enum:"ask,decide" doc:"What a task that does not say does about a question."`
+	MayChangeTests contract.Patterns  `toml:"may_change_tests" doc:"The default may_change_tests of coding tasks."`
+	Title          string             `toml:"title" doc:"The default title."`
+	Patience       contract.Duration  `toml:"patience" doc:"The default patience."`
+	Questions      contract.Questions `toml:"questions" enum:"ask,decide" doc:"Whether builders may ask questions by default."`
 }
 
 // A TaskTable declares one task of a batch file.
 type TaskTable struct {
 	ID         string            `toml:"id" doc:"The task's name within the batch; required."`
-	Task       string            `toml:"task" doc:"What to do."`
-	TaskFile   string            `toml:"task_file" doc:"A file that says what to do, from the batch file's directory."`
-	Lane       contract.Lane     `toml:"lane" doc:"The task's lane: coding, or other for work that changes no file."`
-	Repo       string            `toml:"repo" doc:"A directory of the task's repository, from the batch file's directory."`
+	Task       string            `toml:"task" doc:"What to do; give either this or task_file."`
+	TaskFile   string            `toml:"task_file" doc:"A file that says what to do, relative to the batch file."`
+	Lane       contract.Lane     `toml:"lane" doc:"The task's lane: other for work that changes no file; coding if left out."`
+	Repo       string            `toml:"repo" doc:"The task's repository, relative to the batch file; the current one if left out."`
 	Scope      contract.Patterns `toml:"scope" doc:"The paths that the task may change."`
 	Checks     []string          `toml:"checks" doc:"The commands that must pass, after those of the repository."`
 	Acceptance []string          `toml:"acceptance" doc:"What must be true in the end, for the builder and the reviewer."`
@@ -57,10 +57,10 @@ type TaskTable struct {
 	Timeout    contract.Duration `toml:"timeout" doc:"The task's running time, within the repository's limit."`
 	On         contract.Venue    `toml:"on" enum:"local,fleet" doc:"Where the task runs, in place of the user config's choice."`
 
-	MayChangeTests contract.Patterns  `toml:"may_change_tests" doc:"The files of failing tests that it may rewrite or remove."`
+	MayChangeTests contract.Patterns  `toml:"may_change_tests" doc:"Globs of the files whose failing tests the task may rewrite or remove."`
 	Title          string             `toml:"title" doc:"The job's title, in place of the task's first line."`
 	Patience       contract.Duration  `toml:"patience" doc:"How long it may wait, in all, for its provider's rate limits and overloads."`
-	Questions      contract.Questions `toml:"questions" enum:"ask,decide" doc:"Whether its builder may ask, or must choose and go on."`
+	Questions      contract.Questions `toml:"questions" enum:"ask,decide" doc:"Whether its builder may ask questions, or must decide by itself; ask if left out."`
 }
 
 // A Batch is a batch file as it was written. Nothing in it has been looked up.

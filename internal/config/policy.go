@@ -37,9 +37,9 @@ type checkTable struct {
 	Name      string            `toml:"name" doc:"The check's name in reports and waivers; check-N if left out."`
 	Run       contract.Command  `toml:"run" doc:"The command, which passes by exiting with 0; required."`
 	Timeout   contract.Duration `toml:"timeout" doc:"How long the command may run."`
-	Dir       change.Path       `toml:"dir" doc:"The directory that it runs in, from the repository root; the root if left out."`
-	Exclusive bool              `toml:"exclusive" doc:"Whether it waits for other jobs' checks, as one must that uses a fixed port."`
-	Report    []reportGlob      `toml:"report" doc:"The JUnit XML files that it writes, as globs from its directory."`
+	Dir       change.Path       `toml:"dir" doc:"The directory to run it in, relative to the repository root; the root if left out."`
+	Exclusive bool              `toml:"exclusive" doc:"Whether it takes turns with other jobs' checks, which it must if it uses a fixed port."`
+	Report    []reportGlob      `toml:"report" doc:"The JUnit XML files that it writes, as globs relative to its directory."`
 }
 
 func (c *checkTable) setDefaults() { c.Timeout, c.Exclusive = contract.DefaultCommandTimeout, true }
@@ -75,7 +75,7 @@ func (g reportGlob) pattern() contract.Pattern { return contract.Pattern(g) }
 type serviceTable struct {
 	Name    string            `toml:"name" doc:"The service's name in logs; service-N if left out."`
 	Run     contract.Command  `toml:"run" doc:"The command that starts it, in the foreground or as a daemon; required."`
-	Ready   contract.Command  `toml:"ready" doc:"A command that passes once it answers, and not before; required."`
+	Ready   contract.Command  `toml:"ready" doc:"A command that passes only once the service answers; required."`
 	Timeout contract.Duration `toml:"timeout" doc:"How long it may take to become ready."`
 }
 
@@ -84,14 +84,14 @@ func (s *serviceTable) setDefaults() { s.Timeout = contract.DefaultServiceTimeou
 type setupTable struct {
 	Commands  []contract.Command `toml:"commands" doc:"The commands that prepare a workspace, in order."`
 	Check     contract.Command   `toml:"check" doc:"A command that succeeds while the setup's output is in place."`
-	Lockfiles contract.Patterns  `toml:"lockfiles" doc:"The lockfiles whose change makes setup run again."`
-	Inputs    contract.Patterns  `toml:"inputs" doc:"Other files whose change makes setup run again."`
-	Keep      contract.Patterns  `toml:"keep" doc:"The ignored paths that a recycled workspace may keep."`
+	Lockfiles contract.Patterns  `toml:"lockfiles" doc:"The lockfiles; setup runs again when one changes."`
+	Inputs    contract.Patterns  `toml:"inputs" doc:"Other files that setup reads; it runs again when one changes."`
+	Keep      contract.Patterns  `toml:"keep" doc:"The ignored paths, such as node_modules, that stay when a workspace is reused."`
 	Timeout   contract.Duration  `toml:"timeout" doc:"How long setup may run."`
 }
 
 type networkTable struct {
-	Mode  contract.NetworkMode   `toml:"mode" enum:"open,private" doc:"The machine's network, or under bubblewrap one of the job's own."`
+	Mode  contract.NetworkMode   `toml:"mode" enum:"open,private" doc:"Whether a job shares the machine's network, or gets its own, which needs bubblewrap."`
 	Allow []contract.HostPattern `toml:"allow" doc:"The hosts that a private network may reach: names, *.domain, or * for any public address."`
 }
 
@@ -110,7 +110,7 @@ type reviewTable struct {
 	By         contract.Reviewer `toml:"by" enum:"worker,outside" doc:"Who must approve: Remit's own reviewer, or the holder of a reviewer's lease."`
 	Rounds     int               `toml:"rounds" doc:"The most rounds of building, checking and reviewing in one job."`
 	ProbeTests bool              `toml:"probe_tests" doc:"Whether to make the extra runs that expose weakened or empty tests."`
-	Run        bool              `toml:"run" doc:"Whether the reviewer has a shell in a throwaway copy, where there is a sandbox."`
+	Run        bool              `toml:"run" doc:"Whether the reviewer may run commands in a throwaway copy; this needs a sandbox."`
 }
 
 func (r reviewTable) policy() contract.ReviewPolicy {
@@ -118,7 +118,7 @@ func (r reviewTable) policy() contract.ReviewPolicy {
 }
 
 type secretsTable struct {
-	Allow contract.Patterns `toml:"allow" doc:"The paths where secret-like names and key shapes are fine; a real key never is."`
+	Allow contract.Patterns `toml:"allow" doc:"The paths that may look like secrets, by name or content; your real keys are still refused."`
 }
 
 type guardTable struct {
@@ -127,9 +127,9 @@ type guardTable struct {
 }
 
 type limitsTable struct {
-	Timeout    contract.Duration `toml:"timeout" doc:"A job's running time, over setup, turns and checks."`
-	Turns      int               `toml:"turns" doc:"The most OpenCode runs in one job."`
-	Steps      int               `toml:"steps" doc:"The most model steps in one job."`
+	Timeout    contract.Duration `toml:"timeout" doc:"How long a job may run, counting setup, turns and checks."`
+	Turns      int               `toml:"turns" doc:"The most turns, or runs of OpenCode, in one job."`
+	Steps      int               `toml:"steps" doc:"The most model calls in one job."`
 	CostUSD    float64           `toml:"cost_usd" doc:"The most that one job may cost, in US dollars."`
 	Parallel   int               `toml:"parallel" doc:"How many of this repository's jobs may run at once."`
 	AgentApply bool              `toml:"agent_apply" doc:"Whether an agent may apply an accepted change; if not, only the owner may."`

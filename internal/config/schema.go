@@ -25,7 +25,9 @@ func Schema(name string) ([]byte, error) {
 	var s *jsonschema.Schema
 	switch name {
 	case "project":
-		s = fileSchema("Remit: a repository's "+ProjectFile, defaultProjectFile())
+		defaults := defaultProjectFile()
+		defaults.Setup.Timeout = contract.DefaultCommandTimeout // The loader sets it only if there are commands.
+		s = fileSchema("Remit: a repository's "+ProjectFile, defaults)
 	case "batch":
 		s = fileSchema("Remit: a batch file", batchFile{Version: formatVersion})
 	case "user":

@@ -51,13 +51,24 @@ func TestSampleFilesAreValid(t *testing.T) {
 		must(t, err)
 		return string(text)
 	}
-	example := func(page string) string {
-		return regexp.MustCompile("(?s)```toml\n(.*?)```").FindStringSubmatch(page)[1]
+	examples := func(page string) (texts []string) {
+		for _, match := range regexp.MustCompile("(?s)```toml\n(.*?)```").FindAllStringSubmatch(read("../../docs/"+page), -1) {
+			texts = append(texts, match[1])
+		}
+		return texts
 	}
-	must(t, validate(t, "project", read("../demo/files/remit.toml")))
-	must(t, validate(t, "project", example(docSection(t, "Repository policy"))))
-	must(t, validate(t, "user", example(docSection(t, "User config"))))
-	must(t, validate(t, "batch", example(read("../../docs/batches.md"))))
+	configs := examples("configuration.md")
+	for _, sample := range []struct{ name, text string }{
+		{"project", read("../demo/files/remit.toml")},
+		{"project", configs[0]},
+		{"user", configs[1]},
+		{"batch", examples("batches.md")[0]},
+	} {
+		must(t, validate(t, sample.name, sample.text))
+		if !loads(t, sample.name, sample.text) {
+			t.Errorf("this %s file does not load:\n%s", sample.name, sample.text)
+		}
+	}
 }
 
 func loads(t *testing.T, name, text string) bool {

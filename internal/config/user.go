@@ -29,7 +29,7 @@ type User struct {
 	Gateway   bool                 `toml:"gateway" doc:"Whether a provider's credential stays outside the sandbox; if not, the worker is given the login."`
 	Notify    string               `toml:"notify" doc:"A command that gets each event as JSON on its standard input."`
 	KeepAwake bool                 `toml:"keep_awake" doc:"Whether this machine is kept from sleeping while a job runs or waits."`
-	Repos     Repos                `toml:"repos" doc:"The repositories where MCP may open missions, besides the one it was started in."`
+	Repos     Repos                `toml:"repos" doc:"The repositories where an MCP client may work, besides the one that the server started in."`
 	OpenCode  OpenCode             `toml:"opencode" doc:"The worker's executable and models."`
 	Ponytail  Ponytail             `toml:"ponytail" doc:"Where to find the worker's instructions."`
 	Profiles  map[string]Profile   `toml:"profiles" doc:"Named grants of access that a repository can ask for."`
@@ -73,7 +73,7 @@ type Profile struct {
 	SetupRead []string      `toml:"setup_read" doc:"Paths that only setup may read, such as registry logins."`
 	Copy      []change.Path `toml:"copy" doc:"Ignored files and directories of the repository to copy into workspaces; never part of a change."`
 	Sockets   []string      `toml:"sockets" doc:"Unix sockets that jobs may use; each weakens the sandbox."`
-	Ports     []int         `toml:"ports" doc:"The ports of this machine's loopback that a private network reaches."`
+	Ports     []int         `toml:"ports" doc:"The ports on this machine's localhost that a job on a private network may reach."`
 }
 
 // Allows reports whether the user's own repos list covers repo.

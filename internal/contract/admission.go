@@ -114,11 +114,19 @@ type Decision string
 
 // The decisions. Only the first two launch a worker.
 const (
-	Satisfied  Decision = "satisfied"   // the worker has all that is needed
-	Narrowed   Decision = "narrowed"    // it has some; the caller keeps the rest
-	ParentPath Decision = "parent_path" // the caller has what the worker lacks
-	AskUser    Decision = "ask_user"    // the owner could grant what is missing
-	Limitation Decision = "limitation"  // no setting would give it to the worker
+	// Satisfied means that the worker has all that the task needs.
+	Satisfied Decision = "satisfied"
+	// Narrowed means that the worker has some of what the task needs, and the rest is left to the caller.
+	Narrowed Decision = "narrowed"
+	// ParentPath means that the worker lacks something that the task needs, and the caller has all of it.
+	// Way out: The caller does this part of the work itself.
+	ParentPath Decision = "parent_path"
+	// AskUser means that the worker lacks something that the owner could grant.
+	// Way out: Grant it with a [profile](configuration.md#user-config) or a wider scope, and start the job again.
+	AskUser Decision = "ask_user"
+	// Limitation means that no setting would give the worker what the task needs.
+	// Way out: Do that part of the work another way.
+	Limitation Decision = "limitation"
 )
 
 // Launches reports whether a job with this decision runs.

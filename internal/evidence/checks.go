@@ -10,11 +10,13 @@ import (
 	"remit/internal/suite"
 )
 
-// ChecksFailed is unmet until every check has passed on the snapshot.
-// The owner can waive a check that ran, by its name.
+// ChecksFailed means that a check has not passed on this snapshot.
+// Way out: Run `remit revise JOB` to have the change fixed, or `remit review JOB` to run the checks again.
+// Waiver: By the check's name, if it ran.
 const ChecksFailed Gate = "checks_failed"
 
-// WarnFailsOnBase says that a check did not pass before the change either.
+// WarnFailsOnBase means that a check also fails without the change.
+// Way out: Fix the check, or waive it if it has nothing to do with the task.
 const WarnFailsOnBase WarningCode = "fails_on_base"
 
 var checksKind = kind{facts: []Body{Run{}}, unmet: unmetChecks, warnings: warnOfChecks}

@@ -17,9 +17,18 @@ import (
 // raises it as a finding of its own, on which its reviewer must rule. Where an
 // outside reviewer decides, it is a warning. The warning's code is the finding's category.
 const (
-	WarnTestsLost    WarningCode = "tests_lost"
+	// WarnTestsLost means that tests that ran on the base are now skipped or gone. This is a warning only under
+	// `review.by = "outside"`, and otherwise a [finding](tests.md).
+	// Way out: Make sure that the task calls for that.
+	WarnTestsLost WarningCode = "tests_lost"
+	// WarnLintSilenced means that the change switches a linter off for whole files. This is a warning only under
+	// `review.by = "outside"`, and otherwise a [finding](tests.md).
+	// Way out: Make sure that the task calls for that.
 	WarnLintSilenced WarningCode = "lint_silenced"
-	WarnCheckIsNew   WarningCode = "check_is_new"
+	// WarnCheckIsNew means that a check could not run on the base, so the change itself decides what the check
+	// tests. This is a warning only under `review.by = "outside"`, and otherwise a [finding](tests.md).
+	// Way out: Read what the check runs.
+	WarnCheckIsNew WarningCode = "check_is_new"
 )
 
 var concernsKind = kind{facts: []Body{Raised{}}, since: byTest, warnings: warnOfConcerns}

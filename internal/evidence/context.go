@@ -9,9 +9,18 @@ import (
 
 // The gates on the world around a job.
 const (
-	ContractChanged  Gate = "contract_changed"
+	// ContractChanged means that the job's mission was amended.
+	// Way out: Run `remit review JOB` or `remit revise JOB`, which goes on under the new terms.
+	// Waiver: No.
+	ContractChanged Gate = "contract_changed"
+	// ParentUnaccepted means that a job that this one [depends on](batches.md) is not accepted yet.
+	// Way out: Accept that job first. `remit accept BATCH` goes in order.
+	// Waiver: No.
 	ParentUnaccepted Gate = "parent_unaccepted"
-	ParentChanged    Gate = "parent_changed"
+	// ParentChanged means that a job that this one builds on has changed since.
+	// Way out: Run `remit revise BATCH`, which rebases the job onto its parents.
+	// Waiver: No.
+	ParentChanged Gate = "parent_changed"
 )
 
 var contextKind = kind{unmet: unmetContext}

@@ -8,7 +8,14 @@ import (
 
 // The warnings that a result may say more about a job's environment than about its change.
 const (
-	WarnWithheld      WarningCode = "withheld_from_job"
+	// WarnWithheld means that a check also fails on the base, or the setup or a service fails. The cause may be a
+	// variable, a file or a path that you have and the job lacks.
+	// Way out: If the builder may have it too, make the edits that the message gives. See
+	// [Troubleshooting](troubleshooting.md).
+	WarnWithheld WarningCode = "withheld_from_job"
+	// WarnInstalledCopy means that a check may have tested your checkout or an installed copy of the project,
+	// instead of the change.
+	// Way out: Do as the message says, and have the change checked again. See [Troubleshooting](troubleshooting.md).
 	WarnInstalledCopy WarningCode = "installed_copy"
 )
 

@@ -8,7 +8,8 @@ import (
 	"remit/internal/suite"
 )
 
-// WarnFlaky says that a check has both failed and passed on one tree.
+// WarnFlaky means that a check has both failed and passed on this snapshot, and then passed again.
+// Way out: Fix the [flaky tests](flaky.md) that the message names.
 const WarnFlaky WarningCode = "flaky"
 
 var flakeKind = kind{facts: []Body{Insisted{}}, since: byTest, unmet: unmetRepeat, warnings: warnOfFlakes}

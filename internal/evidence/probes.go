@@ -17,7 +17,12 @@ import (
 
 // The warnings that probes give.
 const (
-	WarnTestsWeakened     WarningCode = "tests_weakened"
+	// WarnTestsWeakened means that the change edits tests, and the checks fail with the base's version of those
+	// tests.
+	// Way out: Read those edits, and the builder's reason for them.
+	WarnTestsWeakened WarningCode = "tests_weakened"
+	// WarnTestsProveNothing means that the new tests also pass without the rest of the change.
+	// Way out: Ask for a test that fails on the base, unless the change is meant to keep all behaviour.
 	WarnTestsProveNothing WarningCode = "tests_prove_nothing"
 )
 

@@ -9,7 +9,10 @@ import (
 	"remit/internal/review"
 )
 
-// RebaseConflict is unmet from when a rebase drops edits until the builder delivers. It cannot be waived.
+// RebaseConflict means that a [rebase](landing.md) dropped edits that were in conflict, and the builder has not
+// made them again.
+// Way out: Run `remit revise JOB`.
+// Waiver: No.
 const RebaseConflict Gate = "rebase_conflict"
 
 var rebaseKind = kind{facts: []Body{Rebase{}, Carried{}}, unmet: unmetRebase}

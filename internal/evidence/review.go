@@ -9,12 +9,22 @@ import (
 
 // The gates on the review.
 const (
+	// ReviewMissing means that no verdict counts for this snapshot, or the batch's joint review has not approved it.
+	// Way out: Run `remit review JOB`. Under `review.by = "outside"`, record an [outside verdict](review.md).
+	// Waiver: No.
 	ReviewMissing Gate = "review_missing"
-	StaleReview   Gate = "stale_review"
-	// FindingsOpen can be waived finding by finding.
+	// StaleReview means that the snapshot has changed since the verdict. After a joint review, another task's change
+	// counts too.
+	// Way out: Run `remit review JOB`.
+	// Waiver: No.
+	StaleReview Gate = "stale_review"
+	// FindingsOpen means that a finding of severity `medium` or higher is still open.
+	// Way out: Run `remit revise JOB`.
+	// Waiver: By the finding's id.
 	FindingsOpen Gate = "findings_open"
-	// ReviewRefused is for a refusal that no open finding explains any more.
-	// The owner can waive it by this name.
+	// ReviewRefused means that the deciding reviewer refused this snapshot, and no open finding explains why.
+	// Way out: Run `remit review JOB`.
+	// Waiver: By the gate's name.
 	ReviewRefused Gate = "review_refused"
 )
 

@@ -6,8 +6,9 @@ import (
 	"strings"
 )
 
-// RevisionOpen is unmet from a request to revise until the builder delivers.
-// The owner can waive it by this name.
+// RevisionOpen means that someone asked for a revision, and the builder has not delivered it.
+// Way out: Run `remit revise JOB`. If you have made the change by hand, waive the gate.
+// Waiver: By the gate's name.
 const RevisionOpen Gate = "revision_open"
 
 var revisionKind = kind{facts: []Body{Revision{}, Delivery{}}, unmet: unmetRevision}

@@ -12,8 +12,18 @@ import (
 
 // The gates on what a change touches. None can be waived.
 const (
-	NoChange       Gate = "no_change"
-	OutOfScope     Gate = "out_of_scope"
+	// NoChange means that the snapshot is the same as the base.
+	// Way out: Say what should change, with `remit revise JOB TEXT`.
+	// Waiver: No.
+	NoChange Gate = "no_change"
+	// OutOfScope means that the change touches a path outside the job's scope.
+	// Way out: Have the builder undo that with `remit revise JOB`, or start a job with a wider scope.
+	// Waiver: No.
+	OutOfScope Gate = "out_of_scope"
+	// SecretInChange means that the change adds what looks like a [credential](security.md).
+	// Way out: Have the builder remove it with `remit revise JOB`. For a made-up key in a test, list the file in
+	// `secrets.allow`.
+	// Waiver: No.
 	SecretInChange Gate = "secret_in_change"
 )
 

@@ -12,8 +12,10 @@ import (
 	"remit/internal/suite"
 )
 
-// TestsSilenced is unmet if a check has gone from red to green, and what failed on the
-// base does not pass in the form that the base has it. The owner can waive it by this name.
+// TestsSilenced means that a check now passes, but a test that failed on the base does not pass
+// [as the base wrote it](tests.md).
+// Way out: Run `remit revise JOB TEXT`. If the test was wrong, waive the gate.
+// Waiver: By the gate's name.
 const TestsSilenced Gate = "tests_silenced"
 
 var silencedKind = kind{since: byTest, unmet: unmetSilenced}

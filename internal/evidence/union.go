@@ -4,8 +4,16 @@ import "remit/internal/change"
 
 // The gates on a batch's union. The owner can waive each by its name.
 const (
+	// UnionUntested means that the job's batch has `integrate = true`, and the change has not been tested
+	// [with the others](batches.md) since its last review.
+	// Way out: Wait for the batch, or run `remit review JOB`.
+	// Waiver: By the gate's name.
 	UnionUntested Gate = "union_untested"
-	UnionFailed   Gate = "union_failed"
+	// UnionFailed means that the change did not pass together with the rest of its batch, and another round would
+	// not help.
+	// Way out: Fix what `detail` names, and run `remit review JOB`.
+	// Waiver: By the gate's name.
+	UnionFailed Gate = "union_failed"
 )
 
 var unionKind = kind{facts: []Body{Union{}}, unmet: unmetUnion}

@@ -63,41 +63,119 @@ const (
 	Reviewing Phase = "reviewing"
 )
 
-// A Reason says why a job is in its state.
+// A Reason says why a job is in its state. The comment on each is its text in docs/codes.md.
 type Reason string
 
-// RateLimited is the reason of a job that is [Queued] until its provider's limit or overload ends.
+// RateLimited means that the job is waiting for its provider's rate limit or overload to end, for as long as its
+// [patience](night.md) allows.
+// State: queued
+// Way out: You need not do anything. `remit stop JOB` ends the wait.
 const RateLimited Reason = "rate_limited"
 
 // Reasons for [Blocked].
 const (
-	RoundCap         Reason = "round_cap"
-	NoChange         Reason = "no_change"
-	NoProgress       Reason = "no_progress"
-	WorkerBlocked    Reason = "worker_blocked"
-	Environment      Reason = "environment"
+	// RoundCap means that the last allowed round ended with an open finding, a failed check or a file out of scope.
+	// State: blocked
+	// Way out: Allow one more round with `remit revise JOB --extend`. Or waive what is open, with
+	// `remit accept JOB --waive NAME --reason TEXT`.
+	RoundCap Reason = "round_cap"
+	// NoChange means that the builder changed nothing, or only files that are ignored or withheld.
+	// State: blocked
+	// Way out: Read the builder's summary, and then run `remit revise JOB TEXT`. To include a withheld file, list it
+	// in `secrets.allow` and start a new job.
+	NoChange Reason = "no_change"
+	// NoProgress means that a whole round changed no file, and the objections still stand.
+	// State: blocked
+	// Way out: Give the builder advice with `remit revise JOB TEXT`, or waive the objections.
+	NoProgress Reason = "no_progress"
+	// WorkerBlocked means that the worker handed the task back. `detail` says what it lacks.
+	// State: blocked
+	// Way out: Supply that with `remit revise JOB TEXT`. If a failing test is itself wrong, start a new job with
+	// `--may-change-tests`.
+	WorkerBlocked Reason = "worker_blocked"
+	// Environment means that a check cannot run on this machine, for example because a program is missing. If the
+	// job is stopped, its batch sent it back for another round from a shell that lacks something the job needs.
+	// State: blocked, stopped
+	// Way out: If it is blocked, install what is missing, and then follow `next`. If a [setup recipe](setup.md)
+	// should install it, add one and run `remit mission amend MISSION --reload` first. If it is stopped, provide
+	// what `detail` names, and run `remit revise JOB`.
+	Environment Reason = "environment"
+	// DependencyFailed means that a task that this job depends on did not become ready.
+	// State: blocked
+	// Way out: Fix that task first. `remit revise BATCH` resumes the tasks in order.
 	DependencyFailed Reason = "dependency_failed"
-	MergeConflict    Reason = "merge_conflict"
-	RevisionOpen     Reason = "revision_open"
-	ReviewRefused    Reason = "review_refused"
-	TestsSilenced    Reason = "tests_silenced"
-	PolicyFrozen     Reason = "policy_frozen"
-	UnionFailed      Reason = "union_failed"
+	// MergeConflict means that the changes of the job's parents conflict with each other. Or they conflict with the
+	// job's own change, and it has no round left.
+	// State: blocked
+	// Way out: Revise a parent until the parents agree, and then revise this job. For another round, run
+	// `remit revise JOB --extend`.
+	MergeConflict Reason = "merge_conflict"
+	// RevisionOpen means that the change passed its review, but the builder has not delivered the revision that you
+	// asked for.
+	// State: blocked
+	// Way out: Run `remit revise JOB`, or waive `revision_open`.
+	RevisionOpen Reason = "revision_open"
+	// ReviewRefused means that an earlier release of Remit called the job ready, although its reviewer had refused
+	// it.
+	// State: blocked
+	// Way out: Run `remit review JOB`, or waive `review_refused`.
+	ReviewRefused Reason = "review_refused"
+	// TestsSilenced means that you asked for a review, and a [failing test is still silenced](tests.md) instead of
+	// fixed.
+	// State: blocked
+	// Way out: Run `remit revise JOB TEXT`, or waive `tests_silenced`.
+	TestsSilenced Reason = "tests_silenced"
+	// PolicyFrozen means that a check fails both with and without the change, and you have since edited
+	// `.remit.toml` in a way that bears on it. The job still uses the old file.
+	// State: blocked
+	// Way out: Run `remit mission amend MISSION --reload`, and then `remit review JOB`.
+	PolicyFrozen Reason = "policy_frozen"
+	// UnionFailed means that the change does not merge or does not pass [together with its batch](batches.md), and
+	// another round would not help.
+	// State: blocked
+	// Way out: Fix what `detail` names, and run `remit review JOB`. Or waive `union_failed`.
+	UnionFailed Reason = "union_failed"
 )
 
 // Reasons for [Failed]. A reviewer that fails leaves its job in [NeedsReview].
 const (
+	// WorkerFailed means that the provider or OpenCode failed, the worker gave up, or its change is too large.
+	// `detail` has the cause, and `provider_fault` has [the kind of a provider's refusal](providers.md). If it was
+	// the reviewer that failed, the job is `needs_review`.
+	// State: failed, needs_review
+	// Way out: Fix the cause; for a bad key, run `opencode auth login`. Then run `remit revise JOB`, or
+	// `remit review JOB` if the reviewer failed. By itself, Remit retries only what [patience](night.md) covers.
 	WorkerFailed Reason = "worker_failed"
-	SetupFailed  Reason = "setup_failed"
+	// SetupFailed means that a setup command failed, or a [service](setup.md) did not come up.
+	// State: failed
+	// Way out: Try the recipe with `remit doctor --setup`. If you edit it, run
+	// `remit mission amend MISSION --reload`. Then run `remit revise JOB`.
+	SetupFailed Reason = "setup_failed"
+	// SetupTimeout means that the setup, or the start of a service, took longer than its `timeout`.
+	// State: failed
+	// Way out: Raise that timeout. Then run `remit mission amend MISSION --reload` and `remit revise JOB`.
 	SetupTimeout Reason = "setup_timeout"
-	Internal     Reason = "internal"
+	// Internal means that the supervisor could not go on, for example because the disk is full.
+	// State: failed
+	// Way out: Fix what `detail` names, and run `remit revise JOB`.
+	Internal Reason = "internal"
 )
 
 // Reasons for [Stopped]. A lease or mission that lapses adds its error code.
 const (
+	// Requested means that someone stopped the job, or told its supervisor to end.
+	// State: stopped
+	// Way out: Resume it with `remit revise JOB`.
 	Requested Reason = "requested"
-	Timeout   Reason = "timeout"
-	Budget    Reason = "budget"
+	// Timeout means that the job has used up its running time.
+	// State: stopped
+	// Way out: Run `remit revise JOB --extend`. For later jobs, raise `limits.timeout`.
+	Timeout Reason = "timeout"
+	// Budget means that the job has reached its limit on turns, steps or cost, or its batch has spent
+	// [its budget](night.md).
+	// State: stopped
+	// Way out: Run `remit revise JOB --extend`, which also takes a batch. For later jobs, raise that limit.
+	Budget Reason = "budget"
 )
 
 // inherited reports whether r is about a job's parents, and not its own work.

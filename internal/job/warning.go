@@ -12,34 +12,107 @@ import (
 
 // The warnings, besides those of package evidence.
 const (
-	WarnNoChecks         evidence.WarningCode = "no_checks"
-	WarnNoSandbox        evidence.WarningCode = "no_sandbox"
-	WarnCostUnenforced   evidence.WarningCode = "cost_unenforced"
-	WarnProfileUnused    evidence.WarningCode = "profile_unused"
-	WarnRedacted         evidence.WarningCode = "input_redacted"
-	WarnNoDelivery       evidence.WarningCode = "no_delivery"
-	WarnResponseRefused  evidence.WarningCode = "response_refused"
-	WarnUnanswered       evidence.WarningCode = "findings_unanswered"
-	WarnClaimMismatch    evidence.WarningCode = "claim_mismatch"
-	WarnEvaluator        evidence.WarningCode = "evaluator_recommended"
-	WarnResidual         evidence.WarningCode = "residual_findings"
-	WarnNotCaptured      evidence.WarningCode = "not_captured"
-	WarnEditedByHand     evidence.WarningCode = "edited_by_hand"
-	WarnTooLarge         evidence.WarningCode = "too_large"
-	WarnUnsaved          evidence.WarningCode = "work_unsaved"
-	WarnKeyReused        evidence.WarningCode = "key_reused"
+	// WarnNoChecks means that nothing tests the change.
+	// Way out: Pass `--check`, or let `remit init` propose checks.
+	WarnNoChecks evidence.WarningCode = "no_checks"
+	// WarnNoSandbox means that the worker runs without a sandbox, so it can read and write everything that you can.
+	// Way out: Run `remit doctor` to learn why. With `sandbox = "required"`, Remit refuses such jobs.
+	WarnNoSandbox evidence.WarningCode = "no_sandbox"
+	// WarnCostUnenforced means that the limit on cost cannot be enforced. The model has no known price, as under a
+	// ChatGPT login, or the provider reported no usage.
+	// Way out: Give the model a price in OpenCode's config, or rely on the limits on time, turns and steps.
+	WarnCostUnenforced evidence.WarningCode = "cost_unenforced"
+	// WarnProfileUnused means that `.remit.toml` names a profile that does not exist, or that does not list this
+	// repository.
+	// Way out: Add the repository to that profile's `repos`.
+	WarnProfileUnused evidence.WarningCode = "profile_unused"
+	// WarnRedacted means that the request held what looks like a credential, and Remit has replaced it.
+	// Way out: Pass secrets through a profile's `env`, and never in a task.
+	WarnRedacted evidence.WarningCode = "input_redacted"
+	// WarnNoDelivery means that the worker's reply lacked a valid closing block, in which it reports on its work.
+	// Way out: You need not do anything, since the checks and the review go on. If it happens often, try another
+	// model.
+	WarnNoDelivery evidence.WarningCode = "no_delivery"
+	// WarnResponseRefused means that the builder's answer to a finding does not count. For example, it disputed the
+	// finding without a reason.
+	// Way out: You need not do anything. The finding stays open, for the reviewer to judge.
+	WarnResponseRefused evidence.WarningCode = "response_refused"
+	// WarnUnanswered means that the builder did not answer a finding.
+	// Way out: Read the finding in `remit show JOB`. To insist on it, run `remit revise JOB TEXT`.
+	WarnUnanswered evidence.WarningCode = "findings_unanswered"
+	// WarnClaimMismatch means that the builder says that a check passed when it failed, or its list of changed files
+	// is wrong.
+	// Way out: Trust `checks` and `changes`, which Remit recorded itself.
+	WarnClaimMismatch evidence.WarningCode = "claim_mismatch"
+	// WarnEvaluator means that the builder says that tests cannot judge this work, as with a visual change.
+	// Way out: Try the change yourself.
+	WarnEvaluator evidence.WarningCode = "evaluator_recommended"
+	// WarnResidual means that the reviewer approved the change, but left findings of severity `low` open.
+	// Way out: Accept the job as it is, or run `remit revise JOB TEXT`.
+	WarnResidual evidence.WarningCode = "residual_findings"
+	// WarnNotCaptured means that the builder left something that git cannot store, so the change leaves it out.
+	// Way out: If it matters, have the builder make it again as plain files.
+	WarnNotCaptured evidence.WarningCode = "not_captured"
+	// WarnEditedByHand means that someone edited the workspace after the builder's last turn.
+	// Way out: As the owner, run `remit review JOB`, which checks and reviews the edit.
+	WarnEditedByHand evidence.WarningCode = "edited_by_hand"
+	// WarnTooLarge means that the builder's latest work is over the size limit for a change, so it exists only in
+	// the workspace.
+	// Way out: Delete the bulky files from the job's `workspace`, and run `remit revise JOB`.
+	WarnTooLarge evidence.WarningCode = "too_large"
+	// WarnUnsaved means that no snapshot could be taken of the builder's latest work, so it exists only in the
+	// workspace.
+	// Way out: Fix what the message names, such as a full disk, and run `remit revise JOB`.
+	WarnUnsaved evidence.WarningCode = "work_unsaved"
+	// WarnKeyReused means that an earlier job with a different request has the same `--key`, so nothing was started.
+	// Way out: Use a new key for new work.
+	WarnKeyReused evidence.WarningCode = "key_reused"
+	// WarnLedgerIncomplete means that a file of the job's ledger could not be written. The job's state and evidence
+	// are safe.
+	// Way out: Fix what the message names. `remit show` and `remit report` are still complete.
 	WarnLedgerIncomplete evidence.WarningCode = "ledger_incomplete"
-	WarnChecksAtRoot     evidence.WarningCode = "checks_at_root"
-	WarnPolicyFrozen     evidence.WarningCode = "policy_frozen"
-	WarnNoHistory        evidence.WarningCode = "no_history"
-	WarnMovedIgnored     evidence.WarningCode = "moved_to_ignored"
-	WarnDiskFull         evidence.WarningCode = "disk_full"
-	WarnApplyUnfinished  evidence.WarningCode = "apply_unfinished"
-	WarnUntestedMerge    evidence.WarningCode = "untested_merge"
-	WarnNetworkOpen      evidence.WarningCode = "network_open"
-	WarnHostRefused      evidence.WarningCode = "host_refused"
-	WarnSettingsIgnored  evidence.WarningCode = "settings_ignored"
-	WarnCredentialSeen   evidence.WarningCode = "credential_seen"
+	// WarnChecksAtRoot means that you started the job in a subdirectory, but the checks that you gave run at the
+	// repository's root.
+	// Way out: Write `--check "cd DIR && …"`, or set `checks.dir` in `.remit.toml`.
+	WarnChecksAtRoot evidence.WarningCode = "checks_at_root"
+	// WarnPolicyFrozen means that the checks, setup, services or profile in `.remit.toml` have changed since the
+	// job's mission opened, or the file no longer parses.
+	// Way out: Let the job finish as it began, or [reload the file](missions.md) with
+	// `remit mission amend MISSION --reload`.
+	WarnPolicyFrozen evidence.WarningCode = "policy_frozen"
+	// WarnNoHistory means that a check calls git, but the workspace has
+	// [none of your branches or tags](repositories.md), as happens on the fleet. A comparison with a branch may then
+	// pass only because the branch is missing.
+	// Way out: Run the job with `--on local`.
+	WarnNoHistory evidence.WarningCode = "no_history"
+	// WarnMovedIgnored means that the change [moves a tracked file](repositories.md) to a name that git ignores or
+	// that looks secret.
+	// Way out: After `apply`, run `git add -f` on the new name. Otherwise your commit would only delete the file.
+	WarnMovedIgnored evidence.WarningCode = "moved_to_ignored"
+	// WarnDiskFull means that the disk that holds Remit's data is full.
+	// Way out: The message says what takes the space, and which command frees it. See [Crashes](crashes.md).
+	WarnDiskFull evidence.WarningCode = "disk_full"
+	// WarnApplyUnfinished means that an `apply` began and did not finish, so the work tree may hold part of a
+	// change. A job that starts in the meantime keeps this warning.
+	// Way out: Repeat that `apply`, as the message says. If a job began on the half-applied change, start it again.
+	WarnApplyUnfinished evidence.WarningCode = "apply_unfinished"
+	// WarnUntestedMerge means that `apply` merged the change with your edits, and no check has run on the result.
+	// Way out: Run the checks yourself. Next time, [rebase or land](landing.md) first.
+	WarnUntestedMerge evidence.WarningCode = "untested_merge"
+	// WarnNetworkOpen means that `.remit.toml` asks for a private network, but the sandbox cannot make one.
+	// Way out: Install bubblewrap. `remit doctor` says what keeps it from working.
+	WarnNetworkOpen evidence.WarningCode = "network_open"
+	// WarnHostRefused means that the job's [private network](sandbox.md) refused a connection to a host.
+	// Way out: If the job needs that host, add the line that the message gives.
+	WarnHostRefused evidence.WarningCode = "host_refused"
+	// WarnSettingsIgnored means that the job runs without one of [your OpenCode settings](providers.md) that may
+	// matter to it.
+	// Way out: Put what the worker needs in the task, or pass it with `--context`.
+	WarnSettingsIgnored evidence.WarningCode = "settings_ignored"
+	// WarnCredentialSeen means that the worker was given your login, and the login showed up in a tool's input or
+	// output. Remit ended the turn.
+	// Way out: Rotate the key, or log in again. Prefer a login that [the gateway](providers.md) can hold.
+	WarnCredentialSeen evidence.WarningCode = "credential_seen"
 )
 
 // notice records a warning that cannot be told from the job itself. It

@@ -1,5 +1,8 @@
-// Package manual writes the help of all commands as one man page, and as the
-// reference in docs/commands.md. Only packaging and tests link it.
+// Package manual writes the help of all commands as one man page, and as Markdown.
+// Only packaging and tests link it. Its tests generate the marked parts of docs/
+// from the code:
+//
+//	go test ./internal/manual -update
 //
 // It does not use cobra/doc, which repeats the global flags on a page for each
 // command, and in a man page shows "--check=[]" for "--check COMMAND".
@@ -23,15 +26,20 @@ var files embed.FS
 
 var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"roff":     roff,
-	"markdown": strings.NewReplacer("*", `\*`, "<", `\<`, "|", `\|`, "[", `\[`, "~", `\~`).Replace,
+	"markdown": Markdown,
 	"cell":     strings.NewReplacer("|", `\|`).Replace,
 	"anchor":   strings.NewReplacer(" ", "-").Replace,
 	"indented": regexp.MustCompile(`(?m)^  `).MatchString,
 }).ParseFS(files, "*.tmpl"))
 
-// WriteReference writes an index of the commands below root and a section on each, in Markdown.
+var markup = strings.NewReplacer("*", `\*`, "<", `\<`, "[", `\[`, "~", `\~`)
+
+// Markdown escapes plain text, so that a page shows it as it is.
+func Markdown(text string) string { return markup.Replace(text) }
+
+// WriteReference writes an index of the commands below root, the global flags, and a section on each command.
 func WriteReference(w io.Writer, root *cobra.Command) error {
-	return templates.ExecuteTemplate(w, "reference.md.tmpl", entries(root))
+	return templates.ExecuteTemplate(w, "reference.md.tmpl", map[string]any{"Root": entryOf(root), "Commands": entries(root)})
 }
 
 // WriteManPage writes remit(1) for the given release.
