@@ -199,7 +199,7 @@ func jobObject(t *testing.T) string {
 	t.Helper()
 	comments, found := fieldComments(t), objects{reflect.TypeFor[api.Job]()}
 	var text strings.Builder
-	for i := 0; i < len(found); i++ { //nolint:intrange // The loop adds to found.
+	for i := 0; i < len(found); i++ { //nolint:intrange,modernize // The loop adds to found.
 		var rows [][]string
 		for _, field := range reflect.VisibleFields(found[i]) {
 			key, options, _ := strings.Cut(field.Tag.Get("json"), ",")
