@@ -16,11 +16,24 @@ import (
 
 // The warnings of a landing.
 const (
+	// WarnHooksSkipped means that `remit land` did not run your commit hooks.
+	// Way out: If they matter, run them on the branch before you push it.
 	WarnHooksSkipped evidence.WarningCode = "hooks_skipped"
+	// WarnBranchBehind means that `remit land` added to an earlier branch that lacks the latest commits of `HEAD`,
+	// so the checks ran without them.
+	// Way out: Land with another `--branch`, which starts from `HEAD`.
 	WarnBranchBehind evidence.WarningCode = "branch_behind"
-	WarnCheckWaived  evidence.WarningCode = "check_waived"
-	WarnUndone       evidence.WarningCode = "change_undone"
-	WarnSidesParted  evidence.WarningCode = "sides_parted"
+	// WarnCheckWaived means that a check does not pass on the landed branch, and a waiver allows that.
+	// Way out: Fix the check, or make sure that the waiver's reason still holds.
+	WarnCheckWaived evidence.WarningCode = "check_waived"
+	// WarnUndone means that a job landed earlier, and the revision that you land on has since undone some or all of
+	// its change.
+	// Way out: If you want the change back, run `remit rebase JOB`, and land it again.
+	WarnUndone evidence.WarningCode = "change_undone"
+	// WarnSidesParted means that the landed branch lacks a change that a joint review judged together with those on
+	// it.
+	// Way out: Land that job too, or make sure that the others work without it.
+	WarnSidesParted evidence.WarningCode = "sides_parted"
 )
 
 // Warn adds a warning to the landing's result, unless it has that one.

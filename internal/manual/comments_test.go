@@ -166,6 +166,7 @@ func warnings(t *testing.T) string {
 	for _, c := range slices.Concat(
 		constants(t, "evidence", "WarningCode"),
 		constants(t, "job", "evidence.WarningCode"),
+		constants(t, "land", "evidence.WarningCode"),
 	) {
 		rows = append(rows, []string{code(c.value), c.cause, c.note(t, wayOut)})
 	}
