@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"io/fs"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -17,15 +18,16 @@ import (
 
 	"remit/internal/api"
 	"remit/internal/contract"
-	"remit/internal/filelock"
 	"remit/internal/job"
 	"remit/internal/layout"
 	"remit/internal/store"
 )
 
+// In full, these and land.kills make 1,000 kills.
 var (
-	crashRuns = flag.Int("crash.runs", sized(7, 30), "how many supervisors to kill, and three times how many commands")
-	crashSeed = flag.Uint64("crash.seed", 1, "the seed from which TestCrash draws its moments")
+	crashRuns     = flag.Int("crash.runs", sized(len(crashKinds), 750), "how many supervisors to kill")
+	crashCommands = flag.Int("crash.commands", sized(1, 40), "how often to kill each of run, accept, rebase and apply")
+	crashSeed     = flag.Uint64("crash.seed", 1, "the seed from which TestCrash draws its moments")
 )
 
 // crashScript keeps a diary that Remit knows nothing of, in the one directory
@@ -48,77 +50,121 @@ reviewer() { note reviewer; (setsid sleep 7300 &); gate reviewing; }`
 const crashCheck = `(setsid sleep 7300 &); [ -e d1 ] || exit 0
 cd ~/.npm/_cacache; echo check >>diary; while [ -e checking ]; do sleep 0.01; done`
 
-const queued = job.Phase(job.Queued)
+// A killCount counts kills by where they were aimed and where they fell. It is logged when its test ends.
+type killCount struct {
+	mu   sync.Mutex
+	fell map[string]map[string]int
+}
 
-// TestCrash kills a supervisor with SIGKILL. Each run holds a job at a gate in
-// one phase, opens the gate, and kills after a random delay, which often
-// reaches into a later phase. The first run of each phase leaves the gate
+func countKills(t *testing.T, seed uint64) *killCount {
+	t.Helper()
+	k := &killCount{fell: map[string]map[string]int{}}
+	t.Cleanup(func() {
+		total := 0
+		for _, aim := range slices.Sorted(maps.Keys(k.fell)) {
+			n := 0
+			for _, count := range k.fell[aim] {
+				n += count
+			}
+			total += n
+			t.Logf("%s: %d kills, which fell in %v", aim, n, k.fell[aim])
+		}
+		t.Logf("seed %d: %d kills in all", seed, total)
+	})
+	return k
+}
+
+func (k *killCount) add(aim, fell string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.fell[aim] == nil {
+		k.fell[aim] = map[string]int{}
+	}
+	k.fell[aim][fell]++
+}
+
+// TestCrash kills a supervisor with SIGKILL. Each run holds a job at a gate of
+// one kind, opens the gate, and kills after a random delay, which often
+// reaches into a later phase. The first run of each kind leaves the gate
 // shut, so that none is missed on any machine.
 func TestCrash(t *testing.T) {
 	t.Parallel()
-	phases := []job.Phase{queued, job.Preparing, job.Building, job.Checking, job.Reviewing}
-	var mu sync.Mutex
-	kills := map[job.Phase]int{}
-	t.Cleanup(func() { t.Logf("seed %d, kills in each phase: %v", *crashSeed, kills) })
+	kills := countKills(t, *crashSeed)
 	for n := range *crashRuns {
-		aim, level := phases[n%len(phases)], levels()[n%len(levels())]
-		t.Run(fmt.Sprintf("%d_%s_%s", n, aim, level), func(t *testing.T) {
+		round, place := n/len(crashKinds), n%len(crashKinds)
+		kind, level := crashKinds[place], levels()[(round+place)%len(levels())]
+		t.Run(fmt.Sprintf("%d_%s_%s", n, kind.name, level), func(t *testing.T) {
 			t.Parallel()
-			c := newCrash(t, level, n)
-			id, victim, open := c.holdIn(aim)
-			if n >= len(phases) {
-				open()
+			c := newCrashWith(t, level, n, kind.files)
+			c.staysShut = round == 0
+			h := kind.hold(c)
+			if !c.staysShut {
+				h.open()
 				// Short delays are the likelier, as some phases are short.
-				time.Sleep(time.Duration(c.random.Float64() * c.random.Float64() * float64(6*c.beat)))
+				time.Sleep(time.Duration(c.random.Float64() * c.random.Float64() * kind.beats * float64(c.beat)))
 			}
-			c.kill(victim)
-			before := c.stored(id)
-			open()
-			hit := phaseOf(before)
-			if n < len(phases) && hit != aim {
-				t.Errorf("the kill fell in phase %s", hit)
+			c.kill(h.supervisor)
+			before := c.stored(h.id)
+			fell := string(phaseOf(before))
+			if h.isHeld(before) {
+				fell = kind.name
+			} else if c.staysShut {
+				t.Errorf("the kill missed the gate, and fell in phase %s", fell)
 			}
-			mu.Lock()
-			kills[hit]++
-			mu.Unlock()
-			c.recovers(before)
+			kills.add(kind.name, fell)
+			if c.staysShut {
+				h.open()
+			}
+			after := c.recovers(before, h.revise...)
+			if h.verify != nil {
+				h.verify(after)
+			}
 		})
 	}
 }
 
-// TestCrashOfACommand kills run, accept or apply, and gives the command again.
+// TestCrashOfACommand kills run, accept, rebase or apply, and gives the command again.
 func TestCrashOfACommand(t *testing.T) {
 	t.Parallel()
-	commands := []struct {
-		args  []string
-		beats float64 // about how long it takes
-		state job.State
-	}{
-		{[]string{"run", "--key", "once", "--check", crashCheck, fakeTask(crashScript)}, 6, job.Ready},
-		{[]string{"accept", "last"}, 2, job.Accepted},
-		{[]string{"apply", "last"}, 5, job.Accepted},
-	}
-	for n := range *crashRuns / 3 {
+	kills := countKills(t, *crashSeed)
+	for n := range *crashCommands {
 		level := levels()[n%len(levels())]
 		t.Run(fmt.Sprintf("%d_%s", n, level), func(t *testing.T) {
 			t.Parallel()
 			c := newCrash(t, level, n)
-			var j api.Job
-			for _, command := range commands {
-				cmd := c.command("remit", command.args...)
+			// beats is about how long the command takes.
+			killAndRepeat := func(beats float64, want job.State, args ...string) api.Job {
+				cmd := c.command("remit", args...)
 				c.check(cmd.Start())
-				time.Sleep(time.Duration(c.random.Float64() * command.beats * float64(c.beat)))
+				time.Sleep(time.Duration(c.random.Float64() * beats * float64(c.beat)))
 				c.check(cmd.Process.Kill())
-				_ = cmd.Wait() // It may have finished first.
-				j = c.job(command.state, command.args...)
+				_ = cmd.Wait() // Its state says whether it had finished.
+				if cmd.ProcessState.Exited() {
+					kills.add(args[0], "finished")
+				} else {
+					kills.add(args[0], "running")
+				}
+				return c.job(want, args...)
 			}
+			killAndRepeat(6, job.Ready, "run", "--key", "once", "--check", crashCheck, fakeTask(crashScript))
+			j := killAndRepeat(2, job.Accepted, "accept", "last")
 			if jobs := decoded[api.JobList](c.world, "list").Jobs; len(jobs) != 1 || j.Usage.Turns != 2 {
 				t.Errorf("there are %d jobs, and the last had %d turns", len(jobs), j.Usage.Turns)
 			}
 			c.launchedAtMost(1, j)
-			c.must("remit", "verify", "last")
-			if status := c.must("git", "status", "--porcelain", "--ignored"); strings.Count(status, "\n") != 9 {
-				t.Errorf("the work tree has more or less than the change:\n%s", status)
+
+			c.check(writeFiles(c.repo, map[string]string{movedFile: "moved\n"}))
+			successor := killAndRepeat(6, job.Ready, "rebase", string(j.ID))
+			jobs, checks := decoded[api.JobList](c.world, "list", "--all").Jobs, len(c.diary("check"))
+			if len(jobs) != 2 || successor.Usage.Turns != 0 || checks != 2 {
+				t.Errorf("the rebase has left %d jobs, taken %d turns, and made it %d checks", len(jobs), successor.Usage.Turns, checks)
+			}
+			id := string(successor.ID)
+			c.job(job.Accepted, "accept", id)
+			killAndRepeat(5, job.Accepted, "apply", id)
+			c.must("remit", "verify", id)
+			if status := c.must("git", "status", "--porcelain", "--ignored"); strings.Count(status, "\n") != 10 {
+				t.Errorf("the work tree has more or less than the change and %s:\n%s", movedFile, status)
 			}
 			c.isWhole()
 		})
@@ -134,11 +180,20 @@ type crash struct {
 	// beat is how long a small command takes under the present load.
 	beat   time.Duration
 	gitDir string // the fingerprint of the source's
+	// staysShut is true if the kill comes before the gate is opened.
+	staysShut bool
+	// earlier counts, by its word in the diary, what ran before the step that is killed.
+	earlier map[string]int
 }
 
 func newCrash(t *testing.T, level contract.Confinement, n int) *crash {
 	t.Helper()
-	w := newWorld(t, nil)
+	return newCrashWith(t, level, n, nil)
+}
+
+func newCrashWith(t *testing.T, level contract.Confinement, n int, files map[string]string) *crash {
+	t.Helper()
+	w := newWorld(t, files)
 	w.configure("parallel = 1\n" + sandboxSetting(level))
 	w.env = append(w.env, "TMPDIR="+w.dir)
 	c := &crash{world: w, data: layout.Data(w.home()), random: rand.New(rand.NewPCG(*crashSeed, uint64(n)))}
@@ -161,31 +216,17 @@ func (c *crash) checksDir() string {
 	return filepath.Join(c.data.Caches(c.repo, layout.Check), ".npm/_cacache")
 }
 
+// servicesDir is the same for the services of a builder's turn.
+func (c *crash) servicesDir() string {
+	return filepath.Join(c.data.Caches(c.repo, layout.Build), ".npm/_cacache")
+}
+
 // shut closes a gate, and returns the function that opens it.
 func (c *crash) shut(dir string, gate job.Phase) (open func()) {
 	c.check(writeFiles(dir, map[string]string{string(gate): ""}))
-	return func() { c.check(os.RemoveAll(filepath.Join(dir, string(gate)))) }
-}
-
-// holdIn starts a job that stays in a phase until open is called.
-func (c *crash) holdIn(phase job.Phase) (id string, itsSupervisor *os.Process, open func()) {
-	switch phase {
-	case queued:
-		open = c.shut(c.turnsDir(), queued)
-		c.start(`builder() { while [ -e "$XDG_CACHE_HOME/queued" ]; do sleep 0.01; done; }`)
-	case job.Preparing:
-		unlock, err := filelock.Lock(c.t.Context(), c.data.UseLock(c.repo))
-		c.check(err)
-		open = sync.OnceFunc(unlock)
-	case job.Checking:
-		open = c.shut(c.checksDir(), phase)
-	case job.Building, job.Reviewing:
-		open = c.shut(c.turnsDir(), phase)
-	}
+	open = func() { c.check(os.RemoveAll(filepath.Join(dir, string(gate)))) }
 	c.t.Cleanup(open)
-	id = c.start(crashScript, "--check", crashCheck)
-	c.check(eventually(func() error { return matches(string(phaseOf(c.stored(id))), string(phase)) }))
-	return id, c.process(c.stored(id).Dispatch.PID), open
+	return open
 }
 
 // stored reads a job without the reconciling that any command would do.
@@ -237,9 +278,9 @@ func (c *crash) alive() map[int]string {
 	return found
 }
 
-// diary returns what the workers and the check have noted after a word.
+// diary returns what the workers, the check and the service have noted after a word.
 func (c *crash) diary(word string) (turns []string) {
-	for _, dir := range []string{c.turnsDir(), c.checksDir()} {
+	for _, dir := range []string{c.turnsDir(), c.checksDir(), c.servicesDir()} {
 		text, err := os.ReadFile(filepath.Join(dir, "diary"))
 		if !errors.Is(err, fs.ErrNotExist) {
 			c.check(err)
@@ -254,17 +295,14 @@ func (c *crash) diary(word string) (turns []string) {
 }
 
 // recovers checks what the next commands make of a job that a crash left as before.
-func (c *crash) recovers(before *job.Job) {
+// It revises the job with the given flags, and returns it as it then is.
+func (c *crash) recovers(before *job.Job, flags ...string) *job.Job {
 	id, want := string(before.ID), job.Lost
 	if !before.State.Active() {
 		want = before.State
 	}
 	j := c.job(want, "show", id)
-	for pid, args := range c.alive() {
-		if strings.HasPrefix(args, "sleep 7300") {
-			c.t.Errorf("process %d outlives its job: %s", pid, args)
-		}
-	}
+	c.nothingLingers()
 	if j.SupervisorPID != nil || j.Usage.Turns > 0 && (j.Disposal == nil || *j.Disposal != job.Observed) {
 		c.t.Errorf("the job's processes are not seen gone:\n%s", c.must("remit", "show", "--json", id))
 	}
@@ -273,19 +311,34 @@ func (c *crash) recovers(before *job.Job) {
 	c.keptItsWork(id)
 	after := c.stored(id)
 	c.countsOn(before, after)
+	if left := after.Processes(); len(left) > 0 {
+		c.t.Errorf("the job still records the processes %+v", left)
+	}
 
-	j = c.job(job.Ready, "revise", id)
+	j = c.job(job.Ready, append([]string{"revise", id}, flags...)...)
 	c.launchedAtMost(2, j)
 	c.keptItsWork(id)
 	if j.Usage.Turns != after.Usage.Turns+2 {
 		c.t.Errorf("%d turns, a build and a review make %d", after.Usage.Turns, j.Usage.Turns)
 	}
-	c.countsOn(after, c.stored(id))
+	revised := c.stored(id)
+	c.countsOn(after, revised)
 	c.isWhole()
+	return revised
+}
+
+// nothingLingers checks, without waiting, that the service and what the scripts left behind are gone.
+func (c *crash) nothingLingers() {
+	for pid, args := range c.alive() {
+		if strings.HasPrefix(args, "sleep 7300") || strings.HasPrefix(args, serviceCommand) {
+			c.t.Errorf("process %d outlives its job: %s", pid, args)
+		}
+	}
 }
 
 func (c *crash) countsOn(before, after *job.Job) {
-	if a, b := before.Usage, after.Usage; b.Turns < a.Turns || b.Steps < a.Steps || b.Tokens < a.Tokens || b.CostUSD < a.CostUSD || b.Time < a.Time {
+	a, b := before.Usage, after.Usage
+	if b.Turns < a.Turns || b.Steps < a.Steps || b.Tokens < a.Tokens || b.CostUSD < a.CostUSD || b.Time < a.Time || b.Waited < a.Waited {
 		c.t.Errorf("the usage fell from %+v to %+v", a, b)
 	}
 }
@@ -293,8 +346,9 @@ func (c *crash) countsOn(before, after *job.Job) {
 // launchedAtMost checks that nothing ran more often than it was asked for,
 // and that each turn that ran was recorded, and ran once.
 func (c *crash) launchedAtMost(times int, j api.Job) {
-	for _, word := range []string{"builder", "check", "reviewer"} {
-		if n := len(c.diary(word)); n > times {
+	// A service starts for the builder, the checks of the base and of the change, and the reviewer.
+	for word, each := range map[string]int{"builder": 1, "check": 1, "reviewer": 1, "service": 4} {
+		if n := len(c.diary(word)) - c.earlier[word]; n > times*each {
 			c.t.Errorf("the %s was launched %d times", word, n)
 		}
 	}

@@ -24,7 +24,7 @@ import (
 
 var (
 	landStories = flag.Int("land.stories", sized(1, 25), "how many random nights to land")
-	landKills   = flag.Int("land.kills", sized(6, 60), "how many landings to kill")
+	landKills   = flag.Int("land.kills", sized(len(landingMoments), 90), "how many landings to kill")
 	landSeed    = flag.Uint64("land.seed", 1, "the first seed of those")
 )
 
@@ -147,55 +147,130 @@ func (w *world) holdsExactly(l api.Landing, editOf func(job.ID) string) {
 	}
 }
 
-// TestCrashOfALanding kills land, with all that is in its process group. Half of the kills
-// come at a random moment, and half just as the commits reach the repository.
+// landingMoments are where a landing is killed, in turn.
+var landingMoments = []string{inItsCheck, asCommitsArrive, atAnyTime}
+
+const (
+	inItsCheck      = "landing, in its check"
+	asCommitsArrive = "landing, as its commits arrive"
+	atAnyTime       = "landing, at any time"
+)
+
+// landingCheck leaves a process behind, and stops at its gate.
+const landingCheck = `(setsid sleep 7300 &); cd ~/.npm/_cacache; echo check >>diary
+while [ -e landing ]; do sleep 0.01; done; sleep 0.0$(( $$ % 9 ))`
+
+// TestCrashOfALanding kills land, with all that is in its process group.
+// The first kill in each world comes while the check stands at a shut gate.
 func TestCrashOfALanding(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, oneCheck("sleep 0.0$(( $$ % 9 ))"))
-	batch := w.night("echo 0 >0.txt", "echo 1 >1.txt")
-	land := func(branch string) []string { return []string{"land", string(batch.ID), "--owner", "--branch", branch} }
-	began := time.Now()
-	want := decoded[api.Landing](w, land("whole")...)
-	took, random, found := time.Since(began), rand.New(rand.NewPCG(*landSeed, 0)), map[bool]int{}
+	const killsInAWorld = 30
+	kills := countKills(t, *landSeed)
+	for first := 0; first < *landKills; first += killsInAWorld {
+		level := levels()[first/killsInAWorld%len(levels())]
+		t.Run(fmt.Sprintf("%d_%s", first, level), func(t *testing.T) {
+			t.Parallel()
+			c := landingCrash{crash: newCrashWith(t, level, first, oneCheck(landingCheck))}
+			c.random = rand.New(rand.NewPCG(*landSeed, uint64(first)))
+			c.configure(sandboxSetting(level))
+			c.batch = c.night("echo 0 >0.txt", "echo 1 >1.txt")
+			began := time.Now()
+			c.want = decoded[api.Landing](c.world, c.land("whole")...)
+			c.took = time.Since(began)
+			for n := first; n < min(first+killsInAWorld, *landKills); n++ {
+				branch, moment := fmt.Sprint("night", n), landingMoments[n%len(landingMoments)]
+				c.staysShut = n == first
+				c.killLanding(n, branch, moment)
+				kills.add(moment, c.landsAgain(branch))
+			}
+			c.must("remit", "audit")
+			for _, dir := range []string{"shells", "private"} {
+				if left, _ := os.ReadDir(filepath.Join(c.home(), dir)); len(left) > 0 {
+					t.Errorf("the landings have left %v in %s", left, dir)
+				}
+			}
+		})
+	}
+}
+
+// A landingCrash has a batch of two jobs, and what landing it gave and took when nothing was killed.
+type landingCrash struct {
+	*crash
+	batch api.Batch
+	want  api.Landing
+	took  time.Duration
+}
+
+func (c landingCrash) land(branch string) []string {
+	return []string{"land", string(c.batch.ID), "--owner", "--branch", branch}
+}
+
+func (c landingCrash) killLanding(n int, branch, moment string) {
 	packs := func() int {
-		names, _ := filepath.Glob(filepath.Join(w.repo, ".git/objects/pack/*"))
+		names, _ := filepath.Glob(filepath.Join(c.repo, ".git/objects/pack/*"))
 		return len(names)
 	}
-	for n := range *landKills {
-		branch, before := fmt.Sprint("night", n), packs()
-		cmd := w.command("remit", land(branch)...)
-		// With another date the commits are new to the repository.
-		cmd.Env, cmd.SysProcAttr.Setpgid = append(slices.Clip(w.env), fmt.Sprintf("GIT_AUTHOR_DATE=@%d +0000", 1e9+n)), true
-		w.check(cmd.Start())
-		delay := time.Duration(random.Float64() * float64(took))
-		for deadline := time.Now().Add(patience); n%2 == 1 && packs() == before && time.Now().Before(deadline); {
-			delay = time.Duration(random.Float64() * float64(took) / 10)
-			time.Sleep(time.Millisecond)
-		}
-		time.Sleep(delay)
+	packsBefore, checksBefore, open := packs(), len(c.diary("check")), func() {}
+	if moment == inItsCheck {
+		open = c.shut(c.checksDir(), "landing")
+	}
+	defer open()
+	cmd := c.command("remit", c.land(branch)...)
+	// With another date the commits are new to the repository.
+	cmd.Env, cmd.SysProcAttr.Setpgid = append(slices.Clip(c.env), fmt.Sprintf("GIT_AUTHOR_DATE=@%d +0000", 1e9+n)), true
+	c.check(cmd.Start())
+	defer func() {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // It may have ended, and is not reaped before the next line.
 		_ = cmd.Wait()
+	}()
+	// These moments are too short for the pauses of eventually.
+	await := func(reached func() bool) {
+		for deadline := time.Now().Add(patience); !reached(); time.Sleep(time.Millisecond) {
+			if time.Now().After(deadline) {
+				c.t.Fatalf("kill %d has missed its moment: %s", n, moment)
+			}
+		}
+	}
+	delay := time.Duration(c.random.Float64() * float64(c.took))
+	switch moment {
+	case inItsCheck:
+		await(func() bool { return len(c.diary("check")) > checksBefore })
+		if !c.staysShut {
+			open()
+			time.Sleep(delay / 3)
+		}
+	case asCommitsArrive:
+		await(func() bool { return packs() != packsBefore })
+		time.Sleep(delay / 10)
+	default:
+		time.Sleep(delay)
+	}
+}
 
-		w.must("git", "fsck", "--strict", "--no-dangling")
-		tree := w.run("git", "rev-parse", "--verify", "--quiet", branch+"^{tree}")
-		if found[tree.status == 0]++; tree.status == 0 && strings.TrimSpace(tree.stdout) != string(*want.Tree) {
-			t.Fatalf("kill %d has left a branch with the tree %s", n, tree.stdout)
-		}
-		l := decoded[api.Landing](w, land(branch)...)
-		if len(l.Landed) != 2 || *l.Tree != *want.Tree || w.must("git", "rev-list", "--count", "main.."+branch) != "2\n" {
-			t.Fatalf("after kill %d, landing again gave %+v", n, l)
-		}
-		if j := w.job(job.Accepted, "show", string(batch.Jobs[1].ID)); j.Landed.Commit != w.must("git", "rev-parse", branch)[:40] {
-			t.Errorf("after kill %d the job has landed at %+v", n, j.Landed)
+// landsAgain checks what a killed landing has left, repeats it, and says what it found.
+func (c landingCrash) landsAgain(branch string) (found string) {
+	c.must("git", "fsck", "--strict", "--no-dangling")
+	found = "no branch"
+	if tree := c.run("git", "rev-parse", "--verify", "--quiet", branch+"^{tree}"); tree.status == 0 {
+		found = "a whole branch"
+		if c.staysShut || strings.TrimSpace(tree.stdout) != string(*c.want.Tree) {
+			c.t.Fatalf("the kill has left %s with the tree %s", branch, tree.stdout)
 		}
 	}
-	t.Logf("seed %d: %d kills have left no branch, and %d a whole one", *landSeed, found[false], found[true])
-	w.must("remit", "audit")
-	for _, dir := range []string{"shells", "private"} {
-		if left, _ := os.ReadDir(filepath.Join(w.home(), dir)); len(left) > 0 {
-			t.Errorf("the landings have left %v in %s", left, dir)
-		}
+	l := decoded[api.Landing](c.world, c.land(branch)...)
+	if len(l.Landed) != 2 || *l.Tree != *c.want.Tree || c.must("git", "rev-list", "--count", "main.."+branch) != "2\n" {
+		c.t.Fatalf("landing on %s again gave %+v", branch, l)
 	}
+	c.nothingLingers()
+	j := c.job(job.Accepted, "show", string(c.batch.Jobs[1].ID))
+	if j.Landed.Commit != c.must("git", "rev-parse", branch)[:40] || j.Usage.Turns != c.batch.Jobs[1].Usage.Turns {
+		c.t.Errorf("the job has landed at %+v and not on %s, or has had more turns: %d", j.Landed, branch, j.Usage.Turns)
+	}
+	if status := c.must("git", "status", "--porcelain", "--ignored", "--branch"); status != "## main\n" {
+		c.t.Errorf("the work tree has changed:\n%s", status)
+	}
+	c.check(eventually(func() error { return noneLeft(c.alive(), nil) }))
+	return found
 }
 
 func TestAnInterruptedLandingLeavesNoBranch(t *testing.T) {
