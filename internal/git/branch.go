@@ -19,17 +19,20 @@ import (
 
 const heads = "refs/heads/"
 
-// Tip returns the commit of a branch, or "" if there is none. A name that no branch
-// can have, or not beside the others, is an error.
+// Tip returns the commit of a branch, or "" if there is no such branch. It fails if the name is
+// invalid, or clashes with another branch's, as "a" does with "a/b".
 func (r Repo) Tip(ctx context.Context, b change.Branch) (ID, error) {
-	err := r.run(ctx, nil, nil, "check-ref-format", heads+string(b))
-	if answeredNo(err) || b == "HEAD" || b == "@" || strings.HasPrefix(string(b), "-") || strings.HasPrefix(string(b), "refs/") {
-		return "", fault.New(fault.InvalidArgument, "%q cannot be the name of a branch", b).WithHint("choose another with --branch")
+	name := string(b)
+	err := r.run(ctx, nil, nil, "check-ref-format", heads+name)
+	ambiguous := name == "HEAD" || name == "@" || strings.HasPrefix(name, "-") || strings.HasPrefix(name, "refs/")
+	if answeredNo(err) || ambiguous {
+		return "", fault.New(fault.InvalidArgument, "%q cannot be the name of a branch", b).
+			WithHint("choose another with --branch")
 	}
 	out, listErr := r.output(ctx, nil, "for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", heads)
 	for line := range strings.Lines(out) {
 		id, other, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
-		if other == string(b) {
+		if other == name {
 			return ID(id), nil
 		}
 		if change.Path(other).Within(change.Path(b)) || change.Path(b).Within(change.Path(other)) {
@@ -40,10 +43,12 @@ func (r Repo) Tip(ctx context.Context, b change.Branch) (ID, error) {
 	return "", cmp.Or(err, listErr)
 }
 
-// CheckedOut reports whether any work tree is on a branch or, unless since is zero, has been since then.
+// CheckedOut reports whether any work tree is on a branch. Unless since is zero, a work tree also
+// counts if it has been on the branch since then.
 func (r Repo) CheckedOut(ctx context.Context, b change.Branch, since time.Time) (bool, error) {
 	out, err := r.output(ctx, nil, "worktree", "list", "--porcelain", "-z")
-	if on := slices.Contains(records(out), "branch "+heads+string(b)); on || err != nil || since.IsZero() {
+	on := slices.Contains(records(out), "branch "+heads+string(b))
+	if on || err != nil || since.IsZero() {
 		return on, err
 	}
 	for _, record := range records(out) {
@@ -52,7 +57,8 @@ func (r Repo) CheckedOut(ctx context.Context, b change.Branch, since time.Time) 
 			continue
 		}
 		// A work tree may be gone, or keep no reflog.
-		log, _ := User(dir).output(ctx, nil, "log", "--walk-reflogs", "--no-show-signature", "--date=unix", "--format=%gd %gs")
+		log, _ := User(dir).output(ctx, nil,
+			"log", "--walk-reflogs", "--no-show-signature", "--date=unix", "--format=%gd %gs")
 		for line := range strings.Lines(log) {
 			var at int64
 			var from, to string
@@ -65,16 +71,18 @@ func (r Repo) CheckedOut(ctx context.Context, b change.Branch, since time.Time) 
 	return false, ctx.Err()
 }
 
-// SetBranch moves a branch to tip if it is still at old, which is empty for a new one.
-// Once begun it goes on to its end, even if Remit is killed, and holds lock until then.
+// SetBranch moves a branch to tip if it is still at old, which is empty for a new branch. Once git has
+// started, it runs to its end even if Remit is killed, and holds lock until then.
 func (r Repo) SetBranch(b change.Branch, old, tip ID, lock *os.File) error {
-	c := r.command(context.Background(), "update-ref", "--no-deref", "-m", "remit land", heads+string(b), string(tip), string(old))
+	c := r.command(context.Background(),
+		"update-ref", "--no-deref", "-m", "remit land", heads+string(b), string(tip), string(old))
 	// A signal to Remit's own process group would leave the ref's lock behind.
-	c.SysProcAttr, c.ExtraFiles = &syscall.SysProcAttr{Setpgid: true}, []*os.File{lock}
+	c.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	c.ExtraFiles = []*os.File{lock}
 	return c.explain(debuglog.Run(c.Cmd))
 }
 
-// Contains reports whether commit is tip or one of its ancestors. One that r lacks is not.
+// Contains reports whether commit is tip or one of its ancestors. It is false if r lacks the commit.
 func (r Repo) Contains(ctx context.Context, tip, commit ID) (bool, error) {
 	if present, err := r.Present(ctx, commit); len(present) == 0 {
 		return false, err
@@ -88,15 +96,16 @@ func (r Repo) Contains(ctx context.Context, tip, commit ID) (bool, error) {
 
 // CommitHooks names the hooks that git commit would run. The directory of r must be the work tree.
 func (r Repo) CommitHooks(ctx context.Context) ([]string, error) {
-	r.flags = nil // They switch hooks off, and this command runs none.
+	r.flags = nil // The usual flags hide the hooks' directory. This command runs no hook.
 	dir, err := r.line(ctx, "rev-parse", "--path-format=absolute", "--git-path", "hooks")
-	return lists.Filter([]string{"pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"}, func(name string) bool {
+	hooks := []string{"pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"}
+	return lists.Filter(hooks, func(name string) bool {
 		info, err := os.Stat(filepath.Join(dir, name))
 		return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
 	}), err
 }
 
-// BranchOf returns the name, without its remote, of the branch that rev is. It is empty for any other revision.
+// BranchOf returns the branch that rev names, without any remote's prefix, or "" if rev is not a branch.
 func (r Repo) BranchOf(ctx context.Context, rev string) change.Branch {
 	ref, _ := r.line(ctx, "rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", rev)
 	if remote, ok := strings.CutPrefix(ref, "refs/remotes/"); ok {

@@ -16,16 +16,16 @@ import (
 	"remit/internal/fault"
 )
 
-// SuggestsDamage reports whether an empty, corrupt or missing object could explain err.
-// Git has many words for that, so any complaint of its own counts.
+// SuggestsDamage reports whether an empty, corrupt or missing object could explain err. Git words that
+// in many ways, so any error message from git counts, except one about a full disk.
 func SuggestsDamage(err error) bool {
 	e, failed := errors.AsType[*Error](err)
 	return errors.Is(err, ErrMissing) || failed && e.Stderr != "" && !fault.DiskFull(err)
 }
 
-// Purge reads all of the store, and removes each object that is damaged, which
-// git would otherwise never write again. It returns how many files had any.
-// A damaged pack moves to a repository at aside, and its sound objects come back.
+// Purge reads the whole store and removes each damaged object, because git never rewrites an object
+// that it thinks it has. It returns the number of damaged files. A damaged pack moves to a repository
+// at aside, from which its sound objects are copied back.
 func (s Store) Purge(ctx context.Context, aside string) (damaged int, err error) {
 	err = filepath.WalkDir(s.Objects(), func(path string, d fs.DirEntry, err error) error {
 		if err != nil || d.IsDir() {
@@ -46,8 +46,11 @@ func (s Store) Purge(ctx context.Context, aside string) (damaged int, err error)
 		}
 		return nil
 	})
-	// What an interrupted purge set aside counts too.
-	if _, absent := os.Stat(aside); err == nil && absent == nil {
+	if err != nil {
+		return damaged, err
+	}
+	// An earlier purge may have set packs aside, and been interrupted.
+	if _, statErr := os.Stat(aside); statErr == nil {
 		err = s.salvage(ctx, OpenStore(aside))
 	}
 	return damaged, err
@@ -60,8 +63,8 @@ func unlessAbsent(err error) error {
 	return err
 }
 
-// soundLoose reports whether a loose object has its id. One that cannot be
-// opened has the benefit of the doubt.
+// soundLoose reports whether the content of a loose object matches its id. A file that cannot be
+// opened counts as sound.
 func soundLoose(path string, id ID) bool {
 	f, err := os.Open(path)
 	if err != nil {
@@ -76,12 +79,15 @@ func soundLoose(path string, id ID) bool {
 	return err == nil && ID(hex.EncodeToString(sum.Sum(nil))) == id
 }
 
-// salvage takes what can be read of the packs of another store.
+// salvage copies into s whatever can still be read from the packs of another store.
 func (s Store) salvage(ctx context.Context, from Store) error {
-	// The index reaches each object by itself, but only while the pack ends as it should.
+	// Through the index git can read the objects one by one, but only if the end of the pack is intact.
 	listed, _ := from.IDs(ctx)
 	have, err := s.IDs(ctx)
-	isHere := func(id ID) bool { _, found := slices.BinarySearch(have, id); return found }
+	isHere := func(id ID) bool {
+		_, found := slices.BinarySearch(have, id)
+		return found
+	}
 	if err := errors.Join(err, s.Fetch(ctx, from.Repo, slices.DeleteFunc(listed, isHere))); err != nil {
 		return err
 	}
@@ -97,7 +103,8 @@ func (s Store) salvage(ctx context.Context, from Store) error {
 		}
 		// Without the index, git reads up to the damage.
 		err = s.run(ctx, pack, nil, "unpack-objects", "-q", "-r")
-		if pack.Close(); fault.DiskFull(err) {
+		pack.Close()
+		if fault.DiskFull(err) {
 			return err
 		}
 	}
@@ -113,7 +120,8 @@ func (s Store) IDs(ctx context.Context) (ids []ID, err error) {
 	return ids, err
 }
 
-// Fetch copies those of ids that another repository can read, and only reads that.
+// Fetch copies the objects with the given ids from another repository, which it only reads. It skips
+// the objects that cannot be read there.
 func (s Store) Fetch(ctx context.Context, from Repo, ids []ID) error {
 	if len(ids) == 0 {
 		return nil
@@ -128,13 +136,14 @@ func (s Store) Fetch(ctx context.Context, from Repo, ids []ID) error {
 	}()
 	err := s.run(ctx, pack, nil, "index-pack", "--stdin") // It names each object by its content.
 	pack.Close()
-	if unreadable := <-sent; !SuggestsDamage(unreadable) || fault.DiskFull(err) {
+	sendErr := <-sent
+	if !SuggestsDamage(sendErr) || fault.DiskFull(err) {
 		return err
 	}
 	if len(ids) == 1 {
 		return nil
 	}
-	// One object spoils a pack, so halving finds it.
+	// A single bad object fails the whole pack, so try each half by itself.
 	half := len(ids) / 2
 	return errors.Join(s.Fetch(ctx, from, ids[:half]), s.Fetch(ctx, from, ids[half:]))
 }

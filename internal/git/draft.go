@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,12 +12,12 @@ import (
 	"remit/internal/change"
 )
 
-// A Draft has all the objects of a user's repository, and takes new ones apart
-// from those until [Draft.Publish].
+// A Draft can read all the objects of a user's repository. It keeps new objects in a directory of its
+// own until [Draft.Publish].
 type Draft struct {
-	// Store sees them out of reach of any configuration, so that nothing steers a merge.
+	// Store works on the objects without any of the user's configuration, so that nothing influences a merge.
 	Store Store
-	// User sees them under the user's own, with their attributes and their filters.
+	// User works on the same objects with the user's configuration, attributes and filters.
 	User Repo
 
 	origin Repo
@@ -27,39 +28,34 @@ func (r Repo) Draft(ctx context.Context, dir string) (Draft, error) {
 	objects, errObjects := r.line(ctx, "rev-parse", "--path-format=absolute", "--git-path", "objects")
 	gitDir, errDir := r.line(ctx, "rev-parse", "--absolute-git-dir")
 	format, errFormat := r.line(ctx, "rev-parse", "--show-object-format")
-	filters, errFilters := r.filtersAtHome(ctx)
+	filters, errFilters := r.withOwnFilters(ctx)
 	if err := errors.Join(errObjects, errDir, errFormat, errFilters); err != nil {
 		return Draft{}, err
 	}
 	d := Draft{Store: OpenStore(dir), origin: r}
 	d.User = filters.with("--git-dir=" + gitDir).withEnv("GIT_OBJECT_DIRECTORY=" + d.Store.Objects())
-	return d, Init(dir, map[string]string{
-		"objects/info/alternates": `"` + escaper.Replace(objects) + "\"\n",
-		"config":                  storeConfig + "[core]\n\trepositoryFormatVersion = 1\n[extensions]\n\tobjectFormat = " + format + "\n",
-	})
+	config := storeConfig + "[core]\n\trepositoryFormatVersion = 1\n[extensions]\n\tobjectFormat = " + format + "\n"
+	return d, Init(dir, map[string]string{"objects/info/alternates": quote(objects) + "\n", "config": config})
 }
 
-// line returns the only line that a command prints.
-func (r Repo) line(ctx context.Context, args ...string) (string, error) {
-	out, err := r.output(ctx, nil, args...)
-	return strings.TrimSuffix(out, "\n"), err
-}
-
-// filtersAtHome returns an r whose filters run in its own work tree, whichever one git is
-// given. A filter may be a script of the repository's, and a worker's version of that must never run.
-func (r Repo) filtersAtHome(ctx context.Context) (Repo, error) {
+// withOwnFilters returns an r whose filters always run in r's own work tree, even when git is given
+// another. A filter may be a script in the repository, and a worker's version of that script must
+// never run.
+func (r Repo) withOwnFilters(ctx context.Context) (Repo, error) {
 	out, err := r.output(ctx, nil, "config", "-z", "--get-regexp", `^filter\..+\.(clean|smudge|process)$`)
 	if err != nil && !answeredNo(err) {
 		return r, err
 	}
-	const goHome = `cd "$REMIT_WORK_TREE" || exit; unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_OBJECT_DIRECTORY; `
+	const enterWorkTree = `cd "$REMIT_WORK_TREE" || exit; ` +
+		`unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_OBJECT_DIRECTORY; `
 	wrapped := r.withEnv("REMIT_WORK_TREE=" + r.dir)
 	for i, record := range records(out) {
 		key, command, _ := strings.Cut(record, "\n")
-		// Git LFS reads only as much as the file of that name holds: see copyToTemp in
+		// Git LFS must stay where git starts it, because it reads only as many bytes
+		// as the file of that name has there. See copyToTemp in
 		// https://github.com/git-lfs/git-lfs/blob/v3.3.0/lfs/gitfilter_clean.go
 		if command != "" && !strings.HasPrefix(command, "git-lfs ") {
-			command = goHome + command
+			command = enterWorkTree + command
 		}
 		variable := fmt.Sprint("REMIT_FILTER_", i)
 		wrapped = wrapped.withEnv(variable + "=" + command).with("--config-env=" + key + "=" + variable)
@@ -74,15 +70,19 @@ func (r Repo) withIndex(path string) Repo {
 		with("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "index.sparse=false")
 }
 
-// Add stores the files at paths in dir as git add would in a checkout of tree, from which
-// the removed paths have gone. It returns their ids. dir holds nothing else, and is within a scratch directory.
-func (d Draft) Add(ctx context.Context, tree change.Tree, dir string, paths, removed []change.Path) (map[change.Path]ID, error) {
+// Add stores the files at paths in dir, and returns their ids. It stores them as git add would in a
+// checkout of tree from which the removed paths have been deleted. dir must hold nothing else, and
+// must lie in a scratch directory, because an index is written beside it.
+func (d Draft) Add(
+	ctx context.Context, tree change.Tree, dir string, paths, removed []change.Path,
+) (map[change.Path]ID, error) {
 	r := d.User.Over(dir).withIndex(dir+".index").with("-c", "core.safecrlf=false")
 	if err := r.run(ctx, nil, nil, "read-tree", "--no-recurse-submodules", string(tree)); err != nil {
 		return nil, err
 	}
 	if len(removed) > 0 {
-		if err := r.run(ctx, terminated(removed, 0), nil, "update-index", "--force-remove", "-z", "--stdin"); err != nil {
+		err := r.run(ctx, terminated(removed, 0), nil, "update-index", "--force-remove", "-z", "--stdin")
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -103,22 +103,23 @@ func (d Draft) Add(ctx context.Context, tree change.Tree, dir string, paths, rem
 	return ids, err
 }
 
-// Commit stores a commit under the user's identity, signed if they sign theirs.
+// Commit stores a commit under the user's identity, and signs it if the user has set commit.gpgSign.
 func (d Draft) Commit(ctx context.Context, tree change.Tree, parent ID, m change.Message) (ID, error) {
 	args := []string{"commit-tree", "-p", string(parent), string(tree)}
 	// Unlike git commit, commit-tree does not look at this setting.
-	switch signs, err := d.User.line(ctx, "config", "--type=bool", "--default=false", "commit.gpgSign"); {
-	case err != nil:
+	signs, err := d.User.line(ctx, "config", "--type=bool", "--default=false", "commit.gpgSign")
+	if err != nil {
 		return "", err
-	case signs == "true":
+	}
+	if signs == "true" {
 		args = append(args, "--gpg-sign")
 	}
 	out, err := d.User.with("-c", "i18n.commitEncoding=UTF-8").output(ctx, strings.NewReader(m.String()), args...)
 	return ID(strings.TrimSpace(out)), err
 }
 
-// Publish gives the user's repository all that leads from one commit to tip. That
-// is one pack, which git sees whole or not at all.
+// Publish copies into the user's repository every object that tip needs and from does not. They arrive
+// as one pack, which git sees whole or not at all.
 func (d Draft) Publish(ctx context.Context, from, tip ID) error {
 	pack, err := os.Create(filepath.Join(d.Store.dir, "outgoing.pack"))
 	if err != nil {
@@ -129,7 +130,7 @@ func (d Draft) Publish(ctx context.Context, from, tip ID) error {
 	if err := d.User.run(ctx, revisions, pack, "pack-objects", "--revs", "--quiet", "--stdout"); err != nil {
 		return err
 	}
-	if _, err := pack.Seek(0, 0); err != nil {
+	if _, err := pack.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
 	return d.origin.run(ctx, pack, nil, "index-pack", "--stdin")

@@ -38,8 +38,8 @@ func (r Repo) Edit(ctx context.Context, base change.Tree, edit func(*Editor) err
 }
 
 func (r Repo) startImport(ctx context.Context, base change.Tree) (*coprocess, error) {
-	// Compressing would take a third of a first capture's time, and inflating as
-	// much of each checkout's. [Store.Retain] compresses later.
+	// Compression would take a third of the time of a first capture, and decompression a third of each
+	// checkout. [Store.Retain] compresses later.
 	r = r.with("-c", "pack.compression=0")
 	d, err := r.start(ctx, "fast-import", "--quiet", "--done", "--depth=0", "--big-file-threshold=16m")
 	if err != nil {
@@ -56,7 +56,7 @@ func (r Repo) startImport(ctx context.Context, base change.Tree) (*coprocess, er
 }
 
 func (e *Editor) finish() (change.Tree, error) {
-	// A branch that was reset is not written.
+	// Resetting the branch keeps git from writing a ref.
 	fmt.Fprint(e.git.in, "ls \"\"\n\nreset refs/edit\n\ndone\n")
 	var tree change.Tree
 	err := e.git.in.Flush()
@@ -103,4 +103,5 @@ func (e *Editor) send(format string, args ...any) {
 
 var escaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 
-func quote(path change.Path) string { return `"` + escaper.Replace(string(path)) + `"` }
+// quote returns s in double quotes, as fast-import, config files and alternates all read it.
+func quote[S ~string](s S) string { return `"` + escaper.Replace(string(s)) + `"` }

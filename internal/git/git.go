@@ -110,11 +110,13 @@ type command struct {
 
 func (r Repo) command(ctx context.Context, args ...string) *command {
 	c := &command{Cmd: exec.CommandContext(ctx, "git", slices.Concat(r.flags, args)...), ctx: ctx, name: args[0]}
-	c.Dir, c.Env, c.Stderr = r.dir, r.env, &c.stderr
+	c.Dir = r.dir
+	c.Env = r.env
+	c.Stderr = &c.stderr
 	return c
 }
 
-// explain words the result of starting or awaiting c.
+// explain turns the error from starting or awaiting c into one for the caller.
 func (c *command) explain(err error) error {
 	switch exit, exited := errors.AsType[*exec.ExitError](err); {
 	case err == nil:
@@ -170,7 +172,7 @@ func (r Repo) start(ctx context.Context, args ...string) (*coprocess, error) {
 	return &coprocess{c, stdin, in, out, ended}, nil
 }
 
-// finish lets git end in its own time.
+// finish closes git's input, and waits for it to exit.
 func (d *coprocess) finish() error {
 	d.stdin.Close()
 	err := d.cmd.Wait()
@@ -178,12 +180,14 @@ func (d *coprocess) finish() error {
 	return d.cmd.explain(err)
 }
 
-// abort ends git because of cause. If git had failed first, cause is a mere
-// symptom, and abort returns git's error in its place.
+// abort kills git and returns cause. If git had already failed, cause is only a symptom, and abort
+// returns git's error instead.
 func (d *coprocess) abort(cause error) error {
 	_ = d.cmd.Process.Kill() // It may be gone already.
 	err := d.finish()
-	if e, ok := errors.AsType[*Error](err); err == nil || ok && e.Exit < 0 && e.Stderr == "" {
+	e, failed := errors.AsType[*Error](err)
+	killed := failed && e.Exit < 0 && e.Stderr == ""
+	if err == nil || killed {
 		return cause
 	}
 	return err
@@ -223,4 +227,10 @@ func Version(ctx context.Context) (string, error) {
 		return "", fault.New(fault.Unavailable, "git %s is too old", version).WithHint(installHint)
 	}
 	return version, nil
+}
+
+// line returns the only line that a command prints.
+func (r Repo) line(ctx context.Context, args ...string) (string, error) {
+	out, err := r.output(ctx, nil, args...)
+	return strings.TrimSuffix(out, "\n"), err
 }

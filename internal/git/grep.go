@@ -8,9 +8,9 @@ import (
 	"remit/internal/lists"
 )
 
-// Holding returns those of texts that some file of commit holds. They reach git
-// on stdin, so no process list or log shows them. One that is not within a line
-// is never found, and one that only ever overlaps another may be missed.
+// Holding returns the texts that occur in some file of commit. They reach git on stdin, so no process
+// list or log shows them. A text that spans lines is never found, and a text whose every occurrence
+// overlaps another text may be missed.
 func (r Repo) Holding(ctx context.Context, commit ID, texts []string) ([]string, error) {
 	texts = lists.Filter(texts, func(t string) bool { return t != "" && !strings.ContainsAny(t, "\x00\r\n") })
 	if len(texts) == 0 {

@@ -11,27 +11,30 @@ import (
 	"remit/internal/lists"
 )
 
-// A Clue picks commits out of a log.
+// A Clue selects commits from a log.
 type Clue struct{ options, paths []string }
 
-// Says is for the commits whose message holds text.
+// Says selects the commits whose message contains text.
 func Says(text string) Clue { return Clue{options: []string{"--fixed-strings", "--grep=" + text}} }
 
-// Brings is for the commits that bring in, or replace, the very file that another has at path.
+// Brings selects the commits that add or remove the exact file that the commit other has at path.
 func Brings(other ID, path change.Path) Clue {
 	return Clue{options: []string{"--no-patch", "--find-object=" + string(other) + ":" + string(path)}}
 }
 
-// Touches is for the commits that have changed any of paths since a time.
+// Touches selects the commits that have changed any of paths since a time.
 func Touches(paths []change.Path, since time.Time) Clue {
 	literal := lists.Map(paths, func(p change.Path) string { return ":(top,literal)" + string(p) })
 	return Clue{[]string{fmt.Sprintf("--since=@%d", since.Unix())}, literal}
 }
 
-// Find returns the earliest commit from one, which may be empty or gone, up to tip that fits the
-// first clue that any does. A clue about an object that r no longer has fits none.
+// Find tries each clue in turn on the commits after from and up to tip. It returns the earliest commit
+// that the first successful clue selects, or "". from may be empty, or a commit that r no longer has.
+// A clue about an object that r no longer has selects nothing.
 func (r Repo) Find(ctx context.Context, from, tip ID, clues ...Clue) (ID, error) {
-	log := []string{"log", "--no-show-signature", "--no-follow", "--reverse", "--format=%H", "--ignore-missing", string(tip)}
+	log := []string{
+		"log", "--no-show-signature", "--no-follow", "--reverse", "--format=%H", "--ignore-missing", string(tip),
+	}
 	if from != "" {
 		log = append(log, "^"+string(from))
 	}

@@ -25,7 +25,8 @@ func (s Store) Merge(ctx context.Context, base, ours, theirs change.Tree) (chang
 	if err := errors.Join(errRoot, errLeft, errRight); err != nil {
 		return "", nil, err
 	}
-	out, err := s.output(ctx, nil, "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", string(left), string(right))
+	out, err := s.output(ctx, nil,
+		"merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", string(left), string(right))
 	fields := records(out)
 	switch {
 	case err == nil:
@@ -43,11 +44,12 @@ func (s Store) Merge(ctx context.Context, base, ours, theirs change.Tree) (chang
 	return "", slices.Compact(conflicts), nil
 }
 
-// Move is [Store.Merge], in which a new file follows a directory that the other side has renamed.
+// Move is like [Store.Merge], but a new file also follows a directory that the other side has renamed.
 func (s Store) Move(ctx context.Context, base, ours, theirs change.Tree) (change.Tree, []change.Path, error) {
 	tree, conflicts, err := Store{s.with("-c", "merge.directoryRenames=true")}.Merge(ctx, base, ours, theirs)
 	if answeredNo(err) {
-		// A directory that was split is a conflict of no file: see "Mistakes to avoid" in git-merge-tree(1).
+		// A directory that was split in two gives a conflict that names no file.
+		// See "Mistakes to avoid" in git-merge-tree(1).
 		return s.Merge(ctx, base, ours, theirs)
 	}
 	return tree, conflicts, err

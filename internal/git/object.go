@@ -1,7 +1,6 @@
 package git
 
 import (
-	"bufio"
 	"context"
 	"crypto/sha1"
 	"encoding/hex"
@@ -117,7 +116,7 @@ func ValidPath(p change.Path) bool {
 	return true
 }
 
-// One signature makes a commit's id depend on its content alone.
+// A fixed signature makes a commit's id depend on its content alone.
 const (
 	signerName  = "Remit"
 	signerEmail = "remit@localhost"
@@ -177,130 +176,14 @@ func (r Repo) Present(ctx context.Context, ids ...ID) ([]ID, error) {
 	return describe(ctx, r, "objectname", ids)
 }
 
-// describe returns one field, as git-cat-file(1) names it, of each of ids that r has.
+// describe returns one field of each object among ids that r has. field is an atom of git-cat-file(1),
+// such as "objectsize".
 func describe[S ~string](ctx context.Context, r Repo, field string, ids []S) (values []S, err error) {
 	out, err := r.output(ctx, terminated(ids, '\n'), "cat-file", "--batch-check=%("+field+")")
 	for line := range strings.Lines(out) {
-		if !strings.Contains(line, " ") { // or else it says "missing"
+		if !strings.Contains(line, " ") { // The line of an absent object is "ID missing".
 			values = append(values, S(strings.TrimSuffix(line, "\n")))
 		}
 	}
 	return values, err
-}
-
-// A Reader reads objects through processes that it starts when it needs them,
-// and no more than are in use at once. It is safe for concurrent use.
-type Reader struct {
-	start func() (*coprocess, error)
-
-	mu   sync.Mutex
-	idle []*coprocess
-}
-
-// Reader returns a reader of r's objects. The caller must close it.
-func (r Repo) Reader(ctx context.Context) *Reader {
-	// With --buffer git answers only after "flush", so no pipe fills up.
-	return &Reader{start: func() (*coprocess, error) {
-		return r.start(ctx, "cat-file", "--batch-command", "--buffer")
-	}}
-}
-
-// Close ends the processes. No read may be under way, or follow.
-func (r *Reader) Close() {
-	for _, git := range r.idle {
-		_ = git.finish() // Every answer has been read in full.
-	}
-}
-
-// borrow returns a process for the caller alone.
-func (r *Reader) borrow() (git *coprocess, err error) {
-	r.mu.Lock()
-	if last := len(r.idle) - 1; last >= 0 {
-		git, r.idle = r.idle[last], r.idle[:last]
-	}
-	r.mu.Unlock()
-	if git == nil {
-		return r.start()
-	}
-	return git, nil
-}
-
-// A Visitor takes the content of an entry, which is valid only during the call.
-type Visitor func(e Entry, size int64, content io.Reader) error
-
-// ReadBlobs is [Reader.Read] with a process of its own.
-func (r Repo) ReadBlobs(ctx context.Context, entries []Entry, visit Visitor) error {
-	reader := r.Reader(ctx)
-	defer reader.Close()
-	return reader.Read(entries, visit)
-}
-
-// Read visits each entry in turn, and stops at the first error.
-func (r *Reader) Read(entries []Entry, visit Visitor) error {
-	if len(entries) == 0 {
-		return nil
-	}
-	git, err := r.borrow()
-	if err != nil {
-		return err
-	}
-	for _, e := range entries {
-		fmt.Fprintln(git.in, "contents", e.ID)
-	}
-	fmt.Fprintln(git.in, "flush")
-	err = git.in.Flush()
-	for i := 0; i < len(entries) && err == nil; i++ {
-		err = readObject(git.out, entries[i], visit)
-	}
-	if err != nil {
-		return git.abort(err)
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.idle = append(r.idle, git)
-	return nil
-}
-
-func readObject(out *bufio.Reader, e Entry, visit Visitor) error {
-	header, err := out.ReadString('\n')
-	if err != nil {
-		return fmt.Errorf("read object %s: %w", e.ID, err)
-	}
-	// The header is the id, and then the type and the size, or "missing".
-	size, err := strconv.ParseInt(strings.TrimSpace(header[strings.LastIndexByte(header, ' ')+1:]), 10, 64)
-	if err != nil {
-		return fmt.Errorf("read object %s: %w", e.ID, ErrMissing)
-	}
-	c := &content{io.LimitedReader{R: out, N: size}}
-	if err := visit(e, size, c); err != nil {
-		return err
-	}
-	// A newline follows the content, so this also fails if git was cut short.
-	if _, err := out.Discard(int(c.N) + 1); err != nil {
-		return fmt.Errorf("read object %s: %w", e.ID, err)
-	}
-	return nil
-}
-
-// Tree returns what a tree holds, by name and in git's order.
-func (r *Reader) Tree(id ID) (entries []Entry, err error) {
-	var raw strings.Builder
-	err = r.Read([]Entry{{Object: Object{Directory, id}}}, func(_ Entry, _ int64, content io.Reader) error {
-		_, err := io.Copy(&raw, content)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	// Each entry is a mode in octal, a space, a name, a NUL and an id in binary.
-	for rest, size := raw.String(), len(id)/2; rest != ""; rest = rest[size:] {
-		var mode, name string
-		mode, rest, _ = strings.Cut(rest, " ")
-		name, rest, _ = strings.Cut(rest, "\x00")
-		if len(rest) < size || parseMode(mode) == 0 {
-			return nil, fmt.Errorf("object %s is not a tree", id)
-		}
-		entries = append(entries, Entry{change.Path(name), Object{parseMode(mode).canonical(), ID(hex.EncodeToString([]byte(rest[:size])))}})
-	}
-	return entries, nil
 }

@@ -3,6 +3,7 @@ package git
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,9 +29,8 @@ type PatchOptions struct {
 // To compare a text file, git takes nearly four times its size.
 const largeFile = 4 << 20
 
-// frugal returns an r that reads a large file only as a stream, and so takes it
-// for binary in a patch.
-func (r Repo) frugal() Repo {
+// streaming returns an r that never holds a large file in memory. Its patches show such a file as binary.
+func (r Repo) streaming() Repo {
 	return r.with("-c", "core.bigFileThreshold="+strconv.Itoa(largeFile),
 		"-c", "core.packedGitWindowSize=4m", "-c", "core.packedGitLimit=16m")
 }
@@ -57,15 +57,20 @@ func (r Repo) Patch(ctx context.Context, w io.Writer, from, to change.Tree, o Pa
 	if o.Binary {
 		format = "--binary"
 	}
-	err = r.run(ctx, nil, w, o.command(from, to, format)...)
-	for i := 0; i < len(large) && err == nil; i++ {
-		err = r.patchLargeText(ctx, w, from, to, large[i])
+	if err := r.run(ctx, nil, w, o.command(from, to, format)...); err != nil {
+		return err
 	}
-	return err
+	for _, text := range large {
+		if err := r.patchLargeText(ctx, w, from, to, text); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (o PatchOptions) command(from, to change.Tree, formats ...string) []string {
-	args := slices.Concat([]string{"diff-tree", "-r", "--find-renames"}, formats, []string{string(from), string(to), "--"})
+	args := append([]string{"diff-tree", "-r", "--find-renames"}, formats...)
+	args = append(args, string(from), string(to), "--")
 	for _, p := range o.Only {
 		args = append(args, ":(literal)"+string(p))
 	}
@@ -75,21 +80,22 @@ func (o PatchOptions) command(from, to change.Tree, formats ...string) []string 
 	return args
 }
 
-// plainPatch writes the usual patch, of small text files only, with one process.
-// Otherwise it writes nothing, and returns the paths of the files that are binary
-// or large. That of a renamed one is empty.
+// plainPatch handles the usual case with one process: if the change has only small text files, it
+// writes the patch. Otherwise it writes nothing, and returns the paths of the binary or large files.
+// The path of a renamed file is empty.
 func (r Repo) plainPatch(
 	ctx context.Context, w io.Writer, from, to change.Tree, o PatchOptions,
 ) ([]change.Path, error) {
-	git, err := r.frugal().start(ctx, o.command(from, to, "--numstat", "-z", "--patch")...)
+	git, err := r.streaming().start(ctx, o.command(from, to, "--numstat", "-z", "--patch")...)
 	if err != nil {
 		return nil, err
 	}
-	// An empty record ends the counts. A rename's is followed by two with its paths.
+	// An empty record ends the counts. The record of a rename is followed by two more, with its paths.
 	var opaque []change.Path
 	for {
 		record, _ := git.out.ReadString(0) // Git's status tells why it ended.
-		if record = strings.TrimSuffix(record, "\x00"); record == "" {
+		record = strings.TrimSuffix(record, "\x00")
+		if record == "" {
 			break
 		}
 		if path, ok := strings.CutPrefix(record, "-\t-\t"); ok {
@@ -113,7 +119,7 @@ type largeText struct {
 	lines int
 }
 
-// largeTexts returns those among paths.
+// largeTexts returns the large text files among paths that the change adds or deletes.
 func (r Repo) largeTexts(ctx context.Context, from, to change.Tree, paths []change.Path) ([]largeText, error) {
 	deltas, err := r.Deltas(ctx, from, to, FilesOnly)
 	if err != nil {
@@ -127,8 +133,9 @@ func (r Repo) largeTexts(ctx context.Context, from, to change.Tree, paths []chan
 		// Leaving a file out of git's patch would leave out a directory of its name too.
 		below := func(other Delta) bool { return other.Path != d.Path && other.Path.Within(d.Path) }
 		if listed && d.Old.Exists() != d.New.Exists() && !slices.ContainsFunc(deltas[i:], below) {
-			ids = append(ids, d.Old.ID+d.New.ID)
-			candidates = append(candidates, largeText{path: d.Path, id: d.Old.ID + d.New.ID, added: d.New.Exists()})
+			id := cmp.Or(d.Old.ID, d.New.ID)
+			ids = append(ids, id)
+			candidates = append(candidates, largeText{path: d.Path, id: id, added: d.New.Exists()})
 		}
 	}
 	sizes, err := describe(ctx, r, "objectsize", ids)
@@ -140,12 +147,13 @@ func (r Repo) largeTexts(ctx context.Context, from, to change.Tree, paths []chan
 		if size, _ := strconv.Atoi(string(sizes[i])); size <= largeFile {
 			continue
 		}
-		switch err := r.readText(ctx, text.id, func(_ []byte, first bool) error {
+		err := r.readText(ctx, text.id, func(_ []byte, first bool) error {
 			if first {
 				text.lines++
 			}
 			return nil
-		}); {
+		})
+		switch {
 		case err == nil:
 			texts = append(texts, text)
 		case !errors.Is(err, ErrBinary):
@@ -155,10 +163,10 @@ func (r Repo) largeTexts(ctx context.Context, from, to change.Tree, paths []chan
 	return texts, nil
 }
 
-// readText visits each line of a blob, in parts if it is long, and says which
-// is a line's first. A blob that git would call binary gives [ErrBinary].
+// readText visits each line of a blob. A long line comes in several parts, and first is true for the
+// part that begins it. A blob that git would call binary gives [ErrBinary].
 func (r Repo) readText(ctx context.Context, id ID, visit func(part []byte, first bool) error) error {
-	git, err := r.frugal().start(ctx, "cat-file", "blob", string(id))
+	git, err := r.streaming().start(ctx, "cat-file", "blob", string(id))
 	if err != nil {
 		return err
 	}
@@ -182,18 +190,19 @@ func (r Repo) readText(ctx context.Context, id ID, visit func(part []byte, first
 // patchLargeText writes what git would for text, without holding it in memory.
 func (r Repo) patchLargeText(ctx context.Context, w io.Writer, from, to change.Tree, text largeText) error {
 	alone := PatchOptions{Only: []change.Path{text.path}}
-	asBinary, err := r.frugal().output(ctx, nil, alone.command(from, to, "--patch")...)
+	asBinary, err := r.streaming().output(ctx, nil, alone.command(from, to, "--patch")...)
 	if err != nil {
 		return err
 	}
 	header, names, _ := strings.Cut(strings.TrimSuffix(asBinary, " differ\n"), "\nBinary files ")
-	name, span := strings.TrimSuffix(names, " and /dev/null"), "1"
+	name := strings.TrimSuffix(names, " and /dev/null")
 	if text.added {
 		name = strings.TrimPrefix(names, "/dev/null and ")
 	}
 	if strings.Contains(name, " ") {
 		name += "\t"
 	}
+	span := "1"
 	if text.lines > 1 {
 		span += "," + strconv.Itoa(text.lines)
 	}
@@ -201,11 +210,12 @@ func (r Repo) patchLargeText(ctx context.Context, w io.Writer, from, to change.T
 	if text.added {
 		format, sign = "%s\n--- /dev/null\n+++ %s\n@@ -0,0 +%s @@\n", '+'
 	}
-	out, ended := bufio.NewWriterSize(w, pipeBuffer), true
+	out := bufio.NewWriterSize(w, pipeBuffer)
+	ended := true // whether the text so far ends in a newline
 	fmt.Fprintf(out, format, header, name, span)
 	err = r.readText(ctx, text.id, func(part []byte, first bool) error {
 		if first {
-			_ = out.WriteByte(sign) // The error stays, for the next write to report.
+			_ = out.WriteByte(sign) // out keeps any error, and the next write reports it.
 		}
 		ended = part[len(part)-1] == '\n'
 		_, err := out.Write(part)

@@ -9,49 +9,48 @@ import (
 	"remit/internal/change"
 )
 
-// A Likeness is what makes another repository with the same objects behave like
-// this one. It names no program to run, and holds no login.
-type Likeness struct {
+// Metadata is the refs and the configuration that make another repository with the same objects behave
+// like this one. It names no program to run, and holds no credentials.
+type Metadata struct {
 	// Branch is the ref that HEAD names, if any, and Tip its commit.
 	Branch string `json:"branch,omitempty"`
 	Tip    ID     `json:"tip,omitempty"`
 	// Packed lists the branches, the remote-tracking refs and the tags, as packed-refs does.
 	Packed []byte `json:"packed,omitempty"`
-	// Symbolic maps each ref that names another, such as origin/HEAD, to that.
+	// Symbolic maps each symbolic ref, such as origin/HEAD, to its target.
 	Symbolic map[string]string `json:"symbolic,omitempty"`
 	// Config has the user's identity, the remotes and the upstreams, as a config file does.
 	Config string `json:"config,omitempty"`
 }
 
-// Likeness reads the refs of r. It leaves Config to [Repo.Settings].
-func (r Repo) Likeness(ctx context.Context) (Likeness, error) {
+// Metadata reads the refs of r. It leaves Config to [Repo.Settings].
+func (r Repo) Metadata(ctx context.Context) (Metadata, error) {
 	out, err := r.output(ctx, nil, "for-each-ref", "--format=%(HEAD)%(objectname) %(refname) %(symref)",
 		"refs/heads", "refs/remotes", "refs/tags")
-	l := Likeness{Symbolic: map[string]string{}}
+	m := Metadata{Symbolic: map[string]string{}}
 	for line := range strings.Lines(out) {
 		// A ref's name holds no space, and no other ASCII white space.
 		id, rest, _ := strings.Cut(strings.TrimSuffix(line[1:], "\n"), " ")
 		name, target, _ := strings.Cut(rest, " ")
 		if line[0] == '*' {
-			l.Branch, l.Tip = name, ID(id)
+			m.Branch, m.Tip = name, ID(id)
 		}
 		if target != "" {
-			l.Symbolic[name] = target
+			m.Symbolic[name] = target
 		} else {
-			l.Packed = fmt.Appendf(l.Packed, "%s %s\n", id, name)
+			m.Packed = fmt.Appendf(m.Packed, "%s %s\n", id, name)
 		}
 	}
-	return l, err
+	return m, err
 }
 
-// likenessKeys are the keys of [Likeness.Config].
-const likenessKeys = `user\.(name|email)|core\.abbrev|remote\..+\.(url|fetch)|branch\..+\.(remote|merge)`
+// metadataKeys are the keys of [Metadata.Config].
+const metadataKeys = `user\.(name|email)|core\.abbrev|remote\..+\.(url|fetch)|branch\..+\.(remote|merge)`
 
 var (
-	isLikenessKey = regexp.MustCompile(`^(?:` + likenessKeys + `)$`).MatchString
-	// login matches the parts of a URL that may hold a token.
-	login       = regexp.MustCompile(`^(.*https?://)(?:[^/]*@)?([^?]*).*|^([^/]+//[^/:@]*):[^/]*(@.*)`)
-	quoteConfig = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
+	isMetadataKey = regexp.MustCompile(`^(?:` + metadataKeys + `)$`).MatchString
+	// login matches a URL, and captures all of it but the parts that may hold a token.
+	login = regexp.MustCompile(`^(.*https?://)(?:[^/]*@)?([^?]*).*|^([^/]+//[^/:@]*):[^/]*(@.*)`)
 )
 
 // configEntry writes a key such as remote.origin.url with its value, for a config file.
@@ -59,9 +58,9 @@ func configEntry(key, value string) string {
 	dot := strings.LastIndexByte(key, '.')
 	heading, name := key[:dot], key[dot+1:]
 	if section, subsection, ok := strings.Cut(heading, "."); ok {
-		heading = fmt.Sprintf(`%s "%s"`, section, quoteConfig(subsection))
+		heading = section + " " + quote(subsection)
 	}
-	return fmt.Sprintf("[%s]\n\t%s = \"%s\"\n", heading, name, quoteConfig(login.ReplaceAllString(value, "$1$2$3$4")))
+	return fmt.Sprintf("[%s]\n\t%s = %s\n", heading, name, quote(login.ReplaceAllString(value, "$1$2$3$4")))
 }
 
 // TreeOf returns the tree of a commit, or [ErrMissing].

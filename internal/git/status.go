@@ -21,7 +21,8 @@ type Status struct {
 // See "Porcelain Format Version 2" in git-status(1).
 var pathField = map[byte]int{'1': 8, 'u': 10}
 
-// Status passes over untracked files and submodules. It does not refresh the index.
+// Status returns the status of the work tree, without untracked files and submodules. It does not
+// refresh the index.
 func (r Repo) Status(ctx context.Context) (Status, error) {
 	out, err := r.output(ctx, nil, "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind",
 		"--untracked-files=no", "--ignore-submodules=all", "--no-renames")

@@ -2,7 +2,6 @@ package git
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,16 +26,20 @@ const rawAttributes = "* -text -crlf -ident !eol !filter !working-tree-encoding 
 // Init makes an empty SHA-1 repository at gitDir, for its owner only, without
 // running git. It ignores .gitattributes. The keys of files are paths within
 // gitDir, such as "config".
-func Init(gitDir string, files map[string]string) (err error) {
+func Init(gitDir string, files map[string]string) error {
 	for _, dir := range []string{"info", "objects/info", "objects/pack", "refs"} {
-		err = cmp.Or(err, os.MkdirAll(filepath.Join(gitDir, dir), 0o700))
+		if err := os.MkdirAll(filepath.Join(gitDir, dir), 0o700); err != nil {
+			return err
+		}
 	}
 	all := map[string]string{"HEAD": "ref: refs/heads/main\n", "info/attributes": rawAttributes}
 	maps.Copy(all, files)
 	for name, text := range all {
-		err = cmp.Or(err, os.WriteFile(filepath.Join(gitDir, name), []byte(text), 0o600))
+		if err := os.WriteFile(filepath.Join(gitDir, name), []byte(text), 0o600); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // A Store is a private, bare SHA-1 repository that has objects and no refs.
@@ -90,9 +93,9 @@ func (s Store) Create() error {
 	return nil
 }
 
-// Retain packs the given trees with all that they hold, and deletes every other
-// object. It passes over objects that the store lacks. Without room for a pack it
-// deletes only loose objects. Nothing else may write to the store meanwhile.
+// Retain packs the given trees with all that they hold, and deletes every other object. It skips
+// objects that the store lacks. If the disk has no room for a pack, it deletes only loose objects.
+// Nothing else may write to the store meanwhile.
 func (s Store) Retain(ctx context.Context, trees []change.Tree) error {
 	trees, err := describe(ctx, s.Repo, "objectname", trees)
 	if err != nil {
@@ -103,12 +106,13 @@ func (s Store) Retain(ctx context.Context, trees []change.Tree) error {
 	if err != nil {
 		return err
 	}
-	out, err := s.output(ctx, &objects, "pack-objects", "--quiet", "--window=0", "--no-reuse-object", "objects/pack/pack")
+	out, err := s.output(ctx, &objects,
+		"pack-objects", "--quiet", "--window=0", "--no-reuse-object", "objects/pack/pack")
 	if fault.DiskFull(err) {
 		// This also deletes the unfinished pack, and any that a snapshot has left.
 		slices.Sort(trees)
-		heads := lists.Map(slices.Compact(trees), func(t change.Tree) string { return string(t) })
-		return s.run(ctx, nil, nil, append([]string{"prune", "--expire=now", "--"}, heads...)...)
+		roots := lists.Map(slices.Compact(trees), func(t change.Tree) string { return string(t) })
+		return s.run(ctx, nil, nil, append([]string{"prune", "--expire=now", "--"}, roots...)...)
 	}
 	if err != nil {
 		return err
@@ -122,9 +126,8 @@ func (s Store) Retain(ctx context.Context, trees []change.Tree) error {
 	})
 }
 
-// Pack writes a pack of trees, without the objects that those in have hold.
-// It passes over any of have that the store lacks. The same arguments give the
-// same bytes, for as long as the store is not repacked.
+// Pack writes a pack of trees, without the objects of the trees in have. It ignores any tree in have
+// that the store lacks. The same arguments give the same bytes until the store is repacked.
 func (s Store) Pack(ctx context.Context, w io.Writer, trees, have []change.Tree) error {
 	have, err := describe(ctx, s.Repo, "objectname", have)
 	if err != nil {
@@ -137,10 +140,11 @@ func (s Store) Pack(ctx context.Context, w io.Writer, trees, have []change.Tree)
 	return s.run(ctx, revisions, w, "pack-objects", "--revs", "--quiet", "--stdout", "--window=0", "--no-reuse-object")
 }
 
-// waivedChecks are those of git fsck that judge what a file says, or how an old
-// git spelt a mode. A tree that fails them is sound, and runs in a local job.
+// waivedChecks are the checks of git fsck that judge the content of a file, or how an old git spelled
+// a mode. A tree that fails them is still sound, and a local job would accept it.
 var waivedChecks = []string{
-	"gitmodulesBlob", "gitmodulesLarge", "gitmodulesName", "gitmodulesPath", "gitmodulesSymlink", "gitmodulesUpdate", "gitmodulesUrl",
+	"gitmodulesBlob", "gitmodulesLarge", "gitmodulesName", "gitmodulesPath",
+	"gitmodulesSymlink", "gitmodulesUpdate", "gitmodulesUrl",
 	"gitattributesBlob", "gitattributesLarge", "gitattributesLineLength", "zeroPaddedFilemode",
 }
 

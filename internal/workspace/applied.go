@@ -13,7 +13,7 @@ import (
 	"remit/internal/git"
 )
 
-// appliedDir holds an [Applied] for each recent apply, for keepApplied.
+// appliedDir holds an [Applied] for each recent apply, and keepApplied is how long each is kept.
 const (
 	appliedDir  = "applied"
 	keepApplied = 24 * time.Hour
@@ -42,8 +42,8 @@ func (p *Project) noteApply(src Source, deltas []git.Delta) error {
 	return errors.Join(err, atomicfile.Write(p.path(appliedDir, rand.Text()), encode))
 }
 
-// AppliedSince returns the applies that began after a time within the last day.
-// It passes over any record that it cannot read.
+// AppliedSince returns the applies that began after since, which must be within the last day. It skips
+// any record that it cannot read.
 func (p *Project) AppliedSince(since time.Time) (all []Applied) {
 	records, _ := p.list(appliedDir)
 	for _, e := range records {
@@ -51,7 +51,8 @@ func (p *Project) AppliedSince(since time.Time) (all []Applied) {
 			continue
 		}
 		var applied Applied
-		if data, err := os.ReadFile(p.path(appliedDir, e.Name())); err == nil && json.Unmarshal(data, &applied) == nil {
+		data, err := os.ReadFile(p.path(appliedDir, e.Name()))
+		if err == nil && json.Unmarshal(data, &applied) == nil {
 			all = append(all, applied)
 		}
 	}

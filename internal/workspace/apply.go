@@ -31,7 +31,7 @@ func (p *Project) Apply(ctx context.Context, src Source, plan change.Plan) error
 		return err
 	}
 	defer t.Close()
-	// All that a crashed apply staged is in the store too.
+	// A crashed apply may have left staged files. The store has them all, so nothing is lost.
 	if err := t.RemoveAll(string(stageDir)); err != nil || len(t.deltas) == 0 {
 		return err
 	}
@@ -48,7 +48,7 @@ func (p *Project) Apply(ctx context.Context, src Source, plan change.Plan) error
 	if err := errors.Join(t.recheck(), ctx.Err()); err != nil {
 		return err
 	}
-	_ = p.noteApply(src, t.deltas) // Without it, the guard only warns once too often.
+	_ = p.noteApply(src, t.deltas) // Without the record, the guard merely gives a needless warning.
 	tx := transaction{disk: t.disk, respellings: respellings}
 	if err := tx.run(t.deltas); err != nil {
 		if failed := tx.rollBack(); failed != nil {
@@ -77,7 +77,7 @@ func (t *target) stage(ctx context.Context, store git.Store) error {
 	if err := t.Mkdir(string(stageDir), 0o700); err != nil {
 		return err
 	}
-	// Neither git nor a capture is to see the directory meanwhile.
+	// Hide the directory from git and from captures while it exists.
 	if err := t.WriteFile(string(join(stageDir, ".gitignore")), []byte("*\n"), 0o600); err != nil {
 		return err
 	}
@@ -92,9 +92,10 @@ func (t *target) stage(ctx context.Context, store git.Store) error {
 			blobs = append(blobs, git.Entry{Path: stagedNew(i), Object: d.New})
 		}
 		if f.kind().IsFile() {
-			perms[stagedOld(i)], perms[stagedNew(i)] = f.perm(), carryOver(f.perm(), d)
+			perms[stagedOld(i)] = f.perm()
+			perms[stagedNew(i)] = carryOver(f.perm(), d)
 		}
-		// A hard link is the very file, but not every file system has them.
+		// A hard link keeps the old file itself. Where links are not supported, it comes from the store.
 		if d.Old.Exists() && (!f.isBlob() || t.Link(string(d.Path), string(stagedOld(i))) != nil) {
 			blobs = append(blobs, git.Entry{Path: stagedOld(i), Object: d.Old})
 		}
@@ -120,13 +121,13 @@ func carryOver(perm fs.FileMode, d git.Delta) fs.FileMode {
 	case d.Old.Mode:
 		return perm
 	case git.Executable:
-		return perm | 0o100 | perm&0o044>>2
+		return perm | 0o100 | perm&0o044>>2 // The owner may execute it, and so may whoever can read it.
 	default:
 		return perm &^ 0o111
 	}
 }
 
-// recheck takes a fresh look, to see that the files still are the deltas' old sides.
+// recheck looks at the work tree again, and fails unless each file is still the old side of its delta.
 func (t *target) recheck() error {
 	clear(t.seen)
 	var changed []change.Path
@@ -153,7 +154,7 @@ type transaction struct {
 	undo        []func() error
 }
 
-// run takes the deltas as they were staged, with the deletions first.
+// run carries out deltas, which must be in the order in which they were staged: deletions first.
 func (tx *transaction) run(deltas []git.Delta) error {
 	dirs := pathSet{top: true}
 	for i, d := range deltas {
@@ -190,7 +191,7 @@ func (tx *transaction) step(i int, d git.Delta) error {
 	return tx.did(tx.disk.Rename(string(stagedNew(i)), path), restore)
 }
 
-// did notes how to undo a step, unless the step failed with err.
+// did takes the result of a step, and returns it. If the step succeeded, did records how to undo it.
 func (tx *transaction) did(err error, undo func() error) error {
 	if err == nil {
 		tx.undo = append(tx.undo, undo)
@@ -202,10 +203,13 @@ func (tx *transaction) did(err error, undo func() error) error {
 func (tx *transaction) makeWay(p change.Path) error {
 	for dir := range lineage(parent(p)) {
 		st, err := tx.disk.stamp(dir)
-		if err == nil && !st.isDir() {
-			err = tx.did(tx.disk.Mkdir(string(dir), 0o777), func() error { return tx.disk.Remove(string(dir)) })
-		} else if err == nil {
+		if err != nil {
+			return err
+		}
+		if st.isDir() {
 			err = tx.respell(dir)
+		} else {
+			err = tx.did(tx.disk.Mkdir(string(dir), 0o777), func() error { return tx.disk.Remove(string(dir)) })
 		}
 		if err != nil {
 			return err
@@ -214,21 +218,24 @@ func (tx *transaction) makeWay(p change.Path) error {
 	return tx.removeEmpty(p)
 }
 
+// removeEmpty removes the directory at p, if there is one. It fails if p is or holds anything but directories.
 func (tx *transaction) removeEmpty(p change.Path) error {
 	st, err := tx.disk.stamp(p)
 	if err != nil || !st.exists() {
 		return err
 	}
-	// It appeared just now, or it has the same name in another case.
+	// This file has appeared since the last check, or its name differs from p only by case.
 	if !st.isDir() {
 		return errors.New(p.Display() + " is in the way")
 	}
 	children, err := tx.disk.children(p)
-	for i := 0; i < len(children) && err == nil; i++ {
-		err = tx.removeEmpty(children[i])
-	}
 	if err != nil {
 		return err
+	}
+	for _, child := range children {
+		if err := tx.removeEmpty(child); err != nil {
+			return err
+		}
 	}
 	return tx.did(tx.disk.Remove(string(p)), func() error {
 		return errors.Join(tx.disk.Mkdir(string(p), st.perm()), tx.disk.Chmod(string(p), st.perm()))

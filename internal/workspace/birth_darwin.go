@@ -17,5 +17,6 @@ func birth(path string) (inode uint64, born time.Time) {
 	return st.Ino, time.Unix(st.Btim.Unix())
 }
 
-// birth is never known of a worker's file: setting its mtime back takes its birth time along.
+// birth never knows when a worker's file was made: on macOS, setting the mtime back also sets the
+// birth time back.
 func (*disk) birth(change.Path) (at int64, known bool) { return 0, false }

@@ -61,7 +61,7 @@ func (p *Project) capture(ctx context.Context, src Source, withhold func(change.
 		lastErr  error
 		head     git.ID
 		settings git.Settings
-		like     git.Likeness
+		meta     git.Metadata
 		g        errgroup.Group
 	)
 	found.early = sync.OnceValue(func() listing {
@@ -69,16 +69,16 @@ func (p *Project) capture(ctx context.Context, src Source, withhold func(change.
 		return found.restamp(last.files)
 	})
 	g.Go(func() error { return found.repository(ctx, src.Git(), top, true) })
-	g.Go(func() error { found.early(); return lastErr })
-	g.Go(func() (err error) { settings, err = src.Git().Settings(ctx); return err })
+	g.Go(func() error {
+		found.early()
+		return lastErr
+	})
 	g.Go(func() (err error) {
-		if like, err = src.Git().Likeness(ctx); err != nil || like.Tip != "" {
-			head = like.Tip
-			return err
-		}
-		if head, err = src.Git().Commit(ctx, "HEAD"); errors.Is(err, git.ErrMissing) {
-			return nil
-		}
+		settings, err = src.Git().Settings(ctx)
+		return err
+	})
+	g.Go(func() (err error) {
+		meta, head, err = readHead(ctx, src.Git())
 		return err
 	})
 	_, err = git.Version(ctx)
@@ -95,7 +95,7 @@ func (p *Project) capture(ctx context.Context, src Source, withhold func(change.
 			return change.Base{}, err
 		}
 	}
-	history, err := p.history(src, head, like, settings)
+	history, err := p.history(src, head, meta, settings)
 	if err != nil {
 		return change.Base{}, err
 	}
@@ -109,8 +109,21 @@ func (p *Project) capture(ctx context.Context, src Source, withhold func(change.
 	}, p.markRecent(next.tree)
 }
 
-// modeOf returns the mode of a file in the source. Where executable bits mean
-// nothing, the file keeps the mode that it is known by.
+// readHead returns the metadata of repo and the commit at HEAD, which is empty before the first commit.
+func readHead(ctx context.Context, repo git.Repo) (git.Metadata, git.ID, error) {
+	meta, err := repo.Metadata(ctx)
+	if err != nil || meta.Tip != "" {
+		return meta, meta.Tip, err
+	}
+	head, err := repo.Commit(ctx, "HEAD")
+	if errors.Is(err, git.ErrMissing) {
+		return meta, "", nil
+	}
+	return meta, head, err
+}
+
+// modeOf returns the mode of a file in the source. If git is told not to trust executable bits, a
+// regular file keeps the known mode, which is the one that the index or a tree has for it.
 func modeOf(s stamp, known git.Mode, settings git.Settings) git.Mode {
 	switch {
 	case settings.FileMode || !s.kind().IsFile():
@@ -119,128 +132,6 @@ func modeOf(s stamp, known git.Mode, settings git.Settings) git.Mode {
 		return known
 	}
 	return git.Regular
-}
-
-// A survey finds the files of the source that belong in a base.
-type survey struct {
-	disk     *disk
-	store    git.Store
-	withhold func(change.Path) bool
-	dirs     *view // of the directories that the files are in
-	// early returns the stamps that were taken while git was listing the files.
-	early func() listing
-
-	files            []sourceFile
-	nested, withheld []change.Path
-}
-
-type sourceFile struct {
-	file
-	indexed git.Mode // zero if untracked
-}
-
-// repository adds the files of the repository at dir. What a repository tracks
-// counts as tracked only if the source in turn tracks that repository.
-func (s *survey) repository(ctx context.Context, repo git.Repo, dir change.Path, tracked bool) error {
-	listed, err := repo.List(ctx)
-	if err != nil && dir != top {
-		// A submodule may have files, and no repository that works.
-		listed, err = s.store.Over(s.disk.abs(dir)).List(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	for i := range listed {
-		listed[i].Path = join(dir, listed[i].Path)
-	}
-	stamps, err := s.stamps(listed)
-	if err != nil {
-		return err
-	}
-	s.files = slices.Grow(s.files, len(listed))
-	for i, l := range listed {
-		isTracked := tracked && l.Mode != 0
-		switch st := stamps[i]; {
-		case l.Repository && !st.isBlob():
-			s.nested = append(s.nested, l.Path)
-			if err := s.descend(ctx, file{l.Path, st}, isTracked); err != nil {
-				return err
-			}
-		case !st.isBlob(), l.Mode == 0 && !git.ValidPath(l.Path):
-		case !isTracked && s.disk.withholds(file{l.Path, st}, s.withhold):
-			s.withheld = append(s.withheld, l.Path)
-		default:
-			s.files = append(s.files, sourceFile{file{l.Path, st}, l.Mode})
-		}
-	}
-	return nil
-}
-
-func (s *survey) descend(ctx context.Context, dir file, tracked bool) error {
-	if !dir.isDir() {
-		return nil
-	}
-	if children, err := s.disk.children(dir.path); len(children) == 0 {
-		return err
-	}
-	return s.repository(ctx, git.Nested(s.disk.abs(dir.path)), dir.path, tracked)
-}
-
-// stamps looks at all paths in parallel. One that lies behind a symbolic link,
-// as when a link has replaced a tracked directory, is not there.
-func (s *survey) stamps(listed []git.Listed) ([]stamp, error) {
-	stamps, early := make([]stamp, len(listed)), s.early()
-	rest := early
-	var unstamped []int
-	for i, l := range listed {
-		if dir, err := s.dirs.look(parent(l.Path)); err != nil {
-			return nil, err
-		} else if !dir.isDir() {
-			continue
-		}
-		// Git lists the tracked paths in order, so most need no search.
-		if len(rest) > 0 && rest[0].name == string(l.Path) {
-			stamps[i], rest = rest[0].stamp, rest[1:]
-		} else if at, found := early.search(string(l.Path)); found {
-			stamps[i], rest = early[at].stamp, early[at+1:]
-		}
-		if !stamps[i].exists() {
-			unstamped = append(unstamped, i)
-		}
-	}
-	return stamps, inParallel(unstamped, func(part []int) (err error) {
-		at := cursor{disk: s.disk}
-		defer at.close()
-		for _, i := range part {
-			if stamps[i], err = at.stamp(split(listed[i].Path)); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-// restamp looks at the files of the last capture, which are named by their
-// paths, and returns them with the stamps that they have now. What cannot be
-// looked at is left for the survey to report, if git lists it.
-func (s *survey) restamp(last listing) listing {
-	var dirs sync.WaitGroup
-	defer dirs.Wait()
-	dirs.Go(func() {
-		for _, e := range last {
-			_, _ = s.dirs.look(parent(change.Path(e.name)))
-		}
-	})
-	files := slices.Clone(last)
-	_ = inParallel(files, func(part []entry) error {
-		at := cursor{disk: s.disk}
-		defer at.close()
-		for i := range part {
-			part[i].stamp, _ = at.stamp(split(part[i].file().path))
-		}
-		return nil
-	})
-	return files
 }
 
 // captured is the manifest of a capture. It has a single listing, in which each
@@ -264,21 +155,23 @@ func (p *Project) lastCapture() (captured, error) {
 }
 
 func (c captured) save(path string) error {
-	return writeManifest(path, c.tree, func(d *draft) (span, error) { return d.add(c.files), nil })
+	return writeManifest(path, c.tree, func(mw *manifestWriter) (span, error) { return mw.add(c.files), nil })
 }
 
 // coarsestTick is the step of the coarsest file system clock, FAT's.
 const coarsestTick = 2 * time.Second
 
 // record stores what differs from the last capture, and returns the new one.
-func (p *Project) record(ctx context.Context, found *survey, last captured, settings git.Settings, started time.Time) (captured, error) {
+func (p *Project) record(
+	ctx context.Context, found *survey, last captured, settings git.Settings, started time.Time,
+) (captured, error) {
 	slices.SortFunc(found.files, func(a, b sourceFile) int { return cmp.Compare(a.path, b.path) })
 	found.files = slices.CompactFunc(found.files, func(a, b sourceFile) bool { return a.path == b.path })
 	var (
 		next    = captured{files: make(listing, len(found.files))}
 		rest    = last.files
 		dropped listing
-		fresh   []*entry // the last capture lacks them, so they have no ID until they are stored
+		fresh   []*entry // new or changed files, which have no ID until they are stored
 	)
 	for i, f := range found.files {
 		var old entry
@@ -290,16 +183,19 @@ func (p *Project) record(ctx context.Context, found *survey, last captured, sett
 			}
 		}
 		e := &next.files[i]
-		*e = entry{name: string(f.path), Object: git.Object{Mode: modeOf(f.stamp, f.indexed, settings)}, stamp: f.stamp}
-		switch same, err := found.disk.holds(f.file, old); {
-		case err != nil || ctx.Err() != nil:
-			return captured{}, errors.Join(err, ctx.Err())
-		case same && e.Mode == old.Mode:
+		*e = entry{name: string(f.path), stamp: f.stamp}
+		e.Mode = modeOf(f.stamp, f.indexed, settings)
+		same, err := found.disk.holds(f.file, old)
+		if err := errors.Join(err, ctx.Err()); err != nil {
+			return captured{}, err
+		}
+		if same && e.Mode == old.Mode {
 			e.ID = old.ID
-		default:
+		} else {
 			fresh = append(fresh, e)
 		}
-		// A file this new could change again within the same tick.
+		// A file this new could change again within the same tick and keep its stamp.
+		// Without a ctime it matches nothing, so the next capture reads it again.
 		if max(e.ctime, e.mtime) >= started.Add(-coarsestTick).UnixNano() {
 			e.ctime = 0
 		}
@@ -315,9 +211,12 @@ func (p *Project) record(ctx context.Context, found *survey, last captured, sett
 			ed.Set(change.Path(e.name), git.Object{})
 		}
 		for _, e := range fresh {
-			if f := e.file(); e.ID != "" {
+			f := e.file()
+			if e.ID != "" {
 				ed.Set(f.path, e.Object)
-			} else if e.ID, err = found.disk.store(ed, f, f.path, e.Mode); err != nil {
+				continue
+			}
+			if e.ID, err = found.disk.store(ed, f, f.path, e.Mode); err != nil {
 				return err
 			}
 		}
@@ -330,18 +229,23 @@ func (p *Project) record(ctx context.Context, found *survey, last captured, sett
 // A first capture need not ask the store which of them it has.
 func (p *Project) storeInBulk(ctx context.Context, d *disk, files []*entry, first bool) error {
 	err := inParallel(files, func(part []*entry) (err error) {
-		for i := 0; i < len(part) && err == nil; i++ {
-			part[i].ID, err = d.digest(part[i].file(), git.HashBlob)
-			err = cmp.Or(err, ctx.Err())
+		for _, f := range part {
+			f.ID, err = d.digest(f.file(), git.HashBlob)
+			if err := cmp.Or(err, ctx.Err()); err != nil {
+				return err
+			}
 		}
-		return err
+		return nil
 	})
-	var present []git.ID
-	if err == nil && !first {
-		present, err = p.store.Present(ctx, lists.Map(files, func(f *entry) git.ID { return f.ID })...)
-	}
 	if err != nil {
 		return err
+	}
+	var present []git.ID
+	if !first {
+		present, err = p.store.Present(ctx, lists.Map(files, func(f *entry) git.ID { return f.ID })...)
+		if err != nil {
+			return err
+		}
 	}
 	stored := map[git.ID]bool{}
 	for _, id := range present {
@@ -350,7 +254,8 @@ func (p *Project) storeInBulk(ctx context.Context, d *disk, files []*entry, firs
 	var unstored []*entry
 	for _, f := range files {
 		if !stored[f.ID] {
-			stored[f.ID], unstored = true, append(unstored, f)
+			stored[f.ID] = true
+			unstored = append(unstored, f)
 		}
 	}
 	return inParallel(unstored, func(part []*entry) error {

@@ -13,9 +13,9 @@ import (
 	"remit/internal/git"
 )
 
-// CopyIn copies files and directories from the work tree at source into w, which
-// was just synced. What w's tree holds stays as it is, and what source lacks is
-// passed over. It returns the topmost paths that it wrote.
+// CopyIn copies files and directories from the work tree at source into w, which was just synced. It
+// overwrites no file of w's tree, and skips the paths that source lacks. It returns the topmost paths
+// that it wrote.
 func (w *Workspace) CopyIn(source string, paths []change.Path) (copied []change.Path, err error) {
 	defer w.explain("copy into", &err)
 	m, err := openManifest(w.manifestFile())
@@ -56,21 +56,24 @@ func (w *Workspace) CopyIn(source string, paths []change.Path) (copied []change.
 	return copied, err
 }
 
-// holder returns the entry at p, or that of a file or a link in place of one of p's directories.
+// holder returns the entry that occupies p: the one at p itself, or a file or a link that stands where
+// one of p's directories would be. It returns the zero entry if p is free.
 func (m *manifest) holder(p change.Path) (entry, error) {
 	at := m.root
 	for name := range strings.SplitSeq(string(p), "/") {
 		entries, err := m.list(at)
-		if at = entries.find(name, true); err != nil || !at.Exists() {
+		at = entries.find(name, true)
+		if err != nil || !at.Exists() {
 			return entries.find(name, false), err
 		}
 	}
 	return at, nil
 }
 
-// copyAll copies what is at top, which may be behind a link, and the files, links and directories below it.
-func (d *disk) copyAll(from fs.FS, top string) error {
-	return fs.WalkDir(from, top, func(name string, e fs.DirEntry, err error) error {
+// copyAll copies root and all the files, links and directories below it.
+// If root itself is a link, it is followed.
+func (d *disk) copyAll(from fs.FS, root string) error {
+	return fs.WalkDir(from, root, func(name string, e fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
@@ -118,7 +121,8 @@ func (w *Workspace) Delete(paths []change.Path) (err error) {
 	return err
 }
 
-// Adjoin makes "../NAME" lead from w to the directory dir, unless that name is taken.
+// Adjoin puts a link to dir beside w's files, so that "../NAME" leads there, where NAME is the last
+// element of dir. It does nothing if that name is taken.
 func (w *Workspace) Adjoin(dir string) error {
 	if err := os.Symlink(dir, filepath.Join(w.StateDir(), filepath.Base(dir))); !errors.Is(err, fs.ErrExist) {
 		return err

@@ -23,8 +23,8 @@ type file struct {
 	stamp
 }
 
-// A disk is a directory that no read or write can leave by a symbolic link.
-// Its callers look at a path's parents before the path, and so follow none.
+// A disk is an open directory. No read or write can escape from it through a symbolic link. Callers
+// look at a path's parents before the path itself, so links within it are not followed either.
 type disk struct {
 	*os.Root
 	dir *os.File
@@ -52,7 +52,8 @@ func (d *disk) Close() error { return errors.Join(d.dir.Close(), d.Root.Close())
 
 func (d *disk) abs(p change.Path) string { return filepath.Join(d.Name(), string(p)) }
 
-// stamp takes one system call, where [os.Root.Lstat] takes two for each part of p.
+// stamp returns the stamp of p. It makes one system call, where [os.Root.Lstat] makes two for each
+// element of p.
 func (d *disk) stamp(p change.Path) (stamp, error) {
 	st, err := stampAt(d.fd, string(p))
 	if err != nil {
@@ -83,27 +84,13 @@ func (d *disk) grant(f file, perm fs.FileMode) error {
 // errChanged reports a file that changed between two looks at it.
 var errChanged = errors.New("it changed while it was being read")
 
+// A consumer reads the size bytes of a blob, and returns its id.
+type consumer func(content io.Reader, size int64) (git.ID, error)
+
 // digest passes the content of f, or its target if it is a link, to consume.
-func (d *disk) digest(f file, consume func(content io.Reader, size int64) (git.ID, error)) (git.ID, error) {
-	id, err := func() (git.ID, error) {
-		if f.kind() == git.Symlink {
-			target, err := d.Readlink(string(f.path))
-			if err != nil {
-				return "", err
-			}
-			return consume(strings.NewReader(target), int64(len(target)))
-		}
-		// Without O_NONBLOCK, a FIFO swapped in for the file would hang.
-		content, err := d.OpenFile(string(f.path), os.O_RDONLY|unix.O_NONBLOCK, 0)
-		if err != nil {
-			return "", err
-		}
-		defer content.Close()
-		if info, err := content.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() != f.size {
-			return "", errChanged
-		}
-		return consume(content, f.size)
-	}()
+// If f has vanished or has another size by now, the error is [errChanged].
+func (d *disk) digest(f file, consume consumer) (git.ID, error) {
+	id, err := d.feed(f, consume)
 	if errors.Is(err, io.EOF) || errors.Is(err, fs.ErrNotExist) {
 		err = errChanged
 	}
@@ -111,6 +98,27 @@ func (d *disk) digest(f file, consume func(content io.Reader, size int64) (git.I
 		return "", fmt.Errorf("read %s: %w", f.path.Display(), err)
 	}
 	return id, nil
+}
+
+// feed is [disk.digest] with its errors as they came.
+func (d *disk) feed(f file, consume consumer) (git.ID, error) {
+	if f.kind() == git.Symlink {
+		target, err := d.Readlink(string(f.path))
+		if err != nil {
+			return "", err
+		}
+		return consume(strings.NewReader(target), int64(len(target)))
+	}
+	// Without O_NONBLOCK, a FIFO swapped in for the file would hang.
+	content, err := d.OpenFile(string(f.path), os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return "", err
+	}
+	defer content.Close()
+	if info, err := content.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() != f.size {
+		return "", errChanged
+	}
+	return consume(content, f.size)
 }
 
 // read returns the content of f, which the caller knows to be small.
@@ -122,8 +130,8 @@ func (d *disk) read(f file) (data []byte, err error) {
 	return data, err
 }
 
-// withholds reports whether the new file f stays out under rule, which may be nil.
-// A secret-like name is no reason if the file is seen to hold only what is public.
+// withholds reports whether rule, which may be nil, keeps the new file f out of a tree. A file with a
+// secret-like name is let in all the same if it holds only public keys or certificates.
 func (d *disk) withholds(f file, rule func(change.Path) bool) bool {
 	const maxBundle = 1 << 20 // A bundle of all public authorities takes a quarter of this.
 	if rule == nil || !rule(f.path) {
@@ -150,130 +158,62 @@ func (d *disk) holds(f file, e entry) (bool, error) {
 
 // store writes f to the store, and puts it at the path to.
 func (d *disk) store(ed *git.Editor, f file, to change.Path, mode git.Mode) (git.ID, error) {
-	return d.digest(f, func(content io.Reader, size int64) (git.ID, error) { return ed.Write(to, mode, size, content) })
+	return d.digest(f, func(content io.Reader, size int64) (git.ID, error) {
+		return ed.Write(to, mode, size, content)
+	})
 }
 
-// A stamp is what lstat says of a path. No change to a file or to a directory's
-// names leaves it the same, because no process can choose a ctime.
-// The zero stamp means that nothing is there.
-type stamp struct {
-	mode         uint32
-	size         int64
-	mtime, ctime int64 // in nanoseconds
-	inode        uint64
-}
+// dirPerm is the permissions of a directory in a workspace, whatever the umask.
+const dirPerm fs.FileMode = 0o755
 
-func (s stamp) exists() bool { return s.mode != 0 }
-
-func (s stamp) isDir() bool { return s.mode&unix.S_IFMT == unix.S_IFDIR }
-
-// isPlainDir reports whether s is of a directory as a checkout makes it.
-func (s stamp) isPlainDir() bool { return s.mode == unix.S_IFDIR|uint32(dirPerm) }
-
-// matches reports whether s vouches that a path still is as e records it.
-func (s stamp) matches(e entry) bool { return s.exists() && s == e.stamp }
-
-// isBlob reports whether s is of a regular file or a symbolic link.
-func (s stamp) isBlob() bool { return s.kind() != 0 && !s.isDir() }
-
-func (s stamp) perm() fs.FileMode { return fs.FileMode(s.mode).Perm() }
-
-// kind returns the mode that git would record, or zero if there is none.
-func (s stamp) kind() git.Mode {
-	switch s.mode & unix.S_IFMT {
-	case unix.S_IFDIR:
-		return git.Directory
-	case unix.S_IFLNK:
-		return git.Symlink
-	case unix.S_IFREG:
-		if s.mode&unix.S_IXUSR != 0 {
-			return git.Executable
+// mkdir makes p a directory with the usual permissions, and keeps its contents
+// if it is one already.
+func (d *disk) mkdir(p change.Path) error {
+	st, err := d.stamp(p)
+	if err != nil || st.isPlainDir() {
+		return err
+	}
+	if !st.isDir() {
+		if st.exists() {
+			err = d.Remove(string(p))
 		}
-		return git.Regular
-	}
-	return 0
-}
-
-// A cursor stamps paths that come directory by directory. With the directory
-// open, the kernel has only the last part of each to look up.
-type cursor struct {
-	disk *disk
-	dir  change.Path
-	fd   int
-	open bool
-}
-
-// stamp is [disk.stamp] of a name in dir.
-func (c *cursor) stamp(dir change.Path, name string) (stamp, error) {
-	if dir != c.dir {
-		c.close()
-		fd, err := unix.Openat(c.disk.fd, string(dir), unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-		c.dir, c.fd, c.open = dir, fd, err == nil
-	}
-	if c.open {
-		if st, err := stampAt(c.fd, name); err == nil {
-			return st, nil
+		if err := errors.Join(err, d.Mkdir(string(p), dirPerm)); err != nil {
+			return err
 		}
 	}
-	return c.disk.stamp(join(dir, name))
+	return d.Chmod(string(p), dirPerm)
 }
 
-func (c *cursor) close() {
-	if c.open {
-		unix.Close(c.fd)
-	}
-	c.dir, c.open = "", false
-}
-
-func stampAt(fd int, name string) (stamp, error) {
-	var st unix.Stat_t
-	for {
-		switch err := unix.Fstatat(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW); {
-		case err == nil:
-			//nolint:unconvert // Mode has 16 bits on macOS.
-			return stamp{uint32(st.Mode), st.Size, st.Mtim.Nano(), st.Ctim.Nano(), st.Ino}, nil
-		case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENOTDIR):
-			return stamp{}, nil
-		case !errors.Is(err, unix.EINTR):
-			return stamp{}, err
+// create makes a new link or file. It calls finish before closing a file.
+func (d *disk) create(
+	p change.Path, mode git.Mode, perm fs.FileMode, content io.Reader, finish func(*os.File) error,
+) error {
+	if mode == git.Symlink {
+		target, err := io.ReadAll(content)
+		if err != nil {
+			return err
 		}
+		return d.Symlink(string(target), string(p))
 	}
-}
-
-// removeAll is [os.Root.RemoveAll] for directories of any permissions.
-func removeAll(root *os.Root, name string) error {
-	err := root.RemoveAll(name)
-	if errors.Is(err, fs.ErrPermission) {
-		unlock(root, name)
-		err = root.RemoveAll(name)
-	}
-	return err
-}
-
-// unlock opens up name and the directories below it, as far as it can.
-func unlock(root *os.Root, name string) {
-	if info, err := root.Lstat(name); err != nil || !info.IsDir() || root.Chmod(name, 0o700) != nil {
-		return
-	}
-	dir, err := root.OpenRoot(name)
+	f, err := d.OpenFile(string(p), os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
-		return
+		return err
 	}
-	defer dir.Close()
-	entries, _ := fs.ReadDir(dir.FS(), ".") // What stays locked fails the removal.
-	for _, e := range entries {
-		if e.IsDir() {
-			unlock(dir, e.Name())
-		}
-	}
+	_, err = io.Copy(f, content)
+	return errors.Join(err, finish(f), f.Close())
 }
 
-// RemoveAll is [os.RemoveAll] for what a worker wrote, whatever its permissions.
-func RemoveAll(path string) error {
-	root, err := os.OpenRoot(filepath.Dir(path))
-	if err != nil {
-		return unlessAbsent(err)
+// replace writes a blob in place of whatever is at its path.
+func (d *disk) replace(e git.Entry, _ int64, content io.Reader) error {
+	// Writing in place would also change any hard link to the old file.
+	if st, err := d.stamp(e.Path); err != nil || st.exists() {
+		if err := removeAll(d.Root, string(e.Path)); err != nil {
+			return err
+		}
 	}
-	defer root.Close()
-	return removeAll(root, filepath.Base(path))
+	perm := fs.FileMode(0o644) // whatever the umask
+	if e.Mode == git.Executable {
+		perm = 0o755
+	}
+	return d.create(e.Path, e.Mode, perm, content, func(f *os.File) error { return f.Chmod(perm) })
 }

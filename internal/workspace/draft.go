@@ -13,8 +13,9 @@ import (
 	"remit/internal/lists"
 )
 
-// A Draft turns a project's changes into trees of its source: with the bytes that git stores,
-// and not those that it checks out. The source sees none of it until it is published.
+// A Draft turns a project's changes into trees of the source repository. Those trees hold the bytes
+// that git would store, after the user's filters and conversions. The source sees none of them until
+// the draft is published.
 type Draft struct {
 	git.Draft
 	project *Project
@@ -22,14 +23,15 @@ type Draft struct {
 	dir     string
 }
 
-// Draft begins one in dir, which is an absolute path that the caller removes.
+// Draft begins a draft in dir, an absolute path that the caller removes afterwards.
 func (p *Project) Draft(ctx context.Context, src Source, dir string) (*Draft, error) {
 	draft, err := src.Git().Draft(ctx, filepath.Join(dir, "draft.git"))
 	return &Draft{draft, p, src, dir}, err
 }
 
-// Stack returns onto, a tree of the source's, with the change from base to tree; or else
-// the paths that conflict. Whatever else base holds, such as uncommitted work, stays out.
+// Stack applies the change from base to tree on top of onto, which is a tree of the source. It returns
+// the result, or else the paths that conflict. Nothing else of base, such as uncommitted work, enters
+// the result.
 func (d *Draft) Stack(
 	ctx context.Context, onto change.Tree, base change.Base, tree change.Tree,
 ) (change.Tree, []change.Path, error) {
@@ -37,23 +39,23 @@ func (d *Draft) Stack(
 	if err != nil {
 		return "", nil, err
 	}
-	around, err := d.around(ctx, base, onto)
+	rest, err := d.surroundings(ctx, base, onto)
 	if err != nil {
 		return "", nil, err
 	}
-	before, err := d.put(ctx, around, onto, lists.Map(deltas, func(d git.Delta) git.Delta {
+	before, err := d.put(ctx, rest, onto, lists.Map(deltas, func(d git.Delta) git.Delta {
 		return git.Delta{Path: d.Path, New: d.Old}
 	}))
 	if err != nil {
 		return "", nil, err
 	}
-	after, err := d.put(ctx, around, onto, deltas)
+	after, err := d.put(ctx, rest, onto, deltas)
 	if err != nil {
 		return "", nil, err
 	}
-	with, conflicts, err := d.Store.Move(ctx, before, onto, after)
+	stacked, conflicts, err := d.Store.Move(ctx, before, onto, after)
 	if len(conflicts) == 0 {
-		return with, nil, err
+		return stacked, nil, err
 	}
 	if before, err = d.realign(ctx, before, onto, base.Tree, conflicts); err != nil {
 		return "", nil, err
@@ -61,13 +63,15 @@ func (d *Draft) Stack(
 	return d.Store.Move(ctx, before, onto, after)
 }
 
-// around returns what both sides of a change have at its other paths, by which a merge tells what has been
-// renamed since: the base's commit, with the files that have come or gone in the base as they have in onto.
-func (d *Draft) around(ctx context.Context, base change.Base, onto change.Tree) (change.Tree, error) {
+// surroundings returns the tree that both sides of a change share at the paths which the change does
+// not touch. A merge needs those paths to tell what has been renamed since. The tree is that of the
+// base's commit, plus the additions and deletions on which the base and onto agree.
+func (d *Draft) surroundings(ctx context.Context, base change.Base, onto change.Tree) (change.Tree, error) {
 	committed, err := d.User.TreeOf(ctx, git.ID(base.Commit))
 	if base.Commit == "" || errors.Is(err, git.ErrMissing) {
 		return onto, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", err
 	}
 	since, err := d.Store.Deltas(ctx, committed, onto, git.FilesOnly)
@@ -90,8 +94,9 @@ func (d *Draft) around(ctx context.Context, base change.Base, onto change.Tree) 
 	})
 }
 
-// realign returns before with those files of onto, among paths, that check out just as base has them. Adding such a
-// file again need not give what is stored: it may be older than its attributes, or have a filter that encrypts.
+// realign removes false conflicts. It returns before with onto's version of each of paths that checks
+// out exactly as base has it. Adding such a file again need not give the blob that is stored: the blob
+// may be older than the file's attributes, or a filter may encrypt it.
 func (d *Draft) realign(ctx context.Context, before, onto, base change.Tree, paths []change.Path) (change.Tree, error) {
 	unlock, err := d.project.lock(ctx)
 	if err != nil {
@@ -99,7 +104,7 @@ func (d *Draft) realign(ctx context.Context, before, onto, base change.Tree, pat
 	}
 	defer unlock()
 	wanted := setOf(paths)
-	r := revision{repo: d.User, treeish: git.ID(onto), wanted: func(p change.Path) bool { return wanted[p] }, filtered: runFilter}
+	r := revision{repo: d.User, treeish: git.ID(onto), wanted: wanted.has, filtered: runFilter}
 	checkout, err := d.project.captureRevision(ctx, d.src, &r)
 	if err != nil {
 		return "", err
@@ -122,8 +127,8 @@ func (d *Draft) realign(ctx context.Context, before, onto, base change.Tree, pat
 	})
 }
 
-// put returns around with the new side of each delta, as git add would store that in a checkout of onto.
-func (d *Draft) put(ctx context.Context, around, onto change.Tree, deltas []git.Delta) (change.Tree, error) {
+// put returns tree with the new side of each delta, stored as git add would store it in a checkout of onto.
+func (d *Draft) put(ctx context.Context, tree, onto change.Tree, deltas []git.Delta) (change.Tree, error) {
 	var files []git.Entry
 	var removed []change.Path
 	for _, delta := range deltas {
@@ -146,7 +151,7 @@ func (d *Draft) put(ctx context.Context, around, onto change.Tree, deltas []git.
 	if err != nil {
 		return "", err
 	}
-	return d.Store.Edit(ctx, around, func(ed *git.Editor) error {
+	return d.Store.Edit(ctx, tree, func(ed *git.Editor) error {
 		for _, delta := range deletionsFirst(deltas) {
 			ed.Set(delta.Path, git.Object{Mode: delta.New.Mode, ID: ids[delta.Path]})
 		}
@@ -171,8 +176,8 @@ func (d *Draft) write(ctx context.Context, dir string, files []git.Entry) error 
 	})
 }
 
-// Checkout stores in the project what a fresh checkout of tree would hold, for which it runs
-// the user's filters. The result has the history of commit.
+// Checkout stores in the project the files that a fresh checkout of tree would hold, and runs the
+// user's filters to get them. The base that it returns has the history of commit.
 func (d *Draft) Checkout(ctx context.Context, tree change.Tree, commit git.ID) (change.Base, error) {
 	r := revision{repo: d.User, treeish: git.ID(tree), filtered: runFilter}
 	return d.project.captureBase(ctx, d.src, r, commit)

@@ -14,8 +14,8 @@ import (
 	"remit/internal/lists"
 )
 
-// Files is a directory that a worker may have filled, for a look at what it holds.
-// No look takes long, and what cannot be read counts as absent.
+// Files gives read access to a directory that a worker may have filled. Each method does a bounded
+// amount of work, and treats what it cannot read as absent.
 type Files string
 
 const (
@@ -32,7 +32,7 @@ func (f Files) Has(name string) bool {
 	return err == nil
 }
 
-// Text returns the beginning of a text file.
+// Text returns the beginning of a text file, or "" if the file is binary or cannot be read.
 func (f Files) Text(name string) string {
 	text, err := f.Read(name, maxTextSize)
 	if err != nil || slices.Contains(text, 0) {
@@ -59,8 +59,8 @@ func (f Files) Read(name string, limit int64) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, limit))
 }
 
-// Dirs returns the first few hundred directories, from the top down to the given depth.
-// It passes over hidden ones and dependencies.
+// Dirs returns the first few hundred directories, from the top down to the given depth. It skips
+// hidden directories and those of dependencies.
 func (f Files) Dirs(depth int) []string {
 	dirs := []string{"."}
 	for i := 0; i < len(dirs) && len(dirs) < maxDirs; i++ {

@@ -20,8 +20,9 @@ import (
 
 const gitDir = ".git"
 
-// The index has no owners or inodes, which a sandbox may change in any case.
-// Every URL begins with nothing, and so no push has anywhere to go.
+// workerConfig begins the configuration of a workspace's .git. checkStat is minimal because the index
+// records no owners or inodes, which a sandbox may change anyway. The empty pushInsteadOf is a prefix
+// of every URL, so every push goes to a scheme that does not exist.
 const workerConfig = `[core]
 	repositoryFormatVersion = 0
 	bare = false
@@ -38,14 +39,14 @@ const workerConfig = `[core]
 	pushInsteadOf = ""
 `
 
-// builderConfig makes git commit fail with these words, as no hook could do
-// while leaving hooks to the project.
+// builderConfig makes git commit fail, and quote this invalid setting as its reason. A hook could do
+// the same, but the hooks belong to the project.
 const builderConfig = `[commit]
 	cleanup = "(a builder makes no commits: leave your changes in the files)"
 `
 
-// ownBranch is where HEAD is without the user's refs. Under a name of theirs, a
-// comparison with that branch would find nothing.
+// ownBranch is the branch of HEAD in a workspace that lacks the user's refs. If it had the name of one
+// of the user's branches, a comparison with that branch would silently find no difference.
 const ownBranch = "refs/heads/remit-base"
 
 // A GitUser says for whom a workspace's .git is made.
@@ -64,8 +65,8 @@ const (
 // TrustedGit returns the copy of .git that [Workspace.GuardGit] keeps, which no worker can write.
 func (w *Workspace) TrustedGit() string { return filepath.Join(w.StateDir(), "trusted.git") }
 
-// HistoryLink returns the link through which w's .git borrows the user's objects.
-// Their own path will not do, since in a sandbox it may lead to the workspace.
+// HistoryLink returns the link through which w's .git borrows the user's objects. It cannot use their
+// real path, because inside a sandbox that path may lead to the workspace.
 func (w *Workspace) HistoryLink() string { return filepath.Join(w.StateDir(), "history.git") }
 
 // ResetGit gives w a fresh .git directory that behaves like the user's: it has their
@@ -73,21 +74,27 @@ func (w *Workspace) HistoryLink() string { return filepath.Join(w.StateDir(), "h
 // them. The index is the tree of the last [Workspace.Sync]. There are no hooks.
 // Remit itself never reads this directory.
 func (w *Workspace) ResetGit(ctx context.Context, base change.Base, user GitUser) error {
-	return cmp.Or(w.makeTrustedGit(ctx, base, user), w.RestoreGit())
+	errMake := w.makeTrustedGit(ctx, base, user)
+	errInstall := w.installGit(false)
+	return cmp.Or(errMake, errInstall)
 }
 
 // GuardGit is [Workspace.ResetGit], and keeps a copy until [Workspace.RestoreGit].
 func (w *Workspace) GuardGit(ctx context.Context, base change.Base, user GitUser) error {
-	return cmp.Or(w.makeTrustedGit(ctx, base, user), w.installGit(true))
+	errMake := w.makeTrustedGit(ctx, base, user)
+	errInstall := w.installGit(true)
+	return cmp.Or(errMake, errInstall)
 }
 
 func (w *Workspace) makeTrustedGit(ctx context.Context, base change.Base, user GitUser) (err error) {
 	defer w.explain("make git for", &err)
 	draft := w.TrustedGit() + ".new"
-	if err := errors.Join(os.RemoveAll(draft), os.RemoveAll(w.TrustedGit()), os.RemoveAll(w.HistoryLink())); err != nil {
+	err = errors.Join(os.RemoveAll(draft), os.RemoveAll(w.TrustedGit()), os.RemoveAll(w.HistoryLink()))
+	if err != nil {
 		return err
 	}
-	h, alternates := base.History, w.project.store.Objects()+"\n"
+	h := base.History
+	alternates := w.project.store.Objects() + "\n"
 	if exists(h.Objects) {
 		alternates += w.HistoryLink() + "\n"
 		err = os.Symlink(h.Objects, w.HistoryLink())
@@ -114,8 +121,9 @@ func (w *Workspace) makeTrustedGit(ctx context.Context, base change.Base, user G
 
 // writeRefs gives the repository at dir its refs, its HEAD and its configuration.
 func (p *Project) writeRefs(ctx context.Context, dir string, base change.Base, user GitUser) error {
-	repo, head := git.Private(dir), git.ID(base.History.Commit)
-	like, err := p.likeness(base.History)
+	repo := git.Private(dir)
+	head := git.ID(base.History.Commit)
+	meta, err := p.metadata(base.History)
 	if err != nil {
 		return err
 	}
@@ -125,12 +133,13 @@ func (p *Project) writeRefs(ctx context.Context, dir string, base change.Base, u
 	}
 	switch {
 	case head == "", errors.Is(err, git.ErrMissing):
-		// The source may have been rewritten and collected since the capture.
-		head, err, like = "", nil, git.Likeness{Branch: ownBranch, Config: like.Config}
+		// The source's history may have been rewritten and pruned since the capture.
+		head = ""
+		meta = git.Metadata{Branch: ownBranch, Config: meta.Config}
 	case err != nil:
 		return err
-	case like.Tip != head:
-		like.Branch = ""
+	case meta.Tip != head:
+		meta.Branch = ""
 	}
 	if head == "" || user == ForBuilder && tree != base.Tree {
 		if head, err = repo.CommitTree(ctx, base.Tree, head, "Base of this job"); err != nil {
@@ -138,22 +147,30 @@ func (p *Project) writeRefs(ctx context.Context, dir string, base change.Base, u
 		}
 	}
 	files := map[string]string{
-		"HEAD": string(head), "packed-refs": string(like.Packed), "config": workerConfig + like.Config,
+		"HEAD": string(head), "packed-refs": string(meta.Packed), "config": workerConfig + meta.Config,
 	}
 	if user == ForBuilder {
 		files["config"] += builderConfig
 	}
-	for name, target := range like.Symbolic {
+	for name, target := range meta.Symbolic {
 		files[name] = "ref: " + target
 	}
-	if like.Branch != "" {
-		files["HEAD"], files[like.Branch] = "ref: "+like.Branch, string(head)
+	if meta.Branch != "" {
+		files["HEAD"] = "ref: " + meta.Branch
+		files[meta.Branch] = string(head)
 	}
-	for name, text := range files {
-		if name = filepath.Join(dir, name); text != "" {
-			text = strings.TrimSuffix(text, "\n") + "\n"
-			err = errors.Join(err, os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, []byte(text), 0o600))
+	return writeTexts(dir, files)
+}
+
+// writeTexts writes each text that is not empty to its path in dir, with a final newline.
+func writeTexts(dir string, texts map[string]string) (err error) {
+	for name, text := range texts {
+		if text == "" {
+			continue
 		}
+		name = filepath.Join(dir, name)
+		text = strings.TrimSuffix(text, "\n") + "\n"
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, []byte(text), 0o600))
 	}
 	return err
 }
@@ -184,19 +201,19 @@ func (w *Workspace) writeIndex(path string) error {
 			})
 		})
 	})
-	// Git compares whole seconds, and reads any file that is as new as the
-	// index. So the index must be as old as its stamps.
+	// Git compares whole seconds, and rereads any file that is as new as the index. That is safe only
+	// if the index is dated when its stamps were taken.
 	return errors.Join(err, f.Close(), os.Chtimes(path, time.Time{}, synced.ModTime()))
 }
 
-// stash holds the work that git stash has put away. None of it can name a program.
+// stash lists the paths in .git that hold what git stash has saved. None of them can make git run a program.
 var stash = []string{"objects", "refs/stash", "logs/refs/stash"}
 
-// RestoreGit makes w's .git as [Workspace.GuardGit] made it, so that nothing that a
-// worker put there runs when the user looks in. Only a stash stays. A second call does nothing.
+// RestoreGit puts back the .git that [Workspace.GuardGit] made, so that nothing a worker put there
+// runs when the user runs git in the workspace. Only a stash is kept. A second call does nothing.
 func (w *Workspace) RestoreGit() error { return w.installGit(false) }
 
-// installGit makes the trusted .git, if there is one, the workspace's own.
+// installGit replaces the workspace's .git with the trusted one, if there is one.
 func (w *Workspace) installGit(keepCopy bool) (err error) {
 	if !exists(w.TrustedGit()) {
 		return nil
@@ -231,7 +248,8 @@ func (w *Workspace) installGit(keepCopy bool) (err error) {
 	return os.RemoveAll(w.TrustedGit())
 }
 
-// removeExcept removes name, apart from the plain files and directories below it that keep names.
+// removeExcept removes name, except for the regular files and directories in keep, whose paths are
+// relative to .git.
 func (d *disk) removeExcept(name change.Path, keep []string) error {
 	st, err := d.stamp(name)
 	leadsTo := func(k string) bool { return join(gitDir, k).Within(name) }
@@ -253,9 +271,9 @@ func (d *disk) removeExcept(name change.Path, keep []string) error {
 	return err
 }
 
-// Borrowed returns the directories that a workspace's .git reads objects from, and
-// that a sandbox must therefore show: the store's, and those that h's borrow from
-// in their turn. Those of h itself are behind [Workspace.HistoryLink].
+// Borrowed returns the directories from which a workspace's .git reads objects, and which a sandbox
+// must therefore show: the store's objects, and every alternate of h.Objects. h.Objects itself is left
+// out, because it is reached through [Workspace.HistoryLink].
 func (p *Project) Borrowed(h change.History) []string {
 	dirs := []string{h.Objects, p.store.Objects()}
 	for i := 0; i < len(dirs) && h.Objects != ""; i++ {

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -18,14 +17,17 @@ import (
 	"remit/internal/git"
 )
 
-// refsDir holds each [git.Likeness] of the source, under its hash.
+// refsDir holds each [git.Metadata] of the source, under its hash.
 const refsDir = "refs"
 
-// history records the source's refs, and returns where a workspace finds them and
-// its commits. SHA-256 cannot be mixed with the store's SHA-1, and so has no commits.
-func (p *Project) history(src Source, commit git.ID, like git.Likeness, settings git.Settings) (change.History, error) {
-	like.Config = settings.Likeness
-	text, err := json.Marshal(like)
+// history records the source's refs, and returns where a workspace finds those refs and the source's
+// commits. A SHA-256 repository lends no commits, because its objects cannot be mixed with the
+// store's.
+func (p *Project) history(
+	src Source, commit git.ID, meta git.Metadata, settings git.Settings,
+) (change.History, error) {
+	meta.Config = settings.MetadataConfig
+	text, err := json.Marshal(meta)
 	if err != nil {
 		return change.History{}, err
 	}
@@ -37,25 +39,29 @@ func (p *Project) history(src Source, commit git.ID, like git.Likeness, settings
 	if shallow := filepath.Join(src.CommonDir, "shallow"); commit.IsSHA1() && exists(shallow) {
 		h.Shallow = shallow
 	}
-	// It is written even if it is there: that mends it, and its age protects it.
+	// Writing an existing record again repairs any damage, and protects it from PruneRefs for a while.
 	return h, p.writeRecord(h.Refs, text)
 }
 
-// likeness returns what h recorded, which for a job of another machine or of the first release is nothing.
-func (p *Project) likeness(h change.History) (like git.Likeness, err error) {
+// metadata returns what was recorded for h. That is nothing for a job from another machine, or from
+// the first release.
+func (p *Project) metadata(h change.History) (meta git.Metadata, err error) {
 	if h.Refs == "" {
-		return like, nil
+		return meta, nil
 	}
 	text, err := os.ReadFile(p.path(refsDir, h.Refs))
-	if err = cmp.Or(err, json.Unmarshal(text, &like)); err != nil {
-		// Without them, a check that compares with a branch could pass for want of it.
-		return like, fault.New(fault.Unavailable, "the record of the repository's branches and tags is damaged: %w", err).
+	if err == nil {
+		err = json.Unmarshal(text, &meta)
+	}
+	if err != nil {
+		// Going on without the refs could let a check pass because the branch it compares with is missing.
+		return meta, fault.New(fault.Unavailable, "the record of the repository's branches and tags is damaged: %w", err).
 			WithHint("start a new job; remit diff still has this one's work")
 	}
-	return like, nil
+	return meta, nil
 }
 
-// shareRefs gives p the records of another project.
+// shareRefs copies another project's records of refs into p.
 func (p *Project) shareRefs(from *Project) error {
 	records, err := from.list(refsDir)
 	for _, record := range records {

@@ -15,12 +15,12 @@ import (
 // Sight looks at the repository whose work tree is root, if there is one. It runs
 // no git, and so knows nothing of its history.
 func Sight(root string) (s contract.Sighting, found bool) {
-	dir := filepath.Join(root, gitDir)
-	dir = follow(dir, "gitdir: ", dir)
+	dir := gitDirOf(root)
 	s.Root = root
-	// An inode's number is soon used again, but not with the same time of birth.
+	// An inode number is soon reused, so the mark includes when the inode was made.
 	if inode, born := birth(dir); !born.IsZero() {
-		s.Mark, s.Born = fmt.Sprintf("%d@%d", inode, born.UnixNano()), born
+		s.Mark = fmt.Sprintf("%d@%d", inode, born.UnixNano())
+		s.Born = born
 	}
 	if exists(filepath.Join(dir, "commondir")) {
 		s.Worktree = filepath.Base(dir)
@@ -28,7 +28,7 @@ func Sight(root string) (s contract.Sighting, found bool) {
 	return s, exists(filepath.Join(dir, "HEAD"))
 }
 
-// Identity returns what a new mission knows s by. It runs no git.
+// Identity returns the marks by which a new mission recognises s later. It runs no git.
 func (s Source) Identity() contract.Identity {
 	seen, _ := Sight(s.Root)
 	return contract.Identity{Mark: seen.Mark, Worktree: seen.Worktree}
@@ -40,7 +40,7 @@ func CommitsAt(ctx context.Context, root string, commits []git.ID) []git.ID {
 	return present
 }
 
-// Relocate returns the history of a base that was captured when s lay elsewhere.
+// Relocate returns h with its paths pointing into s, for a base that was captured before the repository moved.
 func (s Source) Relocate(h change.History) change.History {
 	if h.Objects != "" {
 		h.Objects = filepath.Join(s.CommonDir, "objects")
@@ -51,7 +51,8 @@ func (s Source) Relocate(h change.History) change.History {
 	return h
 }
 
-// ShareObjects gives p all the objects of another project, which takes no space, and its records of refs.
+// ShareObjects gives p all the objects and records of refs of another project. The objects are hard
+// links, and take no space.
 func (p *Project) ShareObjects(from *Project) error {
 	if err := p.create(); err != nil {
 		return err
@@ -59,7 +60,7 @@ func (p *Project) ShareObjects(from *Project) error {
 	return errors.Join(p.store.Share(from.store), p.shareRefs(from))
 }
 
-// MoveTo hands w, if it is there, to a project that has its objects.
+// MoveTo moves w, if it exists, into the project p, which must already have its objects.
 func (w *Workspace) MoveTo(p *Project) (err error) {
 	defer w.explain("move", &err)
 	if !exists(w.StateDir()) {

@@ -13,8 +13,8 @@ import (
 // maxIgnoreBytes bounds the .gitignore files that one inspection reads, taken together.
 const maxIgnoreBytes = 16 << 20
 
-// ignoreRules are those of a workspace as it is on disk. Git never runs there:
-// it applies them in a mock-up that holds nothing but them and empty directories.
+// ignoreRules are the ignore rules of a workspace as it is on disk. Git never runs in a workspace, so
+// it applies them in a mock-up that holds only the .gitignore files and empty directories.
 type ignoreRules struct {
 	disk    *disk
 	always  func(change.Path) bool
@@ -55,7 +55,7 @@ func (r *ignoreRules) copyRules(dir change.Path) error {
 	}
 	p := join(dir, ".gitignore")
 	st, err := r.disk.stamp(p)
-	// Git, too, does without one that is a link or is very large.
+	// Git also skips a .gitignore that is a link or is very large.
 	if !st.kind().IsFile() || st.size > r.room {
 		return err
 	}
@@ -76,7 +76,8 @@ func (r *ignoreRules) covers(f file) (ignored bool, by change.Path, err error) {
 		return true, "", nil
 	}
 	err = r.copyRules(parent(f.path))
-	// A trailing slash would not do: "build/*" matches "build/", though not the directory.
+	// The directory has to exist in the mock-up. Asking about "build/" instead would be wrong,
+	// because "build/*" matches that, though it does not match the directory.
 	if err == nil && f.isDir() {
 		err = os.MkdirAll(r.mock(f.path), 0o700)
 	}

@@ -22,12 +22,12 @@ import (
 	"remit/internal/git"
 )
 
-// A manifest lists a tree, with the stamp under which each path is known to
-// match it. Whatever happens on disk afterwards, that stays true; so does the
-// old manifest of an operation that crashed.
+// A manifest lists a tree, and gives each path a stamp: as long as the path has that stamp on disk, it
+// is as the tree has it. No later change on disk can make this false, so the old manifest is still
+// valid after an operation that crashed.
 //
-// It is read a directory at a time, so only the largest one costs memory.
-// Several goroutines may read it at once.
+// It is read one directory at a time, so memory use depends only on the largest directory. Several
+// goroutines may read it at once.
 type manifest struct {
 	file  *os.File // nil for the empty tree
 	root  entry
@@ -36,8 +36,8 @@ type manifest struct {
 	crc   uint32 // as the trailer has it
 }
 
-// An entry without a ctime matches nothing on disk. A directory's entry has a
-// stamp only if the directory held nothing but the tree's names.
+// An entry is a file or a directory of a manifest. If it has no ctime, it matches nothing on disk. A
+// directory has a stamp only if it held exactly the names that the tree has.
 type entry struct {
 	name string
 	git.Object
@@ -86,13 +86,14 @@ func (l listing) has(name string) bool {
 
 var errDamaged = errors.New("the manifest is damaged")
 
-// openManifest checks the whole file. The caller must close the manifest.
+// openManifest opens the manifest at path, and verifies its checksum. The caller must close it.
 func openManifest(path string) (*manifest, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("open manifest: %w", err)
 	}
-	m, crc := &manifest{file: f}, crc32.NewIEEE()
+	m := &manifest{file: f}
+	crc := crc32.NewIEEE()
 	if err = m.readTrailer(); err == nil {
 		_, err = io.Copy(crc, io.NewSectionReader(f, 0, m.size-crc32.Size))
 	}
@@ -103,8 +104,8 @@ func openManifest(path string) (*manifest, error) {
 	return m, nil
 }
 
-// openOrEmpty takes a manifest that is absent or damaged for an empty one,
-// which costs time and nothing else.
+// openOrEmpty is [openManifest], but returns an empty manifest in place of one that is absent or
+// damaged. The only cost is that every file is read or written again.
 func openOrEmpty(path string) (*manifest, error) {
 	m, err := openManifest(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errDamaged) {
@@ -122,8 +123,7 @@ type page [8 << 10]byte
 
 var pages = sync.Pool{New: func() any { return new(page) }}
 
-// each visits the records of dir, which are none for the zero entry.
-// A record is valid only during its visit.
+// each visits the records of dir. The zero entry has none. A record is valid only during its visit.
 func (m *manifest) each(dir entry, visit func(record) error) error {
 	if dir.below.length == 0 {
 		return nil
@@ -192,8 +192,8 @@ func appendRecord(b []byte, e entry) []byte {
 	return append(append(append(b, e.ID...), e.name...), 0)
 }
 
-// A record is an entry as the file holds it. A scan compares most and decodes
-// few, which spares it the garbage.
+// A record is an entry as the file holds it. A scan compares most records without decoding them, which
+// saves allocations.
 type record []byte
 
 // splitRecords is a [bufio.SplitFunc].
@@ -224,9 +224,10 @@ func (r record) entry() entry {
 	}
 }
 
-// readTrailer completes a manifest that has only its file.
+// readTrailer fills in the other fields of m from the end of its file.
 func (m *manifest) readTrailer() (err error) {
-	if m.size, err = m.file.Seek(0, io.SeekEnd); err != nil || m.size < int64(trailerSize) {
+	m.size, err = m.file.Seek(0, io.SeekEnd)
+	if err != nil || m.size < int64(trailerSize) {
 		return cmp.Or(err, errDamaged)
 	}
 	b := make([]byte, trailerSize)
@@ -237,13 +238,14 @@ func (m *manifest) readTrailer() (err error) {
 	if !ok {
 		return errDamaged
 	}
-	m.root, m.files = record(b[:nameOffset]).entry(), int(byteOrder.Uint32(rest[len(rest)-countSize:]))
+	m.root = record(b[:nameOffset]).entry()
+	m.files = int(byteOrder.Uint32(rest[len(rest)-countSize:]))
 	m.crc = byteOrder.Uint32(b[trailerSize-crc32.Size:])
 	return nil
 }
 
-// A draft is a manifest being written. Several goroutines may add to it at once.
-type draft struct {
+// A manifestWriter writes a new manifest. Several goroutines may add to it at once.
+type manifestWriter struct {
 	mu    sync.Mutex
 	out   *bufio.Writer
 	size  int64
@@ -253,24 +255,27 @@ type draft struct {
 // errUnchanged tells [writeManifest] that the old manifest will do.
 var errUnchanged = errors.New("the manifest is up to date")
 
-// writeManifest atomically replaces the manifest at path, of which it must be the
-// only writer. Fill adds the listings of tree, and returns that of its top.
-func writeManifest(path string, tree change.Tree, fill func(*draft) (span, error)) error {
+// writeManifest atomically replaces the manifest at path. Nobody else may write it meanwhile. fill
+// adds the listings of tree, and returns the span of the topmost one.
+func writeManifest(path string, tree change.Tree, fill func(*manifestWriter) (span, error)) error {
 	f, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return fmt.Errorf("draft manifest: %w", err)
 	}
-	defer os.Remove(f.Name()) // The next draft overwrites what stays.
+	defer os.Remove(f.Name()) // If this fails, the next writer overwrites the file.
 	defer f.Close()
-	root, crc := rootOf(tree), crc32.NewIEEE()
-	d := &draft{out: bufio.NewWriterSize(io.MultiWriter(f, crc), 64<<10)}
-	if root.below, err = fill(d); errors.Is(err, errUnchanged) {
+	root := rootOf(tree)
+	crc := crc32.NewIEEE()
+	mw := &manifestWriter{out: bufio.NewWriterSize(io.MultiWriter(f, crc), 64<<10)}
+	root.below, err = fill(mw)
+	if errors.Is(err, errUnchanged) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	d.put(append(byteOrder.AppendUint32(appendRecord(nil, root), uint32(d.files)), manifestMagic...))
-	err = d.out.Flush()
+	mw.put(append(byteOrder.AppendUint32(appendRecord(nil, root), uint32(mw.files)), manifestMagic...))
+	err = mw.out.Flush()
 	if err := errors.Join(err, binary.Write(f, byteOrder, crc.Sum32()), f.Sync(), f.Close()); err != nil {
 		return fmt.Errorf("save manifest: %w", err)
 	}
@@ -278,22 +283,22 @@ func writeManifest(path string, tree change.Tree, fill func(*draft) (span, error
 }
 
 // add writes a listing, and returns where it is.
-func (d *draft) add(l listing) span {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	start := d.size
+func (mw *manifestWriter) add(l listing) span {
+	mw.mu.Lock()
+	defer mw.mu.Unlock()
+	start := mw.size
 	for _, e := range l {
-		d.put(appendRecord(d.out.AvailableBuffer(), e))
+		mw.put(appendRecord(mw.out.AvailableBuffer(), e))
 		if e.Mode != git.Directory {
-			d.files++
+			mw.files++
 		}
 	}
-	return span{start, d.size - start}
+	return span{start, mw.size - start}
 }
 
-func (d *draft) put(b []byte) {
-	_, _ = d.out.Write(b) // The error stays, for the flush to report.
-	d.size += int64(len(b))
+func (mw *manifestWriter) put(b []byte) {
+	_, _ = mw.out.Write(b) // A bufio.Writer keeps its error, and Flush reports it.
+	mw.size += int64(len(b))
 }
 
 // Mend replaces a manifest that is damaged, or of another format, and touches no
@@ -310,20 +315,26 @@ func (w *Workspace) Mend(ctx context.Context, tree change.Tree) (err error) {
 	}
 	objects := w.project.store.Reader(ctx)
 	defer objects.Close()
-	return writeManifest(w.manifestFile(), tree, func(d *draft) (span, error) {
-		return d.addTree(objects, git.ID(tree))
+	return writeManifest(w.manifestFile(), tree, func(mw *manifestWriter) (span, error) {
+		return mw.addTree(objects, git.ID(tree))
 	})
 }
 
-// addTree adds the listings of a tree and of all below it, and returns its own.
-func (d *draft) addTree(objects *git.Reader, id git.ID) (span, error) {
+// addTree adds the listings of a tree and of all its subtrees, and returns the span of the tree's own.
+func (mw *manifestWriter) addTree(objects *git.Reader, id git.ID) (span, error) {
 	entries, err := objects.Tree(id)
+	if err != nil {
+		return span{}, err
+	}
 	l := make(listing, len(entries))
-	for i := 0; i < len(l) && err == nil; i++ {
-		l[i] = entry{name: string(entries[i].Path), Object: entries[i].Object}
-		if l[i].Mode == git.Directory {
-			l[i].below, err = d.addTree(objects, l[i].ID)
+	for i, e := range entries {
+		l[i] = entry{name: string(e.Path), Object: e.Object}
+		if e.Mode != git.Directory {
+			continue
+		}
+		if l[i].below, err = mw.addTree(objects, e.ID); err != nil {
+			return span{}, err
 		}
 	}
-	return d.add(l), err
+	return mw.add(l), nil
 }

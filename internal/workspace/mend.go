@@ -47,10 +47,10 @@ func (p *Project) Mending(ctx context.Context, trees []change.Tree, do func() er
 	return err
 }
 
-// Mend reads the whole store, and restores what is damaged of trees and of those
-// that p's manifests describe. It takes objects from the source's git, files from
-// its work tree and the workspaces, and rebuilds directories from the manifests.
-// An object's id proves each of them right. [Project.Prune] must not run meanwhile.
+// Mend reads the whole store, and restores the damaged objects of trees and of the trees that p's
+// manifests describe. It takes objects from the source's git, takes files from the source's work tree
+// and from the workspaces, and rebuilds directories from the manifests. Whatever it restores is
+// verified by its id. [Project.Prune] must not run meanwhile.
 func (p *Project) Mend(ctx context.Context, trees []change.Tree) (damage Damage, err error) {
 	if len(trees) == 0 && !exists(p.store.Objects()) {
 		return Damage{}, nil
@@ -89,7 +89,8 @@ func (p *Project) mend(ctx context.Context, trees []change.Tree) (Damage, error)
 	gaps, err := p.gaps(ctx, trees)
 	damage := Damage{Found: damaged > 0 || len(gaps) > 0, Lost: map[change.Tree][]change.Path{}}
 	// A directory that is restored may reveal more that is missing.
-	for before := gaps[:0:0]; err == nil && !slices.Equal(gaps, before); {
+	var before []gap
+	for err == nil && !slices.Equal(gaps, before) {
 		if err := p.fill(ctx, gaps, described); err != nil {
 			return damage, err
 		}
@@ -111,13 +112,14 @@ type gap struct {
 	git.Entry
 }
 
-// gaps lists those of trees, in an order that depends on nothing else.
+// gaps lists the gaps of trees. The same gaps always come in the same order.
 func (p *Project) gaps(ctx context.Context, trees []change.Tree) (gaps []gap, err error) {
 	ids, err := p.store.IDs(ctx)
 	if err != nil {
 		return nil, err
 	}
-	present, whole := map[git.ID]bool{}, map[git.ID]bool{git.ID(git.EmptyTree): true}
+	present := map[git.ID]bool{}
+	whole := map[git.ID]bool{git.ID(git.EmptyTree): true} // the directories that have no gap
 	for _, id := range ids {
 		present[id] = true
 	}
@@ -133,11 +135,17 @@ func (p *Project) gaps(ctx context.Context, trees []change.Tree) (gaps []gap, er
 		}
 		known := len(gaps)
 		entries, err := objects.Tree(e.ID)
-		for i := 0; i < len(entries) && err == nil; i++ {
-			err = visit(tree, git.Entry{Path: join(e.Path, string(entries[i].Path)), Object: entries[i].Object})
+		if err != nil {
+			return err
+		}
+		for _, child := range entries {
+			child.Path = join(e.Path, child.Path)
+			if err := visit(tree, child); err != nil {
+				return err
+			}
 		}
 		whole[e.ID] = len(gaps) == known
-		return err
+		return nil
 	}
 	for _, tree := range slices.Compact(slices.Sorted(slices.Values(trees))) {
 		if err := visit(tree, git.Entry{Path: top, Object: rootOf(tree).Object}); err != nil {
@@ -147,7 +155,8 @@ func (p *Project) gaps(ctx context.Context, trees []change.Tree) (gaps []gap, er
 	return gaps, nil
 }
 
-// fill restores what it can of gaps. A manifest stands in for the directories of its tree.
+// fill restores as many of gaps as it can. A missing directory is rebuilt from the manifest of its
+// tree, if described has one.
 func (p *Project) fill(ctx context.Context, gaps []gap, described map[change.Tree]*manifest) error {
 	wanted := lists.Map(gaps, func(g gap) git.Entry { return g.Entry })
 	rebuilds := map[change.Tree][]git.Entry{}
@@ -168,12 +177,12 @@ func (p *Project) fill(ctx context.Context, gaps []gap, described map[change.Tre
 		wanted = append(wanted, rebuilds[g.tree]...)
 	}
 	missing, err := p.restore(ctx, wanted)
+	if err != nil {
+		return err
+	}
 	for _, files := range rebuilds {
-		if err != nil {
-			break
-		}
-		// Even without some file, this stores the directories that do not lead to it.
-		_, err = p.store.Edit(ctx, git.EmptyTree, func(ed *git.Editor) error {
+		// Even if a file is still missing, this restores the directories that do not contain it.
+		_, err := p.store.Edit(ctx, git.EmptyTree, func(ed *git.Editor) error {
 			for _, f := range files {
 				if !missing[f.ID] {
 					ed.Set(f.Path, f.Object)
@@ -181,8 +190,11 @@ func (p *Project) fill(ctx context.Context, gaps []gap, described map[change.Tre
 			}
 			return nil
 		})
+		if err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // restore stores those of entries that can be found, and returns which are still missing.
@@ -219,12 +231,13 @@ func (p *Project) restore(ctx context.Context, entries []git.Entry) (missing map
 	return missing, nil
 }
 
-// restoreFiles stores the missing entries that dir has at their paths, and strikes them off.
+// restoreFiles stores each missing entry that dir has at the entry's path, and deletes it from missing.
 func (p *Project) restoreFiles(ctx context.Context, dir string, entries []git.Entry, missing map[git.ID]bool) error {
 	d, err := openDisk(dir)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer d.Close()
@@ -235,16 +248,18 @@ func (p *Project) restoreFiles(ctx context.Context, dir string, entries []git.En
 				continue
 			}
 			// What cannot be looked at or read is of no use here.
-			if f, _ := files.look(e.Path); f.isBlob() {
-				if id, _ := d.digest(f, git.HashBlob); id != e.ID {
-					continue
-				}
-				id, err := d.store(ed, f, change.Path(e.ID), git.Regular)
-				if err != nil {
-					return err
-				}
-				delete(missing, id)
+			f, _ := files.look(e.Path)
+			if !f.isBlob() {
+				continue
 			}
+			if id, _ := d.digest(f, git.HashBlob); id != e.ID {
+				continue
+			}
+			id, err := d.store(ed, f, change.Path(e.ID), git.Regular)
+			if err != nil {
+				return err
+			}
+			delete(missing, id)
 		}
 		return nil
 	})

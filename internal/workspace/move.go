@@ -42,34 +42,40 @@ func (in *inspection) findMoves(ctx context.Context, c *collection) ([]change.Fi
 // A candidate is a new path that a tracked one may have been moved to.
 type candidate struct {
 	file
-	admitted bool // it is in the change in any case
-	// buried is true in an ignored directory. That is where tools put their
-	// copies, so a like name or content proves nothing.
-	buried bool
-	taken  bool
+	admitted bool // it is part of the change, whether or not it was moved
+	// inIgnoredDir is true if its whole directory is ignored. Tools put their copies
+	// in such places, so a similar name or content does not prove a move.
+	inIgnoredDir bool
+	taken        bool // it has been paired
 }
 
 // A matcher pairs each deleted file with at most one candidate.
 type matcher struct {
 	*inspection
-	inodes map[uint64]trackedFile // what is gone, directories too
-	names  map[string]bool        // of the deleted files, and of their earlier moves
-	buries map[change.Path]bool   // the answers of coversAllIn
+	inodes      map[uint64]trackedFile // the files and directories that are gone
+	names       map[string]bool        // the names of the deleted files, and of the targets of earlier moves
+	ignoredDirs map[change.Path]bool   // a cache of coversAllIn
 
 	candidates []*candidate
 	at         map[change.Path]*candidate
-	paired     pathSet                       // old paths
-	went       map[change.Path][]change.Path // where a directory's files went
+	paired     pathSet                       // the old paths that have been paired
+	movedTo    map[change.Path][]change.Path // the directories that each directory's files went to
 	moves      []change.File
 }
 
 func newMatcher(in *inspection) *matcher {
 	m := &matcher{
-		inspection: in, inodes: map[uint64]trackedFile{}, names: map[string]bool{}, buries: map[change.Path]bool{},
-		at: map[change.Path]*candidate{}, paired: pathSet{}, went: map[change.Path][]change.Path{},
+		inspection:  in,
+		inodes:      map[uint64]trackedFile{},
+		names:       map[string]bool{},
+		ignoredDirs: map[change.Path]bool{},
+		at:          map[change.Path]*candidate{},
+		paired:      pathSet{},
+		movedTo:     map[change.Path][]change.Path{},
 	}
 	for _, f := range in.gone {
-		m.inodes[f.was.inode], m.names[nameOf(f.path)] = f, true
+		m.inodes[f.was.inode] = f
+		m.names[nameOf(f.path)] = true
 	}
 	for _, f := range in.rules.Moved {
 		m.names[nameOf(f.Path)] = true
@@ -79,33 +85,41 @@ func newMatcher(in *inspection) *matcher {
 
 func nameOf(p change.Path) string { return path.Base(string(p)) }
 
-func (m *matcher) add(c *candidate) { m.candidates, m.at[c.path] = append(m.candidates, c), c }
+func (m *matcher) add(c *candidate) {
+	m.candidates = append(m.candidates, c)
+	m.at[c.path] = c
+}
 
-// gather adds the candidates at or below p, which is left out.
+// gather adds the candidates at or below p, a path that was ignored or withheld.
 func (m *matcher) gather(ctx context.Context, p change.Path) error {
 	f, err := m.look(p)
 	if f.kind() == 0 || !storable(p) || m.isBackup(p) {
 		return err
 	}
-	buried, err := m.isBuried(p)
+	ignored, err := m.isInIgnoredDir(p)
 	if err != nil {
 		return err
 	}
-	if _, known := m.inodes[f.inode]; known || f.isBlob() && (!buried || m.names[nameOf(p)]) {
-		m.add(&candidate{file: f, buried: buried})
+	if _, known := m.inodes[f.inode]; known || f.isBlob() && (!ignored || m.names[nameOf(p)]) {
+		m.add(&candidate{file: f, inIgnoredDir: ignored})
 	}
 	if !f.isDir() {
 		return nil
 	}
 	children, err := m.enter(ctx, f)
-	for i := 0; i < len(children) && err == nil; i++ {
-		err = m.gather(ctx, children[i])
+	if err != nil {
+		return err
 	}
-	return err
+	for _, child := range children {
+		if err := m.gather(ctx, child); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// isBackup reports whether p is an admitted file's path with a suffix. Editors and
-// sed -i.bak rename a file to that, and write a new one in its place.
+// isBackup reports whether p is the path of an admitted file plus a suffix. Editors and sed -i.bak
+// rename a file in that way, and write a new one in its place.
 func (m *matcher) isBackup(p change.Path) bool {
 	suffix := path.Ext(string(p))
 	if strings.HasSuffix(string(p), "~") {
@@ -115,21 +129,21 @@ func (m *matcher) isBackup(p change.Path) bool {
 	return original != nil && original.admitted
 }
 
-func (m *matcher) isBuried(p change.Path) (buried bool, err error) {
+func (m *matcher) isInIgnoredDir(p change.Path) (ignored bool, err error) {
 	dir := parent(p)
-	buried, known := m.buries[dir]
+	ignored, known := m.ignoredDirs[dir]
 	if !known {
 		// Git need not be asked about each directory of a node_modules.
-		buried = parent(dir) != top && m.buries[parent(dir)]
-		if !buried {
-			buried, err = m.ignore.coversAllIn(dir)
+		ignored = parent(dir) != top && m.ignoredDirs[parent(dir)]
+		if !ignored {
+			ignored, err = m.ignore.coversAllIn(dir)
 		}
-		m.buries[dir] = buried
+		m.ignoredDirs[dir] = ignored
 	}
-	return buried, err
+	return ignored, err
 }
 
-// pair records that from went to c, unless either is spoken for.
+// pair records that from was moved to c, and reports whether it did. It does not if either is paired already.
 func (m *matcher) pair(from change.Path, c *candidate) bool {
 	if c == nil || c.taken || !c.isBlob() || m.paired[from] {
 		return false
@@ -146,14 +160,14 @@ func (m *matcher) pair(from change.Path, c *candidate) bool {
 func (m *matcher) follow(from, to change.Path) {
 	for from != top && to != top && nameOf(from) == nameOf(to) {
 		from, to = parent(from), parent(to)
-		if !slices.Contains(m.went[from], to) {
-			m.went[from] = append(m.went[from], to)
+		if !slices.Contains(m.movedTo[from], to) {
+			m.movedTo[from] = append(m.movedTo[from], to)
 		}
 	}
 }
 
-// matchEarlier keeps the moves of an earlier snapshot, of which a workspace that
-// was rebuilt since has no trace. A move ends when the old file is put back.
+// matchEarlier keeps the moves of an earlier snapshot, because a workspace that has been rebuilt since
+// shows no trace of them. A move is dropped once the old file is put back.
 func (m *matcher) matchEarlier() {
 	for _, f := range m.rules.Moved {
 		_, gone := slices.BinarySearchFunc(m.gone, trackedFile{file: file{path: f.From}}, byPath)
@@ -163,21 +177,21 @@ func (m *matcher) matchEarlier() {
 	}
 }
 
-// matchIdentical finds the very files and directories that the manifest stamped.
+// matchIdentical recognises moved files and directories by their inodes.
 func (m *matcher) matchIdentical() {
 	for _, c := range m.candidates {
 		switch old, known := m.inodes[c.inode]; {
 		case !known || !m.disk.isSame(c.file, old.was.stamp):
 		case c.isDir():
-			m.went[old.path] = append(m.went[old.path], c.path)
+			m.movedTo[old.path] = append(m.movedTo[old.path], c.path)
 		case m.pair(old.path, c):
 			m.follow(old.path, c.path)
 		}
 	}
 }
 
-// isSame reports whether f, which has the inode of was, is the file that was
-// stamped. The inode of a deleted file soon goes to a new one.
+// isSame reports whether f, which has the same inode as was, is the file that was stamped. The inode
+// alone does not tell, because a deleted file's inode is soon reused.
 func (d *disk) isSame(f file, was stamp) bool {
 	if born, known := d.birth(f.path); known {
 		return born <= was.ctime
@@ -185,12 +199,12 @@ func (d *disk) isSame(f file, was stamp) bool {
 	return f.size == was.size && f.mtime == was.mtime
 }
 
-// matchSiblings finds the files that went with their directories, and that a
-// tool has since written anew.
+// matchSiblings finds the files that were moved along with their directories, but have new inodes
+// because a tool has since rewritten them.
 func (m *matcher) matchSiblings() {
 	for _, f := range m.deleted() {
 		for dir, rest := parent(f.path), nameOf(f.path); !m.paired[f.path]; {
-			for _, to := range m.went[dir] {
+			for _, to := range m.movedTo[dir] {
 				m.pair(f.path, m.at[join(to, rest)])
 			}
 			if dir == top {
@@ -201,26 +215,29 @@ func (m *matcher) matchSiblings() {
 	}
 }
 
-// matchSimilar goes by content and by name. An admitted file comes first: if it
-// explains a deletion, what is left out is only a copy.
+// matchSimilar pairs files by content, and then by name. It tries the admitted files first: if one of
+// them explains a deletion, a similar file that was left out is only a copy.
 func (m *matcher) matchSimilar() error {
 	again := map[string]bool{} // the names of files that have left the place of an earlier move
 	for _, f := range m.rules.Moved {
 		again[nameOf(f.Path)] = again[nameOf(f.Path)] || !m.paired[f.From]
 	}
 	free := lists.Filter(m.candidates, func(c *candidate) bool { return !c.taken && c.isBlob() })
-	leftOut := lists.Filter(free, func(c *candidate) bool { return !c.admitted && (!c.buried || again[nameOf(c.path)]) })
+	leftOut := lists.Filter(free, func(c *candidate) bool {
+		return !c.admitted && (!c.inIgnoredDir || again[nameOf(c.path)])
+	})
 	if len(leftOut) == 0 {
 		return nil
 	}
-	for _, pool := range [][]*candidate{lists.Filter(free, func(c *candidate) bool { return c.admitted }), leftOut} {
+	admitted := lists.Filter(free, func(c *candidate) bool { return c.admitted })
+	for _, pool := range [][]*candidate{admitted, leftOut} {
 		byContent, err := m.byContent(pool)
 		if err != nil {
 			return err
 		}
 		m.pairWithFirst(func(f trackedFile) []*candidate { return byContent[f.was.ID] })
 		byName := map[string][]*candidate{}
-		for _, c := range lists.Filter(pool, func(c *candidate) bool { return !c.buried }) {
+		for _, c := range lists.Filter(pool, func(c *candidate) bool { return !c.inIgnoredDir }) {
 			byName[nameOf(c.path)] = append(byName[nameOf(c.path)], c)
 		}
 		m.pairWithFirst(func(f trackedFile) []*candidate { return byName[nameOf(f.path)] })
@@ -228,21 +245,24 @@ func (m *matcher) matchSimilar() error {
 	return nil
 }
 
-func (m *matcher) pairWithFirst(like func(trackedFile) []*candidate) {
+// pairWithFirst pairs each deleted file with the first free candidate that is similar to it.
+func (m *matcher) pairWithFirst(similar func(trackedFile) []*candidate) {
 	for _, f := range m.deleted() {
-		for _, c := range like(f) {
+		for _, c := range similar(f) {
 			m.pair(f.path, c)
 		}
 	}
 }
 
-// byContent hashes those of pool that could have a deleted file's content.
-// Empty files are all alike, and so are passed over.
+// byContent indexes by hash the candidates of pool that could have a deleted file's content. It skips
+// empty files, which are all alike.
 func (m *matcher) byContent(pool []*candidate) (map[git.ID][]*candidate, error) {
-	sizes, anySize := map[int64]bool{}, false
+	sizes := map[int64]bool{}
+	anySize := false // A file without a stamp has no known size.
 	for _, f := range m.deleted() {
 		if !m.paired[f.path] {
-			sizes[f.was.size], anySize = true, anySize || !f.was.exists()
+			sizes[f.was.size] = true
+			anySize = anySize || !f.was.exists()
 		}
 	}
 	index := map[git.ID][]*candidate{}

@@ -2,9 +2,6 @@ package workspace
 
 import (
 	"context"
-	"io"
-	"io/fs"
-	"os"
 
 	"remit/internal/change"
 	"remit/internal/git"
@@ -47,29 +44,7 @@ func (w *Workspace) overlay(ctx context.Context, tree change.Tree) error {
 			return err
 		}
 	}
-	return inParallel(blobs, func(part []git.Entry) error { return w.project.store.ReadBlobs(ctx, part, d.replace) })
-}
-
-// drop removes any file or link at p, and the directories that it leaves empty.
-func (d *disk) drop(p change.Path) error {
-	if f, err := newView(d, nil).look(p); !f.isBlob() {
-		return err
-	}
-	defer d.removeEmptyParents(p)
-	return d.Remove(string(p))
-}
-
-// replace writes a blob in place of whatever is at its path.
-func (d *disk) replace(e git.Entry, _ int64, content io.Reader) error {
-	// A new inode leaves other links to the old one as they are.
-	if st, err := d.stamp(e.Path); err != nil || st.exists() {
-		if err := removeAll(d.Root, string(e.Path)); err != nil {
-			return err
-		}
-	}
-	perm := fs.FileMode(0o644) // whatever the umask
-	if e.Mode == git.Executable {
-		perm = 0o755
-	}
-	return d.create(e.Path, e.Mode, perm, content, func(f *os.File) error { return f.Chmod(perm) })
+	return inParallel(blobs, func(part []git.Entry) error {
+		return w.project.store.ReadBlobs(ctx, part, d.replace)
+	})
 }

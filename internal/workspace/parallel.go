@@ -10,13 +10,14 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// parallelism is as many threads as a file system rewards.
+// parallelism returns how many threads to use. More than eight do not make a file system faster.
 func parallelism() int { return min(runtime.GOMAXPROCS(0), 8) }
 
-// fewestToShare is how many files it takes to repay a goroutine or a process.
+// fewestToShare is the smallest number of files that is worth another goroutine or process.
 const fewestToShare = 200
 
-// inParallel gives work consecutive parts of items, or all of them if they are few.
+// inParallel splits items into consecutive parts, and runs work on them concurrently. A short list
+// makes a single part.
 func inParallel[T any](items []T, work func(part []T) error) error {
 	var g errgroup.Group
 	for part := range slices.Chunk(items, max(len(items)/parallelism()+1, fewestToShare)) {
@@ -25,36 +26,38 @@ func inParallel[T any](items []T, work func(part []T) error) error {
 	return g.Wait()
 }
 
-// newLimiter returns what bounds the goroutines of a recursive walk: each that is
-// at work holds a token, as the caller does. It has more tokens than threads, or
-// a thread would idle while another is in a large directory.
+// newLimiter returns a semaphore that bounds the goroutines of a recursive walk. Each goroutine holds
+// a token while it works, and the caller starts with one. There are more tokens than threads, so that
+// no thread is idle while another is in a large directory.
 func newLimiter() *semaphore.Weighted {
 	l := semaphore.NewWeighted(int64(2 * parallelism()))
 	l.TryAcquire(1)
 	return l
 }
 
-// share works through items, on further goroutines while l has tokens to spare.
-// The caller must hold one.
-func share[T any](l *semaphore.Weighted, items []T, work func(T) error) error {
+// fanOut runs work on each item: on a new goroutine if l has a spare token, and otherwise on the
+// caller's. The caller must hold a token.
+func fanOut[T any](l *semaphore.Weighted, items []T, work func(T) error) error {
 	var (
 		helpers errgroup.Group
 		helped  bool
 		err     error
 	)
-	for i := 0; i < len(items) && err == nil; i++ {
+	for i, item := range items {
 		if i == len(items)-1 || !l.TryAcquire(1) {
-			err = work(items[i])
+			if err = work(item); err != nil {
+				break
+			}
 			continue
 		}
 		helped = true
 		helpers.Go(func() error {
 			defer l.Release(1)
-			return work(items[i])
+			return work(item)
 		})
 	}
 	if helped {
-		l.Release(1) // Another may work while this one waits.
+		l.Release(1) // Another goroutine may use the token while this one waits.
 		err = errors.Join(err, helpers.Wait(), l.Acquire(context.Background(), 1))
 	}
 	return err

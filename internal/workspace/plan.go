@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"remit/internal/change"
 	"remit/internal/fault"
@@ -13,7 +11,7 @@ import (
 	"remit/internal/lists"
 )
 
-// ErrConflict is the cause of a plan that fails over edits which clash with the change.
+// ErrConflict is the cause of the error when the user's edits clash with the change.
 var ErrConflict = errors.New("the change conflicts with the work tree")
 
 // PlanApply plans to write the change from base to tree into the work tree,
@@ -49,9 +47,11 @@ func (p *Project) PlanApply(ctx context.Context, src Source, base, tree change.T
 	return change.Plan{Before: before, After: after, Merged: after != tree}, nil
 }
 
-// mergeRest merges the deltas that before does not hold yet. If the others took
-// part, a rename that a crash left half done would conflict with itself.
-func (p *Project) mergeRest(ctx context.Context, deltas []git.Delta, base, before, tree change.Tree) (change.Tree, error) {
+// mergeRest merges into before the deltas that it does not hold yet. If the applied deltas took part
+// too, a rename that a crash left half done would conflict with itself.
+func (p *Project) mergeRest(
+	ctx context.Context, deltas []git.Delta, base, before, tree change.Tree,
+) (change.Tree, error) {
 	if before == base {
 		return tree, nil
 	}
@@ -72,7 +72,7 @@ func (p *Project) mergeRest(ctx context.Context, deltas []git.Delta, base, befor
 	return after, err
 }
 
-// A target is the source's work tree, seen with a change in mind.
+// A target is the source's work tree, together with the deltas of a change to it.
 type target struct {
 	*view
 	settings git.Settings
@@ -96,8 +96,7 @@ func (p *Project) openTarget(ctx context.Context, src Source, from, to change.Tr
 	return &target{newView(d, deltas), settings, deltas}, nil
 }
 
-// checkWay refuses new files whose place is taken by something that writes do
-// not delete.
+// checkWay returns a [fault.Conflict] if something is in the way of a new file, and writes do not delete it.
 func (v *view) checkWay(writes []git.Delta) error {
 	deleted := pathSet{}
 	for _, d := range writes {
@@ -112,9 +111,11 @@ func (v *view) checkWay(writes []git.Delta) error {
 			if f, _ := v.look(p); f.isDir() && p != d.Path {
 				continue
 			}
-			if free, err := v.clearedBy(deleted, p); err != nil {
+			free, err := v.clearedBy(deleted, p)
+			if err != nil {
 				return err
-			} else if !free {
+			}
+			if !free {
 				obstacles = append(obstacles, p)
 			}
 			break
@@ -141,58 +142,8 @@ func (v *view) clearedBy(deleted pathSet, p change.Path) (bool, error) {
 	return err == nil, err
 }
 
-// A view looks at the paths of a change on disk. It remembers what it saw.
-type view struct {
-	*disk
-	seen map[change.Path]stamp
-	// spellings holds the change's paths by their lower case.
-	spellings map[string]pathSet
-}
-
-func newView(d *disk, deltas []git.Delta) *view {
-	v := &view{d, map[change.Path]stamp{}, map[string]pathSet{}}
-	for _, delta := range deltas {
-		for p := range lineage(delta.Path) {
-			key := strings.ToLower(string(p))
-			if v.spellings[key] == nil {
-				v.spellings[key] = pathSet{}
-			}
-			v.spellings[key][p] = true
-		}
-	}
-	return v
-}
-
-// look returns what is at p. Nothing is behind a symbolic link.
-func (v *view) look(p change.Path) (file, error) {
-	if st, ok := v.seen[p]; ok {
-		return file{p, st}, nil
-	}
-	if dir := parent(p); dir != top {
-		if f, err := v.look(dir); !f.isDir() {
-			return file{path: p}, err
-		}
-	}
-	st, err := v.stamp(p)
-	if err != nil {
-		return file{}, err
-	}
-	// Where case is ignored, both ends of a rename by case would seem to exist.
-	if st.exists() && len(v.spellings[strings.ToLower(string(p))]) > 1 {
-		siblings, err := v.children(parent(p))
-		if err != nil {
-			return file{}, err
-		}
-		if !slices.Contains(siblings, p) {
-			st = stamp{}
-		}
-	}
-	v.seen[p] = st
-	return file{p, st}, nil
-}
-
-// object returns the file or link at p as git would record it, without storing
-// it. See [modeOf] for known.
+// object returns the file or link at p as git would record it, without storing it. known is passed on
+// to [modeOf].
 func (t *target) object(p change.Path, known git.Mode) (git.Object, error) {
 	f, err := t.look(p)
 	if !f.isBlob() {

@@ -8,8 +8,8 @@ import (
 	"github.com/pelletier/go-toml/v2"
 )
 
-// declarers tell, by the name of its manifest, whether the project in dir has a program.
-// A manifest that cannot be read declares none.
+// declarers has a function for each kind of manifest, which reports whether the project in dir builds
+// a program. A manifest that cannot be read declares no program.
 var declarers = map[string]func(f Files, dir string, manifest []byte, program string) bool{
 	"go.mod": func(f Files, dir string, _ []byte, program string) bool {
 		return f.Has(path.Join(dir, "cmd", program))

@@ -13,9 +13,11 @@ import (
 // A Change is what leads from a base to a tree.
 type Change struct{ Base, Tree change.Tree }
 
-// Move returns onto with a change, or else no tree and the paths that conflict.
+// Move applies c on top of onto. It returns the result, or else no tree and the paths that conflict.
 // It follows the files and the directories that either side has renamed.
-func (p *Project) Move(ctx context.Context, c Change, onto change.Tree) (tree change.Tree, conflicts []change.Path, err error) {
+func (p *Project) Move(
+	ctx context.Context, c Change, onto change.Tree,
+) (tree change.Tree, conflicts []change.Path, err error) {
 	err = p.Mending(ctx, []change.Tree{c.Base, c.Tree, onto}, func() (err error) {
 		tree, conflicts, err = p.store.Move(ctx, c.Base, onto, c.Tree)
 		return err
@@ -23,8 +25,8 @@ func (p *Project) Move(ctx context.Context, c Change, onto change.Tree) (tree ch
 	return tree, conflicts, err
 }
 
-// Salvage is for a change that has conflicts with onto. It returns the change's own tree
-// without the edits to those files, and onto with what is left.
+// Salvage keeps what it can of a change that conflicts with onto. kept is the change's own tree
+// without its edits to the conflicting files, and moved is onto with the remaining edits.
 func (p *Project) Salvage(
 	ctx context.Context, c Change, onto change.Tree, conflicts []change.Path,
 ) (kept, moved change.Tree, err error) {
@@ -37,14 +39,16 @@ func (p *Project) Salvage(
 	dropped := setOf(conflicts)
 	for _, f := range slices.Concat(theirs, own) {
 		if f.From != "" && (dropped[f.From] || dropped[f.Path]) {
-			dropped[f.From], dropped[f.Path], conflicts = true, true, append(slices.Clip(conflicts), f.From, f.Path)
+			dropped[f.From], dropped[f.Path] = true, true
+			conflicts = append(slices.Clip(conflicts), f.From, f.Path)
 		}
 	}
 	if kept, err = p.Graft(ctx, c.Tree, c.Base, conflicts); err != nil {
 		return "", "", err
 	}
-	if moved, conflicts, err = p.Move(ctx, Change{c.Base, kept}, onto); len(conflicts) > 0 {
-		return c.Base, onto, nil // No part of it can be told from the conflict.
+	moved, conflicts, err = p.Move(ctx, Change{c.Base, kept}, onto)
+	if len(conflicts) > 0 {
+		return c.Base, onto, nil // The rest conflicts too, so none of the change is kept.
 	}
 	return kept, moved, err
 }

@@ -13,13 +13,13 @@ import (
 	"remit/internal/git"
 )
 
-// respellings holds the old path of each directory that a change renames only by case, under its new path.
+// respellings maps the new path of each directory that a change renames only by case to its old path.
 type respellings map[change.Path]change.Path
 
-// respellings returns those of plan, which t is to carry out.
+// respellings returns the respellings in plan, which t is about to carry out.
 func (p *Project) respellings(ctx context.Context, t *target, plan change.Plan) (respellings, error) {
 	for _, spellings := range t.spellings {
-		if len(spellings) > 1 { // Few changes have any, and the others are spared a run of git.
+		if len(spellings) > 1 { // Few changes have any, so most need no run of git.
 			deltas, err := p.store.Deltas(ctx, plan.Before, plan.After, git.WithDirectories)
 			return findRespellings(deltas), err
 		}
@@ -27,8 +27,8 @@ func (p *Project) respellings(ctx context.Context, t *target, plan change.Plan) 
 	return nil, nil
 }
 
-// findRespellings takes deltas that include the directories.
-// One that keeps any file under its old name is not renamed.
+// findRespellings finds the respellings in deltas, which must include directories. A directory that
+// keeps any file under its old name does not count as renamed.
 func findRespellings(deltas []git.Delta) respellings {
 	removed := map[string]change.Path{}
 	for _, d := range deltas {
@@ -45,8 +45,8 @@ func findRespellings(deltas []git.Delta) respellings {
 	return found
 }
 
-// respell gives the existing directory dir that very name. Where the file system
-// ignores case, it may be the directory that the change renames, under its old one.
+// respell makes sure that the existing directory dir is spelled exactly so. On a file system that
+// ignores case, it may still have the old name of a directory that the change renames.
 func (tx *transaction) respell(dir change.Path) error {
 	old, ok := tx.respellings[dir]
 	if !ok {
@@ -54,13 +54,14 @@ func (tx *transaction) respell(dir change.Path) error {
 	}
 	delete(tx.respellings, dir)
 	_, name := split(old)
-	old = join(parent(dir), name) // Those above it have their new names by now.
+	old = join(parent(dir), name) // Its parents have their new names by now.
 	siblings, err := tx.disk.children(parent(dir))
 	if err != nil || slices.Contains(siblings, dir) || !slices.Contains(siblings, old) {
 		return err
 	}
-	// Linux does nothing for a rename from one name of a file to another. The name in between
-	// is not in [stageDir], which is deleted after a crash: the user's untracked files come along.
+	// Linux ignores a rename from one name of a file to another, so this goes through a third name.
+	// That name is not in [stageDir], which is deleted after a crash, because the directory may hold
+	// untracked files of the user's.
 	between := dir + "." + change.Path(rand.Text())
 	if err := tx.rename(old, between); err != nil {
 		return err
@@ -72,8 +73,8 @@ func (tx *transaction) rename(from, to change.Path) error {
 	return tx.did(tx.disk.renameSibling(from, to), func() error { return tx.disk.renameSibling(to, from) })
 }
 
-// renameSibling gives from another name in its directory. [os.Root.Rename] would look
-// for to first, and FUSE may still have that name cached for the directory that has left it.
+// renameSibling renames a path within its directory. It avoids [os.Root.Rename], which looks up the
+// new name first: FUSE may still have that name cached for the directory that was just renamed.
 func (d *disk) renameSibling(from, to change.Path) error {
 	dir, oldName := split(from)
 	_, newName := split(to)

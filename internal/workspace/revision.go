@@ -45,13 +45,13 @@ func (p *Project) captureBase(ctx context.Context, src Source, r revision, commi
 	if err != nil {
 		return change.Base{}, err
 	}
-	like, errRefs := src.Git().Likeness(ctx)
+	meta, errRefs := src.Git().Metadata(ctx)
 	settings, errSettings := src.Git().Settings(ctx)
 	if err := errors.Join(errRefs, errSettings); err != nil {
 		return change.Base{}, err
 	}
 	base.Nested, base.Excludes = sorted(r.nested), src.excludes(settings)
-	base.History, err = p.history(src, commit, like, settings)
+	base.History, err = p.history(src, commit, meta, settings)
 	return base, errors.Join(err, p.markRecent(base.Tree))
 }
 
@@ -61,12 +61,16 @@ func (p *Project) captureRevision(ctx context.Context, src Source, r *revision) 
 	if err != nil {
 		return "", err
 	}
-	r.project, r.root, r.stored, r.nested = p, src.Root, last.files, nil
+	r.project = p
+	r.root = src.Root
+	r.stored = last.files
+	r.nested = nil // This may be a second attempt, after a mend.
 	tree, err := p.store.Edit(ctx, git.EmptyTree, func(ed *git.Editor) error {
 		r.editor = ed
 		return r.add(ctx, r.repo, top, r.treeish)
 	})
-	if failure, ok := errors.AsType[*git.Error](err); errors.Is(err, git.ErrMissing) || ok && strings.Contains(failure.Stderr, "promisor") {
+	failure, failed := errors.AsType[*git.Error](err)
+	if errors.Is(err, git.ErrMissing) || failed && strings.Contains(failure.Stderr, "promisor") {
 		return "", fault.New(fault.Unavailable, "some files of %.12s are not in this clone: %w", r.treeish, err).
 			WithHint("Remit never fetches; check that revision out once, so that git fetches them")
 	}
@@ -138,13 +142,15 @@ func (r *revision) addSubmodule(ctx context.Context, dir change.Path, commit git
 	r.nested = append(r.nested, dir)
 	repo := git.Nested(filepath.Join(r.root, string(dir)))
 	if _, err := repo.Commit(ctx, string(commit)); err != nil {
-		return ctx.Err() // It is not initialised, or lacks that commit.
+		return ctx.Err() // A submodule that is not initialised, or lacks the commit, stays empty.
 	}
 	return r.add(ctx, repo, dir, commit)
 }
 
-// addConverted puts in the blobs that a checkout may convert, and returns the rest.
-func (r *revision) addConverted(ctx context.Context, repo git.Repo, dir change.Path, commit git.ID, blobs []git.Entry) ([]git.Entry, error) {
+// addConverted adds the blobs that a checkout may convert, as git checks them out. It returns the other blobs.
+func (r *revision) addConverted(
+	ctx context.Context, repo git.Repo, dir change.Path, commit git.ID, blobs []git.Entry,
+) ([]git.Entry, error) {
 	scratch, err := r.project.tempDir(scratchDir)
 	if err != nil {
 		return nil, fmt.Errorf("capture revision: %w", err)

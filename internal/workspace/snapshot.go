@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
-	"sync"
 
 	"remit/internal/change"
 	"remit/internal/fault"
@@ -16,17 +15,17 @@ import (
 
 // Rules say what a snapshot leaves out. Any function may be nil.
 type Rules struct {
-	// Withhold is asked of new files only. It is overruled for one with a
-	// secret-like name that holds only public keys or certificates.
+	// Withhold selects new files to leave out. A file with a secret-like name is kept all the same if
+	// it holds only public keys or certificates.
 	Withhold func(change.Path) bool
-	// Omit leaves a path as the manifest has it, and reports nothing.
-	// A directory covers all below it.
+	// Omit selects paths that stay as the manifest has them, and are not reported. A directory covers
+	// all below it.
 	Omit func(change.Path) bool
 	// Ignore names new paths that are ignored whatever the ignore rules say.
 	Ignore func(change.Path) bool
 	// Excludes holds ignore rules that rank below those of .gitignore files.
 	Excludes string
-	// Moved is [change.Snapshot.Moved] of the snapshot that the work went on from.
+	// Moved is [change.Snapshot.Moved] of the snapshot from which the work continued.
 	Moved []change.File
 }
 
@@ -37,7 +36,10 @@ type Rules struct {
 // A change past [change.MaxFiles] or [change.MaxBytes] is [fault.TooLarge].
 func (w *Workspace) Snapshot(ctx context.Context, r Rules) (s change.Snapshot, err error) {
 	defer w.explain("snapshot", &err)
-	err = w.project.Mending(ctx, nil, func() (err error) { s, err = w.snapshot(ctx, r); return err })
+	err = w.project.Mending(ctx, nil, func() (err error) {
+		s, err = w.snapshot(ctx, r)
+		return err
+	})
 	return s, err
 }
 
@@ -78,7 +80,8 @@ func (w *Workspace) snapshot(ctx context.Context, r Rules) (change.Snapshot, err
 	snapshot := change.Snapshot{
 		Tree: tree, Moved: moved, Withheld: sorted(found.withheld), Skipped: sorted(found.skipped),
 	}
-	snapshot.SetIgnored(sorted(found.ignored), lists.Filter(slices.Sorted(maps.Keys(found.ignoredBy)), in.changed))
+	editedRules := lists.Filter(slices.Sorted(maps.Keys(found.ignoredBy)), in.changed)
+	snapshot.SetIgnored(sorted(found.ignored), editedRules)
 	return snapshot, nil
 }
 
@@ -109,7 +112,8 @@ func (in *inspection) collect(ctx context.Context, moved []change.File) (*collec
 		bytes int64
 	)
 	count := func(f file) error {
-		files, bytes = files+1, bytes+f.size
+		files++
+		bytes += f.size
 		return checkSize(files+len(c.withheld), bytes, f.path)
 	}
 	for _, f := range slices.Concat(in.deleted(), in.touched) {
@@ -137,111 +141,18 @@ func checkSize(files int, bytes int64, last change.Path) error {
 	const hint = "add generated files to the repository's .gitignore, or split the task"
 	switch {
 	case files > change.MaxFiles:
-		return fault.New(fault.TooLarge, "the change has more than %d files, among them %s", change.MaxFiles, last.Display()).WithHint(hint)
+		return fault.New(fault.TooLarge, "the change has more than %d files, among them %s",
+			change.MaxFiles, last.Display()).WithHint(hint)
 	case bytes > change.MaxBytes:
-		return fault.New(fault.TooLarge, "the change passes %d MiB with %s", change.MaxBytes>>20, last.Display()).WithHint(hint)
+		return fault.New(fault.TooLarge, "the change passes %d MiB with %s",
+			change.MaxBytes>>20, last.Display()).WithHint(hint)
 	}
 	return nil
 }
 
-// maxPath is the longest new path that is taken. With one more name, and within
-// a directory, it is still a path that every supported system can open.
+// maxPath is the length of the longest new path that a snapshot takes. It leaves room for the
+// workspace's own path and one more name, within the limit of every supported system.
 const maxPath = 640
-
-// An inspection is how a workspace departs from its manifest, less what the rules
-// omit and the files that were touched but not changed.
-type inspection struct {
-	disk     *disk
-	manifest *manifest
-	rules    Rules
-	ignore   *ignoreRules // nil if nothing is extra
-
-	mu      sync.Mutex    // guards these three during the scan
-	gone    []trackedFile // the files and directories that are absent or of another sort
-	touched []trackedFile // the files that have changed
-	extra   []change.Path // the topmost paths that the manifest does not account for
-}
-
-func (w *Workspace) inspect(ctx context.Context, r Rules) (*inspection, error) {
-	m, err := openManifest(w.manifestFile())
-	if err != nil {
-		return nil, err
-	}
-	d, err := w.open()
-	if err != nil {
-		m.close()
-		return nil, err
-	}
-	in := &inspection{disk: d, manifest: m, rules: r}
-	if err = in.scan(ctx, newLimiter(), trackedFile{file{path: top}, m.root}); err == nil {
-		err = in.dropUnchanged(ctx)
-	}
-	if err == nil && len(in.extra) > 0 {
-		in.ignore, err = w.project.ignoreRules(ctx, d, r)
-	}
-	if err != nil {
-		in.close()
-		return nil, err
-	}
-	return in, nil
-}
-
-func (in *inspection) close() {
-	if in.ignore != nil {
-		in.ignore.close()
-	}
-	in.disk.Close()
-	in.manifest.close()
-}
-
-// dropUnchanged also puts what the scan found in order.
-func (in *inspection) dropUnchanged(ctx context.Context) error {
-	slices.SortFunc(in.gone, byPath)
-	slices.SortFunc(in.touched, byPath)
-	slices.Sort(in.extra)
-	omitted := func(p change.Path) bool { return covers(in.rules.Omit, p) }
-	in.gone = slices.DeleteFunc(in.gone, func(f trackedFile) bool { return isConcealed(f.path) || omitted(f.path) })
-	in.extra = slices.DeleteFunc(in.extra, func(p change.Path) bool { return p == gitDir || omitted(p) })
-	var changed []trackedFile
-	for _, f := range in.touched {
-		if omitted(f.path) {
-			continue
-		}
-		if err := errors.Join(ctx.Err(), in.makeReadable(f.file)); err != nil {
-			return err
-		}
-		same, err := in.disk.holds(f.file, f.was)
-		if err != nil {
-			return err
-		}
-		if !same || f.kind() != f.was.Mode {
-			changed = append(changed, f)
-		}
-	}
-	in.touched = changed
-	return nil
-}
-
-func (in *inspection) makeReadable(f file) error {
-	if f.kind() == git.Symlink {
-		return nil
-	}
-	return in.disk.grant(f, 0o400)
-}
-
-// deleted returns the files of the manifest that are gone.
-func (in *inspection) deleted() []trackedFile {
-	return lists.Filter(in.gone, func(f trackedFile) bool { return f.was.Mode != git.Directory })
-}
-
-// changed reports whether the file at p is new or has been edited.
-func (in *inspection) changed(p change.Path) bool {
-	_, edited := slices.BinarySearchFunc(in.touched, trackedFile{file: file{path: p}}, byPath)
-	return edited || covers(func(step change.Path) bool {
-		_, isNew := slices.BinarySearch(in.extra, step)
-		return isNew
-	}, p)
-}
 
 // look returns what is at the new path p, or nothing if the rules omit it.
 func (in *inspection) look(p change.Path) (file, error) {
@@ -255,7 +166,7 @@ func (in *inspection) look(p change.Path) (file, error) {
 // storable reports whether a tree can have the new path p.
 func storable(p change.Path) bool { return len(p) <= maxPath && git.ValidPath(p) }
 
-// enter lists a new directory in order, and opens it up if a worker locked it.
+// enter lists a new directory in order. It first restores any permissions that a worker took away.
 func (in *inspection) enter(ctx context.Context, dir file) ([]change.Path, error) {
 	if err := errors.Join(ctx.Err(), in.disk.grant(dir, 0o700)); err != nil {
 		return nil, err
@@ -291,15 +202,20 @@ func (in *inspection) walk(ctx context.Context, p change.Path, c *collection, vi
 		return nil
 	}
 	children, err := in.enter(ctx, f)
+	if err != nil {
+		return err
+	}
 	before := len(c.ignored)
-	for i := 0; i < len(children) && err == nil; i++ {
-		err = in.walk(ctx, children[i], c, visit)
+	for _, child := range children {
+		if err := in.walk(ctx, child, c, visit); err != nil {
+			return err
+		}
 	}
 	// Like git status, name a directory in place of all its entries.
 	if len(children) > 0 && slices.Equal(c.ignored[before:], children) {
 		c.ignored = append(c.ignored[:before], p)
 	}
-	return err
+	return nil
 }
 
 // Dirty lists the topmost paths that differ from the last [Workspace.Sync] and

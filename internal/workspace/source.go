@@ -19,7 +19,7 @@ import (
 type Source struct {
 	// Root is the top of the work tree.
 	Root string `json:"root"`
-	// CommonDir is the git directory. That of a linked work tree lies outside Root.
+	// CommonDir is the git directory. For a linked work tree it lies outside Root.
 	CommonDir string `json:"common_dir"`
 }
 
@@ -56,7 +56,8 @@ func explainNoSource(dir string, err error) error {
 	switch said := failure.Stderr; {
 	case strings.Contains(said, "dubious ownership"):
 		_, command, _ := strings.Cut(said, "git config")
-		return fault.New(fault.InvalidArgument, "git reports dubious ownership: the repository at %s belongs to another user", dir).
+		return fault.New(fault.InvalidArgument,
+			"git reports dubious ownership: the repository at %s belongs to another user", dir).
 			WithHint("if you trust it, run git config%s", command)
 	case strings.Contains(said, "must be run in a work tree"), strings.Contains(said, "bare repository"):
 		return fault.New(fault.InvalidArgument, "%s is in a bare repository or a git directory, not in a work tree", dir).
@@ -100,7 +101,7 @@ func (s Source) KeepsOut(ctx context.Context, dir string) error {
 func (s Source) excludes(settings git.Settings) string {
 	var rules strings.Builder
 	for _, name := range []string{settings.ExcludesFile, filepath.Join(s.CommonDir, "info", "exclude")} {
-		// Git, too, does without a file that it cannot read.
+		// Git also skips a file that it cannot read.
 		if text, err := os.ReadFile(name); err == nil && len(text) > 0 {
 			rules.WriteString(strings.TrimSuffix(string(text), "\n") + "\n")
 		}
@@ -111,34 +112,4 @@ func (s Source) excludes(settings git.Settings) string {
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
-}
-
-// Extent returns the directories that make up the repository whose work tree
-// is root: root itself and, if they lie elsewhere, its git directory and the
-// main work tree. It runs no git, and so needs no repository in working order.
-func Extent(root string) []string {
-	dir := filepath.Join(root, gitDir)
-	dir = follow(dir, "gitdir: ", dir)
-	dir = follow(filepath.Join(dir, "commondir"), "", dir)
-	dir, err := filepath.EvalSymlinks(dir)
-	if err != nil || strings.HasPrefix(dir, root+"/") {
-		return []string{root}
-	}
-	if filepath.Base(dir) == gitDir {
-		dir = filepath.Dir(dir)
-	}
-	return []string{root, dir}
-}
-
-// follow returns the path that file holds after prefix, or else fallback.
-func follow(file, prefix, fallback string) string {
-	text, err := os.ReadFile(file)
-	path, ok := strings.CutPrefix(strings.TrimRight(string(text), "\r\n"), prefix)
-	switch {
-	case err != nil || !ok:
-		return fallback
-	case filepath.IsAbs(path):
-		return path
-	}
-	return filepath.Join(filepath.Dir(file), path)
 }

@@ -3,9 +3,6 @@ package workspace
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -24,7 +21,7 @@ import (
 // was done to it, even by a Sync that crashed. It leaves no .git directory.
 //
 // Untracked paths for which keep is true stay, with all below them, unless the
-// tree needs their place. A nil keep keeps nothing. It is never called twice at once.
+// tree needs their place. A nil keep keeps nothing. Calls of keep never overlap.
 func (w *Workspace) Sync(ctx context.Context, tree change.Tree, keep func(change.Path) bool) (err error) {
 	defer w.explain("sync", &err)
 	return w.project.Mending(ctx, []change.Tree{tree}, func() error { return w.sync(ctx, tree, keep) })
@@ -47,7 +44,7 @@ func (w *Workspace) sync(ctx context.Context, tree change.Tree, keep func(change
 	objects := w.project.store.Reader(ctx)
 	defer objects.Close()
 
-	return writeManifest(w.manifestFile(), tree, func(next *draft) (span, error) {
+	return writeManifest(w.manifestFile(), tree, func(next *manifestWriter) (span, error) {
 		u := update{disk: d, last: last, next: next, objects: objects, limiter: newLimiter(), keep: keep}
 		root := rootOf(tree)
 		if err := u.directory(ctx, visit{file: file{path: top}, was: last.root, will: &root}); err != nil {
@@ -84,7 +81,7 @@ func (w *Workspace) awaitTick(ctx context.Context, ctime int64) error {
 			return err
 		}
 		now, err := stampAt(unix.AT_FDCWD, probe)
-		// A clock that was set back has left ctime just as surely.
+		// A clock that was set far back will not give this ctime again either.
 		if err != nil || now.ctime > ctime || now.ctime < ctime-int64(coarsestTick) {
 			return err
 		}
@@ -93,12 +90,11 @@ func (w *Workspace) awaitTick(ctx context.Context, ctime int64) error {
 	return ctx.Err()
 }
 
-// An update brings a workspace to a tree, a directory at a time, and drafts
-// its next manifest on the way.
+// An update brings a workspace to a tree, one directory at a time, and writes the next manifest as it goes.
 type update struct {
 	disk    *disk
 	last    *manifest
-	next    *draft
+	next    *manifestWriter
 	objects *git.Reader
 	limiter *semaphore.Weighted
 
@@ -112,7 +108,7 @@ type visit struct {
 	file        // as it is on disk
 	was  entry  // as the last manifest has it, if it does
 	will *entry // as the tree has it; the update completes this
-	kept bool   // all that is untracked in it stays
+	kept bool   // its untracked paths all stay
 }
 
 // directory updates v and all below it.
@@ -124,15 +120,17 @@ func (u *update) directory(ctx context.Context, v visit) error {
 	if err != nil {
 		return err
 	}
-	want, sameTree := old, v.will.ID == v.was.ID
+	want := old
+	sameTree := v.will.ID == v.was.ID
 	if !sameTree {
 		if want, err = u.readTree(v, old); err != nil {
 			return err
 		}
 	}
-	sameNames, untidy := sameTree && v.matches(v.was), false
+	sameNames := sameTree && v.matches(v.was)
+	hasExtra := false
 	if !sameNames {
-		if untidy, err = u.clear(v.path, old, want, v.kept); err != nil {
+		if hasExtra, err = u.clear(v.path, old, want, v.kept); err != nil {
 			return err
 		}
 	}
@@ -143,15 +141,15 @@ func (u *update) directory(ctx context.Context, v visit) error {
 	if err := u.write(v.path, stale); err != nil {
 		return err
 	}
-	if err := share(u.limiter, below, func(v visit) error { return u.directory(ctx, v) }); err != nil {
+	if err := fanOut(u.limiter, below, func(v visit) error { return u.directory(ctx, v) }); err != nil {
 		return err
 	}
 
 	v.will.below = u.next.add(want)
 	switch {
-	case untidy || v.path == top:
-		// A stamp would hide what was kept from the next scan. That of the top
-		// would change with every .git.
+	case hasExtra || v.path == top:
+		// With a stamp, the next scan would not see the untracked paths that were kept.
+		// The top directory's stamp would change anyway, each time .git is replaced.
 		v.will.stamp = stamp{}
 	case !sameNames || len(stale) > 0:
 		v.will.stamp, err = u.stamp(u.disk, v.path)
@@ -176,23 +174,29 @@ func (u *update) readTree(v visit, old listing) (listing, error) {
 	return want, err
 }
 
-// clear sweeps the names in dir that want lacks, and reports whether any remains.
-// An lstat could not tell them: it finds a name in the wrong case on some file systems.
-func (u *update) clear(dir change.Path, old, want listing, kept bool) (untidy bool, err error) {
+// clear sweeps the names in dir that want lacks, and reports whether any of them remains. It lists
+// dir, because on some file systems lstat also finds a name in the wrong case.
+func (u *update) clear(dir change.Path, old, want listing, kept bool) (hasExtra bool, err error) {
 	children, err := u.disk.children(dir)
-	for i := 0; i < len(children) && err == nil; i++ {
-		if _, name := split(children[i]); !want.has(name) {
-			var remains bool
-			remains, err = u.sweep(children[i], old, kept)
-			untidy = untidy || remains
-		}
+	if err != nil {
+		return false, err
 	}
-	return untidy, err
+	for _, child := range children {
+		if _, name := split(child); want.has(name) {
+			continue
+		}
+		remains, err := u.sweep(child, old, kept)
+		if err != nil {
+			return false, err
+		}
+		hasExtra = hasExtra || remains
+	}
+	return hasExtra, nil
 }
 
-// sweep removes p, and reports whether any of it remains. Siblings is the last
-// tree's listing of the directory that p is in. That tree's own files always go;
-// anything else stays if it is kept, or lies in a directory that is.
+// sweep removes p, and reports whether any of it remains. siblings is the last tree's listing of the
+// directory that p is in. The files of that tree are always removed. Anything else stays if it is
+// kept, or lies in a directory that is kept.
 func (u *update) sweep(p change.Path, siblings listing, kept bool) (remains bool, err error) {
 	if !kept && (u.keep == nil || p == gitDir || len(p) > maxPath) {
 		return false, removeAll(u.disk.Root, string(p))
@@ -263,7 +267,7 @@ func (u *update) write(dir change.Path, blobs []*entry) error {
 	if len(blobs) == 0 {
 		return nil
 	}
-	// From its own directory, a file takes one step to reach.
+	// With dir open, the path of each file is a single name to look up.
 	d, err := u.disk.below(dir)
 	if err != nil {
 		return err
@@ -272,11 +276,15 @@ func (u *update) write(dir change.Path, blobs []*entry) error {
 	entries := lists.Map(blobs, func(e *entry) git.Entry {
 		return git.Entry{Path: change.Path(e.name), Object: e.Object}
 	})
-	err = u.objects.Read(entries, d.replace)
-	for i := 0; i < len(blobs) && err == nil; i++ {
-		blobs[i].stamp, err = u.stamp(d, entries[i].Path)
+	if err := u.objects.Read(entries, d.replace); err != nil {
+		return err
 	}
-	return err
+	for i, blob := range blobs {
+		if blob.stamp, err = u.stamp(d, entries[i].Path); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // stamp takes a stamp for the next manifest.
@@ -286,66 +294,4 @@ func (u *update) stamp(d *disk, p change.Path) (stamp, error) {
 	defer u.mu.Unlock()
 	u.newest = max(u.newest, st.ctime)
 	return st, err
-}
-
-// dirPerm is the permissions of a directory in a workspace, whatever the umask.
-const dirPerm fs.FileMode = 0o755
-
-// deltasToWrite is [git.Repo.Deltas], but refuses a path that git would not check out.
-func (p *Project) deltasToWrite(ctx context.Context, from, to change.Tree, detail git.Detail) ([]git.Delta, error) {
-	deltas, err := p.store.Deltas(ctx, from, to, detail)
-	for _, d := range deltas {
-		if !git.ValidPath(d.Path) {
-			return nil, forbidden(d.Path)
-		}
-	}
-	return deltas, err
-}
-
-func forbidden(p change.Path) error {
-	return fmt.Errorf("the tree holds the forbidden path %s", p.Display())
-}
-
-// mkdir makes p a directory with the usual permissions, and keeps its contents
-// if it is one already.
-func (d *disk) mkdir(p change.Path) error {
-	st, err := d.stamp(p)
-	if err != nil || st.isPlainDir() {
-		return err
-	}
-	if !st.isDir() {
-		if st.exists() {
-			err = d.Remove(string(p))
-		}
-		if err := errors.Join(err, d.Mkdir(string(p), dirPerm)); err != nil {
-			return err
-		}
-	}
-	return d.Chmod(string(p), dirPerm)
-}
-
-// create makes a new link or file. It calls finish before closing a file.
-func (d *disk) create(p change.Path, mode git.Mode, perm fs.FileMode, content io.Reader, finish func(*os.File) error) error {
-	if mode == git.Symlink {
-		target, err := io.ReadAll(content)
-		if err != nil {
-			return err
-		}
-		return d.Symlink(string(target), string(p))
-	}
-	f, err := d.OpenFile(string(p), os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(f, content)
-	return errors.Join(err, finish(f), f.Close())
-}
-
-// removeEmptyParents removes the directories above p, for as long as they are empty.
-func (d *disk) removeEmptyParents(p change.Path) {
-	for dir := parent(p); dir != top; dir = parent(dir) {
-		if st, err := d.stamp(dir); err != nil || !st.isDir() || d.Remove(string(dir)) != nil {
-			return
-		}
-	}
 }

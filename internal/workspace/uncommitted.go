@@ -10,7 +10,7 @@ import (
 )
 
 // Uncommitted lists the paths at which a base differs from a checkout of its commit.
-// It passes over what it cannot compare: files that need a filter, and other repositories.
+// It skips what it cannot compare: files that need a filter, and other repositories.
 func (p *Project) Uncommitted(ctx context.Context, src Source, base change.Base) ([]change.Path, error) {
 	unlock, err := p.lock(ctx)
 	if err != nil {

@@ -56,8 +56,10 @@ func (p *Project) Verify(ctx context.Context, src Source, rev string, base, tree
 	return matches, nil
 }
 
-// objectsAt stores and returns what rev holds at the target's paths.
-func (p *Project) objectsAt(ctx context.Context, src Source, rev string, t *target, tree change.Tree) (map[change.Path]git.Object, error) {
+// objectsAt stores and returns what rev, or the work tree if rev is empty, holds at the target's paths.
+func (p *Project) objectsAt(
+	ctx context.Context, src Source, rev string, t *target, tree change.Tree,
+) (map[change.Path]git.Object, error) {
 	found := map[change.Path]git.Object{}
 	var known, actual change.Tree
 	var err error
@@ -68,15 +70,8 @@ func (p *Project) objectsAt(ctx context.Context, src Source, rev string, t *targ
 		known = tree
 		actual, err = p.observe(ctx, t, tree)
 	} else {
-		wanted := pathSet{}
-		for _, d := range t.deltas {
-			wanted.addLineage(d.Path)
-		}
-		var commit string
-		if commit, err = src.Resolve(ctx, rev); err == nil {
-			known = git.EmptyTree
-			actual, err = p.captureRevision(ctx, src, &revision{repo: src.Git(), treeish: git.ID(commit), wanted: wanted.has})
-		}
+		known = git.EmptyTree
+		actual, err = p.capturePaths(ctx, src, rev, t.deltas)
 	}
 	if err != nil {
 		return nil, err
@@ -86,6 +81,19 @@ func (p *Project) objectsAt(ctx context.Context, src Source, rev string, t *targ
 		found[d.Path] = d.New
 	}
 	return found, err
+}
+
+// capturePaths stores a tree with only the files that rev has at the paths of deltas.
+func (p *Project) capturePaths(ctx context.Context, src Source, rev string, deltas []git.Delta) (change.Tree, error) {
+	commit, err := src.Resolve(ctx, rev)
+	if err != nil {
+		return "", err
+	}
+	wanted := pathSet{}
+	for _, d := range deltas {
+		wanted.addLineage(d.Path)
+	}
+	return p.captureRevision(ctx, src, &revision{repo: src.Git(), treeish: git.ID(commit), wanted: wanted.has})
 }
 
 // match judges one path, which a change took from before to after.
@@ -126,7 +134,8 @@ func (p *Project) keepsLines(ctx context.Context, before, after, now git.ID) (bo
 	if err != nil {
 		return false, err
 	}
-	// The same text elsewhere, such as a closing brace, is not the line put back.
+	// A removed line is back only if its text was written again in its old place.
+	// The same text elsewhere, such as a closing brace, does not count.
 	written := map[string]bool{}
 	for _, line := range laterAdded {
 		written[line.Text] = true

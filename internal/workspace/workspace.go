@@ -42,11 +42,11 @@ func (w *Workspace) explain(verb string, err *error) {
 
 func (w *Workspace) manifestFile() string { return filepath.Join(w.StateDir(), "manifest") }
 
-// Dir returns the directory of files, which alone a worker may write to.
+// Dir returns the directory of files, which is the only part of w that a worker may write to.
 func (w *Workspace) Dir() string { return filepath.Join(w.StateDir(), "tree") }
 
-// StateDir returns the directory that holds all of w, and any of the caller's own
-// notes on it. It is out of a worker's reach, and goes wherever w goes.
+// StateDir returns the directory that holds all of w. The caller may keep its own notes there: no
+// worker can reach them, and they move with w.
 func (w *Workspace) StateDir() string { return w.project.path(workspacesDir, w.name) }
 
 // Exists reports whether a [Workspace.Sync] of w has finished, and nobody has
@@ -64,7 +64,7 @@ func (w *Workspace) trailer() *manifest {
 	var m manifest
 	m.file, _ = os.Open(w.manifestFile())
 	defer m.close()
-	_ = m.readTrailer() // Without one there are no files.
+	_ = m.readTrailer() // A workspace without a manifest has no files.
 	return &m
 }
 
@@ -90,7 +90,7 @@ func (w *Workspace) Remove() (err error) {
 		err = unlessAbsent(os.Rename(w.StateDir(), filepath.Join(bin, w.name)))
 	}
 	if fault.DiskFull(err) {
-		// The manifest goes first, so that what a crash leaves does not pass for edits.
+		// Remove the manifest first, or a crash could leave deletions that look like a worker's edits.
 		return errors.Join(unlessAbsent(os.Remove(w.manifestFile())), RemoveAll(w.StateDir()))
 	}
 	return err
@@ -111,7 +111,7 @@ func (p *Project) EmptyTrash() error {
 	return nil
 }
 
-// open returns the directory of files, made usable if a worker locked it.
+// open opens the directory of files, and restores its permissions if a worker has changed them.
 func (w *Workspace) open() (*disk, error) {
 	info, err := os.Lstat(w.Dir())
 	switch {
@@ -132,9 +132,8 @@ var concealed = []change.Path{".opencode", "opencode.json", "opencode.jsonc"}
 
 func isConcealed(p change.Path) bool { return slices.ContainsFunc(concealed, p.Within) }
 
-// Conceal removes OpenCode's project configuration from the top of w.
-// [Workspace.Snapshot] takes its absence for no change, and [Workspace.Sync]
-// restores it.
+// Conceal removes OpenCode's project configuration from the top of w. [Workspace.Snapshot] does not
+// count that as a deletion, and [Workspace.Sync] restores it.
 func (w *Workspace) Conceal() error {
 	d, err := w.open()
 	if err != nil {

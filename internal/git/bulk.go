@@ -14,91 +14,28 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 )
-
-// An IndexEntry is a file with the stat data that core.checkStat=minimal compares.
-type IndexEntry struct {
-	Entry
-	Size         int64
-	Mtime, Ctime time.Time
-	// AssumeUnchanged keeps git from looking at the file.
-	AssumeUnchanged bool
-}
-
-// WriteIndex writes a SHA-1 index file of version 2, as gitformat-index(5)
-// describes it. Fill must add count entries, in the order of their paths.
-func WriteIndex(w io.Writer, count int, fill func(add func(IndexEntry) error) error) error {
-	_, err := writeSummed(w, func(out *bufio.Writer) error {
-		_, _ = out.Write(header("DIRC", count))
-		return fill(func(e IndexEntry) error { return e.write(out) })
-	})
-	return err
-}
-
-func (e IndexEntry) write(out *bufio.Writer) error {
-	const (
-		assumeValid = 0x8000
-		maxLength   = 0x0fff
-		alignment   = 8
-	)
-	b := out.AvailableBuffer()
-	for _, field := range [...]int64{
-		e.Ctime.Unix(), int64(e.Ctime.Nanosecond()), e.Mtime.Unix(), int64(e.Mtime.Nanosecond()),
-		0, 0, int64(e.Mode), 0, 0, e.Size, // no device, inode, user or group
-	} {
-		b = binary.BigEndian.AppendUint32(b, uint32(field))
-	}
-	b, err := hex.AppendDecode(b, []byte(e.ID))
-	if err != nil {
-		return fmt.Errorf("write index entry %s: %w", e.Path.Display(), err)
-	}
-	flags := uint16(min(len(e.Path), maxLength))
-	if e.AssumeUnchanged {
-		flags |= assumeValid
-	}
-	b = append(binary.BigEndian.AppendUint16(b, flags), e.Path...)
-	_, err = out.Write(append(b, make([]byte, alignment-len(b)%alignment)...))
-	return err
-}
-
-// header begins version 2 of a file of count entries.
-func header(magic string, count int) []byte {
-	return binary.BigEndian.AppendUint32([]byte(magic+"\x00\x00\x00\x02"), uint32(count))
-}
-
-// writeSummed writes one of git's files, which end in their own SHA-1, and
-// returns that sum. It reports any failure to write, so fill need not.
-func writeSummed(w io.Writer, fill func(*bufio.Writer) error) (sum []byte, err error) {
-	h := sha1.New()
-	out := bufio.NewWriterSize(io.MultiWriter(w, h), pipeBuffer)
-	if err := errors.Join(fill(out), out.Flush()); err != nil {
-		return nil, err
-	}
-	sum = h.Sum(nil)
-	_, err = w.Write(sum)
-	return sum, err
-}
 
 // A Bulk writes blobs straight into a pack, as gitformat-pack(5) describes it.
 // That is several times faster than git, most of whose time goes to hashing.
 // Like an [Editor], it leaves compression to [Store.Retain].
 type Bulk struct {
-	out     tally
+	out     packWriter
 	deflate *zlib.Writer
 	objects []packed
 }
 
-// A tally counts and checks the bytes that go into a pack.
-type tally struct {
+// A packWriter keeps the offset and the checksum of the bytes that go into a pack.
+type packWriter struct {
 	w      io.Writer
 	offset uint64 // of the next byte
 	crc    uint32 // of the current object so far
 }
 
-func (t *tally) Write(p []byte) (int, error) {
-	t.offset, t.crc = t.offset+uint64(len(p)), crc32.Update(t.crc, crc32.IEEETable, p)
-	return t.w.Write(p)
+func (pw *packWriter) Write(p []byte) (int, error) {
+	pw.offset += uint64(len(p))
+	pw.crc = crc32.Update(pw.crc, crc32.IEEETable, p)
+	return pw.w.Write(p)
 }
 
 // packed says where a pack holds an object.
@@ -108,8 +45,8 @@ type packed struct {
 	crc    uint32
 }
 
-// AddBulk stores the blobs that write adds, or none if it fails. There must be
-// count of them, all different.
+// AddBulk stores the blobs that write adds, or none of them if it fails. write must add exactly count
+// blobs, all different.
 func (s Store) AddBulk(count int, write func(*Bulk) error) error {
 	var b Bulk
 	b.deflate, _ = zlib.NewWriterLevel(nil, zlib.NoCompression) // The level is valid.
@@ -117,22 +54,27 @@ func (s Store) AddBulk(count int, write func(*Bulk) error) error {
 		return writeSummed(w, func(out *bufio.Writer) error {
 			b.out.w = out
 			_, _ = b.out.Write(header("PACK", count))
-			if err := write(&b); err != nil || len(b.objects) == count {
+			if err := write(&b); err != nil {
 				return err
 			}
-			return fmt.Errorf("a pack of %d objects got %d", count, len(b.objects))
+			if len(b.objects) != count {
+				return fmt.Errorf("a pack of %d objects got %d", count, len(b.objects))
+			}
+			return nil
 		})
 	})
 	if err != nil {
 		return err
 	}
 	// Git sees a pack only once it has an index.
-	_, err = s.addPackFile(".idx", func(w io.Writer) ([]byte, error) { return sum, writePackIndex(w, b.objects, sum) })
+	_, err = s.addPackFile(".idx", func(w io.Writer) ([]byte, error) {
+		return sum, writePackIndex(w, b.objects, sum)
+	})
 	return err
 }
 
 // addPackFile makes a durable file, and names it after the sum that write
-// returns. Until it is whole, it has a name that git passes over.
+// returns. Until it is whole, it has a name that git ignores.
 func (s Store) addPackFile(ext string, write func(io.Writer) (sum []byte, err error)) ([]byte, error) {
 	dir := filepath.Join(s.Objects(), "pack")
 	f, err := os.CreateTemp(dir, "tmp_pack_")
@@ -159,7 +101,7 @@ func (b *Bulk) Add(content io.Reader, size int64) (ID, error) {
 	}
 	o := packed{offset: b.out.offset}
 	b.out.crc = 0
-	_, _ = b.out.Write(head) // A failure stays, for the next write to report.
+	_, _ = b.out.Write(head) // The buffer keeps any error, and the next write reports it.
 	b.deflate.Reset(&b.out)
 	id, err := HashBlob(io.TeeReader(content, b.deflate), size)
 	if err := errors.Join(err, b.deflate.Close()); err != nil {
@@ -173,7 +115,7 @@ func (b *Bulk) Add(content io.Reader, size int64) (ID, error) {
 
 // writePackIndex writes version 2 of the index of the pack with the given sum.
 func writePackIndex(w io.Writer, objects []packed, sum []byte) error {
-	// An offset from here on is in a table of its own, and this bit marks its number.
+	// Offsets this large go into a separate table. The usual one then has their position there, with this bit set.
 	const large = 1 << 31
 	slices.SortFunc(objects, func(a, b packed) int { return bytes.Compare(a.id[:], b.id[:]) })
 	var fanout, ids, crcs, offsets, largeOffsets []byte
@@ -189,7 +131,9 @@ func writePackIndex(w io.Writer, objects []packed, sum []byte) error {
 			offset = large | uint32(len(largeOffsets)/8)
 			largeOffsets = binary.BigEndian.AppendUint64(largeOffsets, o.offset)
 		}
-		ids, crcs, offsets = append(ids, o.id[:]...), binary.BigEndian.AppendUint32(crcs, o.crc), binary.BigEndian.AppendUint32(offsets, offset)
+		ids = append(ids, o.id[:]...)
+		crcs = binary.BigEndian.AppendUint32(crcs, o.crc)
+		offsets = binary.BigEndian.AppendUint32(offsets, offset)
 	}
 	index := slices.Concat([]byte("\xfftOc\x00\x00\x00\x02"), fanout, ids, crcs, offsets, largeOffsets, sum)
 	own := sha1.Sum(index)
