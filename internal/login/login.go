@@ -1,5 +1,5 @@
-// Package login learns what the user's own terminal knows and a program that
-// another has started may not: where their tools are, and who they are to git.
+// Package login asks the user's login shell for their PATH and their git identity.
+// A terminal has those, but a program that another program has started may not.
 package login
 
 import (
@@ -21,16 +21,18 @@ import (
 )
 
 // names are the variables that are taken from a login shell.
-var names = []string{"PATH", "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL", "EMAIL"}
+var names = []string{
+	"PATH", "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL", "EMAIL",
+}
 
-// replyVariable names the file that the shell answers in, where nothing that
-// its start-up files print can get in the way.
+// replyVariable names the file to which the shell writes its answer. On stdout, the answer would be
+// mixed with whatever the start-up files print.
 const replyVariable = "REMIT_LOGIN_REPLY"
 
 // Patience is how long one run of a shell is worth waiting for.
 const Patience = 4 * time.Second
 
-// An Environment is what a login shell had to say. The zero one adds nothing.
+// An Environment holds the variables that a login shell reported. The zero value adds nothing.
 type Environment struct {
 	// Shell is the program that was asked.
 	Shell  string
@@ -68,17 +70,18 @@ func run(
 	defer os.Remove(reply.Name())
 	reply.Close()
 
-	// The C shells take -l only by itself, and go by the dash before their name.
+	// The C shells accept -l only as the sole option. The dash before their name has the same effect.
 	if !strings.HasSuffix(shell, "csh") {
 		flags = append([]string{"-l"}, flags...)
 	}
-	// Every shell, fish too, reads this alike, and leaves the rest to sh.
+	// Every shell, even fish, parses this command in the same way. The quoted part is left to sh.
 	script := fmt.Sprintf(`exec /bin/sh -c 'printf "%%s\0" "$%s" >"$%s"'`, strings.Join(names, `" "$`), replyVariable)
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	cmd := exec.CommandContext(limited, shell, append(flags, "-c", script)...)
 	cmd.Args[0] = "-" + filepath.Base(shell)
-	cmd.Dir, cmd.Env = "/", append(slices.Clone(env), replyVariable+"="+reply.Name())
+	cmd.Dir = "/"
+	cmd.Env = append(slices.Clone(env), replyVariable+"="+reply.Name())
 	// With a session of its own, an interactive shell cannot take the terminal.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
@@ -101,8 +104,8 @@ func run(
 	return nil, errors.New("it exited without running its command")
 }
 
-// Additions returns the entries by which e extends env: its PATH with e's
-// other absolute directories at the end, and the variables that it lacks.
+// Additions returns the variables that e adds to env: those that env lacks, and env's PATH followed by
+// any further absolute directories of e's PATH.
 func (e Environment) Additions(env []string) map[string]string {
 	additions := map[string]string{}
 	for name, value := range e.values {
@@ -151,7 +154,7 @@ func accountShell(ctx context.Context) string {
 	entries, err := cmd.Output()
 	ended(err)
 	if err != nil {
-		entries, _ = os.ReadFile("/etc/passwd") // Without it there is no entry.
+		entries, _ = os.ReadFile("/etc/passwd") // If this fails too, the shell is sh.
 	}
 	for line := range strings.Lines(string(entries)) {
 		fields := strings.Split(strings.TrimSpace(line), ":")

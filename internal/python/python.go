@@ -18,8 +18,9 @@ import (
 //go:embed installs.py
 var script string
 
-// launcher runs the script in the first virtual environment that a project has, or else
-// with the PATH's Python. Its arguments are the script with its two, and the projects.
+// launcher runs the script in the first virtual environment that a project has, or else with the
+// Python on the PATH. Its arguments are the script, the script's two arguments, and the projects'
+// directories.
 const launcher = `script=$1 repo=$2 names=$3; shift 3
 for dir in . "$@"; do
 	for venv in "$dir"/.venv "$dir"/* "$dir"/.[!.]*; do
@@ -29,8 +30,8 @@ for dir in . "$@"; do
 done
 exec "$(command -v python3 || command -v python)" -B -c "$script" "$repo" "$names"`
 
-// Question returns a command line that prints what [Parse] reads. It is to run at the root
-// of the workspace that holds tree. It is nil unless tree has a Python project.
+// Question returns a command line whose output [Parse] reads. It must run at the root of the workspace
+// that holds tree. It is nil unless tree has a Python project.
 func Question(tree workspace.Files, repo string) []string {
 	projects := tree.Projects("pyproject.toml", "setup.py", "setup.cfg")
 	if len(projects) == 0 {
@@ -38,7 +39,8 @@ func Question(tree workspace.Files, repo string) []string {
 	}
 	var names []string
 	for i, dir := range projects {
-		names, projects[i] = append(names, projectName(tree, dir)), "./"+dir
+		names = append(names, projectName(tree, dir))
+		projects[i] = "./" + dir
 	}
 	return append([]string{"/bin/sh", "-c", launcher, "sh", script, repo, strings.Join(names, " ")}, projects...)
 }
@@ -56,7 +58,8 @@ func projectName(tree workspace.Files, dir string) string {
 		Project project
 		Tool    struct{ Poetry project }
 	}
-	_ = toml.Unmarshal([]byte(tree.Text(path.Join(dir, "pyproject.toml"))), &manifest) // Then it names nothing.
+	// A manifest that cannot be read gives no name.
+	_ = toml.Unmarshal([]byte(tree.Text(path.Join(dir, "pyproject.toml"))), &manifest)
 	name := cmp.Or(manifest.Project.Name, manifest.Tool.Poetry.Name)
 	for _, file := range []string{"setup.cfg", "setup.py"} {
 		if m := setupName.FindStringSubmatch(tree.Text(path.Join(dir, file))); m != nil {
@@ -66,7 +69,8 @@ func projectName(tree workspace.Files, dir string) string {
 	return separators.ReplaceAllString(strings.ToLower(name[:min(len(name), 100)]), "-")
 }
 
-// Installs is what one interpreter has of a tree's projects. Paths are real ones, as the sandbox shows them.
+// Installs says which of a tree's projects one interpreter has installed. Its paths are free of links,
+// and are as the sandbox shows them.
 type Installs struct {
 	Interpreter string
 	// Roots are the directories, of the repository or the workspace, that editable installs import from.
@@ -82,8 +86,8 @@ type Distribution struct {
 	Editable     bool
 }
 
-// Parse reads the answer to a [Question]. Without one there is no Python, or none
-// that works, and so nothing is installed.
+// Parse reads the output of a [Question]. If that holds no answer, there is no working Python, and so
+// nothing is installed.
 func Parse(output string) (installs Installs) {
 	output = strings.TrimSpace(output)
 	_ = json.Unmarshal([]byte(output[strings.LastIndexByte(output, '\n')+1:]), &installs)

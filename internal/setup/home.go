@@ -27,32 +27,32 @@ var installed = []string{
 
 func (s State) home() string { return filepath.Join(string(s), "setup-home") }
 
-// KeepHome keeps what a recipe has left in its home. If it could read logins, that
-// is only the places where packages are installed, lest it has copied one.
+// KeepHome saves what a recipe has left in its home. If the recipe could read logins, it may have
+// copied one, so only the places where packages are installed are saved.
 func (s State) KeepHome(home string, hadLogins bool) error {
 	dirs := []string{"."}
 	if hadLogins {
 		dirs = installed
 	}
-	return errors.Join(workspace.RemoveAll(s.home()), copying{}.run(home, s.home(), dirs...))
+	return errors.Join(workspace.RemoveAll(s.home()), copier{}.run(home, s.home(), dirs...))
 }
 
 // FillHome gives a fresh home what [State.KeepHome] kept.
-func (s State) FillHome(home string) error { return copying{}.run(s.home(), home, ".") }
+func (s State) FillHome(home string) error { return copier{}.run(s.home(), home, ".") }
 
-// ShareCaches copies what recipes have downloaded to the caches of a builder or of
-// the checks, which may have no way to fetch it. Nothing ever flows back, so no
-// builder can poison what setup reads.
+// ShareCaches copies what recipes have downloaded into the caches of a builder or of the checks, which
+// may be unable to download it themselves. Nothing is ever copied back, so no builder can poison what
+// setup reads.
 func ShareCaches(from, to string) error {
-	return copying{updates: true}.run(from, to, sandbox.SharedCaches...)
+	return copier{updates: true}.run(from, to, sandbox.SharedCaches...)
 }
 
 // mavenRepository holds what a build installs beside what it downloads, and so
 // cannot be a shared cache.
 const mavenRepository = ".m2/repository"
 
-// downloads returns the places of which each home gets a copy. Only a recipe is
-// trusted with whatever else it has cached.
+// downloads returns the directories that are copied into each home, and collected from it. Only a
+// recipe is trusted with the general caches.
 func downloads(recipe bool) []string {
 	if recipe {
 		return []string{mavenRepository, ".cache", "Library/Caches"}
@@ -62,15 +62,16 @@ func downloads(recipe bool) []string {
 
 // LendDownloads gives a home what [CollectDownloads] put in caches.
 func LendDownloads(caches, home string, recipe bool) error {
-	return copying{skips: notDownloaded}.run(caches, home, downloads(recipe)...)
+	return copier{skips: notDownloaded}.run(caches, home, downloads(recipe)...)
 }
 
 // CollectDownloads adds to caches what has been downloaded into a home.
 func CollectDownloads(home, caches string, recipe bool) error {
-	return copying{skips: notDownloaded, updates: recipe}.run(home, caches, downloads(recipe)...)
+	return copier{skips: notDownloaded, updates: recipe}.run(home, caches, downloads(recipe)...)
 }
 
-// notDownloaded tells what was made from one job's tree, and what is shared in any case.
+// notDownloaded reports whether a path stays out of the downloads, because it was made from one job's
+// tree or is in a cache that is shared anyway.
 func notDownloaded(from fs.FS, name string, e fs.DirEntry) bool {
 	if !e.IsDir() {
 		return strings.HasSuffix(name, ".lastUpdated") || slices.Contains(sandbox.SharedCaches, name)
@@ -79,34 +80,35 @@ func notDownloaded(from fs.FS, name string, e fs.DirEntry) bool {
 	return err == nil || e.Name() == "virtualenvs" || slices.Contains(sandbox.SharedCaches, name)
 }
 
-// A copying copies what one directory has and another lacks, while other jobs use both.
-type copying struct {
-	// updates has it replace files that are older, too.
+// A copier copies what one directory has and another lacks. Other jobs may use both meanwhile.
+type copier struct {
+	// updates makes it also replace files that are older than their source.
 	updates bool
-	// skips, if set, says what stays behind.
+	// skips, if set, selects the paths that are not copied.
 	skips func(from fs.FS, name string, e fs.DirEntry) bool
 }
 
-func (c copying) run(fromDir, toDir string, dirs ...string) error {
+func (c copier) run(fromDir, toDir string, dirs ...string) error {
 	from, err := os.OpenRoot(fromDir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("copy between homes: %w", err)
 	}
 	defer from.Close()
-	made := os.MkdirAll(toDir, 0o700)
+	errMkdir := os.MkdirAll(toDir, 0o700)
 	to, err := os.OpenRoot(toDir)
 	if err != nil {
-		return fmt.Errorf("copy between homes: %w", errors.Join(made, err))
+		return fmt.Errorf("copy between homes: %w", errors.Join(errMkdir, err))
 	}
 	defer to.Close()
 	for _, dir := range dirs {
 		if info, err := from.Lstat(dir); err != nil || !info.IsDir() {
 			continue
 		}
-		// What cannot be copied, because its owner has put something in the
-		// way or another job is changing it, is no worse than a cold cache.
+		// A copy may fail because something is in the way, or another job is changing the file. That
+		// is no worse than a cold cache, so errors are ignored.
 		_ = fs.WalkDir(from.FS(), dir, func(name string, e fs.DirEntry, err error) error {
 			if err != nil {
 				return nil
@@ -121,14 +123,19 @@ func (c copying) run(fromDir, toDir string, dirs ...string) error {
 	return nil
 }
 
-func (c copying) entry(from, to *os.Root, name string, e fs.DirEntry) error {
+func (c copier) entry(from, to *os.Root, name string, e fs.DirEntry) error {
 	info, err := e.Info()
 	if err != nil {
 		return err
 	}
 	have, err := to.Lstat(name)
+	if err == nil {
+		outdated := c.updates && info.Mode().IsRegular() && have.ModTime().Before(info.ModTime())
+		if !outdated {
+			return nil
+		}
+	}
 	switch {
-	case err == nil && (!c.updates || !info.Mode().IsRegular() || !have.ModTime().Before(info.ModTime())):
 	case e.IsDir():
 		return to.MkdirAll(name, 0o700)
 	case e.Type() == fs.ModeSymlink:
@@ -140,7 +147,7 @@ func (c copying) entry(from, to *os.Root, name string, e fs.DirEntry) error {
 	return nil
 }
 
-// copyFile puts the copy in place whole.
+// copyFile copies a file atomically, with its permissions and its modification time.
 func copyFile(from, to *os.Root, name string, info fs.FileInfo) error {
 	src, err := from.Open(name)
 	if err != nil {

@@ -19,8 +19,8 @@ import (
 // An inventory lists all that a recipe has left in a workspace, by path.
 type inventory map[string]stamp
 
-// A stamp differs after any change to a file, since no process can choose a ctime.
-// That of a directory has none, so that it holds whatever is added and taken out again.
+// A stamp differs after any change to a file, since no process can choose a ctime. A directory's stamp
+// has no ctime, so it still matches after a file was added and removed again.
 type stamp struct {
 	Mode  uint32
 	Inode uint64
@@ -29,7 +29,7 @@ type stamp struct {
 
 func (s State) inventory() string { return filepath.Join(string(s), "inventory.gob") }
 
-// each visits what is at and below paths of the workspace at dir.
+// each visits everything at or below paths in the workspace at dir.
 func each(dir string, paths []change.Path, visit func(name string, st stamp) error) (err error) {
 	walk := func(path string, e fs.DirEntry, err error) error {
 		var st unix.Stat_t
@@ -54,7 +54,7 @@ func each(dir string, paths []change.Path, visit func(name string, st stamp) err
 // TakeInventory records what a recipe has left at paths of the workspace at dir.
 func (s State) TakeInventory(dir string, paths []change.Path) error {
 	all := inventory{}
-	// What cannot be looked at is missing here, and fails [State.Restore] in the same way.
+	// A path that cannot be read is left out. [State.Restore] meets the same error, and then reports false.
 	_ = each(dir, paths, func(name string, st stamp) error {
 		all[name] = st
 		return nil
@@ -62,8 +62,8 @@ func (s State) TakeInventory(dir string, paths []change.Path) error {
 	return atomicfile.Write(s.inventory(), func(w io.Writer) error { return gob.NewEncoder(w).Encode(all) })
 }
 
-// Restore removes whatever has been added to the recipe's output in the workspace
-// at dir, and reports whether that is then just as the recipe left it.
+// Restore removes whatever has been added to the recipe's output in the workspace at dir. It reports
+// whether the output is then exactly as the recipe left it.
 func (s State) Restore(dir string) bool {
 	var all inventory
 	f, err := os.Open(s.inventory())
@@ -77,7 +77,8 @@ func (s State) Restore(dir string) bool {
 	left := s.Latest().Left
 	for _, p := range left {
 		// Nothing is removed through a link that has taken a directory's place.
-		if parent := filepath.Dir(filepath.Join(realpath.Resolve(dir), string(p))); realpath.Resolve(parent) != parent {
+		parent := filepath.Dir(filepath.Join(realpath.Resolve(dir), string(p)))
+		if realpath.Resolve(parent) != parent {
 			return false
 		}
 	}

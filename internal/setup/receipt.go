@@ -39,16 +39,16 @@ func Identify(recipe contract.Recipe, profile, inputs, path string) Identity {
 type Receipt struct {
 	Job      job.ID   `json:"job"`
 	Identity Identity `json:"identity"`
-	// Left lists the topmost paths that the recipe left behind, and Output
-	// those of them that a snapshot would otherwise take in.
+	// Left lists the topmost paths that the recipe left behind. Output lists the ones among them that
+	// are not ignored, and would otherwise enter a snapshot.
 	Left   []change.Path `json:"left,omitempty"`
 	Output []change.Path `json:"output,omitempty"`
 }
 
-// Keeps reports whether p must stay for the recipe's work to stay done.
+// Keeps reports whether p is part of what the recipe left behind, and so must survive a sync.
 func (r Receipt) Keeps(p change.Path) bool { return slices.ContainsFunc(r.Left, p.Within) }
 
-// Wrote reports whether p must be left out of snapshots.
+// Wrote reports whether p is the recipe's output, and so must be left out of snapshots.
 func (r Receipt) Wrote(p change.Path) bool { return slices.ContainsFunc(r.Output, p.Within) }
 
 // A State is the directory that holds one workspace's receipt, and the notes that go with it.
@@ -86,8 +86,8 @@ func (s State) void() error {
 	return errors.Join(os.RemoveAll(s.receipt()), os.RemoveAll(s.inventory()), workspace.RemoveAll(s.home()))
 }
 
-// Unfinished reports whether the workspace may hold output that no receipt
-// lists, which would then pass for the builder's work.
+// Unfinished reports whether a recipe began and did not finish. The workspace may then hold output
+// that no receipt lists, which would be mistaken for the builder's work.
 func (s State) Unfinished() bool {
 	_, err := os.Lstat(s.marker())
 	return err == nil
@@ -101,7 +101,7 @@ func (s State) Finish(r Receipt) error {
 	return os.RemoveAll(s.marker())
 }
 
-// Clear forgets all, for a workspace that has been emptied.
+// Clear forgets the recipe's work and the lent paths. It is for a workspace that has been emptied.
 func (s State) Clear() error {
 	return errors.Join(s.void(), s.Note(Lent, nil), os.RemoveAll(s.marker()))
 }
@@ -111,13 +111,13 @@ type List string
 
 // The lists.
 const (
-	// Copied is what a profile has had copied in.
+	// Copied lists the paths that were copied in because a profile asks for them.
 	Copied List = "copied.json"
-	// Lent is where a sandbox shows files of the user's, until the step ends.
+	// Lent lists the paths at which a sandbox shows files of the user's, until the step ends.
 	Lent List = "lent.json"
 )
 
-// Note makes paths the content of a list.
+// Note replaces the content of a list with paths.
 func (s State) Note(l List, paths []change.Path) error {
 	file := filepath.Join(string(s), string(l))
 	if len(paths) == 0 {
@@ -129,7 +129,7 @@ func (s State) Note(l List, paths []change.Path) error {
 // Noted returns the content of a list.
 func (s State) Noted(l List) (paths []change.Path) {
 	if data, err := os.ReadFile(filepath.Join(string(s), string(l))); err == nil {
-		_ = json.Unmarshal(data, &paths) // It was written whole.
+		_ = json.Unmarshal(data, &paths) // The file is written atomically, so it is never partial.
 	}
 	return paths
 }

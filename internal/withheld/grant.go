@@ -13,9 +13,9 @@ import (
 	"remit/internal/evidence"
 )
 
-// A Grantor is the configuration that a grant has to change.
+// A Grantor holds the configuration that the owner would have to edit to grant something.
 type Grantor struct {
-	// File says where the user config is, and Profiles is what it has.
+	// File is the path of the user config, and Profiles holds the profiles in it.
 	File     string
 	Profiles map[string]config.Profile
 	// Repo is the repository, and Profile the name that its policy gives, if any.
@@ -24,7 +24,8 @@ type Grantor struct {
 
 var notBare = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 
-// Word names lacks, and gives every edit that it takes to grant them.
+// Word describes lacks, and every edit that it takes to grant them. It returns the zero value if there
+// is nothing to do.
 func (g Grantor) Word(lacks []Lack) (w evidence.Withheld) {
 	var what, steps []string
 	var more config.Profile
@@ -33,12 +34,16 @@ func (g Grantor) Word(lacks []Lack) (w evidence.Withheld) {
 		if lack.Note != "" && !slices.Contains(steps, lack.Note) {
 			steps = append(steps, lack.Note)
 		}
-		more.Env, more.Copy = append(more.Env, lack.Grant.Env...), append(more.Copy, lack.Grant.Copy...)
-		more.Read, more.Sockets = append(more.Read, lack.Grant.Read...), append(more.Sockets, lack.Grant.Sockets...)
-		more.SetupRead, more.Ports = append(more.SetupRead, lack.Grant.SetupRead...), append(more.Ports, lack.Grant.Ports...)
+		more.Env = append(more.Env, lack.Grant.Env...)
+		more.Copy = append(more.Copy, lack.Grant.Copy...)
+		more.Read = append(more.Read, lack.Grant.Read...)
+		more.Sockets = append(more.Sockets, lack.Grant.Sockets...)
+		more.SetupRead = append(more.SetupRead, lack.Grant.SetupRead...)
+		more.Ports = append(more.Ports, lack.Grant.Ports...)
 		w.EditsPolicy = w.EditsPolicy || lack.InPolicy
 	}
-	if len(config.Profile{}.Widen(more, "")) > 0 {
+	needsProfile := len(config.Profile{}.Widen(more, "")) > 0
+	if needsProfile {
 		name := cmp.Or(g.Profile, notBare.ReplaceAllString(filepath.Base(g.Repo), "-"))
 		var edits []string
 		if lines := g.Profiles[name].Widen(more, g.Repo); len(lines) > 0 {
@@ -54,11 +59,12 @@ func (g Grantor) Word(lacks []Lack) (w evidence.Withheld) {
 	if len(steps) == 0 {
 		return evidence.Withheld{} // It is granted already, and so is not the cause.
 	}
-	w.What, w.Grant = strings.Join(what, ", "), strings.Join(steps, "; ")
+	w.What = strings.Join(what, ", ")
+	w.Grant = strings.Join(steps, "; ")
 	return w
 }
 
-// key spells a name as a key of TOML.
+// key returns name as a TOML key, quoted if necessary.
 func key(name string) string {
 	if notBare.MatchString(name) {
 		return strconv.Quote(name)

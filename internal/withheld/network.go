@@ -12,8 +12,8 @@ import (
 var (
 	noConnection = regexp.MustCompile(`(?i)refused|failed to connect|could ?n.t connect`)
 	localPort    = regexp.MustCompile(`(?:127\.0\.0\.1|localhost|::1)(?:\D{1,24}port |\]?:|', )(\d{2,5})\b`)
-	noName       = regexp.MustCompile(`(?i)could not resolve host|ENOTFOUND|EAI_AGAIN|failure in name resolution|UnknownHostException|` +
-		`network is unreachable|ENETUNREACH`)
+	noName       = regexp.MustCompile(`(?i)could not resolve host|ENOTFOUND|EAI_AGAIN|` +
+		`failure in name resolution|UnknownHostException|network is unreachable|ENETUNREACH`)
 )
 
 // network returns what a private network has kept from the command.
@@ -23,12 +23,16 @@ func (f Failure) network() (lacks []Lack) {
 	}
 	if refused := f.Refused[:min(len(f.Refused), maxLacks)]; len(refused) > 0 {
 		names := lists.Map(refused, func(h contract.Host) string { return string(h) })
-		lacks = append(lacks, Lack{What: "the host " + lists.Brief(names), Note: f.Network.Grant(refused), InPolicy: true})
+		what := "the host " + lists.Brief(names)
+		lacks = append(lacks, Lack{What: what, Note: f.Network.Grant(refused), InPolicy: true})
 	}
 	if noConnection.MatchString(f.Output) {
 		for _, m := range localPort.FindAllStringSubmatch(f.Output, maxLacks) {
-			if port, err := strconv.ParseUint(m[1], 10, 16); err == nil && port > 0 && f.Spec.Proxy != "http://127.0.0.1:"+m[1] {
-				lacks = append(lacks, Lack{What: "port " + m[1] + " of this machine", Grant: config.Profile{Ports: []int{int(port)}}})
+			port, err := strconv.ParseUint(m[1], 10, 16)
+			isProxy := f.Spec.Proxy == "http://127.0.0.1:"+m[1]
+			if err == nil && port > 0 && !isProxy {
+				grant := config.Profile{Ports: []int{int(port)}}
+				lacks = append(lacks, Lack{What: "port " + m[1] + " of this machine", Grant: grant})
 			}
 		}
 	}

@@ -14,7 +14,8 @@ import (
 	"remit/internal/sandbox"
 )
 
-// repoMark stands for the repository's path, which may hold spaces.
+// repoMark is a character for private use. It stands in for the repository's path, which may hold
+// spaces and so would be split into words.
 const repoMark = "\uE000"
 
 var (
@@ -25,7 +26,7 @@ var (
 	}
 	// caches are never what a command lacks.
 	caches = []string{"__pycache__", "*.pyc", ".*cache", ".DS_Store", ".idea", ".vscode"}
-	// keyrings, in the home, are never proposed: a worker could name one to have it granted.
+	// keyrings are paths in the home that are never proposed, or a worker could get one granted by naming it.
 	keyrings = []string{".ssh", ".gnupg", ".git-credentials", ".password-store"}
 )
 
@@ -45,7 +46,7 @@ func (s *search) paths(texts []text) (lacks []Lack) {
 	return lacks
 }
 
-// shortener spells the home as ~ and the repository as repoMark.
+// shortener returns a replacer that abbreviates the home to ~, and the repository to repoMark.
 func (s *search) shortener() *strings.Replacer {
 	pairs := []string{
 		s.Seen + "/", repoMark + "/", s.Spec.Home() + "/", "~/",
@@ -59,8 +60,8 @@ func (s *search) shortener() *strings.Replacer {
 	return strings.NewReplacer(pairs...)
 }
 
-// lackAt returns what is withheld at the path that word spells in a file in dir.
-// If the output complains of that very word, missed is set.
+// lackAt treats word as a path that was found in a file in dir, and returns what is withheld there.
+// missed says that the output complains about this exact word.
 func (s *search) lackAt(word, dir string, missed bool) []Lack {
 	if rest, ok := strings.CutPrefix(word, "~/"); ok {
 		if exists(filepath.Join(s.Spec.Home(), rest)) {
@@ -85,10 +86,12 @@ func (s *search) lackAt(word, dir string, missed bool) []Lack {
 			if lacks := s.neighbour(name); lacks != nil {
 				return lacks
 			}
-		} else if top := s.leftOutAbove(name); top != "" && (missed || !change.Path(top).Named(generated)) {
-			if !s.tree.Has(name) && s.repo.Has(name) {
-				return s.ignored(name)
-			}
+			continue
+		}
+		top := s.leftOutAbove(name)
+		needed := top != "" && (missed || !change.Path(top).Named(generated))
+		if needed && !s.tree.Has(name) && s.repo.Has(name) {
+			return s.ignored(name)
 		}
 	}
 	return nil
@@ -104,7 +107,7 @@ func (s *search) leftOutAbove(name string) (top string) {
 	return top
 }
 
-// ignored returns the lack of a path of the repository, if it was left out.
+// ignored returns a lack for a path in the repository, if the capture left it out.
 func (s *search) ignored(name string) []Lack {
 	top := s.leftOutAbove(name)
 	if top == "" || s.tree.Has(name) || change.Path(top).Named(caches) {
@@ -125,13 +128,13 @@ func (s *search) ignored(name string) []Lack {
 	return []Lack{lack}
 }
 
-// neighbour returns the lack of a path that is spelled from the repository, and leads out of it.
+// neighbour returns a lack for a relative path that leads out of the repository, such as "../lib".
 func (s *search) neighbour(name string) []Lack {
-	file, inPlace := filepath.Join(s.Spec.Repo, name), s.Seen == s.Spec.Repo
-	if inPlace {
+	file := filepath.Join(s.Spec.Repo, name)
+	if s.Seen == s.Spec.Repo {
 		return s.hidden(file)
 	}
-	// Elsewhere, nothing is beside the workspace but the directories that are granted.
+	// The command saw the workspace at another path, where only granted directories lie beside it.
 	if top := s.neighbourAbove(file); top != "" && exists(file) && !s.tree.Has(name) && !s.isPrivate(top) {
 		return []Lack{{What: "the path " + top, Grant: config.Profile{Read: []string{top}}}}
 	}
@@ -150,18 +153,19 @@ func (s *search) neighbourAbove(file string) string {
 	return top
 }
 
-// hidden returns the lack of an absolute path, if the owner has it and the sandbox hides it.
+// hidden returns a lack for an absolute path, if the owner has it and the sandbox hides it.
 func (s *search) hidden(file string) []Lack {
 	if !exists(file) || !s.Hides(file) || s.isPrivate(file) {
 		return nil
 	}
-	if top := s.neighbourAbove(file); top != "" && filepath.Dir(top) != s.home && !isSocket(file) && !s.isPrivate(top) {
+	top := s.neighbourAbove(file)
+	if top != "" && filepath.Dir(top) != s.home && !isSocket(file) && !s.isPrivate(top) {
 		file = top // One file of a project is seldom enough.
 	}
 	return []Lack{{What: "the path " + file, Grant: s.reading(file)}}
 }
 
-// isPrivate reports whether a path is one that no advice should open.
+// isPrivate reports whether Remit must never advise the owner to grant a path.
 func (s *search) isPrivate(file string) bool {
 	file, home := realpath.Resolve(file), realpath.Resolve(s.home)
 	overlaps := func(dir string) bool { return within(dir, file) || within(file, dir) }
@@ -174,9 +178,13 @@ func (s *search) isPrivate(file string) bool {
 
 // reading returns the grant with which the command can use file.
 func (s *search) reading(file string) config.Profile {
-	return map[string]config.Profile{
-		"sockets": {Sockets: []string{file}}, "setup_read": {SetupRead: []string{file}}, "read": {Read: []string{file}},
-	}[s.keyFor(file)]
+	switch s.keyFor(file) {
+	case "sockets":
+		return config.Profile{Sockets: []string{file}}
+	case "setup_read":
+		return config.Profile{SetupRead: []string{file}}
+	}
+	return config.Profile{Read: []string{file}}
 }
 
 // keyFor returns the key of a profile that grants file.

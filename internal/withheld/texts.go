@@ -11,7 +11,7 @@ import (
 	"remit/internal/lists"
 )
 
-// A text is something in which to look for names.
+// A text is a command, its output or a file, in which to look for the names of paths and variables.
 type text struct {
 	body string
 	// dir is where its file is, and empty for the command and its output.
@@ -27,7 +27,7 @@ var complaint = regexp.MustCompile(`(?i)no such|not (found|set|defined|exist|on 
 	`must be (set|defined)|no module named|no rule to make|denied|refused|unauthori[sz]ed|enoent|keyerror|` +
 	`notpresent|environment variable`)
 
-// drivers are the programs that take their commands from a file which nobody names.
+// drivers maps each program that takes its commands from a file to the default names of that file.
 var drivers = map[string][]string{
 	"make": {"Makefile", "makefile", "GNUmakefile"}, "just": {"justfile", "Justfile"},
 	"npm": {"package.json"}, "pnpm": {"package.json"}, "yarn": {"package.json"},
@@ -37,13 +37,18 @@ const (
 	maxScripts  = 8
 	maxTreeText = 2 << 20
 	maxDepth    = 6
+	// openCost is how many bytes of maxTreeText the mere opening of a file counts for.
+	openCost = 1 << 10
 )
 
 // direct returns the output, the command, and the scripts that the command names.
 func (s *search) direct() []text {
 	texts := []text{{body: s.Output, output: true}, {body: string(s.Command)}}
-	return append(texts, s.read(s.named(string(s.Command)))...)
+	return append(texts, s.scripts()...)
 }
+
+// scripts returns the files of the tree that the command names.
+func (s *search) scripts() []text { return s.read(s.named(string(s.Command))) }
 
 // indirect returns the files through which the command may have run and, if it complained
 // of a missing setting, the rest of the tree.
@@ -55,7 +60,7 @@ func (s *search) indirect() []text {
 		}
 	}
 	texts := s.read(names)
-	for _, t := range append(s.direct()[2:], texts...) {
+	for _, t := range append(s.scripts(), texts...) {
 		scripts := lists.Filter(s.named(t.body), func(name string) bool { return change.Path(name).IsToolScript() })
 		texts = append(texts, s.read(scripts)...)
 	}
@@ -63,7 +68,7 @@ func (s *search) indirect() []text {
 	case unconfigured.MatchString(s.complaints):
 		return append(texts, s.sample()...)
 	case assertion.MatchString(s.Output):
-		return nil // What its files mention has no bearing on a wrong answer.
+		return nil // A test ran and got a wrong answer, so what its files mention is irrelevant.
 	}
 	return texts
 }
@@ -78,7 +83,8 @@ func (s *search) sample() (texts []text) {
 			}
 			if isCode(name) {
 				t := text{body: s.tree.Text(name), dir: dir}
-				texts, size = append(texts, t), size+len(t.body)+1<<10 // Opening a file has its cost too.
+				texts = append(texts, t)
+				size += len(t.body) + openCost
 			}
 		}
 	}
@@ -121,11 +127,14 @@ func (s *search) read(names []string) (texts []text) {
 // words returns, once each, the parts of body that could be paths.
 func words(body string) (distinct []string) {
 	seen := map[string]bool{"": true}
-	for word := range strings.FieldsFuncSeq(body, func(r rune) bool {
+	separates := func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_./~@+-"+repoMark, r)
-	}) {
-		if word = strings.TrimRight(word, "."); !seen[word] {
-			seen[word], distinct = true, append(distinct, word)
+	}
+	for word := range strings.FieldsFuncSeq(body, separates) {
+		word = strings.TrimRight(word, ".")
+		if !seen[word] {
+			seen[word] = true
+			distinct = append(distinct, word)
 		}
 	}
 	return distinct

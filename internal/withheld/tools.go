@@ -17,7 +17,7 @@ import (
 var unfound = regexp.MustCompile(`([\w.+-]+)["'’]?(?:: (?:command not found|not found|executable file not found|` +
 	`No such file|Permission denied|permission denied)| is not on the PATH)`)
 
-// programs returns what keeps the job from a program that the owner's PATH has.
+// programs returns the lacks behind any program that the job could not start, though the owner's PATH has it.
 func (s *search) programs() (lacks []Lack) {
 	for _, m := range unfound.FindAllStringSubmatch(s.Output, maxLacks) {
 		dirs := append(filepath.SplitList(environ.Get(s.Spec.Environ, "PATH")), path.Join(s.dir, "node_modules/.bin"))
@@ -53,7 +53,7 @@ func isProgram(file string) bool {
 	return err == nil
 }
 
-// registries pairs the words of a package manager with the files, in the home, that hold its logins.
+// registries pairs a pattern for a package manager's name with the files in the home that hold its logins.
 var registries = []struct {
 	tool  *regexp.Regexp
 	files []string
@@ -69,14 +69,15 @@ var registries = []struct {
 }
 
 var (
-	turnedAway = regexp.MustCompile(`\b(E|ERR_PNPM_FETCH_)?40[13]\b`)
-	// byRegistry tells that from a test of the project's own server.
-	byRegistry = regexp.MustCompile(`(E|FETCH_)40[13]\b|(?i:registry|index|artifact|/@v/).*\b40[13]\b`)
+	// accessDenied matches the HTTP statuses 401 and 403, from any server.
+	accessDenied = regexp.MustCompile(`\b(E|ERR_PNPM_FETCH_)?40[13]\b`)
+	// deniedByRegistry matches them only from a registry, and not from a test of the project's own server.
+	deniedByRegistry = regexp.MustCompile(`(E|FETCH_)40[13]\b|(?i:registry|index|artifact|/@v/).*\b40[13]\b`)
 )
 
-// logins returns the files that a package manager lacks, if a registry has turned it away.
+// logins returns the files that a package manager lacks, if a registry has denied it access.
 func (s *search) logins() (lacks []Lack) {
-	if !byRegistry.MatchString(s.Output) && (!s.Recipe || !turnedAway.MatchString(s.Output)) {
+	if !deniedByRegistry.MatchString(s.Output) && (!s.Recipe || !accessDenied.MatchString(s.Output)) {
 		return nil
 	}
 	for _, registry := range registries {
@@ -86,8 +87,11 @@ func (s *search) logins() (lacks []Lack) {
 			}
 		}
 	}
-	for i := 0; i < len(lacks) && !s.Recipe; i++ {
-		lacks[i].Note = "the builder can then read those logins, so better download in a [setup] recipe, with setup_read"
+	if !s.Recipe {
+		const note = "the builder can then read those logins, so better download in a [setup] recipe, with setup_read"
+		for i := range lacks {
+			lacks[i].Note = note
+		}
 	}
 	return lacks
 }
@@ -95,7 +99,7 @@ func (s *search) logins() (lacks []Lack) {
 // noPackage matches Node's complaint of a module that is not a file of the project's.
 var noPackage = regexp.MustCompile(`Cannot find (?:module|package) '(\w[^']*|@[^']+)'`)
 
-// noModule matches Python's.
+// noModule matches Python's complaint of a missing module.
 var noModule = regexp.MustCompile(`No module named '?(\w+)`)
 
 // dependencies returns the installed packages that a tool looks for without naming their place.
@@ -106,7 +110,8 @@ func (s *search) dependencies() (lacks []Lack) {
 	for _, dir := range []string{s.dir, "."} {
 		if m := noPackage.FindStringSubmatch(s.Output); m != nil {
 			name, _, _ := strings.Cut(m[1], "/")
-			if name = path.Join(dir, "node_modules", name); s.repo.Has(name) {
+			name = path.Join(dir, "node_modules", name)
+			if s.repo.Has(name) {
 				lacks = append(lacks, s.ignored(name)...)
 			}
 		}

@@ -31,8 +31,8 @@ var (
 	definition = regexp.MustCompile(`(?m)^(?:export +)?([A-Za-z_]\w*) *=`)
 )
 
-// variables returns those of the owner's variables that texts mention, and the .env
-// files that define one. Tools load such a file without naming it.
+// variables returns a lack for each of the owner's variables that texts mention, and for each .env
+// file that defines such a variable. Tools load a .env file without naming it.
 func (s *search) variables(texts []text) (lacks []Lack) {
 	said, read := s.mentions(texts)
 	wanted := func(name string) bool {
@@ -49,7 +49,8 @@ func (s *search) variables(texts []text) (lacks []Lack) {
 		}
 	}
 	for _, file := range s.LeftOut {
-		if dir := path.Dir(string(file)); !file.Named([]string{".env", ".env.*"}) || dir != "." && dir != s.dir {
+		dir := path.Dir(string(file))
+		if !file.Named([]string{".env", ".env.*"}) || dir != "." && dir != s.dir {
 			continue
 		}
 		definitions := definition.FindAllStringSubmatch(s.repo.Text(string(file)), -1)
@@ -63,7 +64,8 @@ func (s *search) variables(texts []text) (lacks []Lack) {
 	return lacks
 }
 
-// mentions returns the names that an output says, and those that other texts read as variables.
+// mentions returns the names in the output that look like variables, and the variables that the other
+// texts read.
 func (s *search) mentions(texts []text) (said, read map[string]bool) {
 	said, read = map[string]bool{}, map[string]bool{}
 	for _, t := range texts {
@@ -73,7 +75,7 @@ func (s *search) mentions(texts []text) (said, read map[string]bool) {
 			}
 			continue
 		}
-		// A lone word may be prose, unless its line complains.
+		// A word without an underscore may be prose. It counts only in capitals, on a line that complains.
 		for _, name := range identifier.FindAllString(t.body, -1) {
 			said[name] = said[name] || strings.Contains(name, "_")
 		}

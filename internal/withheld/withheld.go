@@ -1,8 +1,8 @@
-// Package withheld guesses what a command failed for the lack of, among the variables
-// and files that the owner has and a job does not, and words the grant for it.
+// Package withheld guesses whether a command failed because the job lacks a variable,
+// a file or a connection that the owner has, and says how to grant it.
 //
-// Every name that it gives is of something on the owner's machine. A worker's text
-// only chooses among those. It names few things, since most failures are honest.
+// Everything that it names exists on the owner's machine: a worker's text can only
+// choose among those things. It names few, since most failures have other causes.
 package withheld
 
 import (
@@ -19,7 +19,7 @@ import (
 	"remit/internal/workspace"
 )
 
-// A Failure is a command that did not pass, with the world in which it ran.
+// A Failure is a command that did not pass, with the conditions under which it ran.
 type Failure struct {
 	Command contract.Command
 	// Dir is where it ran, and empty for the root.
@@ -74,7 +74,7 @@ func Find(f Failure) []Lack {
 	return lacks[:min(len(lacks), maxLacks)]
 }
 
-// A search is a failure with what is worked out from it once.
+// A search is a failure, with the values that are derived from it once and used often.
 type search struct {
 	Failure
 	dir        string
@@ -89,8 +89,12 @@ func (s *search) lacksIn(texts []text) []Lack { return append(s.variables(texts)
 
 func newSearch(f Failure) *search {
 	s := &search{
-		Failure: f, dir: cmp.Or(string(f.Dir), "."), home: environ.Get(f.Spec.Environ, "HOME"),
-		tree: workspace.Files(f.Spec.Workspace), repo: workspace.Files(f.Spec.Repo), leftOut: map[string]bool{},
+		Failure: f,
+		dir:     cmp.Or(string(f.Dir), "."),
+		tree:    workspace.Files(f.Spec.Workspace),
+		repo:    workspace.Files(f.Spec.Repo),
+		home:    environ.Get(f.Spec.Environ, "HOME"),
+		leftOut: map[string]bool{},
 	}
 	s.complaints = strings.Join(lists.Filter(strings.Split(f.Output, "\n"), complaint.MatchString), "\n")
 	for _, p := range f.LeftOut {
