@@ -37,7 +37,8 @@ func WriteIn(root *os.Root, name string, perm fs.FileMode, fill func(io.Writer) 
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(fill(f), f.Close()); err == nil {
+	err = errors.Join(fill(f), f.Close())
+	if err == nil {
 		err = root.Rename(draft, name)
 	}
 	if err != nil {

@@ -11,7 +11,7 @@ type Tree string
 // Short abbreviates t for display.
 func (t Tree) Short() string { return string(t[:min(len(t), 10)]) }
 
-// A Branch is the name of one, without refs/heads/.
+// A Branch is the name of a git branch, without refs/heads/.
 type Branch string
 
 // A Status says what happened to a path.
@@ -100,10 +100,10 @@ type Snapshot struct {
 	// Moved lists the tracked files that are in Tree only because they were moved:
 	// a new file at such a path would be ignored or withheld.
 	Moved []File `json:"moved,omitempty"`
-	// Leaks lists the files that gain a credential of another machine, on which
-	// the workspace was. Only that machine can tell.
+	// Leaks lists the files to which a credential of another machine was added while the workspace was
+	// there. Only that machine can detect them.
 	Leaks []Path `json:"leaks,omitempty"`
-	// Sightings says where in those files, and whence. It is not stored.
+	// Sightings says where in those files each credential is, and where it came from. It is not stored.
 	Sightings []Sighting `json:"sightings,omitempty"`
 }
 
@@ -112,7 +112,8 @@ const MaxIgnored = 100
 
 // SetIgnored records what ignore rules left out, as far as there is room.
 func (s *Snapshot) SetIgnored(paths, by []Path) {
-	s.Ignored, s.IgnoredBy = paths[:min(len(paths), MaxIgnored)], by[:min(len(by), MaxIgnored)]
+	s.Ignored = paths[:min(len(paths), MaxIgnored)]
+	s.IgnoredBy = by[:min(len(by), MaxIgnored)]
 	s.MoreIgnored = len(paths) - len(s.Ignored)
 }
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// A Message is that of a commit. Subject is one line.
+// A Message is a commit message. Subject is one line.
 type Message struct{ Subject, Body string }
 
 const jobTrailer = "Remit-Job"
@@ -22,7 +22,7 @@ var (
 )
 
 // NewMessage returns the message for a job's commit, which ends with a trailer that names the job.
-// Whatever body holds stays text, and git am leaves it as it is.
+// Nothing in body can be mistaken for a header or a patch, and git am leaves the result as it is.
 func NewMessage(subject, body, job string) Message {
 	body = gaps.ReplaceAllString(lineEnds.ReplaceAllString(strings.TrimSpace(body), ""), "\n\n")
 	if body != "" {

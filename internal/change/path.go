@@ -73,7 +73,12 @@ var (
 		"*_test.*", "test_*", "*.test.*", "*.spec.*", "*_spec.*", "*.bats", "conftest.py",
 		"test.*", "tests.*", "*Test.*", "*Tests.*",
 	}
-	testDirs = []string{"test", "tests", "spec", "testdata", "testutil", "testutils", "__tests__", "__snapshots__", "__fixtures__", "__mocks__"}
+	testDirs = []string{
+		"test", "tests", "spec", "testdata", "testutil", "testutils",
+		"__tests__", "__snapshots__", "__fixtures__", "__mocks__",
+	}
+
+	scriptDirs = []string{"scripts", "script", "tools", "hack"}
 )
 
 // SecretLike reports whether p's name suggests that it holds credentials.
@@ -92,7 +97,7 @@ func (p Path) IsTest() bool {
 // IsToolScript reports whether p looks like a script that a build file may call.
 func (p Path) IsToolScript() bool {
 	top, _, nested := strings.Cut(string(p), "/")
-	return p.Named([]string{"*.sh", "*.bash"}) || nested && slices.Contains([]string{"scripts", "script", "tools", "hack"}, top)
+	return p.Named([]string{"*.sh", "*.bash"}) || nested && slices.Contains(scriptDirs, top)
 }
 
 // IsProse reports whether p's name marks it as documentation.

@@ -38,8 +38,8 @@ type output struct {
 // out is the process's one output, as slog has one default logger.
 var out output
 
-// Start makes the log slog's default. It passes each line to show or, if that
-// is nil, appends it to file. Key shapes are redacted, and what [Hide] is given.
+// Start makes the log slog's default. It passes each line to show or, if show is nil, appends it to
+// file. It redacts whatever looks like a key, and the secrets that are given to [Hide].
 func Start(file string, show func(line string)) {
 	out.mu.Lock()
 	defer out.mu.Unlock()
@@ -73,8 +73,8 @@ func ToFile() (restore func()) {
 	}
 }
 
-// Write takes one line. It opens the file anew for each, so that the user may
-// delete that at any time.
+// Write takes one line. It opens the file anew each time, so that the user may delete the file
+// whenever they like.
 func (o *output) Write(line []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -117,7 +117,8 @@ func Command(dir string, argv []string, attrs ...any) (ended func(status int, er
 	if !started() {
 		return func(int, error) {}
 	}
-	log, began := slog.With("command", commandLine(argv), "dir", dir), time.Now()
+	log := slog.With("command", commandLine(argv), "dir", dir)
+	began := time.Now()
 	log.Debug("run", attrs...)
 	return func(status int, err error) {
 		outcome := slog.Int("status", status)
@@ -149,14 +150,17 @@ const (
 	shellWord    = `(?:"` + doubleQuoted + `"|'[^']*'|\$\([^)]*\)|\$\{[^}]*\}|\\.|[^\s;&|])+`
 )
 
-// assignments are compiled only if the log is on. One is a whole argument, such
-// as NAME=value or --env=NAME=value; the other is anywhere in a script.
+// assignments returns the patterns of a variable's assignment, and compiles them only if the log is
+// on. The first matches a whole argument, such as NAME=value or --env=NAME=value. The second matches
+// anywhere in a script.
 var assignments = sync.OnceValues(func() (argument, inScript *regexp.Regexp) {
-	return regexp.MustCompile(`(?s)^(--?[\w-]+=)?` + variable + `.+`), regexp.MustCompile(strings.Join([]string{
+	argument = regexp.MustCompile(`(?s)^(--?[\w-]+=)?` + variable + `.+`)
+	inScript = regexp.MustCompile(strings.Join([]string{
 		`(")` + variable + doubleQuoted,
 		`(')` + variable + `[^']*`,
 		`(^|[\s;&|({=\x60])` + variable + shellWord,
 	}, "|"))
+	return argument, inScript
 })
 
 // commandLine renders argv for a person, without the value of any variable.

@@ -15,18 +15,18 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// ErrHeld says that another has the lock.
+// ErrHeld says that someone else holds the lock.
 var ErrHeld = errors.New("it is in use")
 
 // retry is how often a lock that is held is tried again.
 const retry = 2 * time.Millisecond
 
-// Lock waits until it alone has the lock at path.
+// Lock waits until it holds the lock at path exclusively.
 func Lock(ctx context.Context, path string) (unlock func(), err error) {
 	return take(path, func(l *flock.Flock) (bool, error) { return l.TryLockContext(ctx, retry) })
 }
 
-// Share waits until it has the lock at path, along with any who share it.
+// Share waits until it holds the lock at path, which other callers of Share may hold too.
 func Share(ctx context.Context, path string) (unlock func(), err error) {
 	return take(path, func(l *flock.Flock) (bool, error) { return l.TryRLockContext(ctx, retry) })
 }
@@ -45,9 +45,8 @@ func take(path string, try func(*flock.Flock) (bool, error)) (unlock func(), err
 	return func() { lock.Close() }, nil
 }
 
-// Hold waits in line until it alone has the lock at path, and calls waiting first
-// if another has it. The lock lasts until the file is closed, in this process
-// and in all that inherit it.
+// Hold takes the lock at path exclusively. If the lock is held, it calls waiting and then waits in the
+// kernel's queue. The lock lasts until the file is closed, in this process and in all that inherit it.
 func Hold(ctx context.Context, path string, waiting func() error) (*os.File, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
@@ -71,8 +70,11 @@ func Hold(ctx context.Context, path string, waiting func() error) (*os.File, err
 		}
 		return f, nil
 	case <-ctx.Done():
-		// The call cannot be cancelled, so its lock is given back when it comes.
-		go func() { <-locked; f.Close() }()
+		// Flock cannot be cancelled, so release the lock as soon as it is granted.
+		go func() {
+			<-locked
+			f.Close()
+		}()
 		return nil, context.Cause(ctx)
 	}
 }

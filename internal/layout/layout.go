@@ -20,7 +20,7 @@ func (d Data) join(elem ...string) string { return filepath.Join(string(d), file
 // Database is the SQLite file.
 func (d Data) Database() string { return d.join("remit.db") }
 
-// DebugLog is where the debug log goes of a process that has no terminal for it.
+// DebugLog is the debug log of the processes that cannot write theirs to a terminal.
 func (d Data) DebugLog() string { return d.join("debug.log") }
 
 // Ledger is the directory of a job's readable record.
@@ -35,19 +35,19 @@ func (d Data) Session(id job.ID) string { return filepath.Join(d.Private(id), "s
 // Scratch holds the home and the temporary files of the job's current step.
 func (d Data) Scratch(id job.ID) string { return filepath.Join(d.Private(id), "scratch") }
 
-// BaseScratch is the like of [Data.Scratch] for the checks that run on the base beside a builder's turn.
+// BaseScratch is like [Data.Scratch], for the checks that run on the base during a builder's turn.
 func (d Data) BaseScratch(id job.ID) string { return filepath.Join(d.Private(id), "base") }
 
 // JobLock is held by whoever touches the workspace of a job without a supervisor.
 func (d Data) JobLock(id job.ID) string { return d.join("locks", string(id)) }
 
-// LedgerLock is held from before an event of a job, or of any in its batch,
-// until the ledger shows it.
+// LedgerLock is held from before an event is applied to a job until the ledger shows it. The jobs of a
+// batch share one lock.
 func (d Data) LedgerLock(j *job.Job) string {
 	return d.join("locks", cmp.Or(string(j.Batch), string(j.ID))+".ledger")
 }
 
-// Supervisors holds each supervisor's lock, whose content is its diagnostics.
+// Supervisors holds each supervisor's lock file, which also receives that supervisor's diagnostics.
 func (d Data) Supervisors() string { return d.join("supervisors") }
 
 // SupervisorLock is held for as long as a supervisor lives.
@@ -55,8 +55,8 @@ func (d Data) SupervisorLock(id job.SupervisorID) string {
 	return filepath.Join(d.Supervisors(), string(id))
 }
 
-// A Shell is one of the owner's in a job. Workspace is the id in the names of its
-// workspace and its scratch directory: the job's, or a new one for a copy.
+// A Shell is a shell that the owner has opened in a job. Workspace is the id in the names of its
+// workspace and its scratch directory: the job's own id, or a new one if the shell runs in a copy.
 type Shell struct{ Job, Workspace job.ID }
 
 // InCopy reports whether s has a workspace of its own.
@@ -91,11 +91,11 @@ func (d Data) ApplyLock(repo string) string { return filepath.Join(d.Project(rep
 // LandLock is held from when a landing in a repository begins until its branch is written.
 func (d Data) LandLock(repo string) string { return filepath.Join(d.Project(repo), "land.lock") }
 
-// Applying holds an empty file for each job whose apply may be unfinished,
-// which spares a start the search for them.
+// Applying holds an empty file for each job whose apply may be unfinished, so that a start need not
+// search for those jobs.
 func (d Data) Applying() string { return d.join("applying") }
 
-// UseLock is shared by all who use a project, and held alone by gc.
+// UseLock is shared by every process that uses a project. gc takes it exclusively.
 func (d Data) UseLock(repo string) string { return filepath.Join(d.Project(repo), "use.lock") }
 
 // NetworkLock is held by a step that may listen on a fixed port. repo is the main
@@ -104,10 +104,10 @@ func (d Data) NetworkLock(repo string) string {
 	return d.join("locks", filepath.Base(d.Project(repo))+".network")
 }
 
-// Homes holds what outlasts the homes of a project's processes: see [Data.Caches].
+// Homes holds what is kept of the temporary homes of a project's processes, such as [Data.Caches].
 func (d Data) Homes(repo string) string { return filepath.Join(d.Project(repo), "homes") }
 
-// Baselines holds what the checks have given on a project's recent bases.
+// Baselines holds the results of the checks on a project's recent bases.
 func (d Data) Baselines(repo string) string { return filepath.Join(d.Homes(repo), "baselines") }
 
 // A Side separates what a builder can write from what feeds the checks.

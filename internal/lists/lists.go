@@ -24,7 +24,7 @@ func Filter[S ~[]T, T any](values S, keep func(T) bool) S {
 	return slices.DeleteFunc(slices.Clone(values), func(v T) bool { return !keep(v) })
 }
 
-// All reports whether every value holds. It is true of none.
+// All reports whether holds is true of every value. It is true for an empty list.
 func All[T any](values []T, holds func(T) bool) bool {
 	return !slices.ContainsFunc(values, func(v T) bool { return !holds(v) })
 }
@@ -32,7 +32,7 @@ func All[T any](values []T, holds func(T) bool) bool {
 // Brief joins the first few of items, and counts the rest.
 func Brief(items []string) string { return BriefOf(items, len(items)) }
 
-// BriefOf is [Brief] for the first items of a list that has total.
+// BriefOf is like [Brief], where items is only the beginning of a list of length total.
 func BriefOf(items []string, total int) string {
 	shown := min(len(items), 5)
 	if total > shown {
@@ -41,8 +41,8 @@ func BriefOf(items []string, total int) string {
 	return strings.Join(items, ", ")
 }
 
-// ParentsFirst returns each of wanted once, after those of its ancestors that are among all,
-// and otherwise in the order given.
+// ParentsFirst returns the wanted values and their ancestors, each once, with every parent before its
+// children. Otherwise it keeps the order of wanted. It leaves out any value that is not in all.
 func ParentsFirst[T any, K comparable](wanted, all []T, key func(T) K, parents func(T) []K) (ordered []T) {
 	unvisited := make(map[K]T, len(all))
 	for _, v := range all {

@@ -11,24 +11,30 @@ import (
 	"strings"
 )
 
-// A Digest identifies what a patch does, wherever it does so.
+// A Digest identifies the edits of a patch, regardless of where in the tree they are made.
 type Digest string
 
-// DigestOf reads a patch that has the content of its binary files. Two patches have one
-// digest if their changed and context lines are the same byte for byte, and so is
-// what happens to each file's mode. The numbers of lines and the names of files do not count.
+// DigestOf returns the digest of a patch, which must include the content of binary files. Two patches
+// have the same digest if their changed and context lines are the same byte for byte, and they change
+// the files' modes in the same way. Line numbers and file names do not count.
 func DigestOf(r io.Reader) (Digest, error) {
 	var files []string
-	file, inBody, lines := sha256.New(), false, bufio.NewReaderSize(r, maxLineBytes)
+	file := sha256.New()
 	endFile := func() {
 		files = append(files, hex.EncodeToString(file.Sum(nil)))
 		file.Reset()
 	}
-	for whole, counts := true, false; ; {
+	var (
+		lines   = bufio.NewReaderSize(r, maxLineBytes)
+		inBody  bool // the file's headers are over
+		counts  bool // the current line is part of the digest
+		midLine bool // the last read ended within a line
+	)
+	for {
 		part, err := lines.ReadSlice('\n')
 		begins := func(prefix string) bool { return bytes.HasPrefix(part, []byte(prefix)) }
 		switch {
-		case !whole: // It goes on as it began.
+		case midLine: // The rest of a long line counts if its beginning did.
 		case begins("diff --git "):
 			endFile()
 			inBody, counts = false, false
@@ -42,10 +48,11 @@ func DigestOf(r io.Reader) (Digest, error) {
 		if counts {
 			file.Write(part)
 		}
-		whole = err == nil
 		if errors.Is(err, io.EOF) {
 			break
-		} else if !whole && !errors.Is(err, bufio.ErrBufferFull) {
+		}
+		midLine = errors.Is(err, bufio.ErrBufferFull)
+		if err != nil && !midLine {
 			return "", err
 		}
 	}

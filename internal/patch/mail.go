@@ -13,8 +13,8 @@ import (
 	"remit/internal/change"
 )
 
-// A Mail is one commit in the format of git format-patch, which itself takes
-// only a commit that exists.
+// A Mail is one commit in the format of git format-patch. That command cannot be used here, because
+// the commit does not exist.
 type Mail struct {
 	Author mail.Address
 	Date   time.Time

@@ -24,12 +24,12 @@ const (
 // A Patch is a writer that takes a git patch of any size, and keeps every file's
 // counts and a bounded part of its lines. The zero value is an empty patch.
 //
-// Unlike git apply, it does not hold a hunk to the lengths in its head, since
-// masking a private key leaves fewer lines than that promises.
+// Unlike git apply, it does not check the lengths in a hunk's header, because
+// masking a private key leaves the hunk with fewer lines.
 type Patch struct {
 	// Show returns the text to keep of a line. If it is nil, no line is kept.
 	Show func(line string) string
-	// MaxLines, unless it is 0, keeps fewer lines than a patch otherwise does.
+	// MaxLines, unless it is 0, lowers the limit on the number of lines that are kept.
 	MaxLines int
 
 	// Notes are the lines before the first file, without their "# ".
@@ -89,7 +89,8 @@ func (p *Patch) Write(data []byte) (int, error) {
 		p.pending = append(p.pending, part[:min(len(part), maxLineBytes-len(p.pending))]...)
 		if whole {
 			p.readLine(string(p.pending))
-			p.pending, p.start = p.pending[:0], p.end
+			p.pending = p.pending[:0]
+			p.start = p.end
 		}
 	}
 	return len(data), nil
@@ -121,13 +122,18 @@ func (p *Patch) readLine(line string) {
 		f.readHeader(line)
 	case line[0] == '+':
 		p.keep(f, Line{Kind: Added, New: p.new, Text: line[1:]})
-		p.new, p.Added, f.Added = p.new+1, p.Added+1, f.Added+1
+		p.new++
+		p.Added++
+		f.Added++
 	case line[0] == '-':
 		p.keep(f, Line{Kind: Removed, Old: p.old, Text: line[1:]})
-		p.old, p.Removed, f.Removed = p.old+1, p.Removed+1, f.Removed+1
+		p.old++
+		p.Removed++
+		f.Removed++
 	case line[0] == ' ':
 		p.keep(f, Line{Kind: Same, Old: p.old, New: p.new, Text: line[1:]})
-		p.old, p.new = p.old+1, p.new+1
+		p.old++
+		p.new++
 	default:
 		p.keep(f, Line{Kind: Remark, Text: line})
 	}
@@ -141,7 +147,8 @@ func (p *Patch) keep(f *File, line Line) {
 	}
 	line.Text = p.Show(line.Text)
 	f.Lines = append(f.Lines, line)
-	p.lines, p.bytes = p.lines+1, p.bytes+len(line.Text)
+	p.lines++
+	p.bytes += len(line.Text)
 }
 
 func (f *File) readHeader(line string) {

@@ -3,7 +3,7 @@ package window
 
 import "errors"
 
-// ErrFull spares whoever writes to a [Writer] the rest of the stream.
+// ErrFull tells whoever writes to a [Writer] that the rest of the stream is not needed.
 var ErrFull = errors.New("it is too long")
 
 // A Writer drops the first Skip bytes, keeps the next Size, and refuses more.
@@ -18,7 +18,8 @@ type Writer struct {
 func (w *Writer) Write(p []byte) (int, error) {
 	from := int(min(w.Skip, int64(len(p))))
 	to := min(len(p), from+w.Size-len(w.Kept))
-	w.Skip, w.Kept = w.Skip-int64(from), append(w.Kept, p[from:to]...)
+	w.Skip -= int64(from)
+	w.Kept = append(w.Kept, p[from:to]...)
 	if to < len(p) {
 		w.Cut = true
 		return to, ErrFull
