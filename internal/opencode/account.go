@@ -17,13 +17,14 @@ import (
 // borrows: providers, models, logins and instructions. [Account.LeftOut] names the rest.
 type Account struct {
 	env environment
-	// sources are the user's files, weakest first, and managed an administrator's.
+	// sources are the user's settings files, lowest priority first. managed are an
+	// administrator's, and outrank them.
 	sources, managed []source
 	// complete is true once the settings that come with a login have been fetched.
 	complete bool
 
 	settings settings
-	// layers are the sources as they were parsed, and merged is them all.
+	// layers has each source as it was parsed, and merged is the result of merging them in order.
 	layers  []object
 	merged  object
 	logins  map[string]login
@@ -55,8 +56,9 @@ func LoadAccount(env []string) (a Account, err error) {
 		return Account{}, err
 	}
 	a.sources = append(a.sources, source{name: configContent, text: []byte(a.env[configContent])})
-	a.managed, _ = readSources(managedFiles()) // What the user cannot read, their OpenCode cannot.
-	return a.over(nil)
+	// If the user cannot read these files, their own OpenCode does without them too.
+	a.managed, _ = readSources(managedFiles())
+	return a.withSettings(nil)
 }
 
 func readSources(paths []string) (sources []source, err error) {
@@ -72,9 +74,11 @@ func readSources(paths []string) (sources []source, err error) {
 	return sources, nil
 }
 
-// over returns a with the settings that its own sources give on top of others.
-func (a Account) over(remote []source) (Account, error) {
-	a.layers, a.secrets, a.settings = nil, []redact.Source{a.loginSource(a.logins)}, settings{}
+// withSettings returns a with its settings parsed and merged: first remote, then the
+// user's sources, then the managed ones.
+func (a Account) withSettings(remote []source) (Account, error) {
+	a.layers, a.settings = nil, settings{}
+	a.secrets = []redact.Source{a.loginSource(a.logins)}
 	merged := json.RawMessage("{}")
 	for _, source := range slices.Concat(remote, a.sources, a.managed) {
 		layer, err := source.parse(a.env)
@@ -82,18 +86,22 @@ func (a Account) over(remote []source) (Account, error) {
 			return Account{}, err
 		}
 		a.secrets = append(a.secrets, source.holding(configSecrets("", layer)))
-		merged, a.layers = merge(merged, layer), append(a.layers, decode[object](layer))
+		a.layers = append(a.layers, decode[object](layer))
+		merged = merge(merged, layer)
 	}
 	if err := json.Unmarshal(merged, &a.settings); err != nil {
-		return Account{}, fault.New(fault.InvalidConfig, "OpenCode's configuration files contradict each other: %w", err).WithHint(fixConfig)
+		return Account{}, fault.New(fault.InvalidConfig, "OpenCode's configuration files contradict each other: %w", err).
+			WithHint(fixConfig)
 	}
 	a.merged = decode[object](merged)
 	return a, nil
 }
 
-// manages reports whether an administrator has settings for a provider. OpenCode reads those by itself.
+// manages reports whether an administrator has settings for a provider. OpenCode reads
+// such settings by itself, so Remit cannot override them.
 func (a Account) manages(provider string) bool {
-	return slices.ContainsFunc(a.layers[len(a.layers)-len(a.managed):], func(o object) bool { return o.at("provider", provider) != nil })
+	managed := a.layers[len(a.layers)-len(a.managed):]
+	return slices.ContainsFunc(managed, func(o object) bool { return o.at("provider", provider) != nil })
 }
 
 // Files lists the files that may hold the account's credentials,
@@ -114,7 +122,7 @@ func (s settings) allows(provider string) bool {
 	return !slices.Contains(s.Disabled, provider) && (s.Enabled == nil || slices.Contains(s.Enabled, provider))
 }
 
-// An agent holds what the user has chosen for the one with which they code.
+// An agent holds the model and the variant that the user has set for their default OpenCode agent.
 type agent struct {
 	Model   job.Model
 	Variant job.Variant

@@ -14,7 +14,7 @@ import (
 	"remit/internal/lists"
 )
 
-// LeftOut names what of the user's settings, and of a project's, no turn has.
+// LeftOut names the kinds of settings, the user's or the project's, that Remit never passes to a turn.
 func (a Account) LeftOut(p Project) (names []string) {
 	layers := append(p.layers(), a.layers...)
 	sets := func(keys ...string) bool {
@@ -56,7 +56,8 @@ func (a Account) needsPlugin(provider string) bool {
 // CheckModel returns an error if OpenCode is known not to offer m.
 func (w Worker) CheckModel(m job.Model) error {
 	const choose = "choose another; opencode models lists them"
-	switch o := w.offer(m); {
+	o := w.offer(m)
+	switch {
 	case o.status == deprecated:
 		return fault.New(fault.InvalidConfig, "%s is deprecated, and OpenCode no longer offers it", m).WithHint(choose)
 	case o.configured.hides(o.name):
@@ -68,7 +69,8 @@ func (w Worker) CheckModel(m job.Model) error {
 	return nil
 }
 
-// CheckVariant returns an error if m is known to lack v. Version 1 would go on without it in silence, and version 2 fails.
+// CheckVariant returns an error if m is known to lack the variant v. OpenCode 1 would
+// silently ignore such a variant. OpenCode 2 fails on it, so it is not checked here.
 func (w Worker) CheckVariant(m job.Model, v job.Variant) error {
 	o := w.offer(m)
 	own := o.configured.Models[o.name]
@@ -78,7 +80,8 @@ func (w Worker) CheckVariant(m job.Model, v job.Variant) error {
 	}
 	if o.isListed {
 		listed, known := w.builtInListing(o.provider.id).find(o.id)
-		if maps.Copy(variants, decode[object](listed.Variants)); !known || variants[string(v)] != nil {
+		maps.Copy(variants, decode[object](listed.Variants))
+		if !known || variants[string(v)] != nil {
 			return nil
 		}
 	}
@@ -87,8 +90,8 @@ func (w Worker) CheckVariant(m job.Model, v job.Variant) error {
 		WithHint("correct --variant, or opencode.variant in the user config")
 }
 
-// CheckLogin returns an error if m's provider has no login that could work in a job.
-// It takes the route that a turn would, or nil, and tries nothing.
+// CheckLogin returns an error if m's provider has no login that could work in a job. route is the
+// route that a turn would use, or nil if it would use no gateway. No request is sent.
 func (w Worker) CheckLogin(m job.Model, route *Route) error {
 	provider := ProviderOf(m)
 	l := w.Account.logins[provider]
@@ -96,16 +99,17 @@ func (w Worker) CheckLogin(m job.Model, route *Route) error {
 		return fault.New(fault.InvalidConfig, "the login to %s %s", provider, why).WithHint("%s", hint)
 	}
 	const useKey = "log in with an API key, by opencode auth login"
-	switch unset := w.CheckVariables(m); {
-	case unset != nil:
-		return unset
+	if err := w.CheckVariables(m); err != nil {
+		return err
+	}
+	switch {
 	case !w.HasLogin(m):
 		if names := w.Account.env.unset(w.variablesOf(m, w.offer(m)).key...); len(names) > 0 {
 			return unsetError(provider, names)
 		}
 		return fault.New(fault.InvalidConfig, "no login or key was found for %s", provider).
 			WithHint("run opencode auth login, or set the provider's API key variable")
-	case route != nil:
+	case route != nil: // The gateway holds the login, so the job needs none.
 	case w.Account.needsPlugin(provider):
 		if _, hasKey := w.key(w.offer(m), l); !hasKey {
 			return refuse("takes a plugin, and Remit loads none", useKey)
@@ -113,7 +117,8 @@ func (w Worker) CheckLogin(m job.Model, route *Route) error {
 	case l.Type == oauth && strings.HasPrefix(provider, "azure"):
 		return refuse("is by Azure Entra, which takes the az program and ~/.azure; a job has neither", useKey)
 	case l.Type == oauth && !w.canShare(l):
-		return refuse(fmt.Sprintf("cannot be handed to OpenCode %s", w.Tools.Version), "use the gateway, if it serves that provider, or an API key")
+		return refuse(fmt.Sprintf("cannot be handed to OpenCode %s", w.Tools.Version),
+			"use the gateway, if it serves that provider, or an API key")
 	case provider == "amazon-bedrock" && w.usesSSO(m):
 		return refuse("is by AWS SSO, whose cache would open all your accounts to a job",
 			"use a Bedrock API key, or the variables that aws configure export-credentials --format env prints, without AWS_PROFILE")
@@ -133,7 +138,7 @@ func (w Worker) usesSSO(m job.Model) bool {
 	if _, hasKey := w.key(o, w.Account.logins[o.provider.id]); hasKey || profile == "" && vars["AWS_ACCESS_KEY_ID"] != "" {
 		return false
 	}
-	config, _ := os.ReadFile(vars["AWS_CONFIG_FILE"]) // Without one there is no such profile.
+	config, _ := os.ReadFile(vars["AWS_CONFIG_FILE"]) // Without the file there is no SSO profile.
 	return slices.ContainsFunc(awsSection.FindAllSubmatch(config, -1), func(section [][]byte) bool {
 		return string(section[1]) == cmp.Or(profile, "default") && awsSSO.Match(section[2])
 	})

@@ -15,11 +15,11 @@ import (
 // A provider is what is known of one source of models.
 type provider struct {
 	id string
-	// configured is the user's definition, and listed that of a catalogue.
+	// configured is its definition in the user's settings, and listed is its definition in a catalogue.
 	configured, listed definition
-	// block is the user's settings for it, with no other model than the one in question.
+	// block is the user's settings for the provider, reduced to the one model that is being looked up.
 	block object
-	// listing is its whole entry in the user's catalogue, if that is where listed is from.
+	// listing is the provider's whole entry in the user's catalogue. It is nil if listed came from elsewhere.
 	listing json.RawMessage
 }
 
@@ -75,19 +75,20 @@ func (d definition) find(name string) (modelDefinition, bool) {
 	return model, found
 }
 
-// hides reports whether d's lists of models leave one out.
+// hides reports whether d's whitelist or blacklist excludes the named model.
 func (d definition) hides(name string) bool {
 	return slices.Contains(d.Blacklist, name) || d.Whitelist != nil && !slices.Contains(d.Whitelist, name)
 }
 
-// An offer is one model of a provider, as OpenCode makes it of the user's settings and the catalogue.
+// An offer describes one model of a provider, as OpenCode derives it from the user's settings and the catalogue.
 type offer struct {
 	provider
-	// name is the user's for it, and id the provider's own.
-	name, id        string
+	// name is what the user calls the model, and id is what the provider calls it.
+	name, id string
+	// isListed is true if a catalogue has the model, and isOwn if the user's settings define it.
 	isListed, isOwn bool
 	npm             sdkName
-	// baseURL is the user's, and outranks api. Without either the SDK has its own.
+	// baseURL is the user's option, and outranks api. If both are empty, the SDK uses its default address.
 	baseURL, api   string
 	region, status string
 	cost           *price
@@ -96,13 +97,15 @@ type offer struct {
 	inputs []string
 }
 
-// offer looks m up. An empty cache only makes it slower.
+// offer looks m up in the user's settings and the catalogue. The result does not depend on
+// w.Cache, which only saves time.
 func (w Worker) offer(m job.Model) offer {
 	name := modelID(m)
-	o := offer{name: name, provider: provider{id: ProviderOf(m), block: w.Account.block(m)}}
+	o := offer{name: name, provider: provider{id: ProviderOf(m), block: w.Account.settings.block(m)}}
 	o.configured = decode[definition](encode(o.block))
 	own, isOwn := o.configured.Models[name]
-	o.id, o.isOwn, o.baseURL = cmp.Or(own.ID, name), isOwn, o.configured.Options.BaseURL
+	o.id, o.isOwn = cmp.Or(own.ID, name), isOwn
+	o.baseURL = o.configured.Options.BaseURL
 	o.region = cmp.Or(o.configured.Options.Region, w.Account.env["AWS_REGION"], "us-east-1")
 	if w.dialect().sharesFiles() {
 		o.listing = w.fetchedListing(o.provider.id)
@@ -118,19 +121,25 @@ func (w Worker) offer(m job.Model) offer {
 	}
 	o.npm, o.api = cmp.Or(listed.Provider.NPM, o.listed.NPM), cmp.Or(listed.Provider.API, o.listed.API)
 	if isOwn { // The user's npm and api are only for the models that they name.
-		o.npm, o.api = cmp.Or(own.Provider.NPM, o.configured.NPM, o.npm, compatibleSDK), cmp.Or(own.Provider.API, o.configured.API, o.api)
+		o.npm = cmp.Or(own.Provider.NPM, o.configured.NPM, o.npm, compatibleSDK)
+		o.api = cmp.Or(own.Provider.API, o.configured.API, o.api)
 	}
-	o.isListed, o.status, o.cost, o.headers = isListed, cmp.Or(own.Status, listed.Status), cmp.Or(own.Cost, listed.Cost), own.Headers
-	if o.inputs = own.Modalities.Input; o.inputs == nil {
+	o.isListed = isListed
+	o.status = cmp.Or(own.Status, listed.Status)
+	o.cost = cmp.Or(own.Cost, listed.Cost)
+	o.headers = own.Headers
+	o.inputs = own.Modalities.Input
+	if o.inputs == nil {
 		o.inputs = listed.Modalities.Input
 	}
 	return o
 }
 
-// block returns the user's settings for m's provider without its other models, since
-// they must fit in one variable. It is nil if they have none.
-func (a Account) block(m job.Model) object {
-	block, name := decode[object](encode(a.settings.Providers[ProviderOf(m)])), modelID(m)
+// block returns the settings for m's provider, or nil if s has none. The provider's other models
+// are left out, because a turn's whole configuration must fit in one environment variable.
+func (s settings) block(m job.Model) object {
+	name := modelID(m)
+	block := decode[object](encode(s.Providers[ProviderOf(m)]))
 	if block["models"] == nil {
 		return block
 	}
@@ -146,6 +155,9 @@ func (a Account) block(m job.Model) object {
 	return block
 }
 
+// definitionOf returns what s says about m and its provider.
+func (s settings) definitionOf(m job.Model) definition { return decode[definition](encode(s.block(m))) }
+
 // definedInFull reports whether the user's settings say all that it takes to call the model.
 func (o offer) definedInFull() bool {
 	return o.isOwn && o.configured.NPM != "" && cmp.Or(o.baseURL, o.configured.API) != ""
@@ -158,7 +170,7 @@ func (o offer) ownServer() bool {
 	return cmp.Or(o.baseURL, o.configured.API) != "" || o.block != nil && local
 }
 
-// free reports whether it is one of the models that OpenCode hosts without a login.
+// free reports whether o is one of the models that OpenCode hosts without a login.
 func (o offer) free() bool { return o.provider.id == "opencode" && o.cost != nil && o.cost.Input == 0 }
 
 // catalogue returns the smallest catalogue with which OpenCode can run the model,
@@ -174,8 +186,8 @@ func (o offer) catalogue() json.RawMessage {
 	return nil
 }
 
-// fetchedListing cuts one provider from the catalogue that the user's OpenCode has fetched,
-// which is megabytes long. Without a readable one, no provider is listed.
+// fetchedListing returns one provider's entry in the catalogue that the user's OpenCode has fetched. The entry
+// is cached, because the catalogue is megabytes long. If it cannot be read, no provider is listed.
 func (w Worker) fetchedListing(id string) json.RawMessage {
 	env := w.Account.env
 	path := cmp.Or(env["OPENCODE_MODELS_PATH"], env.xdgFile("XDG_CACHE_HOME", ".cache", "models.json"))
@@ -186,7 +198,8 @@ func (w Worker) fetchedListing(id string) json.RawMessage {
 	return entry
 }
 
-// builtInListing asks OpenCode what it knows of a provider by itself, which takes seconds, once.
+// builtInListing returns a provider's entry in the catalogue that is built into OpenCode.
+// Asking OpenCode takes seconds, so the answer is cached.
 func (w Worker) builtInListing(id string) definition {
 	if w.Tools.Executable == "" {
 		return definition{}
@@ -204,7 +217,8 @@ func (w Worker) builtInListing(id string) definition {
 	return decode[definition](entry)
 }
 
-// withCommonAddress gives d the SDK and the address that all its models have, for a model that it does not list.
+// withCommonAddress returns d with the SDK and the address that all its models share. They
+// serve as the default for a model that d does not list.
 func (d definition) withCommonAddress() definition {
 	addresses := map[address]bool{}
 	for _, model := range d.Models {

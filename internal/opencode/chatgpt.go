@@ -31,24 +31,27 @@ const (
 	tokenSharing = "chatgpt-token-sharing"
 )
 
-// renewBefore is how long a token must still last. OpenCode 2 has the same margin.
+// renewBefore is how long before its expiry a token is renewed. OpenCode 2 has the same margin.
 const renewBefore = 5 * time.Minute
 
-func (l login) lasts() bool {
-	return l.Access != "" && time.UnixMilli(int64(l.Expires)).After(time.Now().Add(renewBefore))
+func (l login) isFresh() bool { return l.validAt(time.Now().Add(renewBefore)) }
+
+func (l login) validAt(t time.Time) bool {
+	return l.Access != "" && time.UnixMilli(int64(l.Expires)).After(t)
 }
 
-// routeToChatGPT returns the way of a ChatGPT login to base, which is the address that a key would go to.
+// routeToChatGPT returns the route for a ChatGPT login. base is the address that an API key would be sent to.
 func (w Worker) routeToChatGPT(l login, base string) route {
 	if l.method != tokenSharing && strings.Contains(base+"/responses", "/v1/responses") {
 		base = chatGPTAPI
 	}
 	authorize := func(ctx context.Context) (gateway.Credential, error) {
 		l, err := w.freshChatGPT(ctx)
-		c, claims := gateway.Credential{Key: l.Access, Header: http.Header{}}, claimsOf(l.Access)
+		c := gateway.Credential{Key: l.Access, Header: http.Header{}}
 		if l.method == tokenSharing {
 			return c, err
 		}
+		claims := claimsOf(l.Access)
 		if id := cmp.Or(l.AccountID, claims.Account, claims.Auth.Account); id != "" {
 			c.Header.Set("Chatgpt-Account-Id", id)
 		}
@@ -78,12 +81,13 @@ func claimsOf(token string) tokenClaims {
 	return decode[tokenClaims](text)
 }
 
-// unsaved holds, by the refresh token that it replaces, a login that was renewed and has no place to be stored.
+// unsaved holds the renewed logins that could not be written back. Each is keyed by the
+// refresh token that it replaced.
 var unsaved sync.Map
 
 // currentChatGPT returns the login as it is now: another job, or the user's OpenCode, may have renewed it.
 func (w Worker) currentChatGPT() login {
-	logins, _ := w.Account.readLogins() // A rewrite in progress leaves the known one.
+	logins, _ := w.Account.readLogins() // If the file is being rewritten, the login that was loaded serves.
 	l, found := logins[chatGPT]
 	if !found || l.Type != oauth {
 		l = w.Account.logins[chatGPT]
@@ -97,11 +101,11 @@ func (w Worker) currentChatGPT() login {
 	}
 }
 
-// freshChatGPT returns the login with a token that lasts. A refresh token
-// is good for one use, so of all the user's processes only one may renew it.
+// freshChatGPT returns the login, and first renews it if its token is about to expire. A refresh token can
+// be used only once, so renewal happens under a lock that all the user's processes share.
 func (w Worker) freshChatGPT(ctx context.Context) (login, error) {
 	l := w.currentChatGPT()
-	if l.lasts() {
+	if l.isFresh() {
 		return l, nil
 	}
 	unlock, err := w.Account.lockLogin(ctx, l)
@@ -109,16 +113,17 @@ func (w Worker) freshChatGPT(ctx context.Context) (login, error) {
 		return login{}, fmt.Errorf("lock the ChatGPT login: %w", err)
 	}
 	defer unlock()
-	if l = w.currentChatGPT(); l.lasts() {
+	if l = w.currentChatGPT(); l.isFresh() {
 		return l, nil
 	}
-	// A pair that is granted and not stored logs the user out, so this is seen to its end.
+	// Losing tokens that the server has granted would log the user out, so the renewal cannot be cancelled.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), fetchTimeout)
 	defer cancel()
 	renewed, err := renew(ctx, l)
 	if err != nil {
-		if other := w.currentChatGPT(); other.Access != "" && time.UnixMilli(int64(other.Expires)).After(time.Now()) {
-			return other, nil // It has some minutes left, or OpenCode 1, which takes no lock, has been faster.
+		// The old token may have some minutes left. Or OpenCode 1, which takes no lock, has renewed it first.
+		if other := w.currentChatGPT(); other.validAt(time.Now()) {
+			return other, nil
 		}
 		return login{}, err
 	}
@@ -144,7 +149,8 @@ func renew(ctx context.Context, l login) (login, error) {
 	body, err := fetch(ctx, http.MethodPost, endpoint, header, form.Encode())
 	if refused, ok := errors.AsType[statusError](err); ok {
 		return login{}, &gateway.RefusedError{Status: int(refused)}
-	} else if err != nil {
+	}
+	if err != nil {
 		return login{}, err
 	}
 	granted := decode[struct {
@@ -160,29 +166,37 @@ func renew(ctx context.Context, l login) (login, error) {
 	return l, nil
 }
 
-// lockLogin takes a lock that all of Remit's processes share, whatever their data
-// directory, and for a login of version 2 then the one that OpenCode itself takes.
+// lockLogin takes a lock that all of Remit's processes share, whatever their data directory.
+// For a login from OpenCode 2's database, it then takes OpenCode's own lock too.
 func (a Account) lockLogin(ctx context.Context, l login) (unlock func(), err error) {
 	locks := a.env.xdgFile("XDG_STATE_HOME", ".local/state", "locks")
 	unlockOurs, err := filelock.Lock(ctx, filepath.Join(cmp.Or(locks, os.TempDir()), "remit-login"))
 	if err != nil || l.row == "" {
 		return unlockOurs, err
 	}
-	// Theirs is a directory, whose holder is taken for dead after a minute without a sign of life.
-	theirs := filepath.Join(locks, fmt.Sprintf("%x.lock", sha1.Sum([]byte("credential-refresh:"+l.row)))) //nolint:gosec // See the import.
-	for err = os.Mkdir(theirs, 0o700); errors.Is(err, fs.ErrExist) && ctx.Err() == nil; err = os.Mkdir(theirs, 0o700) {
-		info, missing := os.Stat(filepath.Join(theirs, "heartbeat"))
-		if missing != nil {
-			info, missing = os.Stat(theirs)
-		}
-		if missing == nil && time.Since(info.ModTime()) > time.Minute {
-			os.RemoveAll(theirs)
-		}
-		time.Sleep(50 * time.Millisecond)
-	}
-	if err != nil {
+	name := sha1.Sum([]byte("credential-refresh:" + l.row)) //nolint:gosec // See the import.
+	theirs := filepath.Join(locks, fmt.Sprintf("%x.lock", name))
+	if err := lockAsOpenCode(ctx, theirs); err != nil {
 		unlockOurs()
 		return nil, err
 	}
 	return func() { os.RemoveAll(theirs); unlockOurs() }, nil
+}
+
+// lockAsOpenCode takes one of OpenCode 2's locks by creating the directory dir.
+// Like OpenCode, it breaks a lock whose holder has given no sign of life for a minute.
+func lockAsOpenCode(ctx context.Context, dir string) error {
+	for {
+		if err := os.Mkdir(dir, 0o700); !errors.Is(err, fs.ErrExist) || ctx.Err() != nil {
+			return err
+		}
+		info, err := os.Stat(filepath.Join(dir, "heartbeat"))
+		if err != nil {
+			info, err = os.Stat(dir)
+		}
+		if err == nil && time.Since(info.ModTime()) > time.Minute {
+			os.RemoveAll(dir)
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
 }

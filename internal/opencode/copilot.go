@@ -18,8 +18,8 @@ const (
 	noHost = "invalid:port"
 )
 
-// routeToCopilot returns the way of a Copilot login, which needs no exchange. As OpenCode
-// would, it asks how the model is spoken to, and without an answer takes the usual way.
+// routeToCopilot returns the route for a Copilot login, whose token is sent as it is. Like OpenCode, it
+// asks Copilot which API the model speaks. Without an answer it assumes Copilot's own SDK.
 func (w Worker) routeToCopilot(ctx context.Context, l login, o offer) route {
 	base := cmp.Or(l.meta("apiEndpoint"), copilotAPI)
 	if l.EnterpriseURL != "" && base == copilotAPI {
@@ -30,11 +30,14 @@ func (w Worker) routeToCopilot(ctx context.Context, l login, o offer) route {
 		url: cmp.Or(o.baseURL, base), login: &login{Type: oauth, EnterpriseURL: noHost},
 		model: object{"provider": encode(object{"npm": encode(copilotSDK)})},
 		authorize: func(context.Context) (gateway.Credential, error) {
-			return gateway.Credential{Header: http.Header{"Authorization": {"Bearer " + l.Refresh}}, Secrets: []string{l.Refresh}}, nil
+			header := http.Header{"Authorization": {"Bearer " + l.Refresh}}
+			return gateway.Credential{Header: header, Secrets: []string{l.Refresh}}, nil
 		},
 	}
 	header := http.Header{
-		"Authorization": {"Bearer " + l.Refresh}, "User-Agent": {"opencode/" + w.Tools.Version}, "X-Github-Api-Version": {"2026-06-01"},
+		"Authorization":        {"Bearer " + l.Refresh},
+		"User-Agent":           {"opencode/" + w.Tools.Version},
+		"X-Github-Api-Version": {"2026-06-01"},
 	}
 	body, _ := fetch(ctx, http.MethodGet, strings.TrimSuffix(r.url, "/")+"/models", header, "")
 	for _, m := range decode[struct{ Data []copilotModel }](body).Data {
@@ -71,7 +74,7 @@ type copilotModel struct {
 	}
 }
 
-// describe adds m to a model's settings.
+// describe writes m's SDK, limits and prices into a model's settings.
 func (m copilotModel) describe(model object) {
 	if slices.Contains(m.Endpoints, "/v1/messages") {
 		model.set(encode(anthropicSDK), "provider", "npm")

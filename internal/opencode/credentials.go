@@ -27,7 +27,7 @@ func (a Account) Secrets() []string { return redact.Secrets(a.Sources()) }
 // Each call reads the logins again, because OpenCode rotates tokens while it
 // runs; those seen at loading are kept too.
 func (a Account) Sources() []redact.Source {
-	logins, _ := a.readLogins() // a rewrite in progress leaves the known ones
+	logins, _ := a.readLogins() // If the file is being rewritten, a.secrets still has the earlier logins.
 	sources := append(slices.Clone(a.secrets), a.loginSource(logins))
 	for _, name := range slices.Sorted(maps.Keys(a.env)) {
 		if credentialVariable.MatchString(name) || strings.HasSuffix(name, "_BASE_URL") {
@@ -59,7 +59,7 @@ func (a Account) loginSource(logins map[string]login) redact.Source {
 	return redact.File(a.authFile(), loginSecrets(logins)...)
 }
 
-// holding returns s as the source of secrets.
+// holding labels secrets as having come from s.
 func (s source) holding(secrets []string) redact.Source {
 	if s.name == configContent {
 		return redact.Variable(s.name, secrets...)
@@ -71,7 +71,7 @@ func loginSecrets(logins map[string]login) []string {
 	var secrets []string
 	for _, l := range logins {
 		secrets = append(secrets, l.Token, l.Access, l.Refresh)
-		if l.Type != wellKnown { // whose key is the name of a variable
+		if l.Type != wellKnown { // The Key of such a login is only the name of a variable.
 			secrets = append(secrets, l.Key)
 		}
 	}
@@ -97,8 +97,8 @@ func configSecrets(field string, value json.RawMessage) []string {
 	return secrets
 }
 
-// families are the prefixes of the variables that a provider's SDK reads,
-// where its name does not give them away or the catalogue lists only some.
+// families lists, by provider, the prefixes of the variables that its SDK reads. A provider is here if the
+// prefixes do not follow from its name, or if the catalogue lists only some of its variables.
 var families = map[string][]string{
 	"alibaba":                 {"DASHSCOPE_API_KEY"},
 	"amazon-bedrock":          {"AWS_"},
@@ -122,10 +122,12 @@ var families = map[string][]string{
 	"zhipuai":                 {"ZHIPU_API_KEY"},
 }
 
-var vertexFamily = []string{"GOOGLE_VERTEX_", "GOOGLE_CLOUD_", "GOOGLE_APPLICATION_CREDENTIALS", "GCLOUD_PROJECT", "GCP_PROJECT", "VERTEX_"}
+var vertexFamily = []string{
+	"GOOGLE_VERTEX_", "GOOGLE_CLOUD_", "GOOGLE_APPLICATION_CREDENTIALS", "GCLOUD_PROJECT", "GCP_PROJECT", "VERTEX_",
+}
 
-// credentialFiles maps the variables that name a cloud SDK's files to where,
-// if anywhere, the SDK looks in the home directory. A turn has another home.
+// credentialFiles maps each variable that names a cloud SDK's file to the file's default path in the
+// home directory, if it has one. A turn has another home, so it must be given the path.
 var credentialFiles = map[string]string{
 	"AWS_CONFIG_FILE":                ".aws/config",
 	"AWS_SHARED_CREDENTIALS_FILE":    ".aws/credentials",
@@ -167,7 +169,7 @@ func (p provider) family() []string {
 }
 
 func (p provider) reads(variable string) bool {
-	// Without its base URL, a gateway's key and the code would go to the vendor.
+	// The base URL counts too. Without it, the key for a company's proxy, and the code, would go to the vendor.
 	if slices.Contains(slices.Concat(p.configured.Env, p.listed.Env), variable) || variable == p.prefix()+"BASE_URL" {
 		return true
 	}

@@ -16,9 +16,9 @@ import (
 type dialect interface {
 	// complete adds the arguments, the agent and the login to a turn.
 	complete(*preparation)
-	// listModels returns the arguments that print a provider's models, and how to read that.
+	// listModels returns the arguments that make OpenCode print a provider's models, and a parser for the output.
 	listModels(provider string) (args []string, read func([]byte) definition)
-	// sharesFiles reports whether it works from the user's auth.json and models.json.
+	// sharesFiles reports whether this version uses the user's auth.json and models.json.
 	sharesFiles() bool
 }
 
@@ -60,7 +60,9 @@ func inOrder(all []permission) json.RawMessage {
 		own := lists.Filter(all, func(p permission) bool { return p.Tool == tool })
 		rules := encode(own[0].Effect)
 		if len(own) > 1 {
-			members := lists.Map(own, func(p permission) string { return string(encode(p.Pattern)) + ":" + string(encode(p.Effect)) })
+			members := lists.Map(own, func(p permission) string {
+				return string(encode(p.Pattern)) + ":" + string(encode(p.Effect))
+			})
 			rules = json.RawMessage("{" + strings.Join(members, ",") + "}")
 		}
 		tools = append(tools, string(encode(tool))+":"+string(rules))
@@ -80,7 +82,8 @@ func (version1) listModels(provider string) ([]string, func([]byte) definition) 
 				Variants     json.RawMessage
 				Capabilities struct{ Input struct{ Image bool } }
 			}](text)
-			model := modelDefinition{Cost: printed.Cost, Variants: printed.Variants, Provider: address{sdkName(printed.API.NPM), printed.API.URL}}
+			model := modelDefinition{Cost: printed.Cost, Variants: printed.Variants}
+			model.Provider = address{sdkName(printed.API.NPM), printed.API.URL}
 			model.Modalities.Input = []string{"text"}
 			if printed.Capabilities.Input.Image {
 				model.Modalities.Input = []string{"text", "image"}
@@ -102,7 +105,8 @@ type version2 struct{}
 
 func (version2) sharesFiles() bool { return false }
 
-// extraPlugins are the built-in ones whose tools no permission hides, or that look for servers on this machine.
+// extraPlugins are the built-in plugins that a turn switches off. Each either has tools
+// that no permission can hide, or looks for servers on this machine.
 var extraPlugins = []string{
 	"tools", "tool.skill", "tool.subagent", "tool.question", "tool.webfetch", "tool.websearch", "browser",
 	"provider.ollama", "provider.lmstudio", "provider.vllm",
@@ -116,8 +120,11 @@ func (version2) complete(p *preparation) {
 		"--model", strings.TrimSuffix(string(turn.Model)+"#"+string(turn.Variant), "#"), "--title", "remit", "--print-logs",
 	}
 	p.SummarisesSilently = true
-	p.env["OPENCODE_DB"] = filepath.Join(turn.State, "opencode2.db") // It would migrate the other for good.
-	p.env["OPENCODE_LOG_LEVEL"], p.env["OPENCODE_DISABLE_FILEWATCHER"], p.env["OPENCODE_DISABLE_FFF"] = "ERROR", "1", "1"
+	// Version 2 gets a file of its own, because it would irreversibly migrate the database of version 1.
+	p.env["OPENCODE_DB"] = filepath.Join(turn.State, "opencode2.db")
+	p.env["OPENCODE_LOG_LEVEL"] = "ERROR"
+	p.env["OPENCODE_DISABLE_FILEWATCHER"] = "1"
+	p.env["OPENCODE_DISABLE_FFF"] = "1"
 
 	if p.login != nil && p.login.Type == apiKey && p.provider.at("options", "apiKey") == nil {
 		p.config.set(encode(p.login.Key), "provider", id, "options", "apiKey")
@@ -131,7 +138,8 @@ func (version2) complete(p *preparation) {
 	unused := lists.Filter(extraPlugins, func(name string) bool { return name != "provider."+id })
 	p.config["plugins"] = encode(lists.Map(unused, func(name string) string { return "-opencode." + name }))
 	p.config.set(encode(true), "experimental", "todo")
-	p.config.set(encode(object{"mode": encode("primary"), "permissions": encode(turn.permissions("shell"))}), "agents", string(turn.Agent))
+	agent := object{"mode": encode("primary"), "permissions": encode(turn.permissions("shell"))}
+	p.config.set(encode(agent), "agents", string(turn.Agent))
 }
 
 // plainPackage matches the SDKs that only version 2 has, and that send a key in a header to their baseURL.
@@ -141,10 +149,10 @@ func (version2) listModels(provider string) ([]string, func([]byte) definition) 
 	return []string{"api", "--standalone", "GET", "/api/model"}, func(out []byte) (d definition) {
 		for _, printed := range decode[struct{ Data []object }](bytes.TrimSpace(out)).Data {
 			if decode[string](printed["providerID"]) == provider {
-				model := decode[modelDefinition](encode(modelInFirstForm(printed)))
+				model := decode[modelDefinition](encode(modelToVersion1(printed)))
 				model.Provider.API = decode[string](printed.at("settings", "baseURL"))
 				if plainPackage.Match(printed["package"]) {
-					model.Provider.NPM = compatibleSDK // which has no address to fall back on
+					model.Provider.NPM = compatibleSDK // This SDK has no default address.
 				}
 				d.add(decode[string](printed["id"]), model)
 			}

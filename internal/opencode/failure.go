@@ -33,14 +33,16 @@ func Refused(r gateway.Refusal) Failure {
 	return Failure{Cause: cause + quoteTail(r.Message), Hint: hint, Fault: r.ProviderFault}
 }
 
-// Failure says why the turn did not finish. The gateway's last refusal, if any, says more than OpenCode's word on it.
+// Failure says why the turn did not finish. last is the gateway's latest refusal, if any. It
+// is preferred to OpenCode's own report of the error, which has less detail.
 func (s *Stream) Failure(exitCode int, stderr string, last gateway.Refusal) Failure {
 	said := ""
 	if s.failure != nil {
 		said = s.failure.Text
 	}
 	var f Failure
-	switch model := unknownModel.FindStringSubmatch(stderr + "\n" + said); {
+	model := unknownModel.FindStringSubmatch(stderr + "\n" + said)
+	switch {
 	case model != nil && (!s.worked || strings.HasPrefix(said, "Model unavailable")):
 		f.Cause = "OpenCode does not know the model " + model[1] + ", or has no login for it"
 		f.Hint = "opencode models lists the usable ones; opencode auth login adds a provider"
@@ -55,7 +57,8 @@ func (s *Stream) Failure(exitCode int, stderr string, last gateway.Refusal) Fail
 	case s.failure != nil:
 		f.Cause, f.Hint = "OpenCode failed"+quoteTail(stderr+"\n"+said), seeLog
 	case s.Truncated():
-		f.Cause, f.Hint = "the model's reply was cut off at its output limit", "split the task, or choose a model with a higher limit"
+		f.Cause = "the model's reply was cut off at its output limit"
+		f.Hint = "split the task, or choose a model with a higher limit"
 	case s.reason == "content-filter":
 		f.Cause, f.Hint = "the provider's content filter stopped the reply", "reword the task, or choose another model"
 	case exitCode == 0:

@@ -38,7 +38,7 @@ func list(packages []npmPackage) string {
 
 func (l Locator) installs() string { return filepath.Join(l.Cache, "tools") }
 
-// installed is the directory that holds p, whole, or does not exist.
+// installed returns the directory of p in the cache. If that directory exists, the package in it is complete.
 func (l Locator) installed(p npmPackage) string {
 	return filepath.Join(l.installs(), path.Base(string(p)))
 }
@@ -56,8 +56,8 @@ func (l Locator) install(ctx context.Context) error {
 	}
 	defer unlock()
 
-	// The npm of a killed command may still be writing, so each install has
-	// a directory of its own, and removal may fail until the next one.
+	// An npm that a killed command left behind may still be writing here. So each install gets
+	// its own directory, and a failed removal is left to the next install.
 	staging := filepath.Join(l.installs(), "staging")
 	_ = os.RemoveAll(staging)
 	defer os.RemoveAll(staging)
@@ -94,7 +94,8 @@ func (l Locator) download(ctx context.Context, stage string, packages []npmPacka
 	l.report("installing %s with npm (needed once)", list(packages))
 	done := make(chan error, 1)
 	go func() { done <- debuglog.Run(cmd) }()
-	for start := time.Now(); ; {
+	start := time.Now()
+	for {
 		select {
 		case <-time.After(progressEvery):
 			l.report("still installing (%s)", time.Since(start).Round(time.Second))

@@ -7,8 +7,6 @@ package opencode
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"os"
@@ -19,8 +17,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/renameio/v2"
-
 	"remit/internal/debuglog"
 	"remit/internal/fault"
 )
@@ -28,7 +24,7 @@ import (
 // Version is the OpenCode release that Remit installs and is tested with.
 const Version = "1.19.5"
 
-// Version2 is the release of OpenCode 2 that it is tested with.
+// Version2 is the release of OpenCode 2 that Remit is tested with.
 const Version2 = "2.2.5"
 
 // ErrNotInstalled means that [Locator.Ensure] would install what is missing.
@@ -69,8 +65,8 @@ func (l Locator) Find(ctx context.Context) (Tools, error) {
 	return tools, err
 }
 
-// Ensure is like Find, but installs what is missing or damaged in the cache.
-// Processes may race in it, or be killed in it.
+// Ensure is like Find, but installs what is missing or damaged in the cache. Several processes
+// may call it at once, and one that is killed midway leaves the cache usable.
 func (l Locator) Ensure(ctx context.Context) (Tools, error) {
 	tools, err := l.Find(ctx)
 	if !errors.Is(err, ErrNotInstalled) {
@@ -82,7 +78,7 @@ func (l Locator) Ensure(ctx context.Context) (Tools, error) {
 	return l.Find(ctx)
 }
 
-// search returns what is there, and the packages that npm must add to it.
+// search returns the tools that it finds, and the packages that npm must still install.
 func (l Locator) search(ctx context.Context) (tools Tools, missing []npmPackage, err error) {
 	if tools, err = l.findOpenCode(ctx); errors.Is(err, ErrNotInstalled) {
 		missing = append(missing, nativePackage())
@@ -150,7 +146,8 @@ func onPath(program string) bool {
 
 const (
 	probeTimeout = time.Minute
-	otherBuild   = "set opencode.path in the user config to a working OpenCode 1 or 2, or leave it unset and Remit installs " + Version + " with npm"
+	otherBuild   = "set opencode.path in the user config to a working OpenCode 1 or 2, " +
+		"or leave it unset and Remit installs " + Version + " with npm"
 )
 
 var versionLine = regexp.MustCompile(`(?m)^(?:opencode )?v?(\d+\.\d+\.\d+[\w.+-]*)\s*$`)
@@ -171,7 +168,8 @@ func (l Locator) identify(ctx context.Context, program string) (Tools, error) {
 		return Tools{}, err
 	}
 	if dialectOf(string(version)) == nil {
-		return Tools{}, fault.New(fault.InvalidConfig, "%s is OpenCode %s, and Remit supports only 1.x and 2.x", path, version).WithHint(otherBuild)
+		return Tools{}, fault.New(fault.InvalidConfig, "%s is OpenCode %s, and Remit supports only 1.x and 2.x", path, version).
+			WithHint(otherBuild)
 	}
 	return Tools{Executable: path, Version: string(version)}, nil
 }
@@ -189,7 +187,7 @@ func probe(ctx context.Context, path string) ([]byte, error) {
 	return match[1], nil
 }
 
-// ask returns what an executable prints in an empty home, with nothing of the user's.
+// ask runs OpenCode and returns its standard output. It runs in an empty home, with none of the user's settings.
 func ask(ctx context.Context, path string, args []string, env ...string) ([]byte, error) {
 	// OpenCode creates its directories even to print a version.
 	home, err := os.MkdirTemp("", "remit-probe-")
@@ -197,13 +195,13 @@ func ask(ctx context.Context, path string, args []string, env ...string) ([]byte
 		return nil, fmt.Errorf("probe %s: %w", path, err)
 	}
 	defer os.RemoveAll(home)
-	// It exits without waiting for a pipe to take all of a long output.
+	// The output goes to a file, because OpenCode exits before a pipe has taken all of a long output.
 	stdout, err := os.Create(filepath.Join(home, "output"))
 	if err != nil {
 		return nil, fmt.Errorf("probe %s: %w", path, err)
 	}
 	defer stdout.Close()
-	if err := forestallPlugin(filepath.Join(home, ".config")); err != nil {
+	if err := stubPluginPackage(filepath.Join(home, ".config")); err != nil {
 		return nil, fmt.Errorf("probe %s: %w", path, err)
 	}
 
@@ -211,75 +209,19 @@ func ask(ctx context.Context, path string, args []string, env ...string) ([]byte
 	defer cancel()
 	var stderr strings.Builder
 	cmd := exec.CommandContext(limited, path, args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = home, stdout, &stderr, time.Second
+	cmd.Dir = home
+	cmd.Stdout, cmd.Stderr = stdout, &stderr
+	cmd.WaitDelay = time.Second
 	cmd.Env = slices.Concat([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TMPDIR=" + home}, switches, env)
 	err = debuglog.Run(cmd)
 	if ctx.Err() != nil {
 		return nil, fmt.Errorf("probe %s: %w", path, ctx.Err())
 	}
 	if err != nil {
-		return nil, fault.New(fault.Unavailable, "%s %s failed: %w%s", path, args[0], err, quoteTail(stderr.String())).WithHint(otherBuild)
+		return nil, fault.New(fault.Unavailable, "%s %s failed: %w%s", path, args[0], err, quoteTail(stderr.String())).
+			WithHint(otherBuild)
 	}
 	return os.ReadFile(stdout.Name())
-}
-
-// The Ponytail release whose text every builder turn carries.
-const (
-	PonytailVersion = "4.10.0"
-	PonytailSHA256  = "1316a2f3f95741d2300b116fe0c2d81ce4a9568656ed0a62643f54aaf09957f2"
-	PonytailLicense = "MIT"
-)
-
-const ponytailPackage npmPackage = "@dietrichgebert/ponytail@" + PonytailVersion
-
-// Instructions reads the Ponytail text and verifies it against [PonytailSHA256].
-func (t Tools) Instructions() ([]byte, error) {
-	return readPonytail(t.Ponytail)
-}
-
-func readPonytail(path string) ([]byte, error) {
-	const hint = "set ponytail.dir in the user config to an unchanged copy of %s, or leave it unset and Remit installs one"
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fault.New(fault.InvalidConfig, "cannot read Ponytail: %w", err).WithHint(hint, ponytailPackage)
-	}
-	if sum := sha256.Sum256(text); hex.EncodeToString(sum[:]) != PonytailSHA256 {
-		return nil, fault.New(fault.InvalidConfig, "%s is not Ponytail %s: its SHA-256 is %x, not %s", path, PonytailVersion, sum, PonytailSHA256).
-			WithHint(hint, ponytailPackage)
-	}
-	return text, nil
-}
-
-// skillFile is where an unpacked Ponytail package keeps its text.
-func skillFile(dir string) string {
-	return filepath.Join(dir, "skills", "ponytail", "SKILL.md")
-}
-
-// PonytailDir returns the unpacked package that holds t's Ponytail.
-func (t Tools) PonytailDir() string { return filepath.Dir(filepath.Dir(filepath.Dir(t.Ponytail))) }
-
-// memo returns what compute derives from the file source. The result is kept
-// in dir, for as long as the source keeps its size and modification time.
-// The variant tells apart several results from one source. Without a dir, none is kept.
-func memo(dir, source, variant string, compute func() ([]byte, error)) ([]byte, error) {
-	info, err := os.Stat(source)
-	if err != nil || dir == "" {
-		return compute()
-	}
-	// One entry per source and variant, so that old results do not pile up.
-	entry := filepath.Join(dir, fmt.Sprintf("%.16x", sha256.Sum256([]byte(source+"\x00"+variant))))
-	stamp := fmt.Sprintf("%d %d\n", info.Size(), info.ModTime().UnixNano())
-	if kept, err := os.ReadFile(entry); err == nil && len(kept) > len(stamp) && string(kept[:len(stamp)]) == stamp {
-		return kept[len(stamp):], nil
-	}
-	result, err := compute()
-	if err != nil {
-		return nil, err
-	}
-	// An unwritable cache costs only time, but a torn entry would be believed.
-	_ = os.MkdirAll(dir, 0o700)
-	_ = renameio.WriteFile(entry, append([]byte(stamp), result...), 0o600, renameio.WithTempDir(dir))
-	return result, nil
 }
 
 // realPath returns the absolute path of an existing file, free of links.

@@ -27,13 +27,13 @@ type loginType string
 const (
 	apiKey    loginType = "api"
 	oauth     loginType = "oauth"
-	wellKnown loginType = "wellknown" // to a company's server, which has settings for its members
+	wellKnown loginType = "wellknown" // a login to a company's server, which also serves settings
 )
 
-// A login is a provider's entry in auth.json, or the like of that for a row of OpenCode 2's database.
+// A login is a provider's entry in auth.json. A row of OpenCode 2's database is converted to the same form.
 type login struct {
 	Type loginType `json:"type"`
-	// Key is for apiKey. For wellKnown it names the variable that stands for Token.
+	// Key is the key of an apiKey login. In a wellKnown login, it names the variable that is set to Token.
 	Key   string `json:"key,omitempty"`
 	Token string `json:"token,omitempty"`
 
@@ -45,7 +45,7 @@ type login struct {
 	Metadata      object  `json:"metadata,omitempty"`
 
 	text json.RawMessage // the whole entry, as it is stored
-	// row is its id in the database, if it is from there, and method how that says it was made.
+	// row and method are set for a login from the database: the id of its row, and the way of logging in.
 	row, method string
 }
 
@@ -63,8 +63,8 @@ func (a Account) database() string {
 	return a.env.xdgFile("XDG_DATA_HOME", ".local/share", name)
 }
 
-// readLogins returns each provider's login. Version 2 imports auth.json once and
-// leaves it behind, and some people use both versions, so the later of two counts.
+// readLogins returns each provider's login, from auth.json and from OpenCode 2's database. If both have one,
+// the newer wins: version 2 imports auth.json only once, and some people use both versions.
 func (a Account) readLogins() (map[string]login, error) {
 	if content := a.env[authContent]; content != "" {
 		return parseLogins(source{name: authContent, text: []byte(content)})
@@ -118,7 +118,7 @@ type storedLogin struct {
 	updated time.Time
 }
 
-// storedLogins returns the logins in use in the user's database. One of version 1 has none.
+// storedLogins returns each provider's active login in the user's database. A database of OpenCode 1 has none.
 func (a Account) storedLogins() (map[string]storedLogin, error) {
 	logins := map[string]storedLogin{}
 	const oldestFirst = `SELECT id, integration_id, value, time_updated FROM credential ORDER BY active, time_created, id`
@@ -147,7 +147,8 @@ func loginOfRow(provider string, value json.RawMessage) (l login, usable bool) {
 	return l, l.Type == apiKey || l.Type == oauth || l.Type == wellKnown
 }
 
-// query calls scan with each row from the user's database, if there is one and it has that table.
+// query calls scan with each row that a query finds in the user's database. A missing
+// database or table gives no rows, and no error.
 func (a Account) query(query string, scan func(*sql.Rows) error) error {
 	if _, err := os.Stat(a.database()); err != nil {
 		return nil
@@ -160,7 +161,7 @@ func (a Account) query(query string, scan func(*sql.Rows) error) error {
 }
 
 func (a Account) readRows(query string, scan func(*sql.Rows) error) error {
-	// A reader would leave a log and its index beside a database that nobody has open.
+	// If nobody has the database open, an ordinary reader would leave -wal and -shm files beside it.
 	mode := "mode=ro&immutable=1"
 	if _, err := os.Stat(a.database() + "-wal"); err == nil {
 		mode = "mode=ro"
@@ -175,20 +176,26 @@ func (a Account) readRows(query string, scan func(*sql.Rows) error) error {
 		return err
 	}
 	defer rows.Close()
-	for err == nil && rows.Next() {
-		err = scan(rows)
+	for rows.Next() {
+		if err := scan(rows); err != nil {
+			return err
+		}
 	}
-	return cmp.Or(err, rows.Err())
+	return rows.Err()
 }
 
 func (a Account) openDatabase(mode string) (*sql.DB, error) {
-	return sql.Open("sqlite", (&url.URL{Scheme: "file", Path: a.database(), RawQuery: mode + "&_pragma=busy_timeout(10000)"}).String())
+	dsn := url.URL{Scheme: "file", Path: a.database(), RawQuery: mode + "&_pragma=busy_timeout(10000)"}
+	return sql.Open("sqlite", dsn.String())
 }
 
-// saveTokens writes a renewed login back to where it came from, with all else as it is there now.
+// saveTokens writes a renewed login back to the file or the row that it came from. Other
+// providers' logins stay as they are.
 func (a Account) saveTokens(ctx context.Context, provider string, l login) error {
 	entry := objectOf(l.text)
-	entry["access"], entry["refresh"], entry["expires"] = encode(l.Access), encode(l.Refresh), encode(int64(l.Expires))
+	entry["access"] = encode(l.Access)
+	entry["refresh"] = encode(l.Refresh)
+	entry["expires"] = encode(int64(l.Expires))
 	if l.row != "" {
 		db, err := a.openDatabase("mode=rw")
 		if err != nil {

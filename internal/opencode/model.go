@@ -14,7 +14,8 @@ import (
 // The model's own name may hold more slashes, and a local server's even spaces.
 var modelName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\w[\w.-]*/[^\s\p{C}]\P{C}*$`) })
 
-const chooseModel = "pass --model provider/model, set opencode.model in the user config, or pick a model in OpenCode (opencode models lists them)"
+const chooseModel = "pass --model provider/model, set opencode.model in the user config, " +
+	"or pick a model in OpenCode (opencode models lists them)"
 
 // ProviderOf returns the part of m before its first slash.
 func ProviderOf(m job.Model) string {
@@ -68,7 +69,7 @@ type choices struct {
 	Variant map[job.Model]job.Variant
 }
 
-// As in OpenCode, a damaged list counts as an empty one.
+// choices reads the user's latest picks. As in OpenCode, a damaged file counts as an empty one.
 func (a Account) choices() choices {
 	src, _ := readSource(a.env.xdgFile("XDG_STATE_HOME", ".local/state", "model.json"))
 	return decode[choices](src.text)
@@ -77,7 +78,8 @@ func (a Account) choices() choices {
 // recentModel returns "" if the list of recent models has no usable entry.
 func (a Account) recentModel() job.Model {
 	for _, recent := range a.choices().Recent {
-		if m := job.Model(recent.ProviderID + "/" + recent.ModelID); a.permits(m) == nil && (Worker{Account: a}).HasLogin(m) {
+		m := job.Model(recent.ProviderID + "/" + recent.ModelID)
+		if a.permits(m) == nil && (Worker{Account: a}).HasLogin(m) {
 			return m
 		}
 	}

@@ -28,13 +28,13 @@ func Guarded(p change.Path) bool {
 	return strings.HasSuffix(string(p), ".env") || p.Named([]string{".env.*"})
 }
 
-// exactly returns the pattern of a path. Patterns have no escape, and "?" is the narrowest match for a star.
+// exactly returns the narrowest pattern that matches path. Patterns have no escape, so a literal "*" becomes "?".
 func exactly(path string) string { return strings.ReplaceAll(path, "*", "?") }
 
 func below(dir string) string { return filepath.Join(exactly(dir), "*") }
 
-// permissions returns what the turn's agent may do, tool by tool, given what the shell's is called.
-// OpenCode itself adds the directory in which it saves long tool output.
+// permissions returns what the turn's agent may do, tool by tool. shell is this version's name for the
+// shell tool. OpenCode itself also allows the directory in which it saves long tool output.
 func (turn Turn) permissions(shell string) []permission {
 	all := []permission{
 		{"*", "*", deny},
@@ -59,13 +59,14 @@ func (turn Turn) permissions(shell string) []permission {
 	if turn.Agent != job.Builder && !turn.Writes {
 		return all
 	}
-	// An edit is judged by its path from the workspace, or in version 2 by an absolute one outside that.
+	// OpenCode matches an edit by its path relative to the workspace. Outside the workspace,
+	// version 2 uses the absolute path.
 	toTemp, _ := filepath.Rel(turn.Workspace, temp) // Both are absolute.
 	return append(all,
 		permission{"edit", "*", allow}, permission{"edit", "../*", deny}, permission{"edit", "/*", deny},
 		permission{"edit", below(toTemp), allow}, permission{"edit", below(temp), allow},
 		permission{"todowrite", "*", allow},
-		// These only tell the model early. The sandbox is what stops it.
+		// The two denials only give the model an early answer. It is the sandbox that stops a commit or a push.
 		permission{shell, "*", allow}, permission{shell, "git commit *", deny}, permission{shell, "git push *", deny},
 	)
 }

@@ -23,7 +23,7 @@ import (
 type Worker struct {
 	Tools   Tools
 	Account Account
-	// Cache is shared by all turns. They can write to only one part of it.
+	// Cache is a directory that all turns share. A turn can write only to its "worker" subdirectory.
 	Cache string
 }
 
@@ -32,7 +32,7 @@ type Turn struct {
 	Agent   job.Agent
 	Model   job.Model
 	Variant job.Variant
-	// Route, if set, goes through Gate. Without one the turn is given the provider's login.
+	// If Route is set, the turn reaches its provider through Gate. Otherwise it is given the provider's login.
 	Route *Route
 	Gate  Gate
 	// Session is the session to resume, if any. Workspace and State must be
@@ -50,10 +50,11 @@ type Turn struct {
 	Brief string
 	// Images are attached to the prompt of a new session, and can be read later on.
 	Images []job.Document
-	// Handouts is a fresh directory for the instructions, which the process sees at
-	// HandoutsAt. Temp is the temporary directory that it shares with its shell, as both
-	// see it. The model is told these paths, and a provider caches only what is the same.
-	Handouts, HandoutsAt, Temp string
+	// Handouts is a fresh directory for the instructions, and HandoutsAt is where the process sees it.
+	// The model is told HandoutsAt and Temp, so a provider can cache the prompt only if they do not vary.
+	Handouts, HandoutsAt string
+	// Temp is the temporary directory that the process shares with its shell, as both see it.
+	Temp string
 	// Readable lists directories outside the workspace that the read tools may open.
 	Readable []string
 	// Tracked lists the files of the base that may be read though [Guarded] matches them.
@@ -124,7 +125,7 @@ func (w Worker) Prepare(turn Turn) (Launch, error) {
 		return Launch{}, err
 	}
 	if len(turn.Images) > 0 && p.offer.inputs == nil {
-		// OpenCode would take the model for blind, and only its provider can tell.
+		// OpenCode would assume that the model cannot read images. Only the provider knows, so let it decide.
 		p.provider.set(json.RawMessage(`{"input":["text","image"],"output":["text"]}`), "models", p.offer.name, "modalities")
 	}
 	p.configure()
@@ -134,7 +135,8 @@ func (w Worker) Prepare(turn Turn) (Launch, error) {
 	if turn.Session != "" {
 		last = []string{"--session", turn.Session}
 	}
-	p.Env, p.Argv = environ.List(p.env), slices.Concat(p.argv, last)
+	p.Env = environ.List(p.env)
+	p.Argv = slices.Concat(p.argv, last)
 	return p.Launch, nil
 }
 
@@ -148,9 +150,9 @@ type preparation struct {
 	env environment
 	// argv has neither the session nor the attachments.
 	argv, attachments, instructions []string
-	// provider is the settings of the turn's, within config.
+	// config is the turn's whole configuration, and provider is the part of it for the turn's provider.
 	provider, config object
-	// login, if set, is for OpenCode to take for the provider's.
+	// login, if set, is given to OpenCode as the provider's login.
 	login *login
 }
 
@@ -185,8 +187,9 @@ func (t Tools) installation() string {
 	return t.Executable
 }
 
-// forestallPlugin persuades OpenCode that the package which it would otherwise fetch at every start is in its config directory.
-func forestallPlugin(configHome string) error {
+// stubPluginPackage makes OpenCode believe that its plugin package is installed in the
+// config directory. Otherwise it would fetch that package at every start.
+func stubPluginPackage(configHome string) error {
 	const lock = `{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}`
 	dir := filepath.Join(configHome, "opencode")
 	if err := os.MkdirAll(filepath.Join(dir, "node_modules"), 0o700); err != nil {
@@ -221,7 +224,7 @@ func (p *preparation) layOut() error {
 	p.env["PWD"] = turn.Workspace // OpenCode trusts it over the real directory
 	p.env["TMPDIR"] = turn.Temp
 
-	err := errors.Join(forestallPlugin(in("config")), p.handOut())
+	err := errors.Join(stubPluginPackage(in("config")), p.handOut())
 	if catalogue := p.offer.catalogue(); catalogue != nil {
 		p.env["OPENCODE_MODELS_PATH"] = in("models.json")
 		err = errors.Join(err, os.WriteFile(in("models.json"), catalogue, 0o600))
@@ -238,7 +241,7 @@ func (p *preparation) handOut() (err error) {
 		return filepath.Join(turn.HandoutsAt, name)
 	}
 	for i, image := range turn.Images {
-		// OpenCode goes by the ending.
+		// OpenCode tells the format by the file's extension.
 		path := write(fmt.Sprintf("image-%d.%s", i+1, ImageType(image.Image)), image.Image)
 		p.attachments = append(p.attachments, "--file", path)
 		turn.Brief += fmt.Sprintf("\nThe image %q is %s. Read that file to see it again.\n", image.Name, path)
@@ -250,13 +253,15 @@ func (p *preparation) handOut() (err error) {
 		p.instructions = append(p.instructions, write(fmt.Sprintf("%d-%s", i+1, g.Name), g.Text))
 	}
 	const reminder = "turn.md"
-	p.Reminder, p.instructions = filepath.Join(turn.Handouts, reminder), append(p.instructions, filepath.Join(turn.HandoutsAt, reminder))
+	p.Reminder = filepath.Join(turn.Handouts, reminder)
+	p.instructions = append(p.instructions, filepath.Join(turn.HandoutsAt, reminder))
 	return err
 }
 
 // ImageType returns the format of an image that models take, such as "png", or "" if data is none.
 func ImageType(data []byte) string {
-	if format, _ := strings.CutPrefix(http.DetectContentType(data), "image/"); slices.Contains([]string{"png", "jpeg", "gif", "webp"}, format) {
+	format := strings.TrimPrefix(http.DetectContentType(data), "image/")
+	if slices.Contains([]string{"png", "jpeg", "gif", "webp"}, format) {
 		return format
 	}
 	return ""
@@ -266,14 +271,18 @@ func ImageType(data []byte) string {
 func (p *preparation) useGate() {
 	r, gate := p.turn.Route.route, p.turn.Gate
 	p.provider = p.offer.blockVia(r, gate)
-	p.env["NO_PROXY"], p.env["no_proxy"] = "127.0.0.1", "127.0.0.1" // OpenCode would send even this to the user's proxy.
+	// Otherwise OpenCode would send even its requests for the gateway to the user's proxy.
+	p.env["NO_PROXY"], p.env["no_proxy"] = "127.0.0.1", "127.0.0.1"
 	if r.login != nil {
 		const never = 1 << 52
-		p.login = &login{Type: oauth, Access: gate.Placeholder, Refresh: gate.Placeholder, Expires: never, EnterpriseURL: r.login.EnterpriseURL}
+		p.login = &login{
+			Type: oauth, Access: gate.Placeholder, Refresh: gate.Placeholder, Expires: never,
+			EnterpriseURL: r.login.EnterpriseURL,
+		}
 	}
 }
 
-// handLoginOver gives the turn all that the user has for its provider.
+// handLoginOver gives the turn the user's settings, variables, files and login for its provider.
 func (p *preparation) handLoginOver() error {
 	a, id := p.Account, p.offer.provider.id
 	p.provider = objectOf(encode(p.offer.block))
@@ -288,24 +297,26 @@ func (p *preparation) handLoginOver() error {
 	p.env = vars
 
 	l, found := a.logins[id]
-	path, missing := realPath(a.authFile())
+	path, authErr := realPath(a.authFile())
 	switch {
 	case !found:
 	case l.Type == oauth && !p.canShare(l):
-		return fault.New(fault.InvalidConfig, "your login to %s cannot be handed to OpenCode %s, which could not store a renewed one", id, p.Tools.Version).
+		const unshareable = "your login to %s cannot be handed to OpenCode %s, which could not store a renewed one"
+		return fault.New(fault.InvalidConfig, unshareable, id, p.Tools.Version).
 			WithHint("use the gateway, if it serves that provider, or an API key")
 	case l.Type != oauth || a.env[authContent] != "":
 		p.login = &l
-	case missing == nil:
-		// OpenCode's file tools follow a builder's links to whatever it can reach, so it is given auth.json, with
-		// the other logins, only where a copy would strand a renewed token, and so log the user out.
+	case authErr == nil:
+		// This exposes the user's other logins, because OpenCode's file tools follow any link that
+		// a builder makes. So auth.json itself is shared only here, where a token renewed in a
+		// copy would be lost and log the user out.
 		p.Write = append(p.Write, path)
 		return os.Symlink(path, filepath.Join(p.env["XDG_DATA_HOME"], "opencode", "auth.json"))
 	}
 	return nil
 }
 
-// canShare reports whether the worker could renew an OAuth login in the place where the user has it.
+// canShare reports whether a worker that renews an OAuth login could store it where the user keeps it.
 func (w Worker) canShare(l login) bool { return l.row == "" && w.dialect().sharesFiles() }
 
 // literal keeps OpenCode from expanding references in what is already a final

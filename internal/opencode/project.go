@@ -19,12 +19,12 @@ import (
 // ProjectFiles are where a repository has its own settings for OpenCode, weakest first.
 var ProjectFiles = []change.Path{"opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"}
 
-// A Project is those settings. They can narrow the choice of provider and name
-// instructions. They never supply an address, a key or code.
+// A Project holds a repository's settings for OpenCode. They can narrow the choice of
+// provider and name instructions. They never supply an address, a key or code.
 type Project []projectLayer
 
 type projectLayer struct {
-	// object has no reference resolved.
+	// object is the parsed file. Its {env:…} and {file:…} references are not resolved.
 	object
 	file string
 	text []byte
@@ -33,8 +33,8 @@ type projectLayer struct {
 var reference = regexp.MustCompile(`\{(env|file):[^}]+\}`)
 
 func parseLayer(file string, text []byte) (projectLayer, error) {
-	// A digit is valid both within a string and in place of a value.
-	layer, err := newSource(file, reference.ReplaceAll(text, []byte("0"))).parseAsItIs()
+	// Each reference is replaced by a digit, which is valid JSON both within a string and in place of a value.
+	layer, err := newSource(file, reference.ReplaceAll(text, []byte("0"))).parseVerbatim()
 	return projectLayer{decode[object](layer), file, text}, err
 }
 
@@ -61,9 +61,8 @@ func ReadProjectIn(root string) (Project, error) {
 	return ReadProject(files)
 }
 
-// definitionOf returns what l says of m's provider.
-func (l projectLayer) definitionOf(m job.Model) definition {
-	return decode[definition](encode(Account{settings: decode[settings](encode(l.object))}.block(m)))
+func (l projectLayer) settings() settings {
+	return decode[settings](encode(l.object))
 }
 
 // Allows returns an error, which names the file, if p's limits on providers and models leave m out.
@@ -71,7 +70,7 @@ func (p Project) Allows(m job.Model) error {
 	provider, denied := ProviderOf(m), false
 	for _, layer := range p {
 		denied = forbids(layer.object, provider, denied)
-		if !decode[settings](encode(layer.object)).allows(provider) || denied || layer.definitionOf(m).hides(modelID(m)) {
+		if s := layer.settings(); !s.allows(provider) || denied || s.definitionOf(m).hides(modelID(m)) {
 			return fault.New(fault.InvalidConfig, "the repository's %s does not allow %s", layer.file, m).
 				WithHint("choose a model that it allows, with --model or opencode.model in the user config")
 		}
@@ -79,7 +78,8 @@ func (p Project) Allows(m job.Model) error {
 	return nil
 }
 
-// Admits returns an error, which names the file, unless OpenCode would send the project's code to where m is.
+// Admits returns an error, which names the file, if p does not allow m, or if p gives m's
+// provider an address that differs from the user's.
 func (w Worker) Admits(p Project, m job.Model) error {
 	if err := p.Allows(m); err != nil {
 		return err
@@ -89,16 +89,19 @@ func (w Worker) Admits(p Project, m job.Model) error {
 		if resolved, err := parseLayer(layer.file, w.Account.env.expand(layer.text)); err == nil {
 			layer = resolved
 		}
-		own := layer.definitionOf(m)
-		address := cmp.Or(own.Options.BaseURL, own.Options.Endpoint, own.Models[modelID(m)].Provider.API, own.API, own.Options.ResourceName)
+		own := layer.settings().definitionOf(m)
+		options := own.Options
+		address := cmp.Or(options.BaseURL, options.Endpoint, own.Models[modelID(m)].Provider.API, own.API, options.ResourceName)
 		if address == "" {
 			continue
 		}
 		o := w.offer(m)
-		users := []string{w.address(o, w.Account.logins[o.provider.id]), strings.TrimSuffix(o.baseURL, "/"), o.configured.Options.ResourceName}
+		users := []string{
+			w.address(o, w.Account.logins[o.provider.id]), strings.TrimSuffix(o.baseURL, "/"), o.configured.Options.ResourceName,
+		}
 		if !slices.Contains(users, strings.TrimSuffix(address, "/")) {
-			const own = "the repository's %s gives the provider %s an address of its own, and Remit takes none from a repository"
-			return fault.New(fault.InvalidConfig, own, layer.file, o.provider.id).
+			const refusal = "the repository's %s gives the provider %s an address of its own, and Remit takes none from a repository"
+			return fault.New(fault.InvalidConfig, refusal, layer.file, o.provider.id).
 				WithHint("if you trust it, copy that provider's settings into your own OpenCode settings")
 		}
 	}
@@ -128,7 +131,8 @@ func (p Project) layers() (layers []object) {
 	return layers
 }
 
-// instructionsIn returns the entries of all layers, which add up.
+// instructionsIn returns the "instructions" entries of all layers. Unlike other lists, a
+// layer adds to those below it.
 func instructionsIn(layers ...object) (entries []string) {
 	for _, layer := range layers {
 		entries = append(entries, decode[[]string](layer["instructions"])...)
@@ -142,9 +146,11 @@ func inRepository(entry string) bool {
 	return filepath.IsLocal(entry) && !isURL(entry) && !strings.HasPrefix(entry, "~/")
 }
 
-// Guidance returns the user's own instructions: their AGENTS.md, and the files outside the repository that their settings name.
+// Guidance returns the user's own instructions: their AGENTS.md, and the files outside the
+// repository that their settings name.
 func (a Account) Guidance() (all []Guidance) {
-	paths := []string{cmp.Or(within(a.env["OPENCODE_CONFIG_DIR"], "AGENTS.md"), a.env.xdgFile("XDG_CONFIG_HOME", ".config", "AGENTS.md"))}
+	usual := a.env.xdgFile("XDG_CONFIG_HOME", ".config", "AGENTS.md")
+	paths := []string{cmp.Or(within(a.env["OPENCODE_CONFIG_DIR"], "AGENTS.md"), usual)}
 	for _, entry := range instructionsIn(a.layers...) {
 		if strings.HasPrefix(entry, "~/") || filepath.IsAbs(entry) {
 			matches, _ := filepath.Glob(source{}.resolve(entry, a.env)) // As in OpenCode, a bad pattern matches nothing.
@@ -159,7 +165,7 @@ func (a Account) Guidance() (all []Guidance) {
 	return all
 }
 
-// Ignored names the settings that a turn of m does without, where that may matter to a task.
+// Ignored names the settings that a turn with model m does not get, and that may matter to the task.
 func (w Worker) Ignored(p Project, m job.Model, task string) (ignored []string) {
 	a := w.Account
 	say := func(format string, args ...any) { ignored = append(ignored, fmt.Sprintf(format, args...)) }
@@ -177,14 +183,15 @@ func (w Worker) Ignored(p Project, m job.Model, task string) (ignored []string) 
 	return append(ignored, p.LeftOut(m)...)
 }
 
-// LeftOut names what of p a turn of m does without, whatever its task.
+// LeftOut names the settings of p that a turn with model m does not get, whatever its task.
 func (p Project) LeftOut(m job.Model) (ignored []string) {
 	say := func(format string, args ...any) { ignored = append(ignored, fmt.Sprintf(format, args...)) }
 	for _, layer := range p {
 		if slices.ContainsFunc(instructionsIn(layer.object), func(entry string) bool { return !inRepository(entry) }) {
 			say("the instructions of %s that are not files of the repository", layer.file)
 		}
-		if own := cmp.Or(decode[job.Model](layer.at("agent", "build", "model")), decode[job.Model](layer.object["model"])); own != "" && own != m {
+		own := cmp.Or(decode[job.Model](layer.at("agent", "build", "model")), decode[job.Model](layer.object["model"]))
+		if own != "" && own != m {
 			say("the model %.80q of %s", own, layer.file)
 		}
 		if layer.at("provider", ProviderOf(m), "options") != nil {

@@ -30,10 +30,12 @@ const (
 	unknownSDK    sdkName = "unknown"
 )
 
-// An sdk has the address and the variables that it falls back on.
+// An sdk holds an SDK's defaults: its address, the variable that overrides the address,
+// and the variable for its key.
 type sdk struct{ url, urlVariable, keyVariable string }
 
-// sdks are those that are built into OpenCode, obey baseURL, and send their key in a header.
+// sdks lists the SDKs that a gateway can serve. Each is built into OpenCode, obeys
+// baseURL, and sends its key in a header.
 var sdks = map[sdkName]sdk{
 	anthropicSDK:  {"https://api.anthropic.com/v1", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"},
 	azureSDK:      {"https://${AZURE_RESOURCE_NAME}.openai.azure.com/openai", "", "AZURE_API_KEY"},
@@ -58,33 +60,38 @@ var sdks = map[sdkName]sdk{
 	"venice-ai-sdk-provider":      {"https://api.venice.ai/api/v1", "", "VENICE_API_KEY"},
 }
 
-// minting lists the providers for which OpenCode makes a token of its own, whatever their SDK.
-var minting = []string{"google-vertex", "google-vertex-anthropic", "snowflake-cortex"}
+// tokenMinters lists the providers for which OpenCode makes a token of its own, whatever their SDK.
+var tokenMinters = []string{"google-vertex", "google-vertex-anthropic", "snowflake-cortex"}
 
-// A Route is the way to a model through a gateway.
+// A Route says how a turn reaches its model through a gateway.
 type Route struct {
 	Upstream gateway.Upstream
 	route
 }
 
+// An authorizer returns the credential for one request.
+type authorizer = func(context.Context) (gateway.Credential, error)
+
 type route struct {
 	url       string
-	authorize func(context.Context) (gateway.Credential, error)
-	// login, if set, is the kind that OpenCode must believe it has. model is added to the model's settings.
+	authorize authorizer
+	// login, if set, is the kind of login that OpenCode must believe it has.
 	login *login
+	// model is merged into the model's settings.
 	model object
 }
 
-// Route returns where OpenCode would send m's requests, and with what. It returns nil
-// if that cannot be told, if there is no login, or if it takes more than a header.
+// Route returns where OpenCode would send m's requests, and with which credential. It returns nil if the
+// address is not known, if there is no login, or if authentication needs more than a header.
 func (w Worker) Route(ctx context.Context, m job.Model) *Route {
 	o, l := w.offer(m), w.Account.logins[ProviderOf(m)]
 	_, obeys := sdks[o.npm]
-	if !obeys || !o.isListed && !o.isOwn || slices.Contains(minting, o.provider.id) || w.Account.manages(o.provider.id) {
+	if !obeys || !o.isListed && !o.isOwn || slices.Contains(tokenMinters, o.provider.id) || w.Account.manages(o.provider.id) {
 		return nil
 	}
 	var r route
-	switch key, usable := w.key(o, l); {
+	key, usable := w.key(o, l)
+	switch {
 	case l.Type == oauth && o.provider.id == chatGPT:
 		r = w.routeToChatGPT(l, w.address(o, l))
 	case l.Type == oauth && o.provider.id == copilot:
@@ -107,11 +114,13 @@ var builtInLogins = []string{
 	chatGPT, copilot, "azure", "azure-cognitive-services", "digitalocean", "gitlab", "opencode", "poe", "snowflake-cortex", "xai",
 }
 
-// key returns the one that OpenCode would send, and whether it would send a request at all.
+// key returns the API key that OpenCode would send. usable is false if OpenCode would send
+// no request for lack of one.
 func (w Worker) key(o offer, l login) (key string, usable bool) {
 	options, vars := o.configured.Options, w.Account.variables(o.provider)
 	names := o.keyVariables()
-	switch i := slices.IndexFunc(names, func(name string) bool { return vars[name] != "" }); {
+	i := slices.IndexFunc(names, func(name string) bool { return vars[name] != "" })
+	switch {
 	case options.APIKey != nil:
 		return *options.APIKey, true
 	case options.AuthToken != "":
@@ -126,15 +135,16 @@ func (w Worker) key(o offer, l login) (key string, usable bool) {
 	return "", o.npm == compatibleSDK && o.block != nil // The other SDKs insist on a key.
 }
 
-// keyVariables names those in which OpenCode looks for o's key, in order. Any other secret is not the provider's to see.
+// keyVariables names the variables in which OpenCode looks for o's key, in order. No other
+// secret may be sent to the provider.
 func (o offer) keyVariables() []string {
 	own, named := []string{sdks[o.npm].keyVariable}, slices.Concat(o.configured.Env, o.listed.Env)
 	switch {
-	case o.npm == bedrockSDK: // whose other variables are for signing
+	case o.npm == bedrockSDK: // Its other variables are for signing requests.
 		return own
 	case cmp.Or(len(o.configured.Env), len(o.listed.Env)) == 1:
 		return append(named[:1], own...)
-	case len(named) == 0 && o.isListed: // by OpenCode itself, which does not print them
+	case len(named) == 0 && o.isListed: // OpenCode's built-in listing does not name the variables.
 		named = lists.Map(o.family(), func(name string) string {
 			if strings.HasSuffix(name, "_") {
 				return name + "API_KEY"
@@ -145,7 +155,8 @@ func (o offer) keyVariables() []string {
 	return append(own, lists.Filter(named, credentialVariable.MatchString)...)
 }
 
-// Login names the account that m's requests are made under. It has too little of the key's hash to test a guess with.
+// Login returns a name for the account under which m's requests are made. The name holds
+// only 16 bits of a hash of the key, too few to confirm a guess.
 func (w Worker) Login(m job.Model) job.Login {
 	o, l := w.offer(m), w.Account.logins[ProviderOf(m)]
 	key, _ := w.key(o, l)
@@ -187,8 +198,9 @@ func (w Worker) address(o offer, l login) string {
 	base := variableInURL.ReplaceAllStringFunc(template, func(ref string) string {
 		return cmp.Or(vars[variableInURL.FindStringSubmatch(ref)[1]], ref)
 	})
-	// These two SDKs complete an address that they know, and do not know the gateway's.
-	switch base = strings.TrimSuffix(base, "/"); {
+	base = strings.TrimSuffix(base, "/")
+	// These two SDKs add a version to their vendor's address. They would not add it to the gateway's.
+	switch {
 	case o.npm == anthropicSDK && base+"/v1" == sdk.url:
 		return sdk.url
 	case o.npm == azureSDK && azureHost.MatchString(base) && !options.UseDeploymentBasedUrls && !strings.HasSuffix(base, "/v1"):
@@ -197,8 +209,8 @@ func (w Worker) address(o offer, l login) string {
 	return base
 }
 
-// apiOver returns o's api if that outranks the variable of its SDK. Version 2 lists
-// the SDK's own address, which does so only if the user has written it.
+// apiOver returns o.api if it outranks the URL variable of the SDK s, and otherwise "". Version 2 lists the
+// SDK's default address as the api, and that outranks the variable only if the user has written it.
 func (o offer) apiOver(s sdk) string {
 	if o.api == s.url && (!o.isOwn || o.api != cmp.Or(o.configured.Models[o.name].Provider.API, o.configured.API)) {
 		return ""
@@ -206,15 +218,14 @@ func (o offer) apiOver(s sdk) string {
 	return o.api
 }
 
-// mergedHeaders are those of the user's that an SDK adds to, and that so must stay with it.
+// mergedHeaders are the headers in which an SDK adds its own values to the user's. They must
+// stay in the worker's settings, or the gateway would overwrite what the SDK added.
 var mergedHeaders = []string{"anthropic-beta", "user-agent"}
 
 func isMerged(header string) bool { return slices.Contains(mergedHeaders, strings.ToLower(header)) }
 
-// withHeaders adds the user's own headers to a credential. Any of them may be one too.
-func (o offer) withHeaders(
-	authorize func(context.Context) (gateway.Credential, error),
-) func(context.Context) (gateway.Credential, error) {
+// withHeaders returns an authorizer that adds the user's own headers, any of which may be a secret.
+func (o offer) withHeaders(authorize authorizer) authorizer {
 	own := http.Header{}
 	if token := o.configured.Options.AuthToken; token != "" {
 		own.Set("Authorization", "Bearer "+token)
@@ -238,7 +249,8 @@ func (o offer) withHeaders(
 // A Gate is a gateway as a worker sees it.
 type Gate struct{ URL, Placeholder string }
 
-// blockVia returns the provider's settings for a worker that goes by r, and has only the gate.
+// blockVia returns the provider's settings for a worker that uses route r. The gate replaces
+// the address and the key, and the headers that the gateway adds are removed.
 func (o offer) blockVia(r route, gate Gate) object {
 	block := objectOf(encode(o.block))
 	withoutHeaders := func(settings object, keys ...string) {
@@ -257,7 +269,8 @@ func (o offer) blockVia(r route, gate Gate) object {
 	if o.npm == bedrockSDK {
 		block.set(encode(o.region), "options", "region") // It decides the model's prefix too.
 	}
-	if model := objectOf(merge(encode(r.model), encode(objectOf(block.at("models", o.name))))); o.isOwn || r.model != nil {
+	model := objectOf(merge(encode(r.model), encode(objectOf(block.at("models", o.name)))))
+	if o.isOwn || r.model != nil {
 		withoutHeaders(model, "headers")
 		model.set(nil, "provider", "api")
 		block.set(encode(model), "models", o.name)

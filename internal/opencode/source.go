@@ -67,9 +67,6 @@ func newSource(path string, text []byte) source {
 	return source{name: path, dir: filepath.Dir(path), text: bytes.TrimPrefix(text, []byte("\ufeff"))}
 }
 
-// An object is a JSON object whose values Remit passes on unread.
-type object map[string]json.RawMessage
-
 // configFiles returns where the user's configuration may be, weakest first.
 func (e environment) configFiles() []string {
 	var paths []string
@@ -97,10 +94,11 @@ func (s source) parse(env environment) (_ json.RawMessage, err error) {
 	if s.text, err = s.expand(env); err != nil {
 		return nil, err
 	}
-	return s.parseAsItIs()
+	return s.parseVerbatim()
 }
 
-func (s source) parseAsItIs() (_ json.RawMessage, err error) {
+// parseVerbatim is like parse, but resolves no reference.
+func (s source) parseVerbatim() (_ json.RawMessage, err error) {
 	if len(bytes.TrimSpace(s.text)) == 0 {
 		return json.RawMessage("{}"), nil
 	}
@@ -111,7 +109,7 @@ func (s source) parseAsItIs() (_ json.RawMessage, err error) {
 		_, _ = fmt.Sscanf(err.Error(), "hujson: line %d", &line)
 		return nil, s.faultAt(line, "not valid JSON")
 	}
-	s.text = inFirstForm(s.text)
+	s.text = toVersion1(s.text)
 	if err := json.Unmarshal(s.text, new(settings)); err != nil {
 		return nil, s.invalid(err)
 	}
@@ -124,7 +122,10 @@ var (
 )
 
 func (e environment) expand(text []byte) []byte {
-	return envReference.ReplaceAllFunc(text, func(ref []byte) []byte { return []byte(e[string(envReference.FindSubmatch(ref)[1])]) })
+	return envReference.ReplaceAllFunc(text, func(ref []byte) []byte {
+		name := envReference.FindSubmatch(ref)[1]
+		return []byte(e[string(name)])
+	})
 }
 
 // expand resolves references as OpenCode does: in the text, before parsing.
@@ -158,7 +159,7 @@ func (s source) resolve(path string, env environment) string {
 	return filepath.Join(s.dir, path)
 }
 
-// invalid words an error from decoding the source, without quoting from it.
+// invalid turns an error from decoding the source into one that gives the line and quotes nothing.
 func (s source) invalid(err error) *fault.Error {
 	offset, problem := int64(0), "not valid JSON"
 	if e, ok := errors.AsType[*json.SyntaxError](err); ok {
@@ -172,62 +173,4 @@ func (s source) invalid(err error) *fault.Error {
 
 func (s source) faultAt(line int, problem string) *fault.Error {
 	return fault.New(fault.InvalidConfig, "%s:%d: %s", s.name, line, problem).WithHint(fixConfig)
-}
-
-// merge lays over on top of base. Objects merge key by key; any other value,
-// a list too, replaces the one below it.
-func merge(base, over json.RawMessage) json.RawMessage {
-	lower, upper := decode[object](base), decode[object](over)
-	if lower == nil || upper == nil {
-		return over
-	}
-	for key, value := range upper {
-		lower[key] = merge(lower[key], value)
-	}
-	return encode(lower)
-}
-
-// decode returns as much of data as fits a T.
-func decode[T any](data []byte) (value T) {
-	_ = json.Unmarshal(data, &value)
-	return value
-}
-
-// encode is for values that are made of strings and of valid JSON.
-func encode[T any](value T) json.RawMessage {
-	data, err := json.Marshal(value)
-	if err != nil {
-		panic(err)
-	}
-	return data
-}
-
-// at returns the value that a path of keys leads to, or nil.
-func (o object) at(keys ...string) json.RawMessage {
-	if len(keys) == 1 {
-		return o[keys[0]]
-	}
-	return decode[object](o[keys[0]]).at(keys[1:]...)
-}
-
-// set gives o a value at a path of keys, or with nil takes that away.
-func (o object) set(value json.RawMessage, keys ...string) {
-	switch {
-	case len(keys) == 1 && value == nil:
-		delete(o, keys[0])
-	case len(keys) == 1:
-		o[keys[0]] = value
-	case value != nil || o[keys[0]] != nil:
-		inner := objectOf(o[keys[0]])
-		inner.set(value, keys[1:]...)
-		o[keys[0]] = encode(inner)
-	}
-}
-
-// objectOf is [decode] for an object that is to be changed, and so must not be nil.
-func objectOf(data []byte) object {
-	if o := decode[object](data); o != nil {
-		return o
-	}
-	return object{}
 }

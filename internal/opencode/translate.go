@@ -19,9 +19,9 @@ const (
 	accessKey   = "remit_access" // a model's own baseURL and apiKey
 )
 
-// inFirstForm returns settings with those of OpenCode 2 as version 1 has them, which both
-// versions read. A file may mix the two. One that has none of them keeps its text, and so its lines.
-func inFirstForm(text json.RawMessage) json.RawMessage {
+// toVersion1 rewrites the OpenCode 2 settings in text into the form of version 1, which both versions read. A file
+// may mix the two forms. One without version 2 settings is returned unchanged, so errors keep their line numbers.
+func toVersion1(text json.RawMessage) json.RawMessage {
 	o := decode[object](text)
 	model, variant := modelOf(o["model"])
 	rules := slices.Concat(decode[[]providerRule](o["policies"]), decode[[]providerRule](o.at("experimental", "policies")))
@@ -46,7 +46,7 @@ func inFirstForm(text json.RawMessage) json.RawMessage {
 		}
 	}
 	for id, p := range decode[map[string]object](o["providers"]) {
-		o.set(merge(o.at("provider", id), encode(providerInFirstForm(p))), "provider", id)
+		o.set(merge(o.at("provider", id), encode(providerToVersion1(p))), "provider", id)
 	}
 	delete(o, "providers")
 	return encode(o)
@@ -64,7 +64,8 @@ func modelOf(value json.RawMessage) (job.Model, job.Variant) {
 // A providerRule is a policy of OpenCode 2. The last one that matches decides.
 type providerRule struct{ Action, Resource, Effect string }
 
-// forbids reports whether the policies in a layer of settings deny a provider, given what those below it say.
+// forbids reports whether a provider is denied after the policies of one layer of
+// settings. denied is the answer of the layers below.
 func forbids(layer object, provider string, denied bool) bool {
 	for _, rule := range decode[[]providerRule](layer[rulesKey]) {
 		action, _ := path.Match(rule.Action, "provider.use")
@@ -76,59 +77,60 @@ func forbids(layer object, provider string, denied bool) bool {
 	return denied
 }
 
-func providerInFirstForm(p object) object {
-	first := object{"options": encode(objectOf(p["settings"]))}
-	first.set(p["name"], "name")
-	first.set(p["env"], "env")
-	first.set(packageInFirstForm(p["package"]), "npm")
-	first.set(p["headers"], "options", "headers")
-	first.set(p["body"], "options", "body")
+func providerToVersion1(p object) object {
+	v1 := object{"options": encode(objectOf(p["settings"]))}
+	v1.set(p["name"], "name")
+	v1.set(p["env"], "env")
+	v1.set(packageToVersion1(p["package"]), "npm")
+	v1.set(p["headers"], "options", "headers")
+	v1.set(p["body"], "options", "body")
 	for name, m := range decode[map[string]object](p["models"]) {
-		first.set(encode(modelInFirstForm(m)), "models", name)
+		v1.set(encode(modelToVersion1(m)), "models", name)
 	}
-	return first
+	return v1
 }
 
-func modelInFirstForm(m object) object {
-	first := object{}
+func modelToVersion1(m object) object {
+	v1 := object{}
 	for _, same := range []string{"name", "family", "headers"} {
-		first.set(m[same], same)
+		v1.set(m[same], same)
 	}
-	first.set(m["modelID"], "id")
-	first.set(packageInFirstForm(m["package"]), "provider", "npm")
-	first.set(m.at("capabilities", "tools"), "tool_call")
+	v1.set(m["modelID"], "id")
+	v1.set(packageToVersion1(m["package"]), "provider", "npm")
+	v1.set(m.at("capabilities", "tools"), "tool_call")
 	options := optionsOf(m)
 	for _, name := range []string{"baseURL", "apiKey"} {
-		first.set(options[name], accessKey, name)
+		v1.set(options[name], accessKey, name)
 		delete(options, name)
 	}
 	if len(options) > 0 {
-		first["options"] = encode(options)
+		v1["options"] = encode(options)
 	}
-	if m["limit"] != nil { // Version 1 wants both, and takes 0 for unknown.
-		first["limit"] = merge(json.RawMessage(`{"context":0,"output":0}`), m["limit"])
+	if m["limit"] != nil { // Version 1 needs both fields, and takes 0 for unknown.
+		v1["limit"] = merge(json.RawMessage(`{"context":0,"output":0}`), m["limit"])
 	}
 	if input := m.at("capabilities", "input"); input != nil {
-		first["modalities"] = encode(object{"input": input, "output": encode([]string{"text"})})
+		v1["modalities"] = encode(object{"input": input, "output": encode([]string{"text"})})
 	}
 	if decode[bool](m["disabled"]) {
-		first["status"] = encode(deprecated)
+		v1["status"] = encode(deprecated)
 	}
 	for _, variant := range decode[[]object](m["variants"]) {
-		first.set(encode(optionsOf(variant)), "variants", decode[string](variant["id"]))
+		v1.set(encode(optionsOf(variant)), "variants", decode[string](variant["id"]))
 	}
 	tiers := append(decode[[]object](m["cost"]), decode[object](m["cost"]))
 	for _, cost := range lists.Filter(tiers, func(cost object) bool { return cost != nil && cost["tier"] == nil }) {
-		first["cost"] = json.RawMessage(`{"input":0,"output":0}`)
+		v1["cost"] = json.RawMessage(`{"input":0,"output":0}`)
 		for key, value := range map[string]json.RawMessage{
-			"input": cost["input"], "output": cost["output"], "cache_read": cost.at("cache", "read"), "cache_write": cost.at("cache", "write"),
+			"input": cost["input"], "output": cost["output"],
+			"cache_read": cost.at("cache", "read"), "cache_write": cost.at("cache", "write"),
 		} {
 			if value != nil {
-				first.set(value, "cost", key)
+				v1.set(value, "cost", key)
 			}
 		}
 	}
-	return first
+	return v1
 }
 
 func optionsOf(o object) object {
@@ -137,14 +139,15 @@ func optionsOf(o object) object {
 	return options
 }
 
-// renamedPackages are those of version 2 whose name in version 1 is not "@ai-sdk/" and the same.
+// renamedPackages maps a package of version 2 to its name in version 1, unless that is
+// simply "@ai-sdk/" plus the same name.
 var renamedPackages = map[string]sdkName{
 	"openrouter": "@openrouter/ai-sdk-provider", "azure/responses": azureSDK, "azure/chat": azureSDK,
 	"google-vertex/messages": "@ai-sdk/google-vertex/anthropic", "openai/responses": openaiSDK,
 	"openai/chat": compatibleSDK, "anthropic-compatible": anthropicSDK,
 }
 
-func packageInFirstForm(value json.RawMessage) json.RawMessage {
+func packageToVersion1(value json.RawMessage) json.RawMessage {
 	name := decode[string](value)
 	if own, ok := strings.CutPrefix(name, "@opencode/ai/providers/"); ok {
 		return encode(cmp.Or(renamedPackages[own], sdkName("@ai-sdk/"+own)))

@@ -28,11 +28,11 @@ func (a Account) asWritten(m job.Model) definition {
 			}
 			return a.env.expand(text)
 		})
-		if layer, err := s.parseAsItIs(); err == nil {
+		if layer, err := s.parseVerbatim(); err == nil {
 			merged = merge(merged, layer)
 		}
 	}
-	return decode[definition](encode(Account{settings: decode[settings](merged)}.block(m)))
+	return decode[settings](merged).definitionOf(m)
 }
 
 // referencesIn names the variables that texts refer to with {env:NAME}.
@@ -41,7 +41,7 @@ func referencesIn(texts ...string) []string {
 	return lists.Map(matches, func(match []string) string { return match[1] })
 }
 
-// variables are those from which the user's settings, or an SDK, take what it needs to call a model.
+// variables names the environment variables that supply a model's key, headers and address.
 type variables struct{ key, headers, address []string }
 
 func (w Worker) variablesOf(m job.Model, o offer) (v variables) {
@@ -53,7 +53,7 @@ func (w Worker) variablesOf(m job.Model, o offer) (v variables) {
 	}
 	v.address = referencesIn(cmp.Or(options.BaseURL, options.Endpoint, model.Provider.API, written.API))
 	for _, match := range variableInURL.FindAllStringSubmatch(cmp.Or(o.baseURL, o.api), -1) {
-		if w.Account.env[match[1]] != "" { // Or else a login or an option may give its value.
+		if w.Account.env[match[1]] != "" { // An unset one may get its value from a login or an option.
 			v.address = append(v.address, match[1])
 		}
 	}
@@ -63,38 +63,39 @@ func (w Worker) variablesOf(m job.Model, o offer) (v variables) {
 	return v
 }
 
-// unset returns those of names that are not set at all. An empty one may be meant.
+// unset returns the names that are not set at all. A variable that is set to "" may be empty on purpose.
 func (e environment) unset(names ...string) []string {
 	return lists.Filter(names, func(name string) bool { _, set := e[name]; return !set })
 }
 
-// setVariables is the cure for variables that are not set.
-func setVariables(names []string) string {
+// setVariablesHint tells the user how to set the named variables for Remit.
+func setVariablesHint(names []string) string {
 	return fmt.Sprintf("set %s where Remit starts; an MCP client may not pass it on, and remit connect CLIENT --write adds it",
 		strings.Join(names, " and "))
 }
 
 func unsetError(provider string, names []string) *fault.Error {
 	return fault.New(fault.InvalidConfig, "your OpenCode settings for %s use the variable %s, which is not set", provider, names[0]).
-		WithHint("%s", setVariables(names))
+		WithHint("%s", setVariablesHint(names))
 }
 
-// CheckVariables returns an error if m cannot be called for want of a variable that its provider's settings refer to.
-// A server on plain HTTP may need no key, and so is left to refuse for itself: see [Worker.NameVariables].
+// CheckVariables returns an error if m cannot be called because its provider's settings refer to an unset variable.
+// A server on plain HTTP may need no key, so it is given the chance to answer: see [Worker.NameVariables].
 func (w Worker) CheckVariables(m job.Model) error {
 	written := w.Account.asWritten(m)
 	if referencesIn(string(encode(written))) == nil {
-		return nil // This spares most starts the catalogue.
+		return nil // Most starts end here, without reading the catalogue.
 	}
 	o, env := w.offer(m), w.Account.env
 	v, options := w.variablesOf(m, o), o.configured.Options
 	_, sendsKey := sdks[o.npm]
 	hasOther := options.AuthToken != "" || len(options.Headers)+len(o.headers) > 0 ||
-		o.npm == bedrockSDK || slices.Contains(minting, o.provider.id) || o.free()
+		o.npm == bedrockSDK || slices.Contains(tokenMinters, o.provider.id) || o.free()
 	l := w.Account.logins[o.provider.id]
 	key, _ := w.key(o, l)
 	var names []string
-	switch address, known := w.Address(m); {
+	address, known := w.Address(m)
+	switch {
 	case !sendsKey, l.Type == oauth:
 	case !known:
 		names = env.unset(referencesIn(written.Options.BaseURL, written.API)...)
@@ -132,22 +133,48 @@ func (w Worker) NameVariables(m job.Model, f Failure) Failure {
 	case (kind == job.BadLogin || f.noLogin) && !w.HasLogin(m):
 		names := slices.Concat(o.configured.Env, o.listed.Env, o.keyVariables())
 		if i := slices.IndexFunc(names, credentialVariable.MatchString); i >= 0 {
-			f.Hint += "; if the key is in a variable, " + setVariables(names[i:i+1])
+			f.Hint += "; if the key is in a variable, " + setVariablesHint(names[i:i+1])
 		}
 	}
 	return f
 }
 
-// addressHint is the cure for a wrong address that comes from variables. otherwise is that for any other cause.
+// addressHint returns the hint for an address that comes from variables and seems wrong.
+// otherwise is the hint in case the address is right after all.
 func (o offer) addressHint(variables string, lacksVersion bool, otherwise string) string {
 	option := fmt.Sprintf("provider.%s.options.baseURL in your OpenCode settings", o.provider.id)
 	switch {
 	case lacksVersion && o.npm == anthropicSDK:
 		// Adding it to the variable would break Claude Code.
-		return fmt.Sprintf("%s lacks the /v1 that Claude Code adds and OpenCode does not: set %s to that address with /v1 at its end",
-			variables, option)
+		const hint = "%s lacks the /v1 that Claude Code adds and OpenCode does not: set %s to that address with /v1 at its end"
+		return fmt.Sprintf(hint, variables, option)
 	case lacksVersion:
 		variables += ", which may lack a version such as /v1 at its end"
 	}
 	return fmt.Sprintf("correct %s, or set %s; or else %s", variables, option, otherwise)
+}
+
+// VariableNames returns, in no order, the variables on which the account depends. These are
+// the variables that its settings refer to or declare, whether set or not, and those that are
+// set for a configured provider or for the provider of one of models.
+func (a Account) VariableNames(models ...job.Model) (names []string) {
+	for _, src := range slices.Concat(a.sources, a.managed) {
+		for _, reference := range envReference.FindAllSubmatch(src.text, -1) {
+			names = append(names, string(reference[1]))
+		}
+	}
+	for _, id := range slices.AppendSeq(lists.Map(models, ProviderOf), maps.Keys(a.settings.Providers)) {
+		if id == "" {
+			continue
+		}
+		p := provider{id: id, configured: decode[definition](encode(a.settings.Providers[id]))}
+		p.listed = decode[definition](Worker{Account: a}.fetchedListing(id))
+		names = append(names, p.configured.Env...)
+		for name, value := range a.env {
+			if value != "" && p.reads(name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
 }

@@ -6,20 +6,17 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"remit/internal/fault"
-	"remit/internal/gateway"
 )
 
-// Complete returns a with the settings that a company serves, for a wellknown login or in OpenCode's
-// console. They may route a provider through its own gateway, so no model may be chosen or called without them.
+// Complete returns a with the settings that a company serves, either for a wellknown login
+// or through OpenCode's console. Those may send a provider's requests to the company's own
+// proxy, so call Complete before a model is chosen or called.
 func (a Account) Complete(ctx context.Context) (Account, error) {
 	if a.complete {
 		return a, nil
@@ -30,7 +27,8 @@ func (a Account) Complete(ctx context.Context) (Account, error) {
 		if l := a.logins[server]; l.Type == wellKnown {
 			src, err := a.fetchSettings(ctx, strings.TrimRight(server, "/")+"/.well-known/opencode", l)
 			if err != nil {
-				return Account{}, fault.New(fault.Unavailable, "cannot fetch the OpenCode settings that come with your login to %s: %w", server, err).
+				const cause = "cannot fetch the OpenCode settings that come with your login to %s: %w"
+				return Account{}, fault.New(fault.Unavailable, cause, server, err).
 					WithHint("they may say where code is to go; check the network, or renew that login with opencode auth login %s", server)
 			}
 			remote = append(remote, src)
@@ -38,28 +36,32 @@ func (a Account) Complete(ctx context.Context) (Account, error) {
 	}
 	ofOrganisation, err := a.fetchOrganisation(ctx)
 	if err != nil {
-		return Account{}, fault.New(fault.Unavailable, "cannot fetch the settings of your organisation in OpenCode's console: %w", err).
+		const cause = "cannot fetch the settings of your organisation in OpenCode's console: %w"
+		return Account{}, fault.New(fault.Unavailable, cause, err).
 			WithHint("they may say where code is to go; check the network, or start your own opencode once, which renews that login")
 	}
 	if remote == nil && ofOrganisation == nil {
 		return a, nil
 	}
 	a.sources = slices.Concat(a.sources, ofOrganisation)
-	return a.over(remote)
+	return a.withSettings(remote)
 }
 
-// fetchOrganisation returns the settings of the one that the user has chosen in the console, if any.
+// fetchOrganisation returns the settings of the organisation that the user has chosen in
+// OpenCode's console, if any.
 func (a Account) fetchOrganisation(ctx context.Context) ([]source, error) {
 	const active = `SELECT url, access_token, active_org_id FROM account JOIN account_state ON account.id = active_account_id
 		WHERE active_org_id IS NOT NULL`
 	var server, token, id string
-	if err := a.query(active, func(rows *sql.Rows) error { return rows.Scan(&server, &token, &id) }); err != nil || id == "" {
+	err := a.query(active, func(rows *sql.Rows) error { return rows.Scan(&server, &token, &id) })
+	if err != nil || id == "" {
 		return nil, err
 	}
 	a.env["OPENCODE_CONSOLE_TOKEN"] = token
 	address := server + "/api/config"
 	body, err := fetch(ctx, http.MethodGet, address, http.Header{"Authorization": {"Bearer " + token}, "X-Org-Id": {id}}, "")
-	switch config := decode[object](body)["config"]; {
+	config := decode[object](body)["config"]
+	switch {
 	case errors.Is(err, statusError(http.StatusNotFound)):
 		return nil, nil
 	case config == nil:
@@ -71,6 +73,9 @@ func (a Account) fetchOrganisation(ctx context.Context) ([]source, error) {
 
 func (a Account) fetchSettings(ctx context.Context, address string, l login) (source, error) {
 	body, err := fetch(ctx, http.MethodGet, address, nil, "")
+	if err != nil {
+		return source{}, err
+	}
 	var served struct {
 		Auth   struct{ Env string }
 		Config json.RawMessage
@@ -79,13 +84,10 @@ func (a Account) fetchSettings(ctx context.Context, address string, l login) (so
 			Headers map[string]string
 		} `json:"remote_config"`
 	}
-	if err == nil && json.Unmarshal(body, &served) != nil {
-		err = errNotSettings
+	if json.Unmarshal(body, &served) != nil {
+		return source{}, errNotSettings
 	}
-	if err != nil {
-		return source{}, err
-	}
-	if l.Key == "" { // Version 2 does not store the name.
+	if l.Key == "" { // Version 2 does not store the name of the token's variable.
 		a.env[served.Auth.Env] = l.Token
 	}
 	config := encode(objectOf(served.Config))
@@ -109,31 +111,3 @@ func (a Account) fetchSettings(ctx context.Context, address string, l login) (so
 }
 
 var errNotSettings = errors.New("the reply is not JSON; it may be a page to log in")
-
-// A statusError is a reply that is no success.
-type statusError int
-
-func (e statusError) Error() string { return fmt.Sprintf("HTTP %d", int(e)) }
-
-const (
-	fetchTimeout = 30 * time.Second
-	maxFetched   = 8 << 20
-)
-
-// fetch returns the body of a reply. Its error does not quote the address, which may hold a token.
-func fetch(ctx context.Context, method, address string, header http.Header, body string) ([]byte, error) {
-	req, err := http.NewRequestWithContext(ctx, method, address, strings.NewReader(body))
-	if err != nil {
-		return nil, errors.New("the address is not a URL")
-	}
-	maps.Copy(req.Header, header)
-	res, err := (&http.Client{Transport: gateway.Transport(), Timeout: fetchTimeout}).Do(req)
-	if err != nil {
-		return nil, errors.Unwrap(err)
-	}
-	defer res.Body.Close()
-	if res.StatusCode != http.StatusOK {
-		return nil, statusError(res.StatusCode)
-	}
-	return io.ReadAll(http.MaxBytesReader(nil, res.Body, maxFetched))
-}
