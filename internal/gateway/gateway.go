@@ -28,7 +28,7 @@ import (
 	"remit/internal/job"
 )
 
-// An Upstream is a provider, and how to be let in there.
+// An Upstream is a provider's address, and the means to authenticate there.
 type Upstream struct {
 	// URL is the base of its API.
 	URL *url.URL
@@ -36,11 +36,11 @@ type Upstream struct {
 	Authorize func(context.Context) (Credential, error)
 }
 
-// A Credential is what a request lacks.
+// A Credential is what the gateway adds to a request to authenticate it.
 type Credential struct {
-	// Key takes the placeholder's place. Without one, the header that has that is dropped.
+	// Key replaces the placeholder. If Key is empty, the header that holds the placeholder is dropped.
 	Key string
-	// Header is set as well. Secrets lists what in it is as secret as Key.
+	// Header is added to the request. Secrets lists the values in it that must be concealed like Key.
 	Header  http.Header
 	Secrets []string
 }
@@ -54,7 +54,8 @@ func (e *RefusedError) Error() string {
 
 // A Gateway passes one turn's requests on to one upstream, and their replies back as they come.
 type Gateway struct {
-	// URL stands for the upstream's, and Placeholder for the key. Neither is of use after Close.
+	// The worker uses URL in place of the upstream's address, and Placeholder in place of the
+	// key. Both are useless after Close.
 	URL, Placeholder string
 
 	*server
@@ -64,12 +65,12 @@ type Gateway struct {
 	credit atomic.Int64
 }
 
-// spareRequests is how far a turn's requests may run ahead of its steps. A worker
-// that has found the placeholder can spend no more than that outside its budget.
+// spareRequests is how many more requests than steps a turn may make. It bounds what a
+// worker that has found the placeholder can spend outside its budget.
 const spareRequests = 50
 
-// Serve starts a gateway on l, which it closes with itself. It calls report with each
-// refusal before the worker sees it, and with the zero Refusal for each request that is answered.
+// Serve starts a gateway on l. Closing the gateway closes l. report is called with each refusal
+// before the worker sees it, and with the zero Refusal for each request that succeeds.
 func Serve(l net.Listener, upstream Upstream, report func(Refusal)) *Gateway {
 	g := &Gateway{URL: "http://" + l.Addr().String(), Placeholder: "remit" + rand.Text(), upstream: upstream, report: report}
 	g.credit.Store(spareRequests)
@@ -84,13 +85,14 @@ var (
 	keyHeader = regexp.MustCompile(`(?i)^authorization$|(key|token)$`)
 	// inference matches the calls that run a model. A key can often do much more, such as make other keys.
 	inference = regexp.MustCompile(`^(/[\w@:+-][\w@:+.-]*)*` +
-		`(/(messages|responses|responses/compact|completions|chat|converse|converse-stream|language-model)|:(stream)?[gG]enerateContent)$`)
+		`(/(messages|responses|responses/compact|completions|chat|converse|converse-stream|language-model)` +
+		`|:(stream)?[gG]enerateContent)$`)
 )
 
 func (g *Gateway) handle(w http.ResponseWriter, r *http.Request) {
-	carriers := g.carriers(r.Header)
+	keyHeaders := g.keyHeaders(r.Header)
 	switch {
-	case len(carriers) == 0:
+	case len(keyHeaders) == 0:
 		fail(w, http.StatusUnauthorized, "the request lacks this turn's key")
 		return
 	case r.Method != http.MethodPost || !inference.MatchString(r.URL.Path) || r.Header.Get("Upgrade") != "":
@@ -108,7 +110,7 @@ func (g *Gateway) handle(w http.ResponseWriter, r *http.Request) {
 	}
 	proxy := httputil.ReverseProxy{
 		Transport: Transport(), FlushInterval: -1, ErrorLog: silent, ErrorHandler: g.unanswered,
-		Rewrite:        func(pr *httputil.ProxyRequest) { g.rewrite(pr, carriers, credential) },
+		Rewrite:        func(pr *httputil.ProxyRequest) { g.rewrite(pr, keyHeaders, credential) },
 		ModifyResponse: func(res *http.Response) error { return g.inspect(res, credential) },
 	}
 	// A provider may begin its reply before it has read the request's last byte.
@@ -116,8 +118,8 @@ func (g *Gateway) handle(w http.ResponseWriter, r *http.Request) {
 	proxy.ServeHTTP(w, r)
 }
 
-// carriers names the headers in which a request has the placeholder as its key.
-func (g *Gateway) carriers(h http.Header) (names []string) {
+// keyHeaders names the headers of a request whose value is the placeholder.
+func (g *Gateway) keyHeaders(h http.Header) (names []string) {
 	for name := range h {
 		key := strings.TrimPrefix(h.Get(name), "Bearer ")
 		if keyHeader.MatchString(name) && subtle.ConstantTimeCompare([]byte(key), []byte(g.Placeholder)) == 1 {
@@ -127,7 +129,7 @@ func (g *Gateway) carriers(h http.Header) (names []string) {
 	return names
 }
 
-func (g *Gateway) rewrite(pr *httputil.ProxyRequest, carriers []string, c Credential) {
+func (g *Gateway) rewrite(pr *httputil.ProxyRequest, keyHeaders []string, c Credential) {
 	pr.SetURL(g.upstream.URL)
 	if fixed := g.upstream.URL.Query(); len(fixed) > 0 {
 		query := pr.In.URL.Query()
@@ -135,8 +137,8 @@ func (g *Gateway) rewrite(pr *httputil.ProxyRequest, carriers []string, c Creden
 		pr.Out.URL.RawQuery = query.Encode()
 	}
 	h := pr.Out.Header
-	h.Del("Accept-Encoding") // A refusal must be read.
-	for _, name := range carriers {
+	h.Del("Accept-Encoding") // inspect must be able to read the body of a refusal.
+	for _, name := range keyHeaders {
 		if c.Key == "" {
 			h.Del(name)
 		} else {
@@ -153,7 +155,8 @@ func (g *Gateway) rewrite(pr *httputil.ProxyRequest, carriers []string, c Creden
 // maxRefusal is how much of a refusal's body is passed on.
 const maxRefusal = 256 << 10
 
-// inspect leaves an answer's body alone. A refusal may quote the key, and must say when to try again in OpenCode's terms.
+// inspect reports a reply, and conceals the credential in its headers. The body of a success is left alone. A
+// refusal's body is concealed too, and its time to retry is restated in the form that OpenCode obeys.
 func (g *Gateway) inspect(res *http.Response, c Credential) error {
 	conceal := c.concealer()
 	for _, values := range res.Header {
@@ -171,7 +174,8 @@ func (g *Gateway) inspect(res *http.Response, c Credential) error {
 		return err
 	}
 	g.credit.Add(1)
-	body, now := conceal.Replace(string(data)), time.Now()
+	body := conceal.Replace(string(data))
+	now := time.Now()
 	refusal := Refusal{Classify(res.StatusCode, res.Header, body, now), messageOf(body)}
 	if !refusal.ResumeAt.IsZero() {
 		res.StatusCode = http.StatusTooManyRequests
@@ -208,7 +212,7 @@ func (g *Gateway) unanswered(w http.ResponseWriter, r *http.Request, err error) 
 	fault := job.ProviderFault{Kind: job.Unreachable, Status: http.StatusBadGateway}
 	if refused, ok := errors.AsType[*RefusedError](err); ok {
 		fault = Classify(refused.Status, nil, "", time.Now())
-		if fault.Kind == job.BadRequest { // as OAuth has it for a grant that is no longer valid
+		if fault.Kind == job.BadRequest { // OAuth answers 400 to a refresh token that is no longer valid.
 			fault = job.ProviderFault{Kind: job.BadLogin, Status: http.StatusUnauthorized}
 		}
 	}

@@ -23,14 +23,14 @@ import (
 
 // A Proxy is an HTTP proxy that lets a private network reach the hosts that its policy allows.
 type Proxy struct {
-	// URL is what the commands in that network take for their proxy.
+	// URL is the proxy's address for the commands in that network.
 	URL string
 
 	*server
 	exit Exit
 }
 
-// An Exit says where a [Proxy] may go, and by which way.
+// An Exit says which hosts a [Proxy] may reach, and how.
 type Exit struct {
 	Network contract.Network
 	// Report is told of each request's host, before anything is sent there.
@@ -40,14 +40,15 @@ type Exit struct {
 	Via    func(*http.Request) (*url.URL, error)
 }
 
-// ServeProxy starts a proxy on l, which it closes with itself.
+// ServeProxy starts a proxy on l. Closing the proxy closes l.
 func ServeProxy(l net.Listener, exit Exit) *Proxy {
 	p := &Proxy{URL: "http://" + l.Addr().String(), exit: exit}
 	p.server = serve(l, http.HandlerFunc(p.handle))
 	return p
 }
 
-// A route is the way to one host: through the user's proxy, or else to the addresses that were judged.
+// A route says how to reach one host: through the user's proxy if via is set, and
+// otherwise directly at addrs, which the policy has allowed.
 type route struct {
 	target string // host:port
 	via    *url.URL
@@ -94,13 +95,14 @@ func (p *Proxy) route(ctx context.Context, host contract.Host, port string, tunn
 	}
 	found, err := p.exit.Lookup(ctx, "ip", string(host))
 	if err != nil && way.via != nil && (network.Names(host) || host.IsQualified()) {
-		return way, nil // Behind a proxy, often only that can resolve public names.
-	} else if err != nil {
+		return way, nil // On a network with a proxy, often only the proxy can resolve public names.
+	}
+	if err != nil {
 		return route{}, fmt.Errorf("cannot find %s", host)
 	}
 	own := ownAddresses()
 	way.addrs = lists.Filter(found, func(addr netip.Addr) bool { return network.Admits(host, addr, own) })
-	// The user's proxy would choose among them by itself.
+	// The user's proxy picks an address by itself, so with a proxy every address must be allowed.
 	if len(way.addrs) == 0 || way.via != nil && len(way.addrs) < len(found) {
 		return route{}, errRefused
 	}
@@ -108,7 +110,7 @@ func (p *Proxy) route(ctx context.Context, host contract.Host, port string, tunn
 }
 
 func ownAddresses() (own []netip.Addr) {
-	addrs, _ := net.InterfaceAddrs() // Without them, the ranges are still judged.
+	addrs, _ := net.InterfaceAddrs() // If this fails, the policy's address ranges still apply.
 	for _, a := range addrs {
 		if prefix, err := netip.ParsePrefix(a.String()); err == nil {
 			own = append(own, prefix.Addr().Unmap())
@@ -117,17 +119,16 @@ func ownAddresses() (own []netip.Addr) {
 	return own
 }
 
-// dialPatience is how long one address is tried.
-const dialPatience = 15 * time.Second
+// dialTimeout is how long one address is tried.
+const dialTimeout = 15 * time.Second
 
-// dial connects to the first of the judged addresses that answers, and never looks the name up again.
+// dial connects to the first of the allowed addresses that answers. It never looks the name up again.
 func (way route) dial(ctx context.Context, _, _ string) (conn net.Conn, err error) {
 	_, port, _ := net.SplitHostPort(way.target)
-	// Many machines have an IPv6 route that leads nowhere.
-	for _, addr := range slices.SortedStableFunc(slices.Values(way.addrs), func(a, b netip.Addr) int {
-		return a.Unmap().BitLen() - b.Unmap().BitLen()
-	}) {
-		dialer := net.Dialer{Timeout: dialPatience}
+	// IPv4 comes first, because many machines have an IPv6 route that leads nowhere.
+	ipv4First := func(a, b netip.Addr) int { return a.Unmap().BitLen() - b.Unmap().BitLen() }
+	for _, addr := range slices.SortedStableFunc(slices.Values(way.addrs), ipv4First) {
+		dialer := net.Dialer{Timeout: dialTimeout}
 		if conn, err = dialer.DialContext(ctx, "tcp", net.JoinHostPort(addr.Unmap().String(), port)); err == nil {
 			break
 		}
@@ -170,7 +171,7 @@ func (way route) tunnel(w http.ResponseWriter, r *http.Request) {
 
 // dialVia has the user's proxy make the connection.
 func (way route) dialVia(ctx context.Context, _, _ string) (net.Conn, error) {
-	dial, port := (&net.Dialer{Timeout: dialPatience}).DialContext, "80"
+	dial, port := (&net.Dialer{Timeout: dialTimeout}).DialContext, "80"
 	switch way.via.Scheme {
 	case "http":
 	case "https":
@@ -198,7 +199,7 @@ func connect(conn net.Conn, req *http.Request) error {
 	if err := req.Write(conn); err != nil {
 		return err
 	}
-	// What follows the reply is the tunnel's, and must not end up in a buffer.
+	// The bytes after the reply belong to the tunnel, and must not end up in a buffer.
 	res, err := http.ReadResponse(bufio.NewReader(byteByByte{conn}), req) //nolint:bodyclose // Its body is the tunnel.
 	if err == nil && res.StatusCode != http.StatusOK {
 		return errors.New(res.Status)

@@ -12,13 +12,13 @@ import (
 	"remit/internal/job"
 )
 
-// A Refusal is a fault, with what the provider has said of it. That is not redacted.
+// A Refusal is a provider's fault and its message. The message is not redacted.
 type Refusal struct {
 	job.ProviderFault
 	Message string
 }
 
-// messageOf returns the words in the body of a refusal.
+// messageOf returns the error message in the body of a refusal.
 func messageOf(body string) string {
 	var parsed struct {
 		Error           struct{ Message string }
@@ -29,18 +29,24 @@ func messageOf(body string) string {
 }
 
 var (
-	saysQuota    = regexp.MustCompile(`(?i)insufficient[ _-](quota|balance|credits?|funds)|credit balance|billing[ _-](hard|not)|usage_not_included`)
-	saysLogin    = regexp.MustCompile(`(?i)API[ _]key[ _](not valid|invalid|expired|is missing)|ProviderAuthError|token refresh failed|authentication_error`)
-	saysLimit    = regexp.MustCompile(`(?i)rate[ _-]?limit|too[ _]many[ _]requests|usage_limit_reached`)
-	saysOverload = regexp.MustCompile(`(?i)overloaded|at capacity|service[ _]unavailable|server_error`)
-	saysNoWay    = regexp.MustCompile(`(?i)connection ?refused|(cannot|unable to) connect|ECONN|ENOTFOUND|EAI_AGAIN|fetch failed|certificate`)
+	saysQuota = regexp.MustCompile(`(?i)insufficient[ _-](quota|balance|credits?|funds)|` +
+		`credit balance|billing[ _-](hard|not)|usage_not_included`)
+	saysLogin = regexp.MustCompile(`(?i)API[ _]key[ _](not valid|invalid|expired|is missing)|` +
+		`ProviderAuthError|token refresh failed|authentication_error`)
+	saysLimit       = regexp.MustCompile(`(?i)rate[ _-]?limit|too[ _]many[ _]requests|usage_limit_reached`)
+	saysOverload    = regexp.MustCompile(`(?i)overloaded|at capacity|service[ _]unavailable|server_error`)
+	saysUnreachable = regexp.MustCompile(`(?i)connection ?refused|(cannot|unable to) connect|` +
+		`ECONN|ENOTFOUND|EAI_AGAIN|fetch failed|certificate`)
 )
 
-// Classify gives a refusal its type. One that says when it ends is a rate limit. Without a status, as
-// in the middle of a stream, it goes by the words in body alone, and may return the zero fault.
+// Classify returns the kind of fault that a refusal stands for. A refusal that says when it
+// ends is a rate limit. A status of 0, as for an error in the middle of a stream, leaves only
+// the words in body to go by, and the result may then be the zero fault.
 func Classify(status int, header http.Header, body string, now time.Time) job.ProviderFault {
-	f, wordsAlone := job.ProviderFault{Status: status}, status == 0
-	switch reset := resetOf(status, header, body, now); {
+	f := job.ProviderFault{Status: status}
+	wordsAlone := status == 0
+	reset := resetOf(status, header, body, now)
+	switch {
 	case status == http.StatusUnauthorized:
 		f.Kind = job.BadLogin
 	case reset.Sub(now) >= shortestLimit:
@@ -51,17 +57,19 @@ func Classify(status int, header http.Header, body string, now time.Time) job.Pr
 		f.Kind = job.RateLimit
 	case status == http.StatusForbidden, saysLogin.MatchString(body): // Google answers a bad key with 400.
 		f.Kind = job.BadLogin
-	case status >= http.StatusInternalServerError, status == http.StatusRequestTimeout, wordsAlone && saysOverload.MatchString(body):
+	case status >= http.StatusInternalServerError, status == http.StatusRequestTimeout,
+		wordsAlone && saysOverload.MatchString(body):
 		f.Kind = job.Overload
 	case !wordsAlone:
 		f.Kind = job.BadRequest
-	case saysNoWay.MatchString(body):
+	case saysUnreachable.MatchString(body):
 		f.Kind = job.Unreachable
 	}
 	return f
 }
 
-// A shorter wait only paces a client's retries, and a longer one is a mistake.
+// The bounds of a wait that counts as a rate limit. A shorter wait only paces a client's
+// retries, and a longer one must be a mistake.
 const (
 	shortestLimit = 500 * time.Millisecond
 	longestLimit  = 366 * 24 * time.Hour
@@ -70,19 +78,19 @@ const (
 var (
 	// ChatGPT has resets_at, Google retryDelay, and OpenRouter a header's name in the body.
 	resetField = regexp.MustCompile(`(?i)"(?:resets_at|resets_in_seconds|retryDelay|x-ratelimit-reset)"\s*:\s*"?([\w.:+-]+)`)
-	// Anthropic says so when a workspace has spent its month's money.
+	// Anthropic uses these words when a workspace has reached its monthly spending limit.
 	resetWords = regexp.MustCompile(`regain access on (\d{4}-\d\d-\d\d at \d\d:\d\d) UTC`)
 )
 
 // resetOf returns when a refusal says that it ends, or the zero time.
 func resetOf(status int, header http.Header, body string, now time.Time) (reset time.Time) {
 	if ms := header.Get("Retry-After-Ms"); ms != "" && header.Get("Retry-After") == "" {
-		reset = moment(ms+"ms", now)
+		reset = parseTime(ms+"ms", now)
 	} else {
-		reset = moment(header.Get("Retry-After"), now)
+		reset = parseTime(header.Get("Retry-After"), now)
 	}
 	if m := resetField.FindStringSubmatch(body); m != nil && reset.IsZero() {
-		reset = moment(m[1], now)
+		reset = parseTime(m[1], now)
 	}
 	if m := resetWords.FindStringSubmatch(body); m != nil && reset.IsZero() {
 		reset, _ = time.Parse("2006-01-02 at 15:04", m[1])
@@ -90,22 +98,24 @@ func resetOf(status int, header http.Header, body string, now time.Time) (reset 
 	if !reset.IsZero() || status != http.StatusTooManyRequests || saysQuota.MatchString(body) {
 		return reset
 	}
-	// Every reply has these, for each of several limits. Only one with nothing left is the cause.
+	// Every reply has a reset header for each of several limits. Only a limit with nothing
+	// remaining caused the refusal.
 	for name := range header {
 		name := strings.ToLower(name)
 		if !strings.Contains(name, "ratelimit") || !strings.Contains(name, "reset") {
 			continue
 		}
 		left := header.Get(strings.Replace(name, "reset", "remaining", 1))
-		if at := moment(header.Get(name), now); (left == "0" || left == "") && at.After(reset) {
+		if at := parseTime(header.Get(name), now); (left == "0" || left == "") && at.After(reset) {
 			reset = at
 		}
 	}
 	return reset
 }
 
-// moment reads a time in any of the forms that providers use: a date, a duration, seconds from now or a Unix time.
-func moment(text string, now time.Time) (at time.Time) {
+// parseTime reads a time in any of the forms that providers use: a date, a duration, seconds from now or a Unix
+// time. It returns the zero time for anything else, and for a time that is past or implausibly far off.
+func parseTime(text string, now time.Time) (at time.Time) {
 	const unixSeconds, unixMilliseconds = 1e9, 1e12
 	switch n, err := strconv.ParseFloat(text, 64); {
 	case err == nil && n >= unixMilliseconds:

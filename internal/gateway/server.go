@@ -50,8 +50,8 @@ func (s *server) Close() {
 	defer s.handling.Unlock()
 }
 
-// Transport returns the way to providers. As for OpenCode, that leads through the
-// user's proxy, and trusts the authorities in NODE_EXTRA_CA_CERTS too.
+// Transport returns the transport for requests to providers. Like OpenCode, it uses the
+// user's proxy, and also trusts the certificate authorities in NODE_EXTRA_CA_CERTS.
 var Transport = sync.OnceValue(func() http.RoundTripper {
 	t := http.DefaultTransport.(*http.Transport).Clone()
 	t.DisableCompression = true
@@ -62,43 +62,3 @@ var Transport = sync.OnceValue(func() http.RoundTripper {
 	}
 	return t
 })
-
-// splice copies between two connections until both have ended, or ctx has.
-func splice(ctx context.Context, inside io.ReadWriteCloser, outside net.Conn) {
-	defer inside.Close()
-	defer outside.Close()
-	defer context.AfterFunc(ctx, func() { inside.Close(); outside.Close() })()
-	pour := func(to io.WriteCloser, from io.Reader) {
-		_, err := io.Copy(to, from)
-		if half, ok := to.(interface{ CloseWrite() error }); !ok || err != nil || half.CloseWrite() != nil {
-			to.Close()
-		}
-	}
-	var both sync.WaitGroup
-	both.Go(func() { pour(outside, inside) })
-	pour(inside, outside)
-	both.Wait()
-}
-
-// Relay joins each connection to l with this machine's loopback at the same port, until stop is called.
-func Relay(l net.Listener) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	_, port, _ := net.SplitHostPort(l.Addr().String())
-	go func() {
-		for {
-			inside, err := l.Accept()
-			if err != nil {
-				return
-			}
-			go func() {
-				outside, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort("localhost", port))
-				if err != nil {
-					inside.Close()
-					return
-				}
-				splice(ctx, inside, outside)
-			}()
-		}
-	}()
-	return func() { cancel(); l.Close() }
-}
