@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -21,15 +20,18 @@ type HeadStart struct {
 	done   chan struct{}
 
 	mu sync.Mutex
-	// waiting is true while it waits for another job, and late once the builder has finished.
-	waiting, late bool
-	// held is the end of the current check's output, which must not mingle with the builder's.
-	held    string
-	refusal error
+	// waiting is true while the head start waits for another job.
+	waiting bool
+	// late is true once the builder has finished.
+	late bool
+	// held is the tail of the current check's output. It is held back so as not to mingle with the builder's.
+	held string
+	// sinkErr is the first error that the sink returned.
+	sinkErr error
 }
 
-// StartAhead begins a head start, which the caller must finish before any step but a
-// builder's turn. To its sink, its processes are like services: they run beside the job's own.
+// StartAhead begins a head start. The caller must finish it before any step other than a builder's turn. Its
+// processes are reported to sink as services, because they run beside the job's own process.
 func (r *Runner) StartAhead(ctx context.Context, site Site, checks []contract.Check, sink Sink) *HeadStart {
 	ctx, cancel := context.WithCancel(ctx)
 	h := &HeadStart{sink: sink, cancel: cancel, done: make(chan struct{})}
@@ -37,7 +39,7 @@ func (r *Runner) StartAhead(ctx context.Context, site Site, checks []contract.Ch
 	w.scratch = r.data().BaseScratch(site.Job)
 	go func() {
 		defer close(h.done)
-		// A builder's services have the clean workspace and the ports.
+		// If the job has services, they occupy the clean workspace and the ports during the builder's turn.
 		if len(site.Policy.Services) == 0 {
 			_ = w.runAhead(ctx, checks, h.report) // Whatever fails here fails again in a trial.
 		}
@@ -46,7 +48,7 @@ func (r *Runner) StartAhead(ctx context.Context, site Site, checks []contract.Ch
 }
 
 func (w jobWorkspace) runAhead(ctx context.Context, checks []contract.Check, sink Sink) error {
-	if !w.workspace.Exists() { // A recycled one has most of the base already.
+	if !w.workspace.Exists() { // A recycled workspace has most of the base already.
 		if err := w.fill(ctx, w.site.Base.Tree); err != nil {
 			return err
 		}
@@ -76,19 +78,25 @@ func (h *HeadStart) report(e Event) error {
 		h.pass(Event{Kind: Progress, Text: "on the base: " + e.Text})
 	case Output:
 		h.held += e.Text
-		if h.held = h.held[max(0, len(h.held)-maxPiece):]; h.late {
+		h.held = h.held[max(0, len(h.held)-maxPiece):]
+		if h.late {
 			h.release()
 		}
 	case WaitBegan, WaitEnded:
-		if h.waiting = e.Kind == WaitBegan; h.waiting && h.late {
+		h.waiting = e.Kind == WaitBegan
+		if h.waiting && h.late {
 			h.cancel()
 		}
 	default:
 	}
-	return h.refusal
+	return h.sinkErr
 }
 
-func (h *HeadStart) pass(e Event) { h.refusal = cmp.Or(h.refusal, h.sink(e)) }
+func (h *HeadStart) pass(e Event) {
+	if err := h.sink(e); h.sinkErr == nil {
+		h.sinkErr = err
+	}
+}
 
 func (h *HeadStart) release() {
 	if h.held != "" {
@@ -97,19 +105,20 @@ func (h *HeadStart) release() {
 	h.held = ""
 }
 
-// Finish waits for the checks if their results are wanted, and else stops them. It never waits
-// for another job, which a trial can do without spending its own job's running time.
-// It returns the first error of the sink.
+// Finish waits for the checks if their results are wanted, and otherwise stops them. It also
+// stops them if they are waiting for another job: a trial can do that waiting later, without
+// using up the job's running time. It returns the first error of the sink.
 func (h *HeadStart) Finish(wanted bool) error {
 	defer h.cancel()
 	h.mu.Lock()
 	h.release()
-	if h.late = true; !wanted || h.waiting {
+	h.late = true
+	if !wanted || h.waiting {
 		h.cancel()
 	}
 	h.mu.Unlock()
 	<-h.done
-	return h.refusal
+	return h.sinkErr
 }
 
 // TurnAhead is [Runner.Turn] with a head start that ends with it, for a caller

@@ -23,19 +23,20 @@ import (
 	"remit/internal/suite"
 )
 
-// A baseline is what a check gives on a base. This machine keeps it for all the jobs
-// that would run the same command there, in the same surroundings.
+// A baseline is the outcome of a check on a base. This machine caches it for all jobs that
+// would run the same command on that base, in the same environment.
 type baseline struct {
 	outcome
-	// Confirmed is false of a failure that has been seen only once.
-	// A builder on the same network may have caused it.
+	// Confirmed is false for a failure that has been seen only once. A builder on the same
+	// network may have caused such a failure.
 	Confirmed bool `json:"confirmed,omitempty"`
 }
 
-// baselineLife bounds how long the machine and the world are taken not to have changed.
+// baselineLife is how long a baseline is trusted. After that, the machine or the outside world may have changed.
 const baselineLife = 12 * time.Hour
 
-// baselineFile returns the file of a check's baseline, named for all that it depends on.
+// baselineFile returns the file of a check's baseline. Its name is a hash of everything
+// that the outcome depends on.
 func (w jobWorkspace) baselineFile(c contract.Check) string {
 	c.Name, c.ByAgent, c.Concurrent = "", false, false
 	spec := w.spec(forChecks)
@@ -45,7 +46,7 @@ func (w jobWorkspace) baselineFile(c contract.Check) string {
 	})
 	slices.Sort(variables)
 	hash, policy := sha256.New(), w.site.Policy
-	_ = json.NewEncoder(hash).Encode(struct { // These are plain values, and a hash takes them all.
+	_ = json.NewEncoder(hash).Encode(struct { // These values always encode, and a hash never fails.
 		Tree      change.Tree
 		Commit    string
 		Check     contract.Check
@@ -59,7 +60,7 @@ func (w jobWorkspace) baselineFile(c contract.Check) string {
 	return filepath.Join(w.data().Baselines(w.site.Repo), hex.EncodeToString(hash.Sum(nil)))
 }
 
-// loadBaseline returns a check's baseline, which is zero unless it has one that was made after a time.
+// loadBaseline returns a check's baseline if it was stored after the given time, and otherwise the zero baseline.
 func (w jobWorkspace) loadBaseline(c contract.Check, after time.Time) (b baseline) {
 	file := w.baselineFile(c)
 	info, err := os.Stat(file)
@@ -77,22 +78,22 @@ func (w jobWorkspace) storeBaseline(c contract.Check, b baseline) error {
 	return atomicfile.Write(w.baselineFile(c), func(out io.Writer) error { return json.NewEncoder(out).Encode(b) })
 }
 
-// lockBase waits until no other job runs checks on the base, and deletes baselines that nobody can need.
+// lockBase deletes baselines that are too old to be needed, and then takes the lock for running checks on the base.
 func (w jobWorkspace) lockBase(ctx context.Context, sink Sink) (*os.File, error) {
 	dir := w.data().Baselines(w.site.Repo)
 	entries, _ := os.ReadDir(dir) // There may be none yet.
 	for _, e := range entries {
 		if info, err := e.Info(); err == nil && time.Since(info.ModTime()) > 4*baselineLife {
-			_ = os.RemoveAll(filepath.Join(dir, e.Name())) // Another job may be at it too.
+			_ = os.RemoveAll(filepath.Join(dir, e.Name())) // Another job may be deleting it too.
 		}
 	}
-	return hold(ctx, filepath.Join(dir, string(w.site.Base.Tree)+".lock"), "another job's run of the base", sink)
+	return awaitLock(ctx, filepath.Join(dir, string(w.site.Base.Tree)+".lock"), "another job's run of the base", sink)
 }
 
-// baseline returns the confirmed outcome of each of the request's checks on the base,
-// and runs those for which there is none.
+// baseline returns the confirmed outcome of each of the request's checks on the base. It
+// runs the checks that have none yet.
 func (w jobWorkspace) baseline(ctx context.Context, req CheckRequest, sink Sink) ([]outcome, error) {
-	// Other trials go by what their job's trial of the base has found, however old.
+	// A trial on any other tree reuses what the job's trial of the base found, however old that is.
 	var after time.Time
 	if req.Inquiry.Afresh {
 		after = time.Now()
@@ -103,7 +104,7 @@ func (w jobWorkspace) baseline(ctx context.Context, req CheckRequest, sink Sink)
 		return lists.Map(req.Checks, func(c contract.Check) baseline {
 			b := w.loadBaseline(c, after)
 			if req.Trial == evidence.OnBase && b.Inconclusive() {
-				return baseline{} // What it lacked may have been installed since.
+				return baseline{} // What the check lacked may have been installed since.
 			}
 			return b
 		})
@@ -116,19 +117,21 @@ func (w jobWorkspace) baseline(ctx context.Context, req CheckRequest, sink Sink)
 		}
 		defer lock.Close()
 		known = load()
-		if err := w.complete(ctx, req.Checks, known, sink); err != nil {
+		if err := w.completeBaselines(ctx, req.Checks, known, sink); err != nil {
 			return nil, err
 		}
 	}
 	return lists.Map(known, func(b baseline) outcome { return b.outcome }), nil
 }
 
-// complete gives each check a confirmed baseline in known.
-func (w jobWorkspace) complete(ctx context.Context, checks []contract.Check, known []baseline, sink Sink) (err error) {
+// completeBaselines runs and confirms checks until known has a confirmed baseline for each.
+func (w jobWorkspace) completeBaselines(
+	ctx context.Context, checks []contract.Check, known []baseline, sink Sink,
+) (err error) {
 	if err := w.runBase(ctx, checks, known, sink); err != nil {
 		return err
 	}
-	all := set{tree: w.site.Base.Tree, checks: checks, asked: askable(checks, nil)}
+	all := checkSet{tree: w.site.Base.Tree, checks: checks, asked: askable(checks, nil)}
 	for i, b := range known {
 		if b.Confirmed {
 			continue
@@ -144,44 +147,46 @@ func (w jobWorkspace) complete(ctx context.Context, checks []contract.Check, kno
 	return nil
 }
 
-// runBase runs once, on the base, each check that has no baseline in known, and stores what it gives.
+// runBase runs each check that has no baseline in known once on the base. It stores the outcomes, in known too.
 func (w jobWorkspace) runBase(ctx context.Context, checks []contract.Check, known []baseline, sink Sink) error {
 	indexOf := func(name string) int {
 		return slices.IndexFunc(checks, func(c contract.Check) bool { return c.Name == name })
 	}
-	// One that fails for the lack of what an earlier one builds has that when it is confirmed.
+	// A check may fail because it needs what a skipped earlier check builds. The run that
+	// confirms it includes that earlier check.
 	missing := lists.Filter(checks, func(c contract.Check) bool { return known[indexOf(c.Name)].Status == "" })
 	if len(missing) == 0 {
 		return nil
 	}
-	outcomes, err := w.runSet(ctx, set{tree: w.site.Base.Tree, checks: missing, asked: askable(missing, nil)}, sink)
-	if failure, ok := errors.AsType[*SetupError](err); ok && ctx.Err() == nil {
+	outcomes, err := w.runSet(ctx, checkSet{tree: w.site.Base.Tree, checks: missing, asked: askable(missing, nil)}, sink)
+	if failure := setupFailure(ctx, err); failure != nil {
 		unrun := failure.Unrun(missing, w.site.Base.Tree)
-		outcomes, err = lists.Map(unrun, func(r evidence.CheckResult) outcome { return outcome{CheckResult: r} }), nil
+		outcomes = lists.Map(unrun, func(r evidence.CheckResult) outcome { return outcome{CheckResult: r} })
+		err = nil
 	}
 	for _, o := range outcomes {
 		i := indexOf(o.Name)
-		alone := len(missing) < len(checks) && o.Status == evidence.EnvironmentBlocked
-		known[i] = baseline{o, !o.Failed() && !alone}
+		mayLackEarlier := len(missing) < len(checks) && o.Status == evidence.EnvironmentBlocked
+		known[i] = baseline{o, !o.Failed() && !mayLackEarlier}
 		err = errors.Join(err, w.storeBaseline(checks[i], known[i]))
 	}
 	return err
 }
 
-// confirm returns the outcome to believe in place of a first failure on the base.
-// A test has surely failed there only if it does so twice.
-func (w jobWorkspace) confirm(ctx context.Context, in set, first outcome, sink Sink) (outcome, error) {
-	second, err := w.again(ctx, in, first.Name, first.Asked, sink)
+// confirm reruns a check that has failed once on the base, and returns the outcome to
+// trust. A test counts as failing on the base only if it fails twice.
+func (w jobWorkspace) confirm(ctx context.Context, in checkSet, first outcome, sink Sink) (outcome, error) {
+	second, err := w.rerun(ctx, in, first.Name, first.Asked, sink)
 	switch {
 	case err != nil || !second.Failed():
 		return second, err
 	case second.unexplained():
-		untouched, err := w.again(ctx, in, first.Name, false, sink)
+		untouched, err := w.rerun(ctx, in, first.Name, false, sink)
 		if untouched.Status != evidence.Passed {
 			untouched.Report = second.Report
 		}
 		return untouched, err
-	case first.unexplained(): // It failed for another reason then, and its tests have failed only once.
+	case first.unexplained(): // The first failure had another cause, so the tests have failed only once.
 		return w.confirm(ctx, in, second, sink)
 	}
 	second.Report = suite.Confirmed(first.Report, second.Report)

@@ -16,12 +16,12 @@ import (
 	"remit/internal/workspace"
 )
 
-// Worker returns OpenCode as r has it.
+// Worker returns the OpenCode worker with r's tools and account.
 func (r *Runner) Worker() opencode.Worker {
 	return opencode.Worker{Tools: r.Tools, Account: r.Account, Cache: r.Dirs.Cache}
 }
 
-// ProjectSettings returns the OpenCode settings of a repository, as a base has them.
+// ProjectSettings returns a repository's OpenCode settings as they are in the tree base.
 func (r *Runner) ProjectSettings(ctx context.Context, repo string, base change.Tree) (opencode.Project, error) {
 	files, err := readGuidance(ctx, r.Project(repo), base, opencode.ProjectFiles)
 	if err != nil {
@@ -30,15 +30,19 @@ func (r *Runner) ProjectSettings(ctx context.Context, repo string, base change.T
 	return opencode.ReadProject(files)
 }
 
-// readGuidance returns those of the named files that a tree has, following a link within it.
-func readGuidance(ctx context.Context, p *workspace.Project, tree change.Tree, names []change.Path) (all []opencode.Guidance, err error) {
+// readGuidance reads the named files from a tree, and skips those that are missing. It
+// follows one symbolic link, if that stays within the tree.
+func readGuidance(
+	ctx context.Context, p *workspace.Project, tree change.Tree, names []change.Path,
+) (all []opencode.Guidance, err error) {
 	files, err := p.ReadEach(ctx, tree, names...)
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range names {
 		file := files[name]
-		if target := path.Join(path.Dir(string(name)), string(file.Data)); file.Link && filepath.IsLocal(target) && file.Data[0] != '/' {
+		target := path.Join(path.Dir(string(name)), string(file.Data))
+		if file.Link && filepath.IsLocal(target) && file.Data[0] != '/' {
 			if file, err = p.ReadFile(ctx, tree, change.Path(target)); err != nil {
 				return nil, err
 			}
@@ -50,10 +54,12 @@ func readGuidance(ctx context.Context, p *workspace.Project, tree change.Tree, n
 	return all, nil
 }
 
-// A briefing is what a turn takes from the user's settings and from the base, so that a builder cannot write its reviewer's.
+// A briefing is what a turn takes from the user's settings and from the base. Nothing comes
+// from the snapshot, so a builder cannot write its reviewer's instructions.
 type briefing struct {
 	guidance []opencode.Guidance
-	// tracked lists the files that only look like an environment's secrets.
+	// tracked lists the files of the base that are named like .env files. They are in the
+	// repository, so the worker may read them.
 	tracked []change.Path
 	// ignored names the settings that the turn does without.
 	ignored []string
@@ -66,13 +72,20 @@ const (
 	maxTracked          = 200
 )
 
-func (w jobWorkspace) brief(ctx context.Context, worker opencode.Worker, project opencode.Project, req TurnRequest, r redact.Redactor) (b briefing, err error) {
+func (b *briefing) ignore(format string, args ...any) {
+	b.ignored = append(b.ignored, fmt.Sprintf(format, args...))
+}
+
+// brief gathers the briefing for a turn. r redacts the instructions.
+func (w jobWorkspace) brief(
+	ctx context.Context, worker opencode.Worker, project opencode.Project, req TurnRequest, r redact.Redactor,
+) (b briefing, err error) {
 	b.ignored = worker.Ignored(project, req.Model, req.Task)
 	if err := worker.CheckVariant(req.Model, req.Variant); err != nil {
 		b.ignored = append(b.ignored, err.Error())
 	}
 	if len(req.Images) > 0 && !worker.Sees(req.Model) {
-		b.ignored = append(b.ignored, fmt.Sprintf("the images of the context, which OpenCode's settings say that %s cannot read", req.Model))
+		b.ignore("the images of the context, which OpenCode's settings say that %s cannot read", req.Model)
 	}
 	files, err := w.project.Paths(ctx, w.site.Base.Tree)
 	if err != nil {
@@ -93,11 +106,12 @@ func (w jobWorkspace) brief(ctx context.Context, worker opencode.Worker, project
 			}
 		}
 		if len(names) == before && project.Names(pattern) {
-			b.ignored = append(b.ignored, fmt.Sprintf("the repository's instructions %.80q, which match no file of the base", pattern))
+			b.ignore("the repository's instructions %.80q, which match no file of the base", pattern)
 		}
 	}
 	if most := usual + maxInstructionFiles; len(names) > most {
-		names, b.ignored = names[:most], append(b.ignored, fmt.Sprintf("all but the first %d files of instructions", maxInstructionFiles))
+		names = names[:most]
+		b.ignore("all but the first %d files of instructions", maxInstructionFiles)
 	}
 	own, err := readGuidance(ctx, w.project, w.site.Base.Tree, names)
 	size := 0
@@ -106,9 +120,10 @@ func (w jobWorkspace) brief(ctx context.Context, worker opencode.Worker, project
 		switch {
 		case slices.ContainsFunc(b.guidance, func(known opencode.Guidance) bool { return bytes.Equal(known.Text, g.Text) }):
 		case size+len(g.Text) > maxInstructionBytes && !slices.Contains(names[:usual], change.Path(g.Name)):
-			b.ignored = append(b.ignored, fmt.Sprintf("the instructions in %.80q, which pass the limit of %d KiB", g.Name, maxInstructionBytes>>10))
+			b.ignore("the instructions in %.80q, which pass the limit of %d KiB", g.Name, maxInstructionBytes>>10)
 		default:
-			size, b.guidance = size+len(g.Text), append(b.guidance, g)
+			size += len(g.Text)
+			b.guidance = append(b.guidance, g)
 		}
 	}
 	return b, err

@@ -22,29 +22,30 @@ import (
 	"remit/internal/workspace"
 )
 
-// A set is checks that run one after another on a tree.
-type set struct {
+// A checkSet is a list of checks that run one after another on a tree.
+type checkSet struct {
 	tree   change.Tree
 	checks []contract.Check
-	// asked names those that are asked for a report of their tests, and focus lists the only files that need to run.
+	// asked names the checks that are asked for a report of their tests.
 	asked []string
+	// focus, if set, lists the only test files that need to run.
 	focus []change.Path
-	// needsServices makes a service that does not come up a [ServiceError], and not the checks' result.
+	// needsServices is as in [CheckRequest].
 	needsServices bool
 }
 
 // An outcome is what one run of a check gave.
 type outcome struct {
 	evidence.CheckResult
-	// Asked is false if the command ran untouched, and so has no report.
+	// Asked is false if the command ran unmodified, without being asked for a report.
 	Asked  bool         `json:"asked,omitempty"`
 	Report suite.Report `json:"report,omitempty"`
 }
 
-// runSet runs each check in the clean workspace, in order, whatever the earlier
-// ones gave. They start from the tree, the recipe's output and a fresh home.
-// With an error it returns the outcomes of those that had ended.
-func (w jobWorkspace) runSet(ctx context.Context, set set, sink Sink) (outcomes []outcome, err error) {
+// runSet runs each check in the clean workspace, in order, even if an earlier one fails.
+// The set starts from the tree, the recipe's output and a fresh home. With an error,
+// runSet also returns the outcomes of the checks that had ended.
+func (w jobWorkspace) runSet(ctx context.Context, set checkSet, sink Sink) (outcomes []outcome, err error) {
 	s, err := w.stageChecks(ctx, set.tree, sink)
 	if err != nil {
 		return nil, err
@@ -60,7 +61,8 @@ func (w jobWorkspace) runSet(ctx context.Context, set set, sink Sink) (outcomes 
 			outcomes = append(outcomes, outcome{CheckResult: result})
 		}
 		return outcomes, s.progress("%s", down)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	for i, check := range set.checks {
@@ -102,14 +104,15 @@ func (w jobWorkspace) readyForCommands(ctx context.Context, tree change.Tree, si
 	return w.resetGit(ctx, workspace.ForCommands)
 }
 
-func (s *stage) check(ctx context.Context, c contract.Check, in set) (o outcome, err error) {
+func (s *stage) check(ctx context.Context, c contract.Check, in checkSet) (o outcome, err error) {
 	if !c.Concurrent {
 		defer s.leavePorts()
 		if err := s.takePorts(ctx); err != nil {
 			return outcome{}, err
 		}
 	}
-	p, label := s.newProcess(), "check "+c.Name
+	p := s.newProcess()
+	label := "check " + c.Name
 	if !slices.Contains(in.asked, c.Name) {
 		o.CheckResult, err = p.runCheck(ctx, c, label, io.Discard)
 		return o, err
@@ -124,7 +127,8 @@ func (s *stage) check(ctx context.Context, c contract.Check, in set) (o outcome,
 	if err != nil {
 		return outcome{}, err
 	}
-	p.spec.Write, p.spec.Amend = append(slices.Clip(p.spec.Write), dir), recorder.Amend
+	p.spec.Write = append(slices.Clip(p.spec.Write), dir)
+	p.spec.Amend = recorder.Amend
 	o.CheckResult, err = p.runCheck(ctx, c, label, recorder)
 	o.Asked, o.Report = true, s.cleanReport(recorder.Report())
 	return o, err
@@ -163,7 +167,7 @@ func (w jobWorkspace) missingPrograms(
 	}
 	defer func() { err = errors.Join(err, s.close()) }()
 	for _, c := range doubtful {
-		_, said, err := s.quietly(ctx, proc.Command{Argv: sandbox.ListMissing(c.Run.Program()), Subdir: string(c.Dir)})
+		_, said, err := s.runQuietly(ctx, proc.Command{Argv: sandbox.ListMissing(c.Run.Program()), Subdir: string(c.Dir)})
 		if err != nil {
 			return nil, err
 		}
@@ -183,8 +187,8 @@ func (s *stage) resultOf(c contract.Check) evidence.CheckResult {
 	return evidence.CheckResult{Name: c.Name, Command: contract.Command(Clean(s.redactor)(string(c.Run)))}
 }
 
-// statusOfExit has the exit codes that are no plain failure. With 127, a shell
-// says that a program does not exist.
+// statusOfExit maps the exit codes that do not mean a plain failure. A shell exits with
+// 127 if it cannot find a program.
 var statusOfExit = map[int]evidence.CheckStatus{0: evidence.Passed, 127: evidence.EnvironmentBlocked}
 
 // runCheck runs one of the owner's or a requester's commands, and copies its output to listener.
@@ -196,10 +200,11 @@ func (p *process) runCheck(
 	if err := s.progress("%s: %s", label, result.Command); err != nil {
 		return evidence.CheckResult{}, err
 	}
-	s.private.takeRefused() // Those were an earlier command's.
+	s.private.takeRefused() // Forget the hosts that an earlier command was refused.
 	limited, cancel := context.WithTimeout(ctx, c.Timeout.Std())
 	defer cancel()
-	began, out := time.Now(), p.newOutput()
+	began := time.Now()
+	out := p.newOutput()
 	both := io.MultiWriter(out, listener)
 	command := proc.Command{Argv: c.Run.Argv(), Subdir: string(c.Dir), Stdout: both, Stderr: both}
 	exit, err := p.run(limited, command, out.flush)

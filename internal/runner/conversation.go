@@ -23,7 +23,8 @@ import (
 	"remit/internal/redact"
 )
 
-// A conversation is one turn. It turns the events of OpenCode, and of its gateway, into the runner's.
+// A conversation drives one turn, which may take several OpenCode processes. It translates
+// the events of OpenCode and of the gateway into the runner's events.
 type conversation struct {
 	stage    *stage
 	req      TurnRequest
@@ -42,19 +43,19 @@ type conversation struct {
 	// summarised is true once OpenCode has replaced the prompt by a summary.
 	summarised bool
 
-	// These are of the OpenCode process that now runs.
+	// These belong to the OpenCode process that is now running.
 	process *process
 	launch  opencode.Launch
 	stream  *opencode.Stream
-	// linger stops one that stays after it has finished.
+	// linger stops a process that does not exit after its last step.
 	linger *time.Timer
 
-	// The gateway reports from goroutines of its own.
-	mu      sync.Mutex
-	refusal gateway.Refusal
-	// refusals counts those in a row.
+	// mu guards the rest, because the gateway reports from its own goroutines.
+	mu sync.Mutex
+	// refusal is the latest refusal, and refusals counts how many have come in a row. A success resets both.
+	refusal  gateway.Refusal
 	refusals int
-	// end stops the turn, for the reason in ended.
+	// end stops the turn, and ended then says why.
 	end   context.CancelFunc
 	ended *opencode.Failure
 }
@@ -67,26 +68,30 @@ const (
 	graceAfterProse = time.Minute
 )
 
-// A patient job leaves so many refusals in a row, and a limit this short, to OpenCode: a new process would take longer.
+// Even a job with patience lets OpenCode retry by itself, for up to briefRefusals refusals in a row
+// and for a rate limit of up to briefLimit. Starting a new process would take longer.
 const (
 	briefRefusals = 2
 	briefLimit    = 10 * time.Second
 )
 
-// mostSequels is how often one turn is told to go on.
-const mostSequels = 3
+// maxSequels is how many times one turn may be told to continue.
+const maxSequels = 3
 
-// learnLogins has c know the logins as they are now.
+// learnLogins rereads the account's credentials, which OpenCode may have renewed, and rebuilds c's redactors.
 func (c *conversation) learnLogins() {
 	secrets := c.worker.Account.Secrets()
 	c.clean = Clean(c.stage.redactor.With(secrets...))
 	if c.route == nil {
 		granted := lists.Map(c.stage.profile.Env, func(name string) string { return environ.Get(c.stage.Environ, name) })
-		c.logins = redact.New(slices.DeleteFunc(secrets, func(s string) bool { return slices.Contains(granted, s) })...).KnownOnly()
+		secrets = slices.DeleteFunc(secrets, func(s string) bool { return slices.Contains(granted, s) })
+		c.logins = redact.New(secrets...).KnownOnly()
 	}
 }
 
-func (c *conversation) hold(ctx context.Context) (TurnResult, error) {
+// run runs the turn. It resumes the session in a new process if a reply was cut off,
+// or if the model has lost the form of its reply to a summary.
+func (c *conversation) run(ctx context.Context) (TurnResult, error) {
 	ctx, c.end = context.WithCancel(ctx)
 	defer c.end()
 	c.learnLogins()
@@ -98,9 +103,9 @@ func (c *conversation) hold(ctx context.Context) (TurnResult, error) {
 	}
 	input, reminded := c.req.Prompt.Input, false
 	for sequels := 0; ; sequels++ {
-		result, err := c.converse(ctx, input)
+		result, err := c.runProcess(ctx, input)
 		switch {
-		case err != nil || ctx.Err() != nil || sequels == mostSequels || c.session == "":
+		case err != nil || ctx.Err() != nil || sequels == maxSequels || c.session == "":
 			return result, err
 		case c.stream.Truncated():
 			input = c.req.Prompt.Sequel()
@@ -134,23 +139,26 @@ func (c *conversation) openGateway(ctx context.Context) (err error) {
 	return nil
 }
 
-// refused takes the gateway's word on a request. A limit that outlasts the job, or that its patience covers, ends the turn.
+// refused handles the gateway's report on a request, which is the zero Refusal for a success. It ends the turn if a
+// rate limit lasts beyond the job's deadline, or if the job has the patience to wait for it between turns.
 func (c *conversation) refused(r gateway.Refusal) {
 	c.mu.Lock()
 	before := c.refusal
-	c.refusal, c.refusals = r, c.refusals+1
+	c.refusal = r
+	c.refusals++
 	if r.Kind == "" {
 		c.refusals = 0
 	}
 	wait, patience := time.Until(r.ResumeAt), c.req.Patience.Std()
-	waitsOutside := r.Passes() && patience > 0 && wait <= patience && (wait > briefLimit || c.refusals > briefRefusals)
+	waitsBetweenTurns := r.Passes() && patience > 0 && wait <= patience && (wait > briefLimit || c.refusals > briefRefusals)
 	c.mu.Unlock()
 	switch {
-	case waitsOutside, r.ResumeAt.After(c.deadline):
+	case waitsBetweenTurns, r.ResumeAt.After(c.deadline):
 		c.stop(opencode.Refused(r))
 	case !r.ResumeAt.IsZero():
-		// A sink that fails says so at OpenCode's own next event.
-		_ = errors.Join(c.stage.emit(Event{Kind: Refused, Fault: r.ProviderFault}), c.stage.progress("%s", r.Waiting()))
+		// Errors can be dropped here: a sink that has failed fails again at OpenCode's next event.
+		_ = c.stage.emit(Event{Kind: Refused, Fault: r.ProviderFault})
+		_ = c.stage.progress("%s", r.Waiting())
 	case !before.ResumeAt.IsZero():
 		_ = c.stage.emit(Event{Kind: Refused})
 	case r.Kind != before.Kind && slices.Contains([]job.FaultKind{job.RateLimit, job.Overload, job.Unreachable}, r.Kind):
@@ -167,8 +175,8 @@ func (c *conversation) stop(why opencode.Failure) {
 	c.end()
 }
 
-// converse runs one OpenCode process.
-func (c *conversation) converse(ctx context.Context, input string) (TurnResult, error) {
+// runProcess runs one OpenCode process.
+func (c *conversation) runProcess(ctx context.Context, input string) (TurnResult, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	if err := c.prepare(); err != nil {
@@ -191,7 +199,8 @@ func (c *conversation) converse(ctx context.Context, input string) (TurnResult, 
 	c.learnLogins()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch text, finished := c.stream.Finished(); {
+	text, finished := c.stream.Finished()
+	switch {
 	case c.ended != nil:
 		return c.failed(*c.ended), nil
 	case finished:
@@ -232,8 +241,9 @@ func (c *conversation) handle(e opencode.Event) {
 		if text := e.Input + "\n" + e.Output; c.route == nil && c.logins.String(text) != text {
 			c.sawCredential(e.Tool)
 		} else if e.ShowsPassword() {
+			const cause = "the %s has read the password of OpenCode's own server, with which its shell could steer that"
 			c.stop(opencode.Failure{
-				Cause: fmt.Sprintf("the %s has read the password of OpenCode's own server, with which its shell could steer that", c.req.Agent),
+				Cause: fmt.Sprintf(cause, c.req.Agent),
 				Hint:  "that password has ended with the turn; read remit logs before you go on",
 			})
 		}
@@ -260,7 +270,8 @@ func (c *conversation) stepped(e opencode.Event) {
 	case finished && protocol.HasBlock(reply) && last:
 		c.linger.Reset(graceAfterBlock)
 	case last:
-		// If that was a summary, the prompt is gone. If this comes too late or fails, the turn is told again.
+		// This reply may be a summary, which replaces the prompt. So the prompt is added to the
+		// instructions. If that comes too late or fails, run sends the prompt again.
 		_ = os.WriteFile(c.launch.Reminder, []byte(c.req.Prompt.Input), 0o600)
 		c.linger.Reset(graceAfterProse)
 	}

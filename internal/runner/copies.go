@@ -18,17 +18,17 @@ import (
 )
 
 const (
-	maxCopies  = 4
-	relatively = "use a path that is relative to the repository's root, or turn the sandbox on"
+	maxCopies       = 4
+	relativePathFix = "use a path that is relative to the repository's root, or turn the sandbox on"
 )
 
 var setsPath = regexp.MustCompile(`\bPATH=`)
 
-// copiesFor returns what c may have passed against in place of the tree.
+// copiesFor returns the other copies of the project that c may have tested instead of the tree.
 func (s *stage) copiesFor(c contract.Check) []evidence.Copy {
 	copies := s.pythonCopies()
 	if s.box.Level == contract.Unconfined && s.namesCheckout(c) {
-		copies = append(copies, evidence.Copy{What: "your checkout, which the command names", Fix: relatively})
+		copies = append(copies, evidence.Copy{What: "your checkout, which the command names", Fix: relativePathFix})
 	}
 	for _, call := range c.Run.Calls() {
 		if other, ok := s.copyCalled(c, call[0]); ok && !slices.Contains(copies, other) {
@@ -45,18 +45,18 @@ func (s *stage) namesCheckout(c contract.Check) bool {
 	return regexp.MustCompile(regexp.QuoteMeta(s.site.Repo) + `($|[^\w.-])`).MatchString(string(c.Run))
 }
 
-// copyCalled returns what c runs by the given name, if that stands in for the tree's own program.
+// copyCalled reports whether the program that c calls by name is a copy from outside the tree, and describes it.
 func (s *stage) copyCalled(c contract.Check, name string) (evidence.Copy, bool) {
 	found := s.locate(c.Dir, name)
 	program := realpath.Resolve(found)
 	if found == "" || within(realpath.Resolve(s.spec.Workspace), program) {
 		return evidence.Copy{}, false
 	}
-	// What is installed into the checkout is no part of it.
+	// A dependency that is installed within the checkout is not the project's own code.
 	dependency := workspace.Files(filepath.Dir(program)).Has("../pyvenv.cfg") ||
 		strings.Contains(program, "/node_modules/")
 	if s.box.Level == contract.Unconfined && s.inCheckout(program) && !dependency && program != name {
-		return evidence.Copy{What: fmt.Sprintf("your checkout, since %s is %s", name, program), Fix: relatively}, true
+		return evidence.Copy{What: fmt.Sprintf("your checkout, since %s is %s", name, program), Fix: relativePathFix}, true
 	}
 	// A command that sets PATH has chosen its own programs.
 	if strings.Contains(name, "/") || setsPath.MatchString(string(c.Run)) || s.runsEditable(found) {
@@ -85,7 +85,8 @@ func (s *stage) locate(dir change.Path, name string) string {
 		if !filepath.IsAbs(file) {
 			file = filepath.Join(s.spec.Workspace, string(dir), file)
 		} else if rest, ok := strings.CutPrefix(entry+"/", s.site.Repo+"/"); ok && file != name {
-			// The sandbox has made this entry the workspace's, where what is lent is still the user's.
+			// The sandbox redirects a PATH entry in the checkout to the workspace. A lent directory
+			// there still holds the user's own files.
 			lent := slices.ContainsFunc(s.spec.Lent, change.Path(rest+name).Within)
 			if !lent {
 				file = filepath.Join(s.spec.Workspace, rest, name)
@@ -101,7 +102,7 @@ func (s *stage) locate(dir change.Path, name string) string {
 // inWorkspace reports whether a path, as the stage's processes see it, lies in the workspace.
 func (s *stage) inWorkspace(file string) bool { return within(s.box.WorkspacePath(s.spec), file) }
 
-// inCheckout reports whether it lies in the user's work tree instead.
+// inCheckout reports whether a path lies in the user's work tree, and not in the workspace.
 func (s *stage) inCheckout(file string) bool {
 	return within(s.site.Repo, file) && !s.inWorkspace(file)
 }

@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"net"
 	"net/http"
@@ -21,19 +20,21 @@ import (
 	"remit/internal/workspace"
 )
 
-// A privateNetwork is a stage's own, with its ways out.
+// A privateNetwork is the network of one stage, with the gateway, the proxy and the relays that lead out of it.
 type privateNetwork struct {
 	*sandbox.Network
 	// forGateway is where a turn's gateway can listen.
 	forGateway net.Listener
 	proxy      *gateway.Proxy
 	stopRelays []func()
-	// secrets finds credentials in lower case, as a host's name has them.
+	// secrets returns a redactor that also knows the credentials in lower case, as they would
+	// appear in a host name.
 	secrets func() redact.Redactor
 
 	mu sync.Mutex
-	// asked has the hosts that were reported, and refused those that the latest command was refused.
-	asked   map[job.Dialled]bool
+	// reported has the hosts that the sink has been told of.
+	reported map[job.Dialled]bool
+	// refused lists the hosts that were refused to the latest command.
 	refused []contract.Host
 }
 
@@ -46,18 +47,25 @@ func (s *stage) openNetwork(ctx context.Context) error {
 	if !s.hasPrivateNetwork() {
 		return nil
 	}
-	policy, ports := s.site.Policy.Network, lists.Map(s.profile.Ports, func(port int) uint16 { return uint16(port) }) //nolint:gosec // The config checks them.
+	policy := s.site.Policy.Network
+	ports := lists.Map(s.profile.Ports, func(port int) uint16 {
+		return uint16(port) //nolint:gosec // The config checks the range.
+	})
 	if s.provider != nil {
-		policy, ports = admitting(s.provider, policy, ports)
+		policy, ports = allowProvider(s.provider, policy, ports)
 	}
 	slices.Sort(ports)
 	ports = slices.Compact(ports)
+	// The last two listeners, on any free port, are for the gateway and the proxy.
 	network, err := s.box.OpenNetwork(ctx, append(ports, 0, 0)...)
 	if err != nil {
-		return cmp.Or(context.Cause(ctx), error(fault.New(fault.Unavailable, "cannot make a private network: %w", err).
-			WithHint(`remit doctor says why; mode = "open" under [network] does without one`)))
+		if cause := context.Cause(ctx); cause != nil {
+			return cause
+		}
+		return fault.New(fault.Unavailable, "cannot make a private network: %w", err).
+			WithHint(`remit doctor says why; mode = "open" under [network] does without one`)
 	}
-	n := &privateNetwork{Network: network, forGateway: network.Listeners[len(ports)], asked: map[job.Dialled]bool{}}
+	n := &privateNetwork{Network: network, forGateway: network.Listeners[len(ports)], reported: map[job.Dialled]bool{}}
 	n.secrets = sync.OnceValue(func() redact.Redactor {
 		return s.redactor.With(lists.Map(redact.Secrets(s.sources(s.profile)), strings.ToLower)...)
 	})
@@ -66,12 +74,13 @@ func (s *stage) openNetwork(ctx context.Context) error {
 		Network: policy, Lookup: net.DefaultResolver.LookupNetIP, Via: http.ProxyFromEnvironment,
 		Report: func(host contract.Host, admitted bool) { s.dialled(n, job.Dialled{Host: host, Admitted: admitted}) },
 	})
-	s.private, s.spec.Network, s.spec.Proxy = n, network, n.proxy.URL
+	s.private = n
+	s.spec.Network, s.spec.Proxy = network, n.proxy.URL
 	return nil
 }
 
-// admitting widens a network for a worker that calls its provider by itself.
-func admitting(provider *url.URL, n contract.Network, ports []uint16) (contract.Network, []uint16) {
+// allowProvider adds the provider's host, or its local port, for a worker that calls it without the gateway.
+func allowProvider(provider *url.URL, n contract.Network, ports []uint16) (contract.Network, []uint16) {
 	host, _ := contract.ParseHost(provider.Hostname())
 	if port, err := strconv.ParseUint(provider.Port(), 10, 16); err == nil && (host == "localhost" || host == "127.0.0.1") {
 		return n, append(ports, uint16(port))
@@ -80,7 +89,8 @@ func admitting(provider *url.URL, n contract.Network, ports []uint16) (contract.
 	return n, ports
 }
 
-// dialled reports each host once. Its name is a worker's text.
+// dialled notes that a command tried to reach a host, and reports each host once. The name
+// comes from the worker, so it may hold a credential.
 func (s *stage) dialled(n *privateNetwork, d job.Dialled) {
 	if n.secrets().String(string(d.Host)) != string(d.Host) {
 		d.Host = "redacted.invalid"
@@ -90,9 +100,9 @@ func (s *stage) dialled(n *privateNetwork, d job.Dialled) {
 	if !d.Admitted && len(n.refused) < job.MaxHosts && !slices.Contains(n.refused, d.Host) {
 		n.refused = append(n.refused, d.Host)
 	}
-	if !n.asked[d] && len(n.asked) < 2*job.MaxHosts {
-		n.asked[d] = true
-		_ = s.emit(Event{Kind: Dialled, Dialled: d}) // A sink that fails says so at the command's own next event.
+	if !n.reported[d] && len(n.reported) < 2*job.MaxHosts {
+		n.reported[d] = true
+		_ = s.emit(Event{Kind: Dialled, Dialled: d}) // A sink that has failed fails again at the command's next event.
 	}
 }
 
@@ -118,13 +128,14 @@ func (n *privateNetwork) close() {
 	n.Close()
 }
 
-// takePorts waits until no other job of the project may be using a fixed port of the machine's.
+// takePorts takes the project's lock on the machine's ports, so that no other job of the project uses
+// a fixed port at the same time. A private network without relayed ports needs no lock.
 func (s *stage) takePorts(ctx context.Context) (err error) {
 	if s.portLock != nil || s.hasPrivateNetwork() && len(s.profile.Ports) == 0 {
 		return nil
 	}
 	extent := workspace.Extent(s.site.Repo)
-	s.portLock, err = hold(ctx, s.data().NetworkLock(extent[len(extent)-1]), "another job's checks or services", s.emit)
+	s.portLock, err = awaitLock(ctx, s.data().NetworkLock(extent[len(extent)-1]), "another job's checks or services", s.emit)
 	return err
 }
 

@@ -19,17 +19,17 @@ import (
 	"remit/internal/workspace"
 )
 
-// pythonPatience bounds the question to Python, whose start may run the tree's code.
-const pythonPatience = 30 * time.Second
+// pythonTimeout bounds how long Python may take to answer. Its startup may run code from the tree.
+const pythonTimeout = 30 * time.Second
 
-// askPython learns what the stage's Python has installed of the tree's projects. Where an editable
-// install leads into the user's checkout, it has the stage import from the workspace first.
+// askPython finds out which of the tree's projects are installed in the stage's Python. If an editable install
+// points into the user's checkout, it sets PYTHONPATH so that the workspace is imported first.
 func (s *stage) askPython(ctx context.Context) error {
 	argv := python.Question(workspace.Files(s.spec.Workspace), s.site.Repo)
 	if argv == nil {
 		return nil
 	}
-	limited, cancel := context.WithTimeout(ctx, pythonPatience)
+	limited, cancel := context.WithTimeout(ctx, pythonTimeout)
 	defer cancel()
 	var answer head
 	if _, err := s.newProcess().run(limited, proc.Command{Argv: argv, Stdout: &answer}, func() {}); err != nil {
@@ -37,7 +37,7 @@ func (s *stage) askPython(ctx context.Context) error {
 	}
 	s.python = python.Parse(answer.kept.String())
 	if roots := lists.Filter(s.python.Roots, s.inCheckout); len(roots) > 0 {
-		// The sandbox turns these into the workspace's.
+		// The sandbox rewrites these paths to point into the workspace.
 		roots = append(roots, filepath.SplitList(environ.Get(s.spec.Environ, "PYTHONPATH"))...)
 		s.spec.Environ = append(slices.Clip(s.spec.Environ), "PYTHONPATH="+strings.Join(roots, ":"))
 	}
@@ -68,7 +68,8 @@ func (s *stage) pythonCopies() (copies []evidence.Copy) {
 			copies = append(copies, evidence.Copy{What: what, Fix: recipe})
 		}
 	}
-	// A sandbox hides the checkout. Without one, Python finds there what the workspace no longer has.
+	// A sandbox hides the checkout. Without a sandbox, Python still finds a module there that
+	// the change has deleted.
 	if len(editable) > 0 && s.box.Level == contract.Unconfined {
 		what := fmt.Sprintf("your checkout, since %s has an editable install of %s", s.python.Interpreter, editable[0])
 		copies = append(copies, evidence.Copy{What: what, Fix: "turn the sandbox on, or " + recipe})
@@ -81,7 +82,7 @@ func (s *stage) runsEditable(program string) bool {
 	editable := len(s.python.Roots) > 0 || slices.ContainsFunc(s.python.Distributions, func(d python.Distribution) bool {
 		return d.Editable
 	})
-	// The interpreter of a lent environment is spelled from the workspace.
+	// The path of a lent environment's interpreter leads through the workspace, so links are resolved first.
 	bin := filepath.Dir(s.python.Interpreter)
 	return editable && realpath.Resolve(filepath.Dir(program)) == realpath.Resolve(bin)
 }

@@ -23,10 +23,19 @@ type SetupError struct{ Result evidence.CheckResult }
 
 func (e *SetupError) Error() string { return job.SetupFailure(e.Result) }
 
+// setupFailure returns the [SetupError] in err. It returns nil if there is none,
+// or if ctx has ended, because the command was then stopped and has not failed.
+func setupFailure(ctx context.Context, err error) *SetupError {
+	if failure, ok := errors.AsType[*SetupError](err); ok && ctx.Err() == nil {
+		return failure
+	}
+	return nil
+}
+
 // setUp makes sure that the recipe has run in the workspace, which holds tree.
-// It is skipped only if this job's receipt for this workspace matches and the
-// recipe's check passes. A recipe without a check goes by its receipt alone,
-// unless that is from before the job last rested: for that, fresh is set.
+// The recipe is skipped only if this job's receipt for the workspace matches and the
+// recipe's check passes. For a recipe without a check the receipt is enough, unless
+// fresh is set. Callers set it if the receipt may date from before the job last rested.
 func (w jobWorkspace) setUp(ctx context.Context, tree change.Tree, fresh bool, sink Sink) error {
 	recipe := w.site.Policy.Setup
 	if len(recipe.Commands) == 0 {
@@ -45,8 +54,7 @@ func (w jobWorkspace) setUp(ctx context.Context, tree change.Tree, fresh bool, s
 		}
 		if recipe.Check != "" {
 			err := w.checkSetup(ctx, deadline, sink)
-			failure, ok := errors.AsType[*SetupError](err)
-			if !ok || failure.Result.Status == evidence.TimedOut || ctx.Err() != nil {
+			if failure := setupFailure(ctx, err); failure == nil || failure.Result.Status == evidence.TimedOut {
 				return err
 			}
 		}
@@ -54,16 +62,19 @@ func (w jobWorkspace) setUp(ctx context.Context, tree change.Tree, fresh bool, s
 	return w.redoSetup(ctx, tree, identity, deadline, sink)
 }
 
-// checkSetup runs the recipe's check. New files that it writes are output too.
+// checkSetup runs the recipe's check. Any new files that the check writes count as the recipe's output.
 func (w jobWorkspace) checkSetup(ctx context.Context, deadline time.Time, sink Sink) error {
-	written, err := w.newPaths(ctx, func() error {
+	written, checkErr := w.newPaths(ctx, func() error {
 		return w.withRecipe(ctx, sink, func(s *stage) error {
 			return s.runRecipe(ctx, deadline, w.site.Policy.Setup.Check)
 		})
 	})
 	receipt := w.receipt()
 	receipt.Output = append(receipt.Output, written...)
-	return cmp.Or(w.state().Finish(receipt), err)
+	if err := w.state().Finish(receipt); err != nil {
+		return err
+	}
+	return checkErr
 }
 
 // newPaths returns the paths that do adds to the workspace, and that a snapshot would take in.
@@ -75,16 +86,22 @@ func (w jobWorkspace) newPaths(ctx context.Context, do func() error) (added []ch
 	failure := do()
 	ctx = context.WithoutCancel(ctx)
 	after, err := w.workspace.Dirty(ctx, w.rules())
-	for i := 0; i < len(after) && err == nil; i++ {
-		tracked := slices.Contains(before, after[i])
-		if !tracked {
-			tracked, err = w.project.Holds(ctx, w.workspace.Tree(), after[i])
+	if err != nil {
+		return nil, errors.Join(failure, err)
+	}
+	for _, p := range after {
+		if slices.Contains(before, p) {
+			continue
 		}
-		if !tracked && err == nil {
-			added = append(added, after[i])
+		tracked, err := w.project.Holds(ctx, w.workspace.Tree(), p)
+		if err != nil {
+			return added, errors.Join(failure, err)
+		}
+		if !tracked {
+			added = append(added, p)
 		}
 	}
-	return added, errors.Join(failure, err)
+	return added, failure
 }
 
 // redoSetup runs the recipe, learns what it wrote, and writes the receipt.
@@ -111,7 +128,8 @@ func (w jobWorkspace) redoSetup(
 		if err := s.runRecipe(ctx, deadline, recipe.Commands...); err != nil {
 			return err
 		}
-		// Other jobs get nothing that a builder's scripts have cached, or that may be a login.
+		// Downloads are shared with other jobs only if no builder's script can have made them, and
+		// they cannot hold a login.
 		hadLogins := len(w.profile.SetupRead) > 0
 		return errors.Join(
 			setup.CollectDownloads(s.spec.Home(), s.spec.Caches, tree == w.site.Base.Tree && !hadLogins),
@@ -122,7 +140,7 @@ func (w jobWorkspace) redoSetup(
 		return err
 	}
 	receipt := setup.Receipt{Job: w.site.Job, Identity: identity}
-	if receipt.Left, receipt.Output, err = w.takeStock(ctx, tree); err != nil {
+	if receipt.Left, receipt.Output, err = w.recipeOutput(ctx, tree); err != nil {
 		return err
 	}
 	if w.side == layout.Build {
@@ -140,10 +158,10 @@ func (w jobWorkspace) redoSetup(
 	return w.state().Finish(receipt)
 }
 
-// takeStock returns a receipt's Left and Output. It puts back any of tree's own files
-// that the recipe rewrote, which must neither enter the change nor be what is tested.
-func (w jobWorkspace) takeStock(ctx context.Context, tree change.Tree) (left, output []change.Path, err error) {
-	// The profile's copies are made anew each time, and so are none of the recipe's.
+// recipeOutput returns what the recipe has written, as a receipt's Left and Output. It restores any files of
+// tree that the recipe rewrote, because those edits must neither enter the change nor be tested.
+func (w jobWorkspace) recipeOutput(ctx context.Context, tree change.Tree) (left, output []change.Path, err error) {
+	// The profile's files are copied in anew each time, so they must not count as the recipe's output.
 	if err := w.workspace.Delete(w.state().Noted(setup.Copied)); err != nil {
 		return nil, nil, err
 	}
@@ -157,7 +175,8 @@ func (w jobWorkspace) takeStock(ctx context.Context, tree change.Tree) (left, ou
 	if err == nil {
 		output, err = w.workspace.Dirty(ctx, w.rules())
 	}
-	return left, output, cmp.Or(err, w.copyIn())
+	copyErr := w.copyIn() // The copies are put back even after an error.
+	return left, output, cmp.Or(err, copyErr)
 }
 
 // withRecipe calls do with a stage for the recipe's commands.

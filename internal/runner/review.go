@@ -18,7 +18,7 @@ const (
 	maxAttachmentSize = 512 << 10
 )
 
-// An Attachment is a file that a reviewer has written, or why it is not taken.
+// An Attachment is a file that a reviewer has written. If the file is not accepted, Refusal says why.
 type Attachment struct {
 	Path    change.Path
 	Data    []byte `json:",omitempty"`
@@ -29,19 +29,20 @@ type Attachment struct {
 // workspace, which has the recipe's output, and is restored before anything else runs there.
 func (w jobWorkspace) review(ctx context.Context, req TurnRequest, sink Sink) (result TurnResult, err error) {
 	if len(w.site.Policy.Services) > 0 {
-		// They run in the clean workspace, and must be kept from OpenCode's: see stageBuilder.
+		// The services run in the clean workspace, so OpenCode needs another: see stageBuilder.
 		w.workspace = w.project.Workspace("review-" + string(w.site.Job))
 		defer func() { err = errors.Join(err, w.workspace.Remove(), w.project.EmptyTrash()) }()
 	}
 	if err := w.fill(ctx, req.Tree); err != nil {
 		return TurnResult{}, err
 	}
-	// It can still read a change that breaks the recipe, which no check has run into if there is none.
-	err = w.setUp(ctx, req.Tree, false, sink)
-	if _, broken := errors.AsType[*SetupError](err); err != nil && (!broken || ctx.Err() != nil) {
+	// A reviewer can still read a change that breaks the recipe. If the job has no checks, the
+	// failure first shows here.
+	if err := w.setUp(ctx, req.Tree, false, sink); err != nil && setupFailure(ctx, err) == nil {
 		return TurnResult{}, err
 	}
-	w.caches, w.guarded = layout.Build, true // What it runs must not feed the checks.
+	w.caches = layout.Build // What the reviewer runs must not write to the caches of the checks.
+	w.guarded = true
 	result, err = w.turn(ctx, req, sink)
 	if result.Reply != nil && result.Reply.Verdict != nil {
 		result.Attached = w.attachments(result.Reply.Verdict.Findings)
@@ -49,17 +50,19 @@ func (w jobWorkspace) review(ctx context.Context, req TurnRequest, sink Sink) (r
 	return result, err
 }
 
-// attachments reads the files that the findings name in their proofs, and makes
-// those names start from the root: OpenCode's tools teach a model absolute paths.
+// attachments reads the files that the findings name in their proofs. It also makes those names relative
+// to the root, in place, because OpenCode's tools lead a model to write absolute paths.
 func (w jobWorkspace) attachments(findings []review.Finding) (attached []Attachment) {
 	const most = 8 * MaxAttached
-	seen, root := map[change.Path]bool{}, w.box().WorkspacePath(w.spec(forBuilder))+"/"
+	seen := map[change.Path]bool{}
+	root := w.box().WorkspacePath(w.spec(forBuilder)) + "/"
 	for _, f := range findings {
 		for i, named := range f.Proof.Files[:min(len(f.Proof.Files), MaxAttached)] {
 			p := change.Path(strings.TrimPrefix(string(named), root))
 			f.Proof.Files[i] = p
 			if !seen[p] && len(attached) < most {
-				attached, seen[p] = append(attached, w.attachment(p)), true
+				attached = append(attached, w.attachment(p))
+				seen[p] = true
 			}
 		}
 	}
@@ -68,7 +71,8 @@ func (w jobWorkspace) attachments(findings []review.Finding) (attached []Attachm
 
 func (w jobWorkspace) attachment(p change.Path) Attachment {
 	data, err := workspace.Files(w.workspace.Dir()).Read(string(p), maxAttachmentSize+1)
-	switch known := w.Redactor(w.site.Repo, w.site.Policy).KnownOnly(); {
+	known := w.newRedactor().KnownOnly()
+	switch {
 	case err != nil:
 		return Attachment{Path: p, Refusal: "the reviewer's copy has no such file"}
 	case len(data) > maxAttachmentSize:

@@ -5,8 +5,6 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
-	"log/slog"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,8 +17,6 @@ import (
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/lists"
-	"remit/internal/opencode"
-	"remit/internal/proc"
 	"remit/internal/redact"
 	"remit/internal/workspace"
 )
@@ -40,8 +36,12 @@ func (r *Runner) Redactor(repo string, policy contract.Policy) redact.Redactor {
 	return redact.Redactor{}.From(sources...)
 }
 
-// filesToSearch returns a copied path and, if that is a directory, the settings and the
-// secret-like files among its first entries. It may be a whole node_modules.
+// newRedactor returns the [Runner.Redactor] of w's job.
+func (w jobWorkspace) newRedactor() redact.Redactor { return w.Redactor(w.site.Repo, w.site.Policy) }
+
+// filesToSearch returns the files to search for credentials, for one path that a profile
+// copies. For a directory, it adds the files that look like settings or secrets. It visits only
+// the first entries, because the directory may be as large as a node_modules.
 func filesToSearch(repo string, copied change.Path) []change.Path {
 	files, budget := []change.Path{copied}, 2000
 	_ = fs.WalkDir(os.DirFS(repo), string(copied), func(name string, e fs.DirEntry, err error) error {
@@ -52,7 +52,8 @@ func filesToSearch(repo string, copied change.Path) []change.Path {
 		case p.SecretLike(), p.Named([]string{".*rc", "*secret*", "*credential*", "*.ini", "*.conf", "*.properties"}):
 			files = append(files, p)
 		}
-		if budget--; budget == 0 {
+		budget--
+		if budget == 0 {
 			return fs.SkipAll
 		}
 		return nil
@@ -60,8 +61,8 @@ func filesToSearch(repo string, copied change.Path) []change.Path {
 	return files
 }
 
-// sources returns the credentials of the environment, of OpenCode and of the
-// profiles, but for those in files of a repository.
+// sources returns the credentials of the environment, of OpenCode and of the profiles. It
+// leaves out those in files that a profile copies from a repository.
 func (r *Runner) sources(profiles ...config.Profile) []redact.Source {
 	var (
 		passed []string
@@ -76,14 +77,16 @@ func (r *Runner) sources(profiles ...config.Profile) []redact.Source {
 	return slices.Concat(redact.Variables(r.Environ, passed), r.Account.Sources(), files)
 }
 
-// Credentials names the variables of a job's profile that now hold one.
+// Credentials names the variables that a job's profile passes on, and that now hold a credential.
 func (r *Runner) Credentials(repo string, policy contract.Policy) []string {
 	profile, _ := r.User.Profile(policy.Profile, repo)
-	return slices.DeleteFunc(slices.Clone(profile.Env), func(name string) bool { return len(redact.FromVariables(r.Environ, []string{name})) == 0 })
+	return slices.DeleteFunc(slices.Clone(profile.Env), func(name string) bool {
+		return len(redact.FromVariables(r.Environ, []string{name})) == 0
+	})
 }
 
-// Recognises returns an error unless the variables are set that held j's
-// credentials. Without them, one in its change would pass for plain text.
+// Recognises returns an error if a variable that held one of j's credentials is not set here.
+// Without its value, Remit could not recognise that credential in j's change.
 func (r *Runner) Recognises(j *job.Job) error {
 	unset := lists.Filter(j.Credentials, func(name string) bool { return environ.Get(r.Environ, name) == "" })
 	if len(unset) == 0 {
@@ -126,38 +129,4 @@ func unaffected(r redact.Redactor, path string) bool {
 // Clean returns a function that makes untrusted text fit to store and to show.
 func Clean(r redact.Redactor) func(string) string {
 	return func(text string) string { return r.String(redact.Printable(text)) }
-}
-
-// ShowDebugLog starts the debug log of a command, if env asks for it, and
-// passes each line to show. The first says where the supervisors' lines go.
-func ShowDebugLog(env []string, show func(line string)) {
-	if !wantsDebugLog(env) {
-		return
-	}
-	// The command itself reports settings that cannot be read.
-	r := Runner{Environ: env}
-	r.Dirs, _ = config.Locate(env)
-	r.User, _ = config.LoadUser(r.Dirs.Config, environ.Get(env, "HOME"))
-	r.Account, _ = opencode.LoadAccount(env)
-	r.startDebugLog(show)
-	slog.Debug("supervisors append to a file", "path", r.data().DebugLog())
-}
-
-// KeepDebugLog starts the debug log of a supervisor, if r's environment asks
-// for it. It goes to a file in the data directory.
-func (r *Runner) KeepDebugLog() {
-	if wantsDebugLog(r.Environ) {
-		r.startDebugLog(nil)
-	}
-}
-
-// wantsDebugLog is false within a sandbox, where a profile may pass the
-// variable on to a check that runs Remit.
-func wantsDebugLog(env []string) bool {
-	return debuglog.Wanted(env) && environ.Get(env, proc.MarkVariable) == ""
-}
-
-func (r *Runner) startDebugLog(show func(line string)) {
-	debuglog.Start(r.data().DebugLog(), show)
-	debuglog.Hide(redact.Secrets(r.sources(slices.Collect(maps.Values(r.User.Profiles))...)))
 }

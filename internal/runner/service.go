@@ -3,7 +3,6 @@ package runner
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,18 +27,20 @@ type service struct {
 	out   *output
 }
 
-// A ServiceError says that a service did not come up, which the tree may be to blame for.
+// A ServiceError says that a service did not come up. The cause may lie in the tree.
 type ServiceError struct{ SetupError }
 
-// Unwrap lets a caller that blames no tree take it for a failure of the setup.
+// Unwrap lets a caller treat e as a [SetupError], if it does not care whether the tree is at fault.
 func (e *ServiceError) Unwrap() error { return &e.SetupError }
 
 // serve starts the policy's services in order, each once the one before is ready.
 func (s *stage) serve(ctx context.Context) error {
-	if b := s.backstage; b != nil {
+	if b := s.serviceStage; b != nil {
 		b.spec = s.spec
 		b.spec.Workspace, b.spec.Alias = b.workspace.Dir(), b.workspace.HistoryLink()
-		return cmp.Or(b.lend(), b.serve(ctx))
+		lendErr := b.lend()
+		serveErr := b.serve(ctx)
+		return cmp.Or(lendErr, serveErr)
 	}
 	for _, declared := range s.site.Policy.Services {
 		if err := s.takePorts(ctx); err != nil {
@@ -52,31 +53,30 @@ func (s *stage) serve(ctx context.Context) error {
 	return nil
 }
 
-// stageBuilder opens a stage in the builder's workspace, whose services will run in the
-// clean one, on tree. They are the builder's code, and start before its OpenCode does:
-// in its own workspace they could plant what that loads, and their files would enter the change.
+// stageBuilder opens a stage in the builder's workspace. Its services will run in the clean workspace, on
+// tree. Services are the builder's code, and start before OpenCode does. In the builder's workspace they
+// could plant a plugin for OpenCode to load, and their files would enter the change.
 func (w jobWorkspace) stageBuilder(ctx context.Context, tree change.Tree, sink Sink) (*stage, error) {
 	if len(w.site.Policy.Services) == 0 {
 		return w.openStage(ctx, forBuilder, sink)
 	}
 	clean := w.workspaceOf(w.site, layout.Check)
 	clean.lock = w.lock
-	err := clean.readyForCommands(ctx, tree, sink)
-	// The builder may be here to mend the recipe. What needs that then fails by itself.
-	if _, broken := errors.AsType[*SetupError](err); err != nil && (!broken || ctx.Err() != nil) {
+	// A broken recipe is no error here, since the builder's job may be to fix it. A service that needs it fails later.
+	if err := clean.readyForCommands(ctx, tree, sink); err != nil && setupFailure(ctx, err) == nil {
 		return nil, err
 	}
 	s, err := w.openStage(ctx, forBuilder, sink)
 	if err != nil {
 		return nil, err
 	}
-	s.backstage = &stage{jobWorkspace: clean, purpose: forBuilder, box: s.box, redactor: s.redactor, emit: s.emit}
+	s.serviceStage = &stage{jobWorkspace: clean, purpose: forBuilder, box: s.box, redactor: s.redactor, emit: s.emit}
 	return s, nil
 }
 
 const (
-	// probePatience bounds a single run of a ready command, which may itself wait for the service.
-	probePatience = 5 * time.Second
+	// probeTimeout bounds a single run of a ready command, which may itself wait for the service.
+	probeTimeout = 5 * time.Second
 	// untilItPasses runs its arguments again and again.
 	untilItPasses = `until "$@"; do sleep 0.1; done`
 )
@@ -109,9 +109,9 @@ func (s *stage) startService(ctx context.Context, declared contract.Service) err
 		cancel()
 	}()
 	poll := append([]string{"/bin/sh", "-c", untilItPasses, "sh"}, declared.Ready.Argv()...)
-	exit, said, err = s.quietly(awaited, proc.Command{Argv: poll})
+	exit, said, err = s.runQuietly(awaited, proc.Command{Argv: poll})
 	if err == nil && exit.Code != 0 && svc.hasEnded() && svc.exit.Code == 0 {
-		exit, said, err = s.probe(ctx, declared) // It may have done all that it had to.
+		exit, said, err = s.probe(ctx, declared) // A service may exit successfully once its work is done.
 	}
 	switch {
 	case err != nil, ctx.Err() != nil:
@@ -131,13 +131,13 @@ func (s *stage) startService(ctx context.Context, declared contract.Service) err
 
 // probe runs a service's ready command once.
 func (s *stage) probe(ctx context.Context, declared contract.Service) (proc.Exit, string, error) {
-	ctx, cancel := context.WithTimeout(ctx, min(probePatience, declared.Timeout.Std()))
+	ctx, cancel := context.WithTimeout(ctx, min(probeTimeout, declared.Timeout.Std()))
 	defer cancel()
-	return s.quietly(ctx, proc.Command{Argv: declared.Ready.Argv()})
+	return s.runQuietly(ctx, proc.Command{Argv: declared.Ready.Argv()})
 }
 
-// quietly runs a command of which nothing is logged, and returns the end of its output.
-func (s *stage) quietly(ctx context.Context, c proc.Command) (proc.Exit, string, error) {
+// runQuietly runs a command without logging its output, and returns the tail of that output.
+func (s *stage) runQuietly(ctx context.Context, c proc.Command) (proc.Exit, string, error) {
 	p := s.newProcess()
 	out := p.newTail()
 	c.Stdout, c.Stderr = out, out

@@ -15,10 +15,10 @@ import (
 
 // A ShellRequest asks for a stage on which the owner runs a command of their own.
 type ShellRequest struct {
-	// Site may name a job that does not exist. Its workspace is then a copy,
-	// for [Runner.RemoveCopy].
+	// Site may name a job that does not exist. The workspace is then a temporary copy, which
+	// the caller removes with [Runner.RemoveCopy].
 	Site Site
-	// Side says whether to see what a builder would, or a set of checks.
+	// Side chooses between the builder's view and that of the checks.
 	Side layout.Side
 	Tree change.Tree
 	// Filled is true if the builder's workspace holds the work. It is then left as it is.
@@ -33,7 +33,7 @@ type ShellRequest struct {
 type Shell struct {
 	// Dir is the workspace as a command sees it.
 	Dir string
-	// Failures has the recipe's command, and the service, that the stage does without.
+	// Failures lists the recipe's command and the service that failed, if any. The stage was opened without them.
 	Failures []*SetupError
 
 	stage *stage
@@ -43,19 +43,19 @@ type Shell struct {
 // a step, it goes on without a recipe or a service that fails.
 func (r *Runner) OpenShell(ctx context.Context, req ShellRequest, sink Sink) (*Shell, error) {
 	w := r.workspaceOf(req.Site, req.Side)
-	// What the owner runs may be a builder's code, and must not feed the checks.
+	// The owner may run a builder's code here, and that must not write to the caches of the checks.
 	w.caches, w.lock = layout.Build, req.Lock
 	sh := new(Shell)
 	tolerate := func(err error) bool {
-		failure, ok := errors.AsType[*SetupError](err)
-		if ok = ok && ctx.Err() == nil; ok {
+		failure := setupFailure(ctx, err)
+		if failure != nil {
 			sh.Failures = append(sh.Failures, failure)
 		}
-		return ok
+		return failure != nil
 	}
 	s, err := w.stageShell(ctx, req, sink)
 	if tolerate(err) {
-		req.SkipSetup = true // Starting anew also removes what it left half done.
+		req.SkipSetup = true // Starting anew also removes what the recipe left half done.
 		s, err = w.stageShell(ctx, req, sink)
 	}
 	if err != nil {
@@ -78,15 +78,17 @@ func (w jobWorkspace) stageShell(ctx context.Context, req ShellRequest, sink Sin
 	if w.side == layout.Check {
 		return w.stageChecks(ctx, req.Tree, sink)
 	}
-	// The recipe is run apart, since prepare would run it in the clean workspace too.
-	err := w.prepare(ctx, PrepareRequest{Site: w.site, Tree: req.Tree, Filled: req.Filled, SkipSetup: true}, sink)
-	if err == nil && !req.Filled {
-		err = w.setUp(ctx, req.Tree, true, sink)
+	// The recipe is run separately, because prepare would run it in the clean workspace too.
+	withoutSetup := PrepareRequest{Site: w.site, Tree: req.Tree, Filled: req.Filled, SkipSetup: true}
+	if err := w.prepare(ctx, withoutSetup, sink); err != nil {
+		return nil, err
 	}
-	if err == nil {
-		err = w.prepareForTurn(ctx, nil, w.Redactor(w.site.Repo, w.site.Policy))
+	if !req.Filled {
+		if err := w.setUp(ctx, req.Tree, true, sink); err != nil {
+			return nil, err
+		}
 	}
-	if err != nil {
+	if err := w.prepareForTurn(ctx, nil, w.newRedactor()); err != nil {
 		return nil, err
 	}
 	return w.stageBuilder(ctx, req.Tree, sink)

@@ -26,8 +26,8 @@ type purpose int
 
 const (
 	forRecipe  purpose = iota
-	forChecks          // a set of them
-	forBuilder         // one turn, or one of a reviewer with a shell
+	forChecks          // a set of checks
+	forBuilder         // one turn of a builder, or of a reviewer with a shell
 	forReader          // one turn of a worker without a shell
 )
 
@@ -42,30 +42,35 @@ type stage struct {
 	redactor redact.Redactor
 	python   python.Installs
 
-	// private is nil on the machine's network. portLock is the project's lock on that one's ports, while it is held.
-	private  *privateNetwork
+	// private is nil if the stage uses the machine's network.
+	private *privateNetwork
+	// portLock is the project's lock on the machine's ports, while the stage holds it.
 	portLock *os.File
 	services []*service
 	// lacks is what the commands that have failed so far may have lacked.
 	lacks []withheld.Lack
-	// backstage, if set, has the services, in another workspace.
-	backstage *stage
+	// serviceStage, if set, runs this stage's services in another workspace.
+	serviceStage *stage
 
 	// emit is serial, since a service reports from a goroutine of its own.
 	emit Sink
 }
 
-// openStage readies a stage, whose close the caller must call.
+// openStage readies a stage, which the caller must close.
 func (w jobWorkspace) openStage(ctx context.Context, p purpose, sink Sink) (*stage, error) {
 	s := &stage{
 		jobWorkspace: w, purpose: p, box: w.box(), spec: w.spec(p),
-		redactor: w.Redactor(w.site.Repo, w.site.Policy), emit: sink.serial(),
+		redactor: w.newRedactor(), emit: sink.serial(),
 	}
 	if err := errors.Join(workspace.RemoveAll(s.spec.Scratch), os.MkdirAll(s.spec.Home(), 0o700)); err != nil {
 		return nil, fmt.Errorf("make a scratch directory: %w", err)
 	}
 	if p != forReader {
-		err := errors.Join(s.lend(), w.state().FillHome(s.spec.Home()), setup.LendDownloads(s.spec.Caches, s.spec.Home(), p == forRecipe))
+		err := errors.Join(
+			s.lend(),
+			w.state().FillHome(s.spec.Home()),
+			setup.LendDownloads(s.spec.Caches, s.spec.Home(), p == forRecipe),
+		)
 		if err != nil {
 			return nil, err
 		}
@@ -73,12 +78,13 @@ func (w jobWorkspace) openStage(ctx context.Context, p purpose, sink Sink) (*sta
 	return s, s.openNetwork(ctx)
 }
 
-// lend has the workspace show what it is to have of the user's repository, and of its neighbours.
+// lend makes the directories that the job borrows from the user's repository, and the
+// neighbouring directories that its profile grants, visible from the workspace.
 func (s *stage) lend() error {
 	if err := s.dropLent(); err != nil {
 		return err
 	}
-	// A recipe may be about to make the environment that the user has active.
+	// A recipe is not lent the user's active environment, because it may be about to create one at that path.
 	s.spec.Lent = s.spec.Lendable(s.purpose != forRecipe)
 	return errors.Join(s.state().Note(setup.Lent, s.spec.Lent), s.adjoinNeighbours())
 }
@@ -100,14 +106,15 @@ func (w jobWorkspace) spec(p purpose) sandbox.Spec {
 		Pass:      w.profile.Env,
 	}
 	if strings.HasPrefix(w.Tools.Executable, w.site.Repo+"/") {
-		spec.Hide = append(spec.Hide, w.Tools.Executable) // The workspace must then not cover it.
+		spec.Hide = append(spec.Hide, w.Tools.Executable) // The workspace is then not mounted in the repository's place.
 	}
 	switch p {
 	case forRecipe:
 		spec.Caches = w.data().Caches(w.site.Repo, layout.Setup)
 		spec.Read = append(spec.Read, w.profile.SetupRead...)
 	case forChecks, forBuilder:
-		spec.Caches, spec.SharedTemp = w.data().Caches(w.site.Repo, w.caches), len(w.site.Policy.Services) > 0
+		spec.Caches = w.data().Caches(w.site.Repo, w.caches)
+		spec.SharedTemp = len(w.site.Policy.Services) > 0
 	case forReader:
 		spec.ReadOnly = true
 	}
@@ -135,11 +142,11 @@ func (w jobWorkspace) adjoinNeighbours() (err error) {
 	return err
 }
 
-// close stops the services, and takes from the workspace what was only for the stage.
+// close stops the services, and removes from the workspace what was there only for the stage.
 func (s *stage) close() error {
 	err := s.stopServices()
 	s.leavePorts()
-	if b := s.backstage; b != nil {
+	if b := s.serviceStage; b != nil {
 		err = errors.Join(err, b.stopServices(), b.tidy())
 		b.leavePorts()
 	}
@@ -149,12 +156,12 @@ func (s *stage) close() error {
 	}
 	var deleting sync.WaitGroup
 	defer deleting.Wait()
-	// What cannot be deleted now, the job's next stage or its end will.
+	// Whatever cannot be deleted now is deleted by the job's next stage, or when the job ends.
 	deleting.Go(func() { _ = workspace.RemoveAll(s.spec.Scratch) })
 	return errors.Join(err, s.tidy())
 }
 
-// Tidy does for the builder's workspace what the end of a step would have, after a crash.
+// Tidy cleans up the builder's workspace after a crash, as the end of a step would have.
 func (r *Runner) Tidy(site Site) error {
 	if w := r.workspaceOf(site, layout.Build); w.workspace.Exists() {
 		return w.tidy()
@@ -162,7 +169,8 @@ func (r *Runner) Tidy(site Site) error {
 	return nil
 }
 
-// resetGit gives w a fresh .git. A guarded one keeps a copy: for OpenCode's own git, and for after the step.
+// resetGit gives w a fresh .git. A guarded workspace also gets a trusted copy, which
+// OpenCode's own git uses and from which .git is restored after the step.
 func (w jobWorkspace) resetGit(ctx context.Context, user workspace.GitUser) error {
 	if w.guarded {
 		return w.workspace.GuardGit(ctx, w.site.Base, user)
@@ -193,8 +201,8 @@ func (s *stage) progress(format string, args ...any) error {
 	return s.emit(Event{Kind: Progress, Text: Clean(s.redactor)(fmt.Sprintf(format, args...))})
 }
 
-// hold takes a lock, and reports any wait for it, which costs the job no running time.
-func hold(ctx context.Context, path, awaited string, sink Sink) (*os.File, error) {
+// awaitLock takes a file lock. It reports any wait to sink, so that the wait costs the job no running time.
+func awaitLock(ctx context.Context, path, awaited string, sink Sink) (*os.File, error) {
 	waited := false
 	lock, err := filelock.Hold(ctx, path, func() error {
 		waited = true

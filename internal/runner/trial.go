@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path"
 	"slices"
@@ -23,25 +22,28 @@ type CheckRequest struct {
 	Site   Site
 	Tree   change.Tree
 	Checks []contract.Check
-	// Trial, if set, asks for results by test. They are compared with those of the base,
-	// from whose tests the snapshot's can differ only in the Changed files.
+	// Trial, if set, asks for the result of each test, compared with its result on the base. Changed
+	// lists the only files in which the snapshot's tests can differ from the base's.
 	Trial   evidence.TrialKind `json:",omitempty"`
 	Inquiry evidence.Inquiry   `json:",omitzero"`
 	Changed []change.Path      `json:",omitempty"`
-	// NeedsServices makes a service that does not come up a [ServiceError], and not the checks' result.
+	// If NeedsServices is set, a service that does not come up is a [ServiceError]. Otherwise
+	// it becomes the result of every check.
 	NeedsServices bool `json:",omitempty"`
 }
 
-// Check runs each check in the clean workspace, in order, whatever the earlier
-// ones gave. They start from the tree, the recipe's output and a fresh home.
-// For the base, it returns what is known already. If ctx ends first there are no results.
+// Check runs each check in the clean workspace, in order, even if an earlier one fails.
+// The set starts from the tree, the recipe's output and a fresh home. For the base, it
+// reuses cached results. If ctx ends first there are no results.
 func (r *Runner) Check(ctx context.Context, req CheckRequest, sink Sink) ([]evidence.CheckResult, error) {
 	return r.CheckHolding(ctx, nil, req, sink)
 }
 
 // CheckHolding is [Runner.Check], with a lock that is held for as long as any of its processes lives.
 // The site may name a job that does not exist, as in a [ShellRequest].
-func (r *Runner) CheckHolding(ctx context.Context, lock *os.File, req CheckRequest, sink Sink) ([]evidence.CheckResult, error) {
+func (r *Runner) CheckHolding(
+	ctx context.Context, lock *os.File, req CheckRequest, sink Sink,
+) ([]evidence.CheckResult, error) {
 	w := r.workspaceOf(req.Site, layout.Check)
 	w.lock = lock
 	var base []outcome
@@ -53,13 +55,13 @@ func (r *Runner) CheckHolding(ctx context.Context, lock *os.File, req CheckReque
 	}
 	outcomes := base
 	if req.Trial != evidence.OnBase {
-		if outcomes, err = w.try(ctx, req, sink); err != nil {
+		if outcomes, err = w.runTrial(ctx, req, sink); err != nil {
 			return nil, err
 		}
 	}
 	if req.Trial == evidence.OldTests && len(req.Inquiry.Focus) > 0 && stillFails(base, outcomes) {
-		req.Inquiry.Focus = nil // It may need another file's tests to have run.
-		if outcomes, err = w.try(ctx, req, sink); err != nil {
+		req.Inquiry.Focus = nil // The test may depend on another file's tests having run.
+		if outcomes, err = w.runTrial(ctx, req, sink); err != nil {
 			return nil, err
 		}
 	}
@@ -72,7 +74,7 @@ func (r *Runner) CheckHolding(ctx context.Context, lock *os.File, req CheckReque
 			results[i].Tests = suite.Compare(base[i].Report, o.Report, req.Changed)
 		}
 		if tally := results[i].Tests; tally != nil && len(req.Inquiry.Focus) > 0 {
-			tally.Lost = suite.List{} // They were not meant to run.
+			tally.Lost = suite.List{} // Tests outside the focus were not meant to run.
 		}
 	}
 	grantTogether(results)
@@ -99,34 +101,44 @@ func askable(checks []contract.Check, silent []string) (names []string) {
 	return names
 }
 
-// try runs the request's checks until each outcome can be believed.
-func (w jobWorkspace) try(ctx context.Context, req CheckRequest, sink Sink) ([]outcome, error) {
-	in := set{tree: req.Tree, checks: req.Checks, focus: req.Inquiry.Focus, needsServices: req.NeedsServices}
+// runTrial runs the request's checks, and reruns any whose outcome cannot be trusted yet.
+func (w jobWorkspace) runTrial(ctx context.Context, req CheckRequest, sink Sink) ([]outcome, error) {
+	in := checkSet{tree: req.Tree, checks: req.Checks, focus: req.Inquiry.Focus, needsServices: req.NeedsServices}
 	if req.Trial != "" {
 		in.asked = askable(req.Checks, req.Inquiry.Silent)
 	}
 	outcomes, err := w.runSet(ctx, in, sink)
-	ranNothing := lists.All(outcomes, func(o outcome) bool { return len(o.Report) == 0 && o.Status == evidence.Passed })
-	if err == nil && ranNothing && req.Trial == evidence.OfProof {
-		in.focus = nil // The runner may know the files only as they are compiled.
-		outcomes, err = w.runSet(ctx, in, sink)
+	if err != nil {
+		return nil, err
 	}
-	for i := 0; i < len(outcomes) && err == nil; i++ {
-		switch o := &outcomes[i]; {
+	ranNothing := lists.All(outcomes, func(o outcome) bool { return len(o.Report) == 0 && o.Status == evidence.Passed })
+	if ranNothing && req.Trial == evidence.OfProof {
+		in.focus = nil // The test runner may know the files only by their compiled names.
+		if outcomes, err = w.runSet(ctx, in, sink); err != nil {
+			return nil, err
+		}
+	}
+	for i := range outcomes {
+		o := &outcomes[i]
+		switch {
 		case !o.unexplained():
 		case req.Trial == evidence.OnSnapshot:
-			*o, err = w.believe(ctx, in, *o, sink)
-		// What is left is a mixture of trees, on each of which asking has done no harm.
+			*o, err = w.recheck(ctx, in, *o, sink)
+		// The other trials run on a mixture of two trees. Asking for a report did no harm on
+		// either of those, so only the focus can be to blame.
 		case len(o.Report) == 0 && len(in.focus) > 0:
 			whole := in
 			whole.focus = nil
-			*o, err = w.again(ctx, whole, o.Name, true, sink)
+			*o, err = w.rerun(ctx, whole, o.Name, true, sink)
 		case len(in.focus) > 0 && !o.Report.Fails() && o.Status == evidence.CheckFailed:
-			// A part of the tests cannot reach the coverage that is asked of all.
+			// A subset of the tests cannot reach a coverage threshold that is meant for all of them.
 			o.Status, o.Output = evidence.Passed, ""
 		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	return outcomes, err
+	return outcomes, nil
 }
 
 // unexplained reports whether o is a failure that no failed test accounts for,
@@ -136,29 +148,33 @@ func (o outcome) unexplained() bool {
 	return o.Asked && o.Failed() && !slices.ContainsFunc(o.Report, named)
 }
 
-// believe returns the outcome to believe in place of an unexplained failure: that of the untouched command.
-// If that passes twice, and the check then passes with a report too, the failure was a flake.
-func (w jobWorkspace) believe(ctx context.Context, in set, first outcome, sink Sink) (outcome, error) {
+// recheck reruns a check that failed for no clear reason, without asking for a report, and returns that outcome.
+// If the check passes twice in this way, and then passes with a report too, the failure was a flake.
+func (w jobWorkspace) recheck(ctx context.Context, in checkSet, first outcome, sink Sink) (outcome, error) {
 	var untouched outcome
 	for range 2 {
 		var err error
-		if untouched, err = w.again(ctx, in, first.Name, false, sink); err != nil || untouched.Status != evidence.Passed {
+		untouched, err = w.rerun(ctx, in, first.Name, false, sink)
+		if err != nil || untouched.Status != evidence.Passed {
 			untouched.Report = first.Report
 			return untouched, err
 		}
 	}
-	asked, err := w.again(ctx, in, first.Name, true, sink)
-	if asked.Flaky = true; asked.Status == evidence.Passed {
+	asked, err := w.rerun(ctx, in, first.Name, true, sink)
+	asked.Flaky = true
+	if asked.Status == evidence.Passed {
 		return asked, err
 	}
 	return untouched, err
 }
 
-// again runs one check of a set once more, from a fresh start, after those that may build what it uses.
-func (w jobWorkspace) again(ctx context.Context, in set, name string, ask bool, sink Sink) (outcome, error) {
+// rerun runs one check of a set once more, from a fresh start, after the checks that may build what it uses.
+// ask says whether to ask it for a report of its tests.
+func (w jobWorkspace) rerun(ctx context.Context, in checkSet, name string, ask bool, sink Sink) (outcome, error) {
 	in.checks = evidence.Needed(in.checks, func(c contract.Check) bool { return c.Name == name })
 	how := "once more"
-	if in.asked = lists.Filter(in.asked, func(other string) bool { return other != name }); ask {
+	in.asked = lists.Filter(in.asked, func(other string) bool { return other != name })
+	if ask {
 		in.asked = append(in.asked, name)
 	} else {
 		how += ", without asking for a report of its tests"
@@ -198,10 +214,12 @@ func compiles(source, output change.Path) bool {
 	return isTypeScript && path.Base(string(output)) == stem+".js"
 }
 
-// UnlessSetUp takes what a [CheckRequest] has given on a tree of the host's own mixing.
-// A recipe that fails there is a result, and no error.
-func UnlessSetUp(ctx context.Context, req CheckRequest, results []evidence.CheckResult, err error) ([]evidence.CheckResult, error) {
-	if failure, ok := errors.AsType[*SetupError](err); ok && ctx.Err() == nil {
+// UnlessSetUp filters the results and the error of a [CheckRequest] on a tree that the host has put
+// together. If the recipe failed on that tree, it returns results that say so, and no error.
+func UnlessSetUp(
+	ctx context.Context, req CheckRequest, results []evidence.CheckResult, err error,
+) ([]evidence.CheckResult, error) {
+	if failure := setupFailure(ctx, err); failure != nil {
 		return failure.Unrun(req.Checks, req.Tree), nil
 	}
 	return results, err

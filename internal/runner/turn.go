@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -21,7 +18,6 @@ import (
 	"remit/internal/opencode"
 	"remit/internal/protocol"
 	"remit/internal/redact"
-	"remit/internal/sandbox"
 	"remit/internal/workspace"
 )
 
@@ -35,14 +31,14 @@ type TurnRequest struct {
 	Variant job.Variant `json:",omitempty"`
 	Session job.Session
 	Prompt  protocol.Wording
-	// Task is that of the prompt, and Images those of its context.
+	// Task is the task that the prompt sets, and Images are the images in its context.
 	Task   string         `json:",omitempty"`
 	Images []job.Document `json:",omitempty"`
 	// TimeLeft is how long the job may still run, and Patience how long it may wait for its provider between turns.
 	TimeLeft, Patience contract.Duration `json:",omitempty"`
 	// Tree is the latest snapshot, which is what a reviewer or a researcher sees.
 	Tree change.Tree
-	// SetUp has a builder's workspace set up again first, if it needs that.
+	// SetUp asks for the recipe to be run again in the builder's workspace first, if it is out of date.
 	SetUp bool
 	// Checks are the job's, for [Runner.TurnAhead].
 	Checks []contract.Check `json:",omitempty"`
@@ -79,10 +75,12 @@ type TurnResult struct {
 // Turn runs one turn. Cancelling ctx stops it, and a builder's snapshot is
 // still taken: the result may hold one even if there is an error.
 func (r *Runner) Turn(ctx context.Context, req TurnRequest, sink Sink) (TurnResult, error) {
-	// A company's settings may hold credentials, which all of the turn must know of. [jobWorkspace.admit] reports a failure.
+	// A company's settings may hold credentials, which every redactor of the turn must know.
+	// If they cannot be fetched, [jobWorkspace.admit] reports that.
 	if account, err := r.Account.Complete(ctx); err == nil {
 		complete := *r
-		complete.Account, r = account, &complete
+		complete.Account = account
+		r = &complete
 	}
 	run := r.workspaceOf(req.Site, layout.Check).read
 	if req.Agent == job.Builder {
@@ -139,17 +137,21 @@ func (w jobWorkspace) read(ctx context.Context, req TurnRequest, sink Sink) (res
 func (w jobWorkspace) turn(ctx context.Context, req TurnRequest, sink Sink) (_ TurnResult, err error) {
 	c := &conversation{req: req, worker: w.Worker(), deadline: time.Now().Add(req.TimeLeft.Std())}
 	project, err := w.admit(ctx, c)
-	if refusal := fault.From(err); fault.Is(err, fault.InvalidConfig) || fault.Is(err, fault.Unavailable) {
-		return TurnResult{Failure: Clean(w.Redactor(w.site.Repo, w.site.Policy))(refusal.Message), Hint: refusal.Hint}, nil
-	} else if err != nil {
+	if fault.Is(err, fault.InvalidConfig) || fault.Is(err, fault.Unavailable) {
+		refusal := fault.From(err)
+		return TurnResult{Failure: Clean(w.newRedactor())(refusal.Message), Hint: refusal.Hint}, nil
+	}
+	if err != nil {
 		return TurnResult{}, err
 	}
-	if c.route = c.worker.Route(ctx, req.Model); c.route == nil {
+	c.route = c.worker.Route(ctx, req.Model)
+	if c.route == nil {
 		if address, known := c.worker.Address(req.Model); known {
 			w.provider = address
 		}
 	} else if !w.User.Gateway {
-		w.provider, c.route = c.route.Upstream.URL, nil
+		w.provider = c.route.Upstream.URL
+		c.route = nil
 	}
 	if req.writes() {
 		c.stage, err = w.stageBuilder(ctx, req.Tree, sink)
@@ -172,7 +174,8 @@ func (w jobWorkspace) turn(ctx context.Context, req TurnRequest, sink Sink) (_ T
 	}
 	if ignored := c.briefing.ignored; len(ignored) > 0 {
 		message := Clean(s.redactor)("Remit has left out " + strings.Join(ignored, "; "))
-		if err := s.emit(Event{Kind: Warned, Warning: evidence.Warning{Code: job.WarnSettingsIgnored, Message: message}}); err != nil {
+		warning := evidence.Warning{Code: job.WarnSettingsIgnored, Message: message}
+		if err := s.emit(Event{Kind: Warned, Warning: warning}); err != nil {
 			return TurnResult{}, err
 		}
 	}
@@ -181,11 +184,11 @@ func (w jobWorkspace) turn(ctx context.Context, req TurnRequest, sink Sink) (_ T
 			return TurnResult{}, err
 		}
 	}
-	return c.hold(ctx)
+	return c.run(ctx)
 }
 
-// admit gives c the user's settings as a company now has them, and returns the
-// repository's. It refuses a model to which those would not let the code go.
+// admit completes the account of c's worker, and returns the repository's OpenCode settings. It returns an
+// error if those settings, or an exhibit's, do not allow the code to be sent to the turn's model.
 func (w jobWorkspace) admit(ctx context.Context, c *conversation) (project opencode.Project, err error) {
 	if c.worker.Account, err = w.Account.Complete(ctx); err != nil {
 		return nil, err
@@ -195,14 +198,15 @@ func (w jobWorkspace) admit(ctx context.Context, c *conversation) (project openc
 	}
 	err = c.worker.Admits(project, c.req.Model)
 	for _, e := range c.req.Exhibits {
-		other, unread := w.ProjectSettings(ctx, e.Repo, e.Tree)
-		err = cmp.Or(err, unread, c.worker.Admits(other, c.req.Model))
+		other, readErr := w.ProjectSettings(ctx, e.Repo, e.Tree)
+		refusal := c.worker.Admits(other, c.req.Model)
+		err = cmp.Or(err, readErr, refusal)
 	}
 	return project, err
 }
 
-// serveBuilder starts the services for a builder who goes on from tree. One that
-// fails on the builder's own work is left for it to mend.
+// serveBuilder starts the services for a builder who continues from tree. If tree holds the
+// builder's own work, a service that fails is no error: the builder may be able to fix it.
 func (s *stage) serveBuilder(ctx context.Context, tree change.Tree) error {
 	if err := s.askPython(ctx); err != nil {
 		return err
@@ -220,86 +224,14 @@ func (w jobWorkspace) prepareForTurn(ctx context.Context, patches []PatchFile, r
 	if w.guarded {
 		user = workspace.ForBuilder
 	}
-	// OpenCode would run the plugins of these files, and the hooks of a .git.
-	err := errors.Join(w.workspace.Conceal(), w.resetGit(ctx, user))
-	for i := 0; i < len(patches) && err == nil; i++ {
-		err = w.writePatch(ctx, patches[i], r)
-	}
-	return err
-}
-
-// prepare readies the turn's next OpenCode process. Only its first is announced as the worker.
-func (c *conversation) prepare() (err error) {
-	p, req := c.stage.newProcess(), c.req
-	turn := opencode.Turn{
-		Agent: req.Agent, Model: req.Model, Variant: cmp.Or(req.Variant, c.worker.Account.VariantOf(req.Model)),
-		Session: cmp.Or(c.session, string(req.Session)), Writes: req.Shell, Route: c.route,
-		Guidance: c.briefing.guidance, Tracked: c.briefing.tracked, Brief: req.Prompt.Brief, Images: req.Images,
-		Workspace: p.box.WorkspacePath(p.spec), Temp: p.box.TempPath(p.spec), Readable: p.profile.Read,
-		Scratch: filepath.Join(p.spec.Scratch, "opencode"), State: p.data().Session(p.site.Job),
-	}
-	p.announcement.Worker, p.announcement.Custody = c.process == nil, job.InSandbox
-	if g := c.gateway; g != nil {
-		turn.Gate, p.announcement.Custody = opencode.Gate{URL: g.URL, Placeholder: g.Placeholder}, job.ByGateway
-	}
-	for _, e := range req.Exhibits {
-		turn.Readable = append(slices.Clip(turn.Readable), p.ExhibitDir(p.site.Job, e))
-	}
-	if req.Agent == job.Reviewer {
-		// A reviewer never gets near the builder's conversation.
-		turn.State = filepath.Join(p.spec.Scratch, "session")
-	} else if err := p.dropMovedSession(turn); err != nil {
+	// OpenCode would run the plugins that a project's files name, and the hooks in its .git.
+	if err := errors.Join(w.workspace.Conceal(), w.resetGit(ctx, user)); err != nil {
 		return err
 	}
-	if turn.Shell, err = p.box.Shell(p.spec); err != nil {
-		return err
-	}
-	turn.Handouts, turn.HandoutsAt = p.box.Handouts(p.spec)
-	// Through a link, the file tools of an earlier process may have written a plugin there.
-	if err := workspace.RemoveAll(turn.Scratch); err != nil {
-		return err
-	}
-	if c.launch, err = c.worker.Prepare(turn); err != nil {
-		return err
-	}
-	p.spec.Private = sandbox.Private{Read: c.launch.Read, Write: c.launch.Write, Env: c.launch.Env}
-	if req.Agent == job.Builder {
-		p.announcement.Instructions = &Ponytail
-	}
-	if p.guarded {
-		p.spec.Private.Git = p.workspace.TrustedGit()
-	}
-	c.process = p
-	if c.launch.SummarisesSilently {
-		return os.WriteFile(c.launch.Reminder, []byte(req.Prompt.Header()), 0o600)
-	}
-	return nil
-}
-
-// sessionPath returns where the workspace appeared when the job's session began, if it has one.
-func (w jobWorkspace) sessionPath() string {
-	session := w.data().Session(w.site.Job)
-	if path, err := os.ReadFile(session + ".path"); err == nil {
-		return string(path)
-	}
-	if _, err := os.Stat(session); err != nil {
-		return ""
-	}
-	// The first release made no note, and never had the workspace in the repository's place.
-	return w.box().WorkspacePath(sandbox.Spec{Workspace: w.workspace.Dir()})
-}
-
-// dropMovedSession deletes a session that began with the workspace at another
-// path, as under another level. OpenCode would hang on resuming it.
-func (s *stage) dropMovedSession(turn opencode.Turn) error {
-	if s.sessionPath() != turn.Workspace {
-		if err := workspace.RemoveAll(turn.State); err != nil {
+	for _, patch := range patches {
+		if err := w.writePatch(ctx, patch, r); err != nil {
 			return err
 		}
 	}
-	return os.WriteFile(turn.State+".path", []byte(turn.Workspace), 0o600)
+	return nil
 }
-
-// Ponytail identifies the text that [opencode.Worker.Prepare] verifies and
-// hands to every builder.
-var Ponytail = job.Instructions{Name: "ponytail", Version: opencode.PonytailVersion, SHA256: opencode.PonytailSHA256}

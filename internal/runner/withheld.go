@@ -13,8 +13,8 @@ import (
 	"remit/internal/withheld"
 )
 
-// withheldFrom returns what c, which wrote output and did not pass, may have lacked.
-// It is only advice, so what cannot be looked at is passed over.
+// withheldFrom returns what the sandbox may have withheld from c, which has failed with
+// the given output. The result is only advice, so errors are ignored.
 func (s *stage) withheldFrom(ctx context.Context, c contract.Check, output string) evidence.Withheld {
 	hides, err := s.box.Hides(s.spec)
 	if err != nil || ctx.Err() != nil {
@@ -44,7 +44,7 @@ func (s *stage) withheldFrom(ctx context.Context, c contract.Check, output strin
 	if own == (evidence.Withheld{}) {
 		return own
 	}
-	// A line of a grant replaces the profile's, and so must hold what earlier checks lack too.
+	// A suggested grant replaces the line in the profile, so it must also cover what earlier checks lacked.
 	s.lacks = append(s.lacks, lacks...)
 	w, clean := grantor.Word(s.lacks), Clean(s.redactor)
 	w.What, w.Grant = clean(own.What), clean(w.Grant)
@@ -60,7 +60,7 @@ func (s *stage) checkoutNamed(c contract.Check) []withheld.Lack {
 	return []withheld.Lack{{What: "the files of your checkout", Note: note}}
 }
 
-// grantTogether gives each result that has a grant the last one, which covers them all.
+// grantTogether replaces the grant of each result with the last grant, which covers all the earlier ones.
 func grantTogether(results []evidence.CheckResult) {
 	var last evidence.Withheld
 	for i, r := range slices.Backward(results) {
@@ -71,7 +71,7 @@ func grantTogether(results []evidence.CheckResult) {
 	}
 }
 
-// explainService adds to err, if it says that a service did not come up, what that may have lacked.
+// explainService adds what a service may have lacked to err, if err is a [ServiceError].
 func (s *stage) explainService(ctx context.Context, declared contract.Service, err error) error {
 	if down, ok := errors.AsType[*ServiceError](err); ok {
 		both := contract.Check{Run: declared.Run + "\n" + declared.Ready}
@@ -82,7 +82,7 @@ func (s *stage) explainService(ctx context.Context, declared contract.Service, e
 
 // A Guest is a job of another machine, whose [Site.Repo] is only a stand-in.
 type Guest struct {
-	// Repo is its repository's path there, and Profiles are this machine's as its config has them.
+	// Repo is the repository's path on that machine. Profiles are the ones in this machine's user config.
 	Repo     string
 	Profiles map[string]config.Profile
 }

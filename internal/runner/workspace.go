@@ -27,13 +27,15 @@ type jobWorkspace struct {
 	project   *workspace.Project
 	workspace *workspace.Workspace
 	profile   config.Profile
-	// caches is whose shared caches its processes have, and lock is one that they hold: see [Runner.OpenShell].
+	// caches says which side's shared caches its processes use.
 	caches layout.Side
-	lock   *os.File
-	// scratch is the directory of its stages. guarded is true if a worker with a shell works there.
+	// lock, if set, is held for as long as any of its processes lives: see [ShellRequest].
+	lock *os.File
+	// scratch is the directory for its stages' homes and temporary files.
 	scratch string
+	// guarded is true if a worker with a shell works in it.
 	guarded bool
-	// provider is set if that worker must reach this address by itself.
+	// provider is the address of the model's provider, if the worker must reach it without the gateway.
 	provider *url.URL
 }
 
@@ -73,7 +75,8 @@ func (r *Runner) Prepare(ctx context.Context, req PrepareRequest, sink Sink) ([]
 
 func (w jobWorkspace) prepare(ctx context.Context, req PrepareRequest, sink Sink) error {
 	if !req.Filled || !w.usable() {
-		// Only a run of the recipe tells what is kept from a builder's work.
+		// Kept files are told apart from a builder's work only by running the recipe, so without
+		// it nothing is kept.
 		keep := func(p change.Path) bool { return !req.SkipSetup && req.Site.Policy.Setup.Keep.Covers(p) }
 		if err := w.sync(ctx, req.Site.Base.Tree, keep); err != nil {
 			return err
@@ -115,9 +118,9 @@ func (r *Runner) Workspace(site Site) (string, bool) {
 
 func (w jobWorkspace) usable() bool { return w.workspace.Exists() && !w.state().Unfinished() }
 
-// fill makes the clean workspace hold tree, and the output of this job's setup as
-// that left it. Of another job's, it keeps what the recipe allows. Output that a
-// check has changed goes, with its receipt, since a check runs a builder's code.
+// fill makes the clean workspace hold tree, and the output of this job's recipe as the recipe left it. Of
+// another job's output, it keeps what the recipe's keep list covers. If a check has changed the output,
+// both the output and its receipt are dropped, because a check runs a builder's code.
 func (w jobWorkspace) fill(ctx context.Context, tree change.Tree) error {
 	latest := w.state().Latest()
 	own, keep := latest.Job == w.site.Job, w.site.Policy.Setup.Keep
@@ -146,8 +149,8 @@ func (w jobWorkspace) copyIn() error {
 	return w.state().Note(setup.Copied, copied)
 }
 
-// rules keep out of a snapshot what is the recipe's or the user's. What lies in a directory
-// of theirs is ignored, and not omitted, since a builder may move a tracked file there.
+// rules returns the rules that keep the recipe's files and the user's out of a snapshot. A file within one of
+// their directories is ignored rather than omitted, because a builder may move a tracked file there.
 func (w jobWorkspace) rules() workspace.Rules {
 	receipt, state := w.receipt(), w.state()
 	lent, copied := state.Noted(setup.Lent), state.Noted(setup.Copied)
@@ -157,12 +160,12 @@ func (w jobWorkspace) rules() workspace.Rules {
 			return err == nil && !info.IsDir()
 		}
 	}
-	// The profile is asked too, since the first release made no note of its copies.
+	// The profile's own list is included, because the first release did not record what it had copied.
 	files := lists.Filter(slices.Concat(receipt.Output, copied, w.profile.Copy), isFileIn(w.workspace.Dir()))
 	return workspace.Rules{
 		Withhold: w.site.Policy.Withholds,
 		Omit: func(p change.Path) bool {
-			// In the clean workspace, the ignore rules are the change's.
+			// The clean workspace has the change's ignore rules, which may no longer cover the recipe's output.
 			return slices.Contains(lent, p) || slices.Contains(files, p) || w.side == layout.Check && receipt.Keeps(p)
 		},
 		Ignore: func(p change.Path) bool {
