@@ -35,7 +35,7 @@ var (
 	phrase = regexp.MustCompile(`^[<\[]?[A-Za-z]+(?:[ _.-][A-Za-z]+)*(?:[_.-][vV]\d)?[>\]]?$`)
 )
 
-// isPlaceholder reports whether value is public knowledge, and so opens nothing.
+// isPlaceholder reports whether value is public knowledge, and so is no secret.
 func isPlaceholder(value string) bool {
 	return slices.Contains(stockValues, strings.ToLower(value)) || isExample(value) ||
 		slices.ContainsFunc(wordsOf(value), func(w string) bool { return slices.Contains(placeholderWords, w) })

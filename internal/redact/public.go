@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	// pemBlock passes over headers, and over the checksum that PGP adds.
+	// pemBlock matches a PEM block. It skips the headers, and the checksum that PGP adds.
 	pemBlock = regexp.MustCompile(`(?m)^-----BEGIN ([A-Z\d ]+)-----\s+(?:(?:Version|Comment): .*\s+)*` +
 		`([[:alnum:]+/=\s]+?)(?:^=[[:alnum:]+/]{4}\s+)?-----END ([A-Z\d ]+)-----`)
 	sshPublicKey = regexp.MustCompile(`(?m)^(?:ssh|ecdsa|sk)-[\w@.-]+ AAAA[[:alnum:]+/]+=*(?:[ \t].*)?`)
@@ -47,8 +47,8 @@ func OnlyPublic(data []byte) bool {
 	return rest != text && strings.TrimSpace(rest) == ""
 }
 
-// isPrivateKey tells one that is under a public label. In PKCS #1, PKCS #8 and
-// SEC 1 it begins with a version, whatever its algorithm, as nothing public does.
+// isPrivateKey detects a private key under a public label. In PKCS #1, PKCS #8 and SEC 1, a private
+// key of any algorithm begins with a version number, and no public structure does.
 func isPrivateKey(der []byte) bool {
 	var key struct{ Version int }
 	_, err := asn1.Unmarshal(der, &key)

@@ -13,18 +13,18 @@ import (
 
 // A Source is a variable or a file, with the credentials that it holds.
 type Source struct {
-	// Name is such as "the variable NPM_TOKEN". It may be shown.
+	// Name is safe to show, such as "the variable NPM_TOKEN".
 	Name    string
 	Secrets []string
 }
 
-// Variable returns the source that is the variable with a name.
+// Variable returns a source for the named environment variable.
 func Variable(name string, secrets ...string) Source { return Source{"the variable " + name, secrets} }
 
-// File returns the source that is the file at path.
+// File returns a source for the file at path.
 func File(path string, secrets ...string) Source { return Source{"the file " + path, secrets} }
 
-// Secrets returns those of all sources that are worth looking for, in order.
+// Secrets returns the secrets of all sources that are worth looking for, sorted and without repeats.
 func Secrets(sources []Source) []string {
 	var secrets []string
 	for _, s := range sources {
@@ -33,8 +33,8 @@ func Secrets(sources []Source) []string {
 	return distinct(secrets)
 }
 
-// Variables returns the variables of an environment that hold credentials:
-// see [FromEnviron], and for those that are named, [FromVariables].
+// Variables returns a source for each variable of environ that holds a credential. All variables
+// are judged as by [FromEnviron], and the named ones also as by [FromVariables].
 func Variables(environ, named []string) []Source {
 	var sources []Source
 	for i, entry := range environ {
@@ -57,10 +57,9 @@ func FromEnviron(environ []string) []string {
 	return distinct(secrets)
 }
 
-// FromVariables returns the credentials in the named variables, which a user
-// chose to pass on. Unlike [FromEnviron] it takes any value for one, unless
-// the name is not secret-like and the value is plainly harmless: a lone word,
-// a number, a path, a host, or a URL without a password.
+// FromVariables returns the credentials in the named variables, which a user chose to pass on. Unlike
+// [FromEnviron], it treats any value as a credential, unless the name is not secret-like and the value is
+// plainly harmless: a lone word, a number, a path, a host, or a URL without a password.
 func FromVariables(environ, names []string) []string {
 	var secrets []string
 	for _, entry := range environ {
@@ -117,7 +116,7 @@ func FromPath(path string) []string {
 	return FromFile(text)
 }
 
-// fromAssignment returns the value that rest begins with, and what it wraps.
+// fromAssignment returns the value at the start of rest, and any credential that is encoded within it.
 func fromAssignment(name, rest string) []string {
 	m := assigned.FindStringSubmatch(rest)
 	if m == nil {
@@ -195,7 +194,8 @@ var (
 	// word splits SNAKE_CASE, kebab-case and camelCase alike.
 	word = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
 	// secretWord also matches names that are run together, like PGPASSWORD.
-	secretWord = regexp.MustCompile(`^(?:(?:API|ACCESS|SECRET|PRIVATE)?KEYS?|\w*(?:TOKEN|SECRETS?|PASSWORD|PASSWD|PASSPHRASE)|PASS|CREDENTIALS?|AUTH|AUTHORIZATION|PAT)$`)
+	secretWord = regexp.MustCompile(`^(?:(?:API|ACCESS|SECRET|PRIVATE)?KEYS?|` +
+		`\w*(?:TOKEN|SECRETS?|PASSWORD|PASSWD|PASSPHRASE)|PASS|CREDENTIALS?|AUTH|AUTHORIZATION|PAT)$`)
 	// settingWords end the names of settings about a credential.
 	settingWords = []string{
 		"FILE", "PATH", "DIR", "SOCK", "SOCKET", "URL", "URI", "ENDPOINT", "HOST", "DOMAIN", "NAME", "USER", "USERNAME",
