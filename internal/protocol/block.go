@@ -153,10 +153,9 @@ type verdictBlock struct {
 	}] `json:"prior_findings"`
 }
 
-// ParseVerdict reads an outside reviewer's verdict: the JSON of a
-// remit-verdict block, which names a tree in place of a job and a turn.
-// It can attach no proof, having no copy that the host could take files from.
-// Every string of the result has passed through clean.
+// ParseVerdict reads an outside reviewer's verdict: the JSON of a remit-verdict block, which names a tree
+// in place of a job and a turn. Its proofs are dropped, because such a reviewer has no workspace from which
+// the host could take the files. Every string of the result has passed through clean.
 func ParseVerdict(source string, clean func(string) string) (review.Verdict, change.Tree, error) {
 	answer := withoutReasoning(source)
 	data := []byte(answer)
@@ -173,7 +172,8 @@ func ParseVerdict(source string, clean func(string) string) (review.Verdict, cha
 	verdict, err := readVerdict(data)
 	if err = cmp.Or(treeErr, err); err != nil {
 		return review.Verdict{}, "", fault.New(fault.InvalidArgument, "the verdict is not valid: %w", err).
-			WithHint(`write {"tree": "…", "verdict": "approve" or "request_changes", "summary": "…", "findings": [{"severity": "high", "title": "…"}]}`)
+			WithHint(`write {"tree": "…", "verdict": "approve" or "request_changes", "summary": "…", ` +
+				`"findings": [{"severity": "high", "title": "…"}]}`)
 	}
 	for i := range verdict.Findings {
 		verdict.Findings[i].Proof = review.Proof{}

@@ -26,14 +26,15 @@ func (t *text) UnmarshalJSON(data []byte) error {
 	if json.Unmarshal(data, &s) != nil {
 		s = string(data)
 	}
-	if s = strings.TrimSpace(s); len(s) > maxText {
+	s = strings.TrimSpace(s)
+	if len(s) > maxText {
 		s = strings.ToValidUTF8(s[:maxText], "") + " [cut]"
 	}
 	*t = text(s)
 	return nil
 }
 
-// word returns t as an enum is spelled: "Request Changes" is request_changes.
+// word returns t in the spelling of an enum: "Request Changes" becomes request_changes.
 func (t text) word() string {
 	return strings.NewReplacer(" ", "_", "-", "_").Replace(strings.ToLower(string(t)))
 }
@@ -54,10 +55,10 @@ func (t text) line() int {
 	return n
 }
 
-// An enum has the values of a field, each with the other words that can only mean it.
+// An enum maps each value of a field to its unambiguous synonyms.
 type enum[T ~string] map[T][]string
 
-// lenient returns the value that t spells, or else t's own word.
+// lenient returns the value that t stands for. An unknown word is returned as it is.
 func (e enum[T]) lenient(t text) T {
 	word := t.word()
 	for value, synonyms := range e {
@@ -123,7 +124,7 @@ func paths(texts list[text]) []change.Path {
 	return out
 }
 
-// decode unmarshals data, and words a failure without Go's type names.
+// decode unmarshals data. Its error does not mention Go's type names.
 func decode[T any](data []byte) (T, error) {
 	var value T
 	err := json.Unmarshal(data, &value)

@@ -17,7 +17,7 @@ const (
 	deliveryKind kind = "remit-delivery"
 	questionKind kind = "remit-question"
 	verdictKind  kind = "remit-verdict"
-	// unknownKind is that of JSON whose fence and fields say nothing more.
+	// unknownKind is for JSON whose kind follows neither from its fence nor from its fields.
 	unknownKind kind = "JSON"
 )
 
@@ -61,18 +61,21 @@ func findBlocks(answer string) []block {
 		if m == nil {
 			return blocks
 		}
-		b, brace := block{kind: unknownKind, start: at + m[0]}, at+m[4]
-		if m[2] >= 0 {
-			b.kind, b.named, brace = kind(strings.ToLower(answer[at+m[2]:at+m[3]])), true, at+m[1]
+		b := block{kind: unknownKind, start: at + m[0]}
+		brace := at + m[4]
+		if m[2] >= 0 { // The fence names a kind.
+			b.kind, b.named = kind(strings.ToLower(answer[at+m[2]:at+m[3]])), true
+			brace = at + m[1]
 		}
-		// The JSON says where it ends. A closing fence may be inside a string.
+		// The end is found by reading the JSON, because a closing fence may be inside a string.
 		b.object = firstObject(answer[brace:])
 		isReply := b.identify()
+		at = brace
 		if isReply && b.malformed == nil {
-			at = brace + b.length
+			at += b.length
 			at += len(closing.FindString(answer[at:]))
-		} else if at = brace; strings.HasPrefix(answer[at:], "{") {
-			at++ // There may be a reply within it.
+		} else if strings.HasPrefix(answer[at:], "{") {
+			at++ // There may be a reply within this object.
 		}
 		if isReply {
 			b.end = at

@@ -18,14 +18,14 @@ const maxDepth = 16
 // An object is what a model wrote as a JSON object, with its usual slips mended.
 type object struct {
 	data []byte
-	// length is how long it is as written.
+	// length is the object's length in the original text.
 	length int
-	// trailingComma is true if one was dropped.
+	// trailingComma is true if a trailing comma was dropped.
 	trailingComma bool
 }
 
-// firstObject returns text up to the brace that closes its first one, or up to
-// where it can no longer be JSON. Raw line breaks and tabs within strings are escaped.
+// firstObject reads the object at the start of text. It stops at the brace that closes the object, or
+// where the text can no longer be JSON. Raw line breaks and tabs within strings are escaped.
 func firstObject(text string) object {
 	var o object
 	depth, inString, escaped := 0, false, false
@@ -57,7 +57,8 @@ func firstObject(text string) object {
 			break
 		}
 	}
-	// What follows a brace that came too early belongs to the object, which is then no JSON.
+	// If more fields follow, the closing brace came too early. Appending them makes the object
+	// invalid, so that half a reply is never accepted.
 	o.data = append(o.data, moreFields.FindString(text[o.length:])...)
 	return o
 }

@@ -8,11 +8,8 @@ import (
 	"text/template"
 
 	"remit/internal/change"
-	"remit/internal/contract"
-	"remit/internal/evidence"
 	"remit/internal/job"
 	"remit/internal/lists"
-	"remit/internal/review"
 )
 
 //go:embed prompts/*.md
@@ -42,7 +39,7 @@ type Prompt struct {
 	Turn job.TurnID
 	// Shell is true for a reviewer who can run commands, and so attach proofs.
 	Shell bool
-	// Proofs has those of the open findings.
+	// Proofs has the proofs of the open findings.
 	Proofs []Proof
 	// Rebase is set for a builder whose work has moved since it last delivered.
 	Rebase *Rebase
@@ -55,13 +52,13 @@ type Prompt struct {
 	Sides []Side
 }
 
-// A Rebase is what has changed Underneath a builder's work, and the edits that did not survive that.
+// A Rebase tells a builder how the base has changed underneath its work, and which of its edits were dropped.
 type Rebase struct {
 	Underneath Patch
 	Dropped    []Dropped
 }
 
-// Dropped is edits that conflicted with a new base.
+// Dropped holds edits that conflicted with a new base.
 type Dropped struct {
 	Conflicts []change.Path
 	Patch     Patch
@@ -78,9 +75,9 @@ type Side struct {
 // A Wording is a prompt as a worker gets it. Its two parts together stand on
 // their own, so that a fresh session can take over at any turn.
 type Wording struct {
-	// Brief is for the worker's instructions, which OpenCode sends with every request
-	// and never summarises. It does not vary with the turn, since a provider's cache of
-	// the session would then miss. A reviewer's, which is for one turn, repeats what it must not lose.
+	// Brief goes into the worker's instructions, which OpenCode sends with every request and never
+	// summarises. It is the same on every turn, or else the provider's cache of the session would miss.
+	// A reviewer has only one turn, and its brief repeats what must survive a summary.
 	Brief string `json:",omitempty"`
 	// Input is for the standard input.
 	Input string
@@ -104,9 +101,10 @@ func (p Prompt) For(agent job.Agent) (w Wording, err error) {
 	if len(p.Sides) > 0 {
 		name = "joint"
 	}
-	if w.Input, err = p.render(name + ".md"); err == nil {
-		w.Brief, err = p.render(name + "'s brief")
+	if w.Input, err = p.render(name + ".md"); err != nil {
+		return w, err
 	}
+	w.Brief, err = p.render(name + "'s brief")
 	return w, err
 }
 
@@ -125,105 +123,13 @@ func (p Prompt) render(name string) (string, error) {
 func Quote(text string) string {
 	longest, run := 2, 0
 	for i := range len(text) {
-		if run++; text[i] != '`' {
+		if text[i] == '`' {
+			run++
+		} else {
 			run = 0
 		}
 		longest = max(longest, run)
 	}
 	fence := strings.Repeat("`", longest+1)
 	return fence + "\n" + strings.TrimSuffix(text, "\n") + "\n" + fence
-}
-
-// A Subject is all that a prompt may say about one job. Templates get this and
-// not the job, so that what is stored can change without changing a prompt.
-type Subject struct {
-	ID    job.ID
-	Repo  string
-	Title string
-	// Name is the id of its task, in a batch.
-	Name string
-	Lane contract.Lane
-	Tree change.Tree
-	// Directory is where in the repository it was started, and empty at the root.
-	Directory change.Path
-
-	Task       string
-	Acceptance []string
-	Context    []job.Document
-	// SharedContract is what every task of its batch must implement.
-	SharedContract string
-	Messages       []job.Message
-	// Decides is true if nobody will answer a question. Assumptions are those of all rounds.
-	Decides     bool
-	Assumptions []string
-
-	Mission   contract.MissionID
-	Version   int
-	Hash      string
-	Objective string
-	Criterion contract.Criterion
-	NonGoals  []string
-	Missing   []contract.Need
-	Scope     string
-	Nested    []change.Path
-	Checks    []contract.Check
-	Services  []contract.Service
-	// Network is the one that is enforced.
-	Network contract.Network
-	// Recipe has the commands of the project's setup.
-	Recipe []contract.Command
-
-	Round, Rounds int
-	Left          Budget
-	// Begun is true after any turn, and InSession while the builder remembers its own.
-	Begun, InSession  bool
-	Resumed, MayDefer bool
-	Reasked           string
-
-	Delivery             *job.Delivery
-	TestChangeReason     string
-	OutOfScope, Withheld []change.Path
-	// Redone lists the paths whose edits a rebase has dropped since the last review.
-	Redone []change.Path
-	// Secrets names each file that gains a credential, with where that came from.
-	Secrets            []string
-	Ignored, IgnoredBy []change.Path
-	MoreIgnored        int
-	Tests
-	Setup *evidence.CheckResult
-	// Results are those on Tree, and LastResults those on the tree checked last.
-	Results, LastResults []evidence.CheckResult
-	Findings, Open       []review.Finding
-	Warnings             []evidence.Warning
-}
-
-// SubjectOf returns what a prompt may say about j.
-func SubjectOf(j *job.Job, brief job.Brief) Subject {
-	c, e := j.Contract, j.Evidence()
-	work, record := e.Work(), e.Record()
-	var network contract.Network
-	if c.Policy.Network.At(j.Dispatch.Sandbox) == contract.PrivateNetwork {
-		network = c.Policy.Network
-	}
-	return Subject{
-		ID: j.ID, Repo: j.Repo, Title: j.Title, Name: j.Task, Lane: j.Lane, Tree: j.Tree(), Directory: j.Directory,
-
-		Task: brief.Task, Acceptance: brief.Acceptance, Context: brief.Context,
-		SharedContract: brief.Contract, Messages: j.Messages, Decides: j.Questions == contract.Decide, Assumptions: j.Assumptions,
-
-		Mission: c.Mission, Version: c.Version, Hash: c.Hash, Objective: c.Objective, Criterion: c.Criterion,
-		NonGoals: c.NonGoals, Missing: j.Admission.Missing,
-		Scope: j.Scope().String(), Nested: j.Base.Nested, Checks: c.Checks, Services: c.Policy.Services,
-		Recipe: c.Policy.Setup.Commands, Network: network,
-
-		Round: j.Round.Number, Rounds: j.Allowance.Rounds, Begun: j.Begun(), InSession: j.Worker.Session != "",
-		Resumed: j.Dispatch.Resumed, MayDefer: j.Round.MayDefer, Reasked: j.Round.Reasked, Left: budgetOf(j),
-
-		Delivery: j.Delivery, TestChangeReason: j.TestChangeReason,
-		OutOfScope: work.OutOfScope, Secrets: work.Credentials(), Withheld: work.Withheld, Redone: e.Redone(),
-		Ignored: work.Ignored, IgnoredBy: work.IgnoredBy, MoreIgnored: work.MoreIgnored,
-		Tests: testsOf(j), Setup: j.Setup,
-		Results: e.CheckResults(), LastResults: e.LastResults(),
-		Findings: record.Findings, Open: record.Open(), Warnings: j.Warnings(),
-	}
 }

@@ -27,7 +27,7 @@ func withoutReasoning(text string) string {
 	var answer strings.Builder
 	kept := 0  // where the text begins that is not yet in answer
 	open := "" // the name of the tag that is open
-	braced := strings.IndexByte(text, '{')
+	firstBrace := strings.IndexByte(text, '{')
 	for at := 0; ; {
 		m := tagOrQuote.FindStringSubmatch(text[at:])
 		if m == nil {
@@ -44,8 +44,9 @@ func withoutReasoning(text string) string {
 			if closes && name == open {
 				open, kept = "", at
 			}
-		case mentioned && (!closes || start < braced || braced < 0):
-			// After a brace there may be a draft, so a closing tag is then taken at its word.
+		case mentioned && (!closes || start < firstBrace || firstBrace < 0):
+			// The tag is only mentioned in a sentence. A closing tag after a brace does not get this
+			// benefit of the doubt, because the brace may begin a draft of the reply.
 		case closes:
 			answer.Reset()
 			kept = at
@@ -72,7 +73,7 @@ func quotedLength(text, opener string) int {
 	}
 	rest := text[len(opener):]
 	fenced := len(opener) >= shortestFence
-	// JSON says where it ends. A closing fence may be inside a string.
+	// The end is found by reading the JSON, because a closing fence may be inside a string.
 	if body := rest[len(fenceLabel.FindString(rest)):]; fenced && strings.HasPrefix(body, "{") {
 		if n := quotedLength(body, "{"); n > 0 {
 			return len(text) - len(body) + n + len(closing.FindString(body[n:]))

@@ -49,7 +49,7 @@ func (b block) quoted(agent job.Agent, to Address) bool {
 		return b.malformed == nil && b.kind != expectedKind(agent)
 	}
 	if agent == job.Reviewer && (b.to.Job == to.Job || b.to.Turn == to.Turn) {
-		return false // Its session is fresh, so it has mistyped the other id.
+		return false // A reviewer has no earlier turn to quote, so it has mistyped the other id.
 	}
 	return b.to.Job != "" && b.to.Job != to.Job || b.to.Turn != "" && b.to.Turn != to.Turn
 }

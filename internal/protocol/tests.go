@@ -22,7 +22,7 @@ type Proof struct {
 
 // Tests is what a prompt may say about a job's tests.
 type Tests struct {
-	// Proved sums it up in a line.
+	// Proved sums up in one line what the tests have shown.
 	Proved         string
 	MayChangeTests contract.Patterns
 	AlteredTests   []change.Path
