@@ -18,7 +18,10 @@ import (
 func callback(dir string) error {
 	t := turn{dir: dir}
 	data, err := os.ReadFile(t.file("turn"))
-	if err := cmp.Or(err, json.Unmarshal(data, &t)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data, &t); err != nil {
 		return err
 	}
 	input, err := io.ReadAll(os.Stdin)
@@ -75,7 +78,8 @@ func (t turn) call(function string, args []string) error {
 		if strings.Contains(t.Prompt, arg[0]) == (function == "prompt_has") {
 			return nil
 		}
-		return t.fail("UnknownError", fields{"message": fmt.Sprintf("%s %q failed in the %s's turn %d", function, arg[0], t.Agent, t.N)})
+		message := fmt.Sprintf("%s %q failed in the %s's turn %d", function, arg[0], t.Agent, t.N)
+		return t.fail("UnknownError", fields{"message": message})
 	case "end":
 		if _, err := os.Stat(t.file("finished")); err == nil {
 			return nil
@@ -160,7 +164,7 @@ func (t turn) reject(title, severity string) error {
 	return t.reply("remit-verdict", fields{"verdict": "request_changes", "summary": "changes requested", "findings": findings}, "")
 }
 
-// reply ends the turn with a fenced block, after laying JSON text over it.
+// reply ends the turn with a fenced block. The fields of overlay, a JSON object, replace those of the block.
 func (t turn) reply(fence string, block fields, overlay string) error {
 	block["job"], block["turn"] = t.Job, t.Turn
 	if err := json.Unmarshal([]byte(cmp.Or(overlay, "{}")), &block); err != nil {

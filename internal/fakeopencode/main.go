@@ -18,7 +18,7 @@ import (
 	"syscall"
 )
 
-// version repeats opencode.Version, whose package would slow every start.
+// version repeats opencode.Version, because importing that package would slow every start.
 const version = "1.19.5"
 
 // An exitStatus ends the process without a message.

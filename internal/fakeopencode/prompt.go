@@ -17,7 +17,8 @@ func (t *turn) read(input string, instructions []string) (script string) {
 		found, text := cutScript(string(data))
 		t.instructions += text
 		if strings.HasSuffix(path, "-brief.md") {
-			script, t.Prompt = cmp.Or(found, script), t.Prompt+text
+			script = cmp.Or(found, script)
+			t.Prompt += text
 		}
 	}
 	return script

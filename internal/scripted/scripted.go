@@ -96,7 +96,7 @@ type Request struct {
 	System        string   // all system messages
 	Prompt        string   // the latest user message
 	Tools         []string // the names of the tools on offer
-	Descriptions  string   // what it is told about them
+	Descriptions  string   // the descriptions of those tools
 	Results       []string // the tool results since Prompt, oldest first
 	Authorization string   // the header's value
 	Effort        string   // the reasoning effort
@@ -143,7 +143,7 @@ func readRequest(r *http.Request) (Request, error) {
 	return req, nil
 }
 
-// content is that of a message, which is sent whole or in parts.
+// content is the content of a message, which is sent as one string or as a list of parts.
 type content struct {
 	text   string
 	images int
@@ -237,9 +237,10 @@ func (r Reply) send(w http.ResponseWriter, serial int64) {
 		reason = "tool_calls"
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
+	const usage = `{"prompt_tokens":1000,"completion_tokens":50}`
 	for _, data := range []string{
 		fmt.Sprintf(`{"choices":[{"delta":%s}]}`, delta),
-		fmt.Sprintf(`{"choices":[{"delta":{},"finish_reason":%q}],"usage":{"prompt_tokens":1000,"completion_tokens":50}}`, cmp.Or(r.Reason, reason)),
+		fmt.Sprintf(`{"choices":[{"delta":{},"finish_reason":%q}],"usage":%s}`, cmp.Or(r.Reason, reason), usage),
 		"[DONE]",
 	} {
 		fmt.Fprintf(w, "data: %s\n\n", data)
@@ -247,6 +248,6 @@ func (r Reply) send(w http.ResponseWriter, serial int64) {
 }
 
 func encode(value any) string {
-	data, _ := json.Marshal(value) // the client reports a call without arguments
+	data, _ := json.Marshal(value) // After a failure, the client reports a call without arguments.
 	return string(data)
 }
