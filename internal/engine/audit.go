@@ -9,8 +9,8 @@ import (
 	"remit/internal/store"
 )
 
-// auditOf returns the audit entry for something that Remit itself has seen of j.
-// It is zero for an event that leaves none.
+// auditOf returns the audit entry for an event that Remit itself has observed. The entry is without a kind if
+// the event is not audited.
 func auditOf(j *job.Job, e job.Event) store.Event {
 	entry := store.Event{Actor: store.Host}
 	switch e := e.(type) {
@@ -61,13 +61,13 @@ func auditOf(j *job.Job, e job.Event) store.Event {
 	return entry
 }
 
-// audit appends entry, if it has a kind, and then the change of state from
-// before to j, if there is one. The end of a wait for the provider counts as one.
+// audit appends entry, if it has a kind, and then an entry for the change of state from before to j, if any.
+// Beginning or ending a wait for the provider counts as a change of state.
 func (tx *Tx) audit(ctx context.Context, before, j *job.Job, entry store.Event) error {
 	about := j
 	switch entry.Kind {
 	case store.JobChecked, store.JobVerdict:
-		about = before // They belong to the round that they may have ended.
+		about = before // The event may have ended the round that it belongs to.
 	case store.VerbEvent(job.VerbAccept):
 		entry.Detail.Waivers = lists.Map(j.Evidence().Waivers(), func(w evidence.Waiver) evidence.Waiver {
 			return evidence.Waiver{Name: w.Label(), Reason: w.Reason}

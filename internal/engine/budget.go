@@ -7,20 +7,22 @@ import (
 	"remit/internal/job"
 )
 
-// Charge ends the budget of j's batch, if that has one and its jobs have now spent it.
+// Charge marks the budget of j's batch as spent once the batch's cost has reached the limit. It does nothing
+// for a batch without a budget.
 func (tx *Tx) Charge(ctx context.Context, j *job.Job) error {
 	budget := j.Budget
 	if budget.Limit == 0 || budget.Spent {
 		return nil
 	}
 	cost, err := tx.BatchCost(ctx, j.Batch)
-	if budget.Spent = cost >= budget.Limit; err != nil || !budget.Spent {
+	if err != nil || cost < budget.Limit {
 		return err
 	}
-	return tx.share(ctx, j, budget)
+	budget.Spent = true
+	return tx.setBudget(ctx, j, budget)
 }
 
-// RenewBudget lets j's batch spend its amount once more, if it has spent it.
+// RenewBudget lets j's batch spend the budget's amount once more. It does nothing unless the budget is spent.
 func (tx *Tx) RenewBudget(ctx context.Context, j *job.Job) error {
 	if !j.Budget.Spent {
 		return nil
@@ -29,18 +31,20 @@ func (tx *Tx) RenewBudget(ctx context.Context, j *job.Job) error {
 	if err != nil {
 		return err
 	}
-	return tx.share(ctx, j, job.SharedBudget{Amount: j.Budget.Amount, Limit: cost + j.Budget.Amount})
+	return tx.setBudget(ctx, j, job.SharedBudget{Amount: j.Budget.Amount, Limit: cost + j.Budget.Amount})
 }
 
-// share gives all of j's batch a budget.
-func (tx *Tx) share(ctx context.Context, j *job.Job, budget job.SharedBudget) error {
+// setBudget sets the budget of every job in j's batch, and updates j in place.
+func (tx *Tx) setBudget(ctx context.Context, j *job.Job, budget job.SharedBudget) error {
 	jobs, err := tx.BatchHistory(ctx, j.Batch)
 	if err != nil {
 		return err
 	}
 	jobs[slices.Index(job.IDs(jobs), j.ID)] = j
-	for i := 0; i < len(jobs) && err == nil; i++ {
-		err = tx.Apply(ctx, jobs[i], job.Budgeted{Budget: budget})
+	for _, member := range jobs {
+		if err := tx.Apply(ctx, member, job.Budgeted{Budget: budget}); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }

@@ -26,29 +26,30 @@ import (
 type Engine struct {
 	Store *store.Store
 	Data  layout.Data
-	// Notify starts telling the owner of a job, or of its batch.
+	// Notify starts the owner's notify command for a job or its batch, and does not wait for it.
 	Notify func(job.Occasion, *job.Job) error
 }
 
 // Ledger returns a job's readable record.
 func (e *Engine) Ledger(id job.ID) ledger.Ledger { return ledger.Ledger(e.Data.Ledger(id)) }
 
-// A Tx is a transaction in which events happen. It holds the database's lock,
-// so whatever is given one starts no process and writes no file.
+// A Tx is a transaction in which events are applied. It holds the database's lock, so code that is given a Tx
+// must start no process and write no file.
 type Tx struct {
 	*store.Tx
 	applied []applied
-	// lineMoved is set when a job may have joined the line or freed a slot.
+	// lineMoved is set when a job may have begun to wait for a slot, or has freed one.
 	lineMoved bool
 	// unsettled lists the jobs that others may have to react to.
 	unsettled []job.ID
-	// halted holds, for each batch, the place in applied of the last event after which a job of it no longer moved.
+	// halted holds, for each batch, the index in applied of the last event that brought one of its jobs to a
+	// stop: see [job.Job.Moving].
 	halted map[job.BatchID]int
-	// contracts saves decoding a large mission for each of its jobs.
+	// contracts caches the surroundings by lease, so that a large mission is not decoded for each job.
 	contracts map[contract.LeaseID]job.Surroundings
 }
 
-// An applied event is one that awaits the commit.
+// An applied event has changed its job, and has effects that wait for the commit.
 type applied struct {
 	event   job.Event
 	from    job.State
@@ -64,7 +65,9 @@ func (e *Engine) Apply(ctx context.Context, j *job.Job, events ...job.Event) (*j
 
 // Update calls change with the job as it is stored, in a transaction, and
 // returns the job as change left it.
-func (e *Engine) Update(ctx context.Context, j *job.Job, change func(*Tx, *job.Job) error) (stored *job.Job, err error) {
+func (e *Engine) Update(
+	ctx context.Context, j *job.Job, change func(*Tx, *job.Job) error,
+) (stored *job.Job, err error) {
 	err = e.Transact(ctx, j, func(tx *Tx) error {
 		if stored, err = tx.Job(ctx, j.ID); err != nil {
 			return err
@@ -74,9 +77,11 @@ func (e *Engine) Update(ctx context.Context, j *job.Job, change func(*Tx, *job.J
 	return stored, err
 }
 
-// Transact runs change in a transaction about j, which may be new, or its batch.
-// An error means that nothing was stored: an effect that fails is a warning on
-// its job, and no error.
+// Transact runs change in a transaction, while it holds the ledger lock of j or of j's batch. The job need not
+// be stored yet.
+//
+// An error means that nothing was stored. An effect that fails after the commit is no error, but becomes a
+// warning on its job.
 func (e *Engine) Transact(ctx context.Context, j *job.Job, change func(*Tx) error) error {
 	defer e.lockLedger(ctx, j, filelock.Lock)()
 	return e.Commit(ctx, change)
@@ -92,16 +97,18 @@ func (e *Engine) Commit(ctx context.Context, change func(*Tx) error) error {
 	return nil
 }
 
-// AwaitLedger returns once the ledger shows all that the store does of j.
+// AwaitLedger waits until j's ledger has caught up with the events that are committed.
 func (e *Engine) AwaitLedger(ctx context.Context, j *job.Job) { e.lockLedger(ctx, j, filelock.Share)() }
 
-// ledgerPatience bounds the wait for another process's effects, as it may be suspended.
-const ledgerPatience = 10 * time.Second
+// ledgerLockTimeout bounds the wait for the ledger lock, whose holder may be suspended.
+const ledgerLockTimeout = 10 * time.Second
 
-// lockLedger keeps effects in the order of their events. That matters less than
-// the events themselves, which go ahead even without the lock.
-func (e *Engine) lockLedger(ctx context.Context, j *job.Job, lock func(context.Context, string) (func(), error)) func() {
-	ctx, cancel := context.WithTimeout(ctx, ledgerPatience)
+// lockLedger takes the lock that keeps effects in the order of their events, and returns its release. If the
+// lock cannot be had, the caller goes ahead without it: events matter more than the order of effects.
+func (e *Engine) lockLedger(
+	ctx context.Context, j *job.Job, lock func(context.Context, string) (func(), error),
+) func() {
+	ctx, cancel := context.WithTimeout(ctx, ledgerLockTimeout)
 	defer cancel()
 	unlock, err := lock(ctx, e.Data.LedgerLock(j))
 	if err != nil {
@@ -110,9 +117,8 @@ func (e *Engine) lockLedger(ctx context.Context, j *job.Job, lock func(context.C
 	return unlock
 }
 
-// Upgrade migrates a store of an earlier format, once no supervisor of that
-// format is alive. Either way, a job stays as it is, unless it is ready and a
-// corrected gate says otherwise.
+// Upgrade migrates a store of an earlier format, unless a supervisor of that format is still alive. In both
+// cases it reconsiders each ready job that fails a gate of this release. Other jobs keep their state.
 func (e *Engine) Upgrade(ctx context.Context, alive func(job.SupervisorID) bool) error {
 	misjudged := func(j *job.Job) bool {
 		_, unmet := j.Evidence().Due()
@@ -120,26 +126,32 @@ func (e *Engine) Upgrade(ctx context.Context, alive func(job.SupervisorID) bool)
 	}
 	err := e.Store.Upgrade(ctx, alive, new(Tx).run(ctx, func(tx *Tx) error {
 		jobs, err := tx.Jobs(ctx, store.JobFilter{})
-		for i := 0; i < len(jobs) && err == nil; i++ {
-			if misjudged(jobs[i]) {
-				err = tx.Apply(ctx, jobs[i], job.Reconsidered{})
+		if err != nil {
+			return err
+		}
+		for _, j := range jobs {
+			if misjudged(j) {
+				err = tx.Apply(ctx, j, job.Reconsidered{})
 			} else {
-				err = tx.SaveJob(ctx, jobs[i])
+				err = tx.SaveJob(ctx, j)
+			}
+			if err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	}))
 	if !errors.Is(err, store.ErrPutOff) {
 		return err
 	}
 	ready, err := e.Store.Jobs(ctx, store.JobFilter{States: []job.State{job.Ready}})
 	for _, j := range lists.Filter(ready, misjudged) {
-		_, _ = e.Apply(ctx, j, job.Reconsidered{}) // It may have moved on, and accept asks its gates anyway.
+		_, _ = e.Apply(ctx, j, job.Reconsidered{}) // The job may have moved on, and accept checks the gates anyway.
 	}
 	return err
 }
 
-// run returns the body of a transaction of the store, which calls change and then settles.
+// run returns the body of a store transaction: it resets tx, calls change, and applies the consequences.
 func (tx *Tx) run(ctx context.Context, change func(*Tx) error) func(*store.Tx) error {
 	return func(inner *store.Tx) error {
 		*tx = Tx{Tx: inner, contracts: map[contract.LeaseID]job.Surroundings{}, halted: map[job.BatchID]int{}}
@@ -153,19 +165,21 @@ func (tx *Tx) run(ctx context.Context, change func(*Tx) error) func(*store.Tx) e
 	}
 }
 
-// noteRested has the owner told of each batch that this transaction has brought to rest.
+// noteRested adds a notification for each batch that this transaction has brought to rest.
 func (tx *Tx) noteRested(ctx context.Context) error {
 	for id, last := range tx.halted {
-		if moving, err := tx.BatchMoving(ctx, id); err != nil {
+		moving, err := tx.BatchMoving(ctx, id)
+		if err != nil {
 			return err
-		} else if !moving {
+		}
+		if !moving {
 			tx.applied[last].effects = append(tx.applied[last].effects, job.Notify{Of: job.BatchRested})
 		}
 	}
 	return nil
 }
 
-// Apply applies events that Remit itself has seen to j, and stores it.
+// Apply applies events that Remit itself has observed to j, audits them, and stores j.
 func (tx *Tx) Apply(ctx context.Context, j *job.Job, events ...job.Event) error {
 	for _, e := range events {
 		if err := tx.Act(ctx, j, e, auditOf(j, e)); err != nil {
@@ -175,7 +189,7 @@ func (tx *Tx) Apply(ctx context.Context, j *job.Job, events ...job.Event) error 
 	return nil
 }
 
-// Act applies an event to j, audits it as entry unless that is zero, and stores j.
+// Act applies an event to j and stores j. The event is audited as entry, unless entry has no kind.
 func (tx *Tx) Act(ctx context.Context, j *job.Job, e job.Event, entry store.Event) error {
 	around, err := tx.surroundings(ctx, j)
 	if err != nil {
@@ -211,27 +225,39 @@ func (tx *Tx) Act(ctx context.Context, j *job.Job, e job.Event, entry store.Even
 	return nil
 }
 
-// Replace has one job take the place of another among the parents of the jobs that are not final.
+// Replace makes the children of job from into children of job to. Children that are final keep their parent.
 func (tx *Tx) Replace(ctx context.Context, from, to job.ID) error {
 	children, err := tx.OpenChildren(ctx, from)
-	for i := 0; i < len(children) && err == nil; i++ {
-		err = tx.Apply(ctx, children[i], job.Reparented{From: from, To: to})
+	if err != nil {
+		return err
 	}
-	return err
-}
-
-// Release frees the jobs that were only put on a discarded one from that.
-func (tx *Tx) Release(ctx context.Context, discarded job.ID) error {
-	children, err := tx.OpenChildren(ctx, discarded)
-	for i := 0; i < len(children) && err == nil; i++ {
-		if children[i].WasPutOn(discarded) {
-			err = tx.Apply(ctx, children[i], job.Unparented{From: discarded})
+	for _, child := range children {
+		if err := tx.Apply(ctx, child, job.Reparented{From: from, To: to}); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
-// surroundings returns the world around j, as this transaction sees it.
+// Release detaches from a discarded job the children that have it as a parent only because they were mended on
+// top of it.
+func (tx *Tx) Release(ctx context.Context, discarded job.ID) error {
+	children, err := tx.OpenChildren(ctx, discarded)
+	if err != nil {
+		return err
+	}
+	for _, child := range children {
+		if !child.WasPutOn(discarded) {
+			continue
+		}
+		if err := tx.Apply(ctx, child, job.Unparented{From: discarded}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// surroundings returns the time, mission, lease and related jobs that j's rules depend on.
 func (tx *Tx) surroundings(ctx context.Context, j *job.Job) (job.Surroundings, error) {
 	if j.State == job.New {
 		return job.Surroundings{Now: tx.Now}, nil
@@ -264,7 +290,7 @@ func (e *Engine) carryOut(ctx context.Context, events []applied) {
 	}
 }
 
-// warn records on a job that an effect failed, as far as that can be stored.
+// warn records on a job that an effect has failed. If the warning cannot be stored, it is only logged.
 func (e *Engine) warn(ctx context.Context, id job.ID, cause error) {
 	w := evidence.Warn(job.WarnLedgerIncomplete, "its state is stored, but its ledger is incomplete: %v", cause)
 	err := e.Commit(ctx, func(tx *Tx) error {
@@ -294,7 +320,7 @@ func (e *Engine) do(j *job.Job, effect job.Effect) error {
 		}
 		return nil
 	case job.DropSession:
-		_ = workspace.RemoveAll(e.Data.Private(j.ID)) // What stays is left to gc.
+		_ = workspace.RemoveAll(e.Data.Private(j.ID)) // gc removes whatever is left.
 		return nil
 	default:
 		return fmt.Errorf("unknown effect %T", effect)

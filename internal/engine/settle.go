@@ -6,9 +6,9 @@ import (
 	"remit/internal/job"
 )
 
-// Settle applies what follows for other jobs from the events so far: for those
-// that wait for parents, for unions and joint reviews, and for the line. Every transaction
-// ends with it; call it sooner to learn whether a job that was just queued can start.
+// Settle applies the consequences of the events so far to other jobs: it wakes children, starts unions and
+// joint reviews, and hands out free slots. Every transaction ends with it. Call it sooner to learn whether a
+// job that was just queued can start.
 func (tx *Tx) Settle(ctx context.Context) error {
 	for len(tx.unsettled) > 0 {
 		if err := tx.settleBatches(ctx); err != nil {
@@ -31,11 +31,12 @@ func (tx *Tx) Settle(ctx context.Context) error {
 			return err
 		}
 	}
-	tx.lineMoved, tx.unsettled = false, nil // That a job has its slot concerns no other.
+	tx.lineMoved, tx.unsettled = false, nil // Giving a job its slot has no consequence for other jobs.
 	return nil
 }
 
-// settleBatches settles families until none moves, and then their unions and joint reviews once.
+// settleBatches settles parents and children until nothing changes, and then makes one pass over the unions
+// and joint reviews of their batches.
 func (tx *Tx) settleBatches(ctx context.Context) error {
 	joint := map[job.BatchID]bool{}
 	for len(tx.unsettled) > 0 {
@@ -60,7 +61,7 @@ func (tx *Tx) settleBatches(ctx context.Context) error {
 }
 
 func (tx *Tx) settleBatch(ctx context.Context, id job.BatchID, joint bool) error {
-	// A union waits for them all, and a large batch takes long to read.
+	// A union waits for all jobs of its batch, so a busy batch, which may be large, need not be read.
 	if busy, err := tx.BatchInLine(ctx, id); err != nil || busy && !joint {
 		return err
 	}
@@ -75,7 +76,7 @@ func (tx *Tx) settleBatch(ctx context.Context, id job.BatchID, joint bool) error
 	return tx.Move(ctx, moves)
 }
 
-// settleFamily looks again at j and its children, where they wait for parents.
+// settleFamily lets j and its children react to their parents, if they are waiting for them.
 func (tx *Tx) settleFamily(ctx context.Context, j *job.Job) error {
 	family := []*job.Job{j}
 	if !j.State.Active() || j.Delivered() {

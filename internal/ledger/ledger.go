@@ -90,8 +90,8 @@ func (l Ledger) WriteResponse(round int, turn job.TurnID, r job.Reply) error {
 	}{turn, r.Delivery, r.Question, r.Problem, r.Text}))
 }
 
-// WriteVerdict records a verdict on j's latest snapshot, after j has taken it.
-// Unless it is a joint one, the findings are all of j's, as they stand.
+// WriteVerdict records a verdict on j's latest snapshot. The verdict must have been applied to j already.
+// Except for a joint verdict, the file lists all of j's findings in their current state.
 func (l Ledger) WriteVerdict(j *job.Job, v job.WriteVerdict) error {
 	file := Verdict
 	switch {
@@ -101,7 +101,7 @@ func (l Ledger) WriteVerdict(j *job.Job, v job.WriteVerdict) error {
 			review.Verdict
 		}{v.Trees, v.Verdict}))
 	case !v.Deciding:
-		file = OutsideVerdict // The deciding one stays.
+		file = OutsideVerdict // It must not overwrite the deciding verdict.
 	}
 	v.Verdict.Findings = append([]review.Finding{}, j.Review().Findings...)
 	return l.Write(v.Round, file, asJSON(struct {

@@ -19,7 +19,7 @@ const (
 	coderLogHalf = 512 << 10
 )
 
-// indent sets output apart from the timed lines, which it so cannot forge.
+// indent sets a process's output apart, so that it cannot forge a timed line.
 const indent = "    "
 
 // ParseLine splits a timed line of a log. For a line of output, ok is false.
@@ -108,13 +108,13 @@ func (g *Log) Close() error {
 	return nil
 }
 
-// A Tail is a position in a job's log.
+// A Tail reads a job's log from a position on, as the log grows.
 type Tail struct {
 	path   string
 	offset int64
 }
 
-// WriteTo writes what has been logged since the last calt.
+// WriteTo writes what has been logged since the last call.
 func (t *Tail) WriteTo(w io.Writer) (int64, error) {
 	f, err := os.Open(t.path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -135,7 +135,7 @@ func (t *Tail) WriteTo(w io.Writer) (int64, error) {
 // Skip moves past all that has been logged so far.
 func (t *Tail) Skip() { t.SkipAllBut(0) }
 
-// SkipAllBut moves on to the last n bytes, and reports whether that left any out.
+// SkipAllBut skips ahead to the last n bytes of the log, and reports whether it skipped anything.
 func (t *Tail) SkipAllBut(n int64) bool {
 	info, err := os.Stat(t.path)
 	if err != nil || info.Size()-n <= t.offset {

@@ -15,8 +15,8 @@ import (
 	"remit/internal/review"
 )
 
-// A Link is an event in the exact form that is stored and hashed. Its hash
-// covers this text, so it holds whatever a later [Detail] looks like.
+// A Link is an audit event in the exact form that is stored and hashed. The hash covers this text, so it stays
+// valid when [Detail] gains fields.
 type Link struct {
 	Seq     int64
 	At      string
@@ -63,8 +63,8 @@ func (tx *Tx) Audit(ctx context.Context, e Event) error {
 	return nil
 }
 
-// AuditJob appends an event about j, in its current round and at its latest
-// snapshot unless e names another tree.
+// AuditJob appends an event about j. It fills in j's mission and round, and j's latest snapshot unless e names
+// a tree.
 func (tx *Tx) AuditJob(ctx context.Context, j *job.Job, e Event) error {
 	e.Mission, e.Job, e.Detail.Round = j.Contract.Mission, j.ID, j.Round.Number
 	if e.Detail.Tree == "" {
@@ -101,7 +101,8 @@ func (s *Store) ReadAudit(ctx context.Context, visit func(Link)) ([]Break, error
 	if err != nil {
 		return nil, err
 	}
-	rows, err := snapshot.QueryContext(ctx, `SELECT seq, hash, at, kind, actor, mission, job, detail FROM audit ORDER BY seq`)
+	const query = `SELECT seq, hash, at, kind, actor, mission, job, detail FROM audit ORDER BY seq`
+	rows, err := snapshot.QueryContext(ctx, query)
 	if err != nil {
 		return nil, s.explain(fmt.Errorf("read the audit chain: %w", err))
 	}
@@ -118,7 +119,8 @@ func (s *Store) ReadAudit(ctx context.Context, visit func(Link)) ([]Break, error
 		case l.Seq != last.Seq+1:
 			breaks = append(breaks, removed(last.Seq+1, l.Seq-1))
 		case l.Hash != l.sum(last.Hash):
-			breaks = append(breaks, Break{l.Seq, fmt.Sprintf("event %d was edited or reordered: its hash does not follow from the one before", l.Seq)})
+			const edited = "event %d was edited or reordered: its hash does not follow from the one before"
+			breaks = append(breaks, Break{l.Seq, fmt.Sprintf(edited, l.Seq)})
 		}
 		visit(l)
 		last = l
@@ -209,7 +211,8 @@ type Detail struct {
 	// Repo is where a mission has moved to.
 	Repo string `json:"repo,omitempty"`
 
-	// Successor takes over an accepted change. Branch and Commit say where one has landed.
+	// Successor is the job that takes over an accepted change. Branch and Commit say where a change has
+	// landed.
 	Successor job.ID        `json:"successor,omitempty"`
 	Branch    change.Branch `json:"branch,omitempty"`
 	Commit    string        `json:"commit,omitempty"`

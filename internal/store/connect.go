@@ -13,9 +13,8 @@ import (
 
 // A connector opens connections to a database, even on a full disk.
 //
-// The first connection makes the -shm file, for which there may be no room. It
-// then takes the database for itself, which needs none:
-// https://sqlite.org/wal.html#noshm
+// The first connection creates the -shm file. If there is no room for it, the connection locks the database
+// exclusively, which needs no such file: https://sqlite.org/wal.html#noshm
 type connector struct {
 	path    string
 	options url.Values
@@ -34,7 +33,7 @@ func (c *connector) Driver() driver.Driver { return new(sqlite.Driver) }
 func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
 	conn, err := c.open(ctx, "")
 	if e, ok := errors.AsType[*sqlite.Error](err); ok && e.Code() == sqlite3.SQLITE_IOERR_SHMSIZE {
-		c.pool.SetMaxIdleConns(0) // An idle one would lock every other process out.
+		c.pool.SetMaxIdleConns(0) // An idle connection would lock every other process out.
 		return c.open(ctx, "&_pragma=locking_mode(EXCLUSIVE)")
 	}
 	return conn, err
@@ -44,7 +43,8 @@ func (c *connector) open(ctx context.Context, moreOptions string) (driver.Conn, 
 	return dial(ctx, c.path, c.options.Encode()+moreOptions, "PRAGMA schema_version")
 }
 
-// dial returns a connection that has run first, which reads from the database.
+// dial opens a connection and runs the statement first on it. The statement should read from the database, so
+// that a failure to open the files shows here.
 func dial(ctx context.Context, path, options, first string) (driver.Conn, error) {
 	dsn := url.URL{Scheme: "file", Path: path, RawQuery: options}
 	conn, err := new(sqlite.Driver).Open(dsn.String())

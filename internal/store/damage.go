@@ -9,7 +9,7 @@ import (
 	"remit/internal/job"
 )
 
-// damaged words cause, which shows that the database is not as it was written.
+// damaged returns the error for a database that is not as it was written.
 func (r Reader) damaged(cause error) error {
 	return fault.New(fault.Unavailable, "%s is damaged: %w", r.path, cause).
 		WithHint("restore it from a backup, or move it away with its -wal and -shm files to start afresh; " +

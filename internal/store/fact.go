@@ -9,18 +9,16 @@ import (
 
 	"remit/internal/evidence"
 	"remit/internal/job"
-	"remit/internal/lists"
 )
 
-// A jobDoc is a job as its row has it.
+// A jobDoc is the JSON of a job's row.
 type jobDoc struct {
 	*job.Job
 	Evidence evidenceField `json:"evidence"`
 }
 
-// An evidenceField is written as the number of a job's facts. Format 1 has an
-// object or nothing there, so a process of an earlier release that outlives the
-// migration cannot decode the job, and therefore never rewrites it.
+// An evidenceField is stored as the number of a job's facts. Format 1 has an object or nothing under that key.
+// So a process of an earlier release that outlives the migration cannot decode the job, and never rewrites it.
 type evidenceField struct {
 	Facts   int
 	counted bool
@@ -95,11 +93,14 @@ func (r Reader) jobs(ctx context.Context, query string, args ...any) ([]*job.Job
 	jobs, counts := make([]*job.Job, len(texts)), make([]int, len(texts))
 	err = r.decodeEach(len(texts), func(i int) (err error) {
 		doc := jobDoc{Job: new(job.Job)}
-		if err = json.Unmarshal(texts[i], &doc); err == nil && !doc.Evidence.counted {
-			err = fromFormat1(doc.Job, texts[i])
+		if err := json.Unmarshal(texts[i], &doc); err != nil {
+			return err
 		}
 		jobs[i], counts[i] = doc.Job, doc.Evidence.Facts
-		return err
+		if !doc.Evidence.counted {
+			return fromFormat1(doc.Job, texts[i])
+		}
+		return nil
 	})
 	if err == nil && slices.Max(append(counts, 0)) > 0 {
 		err = r.addFacts(ctx, jobs, counts)
@@ -111,21 +112,17 @@ func (r Reader) jobs(ctx context.Context, query string, args ...any) ([]*job.Job
 	return jobs, nil
 }
 
-// addFacts gives each job as many facts as its doc counted. Since facts are only
-// appended, those are the ones that it had then, whatever was committed since.
+// addFacts gives each job as many facts as its row counted. Facts are only appended, so these are the facts
+// that the job had when its row was read, whatever has been committed since.
 func (r Reader) addFacts(ctx context.Context, jobs []*job.Job, counts []int) error {
-	ids, err := json.Marshal(lists.Map(jobs, func(j *job.Job) job.ID { return j.ID }))
-	if err != nil {
-		return err
-	}
 	stored := map[job.ID][]factRow{}
-	_, err = collect(ctx, r, func(rows *sql.Rows, id *job.ID) error {
+	_, err := collect(ctx, r, func(rows *sql.Rows, id *job.ID) error {
 		var row factRow
 		err := rows.Scan(id, &row.Base, &row.Tree, &row.Contract, &row.Type, (*[]byte)(&row.Doc))
 		stored[*id] = append(stored[*id], row)
 		return err
 	}, `SELECT job, base, tree, contract, type, doc FROM facts
-		WHERE job IN (SELECT value FROM json_each(?)) ORDER BY job, seq`, string(ids))
+		WHERE job IN `+among+` ORDER BY job, seq`, arrayOf(job.IDs(jobs)))
 	if err != nil {
 		return err
 	}

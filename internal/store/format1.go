@@ -16,9 +16,8 @@ import (
 	"remit/internal/review"
 )
 
-// Format 1 kept a job's evidence in its doc, as it stood and without keys.
-// A store stays in it while a supervisor of that release lives,
-// and so this release reads and writes it too: see [Store.Upgrade].
+// Format 1 kept a job's current evidence in the job's row, without keys. A store stays in that format while a
+// supervisor of the first release is alive, so this release reads and writes it too: see [Store.Upgrade].
 
 //go:embed format1.sql
 var keepLaterSQL string
@@ -38,21 +37,21 @@ type format1Doc struct {
 	Later    *later            `json:"later,omitempty"`
 }
 
-// later is what format 1 has no place for, as this release last wrote it.
+// later holds what format 1 has no place for, as this release last wrote it.
 type later struct {
 	Facts []factRow `json:"facts"`
-	// Basis is the [format1Doc.basis] that Facts stand for. If that has changed,
-	// the first release has worked on the job since.
+	// Basis is the [format1Doc.basis] at the time when Facts were written. If the basis differs now, the first
+	// release has worked on the job since.
 	Basis      string         `json:"basis"`
 	Abandoned  bool           `json:"abandoned"`
 	Supervisor job.Supervisor `json:"supervisor"`
 }
 
-// basis identifies the evidence in doc, and what was asked of the job.
+// basis returns a hash of the evidence in doc, its round and its messages.
 func (doc format1Doc) basis() string {
 	doc.Job = &job.Job{Round: job.Round{Number: doc.Round.Number}, Messages: doc.Messages}
 	doc.Later, doc.Work.Edition = nil, 0
-	text, _ := json.Marshal(doc) // It has been JSON, or is about to be.
+	text, _ := json.Marshal(doc) // It cannot fail: doc was just decoded, or is about to be encoded.
 	return fmt.Sprintf("%x", sha256.Sum256(text))
 }
 
@@ -95,7 +94,7 @@ func toFormat1(j *job.Job) (doc format1Doc, err error) {
 	return doc, err
 }
 
-// fromFormat1 gives j the facts that its doc, in format 1, stands for.
+// fromFormat1 decodes a row of format 1 into j, and turns its evidence into facts.
 func fromFormat1(j *job.Job, text []byte) (err error) {
 	doc := format1Doc{Job: j}
 	if err := json.Unmarshal(text, &doc); err != nil {
@@ -140,8 +139,8 @@ func fromFormat1(j *job.Job, text []byte) (err error) {
 	return nil
 }
 
-// add appends a fact to the job. Format 1 dropped what was about another base
-// or contract, apart from verdicts.
+// add appends a fact under the job's current base and contract. Format 1 kept no evidence about any other,
+// apart from verdicts.
 func (doc format1Doc) add(tree change.Tree, body evidence.Body) {
 	key := doc.FactKey()
 	key.Tree = tree
@@ -160,13 +159,15 @@ func (doc format1Doc) addVerdicts() {
 	for i, old := range doc.Verdicts {
 		var v evidence.Verdict
 		v.Source, v.Round, v.Decision, v.Summary = old.Source, old.Round, old.Decision, old.Summary
-		v.Findings = lists.Filter(doc.Review.Findings, func(f review.Finding) bool { return slices.Contains(old.Raised, f.ID) })
+		v.Findings = lists.Filter(doc.Review.Findings, func(f review.Finding) bool {
+			return slices.Contains(old.Raised, f.ID)
+		})
 		v.Deciding = doc.decides(old)
 		if v.Deciding {
 			v.Holder = doc.Review.Reviewer
 		}
 		if old.Source == review.Joint {
-			// Without trees it is no approval that counts, and no refusal either.
+			// Without trees, this counts neither as an approval nor as a refusal.
 			v.Joint = &evidence.JointOutcome{Approved: doc.Review.Decision != review.RequestChanges}
 		}
 		if i == lastJoint {

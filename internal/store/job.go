@@ -28,14 +28,16 @@ func (r Reader) Job(ctx context.Context, id job.ID) (*job.Job, error) {
 
 // JobByPrefix returns the only job whose id begins with prefix.
 func (r Reader) JobByPrefix(ctx context.Context, prefix string) (*job.Job, error) {
-	ids, err := column[string](ctx, r, `SELECT id FROM jobs WHERE id >= ?1 AND id < ?1 || '~' LIMIT 5`, strings.ToLower(prefix))
+	const query = `SELECT id FROM jobs WHERE id >= ?1 AND id < ?1 || '~' LIMIT 5`
+	ids, err := column[string](ctx, r, query, strings.ToLower(prefix))
 	switch {
 	case err != nil:
 		return nil, err
 	case len(ids) == 0 || prefix == "":
 		return nil, noJob(prefix)
 	case len(ids) > 1:
-		return nil, fault.New(fault.InvalidArgument, "%q could mean several jobs, among them %s", prefix, strings.Join(ids, ", ")).
+		const ambiguous = "%q could mean several jobs, among them %s"
+		return nil, fault.New(fault.InvalidArgument, ambiguous, prefix, strings.Join(ids, ", ")).
 			WithHint("give more of the id")
 	}
 	return r.Job(ctx, job.ID(ids[0]))
@@ -53,7 +55,7 @@ func (r Reader) Brief(ctx context.Context, id job.ID) (job.Brief, error) {
 // A JobFilter selects jobs. A zero field selects all.
 type JobFilter struct {
 	Repo string
-	// Linked adds the jobs of these work trees to those of Repo, and Also those of these missions.
+	// Linked names more work trees, and Also more missions, whose jobs count as jobs of Repo.
 	Linked  []string
 	Also    []contract.MissionID
 	Mission contract.MissionID
@@ -99,12 +101,13 @@ func (tx *Tx) AddBrief(ctx context.Context, j *job.Job, brief job.Brief) error {
 	return put(ctx, tx, `INSERT INTO briefs (doc, job) VALUES (?, ?)`, brief, j.ID)
 }
 
-// SaveParents stores which jobs j comes after.
+// SaveParents stores which jobs j depends on.
 func (tx *Tx) SaveParents(ctx context.Context, j *job.Job) error {
 	if _, err := tx.tx.ExecContext(ctx, `DELETE FROM dependencies WHERE child = ?`, j.ID); err != nil {
 		return fmt.Errorf("drop the dependencies of job %s: %w", j.ID, err)
 	}
-	const insert = `INSERT OR IGNORE INTO dependencies (parent, child) SELECT value, ?2 FROM json_each(?1) WHERE value IS NOT NULL`
+	const insert = `INSERT OR IGNORE INTO dependencies (parent, child)
+		SELECT value, ?2 FROM json_each(?1) WHERE value IS NOT NULL`
 	return put(ctx, tx, insert, j.ParentIDs(), j.ID)
 }
 
@@ -135,8 +138,8 @@ func saveRow[D jobDoc | format1Doc](ctx context.Context, tx *Tx, j *job.Job, doc
 		j.Dispatch.ID, j.InLine(), place.Machine, place.Project, j.Disposal == job.Uncertain)
 }
 
-// A where collects the conditions of a query. Leaving out those that select
-// everything lets SQLite use its indexes.
+// A where collects the conditions of a query. Conditions that would select everything are left out, so that
+// SQLite can use its indexes.
 type where struct {
 	terms []string
 	args  []any
@@ -146,11 +149,11 @@ func (w *where) add(term string, args ...any) {
 	w.terms, w.args = append(w.terms, term), append(w.args, args...)
 }
 
-// among is the SQL for a list, whose argument [arrayOf] makes.
+// among is the SQL for a list of values that is passed as one argument: see [arrayOf].
 const among = "(SELECT value FROM json_each(?))"
 
 func arrayOf[T ~string](values []T) string {
-	array, _ := json.Marshal(values) // Any strings encode.
+	array, _ := json.Marshal(values) // Strings always encode.
 	return string(array)
 }
 
@@ -174,7 +177,7 @@ func (w *where) newest(limit int) string {
 	return clauses
 }
 
-// Surroundings returns for each job the world around it that its gates depend on.
+// Surroundings returns, for each job, the mission version and the related jobs that its gates depend on.
 func (r Reader) Surroundings(ctx context.Context, jobs ...*job.Job) ([]job.Surroundings, error) {
 	versions, err := r.missionVersions(ctx, jobs)
 	if err != nil {
@@ -206,17 +209,16 @@ func (r Reader) missionVersions(ctx context.Context, jobs []*job.Job) (map[contr
 			ids = append(ids, j.Contract.Mission)
 		}
 	}
-	list, err := json.Marshal(ids)
-	if err != nil || len(ids) == 0 {
-		return nil, err
+	if len(ids) == 0 {
+		return nil, nil
 	}
 	versions := map[contract.MissionID]int{}
-	_, err = collect(ctx, r, func(rows *sql.Rows, id *contract.MissionID) error {
+	_, err := collect(ctx, r, func(rows *sql.Rows, id *contract.MissionID) error {
 		var version int
 		err := rows.Scan(id, &version)
 		versions[*id] = version
 		return err
-	}, `SELECT id, doc ->> 'version' FROM missions WHERE id IN (SELECT value FROM json_each(?))`, string(list))
+	}, `SELECT id, doc ->> 'version' FROM missions WHERE id IN `+among, arrayOf(ids))
 	return versions, err
 }
 
@@ -243,25 +245,33 @@ func (r Reader) Kin(ctx context.Context, j *job.Job) (map[job.ID]job.Kin, error)
 	return all, err
 }
 
-// Latest returns j, or else the last of its successors.
-func (r Reader) Latest(ctx context.Context, j *job.Job) (_ *job.Job, err error) {
-	for err == nil && j.SupersededBy != "" {
-		j, err = r.Job(ctx, j.SupersededBy)
+// Latest returns the last successor of j, or j itself if it has none.
+func (r Reader) Latest(ctx context.Context, j *job.Job) (*job.Job, error) {
+	if j.SupersededBy == "" {
+		return j, nil
 	}
-	return j, err
+	return r.LatestOf(ctx, j.SupersededBy)
 }
 
-// Parents returns the parents of j in its order, each as [Reader.Latest] has it.
+// LatestOf is [Reader.Latest] for the job with exactly this id.
+func (r Reader) LatestOf(ctx context.Context, id job.ID) (*job.Job, error) {
+	j, err := r.Job(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return r.Latest(ctx, j)
+}
+
+// Parents returns the parents of j in order. A parent that has been superseded is replaced by its last
+// successor.
 func (r Reader) Parents(ctx context.Context, j *job.Job) ([]*job.Job, error) {
 	parents := make([]*job.Job, len(j.Parents))
 	for i, p := range j.Parents {
-		parent, err := r.Job(ctx, p.ID)
-		if err == nil {
-			parents[i], err = r.Latest(ctx, parent)
-		}
+		parent, err := r.LatestOf(ctx, p.ID)
 		if err != nil {
 			return nil, err
 		}
+		parents[i] = parent
 	}
 	return parents, nil
 }
@@ -285,12 +295,13 @@ func (r Reader) BatchInLine(ctx context.Context, id job.BatchID) (bool, error) {
 
 // BatchMoving reports whether any job of a batch goes on by itself: see [job.Job.Moving].
 func (r Reader) BatchMoving(ctx context.Context, id job.BatchID) (bool, error) {
-	const query = `SELECT id FROM jobs WHERE batch = ? AND (ticket IS NOT NULL OR state = 'queued' AND doc ->> 'reason' = ?) LIMIT 1`
+	const query = `SELECT id FROM jobs
+		WHERE batch = ? AND (ticket IS NOT NULL OR state = 'queued' AND doc ->> 'reason' = ?) LIMIT 1`
 	found, err := column[job.ID](ctx, r, query, id, job.RateLimited)
 	return len(found) > 0, err
 }
 
-// BatchCost returns what all the jobs that a batch has had have cost.
+// BatchCost returns the total cost of a batch, including its superseded jobs.
 func (r Reader) BatchCost(ctx context.Context, id job.BatchID) (usd float64, err error) {
 	const query = `SELECT total(doc ->> '$.usage.cost_usd') FROM jobs WHERE batch = ?`
 	if err := r.q.QueryRowContext(ctx, query, id).Scan(&usd); err != nil {
@@ -299,7 +310,7 @@ func (r Reader) BatchCost(ctx context.Context, id job.BatchID) (usd float64, err
 	return usd, nil
 }
 
-// Refused returns the active jobs that have a [job.Cooldown].
+// Refused returns the active jobs that a provider has refused: those with a [job.Cooldown].
 func (r Reader) Refused(ctx context.Context) ([]*job.Job, error) {
 	return r.jobs(ctx, `SELECT doc FROM jobs WHERE supervisor IS NOT NULL AND doc -> 'cooldown' IS NOT NULL`)
 }
@@ -311,7 +322,7 @@ func (r Reader) BatchMissions(ctx context.Context, id job.BatchID) ([]contract.M
 
 // OpenChildren returns the jobs that come after a job and are not final, oldest first.
 func (r Reader) OpenChildren(ctx context.Context, id job.ID) ([]*job.Job, error) {
-	children, err := r.jobs(ctx, `SELECT doc FROM dependencies JOIN jobs ON id = child WHERE parent = ? ORDER BY seq`, id)
+	children, err := r.Children(ctx, id)
 	return slices.DeleteFunc(children, func(j *job.Job) bool { return j.State.Final() }), err
 }
 
@@ -326,7 +337,7 @@ func (r Reader) QueuedChildren(ctx context.Context, id job.ID) ([]*job.Job, erro
 	return r.jobs(ctx, query, id)
 }
 
-// Line returns the claims of the jobs that have or want a slot, in order.
+// Line returns the jobs that have or want a slot, in the order in which they asked.
 func (r Reader) Line(ctx context.Context) ([]job.Place, error) {
 	return collect(ctx, r, func(rows *sql.Rows, p *job.Place) error {
 		return rows.Scan(&p.ID, &p.Repo, &p.Running, &p.Machine, &p.Project)
@@ -362,7 +373,8 @@ func (r Reader) AllRunning(ctx context.Context) ([]ActiveJob, error) {
 
 // Supervisors counts the supervisors that have active jobs.
 func (r Reader) Supervisors(ctx context.Context) (n int, err error) {
-	if err := r.q.QueryRowContext(ctx, `SELECT count(DISTINCT supervisor) FROM jobs WHERE supervisor IS NOT NULL`).Scan(&n); err != nil {
+	const query = `SELECT count(DISTINCT supervisor) FROM jobs WHERE supervisor IS NOT NULL`
+	if err := r.q.QueryRowContext(ctx, query).Scan(&n); err != nil {
 		return 0, r.explain(fmt.Errorf("count the supervisors: %w", err))
 	}
 	return n, nil

@@ -10,7 +10,7 @@ import (
 )
 
 func TestALongListKeepsItsOrderAndEachJobsMission(t *testing.T) {
-	const n = 5*fewestToShare + 1
+	const n = 5*docsPerGoroutine + 1
 	ctx, s := t.Context(), openAt(t, t.TempDir())
 	err := s.Update(ctx, func(tx *Tx) error {
 		for version := 1; version <= n; version++ {

@@ -16,7 +16,7 @@ import (
 // A Listener tells a process of transactions, so that hundreds can wait without
 // polling. It is a FIFO, which a transaction writes to once it has committed.
 //
-// That is only a hint: a process may die between its commit and that write.
+// A wake-up is only a hint: a process may die between its commit and that write.
 type Listener struct {
 	path   string
 	fifo   *os.File // nil where the file system has none
@@ -27,7 +27,7 @@ type Listener struct {
 // pollInterval is how often a listener without a FIFO wakes by itself.
 const pollInterval = 50 * time.Millisecond
 
-// Listeners returns the directory of the FIFOs. That of a supervisor bears its id.
+// Listeners returns the directory of the supervisors' FIFOs, each of which is named by its supervisor's id.
 func (s *Store) Listeners() string { return filepath.Join(s.dir(), "bells") }
 
 // Listen returns a listener that is woken when the state of one of a supervisor's
@@ -40,17 +40,19 @@ func (s *Store) Listen(id job.SupervisorID) *Listener {
 func (s *Store) watchers() string { return filepath.Join(s.dir(), "watchers") }
 
 func (s *Store) listenAt(path string) *Listener {
-	l, draft := &Listener{path: path, woken: make(chan struct{}, 1)}, filepath.Join(s.Listeners(), rand.Text())
-	if errors.Join(os.MkdirAll(s.Listeners(), 0o700), os.MkdirAll(s.watchers(), 0o700), syscall.Mkfifo(draft, 0o600)) != nil {
+	l := &Listener{path: path, woken: make(chan struct{}, 1)}
+	draft := filepath.Join(s.Listeners(), rand.Text())
+	err := errors.Join(os.MkdirAll(s.Listeners(), 0o700), os.MkdirAll(s.watchers(), 0o700), syscall.Mkfifo(draft, 0o600))
+	if err != nil {
 		return l
 	}
 	defer os.Remove(draft)
-	// With a writer of its own, it does not read as ended between writes.
+	// Opening it for writing too keeps reads from returning EOF between writers.
 	fifo, err := os.OpenFile(draft, os.O_RDWR, 0)
 	if err != nil {
 		return l
 	}
-	// It gets its name only now, or a writer could take it for abandoned.
+	// The FIFO gets its name only now that it has a reader, or a writer would remove it as abandoned.
 	if os.Rename(draft, path) != nil {
 		fifo.Close()
 		return l
@@ -76,7 +78,7 @@ func (l *Listener) listen() {
 // Woken yields once after any number of transactions.
 func (l *Listener) Woken() <-chan struct{} { return l.woken }
 
-// Limit returns how long to wait for [Listener.Woken], if not for longer than most.
+// Limit returns how long to wait for [Listener.Woken]: most, or less if the listener has to poll.
 func (l *Listener) Limit(most time.Duration) time.Duration {
 	if l.fifo == nil {
 		return min(most, pollInterval)
@@ -101,7 +103,7 @@ func (l *Listener) Close() {
 		// On macOS, closing a FIFO does not end a read of it.
 		l.closed.Store(true)
 		wake(l.path)
-		_ = os.Remove(l.path) // Or else the next writer will.
+		_ = os.Remove(l.path) // If this fails, the next writer removes it.
 	}
 }
 
@@ -112,13 +114,13 @@ func (s *Store) announce(supervisors map[job.SupervisorID]bool) {
 			wake(filepath.Join(s.Listeners(), string(id)))
 		}
 	}
-	watchers, _ := os.ReadDir(s.watchers()) // There need be none.
+	watchers, _ := os.ReadDir(s.watchers()) // The directory may not exist.
 	for _, w := range watchers {
 		wake(filepath.Join(s.watchers(), w.Name()))
 	}
 }
 
-// wake never blocks. It removes a FIFO whose listener has died.
+// wake writes to the FIFO at path, and never blocks. If the listener has died, it removes the FIFO.
 func wake(path string) {
 	switch fd, err := syscall.Open(path, syscall.O_WRONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0); {
 	case err == nil:
@@ -133,12 +135,12 @@ func wake(path string) {
 type Pace struct {
 	// Gap is the least time between two looks, however busy the store is.
 	Gap time.Duration
-	// Idle is the most, for what time alone changes.
+	// Idle is the longest time between two looks. It catches changes that no transaction announces.
 	Idle time.Duration
 }
 
-// Await calls look until it is done or fails, or ctx ends: at once, and then
-// after each transaction by any process, as far as pace allows.
+// Await calls look until it is done or fails, or ctx ends. The first call comes at once, and later ones follow
+// the transactions of any process, as pace allows.
 func (s *Store) Await(ctx context.Context, pace Pace, look func() (done bool, err error)) error {
 	listener := s.listenAt(filepath.Join(s.watchers(), rand.Text()))
 	defer listener.Close()

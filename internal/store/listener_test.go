@@ -55,7 +55,7 @@ func TestACommitElsewhereWakesAWaiter(t *testing.T) {
 	}
 }
 
-func TestACommitRemovesOnlyTheBellsOfTheDead(t *testing.T) {
+func TestACommitRemovesOnlyTheFIFOsOfTheDead(t *testing.T) {
 	s := openAt(t, t.TempDir())
 	defer s.listenAt(filepath.Join(s.watchers(), "live")).Close()
 	if err := syscall.Mkfifo(filepath.Join(s.watchers(), "dead"), 0o600); err != nil {

@@ -45,12 +45,12 @@ func (s *Store) initialise(ctx context.Context) error {
 	})
 }
 
-// ErrPutOff says that a supervisor of an earlier release is alive, which would
-// fail after a migration. Until then jobs are kept in the earlier format.
+// ErrPutOff says that a supervisor of an earlier release is alive, and would fail after a migration. Jobs are
+// kept in the earlier format until it has exited.
 var ErrPutOff = errors.New("the upgrade is put off")
 
-// Upgrade brings a database of an earlier format to [Format], in one transaction
-// that ends with finish, after keeping a copy beside it; or returns [ErrPutOff].
+// Upgrade migrates a database of an earlier format to [Format], or returns [ErrPutOff]. It first saves a copy
+// beside the database. The migration is one transaction, which ends by calling finish.
 func (s *Store) Upgrade(ctx context.Context, alive func(job.SupervisorID) bool, finish func(*Tx) error) error {
 	// due returns the format to migrate from, or 0.
 	due := func(r Reader) (int, error) {
@@ -68,7 +68,7 @@ func (s *Store) Upgrade(ctx context.Context, alive func(job.SupervisorID) bool, 
 	if format, err := due(s.Reader); err != nil || format == 0 {
 		return err
 	}
-	// Or else a second process might copy what the first has just migrated.
+	// Without the lock, a second process might copy what the first has just migrated.
 	unlock, err := filelock.Lock(ctx, filepath.Join(filepath.Dir(s.path), "locks", "upgrade"))
 	if err != nil {
 		return err
@@ -92,7 +92,7 @@ func (s *Store) Upgrade(ctx context.Context, alive func(job.SupervisorID) bool, 
 	})
 }
 
-// copyTo writes a copy of the database that is whole, or not there.
+// copyTo writes a copy of the database to path, atomically.
 func (s *Store) copyTo(ctx context.Context, path string) error {
 	draft := path + ".new"
 	defer os.Remove(draft)
@@ -107,7 +107,7 @@ func (s *Store) copyTo(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	// The copy is in the default mode, and no release sets that again.
+	// The copy is not in WAL mode, and Remit sets that mode only on a new database.
 	_, err = copied.ExecContext(ctx, "PRAGMA journal_mode = WAL")
 	if err := errors.Join(err, copied.Close()); err != nil {
 		return err
@@ -150,7 +150,7 @@ func (r Reader) format(ctx context.Context) (int, error) {
 }
 
 func (s *Store) enableWAL(ctx context.Context) error {
-	// Processes that race here are told busy at once, whatever the timeout.
+	// SQLite ignores the busy timeout when processes race to change the journal mode.
 	for deadline := time.Now().Add(busyTimeout); ; time.Sleep(5 * time.Millisecond) {
 		_, err := s.db.ExecContext(ctx, "PRAGMA journal_mode = WAL")
 		if resultCode(err) != sqlite3.SQLITE_BUSY || time.Now().After(deadline) {

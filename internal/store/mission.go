@@ -34,7 +34,7 @@ func (r Reader) Missions(ctx context.Context, f MissionFilter) ([]contract.Missi
 	return docs[contract.Mission](ctx, r, `SELECT doc FROM missions`+w.newest(f.Limit), w.args...)
 }
 
-// EndMissions returns the oldest and the newest mission of each repository but one.
+// EndMissions returns the oldest and the newest mission of every repository other than except.
 func (r Reader) EndMissions(ctx context.Context, except string) ([]contract.Mission, error) {
 	return docs[contract.Mission](ctx, r, `WITH ends AS (
 			SELECT min(seq) AS oldest, max(seq) AS newest FROM missions WHERE repo < ?1 OR repo > ?1 GROUP BY repo
@@ -54,7 +54,8 @@ func (tx *Tx) SaveMission(ctx context.Context, m contract.Mission) error {
 
 // Lease returns a lease, whether or not it still holds.
 func (r Reader) Lease(ctx context.Context, id contract.LeaseID) (contract.Lease, error) {
-	missing := fault.New(fault.NotFound, "there is no lease %q", id).WithHint("remit mission show lists a mission's leases")
+	missing := fault.New(fault.NotFound, "there is no lease %q", id).
+		WithHint("remit mission show lists a mission's leases")
 	return doc[contract.Lease](ctx, r, missing, `SELECT doc FROM leases WHERE id = ?`, id)
 }
 
@@ -68,7 +69,7 @@ func (r Reader) Contract(ctx context.Context, id contract.LeaseID) (contract.Mis
 	return m, l, err
 }
 
-// Leases lists all that were ever granted in a mission, oldest first.
+// Leases lists every lease that was ever granted in a mission, oldest first.
 func (r Reader) Leases(ctx context.Context, id contract.MissionID) ([]contract.Lease, error) {
 	return docs[contract.Lease](ctx, r, `SELECT doc FROM leases WHERE mission = ? ORDER BY seq`, id)
 }

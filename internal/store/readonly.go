@@ -62,7 +62,7 @@ func openReadOnly(ctx context.Context, path string, refusal error) (*Store, erro
 
 func openEmpty(ctx context.Context, path string, refusal error) (*Store, error) {
 	db := connect(path, url.Values{"mode": {"memory"}})
-	db.SetMaxOpenConns(1) // Each has a database of its own.
+	db.SetMaxOpenConns(1) // Each connection would have a database of its own.
 	s := &Store{Reader: Reader{q: db, path: path}, db: db}
 	if err := s.initialise(ctx); err != nil {
 		return nil, errors.Join(err, db.Close())
@@ -96,8 +96,8 @@ const recoveryTimeout = 10 * time.Second
 func (c readOnlyConnector) Connect(ctx context.Context) (driver.Conn, error) {
 	for deadline := time.Now().Add(recoveryTimeout); ; time.Sleep(5 * time.Millisecond) {
 		conn, err := c.open(ctx)
-		passes := errors.Is(err, unix.EAGAIN) || resultCode(err) == sqlite3.SQLITE_READONLY
-		if !passes || ctx.Err() != nil || time.Now().After(deadline) {
+		transient := errors.Is(err, unix.EAGAIN) || resultCode(err) == sqlite3.SQLITE_READONLY
+		if !transient || ctx.Err() != nil || time.Now().After(deadline) {
 			return conn, err
 		}
 	}
@@ -114,8 +114,8 @@ func (c readOnlyConnector) open(ctx context.Context) (driver.Conn, error) {
 	return dial(ctx, c.file.Name(), options.Encode(), "BEGIN; PRAGMA schema_version")
 }
 
-// share takes SQLite's shared lock, which an immutable connection does not. While
-// that is held, a writer that closes neither alters the database nor deletes its -wal.
+// share takes SQLite's shared lock, which an immutable connection does not take itself. While the lock is
+// held, a writer that closes neither alters the database nor deletes its -wal file.
 func (c readOnlyConnector) share() error {
 	const sharedFirst, sharedSize = 1<<30 + 2, 510
 	// F_OFD_SETLK, since a lock of the process would end whenever a connection closes.
@@ -123,14 +123,14 @@ func (c readOnlyConnector) share() error {
 	return unix.FcntlFlock(c.file.Fd(), command, &unix.Flock_t{Type: unix.F_RDLCK, Start: sharedFirst, Len: sharedSize})
 }
 
-// presumptions are what a read-only store would have recorded of each dead supervisor's jobs.
+// presumptions are the events that a read-only store would have recorded for the jobs of dead supervisors.
 type presumptions struct {
 	mu     sync.Mutex
 	events map[job.SupervisorID]func(*job.Job) job.Event
 }
 
-// Presume has a read-only store show each job that is active under a supervisor as
-// it would be after an event. Filters still go by what is stored.
+// Presume makes a read-only store show each active job of a supervisor as it would be after event. Filters
+// still select by what is stored.
 func (s *Store) Presume(id job.SupervisorID, event func(*job.Job) job.Event) {
 	p := s.presumed
 	p.mu.Lock()

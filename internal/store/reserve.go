@@ -22,9 +22,8 @@ const (
 	roomToWork = 1 << 20
 )
 
-// KeepReserve fills the reserve as far as the disk has room, and lets the
-// transactions of s draw on it. Supervisors do not call it: their workers would
-// use up all that they freed.
+// KeepReserve fills the reserve as far as the disk has room, and lets the transactions of s draw on it.
+// Supervisors do not call it, because their workers would use up whatever they freed.
 func (s *Store) KeepReserve() {
 	s.drawsOnReserve.Store(true)
 	if _, err := os.Stat(s.reserveFile(reserveFiles - 1)); err == nil || s.ReadOnly() {
@@ -43,7 +42,7 @@ func (s *Store) KeepReserve() {
 	}
 }
 
-// drawOnReserve makes room for a transaction, if it must and can.
+// drawOnReserve deletes files of the reserve until the disk has room for a transaction.
 func (s *Store) drawOnReserve() {
 	for i := reserveFiles - 1; i >= 0 && s.drawsOnReserve.Load() && room(s.dir()) < roomToCommit; i-- {
 		_ = os.Remove(s.reserveFile(i)) // It may have been drawn already.
@@ -57,8 +56,8 @@ func (s *Store) dir() string { return filepath.Dir(s.path) }
 // DiskFull reports whether the database's disk has too little room for any work.
 func (s *Store) DiskFull() bool { return room(s.dir()) < roomToWork }
 
-// room returns how many bytes can still be written to new files in dir. Where
-// the file system does not tell, there is no limit.
+// room returns how many bytes can still be written to new files in dir. If the file system does not tell, it
+// assumes no limit.
 func room(dir string) uint64 {
 	const fewestFiles = 8
 	var disk unix.Statfs_t

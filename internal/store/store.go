@@ -91,8 +91,8 @@ type Tx struct {
 	tx *sql.Tx
 	// version is the format of the database.
 	version int
-	// concerned holds the supervisors to wake after the commit.
-	concerned map[job.SupervisorID]bool
+	// toWake holds the supervisors to wake after the commit.
+	toWake map[job.SupervisorID]bool
 }
 
 // Update runs change in a transaction, which is durable if it returns nil
@@ -112,7 +112,7 @@ func (s *Store) Update(ctx context.Context, change func(*Tx) error) error {
 
 	tx := &Tx{
 		Reader: Reader{q: sqlTx, path: s.path}, tx: sqlTx, Now: time.Now().UTC().Round(0),
-		concerned: map[job.SupervisorID]bool{},
+		toWake: map[job.SupervisorID]bool{},
 	}
 	// A later release may have migrated it since it was opened.
 	if tx.version, err = tx.format(ctx); err != nil {
@@ -124,13 +124,13 @@ func (s *Store) Update(ctx context.Context, change func(*Tx) error) error {
 	if err := sqlTx.Commit(); err != nil {
 		return s.explain(err)
 	}
-	s.announce(tx.concerned)
+	s.announce(tx.toWake)
 	return nil
 }
 
 // snapshot returns a querier that sees no later commit, until end is called.
 func (s *Store) snapshot(ctx context.Context) (q querier, end func() error, err error) {
-	if s.ReadOnly() { // Each of its connections is one already.
+	if s.ReadOnly() { // Each of its connections is a snapshot already.
 		conn, err := s.db.Conn(ctx)
 		return conn, conn.Close, err
 	}
@@ -138,7 +138,7 @@ func (s *Store) snapshot(ctx context.Context) (q querier, end func() error, err 
 	return tx, tx.Rollback, err
 }
 
-// explain words the failures of SQLite that a user can do something about.
+// explain adds a cause and a hint to those failures of SQLite that a user can do something about.
 func (r Reader) explain(err error) error {
 	if _, worded := errors.AsType[*fault.Error](err); worded {
 		return err
@@ -165,7 +165,7 @@ func resultCode(err error) int {
 }
 
 // Wake has a supervisor look at its jobs once tx is committed.
-func (tx *Tx) Wake(id job.SupervisorID) { tx.concerned[id] = true }
+func (tx *Tx) Wake(id job.SupervisorID) { tx.toWake[id] = true }
 
 // Peek lets read look at the database at path as it is. It never creates,
 // migrates or writes one, and fails rather than wait long for a lock.
@@ -202,7 +202,9 @@ type Reader struct {
 }
 
 // collect returns what scan makes of each row of a query.
-func collect[T any](ctx context.Context, r Reader, scan func(*sql.Rows, *T) error, query string, args ...any) ([]T, error) {
+func collect[T any](
+	ctx context.Context, r Reader, scan func(*sql.Rows, *T) error, query string, args ...any,
+) ([]T, error) {
 	rows, err := r.q.QueryContext(ctx, query, args...)
 	if err != nil {
 		return nil, r.explain(fmt.Errorf("query the store: %w", err))
@@ -224,13 +226,13 @@ func column[T any](ctx context.Context, r Reader, query string, args ...any) ([]
 	return collect(ctx, r, func(rows *sql.Rows, value *T) error { return rows.Scan(value) }, query, args...)
 }
 
-// fewestToShare is how many documents it takes to repay a goroutine.
-const fewestToShare = 16
+// docsPerGoroutine is the number of documents that makes another goroutine worthwhile.
+const docsPerGoroutine = 16
 
-// decodeEach calls decode for each of n documents. That takes longer than their
-// query, so a long list is shared among the processors.
+// decodeEach calls decode for each of n documents. Decoding takes longer than the query, so a long list is
+// decoded in parallel.
 func (r Reader) decodeEach(n int, decode func(i int) error) error {
-	shares := min(n/fewestToShare+1, runtime.GOMAXPROCS(0))
+	shares := min(n/docsPerGoroutine+1, runtime.GOMAXPROCS(0))
 	decodeShare := func(share int) error {
 		for i := share; i < n; i += shares {
 			if err := decode(i); err != nil {
