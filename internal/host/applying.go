@@ -10,8 +10,8 @@ import (
 	"remit/internal/store"
 )
 
-// NoteApply makes an apply of a job known to [Host.WarnOfApplies], from before
-// its first write. The caller holds the job's lock.
+// NoteApply leaves a note that a job is being applied, for [Host.WarnOfApplies] to find. The caller holds the
+// job's lock, and calls it before the first write.
 func (h *Host) NoteApply(ctx context.Context, id job.ID) error {
 	h.notedApplies(ctx) // This makes the directory.
 	return os.WriteFile(h.applyNote(id), nil, 0o600)
@@ -22,15 +22,15 @@ func (h *Host) applyNote(id job.ID) string { return filepath.Join(h.Data.Applyin
 // ForgetApply undoes [Host.NoteApply], unless the apply is unfinished.
 func (h *Host) ForgetApply(ctx context.Context, id job.ID) {
 	if j, err := h.Store.Job(ctx, id); err == nil && j.Applying == nil {
-		_ = os.Remove(h.applyNote(id)) // One that stays costs a start only a look.
+		_ = os.Remove(h.applyNote(id)) // A stale note only costs each start one read.
 	}
 }
 
 // AnyApplying reports whether some apply may be unfinished, in any repository.
 func (h *Host) AnyApplying(ctx context.Context) bool { return len(h.notedApplies(ctx)) > 0 }
 
-// notedApplies lists the jobs that have a note. The first call ever makes those
-// that an earlier release did not. They only serve a warning, so it never fails.
+// notedApplies lists the jobs that have a note. The call that creates the directory also writes the notes that
+// an earlier release did not. Notes only serve a warning, so errors are ignored.
 func (h *Host) notedApplies(ctx context.Context) []job.ID {
 	if os.Mkdir(h.Data.Applying(), 0o700) == nil {
 		jobs, _ := h.Store.Jobs(ctx, store.JobFilter{})

@@ -16,13 +16,14 @@ import (
 	"remit/internal/workspace"
 )
 
-// An edit is a changed file in the base, under its former name if it was moved, and in the snapshot.
+// An edit holds the contents of a changed file: before in the base and after in the snapshot. former is the
+// base's content under the file's old name if it was renamed, and otherwise equals before.
 type edit struct{ before, former, after workspace.Content }
 
-// maxSuppressions bounds those that are kept of one snapshot.
+// maxSuppressions bounds the lint suppressions that are recorded for one snapshot.
 const maxSuppressions = 100
 
-// readTests notes what only its content tells of how an edit bears on the checks.
+// readTests notes how an edit may affect the checks, as far as it takes the file's content to tell.
 func (in *inspection) readTests(ctx context.Context, p change.Path, e edit) error {
 	w := &in.work
 	if p.IsTest() && e.after.Exists && (!e.former.Exists || lines(e.after) > lines(e.former)) {
@@ -48,8 +49,8 @@ func (in *inspection) readTests(ctx context.Context, p change.Path, e edit) erro
 
 func lines(c workspace.Content) int { return bytes.Count(c.Data, []byte("\n")) }
 
-// runsChecks reports whether a changed file steers the checks, where only contents can tell:
-// a manifest whose test settings differ, or a script that the base's build files call.
+// runsChecks reports whether a changed file decides how the checks run, where its name alone cannot tell. That
+// is so for a manifest whose test settings differ, and for a script that the base's build files call.
 func (in *inspection) runsChecks(ctx context.Context, p change.Path, before, after workspace.Content) (bool, error) {
 	switch name := path.Base(string(p)); {
 	case len(in.job.Contract.Checks) == 0:
@@ -59,7 +60,8 @@ func (in *inspection) runsChecks(ctx context.Context, p change.Path, before, aft
 	case name == "package.json":
 		return before.Exists && !sameTestSettings(before.Data, after.Data), nil
 	case name == "Cargo.toml":
-		return before.Exists && !slices.EqualFunc(cargoSwitch.FindAll(before.Data, -1), cargoSwitch.FindAll(after.Data, -1), bytes.Equal), nil
+		was, is := cargoSwitch.FindAll(before.Data, -1), cargoSwitch.FindAll(after.Data, -1)
+		return before.Exists && !slices.EqualFunc(was, is, bytes.Equal), nil
 	case !before.Exists || !p.IsToolScript() && !p.Named(javaScript):
 		return false, nil
 	}
@@ -94,7 +96,8 @@ func sameTestSettings(before, after []byte) bool {
 	if json.Unmarshal(before, &was) != nil || json.Unmarshal(after, &is) != nil {
 		return false
 	}
-	return !slices.ContainsFunc([]string{"scripts", "jest", "mocha", "ava", "eslintConfig", "workspaces"}, func(key string) bool {
+	keys := []string{"scripts", "jest", "mocha", "ava", "eslintConfig", "workspaces"}
+	return !slices.ContainsFunc(keys, func(key string) bool {
 		return !slices.EqualFunc(bytes.Fields(was[key]), bytes.Fields(is[key]), bytes.Equal)
 	})
 }
@@ -102,8 +105,8 @@ func sameTestSettings(before, after []byte) bool {
 // testSection matches the header of a section of pyproject.toml or setup.cfg that says how tests run.
 var testSection = regexp.MustCompile(`^\[+(tool[.:])?(pytest|tox|nox|coverage|poe|taskipy|pdm\.scripts|hatch\.envs)\b`)
 
-// testSections returns the words of those sections. The rest of such a file,
-// as its dependencies, is part of the change like any code.
+// testSections returns the words of the sections that [testSection] matches. The rest of the file, such as its
+// dependencies, is part of the change like any code.
 func testSections(text []byte) (words [][]byte) {
 	within := false
 	for line := range bytes.Lines(text) {

@@ -58,16 +58,16 @@ func (h *Host) Project(repo string) *workspace.Project {
 	return workspace.OpenProject(h.Data.Project(repo)).Of(repo)
 }
 
-// Redactor knows the credentials that j could have come across. It spares
-// ordinary words: the runner has hidden those in what a process printed.
+// Redactor returns a redactor for the credentials that j could have come across. It spares values that are
+// ordinary words, which the runner has hidden already in the output of processes.
 func (h *Host) Redactor(j *job.Job) redact.Redactor {
-	// The profile may have gone from the user config, or that may be broken.
+	// The job's own list still counts if the user config is broken, or no longer has the profile.
 	given := redact.Variables(h.Runner.Environ, j.Credentials)
 	return h.Runner.Redactor(j.Repo, j.Contract.Policy).From(given...).Sparing()
 }
 
-// WithJob calls do with the job as it is once its lock is held. It refuses while
-// the owner has a shell in the job's workspace, and if the store is read-only.
+// WithJob takes the job's lock, reads the job, and calls do with it. It refuses while the owner has a shell in
+// the job's workspace, and if the store is read-only.
 func (h *Host) WithJob(ctx context.Context, id job.ID, do func(*job.Job) error) error {
 	if h.Store.ReadOnly() {
 		return h.Store.Refusal()
@@ -121,7 +121,20 @@ func (h *Host) Observe(ctx context.Context, j *job.Job) (*job.Job, error) {
 	})
 }
 
-// look returns the work in j's workspace; without one, its latest snapshot.
+// LockAndObserve is [Host.Observe] for a caller who does not hold j's lock.
+// After an error it returns j itself.
+func (h *Host) LockAndObserve(ctx context.Context, j *job.Job) (*job.Job, error) {
+	err := h.WithJob(ctx, j.ID, func(stored *job.Job) error {
+		observed, err := h.Observe(ctx, stored)
+		if err == nil {
+			j = observed
+		}
+		return err
+	})
+	return j, err
+}
+
+// look returns the work in j's workspace, or j's latest snapshot if it has no workspace.
 func (h *Host) look(ctx context.Context, j *job.Job) (evidence.Work, error) {
 	site := runner.SiteOf(j)
 	if _, exists := h.Runner.Workspace(site); !exists || !j.HasWorkspace {
@@ -139,8 +152,8 @@ func (h *Host) look(ctx context.Context, j *job.Job) (evidence.Work, error) {
 	return h.Inspect(ctx, j, snapshot)
 }
 
-// WritePatch writes the diff from a tree to w's, with credentials redacted.
-// The files in which w adds one are left out: see [evidence.Work].
+// WritePatch writes the diff from a tree to w.Tree, with credentials redacted. Files to which w adds a
+// credential are left out.
 func (h *Host) WritePatch(ctx context.Context, out io.Writer, j *job.Job, from change.Tree, w evidence.Work) error {
 	if err := h.Runner.Recognises(j); err != nil {
 		return err
@@ -155,7 +168,9 @@ func (h *Host) RecordPatches(ctx context.Context, j *job.Job, w evidence.Work) e
 	var both errgroup.Group
 	for file, from := range map[ledger.File]change.Tree{ledger.Diff: j.Base.Tree, ledger.Delta: j.Round.Start} {
 		both.Go(func() error {
-			return h.Ledger(j.ID).Write(j.Round.Number, file, func(out io.Writer) error { return h.WritePatch(ctx, out, j, from, w) })
+			return h.Ledger(j.ID).Write(j.Round.Number, file, func(out io.Writer) error {
+				return h.WritePatch(ctx, out, j, from, w)
+			})
 		})
 	}
 	return both.Wait()

@@ -13,12 +13,13 @@ import (
 	"remit/internal/workspace"
 )
 
-// Inspect works out, from the trees alone, what a snapshot of j changes and
-// whether it may: the host takes no worker's or runner's word for it.
+// Inspect works out what a snapshot of j changes, and whether that is allowed. It reads only the trees: the
+// host takes no worker's or runner's word for it.
 func (h *Host) Inspect(ctx context.Context, j *job.Job, snapshot change.Snapshot) (evidence.Work, error) {
 	in := inspection{
 		job: j, project: h.Project(j.Repo), redactor: h.Redactor(j),
-		work: evidence.Work{Snapshot: snapshot, Unvetted: h.Runner.Recognises(j) != nil}, links: map[change.Path]workspace.Content{},
+		work:  evidence.Work{Snapshot: snapshot, Unvetted: h.Runner.Recognises(j) != nil},
+		links: map[change.Path]workspace.Content{},
 	}
 	if snapshot.Tree != j.Base.Tree {
 		if err := in.run(ctx); err != nil {
@@ -63,7 +64,7 @@ func (in *inspection) run(ctx context.Context) (err error) {
 		}
 		former := before
 		if !before.Exists {
-			// What a file brings along from its old name is not new.
+			// Content that a renamed file had under its old name is not new.
 			if former, err = in.renamedFrom(ctx, path); err != nil {
 				return err
 			}
@@ -95,7 +96,8 @@ func (in *inspection) escapes(ctx context.Context, path change.Path, c workspace
 		if !known {
 			var readErr error
 			file, readErr = in.project.ReadFile(ctx, in.work.Tree, p)
-			in.links[p], err = file, cmp.Or(err, readErr)
+			in.links[p] = file
+			err = cmp.Or(err, readErr)
 		}
 		return string(file.Data), file.Link
 	})

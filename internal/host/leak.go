@@ -13,11 +13,11 @@ import (
 	"remit/internal/workspace"
 )
 
-// A suspect is a credential that a file gains. It blocks the change, unless the
-// base's commit holds it already.
+// A suspect is a credential that the change adds to a file. It blocks the change, unless the base's commit
+// holds it already.
 type suspect struct {
 	evidence.Origin
-	// parts is what the commit must hold. It is empty if the value is not known here.
+	// parts is the text that the commit must hold. It is empty if this machine does not know the value.
 	parts []string
 }
 
@@ -31,8 +31,8 @@ func (in *inspection) suspect(path change.Path, leaks []redact.Leak) {
 	}
 }
 
-// suspectRemote notes the credentials that another machine saw in a file.
-// That machine has no commit to look in, so it says where they are.
+// suspectRemote notes the credentials that another machine saw in a file. That machine cannot look into the
+// base's commit, so it reports their positions for this one to judge.
 func (in *inspection) suspectRemote(path change.Path, file workspace.Content) {
 	const maxSource = 200
 	if !slices.Contains(in.work.Leaks, path) {
@@ -61,8 +61,8 @@ func (in *inspection) suspectRemote(path change.Path, file workspace.Content) {
 	}
 }
 
-// judgeSuspects records the suspects that the base's commit does not clear.
-// They are in the order of their paths.
+// judgeSuspects records the suspects that are not in the base's commit already. It relies on their being
+// sorted by path.
 func (in *inspection) judgeSuspects(ctx context.Context) error {
 	committed, w := in.committed(ctx), &in.work
 	w.Leaks, w.Sightings = nil, nil
@@ -81,8 +81,8 @@ func (in *inspection) judgeSuspects(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// committed returns whether the base's commit holds a part of a suspect.
-// The base's tree would not do: it has the owner's uncommitted files too.
+// committed returns a function that reports whether the base's commit holds a part of a suspect. The base's
+// tree would not do, since it has the owner's uncommitted files too.
 func (in *inspection) committed(ctx context.Context) func(part string) bool {
 	const mostParts = 1000 // Git reads the commit's files once for each.
 	var parts, held []string

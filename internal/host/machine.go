@@ -18,10 +18,10 @@ import (
 	"remit/internal/runner"
 )
 
-// A Machine is this machine as one user has it, in one directory. It is safe for
-// concurrent use. It reads their settings anew each time, since a server lives long.
+// A Machine is this machine as one user sees it from one directory. It is safe for concurrent use. It reads
+// the user's settings anew each time, since an MCP server lives long.
 type Machine struct {
-	// Dir is where they work, and Dirs where Remit keeps its own files.
+	// Dir is where the user works, and Dirs is where Remit keeps its own files.
 	Dir        string
 	Dirs       config.Dirs
 	Executable string
@@ -57,8 +57,8 @@ func (m *Machine) UserConfig() (config.User, error) {
 	return config.LoadUser(m.Dirs.Config, m.Home())
 }
 
-// Settings returns a runner with the user's settings, but without its tools.
-// After an error it holds as many of them as could be read.
+// Settings returns a runner with the user's settings, but without tools. Even with an error it returns a
+// runner, which has the settings that could be read.
 func (m *Machine) Settings() (*runner.Runner, error) {
 	user, userErr := m.UserConfig()
 	account, accountErr := opencode.LoadAccount(m.environ)
@@ -74,10 +74,11 @@ type loginAnswer struct {
 	err   error
 }
 
-// AskLogin adds the PATH and the git identity of the user's login shell to the
-// environment of the jobs that m starts, and to that of this process, where
-// Remit looks for its own tools. Only the first call runs the shell, which it
-// returns. After an error m goes on with the environment that it has.
+// AskLogin adds the PATH and the git identity of the user's login shell to the environment of the jobs that m
+// starts. It adds them to this process's environment too, where Remit looks for its own tools.
+//
+// It returns the name of the shell, which only the first call runs. After an error, m goes on with the
+// environment that it has.
 func (m *Machine) AskLogin(ctx context.Context) (shell string, err error) {
 	a := &m.login
 	a.mu.Lock()
@@ -86,7 +87,7 @@ func (m *Machine) AskLogin(ctx context.Context) (shell string, err error) {
 		a.asked = true
 		a.env, a.err = login.Ask(ctx, m.environ, login.Patience)
 		for name, value := range a.env.Additions(os.Environ()) {
-			_ = os.Setenv(name, value) // What came from an environment fits into one.
+			_ = os.Setenv(name, value) // It cannot fail: the variable came from an environment.
 		}
 	}
 	return a.env.Shell, a.err
@@ -99,19 +100,21 @@ func (m *Machine) Environ() []string {
 	return m.login.env.Extend(m.environ)
 }
 
-// environFor is [Machine.Environ] for work that needs programs. It pays for a
-// login shell only if one of them is not on PATH.
+// environFor is [Machine.Environ] for work that needs the given programs. It asks the login shell, which is
+// slow, only if one of them is not on PATH.
 func (m *Machine) environFor(ctx context.Context, programs ...string) []string {
-	if slices.ContainsFunc(programs, func(program string) bool {
+	missing := func(program string) bool {
 		_, err := exec.LookPath(program)
 		return err != nil && !strings.Contains(program, "/")
-	}) {
-		_, _ = m.AskLogin(ctx) // If the program stays missing, its user says so.
+	}
+	if slices.ContainsFunc(programs, missing) {
+		_, _ = m.AskLogin(ctx) // If the program stays missing, running it reports that.
 	}
 	return m.Environ()
 }
 
-// Programs lists what a policy's recipe and services, and checks, call, as they spell it.
+// Programs lists the programs that checks call, and those of a policy's recipe and services, as the commands
+// spell them.
 func Programs(policy contract.Policy, checks []contract.Check) []string {
 	commands := append(slices.Clone(policy.Setup.Commands), policy.Setup.Check)
 	for _, service := range policy.Services {

@@ -12,9 +12,9 @@ import (
 	"remit/internal/runner"
 )
 
-// MendStore checks the object store of a repository, whose jobs are given, and
-// restores what it can. It reports whether there was damage, and returns the jobs
-// whose base or latest snapshot is lost. It changes no job.
+// MendStore checks the object store of a repository, given the repository's jobs, and restores what it can. It
+// reports whether there was damage, and returns the jobs whose base or latest snapshot is lost. It changes no
+// job.
 func MendStore(
 	ctx context.Context, r *runner.Runner, repo string, jobs []*job.Job,
 ) (found bool, lost []*job.Job, err error) {
@@ -32,14 +32,14 @@ func MendStore(
 	isLost := func(j *job.Job) bool {
 		return j.State != job.Discarded && len(damage.Lost[j.Base.Tree])+len(damage.Lost[j.Tree()]) > 0
 	}
-	if found = damage.Found; err != nil || !slices.ContainsFunc(jobs, isLost) {
-		return found, nil, err
+	if err != nil || !slices.ContainsFunc(jobs, isLost) {
+		return damage.Found, nil, err
 	}
 	for _, j := range lists.Filter(jobs, isLost) {
-		// A workspace that still holds the snapshot gives all of its objects again.
+		// If the workspace still holds the snapshot, taking it again restores its objects.
 		if unlock, err := filelock.Try(data.JobLock(j.ID)); err == nil {
 			if _, exists := r.Workspace(runner.SiteOf(j)); exists && !j.State.Active() {
-				_, _ = r.Snapshot(ctx, runner.SiteOf(j)) // What it restored shows below.
+				_, _ = r.Snapshot(ctx, runner.SiteOf(j)) // The second Mend shows whether this has helped.
 			}
 			unlock()
 		}

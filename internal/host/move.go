@@ -19,13 +19,13 @@ import (
 	"remit/internal/workspace"
 )
 
-// InPlace reports whether m's repository is plainly where it was. It runs no git.
+// InPlace reports whether m's repository is still at its path, as far as that can be told without running git.
 func InPlace(m contract.Mission) bool {
 	seen, found := workspace.Sight(m.Repo)
 	return found && m.Likeness(seen) > contract.Stranger
 }
 
-// RefuseStranger returns an error if another repository has taken the path of a mission's.
+// RefuseStranger returns an error if a different repository is now at the path of a mission's repository.
 func (h *Host) RefuseStranger(ctx context.Context, id contract.MissionID) error {
 	m, err := h.Store.Mission(ctx, id)
 	if err != nil {
@@ -43,7 +43,8 @@ func (h *Host) RefuseStranger(ctx context.Context, id contract.MissionID) error 
 		WithHint("if that one has moved, run the command in its new place; remit diff JOB gives a job's change")
 }
 
-// A trace is a mission with the commits that its repository had.
+// A trace is what is known of a mission's repository: the mission's own record, and the commits that its jobs
+// began from. active is true if one of those jobs is queued or running.
 type trace struct {
 	contract.Mission
 	commits []git.ID
@@ -54,7 +55,8 @@ func (h *Host) trace(ctx context.Context, m contract.Mission) (trace, error) {
 	jobs, err := h.Store.Jobs(ctx, store.JobFilter{Mission: m.ID})
 	t := trace{Mission: m, commits: []git.ID{git.ID(m.Identity.Commit)}}
 	for _, j := range jobs {
-		t.commits, t.active = append(t.commits, git.ID(j.Base.Commit)), t.active || j.State.Active()
+		t.commits = append(t.commits, git.ID(j.Base.Commit))
+		t.active = t.active || j.State.Active()
 		// Earlier releases did not record a linked work tree, which git names after its directory.
 		objects := j.Base.History.Objects
 		if m.Identity == (contract.Identity{}) && filepath.Base(filepath.Dir(objects)) == ".git" &&
@@ -79,7 +81,8 @@ func likenesses(ctx context.Context, root string, traces []trace) []contract.Lik
 	}
 	isThere := func(id git.ID) bool { _, ok := slices.BinarySearch(commits, id); return ok }
 	return lists.Map(traces, func(t trace) contract.Likeness {
-		switch seen.History = contract.NoCommits; {
+		seen.History = contract.NoCommits
+		switch {
 		case !found:
 			return contract.Stranger
 		case slices.ContainsFunc(t.commits, isThere):
@@ -91,9 +94,9 @@ func likenesses(ctx context.Context, root string, traces []trace) []contract.Lik
 	})
 }
 
-// Follow moves to src the missions whose repository it is, and that were opened
-// while it lay elsewhere, with their jobs. It returns those that cannot move yet,
-// as while one of their jobs is active. Where nothing has moved, it runs no git.
+// Follow finds the missions that were opened in src's repository while it was at another path, and moves them
+// and their jobs to src. It returns those that cannot move yet, for example because a job is active. If no
+// repository has moved, it runs no git.
 func (h *Host) Follow(ctx context.Context, src workspace.Source) (waiting []contract.MissionID, err error) {
 	ends, err := h.Store.EndMissions(ctx, src.Root)
 	if err != nil {
@@ -103,7 +106,8 @@ func (h *Host) Follow(ctx context.Context, src workspace.Source) (waiting []cont
 	slices.Sort(vacated)
 	for _, repo := range slices.Compact(vacated) {
 		left, err := h.FollowFrom(ctx, repo, src)
-		if waiting = append(waiting, left...); err != nil {
+		waiting = append(waiting, left...)
+		if err != nil {
 			return waiting, err
 		}
 	}
@@ -114,7 +118,7 @@ func (h *Host) Follow(ctx context.Context, src workspace.Source) (waiting []cont
 func (h *Host) FollowFrom(
 	ctx context.Context, repo string, src workspace.Source,
 ) (waiting []contract.MissionID, err error) {
-	traces, err := h.strays(ctx, repo, src)
+	traces, err := h.movedMissions(ctx, repo, src)
 	if err != nil || len(traces) == 0 {
 		return nil, err
 	}
@@ -136,13 +140,14 @@ func (h *Host) FollowFrom(
 	resting := lists.Filter(ids, func(id contract.MissionID) bool { return !slices.Contains(waiting, id) })
 	if err := h.move(ctx, repo, src, resting); err != nil {
 		slog.Debug("cannot follow", "from", repo, "to", src.Root, "error", err)
-		return ids, ctx.Err() // With a full disk, say, they can still be read.
+		return ids, ctx.Err() // The missions can still be read, as they must be when the disk is full.
 	}
 	return waiting, h.dropProject(ctx, repo)
 }
 
-// strays returns the missions at repo that src is more like than whatever is there now.
-func (h *Host) strays(ctx context.Context, repo string, src workspace.Source) ([]trace, error) {
+// movedMissions returns the missions at repo whose repository resembles src more than it does whatever is at repo
+// now.
+func (h *Host) movedMissions(ctx context.Context, repo string, src workspace.Source) ([]trace, error) {
 	missions, err := h.Store.Missions(ctx, store.MissionFilter{Repo: repo})
 	if err != nil || repo == src.Root {
 		return nil, err
@@ -152,7 +157,7 @@ func (h *Host) strays(ctx context.Context, repo string, src workspace.Source) ([
 	var traces []trace
 	for _, m := range missions {
 		if m.Identity.Mark != "" && m.Likeness(atBest) == contract.Stranger {
-			continue // Most end here, without a look at their jobs.
+			continue // This rules out most missions without reading their jobs.
 		}
 		t, err := h.trace(ctx, m)
 		if err != nil {
@@ -160,15 +165,15 @@ func (h *Host) strays(ctx context.Context, repo string, src workspace.Source) ([
 		}
 		traces = append(traces, t)
 	}
-	var strays []trace
+	var found []trace
 	here, there := likenesses(ctx, src.Root, traces), likenesses(ctx, repo, traces)
 	for i, t := range traces {
-		// A mere clone takes nothing from a repository that may well be the original.
+		// A mere clone must not take missions from a repository that may be the original.
 		if here[i] > there[i] && (here[i] > contract.Kin || there[i] == contract.Stranger) {
-			strays = append(strays, t)
+			found = append(found, t)
 		}
 	}
-	return strays, nil
+	return found, nil
 }
 
 // move hands missions from the project of repo to that of src. After a crash it can be repeated.
@@ -183,11 +188,15 @@ func (h *Host) move(ctx context.Context, repo string, src workspace.Source, miss
 		}
 		defer release()
 	}
-	err := h.Project(src.Root).ShareObjects(h.Project(repo))
-	for i := 0; i < len(missions) && err == nil; i++ {
-		err = h.moveMission(ctx, missions[i], repo, src)
+	if err := h.Project(src.Root).ShareObjects(h.Project(repo)); err != nil {
+		return err
 	}
-	return err
+	for _, id := range missions {
+		if err := h.moveMission(ctx, id, repo, src); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (h *Host) moveMission(ctx context.Context, id contract.MissionID, repo string, src workspace.Source) error {
@@ -203,7 +212,7 @@ func (h *Host) moveMission(ctx context.Context, id contract.MissionID, repo stri
 		}
 		defer unlock()
 	}
-	// With their locks held, none that rests now will begin to use its workspace.
+	// Read them again: with the locks held, a job that rests now cannot begin to use its workspace.
 	if jobs, err = h.Store.Jobs(ctx, filter); err != nil || slices.ContainsFunc(jobs, isActive) {
 		return errors.Join(err, filelock.ErrHeld)
 	}
@@ -237,13 +246,18 @@ func moveRecords(ctx context.Context, tx *engine.Tx, m contract.Mission, src wor
 		return err
 	}
 	jobs, err := tx.Jobs(ctx, store.JobFilter{Mission: m.ID})
-	for i := 0; i < len(jobs) && err == nil; i++ {
-		err = tx.Apply(ctx, jobs[i], job.Moved{Repo: m.Repo, Relocate: src.Relocate})
+	if err != nil {
+		return err
 	}
-	return err
+	for _, j := range jobs {
+		if err := tx.Apply(ctx, j, job.Moved{Repo: m.Repo, Relocate: src.Relocate}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// dropProject deletes the project of a path that no repository and no job is at any more.
+// dropProject deletes the project of a path, if neither a repository nor a job is left there.
 func (h *Host) dropProject(ctx context.Context, repo string) error {
 	jobs, err := h.Store.Jobs(ctx, store.JobFilter{Repo: repo, Limit: 1})
 	if _, found := workspace.Sight(repo); err != nil || found || len(jobs) > 0 {

@@ -13,7 +13,8 @@ import (
 // NotifyCommand is the hidden command of remit that runs the owner's notify, given an event and a job.
 const NotifyCommand = "__notify"
 
-// notify leaves an event to a process of its own, so that neither a job nor a command waits for the owner's.
+// notify starts a detached process that runs the owner's notify command, so that no job or command has to wait
+// for it.
 func (h *Host) notify(event job.Occasion, j *job.Job) error {
 	if h.Runner.User.Notify == "" {
 		return nil

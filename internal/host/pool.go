@@ -20,17 +20,16 @@ import (
 )
 
 const (
-	// A checkout of fewer files than cheapCheckout costs less than taking the
-	// workspace of a job that someone may still want to look into.
+	// A workspace with fewer than cheapCheckout files is quick to check out, so it is not taken from a job
+	// that someone may still want to look into.
 	cheapCheckout = 1000
-	// With crowdedPool workspaces on a side, or twice as many as can be in
-	// use, any that can be taken is.
+	// Once a side has crowdedPool workspaces, and twice as many as can be in use at once, any that is free may
+	// be taken.
 	crowdedPool = 8
 )
 
-// Claim gives j a workspace that another job no longer needs, if there is one
-// and j has none: changing a few files is far quicker than a checkout. It takes
-// one from the same side only, so what a builder used never serves for checks.
+// Claim gives j a workspace that another job no longer needs, if j has none: changing a few files is far
+// quicker than a checkout. It takes only from the same side, so a builder's workspace never serves for checks.
 func (h *Host) Claim(ctx context.Context, j *job.Job, side layout.Side) error {
 	if j.OnFleet() {
 		return nil // Its workspaces are its machine's.
@@ -43,7 +42,7 @@ func (h *Host) Claim(ctx context.Context, j *job.Job, side layout.Side) error {
 	var owners []*job.Job
 	for _, name := range names {
 		if id, ok := side.Owner(name); ok {
-			// One whose job is unknown is left for gc.
+			// A workspace whose job is unknown is left for gc.
 			if owner, err := h.Store.Job(ctx, id); err == nil {
 				owners = append(owners, owner)
 			}
@@ -56,13 +55,16 @@ func (h *Host) Claim(ctx context.Context, j *job.Job, side layout.Side) error {
 	})
 	for _, owner := range owners {
 		old := project.Workspace(side.Workspace(owner.ID))
-		if owner.State.Active() || wanted(owner) && !crowded && (old.Files() < cheapCheckout || owner.State == job.NeedsInput) {
+		if owner.State.Active() {
+			continue
+		}
+		if wanted(owner) && !crowded && (old.Files() < cheapCheckout || owner.State == job.NeedsInput) {
 			continue
 		}
 		if side == layout.Build && proc.WorksIn(old.Dir()) {
 			continue // A shell there would follow the rename into another job.
 		}
-		// Whatever keeps one from being taken, a fresh checkout will do.
+		// An error does not matter, since a fresh checkout will do.
 		if h.vacate(ctx, owner.ID, side, func() error { return old.Rename(side.Workspace(j.ID)) }) == nil {
 			break
 		}
@@ -105,7 +107,7 @@ func (h *Host) vacate(ctx context.Context, id job.ID, side layout.Side, take fun
 		return filelock.ErrHeld
 	}
 	if side == layout.Build && j.HasWorkspace && !j.State.Final() {
-		// Stored first: a crash must not leave the job a workspace that is another's.
+		// Store this first, so that after a crash the job does not claim a workspace that is now another's.
 		if _, err := h.Apply(ctx, j, job.WorkspaceGone{}); err != nil {
 			return err
 		}
@@ -115,7 +117,7 @@ func (h *Host) vacate(ctx context.Context, id job.ID, side layout.Side, take fun
 
 // Collect frees what holds no work: the clean workspaces, the workspaces and
 // sessions of final jobs, build caches, objects that no job needs, and the
-// remains of dead supervisors. Every snapshot of a job that was not discarded
+// lostEnding of dead supervisors. Every snapshot of a job that was not discarded
 // stays. It returns how many workspaces it removed.
 func (h *Host) Collect(ctx context.Context) (removed int, err error) {
 	repos, err := h.Store.Repos(ctx)
@@ -125,7 +127,8 @@ func (h *Host) Collect(ctx context.Context) (removed int, err error) {
 	var errs []error
 	for _, repo := range repos {
 		n, err := h.collectProject(ctx, repo)
-		removed, errs = removed+n, append(errs, err)
+		removed += n
+		errs = append(errs, err)
 	}
 	return removed, errors.Join(append(errs, h.collectSupervisors(ctx))...)
 }
@@ -151,7 +154,8 @@ func (h *Host) collectProject(ctx context.Context, repo string) (removed int, er
 	var histories []change.History
 	var errs []error
 	for _, j := range jobs {
-		keep, histories = append(keep, j.Trees()...), append(histories, j.Histories()...)
+		keep = append(keep, j.Trees()...)
+		histories = append(histories, j.Histories()...)
 		alone = alone && j.Disposal != job.Uncertain
 		for _, side := range []layout.Side{layout.Build, layout.Check} {
 			name := side.Workspace(j.ID)
@@ -178,11 +182,12 @@ func (h *Host) collectProject(ctx context.Context, repo string) (removed int, er
 	return removed, errors.Join(errs...)
 }
 
-// removeOrphans removes the workspaces that a crash left to no job at work.
+// removeOrphans removes the workspaces, other than builders', that a crash has left behind. It does so only
+// while no job is active.
 func (h *Host) removeOrphans(ctx context.Context, project *workspace.Project, names []string) error {
 	active, err := h.Store.AllActive(ctx)
 	if err != nil || len(active) > 0 {
-		return err // A joint review elsewhere may be showing one.
+		return err // A joint review in another repository may be using one.
 	}
 	for _, name := range names {
 		if _, builders := layout.Build.Owner(name); !builders {
@@ -192,8 +197,8 @@ func (h *Host) removeOrphans(ctx context.Context, project *workspace.Project, na
 	return err
 }
 
-// settled is the age past which a file is surely not part of a start under way.
-const settled = time.Hour
+// staleAge is the age past which a file is surely not part of a start that is under way.
+const staleAge = time.Hour
 
 // collectSupervisors deletes the locks and FIFOs of dead supervisors and, if
 // none lives, the executables that were pinned for them.
@@ -212,14 +217,14 @@ func (h *Host) collectSupervisors(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// removeOld deletes the settled entries of dir, apart from those to keep.
+// removeOld deletes the entries of dir that are older than [staleAge], apart from those to keep.
 func removeOld(dir string, keep func(name string) bool) error {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	for _, e := range entries {
-		if info, infoErr := e.Info(); infoErr == nil && time.Since(info.ModTime()) > settled && !keep(e.Name()) {
+		if info, infoErr := e.Info(); infoErr == nil && time.Since(info.ModTime()) > staleAge && !keep(e.Name()) {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, e.Name())))
 		}
 	}

@@ -23,8 +23,8 @@ import (
 	"remit/internal/workspace"
 )
 
-// Alive reports whether a supervisor holds its lock.
-func (h *Host) Alive(id job.SupervisorID) (bool, error) {
+// alive reports whether a supervisor holds its lock.
+func (h *Host) alive(id job.SupervisorID) (bool, error) {
 	f, err := os.Open(h.Data.SupervisorLock(id))
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
@@ -33,7 +33,7 @@ func (h *Host) Alive(id job.SupervisorID) (bool, error) {
 		return false, fmt.Errorf("look for supervisor %s: %w", id, err)
 	}
 	defer f.Close()
-	// Shared, so that two who ask at once do not take each other for it.
+	// The lock is shared, so that two processes that ask at once do not mistake each other for the supervisor.
 	err = syscall.Flock(int(f.Fd()), syscall.LOCK_SH|syscall.LOCK_NB)
 	if err != nil && !errors.Is(err, syscall.EWOULDBLOCK) {
 		return false, fmt.Errorf("look for supervisor %s: %w", id, err)
@@ -41,14 +41,14 @@ func (h *Host) Alive(id job.SupervisorID) (bool, error) {
 	return err != nil, nil
 }
 
-// mayLive is [Host.Alive] for those who must not take a doubt for a death.
+// mayLive is like [Host.alive], but counts a supervisor as alive if that cannot be told.
 func (h *Host) mayLive(id job.SupervisorID) bool {
-	alive, err := h.Alive(id)
+	alive, err := h.alive(id)
 	return alive || err != nil
 }
 
-// Upgrade migrates a store of an earlier format, once no supervisor of that format is alive.
-// One that is read-only is read as it is.
+// Upgrade migrates a store of an earlier format, once no supervisor of that format is alive. A read-only store
+// is left as it is.
 func (h *Host) Upgrade(ctx context.Context) error {
 	if h.Store.ReadOnly() {
 		return nil
@@ -81,10 +81,10 @@ func (h *Host) Reconcile(ctx context.Context) error {
 	return err
 }
 
-// ReconcileAmong marks as lost those of jobs whose supervisor is dead, as far as it can.
+// ReconcileAmong marks as lost those of jobs whose supervisor is dead. Failures are only logged.
 func (h *Host) ReconcileAmong(ctx context.Context, jobs []store.ActiveJob) {
 	alive := map[job.SupervisorID]bool{}
-	// Those that wait go first, or each would be given the slot of another.
+	// Queued jobs go first, or they would be given the slots that the running ones free.
 	for _, state := range []job.State{job.Queued, job.Running} {
 		for _, j := range jobs {
 			if j.State != state || alive[j.Supervisor] {
@@ -98,8 +98,8 @@ func (h *Host) ReconcileAmong(ctx context.Context, jobs []store.ActiveJob) {
 	}
 }
 
-// Current returns j, which was just read, or j as lost if its supervisor has
-// died. If it rests, its ledger is complete.
+// Current returns an up-to-date j, which the caller has just read. If its supervisor has died, j is marked
+// lost first. If the result rests, its ledger is complete.
 func (h *Host) Current(ctx context.Context, j *job.Job) (*job.Job, error) {
 	if j.State.Active() {
 		if alive, err := h.reconcileJob(ctx, j.ID, j.Dispatch.ID); alive || err != nil {
@@ -110,9 +110,9 @@ func (h *Host) Current(ctx context.Context, j *job.Job) (*job.Job, error) {
 	return h.Store.Job(ctx, j.ID)
 }
 
-// reconcileJob reports whether a job's supervisor is alive, and else marks it lost.
+// reconcileJob reports whether a job's supervisor is alive. If it is not, the job is marked lost.
 func (h *Host) reconcileJob(ctx context.Context, id job.ID, supervisor job.SupervisorID) (alive bool, err error) {
-	if alive, err = h.Alive(supervisor); alive || err != nil {
+	if alive, err = h.alive(supervisor); alive || err != nil {
 		return alive, err
 	}
 	if h.Store.ReadOnly() {
@@ -128,21 +128,21 @@ func (h *Host) reconcileJob(ctx context.Context, id job.ID, supervisor job.Super
 	})
 }
 
-// presumeLost is [Host.markLost] for a reader, who can neither reap nor save.
+// presumeLost is [Host.markLost] for a read-only store: it neither ends processes nor saves work.
 func (h *Host) presumeLost(j *job.Job) job.Event {
-	lastSeen, end := h.remains(j)
+	lastSeen, end := h.lostEnding(j)
 	return job.Interrupted{Ending: end, At: lastSeen}
 }
 
 func (h *Host) markLost(ctx context.Context, j *job.Job) error {
-	lastSeen, end := h.remains(j)
+	lastSeen, end := h.lostEnding(j)
 	processes := j.Processes()
 	gone := len(processes) == 0 || reap(ctx, j)
 	var events []job.Event
 	if len(processes) > 0 || j.Usage.Turns > 0 {
 		events = job.AllEnded(gone)
 	}
-	_ = h.Runner.Tidy(runner.SiteOf(j)) // What keeps it from that will show at the next look.
+	_ = h.Runner.Tidy(runner.SiteOf(j)) // A failure shows when the workspace is next read.
 	if j.State == job.Running && j.Step() == job.StepBuild {
 		events = append(events, h.salvage(ctx, j))
 	}
@@ -152,7 +152,7 @@ func (h *Host) markLost(ctx context.Context, j *job.Job) error {
 			strings.Join(marks, " or "))
 	}
 	if j.Dispatch.Seated {
-		// Nobody knows when it last answered its machine, but it never will again.
+		// It is unknown when the supervisor last answered the machine, so count from now.
 		stopsBy := time.Now().UTC().Add(j.Remote.StopsWithin.Std())
 		events = append(events, j.MachineLost(end.Detail, stopsBy, lastSeen)...)
 	} else {
@@ -165,15 +165,17 @@ func (h *Host) markLost(ctx context.Context, j *job.Job) error {
 		return tx.Apply(ctx, stored, events...)
 	})
 	if err == nil && gone && !j.OnFleet() {
-		// These are courtesies, which must not keep anyone from reading the truth.
-		_, _ = workspace.RemoveAll(h.Data.Scratch(j.ID)), workspace.RemoveAll(h.Data.BaseScratch(j.ID))
+		// A failure to clean up must not keep anyone from reading the job.
+		_ = workspace.RemoveAll(h.Data.Scratch(j.ID))
+		_ = workspace.RemoveAll(h.Data.BaseScratch(j.ID))
 		_ = h.Runner.ScrubSession(runner.SiteOf(j))
 	}
 	return err
 }
 
-// remains returns when j's supervisor was last seen, and j's ending, with that one's last words.
-func (h *Host) remains(j *job.Job) (lastSeen time.Time, end job.Ending) {
+// lostEnding returns when j's dead supervisor was last seen, and the ending for j. The ending quotes the first
+// line of the supervisor's output, if there is any.
+func (h *Host) lostEnding(j *job.Job) (lastSeen time.Time, end job.Ending) {
 	end = job.Ending{State: job.Lost, Detail: "its supervisor died"}
 	path := h.Data.SupervisorLock(j.Dispatch.ID)
 	lastSeen = j.UpdatedAt
@@ -187,8 +189,8 @@ func (h *Host) remains(j *job.Job) (lastSeen time.Time, end job.Ending) {
 	return lastSeen, end
 }
 
-// salvage captures what a builder wrote with nobody watching. If that fails, the
-// files stay in the workspace, which is not recycled until a snapshot of it succeeds.
+// salvage snapshots what a builder wrote before its job was cut short. If that fails, the files stay in the
+// workspace, which is not recycled until a snapshot of it succeeds.
 func (h *Host) salvage(ctx context.Context, j *job.Job) job.Event {
 	work, err := h.look(ctx, j)
 	if err != nil {
@@ -197,7 +199,7 @@ func (h *Host) salvage(ctx context.Context, j *job.Job) job.Event {
 	return h.salvaged(ctx, j, work)
 }
 
-// salvaged returns the event that makes work the builder's.
+// salvaged writes the round's patches, and returns the event that records work as the builder's snapshot.
 func (h *Host) salvaged(ctx context.Context, j *job.Job, work evidence.Work) job.Event {
 	_ = h.RecordPatches(ctx, j, work) // The snapshot is what counts.
 	return job.Snapshotted{Work: work, Salvaged: true}
@@ -211,14 +213,14 @@ func (h *Host) confirmGone(ctx context.Context, j *job.Job) error {
 	var events []job.Event
 	_ = h.Runner.Tidy(runner.SiteOf(j))
 	if j.State.Interrupted() {
-		events = append(events, h.salvage(ctx, j)) // They may have written more.
+		events = append(events, h.salvage(ctx, j)) // The processes may have written more.
 	}
 	_, err := h.Apply(ctx, j, append(events, job.AllEnded(true)...)...)
 	return err
 }
 
-// reap stops what is left of j's processes, and reports whether they are gone.
-// Those of another machine can only be waited for.
+// reap stops what is left of j's processes, and reports whether they are gone. Processes on another machine
+// cannot be stopped from here, and count as gone once their deadline has passed.
 func reap(ctx context.Context, j *job.Job) bool {
 	if j.OnFleet() {
 		return j.Remote.Stopped(time.Now())
@@ -233,9 +235,9 @@ func reap(ctx context.Context, j *job.Job) bool {
 // stalled is how long a living supervisor may give no sign of life.
 const stalled = 10 * time.Second
 
-// StopStalled ends the processes of a running job whose supervisor lives but has
-// stalled, as one does that was suspended, and then returns an error that says
-// so. With a supervisor that works it does nothing.
+// StopStalled ends the processes of a running job whose supervisor is alive but has stalled, for example
+// because it was suspended. It then returns an error that says so. If the supervisor is working, it does
+// nothing.
 func (h *Host) StopStalled(ctx context.Context, j *job.Job) error {
 	info, err := os.Stat(h.Data.SupervisorLock(j.Dispatch.ID))
 	if err != nil || j.State != job.Running || time.Since(info.ModTime()) < stalled {
@@ -246,5 +248,6 @@ func (h *Host) StopStalled(ctx context.Context, j *job.Job) error {
 		worker = "some of its processes may still be running"
 	}
 	return fault.New(fault.Unavailable, "the supervisor of job %s does not respond; %s", j.ID, worker).
-		WithHint("resume it with kill -CONT %d, or end it with kill -KILL %[1]d; the work is kept either way", j.Dispatch.PID)
+		WithHint("resume it with kill -CONT %d, or end it with kill -KILL %[1]d; the work is kept either way",
+			j.Dispatch.PID)
 }

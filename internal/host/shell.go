@@ -14,14 +14,13 @@ import (
 	"remit/internal/workspace"
 )
 
-// A shell of the owner's may stay open for hours, and so does not hold its job's
-// lock, for which others would wait. It has a lock of its own, whose file is
-// there until what the shell left has been cleared away. Whoever makes, tries or
-// removes that file holds the job's lock.
+// The owner's shell may stay open for hours, so it does not hold its job's lock, for which others would wait.
+// It has a lock of its own, whose file stays until everything that the shell left has been cleared away.
+// Whoever creates, tries or removes that file holds the job's lock.
 
-// HoldShell takes the lock of a shell for j, once admit has seen the job as it
-// then is, and has said in whose workspace that will be: j's own, or a copy under
-// a new id. The caller closes the file, and then calls [Host.ClearShell].
+// HoldShell takes the lock of a shell in a job. It first calls admit under the job's lock, which may refuse,
+// or else chooses the workspace: the job's own, or a copy under a new id. The caller closes the file, and then
+// calls [Host.ClearShell].
 func (h *Host) HoldShell(
 	ctx context.Context, id job.ID, admit func(*job.Job) (layout.Shell, error),
 ) (*os.File, error) {
@@ -44,8 +43,8 @@ func (h *Host) HoldShell(
 	return filelock.Hold(ctx, h.Data.ShellLock(shell), func() error { return filelock.ErrHeld })
 }
 
-// ClearShell does what is due after a shell has ended: it removes a copy, and in
-// the job's own workspace it saves any edit.
+// ClearShell cleans up after a shell has ended. It removes a copy, or saves any edit made in the job's own
+// workspace.
 func (h *Host) ClearShell(ctx context.Context, shell layout.Shell) error {
 	if !shell.InCopy() {
 		return h.WithJob(ctx, shell.Job, func(j *job.Job) error {
@@ -109,8 +108,9 @@ func (h *Host) clearShell(j *job.Job, shell layout.Shell) error {
 	site := runner.SiteOf(j)
 	site.Job = shell.Workspace
 	if !shell.InCopy() {
-		// Neither must keep anyone from the job, whose next step does both again.
-		_, _ = h.Runner.Tidy(site), workspace.RemoveAll(h.Data.Scratch(j.ID))
+		// A failure must not keep anyone from the job, whose next step does both again.
+		_ = h.Runner.Tidy(site)
+		_ = workspace.RemoveAll(h.Data.Scratch(j.ID))
 	} else if err := h.Runner.RemoveCopy(site); err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ func (h Holding) String() string {
 	return fmt.Sprintf("%s holds %s in %s (%s frees it)", h.What, humanize.Bytes(uint64(h.Bytes)), h.Path, h.Command)
 }
 
-// Holdings are the largest first.
+// Holdings is a list of holdings, the largest first.
 type Holdings []Holding
 
 func (hs Holdings) String() string {
@@ -43,8 +43,8 @@ func (hs Holdings) String() string {
 	return strings.Join(lists.Map(hs, Holding.String), "; ")
 }
 
-// LargestHoldings names the few things of these jobs and their projects that
-// hold the most space. It writes nothing.
+// LargestHoldings returns the few directories of these jobs and their projects that hold the most space. It
+// writes nothing.
 func LargestHoldings(data layout.Data, jobs []*job.Job) Holdings {
 	const mostNamed, leastBytes = 3, 1 << 20
 	var all Holdings

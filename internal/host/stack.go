@@ -10,8 +10,8 @@ import (
 	"remit/internal/workspace"
 )
 
-// A Stacker works out what comes of moving changes, for a rebase, for a batch's children and
-// for its union. It remembers the jobs that it has read, and so is for one look at them.
+// A Stacker works out the result of moving changes: for a rebase, for a batch's children and for its union. It
+// caches the jobs that it reads, so use a new one for each operation.
 type Stacker struct {
 	host    *Host
 	parents map[job.ID][]*job.Job
@@ -30,12 +30,12 @@ type (
 	}
 )
 
-// Stacker returns a new one.
+// Stacker returns a stacker with an empty cache.
 func (h *Host) Stacker() *Stacker {
 	return &Stacker{host: h, parents: map[job.ID][]*job.Job{}, moves: map[move]moved{}}
 }
 
-// Parents returns the jobs whose changes are part of j's base, and that it names itself.
+// Parents returns those direct parents of j whose changes are part of its base.
 func (s *Stacker) Parents(ctx context.Context, j *job.Job) (own []*job.Job, err error) {
 	if own, known := s.parents[j.ID]; known {
 		return own, nil
@@ -52,7 +52,7 @@ func (s *Stacker) Parents(ctx context.Context, j *job.Job) (own []*job.Job, err 
 	return own, err
 }
 
-// Lineage lists jobs and all whose changes they hold, each once and after its parents.
+// Lineage lists jobs and every ancestor whose change they build on, each once and after its parents.
 func (s *Stacker) Lineage(ctx context.Context, jobs ...*job.Job) (line []*job.Job, err error) {
 	listed := map[job.ID]bool{}
 	var add func(jobs []*job.Job) error
@@ -90,8 +90,11 @@ func (s *Stacker) Move(ctx context.Context, j *job.Job, tree change.Tree) (_ cha
 	return result.tree, result.conflicts, nil
 }
 
-// Add is [Stacker.Move] onto a tree that has grown from a target, which may hold j's change already.
-func (s *Stacker) Add(ctx context.Context, j *job.Job, onto job.Target, tree change.Tree) (change.Tree, []change.Path, error) {
+// Add is [Stacker.Move] for a tree that was built on the target onto. If the target has j's change already, it
+// returns tree as it is.
+func (s *Stacker) Add(
+	ctx context.Context, j *job.Job, onto job.Target, tree change.Tree,
+) (change.Tree, []change.Path, error) {
 	if onto.Holds(j) {
 		return tree, nil, nil
 	}
@@ -105,27 +108,30 @@ func (s *Stacker) Add(ctx context.Context, j *job.Job, onto job.Target, tree cha
 	return with, conflicts, nil
 }
 
-// Prospect returns what would come of moving j onto a target with the changes of its
-// ancestors. Without one it takes the latest of their own, or else the tree of its first parent.
+// Prospect returns what would come of moving j, together with its ancestors' changes, onto a target. If onto
+// is nil, it uses the latest target of j and its ancestors, or else the tree of j's first parent.
 func (s *Stacker) Prospect(ctx context.Context, j *job.Job, onto *job.Target) (p job.Prospect, err error) {
 	line, err := s.Lineage(ctx, j)
 	if err != nil {
 		return p, err
 	}
 	ancestors := line[:len(line)-1]
-	// Jobs that have never moved are put together as apply would, which follows no directory.
+	// Jobs that have never moved are merged as apply would merge them, without following renamed directories.
 	add := func(ancestor *job.Job) (change.Tree, []change.Path, error) {
 		return s.host.Project(j.Repo).Merge(ctx, ancestor.Base.Tree, p.Base.Tree, ancestor.Tree())
 	}
-	switch onto, parents := cmp.Or(onto, job.LatestTarget(line)), s.parents[j.ID]; {
+	onto = cmp.Or(onto, job.LatestTarget(line))
+	switch parents := s.parents[j.ID]; {
 	case onto != nil:
 		p.Base = onto.Base
 		add = func(ancestor *job.Job) (change.Tree, []change.Path, error) {
 			return s.Add(ctx, ancestor, *onto, p.Base.Tree)
 		}
 	case len(parents) > 0:
-		first, _ := s.Lineage(ctx, parents[0]) // They have just been read.
-		p.Base, p.Base.Tree, ancestors = parents[0].Base, parents[0].Tree(), ancestors[len(first):]
+		first, _ := s.Lineage(ctx, parents[0]) // It cannot fail: these jobs are in the cache.
+		ancestors = ancestors[len(first):]
+		p.Base = parents[0].Base
+		p.Base.Tree = parents[0].Tree()
 	default:
 		p.Base = j.Base
 	}

@@ -48,14 +48,19 @@ func (m *Machine) findTools(ctx context.Context, r *runner.Runner) (err error) {
 
 // Confinement returns the strongest sandbox that the user's setting allows
 // and a canary has lately proved, and why any stronger one failed.
-func (m *Machine) Confinement(ctx context.Context, mode contract.Confinement) (level contract.Confinement, failures, err error) {
+func (m *Machine) Confinement(
+	ctx context.Context, mode contract.Confinement,
+) (level contract.Confinement, failures, err error) {
 	return m.confinement(ctx, mode, sandbox.ProofsIn(m.Dirs.Cache).Probe)
 }
 
-// ProveConfinement is [Machine.Confinement] by a canary that runs now.
-// If one fails, no later job goes by an earlier proof.
-func (m *Machine) ProveConfinement(ctx context.Context, mode contract.Confinement) (level contract.Confinement, failures, err error) {
-	if level, failures, err = m.confinement(ctx, mode, sandbox.Probe); failures != nil {
+// ProveConfinement is like [Machine.Confinement], but runs the canaries now. If one fails, the cached proofs
+// are dropped, so that no later job relies on them.
+func (m *Machine) ProveConfinement(
+	ctx context.Context, mode contract.Confinement,
+) (level contract.Confinement, failures, err error) {
+	level, failures, err = m.confinement(ctx, mode, sandbox.Probe)
+	if failures != nil {
 		err = cmp.Or(err, sandbox.ProofsIn(m.Dirs.Cache).Forget())
 	}
 	return level, failures, err
@@ -63,7 +68,9 @@ func (m *Machine) ProveConfinement(ctx context.Context, mode contract.Confinemen
 
 type probe func(ctx context.Context, self string, candidates ...contract.Confinement) (contract.Confinement, []error)
 
-func (m *Machine) confinement(ctx context.Context, mode contract.Confinement, probe probe) (level contract.Confinement, failures, err error) {
+func (m *Machine) confinement(
+	ctx context.Context, mode contract.Confinement, probe probe,
+) (level contract.Confinement, failures, err error) {
 	var candidates []contract.Confinement
 	switch mode {
 	case config.SandboxOff:
@@ -99,7 +106,8 @@ func (m *Machine) useFleet(ctx context.Context, r *runner.Runner) error {
 		program, err = exec.LookPath(fleetProgram)
 	}
 	if err != nil {
-		return fault.New(fault.Unavailable, "the fleet needs the program %s, which is neither beside remit nor on PATH", fleetProgram).
+		const missing = "the fleet needs the program %s, which is neither beside remit nor on PATH"
+		return fault.New(fault.Unavailable, missing, fleetProgram).
 			WithHint("install it as docs/fleet.md says, or run the job with --on local")
 	}
 	var stderr bytes.Buffer
@@ -136,9 +144,9 @@ func (m *Machine) Equip(ctx context.Context, r *runner.Runner, on contract.Venue
 	return nil
 }
 
-// Ready gives r all that it takes to run jobs, each in its venue, and describes
-// the supervisor that r then makes. A joint review may hand that the other sides
-// too, so it is also made ready for those, as far as it can be.
+// Ready gives r all that it takes to run jobs, each in its venue, and describes the supervisor that r will
+// spawn. A joint review may hand that supervisor the other sides too, so r is also equipped for sides. A
+// failure to do that is no error.
 func (m *Machine) Ready(ctx context.Context, r *runner.Runner, jobs, sides []*job.Job) (job.Supervisor, error) {
 	var s job.Supervisor
 	tried := map[bool]bool{}
@@ -164,15 +172,16 @@ func (m *Machine) Ready(ctx context.Context, r *runner.Runner, jobs, sides []*jo
 	return s, nil
 }
 
-// FindPrograms gives r an environment in which jobs find their programs, if any does.
+// FindPrograms gives r an environment in which jobs can find their programs. It asks the login shell if one is
+// missing from PATH.
 func (m *Machine) FindPrograms(ctx context.Context, r *runner.Runner, jobs ...*job.Job) {
 	for _, j := range jobs {
 		r.Environ = m.environFor(ctx, Programs(j.Contract.Policy, j.Contract.Checks)...)
 	}
 }
 
-// Pin returns a path in cache at which the executable stays, even if it is
-// upgraded or deleted, as go run does, while a job still has to start it.
+// Pin keeps the executable in cache, and returns its path there. Running jobs can then still start it after
+// the original has been upgraded, or deleted as go run does.
 func Pin(executable, cache string) (string, error) {
 	pinned, err := PinPath(executable, cache)
 	if err != nil {
@@ -189,7 +198,7 @@ func Pin(executable, cache string) (string, error) {
 	if err == nil {
 		err = os.Rename(temp, pinned)
 	}
-	os.Remove(temp) // Renaming a link onto its twin leaves it.
+	os.Remove(temp) // Rename leaves both names if they are links to the same file.
 	if err != nil {
 		return "", fmt.Errorf("keep Remit's executable in its cache: %w", err)
 	}
@@ -213,7 +222,8 @@ func copyExecutable(from, to string) error {
 		return err
 	}
 	defer src.Close()
-	// A child forked meanwhile would hold the copy open, too busy to execute.
+	// A child that was forked meanwhile would hold the copy open for writing, and executing the copy would
+	// fail with ETXTBSY.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	dst, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o700)

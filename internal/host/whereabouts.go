@@ -20,20 +20,23 @@ func LandedAt(ctx context.Context, j *job.Job, tip git.ID) (git.ID, error) {
 	return "", nil
 }
 
-// MergedAt is [LandedAt] for a change that conflicts with tip, and may have got there by a squash or
-// a rebase. Such a commit names the job, or has a file of the conflict just as the landing had it.
+// MergedAt is [LandedAt] for a change that conflicts with tip, and may have been merged by a squash or a
+// rebase. It also finds a commit that names the job, or that has a conflicting file exactly as the landing had
+// it.
 func MergedAt(ctx context.Context, j *job.Job, tip git.ID, conflicts []change.Path) (git.ID, error) {
 	if commit, err := LandedAt(ctx, j, tip); commit != "" || err != nil || j.Landings == nil {
 		return commit, err
 	}
 	clues := []git.Clue{git.Says(change.Trailer(string(j.ID)))}
 	for _, landing := range j.Landings {
-		clues = append(clues, git.Brings(git.ID(landing.Commit), conflicts[0]), git.Brings(git.ID(landing.Tip), conflicts[0]))
+		path := conflicts[0]
+		clues = append(clues, git.Brings(git.ID(landing.Commit), path), git.Brings(git.ID(landing.Tip), path))
 	}
 	return git.User(j.Repo).Find(ctx, git.ID(j.Base.Commit), tip, clues...)
 }
 
-// Absorbed reports whether j conflicts with tip only because it has got there, and has been edited since.
+// Absorbed reports whether j conflicts with tip only because tip has j's change already, with later edits on
+// top.
 func Absorbed(ctx context.Context, j *job.Job, tip git.ID, conflicts []change.Path) (bool, error) {
 	if len(conflicts) == 0 || tip == "" {
 		return false, nil
@@ -45,8 +48,8 @@ func Absorbed(ctx context.Context, j *job.Job, tip git.ID, conflicts []change.Pa
 	return commit != "", err
 }
 
-// Uncommitted lists where j's base differs from its commit, other than by the jobs that it builds on.
-// It is for remarks, and has none if the repository or that commit is gone.
+// Uncommitted lists the paths at which j's base differs from its commit, apart from those that j's ancestors
+// change. It serves only hints, so it returns nothing if the repository or the commit is gone.
 func (h *Host) Uncommitted(ctx context.Context, j *job.Job) []change.Path {
 	if j.Base.Commit == "" || j.Tree() == j.Base.Tree || j.State == job.Discarded {
 		return nil

@@ -18,16 +18,18 @@ import (
 	"remit/internal/workspace"
 )
 
-// ChooseWorker chooses the models of a worker. A requested one, if any, comes
-// first. On the fleet, what neither the request nor the user config chooses is
-// left to the machine that takes the job.
-func ChooseWorker(ctx context.Context, r *runner.Runner, on contract.Venue, model job.Model, variant job.Variant) (job.Worker, error) {
+// ChooseWorker chooses the models and variants of a worker. The request comes before the user config. On the
+// fleet, what neither chooses is left to the machine that takes the job.
+func ChooseWorker(
+	ctx context.Context, r *runner.Runner, on contract.Venue, model job.Model, variant job.Variant,
+) (job.Worker, error) {
 	settings := r.User.OpenCode
 	model, named := cmp.Or(model, job.Model(settings.Model)).Split()
 	reviewModel, reviewNamed := job.Model(settings.ReviewModel).Split()
 	w := job.Worker{
 		Executor: contract.ExecutorWorker, Model: model, ReviewModel: reviewModel,
-		Variant: cmp.Or(variant, named, job.Variant(settings.Variant)), ReviewVariant: cmp.Or(reviewNamed, job.Variant(settings.ReviewVariant)),
+		Variant:       cmp.Or(variant, named, job.Variant(settings.Variant)),
+		ReviewVariant: cmp.Or(reviewNamed, job.Variant(settings.ReviewVariant)),
 	}
 	for _, v := range []job.Variant{w.Variant, w.ReviewVariant} {
 		if _, err := job.ParseVariant(string(v)); err != nil {
@@ -42,9 +44,10 @@ func ChooseWorker(ctx context.Context, r *runner.Runner, on contract.Venue, mode
 	return w, err
 }
 
-// Admit returns an error unless the OpenCode settings in j's base, and those in its work tree, let its code go to
-// models, and no variable is missing that those need. On the fleet,
-// where a model may be empty, the machine that takes j judges the address.
+// Admit returns an error unless j's code may be sent to models. The OpenCode settings in both j's base and its
+// work tree must allow that, and the variables that the models need must be set.
+//
+// On the fleet a model may be empty, and the machine that takes j checks the provider's address.
 func Admit(ctx context.Context, r *runner.Runner, j *job.Job, models ...job.Model) error {
 	inBase, err := r.ProjectSettings(ctx, j.Repo, j.Base.Tree)
 	inWorkTree, unread := opencode.ReadProjectIn(j.Repo)
@@ -60,8 +63,8 @@ func Admit(ctx context.Context, r *runner.Runner, j *job.Job, models ...job.Mode
 	return err
 }
 
-// RequestFor returns what this machine adds to a request that sets j going under
-// s, perhaps with another model: what its requester should know beforehand.
+// RequestFor returns this machine's part of a request that starts or resumes j under s: the credentials, and
+// what the requester should be warned of. If model is not empty, it replaces one of j's.
 func RequestFor(r *runner.Runner, j *job.Job, s job.Supervisor, model job.Model) job.Request {
 	req := job.Request{Supervisor: s, Model: model, Credentials: r.Credentials(j.Repo, j.Contract.Policy)}
 	if j.OnFleet() {
@@ -85,7 +88,8 @@ func (m *Machine) Access(r *runner.Runner, j *job.Job, level contract.Confinemen
 	}
 	profile, _ := r.User.Profile(j.Contract.Policy.Profile, j.Repo)
 	a := contract.NoAccess()
-	a.Read = slices.Concat([]string{"."}, profile.Read, lists.Map(profile.Copy, func(p change.Path) string { return string(p) }))
+	copied := lists.Map(profile.Copy, func(p change.Path) string { return string(p) })
+	a.Read = slices.Concat([]string{"."}, profile.Read, copied)
 	if j.Lane != contract.Coding {
 		return a // A researcher has tools to read, and no shell.
 	}
@@ -109,7 +113,8 @@ func (m *Machine) Access(r *runner.Runner, j *job.Job, level contract.Confinemen
 	return a
 }
 
-// reach returns what a builder has on a network. A list of hosts is not "the network".
+// reach returns the needs that a builder can meet on network n. Access to a list of hosts does not count as
+// the network.
 func reach(n contract.Network) []contract.Need {
 	if n.Private && !slices.Contains(n.Allow, contract.AnyPublic) {
 		return []contract.Need{contract.NeedShell}

@@ -9,16 +9,17 @@ import (
 	"remit/internal/runner"
 )
 
-// ahead is a run of the checks on the base. It begins with a builder's turn, and may outlast that.
-type ahead struct {
+// A baseRun is a run of the checks on the base. It begins beside a builder's turn, and may outlast the turn.
+type baseRun struct {
 	*runner.HeadStart
 	log *ledger.Log
 }
 
-// errAhead undoes a transaction in which a job would come to rest while that still runs.
+// errAhead rolls back a transaction that would bring a job to rest while its [baseRun] is still going.
 var errAhead = errors.New("checks still run on the base")
 
-// startAhead begins one, unless there is one already. A machine of the fleet sees to its own.
+// startAhead starts the checks on the base, unless they are running. A machine of the fleet starts them
+// itself.
 func (d *driver) startAhead(ctx context.Context) error {
 	if d.ahead != nil || d.job.OnFleet() {
 		return nil
@@ -34,8 +35,9 @@ func (d *driver) startAhead(ctx context.Context) error {
 		case runner.ServiceStarted:
 			_, err = d.Apply(lasting, j, job.ServiceStarted{Process: e.Process})
 		case runner.ServicesEnded:
-			if _, err = d.Apply(lasting, j, job.ServicesEnded{Gone: e.Gone}); err == nil && !e.Gone {
-				err = survivors
+			_, err = d.Apply(lasting, j, job.ServicesEnded{Gone: e.Gone})
+			if err == nil && !e.Gone {
+				err = errSurvivors
 			}
 		case runner.Dialled:
 			_, err = d.Apply(lasting, j, e.Dialled)
@@ -46,11 +48,11 @@ func (d *driver) startAhead(ctx context.Context) error {
 		}
 		return err
 	}
-	d.ahead = &ahead{d.Runner.StartAhead(ctx, runner.SiteOf(j), j.Contract.Checks, sink), log}
+	d.ahead = &baseRun{d.Runner.StartAhead(ctx, runner.SiteOf(j), j.Contract.Checks, sink), log}
 	return nil
 }
 
-// finishAhead waits for it, or stops it unless its results are wanted.
+// finishAhead waits for the checks on the base if their results are wanted, and otherwise stops them.
 func (d *driver) finishAhead(wanted bool) error {
 	a := d.ahead
 	if a == nil {

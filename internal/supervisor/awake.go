@@ -9,10 +9,10 @@ import (
 	"remit/internal/debuglog"
 )
 
-// A wakeLock keeps the machine from sleeping. The system's program holds it for as long as
-// a cat runs, which reads a pipe of this process, so it ends with this process too.
+// A wakeLock keeps the machine from sleeping. It runs cat under systemd-inhibit or caffeinate. Since cat reads
+// a pipe from this process, the lock is released even if this process is killed.
 type wakeLock struct {
-	// tried is true from a call of hold until the next of release, even if the machine has no such program.
+	// tried is true between hold and release, even if the program could not be started.
 	tried bool
 	pipe  io.Closer
 }

@@ -26,34 +26,34 @@ var watchPace = store.Pace{Gap: 50 * time.Millisecond, Idle: 500 * time.Millisec
 // A driver takes one running job from step to step.
 type driver struct {
 	*supervisor
-	// job is as it was last stored. Only the driver's own goroutine, or a sink
-	// that it is waiting for, touches it.
+	// job is the job as it was last stored. Only the driver's goroutine touches it, or a sink while that
+	// goroutine waits for the step.
 	job    *job.Job
 	brief  job.Brief
 	ledger ledger.Ledger
-	// steps is the host's runner, or a seat that leave gives back.
+	// steps is the host's runner, or that of a machine of the fleet. In that case leave gives up the seat.
 	steps runner.Steps
 	leave func()
 
 	// interrupt stops the current step. Its cause is usually an [interrupted].
 	interrupt context.CancelCauseFunc
 	// ahead is set while checks may be running on the base, beside the job's steps.
-	ahead *ahead
-	// setUp is true from preparing until the builder has had a turn.
+	ahead *baseRun
+	// setUp is true if preparing has set the workspace up, and the builder has not had a turn since.
 	setUp bool
 	// unanswered is true from a turn's launch until the model's first step.
 	unanswered bool
 	// seen holds the events of the current step that are not stored yet.
 	seen []job.Event
-	// moves, if set, gives what the step means for the job's whole batch.
+	// moves, if set, returns the events that the current step causes in the job's whole batch.
 	moves func(b job.Batch, leader *job.Job) []job.Move
 }
 
-// saw notes events, to be stored with the next ones that must survive a crash.
+// saw buffers events. They are stored by the next [driver.update].
 func (d *driver) saw(events ...job.Event) { d.seen = append(d.seen, events...) }
 
-// drive runs a job until it rests or waits, and returns it then. An error means
-// that not even its failure could be stored.
+// drive runs a job until it rests or waits, and returns it as it was left. An error means that not even the
+// job's failure could be stored.
 func (s *supervisor) drive(ctx context.Context, id job.ID) (*job.Job, error) {
 	d := &driver{supervisor: s, ledger: s.Ledger(id), steps: s.Runner, leave: func() {}}
 	err := d.run(ctx, id)
@@ -64,7 +64,7 @@ func (d *driver) run(ctx context.Context, id job.ID) error {
 	defer func() { d.leave() }()
 	// What a stopped step leaves behind must still be recorded.
 	lasting := context.WithoutCancel(ctx)
-	// Taking its lock waits for whoever is still moving its workspace.
+	// Taking the job's lock waits for any command that is still moving its workspace.
 	err := d.WithJob(lasting, id, func(j *job.Job) (err error) {
 		d.job = j
 		d.brief, err = d.Store.Brief(lasting, id)
@@ -74,7 +74,7 @@ func (d *driver) run(ctx context.Context, id job.ID) error {
 		return d.fail(lasting, id, err)
 	}
 	if !d.owns(d.job) {
-		return nil // Its last driver finished it after it was listed.
+		return nil // An earlier driver has finished the job since it was listed.
 	}
 	release, err := d.Use(lasting, d.job.Repo)
 	if err != nil {
@@ -89,7 +89,7 @@ func (d *driver) run(ctx context.Context, id job.ID) error {
 	watcher.Go(func() { d.interrupt(d.watch(ctx, id)) })
 
 	for d.job.State == job.Running {
-		if err := d.finishStep(ctx, d.take(ctx, d.job.Step())); err != nil {
+		if err := d.finishStep(ctx, d.runStep(ctx, d.job.Step())); err != nil {
 			return d.fail(lasting, id, err)
 		}
 	}
@@ -100,13 +100,13 @@ func (d *driver) owns(j *job.Job) bool {
 	return j.State == job.Running && j.Dispatch.ID == d.id
 }
 
-// fail ends a job that cannot be driven, so that its trouble stays its own.
+// fail ends a job that cannot be driven, so that the supervisor's other jobs go on.
 func (d *driver) fail(ctx context.Context, id job.ID, cause error) error {
 	cause = errors.Join(cause, d.finishAhead(false))
 	j, err := d.Store.Job(ctx, id)
 	if err == nil && d.owns(j) {
 		d.job, d.moves = j, nil
-		// A builder's work is kept, even if what would have followed from it is not.
+		// Keep the builder's work and the end of its processes, and drop the other events.
 		d.seen = lists.Filter(d.seen, func(e job.Event) bool {
 			switch e.(type) {
 			case job.ProcessEnded, job.ServicesEnded, job.Snapshotted:
@@ -132,12 +132,12 @@ func (d *driver) watch(ctx context.Context, id job.ID) error {
 		if _, stop := errors.AsType[interrupted](err); stop {
 			return true, err
 		}
-		return false, nil // A look that failed says nothing against the job, and another follows.
+		return false, nil // A failed read is no reason to stop the job, and is retried.
 	})
 }
 
-// take takes a step, and notes what came of it: see [driver.saw].
-func (d *driver) take(ctx context.Context, step job.Step) error {
+// runStep runs a step, and buffers its outcome: see [driver.saw].
+func (d *driver) runStep(ctx context.Context, step job.Step) error {
 	if waits, err := d.joinsWait(ctx); waits || err != nil {
 		return err
 	}
@@ -166,19 +166,19 @@ func (d *driver) take(ctx context.Context, step job.Step) error {
 	}
 }
 
-// finishStep stores what came of a step, which may have failed as well.
-// The job then has its next step, or no longer runs.
+// finishStep stores the outcome of a step, whether or not it failed. The job then has its next step, or no
+// longer runs.
 func (d *driver) finishStep(ctx context.Context, stepErr error) error {
 	if failure, ok := errors.AsType[*runner.SetupError](stepErr); ok {
 		d.saw(job.SetupBroke{Result: failure.Result, Stopped: ctx.Err() != nil})
 	}
 	var ending []job.Event
-	// final is true if not even a revision that has come meanwhile lets the job go on.
+	// final is true if the job ends even though a revision has arrived during the step.
 	final := errors.Is(context.Cause(ctx), context.Canceled)
 	if lost, ok := errors.AsType[*runner.LostError](stepErr); ok {
 		ending, final = d.job.MachineLost(lost.Why, lost.StopsBy, time.Time{}), true
-	} else if errors.Is(stepErr, survivors) && errors.Is(context.Cause(ctx), corrected) {
-		ending, final = []job.Event{job.Interrupted{Ending: job.Ending(survivors)}}, true
+	} else if errors.Is(stepErr, errSurvivors) && errors.Is(context.Cause(ctx), errCorrected) {
+		ending, final = []job.Event{job.Interrupted{Ending: job.Ending(errSurvivors)}}, true
 	} else if err := cmp.Or(context.Cause(ctx), stepErr); err != nil {
 		ending = []job.Event{job.Interrupted{Ending: d.ending(err)}}
 	}
@@ -191,7 +191,8 @@ func (d *driver) finishStep(ctx context.Context, stepErr error) error {
 	return err
 }
 
-// conclude stores the end of a step, and then the job's ending if it has one and still runs.
+// conclude stores the buffered events and the step's consequences for the batch. It then applies ending, if
+// the job is still running.
 func (d *driver) conclude(ctx context.Context, ending []job.Event, final bool) error {
 	return d.update(ctx, func(ctx context.Context, tx *engine.Tx, j *job.Job) error {
 		if j.Dispatch.Corrected && !final && j.Disposal != job.Uncertain {
@@ -235,13 +236,13 @@ func (d *driver) ending(err error) job.Ending {
 	return job.Ending{State: job.Failed, Reason: job.Internal, Detail: detail, Hint: failure.Hint}
 }
 
-// record stores events at once, after those that were seen before them.
+// record stores the buffered events, and then the given ones.
 func (d *driver) record(ctx context.Context, events ...job.Event) error {
 	return d.update(ctx, func(ctx context.Context, tx *engine.Tx, j *job.Job) error { return tx.Apply(ctx, j, events...) })
 }
 
-// update stores the events that were seen, and then calls change in the same
-// transaction. It does so even if the step was stopped.
+// update stores the buffered events, and then calls change in the same transaction. It does so even if ctx has
+// ended.
 func (d *driver) update(ctx context.Context, change func(context.Context, *engine.Tx, *job.Job) error) error {
 	ctx = context.WithoutCancel(ctx)
 	j, err := d.Update(ctx, d.job, func(tx *engine.Tx, j *job.Job) error {
@@ -260,7 +261,8 @@ func (d *driver) update(ctx context.Context, change func(context.Context, *engin
 	return err
 }
 
-// isReply reports whether e is a worker's word on the task as that was when its turn began.
+// isReply reports whether e is a worker's reply. A revision that arrives during the turn makes the reply
+// obsolete.
 func isReply(e job.Event) bool {
 	switch e.(type) {
 	case job.Replied, job.Reviewed, job.Unreviewed:
@@ -269,15 +271,15 @@ func isReply(e job.Event) bool {
 	return false
 }
 
-// survivors ends a job whose processes were not all seen gone.
-var survivors = interrupted{
+// errSurvivors ends a job whose processes could not all be confirmed gone.
+var errSurvivors = interrupted{
 	State: job.Failed, Reason: job.Internal,
 	Detail: "some of its processes may still be running",
 	Hint:   "end them; Remit looks again with each command",
 }
 
-// sink returns the sink of a step, which logs its events and stores those that
-// must survive a crash. turn is nil unless the step is one.
+// sink returns the sink of a step. The sink logs the runner's events, and at once stores those that must
+// survive a crash. turn is nil unless the step is a worker's turn.
 func (d *driver) sink(ctx context.Context, log *ledger.Log, turn *job.Turn) runner.Sink {
 	return func(e runner.Event) error {
 		switch e.Kind {
@@ -287,14 +289,14 @@ func (d *driver) sink(ctx context.Context, log *ledger.Log, turn *job.Turn) runn
 		case runner.ProcessEnded:
 			d.saw(job.ProcessEnded{Gone: e.Gone})
 			if !e.Gone {
-				return survivors
+				return errSurvivors
 			}
 		case runner.ServiceStarted:
 			return d.record(ctx, job.ServiceStarted{Process: e.Process})
 		case runner.ServicesEnded:
 			d.saw(job.ServicesEnded{Gone: e.Gone})
 			if !e.Gone {
-				return survivors
+				return errSurvivors
 			}
 		case runner.WaitBegan:
 			return d.record(ctx, job.Paused{})
@@ -330,7 +332,7 @@ func (d *driver) sink(ctx context.Context, log *ledger.Log, turn *job.Turn) runn
 	}
 }
 
-// stepped counts a step of the model, for the job and for its batch.
+// stepped counts one call of the model against the budgets of the job and its batch.
 func (d *driver) stepped(ctx context.Context, e runner.Event) error {
 	return d.update(ctx, func(ctx context.Context, tx *engine.Tx, j *job.Job) error {
 		if err := tx.Apply(ctx, j, job.ModelStepped{Tokens: e.Tokens, CostUSD: e.CostUSD}); err != nil {
@@ -346,7 +348,7 @@ func (d *driver) enforceBudget() {
 	}
 }
 
-// launched records a process, and the turn that it is, before it may run.
+// launched records a process, and its turn if it is a worker. The process may run only after that.
 func (d *driver) launched(ctx context.Context, e runner.Event, turn *job.Turn) error {
 	return d.update(ctx, func(ctx context.Context, tx *engine.Tx, j *job.Job) (err error) {
 		if err := interruption(ctx, tx.Reader, j); err != nil {
@@ -354,7 +356,8 @@ func (d *driver) launched(ctx context.Context, e runner.Event, turn *job.Turn) e
 		}
 		started := job.ProcessStarted{Process: e.Process}
 		if e.Worker {
-			started.Turn, turn.Instructions, turn.Custody = turn, e.Instructions, e.Custody
+			started.Turn = turn
+			turn.Instructions, turn.Custody = e.Instructions, e.Custody
 			if turn.Lease, err = workerLease(ctx, tx, j, turn.Agent); err != nil {
 				return err
 			}
@@ -363,8 +366,8 @@ func (d *driver) launched(ctx context.Context, e runner.Event, turn *job.Turn) e
 	})
 }
 
-// workerLease returns the lease under which one of the host's workers acts in
-// j: that of its last turn while it holds, or else a new one.
+// workerLease returns the lease under which a worker acts in j: the lease of its last turn if that is still
+// live, or else a new one.
 func workerLease(ctx context.Context, tx *engine.Tx, j *job.Job, agent job.Agent) (contract.LeaseID, error) {
 	m, err := tx.Mission(ctx, j.Contract.Mission)
 	if err != nil {

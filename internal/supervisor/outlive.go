@@ -15,17 +15,19 @@ import (
 // CODEX_SANDBOX_NETWORK_DISABLED is about the network, and set on macOS too.
 const codexSandbox = "codex-linux-sandbox"
 
-// RequireOutliving returns an error if a supervisor is known to be killed when
-// this command ends, as all in a PID namespace are with its first process.
+// RequireOutliving returns an error if a supervisor would be killed when this command ends. That happens in a
+// PID namespace that lasts only as long as the command.
 func RequireOutliving() error {
 	const lost = "a job cannot outlive this command, since %s"
 	switch {
 	case os.Getpid() == 1:
 		return fault.New(fault.Unavailable, lost, "its container ends with it").
-			WithHint("run one job in the foreground, without --detach, or start the container with a script that ends in remit wait ID")
+			WithHint("run one job in the foreground, without --detach, " +
+				"or start the container with a script that ends in remit wait ID")
 	case slices.ContainsFunc(initCommand(), func(arg string) bool { return filepath.Base(arg) == codexSandbox }):
 		return fault.New(fault.Unavailable, lost, "Codex's sandbox then ends all its processes").
-			WithHint("use Remit's MCP tools, whose server runs outside the sandbox, or run one job in the foreground, without --detach")
+			WithHint("use Remit's MCP tools, whose server runs outside the sandbox, " +
+				"or run one job in the foreground, without --detach")
 	}
 	return nil
 }

@@ -10,7 +10,7 @@ import (
 	"remit/internal/opencode"
 )
 
-// login returns that of a model of the job. On the fleet each machine has its own.
+// login returns the provider login that the job uses for a model. On the fleet each machine has its own.
 func (d *driver) login(m job.Model) job.Login {
 	if d.job.OnFleet() {
 		return job.Login(opencode.ProviderOf(m) + "@" + string(d.job.Remote.Machine))
@@ -18,7 +18,8 @@ func (d *driver) login(m job.Model) job.Login {
 	return d.Runner.Worker().Login(m)
 }
 
-// joinsWait reports whether the job waits for its provider with others, in place of a step that would call that.
+// joinsWait reports whether the job must wait instead of taking its next step, because the provider has
+// refused other jobs with the same login. If so, it buffers the event.
 func (d *driver) joinsWait(ctx context.Context) (bool, error) {
 	m, calls := d.job.NextModel()
 	if !calls || d.job.Allowance.Patience == 0 {
@@ -35,7 +36,8 @@ func (d *driver) joinsWait(ctx context.Context) (bool, error) {
 	return waits, nil
 }
 
-// waitsOut reports whether the job waits for the end of a fault that has ended its turn.
+// waitsOut reports whether the job will wait for the provider to recover from the fault that ended its turn.
+// If so, it buffers the event.
 func (d *driver) waitsOut(f job.ProviderFault) bool {
 	m, _ := d.job.NextModel()
 	if !f.Passes() {
@@ -48,8 +50,8 @@ func (d *driver) waitsOut(f job.ProviderFault) bool {
 	return waits
 }
 
-// endWaits looks at the jobs whose provider's limit has ended. It compares times of the wall
-// clock and sets no timer, since a timer stands still while a laptop sleeps.
+// endWaits reconsiders the jobs whose wait for the provider is over. It compares wall-clock times and sets no
+// timer, since a timer stands still while a laptop sleeps.
 func (s *supervisor) endWaits(ctx context.Context) error {
 	var due []*job.Job
 	for _, j := range s.waiting {
@@ -63,27 +65,36 @@ func (s *supervisor) endWaits(ctx context.Context) error {
 	slices.SortFunc(due, func(a, b *job.Job) int { return a.Dispatch.Since.Compare(b.Dispatch.Since) })
 	err := s.Transact(ctx, due[0], func(tx *engine.Tx) error {
 		refused, err := tx.Refused(ctx)
-		for i := 0; i < len(due) && err == nil; i++ {
+		if err != nil {
+			return err
+		}
+		for i := range due {
 			if at := slices.Index(job.IDs(refused), due[i].ID); at >= 0 {
-				due[i] = refused[at] // so that the next job sees what has become of it
+				due[i] = refused[at] // Share the value, so that later jobs see what happens to this one.
 			} else if due[i], err = tx.Job(ctx, due[i].ID); err != nil {
 				return err
 			}
 			if e := due[i].AfterWait(refused, tx.Now); e != nil {
-				err = tx.Apply(ctx, due[i], e)
+				if err := tx.Apply(ctx, due[i], e); err != nil {
+					return err
+				}
 			}
 		}
-		return err
+		return nil
 	})
-	for i := 0; i < len(due) && err == nil; i++ {
-		s.noteWait(due[i])
+	if err != nil {
+		return err
 	}
-	return err
+	for _, j := range due {
+		s.noteWait(j)
+	}
+	return nil
 }
 
 // noteWait keeps track of whether j waits for its provider.
 func (s *supervisor) noteWait(j *job.Job) {
-	if delete(s.waiting, j.ID); j.AwaitsProvider() {
+	delete(s.waiting, j.ID)
+	if j.AwaitsProvider() {
 		s.waiting[j.ID] = j
 	}
 }

@@ -49,14 +49,15 @@ func (d *driver) prepare(ctx context.Context) error {
 	return nil
 }
 
-// prepareBuilder returns a result for each check whose program is missing.
+// prepareBuilder fills and sets up the builder's workspace. It returns a result for each check whose program
+// is missing.
 func (d *driver) prepareBuilder(ctx context.Context) ([]evidence.CheckResult, error) {
 	site := runner.SiteOf(d.job)
 	_, exists := d.Runner.Workspace(site)
-	// Whether a machine of the fleet still has the workspace, only it can tell.
+	// Only a machine of the fleet can tell whether it still has the workspace.
 	filled := d.job.HasWorkspace && (exists || d.job.OnFleet())
 	if d.job.HasWorkspace && !exists {
-		// Until it is filled, what takes its place must not pass for this job's.
+		// Until it is filled, the replacement must not be mistaken for this job's work.
 		if err := d.record(ctx, job.WorkspaceGone{}); err != nil {
 			return nil, err
 		}
@@ -100,7 +101,7 @@ func (d *driver) takeSeat(ctx context.Context) error {
 		return err
 	}
 	err = d.ledger.Note("running on %s", seat.Label)
-	// Whoever started the job could not be told of these.
+	// These warnings depend on the machine, so the requester has not seen them yet.
 	for _, w := range d.job.Warnings() {
 		if !slices.Contains(known, w) {
 			err = errors.Join(err, d.ledger.Note("warning: %s", w.Message))

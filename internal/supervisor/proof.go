@@ -12,15 +12,15 @@ import (
 	"remit/internal/runner"
 )
 
-// takeProofs stores the files of each proof in a verdict, or says in the proof why not.
-// They go into a tree of their own, and never into the change.
+// takeProofs stores the files of each proof in a verdict, or notes in the proof why they were refused. The
+// files go into a tree of their own, and never into the change.
 func (d *driver) takeProofs(ctx context.Context, result runner.TurnResult) (err error) {
 	if result.Reply == nil || result.Reply.Verdict == nil {
 		return nil
 	}
 	for i := range result.Reply.Verdict.Findings {
 		proof := &result.Reply.Verdict.Findings[i].Proof
-		// Of a proof, only the names of its files are the reviewer's to say.
+		// The reviewer may only name the files. The host fills in the rest.
 		*proof = review.Proof{Files: proof.Files[:min(len(proof.Files), runner.MaxAttached)]}
 		if len(proof.Files) == 0 {
 			continue
@@ -38,7 +38,9 @@ func (d *driver) takeProofs(ctx context.Context, result runner.TurnResult) (err 
 	return nil
 }
 
-func (d *driver) vetProof(paths []change.Path, attached []runner.Attachment) (_ map[change.Path][]byte, refusal string) {
+func (d *driver) vetProof(
+	paths []change.Path, attached []runner.Attachment,
+) (_ map[change.Path][]byte, refusal string) {
 	files := map[change.Path][]byte{}
 	for _, p := range paths {
 		file := runner.Attachment{Refusal: "the reviewer had no copy to write it in"}
@@ -53,8 +55,8 @@ func (d *driver) vetProof(paths []change.Path, attached []runner.Attachment) (_ 
 	return files, ""
 }
 
-// handProofs adds to a handout each reproduced proof of an open finding, as a patch to the latest
-// snapshot that undoes none of the builder's edits. If they conflict, it is the patch as the reviewer made it.
+// handProofs adds the reproduced proofs of open findings to a handout. Each is a patch against the latest
+// snapshot that keeps the builder's edits, or, if the two conflict, the patch as the reviewer made it.
 func (d *driver) handProofs(ctx context.Context, h *handout) error {
 	j := d.job
 	for _, f := range j.Review().Open() {

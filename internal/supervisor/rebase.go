@@ -10,8 +10,8 @@ import (
 	"remit/internal/workspace"
 )
 
-// inherit puts the job where it is to be: on its target, and on its parents' work
-// as that is now. If the job cannot go on, it returns the event that says so.
+// inherit moves the job onto its target and its parents' current work, if it is not there yet. If the job
+// cannot go on, it returns the event that says why.
 func (d *driver) inherit(ctx context.Context) (job.Event, error) {
 	j := d.job
 	parents, err := d.Store.Parents(ctx, j)
@@ -19,7 +19,7 @@ func (d *driver) inherit(ctx context.Context) (job.Event, error) {
 		return nil, err
 	}
 	if !lists.All(parents, (*job.Job).Delivered) {
-		return job.Held{For: job.ForParents}, nil // One was revised while this job was in line.
+		return job.Held{For: job.ForParents}, nil // A parent was revised while this job was queued.
 	}
 	for _, p := range parents {
 		if p.Answer != "" {
@@ -30,7 +30,7 @@ func (d *driver) inherit(ctx context.Context) (job.Event, error) {
 		return nil, nil
 	}
 	if len(j.Unsaved()) > 0 && j.Dispatch.Step == job.StepBuild {
-		return nil, nil // The builder must first cut it down. The job stays stale.
+		return nil, nil // The builder must first shrink its unsaved change. The job stays stale.
 	}
 	p, err := d.Stacker().Prospect(ctx, j, nil)
 	if err != nil {
@@ -45,9 +45,8 @@ func (d *driver) inherit(ctx context.Context) (job.Event, error) {
 	return nil, d.rebase(ctx, p, parents)
 }
 
-// rebase moves the job as p says. Edits that conflict are left for its builder to make again.
-// A file in conflict is as the new base has it. The builder gets its dropped edits as a patch,
-// except those to a binary file.
+// rebase moves the job as p describes. A file in conflict takes its content from the new base, and the builder
+// has to make those edits again. It gets them as a patch, except for edits to binary files.
 func (d *driver) rebase(ctx context.Context, p job.Prospect, parents []*job.Job) (err error) {
 	j, project := d.job, d.Project(d.job.Repo)
 	own := workspace.Change{Base: j.Base.Tree, Tree: j.Tree()}
@@ -67,7 +66,8 @@ func (d *driver) rebase(ctx context.Context, p job.Prospect, parents []*job.Job)
 	}
 	moved := *j
 	moved.Base = p.Base
-	if e.Work, err = d.Inspect(ctx, &moved, change.Snapshot{Tree: p.Tree, Leaks: j.Work().Leaks, Moved: j.Work().Moved}); err != nil {
+	snapshot := change.Snapshot{Tree: p.Tree, Leaks: j.Work().Leaks, Moved: j.Work().Moved}
+	if e.Work, err = d.Inspect(ctx, &moved, snapshot); err != nil {
 		return err
 	}
 	return d.record(ctx, e)

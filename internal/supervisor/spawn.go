@@ -32,8 +32,8 @@ const ordersFD = 3
 // gcPercent trades a little of a supervisor's time for memory.
 const gcPercent = 40
 
-// orders are all that a supervisor is told, besides its environment, which it
-// keeps in memory only.
+// orders are everything that a supervisor is told, apart from its environment. The environment is never
+// written down.
 type orders struct {
 	ID            job.SupervisorID
 	Dirs          config.Dirs
@@ -42,16 +42,17 @@ type orders struct {
 	Self, Program string
 }
 
-// A Spawned supervisor lives, and waits to be released.
+// A Spawned is a supervisor that has started, and waits for [Spawned.Release].
 type Spawned struct {
 	ID   job.SupervisorID
 	PID  int
 	pipe *os.File
 }
 
-// Spawn starts a supervisor that will run jobs as r would. Dispatch jobs to it,
-// then release it. Its lock is held from before it starts, so no job is ever
-// without a sign of life; and the caller's death releases it too.
+// Spawn starts a supervisor that will run jobs as r would. The caller dispatches jobs to it, and then releases
+// it. The caller's death releases it too.
+//
+// The supervisor's lock is taken before the process starts, so its jobs never look lost.
 func Spawn(r *runner.Runner) (*Spawned, error) {
 	id := job.SupervisorID(host.NewID())
 	lock, err := holdLock(layout.Data(r.Dirs.Data).SupervisorLock(id))
@@ -63,11 +64,12 @@ func Spawn(r *runner.Runner) (*Spawned, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start a supervisor: %w", err)
 	}
-	// The lock is the supervisor's output, so it lasts exactly as long.
+	// The lock file is the supervisor's output, so the lock lasts exactly as long as the process.
 	pid, err := proc.Detach([]string{cmp.Or(r.Supervisor, r.Self), Command}, r.Environ, lock, read)
 	read.Close()
 	if err == nil {
-		err = json.NewEncoder(write).Encode(orders{ID: id, Dirs: r.Dirs, User: r.User, Tools: r.Tools, Self: r.Self, Program: r.Program})
+		o := orders{ID: id, Dirs: r.Dirs, User: r.User, Tools: r.Tools, Self: r.Self, Program: r.Program}
+		err = json.NewEncoder(write).Encode(o)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("start a supervisor: %w", err), write.Close(), os.Remove(lock.Name()))
@@ -78,8 +80,8 @@ func Spawn(r *runner.Runner) (*Spawned, error) {
 // Release lets the supervisor look for its jobs. If it has none, it exits.
 func (s *Spawned) Release() { s.pipe.Close() }
 
-// Main is the life of a process that [Spawn] started. It can drive jobs of the
-// fleet only if seater is not nil.
+// Main runs a supervisor, in the process that [Spawn] started. It can drive jobs of the fleet only if seater
+// is not nil.
 func Main(seater runner.Seater) error {
 	pipe := os.NewFile(ordersFD, "orders")
 	var o orders
@@ -106,7 +108,8 @@ func Main(seater runner.Seater) error {
 	pipe.Close()
 
 	h := host.New(db, &runner.Runner{
-		Dirs: o.Dirs, User: o.User, Tools: o.Tools, Account: account, Self: o.Self, Program: o.Program, Environ: os.Environ(),
+		Dirs: o.Dirs, User: o.User, Tools: o.Tools, Account: account,
+		Self: o.Self, Program: o.Program, Environ: os.Environ(),
 	})
 	h.Runner.KeepDebugLog()
 	if err := supervise(ctx, h, o.ID, seater); err != nil {

@@ -58,8 +58,8 @@ func (d *driver) research(ctx context.Context) error {
 	return d.replied(result)
 }
 
-// replied notes how a builder's or researcher's turn ended.
-// A failed process is not run again, unless the job has the patience for its fault.
+// replied buffers the outcome of a builder's or researcher's turn. A failed turn fails the job, unless the job
+// has the patience to wait for its provider.
 func (d *driver) replied(result runner.TurnResult) error {
 	switch {
 	case result.SessionGone:
@@ -76,8 +76,8 @@ func workerFailed(detail, hint string) error {
 	return interrupted{State: job.Failed, Reason: job.WorkerFailed, Detail: detail, Hint: hint}
 }
 
-// keepLeaks adds to s the files that were known to leak, and have not changed:
-// the machine that took s need not be the one that knows the credential.
+// keepLeaks adds to s.Leaks the files that held a credential in the last snapshot, and have not changed. The
+// machine that took s may not know that credential.
 func (d *driver) keepLeaks(ctx context.Context, s *change.Snapshot) error {
 	project := d.Project(d.job.Repo)
 	for _, path := range d.job.Work().Leaks {
@@ -99,21 +99,27 @@ func (d *driver) keepLeaks(ctx context.Context, s *change.Snapshot) error {
 // turn runs one turn of agent, and logs it.
 func (d *driver) turn(ctx context.Context, agent job.Agent, h handout) (runner.TurnResult, error) {
 	j := d.job
-	turn := job.Turn{ID: job.TurnID(host.NewID() + host.NewID()), Agent: agent, Round: j.Round.Number, Model: j.Worker.Model}
+	turn := job.Turn{
+		ID: job.TurnID(host.NewID() + host.NewID()), Agent: agent, Round: j.Round.Number, Model: j.Worker.Model,
+	}
 	req := runner.TurnRequest{
 		Site: runner.SiteOf(j), Turn: turn.ID, Agent: agent, Session: j.Worker.Session,
 		Tree: j.Tree(), Patches: h.files, Exhibits: h.exhibits, Shell: h.Shell,
-		Variant: j.Worker.Variant, Task: d.brief.Task, TimeLeft: j.Allowance.Time - contract.Duration(j.Elapsed(time.Now())),
+		Variant: j.Worker.Variant, Task: d.brief.Task,
+		TimeLeft: j.Allowance.Time - contract.Duration(j.Elapsed(time.Now())),
 		Patience: contract.Duration(j.PatienceLeft(time.Now())),
 		Images:   lists.Filter(d.brief.Context, func(c job.Document) bool { return c.Image != nil }),
 	}
 	coderRound := turn.Round
 	if agent == job.Reviewer {
-		turn.Model, req.Variant, req.Session, coderRound = j.Worker.ReviewModel, j.Worker.ReviewersVariant(), "", 0
+		turn.Model, req.Variant = j.Worker.ReviewModel, j.Worker.ReviewersVariant()
+		req.Session = "" // A reviewer never sees the builder's conversation.
+		coderRound = 0
 	}
 	req.Model = turn.Model
 	if agent == job.Builder {
-		req.SetUp, d.setUp = !d.setUp && !j.MendsSetup(), false
+		req.SetUp = !d.setUp && !j.MendsSetup()
+		d.setUp = false
 		req.Checks = j.Contract.Checks
 	}
 	h.Subject, h.Turn = protocol.SubjectOf(j, d.brief), turn.ID
@@ -206,7 +212,7 @@ func (d *driver) reviewJointly(ctx context.Context) error {
 	var h handout
 	for _, j := range sides {
 		if d.Runner.Recognises(j) != nil {
-			d.saw(job.Held{For: job.ForJointReview}) // That side has been resumed since, with more credentials.
+			d.saw(job.Held{For: job.ForJointReview}) // That side was resumed with credentials that this supervisor lacks.
 			return nil
 		}
 		brief, err := d.Store.Brief(ctx, j.ID)
@@ -219,7 +225,8 @@ func (d *driver) reviewJointly(ctx context.Context) error {
 		}
 		if j.ID != d.job.ID {
 			exhibit := runner.Exhibit{Name: string(j.ID), Repo: j.Repo, Tree: j.Tree()}
-			h.exhibits, side.Dir = append(h.exhibits, exhibit), d.steps.ExhibitDir(d.job.ID, exhibit)
+			h.exhibits = append(h.exhibits, exhibit)
+			side.Dir = d.steps.ExhibitDir(d.job.ID, exhibit)
 		}
 		h.Sides = append(h.Sides, side)
 	}
@@ -240,7 +247,7 @@ func (d *driver) reviewJointly(ctx context.Context) error {
 	return nil
 }
 
-// unreviewed says why a reviewer's turn does not count, if it does not.
+// unreviewed reports whether a reviewer's turn gave no verdict that counts, and if so, why.
 func unreviewed(result runner.TurnResult) (job.Unreviewed, bool) {
 	if result.Reply == nil {
 		detail := "the reviewer failed: " + result.Failure
@@ -251,7 +258,9 @@ func unreviewed(result runner.TurnResult) (job.Unreviewed, bool) {
 
 // patch returns the diff between two trees of j, for a prompt.
 // A large one is added to the handout as a file instead.
-func (d *driver) patch(ctx context.Context, h *handout, name string, j *job.Job, from, to change.Tree) (protocol.Patch, error) {
+func (d *driver) patch(
+	ctx context.Context, h *handout, name string, j *job.Job, from, to change.Tree,
+) (protocol.Patch, error) {
 	text, cut, err := d.inlinePatch(ctx, j, from, to)
 	if err != nil || !cut {
 		return protocol.Patch{Text: text}, err
@@ -263,7 +272,8 @@ func (d *driver) patch(ctx context.Context, h *handout, name string, j *job.Job,
 
 // inlinePatch returns as much of the diff between two trees of j as a prompt can hold.
 func (d *driver) inlinePatch(ctx context.Context, j *job.Job, from, to change.Tree) (text string, cut bool, err error) {
-	w, work := window.Writer{Size: protocol.MaxInlinePatch}, j.Work()
+	w := window.Writer{Size: protocol.MaxInlinePatch}
+	work := j.Work()
 	work.Tree = to
 	if err := d.WritePatch(ctx, &w, j, from, work); err != nil && !w.Cut {
 		return "", false, err

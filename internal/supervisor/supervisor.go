@@ -1,6 +1,5 @@
-// Package supervisor drives jobs. A supervisor is a detached process that has a
-// runner take the step that is due for each of its jobs, and reports what came
-// of it to the engine. It exits when all of them rest.
+// Package supervisor drives jobs. A supervisor is a detached process. For each of its jobs it has a runner
+// take the step that is due, and reports the outcome to the engine. It exits when all its jobs rest.
 package supervisor
 
 import (
@@ -22,9 +21,9 @@ import (
 	"remit/internal/store"
 )
 
-// A supervisor does its upkeep (see [supervisor.upkeep]) every upkeepInterval.
-// If all its jobs wait, it adds upkeepShare for each supervisor there is, up to
-// slowestUpkeep: that of hundreds then costs no more than that of a few.
+// A supervisor does its upkeep (see [supervisor.upkeep]) every upkeepInterval. If all its jobs are waiting,
+// the interval grows by upkeepShare for each supervisor on the machine, up to slowestUpkeep. Hundreds of idle
+// supervisors then cost little more than a few.
 const (
 	upkeepInterval = 500 * time.Millisecond
 	upkeepShare    = 50 * time.Millisecond
@@ -39,28 +38,29 @@ type supervisor struct {
 	// driving holds the jobs that have a driver, each of which reports to done.
 	driving map[job.ID]bool
 	done    chan driven
-	// unstored holds why nothing more could be stored of a job. It is not
-	// driven again, and reads lost once the supervisor has ended.
+	// unstored holds the error of each job whose state could not be stored. Such a job is not driven again,
+	// and shows as lost once the supervisor has exited.
 	unstored map[job.ID]error
 	// waiting holds the jobs that wait for their provider, as they were last seen.
 	waiting map[job.ID]*job.Job
 	awake   wakeLock
 }
 
-// driven is the end of a driver.
+// driven is what a driver reports when it ends.
 type driven struct {
 	id job.ID
-	// job is as it was left, unless there is an error.
+	// job is the job as the driver left it. It is valid only if err is nil.
 	job *job.Job
 	err error
 }
 
-// supervise drives the jobs that were dispatched to id until all of them rest.
-// If it returns an error, those that are left will read lost.
+// supervise drives the jobs that were dispatched to id until all of them rest. After an error, the jobs that
+// are still active will show as lost.
 func supervise(ctx context.Context, h *host.Host, id job.SupervisorID, seater runner.Seater) error {
 	s := &supervisor{
 		Host: h, id: id, seater: seater,
-		driving: map[job.ID]bool{}, done: make(chan driven), unstored: map[job.ID]error{}, waiting: map[job.ID]*job.Job{},
+		driving: map[job.ID]bool{}, done: make(chan driven),
+		unstored: map[job.ID]error{}, waiting: map[job.ID]*job.Job{},
 	}
 	defer s.awake.release()
 	ctx, quit := context.WithCancelCause(ctx)
@@ -85,11 +85,12 @@ func (s *supervisor) loop(ctx context.Context) error {
 	for lastRead := time.Now(); ; {
 		active, err := s.Store.ActiveUnder(ctx, s.id)
 		if err == nil {
+			if len(active) == 0 {
+				return nil
+			}
 			lastRead = time.Now()
-		}
-		// A read that fails is tried again, for as long as a job runs and a little longer.
-		if err == nil && len(active) == 0 || err != nil && len(s.driving) == 0 && time.Since(lastRead) > 2*slowestUpkeep {
-			return err
+		} else if len(s.driving) == 0 && time.Since(lastRead) > 2*slowestUpkeep {
+			return err // A failed read is retried for as long as a job runs, and a little longer.
 		}
 		s.startDrivers(ctx, active)
 		if err == nil {
@@ -133,8 +134,8 @@ func (s *supervisor) startDrivers(ctx context.Context, active []store.ActiveJob)
 	}
 }
 
-// stayAwake keeps the machine from sleeping while a job runs or waits for its provider. For one that
-// waits for a slot, the supervisor that has the slot does so. One that waits for a person can sleep.
+// stayAwake keeps the machine from sleeping while a job runs or waits for its provider. A job that waits for a
+// slot is covered by the supervisor that holds the slot, and one that waits for a person needs no cover.
 func (s *supervisor) stayAwake(active []store.ActiveJob) {
 	maps.DeleteFunc(s.waiting, func(id job.ID, _ *job.Job) bool {
 		return !slices.ContainsFunc(active, func(j store.ActiveJob) bool { return j.ID == id })
@@ -150,15 +151,14 @@ func (s *supervisor) upkeepInterval(ctx context.Context) time.Duration {
 	if len(s.driving) > 0 {
 		return upkeepInterval
 	}
-	supervisors, _ := s.Store.Supervisors(ctx) // Without it, the pace is the usual one.
+	supervisors, _ := s.Store.Supervisors(ctx) // After an error the count is 0, which gives the usual interval.
 	return min(upkeepInterval+time.Duration(supervisors)*upkeepShare, slowestUpkeep)
 }
 
-// upkeep leaves a sign of life, and looks after the jobs that wait: it stops
-// those whose lease has lapsed, ends waits for a provider, and frees the slots of dead supervisors, since
-// overnight no command may come to do so.
+// upkeep leaves a sign of life, and looks after the queued jobs. It stops those whose lease has lapsed, ends
+// waits for a provider, and frees the slots of dead supervisors, since overnight no command may come to do so.
 func (s *supervisor) upkeep(ctx context.Context, active []store.ActiveJob) error {
-	// If it dies, its jobs are charged for their time up to the last touch.
+	// If the supervisor dies, its jobs are charged for their time up to the last touch of this file.
 	errs := []error{os.Chtimes(s.Data.SupervisorLock(s.id), time.Now(), time.Now())}
 	queued := lists.Filter(active, func(j store.ActiveJob) bool { return j.State == job.Queued })
 	if len(queued) == 0 {
@@ -168,7 +168,8 @@ func (s *supervisor) upkeep(ctx context.Context, active []store.ActiveJob) error
 	for _, j := range queued {
 		if _, known := lapsed[j.Lease]; !known {
 			m, l, err := s.Store.Contract(ctx, j.Lease)
-			lapsed[j.Lease], errs = err == nil && m.Honours(l, time.Now()) != nil, append(errs, err)
+			errs = append(errs, err)
+			lapsed[j.Lease] = err == nil && m.Honours(l, time.Now()) != nil
 		}
 		if lapsed[j.Lease] {
 			errs = append(errs, s.stopQueued(ctx, j.ID))
@@ -200,8 +201,8 @@ type interrupted job.Ending
 
 func (e interrupted) Error() string { return "the job is " + string(e.State) }
 
-// interruption returns an [interrupted] if an active job must stop at once.
-// Any other error means that this could not be told.
+// interruption returns an [interrupted] if an active job must stop at once. Any other error means that the
+// store could not be read.
 func interruption(ctx context.Context, r store.Reader, j *job.Job) error {
 	m, l, err := r.Contract(ctx, j.Lease)
 	if err != nil {
@@ -220,11 +221,12 @@ func interruption(ctx context.Context, r store.Reader, j *job.Job) error {
 	}
 	if end, stop := j.Interruption(around); stop {
 		return interrupted(end)
-	} else if j.Dispatch.Corrected {
-		return corrected
+	}
+	if j.Dispatch.Corrected {
+		return errCorrected
 	}
 	return nil
 }
 
-// corrected ends the step of a job that its requester has revised meanwhile.
-var corrected = interrupted{State: job.Queued}
+// errCorrected ends the current step of a job that its requester has just revised.
+var errCorrected = interrupted{State: job.Queued}

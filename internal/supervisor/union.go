@@ -36,7 +36,8 @@ func (d *driver) integrate(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		entries, run.Seen[j.ID] = append(entries, j.Entry(job.IDs(parents))), j.Tree()
+		entries = append(entries, j.Entry(job.IDs(parents)))
+		run.Seen[j.ID] = j.Tree()
 	}
 	if u.log, err = d.ledger.OpenLog(0); err != nil {
 		return err
@@ -49,7 +50,8 @@ func (d *driver) integrate(ctx context.Context) error {
 	return errors.Join(err, u.log.Close())
 }
 
-// A union is the bench of a batch's queue: the clean workspace of the job that leads it.
+// A union is the [queue.Bench] of a batch. It runs checks in the clean workspace of the job that leads the
+// batch.
 type union struct {
 	*driver
 	stacker *host.Stacker
@@ -68,7 +70,7 @@ func (u *union) Check(
 ) ([]evidence.CheckResult, error) {
 	for _, j := range u.jobs {
 		if results, passed := j.Evidence().Passed(checks); passed && j.Tree() == tree {
-			return results, nil // As for a chain of tasks, whose last one holds them all.
+			return results, nil // For example, the last task of a chain has been tested with all the others.
 		}
 	}
 	if err := u.job.Dispatch.Sandbox.MayRun(checks); err != nil {
