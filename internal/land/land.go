@@ -40,7 +40,7 @@ type Request struct {
 	Sink     runner.Sink
 }
 
-// A Landing is one that is under way. The caller must close it.
+// A Landing is one run of remit land. The caller must close it.
 type Landing struct {
 	Request
 	host *host.Host
@@ -49,7 +49,8 @@ type Landing struct {
 	extends  bool
 	warnings []evidence.Warning
 
-	// place has the draft and the checks' workspace. Whoever finds its lock free removes them.
+	// place holds the draft and the checks' workspace. It is locked like a shell, so that a later command
+	// clears it away if this process dies.
 	place           layout.Shell
 	lock, placeLock *os.File
 	release         func()
@@ -58,7 +59,7 @@ type Landing struct {
 	// base is what a checkout of start holds.
 	base  change.Base
 	queue queue.Queue
-	// jobs are those of the latest [Landing.Try], as they were then.
+	// jobs holds the jobs as the latest [Landing.Try] read them.
 	jobs map[job.ID]*job.Job
 }
 
@@ -86,12 +87,14 @@ func (l *Landing) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	l.release, l.place = release, layout.Shell{Job: l.Lead.ID, Workspace: job.ID(host.NewID())}
+	l.release = release
+	l.place = layout.Shell{Job: l.Lead.ID, Workspace: job.ID(host.NewID())}
 	l.placeLock, err = l.host.HoldShell(ctx, l.Lead.ID, func(*job.Job) (layout.Shell, error) { return l.place, nil })
 	if err != nil {
 		return err
 	}
-	if l.draft, err = l.host.Project(l.Source.Root).Draft(ctx, l.Source, l.host.Data.Private(l.place.Workspace)); err != nil {
+	l.draft, err = l.host.Project(l.Source.Root).Draft(ctx, l.Source, l.host.Data.Private(l.place.Workspace))
+	if err != nil {
 		return err
 	}
 	l.queue.Bench = bench{l}
@@ -102,7 +105,7 @@ func (l *Landing) open(ctx context.Context) error {
 	return err
 }
 
-// Close removes all that the landing has made for itself, even if ctx has ended.
+// Close removes the landing's scratch files and releases its locks, even if ctx has ended.
 func (l *Landing) Close(ctx context.Context) (err error) {
 	defer l.lock.Close()
 	defer l.release()
@@ -120,7 +123,8 @@ func (l *Landing) Carried() []job.ID {
 // Target returns where the landing begins, for a job that is to be mended there.
 func (l *Landing) Target() job.Target { return job.Target{Base: l.base, At: time.Now()} }
 
-// findStart takes the revision, or else the tip of a branch that may be extended.
+// findStart finds the commit to stack on: the tip of the branch if that exists and may be extended, or else
+// the revision that was asked for.
 func (l *Landing) findStart(ctx context.Context) error {
 	repo, name := l.Source.Git(), l.Onto
 	if name == "" {
@@ -136,7 +140,7 @@ func (l *Landing) findStart(ctx context.Context) error {
 		return err
 	}
 	if tip == "" {
-		return l.refuseCheckedOut(ctx, time.Time{}) // It may have no commit yet.
+		return l.refuseCheckedOut(ctx, time.Time{}) // A branch can be checked out before it has a commit.
 	}
 	if err := l.claim(ctx, tip); err != nil {
 		return err
@@ -145,7 +149,7 @@ func (l *Landing) findStart(ctx context.Context) error {
 	case err != nil:
 		return err
 	case !current && l.Onto != "":
-		return l.taken("does not hold " + name)
+		return l.branchConflict("does not hold " + name)
 	case !current:
 		const behind = "branch %s does not hold the latest commits of HEAD, and was tested without them; " +
 			"another --branch starts from HEAD"
@@ -155,7 +159,8 @@ func (l *Landing) findStart(ctx context.Context) error {
 	return nil
 }
 
-// claim returns an error unless the branch is as a landing left it. The checks of the jobs on it must go on passing.
+// claim returns an error unless the branch is as an earlier landing left it. It also gives the queue the jobs
+// on the branch, whose checks must go on passing.
 func (l *Landing) claim(ctx context.Context, tip git.ID) error {
 	accepted, err := l.host.Store.Jobs(ctx, store.JobFilter{Repo: l.Source.Root, States: []job.State{job.Accepted}})
 	if err != nil {
@@ -183,23 +188,25 @@ func (l *Landing) claim(ctx context.Context, tip git.ID) error {
 	if err := l.refuseCheckedOut(ctx, made); err != nil || !made.IsZero() {
 		return err
 	}
-	return l.taken("exists, and is not as remit land has left it")
+	return l.branchConflict("exists, and is not as remit land has left it")
 }
 
 func (l *Landing) refuseCheckedOut(ctx context.Context, since time.Time) error {
 	out, err := l.Source.Git().CheckedOut(ctx, l.Branch, since)
 	if out {
-		return l.taken("has been checked out")
+		return l.branchConflict("has been checked out")
 	}
 	return err
 }
 
-func (l *Landing) taken(why string) error {
+func (l *Landing) branchConflict(why string) error {
 	return fault.New(fault.Conflict, "branch %s %s", l.Branch, why).
-		WithHint("choose another name with --branch; with --onto %s that begins where this one is", contract.Quote(string(l.Branch)))
+		WithHint("choose another name with --branch; with --onto %s that begins where this one is",
+			contract.Quote(string(l.Branch)))
 }
 
-// A bench stacks in the draft, and tests what a checkout of the result would hold.
+// A bench is the [queue.Bench] of a landing. It stacks changes in the draft, and tests what a checkout of the
+// result would hold.
 type bench struct{ *Landing }
 
 func (b bench) Stack(ctx context.Context, tree change.Tree, id job.ID) (change.Tree, []change.Path, error) {
@@ -214,7 +221,7 @@ func (l *Landing) stack(ctx context.Context, tree change.Tree, j *job.Job) (chan
 	if len(conflicts) > 0 {
 		return "", conflicts, nil
 	}
-	// A new file that has followed its directory may have left the scope.
+	// If a directory was renamed, a new file moves with it, and may end up outside the job's scope.
 	deltas, err := l.draft.Store.Deltas(ctx, tree, with, git.FilesOnly)
 	for _, d := range deltas {
 		if !d.Old.Exists() && !j.Scope().Permits(d.Path) && !slices.Contains(change.Paths(j.Work().Changes), d.Path) {

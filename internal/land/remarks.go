@@ -23,7 +23,7 @@ const (
 	WarnSidesParted  evidence.WarningCode = "sides_parted"
 )
 
-// Warn adds a warning to the landing's result, unless it has that one.
+// Warn adds a warning to the landing's result, unless the result has it already.
 func (l *Landing) Warn(code evidence.WarningCode, format string, args ...any) {
 	if w := evidence.Warn(code, format, args...); !slices.Contains(l.warnings, w) {
 		l.warnings = append(l.warnings, w)
@@ -51,7 +51,8 @@ func (l *Landing) warnOfBranch(ctx context.Context, results []evidence.CheckResu
 	}
 }
 
-// warnOfJobs passes on what the evidence says against the jobs that have landed, and names the sides that they have left behind.
+// warnOfJobs passes on the warnings of the jobs that have landed, and warns of any side of their joint reviews
+// that has not landed with them.
 func (l *Landing) warnOfJobs(ctx context.Context, landed []api.Landed) {
 	var sides job.Sides
 	for _, c := range landed {
@@ -64,7 +65,8 @@ func (l *Landing) warnOfJobs(ctx context.Context, landed []api.Landed) {
 			sides = append(sides, batch.Sides()...)
 		}
 	}
-	if behind := lists.Filter(sides, func(j *job.Job) bool { return j.Repo == l.Source.Root && !j.HandedOver() }); len(behind) > 0 {
+	behind := lists.Filter(sides, func(j *job.Job) bool { return j.Repo == l.Source.Root && !j.HandedOver() })
+	if len(behind) > 0 {
 		const parted = "the branch lacks %s, which the joint review judged together with what has landed"
 		l.Warn(WarnSidesParted, parted, lists.Brief(lists.Map(behind, (*job.Job).Name)))
 	}
@@ -77,12 +79,15 @@ func (l *Landing) explain(ctx context.Context, left queue.Left) api.Left {
 		return api.LeftOf(j, left)
 	}
 	if landing, landed := j.Landed(); landed && left.Reason == queue.Conflict {
-		left.Detail += fmt.Sprintf("; it has landed on branch %s before, and needs no mending if that was merged", landing.Branch)
+		const before = "; it has landed on branch %s before, and needs no mending if that was merged"
+		left.Detail += fmt.Sprintf(before, landing.Branch)
 	}
 	differences, _ := l.host.Project(j.Repo).Changes(ctx, j.Base.Tree, l.base.Tree)
 	differing := change.Paths(differences)
-	if lacking := lists.Filter(l.host.Uncommitted(ctx, j), func(p change.Path) bool { return slices.Contains(differing, p) }); len(lacking) > 0 {
-		left.Detail += fmt.Sprintf("; its base held uncommitted work in %s: if it needs that, commit it and land again", change.Brief(lacking))
+	lacking := lists.Filter(l.host.Uncommitted(ctx, j), func(p change.Path) bool { return slices.Contains(differing, p) })
+	if len(lacking) > 0 {
+		const uncommitted = "; its base held uncommitted work in %s: if it needs that, commit it and land again"
+		left.Detail += fmt.Sprintf(uncommitted, change.Brief(lacking))
 	}
 	return api.LeftOf(j, left)
 }

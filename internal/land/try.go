@@ -21,11 +21,11 @@ import (
 // An Attempt is a stack that has passed, and has not been written.
 type Attempt struct {
 	queue.Outcome
-	// Earlier are the jobs that an earlier landing has put where this one begins.
+	// Earlier lists the jobs that had landed already, in the history that this landing starts from.
 	Earlier []api.Landed
 }
 
-// Try stacks and tests the jobs as they are now: for one that has a successor, that.
+// Try stacks and tests the jobs as they are now. A job that has been superseded is replaced by its successor.
 func (l *Landing) Try(ctx context.Context, ids []job.ID) (Attempt, error) {
 	jobs, err := l.read(ctx, ids)
 	if err != nil {
@@ -48,7 +48,7 @@ func (l *Landing) Try(ctx context.Context, ids []job.ID) (Attempt, error) {
 			continue
 		}
 		left := queue.Left{ID: j.ID, Reason: queue.NotReady}
-		if left.Detail, left.Mendable, err = l.unfitness(ctx, j); err != nil {
+		if left.Detail, left.Mendable, err = l.whyNotReady(ctx, j); err != nil {
 			return a, err
 		}
 		if left.Detail != "" {
@@ -71,14 +71,11 @@ func (l *Landing) Try(ctx context.Context, ids []job.ID) (Attempt, error) {
 	return a, nil
 }
 
-// read returns each of the jobs once.
+// read returns the jobs without duplicates, each replaced by its last successor, and remembers them in l.jobs.
 func (l *Landing) read(ctx context.Context, ids []job.ID) (jobs []*job.Job, err error) {
 	l.jobs = map[job.ID]*job.Job{}
 	for _, id := range ids {
-		j, err := l.host.Store.Job(ctx, id)
-		if err == nil {
-			j, err = l.host.Store.Latest(ctx, j)
-		}
+		j, err := l.host.Store.LatestOf(ctx, id)
 		if err == nil && j.Repo == l.Source.Root {
 			j, err = settle(ctx, l.host, j)
 		}
@@ -86,16 +83,17 @@ func (l *Landing) read(ctx context.Context, ids []job.ID) (jobs []*job.Job, err 
 			return nil, err
 		}
 		if l.jobs[j.ID] == nil {
-			l.jobs[j.ID], jobs = j, append(jobs, j)
+			l.jobs[j.ID] = j
+			jobs = append(jobs, j)
 		}
 	}
 	return jobs, nil
 }
 
-// Job returns one of those that were last tried.
+// Job returns a job as the latest [Landing.Try] read it.
 func (l *Landing) Job(id job.ID) *job.Job { return l.jobs[id] }
 
-// landedAt returns the commit, if any, by which a landing has put j where this one begins.
+// landedAt returns the commit by which j has landed already, if that is in the history of l.start.
 func (l *Landing) landedAt(ctx context.Context, j *job.Job) (git.ID, error) {
 	if j.Landings == nil || j.Repo != l.Source.Root {
 		return "", nil
@@ -109,14 +107,16 @@ func (l *Landing) landedAt(ctx context.Context, j *job.Job) (git.ID, error) {
 	case len(conflicts) > 0:
 		return host.MergedAt(ctx, j, l.start, conflicts)
 	case err == nil && commit != "" && tree != l.queue.Base:
-		const undone = "%s landed as commit %.10s, and %s has undone that since, in whole or in part; remit rebase %s takes it on again"
+		const undone = "%s landed as commit %.10s, and %s has undone that since, in whole or in part; " +
+			"remit rebase %s takes it on again"
 		l.Warn(WarnUndone, undone, j.Name(), commit, l.queue.BaseName, j.ID)
 	}
 	return commit, err
 }
 
-// unfitness says why j cannot be stacked, if it cannot, and whether that is only for being behind a parent.
-func (l *Landing) unfitness(ctx context.Context, j *job.Job) (why string, behind bool, err error) {
+// whyNotReady says why j cannot be stacked, or returns "" if it can. behind is true if the cause is that a
+// parent has changed.
+func (l *Landing) whyNotReady(ctx context.Context, j *job.Job) (why string, behind bool, err error) {
 	switch {
 	case j.Lane != contract.Coding:
 		return fmt.Sprintf("it is in lane %s, and has no change", j.Lane), false, nil
@@ -125,7 +125,7 @@ func (l *Landing) unfitness(ctx context.Context, j *job.Job) (why string, behind
 	case j.State == job.Accepted:
 		return "", false, nil
 	case j.State == job.Ready:
-		if j, err = l.observe(ctx, j); err != nil {
+		if j, err = l.host.LockAndObserve(ctx, j); err != nil {
 			return fault.From(err).Message, false, ctx.Err()
 		}
 	}
@@ -144,42 +144,34 @@ func (l *Landing) unfitness(ctx context.Context, j *job.Job) (why string, behind
 		return "", false, err
 	}
 	for _, r := range j.Unmet(around[0]) {
-		if r.Gate != evidence.ParentUnaccepted { // They are accepted on the way.
+		if r.Gate != evidence.ParentUnaccepted { // The landing accepts the parents too.
 			return r.Why, r.Gate == evidence.ParentChanged, nil
 		}
 	}
 	return "", false, nil
 }
 
-// observe returns j with any edit in its workspace, which no evidence is about. After an error it returns j itself.
-func (l *Landing) observe(ctx context.Context, j *job.Job) (*job.Job, error) {
-	err := l.host.WithJob(ctx, j.ID, func(stored *job.Job) error {
-		observed, err := l.host.Observe(ctx, stored)
-		if err == nil {
-			j = observed
-		}
-		return err
-	})
-	return j, err
-}
-
-// awaited returns those of j's parents that must be in the stack before it.
+// awaited returns those of j's parents that must be in the stack before j.
 func (l *Landing) awaited(ctx context.Context, j *job.Job) (ids []job.ID, err error) {
 	parents, err := l.host.Store.Parents(ctx, j)
-	for i := 0; i < len(parents) && err == nil; i++ {
-		parent := parents[i]
+	if err != nil {
+		return nil, err
+	}
+	for _, parent := range parents {
 		settled := j.State == job.Accepted || parent.State == job.Accepted || parent.State == job.Done
 		if settled && j.BuildsOn(parent) {
-			settled, err = l.holds(ctx, parent)
+			if settled, err = l.holds(ctx, parent); err != nil {
+				return nil, err
+			}
 		}
 		if !settled {
 			ids = append(ids, parent.ID)
 		}
 	}
-	return ids, err
+	return ids, nil
 }
 
-// holds reports whether a parent's change is where the landing begins.
+// holds reports whether the commit that the landing starts from has a parent's change.
 func (l *Landing) holds(ctx context.Context, parent *job.Job) (bool, error) {
 	if commit, err := l.landedAt(ctx, parent); commit != "" || err != nil || l.jobs[parent.ID] != nil {
 		return commit != "", err
@@ -191,13 +183,16 @@ func (l *Landing) holds(ctx context.Context, parent *job.Job) (bool, error) {
 	return host.Absorbed(ctx, parent, l.start, conflicts)
 }
 
-// Mending returns where a job that was left must go for its builder to mend it, if that can help.
+// Mending returns where a job that was left out must move for its builder to mend it, and whether mending can
+// help.
 func (l *Landing) Mending(a Attempt, left queue.Left) (job.Destination, bool) {
 	j, stack := l.jobs[left.ID], lists.Map(a.Steps, func(step queue.Step) job.ID { return step.ID })
 	if left.Reason != queue.NotReady {
 		return j.Mending(left, l.Target(), stack)
 	}
-	// It has to follow a parent, which is of use once that can land.
-	parentIsLeft := slices.ContainsFunc(a.Left, func(other queue.Left) bool { return slices.Contains(j.ParentIDs(), other.ID) })
+	// The job is behind a parent. Moving it helps only if the parent can land.
+	parentIsLeft := slices.ContainsFunc(a.Left, func(other queue.Left) bool {
+		return slices.Contains(j.ParentIDs(), other.ID)
+	})
 	return job.Destination{Onto: new(l.Target()), After: stack}, left.Mendable && !parentIsLeft
 }

@@ -14,7 +14,6 @@ import (
 	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/lists"
-	"remit/internal/queue"
 	"remit/internal/store"
 	"remit/internal/workspace"
 )
@@ -27,10 +26,12 @@ type Owner struct {
 	Accept func(tx *engine.Tx, stored *job.Job, tested job.Accept) error
 }
 
-// Write makes a commit of each step, accepts the jobs, and then writes the branch.
-// Whenever it is cut short, the branch is whole or as it was, and [Settle] finds out which.
+// Write makes a commit of each step, accepts the jobs, and then writes the branch. If it is cut short, the
+// branch is either complete or unchanged, and [Settle] finds out which.
 func (l *Landing) Write(ctx context.Context, a Attempt, owner Owner) (api.Landing, error) {
-	result := api.Landing{Onto: string(l.start), Checks: api.ResultsOf(a.Results), Landed: append([]api.Landed{}, a.Earlier...)}
+	result := api.Landing{
+		Onto: string(l.start), Checks: api.ResultsOf(a.Results), Landed: append([]api.Landed{}, a.Earlier...),
+	}
 	tip, tree := l.start, l.queue.Base
 	var commits []api.Landed
 	for _, step := range a.Steps {
@@ -42,7 +43,8 @@ func (l *Landing) Write(ctx context.Context, a Attempt, owner Owner) (api.Landin
 					WithHint("nothing was written; see that git commit works here, with your identity and your signing key")
 			}
 		}
-		tree, commits = step.Tree, append(commits, api.LandedOf(j, string(tip), already))
+		tree = step.Tree
+		commits = append(commits, api.LandedOf(j, string(tip), already))
 	}
 	if len(commits) > 0 {
 		if err := l.write(ctx, tip, commits, owner); err != nil {
@@ -57,14 +59,18 @@ func (l *Landing) Write(ctx context.Context, a Attempt, owner Owner) (api.Landin
 	if tip != l.start || l.extends {
 		result.Branch, result.Commit, result.Tree = &l.Branch, new(string(tip)), &tree
 	}
-	result.Landed, result.Warnings = append(result.Landed, commits...), api.WarningsOf(l.warnings)
-	result.Left = append([]api.Left{}, lists.Map(a.Left, func(left queue.Left) api.Left { return l.explain(ctx, left) })...)
+	result.Landed = append(result.Landed, commits...)
+	result.Warnings = api.WarningsOf(l.warnings)
+	result.Left = []api.Left{}
+	for _, left := range a.Left {
+		result.Left = append(result.Left, l.explain(ctx, left))
+	}
 	return result, nil
 }
 
 func (l *Landing) write(ctx context.Context, tip git.ID, commits []api.Landed, owner Owner) error {
 	for _, c := range commits {
-		if _, err := l.observe(ctx, l.jobs[c.Job]); err != nil {
+		if _, err := l.host.LockAndObserve(ctx, l.jobs[c.Job]); err != nil {
 			return err
 		}
 	}
@@ -74,14 +80,15 @@ func (l *Landing) write(ctx context.Context, tip git.ID, commits []api.Landed, o
 			return nil
 		}
 		if err := owner.Accept(tx, j, job.Accept{Tree: tested}); err != nil {
-			return fault.From(err).WithHint("it changed while it was being tested, so no branch was written; land again")
+			return fault.From(err).
+				WithHint("it changed while it was being tested, so no branch was written; land again")
 		}
 		return nil
 	}
 	if tip == l.start {
 		return l.onEach(ctx, commits, accept) // Their changes are there already.
 	}
-	// The checks may have taken long.
+	// The branch may have been checked out while the checks ran.
 	if err := l.refuseCheckedOut(ctx, time.Time{}); err != nil {
 		return err
 	}
@@ -110,11 +117,14 @@ func (l *Landing) write(ctx context.Context, tip git.ID, commits []api.Landed, o
 			WithHint("the jobs are accepted; remove the cause or choose another --branch, and land again")
 	}
 	end := job.EndLanding{Written: err == nil}
-	return errors.Join(err, l.onEach(ctx, commits, func(tx *engine.Tx, j *job.Job, _ api.Landed) error { return tx.Apply(ctx, j, end) }))
+	endErr := l.onEach(ctx, commits, func(tx *engine.Tx, j *job.Job, _ api.Landed) error { return tx.Apply(ctx, j, end) })
+	return errors.Join(err, endErr)
 }
 
 // onEach calls do with the job of each commit as it is stored, in one transaction.
-func (l *Landing) onEach(ctx context.Context, commits []api.Landed, do func(*engine.Tx, *job.Job, api.Landed) error) error {
+func (l *Landing) onEach(
+	ctx context.Context, commits []api.Landed, do func(*engine.Tx, *job.Job, api.Landed) error,
+) error {
 	return l.host.Transact(ctx, l.jobs[commits[0].Job], func(tx *engine.Tx) error {
 		for _, c := range commits {
 			j, err := tx.Job(ctx, c.Job)
@@ -129,8 +139,8 @@ func (l *Landing) onEach(ctx context.Context, commits []api.Landed, do func(*eng
 	})
 }
 
-// Settle finds out what became of the jobs' landings that were cut short, and reports whether there were any.
-// One that is still under way is left alone.
+// Settle records the outcome of each landing of jobs that was cut short. A landing that is still under way is
+// left alone. It reports whether any job had an unfinished landing, and so should be read again.
 func Settle(ctx context.Context, h *host.Host, jobs ...*job.Job) bool {
 	unsettled := lists.Filter(jobs, func(j *job.Job) bool { return j.Landing != nil })
 	for _, j := range unsettled {

@@ -11,7 +11,7 @@ import (
 	"remit/internal/lists"
 )
 
-// sameAs returns a test for the checks that run what c does. Jobs may differ on its name.
+// sameAs returns a predicate for the checks that run the same command as c. Jobs may name it differently.
 func sameAs(c contract.Check) func(contract.Check) bool { return c.RunsAs }
 
 func (e Entry) find(c contract.Check) (Check, bool) {
@@ -39,7 +39,8 @@ func (e Entry) waives(c contract.Check) bool {
 
 func (e Entry) answersFor(c contract.Check) bool { return e.fixes(c) || e.waives(c) }
 
-// checksOf returns each command of entries once, with the longest time that any gives it.
+// checksOf returns the checks of entries, each command once and with the longest timeout that any entry gives
+// it.
 func checksOf(entries []Entry) (all []contract.Check) {
 	for _, e := range entries {
 		for _, c := range e.Checks {
@@ -56,7 +57,7 @@ func checksOf(entries []Entry) (all []contract.Check) {
 	return all
 }
 
-// checksFor returns the checks of a stack's own jobs.
+// checksFor returns the checks that belong to the jobs of a stack, or to those that are in the base already.
 func (s *search) checksFor(stack []Step) []contract.Check {
 	members := slices.Concat(s.Given, entriesOf(stack))
 	return lists.Filter(s.checks, func(c contract.Check) bool {
@@ -64,7 +65,8 @@ func (s *search) checksFor(stack []Step) []contract.Check {
 	})
 }
 
-// failures returns the checks that do not pass on a stack, and are not waived. One that adds nothing needs no run.
+// failures returns the checks that do not pass on a stack, and are not waived. A stack that changes nothing is
+// not tested.
 func (s *search) failures(ctx context.Context, stack []Step, purpose string) (failed []contract.Check, err error) {
 	tree := s.top(stack)
 	if tree == s.Base {
@@ -72,16 +74,22 @@ func (s *search) failures(ctx context.Context, stack []Step, purpose string) (fa
 	}
 	title := fmt.Sprintf("checking %s %s", s.describe(stack), purpose)
 	unpassed, err := s.try(ctx, title, tree, s.checksFor(stack))
-	for i := 0; i < len(unpassed) && err == nil; i++ {
-		var waived bool
-		if waived, err = s.waived(ctx, stack, unpassed[i]); !waived {
-			failed = append(failed, unpassed[i])
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range unpassed {
+		waived, err := s.waived(ctx, stack, c)
+		if err != nil {
+			return nil, err
+		}
+		if !waived {
+			failed = append(failed, c)
 		}
 	}
-	return failed, err
+	return failed, nil
 }
 
-// confirmedFailures is [search.failures] of the checks that fail a second time.
+// confirmedFailures is like [search.failures], but returns only the checks that fail a second time.
 func (s *search) confirmedFailures(ctx context.Context, stack []Step) ([]contract.Check, error) {
 	failed, err := s.failures(ctx, stack, "together")
 	if err != nil {
@@ -90,8 +98,8 @@ func (s *search) confirmedFailures(ctx context.Context, stack []Step) ([]contrac
 	return s.confirm(ctx, s.top(stack), s.checksFor(stack), failed)
 }
 
-// waived reports whether the owner has let a check fail on a stack. Unless every job that
-// has the check has a waiver, it must fail without the others: a waiver covers no other job's fault.
+// waived reports whether the owner has let a check fail on a stack. If only some of the jobs with that check
+// have a waiver, the check must fail with those jobs alone: a waiver does not cover another job's fault.
 func (s *search) waived(ctx context.Context, stack []Step, c contract.Check) (bool, error) {
 	members := entriesOf(stack)
 	holders := lists.Filter(slices.Concat(s.Given, members), func(e Entry) bool { return e.has(c) })
@@ -108,27 +116,29 @@ func (s *search) waived(ctx context.Context, stack []Step, c contract.Check) (bo
 	return slices.ContainsFunc(unpassed, sameAs(c)), err
 }
 
-// A sighting is a command on a tree.
-type sighting struct {
+// A runKey identifies the runs of one command on one tree.
+type runKey struct {
 	tree change.Tree
 	run  contract.Command
 	dir  change.Path
 }
 
 func (s *search) history(tree change.Tree, c contract.Check) []evidence.CheckResult {
-	return s.seen[sighting{tree, c.Run, c.Dir}]
+	return s.seen[runKey{tree, c.Run, c.Dir}]
 }
 
 func passed(r evidence.CheckResult) bool { return r.Status == evidence.Passed }
 
-// passes reports whether a check has passed on a tree: always, or twice since it last did not.
+// passes reports whether a check counts as passing on a tree: its only run has passed, or its last two have.
 func (s *search) passes(tree change.Tree, c contract.Check) bool {
 	runs := s.history(tree, c)
 	return len(runs) > 0 && lists.All(runs[max(0, len(runs)-2):], passed)
 }
 
-// try returns the checks that do not pass on a tree. It runs them unless each has run there.
-func (s *search) try(ctx context.Context, title string, tree change.Tree, checks []contract.Check) ([]contract.Check, error) {
+// try returns the checks that do not pass on a tree. It first runs those that have never run there.
+func (s *search) try(
+	ctx context.Context, title string, tree change.Tree, checks []contract.Check,
+) ([]contract.Check, error) {
 	unrun := evidence.Needed(checks, func(c contract.Check) bool { return len(s.history(tree, c)) == 0 })
 	if err := s.run(ctx, title, tree, unrun); err != nil {
 		return nil, err
@@ -136,8 +146,11 @@ func (s *search) try(ctx context.Context, title string, tree change.Tree, checks
 	return lists.Filter(checks, func(c contract.Check) bool { return !s.passes(tree, c) }), nil
 }
 
-// confirm returns those of a set's failed checks that are no flakes: each fails twice, or else must pass twice.
-func (s *search) confirm(ctx context.Context, tree change.Tree, set, failed []contract.Check) ([]contract.Check, error) {
+// confirm returns those of failed that are not flaky. It reruns each until it has failed twice, or passed
+// twice in a row. set is the whole set of checks that failed is a part of.
+func (s *search) confirm(
+	ctx context.Context, tree change.Tree, set, failed []contract.Check,
+) ([]contract.Check, error) {
 	inDoubt := func(c contract.Check) bool {
 		failures := len(s.history(tree, c)) - len(lists.Filter(s.history(tree, c), passed))
 		return slices.ContainsFunc(failed, sameAs(c)) && failures < 2 && !s.passes(tree, c)
@@ -160,12 +173,12 @@ func (s *search) run(ctx context.Context, title string, tree change.Tree, checks
 		return err
 	}
 	for i, c := range checks {
-		s.seen[sighting{tree, c.Run, c.Dir}] = append(s.history(tree, c), results[i])
+		s.seen[runKey{tree, c.Run, c.Dir}] = append(s.history(tree, c), results[i])
 	}
 	return nil
 }
 
-// latest returns the result that counts of each check on a tree, on which all have run.
+// latest returns the result that counts for each check on a tree. Every check must have run there.
 func (s *search) latest(tree change.Tree, checks []contract.Check) []evidence.CheckResult {
 	return lists.Map(checks, func(c contract.Check) evidence.CheckResult {
 		runs, passes := s.history(tree, c), s.passes(tree, c)
@@ -176,7 +189,7 @@ func (s *search) latest(tree change.Tree, checks []contract.Check) []evidence.Ch
 	})
 }
 
-// results returns those of a stack's checks, or none if it adds nothing.
+// results returns the results of a stack's checks, or none if the stack changes nothing.
 func (s *search) results(stack []Step) []evidence.CheckResult {
 	if s.top(stack) == s.Base {
 		return nil

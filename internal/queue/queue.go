@@ -22,12 +22,13 @@ type Entry struct {
 	Checks  []Check
 }
 
-// A Check is one of an entry's, with what it gave in that job.
+// A Check is one check of an entry, with what the entry's job has shown about it.
 type Check struct {
 	contract.Check
 	// Waived is true if the owner has let it fail.
 	Waived bool
-	// Fixed is true if it took the change to make it pass, and Own if it is the job's and not the project's.
+	// Fixed is true if it took the change to make the check pass. Own is true if the check is the job's, and
+	// not the project's.
 	Fixed, Own bool
 }
 
@@ -45,10 +46,10 @@ type Queue struct {
 	// Base is the tree to stack on, and BaseName is what people call it.
 	Base     change.Tree
 	BaseName string
-	// Given are in Base already, and their checks must go on passing.
+	// Given are the entries whose changes are in Base already. Their checks must go on passing.
 	Given []Entry
 
-	seen map[sighting][]evidence.CheckResult
+	seen map[runKey][]evidence.CheckResult
 }
 
 // An Outcome is a stack that has passed, and what was left out of it.
@@ -56,13 +57,13 @@ type Outcome struct {
 	// Steps are in order, and Tree is the base with them all.
 	Steps []Step
 	Tree  change.Tree
-	// Results are those on Tree. One that did not pass was waived.
+	// Results are the results of the checks on Tree. Any that did not pass was waived.
 	Results []evidence.CheckResult
 	Left    []Left
 }
 
-// A Step is an entry of a stack, with the tree that it leads to.
-// That is the one before it, if the change was there already.
+// A Step is an entry of a stack, with the tree that it leads to. If the change was there already, the tree is
+// that of the step before.
 type Step struct {
 	Entry
 	Tree change.Tree
@@ -84,7 +85,7 @@ type Left struct {
 	ID     contract.JobID
 	Reason Reason
 	Detail string
-	// Mendable is true if its builder can do something about that.
+	// Mendable is true if the job's builder can remove the cause.
 	Mendable bool
 	// Failed has the checks that did not pass with it, and Results what they gave.
 	Failed  []contract.Check
@@ -95,9 +96,9 @@ type Left struct {
 // try the base alone, and then search for the first entry that breaks the stack.
 func (q *Queue) Run(ctx context.Context, entries []Entry) (Outcome, error) {
 	if q.seen == nil {
-		q.seen = map[sighting][]evidence.CheckResult{}
+		q.seen = map[runKey][]evidence.CheckResult{}
 	}
-	s := &search{Queue: q, pending: inOrder(entries), stacked: map[placing]placed{}}
+	s := &search{Queue: q, pending: inOrder(entries), stacked: map[stackKey]stackResult{}}
 	s.checks = checksOf(slices.Concat(q.Given, s.pending))
 	for {
 		all, unplaced, err := s.stack(ctx, s.good, s.pending)
@@ -120,7 +121,7 @@ func (q *Queue) Run(ctx context.Context, entries []Entry) (Outcome, error) {
 // A search is one run of a queue. Each entry is good, pending or left.
 type search struct {
 	*Queue
-	// checks has each command of all the entries once, under a name of its own.
+	// checks has each command of all the entries once, under a unique name.
 	checks  []contract.Check
 	good    []Step
 	pending []Entry
@@ -128,18 +129,18 @@ type search struct {
 	// red lists the checks that do not pass on the base, once that has been tried.
 	red       []contract.Check
 	triedBase bool
-	stacked   map[placing]placed
+	stacked   map[stackKey]stackResult
 }
 
-// narrow learns something from a stack that fails: it tries the base, or leaves an entry out.
+// narrow makes progress after a stack has failed: it tests the base, leaves entries out, or finds a flake.
 func (s *search) narrow(ctx context.Context, all []Step, failed []contract.Check) error {
 	if !s.triedBase {
 		return s.tryBase(ctx)
 	}
-	if hopeless := s.unmended(all, failed); len(hopeless) > 0 && len(all) > len(s.good) {
-		return s.leaveForBase(ctx, hopeless)
+	if unfixed := s.unfixed(all, failed); len(unfixed) > 0 && len(all) > len(s.good) {
+		return s.leaveForBase(ctx, unfixed)
 	}
-	// The first passing steps pass, and the first failing ones do not.
+	// Bisect: all[:passing] passes, and all[:failing] does not.
 	passing, failing := min(len(s.good), len(all)-1), len(all)
 	for failing-passing > 1 {
 		middle := (passing + failing) / 2
@@ -166,8 +167,8 @@ func (s *search) narrow(ctx context.Context, all []Step, failed []contract.Check
 	return nil
 }
 
-// tryBase finds the red checks. Whatever mends or waives one that others need goes
-// first, since no stack without it can pass.
+// tryBase finds the red checks. It then moves to the front each entry that fixes or waives a red check that
+// other entries need, since no stack can pass without that entry.
 func (s *search) tryBase(ctx context.Context) (err error) {
 	s.triedBase = true
 	if s.red, err = s.try(ctx, "checking "+s.BaseName+" alone", s.Base, s.checks); err != nil {
@@ -182,8 +183,8 @@ func (s *search) tryBase(ctx context.Context) (err error) {
 	return nil
 }
 
-// unmended returns those of a stack's failed checks that are red, and that none of it sets out to mend.
-func (s *search) unmended(stack []Step, failed []contract.Check) []contract.Check {
+// unfixed returns those of a stack's failed checks that are red, and that no entry of the stack fixes.
+func (s *search) unfixed(stack []Step, failed []contract.Check) []contract.Check {
 	return lists.Filter(failed, func(c contract.Check) bool {
 		return s.isRed(c) && !slices.ContainsFunc(stack, func(step Step) bool { return step.fixes(c) })
 	})
@@ -191,19 +192,21 @@ func (s *search) unmended(stack []Step, failed []contract.Check) []contract.Chec
 
 func (s *search) isRed(c contract.Check) bool { return slices.ContainsFunc(s.red, sameAs(c)) }
 
-// leaveForBase leaves out, and does not blame, each pending entry that needs a check which the base keeps failing.
-func (s *search) leaveForBase(ctx context.Context, hopeless []contract.Check) error {
-	confirmed, err := s.confirm(ctx, s.Base, s.checks, hopeless)
+// leaveForBase leaves out each pending entry that needs a check which keeps failing on the base. The entries
+// are not blamed for it.
+func (s *search) leaveForBase(ctx context.Context, unfixed []contract.Check) error {
+	confirmed, err := s.confirm(ctx, s.Base, s.checks, unfixed)
 	if err != nil {
 		return err
 	}
-	if len(confirmed) < len(hopeless) { // A flake has made the base look red.
+	if len(confirmed) < len(unfixed) { // A flake has made the base look red.
 		s.red = lists.Filter(s.red, func(c contract.Check) bool { return !s.passes(s.Base, c) })
 		return nil
 	}
 	for _, e := range s.pending {
-		needed := lists.Filter(hopeless, func(c contract.Check) bool {
-			return e.has(c) || slices.ContainsFunc(slices.Concat(s.Given, entriesOf(s.good)), func(o Entry) bool { return o.has(c) })
+		needed := lists.Filter(unfixed, func(c contract.Check) bool {
+			has := func(e Entry) bool { return e.has(c) }
+			return has(e) || slices.ContainsFunc(slices.Concat(s.Given, entriesOf(s.good)), has)
 		})
 		if len(needed) > 0 {
 			s.leave(s.forBase(e.ID, needed))

@@ -10,19 +10,19 @@ import (
 	"remit/internal/lists"
 )
 
-// A placing is a change on a tree, and placed is what the bench made of it.
+// A stackKey is a job's change on a tree, and a stackResult is what [Bench.Stack] returned for it.
 type (
-	placing struct {
+	stackKey struct {
 		tree change.Tree
 		id   contract.JobID
 	}
-	placed struct {
+	stackResult struct {
 		tree      change.Tree
 		conflicts []change.Path
 	}
 )
 
-// stack returns steps with each of entries that can go on top, and why the others cannot.
+// stack puts entries on top of steps. It returns the longer stack, and the entries that could not go on it.
 func (s *search) stack(ctx context.Context, steps []Step, entries []Entry) (_ []Step, unplaced []Left, err error) {
 	steps = slices.Clip(steps)
 	for _, e := range entries {
@@ -34,7 +34,7 @@ func (s *search) stack(ctx context.Context, steps []Step, entries []Entry) (_ []
 			unplaced = append(unplaced, Left{ID: e.ID, Reason: ParentLeft, Detail: detail})
 			continue
 		}
-		at := placing{s.top(steps), e.ID}
+		at := stackKey{s.top(steps), e.ID}
 		p, known := s.stacked[at]
 		if !known {
 			if p.tree, p.conflicts, err = s.Bench.Stack(ctx, at.tree, e.ID); err != nil {

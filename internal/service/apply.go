@@ -32,7 +32,7 @@ func (s *Service) Apply(ctx context.Context, c Caller, ref string, unaccepted bo
 			if j.State == job.Accepted && j.Applied == j.Tree() {
 				return nil
 			}
-			// A work tree that cannot be captured may take the change all the same.
+			// Even a work tree that cannot be captured may take the change.
 			work, _ := s.target(ctx, h, j, "")
 			if err := mayApply(ctx, h, c, j, work, unaccepted); err != nil {
 				return err
@@ -53,7 +53,9 @@ func (s *Service) Apply(ctx context.Context, c Caller, ref string, unaccepted bo
 func (s *Service) ApplyBatch(ctx context.Context, c Caller, ref string, keepGoing bool) (api.BatchOutcome, error) {
 	p := newPass(job.VerbApply, keepGoing)
 	b, err := s.onBatch(ctx, ref, func(h *host.Host, jobs []*job.Job) error {
-		jobs = lists.Filter(jobs, func(j *job.Job) bool { return hasChange(j) && (j.State != job.Accepted || j.Applied != j.Tree()) })
+		jobs = lists.Filter(jobs, func(j *job.Job) bool {
+			return hasChange(j) && (j.State != job.Accepted || j.Applied != j.Tree())
+		})
 		if !keepGoing {
 			if err := p.run(ctx, h, jobs, func(j *job.Job) error { return j.Takes(job.VerbApply) }); err != nil {
 				return err
@@ -67,7 +69,8 @@ func (s *Service) ApplyBatch(ctx context.Context, c Caller, ref string, keepGoin
 			}
 			v, err := s.Apply(ctx, c, string(j.ID), false)
 			if err == nil {
-				written, tested[j.Repo] = append(written, j), !slices.Contains(v.WarningCodes(), job.WarnUntestedMerge)
+				written = append(written, j)
+				tested[j.Repo] = !slices.Contains(v.WarningCodes(), job.WarnUntestedMerge)
 			}
 			return err
 		})
@@ -76,13 +79,20 @@ func (s *Service) ApplyBatch(ctx context.Context, c Caller, ref string, keepGoin
 			failure.Message += "; the work tree has been given " + lists.Brief(lists.Map(written, (*job.Job).Name))
 			return failure.WithHint("for the rest: %s", failure.Hint)
 		}
-		// What counts is the tree that the last of them has left.
-		for i := 0; i < len(written) && err == nil; i++ {
-			if tested[written[i].Repo] {
-				_, err = h.Apply(ctx, written[i], job.Warned{Warning: evidence.Warning{Code: job.WarnUntestedMerge}})
+		if err != nil {
+			return err
+		}
+		// Only the final work tree counts. If that was tested, withdraw the warnings about those on the way.
+		withdrawn := job.Warned{Warning: evidence.Warning{Code: job.WarnUntestedMerge}}
+		for _, j := range written {
+			if !tested[j.Repo] {
+				continue
+			}
+			if _, err := h.Apply(ctx, j, withdrawn); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	})
 	return api.BatchOutcome{Batch: b, PassedOver: p.skips}, err
 }
@@ -93,7 +103,7 @@ func mayApply(ctx context.Context, h *host.Host, c Caller, j *job.Job, work *job
 		return err
 	}
 	for _, parent := range parents {
-		if !arrived(ctx, h, j, parent, work) {
+		if !parentInPlace(ctx, h, j, parent, work) {
 			return fault.New(fault.WrongState, "job %s builds on job %s, which has not been applied", j.ID, parent.ID).
 				WithHint("remit apply %s", parent.ID)
 		}
@@ -111,8 +121,9 @@ func mayApply(ctx context.Context, h *host.Host, c Caller, j *job.Job, work *job
 	return c.mustOwn("apply job %s, which is %s and has not been accepted", j.ID, j.Standing())
 }
 
-// arrived reports whether a parent's change is where j needs it, by whichever way.
-func arrived(ctx context.Context, h *host.Host, j, parent *job.Job, work *job.Target) bool {
+// parentInPlace reports whether a parent's change is no obstacle to applying j: it is empty, has been applied, or
+// has reached the work tree in some other way.
+func parentInPlace(ctx context.Context, h *host.Host, j, parent *job.Job, work *job.Target) bool {
 	switch {
 	case parent.Tree() == parent.Base.Tree, parent.Applied == parent.Tree():
 		return true
@@ -143,7 +154,8 @@ func apply(ctx context.Context, h *host.Host, c Caller, j *job.Job, finish job.F
 	project, journal := h.Project(j.Repo), j.NextApply()
 	plan, err := project.PlanApply(ctx, source, journal.Before, journal.After)
 	if errors.Is(err, workspace.ErrConflict) && j.Applying == nil {
-		return fault.From(err).WithHint("nothing of job %s was written; remit rebase %[1]s has its builder resolve that", j.ID)
+		return fault.From(err).
+			WithHint("nothing of job %s was written; remit rebase %[1]s has its builder resolve that", j.ID)
 	} else if err != nil {
 		return err
 	}

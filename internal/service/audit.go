@@ -13,8 +13,8 @@ import (
 	"remit/internal/workspace"
 )
 
-// Audit checks the whole chain, and returns the events of a job, of a mission,
-// or if both are empty all.
+// Audit checks the whole chain, and returns the events of a job or of a mission. If neither is named, it
+// returns all events.
 func (s *Service) Audit(ctx context.Context, ref string, mission contract.MissionID) (api.Audit, error) {
 	if ref != "" {
 		h, j, err := s.find(ctx, ref)
@@ -69,7 +69,7 @@ func (s *Service) Verify(ctx context.Context, ref, rev string) (api.Verification
 		return api.Verification{}, err
 	}
 	paths, err := matchPaths(ctx, h, j, source, rev)
-	return judge(j, rev, audit, paths), err
+	return verification(j, rev, audit, paths), err
 }
 
 func notAccepted(j *job.Job) error {
@@ -77,7 +77,7 @@ func notAccepted(j *job.Job) error {
 		WithHint("remit show %s says what it needs", j.ID)
 }
 
-// matchPaths says how rev has each path that j changes.
+// matchPaths compares rev with j's change, for each path that j changes.
 func matchPaths(
 	ctx context.Context, h *host.Host, j *job.Job, source workspace.Source, rev string,
 ) (paths []workspace.PathMatch, err error) {
@@ -90,8 +90,8 @@ func matchPaths(
 	return paths, err
 }
 
-// judge returns the verdict on j, given its own events and its paths.
-func judge(j *job.Job, rev string, audit api.Audit, paths []workspace.PathMatch) api.Verification {
+// verification returns the result of verifying j, given its audit events and the matches of its paths.
+func verification(j *job.Job, rev string, audit api.Audit, paths []workspace.PathMatch) api.Verification {
 	v := api.VerificationOf(j, rev, audit, paths)
 	differing := slices.IndexFunc(v.Paths, func(p api.PathMatch) bool { return p.Status == workspace.Differs })
 	switch {

@@ -64,7 +64,7 @@ func (s *Service) WaitBatch(
 	if err != nil {
 		return latest, err
 	}
-	// A look at a thousand jobs is not to be had many times a second.
+	// The pace slows down for a large batch, which takes long to read.
 	err = await(ctx, h, waitPace(len(jobs)), timeout, func() (done bool, err error) {
 		if err := h.Reconcile(ctx); err != nil {
 			return false, err
@@ -90,15 +90,18 @@ func (s *Service) StopBatch(ctx context.Context, c Caller, ref string) (api.Batc
 // finished ones are left alone.
 func (s *Service) ReviseBatch(ctx context.Context, c Caller, ref, text string, terms Terms) (api.Batch, error) {
 	return s.onBatch(ctx, ref, func(h *host.Host, jobs []*job.Job) error {
-		return s.resume(ctx, h, jobs, func(sup job.Supervisor) error { return s.resumeEach(ctx, h, c, jobs, text, terms, sup) })
+		return s.resume(ctx, h, jobs, func(sup job.Supervisor) error {
+			return s.resumeEach(ctx, h, c, jobs, text, terms, sup)
+		})
 	})
 }
 
-// resumeEach passes over a job that has spent a limit of its own, unless no other can go on.
+// resumeEach resumes the jobs of a batch under sup. A job that has spent a limit of its own is passed over
+// with a message. That is an error only if no other job was resumed.
 func (s *Service) resumeEach(
 	ctx context.Context, h *host.Host, c Caller, jobs []*job.Job, text string, terms Terms, sup job.Supervisor,
 ) error {
-	// An owner who renews the budget does not ask for more rounds of what has had all of them.
+	// If the batch's budget is spent, --extend renews the budget, and grants no job more rounds.
 	moreRounds := terms.Extend && !jobs[0].Budget.Spent
 	var refusals []error
 	resumed := false
@@ -115,7 +118,8 @@ func (s *Service) resumeEach(
 		st := steering{verb: j.Resumption(around[0], moreRounds), text: text, Terms: terms}
 		if st.verb == "" {
 			continue
-		} else if st.verb != job.VerbRevise {
+		}
+		if st.verb != job.VerbRevise {
 			st.Model = "" // It was meant for the builders.
 		}
 		switch err := st.dispatch(ctx, h, c, j.ID, sup); {
@@ -128,7 +132,10 @@ func (s *Service) resumeEach(
 		}
 	}
 	if !resumed {
-		return append(refusals, nothingToResume(jobs))[0]
+		if len(refusals) > 0 {
+			return refusals[0]
+		}
+		return nothingToResume(jobs)
 	}
 	for _, refusal := range lists.Map(refusals, fault.From) {
 		s.Progress(refusal.Message + "; " + refusal.Hint)
@@ -145,7 +152,8 @@ func nothingToResume(jobs []*job.Job) error {
 			WithHint("remit show %s says what it needs; a job can be revised by its own id", jobs[0].Batch)
 	}
 	j := jobs[i]
-	return fault.New(fault.WrongState, nothing+": %s is %s, and needs a decision of its own", j.Batch, j.Name(), j.Standing()).
+	const blocked = nothing + ": %s is %s, and needs a decision of its own"
+	return fault.New(fault.WrongState, blocked, j.Batch, j.Name(), j.Standing()).
 		WithHint("%s; then remit revise %s resumes the tasks that come after it", j.Advice(nil).Command, j.Batch)
 }
 
@@ -165,12 +173,8 @@ func (s *Service) Preview(ctx context.Context, c Caller, file string) (batch.Pla
 			plan.Contract = cleaners[t.Repo](plan.Contract)
 		}
 		clean := cleaners[t.Repo]
-		cleanCheck := func(c contract.Check) contract.Check {
-			c.Run = contract.Command(clean(string(c.Run)))
-			return c
-		}
 		t.Text, t.Title, t.Acceptance = clean(t.Text), clean(t.Title), lists.Map(t.Acceptance, clean)
-		t.Checks, t.AllChecks = lists.Map(t.Checks, cleanCheck), lists.Map(t.AllChecks, cleanCheck)
+		t.Checks, t.AllChecks = cleanChecks(t.Checks, clean), cleanChecks(t.AllChecks, clean)
 	}
 	return plan, err
 }
@@ -185,7 +189,8 @@ func (s *Service) resolve(ctx context.Context, c Caller, r *runner.Runner, file 
 					return err
 				}
 			}
-			return refuseCredentials(r.Redactor(t.Repo, t.Policy), lists.Map(t.Checks, func(c contract.Check) string { return string(c.Run) }))
+			commands := lists.Map(t.Checks, func(c contract.Check) string { return string(c.Run) })
+			return refuseCredentials(r.Redactor(t.Repo, t.Policy), commands)
 		},
 	})
 }
@@ -251,7 +256,8 @@ func (sub *submission) draft(ctx context.Context) error {
 			ID: job.ID(host.NewID()), Batch: sub.id, Task: t.ID, Repo: t.Repo, Lane: t.Lane, On: t.On,
 			OwnScope: t.Scope, OwnChecks: t.Checks, MayChangeTests: t.MayChangeTests, Questions: t.Questions,
 		}
-		ids[t.ID], j.Directory = j.ID, sub.directoryIn(t.Repo)
+		ids[t.ID] = j.ID
+		j.Directory = sub.directoryIn(t.Repo)
 		j.Parents = lists.Map(t.Parents, func(id string) job.Parent { return job.Parent{ID: ids[id]} })
 		j.Joint, j.Integrate = sub.plan.Joint && t.Lane == contract.Coding, sub.plan.Integrate
 		var err error
@@ -264,7 +270,8 @@ func (sub *submission) draft(ctx context.Context) error {
 		brief := job.Brief{Task: t.Text, Acceptance: t.Acceptance, Contract: sub.plan.Contract}
 		redactor := sub.runner.Redactor(t.Repo, t.Policy)
 		brief = redactBrief(redactor, brief, j)
-		j.Title, j.Allowance.Patience = titleOf(redactor, t.Title, brief), t.Patience
+		j.Title = titleOf(redactor, t.Title, brief)
+		j.Allowance.Patience = t.Patience
 		if usd := sub.plan.BudgetUSD; usd != nil {
 			j.Budget = job.SharedBudget{Amount: *usd, Limit: *usd}
 		}
@@ -298,8 +305,8 @@ func (sub *submission) openMission(t batch.Task) error {
 	return nil
 }
 
-// capture gives each job its base. That of a job with parents in its
-// repository is only a stand-in, until they have delivered.
+// capture gives each job its base. For a job with parents in the same repository, the base is only a stand-in
+// until they have delivered.
 func (sub *submission) capture(ctx context.Context, h *host.Host, level contract.Confinement) error {
 	if err := h.RequireRoom(ctx); err != nil {
 		return err
@@ -345,7 +352,7 @@ func (sub *submission) commit(ctx context.Context, tx *engine.Tx, requests []job
 	c := sub.caller
 	leases := map[contract.MissionID]contract.Lease{}
 	for _, m := range sub.missions {
-		// Its last task may wait for days.
+		// The lease lasts as long as the mission, since the batch's last task may wait for days.
 		lease, err := openMission(ctx, tx.Tx, m, c, contract.DefaultMissionTTL)
 		if err != nil {
 			return err

@@ -17,8 +17,8 @@ import (
 	"remit/internal/workspace"
 )
 
-// DiffBatch is [Service.Diff] for each task of a batch that has a change, parents first.
-// It asks open where each is to be written.
+// DiffBatch is [Service.Diff] for each task of a batch that has a change, parents first. It writes each diff
+// to the writer that open returns for the job.
 func (s *Service) DiffBatch(ctx context.Context, ref string, req DiffRequest, open func(api.Job) io.Writer) error {
 	h, jobs, err := s.batchChanges(ctx, ref, req.Paths)
 	if err != nil {
@@ -33,7 +33,7 @@ func (s *Service) DiffBatch(ctx context.Context, ref string, req DiffRequest, op
 	}
 	for i, j := range jobs {
 		if err := writeChange(ctx, open(all[i]), h, j, req); err != nil {
-			return about(j, err)
+			return withJobName(j, err)
 		}
 	}
 	return nil
@@ -49,7 +49,7 @@ func (s *Service) batchChanges(ctx context.Context, ref string, paths []change.P
 	jobs := lists.Filter(listed, hasChange)
 	for i, j := range jobs {
 		if jobs[i], err = lookAt(ctx, h, j); err != nil {
-			return nil, nil, about(j, err)
+			return nil, nil, withJobName(j, err)
 		}
 	}
 	for _, path := range paths {
@@ -61,13 +61,14 @@ func (s *Service) batchChanges(ctx context.Context, ref string, paths []change.P
 	return h, jobs, nil
 }
 
-// touchesAny reports whether j changes one of paths. No paths stand for all.
+// touchesAny reports whether j changes one of paths. It is true if there are no paths.
 func touchesAny(j *job.Job, paths []change.Path) bool {
 	return len(paths) == 0 || slices.ContainsFunc(paths, func(path change.Path) bool { return touches(j, path) })
 }
 
-// MailBatch returns the finished changes of a batch as mails that git am takes in order. Each patch is against what
-// the earlier ones leave, since two tasks may change one file. Of several repositories it takes the current one.
+// MailBatch returns the finished changes of a batch as mails that git am takes in order. Each patch applies on
+// top of the earlier ones, since two tasks may change the same file. If the batch spans several repositories,
+// the current one is preferred.
 func (s *Service) MailBatch(ctx context.Context, ref string, paths []change.Path) (api.Series, error) {
 	h, jobs, err := s.batchChanges(ctx, ref, paths)
 	if err != nil {
@@ -82,8 +83,9 @@ func (s *Service) MailBatch(ctx context.Context, ref string, paths []change.Path
 	here := s.repo(ctx)
 	first := finished[max(0, slices.IndexFunc(finished, func(j *job.Job) bool { return j.Repo == here }))]
 	m := &mailing{host: h, stacker: h.Stacker(), repo: first.Repo, paths: paths, onto: job.Target{Base: first.Base}}
-	// A job that was moved may need what is new there, and the others can follow it.
-	if latest := job.LatestTarget(lists.Filter(finished, func(j *job.Job) bool { return j.Repo == m.repo })); latest != nil {
+	// A job that was rebased may need its new base, and the other jobs can be moved there too.
+	inRepo := lists.Filter(finished, func(j *job.Job) bool { return j.Repo == m.repo })
+	if latest := job.LatestTarget(inRepo); latest != nil {
 		m.onto = *latest
 	}
 	m.tip, m.missing = m.onto.Base.Tree, map[job.ID]bool{}
@@ -93,7 +95,7 @@ func (s *Service) MailBatch(ctx context.Context, ref string, paths []change.Path
 	}
 	for _, j := range jobs {
 		if err := m.add(ctx, j); err != nil {
-			return api.Series{}, about(j, err)
+			return api.Series{}, withJobName(j, err)
 		}
 	}
 	if len(m.Jobs) == 0 {
@@ -124,15 +126,18 @@ func (m *mailing) add(ctx context.Context, j *job.Job) error {
 	if err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(parents, func(p *job.Job) bool { return m.missing[p.ID] || p.State == job.Discarded }); i >= 0 {
-		m.missing[j.ID], m.PassedOver = true, append(m.PassedOver, api.SkipAfter(j, parents[i]))
+	isMissing := func(p *job.Job) bool { return m.missing[p.ID] || p.State == job.Discarded }
+	if i := slices.IndexFunc(parents, isMissing); i >= 0 {
+		m.missing[j.ID] = true
+		m.PassedOver = append(m.PassedOver, api.SkipAfter(j, parents[i]))
 		return nil
 	}
 	if err = m.admit(ctx, j); err == nil {
 		err = m.stack(ctx, j)
 	}
-	if err != nil && aboutTheJob(err) {
-		m.missing[j.ID], m.PassedOver = true, append(m.PassedOver, api.SkipOf(j, err))
+	if err != nil && concernsOneJob(err) {
+		m.missing[j.ID] = true
+		m.PassedOver = append(m.PassedOver, api.SkipOf(j, err))
 		return nil
 	}
 	return err
@@ -145,7 +150,8 @@ func (m *mailing) admit(ctx context.Context, j *job.Job) error {
 	case err != nil:
 		return err
 	case j.Repo != m.repo:
-		return fault.New(fault.NotReady, "job %s is of another repository", j.ID).WithHint("run the command in %s too", j.Repo)
+		return fault.New(fault.NotReady, "job %s is of another repository", j.ID).
+			WithHint("run the command in %s too", j.Repo)
 	case j.State == job.Accepted:
 		return nil
 	case j.State != job.Ready:
@@ -166,19 +172,21 @@ func (m *mailing) stack(ctx context.Context, j *job.Job) error {
 		return fault.New(fault.Conflict, "job %s conflicts with the changes before it in %s", j.ID, change.Brief(conflicts)).
 			WithHint("remit land %s --mend has its builder resolve that", j.Batch)
 	case next == m.tip:
-		// Its children lack nothing.
+		// The job is not noted as missing, so its children can still be mailed.
 		there := fault.New(fault.WrongState, "the change of job %s is there already", j.ID)
 		m.PassedOver = append(m.PassedOver, api.SkipOf(j, there))
 		return nil
 	}
 	mail := patch.Mail{Date: j.UpdatedAt, Message: j.Message()}
 	mail.Author.Name, mail.Author.Address = m.author.Name, m.author.Email
-	if mail.Stat, mail.Patch, err = mailable(ctx, m.host, j, workspace.Change{Base: m.tip, Tree: next}, m.paths); err != nil {
+	mail.Stat, mail.Patch, err = mailable(ctx, m.host, j, workspace.Change{Base: m.tip, Tree: next}, m.paths)
+	if err != nil {
 		return err
 	}
 	m.tip = next
 	if mail.Patch != "" {
-		m.Text, m.Jobs = m.Text+mail.String()+"\n", append(m.Jobs, j.ID)
+		m.Text += mail.String() + "\n"
+		m.Jobs = append(m.Jobs, j.ID)
 	}
 	return nil
 }

@@ -48,7 +48,7 @@ func (s *Service) VerifyBatch(ctx context.Context, ref, rev string) (api.BatchVe
 		}
 		own := audit
 		own.Events = lists.Filter(audit.Events, func(e api.Event) bool { return e.Job == j.ID })
-		v := judge(j, rev, own, found[j.ID])
+		v := verification(j, rev, own, found[j.ID])
 		if altered := inexact(found[j.ID]); v.OK && len(altered) > 0 {
 			const cause = "%s holds the change of job %s, and also edits that are not the batch's"
 			v.OK, v.Error = false, api.ErrorOf(fault.New(fault.Conflict, cause, altered[0].Path.Display(), j.ID).
@@ -59,28 +59,30 @@ func (s *Service) VerifyBatch(ctx context.Context, ref, rev string) (api.BatchVe
 	return result, nil
 }
 
-// matches says how a revision has the paths of each job.
+// matches holds, for each job, how a revision compares with the paths that the job changes.
 type matches map[job.ID][]workspace.PathMatch
 
 func inexact(paths []workspace.PathMatch) []workspace.PathMatch {
 	return lists.Filter(paths, func(p workspace.PathMatch) bool { return p.Status != workspace.Exact })
 }
 
-// distance is 0 if all paths are exact. One that differs counts for more than one that contains its change.
+// distance measures how far paths are from all being exact. A path that merely contains its change counts 1,
+// and one that differs counts 2.
 func distance(paths []workspace.PathMatch) int {
 	differs := func(p workspace.PathMatch) bool { return p.Status == workspace.Differs }
 	return len(inexact(paths)) + len(lists.Filter(paths, differs))
 }
 
-// inRepository adds the jobs of one repository, each with its best match: alone, or in a stack of them all.
+// inRepository adds the jobs of one repository. Each gets its best match: either its change alone, or its
+// change in a stack of all the jobs.
 func (found matches) inRepository(ctx context.Context, h *host.Host, jobs []*job.Job, rev string) error {
 	source, err := findOwn(ctx, h, jobs[0].Contract.Mission, jobs[0].Repo)
 	if err != nil {
-		return about(jobs[0], err)
+		return withJobName(jobs[0], err)
 	}
 	for _, j := range jobs {
 		if found[j.ID], err = matchPaths(ctx, h, j, source, rev); err != nil {
-			return about(j, err)
+			return withJobName(j, err)
 		}
 	}
 	settled := func(j *job.Job) bool { return distance(found[j.ID]) == 0 }
@@ -93,7 +95,7 @@ func (found matches) inRepository(ctx context.Context, h *host.Host, jobs []*job
 			return err
 		}
 		for id, paths := range stacked {
-			// Of two that are as near, the stack knows better which path is to blame.
+			// On a tie, the stack's match names the guilty path more precisely.
 			if distance(paths) <= distance(found[id]) {
 				found[id] = paths
 			}
@@ -132,15 +134,15 @@ func origins(ctx context.Context, h *host.Host, source workspace.Source, jobs []
 		if base, err := h.Project(source.Root).CaptureRevision(ctx, source, l.Commit+"^"); err == nil {
 			add(base.Tree)
 		} else {
-			// The owner may have deleted the branch. With one tree less, no more can pass.
+			// The owner may have deleted the branch. Leaving an origin out can only make the verdict stricter.
 			slog.Debug("cannot find where a landing began", "branch", l.Branch, "error", err)
 		}
 	}
 	return trees
 }
 
-// matchStack puts jobs on origin in order, and compares rev with the result at the paths that each has there.
-// It says nothing of a job that does not merge.
+// matchStack stacks jobs on origin in order, and compares rev with the result, at the paths that each job
+// changes in the stack. A job that does not merge is left out.
 func matchStack(
 	ctx context.Context, h *host.Host, source workspace.Source, rev string, origin change.Tree, jobs []*job.Job,
 ) (matches, error) {
@@ -166,10 +168,12 @@ func matchStack(
 		if err != nil {
 			return nil, err
 		}
-		steps, tip = append(steps, step{j.ID, before, change.Paths(files)}), next
+		steps = append(steps, step{j.ID, before, change.Paths(files)})
+		tip = next
 	}
-	// Only what differs between two trees is compared. So each path is taken back by its last change, and
-	// not to the origin, where a file that one task adds and the next removes would go unseen.
+	// Verify compares only the paths that differ between two trees. Against the origin, a file that one task
+	// adds and the next removes would go unseen. So each path is instead reverted to its state before its last
+	// change.
 	undone := tip
 	for _, s := range steps {
 		var err error

@@ -27,25 +27,25 @@ type Caller struct {
 	Holder string
 	// Connection is set for an agent that calls over MCP.
 	Connection contract.Connection
-	// Lease is the lease to act under. Without one, the command line takes a
-	// fresh requester's lease; an agent cannot, unless it has TakesLeases.
+	// Lease is the lease to act under. Without one, the command line takes a fresh requester's lease. An agent
+	// does so only if TakesLeases is set.
 	Lease       contract.LeaseID
 	TakesLeases bool
 	// Owner says how the owner consented to this call, if they did.
 	Owner store.Consent
 
-	// ttl is how long a lease that the caller takes must last, if not as long as usual.
+	// ttl is how long a lease that the caller takes must last. Zero means the default.
 	ttl contract.Duration
 	// confined is set for an agent, which may not work in every repository.
 	confined *confinement
 }
 
-// A confinement says where an agent may work: in the repository that its server
-// was started in, in that one's linked work trees, and in those that the user lists.
+// A confinement says where an agent may work: in the repository that its server was started in, in that
+// repository's linked work trees, and in the repositories that the user config lists.
 type confinement struct {
 	repo, configFile string
 	linked           []string
-	// entered is the one of linked that the agent has moved to, if it has.
+	// entered is the linked work tree that the agent has moved to, if any.
 	entered string
 	user    config.User
 	userErr error
@@ -53,7 +53,7 @@ type confinement struct {
 
 // Agent returns the caller for one call over MCP.
 func (s *Service) Agent(ctx context.Context, holder string, conn contract.Connection) Caller {
-	// Found now, since it is asked for within transactions, where git must not run.
+	// The confinement is needed within transactions, where git must not run, so it is worked out now.
 	confined := &confinement{configFile: s.Dirs.Config}
 	if source, err := workspace.FindSource(ctx, s.Dir); err == nil {
 		confined.repo, confined.linked = source.Root, workspace.WorkTrees(source.Root)[1:]
@@ -70,8 +70,8 @@ func (c Caller) Linked() []string {
 	return c.confined.linked
 }
 
-// Enter notes that an agent's client works in dirs, of which the first that lies
-// in a work tree of the server's repository counts.
+// Enter notes the directories in which an agent's client works. The first that lies in a work tree of the
+// server's repository decides where the agent is.
 func (c Caller) Enter(ctx context.Context, dirs []string) {
 	for _, dir := range dirs {
 		source, err := workspace.FindSource(ctx, dir)
@@ -99,8 +99,9 @@ func (s *Service) locate(c Caller, path string) string {
 	return filepath.Join(s.Dir, path)
 }
 
-// policyFrom names the work tree whose policy holds for c in repo, or is empty if that is repo itself. An agent has
-// its server's policy in every linked work tree, since it can make one of any commit, and with any policy.
+// policyFrom returns the work tree whose policy applies to c in repo, or "" for repo's own. An agent gets its
+// server's policy in every linked work tree, because it could create such a work tree with any policy it
+// likes.
 func (c Caller) policyFrom(repo string) string {
 	if slices.Contains(c.Linked(), repo) && !c.confined.user.Allows(repo) {
 		return c.confined.repo
@@ -112,7 +113,7 @@ func (c Caller) policy(repo string) (contract.Policy, error) {
 	return config.LoadPolicy(cmp.Or(c.policyFrom(repo), repo))
 }
 
-// newMission returns one that c may open in source, and has not stored.
+// newMission returns a mission for c in source. It does not store it.
 func (c Caller) newMission(source workspace.Source, terms contract.Terms, ttl contract.Duration) contract.Mission {
 	m := contract.NewMission(newMissionID(), source.Root, terms, ttl, now())
 	m.Identity, m.PolicyFrom = source.Identity(), c.policyFrom(source.Root)
@@ -135,8 +136,7 @@ func (c Caller) mayEnter(repo string) error {
 		WithHint("ask the user to add it to repos in %s", c.confined.configFile)
 }
 
-// holds returns an error unless c may use l in a role for a criterion of m,
-// and the two are as valid as needed.
+// holds returns an error unless c may use l in a role for a criterion of m, and valid accepts m and l.
 func (c Caller) holds(l contract.Lease, role contract.Role, m contract.Mission, criterion contract.CriterionID,
 	valid validity, now time.Time,
 ) error {
@@ -149,7 +149,7 @@ func (c Caller) holds(l contract.Lease, role contract.Role, m contract.Mission, 
 	return valid(m, l, now)
 }
 
-// mission returns that of c's lease, if both hold and c may use them.
+// mission returns the mission of c's lease, if both are in force and c may work in the repository.
 func (c Caller) mission(ctx context.Context, r store.Reader) (contract.Mission, error) {
 	m, l, err := r.Contract(ctx, c.Lease)
 	if err != nil {
@@ -166,7 +166,7 @@ const CommandLine = "cli"
 
 func (c Caller) agent() bool { return c.Connection != "" }
 
-// takesLease reports whether c gets a lease for the asking.
+// takesLease reports whether c is granted a fresh lease whenever it needs one.
 func (c Caller) takesLease() bool { return c.Lease == "" && (c.TakesLeases || !c.agent()) }
 
 func (c Caller) name() string { return cmp.Or(c.Holder, CommandLine) }
@@ -194,7 +194,7 @@ func (c Caller) mustOwn(format string, args ...any) error {
 	return err.WithHint("run the command on a terminal and confirm, or add --owner")
 }
 
-// A validity is how much of a contract must hold for an action.
+// A validity checks that a mission and a lease are valid enough for an action.
 type validity func(contract.Mission, contract.Lease, time.Time) error
 
 var (
@@ -223,7 +223,7 @@ func (c Caller) request(ctx context.Context, tx *store.Tx, id contract.MissionID
 	if c.takesLease() {
 		l := m.Grant(host.NewLeaseID(), contract.RoleRequester, c.name(), c.ttl, tx.Now)
 		if c.agent() && m.Unclosed() != nil {
-			return m, l, m.Unclosed() // Nobody could grant it one.
+			return m, l, m.Unclosed() // Nobody could grant the agent a lease.
 		}
 		if err := cmp.Or(c.mayEnter(m.Repo), holds(m, l, tx.Now)); err != nil {
 			return m, l, err
@@ -243,8 +243,9 @@ type act struct {
 	holds validity
 	// event returns what happens to the job as it is stored, under the given lease.
 	event func(*job.Job, contract.Lease) (job.Event, error)
-	// permitted, if set, has the last word, once the rules have taken the event.
-	permitted error
+	// refusal, if set, is returned once the event has been applied, which rolls it back. So the owner is asked
+	// for consent only if the act would otherwise succeed.
+	refusal error
 	// then, if set, follows in the same transaction.
 	then   func(*engine.Tx, *job.Job) error
 	extend bool
@@ -252,7 +253,7 @@ type act struct {
 	patience contract.Duration
 }
 
-// just is an [act.event] that depends on nothing.
+// just returns an [act.event] that always gives e.
 func just(e job.Event) func(*job.Job, contract.Lease) (job.Event, error) {
 	return func(*job.Job, contract.Lease) (job.Event, error) { return e, nil }
 }
@@ -276,11 +277,16 @@ func (c Caller) act(ctx context.Context, tx *engine.Tx, j *job.Job, a act) error
 	}
 	detail := store.Detail{Lease: lease.ID, Owner: c.Owner, Extend: a.extend}
 	entry := store.Event{Kind: store.VerbEvent(a.verb), Actor: lease.Holder, Detail: detail}
-	if err = tx.Act(ctx, j, event, entry); err == nil && a.extend {
-		err = tx.RenewBudget(ctx, j)
+	if err := tx.Act(ctx, j, event, entry); err != nil {
+		return err
 	}
-	if err != nil || a.then == nil {
-		return cmp.Or(err, a.permitted)
+	if a.extend {
+		if err := tx.RenewBudget(ctx, j); err != nil {
+			return err
+		}
 	}
-	return cmp.Or(a.permitted, a.then(tx, j))
+	if a.refusal != nil || a.then == nil {
+		return a.refusal
+	}
+	return a.then(tx, j)
 }

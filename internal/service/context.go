@@ -34,12 +34,13 @@ const (
 func contextFits(documents []job.Document) error {
 	var text, images int
 	for _, d := range documents {
-		text, images = text+len(d.Text), images+len(d.Image)
+		text += len(d.Text)
+		images += len(d.Image)
 	}
 	return cmp.Or(fits("the context", text, MaxContext), fits("the context's images", images, maxImages))
 }
 
-// ReadDocument reads background for a task: an image, or else text. Errors call the input name.
+// ReadDocument reads background for a task: an image, or else text. Error messages refer to the input by name.
 func ReadDocument(r io.Reader, name string) (d job.Document, err error) {
 	const sniffed = 512
 	buffered := bufio.NewReader(r)
@@ -47,16 +48,20 @@ func ReadDocument(r io.Reader, name string) (d job.Document, err error) {
 	head, _ := buffered.Peek(sniffed) // An error comes again with the next read.
 	format := opencode.ImageType(head)
 	if format == "" || !slices.Contains(head, 0) { // Text may begin with "GIF89a".
-		if d.Text, err = config.ReadText(buffered, name, MaxContext); err != nil && slices.Contains(head, 0) {
+		d.Text, err = config.ReadText(buffered, name, MaxContext)
+		if err != nil && slices.Contains(head, 0) {
 			err = fault.From(err).WithHint("pass UTF-8 text, or an image in PNG, JPEG, GIF or WebP")
 		}
 		return d, err
 	}
-	if d.Image, err = io.ReadAll(io.LimitReader(buffered, maxImage+1)); len(d.Image) > maxImage {
-		return d, fault.New(fault.TooLarge, "%s is larger than the limit of %d MiB for an image", name, maxImage>>20).WithHint("crop it, or scale it down")
+	d.Image, err = io.ReadAll(io.LimitReader(buffered, maxImage+1))
+	if len(d.Image) > maxImage {
+		return d, fault.New(fault.TooLarge, "%s is larger than the limit of %d MiB for an image", name, maxImage>>20).
+			WithHint("crop it, or scale it down")
 	}
 	if err == nil && format != "webp" && !isWhole(d.Image) {
-		return d, fault.New(fault.InvalidArgument, "%s is a damaged image, or has over %d million pixels", name, maxPixels/1_000_000).
+		const damaged = "%s is a damaged image, or has over %d million pixels"
+		return d, fault.New(fault.InvalidArgument, damaged, name, maxPixels/1_000_000).
 			WithHint("save it again, or scale it down")
 	}
 	return d, err

@@ -52,7 +52,8 @@ func (s *Service) Diff(ctx context.Context, w io.Writer, ref string, req DiffReq
 // writeDiff does the work of [Service.Diff], and returns j as it found it.
 func writeDiff(ctx context.Context, w io.Writer, h *host.Host, j *job.Job, req DiffRequest) (*job.Job, error) {
 	if j.State == job.Discarded {
-		return nil, fault.New(fault.WrongState, "job %s was discarded, and its work with it", j.ID).WithHint("start a new job")
+		return nil, fault.New(fault.WrongState, "job %s was discarded, and its work with it", j.ID).
+			WithHint("start a new job")
 	}
 	j, err := lookAt(ctx, h, j)
 	if err != nil {
@@ -72,19 +73,15 @@ func writeDiff(ctx context.Context, w io.Writer, h *host.Host, j *job.Job, req D
 
 // touches reports whether j changes a file, or anything in a directory.
 func touches(j *job.Job, path change.Path) bool {
-	return path == "." || slices.ContainsFunc(change.Paths(j.Work().Changes), func(p change.Path) bool { return p.Within(path) })
+	within := func(p change.Path) bool { return p.Within(path) }
+	return path == "." || slices.ContainsFunc(change.Paths(j.Work().Changes), within)
 }
 
-// lookAt returns j with any edit made since its last snapshot, and with the credentials in its change known.
+// lookAt returns j with any edit made since its last snapshot. If the change was never searched for
+// credentials, it searches it now.
 func lookAt(ctx context.Context, h *host.Host, j *job.Job) (*job.Job, error) {
 	// Show what accept would find. If that fails, the snapshot is still worth seeing.
-	_ = h.WithJob(ctx, j.ID, func(stored *job.Job) error {
-		observed, err := h.Observe(ctx, stored)
-		if err == nil {
-			j = observed
-		}
-		return err
-	})
+	j, _ = h.LockAndObserve(ctx, j)
 	if j.Work().Unvetted {
 		if err := h.Runner.Recognises(j); err != nil {
 			return nil, err
@@ -93,7 +90,7 @@ func lookAt(ctx context.Context, h *host.Host, j *job.Job) (*job.Job, error) {
 		if err != nil {
 			return nil, err
 		}
-		j.Facts = append(j.Facts, evidence.Fact{Key: j.FactKey(), Body: work}) // For this look only.
+		j.Facts = append(j.Facts, evidence.Fact{Key: j.FactKey(), Body: work}) // This fact is not stored.
 	}
 	return j, nil
 }
@@ -104,7 +101,7 @@ func writeChange(ctx context.Context, w io.Writer, h *host.Host, j *job.Job, req
 	if j.Tree() == j.Base.Tree {
 		return nil
 	}
-	// Shapes stay: the owner has allowed any that are left, and a patch must apply.
+	// Text that only looks like a key stays: the owner has allowed it, and the patch must apply.
 	redacted := h.Redactor(j).KnownOnly().Writer(w)
 	options := workspace.DiffOptions{Only: req.Paths, Except: j.Work().Secrets, Binary: req.Binary}
 	return errors.Join(h.Project(j.Repo).Diff(ctx, redacted, j.Base.Tree, j.Tree(), options), redacted.Close())
@@ -119,14 +116,16 @@ func noteOmissions(w io.Writer, j *job.Job) {
 	}
 }
 
-// writeRound reads the ledger, since gc drops the trees of earlier rounds.
+// writeRound writes what one round added. It reads the ledger, since gc drops the trees of earlier rounds.
 func writeRound(w io.Writer, l ledger.Ledger, j *job.Job, req DiffRequest) error {
 	if req.Round < 1 || req.Round > j.Round.Number {
-		return fault.New(fault.NotFound, "job %s has no round %d", j.ID, req.Round).WithHint("its latest is round %d", j.Round.Number)
+		return fault.New(fault.NotFound, "job %s has no round %d", j.ID, req.Round).
+			WithHint("its latest is round %d", j.Round.Number)
 	}
 	text, err := os.Open(l.Path(req.Round, ledger.Delta))
 	if errors.Is(err, fs.ErrNotExist) {
-		return fault.New(fault.NotFound, "round %d of job %s has no snapshot", req.Round, j.ID).WithHint("remit show %s says where it stands", j.ID)
+		return fault.New(fault.NotFound, "round %d of job %s has no snapshot", req.Round, j.ID).
+			WithHint("remit show %s says where it stands", j.ID)
 	}
 	var p patch.Patch
 	if err == nil {
@@ -139,7 +138,8 @@ func writeRound(w io.Writer, l ledger.Ledger, j *job.Job, req DiffRequest) error
 	for _, path := range req.Paths {
 		if path != "." && !slices.ContainsFunc(p.Files, func(f patch.File) bool { return f.Within(path) }) {
 			return fault.New(fault.NotFound, "round %d of job %s does not change %s", req.Round, j.ID, path.Display()).
-				WithHint("give paths from the repository's root; remit diff %s --round %d --stat lists them", j.ID, req.Round)
+				WithHint("give paths from the repository's root; remit diff %s --round %d --stat lists them",
+					j.ID, req.Round)
 		}
 	}
 	if req.Round == j.Round.Number {
@@ -188,7 +188,7 @@ func (s *Service) Stat(ctx context.Context, ref string, req DiffRequest) (api.St
 // identity, with the builder's commit message.
 // It refuses a change that holds a credential, and then writes nothing.
 func (s *Service) Mail(ctx context.Context, w io.Writer, ref string, req DiffRequest) (api.Job, error) {
-	_, _ = s.AskLogin(ctx) // Git's configuration may do without it.
+	_, _ = s.AskLogin(ctx) // Git may find an identity without the login shell.
 	// Diff checks the request, and takes in any edit made since the last snapshot.
 	v, err := s.Diff(ctx, io.Discard, ref, req)
 	if err != nil {
@@ -199,7 +199,8 @@ func (s *Service) Mail(ctx context.Context, w io.Writer, ref string, req DiffReq
 		return api.Job{}, err
 	}
 	m := patch.Mail{Date: j.UpdatedAt, Message: j.Message()}
-	if m.Stat, m.Patch, err = mailable(ctx, h, j, workspace.Change{Base: j.Base.Tree, Tree: j.Tree()}, req.Paths); err != nil {
+	m.Stat, m.Patch, err = mailable(ctx, h, j, workspace.Change{Base: j.Base.Tree, Tree: j.Tree()}, req.Paths)
+	if err != nil {
 		return api.Job{}, err
 	}
 	author, err := git.Author(ctx, j.Repo, s.Environ())
@@ -211,14 +212,19 @@ func (s *Service) Mail(ctx context.Context, w io.Writer, ref string, req DiffReq
 	return v, err
 }
 
-// mailable returns the exact patch of c, which is j's change on some base, if it is fit to pass on.
-func mailable(ctx context.Context, h *host.Host, j *job.Job, c workspace.Change, only []change.Path) (stat, text string, err error) {
+// mailable returns the stat and the exact patch of c, which is j's change on some base. It refuses a change
+// that is empty, or whose patch would show a credential.
+func mailable(
+	ctx context.Context, h *host.Host, j *job.Job, c workspace.Change, only []change.Path,
+) (stat, text string, err error) {
 	if len(j.Work().Secrets) > 0 {
-		return "", "", fault.New(fault.NotReady, "job %s adds a credential to %s", j.ID, strings.Join(lists.Map(j.Work().Secrets, change.Path.Display), ", ")).
+		files := strings.Join(lists.Map(j.Work().Secrets, change.Path.Display), ", ")
+		return "", "", fault.New(fault.NotReady, "job %s adds a credential to %s", j.ID, files).
 			WithHint(`remit revise %s "remove the credential"`, j.ID)
 	}
 	if j.Tree() == j.Base.Tree {
-		return "", "", fault.New(fault.NotReady, "job %s has no change to mail", j.ID).WithHint("remit show %s says where it stands", j.ID)
+		return "", "", fault.New(fault.NotReady, "job %s has no change to mail", j.ID).
+			WithHint("remit show %s says where it stands", j.ID)
 	}
 	diff := func(o workspace.DiffOptions) (string, error) {
 		var out strings.Builder
@@ -230,7 +236,8 @@ func mailable(ctx context.Context, h *host.Host, j *job.Job, c workspace.Change,
 	}
 	// With the credential masked, the patch would not apply.
 	if h.Redactor(j).KnownOnly().String(text) != text {
-		return "", "", fault.New(fault.NotReady, "the patch of job %s would show a credential that is in or near the lines that it changes", j.ID).
+		const exposed = "the patch of job %s would show a credential that is in or near the lines that it changes"
+		return "", "", fault.New(fault.NotReady, exposed, j.ID).
 			WithHint("use remit apply %s, and commit the change yourself", j.ID)
 	}
 	stat, err = diff(workspace.DiffOptions{Only: only, Stat: true})

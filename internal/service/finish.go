@@ -46,7 +46,7 @@ func accept(ctx context.Context, h *host.Host, c Caller, j *job.Job, req AcceptR
 	e := job.Accept{Tree: req.Tree, Waive: req.Waive, Reason: runner.Clean(h.Redactor(j))(req.Reason)}
 	a := act{verb: job.VerbAccept, holds: inForce, event: just(e)}
 	if len(req.Waive) > 0 {
-		a.permitted = c.mustOwn("accept job %s despite %s", j.ID, strings.Join(req.Waive, ", "))
+		a.refusal = c.mustOwn("accept job %s despite %s", j.ID, strings.Join(req.Waive, ", "))
 	}
 	return c.do(ctx, h, j, a)
 }
@@ -55,12 +55,12 @@ func accept(ctx context.Context, h *host.Host, c Caller, j *job.Job, req AcceptR
 // ledger now, and its snapshots at the next [Service.Collect].
 func (s *Service) Discard(ctx context.Context, c Caller, ref string) (api.Job, error) {
 	return s.onLockedJob(ctx, ref, func(h *host.Host, j *job.Job) error {
-		permitted := c.mustOwn("discard job %s and all its work", j.ID)
-		a := act{verb: job.VerbDiscard, holds: leaseLive, event: just(job.Discard{}), permitted: permitted}
-		a.then = func(tx *engine.Tx, j *job.Job) error { return vacate(ctx, tx, j) }
+		refusal := c.mustOwn("discard job %s and all its work", j.ID)
+		a := act{verb: job.VerbDiscard, holds: leaseLive, event: just(job.Discard{}), refusal: refusal}
+		a.then = func(tx *engine.Tx, j *job.Job) error { return unlinkDiscarded(ctx, tx, j) }
 		removeWorkspaces := func() error { return errors.Join(h.RemoveWorkspaces(j), h.Project(j.Repo).EmptyTrash()) }
 		err := c.do(ctx, h, j, a)
-		if fault.DiskFull(err) && permitted == nil && c.Lease == "" && j.Takes(job.VerbDiscard) == nil {
+		if fault.DiskFull(err) && refusal == nil && c.Lease == "" && j.Takes(job.VerbDiscard) == nil {
 			// The reserve is used up, so the room to record this must come from the job itself.
 			if err = errors.Join(removeWorkspaces(), workspace.RemoveAll(h.Data.Private(j.ID))); err == nil {
 				err = c.do(ctx, h, j, a)

@@ -13,11 +13,11 @@ import (
 	"remit/internal/runner"
 )
 
-// drift compares j's frozen policy with its repository's file. One that cannot
-// be read is a difference, and no error: the job does not need it.
+// drift compares j's frozen policy with its repository's policy file. A file that cannot be read counts as a
+// difference and not as an error, since the job does not need it.
 func drift(ctx context.Context, h *host.Host, j *job.Job) contract.Drift {
 	var d contract.Drift
-	m, _ := h.Store.Mission(ctx, j.Contract.Mission) // Whoever goes on with j reads it again.
+	m, _ := h.Store.Mission(ctx, j.Contract.Mission) // An error shows later, when the mission is read again.
 	if policy, err := config.LoadPolicy(cmp.Or(m.PolicyFrom, j.Repo)); err != nil {
 		d.Differences = []string{"there is a fault to mend first (" + fault.From(err).Message + ")"}
 	} else {
@@ -29,8 +29,8 @@ func drift(ctx context.Context, h *host.Host, j *job.Job) contract.Drift {
 	return d
 }
 
-// reload returns m's terms under its repository's file as that is now. That may
-// widen them, so it is the owner's to do.
+// reload returns m's terms under the current policy file. That may widen them, so it needs the owner's
+// consent.
 func (s *Service) reload(ctx context.Context, c Caller, m contract.Mission) (contract.Terms, error) {
 	// A repository that is gone must not pass for one without a policy.
 	source, err := s.reach(ctx, c, m.PolicyRoot())
@@ -44,8 +44,8 @@ func (s *Service) reload(ctx context.Context, c Caller, m contract.Mission) (con
 	return m.Terms.Under(policy), c.mustOwn("have mission %s take %s as it is now", m.ID, config.ProjectFile)
 }
 
-// asResumed returns j as it would run again: under the current version of its
-// mission. Where it cannot, [rebinding] says why.
+// asResumed returns j as it would run again, under the current version of its mission. If j cannot be bound to
+// that version, it returns j itself, and [rebinding] reports why.
 func asResumed(ctx context.Context, h *host.Host, j *job.Job) *job.Job {
 	m, err := h.Store.Mission(ctx, j.Contract.Mission)
 	if err != nil || m.Version == j.Contract.Version {

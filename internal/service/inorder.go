@@ -39,7 +39,8 @@ func newPass(verb job.Verb, keepGoing bool) *pass {
 	return &pass{verb: verb, keepGoing: keepGoing, skips: []api.Skip{}}
 }
 
-// run calls do for each job until one fails, or if p keeps going, until a failure is not the job's own.
+// run calls do for each job in order, and stops at the first failure. If p keeps going, a failure that
+// concerns only its job makes it pass over that job and its children instead.
 func (p *pass) run(ctx context.Context, h *host.Host, jobs []*job.Job, do func(*job.Job) error) error {
 	for _, j := range jobs {
 		parents, err := h.Store.Parents(ctx, j)
@@ -52,12 +53,12 @@ func (p *pass) run(ctx context.Context, h *host.Host, jobs []*job.Job, do func(*
 		}
 		switch err := do(j); {
 		case err == nil:
-		case ctx.Err() != nil, !aboutTheJob(err):
-			return about(j, err)
+		case ctx.Err() != nil, !concernsOneJob(err):
+			return withJobName(j, err)
 		case p.keepGoing:
 			p.skips = append(p.skips, api.SkipOf(j, err))
 		default:
-			return p.suggest(j, about(j, err))
+			return p.suggest(j, withJobName(j, err))
 		}
 	}
 	return nil
@@ -75,15 +76,15 @@ func (p *pass) suggest(j *job.Job, failure *fault.Error) error {
 	return failure.WithHint("%sremit %s %s --keep-going passes over it", failure.Hint, p.verb, j.Batch)
 }
 
-// aboutTheJob reports whether err keeps only one job back. Trouble with the machine or with the
-// request would meet the next job too, and the owner's consent is to be asked for.
-func aboutTheJob(err error) bool {
+// concernsOneJob reports whether err holds back only the job that met it. Trouble with the machine or the request
+// would hit the next job too, and missing consent should be asked for.
+func concernsOneJob(err error) bool {
 	general := []fault.Code{fault.Internal, fault.Unavailable, fault.InvalidArgument, fault.InvalidConfig, fault.NotFound}
 	return !NeedsConsent(err) && !slices.Contains(general, fault.From(err).Code)
 }
 
-// about returns err with the name of the task that has met it.
-func about(j *job.Job, err error) *fault.Error {
+// withJobName returns err with j's name in front of its message.
+func withJobName(j *job.Job, err error) *fault.Error {
 	failure := fault.From(err)
 	failure.Message = j.Name() + ": " + failure.Message
 	return failure

@@ -35,14 +35,14 @@ type LandRequest struct {
 	Mend bool
 }
 
-// Land tests jobs together on a revision, and makes a branch with a commit of each that is
-// good. It is the owner's to do.
+// Land tests jobs together on a revision, and writes a branch with one commit for each job that passes. It
+// needs the owner's consent.
 func (s *Service) Land(ctx context.Context, c Caller, req LandRequest) (_ api.Landing, err error) {
-	h, jobs, err := s.named(ctx, req.Refs)
+	h, jobs, err := s.findAll(ctx, req.Refs)
 	if err != nil {
 		return api.Landing{}, err
 	}
-	opening, err := s.opening(ctx, h, c, req, jobs)
+	opening, err := s.prepareLanding(ctx, h, c, req, jobs)
 	if err != nil {
 		return api.Landing{}, err
 	}
@@ -78,8 +78,8 @@ func (s *Service) Land(ctx context.Context, c Caller, req LandRequest) (_ api.La
 	return result, nil
 }
 
-// named returns the jobs that refs name. Those of a batch that have no change are left out.
-func (s *Service) named(ctx context.Context, refs []string) (h *host.Host, jobs []*job.Job, err error) {
+// findAll returns the jobs that refs name. Those of a batch that have no change are left out.
+func (s *Service) findAll(ctx context.Context, refs []string) (h *host.Host, jobs []*job.Job, err error) {
 	for _, ref := range refs {
 		var j *job.Job
 		var batch []*job.Job
@@ -101,8 +101,11 @@ func (s *Service) named(ctx context.Context, refs []string) (h *host.Host, jobs 
 	return h, jobs, nil
 }
 
-// opening checks all that can be checked before a landing begins, and equips h's runner for it.
-func (s *Service) opening(ctx context.Context, h *host.Host, c Caller, req LandRequest, jobs []*job.Job) (o land.Request, err error) {
+// prepareLanding checks all that can be checked before a landing begins, equips h's runner, and returns the request
+// for [land.Open].
+func (s *Service) prepareLanding(
+	ctx context.Context, h *host.Host, c Caller, req LandRequest, jobs []*job.Job,
+) (o land.Request, err error) {
 	current, repo := cmp.Or(req.Repo, s.repo(ctx)), jobs[0].Repo
 	if slices.ContainsFunc(jobs, func(j *job.Job) bool { return j.Repo == current }) {
 		repo = current
@@ -113,7 +116,8 @@ func (s *Service) opening(ctx context.Context, h *host.Host, c Caller, req LandR
 		name = req.Refs[0]
 	}
 	o = land.Request{
-		Onto: req.Onto, Branch: cmp.Or(req.Branch, change.Branch("remit/"+name)), Progress: s.Progress, Sink: s.shellSink(false),
+		Onto: req.Onto, Branch: cmp.Or(req.Branch, change.Branch("remit/"+name)),
+		Progress: s.Progress, Sink: s.shellSink(false),
 		Lead: slices.MaxFunc(own, func(a, b *job.Job) int { return a.CreatedAt.Compare(b.CreatedAt) }),
 	}
 	for _, j := range own {
@@ -127,14 +131,18 @@ func (s *Service) opening(ctx context.Context, h *host.Host, c Caller, req LandR
 	if _, err := o.Source.Git().Tip(ctx, o.Branch); err != nil {
 		return o, err
 	}
-	if err := c.mustOwn("accept %s and land on branch %s of %s", lists.Brief(lists.Map(own, (*job.Job).Name)), o.Branch, repo); err != nil {
+	names := lists.Brief(lists.Map(own, (*job.Job).Name))
+	if err := c.mustOwn("accept %s and land on branch %s of %s", names, o.Branch, repo); err != nil {
 		return o, err
 	}
 	if _, err := s.author(ctx, repo); err != nil {
 		return o, err
 	}
 	user, err := s.UserConfig()
-	if err := cmp.Or(err, h.RequireRoom(ctx)); err != nil {
+	if err != nil {
+		return o, err
+	}
+	if err := h.RequireRoom(ctx); err != nil {
 		return o, err
 	}
 	if h.Runner.Self, err = host.Pin(s.Executable, s.Dirs.Cache); err != nil {
@@ -202,10 +210,11 @@ type mending struct {
 	refused map[job.ID]string
 }
 
-// try returns the last attempt. The jobs go to their builders one at a time, since each must build on the one before.
+// try tries the landing, and with mend sends jobs that were left out to their builders until none can be
+// helped. It returns the last attempt. Jobs are sent one at a time, since each must build on the one before.
 func (m *mending) try(ctx context.Context, mend bool) (land.Attempt, error) {
 	if mend {
-		// A landing that was interrupted may have left one with its builder.
+		// An interrupted landing may have left a job with its builder.
 		if err := m.await(ctx, ""); err != nil {
 			return land.Attempt{}, err
 		}
@@ -233,8 +242,9 @@ func (m *mending) try(ctx context.Context, mend bool) (land.Attempt, error) {
 func (m *mending) next(a land.Attempt) (queue.Left, job.Destination, bool) {
 	for _, left := range a.Left {
 		to, helps := m.landing.Mending(a, left)
-		// A job that its builder could not mend is worth more as it is.
-		if j := m.landing.Job(left.ID); helps && j.State != job.Accepted && left.Reason != queue.NotReady && j.Spent(job.VerbRevise) != "" {
+		// Do not move a job whose builder has no round left: it is worth more as it is.
+		j := m.landing.Job(left.ID)
+		if helps && j.State != job.Accepted && left.Reason != queue.NotReady && j.Spent(job.VerbRevise) != "" {
 			const spent = "; it cannot be mended, since %s; after remit accept %s, --mend has a successor take it on"
 			m.refused[j.ID] = fmt.Sprintf(spent, j.Spent(job.VerbRevise), j.ID)
 		}
@@ -247,7 +257,8 @@ func (m *mending) next(a land.Attempt) (queue.Left, job.Destination, bool) {
 
 // mend moves a job, and returns once the landing's jobs rest.
 func (m *mending) mend(ctx context.Context, left queue.Left, to job.Destination) error {
-	id, err := m.send(ctx, m.host, m.caller, m.landing.Job(left.ID), steering{verb: job.VerbRebase, to: to, attended: true})
+	st := steering{verb: job.VerbRebase, to: to, attended: true}
+	id, err := m.send(ctx, m.host, m.caller, m.landing.Job(left.ID), st)
 	if err != nil {
 		return err
 	}
@@ -258,26 +269,30 @@ func (m *mending) mend(ctx context.Context, left queue.Left, to job.Destination)
 	return err
 }
 
-// await returns once the landing's jobs rest. Of those that wait for their provider, it waits only for the one that it has sent.
+// await returns once the landing's jobs rest. It does not wait for a job that waits for its provider, unless
+// that is the job sent.
 func (m *mending) await(ctx context.Context, sent job.ID) error {
 	told := map[job.ID]string{}
-	return m.host.Store.Await(ctx, waitPace(len(m.ids)), func() (rest bool, err error) {
-		rest, err = true, m.host.Reconcile(ctx)
-		for i := 0; i < len(m.ids) && err == nil; i++ {
-			var moving bool
-			moving, err = m.moving(ctx, m.ids[i], sent, told)
+	return m.host.Store.Await(ctx, waitPace(len(m.ids)), func() (bool, error) {
+		if err := m.host.Reconcile(ctx); err != nil {
+			return false, err
+		}
+		rest := true
+		for _, id := range m.ids {
+			moving, err := m.moving(ctx, id, sent, told)
+			if err != nil {
+				return false, err
+			}
 			rest = rest && !moving
 		}
-		return rest, err
+		return rest, nil
 	})
 }
 
-// moving reports whether a job or its successor goes on by itself, and tells the user what is new of it.
+// moving reports whether a job or its successor goes on by itself. It tells the user when the job's status
+// differs from the one in told.
 func (m *mending) moving(ctx context.Context, id, sent job.ID, told map[job.ID]string) (bool, error) {
-	j, err := m.host.Store.Job(ctx, id)
-	if err == nil {
-		j, err = m.host.Store.Latest(ctx, j)
-	}
+	j, err := m.host.Store.LatestOf(ctx, id)
 	if err != nil {
 		return false, err
 	}

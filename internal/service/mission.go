@@ -19,7 +19,9 @@ import (
 func newMissionID() contract.MissionID { return contract.MissionID("m-" + host.NewID()) }
 
 // openMission stores a new mission, and returns its first requester's lease.
-func openMission(ctx context.Context, tx *store.Tx, m contract.Mission, c Caller, leaseTTL contract.Duration) (contract.Lease, error) {
+func openMission(
+	ctx context.Context, tx *store.Tx, m contract.Mission, c Caller, leaseTTL contract.Duration,
+) (contract.Lease, error) {
 	if err := saveMission(ctx, tx, m, store.Event{Kind: store.MissionOpened, Actor: c.name()}); err != nil {
 		return contract.Lease{}, err
 	}
@@ -27,7 +29,7 @@ func openMission(ctx context.Context, tx *store.Tx, m contract.Mission, c Caller
 	return l, tx.Grant(ctx, l, c.name())
 }
 
-// saveMission stores m, and audits e with what m now is.
+// saveMission stores m, and audits e with m's version, hash, status and expiry filled in.
 func saveMission(ctx context.Context, tx *store.Tx, m contract.Mission, e store.Event) error {
 	if err := tx.SaveMission(ctx, m); err != nil {
 		return err
@@ -39,7 +41,9 @@ func saveMission(ctx context.Context, tx *store.Tx, m contract.Mission, e store.
 
 // OpenMission opens a mission in the repository at dir, under its .remit.toml
 // as that is now. The result has the caller's requester's lease.
-func (s *Service) OpenMission(ctx context.Context, c Caller, dir string, draft contract.Draft, ttlText string) (api.Mission, error) {
+func (s *Service) OpenMission(
+	ctx context.Context, c Caller, dir string, draft contract.Draft, ttlText string,
+) (api.Mission, error) {
 	r, err := s.Settings()
 	if err != nil {
 		return api.Mission{}, err
@@ -57,7 +61,7 @@ func (s *Service) OpenMission(ctx context.Context, c Caller, dir string, draft c
 		return api.Mission{}, err
 	}
 	m := c.newMission(source, contract.Terms{Policy: policy}, ttl)
-	m.Identity.Commit, _ = source.Resolve(ctx, "HEAD") // There need be none.
+	m.Identity.Commit, _ = source.Resolve(ctx, "HEAD") // The repository may have no commit yet.
 	if m.Terms, err = s.redraft(ctx, c, r, m, draft); err != nil {
 		return api.Mission{}, err
 	}
@@ -85,14 +89,17 @@ func (s *Service) reach(ctx context.Context, c Caller, dir string) (workspace.So
 	return source, c.mayEnter(source.Root)
 }
 
-// redraft returns m's terms as c words them, without credentials.
-func (s *Service) redraft(ctx context.Context, c Caller, r *runner.Runner, m contract.Mission, d contract.Draft) (contract.Terms, error) {
+// redraft returns m's terms with c's draft applied, and with credentials redacted.
+func (s *Service) redraft(
+	ctx context.Context, c Caller, r *runner.Runner, m contract.Mission, d contract.Draft,
+) (contract.Terms, error) {
 	redactor := r.Redactor(m.Repo, m.Terms.Policy)
 	if err := refuseCredentials(redactor, d.Checks); err != nil {
 		return contract.Terms{}, err
 	}
 	clean := runner.Clean(redactor)
-	d.Objective, d.Criteria, d.NonGoals, d.ByAgent = clean(d.Objective), lists.Map(d.Criteria, clean), lists.Map(d.NonGoals, clean), c.agent()
+	d.Objective, d.Criteria, d.NonGoals = clean(d.Objective), lists.Map(d.Criteria, clean), lists.Map(d.NonGoals, clean)
+	d.ByAgent = c.agent()
 	terms, err := m.Terms.With(d)
 	if err != nil || !c.agent() || len(d.Checks) == 0 {
 		return terms, err
@@ -112,7 +119,8 @@ func (s *Service) AmendMission(
 ) (api.Mission, error) {
 	if draft.Empty() && ttlText != "" {
 		return s.RenewMission(ctx, c, id, ttlText)
-	} else if draft.Empty() {
+	}
+	if draft.Empty() {
 		return api.Mission{}, fault.New(fault.InvalidArgument, "the amendment changes nothing").
 			WithHint("give an objective, criteria, non-goals, a scope, checks or a ttl")
 	}
@@ -161,7 +169,9 @@ func (s *Service) AmendMission(
 // RenewMission moves a mission's expiry, even one that has passed, and with it
 // that of the caller's lease. The version, the evidence and the spent budgets
 // stay.
-func (s *Service) RenewMission(ctx context.Context, c Caller, id contract.MissionID, ttlText string) (api.Mission, error) {
+func (s *Service) RenewMission(
+	ctx context.Context, c Caller, id contract.MissionID, ttlText string,
+) (api.Mission, error) {
 	ttl, err := optionalDuration(ttlText)
 	if err != nil {
 		return api.Mission{}, err
@@ -192,9 +202,13 @@ func (s *Service) CloseMission(ctx context.Context, c Caller, id contract.Missio
 }
 
 // missionOf returns the mission that is named, or else that of c's lease.
-func (s *Service) missionOf(ctx context.Context, c Caller, id contract.MissionID) (h *host.Host, m contract.Mission, err error) {
-	switch h, err = s.host(ctx); {
-	case err != nil:
+func (s *Service) missionOf(
+	ctx context.Context, c Caller, id contract.MissionID,
+) (h *host.Host, m contract.Mission, err error) {
+	if h, err = s.host(ctx); err != nil {
+		return h, m, err
+	}
+	switch {
 	case id != "":
 		m, err = h.Store.Mission(ctx, id)
 	case c.Lease != "" || c.agent():
@@ -242,8 +256,8 @@ func (s *Service) ShowMission(ctx context.Context, c Caller, id contract.Mission
 	return viewMission(ctx, h, m, "")
 }
 
-// ListMissions returns the newest missions of the current repository, or
-// outside one of all; closed ones only on request. A limit of 0 means all.
+// ListMissions returns the newest missions of the current repository. Outside a repository it returns those of
+// all repositories. A limit of 0 means no limit.
 func (s *Service) ListMissions(ctx context.Context, c Caller, closedToo bool, limit int) (api.MissionList, error) {
 	h, err := s.host(ctx)
 	if err != nil {
@@ -374,13 +388,19 @@ func revoke(ctx context.Context, tx *store.Tx, l *contract.Lease, actor string) 
 	if err := tx.SaveLease(ctx, *l); err != nil {
 		return err
 	}
-	return tx.Audit(ctx, store.Event{Kind: store.LeaseRevoked, Actor: actor, Mission: l.Mission, Detail: store.Detail{Lease: l.ID, Holder: l.Holder}})
+	detail := store.Detail{Lease: l.ID, Holder: l.Holder}
+	return tx.Audit(ctx, store.Event{Kind: store.LeaseRevoked, Actor: actor, Mission: l.Mission, Detail: detail})
 }
 
 func revokeAll(ctx context.Context, tx *store.Tx, id contract.MissionID, actor string) error {
 	leases, err := tx.Leases(ctx, id)
-	for i := 0; i < len(leases) && err == nil; i++ {
-		err = revoke(ctx, tx, &leases[i], actor)
+	if err != nil {
+		return err
 	}
-	return err
+	for i := range leases {
+		if err := revoke(ctx, tx, &leases[i], actor); err != nil {
+			return err
+		}
+	}
+	return nil
 }

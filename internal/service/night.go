@@ -27,8 +27,11 @@ func (s *Service) Night(ctx context.Context, ref string) (history.Night, error) 
 	return night, err
 }
 
-// night also returns the audit events of each job. It reads the chain once, however many jobs there are.
-func (s *Service) night(ctx context.Context, h *host.Host, id job.BatchID) (history.Night, map[job.ID][]api.Event, error) {
+// night does the work of [Service.Night], and also returns the audit events of each job. It reads the chain
+// once, however many jobs there are.
+func (s *Service) night(
+	ctx context.Context, h *host.Host, id job.BatchID,
+) (history.Night, map[job.ID][]api.Event, error) {
 	b, err := s.viewBatch(ctx, h, id)
 	if err != nil {
 		return history.Night{}, nil, err
@@ -37,8 +40,9 @@ func (s *Service) night(ctx context.Context, h *host.Host, id job.BatchID) (hist
 	if err != nil {
 		return history.Night{}, nil, err
 	}
-	if jobs := job.BatchOf(ever); b.Moving && slices.EqualFunc(jobs, b.Jobs, func(j *job.Job, v api.Job) bool { return j.ID == v.ID }) {
-		s.addMoves(ctx, h, jobs, b.Jobs) // A view of the batch saves itself that until all rest.
+	jobs := job.BatchOf(ever)
+	if b.Moving && slices.EqualFunc(jobs, b.Jobs, func(j *job.Job, v api.Job) bool { return j.ID == v.ID }) {
+		s.addMoves(ctx, h, jobs, b.Jobs) // viewBatch leaves this out while the batch is moving.
 	}
 	events := map[job.ID][]api.Event{}
 	for _, j := range ever {
@@ -81,7 +85,8 @@ func (s *Service) NightHistories(
 			if err != nil {
 				return err
 			}
-			histories[i], err = history.Of(ctx, h, s.Home(), j, v, api.Audit{Events: events[v.ID], Whole: night.AuditWhole})
+			audit := api.Audit{Events: events[v.ID], Whole: night.AuditWhole}
+			histories[i], err = history.Of(ctx, h, s.Home(), j, v, audit)
 			histories[i].Unreadable = unreadable[v.ID]
 			return err
 		})
@@ -89,8 +94,11 @@ func (s *Service) NightHistories(
 	return night, histories, errors.Join(group.Wait(), ctx.Err())
 }
 
-// writeChanges returns why some changes could not be read: one such job must not cost the owner the whole page.
-func writeChanges(ctx context.Context, h *host.Host, jobs []*job.Job, to func(job.ID, int) io.Writer) map[job.ID]string {
+// writeChanges writes the change of each job, and returns the reason for each that could not be read. One such
+// job must not cost the owner the whole report.
+func writeChanges(
+	ctx context.Context, h *host.Host, jobs []*job.Job, to func(job.ID, int) io.Writer,
+) map[job.ID]string {
 	failures := make([]error, len(jobs))
 	var group errgroup.Group
 	group.SetLimit(readers)

@@ -42,7 +42,8 @@ func (s *Service) Notify(ctx context.Context, event job.Occasion, id job.ID) err
 		return nil
 	}
 	said := runner.Clean(h.Redactor(j))(strings.Join(strings.Fields(string(output.Kept)), " "))
-	return h.Ledger(id).Note("warning: notify has failed for %s: %s", event, strings.TrimSuffix(err.Error()+": "+said, ": "))
+	cause := strings.TrimSuffix(err.Error()+": "+said, ": ")
+	return h.Ledger(id).Note("warning: notify has failed for %s: %s", event, cause)
 }
 
 func (s *Service) runNotify(ctx context.Context, command string, n api.Notification, output *window.Writer) error {
@@ -53,8 +54,10 @@ func (s *Service) runNotify(ctx context.Context, command string, n api.Notificat
 	ctx, cancel := context.WithTimeout(ctx, notifyTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "sh", "-c", command)
-	cmd.Dir, cmd.Env, cmd.Stdin = s.Home(), s.Environ(), bytes.NewReader(append(input, '\n'))
-	cmd.Stderr, cmd.WaitDelay, cmd.SysProcAttr = lenient{output}, time.Second, &syscall.SysProcAttr{Setpgid: true}
+	cmd.Dir, cmd.Env = s.Home(), s.Environ()
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(append(input, '\n')), truncatingWriter{output}
+	cmd.WaitDelay = time.Second
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	if err := debuglog.Run(cmd); cmd.ProcessState == nil || !cmd.ProcessState.Success() {
 		return err
@@ -62,10 +65,10 @@ func (s *Service) runNotify(ctx context.Context, command string, n api.Notificat
 	return nil
 }
 
-// lenient drops what its window has no room for.
-type lenient struct{ *window.Writer }
+// A truncatingWriter drops what its window has no room for, and reports no error.
+type truncatingWriter struct{ *window.Writer }
 
-func (l lenient) Write(p []byte) (int, error) {
-	_, _ = l.Writer.Write(p)
+func (w truncatingWriter) Write(p []byte) (int, error) {
+	_, _ = w.Writer.Write(p)
 	return len(p), nil
 }

@@ -24,7 +24,7 @@ func (s *Service) Show(ctx context.Context, ref string) (api.Job, error) {
 	return s.viewInPlace(ctx, h, j)
 }
 
-// Identify returns the id of the job that ref names now, which [Last] may not for long.
+// Identify returns the id of the job that ref names now. It pins down [Last], which may soon name another job.
 func (s *Service) Identify(ctx context.Context, ref string) (job.ID, error) {
 	_, j, err := s.find(ctx, ref)
 	if err != nil {
@@ -44,7 +44,7 @@ type ListRequest struct {
 	Linked  []string
 	Mission contract.MissionID
 	States  []string
-	// Before pages on: it is the Next of an earlier list.
+	// Before asks for the next page. It is the Next of an earlier list.
 	Before job.ID
 	// Limit is how many jobs to list; 0 means all.
 	Limit int
@@ -61,8 +61,10 @@ func (s *Service) List(ctx context.Context, req ListRequest) (api.JobList, error
 		filter.States = append(filter.States, state)
 	}
 	if req.Limit < 0 {
-		return api.JobList{}, fault.New(fault.InvalidArgument, "the limit %d is negative", req.Limit).WithHint("0 lists all")
-	} else if req.Limit > 0 {
+		return api.JobList{}, fault.New(fault.InvalidArgument, "the limit %d is negative", req.Limit).
+			WithHint("0 lists all")
+	}
+	if req.Limit > 0 {
 		filter.Limit = req.Limit + 1
 	}
 	h, err := s.host(ctx)
@@ -127,9 +129,9 @@ type Name struct{ ID, About string }
 // Names are the newest ids of each kind, newest first.
 type Names struct{ Jobs, Batches, Missions []Name }
 
-// Names returns the ids of the current repository, or outside one of all, for
-// a shell to complete. Unlike other reads it creates, migrates and reconciles
-// nothing, so a job may be named as running whose supervisor has died.
+// Names returns ids for a shell to complete: those of the current repository, or outside a repository all.
+// Unlike other reads it creates, migrates and reconciles nothing, so a job whose supervisor has died may still
+// show as running.
 func (s *Service) Names(ctx context.Context) (names Names, err error) {
 	repo := s.repo(ctx)
 	var jobs []*job.Job
@@ -149,6 +151,8 @@ func (s *Service) Names(ctx context.Context) (names Names, err error) {
 			names.Batches = append(names.Batches, Name{string(j.Batch), "batch with " + j.Title})
 		}
 	}
-	names.Missions = lists.Map(missions, func(m contract.Mission) Name { return Name{string(m.ID), string(m.Status) + ": " + m.Terms.Objective} })
+	names.Missions = lists.Map(missions, func(m contract.Mission) Name {
+		return Name{string(m.ID), string(m.Status) + ": " + m.Terms.Objective}
+	})
 	return names, err
 }

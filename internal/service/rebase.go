@@ -26,8 +26,8 @@ type RebaseRequest struct {
 	Terms
 }
 
-// Rebase moves a job's change, and has it judged where it then is. For an accepted
-// job it returns a successor. A job that is there already stays as it is.
+// Rebase moves a job's change onto a new base, and has it checked there. For an accepted job it returns a
+// successor. A job that is on that base already stays as it is.
 func (s *Service) Rebase(ctx context.Context, c Caller, ref string, req RebaseRequest) (api.Job, error) {
 	h, named, err := s.find(ctx, ref)
 	if err == nil {
@@ -49,7 +49,9 @@ func (s *Service) Rebase(ctx context.Context, c Caller, ref string, req RebaseRe
 	return s.show(ctx, h, id)
 }
 
-func (s *Service) rebase(ctx context.Context, h *host.Host, c Caller, j *job.Job, rev string, terms Terms) (job.ID, error) {
+func (s *Service) rebase(
+	ctx context.Context, h *host.Host, c Caller, j *job.Job, rev string, terms Terms,
+) (job.ID, error) {
 	if err := j.Rebasable(); err != nil {
 		return "", err
 	}
@@ -96,16 +98,19 @@ func (s *Service) RebaseBatch(ctx context.Context, c Caller, ref, rev string, te
 		if err != nil || len(moving) == 0 {
 			return err
 		}
-		return s.resume(ctx, h, moving, func(sup job.Supervisor) (err error) {
-			for i := 0; i < len(moving) && err == nil; i++ {
-				_, err = plans[i].move(ctx, h, c, moving[i], sup)
+		return s.resume(ctx, h, moving, func(sup job.Supervisor) error {
+			for i, j := range moving {
+				if _, err := plans[i].move(ctx, h, c, j, sup); err != nil {
+					return err
+				}
 			}
-			return err
+			return nil
 		})
 	})
 }
 
-// planBatch returns those of jobs that have to move, once it is sure that c may move them all.
+// planBatch returns those of jobs that have to move, with the steering for each. It fails unless c may move
+// them all.
 func (s *Service) planBatch(
 	ctx context.Context, h *host.Host, c Caller, jobs []*job.Job, rev string, terms Terms,
 ) (moving []*job.Job, plans []steering, err error) {
@@ -161,7 +166,9 @@ func targetName(rev string) string {
 }
 
 // planRebase returns the steering that moves j, and whether j is there already.
-func planRebase(ctx context.Context, h *host.Host, j *job.Job, onto *job.Target, terms Terms) (st steering, stays bool, err error) {
+func planRebase(
+	ctx context.Context, h *host.Host, j *job.Job, onto *job.Target, terms Terms,
+) (st steering, stays bool, err error) {
 	st = steering{verb: job.VerbRebase, Terms: terms, to: job.Destination{Onto: onto}}
 	if st.prospect, err = h.Stacker().Prospect(ctx, j, onto); err != nil {
 		return st, false, err
@@ -195,13 +202,15 @@ func (st steering) move(ctx context.Context, h *host.Host, c Caller, j *job.Job,
 			return cmp.Or(err, unfit)
 		}
 		req.Lease, req.By = lease.ID, c.party(lease)
-		return succeed(ctx, tx, next, brief, lease, job.Rebase{Request: req, Destination: st.to})
+		return storeSuccessor(ctx, tx, next, brief, lease, job.Rebase{Request: req, Destination: st.to})
 	})
 }
 
-// leaseFor returns the lease for a successor. If its mission was closed, the command line opens
-// another on the same terms, as it could for a new job: an accepted change is never stranded.
-func (c Caller) leaseFor(ctx context.Context, tx *engine.Tx, next *job.Job, rebinding *job.Rebinding) (contract.Lease, error) {
+// leaseFor returns the lease for a successor. If the mission was closed, the command line opens another on the
+// same terms, as it could for a new job. So an accepted change can always be rebased.
+func (c Caller) leaseFor(
+	ctx context.Context, tx *engine.Tx, next *job.Job, rebinding *job.Rebinding,
+) (contract.Lease, error) {
 	m, err := tx.Mission(ctx, next.Contract.Mission)
 	if err != nil {
 		return contract.Lease{}, err
@@ -218,8 +227,10 @@ func (c Caller) leaseFor(ctx context.Context, tx *engine.Tx, next *job.Job, rebi
 	return openMission(ctx, tx.Tx, m, c, 0)
 }
 
-// succeed stores a new job in the place of the accepted one that it supersedes.
-func succeed(ctx context.Context, tx *engine.Tx, next *job.Job, brief job.Brief, l contract.Lease, e job.Rebase) error {
+// storeSuccessor stores a new job in the place of the accepted one that it supersedes.
+func storeSuccessor(
+	ctx context.Context, tx *engine.Tx, next *job.Job, brief job.Brief, l contract.Lease, e job.Rebase,
+) error {
 	accepted, err := tx.Job(ctx, next.Supersedes)
 	if err != nil {
 		return err
@@ -232,7 +243,8 @@ func succeed(ctx context.Context, tx *engine.Tx, next *job.Job, brief job.Brief,
 	for i, parent := range parents {
 		next.Parents[i].ID = parent.ID
 	}
-	entry := store.Event{Kind: store.VerbEvent(job.VerbRebase), Actor: l.Holder, Detail: store.Detail{Lease: l.ID, Successor: next.ID}}
+	detail := store.Detail{Lease: l.ID, Successor: next.ID}
+	entry := store.Event{Kind: store.VerbEvent(job.VerbRebase), Actor: l.Holder, Detail: detail}
 	if err := tx.Act(ctx, accepted, job.Replaced{By: next.ID}, entry); err != nil {
 		return err
 	}
@@ -242,8 +254,9 @@ func succeed(ctx context.Context, tx *engine.Tx, next *job.Job, brief job.Brief,
 	return tx.Replace(ctx, accepted.ID, next.ID)
 }
 
-// vacate sees to the place of a job that is being discarded. If it is a successor, the accepted job gets that back.
-func vacate(ctx context.Context, tx *engine.Tx, discarded *job.Job) error {
+// unlinkDiscarded updates the jobs that refer to one that is being discarded. If it is a successor, the accepted job
+// that it superseded takes its place again.
+func unlinkDiscarded(ctx context.Context, tx *engine.Tx, discarded *job.Job) error {
 	if discarded.Supersedes == "" {
 		return tx.Release(ctx, discarded.ID)
 	}

@@ -12,8 +12,8 @@ import (
 	"remit/internal/workspace"
 )
 
-// here returns the filter for the jobs of the current repository, wherever that
-// lay when they began. Outside a repository it selects all.
+// here returns the filter for the jobs of the current repository, even those that began before it was moved.
+// Outside a repository the filter selects all jobs.
 func (s *Service) here(ctx context.Context, h *host.Host) (store.JobFilter, error) {
 	source, err := workspace.FindSource(ctx, s.Dir)
 	if err != nil {
@@ -27,7 +27,7 @@ func jobsOf(ctx context.Context, h *host.Host, source workspace.Source) (store.J
 	return store.JobFilter{Repo: source.Root, Also: waiting}, err
 }
 
-// follow moves a mission to the current repository, if that is its own in a new place.
+// follow moves a mission to the current repository, if that is the mission's repository at a new path.
 func (s *Service) follow(ctx context.Context, h *host.Host, id contract.MissionID) error {
 	m, err := h.Store.Mission(ctx, id)
 	if err != nil || host.InPlace(m) {
@@ -39,7 +39,7 @@ func (s *Service) follow(ctx context.Context, h *host.Host, id contract.MissionI
 	return err
 }
 
-// findOwn returns the repository at a mission's path, unless it is another.
+// findOwn returns the repository at repo, a mission's path. It fails if a different repository is there now.
 func findOwn(ctx context.Context, h *host.Host, id contract.MissionID, repo string) (workspace.Source, error) {
 	const moved = "if the repository has moved, run the command in its new place"
 	source, err := workspace.FindSource(ctx, repo)
@@ -58,11 +58,13 @@ func findOwn(ctx context.Context, h *host.Host, id contract.MissionID, repo stri
 // batch returns the jobs of a batch, once each of its missions has followed its repository.
 func (s *Service) batch(ctx context.Context, h *host.Host, id job.BatchID) ([]*job.Job, error) {
 	missions, err := h.Store.BatchMissions(ctx, id)
-	for i := 0; i < len(missions) && err == nil; i++ {
-		err = s.follow(ctx, h, missions[i])
-	}
 	if err != nil {
 		return nil, err
+	}
+	for _, mission := range missions {
+		if err := s.follow(ctx, h, mission); err != nil {
+			return nil, err
+		}
 	}
 	jobs, err := h.Store.Batch(ctx, id)
 	if land.Settle(ctx, h, jobs...) {
@@ -71,7 +73,7 @@ func (s *Service) batch(ctx context.Context, h *host.Host, id job.BatchID) ([]*j
 	return jobs, err
 }
 
-// leased returns the mission of c's lease, as [Caller.mission] does, once that has followed its repository.
+// leased is [Caller.mission], after the mission has followed its repository to any new path.
 func (s *Service) leased(ctx context.Context, c Caller) (*host.Host, contract.Mission, error) {
 	h, err := s.host(ctx)
 	if err != nil {

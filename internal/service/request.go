@@ -77,7 +77,7 @@ func (req StartRequest) digest() string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// An order is a [StartRequest] that has been understood.
+// An order is a [StartRequest] that has been parsed and validated.
 type order struct {
 	job               *job.Job
 	brief             job.Brief
@@ -87,7 +87,9 @@ type order struct {
 
 // parse validates req for a repository under policy. Credentials in its text
 // are redacted before anything is stored or sent.
-func (s *Service) parse(req StartRequest, c Caller, r *runner.Runner, repo string, policy contract.Policy) (o order, err error) {
+func (s *Service) parse(
+	req StartRequest, c Caller, r *runner.Runner, repo string, policy contract.Policy,
+) (o order, err error) {
 	if err := req.checkSizes(); err != nil {
 		return o, err
 	}
@@ -184,13 +186,22 @@ func optionalDuration(text string) (contract.Duration, error) {
 	return contract.ParseDuration(text)
 }
 
-// refuseCredentials keeps a key out of the store where redacting would break it.
+// refuseCredentials returns an error if a command holds a credential. Redacting it would break the command,
+// and it must not be stored.
 func refuseCredentials(r redact.Redactor, commands []string) error {
 	if slices.ContainsFunc(commands, func(c string) bool { return r.KnownOnly().String(c) != c }) {
 		return fault.New(fault.InvalidArgument, "a check holds a credential, and Remit stores none").
 			WithHint("pass it in a variable that a profile of the user config names")
 	}
 	return nil
+}
+
+// cleanChecks returns checks with clean applied to each command.
+func cleanChecks(checks []contract.Check, clean func(string) string) []contract.Check {
+	return lists.Map(checks, func(c contract.Check) contract.Check {
+		c.Run = contract.Command(clean(string(c.Run)))
+		return c
+	})
 }
 
 // redactBrief returns b without credentials, and warns j if it had any.

@@ -4,7 +4,6 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"runtime/debug"
 	"strings"
@@ -82,7 +81,8 @@ func (s *Service) host(ctx context.Context) (*host.Host, error) {
 		s.Progress("The store keeps its earlier format for now: " + fault.From(err).Message)
 	}
 	err = h.Reconcile(ctx)
-	if full := db.DiskFull(); !s.toldFull.Swap(full) && full {
+	full := db.DiskFull()
+	if told := s.toldFull.Swap(full); full && !told {
 		s.Progress(redact.Printable("The disk is full: " + h.Holdings(ctx).String()))
 	}
 	return h, err
@@ -93,8 +93,10 @@ const Last = "last"
 
 // find returns the job that ref names: an id, a unique prefix, or [Last].
 func (s *Service) find(ctx context.Context, ref string) (h *host.Host, j *job.Job, err error) {
-	switch h, err = s.host(ctx); {
-	case err != nil:
+	if h, err = s.host(ctx); err != nil {
+		return nil, nil, err
+	}
+	switch {
 	case IsBatch(ref):
 		err = fault.New(fault.InvalidArgument, "%s is a batch, and this takes one job", ref).
 			WithHint("remit show %s lists its jobs", ref)
@@ -125,22 +127,27 @@ func (s *Service) last(ctx context.Context, h *host.Host) (*job.Job, error) {
 	}
 	filter.Limit = 1
 	jobs, err := h.Store.Jobs(ctx, filter)
-	if err != nil || len(jobs) == 0 {
-		none := fault.New(fault.NotFound, "%s has no jobs yet", source.Root).WithHint(`start one with remit run "…"`)
-		return nil, cmp.Or(err, error(none))
+	if err != nil {
+		return nil, err
+	}
+	if len(jobs) == 0 {
+		return nil, fault.New(fault.NotFound, "%s has no jobs yet", source.Root).
+			WithHint(`start one with remit run "…"`)
 	}
 	return jobs[0], nil
 }
 
-// supervised starts a supervisor that runs jobs as r would, and calls assign,
-// which dispatches jobs to it. s says what else it is ready for.
+// supervised starts a supervisor that runs jobs as r would, completes its description s, and passes that to
+// assign, which dispatches jobs to it.
 func supervised(r *runner.Runner, s job.Supervisor, assign func(job.Supervisor) error) error {
 	spawned, err := supervisor.Spawn(r)
 	if err != nil {
 		return err
 	}
 	defer spawned.Release()
-	s.ID, s.PID, s.Capacity, s.Fleet = spawned.ID, spawned.PID, r.User.Parallel, r.Supervisor != ""
+	s.ID, s.PID = spawned.ID, spawned.PID
+	s.Capacity = r.User.Parallel
+	s.Fleet = r.Supervisor != ""
 	s.Format = store.Format
 	return assign(s)
 }

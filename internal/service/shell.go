@@ -12,14 +12,13 @@ import (
 	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/layout"
-	"remit/internal/lists"
 	"remit/internal/runner"
 	"remit/internal/store"
 )
 
 // A ShellRequest asks to see what a job sees.
 type ShellRequest struct {
-	// Checks asks for the place of the checks, and not the builder's.
+	// Checks asks for the clean workspace of the checks, instead of the builder's.
 	Checks bool
 	// Quiet leaves out the progress of the recipe and the services.
 	Quiet bool
@@ -30,8 +29,8 @@ type Shell struct {
 	*runner.Shell
 	Job   job.ID
 	Level contract.Confinement
-	// InCopy is true if nothing that is done in the shell lasts. Unless the checks'
-	// place was asked for, Uneditable says why.
+	// InCopy is true if the shell works in a copy, so that nothing done there lasts. Unless the checks'
+	// workspace was asked for, Uneditable says why.
 	InCopy     bool
 	Uneditable string
 	// Checks are the job's, redacted.
@@ -54,8 +53,10 @@ func (s *Service) OpenShell(ctx context.Context, c Caller, ref string, req Shell
 	}
 	sh := &Shell{Job: j.ID, host: h, release: func() {}}
 	sh.lock, err = h.HoldShell(ctx, j.ID, func(stored *job.Job) (layout.Shell, error) {
-		j, sh.place = stored, layout.Shell{Job: j.ID, Workspace: j.ID}
-		if sh.Uneditable = j.Uneditable(); req.Checks || sh.Uneditable != "" {
+		j = stored
+		sh.place = layout.Shell{Job: j.ID, Workspace: j.ID}
+		sh.Uneditable = j.Uneditable()
+		if req.Checks || sh.Uneditable != "" {
 			sh.InCopy, sh.place.Workspace = true, job.ID(host.NewID())
 		}
 		if err := j.TakesShell(req.Checks); err != nil {
@@ -69,11 +70,7 @@ func (s *Service) OpenShell(ctx context.Context, c Caller, ref string, req Shell
 	if err := s.openShell(ctx, c, j, req, sh); err != nil {
 		return nil, errors.Join(err, sh.Close(ctx))
 	}
-	clean := runner.Clean(h.Redactor(j))
-	sh.Checks = lists.Map(j.Evidence().Checks, func(c contract.Check) contract.Check {
-		c.Run = contract.Command(clean(string(c.Run)))
-		return c
-	})
+	sh.Checks = cleanChecks(j.Evidence().Checks, runner.Clean(h.Redactor(j)))
 	sh.HasServices = len(j.Contract.Policy.Services) > 0
 	return sh, nil
 }
@@ -90,7 +87,7 @@ func (s *Service) openShell(ctx context.Context, c Caller, j *job.Job, req Shell
 	}
 	stage := runner.ShellRequest{
 		Site: runner.SiteOf(j), Side: layout.Build, Tree: j.Tree(), Lock: sh.lock,
-		// The owner would wait for all that time again.
+		// A recipe that timed out would only make the owner wait as long again.
 		SkipSetup: j.Setup != nil && j.Setup.Name == contract.RecipeLabel && j.Setup.Status == evidence.TimedOut,
 	}
 	stage.Site.Job, stage.Site.Sandbox = sh.place.Workspace, sh.Level

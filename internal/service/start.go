@@ -33,10 +33,10 @@ func (s *Service) Start(ctx context.Context, c Caller, req StartRequest) (api.Jo
 		return api.Job{}, err
 	}
 	st := &start{Service: s, caller: c, req: req, runner: r}
-	if err := st.understand(ctx); err != nil {
+	if err := st.draft(ctx); err != nil {
 		return api.Job{}, err
 	}
-	// A job that is sure to need a worker fails for want of one before anything is written.
+	// If the job is sure to need a worker, find the tools now, so that a failure comes before any write.
 	if st.job.Worker.Executor == contract.ExecutorWorker && req.Key == "" && len(st.needs) == 0 {
 		if err := st.equip(ctx); err != nil {
 			return api.Job{}, err
@@ -45,7 +45,7 @@ func (s *Service) Start(ctx context.Context, c Caller, req StartRequest) (api.Jo
 	if st.host, err = s.host(ctx); err != nil {
 		return api.Job{}, err
 	}
-	// Only these make a start look for the repository's earlier jobs.
+	// Only in these cases does a start need the repository's earlier jobs.
 	if req.Key != "" || st.host.AnyApplying(ctx) {
 		if _, err := st.host.Follow(ctx, st.source); err != nil {
 			return api.Job{}, err
@@ -77,8 +77,8 @@ type start struct {
 // ownMission reports whether the start opens its mission itself.
 func (st *start) ownMission() bool { return st.caller.takesLease() }
 
-// understand finds the repository and the mission, and binds the job to it.
-func (st *start) understand(ctx context.Context) (err error) {
+// draft finds the repository and the mission, parses the request, and binds the job to the mission.
+func (st *start) draft(ctx context.Context) (err error) {
 	if err := st.findMission(ctx); err != nil {
 		return err
 	}
@@ -97,7 +97,8 @@ func (st *start) understand(ctx context.Context) (err error) {
 	j := st.job
 	if st.ownMission() {
 		if st.req.Criterion != "" && st.req.Criterion != "c1" {
-			return fault.New(fault.InvalidArgument, "a criterion is part of a mission, and no lease names one").WithHint("add --lease, or leave the criterion out")
+			return fault.New(fault.InvalidArgument, "a criterion is part of a mission, and no lease names one").
+				WithHint("add --lease, or leave the criterion out")
 		}
 		// The scope and the checks are the mission's, so that they can be amended.
 		draft := contract.Draft{Objective: j.Title, Criteria: []string{j.Title}, Scope: st.req.Scope, Checks: st.req.Checks}
@@ -137,7 +138,8 @@ func (st *start) findMission(ctx context.Context) (err error) {
 
 // equip chooses the models and finds the tools.
 func (st *start) equip(ctx context.Context) (err error) {
-	if st.job.Worker, err = host.ChooseWorker(ctx, st.runner, st.job.On, job.Model(st.req.Model), job.Variant(st.req.Variant)); err != nil {
+	model, variant := job.Model(st.req.Model), job.Variant(st.req.Variant)
+	if st.job.Worker, err = host.ChooseWorker(ctx, st.runner, st.job.On, model, variant); err != nil {
 		return err
 	}
 	return st.Equip(ctx, st.runner, st.job.On)
@@ -176,7 +178,7 @@ func (st *start) launch(ctx context.Context) error {
 		j.Onto = &job.Target{Base: j.Base, WorkTree: true, At: time.Now()}
 		j.Onto.Base.Abridge()
 	}
-	if err := st.findChangeableTests(ctx); err != nil {
+	if err := st.checkChangeableTests(ctx); err != nil {
 		return err
 	}
 	if err := st.admit(ctx); err != nil {
@@ -204,8 +206,9 @@ func (st *start) launch(ctx context.Context) error {
 	})
 }
 
-// findChangeableTests refuses leave to change tests that are not there, which would cost every round.
-func (st *start) findChangeableTests(ctx context.Context) error {
+// checkChangeableTests returns an error if the tests that may change match no file. The job would otherwise
+// spend all its rounds before anyone saw the mistake.
+func (st *start) checkChangeableTests(ctx context.Context) error {
 	j := st.job
 	if len(j.MayChangeTests) == 0 {
 		return nil
@@ -244,30 +247,39 @@ func (st *start) commit(ctx context.Context, req job.Request) error {
 	})
 }
 
-// create gives new jobs their ledgers, and then calls start to store them.
-// After an error neither is left.
-func create(ctx context.Context, h *host.Host, jobs []*job.Job, briefs []job.Brief, start func(*engine.Tx) error) (err error) {
+// create writes the ledgers of new jobs, and then calls start to store the jobs. After an error it removes the
+// ledgers again.
+func create(
+	ctx context.Context, h *host.Host, jobs []*job.Job, briefs []job.Brief, start func(*engine.Tx) error,
+) (err error) {
 	h.WarnOfApplies(ctx, jobs)
-	for i := 0; i < len(jobs) && err == nil; i++ {
-		err = h.Ledger(jobs[i].ID).WriteSpec(jobs[i], briefs[i])
+	defer func() {
+		if err != nil {
+			for _, j := range jobs {
+				_ = os.RemoveAll(string(h.Ledger(j.ID))) // No stored job refers to it.
+			}
+		}
+	}()
+	for i, j := range jobs {
+		if err := h.Ledger(j.ID).WriteSpec(j, briefs[i]); err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		err = h.Transact(ctx, jobs[0], start)
-	}
-	for i := 0; i < len(jobs) && err != nil; i++ {
-		_ = os.RemoveAll(string(h.Ledger(jobs[i].ID))) // No job refers to it.
-	}
-	return err
+	return h.Transact(ctx, jobs[0], start)
 }
 
 // startJob starts a new job under c's lease, and stores it.
-func (c Caller) startJob(ctx context.Context, tx *engine.Tx, j *job.Job, brief job.Brief, l contract.Lease, req job.Request) error {
+func (c Caller) startJob(
+	ctx context.Context, tx *engine.Tx, j *job.Job, brief job.Brief, l contract.Lease, req job.Request,
+) error {
 	req.Lease, req.By = l.ID, c.party(l)
 	return storeNew(ctx, tx, j, brief, l, job.Start{Request: req})
 }
 
 // storeNew stores a job with its first event.
-func storeNew(ctx context.Context, tx *engine.Tx, j *job.Job, brief job.Brief, l contract.Lease, first job.Event) error {
+func storeNew(
+	ctx context.Context, tx *engine.Tx, j *job.Job, brief job.Brief, l contract.Lease, first job.Event,
+) error {
 	err := tx.Act(ctx, j, first, store.Event{Kind: store.JobStarted, Actor: l.Holder, Detail: store.Detail{
 		Lease: l.ID, Contract: j.Contract.Hash, Batch: j.Batch,
 		Lane: j.Lane, Executor: j.Worker.Executor, Admission: j.Admission.Decision,
@@ -286,9 +298,10 @@ func requireSlot(ctx context.Context, tx *engine.Tx, j *job.Job) error {
 	if err != nil || stored.State != job.Queued {
 		return err
 	}
-	limits := fmt.Sprintf("this machine runs %d jobs at once, and this project %d", j.Dispatch.Capacity, j.Contract.Policy.Limits.Parallel)
+	parallel := j.Contract.Policy.Limits.Parallel
+	limits := fmt.Sprintf("this machine runs %d jobs at once, and this project %d", j.Dispatch.Capacity, parallel)
 	if j.OnFleet() {
-		limits = fmt.Sprintf("this project runs %d jobs at once", j.Contract.Policy.Limits.Parallel)
+		limits = fmt.Sprintf("this project runs %d jobs at once", parallel)
 	}
 	return fault.New(fault.CapacityFull, "no slot is free: %s", limits).
 		WithHint("let the job queue, or try again when one has ended")
@@ -324,7 +337,8 @@ func (st *start) repeat(ctx context.Context, earlier *job.Job) (api.Job, error) 
 	v, err := st.viewInPlace(ctx, st.host, earlier)
 	if earlier.Digest != st.job.Digest {
 		const reused = "this job was started earlier with the same key and another request; nothing new was started"
-		v.Warnings = slices.Insert(v.Warnings, min(len(earlier.Notices), len(v.Warnings)), api.Warning{Code: job.WarnKeyReused, Message: reused})
+		at := min(len(earlier.Notices), len(v.Warnings))
+		v.Warnings = slices.Insert(v.Warnings, at, api.Warning{Code: job.WarnKeyReused, Message: reused})
 	}
 	return v, err
 }
@@ -336,7 +350,7 @@ func (st *start) captureBase(ctx context.Context) (err error) {
 		j.Base, err = project.Capture(ctx, st.source, st.Withholding(st.source, j.Contract.Policy))
 		return err
 	}
-	// A whole id means a job; anything shorter, only if it is no revision.
+	// A whole job id always means the job. A shorter text means a job only if it is not a revision.
 	parent, findErr := st.findParent(ctx, st.req.Base)
 	if findErr != nil || len(st.req.Base) < host.IDLength {
 		j.Base, err = project.CaptureRevision(ctx, st.source, st.req.Base)
@@ -351,10 +365,12 @@ func (st *start) captureBase(ctx context.Context) (err error) {
 	case findErr != nil:
 		return findErr
 	case parent.State != job.Accepted:
-		return fault.New(fault.WrongState, "job %s cannot be a base: only an accepted job can, and it is %s", parent.ID, parent.State).
+		const unaccepted = "job %s cannot be a base: only an accepted job can, and it is %s"
+		return fault.New(fault.WrongState, unaccepted, parent.ID, parent.State).
 			WithHint("remit show %s says what it needs", parent.ID)
 	case parent.SupersededBy != "":
-		return fault.New(fault.WrongState, "job %s cannot be a base: it has been rebased, as job %s", parent.ID, parent.SupersededBy).
+		const superseded = "job %s cannot be a base: it has been rebased, as job %s"
+		return fault.New(fault.WrongState, superseded, parent.ID, parent.SupersededBy).
 			WithHint("name that one, once it is accepted")
 	}
 	j.Base = parent.Base
@@ -363,7 +379,7 @@ func (st *start) captureBase(ctx context.Context) (err error) {
 	return nil
 }
 
-// findDependencies gives the job its parents. One whose change the work tree has been given is left out.
+// findDependencies gives the job its parents, apart from those that have been applied to the work tree.
 func (st *start) findDependencies(ctx context.Context) error {
 	for _, ref := range st.req.DependsOn {
 		parent, err := st.findParent(ctx, ref)

@@ -57,18 +57,22 @@ func (s *Service) Interrupt(ctx context.Context, c Caller, ref, text string, ter
 var errRests = errors.New("the job rests")
 
 func (st steering) correct(ctx context.Context, h *host.Host, c Caller, j *job.Job) error {
-	if err := cmp.Or(fits("the text", len(st.text), contract.MaxText), st.checkModel(ctx, h, j)); err != nil {
+	if err := fits("the text", len(st.text), contract.MaxText); err != nil {
+		return err
+	}
+	if err := st.checkModel(ctx, h, j); err != nil {
 		return err
 	}
 	req := job.Request{
-		Text: runner.Clean(h.Redactor(j))(st.text), Extend: st.Extend, Model: st.Model, Patience: st.Patience, Drift: drift(ctx, h, j),
+		Text:   runner.Clean(h.Redactor(j))(st.text),
+		Extend: st.Extend, Model: st.Model, Patience: st.Patience, Drift: drift(ctx, h, j),
 	}
 	return c.do(ctx, h, j, st.act(func(j *job.Job, l contract.Lease) (job.Event, error) {
 		if !j.State.Active() {
 			return nil, errRests
 		}
 		req.Lease, req.By = l.ID, c.party(l)
-		return job.Correct{Request: req}, st.afford(c, j, j.Spent(st.verb))
+		return job.Correct{Request: req}, st.checkLimits(c, j, j.Spent(st.verb))
 	}))
 }
 
@@ -82,7 +86,7 @@ type steering struct {
 	verb job.Verb
 	text string
 	Terms
-	// to is where a rebase goes, and prospect what is expected of that.
+	// to is where a rebase goes, and prospect is its expected result.
 	to       job.Destination
 	prospect job.Prospect
 	// attended is as [job.Supervisor.Attended].
@@ -94,7 +98,9 @@ func (s *Service) steer(ctx context.Context, c Caller, ref string, st steering) 
 		if err := j.Takes(st.verb); err != nil {
 			return err
 		}
-		return s.resume(ctx, h, []*job.Job{j}, func(sup job.Supervisor) error { return st.dispatch(ctx, h, c, j.ID, sup) })
+		return s.resume(ctx, h, []*job.Job{j}, func(sup job.Supervisor) error {
+			return st.dispatch(ctx, h, c, j.ID, sup)
+		})
 	})
 }
 
@@ -102,7 +108,10 @@ func (s *Service) steer(ctx context.Context, c Caller, ref string, st steering) 
 // and calls assign, which dispatches them to it.
 func (s *Service) resume(ctx context.Context, h *host.Host, jobs []*job.Job, assign func(job.Supervisor) error) error {
 	r, err := s.Settings()
-	if err := cmp.Or(err, h.RequireRoom(ctx)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := h.RequireRoom(ctx); err != nil {
 		return err
 	}
 	for i, j := range jobs {
@@ -129,13 +138,13 @@ func (s *Service) resume(ctx context.Context, h *host.Host, jobs []*job.Job, ass
 	return supervised(r, sup, assign)
 }
 
-// dispatch applies the verb to a job, and hands that to a supervisor.
+// dispatch applies the verb to a job, and hands the job to sup.
 func (st steering) dispatch(ctx context.Context, h *host.Host, c Caller, id job.ID, sup job.Supervisor) error {
 	if err := fits("the text", len(st.text), contract.MaxText); err != nil {
 		return err
 	}
 	return h.WithJob(ctx, id, func(j *job.Job) error {
-		// Only the builder can cut down a change that is too large to look at.
+		// A revision goes ahead even if the change is too large to snapshot: only the builder can shrink it.
 		if observed, err := h.Observe(ctx, j); err == nil {
 			j = observed
 		} else if st.verb != job.VerbRevise || !fault.Is(err, fault.TooLarge) {
@@ -171,16 +180,19 @@ func (st steering) checkModel(ctx context.Context, h *host.Host, j *job.Job) err
 	return host.Admit(ctx, h.Runner, j, st.Model)
 }
 
-// request returns all of a request for j but its lease. If j cannot go on under its mission as
-// that now is, unfit says why, which is told only to a caller who may do this at all.
-func (st steering) request(ctx context.Context, h *host.Host, j *job.Job, sup job.Supervisor) (req job.Request, unfit, err error) {
+// request returns the request for j, complete but for its lease. If j cannot go on under the current version
+// of its mission, unfit says why. Report that only after the caller's permission has been checked.
+func (st steering) request(
+	ctx context.Context, h *host.Host, j *job.Job, sup job.Supervisor,
+) (req job.Request, unfit, err error) {
 	if err := st.checkModel(ctx, h, j); err != nil {
 		return req, nil, err
 	}
 	resumed := asResumed(ctx, h, j)
 	req = host.RequestFor(h.Runner, resumed, sup, st.Model)
-	req.Text, req.Extend, req.Drift = runner.Clean(h.Redactor(resumed))(st.text), st.Extend, drift(ctx, h, resumed)
-	req.Patience = st.Patience
+	req.Text = runner.Clean(h.Redactor(resumed))(st.text)
+	req.Drift = drift(ctx, h, resumed)
+	req.Extend, req.Patience = st.Extend, st.Patience
 	req.Rebinding, unfit = rebinding(ctx, h, j)
 	return req, unfit, nil
 }
@@ -198,8 +210,8 @@ func (st steering) event(req job.Request) job.Event {
 	}
 }
 
-// rebinding looks at j's snapshot again if its scope, or what is known to be
-// secret, is another now. Otherwise it returns nil.
+// rebinding binds j to the current version of its mission, and inspects its snapshot again. It returns nil if
+// the mission has not changed, and the snapshot has been searched for credentials already.
 func rebinding(ctx context.Context, h *host.Host, j *job.Job) (*job.Rebinding, error) {
 	if err := h.Runner.Recognises(j); err != nil {
 		return nil, err
@@ -216,13 +228,13 @@ func rebinding(ctx context.Context, h *host.Host, j *job.Job) (*job.Rebinding, e
 	return &job.Rebinding{Contract: rebound.Contract, Work: work}, err
 }
 
-// permit returns an error if j does not take the verb, or not from c.
+// permit returns an error unless j takes the verb, and c may ask for it.
 func (st steering) permit(c Caller, j *job.Job) error {
 	refusal, spent := j.Takes(st.verb), j.Spent(st.verb)
 	if st.verb == job.VerbRebase {
 		refusal, spent = j.Rebasable(), j.SpentForRebase(st.prospect)
 	}
-	switch err := cmp.Or(refusal, st.afford(c, j, spent)); {
+	switch err := cmp.Or(refusal, st.checkLimits(c, j, spent)); {
 	case err != nil:
 		return err
 	case j.Disposal == job.Uncertain:
@@ -233,8 +245,9 @@ func (st steering) permit(c Caller, j *job.Job) error {
 	return nil
 }
 
-// afford returns an error if j has spent a limit, which spent then names, or c may not extend that.
-func (st steering) afford(c Caller, j *job.Job, spent string) error {
+// checkLimits returns an error if c asks to extend j's limits without the owner's consent, or does not ask although
+// j has spent a limit. spent describes that limit, and is empty if there is none.
+func (st steering) checkLimits(c Caller, j *job.Job, spent string) error {
 	switch {
 	case st.Extend && j.Budget.Spent:
 		return c.mustOwn("let job %s pass its limits, and its batch spend $%.2f more", j.ID, j.Budget.Amount)
@@ -251,9 +264,8 @@ func (st steering) afford(c Caller, j *job.Job, spent string) error {
 	return nil
 }
 
-// RecordVerdict records an outside reviewer's verdict, given as JSON. It names
-// the tree itself, unless tree does. If it leaves the builder something to
-// mend, the job goes on to its next round.
+// RecordVerdict records an outside reviewer's verdict, given as JSON. If the verdict names no tree, it is
+// about tree. If it leaves the builder something to mend, the job goes on to its next round.
 func (s *Service) RecordVerdict(ctx context.Context, c Caller, ref, text string, tree change.Tree) (api.Job, error) {
 	if c.Lease == "" {
 		return api.Job{}, fault.New(fault.LeaseRole, "a verdict needs a reviewer's lease").
@@ -320,8 +332,8 @@ func (s *Service) Stop(ctx context.Context, c Caller, ref string) (api.Job, erro
 	})
 }
 
-// stallLook is how long a stop may take before it looks for a stalled supervisor.
-const stallLook = 5 * time.Second
+// stallCheckDelay is how long a stop may take before it looks for a stalled supervisor.
+const stallCheckDelay = 5 * time.Second
 
 // StopAll stops every queued and running job on this machine.
 func (s *Service) StopAll(ctx context.Context, c Caller) (api.JobList, error) {
@@ -338,10 +350,12 @@ func (s *Service) StopAll(ctx context.Context, c Caller) (api.JobList, error) {
 		return api.JobList{}, err
 	}
 	stopped := api.JobList{Jobs: make([]api.Job, len(jobs)), Usage: api.UsageOf(now(), jobs...)}
-	for i := 0; i < len(jobs) && err == nil; i++ {
-		stopped.Jobs[i], err = s.show(ctx, h, jobs[i].ID)
+	for i, j := range jobs {
+		if stopped.Jobs[i], err = s.show(ctx, h, j.ID); err != nil {
+			return stopped, err
+		}
 	}
-	return stopped, err
+	return stopped, nil
 }
 
 // stopEach stops those of jobs that have not finished meanwhile.
@@ -366,7 +380,7 @@ func awaitStop(ctx context.Context, h *host.Host, j *job.Job) error {
 		if j, err = reread(ctx, h, j.ID); err != nil || !j.State.Active() {
 			return true, err
 		}
-		if time.Since(asked) < stallLook {
+		if time.Since(asked) < stallCheckDelay {
 			return false, nil
 		}
 		return false, h.StopStalled(ctx, j)

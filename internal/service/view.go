@@ -23,7 +23,7 @@ func (s *Service) show(ctx context.Context, h *host.Host, id job.ID) (api.Job, e
 	return s.viewInPlace(ctx, h, j)
 }
 
-// viewInPlace is [view], with a look at whether the work tree has moved from under the job.
+// viewInPlace is like [view], and also says whether the work tree has moved away from the job's base.
 func (s *Service) viewInPlace(ctx context.Context, h *host.Host, j *job.Job) (api.Job, error) {
 	all, err := views(ctx, h, []*job.Job{j})
 	if err != nil {
@@ -33,7 +33,8 @@ func (s *Service) viewInPlace(ctx context.Context, h *host.Host, j *job.Job) (ap
 	return complete(ctx, h, j, all[0])
 }
 
-// view returns one job, whose next step takes its contract into account.
+// view returns the public form of one job. Unlike [views], it takes the job's lease and mission into account
+// for the next step.
 func view(ctx context.Context, h *host.Host, j *job.Job) (api.Job, error) {
 	all, err := views(ctx, h, []*job.Job{j})
 	if err != nil {
@@ -66,11 +67,11 @@ func complete(ctx context.Context, h *host.Host, j *job.Job, v api.Job) (api.Job
 	return v, err
 }
 
-// mostMoves is how many jobs of a batch are tried against the work tree, at a few processes each.
+// mostMoves bounds how many jobs of a batch are compared with the work tree. Each costs a few git processes.
 const mostMoves = 100
 
-// addMoves says in each view whether the work tree has moved from under its job. Where
-// that cannot be told, as when the repository is gone, the job can be read all the same.
+// addMoves says in each view whether the work tree has moved away from its job's base. A failure, as when the
+// repository is gone, leaves the view as it is.
 func (s *Service) addMoves(ctx context.Context, h *host.Host, jobs []*job.Job, all []api.Job) {
 	if h.Store.DiskFull() {
 		return
@@ -101,7 +102,7 @@ func addMove(ctx context.Context, stacker *host.Stacker, j *job.Job, onto *job.T
 	if err != nil {
 		return err
 	}
-	// Whatever else makes a job stale, a rebase sees to that too.
+	// A rebase also cures whatever else has made the job stale.
 	v.Moved = api.MoveOf(j, p)
 	if !v.Moved.NeedsRebase() {
 		return nil
@@ -112,20 +113,27 @@ func addMove(ctx context.Context, stacker *host.Stacker, j *job.Job, onto *job.T
 			return err
 		}
 	}
-	// A job that it builds on goes first, or this one would have to move twice.
+	// Advise rebasing an ancestor first, or this job would have to move twice.
 	line, err := stacker.Lineage(ctx, j)
-	for i := 0; i < len(line) && err == nil; i++ {
-		if first := line[i]; first.MindsMoves() {
-			if p, err = stacker.Prospect(ctx, first, onto); err == nil && api.MoveOf(first, p).NeedsRebase() {
-				v.Next = api.NextOf(first, first.RebaseAdvice(p))
-				break
-			}
+	if err != nil {
+		return err
+	}
+	for _, first := range line {
+		if !first.MindsMoves() {
+			continue
+		}
+		if p, err = stacker.Prospect(ctx, first, onto); err != nil {
+			return err
+		}
+		if api.MoveOf(first, p).NeedsRebase() {
+			v.Next = api.NextOf(first, first.RebaseAdvice(p))
+			break
 		}
 	}
-	return err
+	return nil
 }
 
-// warnOfApply adds to v, which shows j, that its apply is unfinished, if it is.
+// warnOfApply adds a warning to v, the view of j, if an apply of j is unfinished.
 func warnOfApply(v *api.Job, j *job.Job) {
 	if j.Applying != nil {
 		v.Warnings = slices.Insert(v.Warnings, 0, api.Warning(j.PartlyApplied()))
@@ -152,7 +160,7 @@ func views(ctx context.Context, h *host.Host, jobs []*job.Job) ([]api.Job, error
 func (s *Service) viewBatch(ctx context.Context, h *host.Host, id job.BatchID) (api.Batch, error) {
 	ever, err := h.Store.BatchHistory(ctx, id)
 	if i := slices.IndexFunc(ever, (*job.Job).Moving); i >= 0 {
-		_, err = h.Current(ctx, ever[i]) // One that cannot be reconciled would seem to move for ever.
+		_, err = h.Current(ctx, ever[i]) // Report a job that cannot be reconciled: it would seem to move for ever.
 	} else if len(ever) > 0 {
 		h.AwaitLedger(ctx, ever[0])
 		ever, err = h.Store.BatchHistory(ctx, id)

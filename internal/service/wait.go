@@ -13,7 +13,7 @@ import (
 	"remit/internal/store"
 )
 
-// waitPace is how often a waiter looks at so many jobs.
+// waitPace returns how often a waiter looks at the given number of jobs.
 func waitPace(jobs int) store.Pace {
 	gap := time.Duration(1+jobs/25) * 25 * time.Millisecond
 	return store.Pace{Gap: gap, Idle: max(400*time.Millisecond, 2*gap)}
@@ -67,16 +67,20 @@ func await(ctx context.Context, h *host.Host, pace store.Pace, timeout time.Dura
 	return nil
 }
 
-// An Arrival is the one of several jobs that has come up, with the others that are still to come.
+// An Arrival is the job that [Service.WaitAny] has picked, with the others that are still open.
 type Arrival struct {
 	Job    api.Job
 	Others []job.ID
 }
 
-// WaitAny returns the first of the jobs and batches named that needs someone, or else the job that holds one of
-// them up. A job that has ended counts too, unless it is named by its batch. When the timeout has passed, the
-// result is one that is still active. Meanwhile it passes that to watch, as [Service.Wait] does.
-func (s *Service) WaitAny(ctx context.Context, refs []string, timeout time.Duration, watch func(api.Job)) (Arrival, error) {
+// WaitAny waits for several jobs and batches. It returns the first job that needs someone, which may be a
+// parent that holds up a named job. A job that has ended counts too, unless only its batch was named.
+//
+// After the timeout it returns a job that is still active. Meanwhile it passes that job to watch, as
+// [Service.Wait] does.
+func (s *Service) WaitAny(
+	ctx context.Context, refs []string, timeout time.Duration, watch func(api.Job),
+) (Arrival, error) {
 	var w waiter
 	for _, ref := range refs {
 		if err := w.add(ctx, s, ref); err != nil {
@@ -118,12 +122,16 @@ type waiter struct {
 func (w *waiter) add(ctx context.Context, s *Service, ref string) error {
 	if IsBatch(ref) {
 		h, jobs, err := s.findBatch(ctx, ref)
-		w.host, w.batches, w.size = h, append(w.batches, job.BatchID(ref)), w.size+len(jobs)
+		w.host = h
+		w.batches = append(w.batches, job.BatchID(ref))
+		w.size += len(jobs)
 		return err
 	}
 	h, j, err := s.find(ctx, ref)
 	if err == nil {
-		w.host, w.named, w.size = h, append(w.named, j.ID), w.size+1
+		w.host = h
+		w.named = append(w.named, j.ID)
+		w.size++
 	}
 	return err
 }
@@ -134,7 +142,8 @@ func (w *waiter) read(ctx context.Context) (jobs []*job.Job, err error) {
 	add := func(more ...*job.Job) {
 		for _, j := range more {
 			if !listed[j.ID] {
-				listed[j.ID], jobs = true, append(jobs, j)
+				listed[j.ID] = true
+				jobs = append(jobs, j)
 			}
 		}
 	}
@@ -165,8 +174,9 @@ func (w *waiter) read(ctx context.Context) (jobs []*job.Job, err error) {
 		if err != nil {
 			return nil, err
 		}
-		// To begin, it needs them delivered; to be accepted, it needs them accepted.
-		add(lists.Filter(parents, func(p *job.Job) bool { return !p.Delivered() || j.State == job.Ready && !p.State.Final() })...)
+		// The job needs its parents delivered before it begins, and accepted before it is accepted.
+		holdsUp := func(p *job.Job) bool { return !p.Delivered() || j.State == job.Ready && !p.State.Final() }
+		add(lists.Filter(parents, holdsUp)...)
 	}
 	return jobs, nil
 }
@@ -174,7 +184,8 @@ func (w *waiter) read(ctx context.Context) (jobs []*job.Job, err error) {
 // isOpen reports whether the caller has yet to hear of j, or to act on it.
 func (w *waiter) isOpen(j api.Job) bool { return j.Next != nil || slices.Contains(w.named, j.ID) }
 
-// pick returns the index of the job that has come up, or else of one that is active.
+// pick returns the index of the job to report: the first that needs someone or has ended, or else an active
+// one.
 func (w *waiter) pick(all []api.Job) int {
 	for _, comesUp := range []func(api.Job) bool{
 		func(j api.Job) bool { return j.NeedsSomeone() && j.Next.Tool != nil || j.Next == nil && w.isOpen(j) },
