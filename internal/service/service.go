@@ -5,8 +5,6 @@ package service
 
 import (
 	"context"
-	"runtime/debug"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -150,21 +148,6 @@ func supervised(r *runner.Runner, s job.Supervisor, assign func(job.Supervisor) 
 	s.Fleet = r.Supervisor != ""
 	s.Format = store.Format
 	return assign(s)
-}
-
-// release is set by the linker in a packaged build.
-var release string
-
-// Version returns the release, or else what the Go tool knows of the source:
-// its tag, or a pseudo-version that names its commit.
-func Version() string {
-	if release != "" {
-		return release
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
-		return info.Main.Version[1:]
-	}
-	return "devel"
 }
 
 // onJob calls do with the job that ref names, and returns it as do left it.

@@ -6,19 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"remit/internal/api"
-	"remit/internal/change"
 	"remit/internal/contract"
-	"remit/internal/engine"
 	"remit/internal/fault"
 	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/lists"
-	"remit/internal/protocol"
 	"remit/internal/runner"
-	"remit/internal/store"
 )
 
 // Answer answers a job's open question, and lets it go on.
@@ -262,127 +257,4 @@ func (st steering) checkLimits(c Caller, j *job.Job, spent string) error {
 			WithHint("the owner can pass the limit with %s --extend", command)
 	}
 	return nil
-}
-
-// RecordVerdict records an outside reviewer's verdict, given as JSON. If the verdict names no tree, it is
-// about tree. If it leaves the builder something to mend, the job goes on to its next round.
-func (s *Service) RecordVerdict(ctx context.Context, c Caller, ref, text string, tree change.Tree) (api.Job, error) {
-	if c.Lease == "" {
-		return api.Job{}, fault.New(fault.LeaseRole, "a verdict needs a reviewer's lease").
-			WithHint("remit lease grant MISSION --role reviewer --holder NAME, then pass it with --lease")
-	}
-	if err := fits("the verdict", len(text), contract.MaxText); err != nil {
-		return api.Job{}, err
-	}
-	return s.onLockedJob(ctx, ref, func(h *host.Host, j *job.Job) error {
-		verdict, named, err := protocol.ParseVerdict(text, runner.Clean(h.Redactor(j)))
-		if err != nil {
-			return err
-		}
-		v := job.Judge{Verdict: verdict, Tree: cmp.Or(named, tree), Drift: drift(ctx, h, j)}
-		if _, err := h.Observe(ctx, j); err != nil {
-			return err
-		}
-		if err := recordVerdict(ctx, h, c, j, v); !errors.Is(err, job.ErrNeedsSupervisor) {
-			return err
-		}
-		if err := h.Runner.Recognises(j); err != nil {
-			return err
-		}
-		return s.resume(ctx, h, []*job.Job{j}, func(sup job.Supervisor) error {
-			v.Supervisor = sup
-			return recordVerdict(ctx, h, c, j, v)
-		})
-	})
-}
-
-func recordVerdict(ctx context.Context, h *host.Host, c Caller, j *job.Job, v job.Judge) error {
-	_, err := h.Update(ctx, j, func(tx *engine.Tx, j *job.Job) error {
-		lease, err := tx.Lease(ctx, c.Lease)
-		if err != nil {
-			return err
-		}
-		m, err := tx.Mission(ctx, j.Contract.Mission)
-		if err != nil {
-			return err
-		}
-		if err := c.holds(lease, contract.RoleReviewer, m, j.Contract.Criterion.ID, inForce, tx.Now); err != nil {
-			return err
-		}
-		leases, err := tx.Leases(ctx, m.ID)
-		if err != nil {
-			return err
-		}
-		v.Reviewer, v.Builders = c.party(lease), contract.Holders(leases, contract.RoleBuilder)
-		detail := store.Detail{Verdict: v.Verdict.Decision, Lease: lease.ID}
-		return tx.Act(ctx, j, v, store.Event{Kind: store.JobVerdict, Actor: lease.Holder, Detail: detail})
-	})
-	return err
-}
-
-var stop = act{verb: job.VerbStop, holds: leaseLive, event: just(job.Stop{})}
-
-// Stop stops a job, and returns once the outcome is recorded.
-func (s *Service) Stop(ctx context.Context, c Caller, ref string) (api.Job, error) {
-	return s.onJob(ctx, ref, func(h *host.Host, j *job.Job) error {
-		if err := c.do(ctx, h, j, stop); err != nil {
-			return err
-		}
-		return awaitStop(ctx, h, j)
-	})
-}
-
-// stallCheckDelay is how long a stop may take before it looks for a stalled supervisor.
-const stallCheckDelay = 5 * time.Second
-
-// StopAll stops every queued and running job on this machine.
-func (s *Service) StopAll(ctx context.Context, c Caller) (api.JobList, error) {
-	h, err := s.host(ctx)
-	if err != nil {
-		return api.JobList{}, err
-	}
-	// The newest first, so that none is given the slot of one that stops.
-	jobs, err := h.Store.Jobs(ctx, store.JobFilter{States: []job.State{job.Queued, job.Running}})
-	if err != nil {
-		return api.JobList{}, err
-	}
-	if err := stopEach(ctx, h, c, jobs); err != nil {
-		return api.JobList{}, err
-	}
-	stopped := api.JobList{Jobs: make([]api.Job, len(jobs)), Usage: api.UsageOf(now(), jobs...)}
-	for i, j := range jobs {
-		if stopped.Jobs[i], err = s.show(ctx, h, j.ID); err != nil {
-			return stopped, err
-		}
-	}
-	return stopped, nil
-}
-
-// stopEach stops those of jobs that have not finished meanwhile.
-func stopEach(ctx context.Context, h *host.Host, c Caller, jobs []*job.Job) error {
-	for _, j := range jobs {
-		if err := c.do(ctx, h, j, stop); err != nil && !fault.Is(err, fault.WrongState) {
-			return err
-		}
-	}
-	for _, j := range jobs {
-		if err := awaitStop(ctx, h, j); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// awaitStop returns once j rests, or its supervisor is found to have stalled.
-func awaitStop(ctx context.Context, h *host.Host, j *job.Job) error {
-	asked := time.Now()
-	return h.Store.Await(ctx, waitPace(1), func() (_ bool, err error) {
-		if j, err = reread(ctx, h, j.ID); err != nil || !j.State.Active() {
-			return true, err
-		}
-		if time.Since(asked) < stallCheckDelay {
-			return false, nil
-		}
-		return false, h.StopStalled(ctx, j)
-	})
 }
