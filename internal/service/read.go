@@ -8,9 +8,7 @@ import (
 	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/job"
-	"remit/internal/layout"
 	"remit/internal/ledger"
-	"remit/internal/lists"
 	"remit/internal/store"
 	"remit/internal/workspace"
 )
@@ -24,7 +22,7 @@ func (s *Service) Show(ctx context.Context, ref string) (api.Job, error) {
 	return s.viewInPlace(ctx, h, j)
 }
 
-// Identify returns the id of the job that ref names now, which [Last] may not for long.
+// Identify returns the id of the job that ref names now. It pins down [Last], which may soon name another job.
 func (s *Service) Identify(ctx context.Context, ref string) (job.ID, error) {
 	_, j, err := s.find(ctx, ref)
 	if err != nil {
@@ -44,7 +42,7 @@ type ListRequest struct {
 	Linked  []string
 	Mission contract.MissionID
 	States  []string
-	// Before pages on: it is the Next of an earlier list.
+	// Before asks for the next page. It is the Next of an earlier list.
 	Before job.ID
 	// Limit is how many jobs to list; 0 means all.
 	Limit int
@@ -61,8 +59,10 @@ func (s *Service) List(ctx context.Context, req ListRequest) (api.JobList, error
 		filter.States = append(filter.States, state)
 	}
 	if req.Limit < 0 {
-		return api.JobList{}, fault.New(fault.InvalidArgument, "the limit %d is negative", req.Limit).WithHint("0 lists all")
-	} else if req.Limit > 0 {
+		return api.JobList{}, fault.New(fault.InvalidArgument, "the limit %d is negative", req.Limit).
+			WithHint("0 lists all")
+	}
+	if req.Limit > 0 {
 		filter.Limit = req.Limit + 1
 	}
 	h, err := s.host(ctx)
@@ -116,39 +116,4 @@ func (s *Service) WriteEvidence(ctx context.Context, w io.Writer, ref string) er
 		return err
 	}
 	return ledger.RenderEvidence(w, j)
-}
-
-// mostNames is how many jobs and missions [Service.Names] looks at.
-const mostNames = 50
-
-// A Name is an id that can be typed, with words that tell it from the others.
-type Name struct{ ID, About string }
-
-// Names are the newest ids of each kind, newest first.
-type Names struct{ Jobs, Batches, Missions []Name }
-
-// Names returns the ids of the current repository, or outside one of all, for
-// a shell to complete. Unlike other reads it creates, migrates and reconciles
-// nothing, so a job may be named as running whose supervisor has died.
-func (s *Service) Names(ctx context.Context) (names Names, err error) {
-	repo := s.repo(ctx)
-	var jobs []*job.Job
-	var missions []contract.Mission
-	err = store.Peek(ctx, layout.Data(s.Dirs.Data).Database(), func(r store.Reader) (err error) {
-		if jobs, err = r.Jobs(ctx, store.JobFilter{Repo: repo, Limit: mostNames}); err != nil {
-			return err
-		}
-		missions, err = r.Missions(ctx, store.MissionFilter{Repo: repo, Limit: mostNames})
-		return err
-	})
-	named := map[job.BatchID]bool{"": true}
-	for _, j := range jobs {
-		names.Jobs = append(names.Jobs, Name{string(j.ID), string(j.State) + ": " + j.Title})
-		if !named[j.Batch] {
-			named[j.Batch] = true
-			names.Batches = append(names.Batches, Name{string(j.Batch), "batch with " + j.Title})
-		}
-	}
-	names.Missions = lists.Map(missions, func(m contract.Mission) Name { return Name{string(m.ID), string(m.Status) + ": " + m.Terms.Objective} })
-	return names, err
 }
