@@ -25,8 +25,8 @@ var fixedPlaces = places{
 }
 
 const (
-	// spareGit has the workspace's own .git, which waits there for the shell's mounts.
-	// If the shell has none, it has [Private.Git] instead.
+	// spareGit is where the outer sandbox mounts the workspace's own .git, so that the shell's sandbox
+	// can mount it back. Where bubblewrap does not nest, [Private.Git] is mounted there instead.
 	spareGit = "/run/remit/git"
 	// Root appears as nobody: without capabilities, uid 0 cannot be mapped into the shell's namespace.
 	nobody     = "65534"
@@ -44,8 +44,9 @@ func (p *plan) bubblewrap() ([]string, error) {
 	}
 	args = append(args, userArgs()...)
 
-	// A command with a shell has private files in the user's home. They must not lie
-	// in a home that the shell can write, so only the shell has that in place.
+	// A command with a shell has private files in the user's home, and they must not lie in a
+	// directory that the shell can write. So the private home is mounted over the user's only in the
+	// shell's sandbox.
 	home := p.inside.home
 	if p.hasShell {
 		home = fixedPlaces.home
@@ -62,7 +63,7 @@ func (p *plan) bubblewrap() ([]string, error) {
 	}
 	if accounts, err := os.ReadFile(passwdFile); err == nil {
 		passwd := filepath.Join(p.spec.Scratch, "passwd")
-		if !exists(passwd) { // Or else a service may be reading it.
+		if !exists(passwd) { // It is never rewritten, since a service may be reading it.
 			if err := os.WriteFile(passwd, []byte(p.passwd(string(accounts))), 0o600); err != nil {
 				return nil, err
 			}
@@ -80,8 +81,8 @@ func userArgs() []string {
 	return []string{"--unshare-user", "--uid", nobody, "--gid", nobody}
 }
 
-// passwd returns accounts with the user's as it is in the sandbox. Java and ssh
-// take the home from there, and not from $HOME.
+// passwd returns the text of /etc/passwd, given in accounts, with the user's entry as the sandbox
+// needs it. Java and ssh take the home directory from that entry, and not from $HOME.
 func (p *plan) passwd(accounts string) string {
 	const name, uid, gid, home = 0, 2, 3, 5
 	own := []string{cmp.Or(p.vars["USER"], "user"), "x", "", "", "", "", "/bin/sh"}
@@ -110,7 +111,8 @@ func (p *plan) shellMounts() []string {
 	m := mounts{view: view{}, sources: map[string]string{}, links: all.links}
 	maps.DeleteFunc(m.links, func(link, _ string) bool { return !inHome(link) })
 	for path, a := range all.view {
-		switch rest, ofHome := cutDir(all.sources[path], p.outside.home); {
+		rest, ofHome := cutDir(all.sources[path], p.outside.home)
+		switch {
 		case path != p.inside.workspace && within(p.inside.workspace, path):
 			// It comes along with the workspace.
 		case ofHome && inHome(path):
@@ -128,9 +130,9 @@ func (p *plan) shellMounts() []string {
 // innerBubblewrap returns the command line, up to the program, of the sandbox of
 // a shell whose caller is this process's parent.
 //
-// The new user namespace closes the environment, memory and files of every outer
-// process. There is no new PID namespace: root could mount no /proc for it, and
-// one shell could not stop a server that an earlier one had started.
+// The new user namespace keeps the shell from the environment, memory and open files of every outer
+// process. There is no new PID namespace: root could mount no /proc for it, and one shell could not
+// stop a server that an earlier shell had started.
 func innerBubblewrap(bwrap string, mounts []string, dir string) []string {
 	caller := fmt.Sprintf("/proc/%d", os.Getppid())
 	return slices.Concat(

@@ -14,8 +14,8 @@ import (
 	"remit/internal/realpath"
 )
 
-// settingVariables are passed to every command. A final * matches any ending.
-// Names of caches are left out: the places they name would not be writable.
+// settingVariables are passed to every command. A final * matches any ending. Variables that name a
+// cache are left out, because the cache would not be writable.
 var settingVariables = []string{
 	"LANG", "LANGUAGE", "LC_*", "TERM", "TZ", "USER", "LOGNAME", "NO_COLOR", "CI",
 	"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY",
@@ -75,7 +75,8 @@ func (s Spec) Passes(name string) bool {
 		slices.ContainsFunc(settingVariables, matches)
 }
 
-// homeVariable returns $HOME, which in place is spelled as the user has it.
+// homeVariable returns the command's $HOME. If the private home is mounted over the user's, the path
+// keeps the user's spelling, links included.
 func (p *plan) homeVariable() string {
 	if p.homeInPlace() {
 		return p.userHome
@@ -83,8 +84,8 @@ func (p *plan) homeVariable() string {
 	return p.inside.home
 }
 
-// outerEnvironment returns vars for a command that has a shell. Nothing in them
-// leads into the workspace, where the shell may have left a program or a library.
+// outerEnvironment returns the variables of a command that has a shell. They are vars without any path
+// into the workspace, where the shell may have left a program or a library for the command to load.
 func (p *plan) outerEnvironment(vars map[string]string) map[string]string {
 	outer := map[string]string{}
 	for name, value := range vars {
@@ -96,21 +97,21 @@ func (p *plan) outerEnvironment(vars map[string]string) map[string]string {
 			outer[name] = strings.Join(kept, ":")
 		}
 	}
-	outer["PATH"], outer["PWD"] = cmp.Or(outer["PATH"], defaultPath), vars["PWD"]
+	outer["PATH"] = cmp.Or(outer["PATH"], defaultPath)
+	outer["PWD"] = vars["PWD"]
 	if git := p.spec.Private.Git; git != "" {
 		outer["GIT_CONFIG_GLOBAL"] = os.DevNull
 		if p.unnested() {
 			git = spareGit
 		}
-		if !p.nested() { // Or else it is mounted at .git.
+		if !p.nested() { // With nesting, the directory is mounted at .git instead.
 			outer["GIT_DIR"], outer["GIT_WORK_TREE"] = git, p.inside.workspace
 		}
 	}
 	return outer
 }
 
-// redirect returns the value of a variable with each path into the repository
-// made one into the workspace.
+// redirect rewrites the value of a variable, so that each path into the repository leads into the workspace.
 func (p *plan) redirect(value string) string {
 	repo := p.spec.Repo
 	if repo == "" {
@@ -120,7 +121,7 @@ func (p *plan) redirect(value string) string {
 	for i, part := range parts {
 		switch {
 		case filepath.IsAbs(part) && !strings.HasPrefix(part, "//"):
-			parts[i] = p.standIn(part)
+			parts[i] = p.inWorkspace(part)
 		case !p.inPlace() && strings.Contains(part, repo):
 			// A flag, or the path of a URL.
 			embedded := regexp.MustCompile(`(^///?|[=,\s"']|-[IL])` + regexp.QuoteMeta(repo) + `([/,\s"']|$)`)
@@ -130,11 +131,11 @@ func (p *plan) redirect(value string) string {
 	return strings.Join(parts, ":")
 }
 
-// standIn returns the path that stands for one of the user's.
-func (p *plan) standIn(path string) string {
+// inWorkspace returns the workspace's counterpart of a path in the repository. Other paths are unchanged.
+func (p *plan) inWorkspace(path string) string {
 	home := realPath(p.userHome)
 	for _, spelled := range []string{filepath.Clean(path), realpath.Resolve(path)} {
-		// A repository that holds the home does not hold its toolchains.
+		// If the home lies inside the repository, the toolchains in the home are not in the workspace.
 		toolchain := within(p.spec.Repo, home) && within(home, spelled) && !p.shared.at(spelled).conceals()
 		if rest, ok := cutDir(spelled, p.spec.Repo); ok && !toolchain {
 			return p.inside.workspace + rest
@@ -153,9 +154,9 @@ func (p *plan) searchPath() string {
 	return cmp.Or(strings.Join(dirs, string(filepath.ListSeparator)), defaultPath)
 }
 
-// adjustGo brings into the private home each cache that "go env -w" has put
-// elsewhere, and turns off the cache of test results. That cannot know what a
-// test's server or child process did, and so would pass one tree for another.
+// adjustGo moves into the private home each cache that "go env -w" has put elsewhere. It also turns
+// off Go's cache of test results. That cache does not track what a test's servers or child processes
+// read, so a pass on one tree could be reported for another.
 func (p *plan) adjustGo(vars map[string]string) {
 	for _, file := range p.shown {
 		if !strings.HasSuffix(file, "/go/env") && file != p.vars["GOENV"] {

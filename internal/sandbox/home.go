@@ -14,8 +14,8 @@ import (
 	"remit/internal/lists"
 )
 
-// SharedCaches are the only parts of a home that outlast it: downloads, and what
-// is built and found again by its content. So none can change a result.
+// SharedCaches are the only parts of a private home that outlast it. They hold downloads, and build
+// outputs that are looked up by their content, so sharing them cannot change a result.
 var SharedCaches = []string{
 	"go/pkg/mod", "go/pkg/sumdb", userCache + "/go-build", userCache + "/ccache",
 	".cargo/registry", ".cargo/git",
@@ -25,13 +25,13 @@ var SharedCaches = []string{
 	".gradle/caches/modules-2", ".gradle/wrapper", ".m2/wrapper", ".nuget/packages",
 }
 
-// cacheLocks guard a shared cache from outside it, and so must be shared too.
+// cacheLocks are lock files that lie outside the shared cache that they guard. They must be shared too.
 var cacheLocks = []string{".cargo/.package-cache", ".cargo/.package-cache-mutate"}
 
-// furnishHome gives the private home what tools will look for there: the paths that
-// are shown of the user's, the shared caches, and the settings. It replaces whatever
-// an earlier command has put in the way.
-func (p *plan) furnishHome() error {
+// populateHome puts into the private home what tools look for there: the visible paths of the user's
+// home, the shared caches, and the settings. It replaces whatever an earlier command has put in the
+// way.
+func (p *plan) populateHome() error {
 	// An earlier command owned everything here, modes included.
 	if err := os.Chmod(p.outside.home, 0o700); err != nil {
 		return err
@@ -57,7 +57,7 @@ func (p *plan) furnishHome() error {
 		}
 	}
 	for _, file := range settingsFiles {
-		if _, absent := root.Lstat(file.name); absent != nil && free(file.name) {
+		if _, statErr := root.Lstat(file.name); statErr != nil && free(file.name) {
 			err = errors.Join(err, file.copy(p.userHome, root, p.spec.Proxy != ""))
 		}
 	}
@@ -67,7 +67,8 @@ func (p *plan) furnishHome() error {
 	return nil
 }
 
-// makeCaches makes each shared cache in dir a directory, whatever a command has made of it.
+// makeCaches creates each shared cache in dir, and replaces anything but a directory that a command
+// has left there.
 func makeCaches(dir string) error {
 	if err := os.Chmod(dir, 0o700); err != nil {
 		return err
@@ -83,23 +84,26 @@ func makeCaches(dir string) error {
 	return nil
 }
 
-// linkShown gives root a link to each topmost path that is shown of the user's home, and returns their names.
+// linkShown creates in root a link to each topmost visible path of the user's home, and returns the
+// links' names.
 func (p *plan) linkShown(root *os.Root) (names []string, err error) {
 	home := realPath(p.userHome)
 	for _, path := range slices.Sorted(slices.Values(p.shown)) {
 		for _, dir := range []string{p.userHome, home} {
-			name, failed := filepath.Rel(dir, path)
+			name, relErr := filepath.Rel(dir, path)
 			known := slices.ContainsFunc(names, func(n string) bool { return within(n, name) })
-			if failed == nil && name != "." && filepath.IsLocal(name) && !known && exists(path) {
-				names, err = append(names, name), errors.Join(err, makeLink(root, name, filepath.Join(home, name)))
+			if relErr == nil && name != "." && filepath.IsLocal(name) && !known && exists(path) {
+				names = append(names, name)
+				err = errors.Join(err, makeLink(root, name, filepath.Join(home, name)))
 			}
 		}
 	}
 	return names, err
 }
 
-// makeRoomForShown makes the mount points that root needs, since bubblewrap would
-// follow a link on its way to one, and the links that lead to them. It returns their names.
+// makeRoomForShown creates in root the mount points of the visible paths, and the links that lead to
+// them. It returns their names. Bubblewrap could create them, but would follow any link that a command
+// has put in the way.
 func (p *plan) makeRoomForShown(root *os.Root) (names []string, err error) {
 	m := p.mounts(p.shellView(), p.inside.home)
 	own := func(path string) bool { return within(p.outside.home, m.sources[path]) }
@@ -107,12 +111,14 @@ func (p *plan) makeRoomForShown(root *os.Root) (names []string, err error) {
 	for _, path := range m.view.paths() {
 		if inHome(path) && !own(path) {
 			name := strings.TrimPrefix(path, p.inside.home+"/")
-			names, err = append(names, name), errors.Join(err, makeMountPoint(root, name, isDir(path)))
+			names = append(names, name)
+			err = errors.Join(err, makeMountPoint(root, name, isDir(path)))
 		}
 	}
 	for _, link := range lists.Filter(slices.Sorted(maps.Keys(p.links)), inHome) {
 		name := strings.TrimPrefix(link, p.inside.home+"/")
-		names, err = append(names, name), errors.Join(err, makeLink(root, name, p.links[link]))
+		names = append(names, name)
+		err = errors.Join(err, makeLink(root, name, p.links[link]))
 	}
 	return names, err
 }
@@ -128,7 +134,7 @@ func makeLink(root *os.Root, name, target string) error {
 	return errors.Join(evict(root, name), root.Symlink(target, name))
 }
 
-// makeMountPoint makes name in root a directory, or else a file.
+// makeMountPoint makes name in root a directory if dir is set, and a regular file otherwise.
 func makeMountPoint(root *os.Root, name string, dir bool) error {
 	if dir {
 		return makeDir(root, name)
@@ -142,7 +148,7 @@ func makeMountPoint(root *os.Root, name string, dir bool) error {
 	return errors.Join(evict(root, name), root.WriteFile(name, nil, 0o600))
 }
 
-// makeDir makes name in root, and each above it, a directory that can be used.
+// makeDir makes name in root, and each of its parents, a directory that the owner can list, write and enter.
 func makeDir(root *os.Root, name string) error {
 	if name == "." {
 		return nil
@@ -161,7 +167,7 @@ func makeDir(root *os.Root, name string) error {
 	return nil
 }
 
-// evict frees name, even if it is a tree that cannot be deleted.
+// evict moves whatever is at name out of the way, even if it is a tree that cannot be deleted.
 func evict(root *os.Root, name string) error {
 	if _, err := root.Lstat(name); errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -12,12 +12,12 @@ import (
 	"remit/internal/realpath"
 )
 
-// Lendable lists the paths of the repository that the workspace lacks, and that a
-// command should find there all the same: those that s asks to show and, if
-// active is set, the virtual environments that are on the user's PATH.
+// Lendable lists the paths of the repository that the workspace lacks but a command should find there.
+// These are the paths that s asks to show and, if active is set, the virtual environments on the
+// user's PATH.
 //
-// With them as [Spec.Lent], a command leaves a link or an empty mount point at
-// each, which the caller removes.
+// Running a command with these paths as [Spec.Lent] leaves a link or an empty mount point at each. The
+// caller must remove them.
 func (s Spec) Lendable(active bool) []change.Path {
 	paths := slices.Concat(s.Read, s.Sockets)
 	for _, dir := range filepath.SplitList(environ.Get(s.Environ, "PATH")) {
@@ -35,7 +35,7 @@ func (s Spec) Lendable(active bool) []change.Path {
 		if slices.ContainsFunc(s.Hide, hidden) {
 			continue // It is Remit's own.
 		}
-		// The tree is a worker's, and may have a file or a link where a directory belongs.
+		// A worker wrote the tree, and may have put a file or a link where a directory belongs.
 		place := outside(s).workspace + rest
 		if resolved, err := realpath.Strict(place); err == nil && resolved == place && !exists(place) {
 			lent = append(lent, change.Path(rest[1:]))
@@ -52,12 +52,12 @@ func (p *plan) isLent(path string) bool {
 	return slices.ContainsFunc(p.lentPaths(), func(lent string) bool { return within(lent, path) })
 }
 
-// lentPaths returns where the user has what is lent.
+// lentPaths returns the absolute paths of [Spec.Lent] in the user's repository.
 func (p *plan) lentPaths() []string {
 	return lists.Map(p.spec.Lent, func(lent change.Path) string { return filepath.Join(p.spec.Repo, string(lent)) })
 }
 
-// lend gives the workspace a link to each lent path, or else its mount point.
+// lend creates a mount point in the workspace for each lent path, or a link where it cannot be mounted.
 func (p *plan) lend() error {
 	if len(p.spec.Lent) == 0 {
 		return nil

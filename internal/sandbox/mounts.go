@@ -20,7 +20,8 @@ type mounts struct {
 
 func (m mounts) bind(path, source string, a access) { m.view[path], m.sources[path] = a, source }
 
-// mounts returns v with the places in it, and the private home at home.
+// mounts returns the mounts for v, with the workspace and the caches added, and the private home at
+// home. It modifies v.
 func (p *plan) mounts(v view, home string) mounts {
 	m := mounts{view: v, sources: map[string]string{}, links: maps.Clone(p.links)}
 	// The user's version of a file must not be seen in place of the workspace's.
@@ -57,8 +58,8 @@ func (p *plan) mounts(v view, home string) mounts {
 	return m
 }
 
-// pin adds a mount point for each directory that a command could rename to carry
-// a mount away from where the next sandbox expects it.
+// pin makes a mount point of each writable directory above a mount. A command could otherwise rename
+// the directory, and so move the mount away from where the next sandbox expects it.
 func (m mounts) pin() {
 	v := m.view
 	for _, path := range v.paths() {
@@ -76,10 +77,12 @@ func (m mounts) pin() {
 
 // args returns the arguments that set m up.
 func (m mounts) args() []string {
-	// The last make the hidden directories read-only, and so must follow all that makes a mount point.
+	// The arguments in last make the hidden directories read-only, so they must follow all that create
+	// a mount point.
 	var first, last []string
 	for _, path := range m.view.paths() {
-		switch a, source := m.view[path], cmp.Or(m.sources[path], path); {
+		a, source := m.view[path], cmp.Or(m.sources[path], path)
+		switch {
 		case a == readable:
 			first = append(first, "--ro-bind", source, path)
 		case a == writable:
@@ -88,7 +91,8 @@ func (m mounts) args() []string {
 			// Bound without device access, it cannot even be opened.
 			first = append(first, "--ro-bind", os.DevNull, path)
 		case a == hidden:
-			first, last = append(first, "--tmpfs", path), append(last, "--remount-ro", path)
+			first = append(first, "--tmpfs", path)
+			last = append(last, "--remount-ro", path)
 		default:
 			first = append(first, "--tmpfs", path)
 		}

@@ -10,10 +10,12 @@ import (
 	"remit/internal/debuglog"
 )
 
-// ShellLevel returns what keeps a [Box.Shell] from its caller. That is b's own level, except
-// where one bubblewrap may not start another: Landlock then works inside the first.
+// ShellLevel returns the level that separates a [Box.Shell] from its caller. That is b's own level,
+// except where bubblewrap cannot run inside itself. There the shell runs under Landlock, inside the
+// caller's sandbox.
 //
-// Ubuntu's AppArmor profile bwrap-userns-restrict has that effect: what bubblewrap starts gets no capability.
+// Ubuntu's AppArmor profile bwrap-userns-restrict has that effect: it denies all capabilities to
+// bubblewrap's children.
 func (b Box) ShellLevel() contract.Confinement {
 	if b.Level != contract.Bubblewrap {
 		return b.Level
@@ -24,7 +26,8 @@ func (b Box) ShellLevel() contract.Confinement {
 	return contract.Bubblewrap
 }
 
-// nesting holds a func() bool for each path of bwrap. An answer must last, since a job's commands rely on one layout.
+// nesting caches the result of [nests], as a func() bool for each path of bwrap. The result must not
+// change, since all commands of a job rely on one layout.
 var nesting sync.Map
 
 // nests reports whether the bubblewrap at a path can run inside itself.
@@ -55,8 +58,8 @@ func (p *plan) unnested() bool { return p.level == contract.Bubblewrap && !p.nes
 // nested reports whether the shell has mounts of its own.
 func (p *plan) nested() bool { return p.shellLevel == contract.Bubblewrap }
 
-// unnestedShellView returns what Landlock enforces on a shell that shares its caller's mounts.
-// Those hide and protect all else, so it only has to take the private paths away.
+// unnestedShellView returns what Landlock enforces on a shell that shares its caller's mounts. The
+// mounts already hide and protect everything else, so the view only takes the private paths away.
 func (p *plan) unnestedShellView() view {
 	v := view{"/": writable}
 	for path := range p.shared {

@@ -10,8 +10,8 @@ import (
 	"remit/internal/contract"
 )
 
-// A Network is a loopback of its own, which the commands that name it in their [Spec] share.
-// They reach no address outside it, and no abstract socket.
+// A Network is a private loopback interface, shared by the commands whose [Spec] names it. They can
+// reach no address or abstract socket outside it.
 type Network struct {
 	// Listeners are inside the network, and the caller accepts on them from outside.
 	Listeners []net.Listener

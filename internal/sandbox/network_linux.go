@@ -24,8 +24,9 @@ const (
 	handoverFD = 3
 )
 
-// openNetwork has bubblewrap make the namespaces, for a process that hands them over and exits.
-// No command runs below that bubblewrap: Ubuntu would not let it start another.
+// openNetwork has bubblewrap create the namespaces for a helper process, which sends them back and
+// exits. Commands join them later through nsenter. They cannot run below this bubblewrap, since Ubuntu
+// would not let it start another.
 func openNetwork(ctx context.Context, self string, ports []uint16) (*Network, error) {
 	if _, err := exec.LookPath(nsenter); err != nil {
 		return nil, fmt.Errorf("it needs nsenter, from the package util-linux: %w", err)
@@ -70,8 +71,8 @@ func filesFrom(cmd *exec.Cmd, count int) ([]*os.File, error) {
 	defer unix.Close(fds[0])
 	far := os.NewFile(uintptr(fds[1]), "handover")
 
-	var said strings.Builder
-	cmd.Dir, cmd.Env, cmd.Stderr, cmd.ExtraFiles = "/", []string{}, &said, []*os.File{far}
+	var output strings.Builder
+	cmd.Dir, cmd.Env, cmd.Stderr, cmd.ExtraFiles = "/", []string{}, &output, []*os.File{far}
 	ended := debuglog.Cmd(cmd)
 	err = cmd.Start()
 	far.Close()
@@ -79,22 +80,28 @@ func filesFrom(cmd *exec.Cmd, count int) ([]*os.File, error) {
 		ended(err)
 		return nil, err
 	}
-	var files []*os.File
-	for err == nil && len(files) < count {
-		var file *os.File
-		if file, err = receiveFile(fds[0]); err == nil {
-			files = append(files, file)
-		}
-	}
+	files, err := receiveFiles(fds[0], count)
 	_ = unix.Shutdown(fds[0], unix.SHUT_RD) // A sender that is not done must not wait for us.
 	failure := cmd.Wait()
 	ended(failure)
 	if failure != nil {
-		err = fmt.Errorf("%w: %s", failure, strings.TrimSpace(said.String()))
+		err = fmt.Errorf("%w: %s", failure, strings.TrimSpace(output.String()))
 	}
 	if err != nil {
 		closeFiles(files)
 		return nil, err
+	}
+	return files, nil
+}
+
+// receiveFiles receives count files. With an error, it returns those that came before it.
+func receiveFiles(socket, count int) (files []*os.File, err error) {
+	for range count {
+		file, err := receiveFile(socket)
+		if err != nil {
+			return files, err
+		}
+		files = append(files, file)
 	}
 	return files, nil
 }
@@ -158,11 +165,12 @@ func listen(port string) (*os.File, error) {
 	return listener.(*net.TCPListener).File()
 }
 
-// enter returns the command line, up to the program, that runs a program in n.
-// It is good until release is called, even if n is closed meanwhile.
+// enter returns the command line, up to the program, that runs a program in n. The command line is
+// valid until release is called, even if n is closed meanwhile.
 //
-// nsenter opens the namespaces through /proc, so the program inherits no descriptor
-// of them. The paths name copies: after Close, n's own numbers could be another network's.
+// nsenter opens the namespaces through /proc, so the program inherits no descriptor for them. The
+// paths name duplicates of n's descriptors, because after Close the original numbers could be reused
+// for another network.
 func (n *Network) enter() (argv []string, release func(), err error) {
 	self, err := os.Readlink("/proc/self")
 	if err != nil {

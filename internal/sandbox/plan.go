@@ -47,8 +47,9 @@ func (b Box) inside(s Spec) places {
 	if ok && !s.Aside && repo != at.home && !slices.ContainsFunc(append([]string{home, b.Self}, s.Hide...), covered) {
 		at.workspace = repo
 	}
-	// A command's private files are in the user's home, and Landlock would grant them along with a
-	// home in that place. Commands without a shell follow suit, since what they leave may name the home.
+	// Without nesting, the private home cannot be mounted over the user's: a command's private files
+	// lie there, and Landlock would grant them to the shell along with the home. Commands without a
+	// shell get the same layout, since the files that they leave may hold the home's path.
 	if b.ShellLevel() != contract.Bubblewrap {
 		at.home, at.tmp = fixedPlaces.home, unnestedTemp
 	}
@@ -94,9 +95,18 @@ type plan struct {
 
 func (b Box) plan(s Spec) (*plan, error) {
 	p := &plan{
-		spec: s, level: b.Level, shellLevel: b.ShellLevel(), self: realPath(b.Self), spelledSelf: b.Self,
-		inside: b.inside(s), outside: outside(s), vars: environ.Map(s.Environ),
-		userHome: userHome(s.Environ), hasShell: exists(outside(s).shell), shared: view{}, private: view{},
+		spec:        s,
+		level:       b.Level,
+		shellLevel:  b.ShellLevel(),
+		self:        realPath(b.Self),
+		spelledSelf: b.Self,
+		inside:      b.inside(s),
+		outside:     outside(s),
+		vars:        environ.Map(s.Environ),
+		userHome:    userHome(s.Environ),
+		hasShell:    exists(outside(s).shell),
+		shared:      view{},
+		private:     view{},
 	}
 	for _, path := range []string{b.Self, s.Workspace, s.Scratch} {
 		if _, ok := resolve(path); !ok {
@@ -130,11 +140,12 @@ func (b Box) plan(s Spec) (*plan, error) {
 	if b.Level == contract.Bubblewrap {
 		p.links = p.namingLinks()
 	} else {
-		p.showInPlace()
+		p.showWithoutMounts()
 	}
 	return p, nil
 }
 
+// hide takes the user's home, and whatever else the spec hides, out of the shared view.
 func (p *plan) hide() {
 	if p.level == contract.Bubblewrap {
 		p.shared.set(replaced, "/tmp", "/var/tmp")
@@ -150,6 +161,7 @@ func (p *plan) hide() {
 	}
 }
 
+// show adds to the shared view the paths that the spec asks for, and the tools that would otherwise be hidden.
 func (p *plan) show() {
 	s := p.spec
 	tools := p.toolchains()
@@ -175,8 +187,8 @@ func (p *plan) show() {
 	p.shown = slices.Concat(tools, s.Read, s.Write, s.Sockets)
 }
 
-// showInPlace completes the view for the levels that cannot mount anything.
-func (p *plan) showInPlace() {
+// showWithoutMounts completes the view for the levels that cannot mount anything.
+func (p *plan) showWithoutMounts() {
 	v := p.shared
 	v.set(writable, p.outside.workspace, p.outside.home, p.outside.tmp, p.spec.Caches)
 	v.set(readable, p.outside.shell, p.spec.Alias, p.spec.Private.Git)

@@ -16,7 +16,10 @@ var (
 	// platformLevels are the levels worth trying, strongest first.
 	platformLevels = []contract.Confinement{contract.Seatbelt}
 	// devices are what ordinary programs need of /dev.
-	devices = []string{"/dev/null", "/dev/zero", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/fd", "/dev/dtracehelper"}
+	devices = []string{
+		"/dev/null", "/dev/zero", "/dev/random", "/dev/urandom",
+		"/dev/tty", "/dev/ptmx", "/dev/fd", "/dev/dtracehelper",
+	}
 	// sharedTempDirs are used by programs that ignore TMPDIR.
 	sharedTempDirs = []string{"/tmp", "/var/folders"}
 

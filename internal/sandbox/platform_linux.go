@@ -22,19 +22,23 @@ var (
 	// platformLevels are the levels worth trying, strongest first.
 	platformLevels = []contract.Confinement{contract.Bubblewrap, contract.Landlock}
 	// devices are what ordinary programs need of /dev.
-	devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/pts", "/dev/shm"}
+	devices = []string{
+		"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom",
+		"/dev/tty", "/dev/ptmx", "/dev/pts", "/dev/shm",
+	}
 	// sharedTempDirs are used by programs that ignore TMPDIR.
 	sharedTempDirs = []string{"/tmp"}
 )
 
-// startLandlocked starts cmd confined to v. The keeper stays outside, where the
-// command cannot signal it: only a thread that then ends is confined.
+// startLandlocked starts cmd confined to v. It confines only the thread that starts cmd, and that
+// thread then ends. So the keeper stays outside the sandbox, where the command cannot signal it.
 func startLandlocked(v view, cmd *exec.Cmd) error {
 	done := make(chan error)
 	go func() {
 		runtime.LockOSThread()
 		if unix.Gettid() == os.Getpid() {
-			// The first thread stands for the process. Hold it, to get another.
+			// Confining the main thread would confine the keeper. Keep it locked, so that the next try
+			// gets another.
 			defer runtime.UnlockOSThread()
 			done <- startLandlocked(v, cmd)
 			return

@@ -32,6 +32,7 @@ func Probe(ctx context.Context, self string, candidates ...contract.Confinement)
 	return Proofs("").Probe(ctx, self, candidates...)
 }
 
+// prove runs the canary in b, and returns an error unless it was confined as b's level promises.
 func (b Box) prove(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, probeLimit)
 	defer cancel()
@@ -60,11 +61,11 @@ func (b Box) prove(ctx context.Context) error {
 		return err
 	}
 
-	var said strings.Builder
+	var output strings.Builder
 	nests := strconv.FormatBool(b.Level != contract.Seatbelt)
 	exit, err := b.Run(ctx, spec, proc.Command{
 		Argv:   []string{"/bin/sh", "-c", canary, "canary", secret, shown, private, shell, nests},
-		Stdout: &said, Stderr: &said,
+		Stdout: &output, Stderr: &output,
 	})
 	switch {
 	case err != nil:
@@ -74,23 +75,23 @@ func (b Box) prove(ctx context.Context) error {
 	case exit.StartError != "":
 		return errors.New(exit.StartError)
 	case exit.Code != 0:
-		return fmt.Errorf("the canary exited with %d: %s", exit.Code, strings.Join(strings.Fields(said.String()), " "))
+		return fmt.Errorf("the canary exited with %d: %s",
+			exit.Code, strings.Join(strings.Fields(output.String()), " "))
 	case !exists(in("work/written-by-shell")):
 		return errors.New("the canary's writes did not reach the workspace")
 	}
 	return nil
 }
 
-// Proofs is a directory, out of any worker's reach, that remembers which levels
-// a canary has proved. A level that stops working meanwhile fails its command:
-// none ever runs with less confinement than was asked for.
-// The empty Proofs remembers nothing.
+// Proofs is a directory, out of any worker's reach, that records which levels a canary has proved. If
+// a level stops working after it was proved, its commands fail: they never run with less confinement
+// than was asked for. The empty Proofs records nothing.
 type Proofs string
 
 // ProofsIn returns the proofs that are kept in a cache directory.
 func ProofsIn(cache string) Proofs { return Proofs(filepath.Join(cache, "proofs")) }
 
-// proofLife bounds what no fingerprint shows, such as a changed sysctl.
+// proofLife is how long a proof counts. A fingerprint misses some changes, such as that of a sysctl.
 const proofLife = time.Hour
 
 // Probe is like the function [Probe], but spares a level its canary if one
@@ -116,24 +117,24 @@ func (p Proofs) Probe(
 }
 
 func (p Proofs) prove(ctx context.Context, b Box) error {
-	now, known := b.fingerprint()
+	fingerprint, known := b.fingerprint()
 	if p == "" || !known {
 		return b.prove(ctx)
 	}
 	path := filepath.Join(string(p), string(b.Level))
 	if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()).Abs() <= proofLife {
-		if held, _ := os.ReadFile(path); string(held) == now {
+		if proved, _ := os.ReadFile(path); string(proved) == fingerprint {
 			return nil
 		}
 	}
 	err := b.prove(ctx)
 	if err == nil && os.MkdirAll(string(p), 0o700) == nil {
-		_ = os.WriteFile(path, []byte(now), 0o600) // Without it, the canary runs again.
+		_ = os.WriteFile(path, []byte(fingerprint), 0o600) // Without it, the canary runs again.
 	}
 	return err
 }
 
-// Forget has every level proved anew.
+// Forget deletes the proofs, so that each level is probed again.
 func (p Proofs) Forget() error { return os.RemoveAll(string(p)) }
 
 // privileges are the lines of /proc/self/status that bear on a sandbox.

@@ -35,15 +35,15 @@ type Spec struct {
 	// Workspace is the working directory. It is writable unless ReadOnly is set.
 	Workspace string
 	ReadOnly  bool
-	// Repo is the real path of the user's work tree, for which Workspace stands in:
-	// it appears there or, where it cannot, variables are made to point to it.
+	// Repo is the real path of the user's work tree. Where the level allows it, Workspace is mounted
+	// at that path. Otherwise, variables that lead into Repo are rewritten to lead into Workspace.
 	Repo string
-	// Aside keeps the workspace out of that place at any level.
+	// Aside keeps the workspace from being mounted at Repo.
 	Aside bool
 	// Lent lists paths of Repo that appear in the workspace: see [Spec.Lendable].
 	Lent []change.Path
-	// Scratch is an existing directory, which the caller deletes. The commands that
-	// have the same one share [Spec.Home], and with SharedTemp all of /tmp.
+	// Scratch is an existing directory, which the caller deletes. Commands with the same Scratch share
+	// [Spec.Home]. With SharedTemp, they also share all of /tmp.
 	Scratch    string
 	SharedTemp bool
 	// Caches, if set, is where the home's [SharedCaches] really are. It is created
@@ -82,8 +82,8 @@ type Private struct {
 	Read, Write []string
 	// Env holds NAME=value entries, which override all others.
 	Env []string
-	// Git, if set, is the directory that the command's own git takes for the
-	// workspace's .git, so that it runs nothing that the shell has put there.
+	// Git, if set, is the directory that the command uses in place of the workspace's .git. The
+	// command's git then runs no hook or setting that the shell has written.
 	Git string
 }
 
@@ -117,7 +117,7 @@ func (b Box) prepare(s Spec, c *proc.Command) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(p.furnishHome(), p.lend()); err != nil {
+	if err := errors.Join(p.populateHome(), p.lend()); err != nil {
 		return err
 	}
 

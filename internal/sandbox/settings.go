@@ -18,12 +18,12 @@ import (
 // The private home gets a copy with only the keys that carry no credential.
 type settingsFile struct {
 	name string
-	// keys matches a key in lower case, after the names of its tables and a dot.
+	// keys is a pattern for the keys that may be copied. It is matched against "table.key", in lower case.
 	keys   string
 	filter func(text []byte, keep keyTest) []byte
 }
 
-// A keyTest reports whether a key may pass with its value.
+// A keyTest reports whether a key may be copied with its value.
 type keyTest func(key, value string) bool
 
 const (
@@ -65,8 +65,8 @@ func mayHoldLogin(text string) bool {
 		strings.Contains(text, "://") && slices.ContainsFunc(urlSegment.FindAllString(text, -1), random)
 }
 
-// copy writes to root what may pass of the file in home, if anything may.
-// For a command that is proxied, the user's own proxies do not.
+// copy copies the permitted settings from the file in home to the same name in root. It writes no file
+// if there are none. If proxied is set, the user's own proxy settings are left out too.
 func (f settingsFile) copy(home string, root *os.Root, proxied bool) error {
 	text, err := os.ReadFile(filepath.Join(home, f.name))
 	if err != nil {
@@ -100,7 +100,8 @@ func filterINI(text []byte, keep keyTest) []byte {
 		if m[2] == "" {
 			section, heading = m[1]+".", m[0]+"\n"
 		} else if keep(section+m[2], m[0]) {
-			kept, heading = append(kept, heading+m[0]+"\n"...), ""
+			kept = append(kept, heading+m[0]+"\n"...)
+			heading = "" // It is written once, before the first key that is kept.
 		}
 	}
 	return kept

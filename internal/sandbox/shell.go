@@ -57,8 +57,9 @@ func (b Box) Shell(s Spec) (string, error) {
 	return filepath.Join(b.inside(s).shell, name), nil
 }
 
-// Handouts returns a directory for files that a command with a [Box.Shell] can only
-// read: on the host, and as it sees it. Under Bubblewrap that is the same for all.
+// Handouts returns a directory for files that a command with a [Box.Shell] may read but not write. dir
+// is its path on the host, and seenAt its path in the sandbox. Under Bubblewrap, seenAt is the same
+// for every Spec.
 func (b Box) Handouts(s Spec) (dir, seenAt string) {
 	const name = "handouts"
 	return filepath.Join(outside(s).shell, name), filepath.Join(b.inside(s).shell, name)

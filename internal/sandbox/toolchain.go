@@ -63,7 +63,7 @@ func (p *plan) toolchains() []string {
 		}
 	}
 	for _, env := range lists.Filter(slices.Concat(paths, p.spec.Read, p.lentPaths()), isEnvironment) {
-		// Its interpreter is a link to another installation's.
+		// A virtual environment's interpreter is a link into another installation, which must be shown too.
 		python := filepath.Join(env, "bin", "python")
 		if bin := filepath.Dir(realPath(python)); isPrefixBin(bin) {
 			paths = append(paths, filepath.Dir(bin), python)
@@ -72,7 +72,8 @@ func (p *plan) toolchains() []string {
 	return slices.DeleteFunc(paths, p.mustHide())
 }
 
-// mustHide returns the test for a path that nobody has asked to be shown.
+// mustHide returns a function that reports whether a toolchain's path must stay hidden. It does not
+// apply to the paths that the [Spec] asks to show.
 func (p *plan) mustHide() func(path string) bool {
 	home := realPath(p.userHome)
 	mixed := lists.Map(mixedDirs, func(dir string) string { return realPath(filepath.Join(home, dir)) })
@@ -82,15 +83,15 @@ func (p *plan) mustHide() func(path string) bool {
 		if !ok || p.shared[path].conceals() || slices.Contains(mixed, path) {
 			return true
 		}
-		// A tree that the caller hides stays whole, unless the home is part of it.
+		// Nothing is shown from a tree in Spec.Hide, except from the home if that lies within the tree.
 		return slices.ContainsFunc(hidden, func(dir string) bool {
 			return within(dir, path) && (!within(dir, home) || !within(home, path))
 		})
 	}
 }
 
-// isPrefixBin reports whether the programs in dir belong to an installation
-// that fills its parent. A repository with bin and lib is somebody's project.
+// isPrefixBin reports whether dir holds the programs of an installation whose prefix is dir's parent.
+// A git repository with bin and lib is taken for a project instead, unless it is Homebrew's.
 func isPrefixBin(dir string) bool {
 	parent := filepath.Dir(dir)
 	has := func(name string) bool { return exists(filepath.Join(parent, name)) }
@@ -106,33 +107,4 @@ func isPrefixBin(dir string) bool {
 // isEnvironment reports whether dir is a virtual environment of Python's or of Conda's.
 func isEnvironment(dir string) bool {
 	return exists(filepath.Join(dir, "pyvenv.cfg")) || exists(filepath.Join(dir, "conda-meta"))
-}
-
-// Finds reports whether a command would surely find a program on its PATH. One
-// that lies in the workspace or the private home, it may find all the same.
-func (b Box) Finds(s Spec, program string) bool {
-	p, err := b.plan(s)
-	return err == nil && slices.ContainsFunc(filepath.SplitList(p.searchPath()), func(dir string) bool {
-		path, ok := resolve(filepath.Join(dir, program))
-		info, err := os.Stat(path)
-		return ok && err == nil && info.Mode().IsRegular() && info.Mode().Perm()&0o001 != 0 &&
-			!within(p.inside.workspace, dir) && !p.shared.at(path).conceals()
-	})
-}
-
-// Hides returns a test for the user's paths that a command cannot read where the
-// user has them. Without a sandbox, those are the ones
-// that its $HOME and its workspace do not lead to.
-func (b Box) Hides(s Spec) (func(path string) bool, error) {
-	p, err := b.plan(s)
-	return func(path string) bool { return p.shared.at(realPath(path)).conceals() }, err
-}
-
-// ListMissing returns a command line that prints each of programs that it could not
-// start, a line each. It opens what it finds, since some levels let a file be seen and not be used.
-func ListMissing(programs ...string) []string {
-	const script = `for name; do
-		(path=$(command -v -- "$name") && case $path in /*) : <"$path"; esac) 2>/dev/null || printf '%s\n' "$name"
-	done`
-	return append([]string{"/bin/sh", "-c", script, "sh"}, programs...)
 }

@@ -3,10 +3,8 @@ package sandbox
 import (
 	"cmp"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 )
 
 // An access says what a command may do with a file or a tree.
@@ -23,11 +21,11 @@ const (
 // conceals reports whether a keeps the host's files out of sight.
 func (a access) conceals() bool { return a == hidden || a == replaced }
 
-// A view describes the file system as a command sees it, whatever the level.
-// Its keys are real paths; each governs all below it that no longer key does.
+// A view describes the file system as a command sees it, at any level. Its keys are real paths. A path
+// has the access of the longest key that contains it, and is readable if no key does.
 type view map[string]access
 
-// set gives a to those of paths that exist.
+// set gives the access a to each of paths that exists. The root directory is skipped.
 func (v view) set(a access, paths ...string) {
 	for _, path := range paths {
 		if resolved, ok := resolve(path); ok && resolved != "/" {
@@ -36,7 +34,7 @@ func (v view) set(a access, paths ...string) {
 	}
 }
 
-// nearest returns the key that decides for path, or "/" if none does.
+// nearest returns the longest key that contains path, or "/" if there is none.
 func (v view) nearest(path string) string {
 	for path != "/" && v[path] == "" {
 		path = filepath.Dir(path)
@@ -57,43 +55,5 @@ func (v view) below(dir string, accesses ...access) bool {
 	return false
 }
 
-// paths returns the keys, each directory before what it holds.
+// paths returns the keys in order, so that a directory comes before its contents.
 func (v view) paths() []string { return slices.Sorted(maps.Keys(v)) }
-
-// within reports whether path is dir or lies beneath it. Both must be clean.
-func within(dir, path string) bool {
-	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
-}
-
-// cutDir returns what follows dir in path, which is nothing or begins with a slash.
-func cutDir(path, dir string) (rest string, ok bool) {
-	rest, ok = strings.CutPrefix(path, dir)
-	return rest, ok && (rest == "" || rest[0] == '/')
-}
-
-// resolve returns the real path of an absolute path that exists.
-func resolve(path string) (string, bool) {
-	if !filepath.IsAbs(path) {
-		return "", false
-	}
-	resolved, err := filepath.EvalSymlinks(path)
-	return resolved, err == nil
-}
-
-// realPath returns the real path of path, or path itself if it has none.
-func realPath(path string) string {
-	if resolved, ok := resolve(path); ok {
-		return resolved
-	}
-	return filepath.Clean(path)
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}
