@@ -4,13 +4,15 @@ import (
 	"maps"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 )
 
 // A family follows the descendants of this process. The zero value is ready.
 //
-// Where orphans go to init, parents alone do not lead to them all. But a session holds only
-// descendants of the process whose pid it has, so a family remembers the pids that it has seen.
+// On a system where orphans go to init, parent pids do not lead to every descendant. But a session
+// holds only descendants of its leader, whose pid is the session's id. So a family remembers the pids
+// that it has seen, and counts the orphans in their sessions as its own.
 type family struct {
 	mu     sync.Mutex
 	seen   leaders
@@ -20,8 +22,9 @@ type family struct {
 // leaders holds the start time, by pid, of each process that may have begun a session.
 type leaders map[int]uint64
 
-// A session's number is free for another once it is empty. No system goes through all
-// its pids within maxLookGap, so a session that two such looks find is the same one.
+// The id of an empty session can be reused. No system cycles through all its pids within maxLookGap,
+// so if two looks at the process table that close together find a session id, they have found the same
+// session.
 const (
 	lookInterval = time.Second
 	maxLookGap   = 3 * lookInterval
@@ -71,7 +74,7 @@ func (l leaders) descendants(self process, all []process) []process {
 	return tree[1:]
 }
 
-// forgetEnded drops each pid that is another's by now, or is free to become so.
+// forgetEnded drops each pid that now belongs to another process, or is free to be reused.
 func (l leaders) forgetEnded(all []process) {
 	inUse := map[int]bool{}
 	for _, p := range all {
@@ -81,4 +84,38 @@ func (l leaders) forgetEnded(all []process) {
 		}
 	}
 	maps.DeleteFunc(l, func(pid int, _ uint64) bool { return !inUse[pid] })
+}
+
+// stop sends TERM to every descendant, and KILL to those that outlast the grace. It returns when none is left.
+func (f *family) stop(childless <-chan struct{}) {
+	// A stopped process acts on TERM only once it is continued.
+	f.signal(syscall.SIGTERM, syscall.SIGCONT)
+	deadline := time.Now().Add(grace)
+	for {
+		select {
+		case <-childless:
+			if seesOrphans || len(f.members()) == 0 {
+				return
+			}
+			time.Sleep(pollInterval)
+		case <-time.After(pollInterval):
+		}
+		if time.Now().After(deadline) {
+			f.signal(syscall.SIGKILL)
+		}
+	}
+}
+
+// signal signals every process below this one, and no other.
+func (f *family) signal(signals ...syscall.Signal) {
+	if os.Getpid() == 1 {
+		// The whole namespace is ours. An error means that it is empty.
+		for _, sig := range signals {
+			_ = syscall.Kill(-1, sig)
+		}
+		return
+	}
+	for _, p := range f.members() {
+		p.signal(signals...)
+	}
 }

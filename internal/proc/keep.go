@@ -2,16 +2,13 @@ package proc
 
 import (
 	"cmp"
-	"encoding/gob"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"os"
 	"os/exec"
 	"os/signal"
 	"syscall"
-	"time"
 )
 
 // Keep makes the calling process the keeper of one command for the [Run] that
@@ -37,7 +34,11 @@ func Keep(start func(*exec.Cmd) error) error {
 		var o order
 		if line.in.Decode(&o) == nil {
 			orders <- o
-			for size := (Size{}); line.in.Decode(&size) == nil; size = (Size{}) {
+			for {
+				var size Size // Gob leaves a field as it is if its new value is zero.
+				if line.in.Decode(&size) != nil {
+					break
+				}
 				resized <- size
 			}
 		}
@@ -52,7 +53,7 @@ func Keep(start func(*exec.Cmd) error) error {
 		return nil
 	case o = <-orders:
 	}
-	cmd, awaitOutput, err := o.carryOut(start, resized)
+	cmd, awaitOutput, err := o.startCommand(start, resized)
 	if err != nil {
 		line.send(notStarted(err))
 		return nil
@@ -71,7 +72,7 @@ func Keep(start func(*exec.Cmd) error) error {
 		})
 	}()
 	var idle <-chan struct{}
-	if seesOrphans { // Or else a daemon is no child, and may well be running.
+	if seesOrphans { // Elsewhere a daemon is not the keeper's child, and may still be running.
 		idle = childless
 	}
 	select {
@@ -87,14 +88,14 @@ func Keep(start func(*exec.Cmd) error) error {
 	return nil
 }
 
-// carryOut starts the command.
-func (o order) carryOut(
+// startCommand starts the command. Once its processes are gone, awaitOutput waits for their last output.
+func (o order) startCommand(
 	start func(*exec.Cmd) error, resized <-chan Size,
 ) (cmd *exec.Cmd, awaitOutput func(), err error) {
 	for i := range o.Locks {
 		syscall.CloseOnExec(firstLockFD + i)
 	}
-	// The program is looked up from there too.
+	// The keeper changes directory itself, so that a relative program name is looked up from Subdir.
 	if err := os.Chdir(cmp.Or(o.Subdir, ".")); err != nil {
 		return nil, nil, err
 	}
@@ -125,8 +126,8 @@ func notStarted(err error) Exit {
 	return Exit{Code: 126, StartError: err.Error()}
 }
 
-// collectChildren waits for children until there are none, and calls exited
-// with the exit code of the one named.
+// collectChildren waits for children until there are none. When the child with the pid command ends,
+// it calls exited with the exit code.
 func collectChildren(command int, exited func(code int)) {
 	for {
 		var status syscall.WaitStatus
@@ -145,112 +146,3 @@ func collectChildren(command int, exited func(code int)) {
 		}
 	}
 }
-
-// stop returns when nothing is left below this process.
-func (f *family) stop(childless <-chan struct{}) {
-	// A stopped process acts on TERM only once it is continued.
-	f.signal(syscall.SIGTERM, syscall.SIGCONT)
-	deadline := time.Now().Add(grace)
-	for {
-		select {
-		case <-childless:
-			if seesOrphans || len(f.members()) == 0 {
-				return
-			}
-			time.Sleep(pollInterval)
-		case <-time.After(pollInterval):
-		}
-		if time.Now().After(deadline) {
-			f.signal(syscall.SIGKILL)
-		}
-	}
-}
-
-// signal signals every process below this one, and no other.
-func (f *family) signal(signals ...syscall.Signal) {
-	if os.Getpid() == 1 {
-		// The whole namespace is ours. An error means that it is empty.
-		for _, sig := range signals {
-			_ = syscall.Kill(-1, sig)
-		}
-		return
-	}
-	for _, p := range f.members() {
-		p.signal(signals...)
-	}
-}
-
-// Where a keeper finds its end of the lifeline, and any [Command.Locks].
-const (
-	lifelineFD  = 3
-	firstLockFD = 4
-)
-
-// A lifeline joins a starter and its keeper. It carries a [greeting] to the
-// starter, an [order] to the keeper, and an [Exit] back. The order is the
-// permission to run, and each new [Size] of a terminal follows it. The end of
-// input tells the keeper to stop.
-//
-// It is a socket because a command could reopen a pipe through /proc, and so
-// keep it open after the starter's death.
-type lifeline struct {
-	conn *net.UnixConn
-	in   *gob.Decoder
-	out  *gob.Encoder
-}
-
-// An order is what a keeper needs of a [Command].
-type order struct {
-	Argv     []string
-	Subdir   string
-	Daemon   bool
-	Locks    int
-	Terminal bool
-	Size     Size
-}
-
-// A greeting says that a keeper is ready.
-type greeting struct {
-	PID int // in the keeper's own namespace
-}
-
-// newLifeline returns the starter's end, and the file to hand to the keeper.
-func newLifeline() (*lifeline, *os.File, error) {
-	// Darwin has no SOCK_CLOEXEC.
-	syscall.ForkLock.RLock()
-	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err == nil {
-		syscall.CloseOnExec(fds[0])
-		syscall.CloseOnExec(fds[1])
-	}
-	syscall.ForkLock.RUnlock()
-	if err != nil {
-		return nil, nil, os.NewSyscallError("socketpair", err)
-	}
-	far := os.NewFile(uintptr(fds[1]), "lifeline")
-	line, err := openLifeline(fds[0])
-	if err != nil {
-		far.Close()
-		return nil, nil, err
-	}
-	return line, far, nil
-}
-
-// openLifeline replaces fd with a descriptor that no child inherits.
-func openLifeline(fd int) (*lifeline, error) {
-	file := os.NewFile(uintptr(fd), "lifeline")
-	defer file.Close()
-	conn, err := net.FileConn(file)
-	if err != nil {
-		return nil, err
-	}
-	socket, ok := conn.(*net.UnixConn)
-	if !ok {
-		conn.Close()
-		return nil, syscall.EPROTOTYPE
-	}
-	return &lifeline{conn: socket, in: gob.NewDecoder(socket), out: gob.NewEncoder(socket)}, nil
-}
-
-// send fails only if the other side is dead, which the next read will show.
-func (l *lifeline) send(message any) { _ = l.out.Encode(message) }

@@ -14,10 +14,11 @@ const seesOrphans = false
 // adoptOrphans does nothing: on macOS every orphan goes to launchd.
 func adoptOrphans() error { return nil }
 
-// follow looks at f whenever the process pid forks, and every [lookInterval]. It never returns.
+// follow updates f whenever the process pid forks, and every [lookInterval]. It never returns.
 //
-// OpenCode gives each shell a session of its own, and "npm run dev &" ends that shell at once.
-// The kernel tells of the fork, though not of the child: macOS has no NOTE_TRACK.
+// OpenCode gives each shell a session of its own, and with "npm run dev &" that shell exits at once,
+// so polling alone would miss it. The kernel reports the fork but not the child's pid: macOS has no
+// NOTE_TRACK.
 func (f *family) follow(pid int) {
 	forks := []unix.Kevent_t{{
 		Ident: uint64(pid), Filter: unix.EVFILT_PROC, Flags: unix.EV_ADD | unix.EV_CLEAR, Fflags: unix.NOTE_FORK,

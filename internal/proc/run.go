@@ -13,10 +13,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"reflect"
 	"slices"
-	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -27,8 +24,8 @@ import (
 const (
 	// grace is the time that processes get between TERM and KILL.
 	grace = 2 * time.Second
-	// patience is the time that a keeper gets to stop its tree.
-	patience = grace + 3*time.Second
+	// stopTimeout is the time that a keeper gets to stop its tree.
+	stopTimeout = grace + 3*time.Second
 )
 
 // A Command is a program to run under a keeper.
@@ -36,14 +33,13 @@ type Command struct {
 	// Argv is the program and its arguments. The keeper looks the program up,
 	// in the PATH of Env.
 	Argv []string
-	// Dir is where the keeper starts, and Subdir, if set, leads from there to
-	// where the program does.
+	// Dir is the keeper's working directory. Subdir, if set, is the program's, relative to Dir.
 	Dir, Subdir string
 	// Daemon lets what the program leaves behind run on, if it exits with 0.
 	// The command then ends with the last of its processes.
 	Daemon bool
-	// Locks stay open in the keeper, so that their flocks outlast a starter
-	// that is killed until the command is gone too. Any may be nil.
+	// Locks stay open in the keeper. If the starter is killed, their flocks are still held until the
+	// command is gone too. Any may be nil.
 	Locks []*os.File
 	// Env is the whole environment, but for [MarkVariable].
 	Env []string
@@ -53,8 +49,8 @@ type Command struct {
 	// Stdout and Stderr may be nil, or the same writer. Neither is used once
 	// Run has returned. What follows a failed Write is discarded.
 	Stdout, Stderr io.Writer
-	// Terminal, if set, stands between these and the program. Stdin is then what
-	// is typed, and Stdout gets all that is shown.
+	// Terminal, if set, runs the program on a pseudo-terminal. Stdin is then what is typed, and Stdout
+	// gets all that is shown.
 	Terminal *Terminal
 
 	// Started, if set, is called before the command may run.
@@ -120,17 +116,18 @@ func runKept(ctx context.Context, c Command) (Exit, error) {
 	}
 
 	k.streams.connect(c)
-	k.direct(ctx, c)
+	k.run(ctx, c)
 	k.exit.Gone = k.stop()
 	return k.exit, nil
 }
 
-// direct lets the keeper run c, and returns when that or ctx has ended.
-func (k *keeper) direct(ctx context.Context, c Command) {
+// run tells the keeper to start c, and returns when c has ended or ctx is done.
+func (k *keeper) run(ctx context.Context, c Command) {
 	o := order{Argv: c.Argv, Subdir: c.Subdir, Daemon: c.Daemon, Locks: len(c.Locks)}
 	var resized <-chan os.Signal
 	if c.Terminal != nil {
-		o.Terminal, o.Size, resized = true, c.Terminal.Size(), c.Terminal.Resized
+		o.Terminal, o.Size = true, c.Terminal.Size()
+		resized = c.Terminal.Resized
 	}
 	k.line.send(o)
 	for {
@@ -151,7 +148,7 @@ func signalled(sig syscall.Signal) int { return 128 + int(sig) }
 // A keeper is the starter's handle on a process that runs [Keep].
 type keeper struct {
 	cmd     *exec.Cmd
-	process process // under a wrapper, not that of cmd
+	process process // the keeper itself; cmd may be a wrapper around it
 	mark    string
 	line    *lifeline
 	streams *streams
@@ -179,7 +176,8 @@ func launch(c Command) (*keeper, error) {
 		return nil, err
 	}
 	defer far.Close()
-	k.line, k.cmd.ExtraFiles = line, append([]*os.File{far}, c.Locks...)
+	k.line = line
+	k.cmd.ExtraFiles = append([]*os.File{far}, c.Locks...)
 
 	if k.streams, err = startWithStreams(k.cmd, sameWriter(c.Stdout, c.Stderr)); err != nil {
 		line.conn.Close()
@@ -189,6 +187,7 @@ func launch(c Command) (*keeper, error) {
 	return k, nil
 }
 
+// listen reads the keeper's messages, until the command has ended.
 func (k *keeper) listen(daemon bool) {
 	defer close(k.ended)
 	defer close(k.ready)
@@ -232,8 +231,8 @@ func (k *keeper) await(ctx context.Context) (procid.Record, error) {
 // stop has the keeper stop its tree and exit, and reports whether the tree
 // is gone.
 func (k *keeper) stop() (gone bool) {
-	_ = k.line.conn.CloseWrite() // It sees what the starter's death would show it.
-	overdue := time.AfterFunc(patience, func() {
+	_ = k.line.conn.CloseWrite() // To the keeper, this looks the same as the starter's death.
+	overdue := time.AfterFunc(stopTimeout, func() {
 		k.process.signal(syscall.SIGKILL)
 		_ = k.cmd.Process.Kill() // It may just have exited.
 	})
@@ -241,7 +240,7 @@ func (k *keeper) stop() (gone bool) {
 	err := k.cmd.Wait()
 
 	// A keeper that outlives its wrapper still gets its time to report.
-	_ = k.line.conn.SetReadDeadline(time.Now().Add(patience))
+	_ = k.line.conn.SetReadDeadline(time.Now().Add(stopTimeout))
 	<-k.ended
 	k.line.conn.Close()
 
@@ -249,114 +248,6 @@ func (k *keeper) stop() (gone bool) {
 		return true
 	}
 	return sweep(k.mark, k.process)
-}
-
-// maxBuffered is the most that a pipe holds unless root has raised the limit.
-const maxBuffered = 1 << 20
-
-// streams are the starter's ends of a command's standard pipes. Those of
-// [exec.Cmd] either wait for a survivor or cut off a slow reader's output.
-type streams struct {
-	stdin, stdout, stderr *os.File
-	copying               sync.WaitGroup
-}
-
-// startWithStreams starts cmd on new pipes, with one for both outputs if merged.
-func startWithStreams(cmd *exec.Cmd, merged bool) (*streams, error) {
-	stdin, w, errIn := os.Pipe()
-	r, stdout, errOut := os.Pipe()
-	e, stderr, errErr := os.Pipe()
-	defer closeAll(stdin, stdout, stderr)
-
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, stderr
-	if merged {
-		cmd.Stdout = stderr
-	}
-	err := errors.Join(errIn, errOut, errErr)
-	if err == nil {
-		err = cmd.Start()
-	}
-	if err != nil {
-		closeAll(w, r, e)
-		return nil, err
-	}
-	return &streams{stdin: w, stdout: r, stderr: e}, nil
-}
-
-func closeAll(files ...*os.File) {
-	for _, file := range files {
-		file.Close()
-	}
-}
-
-func sameWriter(a, b io.Writer) bool {
-	return a != nil && reflect.ValueOf(a).Comparable() && a == b
-}
-
-// connect starts copying between the pipes and c's reader and writers.
-func (s *streams) connect(c Command) {
-	go func() {
-		defer s.stdin.Close()
-		if c.Stdin != nil {
-			_, _ = io.Copy(s.stdin, c.Stdin) // A command need not read its input.
-		}
-	}()
-	s.copying.Go(func() { pump(c.Stdout, s.stdout) })
-	s.copying.Go(func() { pump(c.Stderr, s.stderr) })
-}
-
-// close delivers the output that is already written, and closes the pipes.
-func (s *streams) close() {
-	s.stdin.Close()
-	_ = s.stdout.SetReadDeadline(time.Now())
-	_ = s.stderr.SetReadDeadline(time.Now())
-	s.copying.Wait()
-	closeAll(s.stdout, s.stderr)
-}
-
-// pump copies pipe to w until it ends or its deadline passes.
-func pump(w io.Writer, pipe *os.File) {
-	if w == nil {
-		w = io.Discard
-	}
-	switch _, err := io.Copy(struct{ io.Writer }{w}, pipe); {
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		drain(w, pipe)
-	case err != nil:
-		// The command must not block on a full pipe.
-		_, _ = io.Copy(io.Discard, pipe)
-	}
-}
-
-// drain copies what pipe holds to w, and waits for nothing more.
-func drain(w io.Writer, pipe *os.File) {
-	raw, err := pipe.SyscallConn()
-	if err != nil {
-		return
-	}
-	_ = raw.Control(func(fd uintptr) {
-		buf := make([]byte, 64<<10)
-		for left := maxBuffered; left > 0; {
-			n, _ := syscall.Read(int(fd), buf)
-			if n <= 0 {
-				return
-			}
-			if _, err := w.Write(buf[:n]); err != nil {
-				return
-			}
-			left -= n
-		}
-	})
-}
-
-// explain adds to err what the keeper or its wrapper printed.
-func (s *streams) explain(err error) error {
-	var said strings.Builder
-	drain(&said, s.stderr)
-	if text := strings.TrimSpace(said.String()); text != "" {
-		return fmt.Errorf("%w: %s", err, text)
-	}
-	return err
 }
 
 // Detach starts argv so that it outlives the caller and its terminal: in a new
@@ -376,6 +267,6 @@ func Detach(argv, env []string, log *os.File, files ...*os.File) (pid int, err e
 		ended(err)
 		return 0, fmt.Errorf("detach %s: %w", argv[0], err)
 	}
-	go func() { ended(cmd.Wait()) }() // It reports any failure itself.
+	go func() { ended(cmd.Wait()) }() // The process reports its own failures, in log.
 	return cmd.Process.Pid, nil
 }

@@ -1,8 +1,8 @@
-// Package procid identifies a process in a form that can be stored. It does no
-// I/O, so the rules may hold what package proc makes and acts on.
+// Package procid identifies a process in a form that can be stored. It is apart from package proc,
+// which makes and uses these records, so that packages that do no I/O can hold them.
 package procid
 
-// A Record identifies a command's keeper for good: a reused pid does not match it.
+// A Record identifies a command's keeper. A later process with the same pid does not match it.
 type Record struct {
 	PID int `json:"pid"`
 	// Start is the process's start time, in the kernel's units.
