@@ -47,7 +47,7 @@ func run(args []string) (status int) {
 	defer stop()
 	context.AfterFunc(ctx, stop) // A second Ctrl-C ends the process at once.
 
-	var asJSON, understood bool
+	var asJSON, parsed bool
 	root := &cobra.Command{
 		Use:              "remit-fleet",
 		Short:            "Run Remit's jobs on many machines",
@@ -55,7 +55,7 @@ func run(args []string) (status int) {
 		Version:          service.Version(),
 		SilenceErrors:    true,
 		SilenceUsage:     true,
-		PersistentPreRun: func(*cobra.Command, []string) { understood = true },
+		PersistentPreRun: func(*cobra.Command, []string) { parsed = true },
 	}
 	root.PersistentFlags().BoolVar(&asJSON, "json", false, "print one JSON object on stdout")
 	root.AddCommand(workerCommand(), statusCommand(&asJSON), preflightCommand())
@@ -64,7 +64,7 @@ func run(args []string) (status int) {
 	if err == nil {
 		return 0
 	}
-	if !understood {
+	if !parsed {
 		err = fault.New(fault.InvalidArgument, "%w", err).WithHint("%s --help", cmd.CommandPath())
 	}
 	return fail(api.ErrorOf(err), asJSON)
@@ -87,7 +87,7 @@ func fail(failure *api.Error, asJSON bool) int {
 	}
 }
 
-// connected adapts the work of a command to cobra, and gives it the fleet.
+// connected returns a cobra command function that connects to the fleet, and then calls do.
 func connected(do func(context.Context, *host.Machine, *fleet.Fleet) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, _ []string) error {
 		note := func(line string) { fmt.Fprintln(os.Stderr, line) }
@@ -149,7 +149,8 @@ func printMachines(machines []fleet.Machine) error {
 	fmt.Fprintln(table, "MACHINE\tSLOTS\tSANDBOX\tJOBS")
 	for _, m := range machines {
 		jobs := strings.Trim(fmt.Sprint(m.Jobs), "[]")
-		fmt.Fprintln(table, redact.Printable(fmt.Sprintf("%s\t%d/%d\t%s\t%s", m.Label, len(m.Jobs), m.Slots, m.Sandbox, jobs)))
+		row := fmt.Sprintf("%s\t%d/%d\t%s\t%s", m.Label, len(m.Jobs), m.Slots, m.Sandbox, jobs)
+		fmt.Fprintln(table, redact.Printable(row))
 	}
 	return table.Flush()
 }
@@ -166,7 +167,8 @@ back, for remit revise to go on from. A second Ctrl-C or TERM ends it at once.`,
 		Args:    cobra.NoArgs,
 		PreRunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("slots") && w.Slots < 1 {
-				return fault.New(fault.InvalidArgument, "a worker cannot have %d slots", w.Slots).WithHint("give it 1 or more")
+				return fault.New(fault.InvalidArgument, "a worker cannot have %d slots", w.Slots).
+					WithHint("give it 1 or more")
 			}
 			return nil
 		},
@@ -180,26 +182,28 @@ back, for remit revise to go on from. A second Ctrl-C or TERM ends it at once.`,
 			if w.Sandbox, _, err = m.Confinement(ctx, w.Runner.User.Sandbox); err != nil {
 				return err
 			}
-			// Where remit gc, which knows of no worker, leaves it alone.
+			// The worker keeps its copy of the executable apart, or remit gc would delete it as unused.
 			if w.Runner.Self, err = host.Pin(w.Runner.Self, filepath.Join(m.Dirs.Cache, "fleet")); err != nil {
 				return err
 			}
 			name, _ := os.Hostname()
-			w.Label, w.Slots = cmp.Or(w.Label, name, "unnamed"), cmp.Or(w.Slots, w.Runner.User.Parallel)
+			w.Label = cmp.Or(w.Label, name, "unnamed")
+			w.Slots = cmp.Or(w.Slots, w.Runner.User.Parallel)
 			ctx, stop := untilHangUp(ctx)
 			defer stop()
 			return f.Serve(ctx, w)
 		}),
 	}
 	cmd.Flags().IntVar(&w.Slots, "slots", 0, "run up to `N` jobs at once (default: parallel in the user config)")
-	cmd.Flags().StringVar(&w.Label, "label", "", "the `NAME` that jobs and status show for this machine (default: its host name)")
+	cmd.Flags().StringVar(&w.Label, "label", "",
+		"the `NAME` that jobs and status show for this machine (default: its host name)")
 	return cmd
 }
 
-// untilHangUp returns a context that ends when the terminal goes away, unless
-// under nohup. Neither that, nor a log that nobody reads, then kills the process.
+// untilHangUp returns a context that ends when the terminal goes away, unless the process runs under
+// nohup. From then on, neither a hang-up nor a write to a closed pipe kills the process.
 func untilHangUp(ctx context.Context) (context.Context, context.CancelFunc) {
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // Ignoring it would pass to children.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // Children would inherit signal.Ignore.
 	if signal.Ignored(syscall.SIGHUP) {
 		return context.WithCancel(ctx)
 	}

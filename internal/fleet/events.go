@@ -22,18 +22,20 @@ type reporter struct {
 	err     error
 }
 
-// maxChunk is how much text is held back. A process that writes faster than the
-// bucket takes it has to wait.
+// maxChunk is how many bytes of text are buffered. A process that writes faster than the bucket takes
+// them has to wait.
 const maxChunk = 1 << 20
 
-// sink returns a sink that reports the start of a process before it may run, so
-// that a turn is counted whatever becomes of the machine.
+// sink returns a sink that buffers events. It writes the start of a process to the bucket before the
+// process may run, so that a turn is counted even if the machine then dies.
 func (r *reporter) sink(ctx context.Context) runner.Sink {
 	return func(e runner.Event) error {
 		r.mu.Lock()
-		e.Process = procid.Record{} // It would mean a stranger on another machine.
-		r.pending, r.size = append(r.pending, e), r.size+len(e.Text)
-		urgent, err := e.Kind == runner.ProcessStarted || e.Kind == runner.ServiceStarted || r.size > maxChunk, r.err
+		e.Process = procid.Record{} // On the submitter's machine, it could name an unrelated process.
+		r.pending = append(r.pending, e)
+		r.size += len(e.Text)
+		urgent := e.Kind == runner.ProcessStarted || e.Kind == runner.ServiceStarted || r.size > maxChunk
+		err := r.err
 		r.mu.Unlock()
 		if urgent {
 			return r.flush(ctx)
@@ -59,9 +61,9 @@ type relay struct {
 	bucket bucket
 	step   stepID
 	sink   runner.Sink
-	// turn is true if the step may start an OpenCode, and began once it has.
+	// turn is true if the step may start OpenCode. began is true once the sink has accepted that start.
 	turn, began bool
-	// refused is told of the sink's first error, which is kept in refusal.
+	// refused is called with the sink's first error, which is kept in refusal.
 	refused func(error)
 	refusal error
 	chunks  int
@@ -83,7 +85,8 @@ func (r *relay) drain(ctx context.Context) error {
 		events, err := r.step.events(r.chunks).get(ctx, r.bucket)
 		if absent(err) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		for _, e := range events {
@@ -101,7 +104,7 @@ func (r *relay) pass(e runner.Event) error {
 	case starts && !r.turn:
 		return errors.New("the machine started a turn that nobody asked for")
 	case e.Kind == runner.SessionOpened && !r.began:
-		return nil // The sink refused its turn, which the machine learns only later.
+		return nil // The sink refused this turn, and the machine has not heard of that yet.
 	}
 	e.Text = redact.Printable(e.Text)
 	err := r.sink(e)

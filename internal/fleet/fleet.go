@@ -6,10 +6,10 @@
 // activities, none of which is ever retried. Temporal sees ids only: all else
 // goes through a bucket.
 //
-// A worker keeps querying the workflow of each of its seats. Only a supervisor
-// that still wants the seat says yes, so one question covers a broken network,
-// a dead server and a dead supervisor. Each side gives up once the answers have
-// ceased for an agreed time, by its own clock.
+// A seat is one job's hold on a slot of one machine. The worker keeps querying the workflow of each of
+// its seats, and only a supervisor that still wants the seat answers yes. So this one query detects a
+// broken network, a dead server and a dead supervisor. Each side gives up, by its own clock, once
+// there has been no answer for an agreed time.
 //
 // # Scale
 //
@@ -32,15 +32,12 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
 	"log/slog"
 	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"go.temporal.io/api/workflowservice/v1"
@@ -49,10 +46,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"remit/internal/config"
-	"remit/internal/contract"
 	"remit/internal/fault"
-	"remit/internal/job"
-	"remit/internal/redact"
 )
 
 // reachTimeout is how long the server and the bucket get to show that they exist.
@@ -77,8 +71,14 @@ func Connect(ctx context.Context, settings config.Fleet) (*Fleet, error) {
 	defer cancel()
 	f := &Fleet{settings: settings}
 	var both errgroup.Group
-	both.Go(func() (err error) { f.temporal, err = dial(ctx, settings); return err })
-	both.Go(func() (err error) { f.bucket, err = openBucket(ctx, settings); return err })
+	both.Go(func() (err error) {
+		f.temporal, err = dial(ctx, settings)
+		return err
+	})
+	both.Go(func() (err error) {
+		f.bucket, err = openBucket(ctx, settings)
+		return err
+	})
 	if err := both.Wait(); err != nil {
 		f.Close()
 		return nil, err
@@ -87,7 +87,8 @@ func Connect(ctx context.Context, settings config.Fleet) (*Fleet, error) {
 }
 
 func unset(what, key string) error {
-	return fault.New(fault.InvalidConfig, "the fleet has no %s", what).WithHint("set fleet.%s in the user config, as docs/fleet.md says", key)
+	return fault.New(fault.InvalidConfig, "the fleet has no %s", what).
+		WithHint("set fleet.%s in the user config, as docs/fleet.md says", key)
 }
 
 // Close ends the connection.
@@ -101,16 +102,22 @@ func (f *Fleet) Close() {
 }
 
 func dial(ctx context.Context, settings config.Fleet) (client.Client, error) {
-	// A supervisor's output is taken for its last words, so the SDK keeps quiet.
-	options := client.Options{HostPort: settings.Temporal, Namespace: settings.Namespace, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))}
+	options := client.Options{
+		HostPort:  settings.Temporal,
+		Namespace: settings.Namespace,
+		// What a supervisor prints is reported as the cause of its death, so the SDK must not log.
+		Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler)),
+	}
 	var err error
 	if options.ConnectionOptions.TLS, err = tlsConfig(settings); err != nil {
-		return nil, fault.New(fault.InvalidConfig, "cannot use the fleet's TLS files: %w", err).WithHint("check fleet.tls_ca, fleet.tls_cert and fleet.tls_key")
+		return nil, fault.New(fault.InvalidConfig, "cannot use the fleet's TLS files: %w", err).
+			WithHint("check fleet.tls_ca, fleet.tls_cert and fleet.tls_key")
 	}
 	if name := settings.APIKeyEnv; name != "" {
 		key := os.Getenv(name)
 		if key == "" {
-			return nil, fault.New(fault.InvalidConfig, "fleet.api_key_env names %s, which is not set", name).WithHint("export the API key for Temporal in it")
+			return nil, fault.New(fault.InvalidConfig, "fleet.api_key_env names %s, which is not set", name).
+				WithHint("export the API key for Temporal in it")
 		}
 		options.Credentials = client.NewAPIKeyStaticCredentials(key)
 	}
@@ -120,7 +127,8 @@ func dial(ctx context.Context, settings config.Fleet) (client.Client, error) {
 	}
 	if _, err := c.DescribeTaskQueue(ctx, anyMachine, activityQueue); err != nil {
 		c.Close()
-		return nil, fault.New(fault.Unavailable, "the Temporal server at %s does not serve the namespace %q: %w", settings.Temporal, settings.Namespace, err).
+		return nil, fault.New(fault.Unavailable, "the Temporal server at %s does not serve the namespace %q: %w",
+			settings.Temporal, settings.Namespace, err).
 			WithHint("create it, or correct fleet.namespace in the user config")
 	}
 	return c, nil
@@ -130,11 +138,12 @@ func dial(ctx context.Context, settings config.Fleet) (client.Client, error) {
 // whatever address it is reached at.
 type serverID string
 
-// server returns the id of the fleet's server, if that answers now.
+// server asks the fleet's server for its id.
 func (f *Fleet) server(ctx context.Context) (serverID, error) {
 	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
 	defer cancel()
-	reply, err := f.temporal.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: f.settings.Namespace})
+	query := &workflowservice.DescribeNamespaceRequest{Namespace: f.settings.Namespace}
+	reply, err := f.temporal.WorkflowService().DescribeNamespace(ctx, query)
 	if err != nil {
 		return "", noServer(f.settings, err)
 	}
@@ -189,94 +198,4 @@ func retry(ctx context.Context, try func() error) error {
 			return err
 		}
 	}
-}
-
-const (
-	rosterPrefix = "machines/"
-	// A worker renews its entry every rosterInterval, for as long as it reaches
-	// the server. Temporal itself remembers a dead poller for minutes.
-	rosterInterval = 2 * time.Second
-	rosterExpiry   = 5 * rosterInterval
-)
-
-// A Machine is a worker, as it last described itself.
-type Machine struct {
-	ID      job.MachineID        `json:"id"`
-	Label   string               `json:"label"`
-	Slots   int                  `json:"slots"`
-	Jobs    []job.ID             `json:"jobs"`
-	Sandbox contract.Confinement `json:"sandbox"`
-	SeenAt  time.Time            `json:"seen_at"`
-}
-
-// An entry is what a worker keeps in the bucket.
-type entry struct {
-	Machine
-	// Server is where it looks for work. Sharing the bucket does not prove that.
-	Server serverID `json:"server"`
-}
-
-func entryOf(id job.MachineID) key[entry] { return key[entry](rosterPrefix + string(id) + ".json") }
-
-func fresh(t time.Time) bool { return time.Since(t) < rosterExpiry }
-
-// roster visits the workers whose entries were renewed lately, until visit returns
-// false. It reads each only then. Ours is true of those that use the fleet's server.
-func (f *Fleet) roster(ctx context.Context, visit func(m Machine, ours bool) (more bool)) error {
-	server, err := f.server(ctx)
-	if err != nil {
-		return err
-	}
-	objects, err := f.bucket.list(ctx, rosterPrefix)
-	for _, object := range objects {
-		// A directory also holds the drafts of what is being written.
-		if !strings.HasSuffix(object.Key, ".json") || !fresh(object.ModTime) {
-			continue
-		}
-		e, err := key[entry](object.Key).get(ctx, f.bucket)
-		if !absent(err) && (err != nil || !visit(e.Machine, e.Server == server)) {
-			return err
-		}
-	}
-	return err
-}
-
-// Machines lists the workers that are up, by label.
-func (f *Fleet) Machines(ctx context.Context) ([]Machine, error) {
-	machines := []Machine{}
-	err := f.roster(ctx, func(m Machine, ours bool) bool {
-		if ours {
-			machines = append(machines, m)
-		}
-		return true
-	})
-	slices.SortFunc(machines, func(a, b Machine) int { return cmp.Or(cmp.Compare(a.Label, b.Label), cmp.Compare(a.ID, b.ID)) })
-	return machines, err
-}
-
-// CheckWorkers returns an error unless some worker is up, be it busy.
-func (f *Fleet) CheckWorkers(ctx context.Context) error {
-	const none = "no worker is up in the fleet"
-	var failure error = fault.New(fault.Unavailable, none).
-		WithHint("start remit-fleet worker on a machine with the same [fleet] settings")
-	err := f.roster(ctx, func(m Machine, ours bool) bool {
-		if ours {
-			failure = nil
-			return false
-		}
-		failure = fault.New(fault.Unavailable, "%s: %s has this bucket, but another Temporal server",
-			none, redact.Printable(m.Label)).WithHint("see that fleet.temporal leads to one server from both machines")
-		return true
-	})
-	return cmp.Or(err, failure)
-}
-
-// isUp reports whether a worker is up, as far as can be told.
-func (f *Fleet) isUp(ctx context.Context, id job.MachineID) bool {
-	e, err := entryOf(id).get(ctx, f.bucket)
-	if err != nil || !fresh(e.SeenAt) {
-		return false
-	}
-	server, err := f.server(ctx)
-	return err != nil || e.Server == server
 }

@@ -50,7 +50,8 @@ func (id stepID) events(n int) key[[]runner.Event] {
 type claim struct {
 	Format int
 	Job    job.ID
-	// Origin stands for the submitter. Repo is a path of theirs, and only a name here.
+	// Origin identifies the submitter. Repo is a path on the submitter's machine, which a worker uses
+	// only as a name.
 	Origin, Repo       string
 	Profile            string
 	Model, ReviewModel job.Model
@@ -82,7 +83,7 @@ type request struct {
 type result struct {
 	Turn   runner.TurnResult
 	Checks []evidence.CheckResult
-	// Pack brings a builder's snapshot, if that is new.
+	// Pack holds the builder's snapshot, if the turn changed the tree.
 	Pack    packID
 	Setup   *runner.SetupError
 	Failure *fault.Error
@@ -154,7 +155,7 @@ func (t ticket) runActivity(ctx workflow.Context, activity string) error {
 
 // seatFlow lasts for as long as a job waits for a slot, or has one.
 func (d *Dispatcher) seatFlow(ctx workflow.Context, t ticket) error {
-	// The answer is no part of the history, so it may come from outside it.
+	// The answer to a query is not replayed from the workflow's history, so it may depend on outside state.
 	wanted := func() (bool, error) {
 		l, ok := d.seats.Load(t.Seat)
 		return ok && l.(*lease).renew(), nil

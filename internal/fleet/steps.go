@@ -17,7 +17,9 @@ import (
 )
 
 // Prepare is [runner.Runner.Prepare] on the seat's machine.
-func (s *seat) Prepare(ctx context.Context, req runner.PrepareRequest, sink runner.Sink) ([]evidence.CheckResult, error) {
+func (s *seat) Prepare(
+	ctx context.Context, req runner.PrepareRequest, sink runner.Sink,
+) ([]evidence.CheckResult, error) {
 	r, err := s.take(ctx, request{Prepare: &req}, sink)
 	return r.Checks, err
 }
@@ -36,8 +38,8 @@ func (s *seat) Check(ctx context.Context, req runner.CheckRequest, sink runner.S
 	return r.Checks, nil
 }
 
-// Turn is [runner.Runner.Turn] on the seat's machine. It returns a snapshot
-// only once that is verified, and in this machine's store.
+// Turn is [runner.Runner.Turn] on the seat's machine. A snapshot that it returns has been verified,
+// and is in this machine's store.
 func (s *seat) Turn(ctx context.Context, req runner.TurnRequest, sink runner.Sink) (runner.TurnResult, error) {
 	r, err := s.take(ctx, request{Turn: &req}, sink)
 	if tree := r.Turn.Snapshot.Tree; tree != "" && tree != req.Tree {
@@ -58,6 +60,7 @@ func (s *seat) ExhibitDir(id job.ID, e runner.Exhibit) string {
 	return there.ExhibitDir(id, e)
 }
 
+// collect imports a builder's snapshot from the bucket, and vets it.
 func (s *seat) collect(ctx context.Context, site runner.Site, pack packID, tree change.Tree) error {
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
@@ -69,8 +72,8 @@ func (s *seat) collect(ctx context.Context, site runner.Site, pack packID, tree 
 	return project.Vet(ctx, site.Base.Tree, tree)
 }
 
-// take runs one step. Cancelling ctx stops it, and take still waits for what it
-// left, for as long as the lease holds.
+// take runs one step. Cancelling ctx stops the step, but take still waits for its result for as long
+// as the lease holds.
 func (s *seat) take(ctx context.Context, req request, sink runner.Sink) (result, error) {
 	s.steps++
 	t := ticket{Seat: s.id, Step: s.steps, Queue: queueOf(s.grant.Machine), LostAfter: s.lease.length}
@@ -87,14 +90,16 @@ func (s *seat) take(ctx context.Context, req request, sink runner.Sink) (result,
 	events := &relay{bucket: s.bucket, step: t.step(), sink: sink, turn: req.Turn != nil, refused: stop}
 	followed := make(chan error)
 	go func() {
-		// Budgets are counted from the events, so the step must not go on unheard.
+		// Budgets are counted from the events, so the step must stop if they cannot be read.
 		err := events.follow(leased)
 		finish()
 		followed <- err
 	}()
-	ended, dropped := s.deliver(leased, ctx, t.step().String(), t), 0
-	// A starved server may record a step as started, and never hand it over. The
-	// machine refuses one that it has begun, and a dead machine loses the lease.
+	ended := s.deliver(leased, ctx, t.step().String(), t)
+	dropped := 0
+	// An overloaded server may record a step as started, and never hand it to the machine. Sending it
+	// again is safe: the machine refuses a step that it has begun, and a dead machine's lease ends the
+	// loop.
 	for temporal.IsTimeoutError(ended) && ctx.Err() == nil {
 		dropped++
 		ended = s.deliver(leased, ctx, fmt.Sprintf("%s-undelivered-%d", t.step(), dropped), t)
@@ -122,8 +127,8 @@ func (s *seat) take(ctx context.Context, req request, sink runner.Sink) (result,
 	return r, errors.Join(events.refusal, r.err())
 }
 
-// deliver runs a step's workflow to its end, or to that of leased. It cancels
-// the workflow when wanted ends.
+// deliver starts a step's workflow, and waits until the workflow or leased ends. It cancels the
+// workflow when wanted ends.
 func (s *seat) deliver(leased, wanted context.Context, id string, t ticket) error {
 	run, err := s.dispatcher.start(leased, stepWorkflow, id, t)
 	if err != nil {
@@ -139,7 +144,9 @@ func (s *seat) deliver(leased, wanted context.Context, id string, t ticket) erro
 func (s *seat) post(ctx context.Context, id stepID, req request) error {
 	for repo, trees := range req.trees() {
 		slices.Sort(trees)
-		trees = slices.DeleteFunc(slices.Compact(trees), func(t change.Tree) bool { return slices.Contains(s.shared[repo], t) })
+		trees = slices.DeleteFunc(slices.Compact(trees), func(t change.Tree) bool {
+			return slices.Contains(s.shared[repo], t)
+		})
 		if len(trees) == 0 {
 			continue
 		}
@@ -166,7 +173,7 @@ func (req request) site() (*runner.Site, change.Tree) {
 	return new(runner.Site), ""
 }
 
-// trees lists all that the request names, by repository.
+// trees lists the trees that the request names, by repository.
 func (req request) trees() map[string][]change.Tree {
 	site, tree := req.site()
 	trees := map[string][]change.Tree{site.Repo: {site.Base.Tree, tree}}
