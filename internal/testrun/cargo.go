@@ -11,16 +11,17 @@ import (
 	"remit/internal/suite"
 )
 
-// cargo learns the results of cargo test from what that prints. Only nightly Rust has a
-// format for programs: https://github.com/rust-lang/rust/issues/49359
+// cargo collects the results of cargo test from its output. Only nightly Rust has a machine-readable
+// format: https://github.com/rust-lang/rust/issues/49359
 type cargo struct {
 	Request
 	// target is the one that cargo has named last.
 	target cargoTarget
 	runs   []*cargoRun
 	// open has the indexes of the runs that have not ended.
-	open  []int
-	heard int
+	open []int
+	// kept counts the runs and the tests, up to [maxKept].
+	kept int
 }
 
 // A cargoTarget is what is built into one test binary.
@@ -48,7 +49,7 @@ type cargoRun struct {
 	outcomes map[string]suite.Outcome
 	// pending is the test whose outcome is yet to be printed, if any.
 	pending string
-	// quoting is set once the output of its tests is being shown.
+	// quoting is set once the binary has begun to repeat its tests' output, which may look like results.
 	quoting, ended bool
 }
 
@@ -57,7 +58,8 @@ func openCargo(req Request) (source, error) { return &cargo{Request: req}, nil }
 func (c *cargo) amend(map[string]string) {}
 
 var (
-	// The first two may follow the name of a test that has exited, or that has started cargo itself.
+	// cargoBinary and cargoDocs may match in the middle of a line: after the name of a test that ended
+	// the process, or that started cargo itself.
 	cargoBinary = regexp.MustCompile("     Running (?:(?:unittests )?(.+\\.rs) \\(|`).*/([^/ ]+)-[0-9a-f]{16}[)` ]")
 	cargoDocs   = regexp.MustCompile(`   Doc-tests (\S+)$`)
 	cargoBegan  = regexp.MustCompile(`^running \d+ tests?$`)
@@ -69,14 +71,14 @@ var (
 	cargoOutcomes = map[string]suite.Outcome{"ok": suite.Passed, "FAILED": suite.Failed, "ignored": suite.Skipped}
 )
 
-func (c *cargo) hear(line string) {
-	if c.heard >= maxHeard {
+func (c *cargo) readLine(line string) {
+	if c.kept >= maxKept {
 		return
 	}
 	var run *cargoRun
 	if len(c.open) > 0 {
 		run = c.runs[c.open[len(c.open)-1]]
-		c.heard += run.hear(line)
+		c.kept += run.readLine(line)
 	}
 	switch {
 	case strings.Contains(line, "     Running "):
@@ -88,26 +90,28 @@ func (c *cargo) hear(line string) {
 	case cargoBegan.MatchString(line):
 		c.open = append(c.open, len(c.runs))
 		c.runs = append(c.runs, &cargoRun{target: c.target, outcomes: map[string]suite.Outcome{}})
-		c.heard++
+		c.kept++
 	case run != nil && strings.HasPrefix(line, "test result: "):
 		// The runs that began within this one were started by its tests.
 		last := len(c.open) - 1
 		c.runs, c.open = c.runs[:c.open[last]+1], c.open[:last]
-		run.ended, c.target = true, run.target
+		run.ended = true
+		c.target = run.target
 		if strings.HasPrefix(line, "test result: ok.") {
 			run.passAll()
 		}
 	}
 }
 
-// hear returns the number of tests that it has not heard of before.
-func (r *cargoRun) hear(line string) int {
+// readLine reads one line of the run's output, and returns how many new tests it names.
+func (r *cargoRun) readLine(line string) int {
 	r.quoting = r.quoting || line == "failures:" || line == "successes:"
 	if r.quoting {
 		return 0
 	}
 	known := len(r.outcomes)
-	// With one thread the name is printed before the test runs, and what that prints comes before its outcome.
+	// With one thread, the name is printed before the test runs, so the test's output comes between
+	// name and outcome.
 	if m := cargoTest.FindStringSubmatch(line); m != nil {
 		r.pending, line = m[1], m[2]
 		r.outcomes[r.pending] = suite.Failed
@@ -116,12 +120,14 @@ func (r *cargoRun) hear(line string) int {
 	}
 	word, _, _ := strings.Cut(line, ", ")
 	if outcome, ok := cargoOutcomes[word]; ok && r.pending != "" {
-		r.outcomes[r.pending], r.pending = outcome, ""
+		r.outcomes[r.pending] = outcome
+		r.pending = ""
 	}
 	return len(r.outcomes) - known
 }
 
-// passAll passes the tests whose outcomes were lost among what the tests printed.
+// passAll corrects a run that has succeeded. A test that still counts as failed had its outcome
+// garbled by other output.
 func (r *cargoRun) passAll() {
 	for name, outcome := range r.outcomes {
 		if outcome == suite.Failed {
@@ -154,7 +160,8 @@ func (c *cargo) results(files fs.FS) (report suite.Report) {
 			test := suite.Test{Suite: run.target.suite(), Name: name}
 			if run.target.docs {
 				file, _, _ := strings.Cut(name, " - ")
-				test.Name, test.File = cargoLine.ReplaceAllString(name, ""), c.locate(files, file)
+				test.Name = cargoLine.ReplaceAllString(name, "")
+				test.File = c.locate(files, file)
 			} else {
 				test.File = crates.moduleFile(rootFile, name)
 			}

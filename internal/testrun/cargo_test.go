@@ -46,7 +46,7 @@ func TestCargo(t *testing.T) {
 func cargoResults(output string) suite.Report {
 	c := new(cargo)
 	for line := range strings.SplitSeq(output, "\n") {
-		c.hear(line)
+		c.readLine(line)
 	}
 	return c.results(fstest.MapFS{
 		"Cargo.toml":   {},

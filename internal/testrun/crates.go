@@ -11,7 +11,8 @@ import (
 	"remit/internal/lists"
 )
 
-// crates finds the source of what cargo has run. Cargo names a file from its package, and not the package.
+// crates finds the source files of the tests that cargo has run. Cargo prints a path relative to the
+// package, without saying which package.
 type crates struct {
 	files fs.FS
 	// dirs has the directories with a manifest.
@@ -27,7 +28,8 @@ func cratesOf(files fs.FS) crates {
 	return crates{files, dirs, map[string][]string{}}
 }
 
-// find reports whether a target may be the tree's, and returns its root file if that can be only one.
+// find reports whether a target may belong to the tree. It also returns the target's root file, if
+// exactly one package fits.
 func (c crates) find(target cargoTarget) (root string, ours bool) {
 	if target.root == "" {
 		return "", target.name != "" && len(c.dirs) > 0

@@ -19,8 +19,8 @@ import (
 // maxReport bounds what is read of one file.
 const maxReport = 256 << 20
 
-// reports yields the name and the content of each regular file below dir that matches
-// pattern. A command wrote them, so no link is followed out of dir, and no pipe is waited for.
+// reports yields the name and the content of each regular file below dir that matches pattern. It
+// reads dir as a [tree].
 func reports(dir, pattern string) iter.Seq2[string, io.Reader] {
 	return func(yield func(string, io.Reader) bool) {
 		root, err := os.OpenRoot(dir)
@@ -69,8 +69,8 @@ func (req Request) locate(files fs.FS, name string) change.Path {
 	return ""
 }
 
-// A tree is a directory that a command may have written. No link is followed out of it,
-// and no pipe is waited for.
+// A tree is a directory that a command may have written, and so cannot be trusted. Reading it follows
+// no link that leads outside, and never blocks on a named pipe.
 type tree struct{ root *os.Root }
 
 // Open implements [fs.FS] for directories and regular files.

@@ -13,17 +13,19 @@ import (
 type goLog struct {
 	// dir is where it ran.
 	dir string
-	// marked has the tests from the lines with goMark, and plain those from the others.
+	// marked has the tests that were read from lines with goMark, and plain those from the other lines.
 	marked, plain goTests
 }
 
-// goMark starts each line of package testing under -test.v=test2json, and so tells it from what
-// a test prints. Under the command's own -v there is none: https://pkg.go.dev/cmd/test2json
+// goMark starts each line that package testing prints under -test.v=test2json, which tells those lines
+// from a test's own output. It is absent if the command itself passes -v:
+// https://pkg.go.dev/cmd/test2json
 const goMark = "\x16"
 
 func readGoLog(r io.Reader) (log goLog) {
 	for line := range linesOf(r) {
-		switch _, marked, found := strings.Cut(line, goMark); {
+		_, marked, found := strings.Cut(line, goMark)
+		switch {
 		case log.dir == "":
 			log.dir = line
 		case found:
@@ -35,8 +37,8 @@ func readGoLog(r io.Reader) (log goLog) {
 	return log
 }
 
-// results returns the results, without their suite, of a binary that ended with status.
-// That is empty if it was killed.
+// results returns the log's results, with Suite left empty. status is the binary's exit status, or ""
+// if it was killed.
 func (log goLog) results(declared map[string][]change.Path, status string) (report suite.Report) {
 	tests := log.marked.results
 	if len(tests) == 0 {
@@ -47,7 +49,7 @@ func (log goLog) results(declared map[string][]change.Path, status string) (repo
 		if in := declared[top]; len(in) > 0 {
 			result.File = in[0]
 		} else if len(log.marked.results) == 0 {
-			// A test has printed the output of another package's.
+			// This is another package's test, whose output a test here has printed.
 			continue
 		}
 		report = append(report, result)
@@ -59,7 +61,7 @@ func (log goLog) results(declared map[string][]change.Path, status string) (repo
 	return report
 }
 
-// goTests follows the tests in verbose output. Each has failed until it is seen to end.
+// goTests follows the tests in verbose output. A test counts as failed until its end is seen.
 type goTests struct {
 	results suite.Report
 	// running has the index of each result that has not ended.
@@ -67,7 +69,8 @@ type goTests struct {
 }
 
 var (
-	// What a test prints without a newline stands before these. What it logs is indented.
+	// A test's output that lacks a final newline may precede these. Logged lines are indented, and so
+	// never begin a test.
 	goBegan = regexp.MustCompile(`^(?:\S.*)?=== RUN   ((?:Test|Example|Fuzz)\S*)$`)
 	goEnded = regexp.MustCompile(`--- (PASS|FAIL|SKIP): (\S+) \(\d+\.\d+s\)$`)
 

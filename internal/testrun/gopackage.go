@@ -45,8 +45,8 @@ func goBuilds(files fs.FS) func(file string) bool {
 
 var goTestName = regexp.MustCompile(`^(Test|Example|Fuzz)`)
 
-// goDeclared returns the files that declare each test of the package in dir.
-// Under build constraints there may be several, and then those that are built here come first.
+// goDeclared returns the files that declare each test of the package in dir. Build constraints let
+// several files declare one test. Those that are built on this system then come first.
 func goDeclared(files fs.FS, dir string) map[string][]change.Path {
 	declared := map[string][]change.Path{}
 	tests, _ := goFiles(files, dir)
@@ -74,12 +74,15 @@ var goModule = regexp.MustCompile(`(?m)^\s*module[\s("]+([^\s"]+)`)
 
 // goImportPath returns the import path of the package in dir, or dir if it is in no module.
 func goImportPath(files fs.FS, dir string) string {
-	for above, below := dir, ""; ; above, below = path.Dir(above), path.Join(path.Base(above), below) {
+	above, below := dir, ""
+	for {
 		if m := goModule.FindStringSubmatch(text(files, path.Join(above, "go.mod"))); m != nil {
 			return path.Join(m[1], below)
 		}
 		if above == "." {
 			return dir
 		}
+		below = path.Join(path.Base(above), below)
+		above = path.Dir(above)
 	}
 }

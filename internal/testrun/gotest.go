@@ -25,14 +25,14 @@ var (
 	goQuiet []byte
 )
 
-// goTest learns the results of go test, which it has start each test binary through a script.
+// goTest collects the results of go test, by having it start each test binary through a script.
 // GOFLAGS=-json would be simpler, but it changes what go list and go env print.
 type goTest struct {
 	Request
-	// home holds the script, and what that writes.
+	// home is the directory with the script and its logs.
 	home string
-	// heard has what the go command said of the packages for which it started no binary.
-	heard map[string]suite.Outcome
+	// printed has the outcome that the go command printed for each package whose tests it did not start.
+	printed map[string]suite.Outcome
 }
 
 func openGo(req Request) (source, error) {
@@ -48,8 +48,9 @@ func openGo(req Request) (source, error) {
 	return g, err
 }
 
-// focus tells the script which packages to run, and which of their tests to skip: that leaves
-// -run to the command. It hides the other packages' test files, so that they are not even linked.
+// focus tells the script which packages to run, and which of their tests to skip. Skipping leaves -run
+// free for the command's own use. It also hides the test files of other packages, so that they are not
+// even linked.
 func (g *goTest) focus() error {
 	root, err := os.OpenRoot(g.Workspace)
 	if err != nil {
@@ -79,7 +80,7 @@ func (g *goTest) focus() error {
 	overlay := struct{ Replace map[string]string }{map[string]string{}}
 	for dir := range sourceDirs(files) {
 		tests, code := goFiles(files, dir)
-		// To name a directory that is left without a file is an error.
+		// A package must keep at least one file, or a command that names it would fail.
 		if focused[dir] || len(tests) == 0 || !slices.ContainsFunc(code, goBuilds(files)) {
 			continue
 		}
@@ -117,8 +118,8 @@ var (
 	goUntested = regexp.MustCompile(`^(?:\?   )?\t(\S+)\t(?:\[no test files\]$|\tcoverage: )`)
 )
 
-func (g *goTest) hear(line string) {
-	if len(g.heard) >= maxHeard {
+func (g *goTest) readLine(line string) {
+	if len(g.printed) >= maxKept {
 		return
 	}
 	var event struct{ Test, Output string }
@@ -126,9 +127,9 @@ func (g *goTest) hear(line string) {
 		line = strings.TrimSuffix(event.Output, "\n")
 	}
 	if m := goUnbuilt.FindStringSubmatch(line); m != nil {
-		g.heard[m[1]] = suite.Failed
+		g.printed[m[1]] = suite.Failed
 	} else if m := goUntested.FindStringSubmatch(line); m != nil && len(g.Focus) == 0 {
-		g.heard[m[1]] = cmp.Or(g.heard[m[1]], suite.Passed)
+		g.printed[m[1]] = cmp.Or(g.printed[m[1]], suite.Passed)
 	}
 }
 
@@ -164,21 +165,22 @@ func (g *goTest) ran(files fs.FS) (report suite.Report) {
 	return report
 }
 
-// notRun returns what was heard of the tree's packages. The same words are said of
-// a pattern that matches none, and may come from a test that runs go test on a fixture.
+// notRun returns the printed outcomes of only those packages that are in the tree. The go command
+// prints the same lines for a pattern that matches no package, and a test may run go test on a
+// fixture.
 func (g *goTest) notRun(files fs.FS) (report suite.Report) {
-	if len(g.heard) == 0 {
+	if len(g.printed) == 0 {
 		return nil
 	}
-	heard := maps.Clone(g.heard)
+	printed := maps.Clone(g.printed)
 	for dir := range sourceDirs(files) {
 		if tests, code := goFiles(files, dir); len(tests)+len(code) == 0 {
 			continue
 		}
 		importPath := goImportPath(files, dir)
-		if outcome, ok := heard[importPath]; ok {
+		if outcome, ok := printed[importPath]; ok {
 			report = append(report, suite.Result{Test: suite.Test{Suite: importPath}, Outcome: outcome})
-			delete(heard, importPath)
+			delete(printed, importPath)
 		}
 	}
 	return report

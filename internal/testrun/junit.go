@@ -17,12 +17,12 @@ import (
 	"remit/internal/suite"
 )
 
-// junit learns results from the JUnit XML files that a check says it writes.
+// junit collects results from the JUnit XML files that a check says it writes.
 // The format has no standard. Its dialects: https://github.com/testmoapp/junitxml
 type junit struct{ Request }
 
-// openJUnit deletes the reports that are there already. That also keeps Gradle
-// from finding its tests up to date. Other files that the patterns match stay.
+// openJUnit deletes the reports of earlier runs, which also keeps Gradle from skipping its tests as up
+// to date. A file that the patterns match stays if it is not a report.
 func openJUnit(req Request) (source, error) {
 	j := junit{req}
 	if len(req.Check.Report) == 0 {
@@ -46,7 +46,7 @@ func openJUnit(req Request) (source, error) {
 
 var globSyntax = regexp.MustCompile(`[*?\[\]{}\\]`)
 
-// matches yields each file that the check's patterns match, or that is XML in a directory that they match.
+// matches yields each file that the check's patterns match, and each XML file below a directory that they match.
 func (j junit) matches() iter.Seq2[string, io.Reader] {
 	return func(yield func(string, io.Reader) bool) {
 		dir := globSyntax.ReplaceAllString(string(j.Check.Dir), `\$0`)
@@ -65,7 +65,7 @@ func (j junit) matches() iter.Seq2[string, io.Reader] {
 }
 
 func (j junit) amend(map[string]string) {}
-func (j junit) hear(string)             {}
+func (j junit) readLine(string)         {}
 
 func (j junit) report() (report suite.Report) {
 	root, err := os.OpenRoot(j.Workspace)
@@ -85,7 +85,7 @@ func (j junit) read(files fs.FS, content io.Reader) (report suite.Report) {
 		test := c.test()
 		test.File = j.locate(files, c.file)
 		if c.message == "collection failure" || c.message == "collection skipped" {
-			// Pytest makes a test of a module that it did not load.
+			// Pytest reports a module that it did not load as if it were a test.
 			file := j.locate(files, strings.ReplaceAll(c.name, ".", "/")+".py")
 			if file == "" || c.outcome != suite.Failed {
 				continue
@@ -101,7 +101,8 @@ func (j junit) read(files fs.FS, content io.Reader) (report suite.Report) {
 	return report
 }
 
-// pytestTest names a test as the plugin does. Its class is its file's path and its classes, joined by dots.
+// pytestTest gives a case the name that the pytest plugin would. In pytest's XML, the class name is
+// the file's path followed by the test's classes, all joined by dots.
 func (j junit) pytestTest(files fs.FS, c junitCase) suite.Test {
 	const deepest = 32
 	parts := strings.SplitN(c.class, ".", deepest)
@@ -133,7 +134,8 @@ func (c junitCase) test() suite.Test {
 	if c.class == "" {
 		return suite.Test{Suite: strings.Join(c.suites, " > "), Name: c.name}
 	}
-	// The outermost suite may be named for the run or the process, and the inner ones tell namesakes apart.
+	// The outermost suite is left out, since it may be named after the run or the process. The inner
+	// ones tell apart tests of the same name.
 	if len(c.suites) > 1 && c.name != "" {
 		inner := lists.Filter(c.suites[1:], func(name string) bool { return name != c.class })
 		c.name = strings.Join(append(inner, c.name), " > ")
@@ -180,7 +182,8 @@ func readJUnit(content io.Reader) (cases []junitCase) {
 	return cases
 }
 
-// readCase reads up to the end of a testcase. Surefire's flakyFailure is of one that passed in the end.
+// readCase reads up to the end of a testcase element. It ignores Surefire's flakyFailure, which marks
+// a test that passed on a retry.
 func readCase(decoder *xml.Decoder, start xml.StartElement) junitCase {
 	type note struct {
 		Message string `xml:"message,attr"`

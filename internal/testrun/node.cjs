@@ -1,5 +1,6 @@
-// Every node process of a check loads this, through NODE_OPTIONS. One that runs tests writes their
-// results beside it. It adds no reporter by an option, since that would displace the owner's.
+// Every node process of a check loads this file, through NODE_OPTIONS. A process that runs tests
+// writes their results into this file's directory. No reporter is added by an option, since that would
+// displace the owner's.
 'use strict';
 
 const childProcess = require('child_process');
@@ -54,7 +55,7 @@ function wrap(object, method, replacement) {
   };
 }
 
-// onRequire lets amend replace what is required by a name that matches pattern.
+// onRequire passes each module whose name matches pattern through amend, which may replace it.
 function onRequire(pattern, amend) {
   wrap(Module, '_load', (load, name, ...rest) => {
     const loaded = load(name, ...rest);

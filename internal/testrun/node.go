@@ -20,7 +20,7 @@ var nodeShim []byte
 // maxNodeRecord bounds a line of the shim's reports.
 const maxNodeRecord = 1 << 20
 
-// node learns the results of node:test, jest, vitest and mocha, from a shim that each node process loads.
+// node collects the results of node:test, jest, vitest and mocha, from a shim that each node process loads.
 type node struct {
 	Request
 	// option is what NODE_OPTIONS needs to load the shim.
@@ -69,7 +69,7 @@ func (n *node) amend(vars map[string]string) {
 	vars["NODE_OPTIONS"] = strings.TrimSpace(vars["NODE_OPTIONS"] + " " + n.option)
 }
 
-func (n *node) hear(string) {}
+func (n *node) readLine(string) {}
 
 func (n *node) report() (report suite.Report) {
 	for _, r := range reports(n.Dir, "node/*.jsonl") {
@@ -98,7 +98,7 @@ func readNodeRecords(r io.Reader) (records []nodeRecord) {
 	return records
 }
 
-// results names the tests of one report. The second of a name in its file is "NAME #2".
+// results returns the results in one report. If a file has two tests of one name, the second becomes "NAME #2".
 func (n *node) results(records []nodeRecord) (report suite.Report) {
 	names := map[string]string{}
 	seen := map[suite.Test]int{}
@@ -112,7 +112,7 @@ func (n *node) results(records []nodeRecord) (report suite.Report) {
 		if test.Name == "" && seen[test] > 1 {
 			continue
 		}
-		// A test may have been given such a name by its author.
+		// The numbered name may be taken too, by a test that its author called so.
 		for seen[test] > 1 {
 			test.Name = fmt.Sprintf("%s #%d", test.Name, seen[test])
 			seen[test]++

@@ -20,14 +20,14 @@ import (
 //go:embed pytest_plugin.py
 var pytestPlugin []byte
 
-// pytest learns the results of pytest from a plugin, which it offers as an entry point on PYTHONPATH:
+// pytest collects the results of pytest from a plugin, which it offers as an entry point on PYTHONPATH:
 // https://docs.pytest.org/en/stable/how-to/writing_plugins.html#setuptools-entry-points
 //
-// Many commands replace that variable. A plugin named in PYTEST_PLUGINS would then stop pytest,
-// but an entry point is only not found, and pytest writes JUnit XML instead.
+// Many commands replace PYTHONPATH. A plugin named in PYTEST_PLUGINS would then fail to load, and stop
+// pytest. A missing entry point does no harm, and pytest then writes JUnit XML instead.
 type pytest struct {
 	Request
-	// home holds the plugin, and what that writes.
+	// home is the directory with the plugin and its logs.
 	home string
 }
 
@@ -52,13 +52,13 @@ func openPytest(req Request) (source, error) {
 
 func (p *pytest) amend(vars map[string]string) {
 	prepend(vars, "PYTHONPATH", p.home, ":")
-	// It would overrule a --junitxml in pytest's own settings.
+	// A check that names its reports may have a --junitxml in pytest's settings, which ours would overrule.
 	if len(p.Check.Report) == 0 {
 		prepend(vars, "PYTEST_ADDOPTS", contract.Quote("--junitxml="+filepath.Join(p.home, "junit.xml")), " ")
 	}
 }
 
-func (p *pytest) hear(string) {}
+func (p *pytest) readLine(string) {}
 
 func (p *pytest) report() (report suite.Report) {
 	root, err := os.OpenRoot(p.Workspace)
@@ -92,7 +92,8 @@ func (p *pytest) read(files fs.FS, log io.Reader) (report suite.Report) {
 		}
 		test := suite.Test{Suite: string(file), Name: event.Name, File: file}
 		if _, seen := at[test]; !seen {
-			at[test], report = len(report), append(report, suite.Result{Test: test})
+			at[test] = len(report)
+			report = append(report, suite.Result{Test: test})
 		}
 		report[at[test]].Outcome = event.Outcome
 	}
@@ -101,8 +102,8 @@ func (p *pytest) read(files fs.FS, log io.Reader) (report suite.Report) {
 
 var outcomes = []suite.Outcome{suite.Passed, suite.Failed, suite.Skipped}
 
-// isPytestSuite reports whether what could not be collected is a file of tests.
-// A directory or a package is no test's suite, so it would never be seen to pass.
+// isPytestSuite reports whether name, which pytest could not collect, is a file of tests. A directory
+// or a package is not the suite of any test, so no later run could show that it passes.
 func isPytestSuite(files fs.FS, name string) bool {
 	return isFile(files, name) && path.Base(name) != "__init__.py"
 }

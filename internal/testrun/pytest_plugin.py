@@ -12,7 +12,7 @@ HOME = os.path.dirname(os.path.abspath(__file__))
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(args):
-    # This is asked for only in case the plugin is not loaded.
+    # Remit asks for JUnit XML only as a fallback, for when this plugin is not loaded.
     args[:] = [arg for arg in args if arg != "--junitxml=" + os.path.join(HOME, "junit.xml")]
 
 

@@ -30,29 +30,30 @@ type Request struct {
 	Focus []change.Path
 }
 
-// A source learns the results of one family of runners.
+// A source collects the results of one family of test runners.
 type source interface {
-	// amend adds to the command's variables what asks for a report.
+	// amend sets the variables that ask the runners for a report.
 	amend(vars map[string]string)
-	// hear is given each line that the command prints, without its end and its colours.
-	hear(line string)
-	// report returns what it has learned, once the command has ended.
+	// readLine is given each line that the command prints, without its line ending and colours.
+	readLine(line string)
+	// report returns the results, once the command has ended.
 	report() suite.Report
 }
 
-// openers has a function for each source, which writes into the request's Dir what that needs.
-// JUnit is the last, since it counts only if no other has a result.
+// openers has a function for each source, which writes the source's files into the request's Dir.
+// JUnit comes last, since its results count only if no other source has any.
 var openers = []func(Request) (source, error){openGo, openPytest, openCargo, openNode, openJUnit}
 
 const (
-	// maxLine bounds what is heard of one line.
+	// maxLine bounds how much of one line the sources are given.
 	maxLine = 64 << 10
-	// maxHeard bounds the results that a source keeps of what a command prints.
-	maxHeard = 1 << 20
+	// maxKept bounds how many results a source keeps from a command's output.
+	maxKept = 1 << 20
 )
 
-// addedVar lists the variables that were amended, and addedVar_NAME holds the text that was
-// added to each. A runner takes that out again, so that what its tests start is not recorded.
+// addedVar lists the variables that were amended, and addedVar_NAME holds the text that was added to
+// each. Remit's hook in a runner removes that text again, so that commands which the tests start are
+// not recorded.
 const addedVar = "REMIT_ADDED"
 
 // A Recorder records the tests of one run of a command. It is for one goroutine at a time.
@@ -63,7 +64,7 @@ type Recorder struct {
 	line []byte
 }
 
-// Open readies a recorder, before its command starts.
+// Open prepares a recorder. Call it before the command starts.
 func Open(req Request) (*Recorder, error) {
 	r := &Recorder{inside: req.Inside}
 	for _, open := range openers {
@@ -76,7 +77,7 @@ func Open(req Request) (*Recorder, error) {
 	return r, nil
 }
 
-// Amend adds to the command's variables what asks for the reports.
+// Amend adds to the command's variables the settings that ask the runners for reports.
 func (r *Recorder) Amend(vars map[string]string) {
 	before := maps.Clone(vars)
 	for _, s := range r.sources {
@@ -123,7 +124,7 @@ func (r *Recorder) endLine() {
 		line = strings.ReplaceAll(ansi.Strip(line), "\x0f", "")
 	}
 	for _, s := range r.sources {
-		s.hear(line)
+		s.readLine(line)
 	}
 }
 
@@ -134,7 +135,7 @@ func (r *Recorder) Report() (report suite.Report) {
 		r.endLine()
 	}
 	for _, s := range r.sources {
-		// The files would hold the same tests again, under other names.
+		// If another source has results, the JUnit files would hold the same tests again, under other names.
 		if _, isJUnit := s.(junit); !isJUnit || len(report) == 0 {
 			report = append(report, s.report()...)
 		}

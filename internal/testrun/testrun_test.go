@@ -12,7 +12,7 @@ import (
 type listener struct{ lines []string }
 
 func (l *listener) amend(map[string]string) {}
-func (l *listener) hear(line string)        { l.lines = append(l.lines, line) }
+func (l *listener) readLine(line string)    { l.lines = append(l.lines, line) }
 func (l *listener) report() suite.Report    { return nil }
 
 func TestSourcesHearWholeLines(t *testing.T) {
