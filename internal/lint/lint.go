@@ -1,5 +1,5 @@
-// Package lint knows linters: which checks are nothing else, and what switches
-// one off for a whole file. It does no I/O.
+// Package lint recognises checks that only run linters, and edits that switch a linter off for a whole
+// file. It does no I/O.
 package lint
 
 import (
@@ -62,7 +62,7 @@ var (
 	}
 
 	lintWords = []string{"lint", "linter", "fmt", "format", "formatting", "vet", "typecheck", "style"}
-	// otherWords in a name tell of more than linting.
+	// otherWords in a name suggest that it does more than lint.
 	otherWords = []string{"build", "compile", "generate", "install"}
 	testWords  = []string{"test", "tests", "spec", "specs", "e2e", "coverage"}
 	runners    = []string{
@@ -78,7 +78,7 @@ var (
 // may need: it lints, checks types or checks formatting.
 func Only(c contract.Check) bool {
 	calls := lists.Filter(c.Run.Calls(), func(call []string) bool { return !neutral.has(call) })
-	// The calls lack what a variable stands for, which may be a whole command.
+	// Calls leaves variables unexpanded, and one of them may hold a whole command.
 	variables := variable.FindAllString(string(c.Run), -1)
 	if slices.ContainsFunc(calls, mayTest) || slices.ContainsFunc(variables, namesTests) {
 		return false
@@ -145,7 +145,7 @@ func operands(args []string) (words []string) {
 	return words
 }
 
-// namesLint reports whether the name of a check, a target or a script tells of linting alone.
+// namesLint reports whether the name of a check, a target or a script suggests that it only lints.
 func namesLint(name string) bool {
 	lints := mentions(name, lintWords) || linters.has([]string{name}) ||
 		mentions(name, []string{"type", "types"}) && mentions(name, []string{"check"})

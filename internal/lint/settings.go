@@ -53,15 +53,16 @@ func entries(text string) (found []mark) {
 // A scope is a section or a setting, which holds the lines that are indented further.
 type scope struct {
 	indent int
-	// path has its name, after those of the scopes around it. Each follows a space.
+	// path lists the names of the enclosing scopes and then this one's, each after a space.
 	path string
 }
 
 // maxPath bounds a scope's path, so that deep nesting costs no more than its length.
 const maxPath = 200
 
-// settings returns the lines that ignore, exclude or switch off, and of a shared file only those of a linter.
-// It goes by sections and indentation, and so reads TOML, INI, YAML, JSON and JavaScript alike.
+// settings returns the lines that ignore, exclude or switch off something. In a shared file, it looks
+// only at linters' sections. It goes by headings and indentation, and so reads TOML, INI, YAML, JSON
+// and JavaScript alike.
 func settings(text string, shared bool) (found []mark) {
 	scopes := []scope{{indent: -1}}
 	for i, raw := range strings.Split(text, "\n") {

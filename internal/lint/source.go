@@ -13,12 +13,14 @@ type language struct {
 	names []string
 	// tokens matches each comment and each string, so that neither is looked for within the other.
 	tokens *regexp.Regexp
-	// anywhere matches the comments that hold for the file wherever they stand, leading those that do so
-	// above all code, and margin those that do so at the start of a line, until enable matches a later one.
+	// These match the comments that switch a linter off for the whole file. An anywhere comment counts
+	// in any position, and a leading comment only above all code. A margin comment counts at the start
+	// of a line, unless a later enable comment undoes it.
 	anywhere, leading, margin, enable *regexp.Regexp
 }
 
-// No token needs its end. A search for one that is missing would be repeated from each start, in quadratic time.
+// Each token also matches without its closing delimiter. Otherwise the search for a missing one would
+// be repeated from each opening, in quadratic time.
 const (
 	slashes  = `//.*|/\*(?s:.*?)(?:\*/|$)`
 	hash     = `#.*`
@@ -86,6 +88,7 @@ func languageOf(p change.Path, text string) (language, bool) {
 	return shell, !p.IsProse() && shebang.MatchString(text)
 }
 
+// marks returns the suppressions in a source file, in the order of their lines.
 func (l language) marks(text string) []mark {
 	var found, open []mark
 	line, end, leading := 1, 0, true
@@ -94,7 +97,8 @@ func (l language) marks(text string) []mark {
 		line += strings.Count(code, "\n")
 		leading = leading && strings.TrimSpace(code) == ""
 		atMargin := span[0] == 0 || text[span[0]-1] == '\n'
-		switch m := (mark{line: line, text: token}); {
+		m := mark{line: line, text: token}
+		switch {
 		case matches(l.anywhere, token), leading && matches(l.leading, token):
 			found = append(found, m)
 		case atMargin && matches(l.margin, token):
@@ -112,11 +116,13 @@ func (l language) marks(text string) []mark {
 
 var (
 	rustList = re(`(?s)^#!\[.*?\b(allow|expect)\((.*)`)
-	// rustLint matches a name in that list, or else what holds no names.
+	// rustLint captures a lint's name in that list. It also matches comments, strings and "reason =",
+	// to skip them.
 	rustLint = re(slashes + longText + `|reason\s*=|([\w:]+)`)
 )
 
-// split returns a mark for each lint that an attribute of Rust lists, so that only a new name is new.
+// split returns a mark for each lint that a Rust attribute lists, so that editing the list reports
+// only the added names. Any other mark is returned as it is.
 func (m mark) split() (marks []mark) {
 	list := rustList.FindStringSubmatch(m.text)
 	if list == nil {
@@ -130,7 +136,7 @@ func (m mark) split() (marks []mark) {
 	return marks
 }
 
-// withoutLast returns marks less the last one that is addressed to a linter.
+// withoutLast removes the last of marks that addresses the given linter.
 func withoutLast(marks []mark, linter string) []mark {
 	const farthest = 100 // This keeps the search of a long file linear.
 	for i := len(marks) - 1; i >= max(0, len(marks)-farthest); i-- {

@@ -30,7 +30,7 @@ type mark struct {
 	under string
 }
 
-// key is the same for a mark that has only been moved or laid out anew.
+// key identifies a mark, whatever its position, spacing and quoting.
 func (m mark) key() string {
 	return m.under + "\n" + layout.Replace(m.text)
 }

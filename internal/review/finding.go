@@ -12,6 +12,9 @@ import (
 // A FindingID numbers a finding within its job: F1, F2, ….
 type FindingID string
 
+// is reports whether two ids are the same in any letter case.
+func (id FindingID) is(other FindingID) bool { return strings.EqualFold(string(id), string(other)) }
+
 // A Severity says how much a finding matters.
 type Severity string
 
@@ -59,10 +62,11 @@ type Finding struct {
 // A Proof is test files that a reviewer wrote to show a finding. The host runs them.
 type Proof struct {
 	Files []change.Path `json:"files"`
-	// Tree is the snapshot On with those files. Both are empty if the host refused them.
+	// On is the snapshot that was reviewed, and Tree is On with Files added. Both are empty if the
+	// host refused the files.
 	Tree change.Tree `json:"tree,omitempty"`
 	On   change.Tree `json:"on,omitempty"`
-	// Status is empty until they have run. Why says in a line what the host saw.
+	// Status is empty until the tests have run. Why says in one line what the host saw.
 	Status ProofStatus `json:"status,omitempty"`
 	Why    string      `json:"why,omitempty"`
 }
@@ -77,7 +81,7 @@ const (
 	PassesNow     ProofStatus = "passes_now" // it was reproduced on an earlier snapshot
 )
 
-// Phrase words s for people.
+// Phrase returns s as words for people to read.
 func (s ProofStatus) Phrase() string { return strings.ReplaceAll(string(s), "_", " ") }
 
 // An Action is what a builder did about a finding.

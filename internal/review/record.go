@@ -9,7 +9,7 @@ import (
 	"remit/internal/change"
 )
 
-// A Decision is a verdict's word.
+// A Decision says whether a verdict approves the change.
 type Decision string
 
 // The decisions.
@@ -37,13 +37,13 @@ type Verdict struct {
 	Prior    []Ruling  `json:"prior_findings"`
 }
 
-// Objection returns the finding that stands for a refusal without any, which
-// needs a handle for the builder to answer and the owner to waive.
+// Objection returns a finding to stand for a verdict that requests changes but has no findings. The
+// builder needs a finding to answer, and the owner needs one to waive.
 func (v Verdict) Objection() Finding {
 	return Finding{Severity: Medium, Title: "Changes requested", Detail: v.Summary}
 }
 
-// A Ruling is a reviewer's word on an earlier finding.
+// A Ruling is a reviewer's decision on an earlier finding.
 type Ruling struct {
 	ID     FindingID `json:"id"`
 	Status Status    `json:"status"`
@@ -59,7 +59,7 @@ type Origin struct {
 	Deciding bool `json:"deciding,omitempty"`
 }
 
-// backedBy reports whether an open finding makes a refusal from o block.
+// backedBy reports whether the open finding f is enough to block a job that o has refused.
 func (o Origin) backedBy(f Finding) bool { return o.Deciding || f.Serious() }
 
 // An Entry is a verdict as it counts: its findings are numbered, and it has
@@ -84,10 +84,9 @@ type Record struct {
 	Carried bool `json:"carried,omitempty"`
 }
 
-// Weigh returns the entry for a verdict. Its findings always count. An earlier
-// finding that it does not mention stays open, and a reviewer who does not
-// decide can close only the findings of its own source. One whose proof still
-// fails can be withdrawn, but not resolved.
+// Weigh returns the entry for a verdict. The verdict's new findings always count, and an earlier
+// finding that it does not mention stays open. A reviewer who is not the deciding one can close only
+// findings from its own source. A finding whose proof still fails can be withdrawn, but not resolved.
 func (r Record) Weigh(v Verdict, from Origin) Entry {
 	e := Entry{Origin: from, Verdict: Verdict{Decision: v.Decision, Summary: v.Summary}}
 	for _, ruling := range v.Prior {
@@ -117,10 +116,10 @@ func (r Record) Number(findings []Finding, from Origin) (numbered []Finding) {
 	return numbered
 }
 
-// Unruled lists the host's own open findings on which v is silent.
+// Unruled lists the open findings that the host itself raised, and that v does not rule on.
 func (r Record) Unruled(v Verdict) (ids []string) {
 	for _, f := range r.Open() {
-		ruled := slices.ContainsFunc(v.Prior, func(p Ruling) bool { return strings.EqualFold(string(p.ID), string(f.ID)) })
+		ruled := slices.ContainsFunc(v.Prior, func(p Ruling) bool { return p.ID.is(f.ID) })
 		if f.Source == Evidence && !ruled {
 			ids = append(ids, string(f.ID))
 		}
@@ -144,7 +143,7 @@ func (r *Record) Enter(e Entry) {
 // Find returns the finding with the given id in any letter case, or nil.
 func (r Record) Find(id FindingID) *Finding {
 	for i := range r.Findings {
-		if strings.EqualFold(string(r.Findings[i].ID), string(id)) {
+		if r.Findings[i].ID.is(id) {
 			return &r.Findings[i]
 		}
 	}
@@ -156,9 +155,8 @@ func (r Record) Open() []Finding {
 	return slices.DeleteFunc(slices.Clone(r.Findings), func(f Finding) bool { return f.Status != Open })
 }
 
-// Blocking lists the open findings that keep the job from being accepted:
-// those above low, whatever the verdict's word. If the reviewer refused for
-// low findings alone, those block.
+// Blocking lists the open findings that keep the job from being accepted: those above low, whatever
+// the decision. If the reviewer requested changes for low findings alone, those block.
 func (r Record) Blocking() []Finding {
 	serious := slices.DeleteFunc(r.Open(), func(f Finding) bool { return !f.Serious() })
 	if len(serious) == 0 && r.Decision == RequestChanges {
@@ -172,11 +170,11 @@ func (r Record) Residual() []Finding {
 	if r.Decision != Approve {
 		return nil
 	}
-	return slices.DeleteFunc(r.Open(), func(f Finding) bool { return f.Severity != Low })
+	return slices.DeleteFunc(r.Open(), Finding.Serious)
 }
 
-// Vet returns those of a builder's answers that count, and why any other does
-// not. mayDefer is true if a requester asked for this round after an approval.
+// Vet returns the builder's responses that count, and a reason for each that does not. mayDefer is
+// true if a requester asked for this round after an approval.
 func (r Record) Vet(responses []Response, round int, mayDefer bool) (taken []Response, refused []string) {
 	for _, response := range responses {
 		f := r.Find(response.ID)
@@ -207,7 +205,7 @@ func refusal(f *Finding, response Response, mayDefer bool) string {
 		return "has no known action"
 	case response.Action == Dispute && strings.TrimSpace(response.Note) == "":
 		return "is disputed without a reason"
-	case response.Action == Defer && (f.Severity != Low || !mayDefer):
+	case response.Action == Defer && (f.Serious() || !mayDefer):
 		return "may not be deferred"
 	}
 	return ""
@@ -217,6 +215,7 @@ func refusal(f *Finding, response Response, mayDefer bool) string {
 // in the given round, which gives a reviewer something new to judge.
 func (r Record) Contested(round int) bool {
 	return slices.ContainsFunc(r.Open(), func(f Finding) bool {
-		return f.Response != nil && f.Response.Round == round && (f.Response.Action == Dispute || f.Response.Action == Defer)
+		answer := f.Response
+		return answer != nil && answer.Round == round && (answer.Action == Dispute || answer.Action == Defer)
 	})
 }

@@ -32,19 +32,22 @@ func graft(source, donor block) string {
 		}
 		switch same := unmatched[it.key]; {
 		case !it.test && len(same) > 0:
-			at, unmatched[it.key] = same[0]+1, same[1:]
+			at = same[0] + 1
+			unmatched[it.key] = same[1:]
 			if it.body != nil {
 				twins[same[0]] = *it.body
 			}
 		case !it.test && it.isUnique() && ownTests[it.key] && !donorTests[it.key]:
-			// Only tests need it, and source alone says so.
+			// Source compiles this item only for tests, so its version was dropped with them. Donor's
+			// tests may need it.
 			added[at] += onNewLine(it.text)
 		case !it.test:
 			added[len(code)] += onNewLine(testsAlone(it))
 		case len(same) == 0 || !code[same[0]].isUnique():
 			added[at] += onNewLine(it.text)
 		case it.key.is("mod"):
-			// Source has the same module without its cfg. Any other item that it has as code serves as it is.
+			// Source has this test module as ordinary code, and donor's replaces it. Of any other such
+			// item, source's stays.
 			it.text = onNewLine(it.text)
 			code[same[0]] = it
 		}
@@ -63,7 +66,8 @@ func graft(source, donor block) string {
 	return out.String() + added[len(code)] + source.tail.text
 }
 
-// isUnique reports whether no other item may have the same key. One with a cfg may have a counterpart.
+// isUnique reports whether Rust forbids a second item with the same key. An item under a cfg may have
+// a counterpart under another.
 func (it item) isUnique() bool {
 	ofTrait := it.key.is("impl") && strings.Contains(string(it.key), " for ")
 	return !it.conditional && (ofTrait || it.key.is("use") || slices.ContainsFunc(named, it.key.is))
@@ -90,7 +94,7 @@ func (it item) holdsTest() bool {
 	return it.test || it.body != nil && slices.ContainsFunc(it.body.items, item.holdsTest)
 }
 
-// onNewLine keeps text out of a comment that may stand before it.
+// onNewLine starts text on a new line, so that it cannot become part of a line comment before it.
 func onNewLine(text string) string {
 	if text == "" || strings.HasPrefix(text, "\n") || strings.HasPrefix(text, "\r\n") {
 		return text

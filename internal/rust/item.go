@@ -9,14 +9,14 @@ import (
 
 // A block is the content of a file, of an inline module or of an impl.
 type block struct {
-	// head has its inner attributes and inner documentation, and tail what follows its last item.
+	// head has the block's inner attributes and inner documentation. tail is what follows its last item.
 	head, tail span
 	items      []item
-	// test is set by an inner attribute.
+	// test is set if an inner attribute makes the whole block a test.
 	test bool
 }
 
-// A span is a run of tokens, with its text from the end of the token before.
+// A span is a run of tokens. Its text includes the white space before the first.
 type span struct {
 	text   string
 	tokens []token
@@ -29,7 +29,8 @@ type item struct {
 	key key
 	// test is set if it is compiled only for tests, and conditional if it has any cfg.
 	test, conditional bool
-	// body is that of an inline module or an impl. It stands between opening and a brace.
+	// body is set for an inline module or an impl. opening is then all of the item up to and including
+	// its first brace.
 	body    *block
 	opening span
 }
@@ -43,7 +44,7 @@ func (k key) is(keyword string) bool { return strings.HasPrefix(string(k), keywo
 type parser struct {
 	source string
 	tokens []token
-	// closers has, at the index of each opening bracket, that of the one that closes it.
+	// closers maps the index of each opening bracket to that of its closing one. Other tokens map to themselves.
 	closers []int
 }
 
@@ -61,7 +62,8 @@ func parse(source string) block {
 			open = append(open, i)
 		case ")", "]", "}":
 			if last := len(open) - 1; last >= 0 {
-				p.closers[open[last]], open = i, open[:last]
+				p.closers[open[last]] = i
+				open = open[:last]
 			}
 		}
 	}
@@ -100,7 +102,8 @@ func (p parser) block(from, to, depth int) (b block) {
 	for i := from; i < to && (p.tokens[i].isComment() || p.at(i, "#", "!", "[")); i = p.next(i) {
 		if p.at(i, "#") {
 			i += 2
-			b.test, start = b.test || p.marksTest(i), p.next(i)
+			b.test = b.test || p.marksTest(i)
+			start = p.next(i)
 		} else if p.tokens[i].isInnerDoc() {
 			start = i + 1
 		}
@@ -108,7 +111,8 @@ func (p parser) block(from, to, depth int) (b block) {
 	b.head = p.span(from, start)
 	for slices.ContainsFunc(p.tokens[start:to], func(t token) bool { return !t.isComment() }) {
 		it := p.item(start, to, depth)
-		b.items, start = append(b.items, it), start+len(it.tokens)
+		b.items = append(b.items, it)
+		start += len(it.tokens)
 	}
 	b.tail = p.span(start, to)
 	return b
@@ -133,14 +137,16 @@ func (p parser) item(from, to, depth int) (it item) {
 	if closer := p.closers[last]; closer > last && depth < maxDepth && (it.key.is("mod") || it.key.is("impl")) {
 		body := p.block(last+1, closer, depth+1)
 		body.tail.text += strings.TrimSuffix(p.span(closer, closer+1).text, p.tokens[closer].text)
-		it.body, it.opening, it.test = &body, p.span(from, last+1), it.test || body.test
+		it.body, it.opening = &body, p.span(from, last+1)
+		it.test = it.test || body.test
 	}
 	return it
 }
 
 // lastOf returns the index of the semicolon, or of the opening of the braces, that ends a declaration.
 func (p parser) lastOf(from, to int) int {
-	// After these, braces belong to a list or an expression. Within a type's arguments, more follows them.
+	// After the keywords below, braces enclose a list or an expression, and only a semicolon ends the
+	// item. Braces among a type's arguments do not end it either: a ">" or a "," follows them.
 	needsSemicolon := false
 	for i := from; i < to; i = p.next(i) {
 		switch p.tokens[i].text {
@@ -191,7 +197,7 @@ func textsOf(tokens []token) []string {
 // testAttributes are the last words of the attributes that make a test of a function.
 var testAttributes = []string{"test", "bench", "rstest", "test_case"}
 
-// marksTest reports whether the attribute whose bracket is the i'th token keeps its item out of all but tests.
+// marksTest reports whether the attribute whose bracket is the i'th token has its item compiled only for tests.
 func (p parser) marksTest(i int) bool {
 	if p.at(i, "[", "cfg", "(") {
 		return p.needsTest(i+3, 0)

@@ -1,8 +1,8 @@
 // Package rust tells the tests in a Rust source file from its code. It does no I/O.
 //
-// A test is an item that is compiled only for tests: one under #[cfg(test)], or a function
-// marked #[test]. What stands within a function, a type or a macro goes with that, and
-// a doctest goes with the item that it documents.
+// A test is an item that is compiled only for tests: one under #[cfg(test)], or a function marked
+// #[test]. Anything inside a function, a type or a macro counts as part of that item, and a doctest as
+// part of the item that it documents.
 package rust
 
 import (

@@ -24,7 +24,8 @@ func (t token) isInnerDoc() bool {
 // scan splits source into tokens. One that is not closed runs to the end.
 // https://doc.rust-lang.org/reference/tokens.html
 func scan(source string) (tokens []token) {
-	for rest := source; ; {
+	rest := source
+	for {
 		rest = strings.TrimLeft(rest, " \t\r\n\v\f\ufeff")
 		if rest == "" {
 			return tokens
@@ -63,9 +64,11 @@ func commentLength(s string) int {
 	for i := 0; i+1 < len(s); i++ {
 		switch s[i : i+2] {
 		case "/*":
-			depth, i = depth+1, i+1
+			depth++
+			i++
 		case "*/":
-			depth, i = depth-1, i+1
+			depth--
+			i++
 		}
 		if depth == 0 {
 			return i + 1

@@ -14,8 +14,8 @@ import (
 type Test struct {
 	// Suite is what the runner builds or loads as one: a package, a file or a class.
 	Suite string `json:"suite,omitempty"`
-	// Name is empty for the suite as a whole. That is reported only if it has
-	// failed without a test to blame, as when it does not build, or has no tests.
+	// Name is empty for the suite as a whole. A whole suite is reported only if it has no tests, or if
+	// it failed without a failing test, as when it does not build.
 	Name string `json:"name,omitempty"`
 	// Parent is the Name of the test that this one runs within, if any.
 	Parent string `json:"parent,omitempty"`
@@ -34,7 +34,7 @@ func (t Test) String() string {
 // function matches a test's name that ends in that of a function, with or without arguments.
 var function = regexp.MustCompile(`^(?:\S*[.:#/])?(\w+)(?:[(\[].*)?$`)
 
-// NamedIn reports whether some source text has t's name, for a runner that does not say its file.
+// NamedIn reports whether source mentions t's name. It serves to find a test whose runner reports no file.
 func (t Test) NamedIn(source string) bool {
 	m := function.FindStringSubmatch(t.Name)
 	if m == nil {
@@ -43,7 +43,7 @@ func (t Test) NamedIn(source string) bool {
 	return strings.Contains(source, m[1]) && regexp.MustCompile(`\b`+m[1]+`\b`).MatchString(source)
 }
 
-// An id is what makes two results be of the same test.
+// An id is equal for two results of the same test.
 type id struct{ suite, name string }
 
 func (t Test) id() id { return id{t.Suite, t.Name} }

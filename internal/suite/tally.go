@@ -18,7 +18,7 @@ type List struct {
 	Total int    `json:"total,omitempty"`
 }
 
-// ListOf returns tests as a list. It leaves out those within another of them.
+// ListOf returns tests as a list. It leaves out each test whose parent is among them.
 func ListOf(tests []Test) List {
 	listed := map[id]bool{}
 	for _, t := range tests {
@@ -38,7 +38,7 @@ func (l List) Has(t Test) bool {
 	})
 }
 
-// Without returns l less the tests that match. Those that it does not name stay.
+// Without returns l less the tests that match. Tests that l counts but does not name stay in the count.
 func (l List) Without(matches func(Test) bool) List {
 	kept := slices.DeleteFunc(slices.Clone(l.First), matches)
 	return List{kept, l.Total - len(l.First) + len(kept)}
@@ -78,8 +78,9 @@ type Tally struct {
 // Reported reports whether the run itself named any test.
 func (t Tally) Reported() bool { return t.Passed+t.Skipped+t.Failing.Total > 0 }
 
-// Knowing returns t corrected by the tally of the base's own tests on the same tree.
-// What is added there was on the base after all, though its run did not get that far.
+// Knowing returns t corrected by old, the tally of a run of the base's own tests on the same tree. A
+// test that old lists as added was on the base after all: the run on the base just stopped before
+// reaching it.
 func (t Tally) Knowing(old Tally) Tally {
 	if t.Added.Cut() || old.Added.Total == 0 {
 		return t
@@ -90,7 +91,8 @@ func (t Tally) Knowing(old Tally) Tally {
 	})
 	lost := ListOf(slices.Concat(t.Lost.First, gone.First))
 	t.Lost = List{lost.First, t.Lost.Total + gone.Total}
-	t.Added, t.AddedPassed = t.Added.Without(old.Added.Has), t.AddedPassed.Without(old.Added.Has)
+	t.Added = t.Added.Without(old.Added.Has)
+	t.AddedPassed = t.AddedPassed.Without(old.Added.Has)
 	return t
 }
 
@@ -108,7 +110,8 @@ func indexOf(r Report) index {
 		i, seen := x.at[result.id()]
 		switch {
 		case !seen:
-			x.at[result.id()], x.results = len(x.results), append(x.results, result)
+			x.at[result.id()] = len(x.results)
+			x.results = append(x.results, result)
 		case result.Outcome == Failed || x.results[i].Outcome == Skipped:
 			// A command may run a test twice, and leave it out of one of the runs.
 			x.results[i].Outcome = result.Outcome
@@ -140,9 +143,9 @@ func (r Report) Fails() bool {
 	return slices.ContainsFunc(r, func(result Result) bool { return result.Outcome == Failed })
 }
 
-// Confirmed returns the second of two runs on one tree, in which only what has
-// failed in both counts as failed. What failed in one alone counts as skipped:
-// nothing is known of it.
+// Confirmed merges two runs on one tree. It returns the second, except that a test counts as failed
+// only if it failed in both. A test that failed only in the second counts as skipped, since its
+// outcome is unknown.
 func Confirmed(first, second Report) Report {
 	earlier, confirmed := indexOf(first), slices.Clone(second)
 	for i, result := range confirmed {
@@ -175,24 +178,29 @@ func Compare(base, run Report, changed []change.Path) *Tally {
 	}
 	added, lost := differ(before, now)
 	if base.Fails() || len(base) == 0 {
-		// A runner may stop at a failure, so a test in an untouched file is not new for being missing.
+		// The base's runner may have stopped at a failure. A test that it did not report is new only
+		// if its file changed, or is unknown.
 		added = lists.Filter(added, func(t Test) bool { return t.File == "" || isChanged[t.File] })
 	}
 	if run.Fails() {
-		// Nor is it lost.
+		// Likewise, a test that this run did not report is lost only if its file changed.
 		lost = lists.Filter(lost, func(t Test) bool { return isChanged[t.File] || now.outcome(t) == Skipped })
 	}
 	t := &Tally{
 		Passed: count(Passed), Failed: count(Failed), Skipped: count(Skipped),
 		Failing: ListOf(now.where(func(r Result) bool { return r.Outcome == Failed })),
-		Added:   ListOf(added), Lost: ListOf(lost),
-		Fixed: was(Failed, Passed), Unfixed: was(Failed, Failed, Skipped, ""), Broken: was(Passed, Failed),
+		Added:   ListOf(added),
+		Lost:    ListOf(lost),
+		Fixed:   was(Failed, Passed),
+		Unfixed: was(Failed, Failed, Skipped, ""),
+		Broken:  was(Passed, Failed),
 	}
 	t.AddedPassed = t.Added.Without(func(test Test) bool { return now.outcome(test) != Passed })
 	t.AddedPassed.Total = len(t.AddedPassed.First)
 	for _, result := range slices.Concat(before.results, now.results) {
 		if isChanged[result.File] {
-			t.Files, isChanged[result.File] = append(t.Files, result.File), false
+			t.Files = append(t.Files, result.File)
+			delete(isChanged, result.File) // Each file is listed once.
 		}
 	}
 	return t
@@ -209,13 +217,16 @@ func differ(before, now index) (added, lost []Test) {
 		}
 	}
 	moved := map[id]bool{}
-	// A runner that stops at a failure may call the rest skipped. So one of those that is deleted counts too.
+	// A runner that stops at a failure may report the remaining tests as skipped. So if the base
+	// failed, deleting a test that was skipped there counts as a loss too.
 	stopped := before.results.Fails()
 	counts := func(r Result) bool { return r.Outcome != Skipped || stopped && now.outcome(r.Test) == "" }
 	for _, t := range before.where(func(r Result) bool { return r.Name != "" && counts(r) }) {
-		switch outcome, namesakes := now.outcome(t), arrived[t.Name]; {
+		outcome, namesakes := now.outcome(t), arrived[t.Name]
+		switch {
 		case outcome == "" && len(namesakes) > 0:
-			moved[namesakes[0].id()], arrived[t.Name] = true, namesakes[1:]
+			moved[namesakes[0].id()] = true
+			arrived[t.Name] = namesakes[1:]
 		case outcome == "", outcome == Skipped:
 			lost = append(lost, t)
 		}
