@@ -17,10 +17,10 @@ import (
 	"remit/internal/git"
 )
 
-// A baseline is how a work tree stood before a call.
+// A baseline is the state of a work tree before a call.
 type baseline struct {
 	Root string `json:"root"`
-	// Allow is kept from then, since the call may edit the policy.
+	// Allow is the policy's list from before the call, which may edit the policy.
 	Allow  contract.Patterns `json:"allow"`
 	Head   git.ID            `json:"head"`
 	Branch string            `json:"branch"`
@@ -88,7 +88,8 @@ func (b baseline) changed(ctx context.Context, began time.Time) (map[change.Path
 	return changed, nil
 }
 
-// untouchedSince goes by the time of the inode's last change, which no program can set.
+// untouchedSince reports whether a file was last changed before t. It goes by the inode's change time,
+// which no program can set.
 func untouchedSince(name string, t time.Time) bool {
 	var st unix.Stat_t
 	return unix.Lstat(name, &st) == nil && time.Unix(st.Ctim.Unix()).Before(t)

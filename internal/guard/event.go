@@ -52,7 +52,8 @@ func readEvent(r io.Reader) (e event, err error) {
 }
 
 func (e event) fromCursor() bool {
-	return e.Version != "" || e.Roots != nil || among(e.Name, "preToolUse beforeShellExecution postToolUse postToolUseFailure")
+	return e.Version != "" || e.Roots != nil ||
+		among(e.Name, "preToolUse beforeShellExecution postToolUse postToolUseFailure")
 }
 
 // afterTool reports whether the tool has run already.

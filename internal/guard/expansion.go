@@ -12,7 +12,8 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// output returns a name like the one that a lone mktemp would print, or else [unknown].
+// output returns what a command substitution prints, which is [unknown] unless it is a lone call of
+// mktemp. For that, it returns a name in the directory that mktemp would use.
 func (s *shell) output(subst *syntax.CmdSubst, dir string) string {
 	if len(subst.Stmts) != 1 {
 		return unknown
@@ -38,7 +39,7 @@ const (
 	maxListings = 500
 )
 
-// expansion returns the means to expand words in dir, running nothing.
+// expansion returns a configuration that expands words in dir, and runs no command.
 func (s *shell) expansion(dir string) *expand.Config {
 	return &expand.Config{
 		Env:       expand.FuncEnviron(func(name string) string { return s.value(name, dir) }),
@@ -94,7 +95,8 @@ func (s *shell) maskedParts(dir string, parts []syntax.WordPart) []syntax.WordPa
 			if part.Short && part.Param != nil && part.Param.Value == "$" {
 				// Whatever the process id is, it leads to no other directory.
 				parts[i] = &syntax.SglQuoted{Value: "$$"}
-			} else if part.Param == nil || part.Excl || part.Param.Value == "IFS" || !known(s.value(part.Param.Value, dir)) {
+			} else if part.Param == nil || part.Excl || part.Param.Value == "IFS" ||
+				!known(s.value(part.Param.Value, dir)) {
 				parts[i] = &syntax.SglQuoted{Value: unknown}
 			}
 		case *syntax.CmdSubst:

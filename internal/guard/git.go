@@ -9,7 +9,7 @@ import (
 type effect struct {
 	// records is true if it changes the index or the history.
 	records bool
-	// rewrites is true if it changes the work tree: at paths, or else anywhere.
+	// rewrites is true if it changes the work tree: at paths if there are any, and otherwise anywhere.
 	rewrites bool
 	paths    []string
 }
@@ -55,7 +55,7 @@ func (s *shell) git(c command) {
 		dirs = append(dirs, join(dir, other))
 	}
 	e := s.effectOf(verb, words[1:], dir)
-	// Git expands these itself, to files that may be anywhere.
+	// Git itself expands a pathspec with a wildcard or a colon, to files that may be anywhere.
 	plain := len(dirs) == 1 && len(e.paths) > 0 && !strings.ContainsAny(strings.Join(e.paths, ""), ":*?[")
 	for _, dir := range dirs {
 		if e.rewrites && !plain {
@@ -70,7 +70,7 @@ func (s *shell) git(c command) {
 	}
 }
 
-// foreach follows what git submodule would run, as if in the directory of c.
+// foreach judges the command that "git submodule foreach" would run, as if it ran in c's directory.
 func (s *shell) foreach(c command) {
 	a := usage{leading: true}.parse(c.args())
 	if a.first() != "foreach" {
@@ -134,7 +134,8 @@ func (s *shell) effectOfCheckout(args []string, dir string) effect {
 		return effect{rewrites: true, paths: args[i+1:]}
 	}
 	a := usage{valued: "-b -B --orphan"}.parse(args)
-	if a.has("-f -p --force --patch --ours --theirs --pathspec-from-file") || len(a.operands) > 1 || strings.ContainsAny(a.first(), ":*?["+unknown) {
+	overwrites := a.has("-f -p --force --patch --ours --theirs --pathspec-from-file")
+	if overwrites || len(a.operands) > 1 || strings.ContainsAny(a.first(), ":*?["+unknown) {
 		return effect{rewrites: true}
 	}
 	if a.has("-B") {

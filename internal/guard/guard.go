@@ -1,9 +1,9 @@
 // Package guard judges a main agent's tool calls before they run, so that the
 // agent delegates its coding instead of doing it.
 //
-// It stops an agent that forgets, not one that deceives: it reads a shell
-// line, and cannot know what the programs on that line will do. It learns that
-// afterwards, and tells the agent which tracked files have changed.
+// The guard stops an agent that forgets, not one that deceives. It reads a shell line, but cannot know
+// what the programs on that line will do. So it also compares the work tree before and after the call,
+// and tells the agent which tracked files have changed.
 package guard
 
 import (
@@ -28,7 +28,7 @@ type Call struct {
 	Script string
 }
 
-// A Repo is a work tree that is closed to the agent, but for its exemptions.
+// A Repo is a work tree that the agent may not change, except where its policy allows.
 type Repo struct {
 	Root string
 	contract.GuardPolicy
@@ -52,8 +52,9 @@ type Rules struct {
 	Home, Temp string
 	// Disk is the file system from its root, for links and globs.
 	Disk fs.FS
-	// Ignored returns those of paths that git ignores in the work tree at root, and that hold
-	// nothing tracked. It is asked last, once for each work tree that a call would write to.
+	// Ignored returns those of paths that git ignores in the work tree at root, and that hold nothing
+	// tracked. It is called only if all else allows the call, once for each work tree that the call
+	// would write to.
 	Ignored func(root string, paths []change.Path) ([]change.Path, error)
 }
 
@@ -68,7 +69,8 @@ func (d *Denial) String() string { return "Remit's guard denied this: " + d.Reas
 
 // The ways forward that a denial can name.
 const (
-	delegate = `Delegate the change: call Remit's job_start with lane "coding", then job_wait, then job_accept and apply it.`
+	delegate = `Delegate the change: call Remit's job_start with lane "coding", then job_wait, ` +
+		"then job_accept and apply it."
 	exemptIt = " You may write to paths that git ignores, and to those in `[guard] allow` of .remit.toml."
 	askOwner = "Only the owner may do that: ask the owner. Changes to the code go through Remit's job_start."
 	spellOut = "Spell it out, or delegate a change to the repository with Remit's job_start."
@@ -91,7 +93,7 @@ type Verdict struct {
 // Decide judges c. It reads nothing but r.
 func (r Rules) Decide(c Call) Verdict {
 	s := &shell{
-		decision: decision{Rules: r, readings: map[string][]string{}},
+		decision: decision{Rules: r, resolved: map[string][]string{}},
 		vars:     map[string]string{"HOME": r.Home, "TMPDIR": r.Temp, "IFS": ""},
 		locals:   map[string]string{}, funcs: map[string]*syntax.Stmt{},
 	}
@@ -99,7 +101,8 @@ func (r Rules) Decide(c Call) Verdict {
 		if name == "~" || strings.HasPrefix(name, "~/") {
 			name = r.Home + name[1:]
 		}
-		// An edit tool may drop a ".." before the system has followed a link.
+		// An edit tool may clean the path first, which gives ".." after a link another meaning. Judge
+		// both forms.
 		name = join(c.Dir, name)
 		s.report(s.write("this edit", name))
 		s.report(s.write("this edit", path.Clean(name)))

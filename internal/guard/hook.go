@@ -17,7 +17,7 @@ import (
 type Answer struct {
 	// Denial is nil if the call may run, or has run.
 	Denial *Denial
-	// After is the name of the event, if that follows a call.
+	// After is the name of the event if it was sent after a call, and empty otherwise.
 	After string
 	// Notice tells the agent of the tracked files that changed during that call, if any did.
 	Notice string
@@ -25,18 +25,18 @@ type Answer struct {
 	Cursor bool
 }
 
-// patience bounds the wait for git. A client that tires of a hook lets the call run.
-const patience = 10 * time.Second
+// gitTimeout bounds the wait for git. If the hook itself timed out, the client would let the call run.
+const gitTimeout = 10 * time.Second
 
-// Judge reads a client's event and answers it. Before a call, whatever it cannot
-// read, it denies. Dir is the absolute path of the hook's own directory.
+// Judge reads a client's event and answers it. It denies a call whose event it cannot read. dir is the
+// absolute path of the hook's working directory.
 //
 // It guards the repositories that the client names as its project, or else
 // those around dir and the event's directory. It runs git only for a call that
 // writes in one of them, or that runs a program which might.
 func Judge(ctx context.Context, input io.Reader, dir string, env []string) Answer {
 	e, err := readEvent(input)
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()
 	answer := Answer{Cursor: e.fromCursor()}
 	switch {
@@ -59,7 +59,8 @@ func beforeTool(ctx context.Context, e event, dir string, env []string) *Denial 
 	call, err := e.call(join(dir, cmp.Or(e.Dir, cmp.Or(projects...), dir)))
 	if err != nil {
 		return unreadable(err)
-	} else if call == nil {
+	}
+	if call == nil {
 		return nil
 	}
 	dirs, err := config.Locate(env)

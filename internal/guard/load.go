@@ -17,8 +17,8 @@ import (
 	"remit/internal/workspace"
 )
 
-// roots returns the work tree around each project, or the project itself if it
-// is in none. Without projects it returns the work trees around the fallbacks.
+// roots returns the root of the work tree that holds each project, or the project itself if none does.
+// Without projects, it returns the roots of the work trees that hold the fallbacks.
 func roots(projects []string, fallbacks ...string) []string {
 	found := lists.Map(projects, func(project string) string { return cmp.Or(workTree(project), project) })
 	if len(found) == 0 {
@@ -53,7 +53,7 @@ func load(ctx context.Context, roots []string, dirs config.Dirs, env []string) (
 		Disk: os.DirFS("/"),
 		Ignored: func(root string, paths []change.Path) ([]change.Path, error) {
 			if userErr != nil {
-				return nil, userErr // Any of them may be passed into jobs.
+				return nil, userErr // Without the config, any of the paths might be one that jobs are given.
 			}
 			return git.Nested(root).WhollyIgnored(ctx, paths)
 		},
@@ -75,8 +75,9 @@ func load(ctx context.Context, roots []string, dirs config.Dirs, env []string) (
 	return rules, nil
 }
 
-// passedIntoJobs returns what profiles give to jobs from the work tree at root, which is among trees.
-// Each profile for the repository counts, since a mission may have frozen a policy that names another.
+// passedIntoJobs returns the paths in the work tree at root that profiles give to jobs. trees lists
+// all work trees of the repository. Every profile for the repository counts, not only the one that the
+// policy names now: a mission may have frozen a policy that names another.
 func passedIntoJobs(user config.User, root string, trees []string) (passed []string) {
 	for _, profile := range user.Profiles {
 		if !slices.ContainsFunc(trees, profile.Repos.Covers) {

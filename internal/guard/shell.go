@@ -26,13 +26,13 @@ type shell struct {
 	funcs  map[string]*syntax.Stmt
 	// made lists the directories that the script has created so far.
 	made []string
-	// gitDirs lists where the script has pointed git's environment.
+	// gitDirs lists the values that the script has given to GIT_DIR and GIT_WORK_TREE.
 	gitDirs []string
 	// unseen is [Verdict.Unseen].
 	unseen []string
 	// statements and listings count the work done so far.
 	statements, listings int
-	// denial is the first that was found.
+	// denial is the first denial that was found.
 	denial *Denial
 }
 
@@ -64,11 +64,12 @@ func (s *shell) script(text, dir string) outcome {
 		s.report(deny(spellOut, "the shell line is too long to check"))
 		return outcome{}
 	}
-	// Text that an outer shell filled in is as unknown to this one.
+	// What was unknown to an outer shell becomes a variable that is unknown to this one.
 	text = strings.ReplaceAll(text, unknown, "${_unknown}")
 	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
 	if err != nil {
-		s.report(deny("Write it as valid Bash, or delegate a change to the repository with Remit's job_start.", "the shell line cannot be parsed (%v)", err))
+		s.report(deny("Write it as valid Bash, or delegate a change to the repository with Remit's job_start.",
+			"the shell line cannot be parsed (%v)", err))
 		return outcome{}
 	}
 	return s.list(file.Stmts, places{dir})
@@ -92,7 +93,7 @@ func (s *shell) statement(stmt *syntax.Stmt, at places) outcome {
 		return outcome{}
 	}
 	if len(at) == 0 {
-		// What seems unreachable is judged too, since that may be a wrong guess.
+		// A statement that seems unreachable is judged too, since the guess may be wrong.
 		s.statement(stmt, places{unknown})
 		return outcome{}
 	}
@@ -244,18 +245,16 @@ func (s *shell) redirect(r *syntax.Redirect, dir string) {
 		return
 	default:
 		for _, target := range s.fields(dir, r.Word) {
-			if isDescriptor := strings.Trim(target, "0123456789-") == ""; r.Op != syntax.DplOut || !isDescriptor {
+			isDescriptor := strings.Trim(target, "0123456789-") == ""
+			if r.Op != syntax.DplOut || !isDescriptor {
 				s.report(s.write("the redirect", join(dir, target)))
 			}
 		}
 	}
 }
 
-// maxValues is the longest list that a for loop is followed through value by value.
-const maxValues = 16
-
-// assign notes that a variable gets a value, for one command or for good.
-// What it held is no longer known.
+// assign notes that a variable is assigned, even if only for one command. Its value counts as unknown
+// from then on, unless [shell.bind] records it.
 func (s *shell) assign(name, value, dir string) {
 	delete(s.locals, name)
 	switch name {
@@ -279,8 +278,8 @@ func (s *shell) bind(assigns []*syntax.Assign, at places) {
 	}
 }
 
-// scope begins a part of the line that may not run, or may run in another
-// shell. The function that it returns ends it, and forgets what it assigned.
+// scope begins a part of the line that may not run, or may run in another shell. Calling end forgets
+// the variables that were assigned in between.
 func (s *shell) scope() (end func()) {
 	before := maps.Clone(s.locals)
 	return func() {
@@ -304,6 +303,9 @@ func (s *shell) value(name, dir string) string {
 	}
 	return unknown
 }
+
+// maxValues is the longest list that a for loop is followed through value by value.
+const maxValues = 16
 
 // forLoop follows a body once for each value of its variable.
 func (s *shell) forLoop(clause *syntax.ForClause, at places) outcome {

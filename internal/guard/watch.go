@@ -34,14 +34,16 @@ func watchOf(e event, dirs config.Dirs) watch {
 	return watch{file: filepath.Join(dirs.Cache, "guard", name), data: layout.Data(dirs.Data)}
 }
 
-// begin records how repos stand. One that git cannot read is left out.
+// begin stores a baseline of each of repos. A work tree that git cannot read is left out.
 func (w watch) begin(ctx context.Context, repos []Repo) (err error) {
 	var baselines []baseline
 	for _, repo := range repos {
-		b, failed := takeBaseline(ctx, repo)
-		if err = errors.Join(err, failed); failed == nil {
-			baselines = append(baselines, b)
+		b, gitErr := takeBaseline(ctx, repo)
+		if gitErr != nil {
+			err = errors.Join(err, gitErr)
+			continue
 		}
+		baselines = append(baselines, b)
 	}
 	if len(baselines) == 0 {
 		return err
@@ -50,8 +52,8 @@ func (w watch) begin(ctx context.Context, repos []Repo) (err error) {
 	return errors.Join(err, atomicfile.Write(w.file, encode), w.dropOldest())
 }
 
-// maxWatches bounds the records of calls that no second hook has followed: the
-// user refused them, or the client has only the first.
+// maxWatches bounds the stored records. A record is left behind if no hook follows its call: the user
+// refused the call, or the client runs no hook afterwards.
 const maxWatches = 64
 
 func (w watch) dropOldest() error {
@@ -62,7 +64,7 @@ func (w watch) dropOldest() error {
 	}
 	written := map[string]time.Time{}
 	for _, e := range entries {
-		if info, failed := e.Info(); failed == nil {
+		if info, err := e.Info(); err == nil {
 			written[e.Name()] = info.ModTime()
 		}
 	}
@@ -75,7 +77,8 @@ func (w watch) dropOldest() error {
 
 // take reads the record and removes it. Of two hooks on one call, only one gets it.
 func (w watch) take() (baselines []baseline, began time.Time, err error) {
-	// The kernel stamps files by a clock that lags behind time.Now.
+	// began is the record's own timestamp. The kernel stamps files by a clock that lags behind
+	// time.Now, so only another file's stamp can be compared with theirs.
 	info, err := os.Stat(w.file)
 	if err != nil {
 		return nil, began, err
@@ -119,7 +122,7 @@ func (w watch) end(ctx context.Context) string {
 // applyTime allows for an apply that was under way when a call began.
 const applyTime = time.Minute
 
-// dropApplied removes from changed the files that are as Remit has lately written them.
+// dropApplied removes from changed each file whose content is what a recent apply wrote.
 func (w watch) dropApplied(changed map[change.Path]content, root string, began time.Time) {
 	projects, _ := os.ReadDir(w.data.Projects()) // There is none before the first job.
 	for _, e := range projects {

@@ -15,14 +15,15 @@ type decision struct {
 	Rules
 	// pending lists the writes that may go ahead only if git ignores their paths.
 	pending []pendingWrite
-	// readings remembers where the names given to [decision.touches] lead.
-	readings map[string][]string
+	// resolved caches [Rules.bothEnds] for the names that [decision.touches] is given.
+	resolved map[string][]string
 }
 
 // A write says who changes a path, and how.
 type write struct {
 	actor string
-	// asDir is true if the write can leave no plain file at a path that is free now.
+	// asDir is true if the write cannot create a plain file. For a path that does not exist, git is
+	// then asked about a directory.
 	asDir bool
 	// tracks is true if git will track the path, whatever it ignores.
 	tracks bool
@@ -30,7 +31,8 @@ type write struct {
 
 type pendingWrite struct {
 	actor, root string
-	// file is what changes, and asked is how git is asked about it.
+	// file is the path that changes. asked is the form in which git is asked about it, with a final
+	// slash for a directory.
 	file, asked change.Path
 }
 
@@ -41,17 +43,18 @@ func (p pendingWrite) denial() *Denial {
 // write judges an ordinary change to the file or the whole directory at name.
 func (d *decision) write(actor, name string) *Denial { return d.judge(write{actor: actor}, name) }
 
-// judge returns why w may not change name. It leaves to [decision.settle] what only git can tell.
+// judge returns why w may not change name, or nil. If that depends on what git ignores, it returns nil
+// and leaves the write to [decision.settle].
 func (d *decision) judge(w write, name string) *Denial {
 	if !known(name) {
 		return deny(spellOut, "%s writes to a path that cannot be known in advance (%s)", w.actor, name)
 	}
-	// These lead to the streams of whoever looks, which here is the guard.
+	// These are links to the streams of the process that resolves them, which here would be the guard's own.
 	if clean := path.Clean(name); clean == "/dev/stdout" || clean == "/dev/stderr" || path.Dir(clean) == "/dev/fd" {
 		return nil
 	}
 	for _, target := range d.bothEnds(name) {
-		if denial := d.closed(w.actor, target); denial != nil {
+		if denial := d.alwaysDenied(w.actor, target); denial != nil {
 			return denial
 		}
 		if denial := d.writeInRepo(w, target); denial != nil {
@@ -61,8 +64,8 @@ func (d *decision) judge(w write, name string) *Denial {
 	return nil
 }
 
-// closed judges a write by what nothing exempts.
-func (d *decision) closed(actor, target string) *Denial {
+// alwaysDenied judges a write by the rules to which the policy can make no exception.
+func (d *decision) alwaysDenied(actor, target string) *Denial {
 	if d.touches(target, d.Own) {
 		return deny(steer, "%s would change Remit's own files (%s)", actor, target)
 	}
@@ -70,7 +73,7 @@ func (d *decision) closed(actor, target string) *Denial {
 		if _, holdsRepo := relative(target, d.resolve(repo.Root)); holdsRepo {
 			return deny(delegate, "%s would change files throughout the repository", actor)
 		}
-		// A protected file may be a link, and may go with the directory that holds it.
+		// A protected file also changes if the write is to its link's target, or to a directory that holds it.
 		if d.touches(target, repo.paths(contract.Protected)) {
 			return denyProtected(actor, target)
 		}
@@ -82,7 +85,8 @@ func denyProtected(actor, target string) *Denial {
 	return deny(askOwner, "%s would change %s, which is protected", actor, target)
 }
 
-// clientFiles hold the clients' settings, instructions, hooks and work trees, and Husky's git hooks. They are often ignored.
+// clientFiles hold the clients' settings, instructions, hooks and work trees, and Husky's git hooks.
+// They are guarded even if git ignores them, as it often does.
 var clientFiles = contract.Patterns{
 	".claude", ".codex", ".cursor", ".opencode", ".mcp.json", "opencode.json", "opencode.jsonc",
 	"claude.md", "claude.local.md", "agents.md", "agents.override.md", ".husky",
@@ -138,8 +142,8 @@ func (d *decision) settle() *Denial {
 	return nil
 }
 
-// workIn judges a program that changes files it does not name, in or around
-// dir. It is allowed in a repository whose policy exempt accepts.
+// workIn judges a program that changes files which it does not name, in or around dir. It is allowed
+// in a repository for which exempt returns true. instead is the advice of the denial.
 func (r Rules) workIn(actor, dir, instead string, exempt func(Repo) bool) *Denial {
 	if !known(dir) {
 		return deny(spellOut, "%s works in a directory that cannot be known in advance", actor)
@@ -181,14 +185,14 @@ func (r Rules) around(dirs []string) []Repo {
 // touches reports whether a change to a resolved path would change any of names.
 func (d *decision) touches(target string, names []string) bool {
 	return slices.ContainsFunc(names, func(name string) bool {
-		if d.readings[name] == nil {
-			d.readings[name] = d.bothEnds(name)
+		if d.resolved[name] == nil {
+			d.resolved[name] = d.bothEnds(name)
 		}
-		return slices.ContainsFunc(d.readings[name], func(end string) bool { return overlap(target, end) })
+		return slices.ContainsFunc(d.resolved[name], func(end string) bool { return overlap(target, end) })
 	})
 }
 
-// paths takes each pattern for the name of a file in r.
+// paths returns each pattern as an absolute path in r. It expands no wildcard.
 func (r Repo) paths(patterns contract.Patterns) []string {
 	return lists.Map(patterns, func(p contract.Pattern) string { return join(r.Root, string(p)) })
 }

@@ -14,7 +14,8 @@ func (s *shell) writer(c command) {
 	for _, target := range s.targets(c) {
 		s.report(s.judge(w, join(c.dir, target)))
 	}
-	// Around a repository, as in its parent, an archive is taken to leave it alone.
+	// Unpacking is judged only inside a repository or Remit's own directories. In a directory above
+	// them, the archive is assumed to leave them alone.
 	if dir, unpacks := unpacksIn(c); unpacks && s.workIn(c.name(), dir, delegate, never) != nil {
 		s.report(s.judge(write{actor: c.name(), asDir: true}, dir))
 	}
@@ -22,6 +23,7 @@ func (s *shell) writer(c command) {
 
 func never(Repo) bool { return false }
 
+// targets returns the paths that c's arguments tell it to change, if c is a known writer.
 func (s *shell) targets(c command) []string {
 	parse := func(valued string) arguments { return usage{valued: valued}.parse(c.args()) }
 	switch c.name() {
@@ -82,7 +84,8 @@ func unpacksIn(c command) (dir string, unpacks bool) {
 	case "tar":
 		a := usage{valued: "-C -f --directory --file"}.parse(args)
 		// The first argument may be a cluster of options without its dash.
-		extracts := a.has("-x --extract --get") || len(args) > 0 && !strings.HasPrefix(args[0], "-") && strings.Contains(args[0], "x")
+		dashless := len(args) > 0 && !strings.HasPrefix(args[0], "-")
+		extracts := a.has("-x --extract --get") || dashless && strings.Contains(args[0], "x")
 		return a.dir(c.dir, "-C --directory"), extracts && !a.has("-O --to-stdout")
 	case "curl":
 		a := curlUsage.parse(args)
@@ -97,6 +100,7 @@ func unpacksIn(c command) (dir string, unpacks bool) {
 	return "", false
 }
 
+// copyTargets returns the paths that cp, mv, ln, install or rsync would change.
 func (s *shell) copyTargets(c command, a arguments) (targets []string) {
 	sources, into := a.operands, a.values("--target-directory")
 	if c.name() != "rsync" {
