@@ -26,15 +26,16 @@ type Report struct {
 	Problems []error
 }
 
-// Check compares a client's files in a repository with what [Write] would put there, and changes nothing.
-// It asks for a whole guard only where it finds part of one.
+// Check compares a client's files in a repository with what [Write] would put there, and changes
+// nothing. It reports missing parts of the guard only if some part is installed.
 func Check(client Client, source workspace.Source, variables Variables, env []string) Report {
 	self, _ := ThisProgram() // Without it, only a Remit that has been renamed goes unrecognised.
 	p := newPlan(Request{Client: client, Root: source.Root, Program: self, Variables: variables, Guard: true})
 	var unreadable []error
 	for _, e := range p.edits {
 		if _, err := prepare(source.Root, e); err != nil {
-			unreadable = append(unreadable, fault.New(fault.InvalidConfig, "%s", fault.From(err).Message).WithHint("repair the file"))
+			problem := fault.New(fault.InvalidConfig, "%s", fault.From(err).Message).WithHint("repair the file")
+			unreadable = append(unreadable, problem)
 		}
 	}
 	report := Report{Command: p.found.command, Guarded: p.found.guarded, Problems: unreadable}
@@ -53,7 +54,8 @@ func Check(client Client, source workspace.Source, variables Variables, env []st
 	}
 	for _, setting := range p.found.disabling {
 		report.Problems = append(report.Problems,
-			fault.New(fault.InvalidConfig, "%s switches Remit's server or its guard off", setting).WithHint("remove that setting"))
+			fault.New(fault.InvalidConfig, "%s switches Remit's server or its guard off", setting).
+				WithHint("remove that setting"))
 	}
 	if client == Codex {
 		report.Problems = append(report.Problems, codexDistrust(source, p.found.hooks, env)...)
@@ -61,7 +63,7 @@ func Check(client Client, source workspace.Source, variables Variables, env []st
 	return report
 }
 
-// gaps words each finding that connecting again would mend.
+// gaps describes each problem that connecting again would fix.
 func (f findings) gaps(root string) (gaps []string) {
 	// A command with a variable is for the client to expand.
 	missing := func(program string) bool {
@@ -96,8 +98,9 @@ func (f findings) gaps(root string) (gaps []string) {
 // codexEvents are the names under which Codex records its trust in a hook.
 var codexEvents = map[event]string{beforeTool: "pre_tool_use", afterTool: "post_tool_use"}
 
-// codexDistrust reports on what the user has yet to trust, which only their own config can say.
-// It does not notice that a hook has changed since, for the hash is Codex's private affair.
+// codexDistrust reports whether the user has yet to trust the project or its hooks, which it reads
+// from the user's Codex config. It cannot notice that a hook has changed since it was trusted, because
+// the hash is internal to Codex.
 func codexDistrust(source workspace.Source, hooks []foundHook, env []string) (problems []error) {
 	var user struct {
 		Projects map[string]struct {
@@ -118,7 +121,8 @@ func codexDistrust(source workspace.Source, hooks []foundHook, env []string) (pr
 	// A linked work tree shares the trust of the main one.
 	roots := []string{source.Root, filepath.Dir(source.CommonDir)}
 	if !slices.ContainsFunc(roots, func(root string) bool { return user.Projects[root].TrustLevel == "trusted" }) {
-		problems = append(problems, fault.New(fault.InvalidConfig, "Codex does not trust this project, so it ignores %s", codexConfig).
+		problems = append(problems, fault.New(fault.InvalidConfig,
+			"Codex does not trust this project, so it ignores %s", codexConfig).
 			WithHint("start codex here, and trust the project when it asks"))
 	}
 	for _, hook := range hooks {
@@ -128,7 +132,8 @@ func codexDistrust(source workspace.Source, hooks []foundHook, env []string) (pr
 			return state.TrustedHash != "" && (state.Enabled == nil || *state.Enabled)
 		}
 		if !slices.ContainsFunc(roots, runs) {
-			return append(problems, fault.New(fault.InvalidConfig, "Codex skips the guard's hooks, which you have not trusted or have switched off").
+			const skipped = "Codex skips the guard's hooks, which you have not trusted or have switched off"
+			return append(problems, fault.New(fault.InvalidConfig, skipped).
 				WithHint("start codex here, and trust them with /hooks"))
 		}
 	}

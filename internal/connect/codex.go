@@ -17,8 +17,10 @@ const (
 var codexVariables = []string{
 	"REMIT_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME",
 	"OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "OPENCODE_CONFIG_CONTENT", "OPENCODE_AUTH_CONTENT",
-	"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS",
-	"ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "OPENAI_API_KEY", "OPENAI_BASE_URL", "OPENCODE_API_KEY", "OPENROUTER_API_KEY",
+	"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
+	"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS",
+	"ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "OPENAI_API_KEY", "OPENAI_BASE_URL",
+	"OPENCODE_API_KEY", "OPENROUTER_API_KEY",
 }
 
 func (p *plan) codex() {
@@ -28,7 +30,8 @@ func (p *plan) codex() {
 			p.confineCodex(d)
 		}
 	}))
-	p.note("Codex reads " + codexConfig + " only in a project that you trust. Start codex here once, and say so when it asks.")
+	p.note("Codex reads " + codexConfig + " only in a project that you trust. " +
+		"Start codex here once, and say so when it asks.")
 	if !p.Guard {
 		return
 	}
@@ -36,8 +39,10 @@ func (p *plan) codex() {
 		p.groupedHook(d, beforeTool, "Bash|apply_patch")
 		p.groupedHook(d, afterTool, "Bash")
 	})
-	p.note("Codex skips new or changed hooks, without a word, until you trust them with /hooks. Remit cannot do that for you.")
-	p.note("The permission profile stops every write to the repository unless you approve it, even to a path that git ignores or [guard] allows.")
+	p.note("Codex skips new or changed hooks, without a word, until you trust them with /hooks. " +
+		"Remit cannot do that for you.")
+	p.note("The permission profile stops every write to the repository unless you approve it, " +
+		"even to a path that git ignores or [guard] allows.")
 	p.note("Codex has no personal project files. " + keepOutOfGit(".codex"))
 }
 
@@ -80,7 +85,7 @@ func (p *plan) confineCodex(d tomlDocument) {
 	d.set("default_permissions", text(name))
 	d.remove("sandbox_mode")
 	d.set(profile+".extends", text(":read-only"))
-	// Without TMPDIR, :tmpdir is nothing.
+	// If TMPDIR is not set, :tmpdir grants nothing, so :slash_tmp is needed too.
 	for _, dir := range []string{":tmpdir", ":slash_tmp", "~/.cache", "~/Library/Caches"} {
 		d.setDefault(profile+".filesystem."+string(text(dir)), text("write"))
 	}

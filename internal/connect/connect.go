@@ -35,7 +35,8 @@ func ParseClient(name string) (Client, error) {
 			return client, nil
 		}
 	}
-	return "", fault.New(fault.InvalidArgument, "%q is not a client that Remit knows", name).WithHint("name claude, codex, cursor or opencode")
+	return "", fault.New(fault.InvalidArgument, "%q is not a client that Remit knows", name).
+		WithHint("name claude, codex, cursor or opencode")
 }
 
 // A Request says what to configure.
@@ -44,9 +45,9 @@ type Request struct {
 	// Root is the absolute path of the repository's work tree.
 	Root    string
 	Program Program
-	// Variables are for a client that keeps its environment from a server.
+	// Variables are for a client that does not pass its whole environment to a server.
 	Variables Variables
-	// Guard also closes the client's own ways to write.
+	// Guard also installs the guard, which keeps the agent from writing to the repository itself.
 	Guard bool
 }
 
@@ -106,9 +107,11 @@ func Write(req Request) (api.Connection, error) {
 		}
 		switch {
 		case r.old == nil:
-			result.Files[i].Status, changes = Created, append(changes, r)
+			result.Files[i].Status = Created
+			changes = append(changes, r)
 		case r.before != r.after:
-			result.Files[i].Status, changes = Updated, append(changes, r)
+			result.Files[i].Status = Updated
+			changes = append(changes, r)
 		default:
 			result.Files[i].Status = Unchanged
 		}
@@ -125,5 +128,6 @@ func (req Request) docsExemption() string {
 	if info, err := os.Stat(filepath.Join(req.Root, "docs")); err == nil && info.IsDir() {
 		patterns += `, "docs/**"`
 	}
-	return fmt.Sprintf("To let the agent edit the docs itself, add to %s:\n[guard]\nallow = [%s]", config.ProjectFile, patterns)
+	return fmt.Sprintf("To let the agent edit the docs itself, add to %s:\n[guard]\nallow = [%s]",
+		config.ProjectFile, patterns)
 }

@@ -12,7 +12,9 @@ func (p *plan) cursor() {
 		}
 	})
 	// https://cursor.com/docs/reference/permissions
-	p.editJSON(permissionsFile, func(d *jsonDocument) { p.found.unapproved = d.include("/mcpAllowlist", name+":*") })
+	p.editJSON(permissionsFile, func(d *jsonDocument) {
+		p.found.unapproved = d.include("/mcpAllowlist", name+":*")
+	})
 	p.note("Enable the remit server in Cursor's MCP settings.")
 	p.note("In this project, " + permissionsFile + " takes the place of the MCP allowlist in Cursor's settings.")
 	if !p.Guard {
@@ -21,13 +23,14 @@ func (p *plan) cursor() {
 	p.editJSON(hooksFile, func(d *jsonDocument) {
 		d.setDefault("/version", number(1))
 		d.set(p.cursorHook(d, "preToolUse")+"/failClosed", "true")
-		// Its hook for a failed tool cannot speak to the agent: https://cursor.com/docs/hooks
+		// Cursor's hook for a failed tool cannot send the agent a message, so it is not installed:
+		// https://cursor.com/docs/hooks
 		p.cursorHook(d, "postToolUse")
 	})
 	p.note("Cursor has no personal file for a project's hooks. " + keepOutOfGit(hooksFile))
 }
 
-// cursorHook installs the guard, and returns a pointer to the hook.
+// cursorHook installs the guard, and returns the hook's JSON pointer.
 func (p *plan) cursorHook(d *jsonDocument, on event) string {
 	hooks, line := "/hooks/"+string(on), p.Program.hook()+" --client cursor"
 	if hook := p.updateHook(d, hooks, foundHook{event: on}, line); hook != "" {

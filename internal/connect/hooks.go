@@ -10,7 +10,7 @@ const (
 	afterFailure event = "PostToolUseFailure"
 )
 
-// A foundHook is one of Remit's, as a client's file had it.
+// A foundHook is a hook of Remit's that a client's file held before it was edited.
 type foundHook struct {
 	event event
 	// group and index say where among the event's hooks it is.
@@ -20,7 +20,7 @@ type foundHook struct {
 
 // groupedHook installs the guard for the tools that matcher names, in the format of Claude Code and Codex.
 func (p *plan) groupedHook(d *jsonDocument, on event, matcher string) {
-	// Both let a call run after any failure of a hook but status 2.
+	// Both clients let the call run if a hook fails with any status but 2.
 	line := p.Program.hook() + " || exit 2"
 	groups := "/hooks/" + string(on)
 	for i, group := range d.items(groups) {
@@ -36,13 +36,14 @@ func (p *plan) groupedHook(d *jsonDocument, on event, matcher string) {
 	d.set(hook+"/command", text(line))
 }
 
-// updateHook gives Remit's hook the current line, and returns a pointer to it,
-// or "" if it is not among hooks.
+// updateHook sets the command of Remit's hook in the list at hooks to line, and returns the hook's
+// JSON pointer. It returns "" if the list has no such hook.
 func (p *plan) updateHook(d *jsonDocument, hooks string, found foundHook, line string) string {
 	for i, hook := range d.items(hooks) {
 		found.index, found.line = i, d.text(hook+"/command")
 		if p.Program.isHook(found.line) {
-			p.found.guarded, p.found.hooks = true, append(p.found.hooks, found)
+			p.found.guarded = true
+			p.found.hooks = append(p.found.hooks, found)
 			d.set(hook+"/command", text(line))
 			return hook
 		}

@@ -85,8 +85,8 @@ func (d *jsonDocument) setDefault(at string, value literal) {
 	}
 }
 
-// find returns a value, or nil. It refuses a name that is given twice on the way
-// there, since a pointer leads to the first of the two and a client obeys the last.
+// find returns a value, or nil. It refuses the file if an object on the way has the name twice: a
+// pointer leads to the first of the two, but a client obeys the last.
 func (d *jsonDocument) find(at string) *hujson.Value {
 	if at == "" {
 		return &d.root
@@ -163,6 +163,7 @@ func (d *jsonDocument) include(list, item string) (added bool) {
 
 // exclude takes item out of a list of strings, and reports whether it was there.
 func (d *jsonDocument) exclude(list, item string) (removed bool) {
+	// Once the item is gone its index is -1, and the patch fails.
 	for d.find(list) != nil && d.patch("remove", fmt.Sprint(list, "/", d.indexIn(list, item)), "null") {
 		removed = true
 	}
@@ -181,8 +182,9 @@ func (d *jsonDocument) moveBehind(at, name, other string) {
 	}
 }
 
-// spaceAround returns the space before and after a new last item, given that before the
-// closing bracket. Patch adds none, and the library's Format would rewrite the whole file.
+// spaceAround returns the white space to put before and after a new last item. closing is what now
+// stands before the closing bracket. hujson's Patch adds no space, and its Format would rewrite the
+// whole file.
 func (d *jsonDocument) spaceAround(at string, closing hujson.Extra) (before, after hujson.Extra) {
 	margin := d.newline() + strings.Repeat(d.step, strings.Count(at, "/")-1)
 	// A comment stays on the line of the item that it follows.

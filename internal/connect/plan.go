@@ -51,8 +51,8 @@ func (p *plan) editJSON(file string, change func(*jsonDocument)) {
 
 func (p *plan) note(text string) { p.notes = append(p.notes, text) }
 
-// serverLine returns the server's command line, given what that is so far. An entry
-// that already runs the server keeps its arguments, and with them its set of tools.
+// serverLine returns the command line to register, given the line that the file has now. An entry that
+// already runs the server keeps its arguments, and with them its set of tools.
 func (p *plan) serverLine(line []string) (command string, args []string) {
 	if len(line) > 0 {
 		p.found.command = line[0]
@@ -70,12 +70,14 @@ func (p *plan) serverLine(line []string) (command string, args []string) {
 const stdioServer = "/mcpServers/" + name
 
 func (p *plan) registerStdioServer(d *jsonDocument) {
-	command, args := p.serverLine(append([]string{d.text(stdioServer + "/command")}, decode[[]string](d, stdioServer+"/args")...))
+	line := append([]string{d.text(stdioServer + "/command")}, decode[[]string](d, stdioServer+"/args")...)
+	command, args := p.serverLine(line)
 	d.set(stdioServer+"/type", text("stdio"))
 	d.set(stdioServer+"/command", text(command))
 	d.set(stdioServer+"/args", texts(args...))
 }
 
 func keepOutOfGit(file string) string {
-	return fmt.Sprintf("Teammates inherit the guard if %s is committed: list it in .git/info/exclude or, if git tracks it, leave this change uncommitted.", file)
+	return fmt.Sprintf("Teammates inherit the guard if %s is committed: "+
+		"list it in .git/info/exclude or, if git tracks it, leave this change uncommitted.", file)
 }

@@ -54,8 +54,8 @@ func (p Program) runs(command string) bool {
 
 var plainWord = regexp.MustCompile(`^[\w./@+-]+$`)
 
-// hook is the shell line that runs the guard. It has the full path, since a
-// client started from a desktop has a poor PATH, and a missing guard denies all.
+// hook returns the shell line that runs the guard. It has the full path, since a client that is
+// started from a desktop has a minimal PATH, and a hook that cannot be found denies every call.
 func (p Program) hook() string {
 	if plainWord.MatchString(p.Path) {
 		return p.Path + " guard"
@@ -75,11 +75,14 @@ var goRun = regexp.MustCompile(`/go-build\d*/|/[0-9a-f]{64}-d/`)
 
 func (p Program) notes() []string {
 	if p.OnPath {
-		return []string{"The server's command is plain remit, which your PATH resolves to this executable. The client's PATH must do so too."}
+		return []string{"The server's command is plain remit, which your PATH resolves to this executable. " +
+			"The client's PATH must do so too."}
 	}
-	notes := []string{fmt.Sprintf("The server's command is %s, since remit on your PATH is not this executable. That path works only on this machine.", p.Path)}
+	notes := []string{fmt.Sprintf("The server's command is %s, since remit on your PATH is not this executable. "+
+		"That path works only on this machine.", p.Path)}
 	if goRun.MatchString(p.Path) {
-		notes = append(notes, `Warning: that is a temporary file of "go run", which will be deleted. Install Remit, and connect again.`)
+		notes = append(notes, `Warning: that is a temporary file of "go run", which will be deleted. `+
+			"Install Remit, and connect again.")
 	}
 	return notes
 }

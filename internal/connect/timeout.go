@@ -17,11 +17,11 @@ func CallTimeout(client Client, root string) (timeout time.Duration) {
 			case float64:
 				timeout = time.Duration(seconds * float64(time.Second))
 			}
-		}).look(root)
+		}).inspect(root)
 	case OpenCode:
 		jsonEdit(openCodeConfig(root), func(d *jsonDocument) {
 			timeout = time.Duration(decode[int](d, openCodeServer+"/timeout")) * time.Millisecond
-		}).look(root)
+		}).inspect(root)
 	default:
 	}
 	return max(timeout, 0)

@@ -12,8 +12,8 @@ import (
 	"remit/internal/lists"
 )
 
-// A tomlDocument is a TOML file that is edited by splicing its text, which no
-// encoder would keep as it is. Its methods take dotted keys, as TOML writes them.
+// A tomlDocument is a TOML file that is edited by splicing its text, since an encoder would lose the
+// comments and the layout. Its methods take dotted keys, as TOML writes them.
 //
 // Patterns only suggest where to splice, since a comment or a string can fool
 // them. A splice counts if the decoder then finds the wanted change and no other.
@@ -65,8 +65,8 @@ func splitKey(key string) []string { return keyName.FindAllString(key, -1) }
 
 func unquote(name string) string { return strings.Trim(name, `"`) }
 
-// lookUp decodes the file, and returns the table in it that holds key, which
-// it makes if need be, and the last name of key.
+// lookUp decodes the file into root. It also returns the table in root that holds key, and key's name
+// in that table. Missing tables are created in root, but not in the file.
 func (d tomlDocument) lookUp(key string) (root, table map[string]any, name string) {
 	root, _ = decodeTOML(d.body) // The text stays valid.
 	table = root
@@ -179,10 +179,11 @@ func (d tomlDocument) apply(key string, value any, splices []splice) {
 	d.refuse(d.lineOf(key), "%s cannot be set", key)
 }
 
-// after returns each offset at which the last name of key, and then pattern, have ended.
+// after returns the offset of the end of each match of key's last name followed by pattern.
 func (d tomlDocument) after(key, pattern string) []int {
 	names := splitKey(key)
-	matches := regexp.MustCompile(regexp.QuoteMeta(unquote(names[len(names)-1]))+pattern).FindAllStringIndex(d.body, -1)
+	last := unquote(names[len(names)-1])
+	matches := regexp.MustCompile(regexp.QuoteMeta(last)+pattern).FindAllStringIndex(d.body, -1)
 	return lists.Map(matches, func(match []int) int { return match[1] })
 }
 

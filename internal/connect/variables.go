@@ -14,7 +14,7 @@ import (
 	"remit/internal/sandbox"
 )
 
-// Variables name what a server must get of the user's environment. Each list is sorted.
+// Variables name the parts of the user's environment that a client must pass to the server. Each list is sorted.
 type Variables struct {
 	// Needed are those of the user's providers, of the repository's profile, and of the fleet.
 	Needed []string
@@ -28,8 +28,8 @@ var (
 	sessionVariable = regexp.MustCompile(`^(HOME|PATH|SHELL|USER|LOGNAME|TMPDIR|TERM|TZ|LANG|LANGUAGE|LC_\w+|NO_COLOR|CI)$`)
 )
 
-// FindVariables returns those for the repository at root.
-// Settings that cannot be read add none; remit doctor reports them.
+// FindVariables returns the variables for the repository at root. It skips settings that cannot be
+// read, which remit doctor reports.
 func FindVariables(m *host.Machine, root string) Variables {
 	r, _ := m.Settings()
 	policy, _ := config.LoadPolicy(root)
@@ -46,7 +46,9 @@ func FindVariables(m *host.Machine, root string) Variables {
 }
 
 func worthNaming(names []string) []string {
-	names = lists.Filter(names, func(name string) bool { return variableName.MatchString(name) && !sessionVariable.MatchString(name) })
+	names = lists.Filter(names, func(name string) bool {
+		return variableName.MatchString(name) && !sessionVariable.MatchString(name)
+	})
 	slices.Sort(names)
 	return slices.Compact(names)
 }

@@ -1,20 +1,16 @@
 package connect
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/google/renameio/v2"
 
 	"remit/internal/fault"
-	"remit/internal/lists"
 	"remit/internal/realpath"
 )
 
@@ -25,7 +21,7 @@ const (
 
 // A replacement is the new text for a file.
 type replacement struct {
-	// path is free of links, so that a link stays one.
+	// path has its links resolved, so that replacing the file leaves a link to it in place.
 	path          string
 	before, after string
 	// old is nil if there is no file yet.
@@ -36,7 +32,8 @@ type replacement struct {
 func prepare(root string, e edit) (replacement, error) {
 	r, err := read(filepath.Join(root, e.path))
 	if err != nil {
-		return r, fault.New(fault.InvalidConfig, "cannot use %s: %w", e.path, err).WithHint("nothing was written; repair or remove it")
+		return r, fault.New(fault.InvalidConfig, "cannot use %s: %w", e.path, err).
+			WithHint("nothing was written; repair or remove it")
 	}
 	d := document{name: e.path, body: strings.TrimPrefix(r.before, byteOrderMark)}
 	mark := strings.TrimSuffix(r.before, d.body)
@@ -45,8 +42,8 @@ func prepare(root string, e edit) (replacement, error) {
 	return r, d.err
 }
 
-// look runs e on a file that can be read, for the sake of what e finds there.
-func (e edit) look(root string) { _, _ = prepare(root, e) }
+// inspect runs e on its file in memory, for an edit that only reads. It ignores errors.
+func (e edit) inspect(root string) { _, _ = prepare(root, e) }
 
 func read(path string) (r replacement, err error) {
 	if r.path, err = realpath.Strict(path); err != nil {
@@ -55,7 +52,8 @@ func read(path string) (r replacement, err error) {
 	if slices.Contains(strings.Split(r.path, "/"), ".git") {
 		return r, errors.New("it leads into a .git directory")
 	}
-	switch r.old, err = os.Stat(r.path); {
+	r.old, err = os.Stat(r.path)
+	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return r, nil
 	case err != nil:
@@ -75,11 +73,14 @@ func read(path string) (r replacement, err error) {
 func replaceAll(replacements []replacement) (err error) {
 	var undo []func() error
 	defer func() {
-		for i := len(undo) - 1; i >= 0 && err != nil; i-- {
-			err = errors.Join(err, undo[i]())
+		if err == nil {
+			return
+		}
+		for _, step := range slices.Backward(undo) {
+			err = errors.Join(err, step())
 		}
 	}()
-	// Whatever is likely to fail does so before the first file is touched.
+	// All drafts are written first, so that the likely failures come before any file is replaced.
 	drafts := make([]*renameio.PendingFile, len(replacements))
 	for i, r := range replacements {
 		dir := filepath.Dir(r.path)
@@ -129,49 +130,3 @@ func (r replacement) restore() error {
 	}
 	return draft.CloseAtomicallyReplace()
 }
-
-// A document is a client's file that is being edited.
-type document struct {
-	// body has no byte order mark.
-	name, body string
-	// err is the first reason why an edit could not be made.
-	err error
-}
-
-// newline returns the line ending that the file uses.
-func (d *document) newline() string {
-	if strings.Contains(d.body, "\r\n") {
-		return "\r\n"
-	}
-	return "\n"
-}
-
-// lineAt returns the number of the line that holds a byte offset.
-func lineAt(text string, offset int) int {
-	return 1 + strings.Count(text[:min(offset, len(text))], "\n")
-}
-
-func (d *document) refuse(line int, format string, args ...any) {
-	if d.err == nil {
-		d.err = fault.New(fault.InvalidConfig, "%s:%d: %s", d.name, line, fmt.Sprintf(format, args...)).
-			WithHint("nothing was written; repair the file, or leave out --write and merge the settings by hand")
-	}
-}
-
-// A literal is a value, written so that JSON and TOML both read it.
-type literal string
-
-func text(s string) literal {
-	var b strings.Builder
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(s) // A string always encodes.
-	return literal(strings.TrimSpace(b.String()))
-}
-
-func texts(items ...string) literal {
-	quoted := lists.Map(items, func(item string) string { return string(text(item)) })
-	return literal("[" + strings.Join(quoted, ", ") + "]")
-}
-
-func number(n int) literal { return literal(strconv.Itoa(n)) }
