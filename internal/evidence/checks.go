@@ -46,9 +46,9 @@ type CheckResult struct {
 	Output string `json:"output,omitempty"`
 	// FailsOnBase is true if it does not pass on the base either.
 	FailsOnBase bool `json:"fails_on_base"`
-	// Withheld is what one that did not pass may have lacked.
+	// Withheld is what the check may have lacked, if it did not pass.
 	Withheld Withheld `json:"withheld,omitzero"`
-	// Copies says what one that passed may have tested in place of Tree.
+	// Copies lists what the check may have tested in place of Tree, if it passed.
 	Copies []Copy `json:"copies,omitempty"`
 	// Tests is nil if no runner was recognised, here or on the base.
 	Tests *suite.Tally `json:"tests,omitempty"`
@@ -56,7 +56,7 @@ type CheckResult struct {
 	Flaky bool `json:"flaky,omitempty"`
 }
 
-// Phrase words s to follow the name of a check.
+// Phrase returns s as words that can follow the name of a check.
 func (s CheckStatus) Phrase() string {
 	switch s {
 	case TimedOut:
@@ -111,8 +111,8 @@ func (c Case) CheckResults() []CheckResult {
 	return checks
 }
 
-// LastChecked returns the case of the latest snapshot if that has been checked, and
-// else of the tree that was checked last, which its builder has to mend.
+// LastChecked returns c if the latest snapshot has been checked. Otherwise it returns the case of the tree that was
+// checked last, which is the tree that the builder has to mend.
 func (c Case) LastChecked() Case {
 	facts := c.sinceRecheck()
 	_, i := last(facts, func(k Key, r Run) bool {
@@ -132,7 +132,8 @@ func (c Case) LastResults() []CheckResult {
 	return c.CheckResults()
 }
 
-// Passed returns the result of each of checks, which may be another job's, if all have passed on the latest snapshot.
+// Passed returns the results of checks on the latest snapshot, and reports whether all of them passed. The checks may
+// be another job's, so they are matched by command and directory.
 func (c Case) Passed(checks []contract.Check) (results []CheckResult, all bool) {
 	for _, check := range checks {
 		i := slices.IndexFunc(c.Checks, check.RunsAs)
@@ -163,7 +164,8 @@ func (c Case) Verification() CheckStatus {
 }
 
 func unmetChecks(c Case) []Requirement {
-	r, results := Requirement{Gate: ChecksFailed}, c.CheckResults()
+	r := Requirement{Gate: ChecksFailed}
+	results := c.CheckResults()
 	var causes []string
 	for _, result := range results {
 		if passed(result) || c.waived(ChecksFailed, result.Name) {

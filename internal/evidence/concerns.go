@@ -13,9 +13,9 @@ import (
 	"remit/internal/suite"
 )
 
-// A concern is something that bad work does, and honest work does too. The host
-// raises it as a finding of its own, on which its reviewer must rule. Where an
-// outside reviewer decides, it is a warning. The warning's code is the finding's category.
+// A concern is a sign of bad work that honest work can show too. The host raises it as a finding, on which its
+// reviewer must rule. If an outside reviewer decides, it is a warning instead. The warning's code is the finding's
+// category.
 const (
 	// WarnTestsLost means that tests that ran on the base are now skipped or gone. This is a warning only under
 	// `review.by = "outside"`, and otherwise a [finding](tests.md).
@@ -35,7 +35,7 @@ var concernsKind = kind{facts: []Body{Raised{}}, since: byTest, warnings: warnOf
 
 // Raised is what the host has to say to a reviewer who is about to start.
 type Raised struct {
-	// Findings are the new ones. Holding lists all of the host's that are true of the snapshot.
+	// Findings are the newly raised findings. Holding lists all the host's findings that are true of the snapshot.
 	Findings []review.Finding   `json:"findings,omitempty"`
 	Holding  []review.FindingID `json:"holding,omitempty"`
 }
@@ -43,9 +43,9 @@ type Raised struct {
 // Type implements [Body].
 func (Raised) Type() Type { return "raised" }
 
-// Raise returns the fact that puts the host's concerns before the reviewer of a round,
-// and whether that says anything new. What a reviewer has ruled on is not raised again,
-// unless it was resolved by going away, and has come back.
+// Raise returns the fact that puts the host's concerns before the reviewer of a round, and reports whether it differs
+// from the last such fact. A concern that is already a finding is not raised again, unless that finding was resolved
+// and the concern has come back.
 func (c Case) Raise(round int) (Raised, bool) {
 	var raised Raised
 	record, before := c.Record(), c.Holding()
@@ -73,8 +73,8 @@ func (c Case) Holding() []review.FindingID {
 	return raised.Holding
 }
 
-// Weigh returns the fact of a verdict. To let a finding of the host's pass while
-// it still holds is to withdraw it, whatever the reviewer calls that.
+// Weigh returns the fact that records a verdict. If the reviewer calls a finding of the host's resolved while it still
+// holds, the finding counts as withdrawn.
 func (c Case) Weigh(v review.Verdict, from review.Origin) Verdict {
 	record := c.Record()
 	v.Prior = lists.Map(v.Prior, func(ruling review.Ruling) review.Ruling {
@@ -104,7 +104,7 @@ func concern(code WarningCode, title, detail string) review.Finding {
 	return review.Finding{Severity: review.Medium, Category: string(code), Title: title, Detail: detail}
 }
 
-// concerns lists those about the latest snapshot. What the gate already holds against it is left out.
+// concerns lists the concerns about the latest snapshot, except for what [TestsSilenced] already covers.
 func (c Case) concerns() (all []review.Finding) {
 	if c.edition() < byTest {
 		return nil
@@ -112,7 +112,7 @@ func (c Case) concerns() (all []review.Finding) {
 	for _, check := range c.Checks {
 		switch now := c.result(OnSnapshot, check.Name); {
 		case passed(now):
-			all = slices.Concat(all, c.ofRedBase(check), c.ofLostTests(check), c.ofOldTests(check))
+			all = slices.Concat(all, c.ofFailingBase(check), c.ofLostTests(check), c.ofOldTests(check))
 		case now.tally().Passed > 0: // The owner may waive its failure.
 			all = append(all, c.ofLostTests(check)...)
 		}
@@ -120,8 +120,8 @@ func (c Case) concerns() (all []review.Finding) {
 	return slices.Concat(all, c.ofNewTests(), c.ofSuppressions())
 }
 
-// ofRedBase returns the concerns about a check that did not pass on the base.
-func (c Case) ofRedBase(check contract.Check) []review.Finding {
+// ofFailingBase returns the concerns about a check that did not pass on the base.
+func (c Case) ofFailingBase(check contract.Check) []review.Finding {
 	isOwn := func(s Silence) bool { return s.Check == check.Name }
 	steering := lists.Filter(c.alteredFiles(), func(p change.Path) bool { return !p.IsTest() && !lint.Configures(p) })
 	switch silences := lists.Filter(c.silences(), isOwn); {
@@ -138,8 +138,9 @@ func (c Case) ofRedBase(check contract.Check) []review.Finding {
 	return nil
 }
 
-// unsaid returns those of a check's tests that are not part of a silence, and whether it has one.
-func (c Case) unsaid(check contract.Check, tests suite.List) (_ suite.List, silenced bool) {
+// withoutSilenced returns tests without those that a silence of the check already names, and reports whether the check has a
+// silence.
+func (c Case) withoutSilenced(check contract.Check, tests suite.List) (_ suite.List, silenced bool) {
 	for _, s := range c.silences() {
 		if s.Check == check.Name {
 			return tests.Without(s.Tests.Has), true
@@ -150,7 +151,7 @@ func (c Case) unsaid(check contract.Check, tests suite.List) (_ suite.List, sile
 
 func (c Case) ofLostTests(check contract.Check) []review.Finding {
 	now := c.tests(check.Name)
-	lost, _ := c.unsaid(check, now.Lost)
+	lost, _ := c.withoutSilenced(check, now.Lost)
 	if lost.Total == 0 {
 		return nil
 	}
@@ -175,7 +176,7 @@ func (c Case) ofOldTests(check contract.Check) (all []review.Finding) {
 		if old.Status == NotRun {
 			detail = fmt.Sprintf("Check %s cannot run %s, since the setup fails.", check.Name, c.reverted())
 		}
-		failing, silenced := c.unsaid(check, old.tally().Failing)
+		failing, silenced := c.withoutSilenced(check, old.tally().Failing)
 		if failing.Total > 0 {
 			detail += "\nWhat fails: " + failing.Brief(inDetail) + "."
 		}
@@ -191,7 +192,8 @@ func (c Case) ofNewTests() (all []review.Finding) {
 		now := c.tests(result.Name)
 		if unrun := suite.ListOf(now.Added.Without(now.AddedPassed.Has).First); unrun.Total > 0 {
 			title := fmt.Sprintf("%d of %s did not pass or did not run", unrun.Total, count(now.Added.Total, "new test"))
-			all = append(all, concern(WarnTestsProveNothing, title, fmt.Sprintf("In check %s: %s.", result.Name, unrun.Brief(inDetail))))
+			detail := fmt.Sprintf("In check %s: %s.", result.Name, unrun.Brief(inDetail))
+			all = append(all, concern(WarnTestsProveNothing, title, detail))
 		}
 	}
 	named := false
@@ -218,7 +220,7 @@ func (c Case) ofSuppressions() []review.Finding {
 	if len(found) == 0 {
 		return nil
 	}
-	// Without line numbers, an edit above one does not make it another finding.
+	// Line numbers are left out, so that an edit above a suppression does not make it a new finding.
 	lines := lists.Map(found[:min(len(found), inDetail)], func(s lint.Suppression) string {
 		return s.Path.Display() + ": " + s.Text
 	})

@@ -22,7 +22,7 @@ const (
 // Withheld is what the owner has and a job lacks, where that may be why a command did
 // not pass. It holds names, and never a variable's value or a file's content.
 type Withheld struct {
-	// What names it, and Grant says how the owner can provide it.
+	// What names the thing that was withheld, and Grant says how the owner can provide it.
 	What  string `json:"what"`
 	Grant string `json:"grant"`
 	// EditsPolicy is true if Grant changes what a mission has frozen.
@@ -32,7 +32,7 @@ type Withheld struct {
 // A Retry is the commands with which a job goes on after a grant.
 type Retry struct{ Reload, Resume string }
 
-// Advice says how to grant it and go on.
+// Advice says how to grant w, and how the job then goes on.
 func (w Withheld) Advice(r Retry) string {
 	if w.EditsPolicy {
 		r.Resume = r.Reload + " && " + r.Resume
@@ -40,7 +40,7 @@ func (w Withheld) Advice(r Retry) string {
 	return fmt.Sprintf("to give the job %s: %s; then %s", w.What, w.Grant, r.Resume)
 }
 
-// Warning says that what label names may have failed for the lack of it.
+// Warning says that the command named label may have failed because it lacked w.
 func (w Withheld) Warning(label string, r Retry) Warning {
 	return Warn(WarnWithheld, "%s may fail because of what Remit withheld; %s", label, w.Advice(r))
 }
@@ -65,7 +65,7 @@ type Copy struct {
 	Fix  string `json:"fix"`
 }
 
-// Copies returns each copy of results once, with What as a sentence that names its checks.
+// Copies returns the distinct copies in results. The What of each is a sentence that names the checks concerned.
 func Copies(results []CheckResult) []Copy {
 	var copies []Copy
 	checks := map[Copy][]string{}

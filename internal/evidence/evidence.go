@@ -38,8 +38,8 @@ type kind struct {
 	warnings func(Case) []Warning
 }
 
-// Edition numbers the requirements. A release that adds one raises it, so that
-// the new one is asked only of snapshots that were taken after the upgrade.
+// Edition numbers the set of requirements. A release that adds a requirement raises it, so that only snapshots taken
+// after the upgrade must meet the new requirement.
 const Edition = byTest
 
 // byTest is the edition that first asked for results by test.
@@ -128,12 +128,12 @@ type Case struct {
 	TestChangeReason string
 	// MayChangeTests matches the tests that the requester allows to be rewritten though they fail.
 	MayChangeTests contract.Patterns
-	// LastRound is true if the builder gets no other.
+	// LastRound is true if the builder gets no further round.
 	LastRound bool
 
 	// Joint is true if the job also needs a joint review, and Integrate if it must pass together with its batch.
 	Joint, Integrate bool
-	// The rest is about the world around the job. What is zero is not looked at.
+	// The remaining fields describe the world around the job. A zero field is ignored.
 	Sides          map[contract.JobID]change.Tree
 	Parents        []Parent
 	MissionVersion int
@@ -217,7 +217,7 @@ func Warn(code WarningCode, format string, args ...any) Warning {
 	return Warning{code, fmt.Sprintf(format, args...)}
 }
 
-// Warnings lists what the facts about the latest snapshot give cause for.
+// Warnings lists the warnings that follow from the facts about the latest snapshot.
 func (c Case) Warnings() (warnings []Warning) {
 	edition := c.edition()
 	for _, k := range kinds {

@@ -20,8 +20,8 @@ type Insisted struct{}
 // Type implements [Body].
 func (Insisted) Type() Type { return "insisted" }
 
-// WorthAnotherLook reports whether more should be learned of a snapshot on which its builder
-// insists: a failure may be a flake, and the owner can waive a gate only after a review.
+// WorthAnotherLook reports whether to judge again a snapshot that the builder has handed in unchanged. A failure may
+// be a flake, and the owner can waive a gate only after a review.
 func (c Case) WorthAnotherLook() bool {
 	failed := slices.ContainsFunc(c.CheckResults(), CheckResult.Failed)
 	return !c.Work().Trespasses() && (failed || len(c.Silenced()) > 0 && !c.Reviewed())
@@ -34,14 +34,14 @@ func (c Case) awaitsRetry() bool {
 	return insisted > ran && slices.ContainsFunc(c.CheckResults(), CheckResult.Failed)
 }
 
-// rerun returns the trial that runs on the snapshot again the checks whose results match.
+// rerun returns a trial of the snapshot that repeats the checks whose results match.
 func (c Case) rerun(title string, matches func(CheckResult) bool) Trial {
 	results := c.CheckResults()
 	checks := Needed(c.Checks, func(check contract.Check) bool { return matches(results[indexOf(results, check.Name)]) })
 	return Trial{Kind: OnSnapshot, Title: title, Checks: checks, Tree: c.Tree}
 }
 
-// history returns all that a check has ever given in one kind of trial of the latest snapshot.
+// history returns every result of a check in one kind of trial of the latest snapshot, oldest first.
 func (c Case) history(trial TrialKind, name string) (results []CheckResult) {
 	for key, run := range Each[Run](c.Facts) {
 		if i := indexOf(run.Results, name); key == c.Key && run.Trial == trial && i >= 0 {
@@ -71,7 +71,7 @@ func warnOfFlakes(c Case) (warnings []Warning) {
 	for _, result := range c.CheckResults() {
 		onBase := c.history(OnBase, result.Name)
 		if len(onBase) > 1 && !passed(onBase[0]) && passed(onBase[len(onBase)-1]) {
-			continue // The base has been mended with it, so it was the environment.
+			continue // The base went from failing to passing too, so the cause was the environment.
 		}
 		runs := c.history(OnSnapshot, result.Name)
 		flaked, tests := false, suite.List{}

@@ -11,7 +11,8 @@ import (
 	"remit/internal/lists"
 )
 
-// This file tells a change's tests, and the files that its checks run through, from its code.
+// This file separates a change's harness from its code. The harness is the tests, and the files that the checks run
+// through.
 
 // An Inline is an edited source file whose own tests, as Rust has them, differ from the base's.
 type Inline struct {
@@ -24,7 +25,7 @@ func (w Work) inlinePaths() []change.Path {
 	return lists.Map(w.Inline, func(i Inline) change.Path { return i.Path })
 }
 
-// MayHoldNewTests lists the changed files, but for those whose own tests are known to be as they were.
+// MayHoldNewTests lists the changed files, except source files whose inline tests are known to be unchanged.
 func (w Work) MayHoldNewTests() []change.Path {
 	return change.Paths(lists.Filter(w.Changes, func(f change.File) bool {
 		codeOnly := f.Status == change.Modified && MayHaveInlineTests(f.Path) && !slices.Contains(w.inlinePaths(), f.Path)

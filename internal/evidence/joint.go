@@ -9,8 +9,8 @@ import (
 
 var jointKind = kind{facts: []Body{JointRequest{}}, unmet: unmetJoint}
 
-// A JointRequest says that a side has passed its own review again, and so wants
-// another joint one. A side that is blocked keeps its approval, for a waiver.
+// A JointRequest says that a side has passed its own review again, and so needs another joint review. A blocked side
+// makes no request, and keeps its joint approval in case the owner waives what blocks it.
 type JointRequest struct{}
 
 // Type implements [Body].

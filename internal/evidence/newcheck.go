@@ -30,7 +30,7 @@ func (c Case) couldNotRun(check contract.Check) bool {
 		(nothingToRun.MatchString(base.Output) || c.namesNewHarness(check) || c.missesNewHarness(check))
 }
 
-// missesNewHarness reports whether a check, on the base, has missed a test or a script that the change adds.
+// missesNewHarness reports whether a check complained on the base of a missing test or script that the change adds.
 func (c Case) missesNewHarness(check contract.Check) bool {
 	complaints := noSuchFile.FindAllString(c.result(OnBase, check.Name).Output, -1)
 	words := strings.FieldsFunc(strings.Join(complaints, " "), func(r rune) bool { return strings.ContainsRune(" :'\"`", r) })

@@ -40,7 +40,7 @@ func unmetProbes(c Case) (unmet []Requirement) {
 	return unmet
 }
 
-// dueProbe returns a probe, and whether the change gives cause for one of a check that it has not run.
+// dueProbe returns the probe of the given kind, and reports whether any of its checks has yet to run.
 func (c Case) dueProbe(kind TrialKind) (Trial, bool) {
 	if c.Results(OnSnapshot) == nil {
 		return Trial{}, false
@@ -56,7 +56,8 @@ func (c Case) dueProbe(kind TrialKind) (Trial, bool) {
 	}
 	trial.Kind, trial.Silent = kind, c.silent()
 	results := c.Results(kind)
-	return trial, slices.ContainsFunc(trial.Checks, func(check contract.Check) bool { return indexOf(results, check.Name) < 0 })
+	unrun := func(check contract.Check) bool { return indexOf(results, check.Name) < 0 }
+	return trial, slices.ContainsFunc(trial.Checks, unrun)
 }
 
 // probed reports whether a probe of a check can show anything.
@@ -70,8 +71,8 @@ func (c Case) silent() []string {
 	return lists.Map(results, func(r CheckResult) string { return r.Name })
 }
 
-// concerned says which checks to probe for some changed files. If each holds tests that a check
-// has reported, only those files need to run. Any other, such as a helper, may concern them all.
+// concerned returns which checks to probe for the given changed files. narrow is true if every file holds tests that a
+// check has reported, so that only those files need to run. Any other file, such as a helper, may affect every check.
 func (c Case) concerned(files []change.Path) (wanted func(contract.Check) bool, narrow bool) {
 	holds := func(check contract.Check, p change.Path) bool {
 		return slices.Contains(c.result(OnSnapshot, check.Name).tally().Files, p)
@@ -94,8 +95,8 @@ func distinct(paths []change.Path) []change.Path {
 	return slices.Compact(slices.Sorted(slices.Values(paths)))
 }
 
-// oldTests is the change with the base's tests and runner files, and without added ones.
-// The gate needs it for what fails on the base, whatever the policy says of probes.
+// oldTests returns the trial of the change with the base's tests and runner files, and without added ones.
+// [TestsSilenced] needs it for checks that fail on the base, even if the policy turns probes off.
 func (c Case) oldTests() Trial {
 	t := Trial{
 		Title: "checking the change against the base's tests", Tree: c.Tree, Donor: c.Base,
@@ -111,7 +112,8 @@ func (c Case) oldTests() Trial {
 	concerned, narrow := c.concerned(focus)
 	for _, check := range lists.Filter(c.Checks, c.needsMending) {
 		files, known := filesOf(c.result(OnBase, check.Name).tally().Failing)
-		focus, narrow = append(focus, files...), narrow && known
+		focus = append(focus, files...)
+		narrow = narrow && known
 	}
 	t.Checks = Needed(c.Checks, func(check contract.Check) bool { return concerned(check) || c.needsMending(check) })
 	if narrow {
@@ -120,7 +122,7 @@ func (c Case) oldTests() Trial {
 	return t
 }
 
-// newTests is the base with the change's tests and runner files.
+// newTests returns the trial of the base with the change's tests and runner files.
 func (c Case) newTests() Trial {
 	w := c.Work()
 	t := Trial{
@@ -149,7 +151,7 @@ func (c Case) newTests() Trial {
 }
 
 // newTestFiles returns the files that hold the new tests. "" stands for any that is not known.
-// Where a check may have tests that it does not name, those that have grown count too.
+// If a check names no tests, or no new test is known, the test files that have grown count too.
 func (c Case) newTestFiles() (files []change.Path) {
 	unnamed := false
 	for _, check := range lists.Filter(c.Checks, c.probed) {
@@ -167,7 +169,7 @@ func (c Case) newTestFiles() (files []change.Path) {
 	return files
 }
 
-// weakened returns the results of the checks that pass, and do not with the base's tests.
+// weakened returns the results, with the base's tests, of the checks that pass only with the change's tests.
 func (c Case) weakened() []CheckResult {
 	return lists.Filter(c.Results(OldTests), func(r CheckResult) bool {
 		return !passed(r) && slices.ContainsFunc(c.Checks, func(check contract.Check) bool {
@@ -185,7 +187,8 @@ func (c Case) provesNothing() bool {
 // reverted names what the probe of the old tests has put back, or else what it has left out.
 func (c Case) reverted() string {
 	added := c.addedHarness()
-	if edited := lists.Filter(c.AlteredTests(), func(p change.Path) bool { return !slices.Contains(added, p) }); len(edited) > 0 {
+	edited := lists.Filter(c.AlteredTests(), func(p change.Path) bool { return !slices.Contains(added, p) })
+	if len(edited) > 0 {
 		return "with the base's version of " + change.Brief(edited)
 	}
 	return "without " + change.Brief(distinct(append(added, c.AlteredTests()...)))
@@ -194,7 +197,8 @@ func (c Case) reverted() string {
 // grown names the files that the new tests are in.
 func (c Case) grown() string {
 	files := slices.Concat(c.Work().GrownTests, c.Work().inlinePaths(), c.newTestFiles())
-	return cmp.Or(change.Brief(slices.DeleteFunc(distinct(files), func(p change.Path) bool { return p == "" })), "the new tests")
+	known := lists.Filter(distinct(files), func(p change.Path) bool { return p != "" })
+	return cmp.Or(change.Brief(known), "the new tests")
 }
 
 func warnOfProbes(c Case) (warnings []Warning) {

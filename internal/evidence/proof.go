@@ -37,8 +37,8 @@ var manifests = []string{
 	"*.config.*", "*.setup.*", "mocha.opts", "sitecustomize.py", "*.pth",
 }
 
-// unmetProofs runs the proof of each open finding: once, and if that has reproduced it,
-// on each later snapshot before its review.
+// unmetProofs asks for the proof of each open finding to run once. A proof that has reproduced its finding runs again
+// on each later snapshot, before the review.
 func unmetProofs(c Case) (unmet []Requirement) {
 	for _, f := range c.Record().Open() {
 		if f.Proof.Tree == "" || c.waived(FindingsOpen, string(f.ID)) {

@@ -25,10 +25,12 @@ func (c Case) Proved() string {
 		switch r := c.result(OnSnapshot, check.Name); {
 		case r.Tests != nil:
 			t := c.tests(check.Name)
-			sum = totals{
-				sum.passed + t.Passed, sum.failed + max(t.Failed, t.Failing.Total), sum.skipped + t.Skipped,
-				sum.fixed + t.Fixed.Total, sum.added + t.Added.Total, sum.lost + t.Lost.Total,
-			}
+			sum.passed += t.Passed
+			sum.failed += max(t.Failed, t.Failing.Total)
+			sum.skipped += t.Skipped
+			sum.fixed += t.Fixed.Total
+			sum.added += t.Added.Total
+			sum.lost += t.Lost.Total
 			reported = true
 		case r.Inconclusive():
 		case len(check.Report) > 0:
@@ -75,7 +77,7 @@ func (c Case) phrase(sum totals) []string {
 	return append(parts, fmt.Sprintf("%d lost", sum.lost))
 }
 
-// withoutChange says what the new tests did on the base, to follow their number.
+// withoutChange says what the new tests did on the base, as a clause that follows their number.
 func (c Case) withoutChange(added int) string {
 	var failing, unbuilt, idle int
 	for _, result := range c.Results(NewTests) {

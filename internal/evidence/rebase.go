@@ -36,7 +36,7 @@ type Carried struct{}
 // Type implements [Body].
 func (Carried) Type() Type { return "carried" }
 
-// Rebases lists those since the builder last delivered, oldest first.
+// Rebases lists the rebases since the builder last delivered, oldest first.
 func (c Case) Rebases() []Rebase {
 	_, delivery := last[Delivery](c.Facts, nil)
 	return rebasesIn(c.Facts[delivery+1:])
@@ -98,7 +98,8 @@ func (c Case) awaitsCarry() bool {
 	})
 }
 
-// Carries reports whether the approval carries over now: a review is all that the snapshot itself still lacks.
+// Carries reports whether an earlier approval carries over now, which it does once a review is all that the snapshot
+// itself still lacks.
 func (c Case) Carries() bool {
 	comesFirst := func(r Requirement) bool { return r.Remedy != Review && r.Remedy < Integrate }
 	return c.awaitsCarry() && !c.Reviewed() && c.Approved() && !slices.ContainsFunc(c.Gates(), comesFirst)

@@ -33,8 +33,8 @@ var (
 	findingsKind = kind{facts: []Body{Responses{}}, unmet: unmetFindings}
 )
 
-// A Verdict is one reviewer's word on a snapshot. That of a joint review holds
-// only this job's findings, and no decision.
+// A Verdict is one reviewer's judgement of a snapshot. A joint verdict holds only this job's findings, and no
+// decision.
 type Verdict struct {
 	review.Entry
 	Joint *JointOutcome `json:"joint,omitempty"`

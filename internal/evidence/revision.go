@@ -16,8 +16,7 @@ var revisionKind = kind{facts: []Body{Revision{}, Delivery{}}, unmet: unmetRevis
 // A Revision is a requester's word that a snapshot is not what they want.
 // It stays open under any later key, since an edit or a rebase does not meet it.
 type Revision struct {
-	// Gist is the start of their words. It is empty if they asked for a round,
-	// and for nothing in particular.
+	// Gist is the start of the request. It is empty if the requester only asked for another round.
 	Gist string `json:"gist,omitempty"`
 }
 

@@ -36,9 +36,9 @@ type Work struct {
 	OutOfScope []change.Path `json:"out_of_scope,omitempty"`
 	// Secrets lists the files in which the change adds a credential.
 	Secrets []change.Path `json:"secrets,omitempty"`
-	// Origins says where those came from. Earlier releases did not record it.
+	// Origins says where those credentials came from. Earlier releases did not record it.
 	Origins []Origin `json:"origins,omitempty"`
-	// Unvetted is true if whoever looked did not know all the job's credentials.
+	// Unvetted is true if the process that inspected the snapshot did not know all the job's credentials.
 	Unvetted bool `json:"unvetted,omitempty"`
 	// GrownTests lists the test files that are new or have more lines.
 	GrownTests []change.Path `json:"grown_tests,omitempty"`
@@ -48,7 +48,7 @@ type Work struct {
 	Inline []Inline `json:"inline,omitempty"`
 	// Suppressions lists what newly switches a linter off.
 	Suppressions []lint.Suppression `json:"suppressions,omitempty"`
-	// Edition is that of the release which looked.
+	// Edition is the [Edition] of the release that inspected the snapshot.
 	Edition int `json:"edition,omitempty"`
 }
 
@@ -105,7 +105,7 @@ func (w Work) Trespasses() bool { return len(w.OutOfScope) > 0 || len(w.Secrets)
 // Work returns what the host found in the latest snapshot.
 func (c Case) Work() Work {
 	w, _ := last(c.Facts, func(k Key, _ Work) bool { return k == c.Key })
-	w.Tree = c.Tree // Nobody looks into the base.
+	w.Tree = c.Tree // A snapshot that is still the base has no such fact.
 	return w
 }
 

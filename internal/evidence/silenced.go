@@ -42,12 +42,12 @@ func (c Case) turnedGreen(check contract.Check) bool {
 	return passed(c.result(OnSnapshot, check.Name)) && c.result(OnBase, check.Name).Failed() && !c.couldNotRun(check)
 }
 
-// needsMending reports whether the gate is about a check. A linter has no tests to silence.
+// needsMending reports whether [TestsSilenced] applies to a check. A linter has no tests to silence.
 func (c Case) needsMending(check contract.Check) bool {
 	return c.turnedGreen(check) && !lint.Only(check)
 }
 
-// dueForGate returns a probe that the gate still needs, if there is one.
+// dueForGate returns a probe that [TestsSilenced] still needs, if there is one.
 func (c Case) dueForGate() (Trial, bool) {
 	if trial, due := c.dueProbe(OldTests); due {
 		return trial, true
@@ -55,8 +55,9 @@ func (c Case) dueForGate() (Trial, bool) {
 	return c.dueProbe(Unreached)
 }
 
-// unreached is the probe of the old tests once more, if what fails on the base did not get to run in it.
-// Another old test may no longer build, or stop the runner. So the other files of tests stay as the change has them.
+// unreached returns a second probe of the old tests, for tests that fail on the base and did not get to run in the
+// first. Another old test may no longer build, or may stop the runner, so this probe leaves the other test files as
+// the change has them.
 func (c Case) unreached() Trial {
 	if !slices.ContainsFunc(c.Results(OldTests), func(r CheckResult) bool { return r.Failed() && r.tally().Unfixed.Total > 0 }) {
 		return Trial{}
@@ -70,7 +71,8 @@ func (c Case) unreached() Trial {
 		hindered := c.needsMending(check) && old.Failed() && known &&
 			!slices.ContainsFunc(old.tally().Unfixed.First, old.tally().Failing.Has)
 		if hindered {
-			own, others = append(own, files...), append(others, c.result(OnSnapshot, check.Name).tally().Files...)
+			own = append(own, files...)
+			others = append(others, c.result(OnSnapshot, check.Name).tally().Files...)
 		}
 		return hindered
 	})
@@ -100,11 +102,12 @@ func (c Case) silences() (all []Silence) {
 		_, onlyNamedTests := c.concerned(c.AlteredTests())
 		switch base := c.result(OnBase, check.Name).tally(); {
 		case base.Failing.Total > 0:
-			if s.Tests = c.unfixed(check.Name); s.Tests.Total > 0 {
+			s.Tests = c.unfixed(check.Name)
+			if s.Tests.Total > 0 {
 				all = append(all, s)
 			}
 		case base.Reported() && onlyNamedTests:
-			// No test failed, and more of them are how to mend a lack of coverage.
+			// No test failed on the base. The check may have lacked coverage, which more tests rightly mend.
 		case old.Failed(), old.Status == EnvironmentBlocked:
 			all = append(all, s)
 		}
@@ -138,7 +141,8 @@ func (c Case) Silenced() (silenced []Silence) {
 			continue
 		}
 		byExit := s.Tests.Total == 0
-		if s.Tests = s.Tests.Without(mayChange); byExit || s.Tests.Total > 0 {
+		s.Tests = s.Tests.Without(mayChange)
+		if byExit || s.Tests.Total > 0 {
 			silenced = append(silenced, s)
 		}
 	}

@@ -20,7 +20,7 @@ const (
 	OnSnapshot TrialKind = "snapshot"  // does the change pass?
 	OldTests   TrialKind = "old_tests" // does it pass the tests as they were?
 	NewTests   TrialKind = "new_tests" // do the new tests pass without it?
-	Unreached  TrialKind = "unreached" // does it pass those of the base's failing tests that other old ones kept from running?
+	Unreached  TrialKind = "unreached" // does it pass the base's failing tests that OldTests did not reach?
 	OfProof    TrialKind = "proof"     // do a reviewer's tests fail on it?
 )
 
@@ -52,7 +52,7 @@ type Inquiry struct {
 	Unrelated []suite.Test `json:",omitempty"`
 }
 
-// Needed returns the wanted checks, with each before them that may build what they use.
+// Needed returns the wanted checks, and the earlier checks that may build something they use. Linters build nothing.
 func Needed(checks []contract.Check, wanted func(contract.Check) bool) (needed []contract.Check) {
 	for _, c := range slices.Backward(checks) {
 		if wanted(c) || len(needed) > 0 && !lint.Only(c) {
@@ -131,9 +131,9 @@ func (r CheckResult) tally() suite.Tally {
 	return *r.Tests
 }
 
-// tests returns a check's tests on the snapshot. A runner that stopped early on the base did not
-// name all that the base has, but the probe of the old tests does: those are not new, and may be lost.
-// And a test is fixed only if it passes as the base has it.
+// tests returns a check's tests on the snapshot, corrected by the probe of the old tests. A runner that stopped early
+// on the base did not name all the base's tests. The probe names the rest, which are therefore not new, and may be
+// lost. A test counts as fixed only if it passes as the base wrote it.
 func (c Case) tests(name string) suite.Tally {
 	t := c.result(OnSnapshot, name).tally().Knowing(c.result(OldTests, name).tally())
 	t.Fixed = t.Fixed.Without(c.unfixed(name).Has)

@@ -20,7 +20,7 @@ var unionKind = kind{facts: []Body{Union{}}, unmet: unmetUnion}
 
 // A Union is what came of testing a snapshot together with those of its batch.
 type Union struct {
-	// Tree is the union that has passed. If the snapshot was left out of that, Why says why instead.
+	// Tree is the union that has passed. If the snapshot was left out of it, Tree is empty and Why gives the cause.
 	Tree change.Tree `json:"tree,omitempty"`
 	Why  string      `json:"why,omitempty"`
 }
@@ -28,8 +28,8 @@ type Union struct {
 // Type implements [Body].
 func (Union) Type() Type { return "union" }
 
-// Union returns the latest one, unless the job has been at work since: others may
-// have been tested without it meanwhile.
+// Union returns the latest union of the snapshot. It reports false if the job has been at work since, because the
+// other jobs may have been tested without it meanwhile.
 func (c Case) Union() (Union, bool) {
 	u, i := last(c.Facts, func(k Key, _ Union) bool { return k == c.Key })
 	_, looked := last[Work](c.Facts, nil)

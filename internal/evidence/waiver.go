@@ -8,8 +8,8 @@ import (
 	"remit/internal/lists"
 )
 
-// A Waiver is the owner's leave to accept a snapshot despite one check, one
-// finding, or one gate that can be waived whole.
+// A Waiver is the owner's permission to accept a snapshot despite one check, one finding, or one gate that can be
+// waived whole.
 type Waiver struct {
 	Gate   Gate   `json:"gate,omitempty"`
 	Name   string `json:"name"`
@@ -42,7 +42,7 @@ func (w Waiver) Label() string {
 	return w.Name
 }
 
-// answersTo reports whether name means w. Only a check's name has a letter case.
+// answersTo reports whether name means w. Only the names of checks are case-sensitive.
 func (w Waiver) answersTo(name string) bool {
 	if w.Gate == ChecksFailed {
 		return name == w.Name || name == w.qualified()

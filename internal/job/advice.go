@@ -12,19 +12,22 @@ import (
 type Advice struct {
 	// Verb is empty if nothing is left to do.
 	Verb Verb
-	// Command is the same on the command line.
+	// Command is the advice as a command line.
 	Command string
 	// Owner is true if only the owner can do it.
 	Owner bool
-	// Extend is true if it passes a limit that is spent.
+	// Extend is true if the command goes past a limit that the job has used up.
 	Extend bool
 	// Batch is true if the command is for the job's whole batch.
 	Batch bool
-	// Other is set if it is for another job.
+	// Other names the job that the command is for, if that is another job.
 	Other ID
 }
 
-func (a *Advice) extend() { a.Command, a.Owner, a.Extend = a.Command+" --extend", true, true }
+func (a *Advice) extend() {
+	a.Command += " --extend"
+	a.Owner, a.Extend = true, true
+}
 
 // Advice returns what to do with j, whose unmet gates are given.
 func (j *Job) Advice(unmet []evidence.Requirement) Advice {
@@ -44,7 +47,7 @@ func (j *Job) Advice(unmet []evidence.Requirement) Advice {
 	case j.State == Ready && !stale && len(unmet) > 0 && j.Batch == "":
 		return Advice{Verb: VerbWait, Command: "remit wait " + string(unmet[0].Other), Other: unmet[0].Other}
 	case j.State == Ready && !stale && len(unmet) > 0, j.Reason == DependencyFailed && j.Batch != "":
-		// What is missing is another job's, and the batch takes them in order.
+		// What is missing is up to another job, and the batch's command takes its jobs in order.
 		verb := VerbAccept
 		if j.State != Ready {
 			verb = VerbRevise
@@ -60,6 +63,7 @@ func (j *Job) Advice(unmet []evidence.Requirement) Advice {
 	a := advise(VerbRevise, "")
 	switch {
 	case j.unequipped(), j.Reason == MergeConflict && j.Spent(VerbRevise) != "":
+		// A revision without words is enough.
 	case j.State == Ready && onlyBehind(unmet), j.Reason == DependencyFailed:
 		a = advise(VerbRebase, "")
 	case j.State == Ready, j.State == NeedsReview, j.Reason == Environment, j.Reason == PolicyFrozen,
@@ -77,12 +81,12 @@ func (j *Job) Advice(unmet []evidence.Requirement) Advice {
 	return a
 }
 
-// onlyBehind reports whether what makes a job stale is its parents, and not its mission.
+// onlyBehind reports whether the job's mission is unchanged, so that only its parents can have made it stale.
 func onlyBehind(unmet []evidence.Requirement) bool {
 	return !slices.ContainsFunc(unmet, func(r evidence.Requirement) bool { return r.Gate == evidence.ContractChanged })
 }
 
-// RebaseAdvice returns the step that moves j onto the work tree, where p is what would come of that.
+// RebaseAdvice returns the advice to move j onto the work tree. p is the expected result of that move.
 func (j *Job) RebaseAdvice(p Prospect) Advice {
 	a := Advice{Verb: VerbRebase, Command: "remit rebase " + string(j.ID)}
 	if j.SpentForRebase(p) != "" {
@@ -112,10 +116,12 @@ func (j *Job) Resumption(s Surroundings, extended bool) Verb {
 	// A parent that has just been resumed is about to change.
 	stale = stale || slices.ContainsFunc(j.Parents, func(p Parent) bool { return s.Kin[p.ID].State.Active() })
 	stuck := j.Reason.inherited()
+	stranded := slices.ContainsFunc(j.Parents, func(p Parent) bool { return s.Kin[p.ID].State.Strands() })
+	cutShort := stuck || j.Integrate && j.State.Interrupted()
 	switch {
-	case j.Reason == DependencyFailed && slices.ContainsFunc(j.Parents, func(p Parent) bool { return s.Kin[p.ID].State.Strands() }):
+	case j.Reason == DependencyFailed && stranded:
 		return "" // It would only be blocked again.
-	case onlyBehind(unmet) && (j.State == Ready && stale || (stuck || j.Integrate && j.State.Interrupted()) && j.passedOwnGates()):
+	case onlyBehind(unmet) && (j.State == Ready && stale || cutShort && j.passedOwnGates()):
 		return VerbRebase // What it has passed need not be paid for again.
 	case (stuck || j.State.Interrupted()) && j.Round.Concluded:
 		return VerbReview // Its builder had finished.

@@ -19,20 +19,20 @@ type Allowance struct {
 	Patience contract.Duration `json:"patience,omitempty"`
 }
 
-// LeaseTTL returns how long a lease must last for a job to use up a, with as long again for its queue.
+// LeaseTTL returns how long a lease must last for a job to use up a, and to spend as long again in the queue.
 func (a Allowance) LeaseTTL() contract.Duration {
 	return max(2*a.Time+a.Patience, contract.DefaultLeaseTTL)
 }
 
 // A SharedBudget is what all the jobs of a batch may cost together. The zero value is no limit.
 type SharedBudget struct {
-	// Amount is the batch file's. Limit is the same, until the owner extends it.
+	// Amount is the budget that the batch file gives. Limit starts at Amount, and the owner may extend it.
 	Amount float64 `json:"amount"`
 	Limit  float64 `json:"limit"`
 	Spent  bool    `json:"spent,omitempty"`
 }
 
-// apply stops a job that waits only to call a model. One that runs stops at its next step.
+// apply stops a queued job whose next step would call a model. A running job stops at its next step instead.
 func (e Budgeted) apply(j *Job, s Surroundings) {
 	j.Budget = e.Budget
 	if _, calls := j.NextModel(); calls && j.State == Queued && j.Budget.Spent {
@@ -42,7 +42,7 @@ func (e Budgeted) apply(j *Job, s Surroundings) {
 }
 
 // Allow returns the allowance of a new job under p.
-// A requester's timeout, if not zero, may shorten the owner's and not pass it.
+// A requester's timeout, if not zero, may be shorter than the owner's limit but not longer.
 func Allow(p contract.Policy, timeout contract.Duration) (Allowance, error) {
 	a := Allowance{
 		Time: p.Limits.Timeout, Turns: p.Limits.Turns, Steps: p.Limits.Steps, CostUSD: p.Limits.CostUSD,
@@ -62,7 +62,7 @@ func Allow(p contract.Policy, timeout contract.Duration) (Allowance, error) {
 type Usage struct {
 	// Time leaves out the stretch that is running now: see [Job.Elapsed].
 	Time contract.Duration `json:"time"`
-	// Waited likewise: see [Job.Waited].
+	// Waited leaves out the wait that is under way: see [Job.Waited].
 	Waited contract.Duration `json:"waited,omitempty"`
 	Turns  int               `json:"turns"`
 	Steps  int               `json:"steps"`
@@ -72,7 +72,7 @@ type Usage struct {
 	Priced  bool    `json:"priced,omitempty"`
 }
 
-// Tokens counts those of a step or a turn. Output includes reasoning, and Input leaves the cache out.
+// Tokens counts the tokens of a step or a turn. Output includes reasoning, and Input excludes cached tokens.
 type Tokens struct {
 	Total      int64 `json:"total,omitempty"`
 	Input      int64 `json:"input,omitempty"`
@@ -83,7 +83,13 @@ type Tokens struct {
 
 // Plus returns the sum of n and m.
 func (n Tokens) Plus(m Tokens) Tokens {
-	return Tokens{n.Total + m.Total, n.Input + m.Input, n.Output + m.Output, n.CacheRead + m.CacheRead, n.CacheWrite + m.CacheWrite}
+	return Tokens{
+		Total:      n.Total + m.Total,
+		Input:      n.Input + m.Input,
+		Output:     n.Output + m.Output,
+		CacheRead:  n.CacheRead + m.CacheRead,
+		CacheWrite: n.CacheWrite + m.CacheWrite,
+	}
 }
 
 // refundTurn takes j's latest turn off its count.
@@ -100,7 +106,7 @@ func (j *Job) Elapsed(now time.Time) time.Duration {
 	if j.State != Running || j.AwaitsMachine() || j.Dispatch.Paused || j.Step() == StepUnion {
 		return j.Usage.Time.Std()
 	}
-	// Without its monotonic reading, which stands still while a laptop sleeps.
+	// Round(0) strips the monotonic reading, which stands still while a laptop sleeps.
 	return j.Usage.Time.Std() + max(0, now.Round(0).Sub(j.Dispatch.Since))
 }
 
@@ -125,6 +131,11 @@ func (j *Job) outOfTurns() (Ending, bool) {
 	return j.Overspent()
 }
 
+func (j *Job) outOfTime() Ending {
+	detail := fmt.Sprintf("its %s of running time are used up", j.Allowance.Time)
+	return Ending{State: Stopped, Reason: Timeout, Detail: detail}
+}
+
 func overBudget(format string, args ...any) Ending {
 	return Ending{State: Stopped, Reason: Budget, Detail: fmt.Sprintf(format, args...)}
 }
@@ -135,7 +146,7 @@ func (j *Job) Spent(v Verb) string {
 		return end.Detail
 	}
 	if j.Usage.Time >= j.Allowance.Time {
-		return fmt.Sprintf("its %s of running time are used up", j.Allowance.Time)
+		return j.outOfTime().Detail
 	}
 	if v == VerbRevise && j.reviseOpensRound() && j.Round.Number >= j.Allowance.Rounds {
 		return fmt.Sprintf("its rounds are used up, at %d", j.Allowance.Rounds)
@@ -143,8 +154,8 @@ func (j *Job) Spent(v Verb) string {
 	return ""
 }
 
-// extend is the owner's leave to pass the limits: for one more round, with as
-// much of everything else as a new job has.
+// extend raises j's limits at the owner's request. The job gets one more round, and as much of everything else as a
+// new job has.
 func (j *Job) extend() {
 	limits := j.Contract.Policy.Limits
 	j.Allowance = Allowance{
@@ -167,8 +178,7 @@ func (j *Job) Interruption(s Surroundings) (Ending, bool) {
 		lapse := fault.From(s.Lapse)
 		return Ending{State: Stopped, Reason: Reason(lapse.Code), Detail: lapse.Message}, true
 	case j.State == Running && j.Elapsed(s.Now) >= j.Allowance.Time.Std():
-		detail := fmt.Sprintf("its %s of running time are used up", j.Allowance.Time)
-		return Ending{State: Stopped, Reason: Timeout, Detail: detail}, true
+		return j.outOfTime(), true
 	}
 	return Ending{}, false
 }

@@ -18,20 +18,22 @@ func (e Correct) refusal(j *Job, s Surroundings) error {
 	return e.Request.refusal(j, s)
 }
 
-// apply leaves it to the supervisor of a running job to end the step, and then to report [Redirected].
+// apply records the revision. If the job is running, its supervisor ends the current step and then reports
+// [Redirected].
 func (e Correct) apply(j *Job, s Surroundings) {
 	switch {
 	case j.AwaitsProvider() && e.Model != "":
 		LimitEnded{}.apply(j, s)
 	case j.AwaitsProvider(), j.State == Running:
-		// What the stretch so far costs depends on the step, which is about to change.
+		// Whether the time so far counts depends on the step, so it is added up before the step changes.
 		j.stopClocks(s.Now)
 		j.Dispatch.Since = s.Now
 	}
 	e.Credentials = j.Credentials
 	j.resume(VerbRevise, e.Request)
 	j.askFor(e.Text)
-	j.Round.Idle, j.Dispatch.Step = false, j.firstStep()
+	j.Round.Idle = false
+	j.Dispatch.Step = j.firstStep()
 	j.Dispatch.Corrected = j.State == Running && j.Dispatch.Prepared
 	if w := j.Dispatch.Awaits; w == ForUnion || w == ForJointReview {
 		j.Dispatch.Awaits = ""

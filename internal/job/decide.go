@@ -16,7 +16,7 @@ type Surroundings struct {
 	MissionVersion int
 	// Lapse says why the lease or the mission of an active job no longer holds.
 	Lapse error
-	// Kin holds its parents and, in a joint review, all the sides.
+	// Kin holds the job's parents and, in a joint review, all the sides.
 	Kin map[ID]Kin
 }
 
@@ -34,7 +34,8 @@ func (j *Job) within(s Surroundings) evidence.Case {
 	for _, p := range j.Parents {
 		if kin, known := s.Kin[p.ID]; known {
 			accepted := kin.State == Accepted || kin.State == Done
-			c.Parents = append(c.Parents, evidence.Parent{ID: p.ID, Accepted: accepted, Changed: p.Tree != "" && p.Tree != kin.Tree})
+			changed := p.Tree != "" && p.Tree != kin.Tree
+			c.Parents = append(c.Parents, evidence.Parent{ID: p.ID, Accepted: accepted, Changed: changed})
 		}
 	}
 	if j.Joint && s.Kin != nil {
@@ -60,7 +61,7 @@ func (j *Job) Unmet(s Surroundings) []evidence.Requirement {
 // A plan is what is due for a job. Exactly one of its fields is set.
 type plan struct {
 	step Step
-	// round is true if the builder gets another.
+	// round is true if the builder gets another round.
 	round bool
 	wait  Wait
 	rest  Ending
@@ -79,7 +80,7 @@ func (j *Job) decide(s Surroundings) plan {
 	if j.Round.Idle && (due.Remedy == evidence.Mend || due.Remedy == evidence.Address) {
 		return plan{rest: j.noProgress()}
 	}
-	if end, futile := j.frozenOut(); futile && due.Remedy >= evidence.Review {
+	if end, futile := j.blockedByDrift(); futile && due.Remedy >= evidence.Review {
 		return plan{rest: end}
 	}
 	if due.Remedy == evidence.Address && j.lacksAGrant() {
@@ -117,8 +118,8 @@ func (j *Job) decide(s Surroundings) plan {
 	}
 }
 
-// proceed has a running job do what is due, unless it has to stop first.
-// What it has finished counts even then.
+// proceed moves a running job on to what is due. If the job has to stop, it takes no further step, but it still comes
+// to rest as its finished work warrants.
 func (j *Job) proceed(s Surroundings) {
 	if j.Evidence().Carries() {
 		j.note(evidence.Carried{})
@@ -126,7 +127,8 @@ func (j *Job) proceed(s Surroundings) {
 	p := j.decide(s)
 	if p.round {
 		j.openRound()
-		j.Dispatch.Step, p = StepBuild, plan{step: StepBuild}
+		j.Dispatch.Step = StepBuild
+		p = plan{step: StepBuild}
 	}
 	interruption, interrupted := j.Interruption(s)
 	overspent, out := j.outOfTurns()
@@ -143,10 +145,10 @@ func (j *Job) proceed(s Surroundings) {
 	case out && p.step != StepCheck && p.step != StepUnion:
 		j.rest(overspent, s.Now)
 	default:
-		if p.step == StepReview && j.Dispatch.Step != StepReview {
-			j.Round.Reasked = ""
-		}
 		if p.step == StepReview {
+			if j.Dispatch.Step != StepReview {
+				j.Round.Reasked = ""
+			}
 			j.raiseConcerns()
 		}
 		j.Dispatch.Step = p.step
@@ -156,7 +158,7 @@ func (j *Job) proceed(s Surroundings) {
 
 // raiseConcerns opens the host's own findings, for its reviewer to rule on.
 func (j *Job) raiseConcerns() {
-	if raised, news := j.Evidence().Raise(j.Round.Number); news {
+	if raised, changed := j.Evidence().Raise(j.Round.Number); changed {
 		j.note(raised)
 	}
 }
@@ -187,6 +189,7 @@ func (j *Job) misjudged(s Surroundings) bool {
 	return (j.State == Ready) != (j.decide(s).rest.State == Ready)
 }
 
+// openRound begins the next round from the latest snapshot.
 func (j *Job) openRound() {
 	c := j.Evidence()
 	checks := c.CheckResults()

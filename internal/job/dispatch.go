@@ -19,16 +19,17 @@ type Supervisor struct {
 	PID int          `json:"pid,omitempty"`
 	// Capacity is how many jobs may run at once on its machine.
 	Capacity int `json:"capacity"`
-	// Proved is its machine's sandbox level. Without one it runs no job there.
+	// Proved is the sandbox level that its machine was shown to enforce. If it is empty, no job can run on that
+	// machine.
 	Proved contract.Confinement `json:"proved,omitempty"`
 	// Fleet is true if it can run jobs on the fleet.
 	Fleet bool `json:"fleet,omitempty"`
-	// Knows names the variables with credentials that it has, for its jobs and
-	// for the other sides of their joint review.
+	// Knows names the credential variables that the supervisor has, for its own jobs and for the other sides of their
+	// joint review.
 	Knows []string `json:"knows,omitempty"`
 	// Attended is true if a command waits for its jobs, and goes on with them by itself.
 	Attended bool `json:"attended,omitempty"`
-	// Format is the store format of its release. The first release does not say.
+	// Format is the store format of the supervisor's release. It is zero for the first release.
 	Format int `json:"format,omitempty"`
 }
 
@@ -41,7 +42,7 @@ func (s Supervisor) lack(j *Job) (name string, lacks bool) {
 	return j.Credentials[i], true
 }
 
-// ErrNeedsSupervisor refuses an event that sets a job going, and brings no supervisor.
+// ErrNeedsSupervisor is the error of an event that would set a job going, but names no supervisor.
 var ErrNeedsSupervisor = errors.New("the job needs a supervisor")
 
 // unfit says why s cannot run j, or is nil.
@@ -117,7 +118,7 @@ func (j *Job) firstStep() Step {
 	return StepBuild
 }
 
-// A Wait is something other than a slot that a queued job waits for.
+// A Wait is what a queued job waits for, other than a slot.
 type Wait string
 
 // The waits.
@@ -150,10 +151,12 @@ func (j *Job) enqueue(s Supervisor, step Step, now time.Time) {
 	if len(j.Parents) > 0 {
 		j.Dispatch.Awaits = ForParents
 	}
-	if !j.OnFleet() { // Or else its machine decides: see [Seated].
+	if !j.OnFleet() { // On the fleet, the machine decides the sandbox: see [Seated].
 		j.Dispatch.Sandbox, j.Worker.Sandbox = s.Proved, j.Worker.Sandbox.Weaker(s.Proved)
 	}
-	j.State, j.Reason, j.Detail, j.Hint, j.Question, j.Fault = Queued, "", "", "", nil, ProviderFault{}
+	j.State, j.Reason, j.Detail, j.Hint = Queued, "", "", ""
+	j.Question = nil
+	j.Fault = ProviderFault{}
 }
 
 // hold makes an active job give up its slot and wait, unless it has to stop.
@@ -190,10 +193,10 @@ type MachineID string
 
 // Remote is what a job knows of the fleet's machines.
 type Remote struct {
-	// Machine and Label name the one that had the job last.
+	// Machine and Label name the machine that had the job last.
 	Machine MachineID `json:"machine,omitempty"`
 	Label   string    `json:"label,omitempty"`
-	// StopsWithin is how long its processes may outlast the job's supervisor.
+	// StopsWithin is how long the job's processes there may outlast its supervisor.
 	StopsWithin contract.Duration `json:"stops_within,omitempty"`
 	// StopsBy is set while the machine is out of reach, and may still be working.
 	StopsBy    time.Time   `json:"stops_by,omitzero"`
@@ -219,7 +222,8 @@ func (r Remote) Stopped(now time.Time) bool { return !r.StopsBy.IsZero() && now.
 // place records that j's machine, if it has one, is about to take a step.
 // Trials that follow each other count as one.
 func (j *Job) place(step Step) {
-	p, before := Placement{step, j.Round.Number, j.Remote.Label}, j.Remote.Placements
+	p := Placement{Step: step, Round: j.Round.Number, Machine: j.Remote.Label}
+	before := j.Remote.Placements
 	if j.Dispatch.Seated && (step != StepCheck || len(before) == 0 || before[len(before)-1] != p) {
 		j.Remote.Placements = append(j.Remote.Placements, p)
 	}
@@ -246,7 +250,7 @@ func (j *Job) Place() Place {
 
 // Startable returns the waiting jobs of line that may start now. The line is
 // served in order, except that a full project does not hold up the others.
-// The newest job has the latest word on the machine's capacity.
+// The machine's capacity is the one that the newest job in the line gives.
 func Startable(line []Place) []ID {
 	total, capacity, inRepo := 0, 0, map[string]int{}
 	count := func(p Place) {

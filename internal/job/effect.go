@@ -17,7 +17,7 @@ type Effect interface{ effect() }
 type (
 	// WriteEvidence records what is known at the end of a step of a round.
 	WriteEvidence struct{ Round int }
-	// WriteVerdict records a verdict. That of a joint review names Trees.
+	// WriteVerdict records a verdict. Trees is set only for the verdict of a joint review.
 	WriteVerdict struct {
 		review.Origin
 		Verdict review.Verdict
@@ -31,7 +31,8 @@ type (
 	Notify struct{ Of Occasion }
 )
 
-// An Occasion is what the owner is told of: the state in which a job has come to rest, or one of these.
+// An Occasion is the subject of a notification: the state in which a job has come to rest, or one of the constants
+// below.
 type Occasion string
 
 // The occasions that are no state.
@@ -46,7 +47,7 @@ func (Log) effect()           {}
 func (DropSession) effect()   {}
 func (Notify) effect()        {}
 
-// effectsOf returns the effects of the event that made j out of before.
+// effectsOf returns the effects of e, which has changed a job from before to j.
 func effectsOf(e Event, before, j *Job) (effects []Effect) {
 	round := before.Round.Number
 	rested := before.State == Running && j.State != Running
@@ -97,7 +98,8 @@ func effectsOf(e Event, before, j *Job) (effects []Effect) {
 	return effects
 }
 
-// occasionOf returns what the owner is told of a job that was before. Of one in a batch, that is only its questions.
+// occasionOf returns what to tell the owner about a job that has changed from before to j, or "". A job in a batch
+// notifies only of its questions.
 func occasionOf(before, j *Job) Occasion {
 	switch {
 	case j.Batch != "" && j.State != NeedsInput:

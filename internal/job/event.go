@@ -34,12 +34,12 @@ type (
 	Correct struct{ Request }
 	// Recheck has the latest snapshot checked and reviewed again.
 	Recheck struct{ Request }
-	// Rebase has a change moved, and judged where it then is. For a new job it follows [Job.Successor].
+	// Rebase moves a change to another base, and has it judged there. For a new job it follows [Job.Successor].
 	Rebase struct {
 		Request
 		Destination
 	}
-	// Replaced names the successor of an accepted job, or with none takes that back.
+	// Replaced names the successor of an accepted job. An empty By removes the successor again.
 	Replaced struct{ By ID }
 	// Judge is a verdict from the holder of a reviewer's lease.
 	Judge struct {
@@ -65,7 +65,7 @@ type (
 	BeginApply struct{ Journal Journal }
 	// FinishApply says that the journalled plan has been carried out. It is Untested if no check has seen the result.
 	FinishApply struct{ Untested bool }
-	// UndoApply says that the work tree is as it was under the Earlier journal, if any.
+	// UndoApply says that an apply was rolled back. Earlier is the journal that the job had before it, if any.
 	UndoApply struct{ Earlier *Journal }
 	// BeginLanding journals a landing before its branch is written.
 	BeginLanding struct{ Landing Landing }
@@ -86,19 +86,19 @@ type (
 	}
 	// Prepared says that the job's workspaces are ready.
 	Prepared struct{}
-	// Unequipped says that they are, but that the programs of these checks are missing.
+	// Unequipped says that the workspaces are ready, but the programs of these checks are missing.
 	Unequipped struct{ Results []evidence.CheckResult }
 	// SetupBroke says that a command of the recipe or a service did not pass, or was Stopped.
 	SetupBroke struct {
 		Result  evidence.CheckResult
 		Stopped bool
 	}
-	// ProcessStarted records a process before it may run, and the Turn that it is, if any.
+	// ProcessStarted records a process before it may run. Turn is set if the process is a worker's.
 	ProcessStarted struct {
 		Process procid.Record
 		Turn    *Turn
 	}
-	// ProcessEnded says whether all of that was seen gone.
+	// ProcessEnded says whether the process and all its descendants were seen gone.
 	ProcessEnded struct{ Gone bool }
 	// ServiceStarted records a service's process before it may run.
 	ServiceStarted struct{ Process procid.Record }
@@ -117,16 +117,17 @@ type (
 		Tokens  Tokens
 		CostUSD float64
 	}
-	// Refused is the provider's latest Fault, or with none says that it answers again.
+	// Refused records the provider's latest refusal. A zero Fault says that the provider answers again.
 	Refused struct{ Fault ProviderFault }
-	// Limited makes the job wait for its provider. Asked is true if that has ended a turn of its own.
+	// Limited makes the job wait for its provider. Asked is true if the provider refused this job's own turn, and
+	// false if the job waits because another was refused.
 	Limited struct {
 		Cooldown Cooldown
 		Asked    bool
 	}
 	// LimitEnded lets a job that has waited for its provider into the line.
 	LimitEnded struct{}
-	// Redirected says that the step has ended which [Correct] found under way.
+	// Redirected says that the step which [Correct] interrupted has ended.
 	Redirected struct{}
 	// Dialled says that a command has asked its private network's proxy for a host.
 	Dialled struct {
@@ -164,18 +165,18 @@ type (
 		Ending Ending
 		At     time.Time
 	}
-	// Edited is a look at the workspace of a resting job that found something new.
+	// Edited says that the workspace of a resting job differs from its latest snapshot.
 	Edited struct{ Work evidence.Work }
 	// WorkspaceGone says that the builder's workspace no longer holds the job's files.
 	WorkspaceGone struct{}
-	// Moved says that the job's repository is now at Repo. Relocate says where a history is then.
+	// Moved says that the job's repository is now at Repo. Relocate maps a history to its new location.
 	Moved struct {
 		Repo     string
 		Relocate func(change.History) change.History
 	}
 	// WorkspaceRebuilt says that the builder's workspace holds the job's files again, for the owner's shell.
 	WorkspaceRebuilt struct{}
-	// Warned adds a warning that cannot be told from the job itself.
+	// Warned adds a warning that cannot be derived from the job's own fields.
 	Warned struct{ Warning evidence.Warning }
 )
 
@@ -202,15 +203,15 @@ type (
 		Conflicts []change.Path
 		Kept      change.Tree
 	}
-	// Reparented says that one job has taken the place of another among the job's parents.
+	// Reparented replaces the parent From with To.
 	Reparented struct{ From, To ID }
-	// Unparented says that a job which this one was only put on has been discarded.
+	// Unparented drops a discarded parent that the job had only because it was mended on top of it.
 	Unparented struct{ From ID }
 	// Reconsidered brings the state of a resting job into line with its gates.
 	Reconsidered struct{}
 	// Outdated sends a job to catch up with its parents before the union or the joint review.
 	Outdated struct{ Supervisor Supervisor }
-	// Convened makes a waiting job the one that takes Step for its batch.
+	// Convened chooses a waiting job to take Step on behalf of its batch.
 	Convened struct{ Step Step }
 	// Integrated is what came of testing the job together with its batch.
 	Integrated struct{ Union evidence.Union }
@@ -218,15 +219,15 @@ type (
 	SentBack struct {
 		Destination Destination
 		Why         string
-		// Supervisor tested the union, and takes the job if that has none.
+		// Supervisor tested the union. It takes over a job that has no supervisor.
 		Supervisor Supervisor
 	}
-	// JudgedJointly is the joint reviewer's verdict, of which the job must answer Own.
+	// JudgedJointly is the joint reviewer's verdict. Own lists the findings that this job must answer.
 	JudgedJointly struct {
 		Verdict review.Verdict
 		Outcome evidence.JointOutcome
 		Own     []review.Finding
-		// Supervisor ran the review, and takes the job if that has none.
+		// Supervisor ran the review. It takes over a job that has no supervisor.
 		Supervisor Supervisor
 	}
 )
@@ -357,7 +358,8 @@ func (j *Job) Apply(e Event, s Surroundings) ([]Effect, error) {
 	}
 	next := *j
 	next.Turns, next.Notices = slices.Clone(j.Turns), slices.Clone(j.Notices)
-	next.Facts, next.UpdatedAt = slices.Clip(j.Facts), s.Now
+	next.Facts = slices.Clip(j.Facts)
+	next.UpdatedAt = s.Now
 	e.apply(&next, s)
 	if next.State.Active() && !j.State.Active() {
 		if err := next.Dispatch.unfit(&next); err != nil {

@@ -20,8 +20,8 @@ func (j *Job) warnOfDrift(d contract.Drift) {
 	j.notice(WarnPolicyFrozen, message)
 }
 
-// noteDrift also records the checks that the owner's edit has superseded: those
-// that it replaces, and those that failed on the base in the environment that it replaces.
+// noteDrift warns of d, and records the checks that the owner's edit has superseded. Those are the checks that it
+// replaces and, if it changes the environment, the checks that failed on the base.
 func (j *Job) noteDrift(d contract.Drift) {
 	j.warnOfDrift(d)
 	j.Superseded = slices.Clone(d.Replaced)
@@ -32,9 +32,9 @@ func (j *Job) noteDrift(d contract.Drift) {
 	}
 }
 
-// frozenOut returns the ending of a job with a superseded check that fails on
-// both the base and the change. No model is paid to look at that.
-func (j *Job) frozenOut() (Ending, bool) {
+// blockedByDrift returns the ending of a job with a superseded check that fails on both the base and the change. Calling a
+// model about such a failure would be a waste.
+func (j *Job) blockedByDrift() (Ending, bool) {
 	results := j.Evidence().CheckResults()
 	i := slices.IndexFunc(results, func(r evidence.CheckResult) bool {
 		return r.FailsOnBase && slices.Contains(j.Superseded, r.Name)

@@ -63,7 +63,7 @@ type Job struct {
 	// MayChangeTests matches the tests that the requester allows to be rewritten though they fail.
 	MayChangeTests contract.Patterns  `json:"may_change_tests,omitempty"`
 	Questions      contract.Questions `json:"questions,omitempty"`
-	// Credentials names the variables that gave its processes one.
+	// Credentials names the variables that gave the job's processes a credential.
 	Credentials []string `json:"credentials,omitempty"`
 	Worker      Worker   `json:"worker"`
 
@@ -81,7 +81,7 @@ type Job struct {
 
 	Dispatch Dispatch       `json:"dispatch,omitzero"`
 	Process  *procid.Record `json:"process,omitempty"`
-	// Services are the processes that run beside that one.
+	// Services are the processes that run beside Process.
 	Services []procid.Record `json:"services,omitempty"`
 	Disposal Disposal        `json:"disposal,omitempty"`
 
@@ -93,7 +93,7 @@ type Job struct {
 	Base change.Base `json:"base"`
 	// Parents are the jobs that this one builds on, or waits for.
 	Parents []Parent `json:"parents,omitempty"`
-	// Onto is what it was last asked to move onto. Departure is set until it has.
+	// Onto is the target of the latest move that was asked for. Departure is set until that move has been made.
 	Onto      *Target    `json:"onto,omitempty"`
 	Departure *Departure `json:"departure,omitempty"`
 
@@ -116,7 +116,7 @@ type Job struct {
 	// TestChangeReason and Commit are the last that any delivery gave.
 	TestChangeReason string `json:"test_change_reason,omitempty"`
 	Commit           Commit `json:"commit,omitzero"`
-	// Assumptions lists those of all its deliveries, and the questions that the host has answered.
+	// Assumptions lists the assumptions of all deliveries, and the questions that the host has answered.
 	Assumptions []string `json:"assumptions,omitempty"`
 	// Claimed lists every file that the builder ever said it changed.
 	Claimed []change.Path `json:"claimed,omitempty"`
@@ -125,9 +125,9 @@ type Job struct {
 	// Setup is the recipe's command that did not pass, until the job is past it.
 	Setup   *evidence.CheckResult `json:"setup,omitempty"`
 	Notices []evidence.Warning    `json:"notices,omitempty"`
-	// Superseded names the checks that the owner has since edited .remit.toml for.
+	// Superseded names the checks that the owner's later edits to .remit.toml bear on.
 	Superseded []string `json:"superseded_checks,omitempty"`
-	// Facts are stored apart, each once.
+	// Facts are stored in a table of their own.
 	Facts evidence.Facts `json:"-"`
 
 	// Applying is the journal of an apply that has begun and not finished.
@@ -138,7 +138,7 @@ type Job struct {
 	Applied change.Tree `json:"applied,omitempty"`
 	Merged  bool        `json:"merged,omitempty"`
 
-	// Landing is one whose branch may or may not have been written. Landings are those whose branch was.
+	// Landing is a landing under way, whose branch may not be written yet. Landings are the finished ones.
 	Landing  *Landing  `json:"landing,omitempty"`
 	Landings []Landing `json:"landings,omitempty"`
 }
@@ -169,15 +169,15 @@ type Round struct {
 	// StartJudged is true if the evidence on Start was conclusive, so that
 	// handing it in again is no progress.
 	StartJudged bool `json:"start_judged,omitempty"`
-	// Idle is true if the builder has done just that. Unless another look mends
-	// the evidence, the job gets no further round.
+	// Idle is true if the builder has handed in such a Start unchanged. The job then gets no further round, unless
+	// judging it again gives another result.
 	Idle bool `json:"idle,omitempty"`
 	// MayDefer is true if a requester asked for the round after an approval.
 	MayDefer bool `json:"may_defer,omitempty"`
 	// Reasked says what was wrong with a verdict that is being asked for again.
 	Reasked string `json:"reasked,omitempty"`
-	// CutOff is true if the builder had finished, and the job then came to rest while
-	// it waited for its reviewer's provider, or for want of its batch's budget.
+	// CutOff is true if the builder had finished, and the job was then interrupted while it waited for its reviewer's
+	// provider, or because its batch's budget ran out.
 	CutOff bool `json:"cut_off,omitempty"`
 	// Concluded is true once the round has come to an end, as opposed to being
 	// interrupted. More work on the job then takes another round.
@@ -227,7 +227,7 @@ func (j *Job) Trees() []change.Tree {
 	return slices.DeleteFunc(trees, func(t change.Tree) bool { return t == "" })
 }
 
-// Histories lists those that j's workspaces may still borrow.
+// Histories lists the git histories that j's workspaces may still borrow.
 func (j *Job) Histories() []change.History {
 	switch {
 	case j.State == Discarded:
@@ -275,7 +275,8 @@ func (j *Job) note(body evidence.Body) {
 
 // inspected makes w the latest snapshot.
 func (j *Job) inspected(w evidence.Work) {
-	j.Snapshot, w.Edition = w.Tree, evidence.Edition
+	j.Snapshot = w.Tree
+	w.Edition = evidence.Edition
 	j.note(w)
 }
 

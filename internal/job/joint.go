@@ -56,10 +56,9 @@ func (j *Job) toleratesWaiver() bool {
 	return j.State == Blocked && !j.Reason.inherited() && j.Evidence().Reviewed() && len(j.Review().Blocking()) == 0
 }
 
-// Settle returns what follows after any side has moved, and nothing once they
-// agree. A side is ready only while the approval names the current tree of all.
-// Once all have passed alone, one takes a slot for the joint review; while one
-// cannot, the others rest.
+// Settle returns the events that are due after any side has changed, or nil if there are none. A side is ready only
+// while the joint approval names the current tree of every side. When all sides have passed alone, one of them takes a
+// slot for the joint review. If a side cannot pass, the others come to rest.
 func (sides Sides) Settle() (moves []Move) {
 	around := Surroundings{Kin: map[ID]Kin{}}
 	for _, j := range sides {
@@ -117,7 +116,7 @@ func (sides Sides) unknownTo(leader *Job) (Unreviewed, bool) {
 	return Unreviewed{}, false
 }
 
-// Unreviewed rests the sides that wait for a joint verdict which is not coming.
+// Unreviewed returns the moves that bring to rest the sides which wait for a joint verdict.
 func (sides Sides) Unreviewed(e Unreviewed) (moves []Move) {
 	for _, j := range sides {
 		if j.State.Active() && j.passedAlone() {
@@ -211,15 +210,17 @@ func (e JudgedJointly) apply(j *Job, s Surroundings) {
 	}
 }
 
-// recall puts a job back in line because of the rest of its batch. It stays with its
-// own supervisor if it has one, and else goes to other if that can run it.
+// recall puts a job back in line because of the rest of its batch. An active job keeps its supervisor. A resting job
+// goes to other, or stops if other cannot run it.
 func (j *Job) recall(other Supervisor, step Step, now time.Time) {
 	if j.State.Active() {
 		j.enqueue(j.Dispatch.Supervisor, step, now)
-	} else if err := other.unfit(j); err == nil {
-		j.enqueue(other, step, now)
-	} else {
+		return
+	}
+	if err := other.unfit(j); err != nil {
 		detail := fmt.Sprintf("its batch has more for it to do, but where that was resumed %s", err)
 		j.rest(Ending{State: Stopped, Reason: Environment, Detail: detail}, now)
+		return
 	}
+	j.enqueue(other, step, now)
 }

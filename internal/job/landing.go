@@ -44,8 +44,8 @@ func (j *Job) Entry(after []ID) queue.Entry {
 	return e
 }
 
-// Mending returns where a job that a queue has left must go to be mended: on top of the stack, with the
-// checks that failed. It returns false if j has been there already, and so has nothing new to learn.
+// Mending returns where to mend a job that a merge queue has left out: on top of the stack, with the checks that
+// failed. It reports false if the job cannot be mended, or is already there with those checks.
 func (j *Job) Mending(l queue.Left, onto Target, stack []ID) (Destination, bool) {
 	to := Destination{Onto: &onto, Checks: j.Contract.Lacking(l.Failed)}
 	to.After = lists.Filter(stack, func(id ID) bool { return !slices.Contains(j.ParentIDs(), id) })

@@ -12,10 +12,9 @@ import (
 // A Parent is a job that another comes after.
 type Parent struct {
 	ID ID `json:"id"`
-	// Tree is the parent's snapshot that the other began from.
-	// It is empty until the other begins.
+	// Tree is the parent's snapshot that the child began from. It is empty until the child begins.
 	Tree change.Tree `json:"tree,omitempty"`
-	// Added is true if no task asked for it, and the other was mended on top of it.
+	// Added is true if no task declared this parent, and the child has it because it was mended on top of it.
 	Added bool `json:"added,omitempty"`
 }
 
@@ -25,7 +24,7 @@ func (j *Job) ParentIDs() []ID { return lists.Map(j.Parents, func(p Parent) ID {
 // IDs names jobs.
 func IDs(jobs []*Job) []ID { return lists.Map(jobs, func(j *Job) ID { return j.ID }) }
 
-// Name says which job j is, for a sentence: its task, if it is in a batch.
+// Name returns how a message refers to j: by its task if it is in a batch, and otherwise by its id.
 func (j *Job) Name() string {
 	if j.Task != "" {
 		return "task " + j.Task

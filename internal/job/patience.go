@@ -10,12 +10,13 @@ import (
 // A Login tells one account at a provider from another. It holds no credential.
 type Login string
 
-// A Cooldown is a provider's limit that a patient job waits out. The job keeps it until the provider answers again.
+// A Cooldown is a provider's limit that a job waits out. The job keeps it until the provider answers again.
 type Cooldown struct {
 	Login Login         `json:"login"`
 	Fault ProviderFault `json:"fault"`
 	Until time.Time     `json:"until"`
-	// Refusals counts the job's own in a row. One that has none waits for the jobs that do.
+	// Refusals counts how often in a row the provider has refused this job. A job without refusals waits for the jobs
+	// that have some.
 	Refusals int `json:"refusals,omitempty"`
 }
 
@@ -25,11 +26,11 @@ const (
 	longestBackoff = 15 * time.Minute
 	// trustedResets is how often in a row a reset time is taken at its word.
 	trustedResets = 2
-	// longestProbe is how long after a limit's end the other jobs wait for the one that asks.
+	// longestProbe is how long after a limit's end the other jobs wait for the job that tries the provider first.
 	longestProbe = 2 * time.Minute
 )
 
-// Passes reports whether f is one that patience waits out.
+// Passes reports whether f is temporary, so that a job may wait it out.
 func (f ProviderFault) Passes() bool { return f.Kind == RateLimit || f.Kind == Overload }
 
 // AwaitsProvider reports whether j waits out a limit, with no slot and no worker.
@@ -53,7 +54,7 @@ func (j *Job) PatienceLeft(now time.Time) time.Duration {
 	return max(0, j.Allowance.Patience.Std()-j.Waited(now))
 }
 
-// NextModel returns the one that j's coming step calls, if it calls any.
+// NextModel returns the model that j's next step calls, if it calls one.
 func (j *Job) NextModel() (m Model, calls bool) {
 	switch j.Dispatch.Step {
 	case StepBuild, StepResearch:
@@ -65,7 +66,8 @@ func (j *Job) NextModel() (m Model, calls bool) {
 	}
 }
 
-// WaitOut returns the wait of a job whose turn f has ended, if its patience covers that.
+// WaitOut returns the event that makes j wait after f has ended its turn. It reports false if f is not temporary, or
+// if the wait would outlast j's patience.
 func (j *Job) WaitOut(login Login, f ProviderFault, now time.Time) (e Limited, waits bool) {
 	left := j.PatienceLeft(now)
 	c := Cooldown{Login: login, Fault: f, Until: f.ResumeAt, Refusals: j.Cooldown.Refusals + 1}
@@ -74,10 +76,11 @@ func (j *Job) WaitOut(login Login, f ProviderFault, now time.Time) (e Limited, w
 		backoff := min(firstBackoff<<min(c.Refusals-1, doublings), longestBackoff, left)
 		c.Until = now.Add(max(backoff, c.Until.Sub(now))).UTC()
 	}
-	return Limited{Cooldown: c, Asked: true}, f.Passes() && left >= time.Second && c.Until.Sub(now) <= left
+	waits = f.Passes() && left >= time.Second && c.Until.Sub(now) <= left
+	return Limited{Cooldown: c, Asked: true}, waits
 }
 
-// PatienceHint adds to the hint of a turn that f has ended why j does not wait.
+// PatienceHint returns hint, the way out of f, extended by the reason why j does not wait for f to end.
 func (j *Job) PatienceHint(f ProviderFault, hint string) string {
 	switch {
 	case !f.Passes():
@@ -85,11 +88,12 @@ func (j *Job) PatienceHint(f ProviderFault, hint string) string {
 	case j.Allowance.Patience == 0:
 		return hint + "; with --patience 8h, or patience under [limits] in .remit.toml, a job waits for that by itself"
 	}
-	return fmt.Sprintf("%s; its patience of %s does not last that long, and --patience gives it more", hint, j.Allowance.Patience)
+	const tooShort = "%s; its patience of %s does not last that long, and --patience gives it more"
+	return fmt.Sprintf(tooShort, hint, j.Allowance.Patience)
 }
 
-// SharedWait says whether j should not call its provider yet, given the jobs that have a cooldown.
-// Those that were refused ask again one at a time, and the rest of the login's jobs wait for their outcome.
+// SharedWait reports whether j should wait before it calls its provider, given the jobs that have a cooldown. Jobs
+// that were refused try again one at a time, and the other jobs with the same login wait for the outcome.
 func (j *Job) SharedWait(login Login, refused []*Job, now time.Time) (e Limited, waits bool) {
 	var latest Cooldown
 	if j.Cooldown.Login == login {
@@ -106,7 +110,9 @@ func (j *Job) SharedWait(login Login, refused []*Job, now time.Time) (e Limited,
 	}
 	latest.Refusals = own
 	ahead, left := latest.Until.Sub(now), j.PatienceLeft(now)
-	return Limited{Cooldown: latest}, ahead > 0 && ahead <= left || behind && ahead <= 0 && -ahead < longestProbe && left > 0
+	limited := ahead > 0 && ahead <= left
+	awaitsProbe := behind && ahead <= 0 && -ahead < longestProbe && left > 0
+	return Limited{Cooldown: latest}, limited || awaitsProbe
 }
 
 // AfterWait returns what happens to a job that waits for its provider, or nil if it goes on waiting as it is.
@@ -137,7 +143,8 @@ func (e Limited) apply(j *Job, s Surroundings) {
 
 func (LimitEnded) apply(j *Job, s Surroundings) {
 	j.Usage.Waited = contract.Duration(j.Waited(s.Now))
-	j.Dispatch.Awaits, j.Dispatch.Since, j.Reason, j.Fault = "", s.Now, "", ProviderFault{}
+	j.Dispatch.Awaits, j.Dispatch.Since = "", s.Now
+	j.Reason, j.Fault = "", ProviderFault{}
 	if j.Cooldown.Refusals == 0 {
 		j.Cooldown = Cooldown{}
 	}

@@ -25,13 +25,13 @@ const (
 // A ProviderFault is a provider's refusal of a request. The zero value is none.
 type ProviderFault struct {
 	Kind FaultKind `json:"kind"`
-	// Status is that of the HTTP response, if there was one.
+	// Status is the HTTP status of the response, if there was one.
 	Status int `json:"status,omitempty"`
 	// ResumeAt is when a rate limit ends, if the provider has said so.
 	ResumeAt time.Time `json:"resume_at,omitzero"`
 }
 
-// Explain words f, and says what to do about it.
+// Explain returns the cause of f in words, and what to do about it.
 func (f ProviderFault) Explain() (cause, hint string) {
 	const later = "try again later, or with another model"
 	switch f.Kind {
@@ -87,13 +87,13 @@ func (j *Job) Custody() Custody {
 	return InSandbox
 }
 
-// Hosts are those that a private network's proxy was asked for.
+// Hosts are the hosts that a private network's proxy was asked for.
 type Hosts struct {
 	Reached []contract.Host `json:"reached,omitempty"`
 	Refused []contract.Host `json:"refused,omitempty"`
 }
 
-// MaxHosts is how many of each a job remembers.
+// MaxHosts is how many reached hosts, and how many refused ones, a job remembers.
 const MaxHosts = 100
 
 func (e Dialled) apply(j *Job, _ Surroundings) {
@@ -111,7 +111,8 @@ func (j *Job) Network() contract.NetworkMode {
 	switch {
 	case j.Worker.Sandbox == "":
 		return ""
-	case j.Worker.WasOpen, slices.ContainsFunc(j.Turns, func(t Turn) bool { return t.Custody == "" }): // of the first release
+	// A turn without a custody ran under the first release, which had no private network.
+	case j.Worker.WasOpen, slices.ContainsFunc(j.Turns, func(t Turn) bool { return t.Custody == "" }):
 		return contract.OpenNetwork
 	}
 	return j.Contract.Policy.Network.At(j.Worker.Sandbox)
@@ -120,8 +121,8 @@ func (j *Job) Network() contract.NetworkMode {
 func (j *Job) warnOfNetwork(ws *warnings) {
 	network := j.Contract.Policy.Network
 	if level := j.Worker.Sandbox; network.Private && level != "" && network.At(level) != contract.PrivateNetwork {
-		const open = "the policy asks for a private network, which the sandbox (%s) cannot make, so the job has had the machine's; " +
-			"that takes bubblewrap"
+		const open = "the policy asks for a private network, which the sandbox (%s) cannot make, " +
+			"so the job has had the machine's; that takes bubblewrap"
 		ws.add(WarnNetworkOpen, open, level)
 	}
 	refused := lists.Filter(j.Hosts.Refused, func(h contract.Host) bool { return !slices.Contains(j.Hosts.Reached, h) })
@@ -132,5 +133,5 @@ func (j *Job) warnOfNetwork(ws *warnings) {
 	}
 }
 
-// mostGranted keeps a grant to one line.
+// mostGranted bounds the hosts that a warning proposes to allow, so that they fit on one line.
 const mostGranted = 10

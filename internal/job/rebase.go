@@ -12,20 +12,21 @@ import (
 	"remit/internal/lists"
 )
 
-// A Target is what a job is moved onto. Its base is then that, with the changes of its ancestors.
+// A Target is what a job is moved onto. The job's new base is the target plus the changes of the job's ancestors.
 type Target struct {
 	Base change.Base `json:"base"`
-	// WorkTree is true if Base is the work tree, as it was At.
+	// WorkTree is true if Base is a copy of the work tree, taken at the time At.
 	WorkTree bool      `json:"work_tree,omitempty"`
 	At       time.Time `json:"at,omitzero"`
 }
 
-// Holds reports whether j's change had been applied to t. What its owner has made of it since stands.
+// Holds reports whether j's change was applied to the work tree before t was taken. The owner's later edits to the
+// change then stand.
 func (t Target) Holds(j *Job) bool {
 	return t.WorkTree && j.Applied == j.Tree() && j.AppliedAt.Before(t.At)
 }
 
-// LatestTarget returns the one that any of jobs was last moved onto, or nil.
+// LatestTarget returns the newest target that any of jobs was moved onto, or nil.
 func LatestTarget(jobs []*Job) (latest *Target) {
 	for _, j := range jobs {
 		if j.Onto != nil && (latest == nil || j.Onto.At.After(latest.At)) {
@@ -50,15 +51,15 @@ type Departure struct {
 
 // A Prospect is what would come of moving a job.
 type Prospect struct {
-	// Base is its new base, and Tree its change on that.
-	// With Conflicts there is no Tree, and if those are an Ancestor's no Base either.
+	// Base is the job's new base, and Tree is its change on that base. If there are Conflicts, Tree is empty. If they
+	// are in the change of an Ancestor, Base is empty too.
 	Base      change.Base
 	Tree      change.Tree
 	Conflicts []change.Path
 	Ancestor  *Job
 }
 
-// Stays reports whether j has that base already.
+// Stays reports whether j is on the new base already.
 func (p Prospect) Stays(j *Job) bool { return p.Ancestor == nil && p.Base.Tree == j.Base.Tree }
 
 // Present reports whether the new base has j's change already.
@@ -76,16 +77,19 @@ func (j *Job) AwaitsApply() bool {
 // it awaits its apply, or an earlier rebase has put it on a base that fails a check.
 func (j *Job) MindsMoves() bool {
 	failsOnBase := func(r evidence.CheckResult) bool { return r.FailsOnBase }
-	return j.AwaitsApply() || j.State == Blocked && j.Onto != nil && slices.ContainsFunc(j.Evidence().CheckResults(), failsOnBase)
+	return j.AwaitsApply() ||
+		j.State == Blocked && j.Onto != nil && slices.ContainsFunc(j.Evidence().CheckResults(), failsOnBase)
 }
 
-// MovesWithBatch reports whether a rebase of j's batch is for j too: it has a finished change that is not handed over.
+// MovesWithBatch reports whether a rebase of j's batch moves j too. It does if j has a finished change that is neither
+// applied nor landed.
 func (j *Job) MovesWithBatch() bool {
-	finished := slices.Contains([]State{Ready, NeedsReview, Accepted}, j.State) || j.Reason == MergeConflict || j.Reason == UnionFailed
+	finished := slices.Contains([]State{Ready, NeedsReview, Accepted}, j.State) ||
+		j.Reason == MergeConflict || j.Reason == UnionFailed
 	return finished && j.Rebasable() == nil && !j.HandedOver()
 }
 
-// Tested lists the trees that j's checks have run on, as far as that is any check's to do.
+// Tested lists the trees that j's checks have run on. The snapshot of a job without checks counts as tested.
 func (j *Job) Tested() (trees []change.Tree) {
 	c := j.Evidence()
 	if len(c.Checks) == 0 || c.Verification() != evidence.NotRun {
@@ -107,7 +111,8 @@ func (j *Job) Successor(id ID) *Job {
 	next.HasWorkspace, next.Disposal, next.Process, next.Services = false, "", nil, nil
 	next.Applied, next.AppliedAt, next.Merged, next.Landings = "", time.Time{}, false, nil
 	next.Allowance, _ = Allow(j.Contract.Policy, 0) // Only a timeout can be refused.
-	next.Allowance.Rounds, next.Allowance.Patience = next.Allowance.Rounds+j.Round.Number, j.Allowance.Patience
+	next.Allowance.Rounds += j.Round.Number
+	next.Allowance.Patience = j.Allowance.Patience
 	return &next
 }
 
@@ -128,7 +133,7 @@ func (j *Job) Rebasable() error {
 	return j.Takes(VerbRebase)
 }
 
-// SpentForRebase is [Job.Spent] for a move of which p would come. A conflict takes a round.
+// SpentForRebase is [Job.Spent] for a move with the expected result p. A conflict takes a round to mend.
 func (j *Job) SpentForRebase(p Prospect) string {
 	switch {
 	case j.State == Accepted:
@@ -155,12 +160,12 @@ func (e Rebase) apply(j *Job, s Surroundings) {
 		step = StepBuild // Its builder has yet to finish.
 	}
 	j.resume(VerbRebase, e.Request)
-	j.head(e.Destination)
+	j.planMove(e.Destination)
 	j.dispatch(e.Request, step, s.Now)
 }
 
-// head notes where j is to go.
-func (j *Job) head(to Destination) {
+// planMove records the move that the next preparation of j makes.
+func (j *Job) planMove(to Destination) {
 	j.Round.Idle = false
 	if to.Onto != nil {
 		j.Onto, j.Departure = to.Onto, &Departure{Checks: to.Checks}
@@ -177,7 +182,7 @@ func (j *Job) MayRedo() bool {
 	return j.Dispatch.Step == StepBuild || j.Round.Number < j.Allowance.Rounds
 }
 
-// Conflicted returns what happens to a job that cannot move as p says.
+// Conflicted returns the event that blocks j because of the conflicts in p.
 func (j *Job) Conflicted(p Prospect) Stranded {
 	end := Ending{
 		State: Blocked, Reason: MergeConflict,
@@ -233,7 +238,7 @@ func (e Reparented) apply(j *Job, _ Surroundings) {
 	}
 }
 
-// WasPutOn reports whether j has a parent only because it was mended on top of that.
+// WasPutOn reports whether j has the given parent only because it was mended on top of that job.
 func (j *Job) WasPutOn(parent ID) bool {
 	return slices.ContainsFunc(j.Parents, func(p Parent) bool { return p.ID == parent && p.Added })
 }

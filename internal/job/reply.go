@@ -26,14 +26,15 @@ type Reply struct {
 	Problem string
 }
 
-// complaint returns the reply's problem, if any, with the end of its prose,
-// which is then all that the worker has said.
+// complaint returns the reply's problem, if any. It quotes the end of the prose, since without a valid block that is
+// all the worker has said.
 func (r Reply) complaint() string {
 	const shown = 600
 	if r.Problem == "" || r.Text == "" {
 		return r.Problem
 	}
-	return fmt.Sprintf("%s; the worker's last words: %q", r.Problem, strings.ToValidUTF8(r.Text[max(0, len(r.Text)-shown):], ""))
+	tail := strings.ToValidUTF8(r.Text[max(0, len(r.Text)-shown):], "")
+	return fmt.Sprintf("%s; the worker's last words: %q", r.Problem, tail)
 }
 
 // A DeliveryStatus is a worker's own word on its turn.
@@ -70,8 +71,8 @@ type Commit struct {
 	Body    string `json:"body,omitempty"`
 }
 
-// Message returns the one for a commit of j's change. Where the builder wrote none,
-// the subject is j's title and the body is the builder's summary.
+// Message returns the commit message for j's change. If the builder wrote none, the subject is j's title and the body
+// is the builder's summary.
 func (j *Job) Message() change.Message {
 	d := cmp.Or(j.Delivery, &Delivery{})
 	written := cmp.Or(d.Commit, j.Commit)
@@ -88,7 +89,7 @@ type Claim struct {
 // An EvaluatorMode says whether tests alone can judge the work.
 type EvaluatorMode string
 
-// EvaluatorRecommended is the mode of work that they cannot.
+// EvaluatorRecommended is the mode of work that tests alone cannot judge.
 const EvaluatorRecommended EvaluatorMode = "recommended"
 
 // An Evaluator is a builder's word on how its work can be judged.
@@ -103,8 +104,8 @@ type Question struct {
 	Options []string `json:"options"`
 }
 
-// Chosen returns the option whose number, from 1, was typed, and else what was typed.
-// A number that is itself an option stands for itself.
+// Chosen returns the answer that typed stands for. A number, counted from 1, selects that option, unless the number is
+// itself an option. Any other text is returned as it is.
 func (q Question) Chosen(typed string) string {
 	number := strings.TrimSpace(typed)
 	for i, option := range q.Options {

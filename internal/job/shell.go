@@ -5,8 +5,8 @@ import (
 	"remit/internal/fault"
 )
 
-// TakesShell returns a [fault.WrongState] error unless the owner can have a shell
-// in j: among its checks, or else in the builder's place.
+// TakesShell returns a [fault.WrongState] error unless the owner can open a shell in j. The shell is in a clean copy
+// if checks is true, and otherwise in the builder's workspace.
 func (j *Job) TakesShell(checks bool) error {
 	const cannot = "cannot open a shell in job %s: "
 	switch {

@@ -22,13 +22,15 @@ func (e Seated) apply(j *Job, s Surroundings) {
 	e.Remote.Placements = j.Remote.Placements
 	j.Remote = e.Remote
 	j.Dispatch.Seated, j.Dispatch.Since, j.Dispatch.Sandbox = true, s.Now, e.Sandbox
-	j.Worker.Model, j.Worker.ReviewModel, j.Worker.Sandbox = e.Model, e.ReviewModel, j.Worker.Sandbox.Weaker(e.Sandbox)
+	j.Worker.Model, j.Worker.ReviewModel = e.Model, e.ReviewModel
+	j.Worker.Sandbox = j.Worker.Sandbox.Weaker(e.Sandbox)
 	j.place(StepPrepare)
 	j.expect(e.Outlook)
 }
 
 func (Prepared) apply(j *Job, s Surroundings) {
-	j.Dispatch.Prepared, j.HasWorkspace, j.Abandoned = true, j.Lane == contract.Coding, false
+	j.Dispatch.Prepared = true
+	j.HasWorkspace, j.Abandoned = j.Lane == contract.Coding, false
 	if !j.MendsSetup() {
 		j.Setup = nil
 	}
@@ -53,7 +55,8 @@ func (e Unequipped) apply(j *Job, s Surroundings) {
 	for i, unrun := range results {
 		for _, r := range lists.Filter(e.Results, func(r evidence.CheckResult) bool { return r.Name == unrun.Name }) {
 			r.Tree, r.Status = j.Tree(), evidence.EnvironmentBlocked
-			results[i], causes = r, append(causes, fmt.Sprintf("check %s cannot run here: %s", r.Name, r.LastLine()))
+			results[i] = r
+			causes = append(causes, cannotRun(r))
 		}
 	}
 	j.note(evidence.Run{Trial: evidence.OnSnapshot, Results: results})
@@ -62,7 +65,12 @@ func (e Unequipped) apply(j *Job, s Surroundings) {
 		State: Blocked, Reason: Environment, Detail: lists.Brief(causes) + "; no model was called",
 		Hint: j.equipHint(),
 	}, s.Now)
-	j.Round.Concluded = false // It has not begun.
+	j.Round.Concluded = false // The round has not begun.
+}
+
+// cannotRun says in a line why a check cannot run on this machine.
+func cannotRun(r evidence.CheckResult) string {
+	return fmt.Sprintf("check %s cannot run here: %s", r.Name, r.LastLine())
 }
 
 // unequipped reports whether j rests because of [Unequipped].
@@ -130,7 +138,8 @@ func (e ProcessEnded) apply(j *Job, _ Surroundings) {
 }
 
 func (e ServiceStarted) apply(j *Job, _ Surroundings) {
-	j.Services, j.Disposal = append(slices.Clip(j.Services), e.Process), ""
+	j.Services = append(slices.Clip(j.Services), e.Process)
+	j.Disposal = ""
 }
 
 func (e ServicesEnded) apply(j *Job, _ Surroundings) {
@@ -140,7 +149,8 @@ func (e ServicesEnded) apply(j *Job, _ Surroundings) {
 	j.dispose(e.Gone)
 }
 
-// dispose notes that processes have ended. The record of one that is not gone stays, for a later look.
+// dispose updates j's disposal after a process has ended. If the process was not seen gone, its record stays, so that
+// it can be looked for later.
 func (j *Job) dispose(gone bool) {
 	if !gone {
 		j.Disposal = Uncertain
@@ -153,7 +163,8 @@ func (j *Job) dispose(gone bool) {
 func AllEnded(gone bool) []Event { return []Event{ServicesEnded{gone}, ProcessEnded{gone}} }
 
 func (Paused) apply(j *Job, s Surroundings) {
-	j.Usage.Time, j.Dispatch.Paused = contract.Duration(j.Elapsed(s.Now)), true
+	j.Usage.Time = contract.Duration(j.Elapsed(s.Now))
+	j.Dispatch.Paused = true
 }
 
 func (Unpaused) apply(j *Job, s Surroundings) {
@@ -182,7 +193,9 @@ func (e ModelStepped) apply(j *Job, _ Surroundings) {
 	j.Usage.CostUSD += e.CostUSD
 	if n := len(j.Turns); n > 0 {
 		turn := &j.Turns[n-1]
-		turn.Steps, turn.Tokens, turn.CostUSD = turn.Steps+1, turn.Tokens.Plus(e.Tokens), turn.CostUSD+e.CostUSD
+		turn.Steps++
+		turn.Tokens = turn.Tokens.Plus(e.Tokens)
+		turn.CostUSD += e.CostUSD
 	}
 	j.Usage.Priced = j.Usage.Priced && e.Tokens.Total > 0 || j.Usage.CostUSD > 0
 	if e.Tokens.Total == 0 && e.CostUSD == 0 {
@@ -215,7 +228,8 @@ func (e Replied) apply(j *Job, s Surroundings) {
 		j.notice(WarnNoDelivery, r.Problem) // Its prose is its answer.
 	}
 	if r.Question != nil && j.Questions == contract.Decide {
-		j.Messages = append(slices.Clip(j.Messages), Message{Round: j.Round.Number, Question: r.Question.Text, Text: hostAnswer})
+		answer := Message{Round: j.Round.Number, Question: r.Question.Text, Text: hostAnswer}
+		j.Messages = append(slices.Clip(j.Messages), answer)
 		j.assume("It asked this, and was told to decide: " + r.Question.Text)
 		j.proceed(s)
 		return
@@ -236,7 +250,7 @@ func (e Replied) apply(j *Job, s Surroundings) {
 	switch {
 	case d.Status == DeliveryBlocked:
 		detail := "the worker handed the task back: " + d.Summary
-		j.rest(Ending{State: Blocked, Reason: WorkerBlocked, Detail: detail, Hint: j.pastSilence()}, s.Now)
+		j.rest(Ending{State: Blocked, Reason: WorkerBlocked, Detail: detail, Hint: j.silencedHint()}, s.Now)
 	case d.Status == DeliveryFailed:
 		j.rest(Ending{State: Failed, Reason: WorkerFailed, Detail: "the worker gave up: " + d.Summary}, s.Now)
 	case d.Status == DeliveryWorking:
@@ -250,10 +264,11 @@ func (e Replied) apply(j *Job, s Surroundings) {
 	}
 }
 
-// hostAnswer is the answer to any question of a job that is to decide.
-const hostAnswer = "Nobody is there to answer. Choose what serves the task best, go on, and put your choice in the delivery's assumptions."
+// hostAnswer is the answer to every question of a job whose setting is [contract.Decide].
+const hostAnswer = "Nobody is there to answer. " +
+	"Choose what serves the task best, go on, and put your choice in the delivery's assumptions."
 
-// maxAssumptions is how many a job keeps, the latest ones.
+// maxAssumptions is how many assumptions a job keeps. The oldest are dropped first.
 const maxAssumptions = 50
 
 func (j *Job) assume(assumptions ...string) {
@@ -262,7 +277,7 @@ func (j *Job) assume(assumptions ...string) {
 	j.Assumptions = all[max(0, len(all)-maxAssumptions):]
 }
 
-// handIn has the snapshot judged that a builder has finished with.
+// handIn sends the snapshot that the builder has finished on to be judged, unless the round made no progress.
 func (j *Job) handIn(s Surroundings) {
 	j.Round.Idle = j.Round.StartJudged && j.Tree() == j.Round.Start && !j.Review().Contested(j.Round.Number)
 	switch {
@@ -285,7 +300,8 @@ func (j *Job) takeClaims(d Delivery) {
 			j.Claimed = append(j.Claimed, p)
 		}
 	}
-	j.TestChangeReason, j.Commit = cmp.Or(d.TestChangeReason, j.TestChangeReason), cmp.Or(d.Commit, j.Commit)
+	j.TestChangeReason = cmp.Or(d.TestChangeReason, j.TestChangeReason)
+	j.Commit = cmp.Or(d.Commit, j.Commit)
 	taken, refused := j.Review().Vet(d.Responses, j.Round.Number, j.Round.MayDefer)
 	if len(taken) > 0 {
 		j.note(evidence.Responses(taken))
@@ -300,20 +316,21 @@ func (e Checked) apply(j *Job, s Surroundings) {
 		if j.Round.Idle && j.Evidence().Reviewed() {
 			j.note(evidence.Recheck{ReviewOnly: true}) // Its reviewer saw a failure, and not what the pass shows.
 		}
-		j.Round.Idle = false // It was right to change nothing.
+		j.Round.Idle = false // The builder was right to change nothing.
 	}
 	j.proceed(s)
 }
 
-// apply asks once more a reviewer who gave no valid verdict, or who approved
-// without a word on the host's findings, which would cost the builder a round.
+// apply records the verdict. The reviewer is asked once more if it gave no valid verdict, or if it approved without
+// ruling on the host's findings, which would otherwise cost the builder a round.
 func (e Reviewed) apply(j *Job, s Surroundings) {
 	var unruled []string
 	if v := e.Reply.Verdict; v != nil && v.Decision == review.Approve {
 		unruled = j.Review().Unruled(*v)
 	}
 	switch {
-	case len(unruled) > 0 && j.Round.Reasked == "" && !slices.ContainsFunc(e.Reply.Verdict.Findings, review.Finding.Serious):
+	case len(unruled) > 0 && j.Round.Reasked == "" &&
+		!slices.ContainsFunc(e.Reply.Verdict.Findings, review.Finding.Serious):
 		j.Round.Reasked = "its prior_findings had no ruling on " + lists.Brief(unruled)
 	case e.Reply.Verdict != nil:
 		j.note(j.Evidence().Weigh(*e.Reply.Verdict, j.hostReviewer()))
@@ -338,7 +355,8 @@ func (e Unreviewed) apply(j *Job, s Surroundings) {
 }
 
 func (e CutOff) apply(j *Job, _ Surroundings) {
-	j.Disposal, j.Remote.StopsBy, j.HasWorkspace, j.Worker.Session = Uncertain, e.StopsBy, false, ""
+	j.Disposal, j.Remote.StopsBy = Uncertain, e.StopsBy
+	j.HasWorkspace, j.Worker.Session = false, ""
 }
 
 // MachineLost returns the events that end a job whose machine is gone. stopsBy
@@ -356,12 +374,12 @@ func (j *Job) MachineLost(why string, stopsBy, at time.Time) []Event {
 
 func (e Interrupted) apply(j *Job, s Surroundings) { j.rest(e.Ending, cmp.Or(e.At, s.Now)) }
 
-// apply needs to void nothing: the edit is another key, and undoing it brings
-// the evidence back.
+// apply makes the edit the latest snapshot. No evidence has to be voided: the edit has another key, and undoing the
+// edit brings the evidence back.
 func (e Edited) apply(j *Job, s Surroundings) {
 	j.Snapshot = e.Work.Tree
 	for key, known := range evidence.Each[evidence.Work](j.Facts) {
-		// What was found in a tree stays found: this look may know fewer credentials.
+		// Earlier findings about this tree are kept, since this inspection may know fewer credentials.
 		if key == j.FactKey() {
 			known.Withheld = e.Work.Withheld
 			e.Work = known
@@ -373,7 +391,7 @@ func (e Edited) apply(j *Job, s Surroundings) {
 
 func (WorkspaceGone) apply(j *Job, _ Surroundings) { j.HasWorkspace = false }
 
-// The session is dropped, since it remembers the paths of the old workspace.
+// apply also drops the session, which remembers the paths of the old workspace.
 func (e Moved) apply(j *Job, _ Surroundings) {
 	j.Repo, j.Base.History, j.Worker.Session = e.Repo, e.Relocate(j.Base.History), ""
 	if j.Onto != nil {

@@ -25,7 +25,7 @@ func (j *Job) unchanged() Ending {
 	return Ending{State: Blocked, Reason: NoChange, Detail: detail}
 }
 
-// mentionWithheld adds to why j is blocked the builder's files that its change lacks.
+// mentionWithheld adds to detail the builder's files that were withheld from the change, if there are any.
 func (j *Job) mentionWithheld(detail string) string {
 	withheld := j.Work().Withheld
 	if len(withheld) == 0 {
@@ -44,7 +44,7 @@ func (j *Job) uncheckable() Ending {
 	}
 	return Ending{
 		State: Blocked, Reason: Environment,
-		Detail: fmt.Sprintf("check %s cannot run here: %s", check.Name, check.LastLine()),
+		Detail: cannotRun(check),
 		Hint:   j.withGrant(fmt.Sprintf("install what it needs, then remit review %s; %s", j.ID, otherwise)),
 	}
 }
@@ -57,13 +57,13 @@ func (j *Job) atRoundCap() Ending {
 	return j.stuck(RoundCap, fmt.Sprintf("round %d was its last", j.Round.Number))
 }
 
-// stuck returns the ending of a loop that did not converge, with what is open.
+// stuck returns the ending of a job whose rounds did not converge. Its detail lists the open objections.
 func (j *Job) stuck(reason Reason, why string) Ending {
 	end := Ending{State: Blocked, Reason: reason, Detail: strings.Trim(j.objections()+"; "+why, "; ")}
 	if names := j.Evidence().Waivable(); len(names) > 0 {
-		end.Hint = j.withGrant(cmp.Or(j.pastSilence(), "the owner can take it as it is: "+j.waiveCommand(names)))
+		end.Hint = j.withGrant(cmp.Or(j.silencedHint(), "the owner can take it as it is: "+j.waiveCommand(names)))
 	} else {
-		end.Hint = j.pastSilence()
+		end.Hint = j.silencedHint()
 	}
 	return end
 }
@@ -72,8 +72,8 @@ func (j *Job) waiveCommand(names []string) string {
 	return fmt.Sprintf(`remit accept %s --waive %s --reason "…"`, j.ID, strings.Join(names, " --waive "))
 }
 
-// pastSilence returns the ways on for a job that is held by the gate on silenced tests, if it is.
-func (j *Job) pastSilence() string {
+// silencedHint returns the hint for a job that the gate on silenced tests holds back, and "" for any other job.
+func (j *Job) silencedHint() string {
 	c := j.Evidence()
 	holds := func(r evidence.Requirement) bool { return r.Gate == evidence.TestsSilenced && r.Waivable != nil }
 	if !slices.ContainsFunc(c.Gates(), holds) {
@@ -84,7 +84,7 @@ func (j *Job) pastSilence() string {
 		first, names = fmt.Sprintf("after remit review %s ", j.ID), []string{string(evidence.TestsSilenced)}
 	}
 	hint := "if the test is wrong, " + first + "the owner can take the change: " + j.waiveCommand(names)
-	if len(c.AlteredTests()) > 0 { // Their names are the worker's, and a hint is Remit's own word.
+	if len(c.AlteredTests()) > 0 { // A worker may have chosen their names, so the hint does not quote them.
 		hint += "; or name those tests in a new job, with remit run --may-change-tests"
 	}
 	return hint

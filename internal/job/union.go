@@ -11,10 +11,10 @@ import (
 )
 
 // A Batch is the jobs that were submitted together, parents before children.
-// An accepted job that has a successor is there only through that.
+// An accepted job that has a successor is represented by the successor.
 type Batch []*Job
 
-// BatchOf returns the batch that has had these jobs, which are in the order of their starts.
+// BatchOf returns the current batch, given every job that was ever in it, in the order in which they started.
 func BatchOf(jobs []*Job) Batch {
 	byID := map[ID]*Job{}
 	for _, j := range jobs {
@@ -44,7 +44,7 @@ func (b Batch) find(id ID) *Job {
 	return nil
 }
 
-// awaitsUnion reports whether j does nothing but wait for its batch's union, or test that.
+// awaitsUnion reports whether j is waiting for its batch's union, or is testing it.
 func (j *Job) awaitsUnion() bool {
 	return j.Dispatch.Awaits == ForUnion || j.Dispatch.Step == StepUnion
 }
@@ -52,8 +52,9 @@ func (j *Job) awaitsUnion() bool {
 // AnyAwaitsUnion reports whether a union has yet to be tested with one of jobs.
 func AnyAwaitsUnion(jobs []*Job) bool { return slices.ContainsFunc(jobs, (*Job).awaitsUnion) }
 
-// SettleUnion returns what follows once no job of b is in line: a provider's limit may last until noon. Those that are behind their
-// parents catch up, and then one that waits takes a slot to test the union of its repository.
+// SettleUnion returns the next move towards testing a union, or nil while any job of b is in line. It does not wait
+// for jobs that wait for their provider, since that may take hours. Jobs that are behind their parents catch up first.
+// Then one waiting job takes a slot to test the union of its repository.
 func (b Batch) SettleUnion() []Move {
 	first := slices.IndexFunc(b, (*Job).awaitsUnion)
 	if first < 0 || slices.ContainsFunc(b, (*Job).InLine) {
@@ -73,26 +74,35 @@ func (b Batch) isBehind(j *Job) bool {
 	var changed, undelivered bool
 	for _, p := range j.Parents {
 		if parent := b.find(p.ID); parent != nil {
-			changed, undelivered = changed || parent.Tree() != p.Tree, undelivered || !parent.Delivered()
+			changed = changed || parent.Tree() != p.Tree
+			undelivered = undelivered || !parent.Delivered()
 		}
 	}
 	if undelivered {
-		return j.State.Active() // One that rests can stay as it is until then.
+		return j.State.Active() // A resting job can stay as it is until the parent delivers.
 	}
 	return changed
 }
 
-// Members returns the jobs whose union the leader tests. Those that are harder to send
-// back come first, since a queue leaves out the later of two that disagree.
+// Members returns the jobs whose union the leader tests. Jobs that are harder to send back come first, since a merge
+// queue leaves out the later of two that disagree.
 func (b Batch) Members(leader *Job) []*Job {
 	aside := b.aside()
 	members := lists.Filter(b, func(j *Job) bool { return leader.BuildsOn(j) && j.Delivered() && !aside[j.ID] })
-	rank := func(j *Job) int { return slices.Index([]bool{j.State.Final(), !j.awaitsUnion(), true}, true) }
+	rank := func(j *Job) int {
+		switch {
+		case j.State.Final():
+			return 0
+		case !j.awaitsUnion():
+			return 1
+		}
+		return 2
+	}
 	slices.SortStableFunc(members, func(a, b *Job) int { return rank(a) - rank(b) })
 	return members
 }
 
-// aside returns the jobs that rest on an ancestor which has changed or is undelivered. No union is about them.
+// aside returns the resting jobs with an ancestor that has changed or has not delivered. They take no part in a union.
 func (b Batch) aside() map[ID]bool {
 	unsettled, aside := map[ID]bool{}, map[ID]bool{}
 	for _, j := range b {
@@ -103,15 +113,15 @@ func (b Batch) aside() map[ID]bool {
 	return aside
 }
 
-// A UnionRun is what a queue made of the members of a union, which were at the trees in Seen.
+// A UnionRun is the outcome of a merge queue over the members of a union. Seen holds the tree that each member had.
 type UnionRun struct {
 	queue.Outcome
 	Onto Target
 	Seen map[ID]change.Tree
 }
 
-// Integrated returns what follows from the leader's run. What has passed goes on. Of what was
-// left, one job at a time goes back to its builder, since each must build on the one before.
+// Integrated returns the moves that follow from the leader's run. Jobs that have passed go on. Jobs that were left out
+// go back to their builders one at a time, since each must build on the one before.
 func (b Batch) Integrated(leader *Job, run UnionRun) (moves []Move) {
 	for id, tree := range run.Seen {
 		if j := b.find(id); j != nil && (j.Tree() != tree || !j.Delivered()) {
@@ -127,7 +137,7 @@ func (b Batch) Integrated(leader *Job, run UnionRun) (moves []Move) {
 	left := lists.Filter(run.Left, func(l queue.Left) bool { return open(l.ID) })
 	for _, l := range left {
 		j := b.find(l.ID)
-		if to, news := j.Mending(l, run.Onto, stack); news {
+		if to, ok := j.Mending(l, run.Onto, stack); ok {
 			if j != leader && !slices.Contains(stack, leader.ID) {
 				moves = append(moves, Move{leader, Held{ForUnion}})
 			}
@@ -144,7 +154,7 @@ func (e Integrated) apply(j *Job, s Surroundings) {
 	j.note(e.Union)
 	switch {
 	case j.State.Active():
-		// The union's time is no one job's.
+		// The time spent testing the union is not charged to the job.
 		j.Usage.Time, j.Dispatch.Since = contract.Duration(j.Elapsed(s.Now)), s.Now
 		j.Dispatch.Step = StepJudge
 		j.proceed(s)
@@ -156,6 +166,6 @@ func (e Integrated) apply(j *Job, s Surroundings) {
 }
 
 func (e SentBack) apply(j *Job, s Surroundings) {
-	j.head(e.Destination)
+	j.planMove(e.Destination)
 	j.recall(e.Supervisor, StepJudge, s.Now)
 }

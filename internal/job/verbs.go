@@ -20,25 +20,24 @@ type Request struct {
 	By    contract.Party
 	// Text is the answer, or the revision that is asked for.
 	Text string
-	// Extend is the owner's leave to pass the job's limits.
+	// Extend is true if the owner lets the job go past its limits.
 	Extend bool
 	// Patience, if set, is how much longer the job may wait for its provider.
 	Patience contract.Duration
 	// Model replaces the builder's, or for [Recheck] the reviewer's.
 	Model Model
-	// Rebinding is set if the snapshot had to be looked at under other terms.
+	// Rebinding is set if the snapshot had to be inspected again, under the mission's current terms.
 	Rebinding *Rebinding
 	// Drift is how the owner's file differs from the policy that the job will run under.
 	Drift contract.Drift
 
 	Supervisor Supervisor
-	// Credentials names the variables that give the job's processes one.
+	// Credentials names the variables that give the job's processes a credential.
 	Credentials []string
 	Outlook     Outlook
 }
 
-// A Rebinding is a job's contract as it now is, with what the host finds in the
-// latest snapshot under that.
+// A Rebinding is a job's current contract, with what the host finds in the latest snapshot under that contract.
 type Rebinding struct {
 	Contract contract.Binding
 	Work     evidence.Work
@@ -66,11 +65,11 @@ func (j *Job) steer(r Request) {
 
 // dispatch hands j to a request's supervisor.
 func (j *Job) dispatch(r Request, step Step, now time.Time) {
-	if !j.OnFleet() { // Or else its machine knows: see [Seated].
+	if !j.OnFleet() { // On the fleet, the outlook comes with [Seated].
 		j.expect(r.Outlook)
 	}
 	if j.Disposal == Uncertain {
-		// It goes on from its snapshot, in a workspace and a session that they cannot touch.
+		// The job goes on from its snapshot, in a workspace and a session that stray processes cannot touch.
 		j.Process, j.Services, j.Disposal, j.Remote.StopsBy = nil, nil, "", time.Time{}
 		j.HasWorkspace, j.Abandoned, j.Worker.Session = false, true, ""
 	}
@@ -108,7 +107,7 @@ func declined(a contract.Admission) Ending {
 	}
 }
 
-// resume takes what all verbs that run a resting job again have in common.
+// resume does what is common to all verbs that run a job again.
 func (j *Job) resume(v Verb, r Request) {
 	if r.Extend {
 		j.extend()
@@ -119,7 +118,7 @@ func (j *Job) resume(v Verb, r Request) {
 	if r.Patience > 0 {
 		j.Allowance.Patience = j.Usage.Waited + r.Patience
 	}
-	// Only a wait that nobody has ended is taken up again.
+	// The cooldown is kept only if the job still waits, or was lost and goes on with the same model.
 	if !j.AwaitsProvider() && (j.State != Lost || r.Model != "") {
 		j.Cooldown = Cooldown{}
 	}
@@ -132,7 +131,7 @@ func (j *Job) resume(v Verb, r Request) {
 	j.noteDrift(r.Drift)
 }
 
-// refusal refuses a request that was prepared for what the job no longer is.
+// refusal refuses a request that was prepared before the job's mission was amended.
 func (r Request) refusal(j *Job, s Surroundings) error {
 	version := j.Contract.Version
 	if b := r.Rebinding; b != nil && b.Work.Tree == j.Tree() {
@@ -163,7 +162,7 @@ func (e Answer) apply(j *Job, s Surroundings) {
 func (e Revise) apply(j *Job, s Surroundings) {
 	j.resume(VerbRevise, e.Request)
 	worded := strings.TrimSpace(e.Text) != ""
-	if _, futile := j.frozenOut(); !worded && (futile && j.reviseOpensRound() || j.Round.CutOff) {
+	if _, futile := j.blockedByDrift(); !worded && (futile && j.reviseOpensRound() || j.Round.CutOff) {
 		j.recheck(e.Request, s.Now) // Nothing new is asked of the builder, so the checks go first.
 		return
 	}
@@ -171,7 +170,7 @@ func (e Revise) apply(j *Job, s Surroundings) {
 	j.dispatch(e.Request, j.firstStep(), s.Now)
 }
 
-// askFor notes a revision, which may have no words.
+// askFor records a request to revise, and opens a round if one is needed. The text may be empty.
 func (j *Job) askFor(text string) {
 	worded := strings.TrimSpace(text) != ""
 	if j.reviseOpensRound() {
@@ -318,7 +317,7 @@ func (e Accept) refusal(j *Job, s Surroundings) error {
 		causes = append(causes, r.Why+" ["+string(r.Gate)+"]")
 	}
 	err := fault.New(fault.NotReady, "job %s is not ready: %s", j.ID, strings.Join(causes, "; ")).
-		WithHint("%s", cmp.Or(waived.pastSilence(), j.Advice(unmet).Command))
+		WithHint("%s", cmp.Or(waived.silencedHint(), j.Advice(unmet).Command))
 	err.Unmet = gates
 	return err
 }
@@ -338,7 +337,7 @@ func (e Accept) waive(j *Job) error {
 
 func (e Accept) apply(j *Job, s Surroundings) {
 	j.rest(Ending{State: Accepted}, s.Now)
-	_ = e.waive(j) // Its refusal has tried that.
+	_ = e.waive(j) // [Accept.refusal] has already checked the waivers.
 }
 
 func (e BeginApply) apply(j *Job, _ Surroundings) { j.Applying = &e.Journal }
@@ -349,7 +348,8 @@ func (e FinishApply) apply(j *Job, s Surroundings) {
 		j.notice(WarnUntestedMerge, "the apply left the work tree as no check has seen it, so test the result; "+
 			"remit rebase and remit land test a change where it is going")
 	}
-	j.Applied, j.AppliedAt, j.Merged, j.Applying = j.Applying.Tree, s.Now, j.Applying.Merged, nil
+	j.Applied, j.AppliedAt, j.Merged = j.Applying.Tree, s.Now, j.Applying.Merged
+	j.Applying = nil
 }
 
 func (e UndoApply) apply(j *Job, _ Surroundings) { j.Applying = e.Earlier }

@@ -115,8 +115,8 @@ const (
 	WarnCredentialSeen evidence.WarningCode = "credential_seen"
 )
 
-// notice records a warning that cannot be told from the job itself. It
-// replaces an earlier one with the same code; an empty message drops that.
+// notice records a warning that cannot be derived from the job's own fields. It replaces any earlier warning with the
+// same code. An empty message only removes the earlier one.
 func (j *Job) notice(code evidence.WarningCode, message string) {
 	j.Notices = slices.DeleteFunc(j.Notices, func(w evidence.Warning) bool { return w.Code == code })
 	if message != "" {
@@ -141,7 +141,8 @@ func (j *Job) Warnings() []evidence.Warning {
 		return ws
 	}
 	if len(j.Contract.Checks) == 0 {
-		ws.add(WarnNoChecks, "there are no checks, so nothing will test the change; start it with remit run --check, or add [[checks]] to .remit.toml")
+		ws.add(WarnNoChecks, "there are no checks, so nothing will test the change; "+
+			"start it with remit run --check, or add [[checks]] to .remit.toml")
 	}
 	j.warnOfDirectory(&ws)
 	if j.Base.Commit != "" && (j.OnFleet() || j.Base.History.Commit == "") {
@@ -217,7 +218,8 @@ func (j *Job) warnOfClaims(ws *warnings) {
 		ws.add(WarnEvaluator, "the builder says that tests alone cannot judge this change: %q", d.Evaluator.Reason)
 	}
 	for _, c := range j.Evidence().CheckResults() {
-		if c.Failed() && slices.ContainsFunc(d.Verification, func(claim Claim) bool { return claim.Status == evidence.Passed && claim.covers(c) }) {
+		claimsPass := func(claim Claim) bool { return claim.Status == evidence.Passed && claim.covers(c) }
+		if c.Failed() && slices.ContainsFunc(d.Verification, claimsPass) {
 			ws.add(WarnClaimMismatch, "the builder says that %q passed, but check %s %s", c.Command, c.Name, c.Status.Phrase())
 		}
 	}
@@ -226,7 +228,8 @@ func (j *Job) warnOfClaims(ws *warnings) {
 		return
 	}
 	changed := change.Paths(j.Work().Changes)
-	if extra := slices.DeleteFunc(slices.Clone(d.ChangedFiles), func(p change.Path) bool { return slices.Contains(changed, p) }); len(extra) > 0 {
+	extra := lists.Filter(d.ChangedFiles, func(p change.Path) bool { return !slices.Contains(changed, p) })
+	if len(extra) > 0 {
 		ws.add(WarnClaimMismatch, "the builder lists %s, which the change does not touch", change.Brief(extra))
 	}
 	var unlisted []change.Path
@@ -245,8 +248,8 @@ func (j *Job) warnOfClaims(ws *warnings) {
 func (claim Claim) covers(c evidence.CheckResult) bool {
 	claimed, checked := contract.Command(claim.Command).Calls(), c.Command.Calls()
 	same := func(a, b string) bool { return path.Clean(a) == path.Clean(b) }
-	return claim.Command == c.Name || len(checked) > 0 && !slices.ContainsFunc(checked, func(call []string) bool {
-		return !slices.ContainsFunc(claimed, func(other []string) bool { return slices.EqualFunc(call, other, same) })
+	return claim.Command == c.Name || len(checked) > 0 && lists.All(checked, func(call []string) bool {
+		return slices.ContainsFunc(claimed, func(other []string) bool { return slices.EqualFunc(call, other, same) })
 	})
 }
 
@@ -269,8 +272,8 @@ func StartedOnPartOf(other *Job) evidence.Warning {
 	return evidence.Warn(WarnApplyUnfinished, partly, other.ID, other.applyAdvice().Command)
 }
 
-// AwaitsSalvage reports whether what is new in j's workspace is its builder's work,
-// of which no snapshot could be taken, and so no edit by hand.
+// AwaitsSalvage reports whether j's workspace holds work of the builder's that no snapshot has. Changes found there
+// are then not edits by hand.
 func (j *Job) AwaitsSalvage() bool {
 	unsaved := func(w evidence.Warning) bool { return w.Code == WarnUnsaved }
 	return j.State.Interrupted() && slices.ContainsFunc(j.Notices, unsaved)

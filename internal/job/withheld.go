@@ -7,7 +7,8 @@ import (
 	"remit/internal/lists"
 )
 
-// retry returns how j goes on after a grant. Checks are only run again on a builder's work.
+// retry returns the commands with which j goes on after a grant. It advises a review only if the builder's work is
+// there to check.
 func (j *Job) retry() evidence.Retry {
 	verb := VerbReview
 	if j.Setup != nil || j.Tree() == j.Base.Tree {
@@ -28,8 +29,8 @@ func (j *Job) deprived() []evidence.CheckResult {
 	return checks
 }
 
-// lacksAGrant reports whether all that speaks against j is what something withheld may
-// explain. That is a guess, so the builder has had one more round to mend it.
+// lacksAGrant reports whether j's only problem is failing checks that something withheld may explain. That is only a
+// guess, so it is false in the first round, and the builder gets one chance to mend them.
 func (j *Job) lacksAGrant() bool {
 	c := j.Evidence()
 	failing := lists.Filter(c.CheckResults(), func(r evidence.CheckResult) bool { return r.Status != evidence.Passed })
@@ -37,7 +38,7 @@ func (j *Job) lacksAGrant() bool {
 	return j.Round.Number > 1 && len(own) == 1 && len(failing) > 0 && len(c.Deprived()) == len(failing)
 }
 
-// withGrant puts first in a hint how to grant what a failing command may have lacked.
+// withGrant prefixes hint with how to grant what a failing command may have lacked, if anything.
 func (j *Job) withGrant(hint string) string {
 	if deprived := j.deprived(); len(deprived) > 0 {
 		return fmt.Sprintf("%s. Otherwise, %s", deprived[0].Withheld.Advice(j.retry()), hint)

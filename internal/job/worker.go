@@ -67,7 +67,8 @@ func (w *Worker) replace(v Verb, named Model) {
 	}
 }
 
-// ReviewersVariant returns the variant that was asked for the reviewer, who on the builder's model shares that one's.
+// ReviewersVariant returns the reviewer's variant. A reviewer that has none of its own, and uses the builder's model,
+// uses the builder's variant too.
 func (w Worker) ReviewersVariant() Variant {
 	if w.ReviewVariant == "" && w.ReviewModel == w.Model {
 		return w.Variant
@@ -100,7 +101,7 @@ type Turn struct {
 	Instructions *Instructions `json:"instructions,omitempty"`
 	// Custody is empty for a turn of a release without the gateway.
 	Custody Custody `json:"custody,omitempty"`
-	// These are the turn's share of the job's usage. A turn that is Refunded does not count as one.
+	// These are the turn's share of the job's usage. A Refunded turn does not count towards the limit on turns.
 	CostUSD  float64 `json:"cost_usd,omitempty"`
 	Steps    int     `json:"steps,omitempty"`
 	Tokens   Tokens  `json:"tokens,omitzero"`
@@ -156,7 +157,7 @@ func (j *Job) Models() []Model {
 	return []Model{j.Worker.Model}
 }
 
-// An Outlook is what the machine that is to run a job knows about that beforehand.
+// An Outlook is what the machine that will run a job knows before the job starts.
 type Outlook struct {
 	// Unpriced lists the models for which it knows no price.
 	Unpriced []Model
