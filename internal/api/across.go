@@ -5,7 +5,7 @@ import (
 	"remit/internal/job"
 )
 
-// These are what the commands say that go across all the tasks of a batch.
+// This file has the results of commands that act on all the tasks of a batch.
 
 // A Skip is a task that a command has passed over.
 type Skip struct {
@@ -19,7 +19,7 @@ type Skip struct {
 // A SkipReason is the code of the error that a task has met, or else [ParentLeft].
 type SkipReason string
 
-// ParentLeft means that a task which it depends on was passed over. A landing has the same word for that.
+// ParentLeft means that the task depends on another that was passed over. A landing uses the same code.
 const ParentLeft SkipReason = "parent_left"
 
 // SkipOf returns j as passed over for err.
@@ -33,7 +33,7 @@ func SkipAfter(j, parent *job.Job) Skip {
 	return Skip{Job: j.ID, TaskID: orNull(j.Task), Reason: ParentLeft, Detail: "it depends on " + parent.Name()}
 }
 
-// A BatchOutcome is a batch as a command has left it, and the tasks that this has passed over.
+// A BatchOutcome is a batch after a command, with the tasks that the command passed over.
 type BatchOutcome struct {
 	Batch
 	PassedOver []Skip `json:"passed_over"`
@@ -77,7 +77,7 @@ type TaskStat struct {
 	Stat
 }
 
-// A Series is the finished changes of a batch as mails, which Text has in the order of Jobs.
+// A Series is the finished changes of a batch as mails. Text holds them in the order of Jobs.
 type Series struct {
 	Batch      job.BatchID `json:"batch"`
 	Text       string      `json:"text"`
@@ -92,7 +92,7 @@ type BatchVerification struct {
 	OK         bool               `json:"ok"`
 	Tasks      []TaskVerification `json:"tasks"`
 	PassedOver []Skip             `json:"passed_over"`
-	// Error is that of the first task which has one.
+	// Error is the error of the first task that has one.
 	Error *Error `json:"error,omitempty"`
 }
 
@@ -104,7 +104,8 @@ type TaskVerification struct {
 
 // Add appends the verdict on j.
 func (b *BatchVerification) Add(j *job.Job, v Verification) {
-	b.Tasks, b.Rev = append(b.Tasks, TaskVerification{TaskRef{orNull(j.Task), j.State}, v}), v.Rev
+	b.Tasks = append(b.Tasks, TaskVerification{TaskRef{orNull(j.Task), j.State}, v})
+	b.Rev = v.Rev
 	if b.Error == nil && v.Error != nil {
 		first := *v.Error
 		first.Message = j.Name() + ": " + first.Message

@@ -14,8 +14,8 @@ import (
 	"remit/internal/review"
 )
 
-// A BriefJob is what an agent acts on in a job's state, for the brief tool set.
-// Unlike a [Job], it leaves out what is empty.
+// A BriefJob is a job as the brief tool set shows it: only what an agent acts on in the job's state. Unlike a [Job],
+// it leaves out what is empty.
 type BriefJob struct {
 	ID     job.ID       `json:"id"`
 	State  job.State    `json:"state"`
@@ -26,7 +26,7 @@ type BriefJob struct {
 	Reason *job.Reason  `json:"reason,omitempty"`
 	Detail *string      `json:"detail,omitempty"`
 	Hint   *string      `json:"hint,omitempty"`
-	// Repo is the work tree that it was started in, and AppliedTo the same once that has its change.
+	// Repo is the work tree that the job was started in. AppliedTo is the same path, once the change is applied.
 	Repo         string  `json:"repo,omitempty"`
 	AppliedTo    string  `json:"applied_to,omitempty"`
 	SupersededBy *job.ID `json:"superseded_by,omitempty"`
@@ -46,7 +46,7 @@ type BriefJob struct {
 	// Diff is the whole change, if that is small. Otherwise Changes lists its files.
 	Diff    string `json:"diff,omitempty"`
 	Changes []File `json:"changes,omitempty"`
-	// ChangesTotal is set if there are more than Changes has.
+	// ChangesTotal is the number of changed files, if Changes does not list them all.
 	ChangesTotal int `json:"changes_total,omitempty"`
 
 	// Others names, with commas, the rest of the jobs that were waited for and are still open.
@@ -78,7 +78,10 @@ type BriefList struct {
 
 // WaitFor returns the step that waits for jobs, or for a batch.
 func WaitFor(ids ...job.ID) *Next {
-	return &Next{Command: "remit wait " + string(ids[0]), Tool: new("job_wait"), Arguments: Arguments{Job: job.ID(Commas(ids))}}
+	return &Next{
+		Command: "remit wait " + string(ids[0]),
+		Tool:    new("job_wait"), Arguments: Arguments{Job: job.ID(Commas(ids))},
+	}
 }
 
 // Commas returns ids as job_wait takes them.
@@ -86,9 +89,12 @@ func Commas(ids []job.ID) string {
 	return strings.Join(lists.Map(ids, func(id job.ID) string { return string(id) }), ",")
 }
 
-// Listed returns enough of j to find it again. A list has too little to act on, so its next step is to look.
+// Listed returns enough of j to find it again. That is too little to act on, so the next step is to look at the job.
 func (j Job) Listed() BriefJob {
-	b := BriefJob{ID: j.ID, State: j.State, Tree: j.Tree, Title: j.Title, Batch: j.Batch, Reason: j.Reason, Repo: j.Repo, SupersededBy: j.SupersededBy}
+	b := BriefJob{
+		ID: j.ID, State: j.State, Tree: j.Tree, Title: j.Title, Batch: j.Batch, Reason: j.Reason,
+		Repo: j.Repo, SupersededBy: j.SupersededBy,
+	}
 	if j.Next != nil {
 		b.Next = WaitFor(j.ID)
 	}
@@ -132,7 +138,7 @@ func (j Job) Brief() BriefJob {
 	return b
 }
 
-// briefProof adds to what the tests have shown what a [Job] has in its checks and its review.
+// briefProof sums up in one line j's checks, what its tests have shown, and its approval.
 func (j Job) briefProof() string {
 	var parts []string
 	for _, c := range j.Checks {
@@ -172,8 +178,8 @@ func (j Job) openFindings() []OpenFinding {
 	return lists.Map(open, func(f Finding) OpenFinding { return OpenFinding{f.ID, f.Severity, f.Place(), f.Title} })
 }
 
-// briefNext returns j's next step among the brief tools. Those take their own
-// leases, as the command line does, and so follow its command.
+// briefNext returns j's next step among the brief tools. Like the command line, they take their own leases, so the
+// step is derived from the command.
 func (j Job) briefNext() *Next {
 	switch {
 	case j.SupersededBy != nil:

@@ -180,7 +180,7 @@ type Obstacle struct {
 	Why  string
 }
 
-// A Waiver is the owner's leave to accept a job despite one thing.
+// A Waiver is the owner's permission to accept a job despite one check, finding or gate.
 type Waiver struct {
 	// Name is the check, finding or gate that was waived.
 	Name string `json:"name"`

@@ -26,7 +26,7 @@ const (
 	BriefSet         // It takes missions and leases by itself.
 )
 
-// A command is one that a text names, such as: remit revise ab3k7m2q "…" --interrupt.
+// A command is a command line that a text mentions, such as: remit revise ab3k7m2q "…" --interrupt.
 type command struct {
 	line, verb string
 	// subject is an id, a placeholder such as JOB, or empty.
@@ -43,7 +43,8 @@ var commandLine = sync.OnceValue(func() *regexp.Regexp {
 		quoted = `"[^"]*"`
 		valued = ` --(?:base|role|waive|reason|file|lease|holder|round) (?:` + quoted + `|[^ ,;]+)`
 	)
-	return regexp.MustCompile(`\bremit ((?:mission |lease )?[a-z]+)(?: (` + id + `))?(?: (` + quoted + `))?((?:` + valued + `| --[a-z-]+)*)`)
+	return regexp.MustCompile(`\bremit ((?:mission |lease )?[a-z]+)(?: (` + id + `))?(?: (` + quoted + `))?` +
+		`((?:` + valued + `| --[a-z-]+)*)`)
 })
 
 func commandsIn(text string) []command {
@@ -52,10 +53,11 @@ func commandsIn(text string) []command {
 	})
 }
 
-// named reports whether c is about one thing, and has its id.
+// named reports whether c's subject is a real id, and not a placeholder or empty.
 func (c command) named() bool { return c.subject != strings.ToUpper(c.subject) }
 
-// form returns c's verb with the names of its flags, and value the word that ends them.
+// form returns c's verb followed by the names of its flags, such as "run --base". value is the last word of the flags,
+// which is the value of the last flag if that takes one.
 func (c command) form() (form, value string) {
 	words := []string{c.verb}
 	for _, value = range c.flags {
@@ -119,8 +121,8 @@ func (c command) briefCall() (tool string, args Arguments) {
 	return "", args
 }
 
-// Word returns text with a call of a tool in place of each command that has one:
-// job_read(job: ab3k7m2q, part: diff). The commands that stay are the user's.
+// Word rewrites text for an agent. Each command that has a tool becomes a call of it, such as job_read(job: ab3k7m2q,
+// part: diff). The other commands stay, and are for the user to run.
 func (set ToolSet) Word(text string) string {
 	return commandLine().ReplaceAllStringFunc(text, func(line string) string {
 		c := commandsIn(line)[0]
@@ -159,7 +161,8 @@ func (set ToolSet) next(hint string) *Next {
 	return nil
 }
 
-// afterError is [ToolSet.next] for an error, which does not know the tree that an acceptance must name.
+// afterError is [ToolSet.next] for an error's hint. Accepting needs a tree, which an error does not know, so the step
+// is then to look at the job.
 func (set ToolSet) afterError(hint string) *Next {
 	n := set.next(hint)
 	if n != nil && n.Tool != nil && *n.Tool == "job_accept" {
@@ -183,7 +186,7 @@ func (set ToolSet) WordJob(j Job) Job {
 	return j
 }
 
-// WordError returns err as an agent sees it, who has called under a lease, if any.
+// WordError returns err as an agent sees it. lease is the lease of the agent's call, or empty.
 func (set ToolSet) WordError(err error, lease contract.LeaseID) *Error {
 	e := ErrorOf(err)
 	e.Next, e.Hint = set.afterError(e.Hint), set.Word(e.Hint)

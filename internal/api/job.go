@@ -175,9 +175,9 @@ type Job struct {
 	Lapse string `json:"-"`
 	// moving is true if the job goes on by itself.
 	moving bool
-	// outdated is true if what the job was judged under has changed.
+	// outdated is true if the job's mission or parents have changed since it was judged.
 	outdated bool
-	// follows is true if what it needs next is done to another job, or to its batch.
+	// follows is true if the job's next step is only to wait, or is taken on another job or on its batch.
 	follows bool
 	// agentApply is as [contract.Limits.AgentApply].
 	agentApply bool
@@ -255,8 +255,8 @@ type Placement struct {
 	Machine string `json:"machine"`
 }
 
-// JobOf returns j as users see it, but for the paths of its ledger and its
-// workspace. Its next step does not take its leases into account.
+// JobOf returns j as users see it. The caller fills in the paths of the ledger and the workspace. The next step does
+// not take leases into account.
 func JobOf(j *job.Job, s job.Surroundings) Job {
 	unmet, a, c := j.Unmet(s), j.Admission, j.Evidence()
 	work, advice := c.Work(), j.Advice(unmet)
@@ -318,7 +318,7 @@ func (j Job) Landable() bool {
 // NeedsSomeone reports whether j rests, and has a next step of its own.
 func (j Job) NeedsSomeone() bool { return j.Next != nil && !j.follows }
 
-// Trees returns a text that changes whenever j's diff does.
+// Trees returns a key that changes whenever j's diff does.
 func (j Job) Trees() string {
 	if j.Base == nil || j.Tree == nil {
 		return ""
@@ -378,10 +378,10 @@ type Batch struct {
 	// Jobs are in order, parents before children.
 	Jobs     []Job          `json:"jobs"`
 	Missions []BatchMission `json:"missions"`
-	// Usage also counts the jobs that a rebase has superseded. BudgetUSD is the most that it may cost.
+	// Usage also counts the jobs that a rebase has superseded. BudgetUSD is the most that the batch may cost.
 	Usage     Usage    `json:"usage"`
 	BudgetUSD *float64 `json:"budget_usd"`
-	// BudgetSpent is true from when it has cost that until the owner extends it.
+	// BudgetSpent is true once the batch has used up its budget, until the owner extends it.
 	BudgetSpent bool `json:"-"`
 	// Moving is true while some job goes on by itself.
 	Moving bool  `json:"moving"`
@@ -402,7 +402,7 @@ type Notification struct {
 	Batch *Batch       `json:"batch,omitempty"`
 }
 
-// BatchOf returns the batch that has these jobs now, and has had all those.
+// BatchOf returns a batch as users see it. jobs are its current jobs, and all includes the superseded ones too.
 func BatchOf(id job.BatchID, jobs []Job, all []*job.Job, now time.Time) Batch {
 	b := Batch{ID: id, Jobs: jobs, Usage: UsageOf(now, all...)}
 	if len(all) > 0 {
@@ -418,6 +418,7 @@ func BatchOf(id job.BatchID, jobs []Job, all []*job.Job, now time.Time) Batch {
 	return b
 }
 
+// orNull returns a pointer to value, or nil for the zero value, which is then null in JSON.
 func orNull[T comparable](value T) *T {
 	var zero T
 	if value == zero {

@@ -9,7 +9,7 @@ import (
 // A Landing is what remit land has made. Branch, Commit and Tree are null if there is no branch.
 type Landing struct {
 	Branch *change.Branch `json:"branch"`
-	// Onto is the commit that it began from, and Commit the tip, which has Tree.
+	// Onto is the commit that the landing began from. Commit is the tip of the branch, and Tree is the tip's tree.
 	Onto   string       `json:"onto"`
 	Commit *string      `json:"commit"`
 	Tree   *change.Tree `json:"tree"`
@@ -18,7 +18,8 @@ type Landing struct {
 	Landed   []Landed      `json:"landed"`
 	Left     []Left        `json:"left"`
 	Warnings []Warning     `json:"warnings"`
-	// Push and PullRequest are the commands that pass the branch on, and Mend the one that has what was left mended.
+	// Push and PullRequest are the commands that publish the branch. Mend is the command that sends the jobs in Left
+	// back to their builders.
 	Push        *string `json:"push"`
 	PullRequest *string `json:"pull_request"`
 	Mend        *string `json:"mend"`
@@ -89,7 +90,8 @@ const (
 	Conflicting Merging = "conflict"
 )
 
-// MoveOf returns what p, which is of moving j onto the work tree, says to users. It is nil if nothing has moved.
+// MoveOf returns p, the expected result of moving j onto the work tree, as users see it. It is nil if the work tree is
+// still j's base.
 func MoveOf(j *job.Job, p job.Prospect) *Move {
 	switch {
 	case p.Stays(j):
@@ -100,5 +102,5 @@ func MoveOf(j *job.Job, p job.Prospect) *Move {
 	return &Move{Merges: Clean, Conflicts: []change.Path{}, Present: p.Present(j)}
 }
 
-// NeedsRebase reports whether a change has a move that only a rebase can test.
+// NeedsRebase reports whether the work tree has moved and lacks the change. m may be nil.
 func (m *Move) NeedsRebase() bool { return m != nil && !m.Present }

@@ -67,9 +67,8 @@ func NextOf(j *job.Job, advice job.Advice) *Next {
 	return n
 }
 
-// NextAfterLapse returns what must come before j.Next now that j's lease or its
-// mission m has lapsed. The command line takes its own lease, so its command
-// stays where only that is missing.
+// NextAfterLapse returns the step that must come before j.Next, now that j's lease or its mission m has lapsed. If
+// only a lease is missing, the command stays the same, since the command line takes its own.
 func (j Job) NextAfterLapse(m contract.Mission, leases []contract.Lease, now time.Time) *Next {
 	n, live := *j.Next, m.Requester(leases, j.Criterion, now)
 	closed, accepted := m.Unclosed() != nil, j.State == job.Accepted
@@ -109,8 +108,8 @@ func renew(id contract.MissionID, lease contract.LeaseID) *Next {
 	return n
 }
 
-// next advises on the batch: a command for all of it where there is one, and
-// for an agent the call for the first job that needs it.
+// next returns the batch's next step. Its command is for the whole batch where possible, and its tool call is for the
+// first job that needs it.
 func (b Batch) next() *Next {
 	whole := func(verb job.Verb, first *Next) *Next {
 		n := *first
@@ -127,7 +126,8 @@ func (b Batch) next() *Next {
 		return nil
 	}
 	if n := first(func(j Job) bool { return j.State.Interrupted() }); n != nil {
-		if n = whole(job.VerbRevise, n); n.Extends {
+		n = whole(job.VerbRevise, n)
+		if n.Extends {
 			n.Command += " --extend"
 		}
 		return n

@@ -15,23 +15,23 @@ type Output interface {
 		Page | JobPage | MissionPage | UnfinishedJob | BriefBatch | BriefJob | BriefList
 }
 
-// These are what only the MCP server says, since its replies have a size limit.
+// The types below are used only by the MCP server, whose replies have a size limit.
 
-// A Page is a stretch of a part of a job.
+// A Page is one piece of a long text about a job, such as its diff or its log.
 type Page struct {
 	Text string `json:"text"`
 	// Next is the cursor of the following page, or nil on the last.
 	Next *string `json:"next_cursor"`
 }
 
-// A StillJob is a job without what moves with the clock, so that it can be read in pages.
+// A StillJob is a job without the fields that change with time, so that it can be read in pages.
 type StillJob struct {
 	Job
 	UpdatedAt time.Time `json:"updated_at,omitzero"`
 	Usage     Usage     `json:"usage,omitzero"`
 }
 
-// A StillMission is a mission without its jobs, which move with the clock.
+// A StillMission is a mission without its jobs, which change with time.
 type StillMission struct {
 	Mission
 	Jobs []JobSummary `json:"jobs,omitzero"`
@@ -43,7 +43,7 @@ type JobPage struct {
 	Next *job.ID `json:"next_cursor"`
 }
 
-// A MissionPage is the missions that fit in a reply, and the ids of the next.
+// A MissionPage is the missions that fit in a reply, and the ids of older ones.
 type MissionPage struct {
 	MissionList
 	Older []contract.MissionID `json:"older,omitempty"`

@@ -46,10 +46,10 @@ type Task struct {
 	DependsOn  []string `json:"depends_on"`
 	// Inherits is true if the task starts from the trees of earlier ones.
 	Inherits bool `json:"-"`
-	// Base is a revision. With neither, a task starts from the work tree.
+	// Base is a revision. A task that has no Base and does not inherit starts from the work tree.
 	Base string `json:"base"`
-	// BaseCommit is the commit of Base, or that from which the task's parents
-	// start, or else of HEAD. It is nil if there is no such single commit.
+	// BaseCommit is the commit of Base, or the commit from which the task's parents start, or else HEAD. It is nil if
+	// there is no single such commit.
 	BaseCommit *string `json:"base_commit"`
 	// Model is empty if the user's settings choose it.
 	Model   string      `json:"model"`
@@ -57,7 +57,7 @@ type Task struct {
 	// Timeout is the task's own, or else the policy's.
 	Timeout contract.Duration `json:"timeout"`
 	On      contract.Venue    `json:"on"`
-	// Title is empty if the task's first line is that. Patience is its own, or else its repository's.
+	// Title is empty if the task's first line serves as its title. Patience is the task's own, or else the policy's.
 	Title     string             `json:"title"`
 	Patience  contract.Duration  `json:"patience,omitempty"`
 	Questions contract.Questions `json:"questions"`

@@ -22,7 +22,8 @@ type Totals struct {
 	Seconds float64 `json:"seconds"`
 }
 
-// Usage is what one job or several have used. Its split is null where a release without one has had a turn.
+// Usage is what one job or several have used. The split by kind of token and by role is null if any turn ran under a
+// release that did not record it.
 type Usage struct {
 	Totals
 	// WaitedSeconds is the time spent waiting for the provider, which counts against the patience.
@@ -61,7 +62,8 @@ type RoleUsage struct {
 	CostUSD *float64 `json:"cost_usd"`
 }
 
-// UsageOf returns what jobs have used together. The cost is that of those whose price is known, and null if none's is.
+// UsageOf returns what jobs have used together. The cost covers the jobs whose price is known, and is null if there
+// are none.
 func UsageOf(now time.Time, jobs ...*job.Job) Usage {
 	var (
 		u               Usage
@@ -71,9 +73,14 @@ func UsageOf(now time.Time, jobs ...*job.Job) Usage {
 		priced          bool
 	)
 	for _, j := range jobs {
-		u.Turns, u.Steps, u.Tokens = u.Turns+j.Usage.Turns, u.Steps+j.Usage.Steps, u.Tokens+j.Usage.Tokens
-		elapsed, waited, cost = elapsed+j.Elapsed(now), waited+j.Waited(now), cost+j.Usage.CostUSD
-		turns, priced = append(turns, j.Turns...), priced || j.Usage.Priced
+		u.Turns += j.Usage.Turns
+		u.Steps += j.Usage.Steps
+		u.Tokens += j.Usage.Tokens
+		elapsed += j.Elapsed(now)
+		waited += j.Waited(now)
+		cost += j.Usage.CostUSD
+		turns = append(turns, j.Turns...)
+		priced = priced || j.Usage.Priced
 	}
 	u.CostUSD, u.Seconds, u.WaitedSeconds = dollars(cost, priced), seconds(elapsed), seconds(waited)
 	all := shareOf(turns, priced)
@@ -97,7 +104,9 @@ func shareOf(turns []job.Turn, priced bool) RoleUsage {
 		cost float64
 	)
 	for _, t := range turns {
-		n, u.Steps, cost = n.Plus(t.Tokens), u.Steps+t.Steps, cost+t.CostUSD
+		n = n.Plus(t.Tokens)
+		u.Steps += t.Steps
+		cost += t.CostUSD
 		if !t.Refunded {
 			u.Turns++
 		}

@@ -25,8 +25,8 @@ func validID(id string) bool {
 		!strings.ContainsFunc(id, func(c rune) bool { return !unicode.IsPrint(c) })
 }
 
-// A graph holds the dependencies between tasks, which it knows by their
-// positions in the file. It leaves out those that are unknown or close a cycle.
+// A graph holds the dependencies between tasks, which it identifies by their positions in the file. It leaves out
+// dependencies that are unknown or close a cycle.
 type graph struct {
 	parents [][]int
 	order   []int // parents first
@@ -43,7 +43,8 @@ func (r *resolver) link() graph {
 		for _, id := range distinct(entry.DependsOn) {
 			switch parent, known := positions[id]; {
 			case !known:
-				r.note(UnknownDependency, entry.ID, line, fmt.Sprintf("depends_on names %.100q, which is the id of no task", id), r.suggest(id, i))
+				r.note(UnknownDependency, entry.ID, line,
+					fmt.Sprintf("depends_on names %.100q, which is the id of no task", id), r.suggest(id, i))
 			case id == entry.ID:
 				r.note(SelfDependency, entry.ID, line, "the task depends on itself", "remove its own id from depends_on")
 			default:
@@ -66,7 +67,8 @@ func (r *resolver) index() map[string]int {
 			r.note(InvalidID, "", entry.Line("id"), "the task has no id", `give it one such as id = "parser"`)
 		case repeated:
 			r.note(DuplicateID, entry.ID, entry.Line("id"),
-				fmt.Sprintf("the task on line %d already has the id %.100q", r.file.Tasks[first].Line("id"), entry.ID), "give each task an id of its own")
+				fmt.Sprintf("the task on line %d already has the id %.100q", r.file.Tasks[first].Line("id"), entry.ID),
+				"give each task an id of its own")
 		default:
 			positions[entry.ID] = i
 			if !validID(entry.ID) {
@@ -102,7 +104,8 @@ func (r *resolver) noteCycle(cycle []int) {
 	ids := lists.Map(cycle, func(i int) string { return r.file.Tasks[i].ID })
 	first := r.file.Tasks[cycle[0]]
 	r.note(Cycle, first.ID, first.Line("depends_on"),
-		"these tasks wait for each other in a cycle: "+strings.Join(append(ids, first.ID), " → "), "remove one of these dependencies")
+		"these tasks wait for each other in a cycle: "+strings.Join(append(ids, first.ID), " → "),
+		"remove one of these dependencies")
 }
 
 // sort sets the order, and drops the dependencies that close a cycle. It
@@ -119,7 +122,8 @@ func (g *graph) sort(report func(cycle []int)) {
 		if visited[i] {
 			return
 		}
-		visited[i], path = true, append(path, i)
+		visited[i] = true
+		path = append(path, i)
 		for _, parent := range g.parents[i] {
 			visit(parent)
 			if placed[parent] || reported[parent] && reported[i] {
@@ -132,7 +136,9 @@ func (g *graph) sort(report func(cycle []int)) {
 			}
 		}
 		g.parents[i] = slices.DeleteFunc(g.parents[i], func(parent int) bool { return !placed[parent] })
-		placed[i], path, g.order = true, path[:len(path)-1], append(g.order, i)
+		placed[i] = true
+		path = path[:len(path)-1]
+		g.order = append(g.order, i)
 	}
 	for i := range g.parents {
 		visit(i)
@@ -159,8 +165,8 @@ func (g graph) describe(tasks []Task) api.DAG {
 	return dag
 }
 
-// inherit gives the task at position i its Parents, and their base commit.
-// Its ancestors must have had their turn.
+// inherit sets the Parents of the task at position i, and gives it their base commit. It must be called for the task's
+// ancestors first.
 func (g graph) inherit(tasks []Task, i int) {
 	t := &tasks[i]
 	t.Parents = slices.Clone(t.DependsOn)
@@ -259,7 +265,8 @@ func (c *canvas) column(task int) int {
 		at = slices.Index(*c, vacant)
 	}
 	if at < 0 {
-		at, *c = len(*c), append(*c, vacant)
+		at = len(*c)
+		*c = append(*c, vacant)
 	}
 	(*c)[at] = task
 	return at

@@ -32,7 +32,8 @@ func overlaps(tasks []Task, g graph) (found []api.Overlap, more bool) {
 		}
 		for _, earlier := range g.order[:n] {
 			a, b := &tasks[earlier], &tasks[i]
-			if a.Lane != contract.Coding || b.Lane != contract.Coding || a.Repo != b.Repo || a.Repo == "" || ancestors[i].Bit(earlier) == 1 {
+			sameCode := a.Lane == contract.Coding && b.Lane == contract.Coding && a.Repo == b.Repo && a.Repo != ""
+			if !sameCode || ancestors[i].Bit(earlier) == 1 {
 				continue
 			}
 			comparisons += len(a.Scope) * len(b.Scope)
@@ -71,7 +72,7 @@ func shared(a, b contract.Patterns) (_ [2]contract.Pattern, ok bool) {
 	return [2]contract.Pattern{}, false
 }
 
-// pathsMeet reports whether two globs may cover the same path. In doubt they do.
+// pathsMeet reports whether two globs may cover the same path. If in doubt, it reports true.
 func pathsMeet(p, q string) bool {
 	// A glob that ends first names a directory, and covers all below it.
 	for p != "" && q != "" {

@@ -27,7 +27,7 @@ type Options struct {
 	Dir string
 	// Home is what "~" stands for.
 	Home string
-	// On is where the tasks run that do not say.
+	// On is where a task runs unless it says otherwise.
 	On contract.Venue
 	// ByAgent is true if the submitter is not the owner. An agent writes no
 	// shell syntax, chooses no model, and reads only task files that lie beside
@@ -36,7 +36,7 @@ type Options struct {
 	// Reach finds the repository that holds dir, or refuses it. It is called
 	// once for each directory.
 	Reach func(ctx context.Context, dir string) (workspace.Source, error)
-	// Policy returns that of a repository.
+	// Policy returns the policy of the repository at root.
 	Policy func(root string) (contract.Policy, error)
 	// Vet, if not nil, is given each task that has a repository. Its error
 	// becomes an issue.
@@ -68,7 +68,10 @@ func Resolve(ctx context.Context, path string, o Options) (Plan, error) {
 	}
 	r.checkWhole(tasks)
 
-	p := Plan{api.Plan{File: path, Contract: file.Contract, Joint: file.Joint, Integrate: file.Integrate, Review: "each"}, []Task{}}
+	p := Plan{
+		Plan:  api.Plan{File: path, Contract: file.Contract, Joint: file.Joint, Integrate: file.Integrate, Review: "each"},
+		Tasks: []Task{},
+	}
 	if p.Joint {
 		p.Review = "joint"
 	}
@@ -86,7 +89,7 @@ func Resolve(ctx context.Context, path string, o Options) (Plan, error) {
 	p.Overlaps, p.MoreOverlaps = overlaps(tasks, g)
 	slices.SortStableFunc(r.issues, func(a, b api.Issue) int { return cmp.Compare(a.Line, b.Line) })
 	p.Issues = r.issues
-	// What failed for want of time is no issue of the file.
+	// If ctx has ended, some issues may be due to that and not to the file.
 	return p, ctx.Err()
 }
 
@@ -101,7 +104,7 @@ type resolver struct {
 	repos   map[string]*repository // by root
 }
 
-// note records an issue. One that many tasks take from a default counts once.
+// note records an issue. An issue that many tasks inherit from a default is recorded once.
 func (r *resolver) note(code api.IssueCode, task string, line int, message, hint string) {
 	clean := func(text string) string { return redact.Redactor{}.String(redact.Printable(text)) }
 	issue := api.Issue{Code: code, Line: line, Message: clean(message), Hint: clean(hint)}
@@ -127,8 +130,8 @@ func (r *resolver) noteError(code api.IssueCode, entry config.BatchTask, key str
 	r.note(code, entry.ID, entry.Line(key), e.Message, e.Hint)
 }
 
-// noteMistakes comes first, since a key that could not be read may be the
-// cause of other issues on its line.
+// noteMistakes records the keys that could not be read. It runs first, since such a key may be the cause of other
+// issues on its line.
 func (r *resolver) noteMistakes() {
 	for _, m := range r.file.Mistakes {
 		code, task := InvalidValue, ""
@@ -145,7 +148,8 @@ func (r *resolver) noteMistakes() {
 // checkWhole notes the issues that belong to no one task.
 func (r *resolver) checkWhole(tasks []Task) {
 	if len(tasks) == 0 {
-		r.note(NoTasks, "", r.file.Line("tasks"), "the batch has no tasks", "begin each with [[tasks]], and give it an id and a task")
+		r.note(NoTasks, "", r.file.Line("tasks"), "the batch has no tasks",
+			"begin each with [[tasks]], and give it an id and a task")
 	}
 	if len(r.file.Contract) > contract.MaxText {
 		r.note(TooLarge, "", r.file.Line("contract"), oversized("the contract"), shortenHint)
@@ -175,11 +179,13 @@ func (r *resolver) checkJoint(tasks []Task) {
 		}
 	}
 	if sides < 2 {
-		r.note(InvalidReview, "", line, "a joint review needs at least two coding tasks", "leave review out; each task has a review of its own")
+		r.note(InvalidReview, "", line, "a joint review needs at least two coding tasks",
+			"leave review out; each task has a review of its own")
 	}
 }
 
-// checkOneBase notes the tasks that begin elsewhere than the first of their repository, and so have no union with it.
+// checkOneBase notes each task whose base differs from that of the first task in its repository, since the two can
+// have no union.
 func (r *resolver) checkOneBase(tasks []Task) {
 	first := map[string]Task{}
 	for i, t := range tasks {
@@ -219,9 +225,11 @@ func (r *resolver) task(ctx context.Context, entry config.BatchTask) Task {
 			t.Timeout = max(entry.Timeout, allowance.Time)
 		}
 	}
-	t.Text, t.Patience = r.text(entry, t.Repo), cmp.Or(entry.Patience, t.Policy.Limits.Patience)
+	t.Text = r.text(entry, t.Repo)
+	t.Patience = cmp.Or(entry.Patience, t.Policy.Limits.Patience)
 	if entry.Patience > t.Policy.Limits.Patience && r.ByAgent {
-		r.note(Refused, t.ID, entry.Line("patience"), "only the owner gives a job more patience than its repository does", "leave patience out")
+		r.note(Refused, t.ID, entry.Line("patience"), "only the owner gives a job more patience than its repository does",
+			"leave patience out")
 	}
 	t.Checks = r.checks(entry, t.Policy)
 	if t.Lane == contract.Coding {
@@ -240,7 +248,8 @@ func (r *resolver) task(ctx context.Context, entry config.BatchTask) Task {
 		r.note(Refused, t.ID, entry.Line("model"), "only the owner chooses a model", "leave model out")
 	}
 	var err error
-	if t.Variant, err = job.ParseVariant(entry.Variant); t.Variant != "" && r.ByAgent {
+	t.Variant, err = job.ParseVariant(entry.Variant)
+	if t.Variant != "" && r.ByAgent {
 		r.note(Refused, t.ID, entry.Line("variant"), "only the owner chooses a model's variant", "leave variant out")
 	}
 	r.noteError(InvalidValue, entry, "variant", err)
@@ -311,7 +320,7 @@ func (r *resolver) readTaskFile(path, repo string) (string, error) {
 	return strings.TrimSpace(text), err
 }
 
-// checkTaskFile keeps an agent from having Remit read for it what it should not.
+// checkTaskFile returns an error if an agent may not have Remit read the file at path.
 func (r *resolver) checkTaskFile(path, repo string) error {
 	target, err := filepath.EvalSymlinks(path)
 	if err != nil {
@@ -399,7 +408,8 @@ func (r *resolver) source(ctx context.Context, entry config.BatchTask) (_ worksp
 		return beside, true
 	}
 	e := fault.From(err)
-	r.note(InvalidRepo, entry.ID, r.file.Line("defaults"), "no repo is named, and "+e.Message, "set repo under [defaults], or "+e.Hint)
+	r.note(InvalidRepo, entry.ID, r.file.Line("defaults"), "no repo is named, and "+e.Message,
+		"set repo under [defaults], or "+e.Hint)
 	return workspace.Source{}, false
 }
 

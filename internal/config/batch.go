@@ -181,8 +181,7 @@ func inherit[T any](t Table, key string, value *T, fallback T) {
 	}
 }
 
-// BatchPath returns the absolute path that a batch file in dir means by path.
-// A leading "~" stands for home.
+// BatchPath resolves a path that is written in a batch file in dir. A leading "~" stands for home.
 func BatchPath(path, dir, home string) string {
 	if rest, ok := cutHome(path); ok && filepath.IsAbs(home) {
 		return filepath.Join(home, rest)

@@ -56,7 +56,8 @@ func decodeText[File any](path, text string, into *File, skip func(error)) (plac
 	root := place{file: path, outline: lines}
 	// A newer file's unknown keys are not its real problem.
 	if version, ok := table["version"].(int64); ok && version > formatVersion {
-		return place{}, root.key("version").errorf("version %d is newer than this Remit, which reads version %d", version, formatVersion).
+		const newer = "version %d is newer than this Remit, which reads version %d"
+		return place{}, root.key("version").errorf(newer, version, formatVersion).
 			WithHint("upgrade Remit")
 	}
 	d := decoder{file: reflect.TypeFor[File](), skip: skip}
@@ -113,8 +114,8 @@ func syntaxHint(cause, line string) string {
 	return `write key = value, with text in "quotes", lists in [brackets], and true or false in lower case`
 }
 
-// A decoder fills the struct that declares a file. The TOML library's own
-// would word its errors in Go's types, and give few of them a line.
+// A decoder fills the struct that declares a file. The TOML library's decoder would word its errors in terms of Go's
+// types, and give few of them a line number.
 //
 // A key's field has a toml tag with its key and a doc tag with one sentence.
 // It is a bool, a number above zero, text, a list, a table or a map of tables.
@@ -129,13 +130,15 @@ type decoder struct {
 
 func (d decoder) decode(dst reflect.Value, value any, at place) error {
 	if text, ok := value.(string); ok {
-		if parsed, err := parseText(dst, text); err != nil {
+		parsed, err := parseText(dst, text)
+		if err != nil {
 			return at.wrap(err)
-		} else if parsed {
+		}
+		if parsed {
 			return nil
 		}
 	}
-	switch kind := dst.Kind(); kind {
+	switch dst.Kind() {
 	case reflect.Slice:
 		return d.list(dst, value, at)
 	case reflect.Struct, reflect.Map:
@@ -365,8 +368,8 @@ func (d decoder) unknownKey(known []string, key string, at place) error {
 	return unknown.WithHint("the nearest known key is %q; the keys here are %s", nearest, strings.Join(known, ", "))
 }
 
-// tablesWith says in words where a table takes key: here, or in the tables
-// within it. Its dotted name is prefix, with the final dot.
+// tablesWith describes each place where key is allowed, in table or in the tables within it. here describes table
+// itself, and prefix is its dotted name with a final dot.
 func tablesWith(table reflect.Type, key, here, prefix string) (places []string) {
 	for _, field := range keyFields(table) {
 		if keyOf(field) == key {

@@ -1,8 +1,7 @@
 // Package config finds and reads the files that people write for Remit: a
 // repository's policy, the user config, batches, and the text of tasks.
 //
-// Every error is a [fault.Error]. One about a config file's content reads
-// "path:LINE: cause".
+// Every error is a [fault.Error]. An error in a config file's content reads "path:LINE: cause".
 package config
 
 import (

@@ -8,8 +8,8 @@ import (
 	"remit/internal/lists"
 )
 
-// Widen returns the lines with which p also grants what more does, and lists repo
-// unless that is empty. Each takes the place of any line of p's with the same key.
+// Widen returns the TOML lines that make p also grant what more grants, and list repo unless repo is empty. Each line
+// replaces any line of p's with the same key.
 func (p Profile) Widen(more Profile, repo string) []string {
 	if repo != "" && !p.Repos.Covers(repo) {
 		more.Repos = Repos{quoteGlob(repo)}

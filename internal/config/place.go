@@ -45,7 +45,7 @@ type lineError struct {
 
 func (e lineError) Error() string { return fmt.Sprintf("%d: %s", e.line, e.cause) }
 
-// wrap places the fault that a parser found in the value, and keeps its hint.
+// wrap adds p's file and line to a parser's error about the value, and keeps the error's hint.
 func (p place) wrap(err error) error {
 	e := fault.From(err)
 	return p.errorf("%s: %s", p.name, e.Message).WithHint("%s", e.Hint)
@@ -85,6 +85,7 @@ func outlineOf(document []byte) (root *outline, keys int) {
 	return root, t.keys
 }
 
+// A tracer builds an outline from the TOML parser's nodes.
 type tracer struct {
 	newlines []uint32
 	keys     int

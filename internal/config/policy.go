@@ -211,7 +211,8 @@ func checksOf(tables []checkTable, list place) ([]contract.Check, error) {
 			const outside = "check %q: %q is not a directory inside the repository's work tree"
 			return nil, at.key("dir").errorf(outside, name, table.Dir).
 				WithHint("write it from the repository root, with slashes, such as packages/web")
-		} else if dir == "." {
+		}
+		if dir == "." {
 			dir = ""
 		}
 		checks = append(checks, contract.Check{
@@ -226,11 +227,13 @@ func servicesOf(tables []serviceTable, list place) ([]contract.Service, error) {
 	var services []contract.Service
 	names := naming{kind: "service", lines: map[string]int{}}
 	for i, table := range tables {
-		var err error
 		at := list.item(i)
-		switch table.Name, err = names.next(table.Name, at.key("name")); {
-		case err != nil:
+		name, err := names.next(table.Name, at.key("name"))
+		if err != nil {
 			return nil, err
+		}
+		table.Name = name
+		switch {
 		case table.Run == "":
 			return nil, at.errorf("service %q has no command", table.Name).
 				WithHint(`add a line such as run = "scripts/postgres.sh"`)
@@ -268,7 +271,8 @@ func (n naming) next(name string, at place) (string, error) {
 func inWorkTree(p change.Path) (change.Path, bool) {
 	_, inHome := cutHome(string(p))
 	clean := change.Path(filepath.Clean(string(p)))
-	return clean, !inHome && filepath.IsLocal(string(clean)) && !change.Path(strings.ToLower(string(clean))).Within(".git")
+	inGit := change.Path(strings.ToLower(string(clean))).Within(".git")
+	return clean, !inHome && filepath.IsLocal(string(clean)) && !inGit
 }
 
 func (s setupTable) recipe(at place) (contract.Recipe, error) {

@@ -21,7 +21,7 @@ func (p *project) detectCargo() {
 	p.detected = append(p.detected, "cargo")
 	var members []string
 	if m.Workspace != nil {
-		// Cargo builds no other package below a workspace than a member.
+		// Below a workspace, Cargo builds only the workspace's members.
 		globs := []string{"**"}
 		for _, dir := range m.Workspace.Exclude {
 			globs = append(globs, "!"+path.Join(dir, "**"))

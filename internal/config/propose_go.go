@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// detectGo proposes for one module. Even in a workspace each has checks of its
-// own, since ./... never crosses into another.
+// detectGo proposes checks for one module. Even in a workspace each module gets its own, since ./... never crosses
+// into another module.
 func (p *project) detectGo() {
 	if !p.has("go.mod") || p.isEmptyModule() {
 		return

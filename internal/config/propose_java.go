@@ -50,7 +50,7 @@ func (p *project) detectGradle() {
 	p.setUp(step{commands: []string{gradle + " dependencies"}, lockfiles: []string{"**/*.gradle", "**/*.gradle.kts"}})
 }
 
-// junitCheck proposes the tests of a tool that, unasked, writes JUnit XML in each module.
+// junitCheck proposes the test command of a tool that writes JUnit XML in each module by default.
 func (p *project) junitCheck(tool, run, report string) {
 	check := p.newCheck(tool, "test", run)
 	check.Report = report

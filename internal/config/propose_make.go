@@ -12,11 +12,11 @@ import (
 
 var makefiles = []string{"GNUmakefile", "makefile", "Makefile"}
 
-// makeRule matches the targets of a rule, and no assignment; then the word that begins its recipe.
+// makeRule matches a rule, but not an assignment. It captures the targets, and the first word of the recipe.
 var makeRule = regexp.MustCompile(`(?m)^([^\s#:=][^#:=\n]*)::?(?:[^:=\n][^=\n]*)?(?:[#;].*)?$(?:\n\t@?(\w[\w.-]*) )?`)
 
-// detectMake comes last, since a makefile often only calls the other tools, or
-// is called by those further up, whose checks are among earlier.
+// detectMake must run after the other detectors, since a makefile often only repeats their checks. earlier holds the
+// checks of the projects that were surveyed before p.
 func (p *project) detectMake(ctx context.Context, earlier []draftCheck) {
 	found := p.present(makefiles...)
 	if len(found) == 0 {

@@ -27,11 +27,11 @@ func (n nodePackage) runs(script string) bool { return !uselessScript.MatchStrin
 type nodeManager struct {
 	name      string
 	lockfiles []string
-	// locked installs what the lockfile says, and unlocked does without one.
+	// locked installs what the lockfile says, and unlocked installs without a lockfile.
 	locked, unlocked string
 	// probe passes after an install.
 	probe string
-	// inMembers, if set, runs the script that follows it in each member of a workspace that has it.
+	// inMembers, if set, is the command that runs a script in each member of a workspace that has the script.
 	inMembers string
 }
 
@@ -147,8 +147,8 @@ func (p *project) workspaceGlobs(pkg nodePackage) []string {
 	return globs
 }
 
-// checkMembers runs a script that the root of a workspace leaves to its members:
-// in one command if that would run only useful ones, and else in each directory.
+// checkMembers proposes checks for a script that only a workspace's members have. It uses one command for all of them,
+// unless that would also run a useless script; then each member gets its own check.
 func (p *project) checkMembers(manager nodeManager, script string, members []string) {
 	together := manager.inMembers != ""
 	useful := lists.Filter(members, func(dir string) bool {

@@ -100,7 +100,8 @@ func (p *project) claim(manifest string, globs ...string) (dirs []string) {
 		for _, glob := range globs {
 			glob, negated := strings.CutPrefix(glob, "!")
 			if ok, _ := doublestar.Match(path.Clean(glob), dir); ok {
-				included, excluded = included || !negated, excluded || negated
+				included = included || !negated
+				excluded = excluded || negated
 			}
 		}
 		if included && !excluded {
@@ -155,7 +156,7 @@ func (p *project) setUp(s step) {
 // oddInGlob matches what a [contract.Pattern] would not take literally.
 var oddInGlob = regexp.MustCompile(`[*?\[\]{}]|^[! ]`)
 
-// pattern returns a glob of p's as one from the repository's root.
+// pattern turns a glob that starts from p's directory into one that starts from the repository's root.
 func (p *project) pattern(glob string) string {
 	return path.Join(oddInGlob.ReplaceAllString(p.dir, `\$0`), glob)
 }

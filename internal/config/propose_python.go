@@ -60,7 +60,8 @@ func (p *project) detectPython(ctx context.Context) {
 
 	python := "python3"
 	if s := p.pythonSetup(ctx, py, runner); s.commands != nil {
-		python, s.probe, s.keep = venvPython, "test -x "+venvPython, []string{".venv"}
+		python = venvPython
+		s.probe, s.keep = "test -x "+venvPython, []string{".venv"}
 		p.setUp(s)
 		if runner == "pytest" && !strings.Contains(p.text(s.lockfiles...)+strings.Join(s.commands, " "), "pytest") {
 			p.note("The tests use pytest, which the setup does not seem to install: add a command that does.")

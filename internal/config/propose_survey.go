@@ -30,7 +30,7 @@ var foreignDir = regexp.MustCompile(`(?i)(^|/)([._][^/]*|vendor(ed)?|third[-_]?p
 type draft struct {
 	detected []string
 	Checks   []draftCheck
-	// The parts of the recipe. All of Probes must pass for its check to.
+	// These are the parts of the recipe. Its check passes if all of Probes do.
 	Commands, Probes, Lockfiles, Keep []string
 	// Notes tell what the owner has to decide.
 	Notes []string
@@ -40,13 +40,13 @@ type draftCheck struct {
 	Name, Run, Dir string
 	// Report matches the JUnit XML that it writes, if it is known to.
 	Report string
-	// Concurrent is true for one that surely binds no port.
+	// Concurrent is true if the check surely binds no port.
 	Concurrent bool
-	// CommentedOut is true for one that may only repeat the others, or cannot run.
+	// CommentedOut is true if the check may only repeat the others, or cannot run.
 	CommentedOut bool
 }
 
-// survey drafts a policy for the work tree at root, of which git lists files.
+// survey drafts a policy for the work tree at root. files are the paths that git lists there.
 func survey(ctx context.Context, root string, files []string) draft {
 	t := &workTree{root: root, files: slices.Sorted(slices.Values(files)), members: map[string]bool{}}
 	var all draft
@@ -109,7 +109,7 @@ func (d *draft) add(p draft) {
 	d.Lockfiles, d.Keep, d.Notes = union(d.Lockfiles, p.Lockfiles), union(d.Keep, p.Keep), union(d.Notes, p.Notes)
 }
 
-// union appends to a what it lacks of b.
+// union appends to a the texts of b that a lacks.
 func union(a, b []string) []string {
 	return append(a, lists.Filter(b, func(text string) bool { return !slices.Contains(a, text) })...)
 }

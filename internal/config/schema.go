@@ -58,7 +58,8 @@ func schemaOf(defaults reflect.Value) *jsonschema.Schema {
 	t := defaults.Type()
 	switch t {
 	case reflect.TypeFor[contract.Duration]():
-		return &jsonschema.Schema{Type: "string", Pattern: `^\s*([0-9.]+ *[A-Za-zµμ]+ *)+\s*$`, Examples: []any{"90s", "45m", "2h"}}
+		const duration = `^\s*([0-9.]+ *[A-Za-zµμ]+ *)+\s*$`
+		return &jsonschema.Schema{Type: "string", Pattern: duration, Examples: []any{"90s", "45m", "2h"}}
 	case reflect.TypeFor[contract.Lane]():
 		return keywordSchema([]string{string(contract.Coding), string(contract.Other)}, "sonstiges")
 	}
@@ -102,13 +103,14 @@ func tableSchema(defaults reflect.Value) *jsonschema.Schema {
 		if strings.HasSuffix(property.Description, "; required.") {
 			s.Required = append(s.Required, key)
 		}
-		s.Properties[key], s.PropertyOrder = property, append(s.PropertyOrder, key)
+		s.Properties[key] = property
+		s.PropertyOrder = append(s.PropertyOrder, key)
 	}
 	return s
 }
 
-// keywordSchema has editors offer the words, and takes them and their aliases
-// in any letter case, for which JSON Schema's patterns have no flag.
+// keywordSchema returns a schema whose enum lets editors offer the words. It also accepts the words and their aliases
+// in any letter case, by spelling both cases out, since JSON Schema's patterns have no flag for that.
 func keywordSchema(words []string, aliases ...string) *jsonschema.Schema {
 	offered := lists.Map(words, func(word string) any { return word })
 	var pattern strings.Builder
@@ -119,5 +121,6 @@ func keywordSchema(words []string, aliases ...string) *jsonschema.Schema {
 			pattern.WriteRune(r)
 		}
 	}
-	return &jsonschema.Schema{Type: "string", AnyOf: []*jsonschema.Schema{{Enum: offered}, {Pattern: `^\s*(` + pattern.String() + `)\s*$`}}}
+	anyCase := `^\s*(` + pattern.String() + `)\s*$`
+	return &jsonschema.Schema{Type: "string", AnyOf: []*jsonschema.Schema{{Enum: offered}, {Pattern: anyCase}}}
 }

@@ -61,7 +61,7 @@ func tooLarge(name string, limit int64) error {
 		WithHint("check that this is the right file, or shorten it")
 }
 
-// Unreadable words the error of a file that a user has named.
+// Unreadable turns the error from reading a file that a user has named into a [fault.Error].
 func Unreadable(name string, err error) error {
 	if e, ok := errors.AsType[*fs.PathError](err); ok {
 		err = e.Err

@@ -37,7 +37,7 @@ type User struct {
 	Fleet     Fleet                `toml:"fleet" doc:"How this machine reaches the others."`
 }
 
-// The settings of [User.Sandbox] that name no level, which jobs must have otherwise.
+// The settings of [User.Sandbox] that name no level. Any other setting is the level that jobs must have.
 const (
 	SandboxAuto     contract.Confinement = "auto"     // the best level available, even none
 	SandboxRequired contract.Confinement = "required" // the best level available, but not none
@@ -88,7 +88,9 @@ func (u User) Profile(name, repo string) (Profile, bool) {
 }
 
 func defaultUser() User {
-	return User{Parallel: 4, Sandbox: SandboxAuto, Gateway: true, KeepAwake: true, On: contract.Local, Fleet: defaultFleet()}
+	return User{
+		Parallel: 4, Sandbox: SandboxAuto, Gateway: true, KeepAwake: true, On: contract.Local, Fleet: defaultFleet(),
+	}
 }
 
 // LoadUser reads the user config at path, where "~" stands for home.
@@ -99,7 +101,8 @@ func LoadUser(path, home string) (User, error) {
 	if err != nil {
 		return User{}, err
 	}
-	r, opencode, profiles := userReader{home: home}, at.key("opencode"), map[string]Profile{}
+	r := userReader{home: home}
+	opencode := at.key("opencode")
 	u.Repos = each(u.Repos, at.key("repos"), r.glob)
 	optional(&u.OpenCode.Path, opencode.key("path"), r.path)
 	optional(&u.OpenCode.Model, opencode.key("model"), r.model)
@@ -108,6 +111,7 @@ func LoadUser(path, home string) (User, error) {
 	optional(&u.OpenCode.ReviewVariant, opencode.key("review_variant"), r.variant)
 	optional(&u.Ponytail.Dir, at.key("ponytail").key("dir"), r.path)
 	r.fleet(&u.Fleet, at.key("fleet"))
+	profiles := map[string]Profile{}
 	for _, name := range slices.Sorted(maps.Keys(u.Profiles)) {
 		profiles[name] = r.profile(name, u.Profiles[name], at.key("profiles").key(name))
 	}
@@ -265,13 +269,19 @@ func (r *userReader) fleet(f *Fleet, at place) {
 		r.fail(at.errorf("fleet.tls_cert and fleet.tls_key go together").WithHint("set both, or neither"))
 	}
 	if f.LostAfter.Std() < minLostAfter {
-		r.fail(at.key("lost_after").errorf("fleet.lost_after is shorter than %s", minLostAfter).WithHint("a busy machine would pass for a lost one; raise it"))
+		r.fail(at.key("lost_after").errorf("fleet.lost_after is shorter than %s", minLostAfter).
+			WithHint("a busy machine would pass for a lost one; raise it"))
 	}
+}
+
+// isBucket reports whether u is s3://NAME or file:///DIRECTORY, without a login.
+func isBucket(u *url.URL) bool {
+	return u.User == nil && (u.Scheme == "s3" && u.Host != "" || u.Scheme == "file" && u.Host == "" && u.Path != "")
 }
 
 func (r *userReader) bucket(text string, at place) string {
 	u, err := url.Parse(text)
-	if err != nil || u.User != nil || (u.Scheme != "s3" || u.Host == "") && (u.Scheme != "file" || u.Host != "" || u.Path == "") {
+	if err != nil || !isBucket(u) {
 		// The text is not quoted, since it may hold a login.
 		r.fail(at.errorf("%s is not the URL of a bucket", at.name).
 			WithHint("write file:///DIRECTORY or s3://NAME, and leave any login to the AWS variables"))

@@ -7,6 +7,7 @@ import (
 
 	"remit/internal/change"
 	"remit/internal/fault"
+	"remit/internal/lists"
 )
 
 // A Need is something that a task requires: one of the constants below,
@@ -43,6 +44,7 @@ func ParseNeeds(texts []string, repo, home string) ([]Need, error) {
 	return needs, nil
 }
 
+// locate returns file relative to repo if it lies inside, and otherwise as an absolute path.
 func locate(file, repo, home string) string {
 	switch {
 	case file == "~" || strings.HasPrefix(file, "~/"):
@@ -50,14 +52,17 @@ func locate(file, repo, home string) string {
 	case !path.IsAbs(file):
 		file = path.Join(repo, file)
 	}
-	if file = path.Clean(file); within(file, repo) {
+	file = path.Clean(file)
+	if within(file, repo) {
 		return path.Join(".", file[len(repo):])
 	}
 	return file
 }
 
+// within reports whether file is dir or lies below it. "/" holds every absolute path, and "." every relative one.
 func within(file, dir string) bool {
-	return dir == "/" && path.IsAbs(file) || dir == "." && !path.IsAbs(file) || change.Path(file).Within(change.Path(dir))
+	return dir == "/" && path.IsAbs(file) || dir == "." && !path.IsAbs(file) ||
+		change.Path(file).Within(change.Path(dir))
 }
 
 // Reads returns the path that n asks to read, if it does.
@@ -82,8 +87,8 @@ func (n Need) covers(other Need) bool {
 
 // Access is what a worker can read, write and reach.
 type Access struct {
-	// Read and Hidden hold paths, "." being the copy of the repository.
-	// Of those that cover a path, the longest decides.
+	// Read and Hidden hold paths, where "." is the copy of the repository. If several cover a file, the longest
+	// decides.
 	Read   []string `json:"read"`
 	Hidden []string `json:"hidden"`
 	// Write describes where its changes can be accepted.
@@ -150,22 +155,23 @@ type Candidate struct {
 // Admit decides whether c runs a task with the given needs.
 func (c Candidate) Admit(needs, callerHas []Need) Admission {
 	missing := slices.DeleteFunc(slices.Clone(needs), c.has)
-	a := Admission{Decision: Limitation, Needs: append([]Need{}, needs...), Missing: append([]Need{}, missing...), Access: c.Access}
+	a := Admission{
+		Decision: Limitation, Needs: append([]Need{}, needs...), Missing: append([]Need{}, missing...), Access: c.Access,
+	}
+	callerCovers := func(n Need) bool {
+		return slices.ContainsFunc(callerHas, func(has Need) bool { return has.covers(n) })
+	}
 	switch {
 	case len(missing) == 0:
 		a.Decision = Satisfied
-	case all(missing, func(n Need) bool { return slices.ContainsFunc(callerHas, func(has Need) bool { return has.covers(n) }) }):
+	case lists.All(missing, callerCovers):
 		a.Decision = ParentPath
 	case len(missing) < len(needs):
 		a.Decision = Narrowed
-	case all(missing, c.grantable):
+	case lists.All(missing, c.grantable):
 		a.Decision = AskUser
 	}
 	return a
-}
-
-func all(needs []Need, holds func(Need) bool) bool {
-	return !slices.ContainsFunc(needs, func(n Need) bool { return !holds(n) })
 }
 
 func (c Candidate) has(n Need) bool {

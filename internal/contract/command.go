@@ -19,7 +19,7 @@ var (
 	// builtins are the commands that exist only inside a shell.
 	builtins = strings.Fields(`: . alias bg break cd command continue eval exec exit export fg getopts hash jobs local
 		read readonly return set shift source times trap type ulimit umask unalias unset wait`)
-	// alsoBuiltins are programs that a shell can do without.
+	// alsoBuiltins exist both as programs and inside a shell.
 	alsoBuiltins = strings.Fields(`[ echo false kill printf pwd test true`)
 )
 
@@ -55,8 +55,7 @@ func (c Command) Argv() []string {
 	return []string{"sh", "-c", string(c)}
 }
 
-// In returns a command that runs c, which must be no list of several, in the
-// relative directory dir.
+// In returns a command that runs c in the relative directory dir. c must not be a list of several commands.
 func (c Command) In(dir change.Path) Command {
 	if strings.HasPrefix(string(dir), "-") {
 		dir = "./" + dir
@@ -89,9 +88,8 @@ func (c Command) Calls() [][]string {
 	return calls
 }
 
-// Program returns the bare name of the program that c must start before it can do
-// anything else, or "" if there is none: c may begin with a path, a builtin or an
-// assignment to PATH, or have a way to go on without it.
+// Program returns the bare name of the program that c must start before it can do anything else. It returns "" if c
+// begins with a path, a builtin or an assignment to PATH, or can go on without that program.
 func (c Command) Program() string {
 	file, err := syntax.NewParser().Parse(strings.NewReader(string(c)), "")
 	if err != nil || len(file.Stmts) != 1 {
@@ -101,7 +99,7 @@ func (c Command) Program() string {
 	return name
 }
 
-// firstProgram passes over a cd, and so also reports whether stmt is nothing but that.
+// firstProgram returns the first program of stmt, skipping any cd. onlyCD is true if stmt does nothing but cd.
 func firstProgram(stmt *syntax.Stmt) (name string, onlyCD bool) {
 	switch cmd := stmt.Cmd.(type) {
 	case *syntax.BinaryCmd:
@@ -157,6 +155,7 @@ func literalWords(call *syntax.CallExpr) []string {
 	return words
 }
 
+// literal reports whether a shell would take word as it is written, apart from its quotes.
 func literal(word *syntax.Word) bool {
 	for i, part := range word.Parts {
 		switch part := part.(type) {

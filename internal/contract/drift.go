@@ -6,10 +6,10 @@ import (
 	"slices"
 )
 
-// A Drift is how the owner's file has moved away from a frozen policy, in what
-// decides how checks come out and who may run them. The zero value is no difference.
+// A Drift is how the owner's file now differs from a frozen policy. It covers only the settings that decide how checks
+// come out, and who may run them. The zero value is no difference.
 type Drift struct {
-	// Differences says each in words.
+	// Differences describes each difference in words.
 	Differences []string
 	// Replaced names the frozen checks that the file no longer runs as they are.
 	Replaced []string
@@ -60,6 +60,7 @@ func (p Policy) DriftTo(now Policy) (d Drift) {
 
 func (c Check) namedLike(other Check) bool { return c.Name == other.Name }
 
+// runsLike reports whether c and other agree in every setting that can change their outcome.
 func (c Check) runsLike(other Check) bool {
 	c.Name, c.Concurrent, c.Report = other.Name, other.Concurrent, other.Report
 	return c.Equal(other)

@@ -8,7 +8,7 @@ type Identity struct {
 	// Mark stands for the work tree's git directory itself, which a rename keeps
 	// and no copy or clone shares. It is empty where the file system cannot tell.
 	Mark string `json:"mark,omitempty"`
-	// CopyMark is that of the copy, as on another file system, that it was last found in.
+	// CopyMark is the mark of the copy in which the repository was last found, as after a move to another file system.
 	CopyMark string `json:"copy_mark,omitempty"`
 	// Worktree is git's name for a linked work tree, and empty for the main one.
 	Worktree string `json:"worktree,omitempty"`
@@ -21,7 +21,7 @@ type Sighting struct {
 	Root, Mark, Worktree string
 	// Born is when its git directory was made, if the file system tells.
 	Born time.Time
-	// History says whether it has any commit that the mission is known by.
+	// History says whether it has any of the commits that the mission recorded.
 	History Kinship
 }
 
@@ -35,16 +35,16 @@ const (
 	Related
 )
 
-// A Likeness says how sure it is that a repository is a mission's. A greater one is surer.
+// A Likeness says how certain it is that a repository is a mission's. A greater value is more certain.
 type Likeness int
 
 // The likenesses.
 const (
-	Stranger Likeness = iota
-	Presumed          // it is at the path, and nothing speaks against it
-	Kin               // it has the mission's commits
-	Copy              // it was found to have them before
-	Original
+	Stranger Likeness = iota // it is another repository
+	Presumed                 // it is at the mission's path, and nothing speaks against it
+	Kin                      // it has the mission's commits
+	Copy                     // it has the mission's CopyMark
+	Original                 // it has the mission's Mark
 )
 
 // Likeness compares s with m's repository.
@@ -72,7 +72,8 @@ func (m *Mission) MoveTo(s Sighting) {
 	if m.Origin == "" {
 		m.Origin = m.Repo
 	}
-	if m.Repo = s.Root; s.Mark != m.Identity.Mark {
+	m.Repo = s.Root
+	if s.Mark != m.Identity.Mark {
 		m.Identity.CopyMark = s.Mark
 	}
 }

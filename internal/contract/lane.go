@@ -60,7 +60,7 @@ func (l Lane) Fits(task string, executor Executor, declaresWrites bool) error {
 	return nil
 }
 
-// lazily puts off compiling, which would add milliseconds to every command.
+// lazily compiles pattern on first use. Compiling at start-up would add milliseconds to every command.
 func lazily(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
@@ -98,7 +98,9 @@ func asksForCode(task string) bool {
 		}
 		for _, clause := range conjunction().Split(sentence, -1) {
 			order := courtesy().ReplaceAllString(clause, "")
-			if (codingVerb().MatchString(order) || editingVerb().MatchString(order) && codeObject().MatchString(order)) && !proseObject().MatchString(order) {
+			editsCode := codingVerb().MatchString(order) ||
+				editingVerb().MatchString(order) && codeObject().MatchString(order)
+			if editsCode && !proseObject().MatchString(order) {
 				return true
 			}
 			// In "explain how to find and fix it", the rest is part of the question.
@@ -110,8 +112,8 @@ func asksForCode(task string) bool {
 	return false
 }
 
-// parseWord returns the one of words that text is, in any letter case.
-// what names their kind, with its article.
+// parseWord returns the word that text spells in any letter case. For the error, what names the kind of word, such as
+// "a lane".
 func parseWord[T ~string](text, what, hint string, words ...T) (T, error) {
 	word := T(strings.ToLower(strings.TrimSpace(text)))
 	if !slices.Contains(words, word) {

@@ -73,8 +73,8 @@ func (m Mission) Grant(id LeaseID, role Role, holder string, ttl Duration, now t
 	}
 }
 
-// Honours returns an error unless both m and l are in force. Where several
-// causes hold it names the deepest: an amendment, not the revocation with it.
+// Honours returns an error unless both m and l are in force. If there are several causes, it names the root cause: for
+// example an amendment, and not the revocation that came with it.
 func (m Mission) Honours(l Lease, now time.Time) error {
 	if err := m.InForce(now); err != nil {
 		return err
@@ -82,31 +82,31 @@ func (m Mission) Honours(l Lease, now time.Time) error {
 	return l.Live(m, now)
 }
 
-// Live returns an error if l was amended away, revoked or has expired.
-// It does not ask whether m is in force.
+// Live returns an error if l has expired, or was revoked by hand or by an amendment. It does not check whether m is in
+// force.
 func (l Lease) Live(m Mission, now time.Time) error {
 	if err := l.Unrevoked(m); err != nil {
 		return err
 	}
 	if !now.Before(l.ExpiresAt) {
-		return l.replace(fault.New(fault.LeaseExpired, "lease %s expired at %s", l.ID, l.ExpiresAt.Format(time.RFC3339)))
+		return l.withGrantHint(fault.New(fault.LeaseExpired, "lease %s expired at %s", l.ID, l.ExpiresAt.Format(time.RFC3339)))
 	}
 	return nil
 }
 
-// Unrevoked returns an error if l was amended away or revoked.
+// Unrevoked returns an error if l was revoked, by hand or by an amendment.
 func (l Lease) Unrevoked(m Mission) error {
 	switch {
 	case l.Version != m.Version:
-		return l.replace(fault.New(fault.ContractChanged,
+		return l.withGrantHint(fault.New(fault.ContractChanged,
 			"lease %s was revoked when mission %s was amended: it is for version %d, not %d", l.ID, m.ID, l.Version, m.Version))
 	case !l.RevokedAt.IsZero():
-		return l.replace(fault.New(fault.LeaseRevoked, "lease %s was revoked", l.ID))
+		return l.withGrantHint(fault.New(fault.LeaseRevoked, "lease %s was revoked", l.ID))
 	}
 	return nil
 }
 
-func (l Lease) replace(err *fault.Error) error {
+func (l Lease) withGrantHint(err *fault.Error) error {
 	return err.WithHint("take a new one: remit lease grant %s --role %s", l.Mission, l.Role)
 }
 
@@ -129,8 +129,7 @@ func (l Lease) Permits(role Role, mission MissionID, criterion CriterionID) erro
 	return err.WithHint("remit lease grant %s --role %s", mission, role)
 }
 
-// Requester returns the newest of leases under which a requester can now act
-// on a criterion of m, or "".
+// Requester returns the newest lease under which a requester can now act on a criterion of m, or "".
 func (m Mission) Requester(leases []Lease, criterion CriterionID, now time.Time) LeaseID {
 	for _, l := range slices.Backward(leases) {
 		if l.Permits(RoleRequester, m.ID, criterion) == nil && l.Live(m, now) == nil {

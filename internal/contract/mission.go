@@ -42,7 +42,7 @@ type Mission struct {
 
 	// Identity tells whether a repository is the one that was at Repo.
 	Identity Identity `json:"identity,omitzero"`
-	// Origin is the Repo that it was opened in, once the repository has moved.
+	// Origin is the path at which the mission was opened. It is set only once the repository has moved.
 	Origin string `json:"origin,omitempty"`
 	// PolicyFrom is the work tree whose policy it has, if that is not Repo.
 	PolicyFrom string `json:"policy_from,omitempty"`
@@ -79,7 +79,7 @@ func (m Mission) Hash() string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Renew makes m last for ttl from now, and l for as much of that as a lease may.
+// Renew makes m last for ttl from now. It extends l likewise, but to no more than [DefaultLeaseTTL] from now.
 func (m *Mission) Renew(l *Lease, ttl Duration, now time.Time) {
 	if ttl == 0 {
 		ttl = DefaultMissionTTL
@@ -128,8 +128,7 @@ func (m Mission) Criterion(id CriterionID) (Criterion, error) {
 	return Criterion{}, err.WithHint("name one by its id, such as %s; remit mission show %s lists them", criteria[0].ID, m.ID)
 }
 
-// Outstanding lists the criteria of m that are not among those met.
-// Work on a criterion that was reworded since does not count.
+// Outstanding lists the criteria of m that are not in met. Work on a criterion that was reworded since does not count.
 func (m Mission) Outstanding(met []Criterion) []CriterionID {
 	var ids []CriterionID
 	for _, c := range m.Terms.Criteria {
@@ -209,7 +208,7 @@ func (d Draft) Empty() bool {
 	return d.Objective == "" && d.Criteria == nil && d.NonGoals == nil && d.Scope == nil && d.Checks == nil && !d.Reload
 }
 
-// Under returns t with another policy, whose checks have first call on names.
+// Under returns t with another policy. The mission's own checks are renamed so as not to clash with the policy's.
 func (t Terms) Under(p Policy) Terms {
 	t.Policy, t.Checks, t.stored = p, nameChecks(t.Checks, p.Checks), nil
 	return t
@@ -217,7 +216,6 @@ func (t Terms) Under(p Policy) Terms {
 
 // With returns t with the parts that d gives.
 func (t Terms) With(d Draft) (Terms, error) {
-	var err error
 	t.stored = nil
 	if d.Objective != "" {
 		t.Objective = strings.TrimSpace(d.Objective)
@@ -229,9 +227,11 @@ func (t Terms) With(d Draft) (Terms, error) {
 		t.NonGoals = d.NonGoals
 	}
 	if d.Scope != nil {
-		if t.Scope, err = ParsePatterns(d.Scope); err != nil {
+		scope, err := ParsePatterns(d.Scope)
+		if err != nil {
 			return Terms{}, err
 		}
+		t.Scope = scope
 		if !d.ByAgent {
 			t.OwnerScope = t.Scope
 		}
@@ -268,14 +268,15 @@ func (t Terms) validate() error {
 	return nil
 }
 
-// numberCriteria gives each text an id. A text that is among old keeps its
-// id; any other takes the first free one from its position on.
+// numberCriteria gives each text an id. A text that is in old keeps its id. Any other gets the first free id, counting
+// from its position.
 func numberCriteria(texts []string, old []Criterion) []Criterion {
 	criteria := make([]Criterion, len(texts))
 	taken := map[CriterionID]bool{}
 	for i, text := range texts {
 		criteria[i].Text = strings.TrimSpace(text)
-		if k := slices.IndexFunc(old, func(c Criterion) bool { return c.Text == criteria[i].Text && !taken[c.ID] }); k >= 0 {
+		k := slices.IndexFunc(old, func(c Criterion) bool { return c.Text == criteria[i].Text && !taken[c.ID] })
+		if k >= 0 {
 			criteria[i].ID = old[k].ID
 			taken[old[k].ID] = true
 		}
@@ -344,12 +345,13 @@ func (m Mission) Bind(c Criterion, own []Check) Binding {
 	checks := slices.Concat(m.Terms.Policy.Checks, m.Terms.Checks)
 	return Binding{
 		Mission: m.ID, Version: m.Version, Hash: m.Hash(),
-		Objective: m.Terms.Objective, Criterion: c, NonGoals: m.Terms.NonGoals, Scope: m.Terms.Scope, OwnerScope: m.Terms.OwnerScope,
+		Objective: m.Terms.Objective, Criterion: c, NonGoals: m.Terms.NonGoals,
+		Scope: m.Terms.Scope, OwnerScope: m.Terms.OwnerScope,
 		Checks: append(checks, nameChecks(own, checks)...), Policy: m.Terms.Policy,
 	}
 }
 
-// Lacking returns those of checks that b does not run.
+// Lacking returns the checks that b does not run already.
 func (b Binding) Lacking(checks []Check) []Check {
 	return slices.DeleteFunc(slices.Clone(checks), func(c Check) bool { return slices.ContainsFunc(b.Checks, c.RunsAs) })
 }

@@ -18,7 +18,7 @@ const (
 	PrivateNetwork NetworkMode = "private" // one of their own, with a proxy to the allowed hosts
 )
 
-// A Network is what the owner decided about that. The zero value is an open one.
+// A Network is the owner's policy on a job's network. The zero value is an open network.
 type Network struct {
 	Private bool          `json:"private,omitempty"`
 	Allow   []HostPattern `json:"allow,omitempty"`
@@ -37,7 +37,7 @@ type Host string
 
 var hostName = regexp.MustCompile(`^[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*$`)
 
-// ParseHost returns the one spelling of a host, if text is one.
+// ParseHost returns the canonical spelling of a host, and reports whether text is a host at all.
 func ParseHost(text string) (Host, bool) {
 	if addr, err := netip.ParseAddr(strings.Trim(text, "[]")); err == nil {
 		return Host(addr.Unmap().String()), addr.Zone() == ""
@@ -81,7 +81,7 @@ func (p *HostPattern) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// names reports whether p names h, as [AnyPublic] does not.
+// names reports whether p matches h by its name or its domain. [AnyPublic] names no host.
 func (p HostPattern) names(h Host) bool {
 	if domain, wild := strings.CutPrefix(string(p), "*."); wild {
 		_, err := netip.ParseAddr(string(h))
@@ -90,17 +90,17 @@ func (p HostPattern) names(h Host) bool {
 	return string(p) == string(h)
 }
 
-// Names reports whether n allows h by more than [AnyPublic].
+// Names reports whether n allows h by its name or its domain, and not only through [AnyPublic].
 func (n Network) Names(h Host) bool {
 	return slices.ContainsFunc(n.Allow, func(p HostPattern) bool { return p.names(h) })
 }
 
-// MayReach reports whether n allows h at any address. Any other name must not even be looked up.
+// MayReach reports whether n could allow h, depending on its address. If not, h must not even be looked up.
 func (n Network) MayReach(h Host) bool { return n.Names(h) || slices.Contains(n.Allow, AnyPublic) }
 
-// Admits reports whether h may be dialled at addr, on a machine that has the addresses own.
-// Whoever owns a name chooses its address. So a name may lead to a private network only if it
-// is listed, and to this machine or its link only if it says so itself.
+// Admits reports whether h may be dialled at addr, on a machine whose own addresses are own. Whoever owns a name
+// chooses its address. So only a listed name may lead to a private network, and only a listed address or localhost
+// name may lead to this machine or its link.
 func (n Network) Admits(h Host, addr netip.Addr, own []netip.Addr) bool {
 	addr = addr.Unmap().WithZone("")
 	switch {
@@ -137,7 +137,7 @@ func isPublic(addr netip.Addr) bool {
 		!slices.ContainsFunc(inward, func(p netip.Prefix) bool { return p.Contains(addr) })
 }
 
-// Grant says how the owner lets jobs reach hosts as well.
+// Grant returns the edit with which the owner lets jobs reach hosts too.
 func (n Network) Grant(hosts []Host) string {
 	var entries []string
 	for _, p := range n.Allow {

@@ -59,7 +59,7 @@ type Service struct {
 // RecipeLabel names a recipe's commands where results are named after their checks.
 const RecipeLabel = "setup"
 
-// ServiceLabel is the like of [RecipeLabel] for a service.
+// ServiceLabel names a service where results are named after their checks.
 func ServiceLabel(name string) string { return "service " + name }
 
 // A Recipe prepares a workspace before any model is called.
@@ -153,7 +153,7 @@ const (
 	Unconfined Confinement = "none"
 )
 
-// Weaker returns the weaker of two levels. An empty c is no level yet.
+// Weaker returns the weaker of two levels. If c is empty, it returns other.
 func (c Confinement) Weaker(other Confinement) Confinement {
 	if c == "" || c == Bubblewrap || other == Unconfined {
 		return other

@@ -6,7 +6,7 @@ import (
 	"remit/internal/fault"
 )
 
-// Questions says what a builder does about one. The zero value is [Ask].
+// Questions says what a builder does when it has a question. The zero value means [Ask].
 type Questions string
 
 // The settings.

@@ -11,6 +11,7 @@ import (
 
 	"remit/internal/change"
 	"remit/internal/fault"
+	"remit/internal/lists"
 )
 
 // Protected lists what no job may write, whatever its scope: the owner's
@@ -23,13 +24,19 @@ var Protected = Patterns{
 	".cursor/mcp.json", ".cursor/hooks.json", ".cursor/permissions.json",
 }
 
-// Writable returns an error if ps is a scope of nothing but [Protected] paths, in which no job could do anything.
+// isProtected ignores letter case, since on some file systems .Remit.toml is .remit.toml.
+func isProtected(p change.Path) bool {
+	return Protected.Covers(change.Path(strings.ToLower(string(p))))
+}
+
+// Writable returns an error if the scope ps holds only [Protected] paths, so that no job could change anything.
 func (ps Patterns) Writable() error {
-	open := func(p Pattern) bool { return !Protected.Covers(change.Path(strings.ToLower(string(p)))) }
+	open := func(p Pattern) bool { return !isProtected(change.Path(p)) }
 	if len(ps) == 0 || slices.ContainsFunc(ps, open) {
 		return nil
 	}
-	return fault.New(fault.InvalidArgument, "no job may change %s, whatever its scope: such files configure Remit, OpenCode or a main agent", ps).
+	const protected = "no job may change %s, whatever its scope: such files configure Remit, OpenCode or a main agent"
+	return fault.New(fault.InvalidArgument, protected, ps).
 		WithHint("make that change yourself, or have the job write the files elsewhere, and then move them")
 }
 
@@ -47,7 +54,8 @@ type Scope struct {
 func (b Binding) ScopeWith(own Patterns, nested []change.Path) Scope {
 	s := Scope{Deny: b.Policy.Deny, Nested: nested}
 	for _, layer := range []Patterns{b.Policy.Scope, b.OwnerScope, b.Scope, own} {
-		if len(layer) > 0 && !slices.Contains(layer, "**") && !slices.ContainsFunc(s.Allow, func(have Patterns) bool { return slices.Equal(have, layer) }) {
+		repeated := slices.ContainsFunc(s.Allow, func(have Patterns) bool { return slices.Equal(have, layer) })
+		if len(layer) > 0 && !slices.Contains(layer, "**") && !repeated {
 			s.Allow = append(s.Allow, layer)
 		}
 	}
@@ -56,29 +64,26 @@ func (b Binding) ScopeWith(own Patterns, nested []change.Path) Scope {
 
 // Permits reports whether a job may change p.
 func (s Scope) Permits(p change.Path) bool {
-	// On a file system that ignores case, .Remit.toml is .remit.toml.
-	if Protected.Covers(change.Path(strings.ToLower(string(p)))) || s.Deny.Covers(p) || slices.ContainsFunc(s.Nested, p.Within) {
+	if isProtected(p) || s.Deny.Covers(p) || slices.ContainsFunc(s.Nested, p.Within) {
 		return false
 	}
-	return !slices.ContainsFunc(s.Allow, func(layer Patterns) bool { return !layer.Covers(p) })
+	return lists.All(s.Allow, func(layer Patterns) bool { return layer.Covers(p) })
 }
 
 // Reaches reports whether a job may change p, or something below it.
 func (s Scope) Reaches(p change.Path) bool {
-	if p != "." && !(Scope{Deny: s.Deny, Nested: s.Nested}).Permits(p) {
+	if p == "." {
+		return true
+	}
+	if !(Scope{Deny: s.Deny, Nested: s.Nested}).Permits(p) {
 		return false
 	}
-	return !slices.ContainsFunc(s.Allow, func(layer Patterns) bool {
-		return p != "." && !layer.Covers(p) && !slices.ContainsFunc(layer, func(pattern Pattern) bool { return change.Path(pattern).Within(p) })
-	})
+	below := func(pattern Pattern) bool { return change.Path(pattern).Within(p) }
+	return lists.All(s.Allow, func(layer Patterns) bool { return layer.Covers(p) || slices.ContainsFunc(layer, below) })
 }
 
 func (s Scope) String() string {
-	layers := make([]string, len(s.Allow))
-	for i, layer := range s.Allow {
-		layers[i] = layer.String()
-	}
-	text := strings.Join(layers, "; and within ")
+	text := strings.Join(lists.Map(s.Allow, Patterns.String), "; and within ")
 	if text == "" {
 		text = "**"
 	}
@@ -156,7 +161,8 @@ func ParsePattern(text string) (Pattern, error) {
 	case !doublestar.ValidatePattern(glob):
 		return "", invalid("is not a valid glob")
 	}
-	if glob = path.Clean(glob); glob == "." {
+	glob = path.Clean(glob)
+	if glob == "." {
 		glob = "**"
 	}
 	return Pattern(glob), nil
@@ -202,9 +208,5 @@ func (ps Patterns) Covers(file change.Path) bool {
 }
 
 func (ps Patterns) String() string {
-	texts := make([]string, len(ps))
-	for i, p := range ps {
-		texts[i] = string(p)
-	}
-	return strings.Join(texts, ", ")
+	return strings.Join(lists.Map(ps, func(p Pattern) string { return string(p) }), ", ")
 }

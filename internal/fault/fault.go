@@ -168,7 +168,7 @@ func From(err error) *Error {
 		WithHint("run remit doctor; if it finds nothing, please report this")
 }
 
-// besides lists the errors that were joined to e on the way up to err.
+// besides lists the errors within err that were joined to e, or to an error that wraps e.
 func besides(err error, e *Error) (others []error) {
 	for ; err != nil && err != error(e); err = errors.Unwrap(err) { //nolint:errorlint // It walks the chain itself.
 		joined, ok := err.(interface{ Unwrap() []error })
@@ -186,7 +186,7 @@ func besides(err error, e *Error) (others []error) {
 	return others
 }
 
-// DiskFull reports whether err comes of a full disk or quota.
+// DiskFull reports whether err was caused by a full disk or quota.
 func DiskFull(err error) bool {
 	if err == nil {
 		return false
