@@ -1,7 +1,6 @@
 package job
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -186,99 +185,3 @@ func (j *Job) rest(e Ending, now time.Time) {
 		j.Round.Concluded = true
 	}
 }
-
-// A MachineID identifies a machine of the fleet for as long as it keeps its
-// data directory. Its label is for people, and need not be unique.
-type MachineID string
-
-// Remote is what a job knows of the fleet's machines.
-type Remote struct {
-	// Machine and Label name the machine that had the job last.
-	Machine MachineID `json:"machine,omitempty"`
-	Label   string    `json:"label,omitempty"`
-	// StopsWithin is how long the job's processes there may outlast its supervisor.
-	StopsWithin contract.Duration `json:"stops_within,omitempty"`
-	// StopsBy is set while the machine is out of reach, and may still be working.
-	StopsBy    time.Time   `json:"stops_by,omitzero"`
-	Placements []Placement `json:"placements,omitempty"`
-}
-
-// A Placement records where a step ran.
-type Placement struct {
-	Step    Step   `json:"step"`
-	Round   int    `json:"round"`
-	Machine string `json:"machine"`
-}
-
-// OnFleet reports whether j's steps run on other machines.
-func (j *Job) OnFleet() bool { return j.On == contract.Fleet }
-
-// AwaitsMachine reports whether j runs, but no machine has taken it yet.
-func (j *Job) AwaitsMachine() bool { return j.State == Running && j.OnFleet() && !j.Dispatch.Seated }
-
-// Stopped reports whether a machine that was cut off must have stopped by now.
-func (r Remote) Stopped(now time.Time) bool { return !r.StopsBy.IsZero() && now.After(r.StopsBy) }
-
-// place records that j's machine, if it has one, is about to take a step.
-// Trials that follow each other count as one.
-func (j *Job) place(step Step) {
-	p := Placement{Step: step, Round: j.Round.Number, Machine: j.Remote.Label}
-	before := j.Remote.Placements
-	if j.Dispatch.Seated && (step != StepCheck || len(before) == 0 || before[len(before)-1] != p) {
-		j.Remote.Placements = append(j.Remote.Placements, p)
-	}
-}
-
-// A Place is an active job's claim on a slot.
-type Place struct {
-	ID      ID
-	Repo    string
-	Running bool
-	// Machine and Project are the capacities that the job must respect.
-	// With a Machine of 0 it takes no slot of this machine.
-	Machine, Project int
-}
-
-// Place returns j's claim on a slot.
-func (j *Job) Place() Place {
-	p := Place{ID: j.ID, Repo: j.Repo, Running: j.State == Running, Project: j.Contract.Policy.Limits.Parallel}
-	if !j.OnFleet() {
-		p.Machine = j.Dispatch.Capacity
-	}
-	return p
-}
-
-// Startable returns the waiting jobs of line that may start now. The line is
-// served in order, except that a full project does not hold up the others.
-// The machine's capacity is the one that the newest job in the line gives.
-func Startable(line []Place) []ID {
-	total, capacity, inRepo := 0, 0, map[string]int{}
-	count := func(p Place) {
-		total += min(p.Machine, 1)
-		inRepo[p.Repo]++
-	}
-	for _, p := range line {
-		capacity = cmp.Or(p.Machine, capacity)
-		if p.Running {
-			count(p)
-		}
-	}
-	var startable []ID
-	full := map[string]bool{}
-	for _, p := range line {
-		if p.Running {
-			continue
-		}
-		if p.Machine > 0 && total >= capacity {
-			continue
-		}
-		full[p.Repo] = full[p.Repo] || inRepo[p.Repo] >= p.Project
-		if !full[p.Repo] {
-			startable = append(startable, p.ID)
-			count(p)
-		}
-	}
-	return startable
-}
-
-func (SlotGiven) apply(j *Job, s Surroundings) { j.State, j.Dispatch.Since = Running, s.Now }
