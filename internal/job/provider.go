@@ -2,10 +2,8 @@ package job
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
-	"remit/internal/contract"
 	"remit/internal/lists"
 )
 
@@ -25,13 +23,13 @@ const (
 // A ProviderFault is a provider's refusal of a request. The zero value is none.
 type ProviderFault struct {
 	Kind FaultKind `json:"kind"`
-	// Status is that of the HTTP response, if there was one.
+	// Status is the HTTP status of the response, if there was one.
 	Status int `json:"status,omitempty"`
 	// ResumeAt is when a rate limit ends, if the provider has said so.
 	ResumeAt time.Time `json:"resume_at,omitzero"`
 }
 
-// Explain words f, and says what to do about it.
+// Explain returns the cause of f in words, and what to do about it.
 func (f ProviderFault) Explain() (cause, hint string) {
 	const later = "try again later, or with another model"
 	switch f.Kind {
@@ -86,51 +84,3 @@ func (j *Job) Custody() Custody {
 	}
 	return InSandbox
 }
-
-// Hosts are those that a private network's proxy was asked for.
-type Hosts struct {
-	Reached []contract.Host `json:"reached,omitempty"`
-	Refused []contract.Host `json:"refused,omitempty"`
-}
-
-// MaxHosts is how many of each a job remembers.
-const MaxHosts = 100
-
-func (e Dialled) apply(j *Job, _ Surroundings) {
-	list := &j.Hosts.Refused
-	if e.Admitted {
-		list = &j.Hosts.Reached
-	}
-	if len(*list) < MaxHosts && !slices.Contains(*list, e.Host) {
-		*list = append(slices.Clip(*list), e.Host)
-	}
-}
-
-// Network returns the mode that has held for all of j's commands, and is empty while that cannot be told.
-func (j *Job) Network() contract.NetworkMode {
-	switch {
-	case j.Worker.Sandbox == "":
-		return ""
-	case j.Worker.WasOpen, slices.ContainsFunc(j.Turns, func(t Turn) bool { return t.Custody == "" }): // of the first release
-		return contract.OpenNetwork
-	}
-	return j.Contract.Policy.Network.At(j.Worker.Sandbox)
-}
-
-func (j *Job) warnOfNetwork(ws *warnings) {
-	network := j.Contract.Policy.Network
-	if level := j.Worker.Sandbox; network.Private && level != "" && network.At(level) != contract.PrivateNetwork {
-		const open = "the policy asks for a private network, which the sandbox (%s) cannot make, so the job has had the machine's; " +
-			"that takes bubblewrap"
-		ws.add(WarnNetworkOpen, open, level)
-	}
-	refused := lists.Filter(j.Hosts.Refused, func(h contract.Host) bool { return !slices.Contains(j.Hosts.Reached, h) })
-	if len(refused) > 0 && network.Private {
-		ws.add(WarnHostRefused, "its private network has refused %s; if the job needs that, %s, and then %s",
-			lists.Brief(lists.Map(refused, func(h contract.Host) string { return string(h) })),
-			network.Grant(refused[:min(len(refused), mostGranted)]), j.reloadCommand())
-	}
-}
-
-// mostGranted keeps a grant to one line.
-const mostGranted = 10
