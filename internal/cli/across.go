@@ -22,7 +22,8 @@ import (
 // A batchVerb is a call of the service that takes the jobs of a batch in order.
 type batchVerb = func(ctx context.Context, c service.Caller, ref string, keepGoing bool) (api.BatchOutcome, error)
 
-// takeBatches makes cmd take a batch too, for which it calls do and refuses jobFlags.
+// takeBatches lets cmd take a batch as well as a job. For a batch, cmd calls do and refuses the flags named in
+// jobFlags.
 func (a *app) takeBatches(cmd *cobra.Command, do batchVerb, jobFlags ...string) {
 	keepGoing := cmd.Flags().Bool("keep-going", false, "in a batch, skip the tasks that are refused, and those that depend on them")
 	cmd.Args = cobra.MatchAll(arguments(1, 1), func(_ *cobra.Command, args []string) error {
@@ -74,7 +75,7 @@ func (a *app) printBatchVerification(v api.BatchVerification) {
 	a.complain(v.Error)
 }
 
-// taskHeading is a comment, which git apply passes over.
+// taskHeading returns the line above a task's diff. It is a comment, so git apply ignores it.
 func taskHeading(j api.Job) string {
 	return "# " + display.TaskLabel(j.ID, j.TaskID) + ": " + jobStatus(j)
 }
@@ -83,13 +84,15 @@ func (a *app) sayNoChanges(ref string) {
 	a.stderr.Println(fmt.Sprintf("No task of batch %s has a change so far.", ref))
 }
 
-// collect returns the tasks of a batch that have a change, each with the writer that its diff has gone to.
+// collect writes the diff of each task that has a change to a new writer from open. It returns those tasks and
+// their writers, in the same order.
 func collect[W io.Writer](
 	ctx context.Context, a *app, ref string, req service.DiffRequest, open func() W,
 ) (jobs []api.Job, written []W, err error) {
 	err = a.service.DiffBatch(ctx, ref, req, func(j api.Job) io.Writer {
 		w := open()
-		jobs, written = append(jobs, j), append(written, w)
+		jobs = append(jobs, j)
+		written = append(written, w)
 		return w
 	})
 	return jobs, written, err
@@ -98,12 +101,12 @@ func collect[W io.Writer](
 func (a *app) printBatchDiff(ctx context.Context, ref string, req service.DiffRequest) error {
 	if a.json {
 		jobs, texts, err := collect(ctx, a, ref, req, func() *strings.Builder { return new(strings.Builder) })
+		if err != nil {
+			return err
+		}
 		result := api.BatchDiff{Batch: job.BatchID(ref), Tasks: make([]api.TaskDiff, len(jobs))}
 		for i, j := range jobs {
 			result.Tasks[i] = api.TaskDiff{TaskRef: j.Ref(), Diff: api.DiffOf(j, texts[i].String())}
-		}
-		if err != nil {
-			return err
 		}
 		return printJSON(a, result)
 	}

@@ -41,9 +41,9 @@ With --brief a change takes three short calls: job_start, job_wait and job_accep
 	return cmd
 }
 
-// callTimeout returns how long an MCP client of that name is known to let a call take, or 0.
+// callTimeout returns how long the named MCP client lets a tool call run, or 0 if that is unknown.
 func (a *app) callTimeout(ctx context.Context, name string) time.Duration {
-	source, _ := workspace.FindSource(ctx, a.dir) // Outside a repository no file says.
+	source, _ := workspace.FindSource(ctx, a.dir) // Outside a repository there is no project config to read.
 	switch name {
 	case "claude-code":
 		return time.Hour // After two minutes it moves a call to the background, and wakes the model when that ends.
@@ -95,8 +95,9 @@ is safe to repeat. --guard also keeps the agent from changing the code itself.`,
 	return cmd
 }
 
-// printConnection keeps a proposal's stdout to the configuration itself. Without
-// the guard that is the server's file alone, so that it can be redirected there.
+// printConnection prints the files that were written or are proposed. For a proposal, stdout gets only
+// configuration. Without the guard it gets only the server's file, so that it can be redirected into that
+// file.
 func (a *app) printConnection(result api.Connection, guarded bool) {
 	for i, file := range result.Files {
 		if file.Status != connect.Proposed {

@@ -18,10 +18,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"remit/internal/api"
 	"remit/internal/config"
 	"remit/internal/contract"
-	"remit/internal/display"
 	"remit/internal/fault"
 	"remit/internal/host"
 	"remit/internal/job"
@@ -46,9 +44,9 @@ type app struct {
 	terms  service.Terms
 
 	service *service.Service
-	// began is when the command did.
+	// began is when the command started.
 	began time.Time
-	// working is true once an error is one of the work, and not of the usage.
+	// working is set once the arguments are parsed. Any error before then is a usage error.
 	working bool
 	// status is the exit status, unless there is an error.
 	status int
@@ -71,7 +69,7 @@ func Main(args []string) int {
 	a := &app{began: time.Now(), stdin: os.Stdin, stdout: newScreen(os.Stdout), stderr: newScreen(os.Stderr)}
 	root := a.rootCommand()
 	root.AddCommand(a.notifyCommand())
-	root.SetArgs(shelterText(root, args))
+	root.SetArgs(escapeDashedText(root, args))
 	cmd, err := root.ExecuteContextC(ctx)
 	if a.service != nil {
 		a.service.Close()
@@ -91,7 +89,7 @@ func (a *app) notifyCommand() *cobra.Command {
 	}
 }
 
-// Commands returns the tree of commands, to be described and not to be run.
+// Commands returns the tree of commands, for generating documentation. They cannot be run.
 func Commands() *cobra.Command { return new(app).rootCommand() }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -149,6 +147,7 @@ func (a *app) action(run func(ctx context.Context, args []string) error) action 
 	}
 }
 
+// connect validates the shared flags, and opens the service in the given environment.
 func (a *app) connect(environ []string) (err error) {
 	if a.dir, err = filepath.Abs(a.dir); err != nil {
 		return fault.New(fault.InvalidArgument, "cannot find the working directory: %w", err).WithHint("change to one that exists")
@@ -175,7 +174,7 @@ func (a *app) path(name string) string {
 	return filepath.Join(a.dir, name)
 }
 
-// with returns cmd with flags that other commands have too.
+// with adds shared flags to cmd, and returns it.
 func with(cmd *cobra.Command, flags ...func(*cobra.Command)) *cobra.Command {
 	for _, add := range flags {
 		add(cmd)
@@ -204,9 +203,9 @@ func (a *app) caller() service.Caller {
 	return c
 }
 
-// shelterText lets a task or an answer begin with a dash, as a list does. An
-// argument with a space that sets no known flag goes behind a "--".
-func shelterText(root *cobra.Command, args []string) []string {
+// escapeDashedText lets a task or an answer begin with a dash, as a Markdown list does. It moves the first argument
+// that begins with a dash, contains a space and sets no known flag to the end, after "--".
+func escapeDashedText(root *cobra.Command, args []string) []string {
 	cmd, _, err := root.Find(args)
 	if err != nil || slices.Contains(args, "--") {
 		return args
@@ -224,27 +223,32 @@ func shelterText(root *cobra.Command, args []string) []string {
 	return args
 }
 
+// takesValue reports whether arg names a flag of cmd that requires a value.
 func takesValue(cmd *cobra.Command, arg string) (takes bool) {
 	visit := func(f *pflag.Flag) {
-		takes = takes || (arg == "--"+f.Name || arg == "-"+f.Shorthand && f.Shorthand != "") && f.NoOptDefVal == ""
+		named := arg == "--"+f.Name || f.Shorthand != "" && arg == "-"+f.Shorthand
+		if named && f.NoOptDefVal == "" {
+			takes = true
+		}
 	}
 	cmd.Flags().VisitAll(visit)
 	cmd.InheritedFlags().VisitAll(visit)
 	return takes
 }
 
-// argumentsByUsage holds each command below parent to the arguments that its
-// usage names, as in "verify JOB [REV]", unless it has a rule of its own.
+// argumentsByUsage makes each command below parent require the arguments that its usage line names, as in
+// "verify JOB [REV]". A command that validates its own arguments is left alone.
 func argumentsByUsage(parent *cobra.Command) {
 	for _, cmd := range parent.Commands() {
-		if most := strings.Count(cmd.Use, " "); cmd.Args == nil {
+		if cmd.Args == nil {
+			most := strings.Count(cmd.Use, " ")
 			cmd.Args = arguments(most-strings.Count(cmd.Use, "["), most)
 		}
 		argumentsByUsage(cmd)
 	}
 }
 
-// refuseIf returns a mistake in the usage, if it was made.
+// refuseIf returns mistake as a usage error if made is true, and nil otherwise.
 func refuseIf(made bool, mistake string) error {
 	if made {
 		return errors.New(mistake)
@@ -252,7 +256,7 @@ func refuseIf(made bool, mistake string) error {
 	return nil
 }
 
-// arguments requires between least and most of them, in the user's terms.
+// arguments requires between least and most positional arguments.
 func arguments(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		switch {
@@ -281,85 +285,10 @@ func group(cmd *cobra.Command, subcommands ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
-// readText reads a file argument, of which "-" is the standard input.
+// readText reads the named file, or the standard input if name is "-".
 func (a *app) readText(name string, limit int64) (string, error) {
 	if name == "-" {
 		return config.ReadText(a.stdin, "the standard input", limit)
 	}
 	return config.ReadTextFile(a.path(name), limit)
-}
-
-// The exit statuses are part of the public interface.
-const (
-	exitOK          = 0
-	exitFailure     = 1
-	exitBadInput    = 2
-	exitRefused     = 3
-	exitNeedsYou    = 4
-	exitOutOfTime   = 5
-	exitInterrupted = 130
-)
-
-// StatusOfCode is the exit status of a command that has failed with code.
-func StatusOfCode(code fault.Code) int {
-	switch code {
-	case fault.Internal, fault.Unavailable:
-		return exitFailure
-	case fault.InvalidArgument, fault.InvalidConfig, fault.TooLarge, fault.NotFound:
-		return exitBadInput
-	default:
-		return exitRefused
-	}
-}
-
-// statusOfState is the exit status of a command that has waited for a job.
-func statusOfState(state job.State) int {
-	switch state {
-	case job.Ready, job.Accepted, job.Done:
-		return exitOK
-	case job.Declined:
-		return exitRefused
-	case job.NeedsInput, job.NeedsReview, job.Blocked:
-		return exitNeedsYou
-	case job.Queued, job.Running:
-		return exitOutOfTime
-	default:
-		return exitFailure
-	}
-}
-
-// fail reports the error that a command ended with, and returns its status.
-func (a *app) fail(ctx context.Context, cmd *cobra.Command, args []string, err error) int {
-	failure := fault.From(err)
-	status := StatusOfCode(failure.Code)
-	if !a.working {
-		failure = fault.New(fault.InvalidArgument, "%s", strings.TrimSpace(err.Error())).WithHint("see %s --help", cmd.CommandPath())
-		status = exitBadInput
-		// Parsing may have stopped before it got to the flag.
-		a.json = a.json || slices.Contains(args, "--json")
-	} else if ctx.Err() != nil {
-		failure = fault.New(fault.Unavailable, "interrupted").WithHint("remit list shows where your jobs stand")
-		status = exitInterrupted
-	}
-	if a.json {
-		_ = printJSON(a, api.Failure{Error: api.ErrorOf(failure)})
-	} else {
-		a.complain(api.ErrorOf(failure))
-	}
-	return status
-}
-
-// complain prints an error for a person, if there is one.
-func (a *app) complain(e *api.Error) {
-	if e != nil {
-		a.stderr.Println(display.Error("remit:", e))
-	}
-}
-
-// statusOfError is the exit status of a result that carries its own error, or none.
-func statusOfError(e *api.Error) int {
-	if e == nil {
-		return exitOK
-	}
-	return StatusOfCode(e.Code)
 }

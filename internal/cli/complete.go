@@ -15,8 +15,8 @@ import (
 	"remit/internal/service"
 )
 
-// addCompletion teaches shells every argument and flag below root. What each
-// takes is told by its placeholder in the help, such as JOB or STATE.
+// addCompletion adds shell completion for every argument and flag below root. The placeholder in the help,
+// such as JOB or STATE, decides what is offered.
 func (a *app) addCompletion(root *cobra.Command) {
 	a.completeTree(root)
 	root.InitDefaultCompletionCmd()
@@ -76,7 +76,7 @@ var keywords = map[string][]string{
 	"CLIENT": words(connect.Claude, connect.Codex, connect.Cursor),
 }
 
-// complete returns what can stand for a placeholder and begins as typed.
+// complete returns the values for a placeholder that begin with typed.
 func (a *app) complete(cmd *cobra.Command, placeholder, typed string) ([]string, cobra.ShellCompDirective) {
 	choices := keywords[placeholder]
 	switch placeholder {
@@ -91,8 +91,8 @@ func (a *app) complete(cmd *cobra.Command, placeholder, typed string) ([]string,
 	return choices, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
 }
 
-// ids returns the ids for a placeholder, each with its description. A shell
-// has no place for an error, so after one there are none.
+// ids returns the ids for a placeholder, each with its description. On an error it returns none, since a
+// completion has nowhere to show one.
 func (a *app) ids(cmd *cobra.Command, placeholder string) []string {
 	if a.connect(os.Environ()) != nil {
 		return nil

@@ -94,14 +94,15 @@ func (a *app) playDemo(ctx context.Context, keep bool) error {
 	if j.State != job.Ready {
 		return a.finish(j, nil)
 	}
-	if j, err = a.acceptAndApply(ctx, j); err != nil || a.json {
+	j, err = a.acceptAndApply(ctx, j)
+	if err != nil || a.json {
 		return a.presentJob(j, err)
 	}
 	var patch strings.Builder
 	if _, err := a.service.Diff(ctx, &patch, string(j.ID), service.DiffRequest{}); err != nil {
 		return err
 	}
-	// Amid other output, it does without a pager.
+	// The diff is part of a longer output, so it is not paged.
 	a.stdout.Println()
 	a.stdout.printLines(slices.Collect(display.Patch(patch.String())))
 	a.stdout.Println()
@@ -117,7 +118,7 @@ func (a *app) playDemo(ctx context.Context, keep bool) error {
 	return nil
 }
 
-// playNight runs the demo's batch with nobody acting, and then does what its owner would in the morning.
+// playNight runs the demo's batch unattended, and then lands it, as its owner would in the morning.
 func (a *app) playNight(ctx context.Context, f *demo.Fixture) error {
 	narrate := func(when, what string) { a.stderr.Println("\n"+strong.Render(when), what) }
 	file, err := f.WriteNight()

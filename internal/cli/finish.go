@@ -18,8 +18,7 @@ import (
 // and may need the owner for it.
 func (a *app) ownedAction(do jobVerb, render func(api.Job)) action {
 	return presenting(a, render, func(ctx context.Context, args []string) (api.Job, error) {
-		// The job that is confirmed must be the one that was asked about,
-		// even if another becomes the last meanwhile.
+		// Resolve the id first: another job may become "last" while the owner is asked to confirm.
 		id, err := a.service.Identify(ctx, args[0])
 		if err != nil {
 			return api.Job{}, err
@@ -31,8 +30,8 @@ func (a *app) ownedAction(do jobVerb, render func(api.Job)) action {
 // A jobVerb is a call of the service that changes one job.
 type jobVerb = func(ctx context.Context, c service.Caller, id string) (api.Job, error)
 
-// orBatch returns an action that does forBatch if its argument is a batch,
-// and is forJob otherwise. The named flags make no sense for a whole batch.
+// orBatch returns an action that runs forBatch if the first argument is a batch, and forJob otherwise. With a
+// batch, the flags named in jobFlags are refused.
 func (a *app) orBatch(forJob, forBatch action, jobFlags ...string) action {
 	return func(cmd *cobra.Command, args []string) error {
 		if !service.IsBatch(args[0]) {
@@ -86,7 +85,8 @@ the edits that you have made meanwhile. The index and HEAD stay as they are.`,
 		}, func(j api.Job) {
 			if j.AppliedAt.Before(a.began) {
 				a.stdout.Println(fmt.Sprintf("Job %s was already applied at %s, so nothing was written.", j.ID, moment(*j.AppliedAt)))
-				a.stdout.Println(fmt.Sprintf("remit verify %s says whether the change is still there; remit diff %[1]s | git apply brings it back.", j.ID))
+				a.stdout.Println(fmt.Sprintf("remit verify %s says whether the change is still there; "+
+					"remit diff %[1]s | git apply brings it back.", j.ID))
 			} else {
 				a.printApplied(j)
 			}

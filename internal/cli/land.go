@@ -9,7 +9,6 @@ import (
 
 	"remit/internal/api"
 	"remit/internal/display"
-	"remit/internal/job"
 	"remit/internal/lists"
 	"remit/internal/service"
 )
@@ -66,15 +65,15 @@ The exit status is 0 if every job has landed, and 4 if any was left out.`,
 		Args:    arguments(1, math.MaxInt),
 		RunE: presenting(a, a.printLanding, func(ctx context.Context, args []string) (api.Landing, error) {
 			for _, ref := range args {
-				// The jobs that are confirmed must be those that were asked about.
-				id, err := job.ID(ref), error(nil)
+				// Resolve the ids first: another job may become "last" while the owner is asked to confirm.
 				if !service.IsBatch(ref) {
-					id, err = a.service.Identify(ctx, ref)
+					id, err := a.service.Identify(ctx, ref)
+					if err != nil {
+						return api.Landing{}, err
+					}
+					ref = string(id)
 				}
-				if err != nil {
-					return api.Landing{}, err
-				}
-				req.Refs = append(req.Refs, string(id))
+				req.Refs = append(req.Refs, ref)
 			}
 			l, err := asOwnerIfNeeded(ctx, a, func(c service.Caller) (api.Landing, error) { return a.service.Land(ctx, c, req) })
 			if len(l.Left) > 0 {

@@ -87,7 +87,8 @@ from when it was opened. It can add checks and narrow the scope, but not loosen 
 		with(amend, terms, a.leaseFlags, a.ownerFlag), with(renew, a.leaseFlags), with(end, a.leaseFlags))
 }
 
-// onMission has cmd call do for a mission, whose id may be left to --lease.
+// onMission makes cmd call do with the mission that its argument names. The argument may be left out if
+// --lease is given.
 func (a *app) onMission(cmd *cobra.Command, do missionVerb) *cobra.Command {
 	cmd.Args = arguments(0, 1)
 	cmd.RunE = presenting(a, a.printMission, func(ctx context.Context, args []string) (api.Mission, error) {
@@ -250,7 +251,8 @@ func (a *app) printAudit(audit api.Audit) {
 	for _, e := range audit.Events {
 		detail, _ := json.Marshal(e.Detail) // It was decoded from JSON.
 		rows = append(rows, []string{
-			fmt.Sprint(e.Seq), moment(e.At), plain(string(e.Kind)), plain(cmp.Or(string(e.Job), string(e.Mission))), plain(e.Actor), plain(string(detail)),
+			fmt.Sprint(e.Seq), moment(e.At), plain(string(e.Kind)),
+			plain(cmp.Or(string(e.Job), string(e.Mission))), plain(e.Actor), plain(string(detail)),
 		})
 	}
 	if len(rows) > 0 {

@@ -21,8 +21,8 @@ import (
 // A patchWriter writes a job's change in one format.
 type patchWriter func(context.Context, io.Writer, string, service.DiffRequest) (api.Job, error)
 
-// patchHead is how much of a patch is read before any of it is shown, so that
-// only a longer one can fail half way.
+// patchHead is how many bytes of a patch are read before any is shown. A shorter patch is therefore shown
+// whole or not at all.
 const patchHead = 1 << 20
 
 // piped reports whether a patch goes to a program or a file, which needs it exact.
@@ -50,7 +50,8 @@ func (a *app) printPatch(ctx context.Context, writer patchWriter, ref string, re
 	return printLongDiff(a.stdout.file, io.MultiReader(bytes.NewReader(head), rest), result)
 }
 
-// beginPatch starts write, and returns up to [patchHead] of its text. The caller closes the rest.
+// beginPatch runs write in the background. It returns the first [patchHead] bytes of the output, and a reader
+// of the rest, which the caller must close.
 func beginPatch(write func(io.Writer) error) (head []byte, rest io.ReadCloser, err error) {
 	rest, sink := io.Pipe()
 	go func() { sink.CloseWithError(write(sink)) }()
@@ -58,8 +59,8 @@ func beginPatch(write func(io.Writer) error) (head []byte, rest io.ReadCloser, e
 	return head, rest, err
 }
 
-// showPatch passes on what write writes: exactly into a pipe, and in colour through the pager
-// on a terminal. There it calls ifEmpty instead, if that is nothing.
+// showPatch prints the patch that write produces: byte for byte into a pipe, and in colour through the pager
+// on a terminal. On a terminal it calls ifEmpty if the patch is empty.
 func (a *app) showPatch(write func(io.Writer) error, ifEmpty func()) error {
 	if a.piped() {
 		return write(a.stdout.file)
@@ -68,16 +69,20 @@ func (a *app) showPatch(write func(io.Writer) error, ifEmpty func()) error {
 	defer rest.Close()
 	if err != nil {
 		return err
-	} else if len(head) == 0 {
+	}
+	if len(head) == 0 {
 		ifEmpty()
 		return nil
 	}
-	// The head is more than a pager can have swallowed if it fails to run, so the text can begin again.
+	// If the pager fails to run, page iterates again. Such a pager cannot have consumed more than the head, so
+	// starting again from the head loses nothing.
 	text := func() *bufio.Reader { return bufio.NewReader(io.MultiReader(bytes.NewReader(head), rest)) }
 	pageErr := a.stdout.page(func(yield func(string) bool) {
-		for lines := text(); ; {
+		lines := text()
+		for {
 			var line string
-			if line, err = lines.ReadString('\n'); line == "" || !yield(display.PatchLine(strings.TrimSuffix(line, "\n"))) {
+			line, err = lines.ReadString('\n')
+			if line == "" || !yield(display.PatchLine(strings.TrimSuffix(line, "\n"))) {
 				return
 			}
 		}
@@ -110,11 +115,12 @@ func printLongDiff(w io.Writer, text io.Reader, result func(text string) api.Dif
 	return errors.Join(err, out.Flush())
 }
 
-// scanCharacters is a [bufio.SplitFunc] that takes all it has, short of a character that may go on.
+// scanCharacters is a [bufio.SplitFunc] that returns all of data, except for an incomplete character at the
+// end.
 func scanCharacters(data []byte, atEOF bool) (size int, token []byte, err error) {
 	size = len(data)
-	for i := max(0, size-utf8.UTFMax); i < size && !atEOF; i++ {
-		if !utf8.FullRune(data[i:]) {
+	for i := max(0, size-utf8.UTFMax); i < size; i++ {
+		if !atEOF && !utf8.FullRune(data[i:]) {
 			size = i
 		}
 	}

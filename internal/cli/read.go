@@ -33,7 +33,8 @@ func (a *app) listCommand() *cobra.Command {
 		if req.AllRepos && !cmd.Flags().Changed("limit") {
 			req.Limit = 0
 		}
-		// A page of jobs just fills the first heap, and collecting that would take a sixth of the time.
+		// A page of jobs is just large enough to trigger a garbage collection, which would take a sixth of the
+		// command's time.
 		debug.SetGCPercent(200)
 		return a.service.List(ctx, req)
 	})
@@ -61,7 +62,7 @@ func (a *app) printJobs(list api.JobList) {
 	if list.Next != "" {
 		a.stdout.Println(faint.Render("There are older jobs; --limit 0 lists all."))
 	}
-	// What waits for a person comes before what moves on by itself.
+	// Suggest the next step of a job that waits for a person, before that of a job that needs nobody.
 	for _, urgent := range []func(job.State) bool{
 		func(s job.State) bool { return s == job.NeedsInput },
 		func(s job.State) bool { return !s.Active() && !s.Interrupted() },
@@ -159,7 +160,7 @@ func (a *app) logs(ctx context.Context, ref string, follow bool) error {
 		out = &text
 	}
 	if follow {
-		// An error in copying comes again below.
+		// A failed copy is reported by the last one, below.
 		_, err := a.service.Wait(ctx, string(j.ID), service.Forever, func(api.Job) { _, _ = log.WriteTo(out) })
 		if err != nil && ctx.Err() == nil {
 			return err

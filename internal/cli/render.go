@@ -50,7 +50,7 @@ func describeCheck(c api.Check) string { return plain(c.Name + ": " + string(c.R
 
 func moment(t time.Time) string { return t.Local().Format(time.DateTime) }
 
-// printHeadline names a job, with its title below if that does not fit beside.
+// printHeadline prints a job's id, status and title. A title that does not fit on the line goes below.
 func (a *app) printHeadline(j api.Job) {
 	name, title := strong.Render(string(j.ID))+"  "+stateStyle(j.State).Render(jobStatus(j)), plain(j.Title)
 	if line := name + "  " + title; a.stdout.fit(line) == line {

@@ -87,7 +87,7 @@ func batchReport(ctx context.Context, s *service.Service, id job.BatchID, html b
 	}
 	b := report.Batch{Night: night}
 	for _, h := range histories {
-		if patches[h.ID] == nil { // It has taken another job's place meanwhile.
+		if patches[h.ID] == nil { // This job superseded another while the batch was being read.
 			patches[h.ID] = report.NewPatch()
 		}
 		b.Reports = append(b.Reports, report.Report{History: h, Patch: patches[h.ID], Version: service.Version()})

@@ -1,22 +1,15 @@
 package cli
 
 import (
-	"bytes"
 	"context"
-	"fmt"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"remit/internal/api"
 	"remit/internal/contract"
-	"remit/internal/display"
 	"remit/internal/fault"
 	"remit/internal/job"
-	"remit/internal/ledger"
-	"remit/internal/lists"
 	"remit/internal/service"
 )
 
@@ -78,7 +71,8 @@ Put -- before a task that could be taken for a flag.`,
 func (a *app) run(ctx context.Context, o runOptions) (err error) {
 	files := append([]string{o.file}, o.context...)
 	if i := slices.Index(files, "-"); i >= 0 && slices.Contains(files[i+1:], "-") {
-		return fault.New(fault.InvalidArgument, "the standard input is named twice, and can be read only once").WithHint("put one of the texts in a file")
+		return fault.New(fault.InvalidArgument, "the standard input is named twice, and can be read only once").
+			WithHint("put one of the texts in a file")
 	}
 	if o.file != "" {
 		if o.Task, err = a.readText(o.file, contract.MaxText); err != nil {
@@ -110,139 +104,14 @@ func (a *app) acceptAndApply(ctx context.Context, j api.Job) (api.Job, error) {
 	if _, err := a.service.Accept(ctx, a.caller(), string(j.ID), service.AcceptRequest{Tree: *j.Tree}); err != nil {
 		return j, err
 	}
-	applied, err := asOwnerIfNeeded(ctx, a, func(c service.Caller) (api.Job, error) { return a.service.Apply(ctx, c, string(j.ID), false) })
+	applied, err := asOwnerIfNeeded(ctx, a, func(c service.Caller) (api.Job, error) {
+		return a.service.Apply(ctx, c, string(j.ID), false)
+	})
 	if err != nil {
 		failure := fault.From(err)
 		return j, failure.WithHint("%s; job %s is accepted, and remit apply %[2]s tries again", failure.Hint, j.ID)
 	}
 	return applied, nil
-}
-
-// followOrDetach ends a command that has set a job going: it follows the job
-// until that needs someone or ends, unless --detach is given. log is where the
-// job's log stood before, or nil for a new job.
-func (a *app) followOrDetach(ctx context.Context, j api.Job, log *ledger.Tail) error {
-	if a.detach && j.State.Active() {
-		a.warn(j.Warnings)
-		return present(a, j, nil, func(j api.Job) {
-			a.printHeadline(j)
-			a.printNext(j.Next)
-		})
-	}
-	return a.finish(a.follow(ctx, j, log, a.askQuestion))
-}
-
-// finish presents a job that was followed, and exits as it stands.
-func (a *app) finish(j api.Job, err error) error {
-	if err == nil && j.State.Active() {
-		a.leave("Job", string(j.ID))
-		return present(a, j, nil, func(api.Job) {})
-	}
-	a.status = statusOfState(j.State)
-	return a.presentJob(j, err)
-}
-
-// leave ends a command that was interrupted while it followed a job or a batch.
-func (a *app) leave(what, id string) {
-	a.status = exitInterrupted
-	a.stderr.Println(what, id, "goes on. Follow it with remit wait "+id+", or stop it with remit stop "+id+".")
-}
-
-// warnOfPolicy warns about jobs that were just set going again. Their other
-// warnings are about what came before.
-func (a *app) warnOfPolicy(jobs ...api.Job) {
-	var frozen []api.Warning
-	for _, j := range jobs {
-		frozen = append(frozen, lists.Filter(j.Warnings, func(w api.Warning) bool {
-			return w.Code == job.WarnPolicyFrozen && !slices.Contains(frozen, w)
-		})...)
-	}
-	a.warn(frozen)
-}
-
-func (a *app) warn(warnings []api.Warning) {
-	for _, w := range warnings {
-		a.stderr.printLines(display.Wrap(a.stderr.width(), caution.Render("warning:")+" "+w.Message))
-	}
-}
-
-// follow shows a job's progress until it rests, passing on what answer says to
-// its questions. If ctx ends first, it returns the job as last seen.
-func (a *app) follow(ctx context.Context, j api.Job, log *ledger.Tail, answer func(context.Context, api.Question) string) (_ api.Job, err error) {
-	if !j.State.Active() {
-		return j, nil
-	}
-	if log == nil {
-		a.stderr.Println(fmt.Sprintf("Job %s: %s", strong.Render(string(j.ID)), j.Title))
-		a.warn(j.Warnings)
-		if log, _, err = a.service.OpenLog(context.WithoutCancel(ctx), string(j.ID)); err != nil {
-			return j, err
-		}
-	}
-	p := &progress{screen: a.stderr, log: log, last: j}
-	defer a.stderr.Status("")
-	for {
-		j, err = a.service.Wait(ctx, string(j.ID), service.Forever, p.show)
-		if ctx.Err() != nil {
-			return p.last, nil
-		}
-		if err != nil || j.Question == nil {
-			return j, err
-		}
-		text := answer(ctx, *j.Question)
-		if text == "" {
-			return j, nil
-		}
-		if j, err = asOwnerIfNeeded(ctx, a, func(c service.Caller) (api.Job, error) {
-			return a.service.Answer(ctx, c, string(j.ID), text)
-		}); err != nil {
-			return j, err
-		}
-		a.warnOfPolicy(j)
-	}
-}
-
-// A progress shows what a job does: each step on a line of its own, and on a
-// terminal a status line below them.
-type progress struct {
-	screen *screen
-	log    *ledger.Tail
-	// partial is the start of a line whose end has not been logged yet.
-	partial []byte
-	last    api.Job
-	// phase is the last one that was announced.
-	phase string
-}
-
-func (p *progress) show(j api.Job) {
-	p.last = j
-	_, _ = p.log.WriteTo(p) // Progress is a courtesy; the job's state is what counts.
-	if !j.State.Active() {
-		p.screen.Status("")
-		return
-	}
-	phase := jobStatus(j)
-	line := phase + " · " + display.Progress(j)
-	if !p.screen.terminal && phase != p.phase {
-		p.phase = phase
-		p.screen.Println(time.Now().Format(time.TimeOnly), "["+line+"]")
-	}
-	const frames = `|/-\`
-	frame := frames[time.Now().UnixMilli()/250%int64(len(frames))]
-	p.screen.Status(display.Busy.Render(string(frame) + " " + line))
-}
-
-// Write takes new text of the log, and prints its timed lines.
-func (p *progress) Write(text []byte) (int, error) {
-	p.partial = append(p.partial, text...)
-	end := bytes.LastIndexByte(p.partial, '\n') + 1
-	for line := range strings.Lines(string(p.partial[:end])) {
-		if step, ok := display.Step(line); ok {
-			p.screen.Println(p.screen.fit(step))
-		}
-	}
-	p.partial = append(p.partial[:0], p.partial[end:]...)
-	return len(text), nil
 }
 
 func (a *app) readDocument(name string) (job.Document, error) {

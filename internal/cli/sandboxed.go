@@ -17,7 +17,8 @@ var writers = []string{
 	"mission open", "mission amend", "mission renew", "mission close", "lease grant", "lease revoke",
 }
 
-// checkSandbox refuses a command that the sandbox around it would stop halfway, before it has done anything.
+// checkSandbox refuses a command up front if Remit itself runs in a sandbox that would stop the command
+// halfway.
 func (a *app) checkSandbox(cmd *cobra.Command) error {
 	name := strings.TrimPrefix(cmd.CommandPath(), cmd.Root().Name()+" ")
 	preview, _ := cmd.Flags().GetBool("preview") // Only batch has it.

@@ -45,12 +45,15 @@ func (a *app) propose(ctx context.Context, write bool) error {
 	}
 	if !a.json {
 		for line := range strings.Lines(p.Content) {
-			if line = strings.TrimSuffix(line, "\n"); strings.HasPrefix(line, "#") {
+			line = strings.TrimSuffix(line, "\n")
+			if strings.HasPrefix(line, "#") {
 				line = faint.Render(line)
 			}
 			a.stdout.Println(line)
 		}
-		write = write || !p.Exists && a.interactive() && a.confirm(ctx, "\nWrite this to "+plain(p.Path)+"?")
+		if !write && !p.Exists && a.interactive() {
+			write = a.confirm(ctx, "\nWrite this to "+plain(p.Path)+"?")
+		}
 	}
 	if write {
 		err = p.Write()
@@ -136,7 +139,8 @@ func (a *app) versionCommand() *cobra.Command {
 		RunE: a.action(func(context.Context, []string) error {
 			v := api.Versions{Version: service.Version(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
 			v.OpenCode.Version = opencode.Version
-			v.Ponytail.Instructions, v.Ponytail.License = api.Instructions(runner.Ponytail), opencode.PonytailLicense
+			v.Ponytail.Instructions = api.Instructions(runner.Ponytail)
+			v.Ponytail.License = opencode.PonytailLicense
 			return present(a, v, nil, func(v api.Versions) {
 				a.stdout.Println(fmt.Sprintf("remit %s (%s, %s)", v.Version, v.Go, v.Platform))
 				a.stdout.Println(fmt.Sprintf("OpenCode %s (pinned)", v.OpenCode.Version))

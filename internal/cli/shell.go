@@ -60,7 +60,7 @@ func (a *app) shell(ctx context.Context, ref string, req service.ShellRequest, w
 	// A reader that has gone must not end Remit before it has closed the shell.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	// The job that is confirmed must be the one that was asked about.
+	// Resolve the id first: another job may become "last" while the owner is asked to confirm.
 	id, err := a.service.Identify(ctx, ref)
 	if err != nil {
 		return err
@@ -99,8 +99,8 @@ func (a *app) shell(ctx context.Context, ref string, req service.ShellRequest, w
 	return err
 }
 
-// openShell starts bash, or else sh, with its argument as the prompt: the usual one
-// would look just like that of the owner's checkout. No job's shell reads an rc file.
+// openShell is a script that starts bash, or else sh, with its argument as the prompt. The usual prompt would
+// look like a shell in the owner's checkout. No rc file is read.
 const openShell = `export PS1="$1"; command -v bash >/dev/null && exec bash --norc; exec sh`
 
 func shellArgv(sh *service.Shell, words []string) []string {
@@ -136,7 +136,8 @@ func describeShell(sh *service.Shell, req service.ShellRequest) string {
 	}), ", "))
 }
 
-// runPiped passes the two outputs on. Once nobody reads one, the command ends as if by SIGPIPE.
+// runPiped runs c on Remit's own stdout and stderr. If the reader of either goes away, the command ends as if
+// by SIGPIPE.
 func (a *app) runPiped(ctx context.Context, sh *service.Shell, c proc.Command) (proc.Exit, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -148,7 +149,7 @@ func (a *app) runPiped(ctx context.Context, sh *service.Shell, c proc.Command) (
 	return exit, err
 }
 
-// A watchedWriter tells of a write that fails.
+// A watchedWriter calls failed with the error of each write that fails.
 type watchedWriter struct {
 	to     io.Writer
 	failed func(error)
@@ -162,8 +163,8 @@ func (w watchedWriter) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// runOnTerminal relays between the owner's terminal and one of the command's own.
-// With the owner's itself, a command could type into the shell that started Remit.
+// runOnTerminal runs c on a terminal of its own, and relays between that and the owner's terminal. Given the
+// owner's terminal, a command could type into the shell that started Remit.
 func (a *app) runOnTerminal(ctx context.Context, sh *service.Shell, c proc.Command) (proc.Exit, error) {
 	fd := int(a.stdin.Fd())
 	size := func() (s proc.Size) {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -20,14 +19,11 @@ import (
 	"remit/internal/api"
 	"remit/internal/debuglog"
 	"remit/internal/display"
-	"remit/internal/fault"
 	"remit/internal/redact"
-	"remit/internal/service"
-	"remit/internal/store"
 )
 
-// A screen is one of the two outputs. It drops styles where the file is no
-// terminal or NO_COLOR is set, and on a terminal can keep a status line last.
+// A screen is stdout or stderr. It drops styles if the file is not a terminal or NO_COLOR is set. On a
+// terminal it can keep a status line below the output.
 type screen struct {
 	file     *os.File
 	styled   io.Writer
@@ -125,8 +121,8 @@ func presenting[T api.Output](a *app, render func(T), call func(context.Context,
 	})
 }
 
-// page shows lines, with styles, through the user's pager, or without one that
-// runs on the screen itself.
+// page shows lines through the user's pager. It prints them directly if the screen is not a terminal, or no
+// pager can run.
 func (s *screen) page(lines iter.Seq[string]) error {
 	write := func(w io.Writer) error {
 		for line := range lines {
@@ -145,15 +141,15 @@ func (s *screen) page(lines iter.Seq[string]) error {
 	}
 	cmd := exec.Command("sh", "-c", pager)
 	cmd.Stdout, cmd.Stderr = s.file, os.Stderr
-	// Less is to show colours, and unless it has its own settings, to stay
-	// out of the way of a text that fits the screen.
+	// -R lets less show colours. Unless the user has set options, -FX makes it exit if the text fits the
+	// screen.
 	options, set := os.LookupEnv("LESS")
 	if !set {
 		options = "-FX"
 	}
 	cmd.Env = append(os.Environ(), "LESS=-R "+options)
 
-	// Ctrl-C is the pager's. Were Remit to end first, the shell would fight the pager for the terminal.
+	// Leave Ctrl-C to the pager. If Remit ended first, the shell and the pager would both read the terminal.
 	interrupts := make(chan os.Signal, 1)
 	signal.Notify(interrupts, os.Interrupt)
 	defer signal.Stop(interrupts)
@@ -176,66 +172,4 @@ func (s *screen) page(lines iter.Seq[string]) error {
 		return write(s.styled)
 	}
 	return nil
-}
-
-// interactive reports whether a person can be asked.
-func (a *app) interactive() bool {
-	return term.IsTerminal(int(a.stdin.Fd())) && term.IsTerminal(int(a.stderr.file.Fd()))
-}
-
-// ask reads a line from the terminal. It is empty if none was given.
-func (a *app) ask(ctx context.Context, prompt string) string {
-	fmt.Fprint(a.stderr.styled, prompt)
-	lines := make(chan string, 1)
-	go func() {
-		line, err := bufio.NewReader(a.stdin).ReadString('\n')
-		if err != nil {
-			line = "" // Ctrl-D withdraws what was typed.
-		}
-		lines <- line
-	}()
-	var line string
-	select {
-	case line = <-lines:
-	case <-ctx.Done():
-	}
-	if line == "" {
-		a.stderr.Println()
-	}
-	return strings.TrimSpace(line)
-}
-
-func (a *app) confirm(ctx context.Context, question string) bool {
-	answer := strings.ToLower(a.ask(ctx, question+" [y/N] "))
-	return answer == "y" || answer == "yes"
-}
-
-// asOwnerIfNeeded calls do. If that turns out to be the owner's to do and a
-// person is there, it asks them, and calls do again with their consent.
-func asOwnerIfNeeded[T any](ctx context.Context, a *app, do func(service.Caller) (T, error)) (T, error) {
-	c := a.caller()
-	result, err := do(c)
-	if !service.NeedsConsent(err) || !a.interactive() {
-		return result, err
-	}
-	a.stderr.Println(caution.Render("remit:"), fault.From(err).Message)
-	if !a.confirm(ctx, "Do it, as the owner?") {
-		return result, fault.New(fault.OwnerRequired, "not confirmed").WithHint("what needed the owner was not done")
-	}
-	c.Owner = store.ByTerminal
-	return do(c)
-}
-
-// askQuestion puts a worker's question to the person at the terminal, and returns
-// their answer, or "" if there is none. A number picks an option.
-func (a *app) askQuestion(ctx context.Context, q api.Question) string {
-	if a.json || !a.interactive() {
-		return ""
-	}
-	a.stderr.Println()
-	a.stderr.Println(caution.Render("The worker asks:"), q.Text)
-	for _, option := range display.Options(q) {
-		a.stderr.Println("  " + option)
-	}
-	return a.ask(ctx, "Your answer (empty to leave it waiting): ")
 }

@@ -3,18 +3,16 @@ package mcp
 import (
 	"context"
 	_ "embed"
-	"maps"
 	"slices"
 
 	"remit/internal/api"
 	"remit/internal/change"
 	"remit/internal/fault"
 	"remit/internal/job"
-	"remit/internal/lists"
 	"remit/internal/service"
 )
 
-// Codex repeats these with each tool, and at first shows only their first paragraph.
+// Codex repeats the instructions with each tool, and at first shows only their first paragraph.
 //
 //go:embed brief.md
 var briefInstructions string
@@ -102,11 +100,11 @@ func (c *call) acceptAndApply(ctx context.Context, a finishArguments) (reply, er
 // smallDiff is the size of the largest diff that comes with a ready job.
 const smallDiff = 4000
 
-// brief returns j in brief: if it is ready and its diff is small, with that in place of its files.
+// brief returns the brief form of j. If j is ready and its diff is small, the diff replaces the list of files.
 func (c *call) brief(ctx context.Context, j api.Job) api.BriefJob {
 	b := j.Brief()
 	if j.State == job.Ready {
-		// One that cannot be read gives its error to job_read.
+		// If the diff cannot be read, the hint leads to job_read, which reports the error.
 		if p, err := c.diffPart(ctx, j, partRequest{Part: "diff", Size: smallDiff}); err == nil && p.Next == nil {
 			b.Diff, b.Changes, b.ChangesTotal = p.Text, nil, 0
 		} else {
@@ -116,7 +114,8 @@ func (c *call) brief(ctx context.Context, j api.Job) api.BriefJob {
 	return b
 }
 
-// briefReply returns b, which is j in brief, and names its fields that [workerFields] would.
+// briefReply returns the reply for b, the brief form of j. It marks the fields that may hold a worker's text
+// as untrusted.
 func briefReply(b api.BriefJob, j api.Job) reply {
 	whole := workerFields(j)
 	fields := map[string]bool{
@@ -133,5 +132,5 @@ func briefReply(b api.BriefJob, j api.Job) reply {
 		"summary":      b.Summary != "",
 		"warnings":     len(b.Warnings) > 0 && slices.Contains(whole, "warnings"),
 	}
-	return replyOf(b, restOfJob, lists.Filter(slices.Sorted(maps.Keys(fields)), func(name string) bool { return fields[name] })...)
+	return replyOf(b, restOfJob, trueKeys(fields)...)
 }

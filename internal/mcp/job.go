@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"remit/internal/api"
 	"remit/internal/change"
@@ -49,7 +48,12 @@ func workerFields(j api.Job) []string {
 		"warnings":     ran && len(j.Warnings) > 0,
 		"withheld":     ran && len(j.Withheld) > 0,
 	}
-	return lists.Filter(slices.Sorted(maps.Keys(fields)), func(name string) bool { return fields[name] })
+	return trueKeys(fields)
+}
+
+// trueKeys returns the keys of m whose value is true, sorted.
+func trueKeys(m map[string]bool) []string {
+	return lists.Filter(slices.Sorted(maps.Keys(m)), func(key string) bool { return m[key] })
 }
 
 // quotesCode reports whether c holds output, or the name of a test.
@@ -101,8 +105,9 @@ func (c *call) startJob(ctx context.Context, a startArguments) (reply, error) {
 }
 
 func (c *call) start(ctx context.Context, caller service.Caller, req service.StartRequest) (api.Job, error) {
-	// An install may take longer than the client waits, and cancelled it would
-	// begin anew with each repeat. With a key, going on cannot make a second job.
+	// Installing the worker may take longer than the client waits, and a cancelled install would begin again
+	// with each retry. So a start with a key outlives its call: the key keeps a retry from making a second
+	// job.
 	if req.Key != "" {
 		ctx = c.life
 	}
@@ -135,11 +140,11 @@ type reviseArguments struct {
 }
 
 func (c *call) reviseJob(ctx context.Context, a reviseArguments) (reply, error) {
+	revise := c.service.Revise
 	if a.Interrupt {
-		j, err := c.service.Interrupt(ctx, c.caller(ctx, a.Lease), a.Job, a.Text, service.Terms{})
-		return c.jobReply(ctx, j, err)
+		revise = c.service.Interrupt
 	}
-	j, err := c.service.Revise(ctx, c.caller(ctx, a.Lease), a.Job, a.Text, service.Terms{})
+	j, err := revise(ctx, c.caller(ctx, a.Lease), a.Job, a.Text, service.Terms{})
 	return c.jobReply(ctx, j, err)
 }
 
@@ -222,7 +227,7 @@ func (c *call) listJobs(ctx context.Context, a listArguments) (reply, error) {
 	// No reply has room for more.
 	const most = 20
 	list, err := c.service.List(ctx, service.ListRequest{
-		AllRepos: a.All, Linked: c.caller(ctx, "").Linked(), Mission: a.Mission, States: strings.Fields(strings.ReplaceAll(a.State, ",", " ")),
+		AllRepos: a.All, Linked: c.caller(ctx, "").Linked(), Mission: a.Mission, States: splitList(a.State),
 		Before: a.Cursor, Limit: min(cmp.Or(a.Limit, most), most),
 	})
 	return fullest(1, len(list.Jobs), func(n int) reply {

@@ -50,7 +50,8 @@ func (c *call) showMission(ctx context.Context, a showArguments) (reply, error) 
 	return fullest(1, len(list.Missions), func(n int) reply {
 		page := api.MissionPage{MissionList: list}
 		for _, m := range list.Missions[n:] {
-			page.Older, page.More = append(page.Older, m.ID), true
+			page.Older = append(page.Older, m.ID)
+			page.More = true
 		}
 		page.Missions = list.Missions[:n]
 		return replyOf(page, restOfMission)

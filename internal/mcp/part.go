@@ -101,10 +101,12 @@ func (c *call) jobPart(ctx context.Context, req partRequest) (page, error) {
 
 func (c *call) diffPart(ctx context.Context, j api.Job, req partRequest) (page, error) {
 	var diff service.DiffRequest
-	if name := path.Clean(strings.TrimPrefix(req.Path, j.Repo+"/")); !filepath.IsLocal(name) {
+	name := path.Clean(strings.TrimPrefix(req.Path, j.Repo+"/"))
+	if !filepath.IsLocal(name) {
 		return page{}, fault.New(fault.InvalidArgument, "the path %q lies outside the repository", req.Path).
 			WithHint("give it from the repository's root, as the job's changes do")
-	} else if name != "." {
+	}
+	if name != "." {
 		diff.Paths = []change.Path{change.Path(name)}
 	}
 	p, err := req.page(string(j.ID), j.Trees(), func(w *window.Writer) error {
@@ -228,7 +230,7 @@ func (req partRequest) page(id, version string, write func(*window.Writer) error
 	if err != nil {
 		return page{}, err
 	}
-	// The surplus shows where the last character ends, and that more follows.
+	// The extra bytes show where the last character ends, and whether more follows.
 	w := window.Writer{Skip: start.offset, Size: req.Size + utf8.UTFMax}
 	if err := write(&w); err != nil && !w.Cut {
 		return page{}, err
@@ -236,7 +238,7 @@ func (req partRequest) page(id, version string, write func(*window.Writer) error
 	return page{api.Page{Text: string(w.Kept)}, start}.head(req.Size), nil
 }
 
-// pageOf is page for a text that is at hand, and so is its own version.
+// pageOf is [partRequest.page] for a text in memory. The text serves as its own version.
 func (req partRequest) pageOf(id string, text *bytes.Buffer) (page, error) {
 	return req.page(id, text.String(), func(w *window.Writer) error {
 		_, err := text.WriteTo(w)

@@ -1,12 +1,9 @@
 package mcp
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"sort"
-	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -21,7 +18,7 @@ const (
 	envelope = 600
 )
 
-// A reply is what a tool has to say, before it is fitted into a message.
+// A reply is a tool's result, before it is cut to fit a message.
 type reply struct {
 	// body is an [api.Output], whose JSON is that of the matching command.
 	body any
@@ -30,7 +27,7 @@ type reply struct {
 	// rest says where to find what may have to be cut.
 	rest    string
 	isError bool
-	// plain, if there is no body, is all of the reply.
+	// plain is the whole reply if body is nil.
 	plain string
 }
 
@@ -51,8 +48,8 @@ func (c *call) failure(err error) reply {
 	return r
 }
 
-// result returns r whole if that fits in a message, and else cut as little as
-// it takes. The brief set cuts alike, and leaves out the second copy.
+// result encodes r, and cuts it as little as is needed to fit a message. For the brief set it cuts just as
+// much, but leaves out the structured copy.
 func (r reply) result(set api.ToolSet) (*sdk.CallToolResult, error) {
 	if r.body == nil {
 		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: r.plain}}}, nil
@@ -77,12 +74,14 @@ func (r reply) fitsWhole() bool {
 	return err == nil && fits(r.render(body, unlimited))
 }
 
-// render gives the same JSON twice, since some clients show only one copy.
+// render encodes body with at most items in each list. The result holds the JSON both as text and as
+// structured content, since some clients show only one of them.
 func (r reply) render(body value, items int) *sdk.CallToolResult {
 	c := cutter{items: items, bytes: leastBytes + items*bytesPerItem}
 	c.write(body, "")
 	if len(c.cut) > 0 {
-		c.addMember("cut", api.Remark{Fields: c.cut, Note: "A list that was cut has its length in NAME_total, and a text ends with its size. " + r.rest})
+		const note = "A list that was cut has its length in NAME_total, and a text ends with its size. "
+		c.addMember("cut", api.Remark{Fields: c.cut, Note: note + r.rest})
 	}
 	if len(r.untrusted) > 0 {
 		c.addMember("untrusted", api.Remark{Fields: r.untrusted, Note: untrustedNote})
@@ -99,8 +98,8 @@ func fits(result *sdk.CallToolResult) bool {
 	return err == nil && len(wire) <= maxMessage-envelope
 }
 
-// fullest returns the reply with the most of n things that needs no cut, or
-// else the one with the least.
+// fullest returns with(k) for the largest k up to n whose reply needs no cut. It goes no lower than least,
+// unless n is lower.
 func fullest(least, n int, with func(int) reply) reply {
 	// The last page has no cursor, and so may fit where a shorter one does not.
 	if all := with(n); n <= least || all.fitsWhole() {
@@ -109,141 +108,8 @@ func fullest(least, n int, with func(int) reply) reply {
 	return with(largest(least, n-1, func(k int) bool { return with(k).fitsWhole() }))
 }
 
-// largest returns the greatest number up to most that is ok, or else least.
+// largest returns the greatest number in (least, most] for which ok holds, or least if there is none. Once ok
+// is false, it must be false for all greater numbers.
 func largest(least, most int, ok func(int) bool) int {
 	return least + sort.Search(most-least, func(i int) bool { return !ok(least + i + 1) })
-}
-
-// A value is JSON whose objects keep the order of their members.
-type value struct {
-	// token is a scalar, or the delimiter that opens an object or an array.
-	token json.Token
-	// name is set for a member of an object.
-	name  string
-	items []value
-}
-
-func (v value) has(name string) bool {
-	return slices.ContainsFunc(v.items, func(member value) bool { return member.name == name })
-}
-
-const (
-	object = json.Delim('{')
-	array  = json.Delim('[')
-)
-
-func valueOf(body any) (value, error) {
-	data, err := json.Marshal(body)
-	if err != nil {
-		return value{}, err
-	}
-	d := json.NewDecoder(bytes.NewReader(data))
-	d.UseNumber()
-	return readValue(d)
-}
-
-func readValue(d *json.Decoder) (v value, err error) {
-	if v.token, err = d.Token(); err != nil || v.token != object && v.token != array {
-		return v, err
-	}
-	for d.More() {
-		var name json.Token
-		if v.token == object {
-			if name, err = d.Token(); err != nil {
-				return v, err
-			}
-		}
-		item, err := readValue(d)
-		if err != nil {
-			return v, err
-		}
-		item.name, _ = name.(string)
-		v.items = append(v.items, item)
-	}
-	_, err = d.Token()
-	return v, err
-}
-
-// A cut allows each list some items, and each text bytes that grow with them,
-// so that neither crowds the other out.
-const (
-	// leastBytes keeps every id, hash and command of a reply whole.
-	leastBytes   = 128
-	bytesPerItem = 48
-	mostItems    = maxMessage / 2 / bytesPerItem
-	// unlimited cuts nothing that could fit in a message.
-	unlimited = maxMessage
-)
-
-// A cutter writes JSON with at most so many items in a list, and bytes in a text.
-type cutter struct {
-	items, bytes int
-	out          bytes.Buffer
-	// cut names the fields that were shortened, without their indexes.
-	cut []string
-}
-
-func (c *cutter) write(v value, field string) {
-	switch v.token {
-	case object:
-		c.writeObject(v, field)
-	case array:
-		c.out.WriteByte('[')
-		for i, item := range v.items[:min(len(v.items), c.items)] {
-			c.separate(i)
-			c.write(item, field+"[]")
-		}
-		c.out.WriteByte(']')
-	default:
-		if text, ok := v.token.(string); ok && len(text) > c.bytes {
-			c.note(field)
-			v.token = fmt.Sprintf("%s… [cut: %d bytes in all]", strings.ToValidUTF8(text[:c.bytes], ""), len(text))
-		}
-		c.encode(v.token)
-	}
-}
-
-func (c *cutter) writeObject(v value, field string) {
-	c.out.WriteByte('{')
-	for i, member := range v.items {
-		name := strings.TrimPrefix(field+"."+member.name, ".")
-		c.separate(i)
-		c.encode(member.name)
-		c.out.WriteByte(':')
-		c.write(member, name)
-		if member.token == array && len(member.items) > c.items {
-			c.note(name)
-			// A list that was short already brings its own total, which is the true one.
-			if total := member.name + "_total"; !v.has(total) {
-				fmt.Fprintf(&c.out, `,"%s":%d`, total, len(member.items))
-			}
-		}
-	}
-	c.out.WriteByte('}')
-}
-
-// addMember adds to the object that was just written, which must not be empty.
-func (c *cutter) addMember(name string, r api.Remark) {
-	c.out.Truncate(c.out.Len() - len("}"))
-	fmt.Fprintf(&c.out, `,"%s":`, name)
-	c.encode(r)
-	c.out.WriteByte('}')
-}
-
-func (c *cutter) separate(index int) {
-	if index > 0 {
-		c.out.WriteByte(',')
-	}
-}
-
-func (c *cutter) note(field string) {
-	if !slices.Contains(c.cut, field) {
-		c.cut = append(c.cut, field)
-	}
-}
-
-// encode writes a scalar or a remark, neither of which can fail.
-func (c *cutter) encode(v any) {
-	_ = writeJSON(&c.out, v)
-	c.out.Truncate(c.out.Len() - len("\n"))
 }

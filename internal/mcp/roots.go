@@ -11,11 +11,12 @@ import (
 	"remit/internal/service"
 )
 
-// Claude Code keeps its server when it moves to a linked work tree, and only its roots say so.
+// Claude Code keeps its MCP server when it moves to a linked work tree. Only the roots that it lists show the
+// move.
 
 const rootsRequest = "roots"
 
-// errNeedsRoots ends a call that has done nothing yet. It is repeated with the client's roots.
+// errNeedsRoots ends a call before it has had any effect. The client then repeats the call with its roots.
 var errNeedsRoots = errors.New("the client's roots are needed")
 
 //nolint:staticcheck // Roots are deprecated, but Claude Code has no other way to say this.

@@ -67,7 +67,7 @@ func decode[A any](set api.ToolSet, data json.RawMessage) (args A, err error) {
 	if err := validate(s, given, ""); err != nil {
 		return args, err
 	}
-	// Written anew, 5.0 is an integer.
+	// Encoding the arguments again turns 5.0 into 5, which decodes as an integer.
 	if data, err = json.Marshal(given); err != nil {
 		return args, err
 	}
@@ -98,8 +98,8 @@ var complaint = sync.OnceValue(func() *regexp.Regexp {
 		`(?:unexpected additional properties|required: missing properties:) \[("(?:[^"\\]|\\.)*"))`)
 })
 
-// validate says which argument within value does not fit s. The validator names
-// only schemas, and so is asked again about each part that it blames.
+// validate returns an error that names the argument within value that does not fit s. The validator's errors
+// name schemas rather than values, so validate descends into the part that is at fault.
 func validate(s *jsonschema.Schema, value any, name string) error {
 	validator, err := s.Resolve(nil)
 	if err != nil {

@@ -29,7 +29,7 @@ var fullInstructions string
 type Options struct {
 	Version string
 	Tools   api.ToolSet
-	// Allows returns how long the client of that name is known to let a call take, or 0.
+	// Allows returns how long the named client lets a tool call run, or 0 if that is unknown.
 	Allows func(client string) time.Duration
 }
 
@@ -84,7 +84,7 @@ type call struct {
 	set        api.ToolSet
 	allows     func(client string) time.Duration
 	connection contract.Connection
-	// life ends when the client has gone.
+	// life is cancelled when the client disconnects.
 	life context.Context
 
 	request *sdk.CallToolRequest
@@ -101,14 +101,16 @@ func (c *call) clientName() string {
 	return cmp.Or(c.request.ClientInfo(), &sdk.Implementation{Name: anonymous}).Name
 }
 
-// caller returns the client as the service knows it, which is never the owner.
+// caller identifies the client to the service, and notes the call's lease. A client is never the owner.
 func (c *call) caller(ctx context.Context, lease contract.LeaseID) service.Caller {
 	holder, err := service.ParseHolder(c.clientName())
 	if err != nil {
 		holder = anonymous
 	}
 	caller := c.service.Agent(ctx, holder, c.connection)
-	c.lease, caller.Lease, caller.TakesLeases = lease, lease, c.set == api.BriefSet
+	caller.Lease = lease
+	caller.TakesLeases = c.set == api.BriefSet
+	c.lease = lease
 	return caller
 }
 
@@ -119,8 +121,7 @@ type registrar func(*sdk.Server, call, *sdk.Tool) error
 // its arguments: their jsonschema tags describe them, and omitempty makes one optional.
 // The brief set has them all but a lease.
 //
-// It goes past the SDK's typed tools, whose schemas have unions and whose
-// errors are plain text.
+// It avoids the SDK's typed tools, whose schemas have unions and whose errors are plain text.
 func handle[A any](h func(*call, context.Context, A) (reply, error)) registrar {
 	return func(server *sdk.Server, conn call, t *sdk.Tool) (err error) {
 		if t.InputSchema, err = schemaFor[A](conn.set, nil); err != nil {
@@ -145,7 +146,8 @@ func handle[A any](h func(*call, context.Context, A) (reply, error)) registrar {
 			r, err := h(&c, ctx, args)
 			if errors.Is(err, errNeedsRoots) {
 				return askForRoots(), nil
-			} else if err != nil {
+			}
+			if err != nil {
 				r = c.failure(err)
 			}
 			return r.result(c.set)
@@ -157,8 +159,8 @@ func handle[A any](h func(*call, context.Context, A) (reply, error)) registrar {
 // heartbeat is the longest silence during a call.
 const heartbeat = 2 * time.Second
 
-// reportProgress tells a client how its call stands, if it gave a token for
-// that: at once for each of lines that is news, and then with each heartbeat.
+// reportProgress sends progress notifications until lines is closed, if the request has a progress token. It
+// sends each new line at once, and repeats the last line at every heartbeat.
 func reportProgress(ctx context.Context, req *sdk.CallToolRequest, lines <-chan string) {
 	last := sdk.ProgressNotificationParams{Message: req.Params.Name + " is at work"}
 	last.ProgressToken = req.Params.GetProgressToken()

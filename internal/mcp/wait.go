@@ -27,9 +27,10 @@ type waitArguments struct {
 	Seconds *float64 `json:"timeout_seconds,omitempty" jsonschema:"How long to wait: 45 by default, at most 3600. With 0 it only looks. Many clients give up after 60. Leave it out: the default is longer where that is known to work."`
 }
 
-func (a waitArguments) refs() []string {
-	return strings.Fields(strings.ReplaceAll(a.Job, ",", " "))
-}
+func (a waitArguments) refs() []string { return splitList(a.Job) }
+
+// splitList splits an argument whose items are separated by commas or spaces.
+func splitList(text string) []string { return strings.Fields(strings.ReplaceAll(text, ",", " ")) }
 
 func (c *call) timeout(a waitArguments) (time.Duration, error) {
 	switch {
@@ -48,7 +49,7 @@ func (c *call) timeout(a waitArguments) (time.Duration, error) {
 
 func (c *call) watch(j api.Job) { c.progress <- progressLine(j) }
 
-// waitForAny is the brief set's wait, which returns one job even of a batch.
+// waitForAny is job_wait of the brief set. It returns a single job, even when it waits for a batch.
 func (c *call) waitForAny(ctx context.Context, a waitArguments) (reply, error) {
 	timeout, err := c.timeout(a)
 	if err != nil {
@@ -62,7 +63,8 @@ func (c *call) waitForAny(ctx context.Context, a waitArguments) (reply, error) {
 	if b.State.Active() {
 		b.Next.Arguments.Job = job.ID(strings.Join(a.refs(), ","))
 	} else if len(first.Others) > 0 {
-		b.Others, b.Next = api.Commas(first.Others), cmp.Or(b.Next, api.WaitFor(first.Others...))
+		b.Others = api.Commas(first.Others)
+		b.Next = cmp.Or(b.Next, api.WaitFor(first.Others...))
 	}
 	return briefReply(b, first.Job), nil
 }
@@ -75,7 +77,8 @@ func (c *call) waitForJob(ctx context.Context, a waitArguments) (reply, error) {
 	var first service.Arrival
 	switch refs := a.refs(); {
 	case len(refs) > 1:
-		if first, err = c.service.WaitAny(ctx, refs, timeout, c.watch); first.Job.State.Active() {
+		first, err = c.service.WaitAny(ctx, refs, timeout, c.watch)
+		if first.Job.State.Active() {
 			first.Job.Next.Arguments.Job = job.ID(strings.Join(refs, ","))
 		}
 	case service.IsBatch(refs[0]):
@@ -91,7 +94,8 @@ func (c *call) waitForJob(ctx context.Context, a waitArguments) (reply, error) {
 }
 
 func waitNote(what, id string) string {
-	return fmt.Sprintf("The %s goes on. Call job_wait again, or run `remit wait %s` in a background shell: it exits when the %[1]s needs you or ends.", what, id)
+	return fmt.Sprintf("The %s goes on. Call job_wait again, or run `remit wait %s` in a background shell: "+
+		"it exits when the %[1]s needs you or ends.", what, id)
 }
 
 func progressLine(j api.Job) string {
