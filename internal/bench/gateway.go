@@ -48,7 +48,8 @@ func (b *bench) gateway() error {
 		firstByte = span(time.Since(began))
 		var got int64
 		for n := int64(1); n > 0; got += n {
-			if n, _ = io.CopyN(io.Discard, res.Body, small/4); size > 0 {
+			n, _ = io.CopyN(io.Discard, res.Body, small/4)
+			if size > 0 {
 				heap = max(heap, liveHeap())
 			}
 		}

@@ -120,11 +120,16 @@ func (f *fixture) seed(jobs int) {
 	}
 	f.err = errors.Join(db.Update(ctx, func(tx *store.Tx) error {
 		j, err := tx.Job(ctx, original.ID)
-		for i := 1; i < jobs && err == nil; i++ {
-			j.ID = job.ID(host.NewID())
-			err = errors.Join(tx.SaveJob(ctx, j), tx.AddBrief(ctx, j, job.Brief{Task: instantTask}))
+		if err != nil {
+			return err
 		}
-		return err
+		for range jobs - 1 {
+			j.ID = job.ID(host.NewID())
+			if err := errors.Join(tx.SaveJob(ctx, j), tx.AddBrief(ctx, j, job.Brief{Task: instantTask})); err != nil {
+				return err
+			}
+		}
+		return nil
 	}), db.Close())
 }
 

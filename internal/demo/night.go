@@ -16,7 +16,8 @@ import (
 // A nightTask is a task of the night's batch, with what its scripted builder makes of it.
 type nightTask struct {
 	id, text, after string
-	// limited has the provider refuse its first request, and question is what it asks first.
+	// limited makes the provider refuse the task's first request. question, if set, is what the builder asks
+	// first.
 	limited  bool
 	question string
 	// work is a command, which is run again after a conflict. delivery has the fields of the reply.

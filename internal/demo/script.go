@@ -15,7 +15,7 @@ var unknown = scripted.Say("This model only knows the demo.")
 
 func isReview(req scripted.Request) bool { return strings.Contains(req.Prompt, "You are the reviewer") }
 
-// block ends the turn that req belongs to.
+// block returns the reply that ends req's turn: a remit-FENCE block with the given JSON fields.
 func block(req scripted.Request, fence, fields string) scripted.Reply {
 	ids := header.FindStringSubmatch(req.Prompt)
 	if ids == nil {

@@ -8,10 +8,16 @@ import (
 	"remit/internal/job"
 )
 
-// TaskLabel names a job, and before that its task if it is of a batch.
-func TaskLabel(id job.ID, task *string) string { return jobName(id, task) }
+// TaskLabel names a job by its id. A job of a batch is named by its task too.
+func TaskLabel(id job.ID, task *string) string {
+	if task == nil {
+		return "job " + string(id)
+	}
+	return fmt.Sprintf("task %s, job %s", Plain(*task), id)
+}
 
-// Skips says below a heading which tasks a command has passed over, and why. Without any it is empty.
+// Skips lists the tasks that a command has skipped, with their reasons, below a heading. It returns nil if
+// there are none.
 func Skips(width int, heading string, skips []api.Skip) []string {
 	if len(skips) == 0 {
 		return nil
@@ -33,7 +39,9 @@ func StatTotal(stats []api.Stat) string {
 	files := map[change.Path]bool{}
 	for _, stat := range stats {
 		for _, f := range stat.Files {
-			added, removed, files[f.Path] = added+f.Added, removed+f.Removed, true
+			added += f.Added
+			removed += f.Removed
+			files[f.Path] = true
 		}
 	}
 	where := fmt.Sprintf("in %s, by %s", Count(len(files), "file"), Count(len(stats), "task"))

@@ -12,15 +12,15 @@ import (
 	"remit/internal/lists"
 )
 
-// A GroupedRow is a line of [GroupedJobs]: that of a job, or if Job is empty the heading of Batch.
+// A GroupedRow is a line of [GroupedJobs]. It shows Job, or the heading of Batch if Job is empty.
 type GroupedRow struct {
 	Text  string
 	Job   job.ID
 	Batch job.BatchID
 }
 
-// GroupByBatch reorders jobs, which are newest first, so that those of a batch
-// stand together where its newest did, in the order of its file and parents first.
+// GroupByBatch reorders jobs, given newest first, so that each batch's jobs stand together in the place of its
+// newest job. Within a batch they follow the order of its file, with parents first.
 func GroupByBatch(jobs []api.Job) []api.Job {
 	batches := map[job.BatchID][]api.Job{}
 	for _, j := range slices.Backward(jobs) {
@@ -76,8 +76,8 @@ func GroupedJobs(width int, jobs []api.Job) (header string, rows []GroupedRow) {
 	return table[0], rows
 }
 
-// groupHeading says how the jobs of a batch stand, and what they have cost. One that a
-// rebase has superseded counts only for the cost. Where room is short, the counts give way.
+// groupHeading counts a batch's jobs by state, and gives their cost. A superseded job adds only to the cost.
+// If the line is too long, the counts are cut.
 func groupHeading(width int, jobs []api.Job) string {
 	var usd *float64
 	states := map[job.State]int{}

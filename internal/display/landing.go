@@ -6,7 +6,6 @@ import (
 
 	"remit/internal/api"
 	"remit/internal/change"
-	"remit/internal/job"
 	"remit/internal/lists"
 )
 
@@ -32,7 +31,7 @@ func Landing(width int, l api.Landing) []string {
 		s.row("Onto", l.Onto)
 	}
 	s.row("Commits", lists.Map(l.Landed, func(c api.Landed) string {
-		line := fmt.Sprintf("%.10s %s %s", c.Commit, Plain(c.Subject), Faint.Render("("+jobName(c.Job, c.TaskID)+")"))
+		line := fmt.Sprintf("%.10s %s %s", c.Commit, Plain(c.Subject), Faint.Render("("+TaskLabel(c.Job, c.TaskID)+")"))
 		if c.Already {
 			line += " was there already"
 		}
@@ -41,10 +40,11 @@ func Landing(width int, l api.Landing) []string {
 	s.row("Checks", Some(l.Checks, MostListed, check)...)
 	shown := map[string]bool{} // Many jobs may be left for one failure.
 	s.row("Left", lists.Map(l.Left, func(left api.Left) string {
-		lines := []string{fmt.Sprintf("%s %s: %s", Bad.Render(string(left.Reason)), jobName(left.Job, left.TaskID), Plain(left.Detail))}
+		lines := []string{fmt.Sprintf("%s %s: %s", Bad.Render(string(left.Reason)), TaskLabel(left.Job, left.TaskID), Plain(left.Detail))}
 		for _, c := range left.Checks {
 			if key := c.Name + string(c.Tree); !shown[key] {
-				shown[key], lines = true, append(lines, "  "+strings.ReplaceAll(check(c), "\n", "\n  "))
+				shown[key] = true
+				lines = append(lines, "  "+strings.ReplaceAll(check(c), "\n", "\n  "))
 			}
 		}
 		return strings.Join(lines, "\n")
@@ -53,14 +53,7 @@ func Landing(width int, l api.Landing) []string {
 	return s.lines
 }
 
-func jobName(id job.ID, task *string) string {
-	if task == nil {
-		return "job " + string(id)
-	}
-	return fmt.Sprintf("task %s, job %s", Plain(*task), id)
-}
-
-// Moved says what has become of a change's base.
+// Moved says how a change relates to a work tree that is no longer its base.
 func Moved(m api.Move) string {
 	const moved = "the work tree is no longer its base, "
 	switch {

@@ -1,5 +1,5 @@
-// Package display words and lays out jobs for a person at a terminal. It does
-// no I/O. Its results may hold styles, but no escape sequence of a worker's.
+// Package display formats jobs for a person at a terminal. It does no I/O. Its results may hold styles, but
+// never an escape sequence from a worker.
 package display
 
 import (
@@ -37,7 +37,8 @@ func Row(width int, label string, texts ...string) []string {
 	var out []string
 	indent := LabelWidth
 	if width > 0 && width < LabelWidth+legible {
-		out, label, indent = []string{Faint.Render(label)}, "", 1
+		out = []string{Faint.Render(label)}
+		label, indent = "", 1
 	}
 	for _, text := range texts {
 		for _, line := range Wrap(width-indent, text) {
@@ -64,7 +65,8 @@ func Wrap(width int, text string) []string {
 			indent, rest = indent+bullet, item
 		}
 		for piece := range strings.SplitSeq(ansi.Wrap(rest, width-len(indent), ""), "\n") {
-			out, indent = append(out, indent+piece), strings.Repeat(" ", len(indent))
+			out = append(out, indent+piece)
+			indent = strings.Repeat(" ", len(indent))
 		}
 	}
 	return out
@@ -81,7 +83,7 @@ func Fit(width int, line string) string {
 	return ansi.Truncate(line, width, "…")
 }
 
-// expendable lists the columns that a narrow table does without, in that order.
+// expendable lists the columns that a narrow table drops, in the order in which it drops them.
 var expendable = []string{"ROUND", "VERSION", "AGE", "COST"}
 
 // Table aligns rows under a header, each on a line of at most width columns
@@ -100,7 +102,8 @@ func Table(width int, header []string, rows [][]string) []string {
 	}
 	for _, title := range expendable {
 		if i := slices.Index(header[:last], title); i >= 0 && width > 0 && room < legible {
-			room, widths[i] = room+widths[i], 0
+			room += widths[i]
+			widths[i] = 0
 		}
 	}
 	return lists.Map(rows, func(row []string) string {
@@ -134,7 +137,8 @@ func jobTable(width int, jobs []api.Job, name func(i int) string) []string {
 		}
 		title = warningTag(width, j) + title
 		if waitsOutLimit(j) {
-			style, title = Caution, resumeTag(j)+title
+			style = Caution
+			title = resumeTag(j) + title
 			if narrow {
 				status = string(job.RateLimited) // "queued" would promise a start at any moment.
 			}

@@ -16,7 +16,8 @@ func TaskNames(jobs []api.Job) string {
 	return lists.Brief(lists.Map(jobs, func(j api.Job) string { return *j.TaskID }))
 }
 
-// Night returns what the owner of a batch can do, each thing with its command, and then its timeline and cost.
+// Night returns the overview of a batch: each thing that its owner can do, with the command, and then the
+// timeline and the cost.
 func Night(width int, n history.Night) []string {
 	s := &sheet{width: width}
 	s.lines = Wrap(width, fmt.Sprintf("Batch %s, with %s: %s", Strong.Render(string(n.ID)), Count(len(n.Jobs), "task"), n.Headline()))
@@ -53,7 +54,7 @@ func Night(width int, n history.Night) []string {
 	}
 	s.lines = slices.Concat(s.lines, []string{""}, Timeline(width, n.Timeline), []string{""})
 	s.row("Used", BatchUsed(n.Batch))
-	s.split(n.Usage)
+	s.usageRows(n.Usage)
 	return s.lines
 }
 
@@ -81,7 +82,7 @@ func (s *sheet) assumed(jobs []api.Job) {
 	s.row("Assumed", Some(all, MostListed, func(text string) string { return bullet + passage(text) })...)
 }
 
-// passage is [Plain] for a text that remit show JOB has in full.
+// passage is [Plain], cut to a few lines. It is for texts that remit show JOB prints in full.
 func passage(text string) string {
 	const most = 400
 	return Fit(most, strings.TrimSpace(Plain(text)))

@@ -81,7 +81,7 @@ func Sheet(width int, j api.Job) []string {
 	s.lines = append(s.lines, Warnings(width, j)...)
 	if j.Sandbox != nil {
 		s.row("Used", fmt.Sprintf("%s · %s · %s", Count(j.Round, "round"), Count(j.Usage.Turns, "turn"), Used(j.Usage)))
-		s.split(j.Usage)
+		s.usageRows(j.Usage)
 		s.row("Worker", worker(j))
 	}
 	if n := len(j.Machines); n > 0 {
@@ -115,7 +115,8 @@ func (s *sheet) evidence(j api.Job) {
 	}
 	s.row("Waived", Waivers(j)...)
 	if !j.State.Active() && j.State != job.NeedsInput {
-		s.row("Unmet", Some(j.Obstacles, MostListed, func(o api.Obstacle) string { return Bad.Render(string(o.Gate)) + " " + Plain(o.Why) })...)
+		obstacle := func(o api.Obstacle) string { return Bad.Render(string(o.Gate)) + " " + Plain(o.Why) }
+		s.row("Unmet", Some(j.Obstacles, MostListed, obstacle)...)
 	}
 }
 
@@ -199,7 +200,8 @@ func Stat(stat api.Stat) []string {
 	}
 	width := max(3, len(strconv.Itoa(max(added, removed)))+1)
 	counts := func(added, removed int) string {
-		return Good.Render(fmt.Sprintf("%*s", width, fmt.Sprint("+", added))) + " " + Bad.Render(fmt.Sprintf("%*s", width, fmt.Sprint("-", removed)))
+		return Good.Render(fmt.Sprintf("%*s", width, fmt.Sprint("+", added))) + " " +
+			Bad.Render(fmt.Sprintf("%*s", width, fmt.Sprint("-", removed)))
 	}
 	var out []string
 	for _, f := range stat.Files {

@@ -26,7 +26,7 @@ func Counts(t *api.Tests) string {
 	return strings.Join(parts, ", ")
 }
 
-// A TestList is the first names of the tests that have something in common.
+// A TestList names the first few of Total tests with the same outcome.
 type TestList struct {
 	Label string
 	Names []string

@@ -23,20 +23,23 @@ var marks = map[history.Activity]struct {
 	history.Reviewing: {"░", lipgloss.NewStyle().Foreground(lipgloss.Magenta)},
 }
 
-// Timeline draws a bar for each task. If they are many, it draws for each activity how many tasks were at it.
+// Timeline draws a bar for each task. For more than [MostListed] tasks it draws a row for each activity
+// instead, which shows how many tasks were at it.
 func Timeline(width int, t history.Timeline) []string {
 	const widest, longestName = 100, 20
 	labels := LabelWidth
 	many := len(t.Tracks) > MostListed
-	for i := 0; i < len(t.Tracks) && !many; i++ {
-		labels = max(labels, min(longestName, ansi.StringWidth(Plain(*t.Tracks[i].TaskID)))+1)
+	if !many {
+		for _, track := range t.Tracks {
+			labels = max(labels, min(longestName, ansi.StringWidth(Plain(*track.TaskID)))+1)
+		}
 	}
 	c := chart{Timeline: t, labels: labels, cells: max(10, min(cmp.Or(width, 80), widest)-labels)}
 	from, to := t.Clock(t.From), t.Clock(t.To)
 	axis := from + " " + strings.Repeat("─", max(0, c.cells-len(from)-len(to)-2)) + " " + to
 	out := []string{Fit(width, Faint.Render(c.label("Timeline")+axis))}
 	if many {
-		return append(out, c.crowds()...)
+		return append(out, c.activityRows()...)
 	}
 	for _, track := range t.Tracks {
 		out = append(out, strings.TrimRight(c.label(Plain(*track.TaskID))+c.bar(track), " "))
@@ -74,7 +77,8 @@ func (c chart) within(cell int, track history.Track, a history.Activity) (total 
 	return total
 }
 
-// bar marks each cell with what took most of it. Work goes before waiting, or a short job in a long night would not show.
+// bar marks each cell with the activity that took most of its time. Work takes precedence over waiting, or a
+// short job in a long night would not show.
 func (c chart) bar(track history.Track) string {
 	var bar strings.Builder
 	for cell := range c.cells {
@@ -94,8 +98,8 @@ func (c chart) bar(track history.Track) string {
 	return bar.String()
 }
 
-// crowds returns a row for each activity that occurs, scaled to its own peak.
-func (c chart) crowds() (rows []string) {
+// activityRows returns a row for each activity that occurs, scaled to its own peak.
+func (c chart) activityRows() (rows []string) {
 	levels := []rune(" ▁▂▃▄▅▆▇")
 	for _, a := range history.Activities() {
 		spent, peak := make([]time.Duration, c.cells), time.Duration(0)

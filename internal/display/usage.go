@@ -23,8 +23,8 @@ func BatchUsed(b api.Batch) string {
 	return fmt.Sprintf("%s of a budget of %s", Used(b.Usage), cost(b.BudgetUSD, ""))
 }
 
-// split adds the rows that say what the tokens and the money went on, and how long a provider was waited for.
-func (s *sheet) split(u api.Usage) {
+// usageRows adds the rows that say what the tokens and the money went on, and how long a provider was waited for.
+func (s *sheet) usageRows(u api.Usage) {
 	if u.Input != nil && u.Tokens > 0 {
 		s.row("Tokens", fmt.Sprintf("%s input · %s output · %s cache read · %s cache write",
 			humanize.Comma(*u.Input), humanize.Comma(*u.Output), humanize.Comma(*u.CacheRead), humanize.Comma(*u.CacheWrite)))

@@ -2,7 +2,8 @@ package doctor
 
 import "remit/internal/connect"
 
-// clients checks each one that is connected to the repository. It only warns, since jobs run without them.
+// clients checks each client that is connected to the repository. It only warns, since jobs run without
+// clients.
 func (e *exam) clients() {
 	variables := connect.FindVariables(e.machine, e.source.Root)
 	for _, client := range connect.Clients {

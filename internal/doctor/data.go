@@ -28,7 +28,7 @@ func (e *exam) database(ctx context.Context) (sound bool) {
 	return err == nil
 }
 
-// stores checks and mends the object store of this repository, or outside one all of them.
+// stores checks and mends this repository's object store. Outside a repository it does so for all stores.
 func (e *exam) stores(ctx context.Context) {
 	jobsOf := map[string][]*job.Job{e.source.Root: nil}
 	for _, j := range e.jobs {

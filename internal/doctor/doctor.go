@@ -66,9 +66,9 @@ type exam struct {
 	checks  []api.Diagnosis
 
 	user config.User
-	// worker has as much as could be found, and staff the models that it would call.
-	worker opencode.Worker
-	staff  []job.Model
+	// worker is filled in as far as the checks got. usedModels lists the models that it would call.
+	worker     opencode.Worker
+	usedModels []job.Model
 	// jobs are those of every repository.
 	jobs []*job.Job
 	// source is zero outside a repository.
@@ -88,7 +88,7 @@ func (e *exam) problem(name string, status api.Health, err error) {
 	e.advise(name, status, f.Message, f.Hint)
 }
 
-// either records err if there is one, and else what was found.
+// either records err with the given status, or found as a success if err is nil.
 func (e *exam) either(name string, status api.Health, err error, found string) {
 	if err != nil {
 		e.problem(name, status, err)

@@ -18,7 +18,8 @@ import (
 func (e *exam) loginShell(ctx context.Context) {
 	shell, err := e.machine.AskLogin(ctx)
 	if err != nil {
-		e.advise("shell", Warn, err.Error(), "see that SHELL names your shell and that its start-up files wait for nothing, or set PATH in your MCP client's config")
+		e.advise("shell", Warn, err.Error(),
+			"see that SHELL names your shell and that its start-up files wait for nothing, or set PATH in your MCP client's config")
 		return
 	}
 	e.ok("shell", "%s adds its PATH and git identity to those that Remit is started with", shell)
@@ -100,11 +101,11 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// localChecks are about what a machine of the fleet brings along itself.
+// localChecks are the checks that do not matter to jobs on the fleet, whose machines have their own tools.
 var localChecks = []string{"opencode", "ponytail", "model", "login", "network", "sandbox", "rg", "programs"}
 
-// fleet looks for the fleet, if the user has one. What only the other venue
-// than the user's default lacks is no failure.
+// fleet checks the fleet, if the user has one. Only a problem where jobs run by default is a failure: if that
+// is the fleet, failed local checks become warnings.
 func (e *exam) fleet(ctx context.Context) {
 	status := Warn
 	if e.user.On == contract.Fleet {

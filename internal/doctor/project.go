@@ -55,7 +55,7 @@ func (e *exam) project(ctx context.Context) bool {
 	return true
 }
 
-// programs looks for what the recipe and the checks call, where they would.
+// programs checks that the sandbox can find the programs that the recipe and the checks call.
 func (e *exam) programs(ctx context.Context) {
 	if e.level == "" {
 		e.skip("programs", "sandbox")
@@ -90,7 +90,7 @@ func inWorkspace(program string) bool {
 	return strings.Contains(program, "/") && !filepath.IsAbs(program)
 }
 
-// unreachable reports on a program that the sandbox does not find beside an empty workspace.
+// unreachable explains why the sandbox, given an empty workspace, does not find program.
 func (e *exam) unreachable(ctx context.Context, program string) {
 	path, err := exec.LookPath(program)
 	if errors.Is(err, exec.ErrDot) {
@@ -105,10 +105,12 @@ func (e *exam) unreachable(ctx context.Context, program string) {
 		path, err = filepath.EvalSymlinks(path)
 	}
 	if err != nil {
-		e.advise("programs", Fail, program+" is not on PATH, nor on that of your login shell", "install it, or correct the command in "+config.ProjectFile)
+		e.advise("programs", Fail, program+" is not on PATH, nor on that of your login shell",
+			"install it, or correct the command in "+config.ProjectFile)
 		return
 	}
-	fix := fmt.Sprintf("add %s to read in a profile of %s, and name that profile in %s", filepath.Dir(path), e.machine.Dirs.Config, config.ProjectFile)
+	fix := fmt.Sprintf("add %s to read in a profile of %s, and name that profile in %s",
+		filepath.Dir(path), e.machine.Dirs.Config, config.ProjectFile)
 	if strings.HasPrefix(path, e.source.Root+"/") {
 		fix = "call it by its path from the repository's root, and have [setup] install it if git ignores it"
 	}
@@ -127,7 +129,8 @@ func (e *exam) inRepository(ctx context.Context, program change.Path) {
 	}
 }
 
-// try runs the recipe and the checks, which takes a usable project.
+// try runs the recipe and the checks, and records how they ended. usable says whether there is a repository
+// with a valid policy.
 func (e *exam) try(ctx context.Context, usable bool) {
 	if !usable || e.level == "" {
 		e.advise("setup", Fail, "not tried: that takes a repository, its policy and the sandbox", "mend what is reported above")
@@ -154,7 +157,7 @@ func (e *exam) try(ctx context.Context, usable bool) {
 	}
 }
 
-// services reports on those that were started, given how the trial ended.
+// services reports on each service that the trial started. err is the trial's error.
 func (e *exam) services(err error) {
 	failure, failed := errors.AsType[*runner.SetupError](err)
 	if err != nil && (!failed || failure.Result.Name == contract.RecipeLabel) {

@@ -37,7 +37,7 @@ func (e *exam) sandbox(ctx context.Context) {
 	}
 }
 
-// network makes a private one, if the policy asks for that.
+// network checks that a private network can be made, if the policy asks for one.
 func (e *exam) network(ctx context.Context) {
 	switch policy := e.policy.Network; {
 	case !policy.Private:
@@ -71,7 +71,8 @@ func findSandboxSupport() sandboxSupport {
 	return sandboxSupport{runtime.GOOS, err == nil, strings.TrimSpace(string(restricted)) == "1"}
 }
 
-// loadProfile has AppArmor allow /usr/bin/bwrap its namespaces, with the profile that Ubuntu ships unloaded.
+// loadProfile is the command that lets /usr/bin/bwrap make namespaces under AppArmor. It loads a profile that
+// Ubuntu ships but does not enable.
 const loadProfile = "sudo apt install bubblewrap apparmor-profiles && " +
 	"sudo install -m 644 /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/ && " +
 	"sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict"

@@ -23,7 +23,8 @@ func (e *exam) tools(ctx context.Context) {
 	e.worker.Tools = tools
 	switch {
 	case err == nil:
-		if found := tools.Version + " at " + tools.Executable; tools.Version == opencode.Version || tools.Version == opencode.Version2 {
+		found := tools.Version + " at " + tools.Executable
+		if tools.Version == opencode.Version || tools.Version == opencode.Version2 {
 			e.ok("opencode", "%s", found)
 		} else {
 			e.advise("opencode", Warn, found+"; Remit is tested with "+opencode.Version+" and "+opencode.Version2,
@@ -44,7 +45,8 @@ func (e *exam) tools(ctx context.Context) {
 
 func (e *exam) findTools(ctx context.Context) (opencode.Tools, error) {
 	locator := e.machine.Locator(e.user)
-	// Find notes the version in the cache, which is no reason to create one.
+	// Find records the version in the cache. Use a temporary one, so that doctor does not create the real
+	// cache.
 	if !exists(locator.Cache) {
 		dir, err := os.MkdirTemp("", "remit-probe-")
 		if err != nil {
@@ -64,7 +66,7 @@ func (e *exam) models(ctx context.Context) {
 		e.skip("login", "model")
 		return
 	}
-	e.staff = slices.Compact([]job.Model{chosen.Model, chosen.ReviewModel})
+	e.usedModels = slices.Compact([]job.Model{chosen.Model, chosen.ReviewModel})
 	found := string(chosen.Model)
 	if variant := cmp.Or(chosen.Variant, e.worker.Account.VariantOf(chosen.Model)); variant != "" {
 		found += " (" + string(variant) + ")"
@@ -72,9 +74,9 @@ func (e *exam) models(ctx context.Context) {
 	if chosen.ReviewModel != chosen.Model {
 		found += ", reviewed by " + string(chosen.ReviewModel)
 	}
-	unpriced := lists.Filter(e.staff, func(m job.Model) bool { return !e.worker.Priced(m) })
+	unpriced := lists.Filter(e.usedModels, func(m job.Model) bool { return !e.worker.Priced(m) })
 	lacking := cmp.Or(e.worker.CheckVariant(chosen.Model, chosen.Variant), e.worker.CheckVariant(chosen.ReviewModel, chosen.ReviewVariant))
-	switch err := cmp.Or(lists.Map(e.staff, e.worker.CheckModel)...); {
+	switch err := cmp.Or(lists.Map(e.usedModels, e.worker.CheckModel)...); {
 	case err != nil:
 		e.problem("model", Fail, err)
 	case lacking != nil:
@@ -103,11 +105,11 @@ func (e *exam) chooseModels(ctx context.Context) (job.Worker, error) {
 }
 
 func (e *exam) logins(ctx context.Context) {
-	// A route may ask its provider about the model, which is no part of finding a login.
+	// A route may ask its provider about the model. A cancelled context keeps this check offline.
 	offline, cancel := context.WithCancel(ctx)
 	cancel()
 	var providers, handedOver []string
-	for _, m := range e.staff {
+	for _, m := range e.usedModels {
 		var route *opencode.Route
 		if e.user.Gateway {
 			route = e.worker.Route(offline, m)
@@ -128,15 +130,15 @@ func (e *exam) logins(ctx context.Context) {
 	e.ok("login", "found for %s, and not tried; %s", strings.Join(providers, " and "), custody)
 }
 
-// settings checks the repository's own for OpenCode, and names those that jobs do without.
+// settings checks the repository's OpenCode settings, and names the settings that jobs ignore.
 func (e *exam) settings() {
 	project, err := opencode.ReadProjectIn(e.source.Root)
-	for _, m := range e.staff {
+	for _, m := range e.usedModels {
 		err = cmp.Or(err, e.worker.Admits(project, m))
 	}
 	leftOut := e.worker.Account.LeftOut(project)
-	if len(e.staff) > 0 {
-		leftOut = append(leftOut, project.LeftOut(e.staff[0])...)
+	if len(e.usedModels) > 0 {
+		leftOut = append(leftOut, project.LeftOut(e.usedModels[0])...)
 	}
 	switch {
 	case err != nil:

@@ -4,25 +4,19 @@ package history
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"remit/internal/api"
 	"remit/internal/change"
 	"remit/internal/evidence"
 	"remit/internal/host"
 	"remit/internal/job"
-	"remit/internal/ledger"
-	"remit/internal/lists"
 	"remit/internal/redact"
 	"remit/internal/review"
 	"remit/internal/sandbox"
-	"remit/internal/store"
 	"remit/internal/workspace"
 )
 
@@ -36,13 +30,13 @@ type History struct {
 	// ContractVersion and ContractHash identify what the job was last bound to.
 	ContractVersion int
 	ContractHash    string
-	// Standing is the state with its reason.
+	// Standing is the job's state, with its reason.
 	Standing string
-	// Commit is the commit that the base was taken at, if there was one.
-	// Uncommitted lists the paths at which the base held the owner's work besides.
+	// Commit is the commit that the base was taken at, if there was one. Uncommitted lists the paths at which
+	// the base also held uncommitted work.
 	Commit      string
 	Uncommitted []change.Path
-	// Message is the one for its commit.
+	// Message is the commit message for the change.
 	Message  change.Message
 	Rounds   []Round
 	Findings []Finding
@@ -74,7 +68,7 @@ type CodeLine struct {
 	Text   string
 }
 
-// Of returns the history of j, which users see as v, from its audit events.
+// Of builds the history of j from its audit events. v is the public view of j.
 func Of(ctx context.Context, h *host.Host, home string, j *job.Job, v api.Job, audit api.Audit) (History, error) {
 	brief, err := h.Store.Brief(ctx, j.ID)
 	if err != nil {
@@ -88,7 +82,8 @@ func Of(ctx context.Context, h *host.Host, home string, j *job.Job, v api.Job, a
 		Rounds: rounds(j, audit.Events, h.Ledger(j.ID)), Findings: findings(ctx, h, j, v.Review, redactor),
 		Models: map[job.Agent][]job.Model{}, redactor: redactor, places: places(h, j.Repo, home),
 	}
-	history.Message, history.Uncommitted = j.Message(), h.Uncommitted(ctx, j)
+	history.Message = j.Message()
+	history.Uncommitted = h.Uncommitted(ctx, j)
 	// A successor's change is also the work of those before it.
 	for {
 		history.credit(j)
@@ -101,6 +96,7 @@ func Of(ctx context.Context, h *host.Host, home string, j *job.Job, v api.Job, a
 	}
 }
 
+// credit adds the models and the instructions that j's turns have used.
 func (h *History) credit(j *job.Job) {
 	for _, turn := range j.Turns {
 		if used := h.Models[turn.Agent]; !slices.Contains(used, turn.Model) {
@@ -132,7 +128,7 @@ func findings(ctx context.Context, h *host.Host, j *job.Job, r *api.Review, reda
 		}
 	}
 	const largest = 4 << 20
-	// The paths are a reviewer's word. A finding is worth showing without its code.
+	// A reviewer chose these paths, so they may not exist. A finding is worth showing without its code.
 	_ = h.Project(j.Repo).ReadFiles(ctx, maps.Keys(inFile), largest, func(file workspace.FileAt, data []byte) {
 		lines := maskedLines(data, redactor)
 		for _, f := range inFile[file] {
@@ -142,13 +138,13 @@ func findings(ctx context.Context, h *host.Host, j *job.Job, r *api.Review, reda
 	return all
 }
 
-// maskedLines returns the lines of a text file without its credentials, unless
-// that would renumber them.
+// maskedLines returns the lines of a file with its credentials masked. It returns nil if the file is binary,
+// or if masking would change the line numbers.
 func maskedLines(file []byte, redactor redact.Redactor) []string {
 	if bytes.IndexByte(file, 0) >= 0 {
 		return nil
 	}
-	// The whole file, since a private key may begin above an excerpt.
+	// Mask the whole file, since a private key may begin above an excerpt.
 	masked := redactor.String(string(file))
 	if strings.Count(masked, "\n") != bytes.Count(file, []byte("\n")) {
 		return nil
@@ -169,7 +165,7 @@ func excerpt(lines []string, line int) []CodeLine {
 	return code
 }
 
-// A place is a directory of this machine, with what stands for it elsewhere.
+// A place is a directory of this machine, with the name that replaces it in a report.
 type place struct {
 	// path matches the directory, and in its groups any name that touches it.
 	path *regexp.Regexp
@@ -213,105 +209,4 @@ func (h History) Public(text string) string {
 		text = p.hide(text)
 	}
 	return text
-}
-
-// A Round is what happened in one round of a job.
-type Round struct {
-	Number int
-	// Tree is the round's last snapshot, if it has one.
-	Tree change.Tree
-	// Stretches is its running time, in order. Waiting does not count.
-	Stretches []Stretch
-	CostUSD   *float64
-	Messages  []Message
-	// Summary is the builder's own account.
-	Summary string
-	// Checks are the results on Tree.
-	Checks   map[string]evidence.CheckStatus
-	Verdicts []Verdict
-}
-
-// A Message is a requester's answer to Question or, without one, a request to revise.
-type Message struct{ Question, Text string }
-
-// A Verdict is one review. A joint one has no decision on a single job.
-type Verdict struct {
-	Source   review.Source
-	Decision review.Decision
-	Summary  string
-	Raised   []review.FindingID
-}
-
-// A Stretch is time that a job spent in one phase.
-type Stretch struct {
-	Phase job.Phase
-	Time  time.Duration
-}
-
-// Time returns the round's running time.
-func (r Round) Time() (total time.Duration) {
-	for _, s := range r.Stretches {
-		total += s.Time
-	}
-	return total
-}
-
-func (r *Round) spend(phase job.Phase, d time.Duration) {
-	if n := len(r.Stretches); n == 0 || phase != "" && r.Stretches[n-1].Phase != phase {
-		r.Stretches = append(r.Stretches, Stretch{Phase: phase})
-	}
-	r.Stretches[len(r.Stretches)-1].Time += max(0, d)
-}
-
-// rounds retells j from its audit events. A job that never ran has no rounds.
-func rounds(j *job.Job, events []api.Event, record ledger.Ledger) []Round {
-	all := make([]Round, max(1, j.Round.Number))
-	// A broken chain may name any round.
-	round := func(n int) *Round { return &all[min(max(n, 1), len(all))-1] }
-	for _, s := range spans(j, events, time.Now()) {
-		if s.Activity.Works() {
-			round(s.round).spend(job.Phase(s.Activity), s.Time())
-		}
-	}
-	// A successor's first rounds were another job's.
-	first := slices.IndexFunc(all, func(r Round) bool { return len(r.Stretches) > 0 })
-	if first < 0 {
-		return nil
-	}
-	for _, e := range events {
-		switch r := round(e.Detail.Round); {
-		case (e.Kind == store.JobSnapshot || e.Kind == store.JobEdited) && e.Detail.Tree != r.Tree:
-			r.Tree, r.Checks = e.Detail.Tree, nil
-		case e.Kind == store.JobChecked && e.Detail.Trial == evidence.OnSnapshot:
-			r.Checks = e.Detail.Checks
-		}
-	}
-	for _, turn := range j.Turns {
-		if r := round(turn.Round); r.CostUSD != nil {
-			*r.CostUSD += turn.CostUSD
-		} else if j.Usage.Priced {
-			r.CostUSD = &turn.CostUSD
-		}
-	}
-	for _, m := range j.Messages {
-		round(m.Round).Messages = append(round(m.Round).Messages, Message{m.Question, m.Text})
-	}
-	for _, v := range evidence.Each[evidence.Verdict](j.Facts) {
-		raised := lists.Map(v.Findings, func(f review.Finding) review.FindingID { return f.ID })
-		round(v.Round).Verdicts = append(round(v.Round).Verdicts, Verdict{v.Source, v.Decision, v.Summary, raised})
-	}
-	for i := range all {
-		all[i].Number, all[i].Summary = i+1, builderSummary(record, i+1)
-	}
-	return all[first:]
-}
-
-// builderSummary returns the summary of a round's last delivery, if the ledger has one.
-func builderSummary(record ledger.Ledger, round int) string {
-	var delivery job.Delivery
-	text, err := os.ReadFile(record.Path(round, ledger.CoderResponse))
-	if err != nil || json.Unmarshal(text, &delivery) != nil {
-		return ""
-	}
-	return delivery.Summary
 }

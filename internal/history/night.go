@@ -15,8 +15,8 @@ import (
 	"remit/internal/lists"
 )
 
-// A Night is a batch as its owner finds it. Each task is in exactly one of
-// Landings, Branches, Chores, Active and Finished.
+// A Night is a batch, with its tasks sorted by what the owner can do. Each task is in exactly one of Landings,
+// Branches, Chores, Active and Finished.
 type Night struct {
 	api.Batch
 	Landings []Landing
@@ -80,7 +80,8 @@ func NightOf(b api.Batch, remote func(repo string) string) Night {
 			n.addLanded(j, remote)
 		case cause >= 0 && (j.State == job.Queued || j.State == job.Ready || hasReason(j, job.DependencyFailed)):
 			i := chores[j.DependsOn[cause]]
-			chores[j.ID], n.Chores[i].Held = i, append(n.Chores[i].Held, j)
+			chores[j.ID] = i
+			n.Chores[i].Held = append(n.Chores[i].Held, j)
 		case j.State.Active():
 			n.Active = append(n.Active, j)
 		case j.Next == nil:
@@ -105,7 +106,7 @@ func NightOf(b api.Batch, remote func(repo string) string) Night {
 
 func hasReason(j api.Job, r job.Reason) bool { return j.Reason != nil && *j.Reason == r }
 
-// landingMeets reports whether remit land sees to a gate by itself.
+// landingMeets reports whether remit land can meet g by itself.
 func landingMeets(g evidence.Gate) bool {
 	return g == evidence.ParentUnaccepted || g == evidence.ParentChanged
 }
@@ -122,7 +123,8 @@ func (n *Night) addLanded(j api.Job, remote func(repo string) string) {
 	i := slices.IndexFunc(n.Branches, func(b Branch) bool { return b.Name == name && b.root == j.Repo })
 	if i < 0 {
 		push := fmt.Sprintf("git push -u %s %s", contract.Quote(remote(j.Repo)), contract.Quote(string(name)))
-		i, n.Branches = len(n.Branches), append(n.Branches, Branch{Repo: n.repoName(j.Repo), Name: name, Command: push, root: j.Repo})
+		i = len(n.Branches)
+		n.Branches = append(n.Branches, Branch{Repo: n.repoName(j.Repo), Name: name, Command: push, root: j.Repo})
 	}
 	n.Branches[i].Jobs = append(n.Branches[i].Jobs, j)
 }
@@ -136,7 +138,8 @@ func (n *Night) addChore(j api.Job) int {
 		return c.Why == why && first.State == j.State && (j.State.Interrupted() || first.Next.Command == j.Next.Command)
 	})
 	if i < 0 {
-		i, n.Chores = len(n.Chores), append(n.Chores, Chore{Why: why})
+		i = len(n.Chores)
+		n.Chores = append(n.Chores, Chore{Why: why})
 	}
 	n.Chores[i].Jobs = append(n.Chores[i].Jobs, j)
 	return i
@@ -158,8 +161,8 @@ func whyOf(j api.Job) string {
 	return cmp.Or(unmet, "it has not finished")
 }
 
-// commandFor returns the one command that takes c on. Only the batch's own revise
-// resumes several tasks, or those that they have blocked, or extends the budget that they share.
+// commandFor returns the command that deals with c. It revises the whole batch if that is the only way to
+// resume several tasks, to resume the tasks that they have blocked, or to extend their shared budget.
 func (n *Night) commandFor(c Chore) string {
 	first := c.First()
 	if !first.State.Interrupted() || len(c.Jobs)+len(c.Held) == 1 && !n.BudgetSpent {

@@ -51,8 +51,8 @@ type Span struct {
 // Time returns how long s took. A clock that was set back makes that 0.
 func (s Span) Time() time.Duration { return max(0, s.To.Sub(s.From)) }
 
-// spans retells j's time from its audit events. A turn is audited as it begins,
-// and a run of the checks as it ends.
+// spans divides j's time into activities, from its audit events. A turn is audited when it begins, but a run
+// of the checks only when it ends.
 func spans(j *job.Job, events []api.Event, now time.Time) (all []Span) {
 	if len(events) == 0 {
 		return nil
@@ -70,7 +70,8 @@ func spans(j *job.Job, events []api.Event, now time.Time) (all []Span) {
 		case turn && doing == betweenSteps:
 			s.Activity = activityOf(e.Detail.Turn.Agent)
 		}
-		all, since = append(all, s), e.At
+		all = append(all, s)
+		since = e.At
 		switch {
 		case e.Kind == store.JobState:
 			doing = activityIn(e.Detail.State, e.Detail.Reason)
@@ -129,7 +130,7 @@ func (t *Track) add(spans []Span) {
 			t.Spans = append(t.Spans, s)
 		}
 	}
-	// An accept at nine is no reason for the night to last until then.
+	// Drop a final rest, so that accepting a job hours later does not stretch the timeline.
 	if last := len(t.Spans) - 1; last >= 0 && t.Spans[last].Activity == Resting {
 		t.Spans = t.Spans[:last]
 	}
@@ -169,8 +170,8 @@ type Timeline struct {
 	Tracks   []Track
 }
 
-// TimelineOf returns the timeline of b, which has had the jobs in ever, from each job's audit events.
-// A task's track begins with the jobs that its present one has superseded.
+// TimelineOf builds the timeline of b from each job's audit events. ever holds all the jobs that b has had,
+// superseded ones too. A task's track begins with the jobs that its current job has superseded.
 func TimelineOf(b api.Batch, ever []*job.Job, events map[job.ID][]api.Event, now time.Time) Timeline {
 	byID := map[job.ID]*job.Job{}
 	for _, j := range ever {

@@ -26,7 +26,8 @@ type Batch struct {
 	Reports []Report
 }
 
-// public returns [history.History.Public] for the texts of any task. The jobs of one repository hide the same things.
+// public returns a function that applies [history.History.Public] for every task of b. Jobs of one repository
+// hide the same things, so it uses one job of each.
 func (b Batch) public() func(string) string {
 	var each []Report
 	for _, r := range b.Reports {
@@ -63,7 +64,7 @@ type Task struct {
 // Notable reports whether there is something to know before t lands.
 func (t Task) Notable() bool { return len(t.Assumed) > 0 || t.Conflicts != "" || t.Cautions != "" }
 
-// A Listing is tasks of which the first deserve a look. The rest are folded away if they are many.
+// A Listing is a list of tasks, split into those that are shown and those that are folded away.
 type Listing struct{ Shown, Folded []Task }
 
 // List returns jobs with the notable ones first.
@@ -108,7 +109,7 @@ func (b Batch) Shares() (shares []Share) {
 	}})
 }
 
-// Spent words the time that a track has spent on some activities, or is empty if there was none to speak of.
+// Spent formats the time that t has spent on the given activities. It returns "" if that is negligible.
 func (Batch) Spent(t history.Track, activities ...history.Activity) string {
 	var total time.Duration
 	for _, a := range activities {
@@ -131,7 +132,8 @@ func (b Batch) Markdown() (string, error) {
 		top, err := fill(batchMarkdownText, "report", markdownFuncs(b.public(), each), b, MaxMarkdown-reserved)
 		if errors.Is(err, errTooLong) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return "", err
 		}
 		evidence, err := b.evidence(MaxMarkdown - len(top))

@@ -107,7 +107,8 @@ func (r Report) bars(round history.Round) []bar {
 	var bars []bar
 	var at time.Duration
 	for _, s := range round.Stretches {
-		bars, at = append(bars, bar{s, percent(at, longest), percent(s.Time, longest)}), at+s.Time
+		bars = append(bars, bar{s, percent(at, longest), percent(s.Time, longest)})
+		at += s.Time
 	}
 	return bars
 }

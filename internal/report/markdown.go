@@ -31,7 +31,8 @@ func Markdown(reports ...Report) (string, error) {
 	return strings.Join(parts, "\n"), err
 }
 
-// shared returns each report in one form. With a line end each, they have at most size bytes.
+// shared renders each report in the given form, within an equal share of size bytes. Each share includes a
+// line end, which the caller adds.
 func shared(reports []Report, form string, size int) (parts []string, err error) {
 	parts = make([]string, len(reports))
 	for i, r := range reports {
@@ -96,7 +97,7 @@ func markdownFuncs(public func(string) string, each limit) template.FuncMap {
 	}
 }
 
-// syntax holds what tells the words of a text apart.
+// syntax holds the patterns with which [prose] splits and classifies words.
 var syntax = sync.OnceValue(func() (s struct{ word, span, plain, reference, marker *regexp.Regexp }) {
 	s.word = regexp.MustCompile("(?:`[^`]+`|\\S)+")
 	s.span = regexp.MustCompile("^(\\(?)`([^`]+)`([.,;:!?)]*)$")
@@ -107,9 +108,9 @@ var syntax = sync.OnceValue(func() (s struct{ word, span, plain, reference, mark
 	return s
 })
 
-// prose returns text as one line of Markdown that has no effect but to be
-// read. Each word that could have one becomes code: GitHub finds mentions and
-// references after it has undone any backslashes, but never within code.
+// prose returns text as one line of Markdown without formatting, links or mentions. Any word that could cause
+// one becomes a code span. Backslashes would not do, because GitHub removes them before it looks for mentions
+// and references.
 func prose(text string) string {
 	s := syntax()
 	line := s.word.ReplaceAllStringFunc(strings.Join(strings.Fields(text), " "), func(word string) string {

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
-	"github.com/charmbracelet/x/ansi"
 
 	"remit/internal/api"
 	"remit/internal/contract"
@@ -25,8 +24,8 @@ type offer struct {
 	verb job.Verb
 	// suits reports whether the key is worth showing for a job.
 	suits func(api.Job) bool
-	// open returns the dialog that comes first. All that it does is about the
-	// job as it is given, which is as it was on the screen.
+	// open returns the dialog that asks before the action. It acts on the job as given, which is what the user
+	// saw on the screen.
 	open func(*service.Service, api.Job) *dialog
 }
 
@@ -47,8 +46,8 @@ var offers = []offer{
 // takes reports whether a job in j's state takes a verb.
 func takes(j api.Job, v job.Verb) bool { return (&job.Job{State: j.State}).Takes(v) == nil }
 
-// advances reports whether the key stands for a job's next step. The others suit
-// so many states that they say nothing of what a job needs.
+// advances reports whether o stands for a job's next step. Stop, revise, review and discard suit so many
+// states that they do not show what a job needs.
 func (o offer) advances() bool {
 	return !slices.Contains([]job.Verb{job.VerbStop, job.VerbRevise, job.VerbReview, job.VerbDiscard}, o.verb)
 }
@@ -56,8 +55,8 @@ func (o offer) advances() bool {
 // label names j as the list does, and by its id.
 func label(j api.Job) string { return display.TaskLabel(j.ID, j.TaskID) }
 
-// A dialog asks before one call of the service: for a line of text if it has
-// an input, and else for a yes.
+// A dialog asks the user before a call of the service. With an input it asks for a line of text, and otherwise
+// for a yes.
 type dialog struct {
 	question string
 	input    *input
@@ -215,7 +214,8 @@ func (m *model) pressInDialog(key tea.KeyPressMsg) tea.Cmd {
 	d, name := m.dialog, key.String()
 	switch {
 	case d.input == nil && strings.EqualFold(name, "y"), d.input != nil && name == "enter" && d.input.complete():
-		m.dialog, m.acting, m.notice = nil, true, display.Busy.Render(d.doing)
+		m.dialog, m.acting = nil, true
+		m.notice = display.Busy.Render(d.doing)
 		return func() tea.Msg {
 			j, done, err := d.do(m.ctx, d.caller)
 			return acted{d, j, done, err}
@@ -245,62 +245,4 @@ func (m *model) takeOutcome(msg acted) tea.Cmd {
 		m.takeJob(msg.job)
 	}
 	return nil
-}
-
-// An input is one line of text that is being typed. Bubbles has a richer one,
-// but its clipboard searches PATH at the start of every command.
-type input struct {
-	text   []rune
-	cursor int
-	// optional is true if it may be sent empty.
-	optional bool
-}
-
-func (in *input) complete() bool { return in.optional || in.String() != "" }
-
-func (in *input) String() string { return strings.TrimSpace(string(in.text)) }
-
-func (in *input) insert(text string) {
-	runes := []rune(display.Plain(strings.ReplaceAll(text, "\r", "\n")))
-	in.text = slices.Insert(in.text, in.cursor, runes...)
-	in.cursor += len(runes)
-}
-
-func (in *input) erase(from, to int) {
-	from = max(0, from)
-	in.text, in.cursor = slices.Delete(in.text, from, min(to, len(in.text))), from
-}
-
-func (in *input) press(key tea.KeyPressMsg) {
-	if key.Text != "" {
-		in.insert(key.Text)
-		return
-	}
-	switch key.String() {
-	case "left", "ctrl+b":
-		in.cursor = max(0, in.cursor-1)
-	case "right", "ctrl+f":
-		in.cursor = min(len(in.text), in.cursor+1)
-	case "home", "ctrl+a":
-		in.cursor = 0
-	case "end", "ctrl+e":
-		in.cursor = len(in.text)
-	case "backspace", "ctrl+h":
-		in.erase(in.cursor-1, in.cursor)
-	case "delete":
-		in.erase(in.cursor, in.cursor+1)
-	case "ctrl+u":
-		in.erase(0, in.cursor)
-	case "ctrl+w":
-		before := strings.TrimRight(string(in.text[:in.cursor]), " ")
-		in.erase(len([]rune(before[:strings.LastIndex(before, " ")+1])), in.cursor)
-	}
-}
-
-// view returns the part of the line around the cursor, and the cursor's column.
-func (in *input) view(width int) (line string, column int) {
-	const prompt = "> "
-	column = len(prompt) + ansi.StringWidth(string(in.text[:in.cursor]))
-	hidden := max(0, column-width+1)
-	return ansi.Cut(prompt+string(in.text), hidden, hidden+width), column - hidden
 }

@@ -47,12 +47,13 @@ func (m *model) takeList(msg listed) tea.Cmd {
 	if m.index(m.selected) < 0 && len(m.jobs) > 0 {
 		m.selected = m.jobs[0].ID
 	}
-	m.log.stale, m.diff.stale = true, m.diff.err != nil
+	m.log.stale = true
+	m.diff.stale = m.diff.err != nil
 	// However many jobs there are, listing them takes a tenth of a core at most.
 	return tea.Tick(max(refresh, 9*msg.took), func(time.Time) tea.Msg { return m.list() })
 }
 
-// takeJob puts j in the list, unless that has it as it was later.
+// takeJob replaces j's entry in the list, if j is newer.
 func (m *model) takeJob(j api.Job) {
 	if i := m.index(j.ID); i >= 0 && j.UpdatedAt.After(m.jobs[i].UpdatedAt) {
 		m.jobs[i] = j
@@ -82,7 +83,7 @@ type text struct {
 	err error
 }
 
-// A feed keeps a text up to date, with one call under way at most.
+// A feed keeps a text up to date. At most one read is in flight.
 type feed struct {
 	text
 	stale, fetching bool

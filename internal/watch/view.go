@@ -97,7 +97,8 @@ func (m *model) tabBar() string {
 	return m.spread(bar.String()+" ", "─", " "+display.Progress(j), " "+display.Cost(j.Usage), "")
 }
 
-// spread fills a line from left to the first of the endings that fits.
+// spread returns a full line: left, then fill repeated, then the first of endings that fits. If none fits, it
+// returns left.
 func (m *model) spread(left, fill string, endings ...string) string {
 	for _, right := range endings {
 		if gap := m.width - ansi.StringWidth(left+right); gap > 0 {
@@ -128,7 +129,7 @@ func (m *model) footer() []string {
 		lines = display.Wrap(m.width, message)
 	}
 	if most := max(1, m.height*2/3-len(last)); len(lines) > most {
-		// The end has the options, the question or the hint.
+		// Cut the middle, since the end has the options, the question or the hint.
 		lines = slices.Concat([]string{lines[0] + " …"}, lines[len(lines)-most+1:])
 	}
 	lines = append(lines, last...)
@@ -138,8 +139,8 @@ func (m *model) footer() []string {
 	return lines[max(0, len(lines)-m.height):]
 }
 
-// rule closes the pane above a footer of the given height. It gives the totals of
-// several jobs, and says which of the pane's lines are in sight if that is not all.
+// rule returns the line between the pane and a footer of the given height. It shows the totals if there are
+// several jobs, and the scroll position if the pane overflows.
 func (m *model) rule(footer int) string {
 	var position string
 	if height := m.height - len(m.jobList()) - 1 - footer; height > 0 && len(m.pane.lines) > height {

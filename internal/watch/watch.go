@@ -20,8 +20,8 @@ import (
 	"remit/internal/service"
 )
 
-// Run shows the view on a terminal until the user leaves it or ctx ends. It begins
-// with the job first selected, or if that is empty the top one. Jobs go on afterwards.
+// Run shows the view on a terminal until the user leaves or ctx ends. The job first is selected at the start,
+// or the top job if first is empty. Jobs keep running afterwards.
 func Run(ctx context.Context, s *service.Service, in, out *os.File, colours colorprofile.Profile, first job.ID) error {
 	calls, cancel := context.WithCancel(ctx)
 	defer cancel()
