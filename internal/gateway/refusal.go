@@ -93,7 +93,7 @@ func resetOf(status int, header http.Header, body string, now time.Time) (reset 
 		reset = parseTime(m[1], now)
 	}
 	if m := resetWords.FindStringSubmatch(body); m != nil && reset.IsZero() {
-		reset, _ = time.Parse("2006-01-02 at 15:04", m[1])
+		reset = parseTime(strings.Replace(m[1], " at ", "T", 1)+":00Z", now)
 	}
 	if !reset.IsZero() || status != http.StatusTooManyRequests || saysQuota.MatchString(body) {
 		return reset

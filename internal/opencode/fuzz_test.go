@@ -34,11 +34,11 @@ func FuzzSettings(f *testing.F) {
 				t.Errorf("the model is refused with %v", err)
 			}
 		}
-		plain, err := newSource("file", []byte(text)).parseAsItIs()
+		plain, err := newSource("file", []byte(text)).parseVerbatim()
 		if isRefused(t, err) {
 			return
 		}
-		if _, err := newSource("file", plain).parseAsItIs(); err != nil || !json.Valid(plain) || !json.Valid(merge(plain, plain)) {
+		if _, err := newSource("file", plain).parseVerbatim(); err != nil || !json.Valid(plain) || !json.Valid(merge(plain, plain)) {
 			t.Errorf("the settings become %s (%v)", plain, err)
 		}
 	})

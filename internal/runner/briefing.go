@@ -42,7 +42,7 @@ func readGuidance(
 	for _, name := range names {
 		file := files[name]
 		target := path.Join(path.Dir(string(name)), string(file.Data))
-		if file.Link && filepath.IsLocal(target) && file.Data[0] != '/' {
+		if file.Link && filepath.IsLocal(target) && !path.IsAbs(string(file.Data)) {
 			if file, err = p.ReadFile(ctx, tree, change.Path(target)); err != nil {
 				return nil, err
 			}

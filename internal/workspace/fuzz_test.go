@@ -22,7 +22,7 @@ func FuzzManifest(f *testing.F) {
 			want = append(want, entry{name: name, Object: git.Object{Mode: git.Regular, ID: git.ID(git.EmptyTree)}, stamp: s})
 		}
 		path := filepath.Join(t.TempDir(), "manifest")
-		check(writeManifest(path, git.EmptyTree, func(d *draft) (span, error) { return d.add(want), nil }))
+		check(writeManifest(path, git.EmptyTree, func(d *manifestWriter) (span, error) { return d.add(want), nil }))
 		m := must(openManifest(path))
 		defer m.close()
 		if got := must(m.list(m.root)); !slices.Equal(got, want) || m.files != len(want) || m.tree() != git.EmptyTree {
