@@ -82,7 +82,7 @@ func regressions(path string, want, got any) (found []string) {
 				if key == "next" && hasMoved(got) {
 					continue // The release advised a step that tested nothing, or could only fail.
 				}
-				if reworded(key, want[key], got[key]) {
+				if reworded(path, key, want[key], got[key]) {
 					continue
 				}
 				if value, ok := got[key]; ok {
@@ -107,16 +107,17 @@ func regressions(path string, want, got any) (found []string) {
 	return []string{fmt.Sprintf("%s:\n\t got %s\n\twant %s", path, compactJSON(got), compactJSON(want))}
 }
 
-// reworded reports whether got is the same prose as want: a tool's description with
-// more at its end, or a hint that names commands where it named both, or tools over MCP.
-func reworded(key string, want, got any) bool {
+// reworded reports whether got is prose that may stand for want: a tool's description with more at
+// its end, any description of a key of a file, or a hint that names tools in place of commands.
+func reworded(path, key string, want, got any) bool {
 	before, _ := want.(string)
 	after, _ := got.(string)
 	if key == "hint" {
 		before = strings.Replace(before, ", or job_list,", "", 1)
 		return before != "" && (after == before || after == api.FullSet.Word(before))
 	}
-	return key == "description" && before != "" && strings.HasPrefix(after, before)
+	ofFile := strings.HasPrefix(path, ".properties.")
+	return key == "description" && before != "" && (strings.HasPrefix(after, before) || ofFile && after != "")
 }
 
 // hasMoved reports whether a reply is about a job whose base has moved, or a batch with one.

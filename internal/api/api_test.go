@@ -15,9 +15,9 @@ var roots = []reflect.Type{
 	reflect.TypeFor[BatchOutcome](), reflect.TypeFor[BatchDiff](), reflect.TypeFor[BatchStat](), reflect.TypeFor[Series](),
 	reflect.TypeFor[BatchVerification](),
 	reflect.TypeFor[Plan](), reflect.TypeFor[Proposal](), reflect.TypeFor[Exam](), reflect.TypeFor[Connection](),
-	reflect.TypeFor[Permission](), reflect.TypeFor[Page](), reflect.TypeFor[StillJob](), reflect.TypeFor[Remark](),
+	reflect.TypeFor[Permission](), reflect.TypeFor[Page](), reflect.TypeFor[StableJob](), reflect.TypeFor[Remark](),
 	reflect.TypeFor[JobPage](), reflect.TypeFor[MissionPage](), reflect.TypeFor[UnfinishedJob](),
-	reflect.TypeFor[BriefBatch](), reflect.TypeFor[StillMission](),
+	reflect.TypeFor[BriefBatch](), reflect.TypeFor[StableMission](),
 }
 
 func TestNoStructOfAnotherPackageIsPublic(t *testing.T) {

@@ -24,15 +24,15 @@ type Page struct {
 	Next *string `json:"next_cursor"`
 }
 
-// A StillJob is a job without the fields that change with time, so that it can be read in pages.
-type StillJob struct {
+// A StableJob is a job without the fields that change with time, so that it can be read in pages.
+type StableJob struct {
 	Job
 	UpdatedAt time.Time `json:"updated_at,omitzero"`
 	Usage     Usage     `json:"usage,omitzero"`
 }
 
-// A StillMission is a mission without its jobs, which change with time.
-type StillMission struct {
+// A StableMission is a mission without its jobs, which change with time.
+type StableMission struct {
 	Mission
 	Jobs []JobSummary `json:"jobs,omitzero"`
 }

@@ -45,8 +45,8 @@ func (w Withheld) Warning(label string, r Retry) Warning {
 	return Warn(WarnWithheld, "%s may fail because of what Remit withheld; %s", label, w.Advice(r))
 }
 
-// Deprived returns the checks that fail without the change too, and that something withheld may explain.
-func (c Case) Deprived() []CheckResult {
+// MayLackGrant returns the checks that fail without the change too, and that something withheld may explain.
+func (c Case) MayLackGrant() []CheckResult {
 	return lists.Filter(c.CheckResults(), func(r CheckResult) bool {
 		return r.Withheld != Withheld{} && (r.FailsOnBase || c.Tree == c.Base)
 	})

@@ -24,7 +24,7 @@ func (Insisted) Type() Type { return "insisted" }
 // be a flake, and the owner can waive a gate only after a review.
 func (c Case) WorthAnotherLook() bool {
 	failed := slices.ContainsFunc(c.CheckResults(), CheckResult.Failed)
-	return !c.Work().Trespasses() && (failed || len(c.Silenced()) > 0 && !c.Reviewed())
+	return !c.Work().Forbidden() && (failed || len(c.Silenced()) > 0 && !c.Reviewed())
 }
 
 // awaitsRetry reports whether a check has failed, and has not run since the builder insisted.

@@ -99,8 +99,8 @@ func (w Work) Matches(s change.Snapshot) bool {
 	return w.Tree == s.Tree && slices.Equal(w.Withheld, s.Withheld)
 }
 
-// Trespasses reports whether the change has a fault that no waiver covers.
-func (w Work) Trespasses() bool { return len(w.OutOfScope) > 0 || len(w.Secrets) > 0 }
+// Forbidden reports whether the change has a fault that no waiver covers.
+func (w Work) Forbidden() bool { return len(w.OutOfScope) > 0 || len(w.Secrets) > 0 }
 
 // Work returns what the host found in the latest snapshot.
 func (c Case) Work() Work {

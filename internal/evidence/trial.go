@@ -135,7 +135,7 @@ func (r CheckResult) tally() suite.Tally {
 // on the base did not name all the base's tests. The probe names the rest, which are therefore not new, and may be
 // lost. A test counts as fixed only if it passes as the base wrote it.
 func (c Case) tests(name string) suite.Tally {
-	t := c.result(OnSnapshot, name).tally().Knowing(c.result(OldTests, name).tally())
+	t := c.result(OnSnapshot, name).tally().CorrectedBy(c.result(OldTests, name).tally())
 	t.Fixed = t.Fixed.Without(c.unfixed(name).Has)
 	return t
 }

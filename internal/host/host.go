@@ -155,7 +155,7 @@ func (h *Host) look(ctx context.Context, j *job.Job) (evidence.Work, error) {
 // WritePatch writes the diff from a tree to w.Tree, with credentials redacted. Files to which w adds a
 // credential are left out.
 func (h *Host) WritePatch(ctx context.Context, out io.Writer, j *job.Job, from change.Tree, w evidence.Work) error {
-	if err := h.Runner.Recognises(j); err != nil {
+	if err := h.Runner.CheckCredentials(j); err != nil {
 		return err
 	}
 	redacted := h.Redactor(j).Writer(out)

@@ -18,7 +18,7 @@ import (
 func (h *Host) Inspect(ctx context.Context, j *job.Job, snapshot change.Snapshot) (evidence.Work, error) {
 	in := inspection{
 		job: j, project: h.Project(j.Repo), redactor: h.Redactor(j),
-		work:  evidence.Work{Snapshot: snapshot, Unvetted: h.Runner.Recognises(j) != nil},
+		work:  evidence.Work{Snapshot: snapshot, Unvetted: h.Runner.CheckCredentials(j) != nil},
 		links: map[change.Path]workspace.Content{},
 	}
 	if snapshot.Tree != j.Base.Tree {

@@ -85,7 +85,7 @@ func (m *Machine) AskLogin(ctx context.Context) (shell string, err error) {
 	defer a.mu.Unlock()
 	if !a.asked {
 		a.asked = true
-		a.env, a.err = login.Ask(ctx, m.environ, login.Patience)
+		a.env, a.err = login.Ask(ctx, m.environ, login.Timeout)
 		for name, value := range a.env.Additions(os.Environ()) {
 			_ = os.Setenv(name, value) // It cannot fail: the variable came from an environment.
 		}

@@ -98,7 +98,7 @@ func likenesses(ctx context.Context, root string, traces []trace) []contract.Lik
 // and their jobs to src. It returns those that cannot move yet, for example because a job is active. If no
 // repository has moved, it runs no git.
 func (h *Host) Follow(ctx context.Context, src workspace.Source) (waiting []contract.MissionID, err error) {
-	ends, err := h.Store.EndMissions(ctx, src.Root)
+	ends, err := h.Store.OldestAndNewestMissions(ctx, src.Root)
 	if err != nil {
 		return nil, err
 	}

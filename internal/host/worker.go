@@ -44,11 +44,11 @@ func ChooseWorker(
 	return w, err
 }
 
-// Admit returns an error unless j's code may be sent to models. The OpenCode settings in both j's base and its
+// CheckModels returns an error unless j's code may be sent to models. The OpenCode settings in both j's base and its
 // work tree must allow that, and the variables that the models need must be set.
 //
 // On the fleet a model may be empty, and the machine that takes j checks the provider's address.
-func Admit(ctx context.Context, r *runner.Runner, j *job.Job, models ...job.Model) error {
+func CheckModels(ctx context.Context, r *runner.Runner, j *job.Job, models ...job.Model) error {
 	inBase, err := r.ProjectSettings(ctx, j.Repo, j.Base.Tree)
 	inWorkTree, unread := opencode.ReadProjectIn(j.Repo)
 	err = cmp.Or(err, unread)

@@ -193,7 +193,7 @@ func (j *Job) misjudged(s Surroundings) bool {
 func (j *Job) openRound() {
 	c := j.Evidence()
 	checks := c.CheckResults()
-	conclusive := c.Work().Trespasses() || len(c.Silenced()) > 0 ||
+	conclusive := c.Work().Forbidden() || len(c.Silenced()) > 0 ||
 		slices.ContainsFunc(checks, evidence.CheckResult.Regressed) ||
 		c.Reviewed() && !slices.ContainsFunc(checks, evidence.CheckResult.Inconclusive)
 	j.Round = Round{Number: j.Round.Number + 1, Start: j.Tree(), StartJudged: conclusive}

@@ -175,7 +175,7 @@ func (j *Job) hold(w Wait, s Surroundings) {
 func (j *Job) rest(e Ending, now time.Time) {
 	j.stopClocks(now)
 	handedIn := j.Dispatch.Step != "" && j.Dispatch.Step != j.firstStep()
-	j.Round.CutOff = handedIn && e.State.Interrupted() && (j.AwaitsProvider() || j.Budget.Spent)
+	j.Round.Unjudged = handedIn && e.State.Interrupted() && (j.AwaitsProvider() || j.Budget.Spent)
 	j.Dispatch, j.Question = Dispatch{}, nil
 	j.State, j.Reason, j.Detail, j.Hint = e.State, e.Reason, e.Detail, e.Hint
 	if e.State == Blocked && !e.Reason.inherited() {

@@ -176,9 +176,9 @@ type Round struct {
 	MayDefer bool `json:"may_defer,omitempty"`
 	// Reasked says what was wrong with a verdict that is being asked for again.
 	Reasked string `json:"reasked,omitempty"`
-	// CutOff is true if the builder had finished, and the job was then interrupted while it waited for its reviewer's
+	// Unjudged is true if the builder had finished, and the job was then interrupted while it waited for its reviewer's
 	// provider, or because its batch's budget ran out.
-	CutOff bool `json:"cut_off,omitempty"`
+	Unjudged bool `json:"cut_off,omitempty"`
 	// Concluded is true once the round has come to an end, as opposed to being
 	// interrupted. More work on the job then takes another round.
 	Concluded bool `json:"concluded,omitempty"`

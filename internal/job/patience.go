@@ -30,8 +30,8 @@ const (
 	longestProbe = 2 * time.Minute
 )
 
-// Passes reports whether f is temporary, so that a job may wait it out.
-func (f ProviderFault) Passes() bool { return f.Kind == RateLimit || f.Kind == Overload }
+// Temporary reports whether a job may wait f out.
+func (f ProviderFault) Temporary() bool { return f.Kind == RateLimit || f.Kind == Overload }
 
 // AwaitsProvider reports whether j waits out a limit, with no slot and no worker.
 func (j *Job) AwaitsProvider() bool { return j.Dispatch.Awaits == ForProvider }
@@ -76,14 +76,14 @@ func (j *Job) WaitOut(login Login, f ProviderFault, now time.Time) (e Limited, w
 		backoff := min(firstBackoff<<min(c.Refusals-1, doublings), longestBackoff, left)
 		c.Until = now.Add(max(backoff, c.Until.Sub(now))).UTC()
 	}
-	waits = f.Passes() && left >= time.Second && c.Until.Sub(now) <= left
+	waits = f.Temporary() && left >= time.Second && c.Until.Sub(now) <= left
 	return Limited{Cooldown: c, Asked: true}, waits
 }
 
 // PatienceHint returns hint, the way out of f, extended by the reason why j does not wait for f to end.
 func (j *Job) PatienceHint(f ProviderFault, hint string) string {
 	switch {
-	case !f.Passes():
+	case !f.Temporary():
 		return hint
 	case j.Allowance.Patience == 0:
 		return hint + "; with --patience 8h, or patience under [limits] in .remit.toml, a job waits for that by itself"

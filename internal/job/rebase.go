@@ -73,9 +73,9 @@ func (j *Job) AwaitsApply() bool {
 	return finished && j.Applied == "" && j.Applying == nil && !j.HandedOver()
 }
 
-// MindsMoves reports whether a rebase is what j needs next, should the work tree have moved:
+// NeedsRebaseIfMoved reports whether a rebase is what j needs next, should the work tree have moved:
 // it awaits its apply, or an earlier rebase has put it on a base that fails a check.
-func (j *Job) MindsMoves() bool {
+func (j *Job) NeedsRebaseIfMoved() bool {
 	failsOnBase := func(r evidence.CheckResult) bool { return r.FailsOnBase }
 	return j.AwaitsApply() ||
 		j.State == Blocked && j.Onto != nil && slices.ContainsFunc(j.Evidence().CheckResults(), failsOnBase)

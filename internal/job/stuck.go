@@ -97,7 +97,7 @@ func (j *Job) objections() string {
 	c := j.Evidence()
 	for _, r := range c.Gates() {
 		unreached := r.Gate == evidence.ReviewMissing || r.Gate == evidence.StaleReview || r.Gate == evidence.UnionUntested ||
-			r.Gate == evidence.ChecksFailed && c.Work().Trespasses() ||
+			r.Gate == evidence.ChecksFailed && c.Work().Forbidden() ||
 			r.Gate == evidence.TestsSilenced && r.Remedy == evidence.RunTrial
 		if !unreached {
 			causes = append(causes, r.Why)

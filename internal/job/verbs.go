@@ -162,7 +162,7 @@ func (e Answer) apply(j *Job, s Surroundings) {
 func (e Revise) apply(j *Job, s Surroundings) {
 	j.resume(VerbRevise, e.Request)
 	worded := strings.TrimSpace(e.Text) != ""
-	if _, futile := j.blockedByDrift(); !worded && (futile && j.reviseOpensRound() || j.Round.CutOff) {
+	if _, futile := j.blockedByDrift(); !worded && (futile && j.reviseOpensRound() || j.Round.Unjudged) {
 		j.recheck(e.Request, s.Now) // Nothing new is asked of the builder, so the checks go first.
 		return
 	}

@@ -19,7 +19,7 @@ func (j *Job) retry() evidence.Retry {
 
 // deprived returns the failures that something withheld may explain: of the recipe, a service or the checks.
 func (j *Job) deprived() []evidence.CheckResult {
-	checks := j.Evidence().Deprived()
+	checks := j.Evidence().MayLackGrant()
 	for i := range checks {
 		checks[i].Name = "check " + checks[i].Name
 	}
@@ -35,7 +35,7 @@ func (j *Job) lacksAGrant() bool {
 	c := j.Evidence()
 	failing := lists.Filter(c.CheckResults(), func(r evidence.CheckResult) bool { return r.Status != evidence.Passed })
 	own := lists.Filter(c.Gates(), func(r evidence.Requirement) bool { return r.Remedy < evidence.Integrate })
-	return j.Round.Number > 1 && len(own) == 1 && len(failing) > 0 && len(c.Deprived()) == len(failing)
+	return j.Round.Number > 1 && len(own) == 1 && len(failing) > 0 && len(c.MayLackGrant()) == len(failing)
 }
 
 // withGrant prefixes hint with how to grant what a failing command may have lacked, if anything.

@@ -246,7 +246,7 @@ func (b bench) Check(
 		Job: b.place.Workspace, Repo: b.Source.Root, Base: b.base, Policy: b.Lead.Contract.Policy, Sandbox: b.Sandbox,
 	}}
 	results, err := b.host.Runner.CheckHolding(ctx, b.placeLock, req, b.Sink)
-	results, err = runner.UnlessSetUp(ctx, req, results, err)
+	results, err = runner.SetupFailureAsResults(ctx, req, results, err)
 	for i := range results {
 		results[i].Tree = tree
 	}

@@ -29,8 +29,8 @@ var names = []string{
 // mixed with whatever the start-up files print.
 const replyVariable = "REMIT_LOGIN_REPLY"
 
-// Patience is how long one run of a shell is worth waiting for.
-const Patience = 4 * time.Second
+// Timeout is how long one run of a shell is worth waiting for.
+const Timeout = 4 * time.Second
 
 // An Environment holds the variables that a login shell reported. The zero value adds nothing.
 type Environment struct {
@@ -142,7 +142,7 @@ func extendPath(own, more string) string {
 
 // accountShell returns the shell in the user's passwd entry, or else sh.
 func accountShell(ctx context.Context) string {
-	ctx, cancel := context.WithTimeout(ctx, Patience)
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	uid := strconv.Itoa(os.Getuid())
 	// Only the system's own tool knows the accounts of a directory service.

@@ -90,7 +90,7 @@ func (c *call) jobPart(ctx context.Context, req partRequest) (page, error) {
 	default:
 		err = writeJSON(&text, map[string]any{
 			"checks": j.Checks, "review": j.Review, "changes": j.Changes, "question": j.Question,
-			"job": api.StillJob{Job: j},
+			"job": api.StableJob{Job: j},
 		}[req.Part])
 	}
 	if err != nil {
@@ -136,7 +136,7 @@ func (c *call) missionPart(ctx context.Context, req partRequest) (page, error) {
 		return page{}, err
 	}
 	var text bytes.Buffer
-	if err := writeJSON(&text, api.StillMission{Mission: m}); err != nil {
+	if err := writeJSON(&text, api.StableMission{Mission: m}); err != nil {
 		return page{}, err
 	}
 	return req.pageOf(string(m.ID), &text)

@@ -144,8 +144,8 @@ func (w Worker) usesSSO(m job.Model) bool {
 	})
 }
 
-// Sees reports whether m may be able to read images.
-func (w Worker) Sees(m job.Model) bool {
+// ReadsImages reports whether m may be able to read images.
+func (w Worker) ReadsImages(m job.Model) bool {
 	inputs := w.offer(m).inputs
 	return inputs == nil || slices.Contains(inputs, "image")
 }

@@ -84,7 +84,7 @@ func (w jobWorkspace) brief(
 	if err := worker.CheckVariant(req.Model, req.Variant); err != nil {
 		b.ignored = append(b.ignored, err.Error())
 	}
-	if len(req.Images) > 0 && !worker.Sees(req.Model) {
+	if len(req.Images) > 0 && !worker.ReadsImages(req.Model) {
 		b.ignore("the images of the context, which OpenCode's settings say that %s cannot read", req.Model)
 	}
 	files, err := w.project.Paths(ctx, w.site.Base.Tree)

@@ -150,7 +150,7 @@ func (c *conversation) refused(r gateway.Refusal) {
 		c.refusals = 0
 	}
 	wait, patience := time.Until(r.ResumeAt), c.req.Patience.Std()
-	waitsBetweenTurns := r.Passes() && patience > 0 && wait <= patience && (wait > briefLimit || c.refusals > briefRefusals)
+	waitsBetweenTurns := r.Temporary() && patience > 0 && wait <= patience && (wait > briefLimit || c.refusals > briefRefusals)
 	c.mu.Unlock()
 	switch {
 	case waitsBetweenTurns, r.ResumeAt.After(c.deadline):

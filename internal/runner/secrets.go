@@ -85,9 +85,9 @@ func (r *Runner) Credentials(repo string, policy contract.Policy) []string {
 	})
 }
 
-// Recognises returns an error if a variable that held one of j's credentials is not set here.
+// CheckCredentials returns an error if a variable that held one of j's credentials is not set here.
 // Without its value, Remit could not recognise that credential in j's change.
-func (r *Runner) Recognises(j *job.Job) error {
+func (r *Runner) CheckCredentials(j *job.Job) error {
 	unset := lists.Filter(j.Credentials, func(name string) bool { return environ.Get(r.Environ, name) == "" })
 	if len(unset) == 0 {
 		return nil

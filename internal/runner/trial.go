@@ -214,9 +214,9 @@ func compiles(source, output change.Path) bool {
 	return isTypeScript && path.Base(string(output)) == stem+".js"
 }
 
-// UnlessSetUp filters the results and the error of a [CheckRequest] on a tree that the host has put
+// SetupFailureAsResults filters the results and the error of a [CheckRequest] on a tree that the host has put
 // together. If the recipe failed on that tree, it returns results that say so, and no error.
-func UnlessSetUp(
+func SetupFailureAsResults(
 	ctx context.Context, req CheckRequest, results []evidence.CheckResult, err error,
 ) ([]evidence.CheckResult, error) {
 	if failure := setupFailure(ctx, err); failure != nil {

@@ -83,7 +83,7 @@ func lookAt(ctx context.Context, h *host.Host, j *job.Job) (*job.Job, error) {
 	// Show what accept would find. If that fails, the snapshot is still worth seeing.
 	j, _ = h.LockAndObserve(ctx, j)
 	if j.Work().Unvetted {
-		if err := h.Runner.Recognises(j); err != nil {
+		if err := h.Runner.CheckCredentials(j); err != nil {
 			return nil, err
 		}
 		work, err := h.Inspect(ctx, j, j.Work().Snapshot)

@@ -193,7 +193,7 @@ func (st *start) launch(ctx context.Context) error {
 	if err := st.equip(ctx); err != nil {
 		return err
 	}
-	if err := host.Admit(ctx, st.runner, j, j.Models()...); err != nil {
+	if err := host.CheckModels(ctx, st.runner, j, j.Models()...); err != nil {
 		return err
 	}
 	st.FindPrograms(ctx, st.runner, j)

@@ -172,7 +172,7 @@ func (st steering) checkModel(ctx context.Context, h *host.Host, j *job.Job) err
 	if _, err := host.ChooseWorker(ctx, h.Runner, j.On, st.Model, ""); err != nil {
 		return err
 	}
-	return host.Admit(ctx, h.Runner, j, st.Model)
+	return host.CheckModels(ctx, h.Runner, j, st.Model)
 }
 
 // request returns the request for j, complete but for its lease. If j cannot go on under the current version
@@ -208,7 +208,7 @@ func (st steering) event(req job.Request) job.Event {
 // rebinding binds j to the current version of its mission, and inspects its snapshot again. It returns nil if
 // the mission has not changed, and the snapshot has been searched for credentials already.
 func rebinding(ctx context.Context, h *host.Host, j *job.Job) (*job.Rebinding, error) {
-	if err := h.Runner.Recognises(j); err != nil {
+	if err := h.Runner.CheckCredentials(j); err != nil {
 		return nil, err
 	}
 	m, err := h.Store.Mission(ctx, j.Contract.Mission)

@@ -198,7 +198,7 @@ func (sub *submission) capture(ctx context.Context, h *host.Host, level contract
 		bases[from] = base
 		j.Base = base
 		if to := (destination{from, j.Worker}); !admitted[to] {
-			if err := host.Admit(ctx, sub.runner, j, j.Models()...); err != nil {
+			if err := host.CheckModels(ctx, sub.runner, j, j.Models()...); err != nil {
 				return err
 			}
 			admitted[to] = true

@@ -39,7 +39,7 @@ func (s *Service) RecordVerdict(ctx context.Context, c Caller, ref, text string,
 		if err := recordVerdict(ctx, h, c, j, v); !errors.Is(err, job.ErrNeedsSupervisor) {
 			return err
 		}
-		if err := h.Runner.Recognises(j); err != nil {
+		if err := h.Runner.CheckCredentials(j); err != nil {
 			return err
 		}
 		return s.resume(ctx, h, []*job.Job{j}, func(sup job.Supervisor) error {

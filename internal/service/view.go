@@ -78,7 +78,7 @@ func (s *Service) addMoves(ctx context.Context, h *host.Host, jobs []*job.Job, a
 	}
 	stacker, targets, looked := h.Stacker(), map[string]*job.Target{}, 0
 	for i, j := range jobs {
-		if !j.MindsMoves() || looked == mostMoves {
+		if !j.NeedsRebaseIfMoved() || looked == mostMoves {
 			continue
 		}
 		looked++
@@ -119,7 +119,7 @@ func addMove(ctx context.Context, stacker *host.Stacker, j *job.Job, onto *job.T
 		return err
 	}
 	for _, first := range line {
-		if !first.MindsMoves() {
+		if !first.NeedsRebaseIfMoved() {
 			continue
 		}
 		if p, err = stacker.Prospect(ctx, first, onto); err != nil {

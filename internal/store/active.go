@@ -57,7 +57,7 @@ func (r Reader) Uncertain(ctx context.Context) ([]job.ID, error) {
 	return column[job.ID](ctx, r, `SELECT id FROM jobs WHERE uncertain = 1`)
 }
 
-// Refused returns the active jobs that a provider has refused: those with a [job.Cooldown].
-func (r Reader) Refused(ctx context.Context) ([]*job.Job, error) {
+// CoolingDown returns the active jobs that a provider has refused: those with a [job.Cooldown].
+func (r Reader) CoolingDown(ctx context.Context) ([]*job.Job, error) {
 	return r.jobs(ctx, `SELECT doc FROM jobs WHERE supervisor IS NOT NULL AND doc -> 'cooldown' IS NOT NULL`)
 }

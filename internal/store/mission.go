@@ -34,8 +34,8 @@ func (r Reader) Missions(ctx context.Context, f MissionFilter) ([]contract.Missi
 	return docs[contract.Mission](ctx, r, `SELECT doc FROM missions`+w.newest(f.Limit), w.args...)
 }
 
-// EndMissions returns the oldest and the newest mission of every repository other than except.
-func (r Reader) EndMissions(ctx context.Context, except string) ([]contract.Mission, error) {
+// OldestAndNewestMissions returns the oldest and the newest mission of every repository other than except.
+func (r Reader) OldestAndNewestMissions(ctx context.Context, except string) ([]contract.Mission, error) {
 	return docs[contract.Mission](ctx, r, `WITH ends AS (
 			SELECT min(seq) AS oldest, max(seq) AS newest FROM missions WHERE repo < ?1 OR repo > ?1 GROUP BY repo
 		) SELECT doc FROM missions WHERE seq IN (SELECT oldest FROM ends UNION SELECT newest FROM ends)`, except)

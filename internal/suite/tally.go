@@ -78,10 +78,10 @@ type Tally struct {
 // Reported reports whether the run itself named any test.
 func (t Tally) Reported() bool { return t.Passed+t.Skipped+t.Failing.Total > 0 }
 
-// Knowing returns t corrected by old, the tally of a run of the base's own tests on the same tree. A
+// CorrectedBy returns t corrected by old, the tally of a run of the base's own tests on the same tree. A
 // test that old lists as added was on the base after all: the run on the base just stopped before
 // reaching it.
-func (t Tally) Knowing(old Tally) Tally {
+func (t Tally) CorrectedBy(old Tally) Tally {
 	if t.Added.Cut() || old.Added.Total == 0 {
 		return t
 	}

@@ -25,7 +25,7 @@ func (d *driver) joinsWait(ctx context.Context) (bool, error) {
 	if !calls || d.job.Allowance.Patience == 0 {
 		return false, nil
 	}
-	refused, err := d.Store.Refused(ctx)
+	refused, err := d.Store.CoolingDown(ctx)
 	if err != nil || len(refused) == 0 {
 		return false, err
 	}
@@ -40,7 +40,7 @@ func (d *driver) joinsWait(ctx context.Context) (bool, error) {
 // If so, it buffers the event.
 func (d *driver) waitsOut(f job.ProviderFault) bool {
 	m, _ := d.job.NextModel()
-	if !f.Passes() {
+	if !f.Temporary() {
 		return false
 	}
 	e, waits := d.job.WaitOut(d.login(m), f, time.Now())
@@ -64,7 +64,7 @@ func (s *supervisor) endWaits(ctx context.Context) error {
 	}
 	slices.SortFunc(due, func(a, b *job.Job) int { return a.Dispatch.Since.Compare(b.Dispatch.Since) })
 	err := s.Transact(ctx, due[0], func(tx *engine.Tx) error {
-		refused, err := tx.Refused(ctx)
+		refused, err := tx.CoolingDown(ctx)
 		if err != nil {
 			return err
 		}

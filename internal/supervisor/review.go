@@ -49,7 +49,7 @@ func (d *driver) reviewJointly(ctx context.Context) error {
 	sides := batch.Sides()
 	var h handout
 	for _, j := range sides {
-		if d.Runner.Recognises(j) != nil {
+		if d.Runner.CheckCredentials(j) != nil {
 			d.saw(job.Held{For: job.ForJointReview}) // That side was resumed with credentials that this supervisor lacks.
 			return nil
 		}

@@ -31,7 +31,7 @@ func (d *driver) check(ctx context.Context) error {
 	}
 	results, err := d.steps.Check(ctx, req, d.sink(ctx, log, nil))
 	if trial.Kind != evidence.OnSnapshot {
-		results, err = runner.UnlessSetUp(ctx, req, results, err)
+		results, err = runner.SetupFailureAsResults(ctx, req, results, err)
 	}
 	if err == nil {
 		run := trial.Outcome(results)

@@ -79,5 +79,5 @@ func (u *union) Check(
 	u.log.Line("%s", title)
 	req := runner.CheckRequest{Site: runner.SiteOf(u.job), Tree: tree, Checks: checks}
 	results, err := u.steps.Check(ctx, req, u.sink(ctx, u.log, nil))
-	return runner.UnlessSetUp(ctx, req, results, err)
+	return runner.SetupFailureAsResults(ctx, req, results, err)
 }

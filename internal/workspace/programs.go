@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"encoding/json"
+	"maps"
 	"path"
 	"slices"
 
@@ -49,8 +50,8 @@ var declarers = map[string]func(f Files, dir string, manifest []byte, program st
 // Declaring returns the manifest of a project in f that builds the named program, or "".
 func (f Files) Declaring(program string) string {
 	for _, dir := range f.Dirs(2) {
-		for name, declares := range declarers {
-			if file := path.Join(dir, name); f.Has(file) && declares(f, dir, []byte(f.Text(file)), program) {
+		for _, name := range slices.Sorted(maps.Keys(declarers)) {
+			if file := path.Join(dir, name); f.Has(file) && declarers[name](f, dir, []byte(f.Text(file)), program) {
 				return file
 			}
 		}
