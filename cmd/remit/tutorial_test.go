@@ -35,7 +35,7 @@ var (
 	shellBlock = regexp.MustCompile("(?s)```(sh|console)\n(.*?)```")
 	batchID    = regexp.MustCompile(`\bb-[a-z2-7]{8}\b`)
 	// fleeting matches what differs from run to run: paths, ids, hashes, numbers and the space around them.
-	fleeting = regexp.MustCompile(`(?:^| )/\S+|\b[a-z2-7]{8}\b|\b[0-9a-f]{7,}\b|[0-9.]+(?:ms|s)?|\s`)
+	fleeting = regexp.MustCompile(`(?:^| )/\S+|\b[a-z2-7]{8}\b|\b[0-9a-f]{7,}\b|[0-9.]+(?:ms|m|s)?|\s`)
 )
 
 // Each line of output that the tutorial shows must come from its command, in that order.

@@ -111,10 +111,11 @@ func (e *exam) logins(ctx context.Context) {
 	var providers, handedOver []string
 	for _, m := range e.usedModels {
 		var route *opencode.Route
+		var err error
 		if e.user.Gateway {
-			route = e.worker.Route(offline, m)
+			route, err = e.worker.Route(offline, m)
 		}
-		if err := e.worker.CheckLogin(m, route); err != nil {
+		if err := cmp.Or(err, e.worker.CheckLogin(m, route)); err != nil {
 			e.problem("login", Fail, err)
 			return
 		}

@@ -79,7 +79,8 @@ func (w Worker) CheckVariant(m job.Model, v job.Variant) error {
 		return nil
 	}
 	if o.isListed {
-		listed, known := w.builtInListing(o.provider.id).find(o.id)
+		builtIn, _ := w.builtInListing(o.provider.id) // Without it, nothing is known to be lacking.
+		listed, known := builtIn.find(o.id)
 		maps.Copy(variants, decode[object](listed.Variants))
 		if !known || variants[string(v)] != nil {
 			return nil

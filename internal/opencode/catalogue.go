@@ -95,6 +95,8 @@ type offer struct {
 	headers        map[string]string
 	// inputs is nil unless it is known what the model can read.
 	inputs []string
+	// incomplete is set if OpenCode's own catalogue was needed, and OpenCode did not give it.
+	incomplete error
 }
 
 // offer looks m up in the user's settings and the catalogue. The result does not depend on
@@ -113,7 +115,8 @@ func (w Worker) offer(m job.Model) offer {
 	}
 	listed, isListed := o.listed.find(o.id)
 	if !isListed && !o.definedInFull() && (!isOwn || o.listed.Models == nil) {
-		if builtIn := w.builtInListing(o.provider.id); builtIn.Models != nil {
+		var builtIn definition
+		if builtIn, o.incomplete = w.builtInListing(o.provider.id); builtIn.Models != nil {
 			builtIn.Env = o.listed.Env
 			o.listed, o.listing = builtIn, nil
 			listed, isListed = builtIn.find(o.id)
@@ -200,11 +203,11 @@ func (w Worker) fetchedListing(id string) json.RawMessage {
 
 // builtInListing returns a provider's entry in the catalogue that is built into OpenCode.
 // Asking OpenCode takes seconds, so the answer is cached.
-func (w Worker) builtInListing(id string) definition {
+func (w Worker) builtInListing(id string) (definition, error) {
 	if w.Tools.Executable == "" {
-		return definition{}
+		return definition{}, nil
 	}
-	entry, _ := memo(within(w.Cache, "catalogue"), w.Tools.Executable, id, func() ([]byte, error) {
+	entry, err := memo(within(w.Cache, "catalogue"), w.Tools.Executable, id, func() ([]byte, error) {
 		config := object{"enabled_providers": encode([]string{id})}
 		config.set(encode("none"), "provider", id, "options", "apiKey")
 		args, read := w.dialect().listModels(id)
@@ -214,7 +217,7 @@ func (w Worker) builtInListing(id string) definition {
 		}
 		return encode(read(out).withCommonAddress()), nil
 	})
-	return decode[definition](entry)
+	return decode[definition](entry), err
 }
 
 // withCommonAddress returns d with the SDK and the address that all its models share. They

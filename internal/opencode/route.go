@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"remit/internal/fault"
 	"remit/internal/gateway"
 	"remit/internal/job"
 	"remit/internal/lists"
@@ -81,10 +82,26 @@ type route struct {
 	model object
 }
 
+// listingTries is how often a route asks for OpenCode's catalogue. On a busy machine, version 2 gives up on its own start.
+const listingTries = 3
+
 // Route returns where OpenCode would send m's requests, and with which credential. It returns nil if the
 // address is not known, if there is no login, or if authentication needs more than a header.
-func (w Worker) Route(ctx context.Context, m job.Model) *Route {
-	o, l := w.offer(m), w.Account.logins[ProviderOf(m)]
+//
+// If OpenCode does not say how it calls m, that is an error: to go on would hand the worker a login that a gateway could hold.
+func (w Worker) Route(ctx context.Context, m job.Model) (*Route, error) {
+	var o offer
+	for range listingTries {
+		if o = w.offer(m); o.incomplete == nil {
+			return w.routeOf(ctx, o), nil
+		}
+	}
+	return nil, fault.New(fault.Unavailable, "OpenCode did not list its models, so the gateway has no address for %s: %w", m, o.incomplete).
+		WithHint("try again when the machine is less busy; gateway = false in the user config hands the worker your login instead")
+}
+
+func (w Worker) routeOf(ctx context.Context, o offer) *Route {
+	l := w.Account.logins[o.provider.id]
 	_, obeys := sdks[o.npm]
 	if !obeys || !o.isListed && !o.isOwn || slices.Contains(tokenMinters, o.provider.id) || w.Account.manages(o.provider.id) {
 		return nil

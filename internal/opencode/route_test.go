@@ -35,12 +35,32 @@ func workerWith(t *testing.T, config, logins, env string) opencode.Worker {
 	return newHome(t, files{catalogueFile: providers, configFile: config, authFile: logins}, strings.Fields(env)...).worker()
 }
 
-// offline keeps a route from asking its provider anything.
-func offline(t *testing.T) context.Context {
+// routeTo returns m's route, without asking its provider or OpenCode anything.
+func routeTo(t *testing.T, w opencode.Worker, m job.Model) *opencode.Route {
 	t.Helper()
-	ctx, cancel := context.WithCancel(t.Context())
+	offline, cancel := context.WithCancel(t.Context())
 	cancel()
-	return ctx
+	w.Tools.Executable = ""
+	route, err := w.Route(offline, m)
+	must(t, err)
+	return route
+}
+
+func TestAListingThatFailsIsAskedForAgainAndNeverCostsTheGateway(t *testing.T) {
+	// This is how OpenCode 2 fails on a busy machine.
+	const busy = `echo >>"$0.asked"; [ "$(wc -l <"$0.asked")" -gt %d ] || { echo HTTP 503 Service Unavailable >&2; exit 1; }
+		echo '{"data": [{"id": "m", "providerID": "anthropic", "package": "@opencode/ai/providers/anthropic"}]}'`
+	route := func(failures int) (*opencode.Route, error) {
+		h := newHome(t, nil, "ANTHROPIC_API_KEY=k")
+		w := h.worker()
+		w.Tools = opencode.Tools{Executable: script(t, h.dir, "opencode", fmt.Sprintf(busy, failures)), Version: "2.2.5"}
+		return w.Route(t.Context(), "anthropic/m")
+	}
+	if found, err := route(2); err != nil || found == nil || found.Upstream.URL.Host != "api.anthropic.com" {
+		t.Errorf("after two failures the route is %v (%v)", found, err)
+	}
+	_, err := route(3)
+	wantFault(t, err, fault.Unavailable, "no address for anthropic/m", "HTTP 503", "gateway = false")
 }
 
 func TestARouteGoesWhereOpenCodeWould(t *testing.T) {
@@ -86,7 +106,7 @@ func TestARouteGoesWhereOpenCodeWould(t *testing.T) {
 		{"openai/m", options("openai", `"apiKey": "k", "queryParams": {"token": "dummy-key"}`), "", "", "none"},
 	} {
 		w, got := workerWith(t, tt.config, tt.logins, tt.env), "none"
-		route := w.Route(offline(t), tt.model)
+		route := routeTo(t, w, tt.model)
 		if route != nil {
 			c, err := route.Upstream.Authorize(t.Context())
 			must(t, err)
@@ -124,7 +144,7 @@ func TestDoctorsChecksOfAModelAndItsLogin(t *testing.T) {
 	} {
 		content := files{catalogueFile: providers, configFile: tt.config, authFile: tt.logins, ".aws/config": sso}
 		w, got := newHome(t, content, tt.env).worker(), ""
-		for _, err := range []error{w.CheckModel(tt.model), w.CheckLogin(tt.model, w.Route(offline(t), tt.model))} {
+		for _, err := range []error{w.CheckModel(tt.model), w.CheckLogin(tt.model, routeTo(t, w, tt.model))} {
 			if err != nil {
 				got += err.Error()
 			}
@@ -218,7 +238,7 @@ func TestAnOrganisationsSettingsDecideOrNothingRuns(t *testing.T) {
 	own := w.Account
 	w.Account, err = own.Complete(t.Context())
 	must(t, err)
-	if route := w.Route(t.Context(), "anthropic/m"); route == nil || route.Upstream.URL.Host != "org.test" {
+	if route := routeTo(t, w, "anthropic/m"); route == nil || route.Upstream.URL.Host != "org.test" {
 		t.Errorf("the route is %v", route)
 	}
 

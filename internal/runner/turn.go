@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/url"
 	"strings"
 	"time"
 
@@ -137,21 +138,15 @@ func (w jobWorkspace) read(ctx context.Context, req TurnRequest, sink Sink) (res
 func (w jobWorkspace) turn(ctx context.Context, req TurnRequest, sink Sink) (_ TurnResult, err error) {
 	c := &conversation{req: req, worker: w.Worker(), deadline: time.Now().Add(req.TimeLeft.Std())}
 	project, err := w.admit(ctx, c)
+	if err == nil {
+		c.route, w.provider, err = w.wayTo(ctx, c.worker, req.Model)
+	}
 	if fault.Is(err, fault.InvalidConfig) || fault.Is(err, fault.Unavailable) {
 		refusal := fault.From(err)
 		return TurnResult{Failure: Clean(w.newRedactor())(refusal.Message), Hint: refusal.Hint}, nil
 	}
 	if err != nil {
 		return TurnResult{}, err
-	}
-	c.route = c.worker.Route(ctx, req.Model)
-	if c.route == nil {
-		if address, known := c.worker.Address(req.Model); known {
-			w.provider = address
-		}
-	} else if !w.User.Gateway {
-		w.provider = c.route.Upstream.URL
-		c.route = nil
 	}
 	if req.writes() {
 		c.stage, err = w.stageBuilder(ctx, req.Tree, sink)
@@ -203,6 +198,21 @@ func (w jobWorkspace) admit(ctx context.Context, c *conversation) (project openc
 		err = cmp.Or(err, readErr, refusal)
 	}
 	return project, err
+}
+
+// wayTo returns the route by which a gateway serves m, or else the provider's address if that is known.
+func (w jobWorkspace) wayTo(ctx context.Context, worker opencode.Worker, m job.Model) (*opencode.Route, *url.URL, error) {
+	route, err := worker.Route(ctx, m)
+	switch {
+	case w.User.Gateway && (route != nil || err != nil):
+		return route, nil, err
+	case route != nil:
+		return nil, route.Upstream.URL, nil
+	}
+	if address, known := worker.Address(m); known {
+		return nil, address, nil
+	}
+	return nil, nil, nil
 }
 
 // serveBuilder starts the services for a builder who continues from tree. If tree holds the
