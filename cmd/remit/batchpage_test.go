@@ -45,11 +45,11 @@ func TestBatchPageInABrowser(t *testing.T) {
 
 			expectTexts(tab, w, map[string]string{
 				".landing .command": "remit land " + string(b.ID), ".landing li": hostileMarkup,
-				".landing .line span": "<img src=/title>", ".chore + .chore .why .said": hostileMarkup, ".chore li": hostileMarkup,
+				".landing .line span": "<img src=/title>", ".todo + .todo .why .said": hostileMarkup, ".todo li": hostileMarkup,
 				".job .assumptions li": hostileMarkup,
 			})
 			expectClaims(tab, w, map[string]string{
-				"two things need the owner": `document.querySelectorAll('.chore').length == 2`,
+				"two things need the owner": `document.querySelectorAll('.todo').length == 2`,
 				"each task has a track":     fmt.Sprintf(`document.querySelectorAll('.track > a').length == %d`, n),
 				"a build is drawn":          `document.querySelector('.track .building').getBoundingClientRect().width > 0`,
 				"the evidence is folded":    fmt.Sprintf(`document.querySelectorAll('.job:not([open])').length == %d`, n),

@@ -264,12 +264,12 @@ func JobOf(j *job.Job, s job.Surroundings) Job {
 	v := Job{
 		ID: j.ID, Repo: j.Repo, Directory: orNull(j.Directory),
 		Mission: j.Contract.Mission, Criterion: j.Contract.Criterion.ID, Lease: j.Lease,
-		Batch: orNull(j.Batch), TaskID: orNull(j.Task), DependsOn: list(j.ParentIDs()),
+		Batch: orNull(j.Batch), TaskID: orNull(j.Task), DependsOn: lists.OrEmpty(j.ParentIDs()),
 		Lane: j.Lane, Executor: j.Worker.Executor, Title: j.Title,
 		CreatedAt: j.CreatedAt, UpdatedAt: j.UpdatedAt, AppliedAt: orNull(j.AppliedAt),
 		Landed: placeOf(j), Supersedes: orNull(j.Supersedes), SupersededBy: orNull(j.SupersededBy), Union: orNull(union.Tree),
-		Admission: Admission{a.Decision, a.Needs, a.Missing, Access(a.Access)}, MayChangeTests: list(j.MayChangeTests),
-		Patience: orNull(j.Allowance.Patience), Questions: cmp.Or(j.Questions, contract.Ask), Assumptions: list(j.Assumptions),
+		Admission: Admission{a.Decision, a.Needs, a.Missing, Access(a.Access)}, MayChangeTests: lists.OrEmpty(j.MayChangeTests),
+		Patience: orNull(j.Allowance.Patience), Questions: cmp.Or(j.Questions, contract.Ask), Assumptions: lists.OrEmpty(j.Assumptions),
 
 		State: j.State, Phase: orNull(j.Phase()), Reason: orNull(j.Reason),
 		Detail: orNull(j.Explanation()), Hint: orNull(j.Hint),
@@ -277,7 +277,7 @@ func JobOf(j *job.Job, s job.Surroundings) Job {
 		Round: j.Round.Number, SupervisorPID: orNull(j.Dispatch.PID),
 
 		Base: orNull(j.Base.Tree), Tree: orNull(j.Tree()), Changes: each(work.Changes, fileOf),
-		OutOfScope: list(work.OutOfScope), Withheld: list(j.Withheld()), Ignored: list(work.Ignored),
+		OutOfScope: lists.OrEmpty(work.OutOfScope), Withheld: lists.OrEmpty(j.Withheld()), Ignored: lists.OrEmpty(work.Ignored),
 		IgnoredTotal: len(work.Ignored) + work.MoreIgnored,
 
 		Setup: setupOf(j.Setup), Verification: c.Verification(), Checks: ResultsOf(c.CheckResults()),
@@ -287,7 +287,7 @@ func JobOf(j *job.Job, s job.Surroundings) Job {
 
 		Usage: UsageOf(s.Now, j), Model: orNull(j.Worker.Model), Sandbox: orNull(j.Worker.Sandbox),
 		Variant: orNull(j.Worker.Variant), Credentials: orNull(j.Custody()),
-		Network: orNull(j.Network()), Hosts: Hosts{list(j.Hosts.Reached), list(j.Hosts.Refused)},
+		Network: orNull(j.Network()), Hosts: Hosts{lists.OrEmpty(j.Hosts.Reached), lists.OrEmpty(j.Hosts.Refused)},
 		Disposal: orNull(j.Disposal), Next: NextOf(j, advice),
 
 		On: cmp.Or(j.On, contract.Local), Machines: each(j.Remote.Placements, placementOf),
@@ -381,13 +381,7 @@ func orNull[T comparable](value T) *T {
 	return &value
 }
 
-// list returns values, but never nil, which would be null in JSON.
-func list[S ~[]T, T any](values S) S {
-	if values == nil {
-		return S{}
-	}
-	return values
-}
-
 // each returns what convert makes of each value, as a list that is never nil.
-func each[T, U any](values []T, convert func(T) U) []U { return list(lists.Map(values, convert)) }
+func each[T, U any](values []T, convert func(T) U) []U {
+	return lists.OrEmpty(lists.Map(values, convert))
+}

@@ -7,6 +7,7 @@ import (
 
 	"remit/internal/change"
 	"remit/internal/contract"
+	"remit/internal/lists"
 )
 
 // A Mission is a contract for one repository, with its leases and jobs.
@@ -66,7 +67,7 @@ type Check struct {
 // ChecksOf returns checks as users see them.
 func ChecksOf(checks []contract.Check) []Check {
 	return each(checks, func(c contract.Check) Check {
-		return Check{c.Name, c.Run, c.Timeout, c.ByAgent, c.Dir, !c.Concurrent, list(c.Report)}
+		return Check{c.Name, c.Run, c.Timeout, c.ByAgent, c.Dir, !c.Concurrent, lists.OrEmpty(c.Report)}
 	})
 }
 
@@ -111,10 +112,10 @@ func MissionOf(
 		ID: m.ID, Repo: m.Repo, Version: m.Version, Hash: m.Hash(), Status: m.Status,
 		Expired: !now.Before(m.ExpiresAt), CreatedAt: m.CreatedAt, ExpiresAt: m.ExpiresAt,
 
-		Objective: terms.Objective, Outstanding: list(m.Outstanding(met)), NonGoals: list(terms.NonGoals),
+		Objective: terms.Objective, Outstanding: lists.OrEmpty(m.Outstanding(met)), NonGoals: lists.OrEmpty(terms.NonGoals),
 		Criteria: each(terms.Criteria, func(c contract.Criterion) Criterion { return Criterion(c) }),
-		Scope:    list(terms.Scope), OwnerScope: list(terms.OwnerScope),
-		ProjectScope: terms.Policy.Scope, Deny: list(terms.Policy.Deny),
+		Scope:    lists.OrEmpty(terms.Scope), OwnerScope: lists.OrEmpty(terms.OwnerScope),
+		ProjectScope: terms.Policy.Scope, Deny: lists.OrEmpty(terms.Policy.Deny),
 		Checks: ChecksOf(slices.Concat(terms.Policy.Checks, terms.Checks)), Limits: Limits(terms.Policy.Limits),
 		Review:    reviewPolicyOf(terms.Policy.Review),
 		Permitted: m.Bind(contract.Criterion{}, nil).ScopeWith(nil, nil).String(),
@@ -154,7 +155,7 @@ const (
 func LeaseOf(m contract.Mission, l contract.Lease, now time.Time) Lease {
 	v := Lease{
 		ID: l.ID, Mission: l.Mission, Version: l.Version, Role: l.Role, Holder: l.Holder,
-		Criteria: list(l.Criteria), Status: LeaseActive, ExpiresAt: l.ExpiresAt,
+		Criteria: lists.OrEmpty(l.Criteria), Status: LeaseActive, ExpiresAt: l.ExpiresAt,
 	}
 	if l.Unrevoked(m) != nil {
 		v.Status = LeaseRevoked

@@ -7,6 +7,7 @@ import (
 	"remit/internal/fault"
 	"remit/internal/host"
 	"remit/internal/job"
+	"remit/internal/lists"
 	"remit/internal/patch"
 	"remit/internal/store"
 	"remit/internal/workspace"
@@ -68,7 +69,7 @@ type FileStat struct {
 
 // StatOf counts the lines of a job's patch.
 func StatOf(id job.ID, p *patch.Patch) Stat {
-	return Stat{Job: id, Notes: list(p.Notes), Files: each(p.Files, func(f patch.File) FileStat {
+	return Stat{Job: id, Notes: lists.OrEmpty(p.Notes), Files: each(p.Files, func(f patch.File) FileStat {
 		return FileStat{Path: f.Path, From: f.From, Added: f.Added, Removed: f.Removed, Binary: f.Binary}
 	})}
 }

@@ -15,6 +15,7 @@ import (
 	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/job"
+	"remit/internal/lists"
 	"remit/internal/redact"
 	"remit/internal/workspace"
 )
@@ -210,9 +211,9 @@ func oversized(what string) string {
 // task resolves one entry as far as its issues allow.
 func (r *resolver) task(ctx context.Context, entry config.BatchTask) Task {
 	t := Task{Task: api.Task{
-		ID: entry.ID, Lane: entry.Lane, Scope: orEmpty(entry.Scope), Acceptance: orEmpty(entry.Acceptance),
+		ID: entry.ID, Lane: entry.Lane, Scope: lists.OrEmpty(entry.Scope), Acceptance: lists.OrEmpty(entry.Acceptance),
 		DependsOn: distinct(entry.DependsOn), Base: entry.Base, Model: entry.Model, Timeout: entry.Timeout,
-		On: cmp.Or(entry.On, r.On), Setup: []contract.Command{}, MayChangeTests: orEmpty(entry.MayChangeTests),
+		On: cmp.Or(entry.On, r.On), Setup: []contract.Command{}, MayChangeTests: lists.OrEmpty(entry.MayChangeTests),
 		Title: entry.Title, Questions: cmp.Or(entry.Questions, contract.Ask),
 	}}
 	if repo := r.repository(ctx, entry); repo != nil {
@@ -232,7 +233,7 @@ func (r *resolver) task(ctx context.Context, entry config.BatchTask) Task {
 	}
 	t.Checks = r.checks(entry, t.Policy)
 	if t.Lane == contract.Coding {
-		t.AllChecks, t.Setup = slices.Concat(t.Policy.Checks, t.Checks), orEmpty(t.Policy.Setup.Commands)
+		t.AllChecks, t.Setup = slices.Concat(t.Policy.Checks, t.Checks), lists.OrEmpty(t.Policy.Setup.Commands)
 	}
 	writes := len(t.Scope) > 0 || len(t.MayChangeTests) > 0
 	r.noteError(WrongLane, entry, "lane", t.Lane.Fits(t.Text, contract.ExecutorWorker, writes))
@@ -263,7 +264,7 @@ func (r *resolver) checks(entry config.BatchTask, policy contract.Policy) []cont
 	}
 	checks, err := contract.ParseChecks(entry.Checks, policy.Checks, r.ByAgent)
 	r.noteError(InvalidValue, entry, "checks", err)
-	return orEmpty(checks)
+	return lists.OrEmpty(checks)
 }
 
 // text returns what the task asks for. Its repository, repo, may be unknown.
@@ -340,9 +341,6 @@ func (r *resolver) checkTaskFile(path, repo string) error {
 	}
 	return nil
 }
-
-// orEmpty makes a list that is never null in JSON.
-func orEmpty[S ~[]E, E any](list S) S { return append(S{}, list...) }
 
 // distinct returns the first of each id.
 func distinct(ids []string) []string {

@@ -35,13 +35,13 @@ type app struct {
 	stdout, stderr *screen
 
 	// The global flags, and those that several commands share.
-	json   bool
-	dir    string
-	lease  string
-	holder string
-	owner  bool
-	detach bool
-	terms  service.Terms
+	json      bool
+	dir       string
+	lease     string
+	holder    string
+	owner     bool
+	detach    bool
+	overrides service.Overrides
 
 	service *service.Service
 	// began is when the command started.

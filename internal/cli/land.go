@@ -28,7 +28,7 @@ An accepted job is final, so a new job takes over its change. JOB may be a batch
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			if service.IsBatch(args[0]) {
 				return a.steerBatch(ctx, func(c service.Caller) (api.Batch, error) {
-					b, err := a.service.RebaseBatch(ctx, c, args[0], onto, a.terms)
+					b, err := a.service.RebaseBatch(ctx, c, args[0], onto, a.overrides)
 					if err == nil && lists.All(b.Jobs, a.untouched) {
 						a.stderr.Println(fmt.Sprintf("Batch %s has no change to move.", b.ID))
 					}
@@ -36,14 +36,14 @@ An accepted job is final, so a new job takes over its change. JOB may be a batch
 				})
 			}
 			return a.steer(ctx, args[0], func(c service.Caller, id string) (api.Job, error) {
-				j, err := a.service.Rebase(ctx, c, id, service.RebaseRequest{Onto: onto, Terms: a.terms})
+				j, err := a.service.Rebase(ctx, c, id, service.RebaseRequest{Onto: onto, Overrides: a.overrides})
 				if err == nil && a.untouched(j) {
 					a.stderr.Println(fmt.Sprintf("Job %s is on that base already.", j.ID))
 				}
 				return j, err
 			})
 		}),
-	}, a.termsFlags, a.steerFlags)
+	}, a.overrideFlags, a.steerFlags)
 	cmd.Flags().StringVar(&onto, "onto", "", "move it onto this revision (`REV`), and not onto the work tree")
 	return cmd
 }

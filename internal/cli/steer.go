@@ -61,12 +61,12 @@ func (a *app) answerCommand() *cobra.Command {
 	}, a.steerFlags)
 }
 
-func (a *app) termsFlags(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&a.terms.Extend, "extend", false,
+func (a *app) overrideFlags(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&a.overrides.Extend, "extend", false,
 		"as the owner, let the job exceed its limits: one more round, with a fresh budget")
-	cmd.Flags().StringVar((*string)(&a.terms.Model), "model", "", "go on with another `PROVIDER/MODEL`")
+	cmd.Flags().StringVar((*string)(&a.overrides.Model), "model", "", "go on with another `PROVIDER/MODEL`")
 	cmd.Flags().Func("patience", "allow this `DURATION` of further waiting for the provider's rate limits", func(text string) (err error) {
-		a.terms.Patience, err = contract.ParseDuration(text)
+		a.overrides.Patience, err = contract.ParseDuration(text)
 		return err
 	})
 }
@@ -83,17 +83,17 @@ func (a *app) reviseCommand() *cobra.Command {
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			if service.IsBatch(args[0]) {
 				return a.steerBatch(ctx, func(c service.Caller) (api.Batch, error) {
-					return a.service.ReviseBatch(ctx, c, args[0], optional(args, 1), a.terms)
+					return a.service.ReviseBatch(ctx, c, args[0], optional(args, 1), a.overrides)
 				})
 			}
 			return a.steer(ctx, args[0], func(c service.Caller, id string) (api.Job, error) {
 				if interrupt {
-					return a.service.Interrupt(ctx, c, id, optional(args, 1), a.terms)
+					return a.service.Interrupt(ctx, c, id, optional(args, 1), a.overrides)
 				}
-				return a.service.Revise(ctx, c, id, optional(args, 1), a.terms)
+				return a.service.Revise(ctx, c, id, optional(args, 1), a.overrides)
 			})
 		}),
-	}, a.termsFlags, a.steerFlags)
+	}, a.overrideFlags, a.steerFlags)
 	cmd.Flags().BoolVar(&interrupt, "interrupt", false, "if the job is running, end its turn, keep its work, and go on with TEXT")
 	return cmd
 }
@@ -116,7 +116,7 @@ With --file and a reviewer's --lease, record an outside verdict instead:
 		RunE: a.action(func(ctx context.Context, args []string) (err error) {
 			if file == "" {
 				return a.steer(ctx, args[0], func(c service.Caller, id string) (api.Job, error) {
-					return a.service.Recheck(ctx, c, id, a.terms)
+					return a.service.Recheck(ctx, c, id, a.overrides)
 				})
 			}
 			verdict, err := a.readText(file, contract.MaxText)
@@ -127,7 +127,7 @@ With --file and a reviewer's --lease, record an outside verdict instead:
 				return a.service.RecordVerdict(ctx, c, id, verdict, change.Tree(tree))
 			})
 		}),
-	}, a.termsFlags, a.steerFlags)
+	}, a.overrideFlags, a.steerFlags)
 	cmd.Flags().StringVar(&file, "file", "", "record the verdict in `FILE`, or on stdin if that is -")
 	cmd.Flags().StringVar(&tree, "tree", "", "the `TREE` that the verdict is about, if the file does not name it")
 	cmd.MarkFlagsMutuallyExclusive("file", "extend")

@@ -40,10 +40,10 @@ func Night(width int, n history.Night) []string {
 		s.assumed(b.Jobs)
 		s.command("To push", b.Command)
 	}
-	for _, c := range first(n.Chores) {
-		s.chore(c)
+	for _, todo := range first(n.Todos) {
+		s.todo(todo)
 	}
-	if more := len(n.Chores) - MostListed; more > 0 {
+	if more := len(n.Todos) - MostListed; more > 0 {
 		s.lines = append(s.lines, "", Faint.Render(fmt.Sprintf("and %d more; remit report %s has all", more, n.ID)))
 	}
 	if len(n.Active) > 0 {
@@ -88,20 +88,20 @@ func passage(text string) string {
 	return Fit(most, strings.TrimSpace(Plain(text)))
 }
 
-func (s *sheet) chore(c history.Chore) {
-	j := c.First()
-	s.heading(Caution.Render("Needs you"), "", TaskNames(c.Jobs)+" · "+Status(j))
+func (s *sheet) todo(todo history.Todo) {
+	j := todo.First()
+	s.heading(Caution.Render("Needs you"), "", TaskNames(todo.Jobs)+" · "+Status(j))
 	if j.Question != nil {
-		s.row("Question", passage(c.Why))
+		s.row("Question", passage(todo.Why))
 		s.row("Options", Options(*j.Question)...)
 	} else {
-		s.row("Why", passage(c.Why))
+		s.row("Why", passage(todo.Why))
 	}
 	if j.Hint != nil {
 		s.row("Hint", passage(*j.Hint))
 	}
-	if len(c.Held) > 0 {
-		s.row("Holds up", Plain(TaskNames(c.Held)))
+	if len(todo.Held) > 0 {
+		s.row("Holds up", Plain(TaskNames(todo.Held)))
 	}
-	s.command("Run", c.Command)
+	s.command("Run", todo.Command)
 }

@@ -34,7 +34,7 @@ func (e *exam) tools(ctx context.Context) {
 	case errors.Is(err, opencode.ErrNotInstalled):
 		e.problem("opencode", Warn, err)
 		e.problem("ponytail", Warn, err)
-	case strings.Contains(err.Error(), "Ponytail"):
+	case errors.As(err, new(opencode.PonytailError)):
 		e.skip("opencode", "ponytail")
 		e.problem("ponytail", Fail, err)
 	default:
@@ -135,7 +135,7 @@ func (e *exam) logins(ctx context.Context) {
 func (e *exam) settings() {
 	project, err := opencode.ReadProjectIn(e.source.Root)
 	for _, m := range e.usedModels {
-		err = cmp.Or(err, e.worker.Admits(project, m))
+		err = cmp.Or(err, e.worker.CheckProject(project, m))
 	}
 	leftOut := e.worker.Account.LeftOut(project)
 	if len(e.usedModels) > 0 {

@@ -186,10 +186,10 @@ func (h *host) grant(c claim) grant {
 	}
 	r, repo := h.runnerFor(c)
 	_, g.HasProfile = r.User.Profile(c.Profile, repo)
-	var staffErr, treesErr error
-	g.Staff, staffErr = r.Staff(h.up, c.Model, c.ReviewModel)
+	var modelsErr, treesErr error
+	g.Models, modelsErr = r.ChooseModels(h.up, c.Model, c.ReviewModel)
 	g.Has, treesErr = r.Project(repo).Latest(treesToOffer)
-	if err := errors.Join(staffErr, treesErr, os.MkdirAll(repo, 0o700)); err != nil {
+	if err := errors.Join(modelsErr, treesErr, os.MkdirAll(repo, 0o700)); err != nil {
 		g.Refusal = redactError(err, r.Redactor(repo, contract.Policy{}))
 	}
 	return g

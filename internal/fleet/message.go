@@ -62,9 +62,10 @@ type grant struct {
 	Machine job.MachineID
 	Label   string
 	// Data is the machine's data directory.
-	Data       string
-	Sandbox    contract.Confinement
-	Staff      runner.Staff
+	Data    string
+	Sandbox contract.Confinement
+	// Models keeps the name by which other releases read it.
+	Models     runner.Models `json:"Staff"`
 	HasProfile bool
 	// Has lists trees of the repository that need not be sent again.
 	Has     []change.Tree

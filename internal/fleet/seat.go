@@ -114,7 +114,7 @@ func (s *seat) objection(j *job.Job) error {
 func (s *seat) describe() runner.Seat {
 	g := s.grant
 	return runner.Seat{
-		Steps: s, Machine: g.Machine, Label: g.Label, Sandbox: g.Sandbox, Staff: g.Staff, HasProfile: g.HasProfile,
+		Steps: s, Machine: g.Machine, Label: g.Label, Sandbox: g.Sandbox, Models: g.Models, HasProfile: g.HasProfile,
 		StopsWithin: s.lease.length + stopTime, Leave: s.leave,
 	}
 }

@@ -140,9 +140,5 @@ func (w watch) dropApplied(changed map[change.Path]content, root string, began t
 const maxNamed = 20
 
 func enumerate(files []change.Path) string {
-	names := lists.Map(files[:min(len(files), maxNamed)], change.Path.Display)
-	if more := len(files) - len(names); more > 0 {
-		names = append(names, fmt.Sprintf("and %d more", more))
-	}
-	return strings.Join(names, ", ")
+	return lists.AtMost(maxNamed, lists.Map(files, change.Path.Display), len(files))
 }

@@ -16,12 +16,12 @@ import (
 )
 
 // A Night is a batch, with its tasks sorted by what the owner can do. Each task is in exactly one of Landings,
-// Branches, Chores, Active and Finished.
+// Branches, Todos, Active and Finished.
 type Night struct {
 	api.Batch
 	Landings []Landing
 	Branches []Branch
-	Chores   []Chore
+	Todos    []Todo
 	// Active tasks go on without the owner.
 	Active []api.Job
 	// Finished tasks leave nothing to do: they are answered, applied or discarded.
@@ -54,8 +54,8 @@ type Branch struct {
 	root string
 }
 
-// A Chore is one thing for the owner to do.
-type Chore struct {
+// A Todo is one thing for the owner to do.
+type Todo struct {
 	// Jobs rest in the same state for the same reason.
 	Jobs    []api.Job
 	Why     string
@@ -64,24 +64,24 @@ type Chore struct {
 	Held []api.Job
 }
 
-// First returns the job that stands for all of c's.
-func (c Chore) First() api.Job { return c.Jobs[0] }
+// First returns the job that stands for all of t's.
+func (t Todo) First() api.Job { return t.Jobs[0] }
 
 // NightOf sorts b's tasks by what their owner can do. remote names the remote to which a repository pushes.
 func NightOf(b api.Batch, remote func(repo string) string) Night {
 	n := Night{Batch: b}
-	// chores has the index of the chore that each task waits for. Parents come first, so theirs are known.
-	chores := map[job.ID]int{}
+	// todos has the index of the todo that each task waits for. Parents come first, so theirs are known.
+	todos := map[job.ID]int{}
 	var landable []api.Job
 	for _, j := range b.Jobs {
-		cause := slices.IndexFunc(j.DependsOn, func(parent job.ID) bool { _, waits := chores[parent]; return waits })
+		cause := slices.IndexFunc(j.DependsOn, func(parent job.ID) bool { _, waits := todos[parent]; return waits })
 		switch {
 		case j.Landed != nil:
 			n.addLanded(j, remote)
 		case cause >= 0 && (j.State == job.Queued || j.State == job.Ready || hasReason(j, job.DependencyFailed)):
-			i := chores[j.DependsOn[cause]]
-			chores[j.ID] = i
-			n.Chores[i].Held = append(n.Chores[i].Held, j)
+			i := todos[j.DependsOn[cause]]
+			todos[j.ID] = i
+			n.Todos[i].Held = append(n.Todos[i].Held, j)
 		case j.State.Active():
 			n.Active = append(n.Active, j)
 		case j.Next == nil:
@@ -89,11 +89,11 @@ func NightOf(b api.Batch, remote func(repo string) string) Night {
 		case j.Landable() && lists.All(j.Unmet, landingMeets):
 			landable = append(landable, j)
 		default:
-			chores[j.ID] = n.addChore(j)
+			todos[j.ID] = n.addTodo(j)
 		}
 	}
-	for i := range n.Chores {
-		n.Chores[i].Command = n.commandFor(n.Chores[i])
+	for i := range n.Todos {
+		n.Todos[i].Command = n.commandFor(n.Todos[i])
 	}
 	for len(landable) > 0 {
 		repo := landable[0].Repo
@@ -129,19 +129,19 @@ func (n *Night) addLanded(j api.Job, remote func(repo string) string) {
 	n.Branches[i].Jobs = append(n.Branches[i].Jobs, j)
 }
 
-// addChore returns the index of j's chore. Tasks share one if a single command resumes
-// them all, so that a spent budget is one chore and not ninety.
-func (n *Night) addChore(j api.Job) int {
+// addTodo returns the index of j's todo. Tasks share one if a single command resumes
+// them all, so that a spent budget is one todo and not ninety.
+func (n *Night) addTodo(j api.Job) int {
 	why := whyOf(j)
-	i := slices.IndexFunc(n.Chores, func(c Chore) bool {
-		first := c.First()
-		return c.Why == why && first.State == j.State && (j.State.Interrupted() || first.Next.Command == j.Next.Command)
+	i := slices.IndexFunc(n.Todos, func(todo Todo) bool {
+		first := todo.First()
+		return todo.Why == why && first.State == j.State && (j.State.Interrupted() || first.Next.Command == j.Next.Command)
 	})
 	if i < 0 {
-		i = len(n.Chores)
-		n.Chores = append(n.Chores, Chore{Why: why})
+		i = len(n.Todos)
+		n.Todos = append(n.Todos, Todo{Why: why})
 	}
-	n.Chores[i].Jobs = append(n.Chores[i].Jobs, j)
+	n.Todos[i].Jobs = append(n.Todos[i].Jobs, j)
 	return i
 }
 
@@ -161,15 +161,15 @@ func whyOf(j api.Job) string {
 	return cmp.Or(unmet, "it has not finished")
 }
 
-// commandFor returns the command that deals with c. It revises the whole batch if that is the only way to
+// commandFor returns the command that deals with todo. It revises the whole batch if that is the only way to
 // resume several tasks, to resume the tasks that they have blocked, or to extend their shared budget.
-func (n *Night) commandFor(c Chore) string {
-	first := c.First()
-	if !first.State.Interrupted() || len(c.Jobs)+len(c.Held) == 1 && !n.BudgetSpent {
+func (n *Night) commandFor(todo Todo) string {
+	first := todo.First()
+	if !first.State.Interrupted() || len(todo.Jobs)+len(todo.Held) == 1 && !n.BudgetSpent {
 		return first.Next.Command
 	}
 	command := "remit revise " + string(n.ID)
-	if n.BudgetSpent || slices.ContainsFunc(c.Jobs, func(j api.Job) bool { return j.Next.Extends }) {
+	if n.BudgetSpent || slices.ContainsFunc(todo.Jobs, func(j api.Job) bool { return j.Next.Extends }) {
 		command += " --extend"
 	}
 	return command
@@ -200,15 +200,15 @@ func (n *Night) landingOf(jobs []api.Job) Landing {
 
 // Headline counts n's tasks by what has become of them: "11 can land, 1 needs you".
 func (n Night) Headline() string {
-	var canLand, landed, chores, held int
+	var canLand, landed, todos, held int
 	for _, l := range n.Landings {
 		canLand += len(l.Jobs)
 	}
 	for _, b := range n.Branches {
 		landed += len(b.Jobs)
 	}
-	for _, c := range n.Chores {
-		chores, held = chores+len(c.Jobs), held+len(c.Held)
+	for _, todo := range n.Todos {
+		todos, held = todos+len(todo.Jobs), held+len(todo.Held)
 	}
 	var parts []string
 	add := func(count int, one, several string) {
@@ -220,7 +220,7 @@ func (n Night) Headline() string {
 	}
 	add(landed, "has landed", "have landed")
 	add(canLand, "can land", "can land")
-	add(chores, "needs you", "need you")
+	add(todos, "needs you", "need you")
 	add(held, "is held up", "are held up")
 	add(len(n.Active), "is under way", "are under way")
 	add(len(n.Finished), "is finished", "are finished")
@@ -236,8 +236,8 @@ func (n Night) FirstCommand() string {
 		return n.Landings[0].Command
 	case len(n.Branches) > 0:
 		return n.Branches[0].Command
-	case len(n.Chores) > 0:
-		return n.Chores[0].Command
+	case len(n.Todos) > 0:
+		return n.Todos[0].Command
 	}
 	return ""
 }

@@ -21,7 +21,7 @@ import (
 
 // InPlace reports whether m's repository is still at its path, as far as that can be told without running git.
 func InPlace(m contract.Mission) bool {
-	seen, found := workspace.Sight(m.Repo)
+	seen, found := workspace.Inspect(m.Repo)
 	return found && m.Likeness(seen) > contract.Stranger
 }
 
@@ -31,7 +31,7 @@ func (h *Host) RefuseStranger(ctx context.Context, id contract.MissionID) error 
 	if err != nil {
 		return err
 	}
-	seen, found := workspace.Sight(m.Repo)
+	seen, found := workspace.Inspect(m.Repo)
 	if !found || m.Likeness(seen) >= contract.Copy {
 		return nil
 	}
@@ -70,7 +70,7 @@ func (h *Host) trace(ctx context.Context, m contract.Mission) (trace, error) {
 
 // likenesses compares the repository at root with that of each trace, with one git process at most.
 func likenesses(ctx context.Context, root string, traces []trace) []contract.Likeness {
-	seen, found := workspace.Sight(root)
+	seen, found := workspace.Inspect(root)
 	var commits []git.ID
 	for _, t := range traces {
 		commits = append(commits, t.commits...)
@@ -152,7 +152,7 @@ func (h *Host) movedMissions(ctx context.Context, repo string, src workspace.Sou
 	if err != nil || repo == src.Root {
 		return nil, err
 	}
-	atBest, _ := workspace.Sight(src.Root)
+	atBest, _ := workspace.Inspect(src.Root)
 	atBest.History = contract.Related
 	var traces []trace
 	for _, m := range missions {
@@ -226,7 +226,7 @@ func (h *Host) moveMission(ctx context.Context, id contract.MissionID, repo stri
 			return err
 		}
 	}
-	seen, _ := workspace.Sight(src.Root)
+	seen, _ := workspace.Inspect(src.Root)
 	return h.Commit(ctx, func(tx *engine.Tx) error {
 		m, err := tx.Mission(ctx, id)
 		if err != nil || m.Repo != repo {
@@ -260,7 +260,7 @@ func moveRecords(ctx context.Context, tx *engine.Tx, m contract.Mission, src wor
 // dropProject deletes the project of a path, if neither a repository nor a job is left there.
 func (h *Host) dropProject(ctx context.Context, repo string) error {
 	jobs, err := h.Store.Jobs(ctx, store.JobFilter{Repo: repo, Limit: 1})
-	if _, found := workspace.Sight(repo); err != nil || found || len(jobs) > 0 {
+	if _, found := workspace.Inspect(repo); err != nil || found || len(jobs) > 0 {
 		return err
 	}
 	_ = workspace.RemoveAll(h.Data.Project(repo)) // What stays only takes space.

@@ -27,12 +27,12 @@ func MergedAt(ctx context.Context, j *job.Job, tip git.ID, conflicts []change.Pa
 	if commit, err := LandedAt(ctx, j, tip); commit != "" || err != nil || j.Landings == nil {
 		return commit, err
 	}
-	clues := []git.Clue{git.Says(change.Trailer(string(j.ID)))}
+	filters := []git.Filter{git.ByMessage(change.Trailer(string(j.ID)))}
 	for _, landing := range j.Landings {
 		path := conflicts[0]
-		clues = append(clues, git.Brings(git.ID(landing.Commit), path), git.Brings(git.ID(landing.Tip), path))
+		filters = append(filters, git.ByFile(git.ID(landing.Commit), path), git.ByFile(git.ID(landing.Tip), path))
 	}
-	return git.User(j.Repo).Find(ctx, git.ID(j.Base.Commit), tip, clues...)
+	return git.User(j.Repo).Find(ctx, git.ID(j.Base.Commit), tip, filters...)
 }
 
 // Absorbed reports whether j conflicts with tip only because tip has j's change already, with later edits on
@@ -43,7 +43,7 @@ func Absorbed(ctx context.Context, j *job.Job, tip git.ID, conflicts []change.Pa
 	}
 	commit, err := MergedAt(ctx, j, tip, conflicts)
 	if commit == "" && err == nil && j.Applied == j.Tree() {
-		commit, err = git.User(j.Repo).Find(ctx, git.ID(j.Base.Commit), tip, git.Touches(conflicts, j.AppliedAt))
+		commit, err = git.User(j.Repo).Find(ctx, git.ID(j.Base.Commit), tip, git.ByPaths(conflicts, j.AppliedAt))
 	}
 	return commit != "", err
 }

@@ -39,8 +39,8 @@ func ChooseWorker(
 	if on == contract.Fleet {
 		return w, nil
 	}
-	staff, err := r.Staff(ctx, model, reviewModel)
-	w.Model, w.ReviewModel = staff.Model, staff.ReviewModel
+	chosen, err := r.ChooseModels(ctx, model, reviewModel)
+	w.Model, w.ReviewModel = chosen.Model, chosen.ReviewModel
 	return w, err
 }
 
@@ -55,7 +55,7 @@ func CheckModels(ctx context.Context, r *runner.Runner, j *job.Job, models ...jo
 	w := r.Worker()
 	for _, model := range models {
 		if m, _ := model.Split(); !j.OnFleet() {
-			err = cmp.Or(err, w.Admits(inBase, m), w.Admits(inWorkTree, m), w.CheckVariables(m))
+			err = cmp.Or(err, w.CheckProject(inBase, m), w.CheckProject(inWorkTree, m), w.CheckVariables(m))
 		} else if m != "" {
 			err = cmp.Or(err, inBase.Allows(m), inWorkTree.Allows(m))
 		}

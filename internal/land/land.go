@@ -115,8 +115,8 @@ func (l *Landing) Close(ctx context.Context) (err error) {
 	return err
 }
 
-// Carried names the jobs that were on the branch when the landing began.
-func (l *Landing) Carried() []job.ID {
+// AlreadyOnBranch names the jobs that were on the branch when the landing began.
+func (l *Landing) AlreadyOnBranch() []job.ID {
 	return lists.Map(l.queue.Given, func(e queue.Entry) job.ID { return e.ID })
 }
 

@@ -24,6 +24,14 @@ func Filter[S ~[]T, T any](values S, keep func(T) bool) S {
 	return slices.DeleteFunc(slices.Clone(values), func(v T) bool { return !keep(v) })
 }
 
+// OrEmpty returns values, or an empty list for nil, so that its JSON is never null.
+func OrEmpty[S ~[]T, T any](values S) S {
+	if values == nil {
+		return S{}
+	}
+	return values
+}
+
 // All reports whether holds is true of every value. It is true for an empty list.
 func All[T any](values []T, holds func(T) bool) bool {
 	return !slices.ContainsFunc(values, func(v T) bool { return !holds(v) })
@@ -33,8 +41,11 @@ func All[T any](values []T, holds func(T) bool) bool {
 func Brief(items []string) string { return BriefOf(items, len(items)) }
 
 // BriefOf is like [Brief], where items is only the beginning of a list of length total.
-func BriefOf(items []string, total int) string {
-	shown := min(len(items), 5)
+func BriefOf(items []string, total int) string { return AtMost(5, items, total) }
+
+// AtMost joins up to n of items, which begin a list of length total, and counts the rest.
+func AtMost(n int, items []string, total int) string {
+	shown := min(len(items), n)
 	if total > shown {
 		items = append(slices.Clone(items[:shown]), fmt.Sprintf("and %d more", total-shown))
 	}

@@ -39,13 +39,19 @@ func Markdown(text string) string { return markup.Replace(text) }
 
 // WriteReference writes an index of the commands below root, the global flags, and a section on each command.
 func WriteReference(w io.Writer, root *cobra.Command) error {
-	return templates.ExecuteTemplate(w, "reference.md.tmpl", map[string]any{"Root": entryOf(root), "Commands": entries(root)})
+	return templates.ExecuteTemplate(w, "reference.md.tmpl", page{Root: entryOf(root), Commands: entries(root)})
 }
 
 // WriteManPage writes remit(1) for the given release.
 func WriteManPage(w io.Writer, root *cobra.Command, release string) error {
-	page := map[string]any{"Release": release, "Root": entryOf(root), "Commands": entries(root)}
-	return templates.ExecuteTemplate(w, "remit.1.tmpl", page)
+	return templates.ExecuteTemplate(w, "remit.1.tmpl", page{release, entryOf(root), entries(root)})
+}
+
+// A page is what a template shows.
+type page struct {
+	Release  string
+	Root     entry
+	Commands []entry
 }
 
 // An entry is what the manual says of one command.

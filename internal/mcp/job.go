@@ -144,7 +144,7 @@ func (c *call) reviseJob(ctx context.Context, a reviseArguments) (reply, error) 
 	if a.Interrupt {
 		revise = c.service.Interrupt
 	}
-	j, err := revise(ctx, c.caller(ctx, a.Lease), a.Job, a.Text, service.Terms{})
+	j, err := revise(ctx, c.caller(ctx, a.Lease), a.Job, a.Text, service.Overrides{})
 	return c.jobReply(ctx, j, err)
 }
 

@@ -88,7 +88,7 @@ func (l Locator) search(ctx context.Context) (tools Tools, missing []npmPackage,
 	if tools.Ponytail, err = l.findPonytail(); errors.Is(err, ErrNotInstalled) {
 		missing = append(missing, ponytailPackage)
 	} else if err != nil {
-		return Tools{}, nil, err
+		return Tools{}, nil, PonytailError{err}
 	}
 	return tools, missing, nil
 }

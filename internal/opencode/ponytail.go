@@ -18,6 +18,12 @@ const (
 
 const ponytailPackage npmPackage = "@dietrichgebert/ponytail@" + PonytailVersion
 
+// A PonytailError says that a search for the tools found OpenCode, or could install it, and failed at Ponytail.
+type PonytailError struct{ error }
+
+// Unwrap returns the cause.
+func (e PonytailError) Unwrap() error { return e.error }
+
 // Instructions reads the Ponytail text and verifies it against [PonytailSHA256].
 func (t Tools) Instructions() ([]byte, error) {
 	return readPonytail(t.Ponytail)

@@ -78,9 +78,9 @@ func (p Project) Allows(m job.Model) error {
 	return nil
 }
 
-// Admits returns an error, which names the file, if p does not allow m, or if p gives m's
+// CheckProject returns an error, which names the file, if p does not allow m, or if p gives m's
 // provider an address that differs from the user's.
-func (w Worker) Admits(p Project, m job.Model) error {
+func (w Worker) CheckProject(p Project, m job.Model) error {
 	if err := p.Allows(m); err != nil {
 		return err
 	}

@@ -209,7 +209,7 @@ func TestARepositoryNarrowsAndSuppliesNothing(t *testing.T) {
 	} {
 		project, err := opencode.ReadProject([]opencode.Guidance{{Name: "opencode.jsonc", Text: []byte(settings)}})
 		if err == nil {
-			err = w.Admits(project, "anthropic/m")
+			err = w.CheckProject(project, "anthropic/m")
 		}
 		if want != "" {
 			wantFault(t, err, fault.InvalidConfig, "opencode.jsonc", want)

@@ -73,27 +73,27 @@ type Steps interface {
 	ExhibitDir(job.ID, Exhibit) string
 }
 
-// Staff is the models that a machine would use for a job.
-type Staff struct {
+// Models are those that a machine would use for a job.
+type Models struct {
 	Model, ReviewModel job.Model
 	// Unpriced lists the models among these whose price the machine does not know.
 	Unpriced []job.Model
 }
 
-// Staff chooses the models of a job. model and reviewModel are the ones asked for, and either may be
+// ChooseModels chooses the models of a job. model and reviewModel are the ones asked for, and either may be
 // empty. It first completes r's account, which may take a request to a company's server.
-func (r *Runner) Staff(ctx context.Context, model, reviewModel job.Model) (Staff, error) {
+func (r *Runner) ChooseModels(ctx context.Context, model, reviewModel job.Model) (Models, error) {
 	account, err := r.Account.Complete(ctx)
 	if err != nil {
-		return Staff{}, err
+		return Models{}, err
 	}
 	r.Account = account
 	builder, err := r.Account.ChooseModel(model, job.Model(r.User.OpenCode.Model))
 	if err != nil {
-		return Staff{}, err
+		return Models{}, err
 	}
 	reviewer, err := r.Account.ChooseModel(reviewModel, job.Model(r.User.OpenCode.ReviewModel), builder)
-	s := Staff{Model: builder, ReviewModel: reviewer}
+	s := Models{Model: builder, ReviewModel: reviewer}
 	for _, m := range []job.Model{builder, reviewer} {
 		if !r.Worker().Priced(m) {
 			s.Unpriced = append(s.Unpriced, m)

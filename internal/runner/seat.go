@@ -19,7 +19,7 @@ type Seat struct {
 	Label   string
 	// Sandbox is the level that the machine has proved.
 	Sandbox contract.Confinement
-	Staff   Staff
+	Models  Models
 	// HasProfile is true if the machine grants the profile that the job names.
 	HasProfile bool
 	// StopsWithin is how long the machine's processes may outlast this one.

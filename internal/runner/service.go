@@ -38,9 +38,10 @@ func (s *stage) serve(ctx context.Context) error {
 	if b := s.serviceStage; b != nil {
 		b.spec = s.spec
 		b.spec.Workspace, b.spec.Alias = b.workspace.Dir(), b.workspace.HistoryLink()
-		lendErr := b.lend()
-		serveErr := b.serve(ctx)
-		return cmp.Or(lendErr, serveErr)
+		if err := b.lend(); err != nil {
+			return err
+		}
+		return b.serve(ctx)
 	}
 	for _, declared := range s.site.Policy.Services {
 		if err := s.takePorts(ctx); err != nil {

@@ -136,7 +136,7 @@ func (w jobWorkspace) adjoinNeighbours() (err error) {
 		name, _, _ := strings.Cut(rest, "/")
 		neighbour := filepath.Join(parent, name)
 		if info, failed := os.Stat(neighbour); below && failed == nil && info.IsDir() && neighbour != w.site.Repo {
-			err = errors.Join(err, w.workspace.Adjoin(neighbour))
+			err = errors.Join(err, w.workspace.LinkBeside(neighbour))
 		}
 	}
 	return err

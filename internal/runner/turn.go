@@ -191,10 +191,10 @@ func (w jobWorkspace) admit(ctx context.Context, c *conversation) (project openc
 	if project, err = w.ProjectSettings(ctx, w.site.Repo, w.site.Base.Tree); err != nil {
 		return nil, err
 	}
-	err = c.worker.Admits(project, c.req.Model)
+	err = c.worker.CheckProject(project, c.req.Model)
 	for _, e := range c.req.Exhibits {
 		other, readErr := w.ProjectSettings(ctx, e.Repo, e.Tree)
-		refusal := c.worker.Admits(other, c.req.Model)
+		refusal := c.worker.CheckProject(other, c.req.Model)
 		err = cmp.Or(err, readErr, refusal)
 	}
 	return project, err

@@ -22,7 +22,7 @@ type act struct {
 	// then, if set, follows in the same transaction.
 	then   func(*engine.Tx, *job.Job) error
 	extend bool
-	// patience is as [Terms.Patience].
+	// patience is as [Overrides.Patience].
 	patience contract.Duration
 }
 

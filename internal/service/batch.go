@@ -81,10 +81,10 @@ func (s *Service) StopBatch(ctx context.Context, c Caller, ref string) (api.Batc
 // ReviseBatch resumes a batch under one supervisor. Jobs that were interrupted,
 // or blocked by a parent, go on; stale ones are checked and reviewed again;
 // finished ones are left alone.
-func (s *Service) ReviseBatch(ctx context.Context, c Caller, ref, text string, terms Terms) (api.Batch, error) {
+func (s *Service) ReviseBatch(ctx context.Context, c Caller, ref, text string, overrides Overrides) (api.Batch, error) {
 	return s.onBatch(ctx, ref, func(h *host.Host, jobs []*job.Job) error {
 		return s.resume(ctx, h, jobs, func(sup job.Supervisor) error {
-			return s.resumeEach(ctx, h, c, jobs, text, terms, sup)
+			return s.resumeEach(ctx, h, c, jobs, text, overrides, sup)
 		})
 	})
 }
@@ -92,10 +92,10 @@ func (s *Service) ReviseBatch(ctx context.Context, c Caller, ref, text string, t
 // resumeEach resumes the jobs of a batch under sup. A job that has spent a limit of its own is passed over
 // with a message. That is an error only if no other job was resumed.
 func (s *Service) resumeEach(
-	ctx context.Context, h *host.Host, c Caller, jobs []*job.Job, text string, terms Terms, sup job.Supervisor,
+	ctx context.Context, h *host.Host, c Caller, jobs []*job.Job, text string, overrides Overrides, sup job.Supervisor,
 ) error {
 	// If the batch's budget is spent, --extend renews the budget, and grants no job more rounds.
-	moreRounds := terms.Extend && !jobs[0].Budget.Spent
+	moreRounds := overrides.Extend && !jobs[0].Budget.Spent
 	var refusals []error
 	resumed := false
 	for _, listed := range jobs {
@@ -108,7 +108,7 @@ func (s *Service) resumeEach(
 		if err != nil {
 			return err
 		}
-		st := steering{verb: j.Resumption(around[0], moreRounds), text: text, Terms: terms}
+		st := steering{verb: j.Resumption(around[0], moreRounds), text: text, Overrides: overrides}
 		if st.verb == "" {
 			continue
 		}

@@ -176,7 +176,7 @@ func (s *Service) advise(ctx context.Context, l *api.Landing, o *land.Landing, r
 	if l.Branch != nil {
 		l.Push = new(fmt.Sprintf("%sgit push -u %s %s", there, contract.Quote(o.Source.Git().PushRemote(ctx)), branch))
 	}
-	ids := o.Carried()
+	ids := o.AlreadyOnBranch()
 	for _, c := range l.Landed {
 		if !slices.Contains(ids, c.Job) {
 			ids = append(ids, c.Job)

@@ -23,7 +23,7 @@ type RebaseRequest struct {
 	Onto string
 	// Tree, if given, must be the job's latest snapshot.
 	Tree change.Tree
-	Terms
+	Overrides
 }
 
 // Rebase moves a job's change onto a new base, and has it checked there. For an accepted job it returns a
@@ -42,7 +42,7 @@ func (s *Service) Rebase(ctx context.Context, c Caller, ref string, req RebaseRe
 	}
 	id := j.ID
 	if repeated := j != named && j.State.Active(); !repeated {
-		if id, err = s.rebase(ctx, h, c, j, req.Onto, req.Terms); err != nil {
+		if id, err = s.rebase(ctx, h, c, j, req.Onto, req.Overrides); err != nil {
 			return api.Job{}, err
 		}
 	}
@@ -50,7 +50,7 @@ func (s *Service) Rebase(ctx context.Context, c Caller, ref string, req RebaseRe
 }
 
 func (s *Service) rebase(
-	ctx context.Context, h *host.Host, c Caller, j *job.Job, rev string, terms Terms,
+	ctx context.Context, h *host.Host, c Caller, j *job.Job, rev string, overrides Overrides,
 ) (job.ID, error) {
 	if err := j.Rebasable(); err != nil {
 		return "", err
@@ -62,7 +62,7 @@ func (s *Service) rebase(
 	if err != nil {
 		return "", err
 	}
-	st, stays, err := planRebase(ctx, h, j, onto, terms)
+	st, stays, err := planRebase(ctx, h, j, onto, overrides)
 	switch p, where := st.prospect, targetName(rev); {
 	case err != nil || stays:
 		return j.ID, err
@@ -88,13 +88,13 @@ func (s *Service) send(ctx context.Context, h *host.Host, c Caller, j *job.Job, 
 }
 
 // RebaseBatch is [Service.Rebase] for each job of a batch whose finished change is not there yet.
-func (s *Service) RebaseBatch(ctx context.Context, c Caller, ref, rev string, terms Terms) (api.Batch, error) {
+func (s *Service) RebaseBatch(ctx context.Context, c Caller, ref, rev string, overrides Overrides) (api.Batch, error) {
 	return s.onBatch(ctx, ref, func(h *host.Host, jobs []*job.Job) error {
 		if slices.ContainsFunc(jobs, (*job.Job).Moving) {
 			return fault.New(fault.WrongState, "cannot rebase batch %s: it is still at work", ref).
 				WithHint("remit wait %s, or remit stop %[1]s", ref)
 		}
-		moving, plans, err := s.planBatch(ctx, h, c, lists.Filter(jobs, (*job.Job).MovesWithBatch), rev, terms)
+		moving, plans, err := s.planBatch(ctx, h, c, lists.Filter(jobs, (*job.Job).MovesWithBatch), rev, overrides)
 		if err != nil || len(moving) == 0 {
 			return err
 		}
@@ -112,7 +112,7 @@ func (s *Service) RebaseBatch(ctx context.Context, c Caller, ref, rev string, te
 // planBatch returns those of jobs that have to move, with the steering for each. It fails unless c may move
 // them all.
 func (s *Service) planBatch(
-	ctx context.Context, h *host.Host, c Caller, jobs []*job.Job, rev string, terms Terms,
+	ctx context.Context, h *host.Host, c Caller, jobs []*job.Job, rev string, overrides Overrides,
 ) (moving []*job.Job, plans []steering, err error) {
 	targets := map[string]*job.Target{}
 	for _, j := range jobs {
@@ -121,7 +121,7 @@ func (s *Service) planBatch(
 				return nil, nil, err
 			}
 		}
-		st, stays, err := planRebase(ctx, h, j, targets[j.Repo], terms)
+		st, stays, err := planRebase(ctx, h, j, targets[j.Repo], overrides)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -167,9 +167,9 @@ func targetName(rev string) string {
 
 // planRebase returns the steering that moves j, and whether j is there already.
 func planRebase(
-	ctx context.Context, h *host.Host, j *job.Job, onto *job.Target, terms Terms,
+	ctx context.Context, h *host.Host, j *job.Job, onto *job.Target, overrides Overrides,
 ) (st steering, stays bool, err error) {
-	st = steering{verb: job.VerbRebase, Terms: terms, to: job.Destination{Onto: onto}}
+	st = steering{verb: job.VerbRebase, Overrides: overrides, to: job.Destination{Onto: onto}}
 	if st.prospect, err = h.Stacker().Prospect(ctx, j, onto); err != nil {
 		return st, false, err
 	}

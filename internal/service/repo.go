@@ -43,7 +43,7 @@ func (s *Service) follow(ctx context.Context, h *host.Host, id contract.MissionI
 func findOwn(ctx context.Context, h *host.Host, id contract.MissionID, repo string) (workspace.Source, error) {
 	const moved = "if the repository has moved, run the command in its new place"
 	source, err := workspace.FindSource(ctx, repo)
-	switch _, found := workspace.Sight(repo); {
+	switch _, found := workspace.Inspect(repo); {
 	case err != nil && !found && fault.Is(err, fault.InvalidArgument):
 		return source, fault.From(err).WithHint(moved)
 	case err != nil:

@@ -20,7 +20,6 @@ import (
 	"remit/internal/host"
 	"remit/internal/job"
 	"remit/internal/runner"
-	"remit/internal/store"
 	"remit/internal/workspace"
 )
 
@@ -247,49 +246,6 @@ func (st *start) commit(ctx context.Context, req job.Request) error {
 	})
 }
 
-// create writes the ledgers of new jobs, and then calls start to store the jobs. After an error it removes the
-// ledgers again.
-func create(
-	ctx context.Context, h *host.Host, jobs []*job.Job, briefs []job.Brief, start func(*engine.Tx) error,
-) (err error) {
-	h.WarnOfApplies(ctx, jobs)
-	defer func() {
-		if err != nil {
-			for _, j := range jobs {
-				_ = os.RemoveAll(string(h.Ledger(j.ID))) // No stored job refers to it.
-			}
-		}
-	}()
-	for i, j := range jobs {
-		if err := h.Ledger(j.ID).WriteSpec(j, briefs[i]); err != nil {
-			return err
-		}
-	}
-	return h.Transact(ctx, jobs[0], start)
-}
-
-// startJob starts a new job under c's lease, and stores it.
-func (c Caller) startJob(
-	ctx context.Context, tx *engine.Tx, j *job.Job, brief job.Brief, l contract.Lease, req job.Request,
-) error {
-	req.Lease, req.By = l.ID, c.party(l)
-	return storeNew(ctx, tx, j, brief, l, job.Start{Request: req})
-}
-
-// storeNew stores a job with its first event.
-func storeNew(
-	ctx context.Context, tx *engine.Tx, j *job.Job, brief job.Brief, l contract.Lease, first job.Event,
-) error {
-	err := tx.Act(ctx, j, first, store.Event{Kind: store.JobStarted, Actor: l.Holder, Detail: store.Detail{
-		Lease: l.ID, Contract: j.Contract.Hash, Batch: j.Batch,
-		Lane: j.Lane, Executor: j.Worker.Executor, Admission: j.Admission.Decision,
-	}})
-	if err != nil {
-		return err
-	}
-	return tx.AddBrief(ctx, j, brief)
-}
-
 func requireSlot(ctx context.Context, tx *engine.Tx, j *job.Job) error {
 	if err := tx.Settle(ctx); err != nil {
 		return err
@@ -305,111 +261,6 @@ func requireSlot(ctx context.Context, tx *engine.Tx, j *job.Job) error {
 	}
 	return fault.New(fault.CapacityFull, "no slot is free: %s", limits).
 		WithHint("let the job queue, or try again when one has ended")
-}
-
-// repeated ends a start whose key is that of an earlier job.
-type repeated struct{ job *job.Job }
-
-func (r repeated) Error() string { return "the key is that of job " + string(r.job.ID) }
-
-// checkKey looks for an earlier job with the same key: in the same mission,
-// or for a start that opens its own, in the same repository.
-func (st *start) checkKey(ctx context.Context, r store.Reader) error {
-	if st.job.Key == "" {
-		return nil
-	}
-	filter := store.JobFilter{Repo: st.job.Repo, Key: st.job.Key, Limit: 1}
-	if !st.ownMission() {
-		filter.Mission = st.mission.ID
-	}
-	earlier, err := r.Jobs(ctx, filter)
-	if len(earlier) > 0 {
-		return repeated{earlier[0]}
-	}
-	return err
-}
-
-func (st *start) repeat(ctx context.Context, earlier *job.Job) (api.Job, error) {
-	if err := st.host.RefuseStranger(ctx, earlier.Contract.Mission); fault.Is(err, fault.Conflict) {
-		return api.Job{}, fault.New(fault.Conflict, "the key is that of job %s, but %w", earlier.ID, err).
-			WithHint("use a new key")
-	}
-	v, err := st.viewInPlace(ctx, st.host, earlier)
-	if earlier.Digest != st.job.Digest {
-		const reused = "this job was started earlier with the same key and another request; nothing new was started"
-		at := min(len(earlier.Notices), len(v.Warnings))
-		v.Warnings = slices.Insert(v.Warnings, at, api.Warning{Code: job.WarnKeyReused, Message: reused})
-	}
-	return v, err
-}
-
-// captureBase copies what the job starts from into the project's own store.
-func (st *start) captureBase(ctx context.Context) (err error) {
-	j, project := st.job, st.host.Project(st.source.Root)
-	if st.req.Base == "" {
-		j.Base, err = project.Capture(ctx, st.source, st.Withholding(st.source, j.Contract.Policy))
-		return err
-	}
-	// A whole job id always means the job. A shorter text means a job only if it is not a revision.
-	parent, findErr := st.findParent(ctx, st.req.Base)
-	if findErr != nil || len(st.req.Base) < host.IDLength {
-		j.Base, err = project.CaptureRevision(ctx, st.source, st.req.Base)
-		if !fault.Is(err, fault.NotFound) {
-			return err
-		}
-	}
-	switch {
-	case fault.Is(findErr, fault.NotFound):
-		return fault.New(fault.NotFound, "the base %q is neither a revision nor a job of %s", st.req.Base, j.Repo).
-			WithHint("name a commit, a branch, or an accepted job")
-	case findErr != nil:
-		return findErr
-	case parent.State != job.Accepted:
-		const unaccepted = "job %s cannot be a base: only an accepted job can, and it is %s"
-		return fault.New(fault.WrongState, unaccepted, parent.ID, parent.State).
-			WithHint("remit show %s says what it needs", parent.ID)
-	case parent.SupersededBy != "":
-		const superseded = "job %s cannot be a base: it has been rebased, as job %s"
-		return fault.New(fault.WrongState, superseded, parent.ID, parent.SupersededBy).
-			WithHint("name that one, once it is accepted")
-	}
-	j.Base = parent.Base
-	j.Base.Tree = parent.Tree()
-	j.Parents = []job.Parent{{ID: parent.ID, Tree: parent.Tree()}}
-	return nil
-}
-
-// findDependencies gives the job its parents, apart from those that have been applied to the work tree.
-func (st *start) findDependencies(ctx context.Context) error {
-	for _, ref := range st.req.DependsOn {
-		parent, err := st.findParent(ctx, ref)
-		if err == nil {
-			parent, err = st.host.Store.Latest(ctx, parent)
-		}
-		if err != nil {
-			return err
-		}
-		if parent.State.Strands() {
-			return fault.New(fault.WrongState, "the job cannot come after job %s, which is %s", parent.ID, parent.Standing()).
-				WithHint("remit show %s says what it needs", parent.ID)
-		}
-		if parent.Applied != parent.Tree() && !slices.Contains(st.job.ParentIDs(), parent.ID) {
-			st.job.Parents = append(st.job.Parents, job.Parent{ID: parent.ID})
-		}
-	}
-	return nil
-}
-
-func (st *start) findParent(ctx context.Context, ref string) (*job.Job, error) {
-	_, parent, err := st.find(ctx, ref)
-	if err != nil {
-		return nil, err
-	}
-	if parent.Repo != st.job.Repo {
-		return nil, fault.New(fault.NotFound, "job %s is of another repository or work tree, %s", parent.ID, parent.Repo).
-			WithHint("name a job of %s", st.job.Repo)
-	}
-	return parent, st.host.RefuseStranger(ctx, parent.Contract.Mission)
 }
 
 // admit compares what the task needs with what its worker would really have.

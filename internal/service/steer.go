@@ -21,8 +21,8 @@ func (s *Service) Answer(ctx context.Context, c Caller, ref, text string) (api.J
 	return s.steer(ctx, c, ref, steering{verb: job.VerbAnswer, text: text})
 }
 
-// Terms are what the command line may change when it runs a job again.
-type Terms struct {
+// Overrides are what the command line may change when it runs a job again.
+type Overrides struct {
 	// Extend is the owner's leave to pass the job's limits.
 	Extend bool
 	// Model replaces the builder's, or for [Service.Recheck] the reviewer's.
@@ -32,13 +32,13 @@ type Terms struct {
 }
 
 // Revise asks for one more round, or resumes an interrupted job from its last snapshot.
-func (s *Service) Revise(ctx context.Context, c Caller, ref, text string, terms Terms) (api.Job, error) {
-	return s.steer(ctx, c, ref, steering{verb: job.VerbRevise, text: text, Terms: terms})
+func (s *Service) Revise(ctx context.Context, c Caller, ref, text string, overrides Overrides) (api.Job, error) {
+	return s.steer(ctx, c, ref, steering{verb: job.VerbRevise, text: text, Overrides: overrides})
 }
 
 // Interrupt is [Service.Revise] for a job that may be under way. It ends that job's step, and keeps its work.
-func (s *Service) Interrupt(ctx context.Context, c Caller, ref, text string, terms Terms) (api.Job, error) {
-	st := steering{verb: job.VerbRevise, text: text, Terms: terms}
+func (s *Service) Interrupt(ctx context.Context, c Caller, ref, text string, overrides Overrides) (api.Job, error) {
+	st := steering{verb: job.VerbRevise, text: text, Overrides: overrides}
 	v, err := s.onJob(ctx, ref, func(h *host.Host, j *job.Job) error {
 		ref = string(j.ID)
 		return st.correct(ctx, h, c, j)
@@ -72,15 +72,15 @@ func (st steering) correct(ctx context.Context, h *host.Host, c Caller, j *job.J
 }
 
 // Recheck has a job's latest snapshot checked and reviewed again.
-func (s *Service) Recheck(ctx context.Context, c Caller, ref string, terms Terms) (api.Job, error) {
-	return s.steer(ctx, c, ref, steering{verb: job.VerbReview, Terms: terms})
+func (s *Service) Recheck(ctx context.Context, c Caller, ref string, overrides Overrides) (api.Job, error) {
+	return s.steer(ctx, c, ref, steering{verb: job.VerbReview, Overrides: overrides})
 }
 
 // A steering is a verb that makes a resting job run again.
 type steering struct {
 	verb job.Verb
 	text string
-	Terms
+	Overrides
 	// to is where a rebase goes, and prospect is its expected result.
 	to       job.Destination
 	prospect job.Prospect

@@ -90,8 +90,8 @@ func (d *driver) takeSeat(ctx context.Context) error {
 	known := d.job.Warnings()
 	seated := job.Seated{
 		Remote:  job.Remote{Machine: seat.Machine, Label: seat.Label, StopsWithin: contract.Duration(seat.StopsWithin)},
-		Sandbox: seat.Sandbox, Model: seat.Staff.Model, ReviewModel: seat.Staff.ReviewModel,
-		Outlook: job.Outlook{Unpriced: seat.Staff.Unpriced},
+		Sandbox: seat.Sandbox, Model: seat.Models.Model, ReviewModel: seat.Models.ReviewModel,
+		Outlook: job.Outlook{Unpriced: seat.Models.Unpriced},
 	}
 	if name := d.job.Contract.Policy.Profile; name != "" && !seat.HasProfile {
 		const unused = "profile %q is not used: machine %s has no such profile that lists this repository"

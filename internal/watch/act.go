@@ -169,7 +169,7 @@ func reviseDialog(s *service.Service, j api.Job) *dialog {
 		question = fmt.Sprintf("Resume %s. Type what should change, if anything:", label(j))
 	}
 	do := func(ctx context.Context, c service.Caller) (api.Job, string, error) {
-		revised, err := revise(ctx, c, string(j.ID), in.String(), service.Terms{})
+		revised, err := revise(ctx, c, string(j.ID), in.String(), service.Overrides{})
 		return revised, fmt.Sprintf("Job %s goes on.", j.ID), err
 	}
 	return &dialog{question: question, input: in, doing: "Revising…", do: do}
@@ -177,7 +177,7 @@ func reviseDialog(s *service.Service, j api.Job) *dialog {
 
 func reviewDialog(s *service.Service, j api.Job) *dialog {
 	do := func(ctx context.Context, c service.Caller) (api.Job, string, error) {
-		reviewed, err := s.Recheck(ctx, c, string(j.ID), service.Terms{})
+		reviewed, err := s.Recheck(ctx, c, string(j.ID), service.Overrides{})
 		return reviewed, fmt.Sprintf("Job %s is being checked and reviewed again.", j.ID), err
 	}
 	return &dialog{question: fmt.Sprintf("Check and review %s again?", label(j)), doing: "Starting the review…", do: do}

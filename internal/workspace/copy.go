@@ -121,9 +121,9 @@ func (w *Workspace) Delete(paths []change.Path) (err error) {
 	return err
 }
 
-// Adjoin puts a link to dir beside w's files, so that "../NAME" leads there, where NAME is the last
+// LinkBeside puts a link to dir beside w's files, so that "../NAME" leads there, where NAME is the last
 // element of dir. It does nothing if that name is taken.
-func (w *Workspace) Adjoin(dir string) error {
+func (w *Workspace) LinkBeside(dir string) error {
 	if err := os.Symlink(dir, filepath.Join(w.StateDir(), filepath.Base(dir))); !errors.Is(err, fs.ErrExist) {
 		return err
 	}

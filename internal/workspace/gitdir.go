@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -74,16 +73,18 @@ func (w *Workspace) HistoryLink() string { return filepath.Join(w.StateDir(), "h
 // them. The index is the tree of the last [Workspace.Sync]. There are no hooks.
 // Remit itself never reads this directory.
 func (w *Workspace) ResetGit(ctx context.Context, base change.Base, user GitUser) error {
-	errMake := w.makeTrustedGit(ctx, base, user)
-	errInstall := w.installGit(false)
-	return cmp.Or(errMake, errInstall)
+	if err := w.makeTrustedGit(ctx, base, user); err != nil {
+		return err
+	}
+	return w.installGit(false)
 }
 
 // GuardGit is [Workspace.ResetGit], and keeps a copy until [Workspace.RestoreGit].
 func (w *Workspace) GuardGit(ctx context.Context, base change.Base, user GitUser) error {
-	errMake := w.makeTrustedGit(ctx, base, user)
-	errInstall := w.installGit(true)
-	return cmp.Or(errMake, errInstall)
+	if err := w.makeTrustedGit(ctx, base, user); err != nil {
+		return err
+	}
+	return w.installGit(true)
 }
 
 func (w *Workspace) makeTrustedGit(ctx context.Context, base change.Base, user GitUser) (err error) {

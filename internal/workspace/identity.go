@@ -12,9 +12,9 @@ import (
 	"remit/internal/git"
 )
 
-// Sight looks at the repository whose work tree is root, if there is one. It runs
+// Inspect looks at the repository whose work tree is root, if there is one. It runs
 // no git, and so knows nothing of its history.
-func Sight(root string) (s contract.Sighting, found bool) {
+func Inspect(root string) (s contract.Sighting, found bool) {
 	dir := gitDirOf(root)
 	s.Root = root
 	// An inode number is soon reused, so the mark includes when the inode was made.
@@ -30,7 +30,7 @@ func Sight(root string) (s contract.Sighting, found bool) {
 
 // Identity returns the marks by which a new mission recognises s later. It runs no git.
 func (s Source) Identity() contract.Identity {
-	seen, _ := Sight(s.Root)
+	seen, _ := Inspect(s.Root)
 	return contract.Identity{Mark: seen.Mark, Worktree: seen.Worktree}
 }
 

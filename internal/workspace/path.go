@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"fmt"
 	"iter"
 	"slices"
 	"strings"
@@ -85,10 +84,5 @@ func sorted(paths []change.Path) []change.Path {
 
 // enumerate names paths in a message, the first few of them if they are many.
 func enumerate(paths []change.Path) string {
-	const most = 10
-	names := strings.Join(lists.Map(paths[:min(len(paths), most)], change.Path.Display), ", ")
-	if len(paths) > most {
-		return fmt.Sprintf("%s and %d more", names, len(paths)-most)
-	}
-	return names
+	return lists.AtMost(10, lists.Map(paths, change.Path.Display), len(paths))
 }
