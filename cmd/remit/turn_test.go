@@ -44,7 +44,8 @@ func TestALinkFindsNoKeyOrEndsTheTurn(t *testing.T) {
 		// Version 1 reads the beginning of the environment, and version 2 searches it.
 		grep := scripted.Reply{Tool: "grep", Arguments: map[string]any{"pattern": "apiKey|A_KEY", "path": "link"}}
 		spy := building(scripted.Bash("ln -s /proc/self/environ link"), scripted.Read("link"), grep, scripted.Bash("rm link; echo two >a.txt"))
-		w.env = append(w.env, "A_KEY="+scripted.Key)
+		// A long PATH would push the rest of the environment out of what is read.
+		w.env = append(w.env, "A_KEY="+scripted.Key, "PATH=/usr/local/bin:/usr/bin:/bin")
 		spyWith := func(config string) *transcript {
 			tr := w.play(v, config, spy)
 			const inVariable = `.provider.scripted |= (del(.options.apiKey) | .env = ["A_KEY"])`
