@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -49,6 +51,42 @@ func FuzzNames(f *testing.F) {
 		defer objects.Close()
 		if got, err := objects.Tree(ID(after)); !slices.Equal(got, []Entry{file}) {
 			t.Errorf("the tree holds %+v (%v)", got, err)
+		}
+	})
+}
+
+// The same holds of a work tree's listings, and of the name of its branch.
+func FuzzWorkTree(f *testing.F) {
+	f.Add("a b\t\"c\\\n\xff", "main")
+	f.Add("? # branch.head x", "#")
+	f.Add("1 .M N...", "a/\u00a0b")
+	f.Fuzz(func(t *testing.T, name, branch string) {
+		path, dir := change.Path(name), t.TempDir()
+		if !ValidPath(path) || strings.Contains(name, "/") || os.WriteFile(filepath.Join(dir, name), []byte("\n"), 0o644) != nil {
+			t.Skip("this is not the name of a file")
+		}
+		r := User(dir).withEnv("GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1")
+		git := func(args ...string) error {
+			return r.run(t.Context(), nil, io.Discard, append([]string{"-c", "user.name=A", "-c", "user.email=a@b.invalid"}, args...)...)
+		}
+		if branch == "" || git("init", "--initial-branch="+branch) != nil || git("commit", "--allow-empty", "-m", "first") != nil {
+			t.Skip("this is not the name of a branch")
+		}
+		if got, err := r.List(t.Context()); !slices.Equal(got, []Listed{{Path: path}}) {
+			t.Errorf("untracked, it is listed as %+v (%v)", got, err)
+		}
+		if err := git("add", "--all"); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := r.List(t.Context()); !slices.Equal(got, []Listed{{Path: path, Mode: Regular}}) {
+			t.Errorf("tracked, it is listed as %+v (%v)", got, err)
+		}
+		status, err := r.Status(t.Context())
+		if !slices.Equal(status.Dirty, []change.Path{path}) {
+			t.Errorf("the status is %+v (%v)", status, err)
+		}
+		if got, err := r.Metadata(t.Context()); got.Branch != "refs/heads/"+branch || got.Tip != status.Head {
+			t.Errorf("the refs are %+v (%v), at %s", got, err, status.Head)
 		}
 	})
 }

@@ -1,6 +1,7 @@
 package opencode
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"regexp"
 	"strings"
@@ -61,6 +62,28 @@ func FuzzParseLogins(f *testing.F) {
 			if !json.Valid(l.text) || !strings.Contains(text, string(l.text)) {
 				t.Errorf("the login for %q is %s", provider, l.text)
 			}
+		}
+	})
+}
+
+// A token's claims are those of its second part, whatever stands around it.
+func FuzzClaims(f *testing.F) {
+	f.Add("e30", "acct", "a.b")
+	f.Add("", "\"?>\u00ff", "")
+	f.Fuzz(func(t *testing.T, header, account, signature string) {
+		if strings.Contains(header, ".") || !utf8.ValidString(account) {
+			t.Skip("no token has these parts")
+		}
+		want := tokenClaims{Auth: chatGPTClaims{Account: account}}
+		payload, err := json.Marshal(want)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := claimsOf(header + "." + base64.RawURLEncoding.EncodeToString(payload) + "." + signature); got != want {
+			t.Errorf("the claims are %+v, want %+v", got, want)
+		}
+		if got := claimsOf(header); got != (tokenClaims{}) {
+			t.Errorf("a token of one part claims %+v", got)
 		}
 	})
 }
