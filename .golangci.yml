@@ -76,7 +76,7 @@ linters:
             remit/internal/proc$, remit/internal/redact$, remit/internal/patch$, remit/internal/debuglog$,
             remit/internal/atomicfile$, remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$,
             remit/internal/protocol$, remit/internal/job$, remit/internal/evidence$, remit/internal/review$,
-            remit/internal/contract$, remit/internal/change$, remit/internal/fault$, remit/internal/lists$,
+            remit/internal/contract$, remit/internal/change$, remit/internal/fault$, remit/internal/lists$, remit/internal/lazy$,
             remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$, remit/internal/queue$,
           ]
           deny:
@@ -93,7 +93,7 @@ linters:
             remit/internal/proc$, remit/internal/redact$, remit/internal/patch$, remit/internal/debuglog$,
             remit/internal/atomicfile$, remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$,
             remit/internal/protocol$, remit/internal/job$, remit/internal/evidence$, remit/internal/review$,
-            remit/internal/contract$, remit/internal/change$, remit/internal/fault$, remit/internal/lists$,
+            remit/internal/contract$, remit/internal/change$, remit/internal/fault$, remit/internal/lists$, remit/internal/lazy$,
             remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$, remit/internal/queue$,
           ]
           deny:
@@ -110,7 +110,7 @@ linters:
             remit/internal/redact$, remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$,
             remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/protocol$,
             remit/internal/job$, remit/internal/evidence$, remit/internal/review$, remit/internal/contract$,
-            remit/internal/change$, remit/internal/fault$, remit/internal/lists$, remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$, remit/internal/queue$,
+            remit/internal/change$, remit/internal/fault$, remit/internal/lists$, remit/internal/lazy$, remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$, remit/internal/queue$,
           ]
           deny:
             - {pkg: remit/, desc: a higher layer}
@@ -125,7 +125,7 @@ linters:
             remit/internal/redact$, remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$,
             remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/protocol$,
             remit/internal/job$, remit/internal/evidence$, remit/internal/review$, remit/internal/contract$,
-            remit/internal/change$, remit/internal/fault$, remit/internal/lists$, remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$, remit/internal/queue$,
+            remit/internal/change$, remit/internal/fault$, remit/internal/lists$, remit/internal/lazy$, remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$, remit/internal/queue$,
           ]
           deny:
             - {pkg: remit/, desc: a higher layer or the store}
@@ -139,7 +139,7 @@ linters:
             remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$, remit/internal/filelock$,
             remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/protocol$, remit/internal/job$,
             remit/internal/evidence$, remit/internal/review$, remit/internal/contract$, remit/internal/change$,
-            remit/internal/fault$, remit/internal/lists$, remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$, remit/internal/queue$,
+            remit/internal/fault$, remit/internal/lists$, remit/internal/lazy$, remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$, remit/internal/queue$,
           ]
           deny:
             - {pkg: remit/, desc: a higher layer}
@@ -151,16 +151,16 @@ linters:
             remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$, remit/internal/filelock$,
             remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/protocol$, remit/internal/job$,
             remit/internal/evidence$, remit/internal/review$, remit/internal/contract$, remit/internal/change$,
-            remit/internal/fault$, remit/internal/lists$, remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$, remit/internal/queue$,
+            remit/internal/fault$, remit/internal/lists$, remit/internal/lazy$, remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$, remit/internal/queue$,
           ]
           deny:
             - {pkg: remit/, desc: a higher layer}
         rules:
-          files: ["**/internal/{protocol,job,evidence,review,contract,change,fault,lists,procid,suite,lint,rust,queue}/*.go", "!$test"]
+          files: ["**/internal/{protocol,job,evidence,review,contract,change,fault,lists,lazy,procid,suite,lint,rust,queue}/*.go", "!$test"]
           list-mode: lax
           allow: [
             remit/internal/protocol$, remit/internal/job$, remit/internal/evidence$, remit/internal/review$,
-            remit/internal/contract$, remit/internal/change$, remit/internal/fault$, remit/internal/lists$,
+            remit/internal/contract$, remit/internal/change$, remit/internal/fault$, remit/internal/lists$, remit/internal/lazy$,
             remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$, remit/internal/queue$,
             net/netip$,
           ]

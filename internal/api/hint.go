@@ -3,14 +3,13 @@ package api
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"remit/internal/contract"
 	"remit/internal/evidence"
 	"remit/internal/job"
+	"remit/internal/lazy"
 	"remit/internal/lists"
 )
 
@@ -37,15 +36,15 @@ type command struct {
 	flags []string
 }
 
-var commandLine = sync.OnceValue(func() *regexp.Regexp {
-	const (
-		id     = `(?:[bm]-)?[a-z2-7]{8}\b|[A-Z][A-Z_]{2,}(?:\.json)?\b`
-		quoted = `"[^"]*"`
-		valued = ` --(?:base|role|waive|reason|file|lease|holder|round) (?:` + quoted + `|[^ ,;]+)`
-	)
-	return regexp.MustCompile(`\bremit ((?:mission |lease )?[a-z]+)(?: (` + id + `))?(?: (` + quoted + `))?` +
-		`((?:` + valued + `| --[a-z-]+)*)`)
-})
+// The parts of a command in a hint.
+const (
+	anID       = `(?:[bm]-)?[a-z2-7]{8}\b|[A-Z][A-Z_]{2,}(?:\.json)?\b`
+	quotedText = `"[^"]*"`
+	valuedFlag = ` --(?:base|role|waive|reason|file|lease|holder|round) (?:` + quotedText + `|[^ ,;]+)`
+)
+
+var commandLine = lazy.Regexp(`\bremit ((?:mission |lease )?[a-z]+)(?: (` + anID + `))?(?: (` + quotedText + `))?` +
+	`((?:` + valuedFlag + `| --[a-z-]+)*)`)
 
 func commandsIn(text string) []command {
 	return lists.Map(commandLine().FindAllStringSubmatch(text, -1), func(m []string) command {

@@ -2,9 +2,10 @@ package config
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"remit/internal/lazy"
 )
 
 // detectGo proposes checks for one module. Even in a workspace each module gets its own, since ./... never crosses
@@ -54,11 +55,11 @@ func (p *project) goWorkspace() *project {
 }
 
 // useLine matches a directory in a go.work, after "use" or on a line of its block.
-var useLine = regexp.MustCompile(`(?m)^\s*(?:use\b[ \t(]*)?(?:"(.+?)"|([^\s()]+))[ \t)]*(?://.*)?\r?$`)
+var useLine = lazy.Regexp(`(?m)^\s*(?:use\b[ \t(]*)?(?:"(.+?)"|([^\s()]+))[ \t)]*(?://.*)?\r?$`)
 
 // uses reports whether p's go.work lists a module.
 func (p *project) uses(module *project) bool {
-	return slices.ContainsFunc(useLine.FindAllStringSubmatch(p.text("go.work"), -1), func(use []string) bool {
+	return slices.ContainsFunc(useLine().FindAllStringSubmatch(p.text("go.work"), -1), func(use []string) bool {
 		return path.Join(p.dir, use[1]+use[2]) == module.dir
 	})
 }

@@ -3,8 +3,9 @@ package config
 import (
 	"os"
 	"path"
-	"regexp"
 	"strings"
+
+	"remit/internal/lazy"
 )
 
 var gradleFiles = []string{"settings.gradle", "settings.gradle.kts", "build.gradle", "build.gradle.kts"}
@@ -20,11 +21,11 @@ func (p *project) detectJava() {
 	}
 }
 
-var mavenModule = regexp.MustCompile(`<module>\s*([^<]*?)\s*</module>`)
+var mavenModule = lazy.Regexp(`<module>\s*([^<]*?)\s*</module>`)
 
 func (p *project) detectMaven() {
 	// A member may have modules in its turn.
-	for _, module := range mavenModule.FindAllStringSubmatch(p.text("pom.xml"), -1) {
+	for _, module := range mavenModule().FindAllStringSubmatch(p.text("pom.xml"), -1) {
 		p.members[path.Join(p.dir, strings.TrimSuffix(module[1], "pom.xml"), "pom.xml")] = true
 	}
 	if !p.owns("pom.xml") {

@@ -3,17 +3,17 @@ package config
 import (
 	"context"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 
 	"remit/internal/change"
+	"remit/internal/lazy"
 )
 
 var makefiles = []string{"GNUmakefile", "makefile", "Makefile"}
 
 // makeRule matches a rule, but not an assignment. It captures the targets, and the first word of the recipe.
-var makeRule = regexp.MustCompile(`(?m)^([^\s#:=][^#:=\n]*)::?(?:[^:=\n][^=\n]*)?(?:[#;].*)?$(?:\n\t@?(\w[\w.-]*) )?`)
+var makeRule = lazy.Regexp(`(?m)^([^\s#:=][^#:=\n]*)::?(?:[^:=\n][^=\n]*)?(?:[#;].*)?$(?:\n\t@?(\w[\w.-]*) )?`)
 
 // detectMake must run after the other detectors, since a makefile often only repeats their checks. earlier holds the
 // checks of the projects that were surveyed before p.
@@ -24,7 +24,7 @@ func (p *project) detectMake(ctx context.Context, earlier []draftCheck) {
 	}
 	p.detected = append(p.detected, "make")
 	programs := map[string]string{}
-	for _, rule := range makeRule.FindAllStringSubmatch(p.text(found[0]), -1) {
+	for _, rule := range makeRule().FindAllStringSubmatch(p.text(found[0]), -1) {
 		for target := range strings.FieldsSeq(rule[1]) {
 			programs[target] = rule[2]
 		}

@@ -3,10 +3,10 @@ package config
 import (
 	"encoding/json"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"remit/internal/lazy"
 	"remit/internal/lists"
 )
 
@@ -19,9 +19,9 @@ type nodePackage struct {
 }
 
 // uselessScript matches npm's placeholder, and scripts that never end.
-var uselessScript = regexp.MustCompile(`^\s*$|no test specified|--watch(All)?(\s|$)`)
+var uselessScript = lazy.Regexp(`^\s*$|no test specified|--watch(All)?(\s|$)`)
 
-func (n nodePackage) runs(script string) bool { return !uselessScript.MatchString(n.Scripts[script]) }
+func (n nodePackage) runs(script string) bool { return !uselessScript().MatchString(n.Scripts[script]) }
 
 // A nodeManager is a package manager, as a proposal calls it.
 type nodeManager struct {
@@ -127,8 +127,8 @@ func (p *project) nodeManager(pkg nodePackage) nodeManager {
 
 var (
 	// pnpmPackages matches the list under that key of a pnpm-workspace.yaml, and yamlItem each entry of it.
-	pnpmPackages = regexp.MustCompile(`(?m)^packages:(.*(?:\n(?:[\s#-].*)?)*)`)
-	yamlItem     = regexp.MustCompile(`(?m)#.*|(?:^\s*-|[\[,])\s*(?:"(.*?)"|'(.*?)'|([^\s,\]]+))`)
+	pnpmPackages = lazy.Regexp(`(?m)^packages:(.*(?:\n(?:[\s#-].*)?)*)`)
+	yamlItem     = lazy.Regexp(`(?m)#.*|(?:^\s*-|[\[,])\s*(?:"(.*?)"|'(.*?)'|([^\s,\]]+))`)
 )
 
 // workspaceGlobs returns the globs that name the members of p's workspace.
@@ -139,8 +139,8 @@ func (p *project) workspaceGlobs(pkg nodePackage) []string {
 		_ = json.Unmarshal(pkg.Workspaces, &workspaces)
 	}
 	globs := workspaces.Packages
-	if list := pnpmPackages.FindStringSubmatch(p.text("pnpm-workspace.yaml")); list != nil {
-		for _, item := range yamlItem.FindAllStringSubmatch(list[1], -1) {
+	if list := pnpmPackages().FindStringSubmatch(p.text("pnpm-workspace.yaml")); list != nil {
+		for _, item := range yamlItem().FindAllStringSubmatch(list[1], -1) {
 			globs = append(globs, item[1]+item[2]+item[3])
 		}
 	}

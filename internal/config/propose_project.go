@@ -5,7 +5,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 
 	"remit/internal/change"
 	"remit/internal/contract"
+	"remit/internal/lazy"
 	"remit/internal/lists"
 )
 
@@ -113,11 +113,11 @@ func (p *project) claim(manifest string, globs ...string) (dirs []string) {
 }
 
 // oddInName matches what would have to be quoted when a check is waived by its name.
-var oddInName = regexp.MustCompile(`[^\pL\pN_]+`)
+var oddInName = lazy.Regexp(`[^\pL\pN_]+`)
 
 // newCheck returns the check in which a tool does a task, such as go and vet.
 func (p *project) newCheck(tool, task, run string) draftCheck {
-	name := oddInName.ReplaceAllString(p.dir+"-"+tool+"-"+task, "-")
+	name := oddInName().ReplaceAllString(p.dir+"-"+tool+"-"+task, "-")
 	return draftCheck{
 		Name: strings.Trim(name, "-"), Run: run, Dir: p.dir,
 		Concurrent: slices.Contains([]string{"vet", "lint", "typecheck"}, task),
@@ -154,11 +154,11 @@ func (p *project) setUp(s step) {
 }
 
 // oddInGlob matches what a [contract.Pattern] would not take literally.
-var oddInGlob = regexp.MustCompile(`[*?\[\]{}]|^[! ]`)
+var oddInGlob = lazy.Regexp(`[*?\[\]{}]|^[! ]`)
 
 // pattern turns a glob that starts from p's directory into one that starts from the repository's root.
 func (p *project) pattern(glob string) string {
-	return path.Join(oddInGlob.ReplaceAllString(p.dir, `\$0`), glob)
+	return path.Join(oddInGlob().ReplaceAllString(p.dir, `\$0`), glob)
 }
 
 func (p *project) note(format string, args ...any) {

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 
 	"remit/internal/change"
 	"remit/internal/contract"
+	"remit/internal/lazy"
 	"remit/internal/lists"
 	"remit/internal/realpath"
 )
@@ -79,7 +79,7 @@ func (p *project) detectPython(ctx context.Context) {
 }
 
 // pytestStyle matches tests that unittest would not find, or could not import.
-var pytestStyle = regexp.MustCompile(`(?m)^(def test|import pytest|from pytest )`)
+var pytestStyle = lazy.Regexp(`(?m)^(def test|import pytest|from pytest )`)
 
 // pythonRunner returns the module that runs p's tests, if it has any, and its arguments.
 func (p *project) pythonRunner() (module, args string) {
@@ -93,7 +93,7 @@ func (p *project) pythonRunner() (module, args string) {
 	for _, dir := range []string{"tests", "test", "."} {
 		switch tests := p.present(p.glob(path.Join(dir, "test*.py"))...); {
 		case len(tests) == 0:
-		case slices.ContainsFunc(tests, func(file string) bool { return pytestStyle.MatchString(p.text(file)) }):
+		case slices.ContainsFunc(tests, func(file string) bool { return pytestStyle().MatchString(p.text(file)) }):
 			return "pytest", ""
 		case dir == "." || p.has(dir+"/__init__.py"):
 			return "unittest", " discover"
@@ -144,7 +144,7 @@ func (p *project) pipArguments(py pyproject, runner string) (args []string) {
 	}
 	if i := slices.IndexFunc(names, func(name string) bool { return py.Groups[name] != nil }); i >= 0 {
 		for _, entry := range py.Groups[names[i]] {
-			if requirement, ok := entry.(string); ok && distribution.MatchString(requirement) {
+			if requirement, ok := entry.(string); ok && distribution().MatchString(requirement) {
 				args = append(args, requirement)
 			}
 		}
@@ -162,7 +162,7 @@ func (p *project) hasActiveVirtualenv() bool {
 }
 
 // distribution matches the name with which a requirement begins.
-var distribution = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*`)
+var distribution = lazy.Regexp(`^[A-Za-z0-9][\w.-]*`)
 
 // findPackages fails unless each argument is installed. It imports none of
 // them, and nothing from the current directory.
@@ -178,7 +178,7 @@ func (p *project) interpreterSuffices(ctx context.Context, py pyproject, runner 
 	var needs []string
 	for _, requirement := range py.Project.Dependencies {
 		if !strings.Contains(requirement, ";") {
-			needs = append(needs, distribution.FindString(requirement))
+			needs = append(needs, distribution().FindString(requirement))
 		}
 	}
 	if runner == "pytest" {

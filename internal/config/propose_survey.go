@@ -5,11 +5,11 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"remit/internal/change"
+	"remit/internal/lazy"
 	"remit/internal/lists"
 )
 
@@ -23,7 +23,7 @@ var manifests = slices.Concat(
 
 // foreignDir matches a path through a directory whose projects are not the
 // repository's own work: other people's code, test inputs and illustrations.
-var foreignDir = regexp.MustCompile(`(?i)(^|/)([._][^/]*|vendor(ed)?|third[-_]?party|node_modules|site-packages|` +
+var foreignDir = lazy.Regexp(`(?i)(^|/)([._][^/]*|vendor(ed)?|third[-_]?party|node_modules|site-packages|` +
 	`tests?|test[-_]?data|([^/]*[-_])?(fixture|example|sample)s?|demos?|templates?|docs?|bench(marks?)?|fuzz)(/|$)`)
 
 // A draft is what a proposal says about a repository, or about one project in it.
@@ -92,7 +92,7 @@ func (t *workTree) projectDirs() []string {
 // isOwnDir reports whether dir holds the repository's own work, under a name that a policy can spell.
 func isOwnDir(dir string) bool {
 	_, inTree := inWorkTree(change.Path(dir))
-	return inTree && change.Path(dir).Display() == dir && !strings.Contains(dir, `\`) && !foreignDir.MatchString(dir)
+	return inTree && change.Path(dir).Display() == dir && !strings.Contains(dir, `\`) && !foreignDir().MatchString(dir)
 }
 
 // add takes in a project's draft, and keeps the names of checks distinct.

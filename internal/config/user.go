@@ -6,7 +6,6 @@ import (
 	"math"
 	"net/url"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"remit/internal/contract"
 	"remit/internal/fault"
 	"remit/internal/job"
+	"remit/internal/lazy"
 	"remit/internal/realpath"
 )
 
@@ -175,10 +175,10 @@ func (r *userReader) repoPath(file change.Path, at place) change.Path {
 	return path
 }
 
-var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+var variableName = lazy.Regexp(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 func (r *userReader) variable(text string, at place) string {
-	if !variableName.MatchString(text) {
+	if !variableName().MatchString(text) {
 		// The text is not quoted, since NAME=value would show a credential.
 		r.fail(at.errorf("%s takes only the names of variables", at.name).
 			WithHint(`write a name such as "DATABASE_URL", without $, * or a value`))

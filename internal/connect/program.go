@@ -5,8 +5,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"remit/internal/lazy"
 )
 
 // name is that of the program, and of its server in every client.
@@ -52,26 +53,26 @@ func (p Program) runs(command string) bool {
 	return command == p.Path || filepath.Base(command) == name
 }
 
-var plainWord = regexp.MustCompile(`^[\w./@+-]+$`)
+var plainWord = lazy.Regexp(`^[\w./@+-]+$`)
 
 // hook returns the shell line that runs the guard. It has the full path, since a client that is
 // started from a desktop has a minimal PATH, and a hook that cannot be found denies every call.
 func (p Program) hook() string {
-	if plainWord.MatchString(p.Path) {
+	if plainWord().MatchString(p.Path) {
 		return p.Path + " guard"
 	}
 	return "'" + strings.ReplaceAll(p.Path, "'", `'\''`) + "' guard"
 }
 
-var remitHook = regexp.MustCompile(`^('[^']*/remit'|"[^"]*/remit"|(\S*/)?remit) guard( |$)`)
+var remitHook = lazy.Regexp(`^('[^']*/remit'|"[^"]*/remit"|(\S*/)?remit) guard( |$)`)
 
 // isHook reports whether a shell line runs the guard of some install of Remit.
 func (p Program) isHook(line string) bool {
-	return strings.HasPrefix(line, p.hook()) || remitHook.MatchString(line)
+	return strings.HasPrefix(line, p.hook()) || remitHook().MatchString(line)
 }
 
 // goRun matches where "go run" keeps what it builds: a temporary directory, or its cache.
-var goRun = regexp.MustCompile(`/go-build\d*/|/[0-9a-f]{64}-d/`)
+var goRun = lazy.Regexp(`/go-build\d*/|/[0-9a-f]{64}-d/`)
 
 func (p Program) notes() []string {
 	if p.OnPath {
@@ -80,7 +81,7 @@ func (p Program) notes() []string {
 	}
 	notes := []string{fmt.Sprintf("The server's command is %s, since remit on your PATH is not this executable. "+
 		"That path works only on this machine.", p.Path)}
-	if goRun.MatchString(p.Path) {
+	if goRun().MatchString(p.Path) {
 		notes = append(notes, `Warning: that is a temporary file of "go run", which will be deleted. `+
 			"Install Remit, and connect again.")
 	}

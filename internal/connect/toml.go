@@ -9,6 +9,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"remit/internal/lazy"
 	"remit/internal/lists"
 )
 
@@ -58,10 +59,10 @@ func decodeTOML(text string) (map[string]any, error) {
 	return root, err
 }
 
-var keyName = regexp.MustCompile(`"[^"]*"|[^.]+`)
+var keyName = lazy.Regexp(`"[^"]*"|[^.]+`)
 
 // splitKey returns the names of a dotted key, with any quotes.
-func splitKey(key string) []string { return keyName.FindAllString(key, -1) }
+func splitKey(key string) []string { return keyName().FindAllString(key, -1) }
 
 func unquote(name string) string { return strings.Trim(name, `"`) }
 

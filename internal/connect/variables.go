@@ -2,7 +2,6 @@ package connect
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 	"remit/internal/environ"
 	"remit/internal/host"
 	"remit/internal/job"
+	"remit/internal/lazy"
 	"remit/internal/lists"
 	"remit/internal/sandbox"
 )
@@ -23,9 +23,9 @@ type Variables struct {
 }
 
 var (
-	variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	variableName = lazy.Regexp(`^[A-Za-z_]\w*$`)
 	// sessionVariable matches those that a client sets or passes by itself.
-	sessionVariable = regexp.MustCompile(`^(HOME|PATH|SHELL|USER|LOGNAME|TMPDIR|TERM|TZ|LANG|LANGUAGE|LC_\w+|NO_COLOR|CI)$`)
+	sessionVariable = lazy.Regexp(`^(HOME|PATH|SHELL|USER|LOGNAME|TMPDIR|TERM|TZ|LANG|LANGUAGE|LC_\w+|NO_COLOR|CI)$`)
 )
 
 // FindVariables returns the variables for the repository at root. It skips settings that cannot be
@@ -47,7 +47,7 @@ func FindVariables(m *host.Machine, root string) Variables {
 
 func worthNaming(names []string) []string {
 	names = lists.Filter(names, func(name string) bool {
-		return variableName.MatchString(name) && !sessionVariable.MatchString(name)
+		return variableName().MatchString(name) && !sessionVariable().MatchString(name)
 	})
 	slices.Sort(names)
 	return slices.Compact(names)

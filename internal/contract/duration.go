@@ -2,12 +2,12 @@ package contract
 
 import (
 	"cmp"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"remit/internal/fault"
+	"remit/internal/lazy"
 )
 
 // A Duration is a length of time that is written as text, such as "90s".
@@ -20,12 +20,12 @@ const (
 
 // durationText splits a duration into its days and the rest.
 // Spaces may stand anywhere but within a number.
-var durationText = regexp.MustCompile(`^(?:([\d.]+) *d *)?((?:[\d.]+ *\pL+ *)*)$`)
+var durationText = lazy.Regexp(`^(?:([\d.]+) *d *)?((?:[\d.]+ *\pL+ *)*)$`)
 
 // ParseDuration parses a positive duration. Besides Go's units it takes days.
 func ParseDuration(text string) (Duration, error) {
 	var d time.Duration
-	parts := durationText.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
+	parts := durationText().FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
 	if parts != nil {
 		days, daysErr := strconv.ParseFloat(cmp.Or(parts[1], "0"), 64)
 		rest, restErr := time.ParseDuration(cmp.Or(strings.ReplaceAll(parts[2], " ", ""), "0"))

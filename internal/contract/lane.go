@@ -2,12 +2,11 @@ package contract
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"remit/internal/fault"
+	"remit/internal/lazy"
 )
 
 // A Lane is the kind of a job. The caller chooses it.
@@ -60,32 +59,27 @@ func (l Lane) Fits(task string, executor Executor, declaresWrites bool) error {
 	return nil
 }
 
-// lazily compiles pattern on first use. Compiling at start-up would add milliseconds to every command.
-func lazily(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
-
 var (
-	quotation   = lazily("(?s)```.*?```|\"[^\"\\n]*\\s[^\"\\n]*\"")
-	sentenceEnd = lazily(`[.!?;]\s+|\n|,?\s+and then\s+|,\s+then\s+`)
-	conjunction = lazily(`,?\s+(?:and|und)\s+|[,:]\s+`)
-	inquiry     = lazily(`\b(?:how|why|what|whether|where|which|when|should|wie|warum|not|don't|never|without|` +
+	quotation   = lazy.Regexp("(?s)```.*?```|\"[^\"\\n]*\\s[^\"\\n]*\"")
+	sentenceEnd = lazy.Regexp(`[.!?;]\s+|\n|,?\s+and then\s+|,\s+then\s+`)
+	conjunction = lazy.Regexp(`,?\s+(?:and|und)\s+|[,:]\s+`)
+	inquiry     = lazy.Regexp(`\b(?:how|why|what|whether|where|which|when|should|wie|warum|not|don't|never|without|` +
 		`explain|describe|summari[sz]e|compare)\b`)
 	// However a sentence begins, this ending is an order, unless it asks how.
-	thenFixIt = lazily(`\band (?:fix|patch|implement) (?:it|them|that)\b`)
-	howTo     = lazily(`\b(?:how|whether|should|not|don't|never)\b`)
-	courtesy  = lazily(`^(?:[-*\d.)\s]+|(?:please|bitte|kindly|now|just|also|then|first|go ahead and|let's|` +
+	thenFixIt = lazy.Regexp(`\band (?:fix|patch|implement) (?:it|them|that)\b`)
+	howTo     = lazy.Regexp(`\b(?:how|whether|should|not|don't|never)\b`)
+	courtesy  = lazy.Regexp(`^(?:[-*\d.)\s]+|(?:please|bitte|kindly|now|just|also|then|first|go ahead and|let's|` +
 		`(?:can|could|would|will) you|i (?:need|want|would like)(?: you)? to|(?:we|you) (?:need to|must))\b[,\s]*)+`)
 
 	// A codingVerb means code whatever its object; an editingVerb needs one.
-	codingVerb  = lazily(`^(?:(?:re)?implement|refactor|rename|fix|patch|implementiere|refaktoriere|behebe|repariere)(?:\s|$)`)
-	editingVerb = lazily(`^(?:add|remove|delete|edit|update|(?:re)?write|change|modify|create|replace|move|` +
+	codingVerb  = lazy.Regexp(`^(?:(?:re)?implement|refactor|rename|fix|patch|implementiere|refaktoriere|behebe|repariere)(?:\s|$)`)
+	editingVerb = lazy.Regexp(`^(?:add|remove|delete|edit|update|(?:re)?write|change|modify|create|replace|move|` +
 		`make|convert|migrate|port|extract|optimi[sz]e|bump|upgrade|correct|repair|ändere|schreibe|entferne|füge)\s`)
-	codeObject = lazily(`\b(?:code|functions?|funktion|methods?|class(?:es)?|bugs?|tests?|modules?|packages?|endpoints?|` +
+	codeObject = lazy.Regexp(`\b(?:code|functions?|funktion|methods?|class(?:es)?|bugs?|tests?|modules?|packages?|endpoints?|` +
 		`handlers?|variables?|imports?|scripts?|flags?|dependency|dependencies|structs?|parser)\b|` +
 		`\w\.(?:go|py|[cm]?[jt]sx?|rs|java|kt|swift|rb|php|cs|c|h|cc|cpp|sh|sql|css|html|toml|ya?ml|json|mod)\b`)
 	// A proseObject is the whole object of its verb: "a list of", not "the list function".
-	proseObject = lazily(`^\S+\s+(?:(?:me|us|sure|sense)\b|(?:[\w'-]+\s+){0,3}?(?:summary|report|explanation|overview|list|plan|` +
+	proseObject = lazy.Regexp(`^\S+\s+(?:(?:me|us|sure|sense)\b|(?:[\w'-]+\s+){0,3}?(?:summary|report|explanation|overview|list|plan|` +
 		`proposal|description|recommendation|e-?mail|announcement|notes?|outline|analysis|comparison|table|diagram|review|post|wording|` +
 		`grammar|date|meeting)(?:\s+(?:of|on|about|for|in|to|that|which|with|\w+ing\s+(?:the|how|all))\b|\W*$))`)
 )

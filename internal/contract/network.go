@@ -2,11 +2,11 @@ package contract
 
 import (
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 
 	"remit/internal/fault"
+	"remit/internal/lazy"
 )
 
 // A NetworkMode says whose network a job's commands are on.
@@ -35,7 +35,7 @@ func (n Network) At(level Confinement) NetworkMode {
 // A Host is a name in lower case, or an address.
 type Host string
 
-var hostName = regexp.MustCompile(`^[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*$`)
+var hostName = lazy.Regexp(`^[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*$`)
 
 // ParseHost returns the canonical spelling of a host, and reports whether text is a host at all.
 func ParseHost(text string) (Host, bool) {
@@ -44,17 +44,17 @@ func ParseHost(text string) (Host, bool) {
 	}
 	const longest = 253
 	name := strings.TrimSuffix(strings.ToLower(text), ".")
-	return Host(name), len(name) <= longest && hostName.MatchString(name)
+	return Host(name), len(name) <= longest && hostName().MatchString(name)
 }
 
 // IsQualified reports whether h is a name that public DNS could have. Some resolvers take "0x7f.1" for an address.
 func (h Host) IsQualified() bool {
-	return qualified.MatchString(string(h)) && !internal.MatchString(string(h))
+	return qualified().MatchString(string(h)) && !internal().MatchString(string(h))
 }
 
 var (
-	qualified = regexp.MustCompile(`\.[a-z][a-z0-9-]+$`)
-	internal  = regexp.MustCompile(`\.(internal|local|localhost|localdomain|lan|corp|home|arpa)$`)
+	qualified = lazy.Regexp(`\.[a-z][a-z0-9-]+$`)
+	internal  = lazy.Regexp(`\.(internal|local|localhost|localdomain|lan|corp|home|arpa)$`)
 )
 
 // A HostPattern is a [Host], "*.domain" for all below a domain, or [AnyPublic].
@@ -71,7 +71,7 @@ func (p *HostPattern) UnmarshalText(text []byte) error {
 		*p = AnyPublic
 	case ok && !wild:
 		*p = HostPattern(host)
-	case ok && hostName.MatchString(string(host)):
+	case ok && hostName().MatchString(string(host)):
 		*p = "*." + HostPattern(host)
 	default:
 		// The text is not quoted, since a URL may hold a login.

@@ -2,7 +2,6 @@ package contract
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -11,6 +10,7 @@ import (
 
 	"remit/internal/change"
 	"remit/internal/fault"
+	"remit/internal/lazy"
 	"remit/internal/lists"
 )
 
@@ -23,7 +23,7 @@ type Pattern string
 
 // strayBackslash matches a Windows path, which as a glob would match nothing
 // and so deny nothing.
-var strayBackslash = regexp.MustCompile(`^(?:[^\\]|\\.)*\\[\pL\pN_./]`)
+var strayBackslash = lazy.Regexp(`^(?:[^\\]|\\.)*\\[\pL\pN_./]`)
 
 // ParsePattern validates a glob, and drops a leading "./" and a trailing "/".
 func ParsePattern(text string) (Pattern, error) {
@@ -39,7 +39,7 @@ func ParsePattern(text string) (Pattern, error) {
 		return "", invalid("is an absolute path")
 	case strings.ContainsFunc(glob, unicode.IsControl):
 		return "", invalid("holds a control character")
-	case strayBackslash.MatchString(glob):
+	case strayBackslash().MatchString(glob):
 		return "", invalid("has a backslash that escapes no wildcard; directories are separated by /")
 	case strings.HasPrefix(glob, "!"):
 		return "", invalid("is negated, which only the deny list can express")

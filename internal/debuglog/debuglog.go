@@ -9,12 +9,12 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
 
 	"remit/internal/environ"
+	"remit/internal/lazy"
 	"remit/internal/redact"
 )
 
@@ -150,30 +150,27 @@ const (
 	shellWord    = `(?:"` + doubleQuoted + `"|'[^']*'|\$\([^)]*\)|\$\{[^}]*\}|\\.|[^\s;&|])+`
 )
 
-// assignments returns the patterns of a variable's assignment, and compiles them only if the log is
-// on. The first matches a whole argument, such as NAME=value or --env=NAME=value. The second matches
-// anywhere in a script.
-var assignments = sync.OnceValues(func() (argument, inScript *regexp.Regexp) {
-	argument = regexp.MustCompile(`(?s)^(--?[\w-]+=)?` + variable + `.+`)
-	inScript = regexp.MustCompile(strings.Join([]string{
+// These match the assignment of a variable.
+var (
+	// asArgument matches a whole argument, such as NAME=value or --env=NAME=value.
+	asArgument = lazy.Regexp(`(?s)^(--?[\w-]+=)?` + variable + `.+`)
+	inScript   = lazy.Regexp(strings.Join([]string{
 		`(")` + variable + doubleQuoted,
 		`(')` + variable + `[^']*`,
 		`(^|[\s;&|({=\x60])` + variable + shellWord,
 	}, "|"))
-	return argument, inScript
-})
+)
 
 // commandLine renders argv for a person, without the value of any variable.
 func commandLine(argv []string) string {
-	argument, inScript := assignments()
 	words := make([]string, len(argv))
 	for i, word := range argv {
 		word = clean(word)
 		// After -c comes a script, in which a value ends where its word does.
 		if i == 0 || argv[i-1] != "-c" {
-			word = argument.ReplaceAllString(word, "$1$2[redacted]")
+			word = asArgument().ReplaceAllString(word, "$1$2[redacted]")
 		}
-		word = inScript.ReplaceAllString(word, "$1$2$3$4$5$6[redacted]")
+		word = inScript().ReplaceAllString(word, "$1$2$3$4$5$6[redacted]")
 		if word == "" || strings.ContainsAny(word, " \t\n'") {
 			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}

@@ -2,14 +2,14 @@ package demo
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"remit/internal/lazy"
 	"remit/internal/scripted"
 )
 
-var header = regexp.MustCompile(`Job: (\S+)\nTurn: (\S+)\nRound: (\d+)`)
+var header = lazy.Regexp(`Job: (\S+)\nTurn: (\S+)\nRound: (\d+)`)
 
 var unknown = scripted.Say("This model only knows the demo.")
 
@@ -17,7 +17,7 @@ func isReview(req scripted.Request) bool { return strings.Contains(req.Prompt, "
 
 // block returns the reply that ends req's turn: a remit-FENCE block with the given JSON fields.
 func block(req scripted.Request, fence, fields string) scripted.Reply {
-	ids := header.FindStringSubmatch(req.Prompt)
+	ids := header().FindStringSubmatch(req.Prompt)
 	if ids == nil {
 		return unknown
 	}
@@ -33,7 +33,7 @@ const (
 // script plays both the builder and the reviewer. The builder asks a question, and mends
 // only the example in the task. The reviewer proves that with a test, and the builder mends the rest.
 func script(req scripted.Request) scripted.Reply {
-	ids := header.FindStringSubmatch(req.Prompt)
+	ids := header().FindStringSubmatch(req.Prompt)
 	if ids == nil {
 		return unknown
 	}

@@ -2,12 +2,12 @@ package evidence
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"remit/internal/change"
 	"remit/internal/contract"
+	"remit/internal/lazy"
 	"remit/internal/lists"
 )
 
@@ -76,9 +76,9 @@ var (
 		".npmrc", "jest.config.*", "vitest.config.*", ".mocharc*", "eslint.config.*", ".eslintrc*",
 		"pytest.ini", "tox.ini", "noxfile.py", ".golangci.*", "ci.sh",
 	}
-	runnerScript = regexp.MustCompile(`(^|^run|[-_.])(check|test|lint)s?([-_.].*)?\.sh$`)
+	runnerScript = lazy.Regexp(`(^|^run|[-_.])(check|test|lint)s?([-_.].*)?\.sh$`)
 	// pythonRunner matches a module that Python would load from the working directory in place of a runner.
-	pythonRunner = regexp.MustCompile(`^(unittest|doctest|pytest|nose2|coverage|tox|nox)(/__init__|/__main__)?\.py$`)
+	pythonRunner = lazy.Regexp(`^(unittest|doctest|pytest|nose2|coverage|tox|nox)(/__init__|/__main__)?\.py$`)
 	shellTests   = []string{"*_test.sh", "test_*.sh"}
 	runnerDirs   = []change.Path{"ci", ".ci"}
 	interpreters = []string{"sh", "bash", "zsh", "dash", "python", "python3", "node", "ruby", "perl", "source", "."}
@@ -107,7 +107,7 @@ func (c Case) inHarness(w Work, p change.Path) bool {
 
 // steers reports whether p's name shows that it tells a check what to run, or how.
 func (c Case) steers(p change.Path) bool {
-	isScript := runnerScript.MatchString(path.Base(string(p))) && !p.Named(shellTests)
+	isScript := runnerScript().MatchString(path.Base(string(p))) && !p.Named(shellTests)
 	return isScript || p.Named(runnerFiles) || overrides(p) ||
 		slices.ContainsFunc(runnerDirs, p.Within) || c.checkRuns(p)
 }
@@ -115,7 +115,7 @@ func (c Case) steers(p change.Path) bool {
 // shadowsRunner reports whether p, if it is new, takes the place of a runner in some check's directory.
 func (c Case) shadowsRunner(p change.Path) bool {
 	return slices.ContainsFunc(c.Checks, func(check contract.Check) bool {
-		return pythonRunner.MatchString(strings.TrimPrefix(string(p), path.Clean(string(check.Dir))+"/"))
+		return pythonRunner().MatchString(strings.TrimPrefix(string(p), path.Clean(string(check.Dir))+"/"))
 	})
 }
 

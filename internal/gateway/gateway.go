@@ -19,13 +19,13 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"remit/internal/job"
+	"remit/internal/lazy"
 )
 
 // An Upstream is a provider's address, and the means to authenticate there.
@@ -82,9 +82,9 @@ func Serve(l net.Listener, upstream Upstream, report func(Refusal)) *Gateway {
 func (g *Gateway) Stepped() { g.credit.Add(1) }
 
 var (
-	keyHeader = regexp.MustCompile(`(?i)^authorization$|(key|token)$`)
+	keyHeader = lazy.Regexp(`(?i)^authorization$|(key|token)$`)
 	// inference matches the calls that run a model. A key can often do much more, such as make other keys.
-	inference = regexp.MustCompile(`^(/[\w@:+-][\w@:+.-]*)*` +
+	inference = lazy.Regexp(`^(/[\w@:+-][\w@:+.-]*)*` +
 		`(/(messages|responses|responses/compact|completions|chat|converse|converse-stream|language-model)` +
 		`|:(stream)?[gG]enerateContent)$`)
 )
@@ -95,7 +95,7 @@ func (g *Gateway) handle(w http.ResponseWriter, r *http.Request) {
 	case len(keyHeaders) == 0:
 		fail(w, http.StatusUnauthorized, "the request lacks this turn's key")
 		return
-	case r.Method != http.MethodPost || !inference.MatchString(r.URL.Path) || r.Header.Get("Upgrade") != "":
+	case r.Method != http.MethodPost || !inference().MatchString(r.URL.Path) || r.Header.Get("Upgrade") != "":
 		fail(w, http.StatusNotFound, "it passes on only calls of a model; gateway = false in the user config does without it")
 		return
 	case g.credit.Add(-1) < 0:
@@ -122,7 +122,7 @@ func (g *Gateway) handle(w http.ResponseWriter, r *http.Request) {
 func (g *Gateway) keyHeaders(h http.Header) (names []string) {
 	for name := range h {
 		key := strings.TrimPrefix(h.Get(name), "Bearer ")
-		if keyHeader.MatchString(name) && subtle.ConstantTimeCompare([]byte(key), []byte(g.Placeholder)) == 1 {
+		if keyHeader().MatchString(name) && subtle.ConstantTimeCompare([]byte(key), []byte(g.Placeholder)) == 1 {
 			names = append(names, name)
 		}
 	}

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"remit/internal/job"
+	"remit/internal/lazy"
 )
 
 // A Refusal is a provider's fault and its message. The message is not redacted.
@@ -29,13 +29,13 @@ func messageOf(body string) string {
 }
 
 var (
-	saysQuota = regexp.MustCompile(`(?i)insufficient[ _-](quota|balance|credits?|funds)|` +
+	saysQuota = lazy.Regexp(`(?i)insufficient[ _-](quota|balance|credits?|funds)|` +
 		`credit balance|billing[ _-](hard|not)|usage_not_included`)
-	saysLogin = regexp.MustCompile(`(?i)API[ _]key[ _](not valid|invalid|expired|is missing)|` +
+	saysLogin = lazy.Regexp(`(?i)API[ _]key[ _](not valid|invalid|expired|is missing)|` +
 		`ProviderAuthError|token refresh failed|authentication_error`)
-	saysLimit       = regexp.MustCompile(`(?i)rate[ _-]?limit|too[ _]many[ _]requests|usage_limit_reached`)
-	saysOverload    = regexp.MustCompile(`(?i)overloaded|at capacity|service[ _]unavailable|server_error`)
-	saysUnreachable = regexp.MustCompile(`(?i)connection ?refused|(cannot|unable to) connect|` +
+	saysLimit       = lazy.Regexp(`(?i)rate[ _-]?limit|too[ _]many[ _]requests|usage_limit_reached`)
+	saysOverload    = lazy.Regexp(`(?i)overloaded|at capacity|service[ _]unavailable|server_error`)
+	saysUnreachable = lazy.Regexp(`(?i)connection ?refused|(cannot|unable to) connect|` +
 		`ECONN|ENOTFOUND|EAI_AGAIN|fetch failed|certificate`)
 )
 
@@ -51,18 +51,18 @@ func Classify(status int, header http.Header, body string, now time.Time) job.Pr
 		f.Kind = job.BadLogin
 	case reset.Sub(now) >= shortestLimit:
 		f.Kind, f.ResumeAt = job.RateLimit, reset.UTC().Add(time.Second-1).Truncate(time.Second)
-	case status == http.StatusPaymentRequired, saysQuota.MatchString(body):
+	case status == http.StatusPaymentRequired, saysQuota().MatchString(body):
 		f.Kind = job.Quota
-	case status == http.StatusTooManyRequests, wordsAlone && saysLimit.MatchString(body):
+	case status == http.StatusTooManyRequests, wordsAlone && saysLimit().MatchString(body):
 		f.Kind = job.RateLimit
-	case status == http.StatusForbidden, saysLogin.MatchString(body): // Google answers a bad key with 400.
+	case status == http.StatusForbidden, saysLogin().MatchString(body): // Google answers a bad key with 400.
 		f.Kind = job.BadLogin
 	case status >= http.StatusInternalServerError, status == http.StatusRequestTimeout,
-		wordsAlone && saysOverload.MatchString(body):
+		wordsAlone && saysOverload().MatchString(body):
 		f.Kind = job.Overload
 	case !wordsAlone:
 		f.Kind = job.BadRequest
-	case saysUnreachable.MatchString(body):
+	case saysUnreachable().MatchString(body):
 		f.Kind = job.Unreachable
 	}
 	return f
@@ -77,9 +77,9 @@ const (
 
 var (
 	// ChatGPT has resets_at, Google retryDelay, and OpenRouter a header's name in the body.
-	resetField = regexp.MustCompile(`(?i)"(?:resets_at|resets_in_seconds|retryDelay|x-ratelimit-reset)"\s*:\s*"?([\w.:+-]+)`)
+	resetField = lazy.Regexp(`(?i)"(?:resets_at|resets_in_seconds|retryDelay|x-ratelimit-reset)"\s*:\s*"?([\w.:+-]+)`)
 	// Anthropic uses these words when a workspace has reached its monthly spending limit.
-	resetWords = regexp.MustCompile(`regain access on (\d{4}-\d\d-\d\d at \d\d:\d\d) UTC`)
+	resetWords = lazy.Regexp(`regain access on (\d{4}-\d\d-\d\d at \d\d:\d\d) UTC`)
 )
 
 // resetOf returns when a refusal says that it ends, or the zero time.
@@ -89,13 +89,13 @@ func resetOf(status int, header http.Header, body string, now time.Time) (reset 
 	} else {
 		reset = parseTime(header.Get("Retry-After"), now)
 	}
-	if m := resetField.FindStringSubmatch(body); m != nil && reset.IsZero() {
+	if m := resetField().FindStringSubmatch(body); m != nil && reset.IsZero() {
 		reset = parseTime(m[1], now)
 	}
-	if m := resetWords.FindStringSubmatch(body); m != nil && reset.IsZero() {
+	if m := resetWords().FindStringSubmatch(body); m != nil && reset.IsZero() {
 		reset = parseTime(strings.Replace(m[1], " at ", "T", 1)+":00Z", now)
 	}
-	if !reset.IsZero() || status != http.StatusTooManyRequests || saysQuota.MatchString(body) {
+	if !reset.IsZero() || status != http.StatusTooManyRequests || saysQuota().MatchString(body) {
 		return reset
 	}
 	// Every reply has a reset header for each of several limits. Only a limit with nothing

@@ -3,10 +3,10 @@ package git
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"remit/internal/change"
+	"remit/internal/lazy"
 )
 
 // Metadata is the refs and the configuration that make another repository with the same objects behave
@@ -48,9 +48,9 @@ func (r Repo) Metadata(ctx context.Context) (Metadata, error) {
 const metadataKeys = `user\.(name|email)|core\.abbrev|remote\..+\.(url|fetch)|branch\..+\.(remote|merge)`
 
 var (
-	isMetadataKey = regexp.MustCompile(`^(?:` + metadataKeys + `)$`).MatchString
+	metadataKey = lazy.Regexp(`^(?:` + metadataKeys + `)$`)
 	// login matches a URL, and captures all of it but the parts that may hold a token.
-	login = regexp.MustCompile(`^(.*https?://)(?:[^/]*@)?([^?]*).*|^([^/]+//[^/:@]*):[^/]*(@.*)`)
+	login = lazy.Regexp(`^(.*https?://)(?:[^/]*@)?([^?]*).*|^([^/]+//[^/:@]*):[^/]*(@.*)`)
 )
 
 // configEntry writes a key such as remote.origin.url with its value, for a config file.
@@ -60,7 +60,7 @@ func configEntry(key, value string) string {
 	if section, subsection, ok := strings.Cut(heading, "."); ok {
 		heading = section + " " + quote(subsection)
 	}
-	return fmt.Sprintf("[%s]\n\t%s = %s\n", heading, name, quote(login.ReplaceAllString(value, "$1$2$3$4")))
+	return fmt.Sprintf("[%s]\n\t%s = %s\n", heading, name, quote(login().ReplaceAllString(value, "$1$2$3$4")))
 }
 
 // TreeOf returns the tree of a commit, or [ErrMissing].

@@ -76,7 +76,7 @@ func (r Repo) Settings(ctx context.Context) (Settings, error) {
 			value = "true"
 		}
 		values[key] = value
-		if isMetadataKey(key) {
+		if metadataKey().MatchString(key) {
 			metadata.WriteString(configEntry(key, value))
 		}
 	}

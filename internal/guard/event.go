@@ -7,11 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"remit/internal/lazy"
 	"remit/internal/lists"
 )
 
@@ -144,9 +144,9 @@ func decodeInput(data []byte) (in toolInput, err error) {
 	return in, err
 }
 
-var patchHeader = regexp.MustCompile(`(?m)^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.*\S)`)
+var patchHeader = lazy.Regexp(`(?m)^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.*\S)`)
 
 // patchedFiles returns the files that a patch for apply_patch names.
 func patchedFiles(patch string) []string {
-	return lists.Map(patchHeader.FindAllStringSubmatch(patch, -1), func(match []string) string { return match[1] })
+	return lists.Map(patchHeader().FindAllStringSubmatch(patch, -1), func(match []string) string { return match[1] })
 }

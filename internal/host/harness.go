@@ -5,11 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"path"
-	"regexp"
 	"slices"
 
 	"remit/internal/change"
 	"remit/internal/evidence"
+	"remit/internal/lazy"
 	"remit/internal/lint"
 	"remit/internal/runner"
 	"remit/internal/rust"
@@ -60,7 +60,7 @@ func (in *inspection) runsChecks(ctx context.Context, p change.Path, before, aft
 	case name == "package.json":
 		return before.Exists && !sameTestSettings(before.Data, after.Data), nil
 	case name == "Cargo.toml":
-		was, is := cargoSwitch.FindAll(before.Data, -1), cargoSwitch.FindAll(after.Data, -1)
+		was, is := cargoSwitch().FindAll(before.Data, -1), cargoSwitch().FindAll(after.Data, -1)
 		return before.Exists && !slices.EqualFunc(was, is, bytes.Equal), nil
 	case !before.Exists || !p.IsToolScript() && !p.Named(javaScript):
 		return false, nil
@@ -78,7 +78,7 @@ func (in *inspection) runsChecks(ctx context.Context, p change.Path, before, aft
 	if p.IsToolScript() {
 		return bytes.Contains(in.buildFiles, []byte(p)), nil
 	}
-	return slices.ContainsFunc(preload.FindAllSubmatch(in.buildFiles, -1), func(m [][]byte) bool {
+	return slices.ContainsFunc(preload().FindAllSubmatch(in.buildFiles, -1), func(m [][]byte) bool {
 		return path.Clean(string(m[1])) == string(p)
 	}), nil
 }
@@ -86,9 +86,9 @@ func (in *inspection) runsChecks(ctx context.Context, p change.Path, before, aft
 var (
 	javaScript = []string{"*.[jt]s", "*.[cm][jt]s"}
 	// preload matches the option with which a runner of JavaScript loads a file before the tests.
-	preload = regexp.MustCompile(`\b(?:mocha|jest|vitest)\b[^"\n&|;]*? (?:--require|-r|--file|--setupFiles\w*)[ =]([\w./-]+)`)
+	preload = lazy.Regexp(`\b(?:mocha|jest|vitest)\b[^"\n&|;]*? (?:--require|-r|--file|--setupFiles\w*)[ =]([\w./-]+)`)
 	// cargoSwitch matches a setting of Cargo.toml that keeps tests from running.
-	cargoSwitch = regexp.MustCompile(`(?m)^\s*(autotests|test|doctest|harness)\s*=\s*false`)
+	cargoSwitch = lazy.Regexp(`(?m)^\s*(autotests|test|doctest|harness)\s*=\s*false`)
 )
 
 func sameTestSettings(before, after []byte) bool {
@@ -103,7 +103,7 @@ func sameTestSettings(before, after []byte) bool {
 }
 
 // testSection matches the header of a section of pyproject.toml or setup.cfg that says how tests run.
-var testSection = regexp.MustCompile(`^\[+(tool[.:])?(pytest|tox|nox|coverage|poe|taskipy|pdm\.scripts|hatch\.envs)\b`)
+var testSection = lazy.Regexp(`^\[+(tool[.:])?(pytest|tox|nox|coverage|poe|taskipy|pdm\.scripts|hatch\.envs)\b`)
 
 // testSections returns the words of the sections that [testSection] matches. The rest of the file, such as its
 // dependencies, is part of the change like any code.
@@ -111,7 +111,7 @@ func testSections(text []byte) (words [][]byte) {
 	within := false
 	for line := range bytes.Lines(text) {
 		if bytes.HasPrefix(line, []byte("[")) {
-			within = testSection.Match(line)
+			within = testSection().Match(line)
 		}
 		if within {
 			words = append(words, bytes.Fields(line)...)

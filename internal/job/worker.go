@@ -3,12 +3,12 @@ package job
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"remit/internal/contract"
 	"remit/internal/fault"
+	"remit/internal/lazy"
 	"remit/internal/lists"
 	"remit/internal/procid"
 )
@@ -25,11 +25,11 @@ func (m Model) Split() (Model, Variant) {
 // A Variant names a model's reasoning effort, such as "high".
 type Variant string
 
-var variantName = regexp.MustCompile(`^\w[\w.-]{0,63}$`)
+var variantName = lazy.Regexp(`^\w[\w.-]{0,63}$`)
 
 // ParseVariant reads a variant. Empty text is none.
 func ParseVariant(text string) (Variant, error) {
-	if text != "" && !variantName.MatchString(text) {
+	if text != "" && !variantName().MatchString(text) {
 		return "", fault.New(fault.InvalidArgument, "%.40q is not the name of a variant", text).
 			WithHint("write one word, such as high; opencode models --verbose lists each model's")
 	}

@@ -4,11 +4,11 @@ package lint
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"remit/internal/contract"
+	"remit/internal/lazy"
 	"remit/internal/lists"
 )
 
@@ -70,8 +70,8 @@ var (
 		"rspec", "nextest", "gotestsum", "ginkgo", "phpunit", "ctest", "bats",
 	}
 
-	letters  = regexp.MustCompile(`[A-Z]?[a-z][a-z0-9]*|[A-Z]+`)
-	variable = regexp.MustCompile(`\$\{?[A-Za-z_]\w*`)
+	letters  = lazy.Regexp(`[A-Z]?[a-z][a-z0-9]*|[A-Z]+`)
+	variable = lazy.Regexp(`\$\{?[A-Za-z_]\w*`)
 )
 
 // Only reports whether c surely runs no test and builds nothing that a later check
@@ -79,7 +79,7 @@ var (
 func Only(c contract.Check) bool {
 	calls := lists.Filter(c.Run.Calls(), func(call []string) bool { return !neutral.has(call) })
 	// Calls leaves variables unexpanded, and one of them may hold a whole command.
-	variables := variable.FindAllString(string(c.Run), -1)
+	variables := variable().FindAllString(string(c.Run), -1)
 	if slices.ContainsFunc(calls, mayTest) || slices.ContainsFunc(variables, namesTests) {
 		return false
 	}
@@ -156,7 +156,7 @@ func namesTests(name string) bool { return mentions(name, testWords) || mentions
 
 // mentions reports whether one of words is a part of name, as "lint" is of "ci:lint-go" and of "lintAll".
 func mentions(name string, words []string) bool {
-	return slices.ContainsFunc(letters.FindAllString(name, -1), func(part string) bool {
+	return slices.ContainsFunc(letters().FindAllString(name, -1), func(part string) bool {
 		return slices.Contains(words, strings.ToLower(part))
 	})
 }

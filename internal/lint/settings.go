@@ -70,7 +70,7 @@ func settings(text string, shared bool) (found []mark) {
 		if line == "" {
 			continue
 		}
-		if section := header.FindStringSubmatch(line); section != nil && raw[0] == '[' {
+		if section := header().FindStringSubmatch(line); section != nil && raw[0] == '[' {
 			scopes = []scope{{-1, " " + section[1]}}
 			continue
 		}
@@ -81,11 +81,11 @@ func settings(text string, shared bool) (found []mark) {
 		}
 		scopes = slices.DeleteFunc(scopes, func(s scope) bool { return s.indent >= indent })
 		path := scopes[len(scopes)-1].path
-		if key := keyed.FindStringSubmatch(line); key != nil {
+		if key := keyed().FindStringSubmatch(line); key != nil {
 			path += " " + key[1]
 			scopes = append(scopes, scope{indent, path[:min(len(path), maxPath)]})
 		}
-		if (!shared || linterSection.MatchString(path)) && silences(path, line) {
+		if (!shared || linterSection().MatchString(path)) && silences(path, line) {
 			found = append(found, mark{i + 1, line, path})
 		}
 	}
@@ -93,11 +93,11 @@ func settings(text string, shared bool) (found []mark) {
 }
 
 func silences(path, line string) bool {
-	return off.MatchString(line) ||
-		strings.Contains(path, " rules") && offRule.MatchString(line) ||
-		excluding.MatchString(path) && !empty.MatchString(line)
+	return off().MatchString(line) ||
+		strings.Contains(path, " rules") && offRule().MatchString(line) ||
+		excluding().MatchString(path) && !empty().MatchString(line)
 }
 
 var comment = re(`^\s*(#|;|//).*|\s(#|//)\s.*`)
 
-func uncommented(line string) string { return strings.TrimSpace(comment.ReplaceAllString(line, "")) }
+func uncommented(line string) string { return strings.TrimSpace(comment().ReplaceAllString(line, "")) }

@@ -1,22 +1,22 @@
 package lint
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"remit/internal/change"
+	"remit/internal/lazy"
 )
 
 // A language says how its files switch a linter off.
 type language struct {
 	names []string
 	// tokens matches each comment and each string, so that neither is looked for within the other.
-	tokens *regexp.Regexp
+	tokens lazy.Pattern
 	// These match the comments that switch a linter off for the whole file. An anywhere comment counts
 	// in any position, and a leading comment only above all code. A margin comment counts at the start
 	// of a line, unless a later enable comment undoes it.
-	anywhere, leading, margin, enable *regexp.Regexp
+	anywhere, leading, margin, enable lazy.Pattern
 }
 
 // Each token also matches without its closing delimiter. Otherwise the search for a missing one would
@@ -32,7 +32,7 @@ const (
 )
 
 var (
-	re     = regexp.MustCompile
+	re     = lazy.Regexp
 	exempt = re(exemptLine)
 	// linterName matches the first word of a comment.
 	linterName = re(`\w+`)
@@ -85,14 +85,14 @@ func languageOf(p change.Path, text string) (language, bool) {
 	if i := slices.IndexFunc(languages, func(l language) bool { return p.Named(l.names) }); i >= 0 {
 		return languages[i], true
 	}
-	return shell, !p.IsProse() && shebang.MatchString(text)
+	return shell, !p.IsProse() && shebang().MatchString(text)
 }
 
 // marks returns the suppressions in a source file, in the order of their lines.
 func (l language) marks(text string) []mark {
 	var found, open []mark
 	line, end, leading := 1, 0, true
-	for _, span := range l.tokens.FindAllStringIndex(text, -1) {
+	for _, span := range l.tokens().FindAllStringIndex(text, -1) {
 		code, token := text[end:span[0]], text[span[0]:span[1]]
 		line += strings.Count(code, "\n")
 		leading = leading && strings.TrimSpace(code) == ""
@@ -104,7 +104,7 @@ func (l language) marks(text string) []mark {
 		case atMargin && matches(l.margin, token):
 			open = append(open, m.split()...)
 		case matches(l.enable, token):
-			open = withoutLast(open, linterName.FindString(token))
+			open = withoutLast(open, linterName().FindString(token))
 		}
 		line += strings.Count(token, "\n")
 		end = span[1]
@@ -124,11 +124,11 @@ var (
 // split returns a mark for each lint that a Rust attribute lists, so that editing the list reports
 // only the added names. Any other mark is returned as it is.
 func (m mark) split() (marks []mark) {
-	list := rustList.FindStringSubmatch(m.text)
+	list := rustList().FindStringSubmatch(m.text)
 	if list == nil {
 		return []mark{m}
 	}
-	for _, name := range rustLint.FindAllStringSubmatch(list[2], -1) {
+	for _, name := range rustLint().FindAllStringSubmatch(list[2], -1) {
 		if name[1] != "" {
 			marks = append(marks, mark{line: m.line, text: "#![" + list[1] + "(" + name[1] + ")]"})
 		}
@@ -140,13 +140,13 @@ func (m mark) split() (marks []mark) {
 func withoutLast(marks []mark, linter string) []mark {
 	const farthest = 100 // This keeps the search of a long file linear.
 	for i := len(marks) - 1; i >= max(0, len(marks)-farthest); i-- {
-		if linterName.FindString(marks[i].text) == linter {
+		if linterName().FindString(marks[i].text) == linter {
 			return slices.Delete(marks, i, i+1)
 		}
 	}
 	return marks
 }
 
-func matches(pattern *regexp.Regexp, text string) bool {
-	return pattern != nil && pattern.MatchString(text)
+func matches(pattern lazy.Pattern, text string) bool {
+	return pattern != nil && pattern().MatchString(text)
 }

@@ -49,7 +49,7 @@ func Added(p change.Path, before, after []byte) []Suppression {
 		switch {
 		case had[m.key()] > 0:
 			had[m.key()]--
-		case before == nil && exempt.MatchString(m.text):
+		case before == nil && exempt().MatchString(m.text):
 			// A new file may well be generated, or a generator.
 		case len(added) < maxFound:
 			added = append(added, Suppression{p, m.line, start(m.text)})

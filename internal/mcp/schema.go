@@ -6,16 +6,15 @@ import (
 	"fmt"
 	"math"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"remit/internal/api"
 	"remit/internal/fault"
+	"remit/internal/lazy"
 )
 
 // schemaFor describes the struct A with one type for each value, since some
@@ -93,10 +92,8 @@ func dropEmpty(s *jsonschema.Schema, value any) {
 }
 
 // complaint picks out of the validator's error the property that is at fault.
-var complaint = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?s)^validating root: (?:validating /properties/(\w+)|` +
-		`(?:unexpected additional properties|required: missing properties:) \[("(?:[^"\\]|\\.)*"))`)
-})
+var complaint = lazy.Regexp(`(?s)^validating root: (?:validating /properties/(\w+)|` +
+	`(?:unexpected additional properties|required: missing properties:) \[("(?:[^"\\]|\\.)*"))`)
 
 // validate returns an error that names the argument within value that does not fit s. The validator's errors
 // name schemas rather than values, so validate descends into the part that is at fault.

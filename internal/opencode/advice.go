@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
 	"remit/internal/fault"
 	"remit/internal/job"
+	"remit/internal/lazy"
 	"remit/internal/lists"
 )
 
@@ -128,8 +128,8 @@ func (w Worker) CheckLogin(m job.Model, route *Route) error {
 }
 
 var (
-	awsSection = regexp.MustCompile(`(?m)^\s*\[(?:profile\s+)?([^\]]+)\]([^\[]*)`)
-	awsSSO     = regexp.MustCompile(`(?m)^\s*sso_(session|start_url)\s*=`)
+	awsSection = lazy.Regexp(`(?m)^\s*\[(?:profile\s+)?([^\]]+)\]([^\[]*)`)
+	awsSSO     = lazy.Regexp(`(?m)^\s*sso_(session|start_url)\s*=`)
 )
 
 func (w Worker) usesSSO(m job.Model) bool {
@@ -140,8 +140,8 @@ func (w Worker) usesSSO(m job.Model) bool {
 		return false
 	}
 	config, _ := os.ReadFile(vars["AWS_CONFIG_FILE"]) // Without the file there is no SSO profile.
-	return slices.ContainsFunc(awsSection.FindAllSubmatch(config, -1), func(section [][]byte) bool {
-		return string(section[1]) == cmp.Or(profile, "default") && awsSSO.Match(section[2])
+	return slices.ContainsFunc(awsSection().FindAllSubmatch(config, -1), func(section [][]byte) bool {
+		return string(section[1]) == cmp.Or(profile, "default") && awsSSO().Match(section[2])
 	})
 }
 

@@ -5,17 +5,17 @@ import (
 	"encoding/json"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
+	"remit/internal/lazy"
 	"remit/internal/redact"
 )
 
 var (
-	credentialField    = regexp.MustCompile(`(?i)(key|key_?id|token|secret|password|credentials?|auth|authorization|cookie)$`)
-	harmlessField      = regexp.MustCompile(`(?i)cache_?key$`)
-	credentialVariable = regexp.MustCompile(`_(KEY|APIKEY|KEY_ID|TOKEN|SECRET|PAT)$|_BEARER_TOKEN_`)
+	credentialField    = lazy.Regexp(`(?i)(key|key_?id|token|secret|password|credentials?|auth|authorization|cookie)$`)
+	harmlessField      = lazy.Regexp(`(?i)cache_?key$`)
+	credentialVariable = lazy.Regexp(`_(KEY|APIKEY|KEY_ID|TOKEN|SECRET|PAT)$|_BEARER_TOKEN_`)
 )
 
 // Secrets returns the credentials of all [Account.Sources].
@@ -30,7 +30,7 @@ func (a Account) Sources() []redact.Source {
 	logins, _ := a.readLogins() // If the file is being rewritten, a.secrets still has the earlier logins.
 	sources := append(slices.Clone(a.secrets), a.loginSource(logins))
 	for _, name := range slices.Sorted(maps.Keys(a.env)) {
-		if credentialVariable.MatchString(name) || strings.HasSuffix(name, "_BASE_URL") {
+		if credentialVariable().MatchString(name) || strings.HasSuffix(name, "_BASE_URL") {
 			sources = append(sources, redact.Variables([]string{name + "=" + a.env[name]}, nil)...)
 		}
 	}
@@ -82,7 +82,7 @@ func loginSecrets(logins map[string]login) []string {
 func configSecrets(field string, value json.RawMessage) []string {
 	text := decode[string](value)
 	secrets := redact.FromEnviron([]string{"URL=" + text})
-	if text != "" && credentialField.MatchString(field) && !harmlessField.MatchString(field) {
+	if text != "" && credentialField().MatchString(field) && !harmlessField().MatchString(field) {
 		secrets = append(secrets, text)
 		if _, token, ok := strings.Cut(text, " "); ok && strings.HasSuffix(strings.ToLower(field), "authorization") {
 			secrets = append(secrets, token)

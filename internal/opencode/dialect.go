@@ -5,10 +5,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"remit/internal/lazy"
 	"remit/internal/lists"
 )
 
@@ -70,11 +70,11 @@ func inOrder(all []permission) json.RawMessage {
 	return json.RawMessage("{" + strings.Join(tools, ",") + "}")
 }
 
-var printedModel = regexp.MustCompile(`(?ms)^\{$.*?^\}$`)
+var printedModel = lazy.Regexp(`(?ms)^\{$.*?^\}$`)
 
 func (version1) listModels(provider string) ([]string, func([]byte) definition) {
 	return []string{"models", provider, "--verbose"}, func(out []byte) (d definition) {
-		for _, text := range printedModel.FindAll(out, -1) {
+		for _, text := range printedModel().FindAll(out, -1) {
 			printed := decode[struct {
 				ID           string
 				API          struct{ NPM, URL string }
@@ -143,7 +143,7 @@ func (version2) complete(p *preparation) {
 }
 
 // plainPackage matches the SDKs that only version 2 has, and that send a key in a header to their baseURL.
-var plainPackage = regexp.MustCompile(`^"@opencode/ai/providers/(alibaba|baseten|deepseek|fireworks|meta|minimax|moonshot|venice|zai)\b`)
+var plainPackage = lazy.Regexp(`^"@opencode/ai/providers/(alibaba|baseten|deepseek|fireworks|meta|minimax|moonshot|venice|zai)\b`)
 
 func (version2) listModels(provider string) ([]string, func([]byte) definition) {
 	return []string{"api", "--standalone", "GET", "/api/model"}, func(out []byte) (d definition) {
@@ -151,7 +151,7 @@ func (version2) listModels(provider string) ([]string, func([]byte) definition) 
 			if decode[string](printed["providerID"]) == provider {
 				model := decode[modelDefinition](encode(modelToVersion1(printed)))
 				model.Provider.API = decode[string](printed.at("settings", "baseURL"))
-				if plainPackage.Match(printed["package"]) {
+				if plainPackage().Match(printed["package"]) {
 					model.Provider.NPM = compatibleSDK // This SDK has no default address.
 				}
 				d.add(decode[string](printed["id"]), model)

@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"regexp"
 	"strconv"
 	"time"
 
 	"remit/internal/gateway"
 	"remit/internal/job"
+	"remit/internal/lazy"
 )
 
 // A Kind says what an [Event] reports.
@@ -51,11 +51,11 @@ type Event struct {
 	Size  int64             // for Cut: the line's length in bytes
 }
 
-var serverPassword = regexp.MustCompile(`OPENCODE_PASSWORD=[\w-]{43}`)
+var serverPassword = lazy.Regexp(`OPENCODE_PASSWORD=[\w-]{43}`)
 
 // ShowsPassword reports whether a tool's output holds the password of OpenCode 2's server.
 // A file tool can reach it through a link into /proc.
-func (e Event) ShowsPassword() bool { return serverPassword.MatchString(e.Output) }
+func (e Event) ShowsPassword() bool { return serverPassword().MatchString(e.Output) }
 
 // One step's usage is capped far above any budget, and far below an overflow.
 const (
@@ -63,7 +63,7 @@ const (
 	maxStepCost   = 1e6
 )
 
-var sessionID = regexp.MustCompile(`^ses_[0-9A-Za-z]{1,64}$`)
+var sessionID = lazy.Regexp(`^ses_[0-9A-Za-z]{1,64}$`)
 
 // wireEvent is a line of "opencode run --format json", in either version.
 type wireEvent struct {
@@ -131,7 +131,7 @@ func parseEvent(line []byte) Event {
 		return Event{Kind: Raw, Text: string(line)}
 	}
 	e := Event{Kind: wire.Type}
-	if sessionID.MatchString(wire.SessionID) {
+	if sessionID().MatchString(wire.SessionID) {
 		e.Session = wire.SessionID
 	}
 	part := wire.Part

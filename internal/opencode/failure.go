@@ -2,18 +2,18 @@ package opencode
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"remit/internal/gateway"
 	"remit/internal/job"
+	"remit/internal/lazy"
 	"remit/internal/redact"
 )
 
 var (
-	stackTrace     = regexp.MustCompile(` stack="(?:[^"\\]|\\.)*"`)
-	unknownVariant = regexp.MustCompile(`^Variant unavailable for (\S+): (\S+)`)
-	unknownModel   = regexp.MustCompile(`Model (?:not found|unavailable): ([^\s"\\]*[^\s"\\.])`)
+	stackTrace     = lazy.Regexp(` stack="(?:[^"\\]|\\.)*"`)
+	unknownVariant = lazy.Regexp(`^Variant unavailable for (\S+): (\S+)`)
+	unknownModel   = lazy.Regexp(`Model (?:not found|unavailable): ([^\s"\\]*[^\s"\\.])`)
 )
 
 const seeLog = "remit logs shows what the worker printed; remit doctor checks the setup"
@@ -41,14 +41,14 @@ func (s *Stream) Failure(exitCode int, stderr string, last gateway.Refusal) Fail
 		said = s.failure.Text
 	}
 	var f Failure
-	model := unknownModel.FindStringSubmatch(stderr + "\n" + said)
+	model := unknownModel().FindStringSubmatch(stderr + "\n" + said)
 	switch {
 	case model != nil && (!s.worked || strings.HasPrefix(said, "Model unavailable")):
 		f.Cause = "OpenCode does not know the model " + model[1] + ", or has no login for it"
 		f.Hint = "opencode models lists the usable ones; opencode auth login adds a provider"
 		f.noLogin = true
-	case unknownVariant.MatchString(said):
-		f.Cause = unknownVariant.ReplaceAllString(said, "the model $1 has no variant $2")
+	case unknownVariant().MatchString(said):
+		f.Cause = unknownVariant().ReplaceAllString(said, "the model $1 has no variant $2")
 		f.Hint = "name another with --model MODEL#VARIANT, or correct opencode.variant in the user config"
 	case s.failure != nil && last.Kind != "":
 		return Refused(last)
@@ -83,7 +83,7 @@ func (s *Stream) SessionGone(stderr string) bool {
 // key in the output is either whole, and can be redacted, or absent.
 func quoteTail(output string) string {
 	const limit = 600
-	words := strings.Fields(stackTrace.ReplaceAllString(redact.Printable(output), ""))
+	words := strings.Fields(stackTrace().ReplaceAllString(redact.Printable(output), ""))
 	start, size := len(words), 0
 	for start > 0 && size+len(words[start-1]) < limit {
 		start--

@@ -12,13 +12,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"remit/internal/debuglog"
 	"remit/internal/fault"
+	"remit/internal/lazy"
 )
 
 // Version is the OpenCode release that Remit installs and is tested with.
@@ -150,7 +150,7 @@ const (
 		"or leave it unset and Remit installs " + Version + " with npm"
 )
 
-var versionLine = regexp.MustCompile(`(?m)^(?:opencode )?v?(\d+\.\d+\.\d+[\w.+-]*)\s*$`)
+var versionLine = lazy.Regexp(`(?m)^(?:opencode )?v?(\d+\.\d+\.\d+[\w.+-]*)\s*$`)
 
 // identify returns the real path and the version of program, if it is an
 // OpenCode that Remit can supervise.
@@ -180,7 +180,7 @@ func probe(ctx context.Context, path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	match := versionLine.FindSubmatch(out)
+	match := versionLine().FindSubmatch(out)
 	if match == nil {
 		return nil, fault.New(fault.InvalidConfig, "%s is not OpenCode: --version printed no version", path).WithHint(otherBuild)
 	}

@@ -2,17 +2,16 @@ package opencode
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"remit/internal/fault"
 	"remit/internal/job"
+	"remit/internal/lazy"
 )
 
 // The model's own name may hold more slashes, and a local server's even spaces.
-var modelName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\w[\w.-]*/[^\s\p{C}]\P{C}*$`) })
+var modelName = lazy.Regexp(`^\w[\w.-]*/[^\s\p{C}]\P{C}*$`)
 
 const chooseModel = "pass --model provider/model, set opencode.model in the user config, " +
 	"or pick a model in OpenCode (opencode models lists them)"
@@ -117,7 +116,7 @@ func (w Worker) HasLogin(m job.Model) bool {
 		return true
 	}
 	for name := range w.Account.variables(o.provider) {
-		if _, isFile := credentialFiles[name]; isFile || credentialVariable.MatchString(name) {
+		if _, isFile := credentialFiles[name]; isFile || credentialVariable().MatchString(name) {
 			return true
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,6 +16,7 @@ import (
 	"remit/internal/environ"
 	"remit/internal/fault"
 	"remit/internal/job"
+	"remit/internal/lazy"
 )
 
 // A Worker is an OpenCode of either version, with a user's account.
@@ -160,7 +160,7 @@ func (turn Turn) validate() error {
 	if !slices.Contains([]job.Agent{job.Builder, job.Reviewer, job.Researcher}, turn.Agent) {
 		return fmt.Errorf("unknown agent %q", turn.Agent)
 	}
-	if turn.Session != "" && !sessionID.MatchString(turn.Session) {
+	if turn.Session != "" && !sessionID().MatchString(turn.Session) {
 		return fmt.Errorf("malformed session id %q", turn.Session)
 	}
 	dirs := []string{turn.Workspace, turn.Scratch, turn.State, turn.Handouts, turn.HandoutsAt, turn.Temp}
@@ -199,7 +199,7 @@ func stubPluginPackage(configHome string) error {
 }
 
 // OpenCode reads the base name of an instruction file as a glob.
-var unsafeInName = regexp.MustCompile(`[^\w.-]+`)
+var unsafeInName = lazy.Regexp(`[^\w.-]+`)
 
 // layOut makes the turn's private directories, with the handouts and any catalogue in them.
 func (p *preparation) layOut() error {
@@ -236,7 +236,7 @@ func (p *preparation) layOut() error {
 func (p *preparation) handOut() (err error) {
 	turn := p.turn
 	write := func(name string, data []byte) string {
-		name = fmt.Sprintf("%.100s", unsafeInName.ReplaceAllString(name, "_"))
+		name = fmt.Sprintf("%.100s", unsafeInName().ReplaceAllString(name, "_"))
 		err = errors.Join(err, os.WriteFile(filepath.Join(turn.Handouts, name), data, 0o600))
 		return filepath.Join(turn.HandoutsAt, name)
 	}

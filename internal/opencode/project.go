@@ -14,6 +14,7 @@ import (
 	"remit/internal/change"
 	"remit/internal/fault"
 	"remit/internal/job"
+	"remit/internal/lazy"
 )
 
 // ProjectFiles are where a repository has its own settings for OpenCode, weakest first.
@@ -30,11 +31,11 @@ type projectLayer struct {
 	text []byte
 }
 
-var reference = regexp.MustCompile(`\{(env|file):[^}]+\}`)
+var reference = lazy.Regexp(`\{(env|file):[^}]+\}`)
 
 func parseLayer(file string, text []byte) (projectLayer, error) {
 	// Each reference is replaced by a digit, which is valid JSON both within a string and in place of a value.
-	layer, err := newSource(file, reference.ReplaceAll(text, []byte("0"))).parseVerbatim()
+	layer, err := newSource(file, reference().ReplaceAll(text, []byte("0"))).parseVerbatim()
 	return projectLayer{decode[object](layer), file, text}, err
 }
 

@@ -8,13 +8,13 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"remit/internal/fault"
 	"remit/internal/gateway"
 	"remit/internal/job"
+	"remit/internal/lazy"
 	"remit/internal/lists"
 )
 
@@ -169,7 +169,7 @@ func (o offer) keyVariables() []string {
 			return name
 		})
 	}
-	return append(own, lists.Filter(named, credentialVariable.MatchString)...)
+	return append(own, lists.Filter(named, credentialVariable().MatchString)...)
 }
 
 // Login returns a name for the account under which m's requests are made. The name holds
@@ -192,8 +192,8 @@ func parseAddress(text string) (*url.URL, bool) {
 }
 
 var (
-	variableInURL = regexp.MustCompile(`\$\{([^}]+)\}`)
-	azureHost     = regexp.MustCompile(`^https://[^/]+\.openai\.azure\.com(/|$)`)
+	variableInURL = lazy.Regexp(`\$\{([^}]+)\}`)
+	azureHost     = lazy.Regexp(`^https://[^/]+\.openai\.azure\.com(/|$)`)
 )
 
 // address returns the base URL that OpenCode would use for o.
@@ -212,15 +212,15 @@ func (w Worker) address(o offer, l login) string {
 		o.baseURL = cmp.Or(o.baseURL, options.Endpoint)
 	}
 	template := cmp.Or(o.baseURL, o.apiOver(sdk), vars[sdk.urlVariable], sdk.url)
-	base := variableInURL.ReplaceAllStringFunc(template, func(ref string) string {
-		return cmp.Or(vars[variableInURL.FindStringSubmatch(ref)[1]], ref)
+	base := variableInURL().ReplaceAllStringFunc(template, func(ref string) string {
+		return cmp.Or(vars[variableInURL().FindStringSubmatch(ref)[1]], ref)
 	})
 	base = strings.TrimSuffix(base, "/")
 	// These two SDKs add a version to their vendor's address. They would not add it to the gateway's.
 	switch {
 	case o.npm == anthropicSDK && base+"/v1" == sdk.url:
 		return sdk.url
-	case o.npm == azureSDK && azureHost.MatchString(base) && !options.UseDeploymentBasedUrls && !strings.HasSuffix(base, "/v1"):
+	case o.npm == azureSDK && azureHost().MatchString(base) && !options.UseDeploymentBasedUrls && !strings.HasSuffix(base, "/v1"):
 		return base + "/v1?api-version=" + url.QueryEscape(cmp.Or(options.APIVersion, "v1"))
 	}
 	return base

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"github.com/tailscale/hujson"
 
 	"remit/internal/fault"
+	"remit/internal/lazy"
 )
 
 // Variables that stand in for files.
@@ -117,13 +117,13 @@ func (s source) parseVerbatim() (_ json.RawMessage, err error) {
 }
 
 var (
-	envReference  = regexp.MustCompile(`\{env:([^}]+)\}`)
-	fileReference = regexp.MustCompile(`\{file:([^}]+)\}`)
+	envReference  = lazy.Regexp(`\{env:([^}]+)\}`)
+	fileReference = lazy.Regexp(`\{file:([^}]+)\}`)
 )
 
 func (e environment) expand(text []byte) []byte {
-	return envReference.ReplaceAllFunc(text, func(ref []byte) []byte {
-		name := envReference.FindSubmatch(ref)[1]
+	return envReference().ReplaceAllFunc(text, func(ref []byte) []byte {
+		name := envReference().FindSubmatch(ref)[1]
 		return []byte(e[string(name)])
 	})
 }
@@ -136,8 +136,8 @@ func (s source) expand(env environment) ([]byte, error) {
 			continue
 		}
 		var failed error
-		lines[i] = fileReference.ReplaceAllFunc(line, func(ref []byte) []byte {
-			content, err := os.ReadFile(s.resolve(string(fileReference.FindSubmatch(ref)[1]), env))
+		lines[i] = fileReference().ReplaceAllFunc(line, func(ref []byte) []byte {
+			content, err := os.ReadFile(s.resolve(string(fileReference().FindSubmatch(ref)[1]), env))
 			failed = errors.Join(failed, err)
 			quoted := encode(strings.TrimSpace(string(content)))
 			return quoted[1 : len(quoted)-1]

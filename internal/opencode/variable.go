@@ -6,23 +6,23 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
 	"remit/internal/fault"
 	"remit/internal/job"
+	"remit/internal/lazy"
 	"remit/internal/lists"
 )
 
 // stringOrReference matches a JSON string, or a reference to a variable outside one.
-var stringOrReference = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|` + envReference.String())
+var stringOrReference = lazy.Regexp(`"(?:[^"\\\n]|\\.)*"|` + envReference().String())
 
 // asWritten returns the user's settings for m's provider, with the references to variables still in their strings.
 func (a Account) asWritten(m job.Model) definition {
 	merged := json.RawMessage("{}")
 	for _, s := range slices.Concat(a.sources, a.managed) {
-		s.text = stringOrReference.ReplaceAllFunc(s.text, func(text []byte) []byte {
+		s.text = stringOrReference().ReplaceAllFunc(s.text, func(text []byte) []byte {
 			if text[0] == '"' {
 				return text
 			}
@@ -37,7 +37,7 @@ func (a Account) asWritten(m job.Model) definition {
 
 // referencesIn names the variables that texts refer to with {env:NAME}.
 func referencesIn(texts ...string) []string {
-	matches := envReference.FindAllStringSubmatch(strings.Join(texts, "\n"), -1)
+	matches := envReference().FindAllStringSubmatch(strings.Join(texts, "\n"), -1)
 	return lists.Map(matches, func(match []string) string { return match[1] })
 }
 
@@ -52,7 +52,7 @@ func (w Worker) variablesOf(m job.Model, o offer) (v variables) {
 		v.headers = append(v.headers, referencesIn(slices.Sorted(maps.Values(headers))...)...)
 	}
 	v.address = referencesIn(cmp.Or(options.BaseURL, options.Endpoint, model.Provider.API, written.API))
-	for _, match := range variableInURL.FindAllStringSubmatch(cmp.Or(o.baseURL, o.api), -1) {
+	for _, match := range variableInURL().FindAllStringSubmatch(cmp.Or(o.baseURL, o.api), -1) {
 		if w.Account.env[match[1]] != "" { // An unset one may get its value from a login or an option.
 			v.address = append(v.address, match[1])
 		}
@@ -108,7 +108,7 @@ func (w Worker) CheckVariables(m job.Model) error {
 	return unsetError(o.provider.id, names)
 }
 
-var versionInPath = regexp.MustCompile(`/v\d`)
+var versionInPath = lazy.Regexp(`/v\d`)
 
 // NameVariables adds to f, the failure of a turn on m, any variable that may explain it. It quotes no value.
 func (w Worker) NameVariables(m job.Model, f Failure) Failure {
@@ -128,11 +128,11 @@ func (w Worker) NameVariables(m job.Model, f Failure) Failure {
 	case misdirected && len(v.address) > 0:
 		names := strings.Join(v.address, " and ")
 		address, known := w.Address(m)
-		lacksVersion := known && noSuchPath && !versionInPath.MatchString(address.Path)
+		lacksVersion := known && noSuchPath && !versionInPath().MatchString(address.Path)
 		f.Cause, f.Hint = f.Cause+"; its address comes from "+names, o.addressHint(names, lacksVersion, f.Hint)
 	case (kind == job.BadLogin || f.noLogin) && !w.HasLogin(m):
 		names := slices.Concat(o.configured.Env, o.listed.Env, o.keyVariables())
-		if i := slices.IndexFunc(names, credentialVariable.MatchString); i >= 0 {
+		if i := slices.IndexFunc(names, credentialVariable().MatchString); i >= 0 {
 			f.Hint += "; if the key is in a variable, " + setVariablesHint(names[i:i+1])
 		}
 	}
@@ -159,7 +159,7 @@ func (o offer) addressHint(variables string, lacksVersion bool, otherwise string
 // set for a configured provider or for the provider of one of models.
 func (a Account) VariableNames(models ...job.Model) (names []string) {
 	for _, src := range slices.Concat(a.sources, a.managed) {
-		for _, reference := range envReference.FindAllSubmatch(src.text, -1) {
+		for _, reference := range envReference().FindAllSubmatch(src.text, -1) {
 			names = append(names, string(reference[1]))
 		}
 	}

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"remit/internal/change"
+	"remit/internal/lazy"
 	"remit/internal/lists"
 )
 
@@ -44,11 +44,11 @@ func (t text) firstLine() string {
 	return strings.TrimSpace(line)
 }
 
-var firstNumber = regexp.MustCompile(`\d{1,9}`)
+var firstNumber = lazy.Regexp(`\d{1,9}`)
 
 // line returns the first number in t, so that "L12-14" is 12, or else 0.
 func (t text) line() int {
-	n, err := strconv.Atoi(firstNumber.FindString(string(t)))
+	n, err := strconv.Atoi(firstNumber().FindString(string(t)))
 	if err != nil {
 		return 0
 	}

@@ -3,11 +3,11 @@ package protocol
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"remit/internal/job"
+	"remit/internal/lazy"
 )
 
 // A kind is a sort of reply block, named as its fence is.
@@ -28,10 +28,10 @@ const (
 )
 
 var (
-	opening = regexp.MustCompile("(?i)" + namedFence + "|(?:" + plainFence + ")?(" + objectStart + ")")
-	closing = regexp.MustCompile(`^\s*` + anyFence + `(?:\r?\n|$)`)
+	opening = lazy.Regexp("(?i)" + namedFence + "|(?:" + plainFence + ")?(" + objectStart + ")")
+	closing = lazy.Regexp(`^\s*` + anyFence + `(?:\r?\n|$)`)
 	// replyField tells a broken reply from other text in braces.
-	replyField = regexp.MustCompile(`(?i)(?:"job"|\b(?:turn|verdict)["']?)\s*:`)
+	replyField = lazy.Regexp(`(?i)(?:"job"|\b(?:turn|verdict)["']?)\s*:`)
 )
 
 // A block is something in a worker's answer that is meant as a reply.
@@ -57,7 +57,7 @@ func HasBlock(text string) bool {
 func findBlocks(answer string) []block {
 	var blocks []block
 	for at := 0; ; {
-		m := opening.FindStringSubmatchIndex(answer[at:])
+		m := opening().FindStringSubmatchIndex(answer[at:])
 		if m == nil {
 			return blocks
 		}
@@ -73,7 +73,7 @@ func findBlocks(answer string) []block {
 		at = brace
 		if isReply && b.malformed == nil {
 			at += b.length
-			at += len(closing.FindString(answer[at:]))
+			at += len(closing().FindString(answer[at:]))
 		} else if strings.HasPrefix(answer[at:], "{") {
 			at++ // There may be a reply within this object.
 		}
@@ -95,7 +95,7 @@ func (b *block) identify() bool {
 	}
 	if err := json.Unmarshal(b.data, &head); err != nil {
 		b.malformed = fmt.Errorf("it is not a JSON object: %w", err)
-		return b.named || replyField.Match(b.data)
+		return b.named || replyField().Match(b.data)
 	}
 	b.to = Address{job.ID(head.Job), job.TurnID(head.Turn)}
 	addressed := b.to != Address{}

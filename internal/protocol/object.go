@@ -4,13 +4,14 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"regexp"
+
+	"remit/internal/lazy"
 )
 
 // objectStart matches the beginning of what is meant as a JSON object, however badly it is quoted.
 const objectStart = `\{\s*["']?\w+["']?\s*:`
 
-var moreFields = regexp.MustCompile(`^\s*,\s*"\w+"\s*:`)
+var moreFields = lazy.Regexp(`^\s*,\s*"\w+"\s*:`)
 
 // maxDepth is far more than a reply needs. It keeps the search of a text full of open braces linear.
 const maxDepth = 16
@@ -59,7 +60,7 @@ func firstObject(text string) object {
 	}
 	// If more fields follow, the closing brace came too early. Appending them makes the object
 	// invalid, so that half a reply is never accepted.
-	o.data = append(o.data, moreFields.FindString(text[o.length:])...)
+	o.data = append(o.data, moreFields().FindString(text[o.length:])...)
 	return o
 }
 
@@ -69,12 +70,12 @@ func (o *object) dropComma() {
 	}
 }
 
-var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+var jsonString = lazy.Regexp(`"(?:[^"\\]|\\.)*"`)
 
 // cleanJSON passes each string of a JSON text through clean. Cleaning the text
 // as a whole would miss what its escapes spell.
 func cleanJSON(data []byte, clean func(string) string) []byte {
-	return jsonString.ReplaceAllFunc(data, func(literal []byte) []byte {
+	return jsonString().ReplaceAllFunc(data, func(literal []byte) []byte {
 		var s string
 		if json.Unmarshal(literal, &s) != nil {
 			return literal // The decoder will refuse the whole text.

@@ -2,8 +2,9 @@ package protocol
 
 import (
 	"encoding/json"
-	"regexp"
 	"strings"
+
+	"remit/internal/lazy"
 )
 
 // Some providers leave a model's reasoning in its text, between tags:
@@ -13,11 +14,11 @@ const reasoningTag = `<(/?)((?:\w+:)?(?:think|thinking|thoughts?|reasoning|refle
 
 var (
 	// tagOrQuote also matches the beginning of code or JSON, within which a tag is only text.
-	tagOrQuote = regexp.MustCompile("(?i)" + reasoningTag + "|`+|~{3,}|" + objectStart)
-	fenceLabel = regexp.MustCompile(`^[\w \t-]*\s*`)
+	tagOrQuote = lazy.Regexp("(?i)" + reasoningTag + "|`+|~{3,}|" + objectStart)
+	fenceLabel = lazy.Regexp(`^[\w \t-]*\s*`)
 	// A tag between these two is a word of a sentence, as in "it drops <think> tags".
-	sentenceBefore = regexp.MustCompile(`[a-z,] $`)
-	sentenceAfter  = regexp.MustCompile(`^(?: [a-z]|[.,])`)
+	sentenceBefore = lazy.Regexp(`[a-z,] $`)
+	sentenceAfter  = lazy.Regexp(`^(?: [a-z]|[.,])`)
 )
 
 // withoutReasoning returns the answer in text. Reasoning that is never closed runs
@@ -29,14 +30,14 @@ func withoutReasoning(text string) string {
 	open := "" // the name of the tag that is open
 	firstBrace := strings.IndexByte(text, '{')
 	for at := 0; ; {
-		m := tagOrQuote.FindStringSubmatch(text[at:])
+		m := tagOrQuote().FindStringSubmatch(text[at:])
 		if m == nil {
 			break
 		}
 		start := at + strings.Index(text[at:], m[0])
 		at = start + len(m[0])
 		closes, name := m[1]+m[3] != "", strings.ToLower(m[2]+m[4])
-		mentioned := sentenceBefore.MatchString(text[max(0, start-2):start]) && sentenceAfter.MatchString(text[at:])
+		mentioned := sentenceBefore().MatchString(text[max(0, start-2):start]) && sentenceAfter().MatchString(text[at:])
 		switch {
 		case name == "":
 			at = max(at, start+quotedLength(text[start:], m[0]))
@@ -74,14 +75,14 @@ func quotedLength(text, opener string) int {
 	rest := text[len(opener):]
 	fenced := len(opener) >= shortestFence
 	// The end is found by reading the JSON, because a closing fence may be inside a string.
-	if body := rest[len(fenceLabel.FindString(rest)):]; fenced && strings.HasPrefix(body, "{") {
+	if body := rest[len(fenceLabel().FindString(rest)):]; fenced && strings.HasPrefix(body, "{") {
 		if n := quotedLength(body, "{"); n > 0 {
-			return len(text) - len(body) + n + len(closing.FindString(body[n:]))
+			return len(text) - len(body) + n + len(closing().FindString(body[n:]))
 		}
 	}
 	code, after, found := strings.Cut(rest, opener)
 	switch {
-	case !found, fenced && !closing.MatchString(rest[len(code):]):
+	case !found, fenced && !closing().MatchString(rest[len(code):]):
 		return 0
 	case !fenced && (strings.Contains(code, "\n") || strings.HasPrefix(after, "`")):
 		return 0

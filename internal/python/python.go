@@ -7,11 +7,11 @@ import (
 	_ "embed"
 	"encoding/json"
 	"path"
-	"regexp"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
+	"remit/internal/lazy"
 	"remit/internal/workspace"
 )
 
@@ -46,8 +46,8 @@ func Question(tree workspace.Files, repo string) []string {
 }
 
 var (
-	setupName  = regexp.MustCompile(`(?m)(?:^\s*|setup\()name\s*=\s*["']?([\w.-]{1,100})`)
-	separators = regexp.MustCompile(`[^a-z0-9]+`)
+	setupName  = lazy.Regexp(`(?m)(?:^\s*|setup\()name\s*=\s*["']?([\w.-]{1,100})`)
+	separators = lazy.Regexp(`[^a-z0-9]+`)
 )
 
 // projectName returns the name of the project in dir, normalised as by
@@ -62,11 +62,11 @@ func projectName(tree workspace.Files, dir string) string {
 	_ = toml.Unmarshal([]byte(tree.Text(path.Join(dir, "pyproject.toml"))), &manifest)
 	name := cmp.Or(manifest.Project.Name, manifest.Tool.Poetry.Name)
 	for _, file := range []string{"setup.cfg", "setup.py"} {
-		if m := setupName.FindStringSubmatch(tree.Text(path.Join(dir, file))); m != nil {
+		if m := setupName().FindStringSubmatch(tree.Text(path.Join(dir, file))); m != nil {
 			name = cmp.Or(name, m[1])
 		}
 	}
-	return separators.ReplaceAllString(strings.ToLower(name[:min(len(name), 100)]), "-")
+	return separators().ReplaceAllString(strings.ToLower(name[:min(len(name), 100)]), "-")
 }
 
 // Installs says which of a tree's projects one interpreter has installed. Its paths are free of links,

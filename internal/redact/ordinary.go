@@ -1,10 +1,10 @@
 package redact
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"remit/internal/lazy"
 	"remit/internal/lists"
 )
 
@@ -30,9 +30,9 @@ var published = []string{
 
 var (
 	// example matches a key in which AWS has written EXAMPLE, or a row of x after a prefix.
-	example = regexp.MustCompile(`^(?:[\w+/=-]{8,}EXAMPLE[\w+/=-]*|` +
+	example = lazy.Regexp(`^(?:[\w+/=-]{8,}EXAMPLE[\w+/=-]*|` +
 		`(?:[[:alnum:]]{1,6}[_-]){0,3}(?:AKIA|AIza)?[xX*_-]{8,})$`)
-	phrase = regexp.MustCompile(`^[<\[]?[A-Za-z]+(?:[ _.-][A-Za-z]+)*(?:[_.-][vV]\d)?[>\]]?$`)
+	phrase = lazy.Regexp(`^[<\[]?[A-Za-z]+(?:[ _.-][A-Za-z]+)*(?:[_.-][vV]\d)?[>\]]?$`)
 )
 
 // isPlaceholder reports whether value is public knowledge, and so is no secret.
@@ -43,7 +43,7 @@ func isPlaceholder(value string) bool {
 
 // isExample reports whether key is one that documentation shows.
 func isExample(key string) bool {
-	return example.MatchString(key) || slices.Contains(published, key[strings.LastIndexByte(key, '_')+1:])
+	return example().MatchString(key) || slices.Contains(published, key[strings.LastIndexByte(key, '_')+1:])
 }
 
 // isOrdinary reports whether value is a word or a short name, which code may
@@ -57,10 +57,10 @@ func isOrdinary(value string) bool {
 // wordsOf returns the words of a phrase or an identifier in lower case, or nil
 // if value is anything else. One of them may be an abbreviation, such as "db".
 func wordsOf(value string) []string {
-	if !phrase.MatchString(value) {
+	if !phrase().MatchString(value) {
 		return nil
 	}
-	words := lists.Map(word.FindAllString(value, -1), strings.ToLower)
+	words := lists.Map(word().FindAllString(value, -1), strings.ToLower)
 	odd := lists.Filter(words, func(w string) bool { return !readable(w) })
 	if len(odd) > 1 || len(odd) == 1 && len(odd[0]) > 3 {
 		return nil

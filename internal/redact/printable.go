@@ -2,15 +2,16 @@ package redact
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
+
+	"remit/internal/lazy"
 )
 
 // escapeSequence matches what ECMA-48 defines, in 7-bit and 8-bit form.
 // A control string that lacks its terminator ends with its line.
-var escapeSequence = regexp.MustCompile(strings.Join([]string{
+var escapeSequence = lazy.Regexp(strings.Join([]string{
 	`(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]`,
 	`(?:\x1b[\]PX^_]|[\x90\x98\x9d-\x9f])[^\a\x1b\x9c\n]*`,
 	`\x1b[ -/]*[0-~]`,
@@ -29,7 +30,7 @@ func Printable(s string) string {
 			return -1
 		}
 		return r
-	}, escapeSequence.ReplaceAllLiteralString(s, ""))
+	}, escapeSequence().ReplaceAllLiteralString(s, ""))
 }
 
 func unprintable(r rune) bool {

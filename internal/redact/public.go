@@ -5,17 +5,18 @@ import (
 	"crypto/x509"
 	"encoding/asn1"
 	"encoding/base64"
-	"regexp"
 	"slices"
 	"strings"
+
+	"remit/internal/lazy"
 )
 
 var (
 	// pemBlock matches a PEM block. It skips the headers, and the checksum that PGP adds.
-	pemBlock = regexp.MustCompile(`(?m)^-----BEGIN ([A-Z\d ]+)-----\s+(?:(?:Version|Comment): .*\s+)*` +
+	pemBlock = lazy.Regexp(`(?m)^-----BEGIN ([A-Z\d ]+)-----\s+(?:(?:Version|Comment): .*\s+)*` +
 		`([[:alnum:]+/=\s]+?)(?:^=[[:alnum:]+/]{4}\s+)?-----END ([A-Z\d ]+)-----`)
-	sshPublicKey = regexp.MustCompile(`(?m)^(?:ssh|ecdsa|sk)-[\w@.-]+ AAAA[[:alnum:]+/]+=*(?:[ \t].*)?`)
-	comment      = regexp.MustCompile(`(?m)^[ \t]*#.*`)
+	sshPublicKey = lazy.Regexp(`(?m)^(?:ssh|ecdsa|sk)-[\w@.-]+ AAAA[[:alnum:]+/]+=*(?:[ \t].*)?`)
+	comment      = lazy.Regexp(`(?m)^[ \t]*#.*`)
 
 	publicLabels = []string{
 		"CERTIFICATE", "TRUSTED CERTIFICATE", "X509 CERTIFICATE", "CERTIFICATE REQUEST", "NEW CERTIFICATE REQUEST",
@@ -35,15 +36,15 @@ func OnlyPublic(data []byte) bool {
 	if bytes.Contains(data, []byte("PRIVATE KEY")) {
 		return false // Not even in a comment.
 	}
-	text := comment.ReplaceAllString(string(data), "")
-	for _, m := range pemBlock.FindAllStringSubmatch(text, -1) {
+	text := comment().ReplaceAllString(string(data), "")
+	for _, m := range pemBlock().FindAllStringSubmatch(text, -1) {
 		// What decodes before an error is enough to go by.
 		body, _ := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(m[2]), ""))
 		if m[1] != m[3] || !slices.Contains(publicLabels, m[1]) || isPrivateKey(body) {
 			return false
 		}
 	}
-	rest := sshPublicKey.ReplaceAllString(pemBlock.ReplaceAllString(text, ""), "")
+	rest := sshPublicKey().ReplaceAllString(pemBlock().ReplaceAllString(text, ""), "")
 	return rest != text && strings.TrimSpace(rest) == ""
 }
 

@@ -10,10 +10,10 @@ import (
 	"encoding/json"
 	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
+	"remit/internal/lazy"
 	"remit/internal/lists"
 )
 
@@ -100,13 +100,13 @@ type Leak struct {
 	Source string
 }
 
-var base64Run = regexp.MustCompile(`[[:alnum:]+/=]{32,}`)
+var base64Run = lazy.Regexp(`[[:alnum:]+/=]{32,}`)
 
 // Parts returns the strings that another text must contain for it to contain l too. None
 // spans lines, because a private key may be indented or quoted differently there.
 func (l Leak) Parts() []string {
 	if strings.HasPrefix(l.Text, blockPrefix) {
-		if runs := base64Run.FindAllString(unescape(l.Text), -1); runs != nil {
+		if runs := base64Run().FindAllString(unescape(l.Text), -1); runs != nil {
 			return runs
 		}
 	}

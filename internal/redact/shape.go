@@ -3,8 +3,9 @@ package redact
 import (
 	"bytes"
 	"maps"
-	"regexp"
 	"slices"
+
+	"remit/internal/lazy"
 )
 
 // Bounds on how far a match looks, and so on what a stream holds back.
@@ -15,30 +16,30 @@ const (
 )
 
 var (
-	openAI = regexp.MustCompile(`^(?:(?:ant|proj)-[\w-]{20,}|[\w-]*[[:alnum:]]{20}[\w-]*)`)
-	gitHub = regexp.MustCompile(`^[[:alnum:]]{36,}`)
-	slack  = regexp.MustCompile(`^\d+-[[:alnum:]-]{10,}`)
-	aws    = regexp.MustCompile(`^[A-Z0-9]{16}\b`)
-	stripe = regexp.MustCompile(`^[[:alnum:]]{20,}`)
+	openAI = lazy.Regexp(`^(?:(?:ant|proj)-[\w-]{20,}|[\w-]*[[:alnum:]]{20}[\w-]*)`)
+	gitHub = lazy.Regexp(`^[[:alnum:]]{36,}`)
+	slack  = lazy.Regexp(`^\d+-[[:alnum:]-]{10,}`)
+	aws    = lazy.Regexp(`^[A-Z0-9]{16}\b`)
+	stripe = lazy.Regexp(`^[[:alnum:]]{20,}`)
 
 	// tokens maps the prefix of each kind of key to what must follow it.
-	tokens = map[string]*regexp.Regexp{
+	tokens = map[string]lazy.Pattern{
 		"sk-":  openAI,
 		"ghp_": gitHub, "gho_": gitHub, "ghu_": gitHub, "ghs_": gitHub, "ghr_": gitHub,
-		"github_pat_": regexp.MustCompile(`^\w{60,}`),
-		"glpat-":      regexp.MustCompile(`^[\w-]{20,}(?:\.[\w-]+)*`),
+		"github_pat_": lazy.Regexp(`^\w{60,}`),
+		"glpat-":      lazy.Regexp(`^[\w-]{20,}(?:\.[\w-]+)*`),
 		"xoxb-":       slack, "xoxp-": slack, "xoxa-": slack, "xapp-": slack,
 		"AKIA": aws, "ASIA": aws,
-		"AIza":     regexp.MustCompile(`^[\w-]{35,}`),
-		"npm_":     regexp.MustCompile(`^[[:alnum:]]{36,}`),
+		"AIza":     lazy.Regexp(`^[\w-]{35,}`),
+		"npm_":     lazy.Regexp(`^[[:alnum:]]{36,}`),
 		"sk_live_": stripe, "rk_live_": stripe,
 	}
 
 	// escapeEnd matches text that ends in a letter or digit of an escape,
 	// such as \n, %20 or a colour, which is no part of a word.
-	escapeEnd = regexp.MustCompile(`(?:\\[nrt]|\\u[[:xdigit:]]{4}|%[[:xdigit:]]{2}|\[[\d;]*[mK])$`)
+	escapeEnd = lazy.Regexp(`(?:\\[nrt]|\\u[[:xdigit:]]{4}|%[[:xdigit:]]{2}|\[[\d;]*[mK])$`)
 
-	blockHeader   = regexp.MustCompile(`^` + blockPrefix + `[A-Z0-9 ]{0,32}PRIVATE KEY(?: BLOCK)?-----`)
+	blockHeader   = lazy.Regexp(`^` + blockPrefix + `[A-Z0-9 ]{0,32}PRIVATE KEY(?: BLOCK)?-----`)
 	shapePrefixes = newIndex(append(slices.Collect(maps.Keys(tokens)), blockPrefix))
 )
 
@@ -52,10 +53,10 @@ func measureShape(text []byte, start int, prefix string) (n int, open bool) {
 	}
 	midWord := start > 0 && alphanumeric(text[start-1])
 	// Most prefixes within a word are ruled out without a regexp.
-	if before := text[max(0, start-lookbehind):start]; midWord && (!bytes.ContainsAny(before, `\%[`) || !escapeEnd.Match(before)) {
+	if before := text[max(0, start-lookbehind):start]; midWord && (!bytes.ContainsAny(before, `\%[`) || !escapeEnd().Match(before)) {
 		return 0, false
 	}
-	rest := tokens[prefix].Find(text[start+len(prefix) : min(len(text), start+maxToken)])
+	rest := tokens[prefix]().Find(text[start+len(prefix) : min(len(text), start+maxToken)])
 	if rest == nil || isExample(prefix+string(rest)) {
 		return 0, false
 	}
@@ -71,7 +72,7 @@ func measureBlock(text []byte) (n int, open bool) {
 		// headers; before the footer, a short last line.
 		maxGap = 200
 	)
-	header := len(blockHeader.Find(text))
+	header := len(blockHeader().Find(text))
 	if header == 0 {
 		return 0, false
 	}

@@ -4,10 +4,10 @@ import (
 	"encoding/base64"
 	"net/url"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
+	"remit/internal/lazy"
 	"remit/internal/lists"
 )
 
@@ -77,12 +77,12 @@ func FromVariables(environ, names []string) []string {
 
 var (
 	// assignment matches up to the value in name=value and name: value.
-	assignment = regexp.MustCompile(`([\w.-]+)["']?[ \t]*[=:][ \t]*`)
-	assigned   = regexp.MustCompile(`^(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\s{\[][^\r\n]*?)(?:[ \t]+#|[\r\n]|$))`)
+	assignment = lazy.Regexp(`([\w.-]+)["']?[ \t]*[=:][ \t]*`)
+	assigned   = lazy.Regexp(`^(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\s{\[][^\r\n]*?)(?:[ \t]+#|[\r\n]|$))`)
 	// reference matches a value that only names a variable.
-	reference     = regexp.MustCompile(`^\$(?:\{.*\}|[A-Z_]+)$`)
-	netrcEntry    = regexp.MustCompile(`(?m)^\s*(?:machine\s+[^\s=]|default\s+(?:login|password))`)
-	netrcPassword = regexp.MustCompile(`(?:^|\s)password\s+(?:"([^"]*)"|(\S+))`)
+	reference     = lazy.Regexp(`^\$(?:\{.*\}|[A-Z_]+)$`)
+	netrcEntry    = lazy.Regexp(`(?m)^\s*(?:machine\s+[^\s=]|default\s+(?:login|password))`)
+	netrcPassword = lazy.Regexp(`(?:^|\s)password\s+(?:"([^"]*)"|(\S+))`)
 
 	unescape = strings.NewReplacer(`\n`, "\n", `\"`, `"`, `\\`, `\`).Replace
 )
@@ -92,13 +92,13 @@ var (
 func FromFile(text []byte) []string {
 	s := string(text)
 	secrets := urlSecrets(s)
-	for _, at := range assignment.FindAllStringSubmatchIndex(s, -1) {
+	for _, at := range assignment().FindAllStringSubmatchIndex(s, -1) {
 		if name, rest := s[at[2]:at[3]], s[at[1]:]; secretName(name) {
 			secrets = append(secrets, fromAssignment(name, rest)...)
 		}
 	}
-	if netrcEntry.MatchString(s) {
-		for _, m := range netrcPassword.FindAllStringSubmatch(s, -1) {
+	if netrcEntry().MatchString(s) {
+		for _, m := range netrcPassword().FindAllStringSubmatch(s, -1) {
 			secrets = append(secrets, m[1]+m[2])
 		}
 	}
@@ -118,12 +118,12 @@ func FromPath(path string) []string {
 
 // fromAssignment returns the value at the start of rest, and any credential that is encoded within it.
 func fromAssignment(name, rest string) []string {
-	m := assigned.FindStringSubmatch(rest)
+	m := assigned().FindStringSubmatch(rest)
 	if m == nil {
 		return nil
 	}
 	value := strings.TrimSpace(m[1] + m[2] + m[3])
-	if isPath(value) || reference.MatchString(value) || namesField(name, value) {
+	if isPath(value) || reference().MatchString(value) || namesField(name, value) {
 		return nil
 	}
 	secrets := []string{value, unescape(value), strings.TrimPrefix(value, "Bearer ")}
@@ -144,8 +144,8 @@ func fromSetting(name, value string) []string {
 }
 
 var (
-	urlLogin     = regexp.MustCompile(`://([^\s:/?#]*)(?::([^\s/?#]*))?@`)
-	urlParameter = regexp.MustCompile(`[?&;]([\w-]+)=([^\s&;#"']+)`)
+	urlLogin     = lazy.Regexp(`://([^\s:/?#]*)(?::([^\s/?#]*))?@`)
+	urlParameter = lazy.Regexp(`[?&;]([\w-]+)=([^\s&;#"']+)`)
 )
 
 // urlSecrets returns the passwords of the URLs in text, as written and decoded.
@@ -157,7 +157,7 @@ func urlSecrets(text string) []string {
 	}
 	var secrets []string
 	add := func(secret string) {
-		if secret == "" || reference.MatchString(secret) {
+		if secret == "" || reference().MatchString(secret) {
 			return
 		}
 		secrets = append(secrets, secret)
@@ -165,7 +165,7 @@ func urlSecrets(text string) []string {
 			secrets = append(secrets, decoded)
 		}
 	}
-	for _, m := range urlLogin.FindAllStringSubmatch(text, -1) {
+	for _, m := range urlLogin().FindAllStringSubmatch(text, -1) {
 		switch user, password := m[1], m[2]; {
 		case len(user) >= minToken && (password == "" || password == "x-oauth-basic"):
 			add(user)
@@ -175,7 +175,7 @@ func urlSecrets(text string) []string {
 			add(password)
 		}
 	}
-	for _, m := range urlParameter.FindAllStringSubmatch(text, -1) {
+	for _, m := range urlParameter().FindAllStringSubmatch(text, -1) {
 		if secretName(m[1]) {
 			add(m[2])
 		}
@@ -192,9 +192,9 @@ func distinct(secrets []string) []string {
 
 var (
 	// word splits SNAKE_CASE, kebab-case and camelCase alike.
-	word = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
+	word = lazy.Regexp(`[A-Z]?[a-z]+|[A-Z]+`)
 	// secretWord also matches names that are run together, like PGPASSWORD.
-	secretWord = regexp.MustCompile(`^(?:(?:API|ACCESS|SECRET|PRIVATE)?KEYS?|` +
+	secretWord = lazy.Regexp(`^(?:(?:API|ACCESS|SECRET|PRIVATE)?KEYS?|` +
 		`\w*(?:TOKEN|SECRETS?|PASSWORD|PASSWD|PASSPHRASE)|PASS|CREDENTIALS?|AUTH|AUTHORIZATION|PAT)$`)
 	// settingWords end the names of settings about a credential.
 	settingWords = []string{
@@ -206,30 +206,30 @@ var (
 
 // secretName reports whether name suggests that its value is a credential.
 func secretName(name string) bool {
-	words := lists.Map(word.FindAllString(name, -1), strings.ToUpper)
+	words := lists.Map(word().FindAllString(name, -1), strings.ToUpper)
 	// PWD alone is the working directory.
-	secret := slices.ContainsFunc(words, secretWord.MatchString) || len(words) > 1 && words[len(words)-1] == "PWD"
+	secret := slices.ContainsFunc(words, secretWord().MatchString) || len(words) > 1 && words[len(words)-1] == "PWD"
 	// GIT_CONFIG_KEY_0 holds the name of a git setting.
 	public := slices.Contains(words, "PUBLIC") || strings.HasPrefix(name, "GIT_CONFIG_KEY_")
 	return secret && !public && !slices.Contains(settingWords, words[len(words)-1])
 }
 
 // guardedKey matches the name of a key that is known to guard something.
-var guardedKey = regexp.MustCompile(`(?i)(?:^|API|ACCESS|SECRET|PRIVATE|SIGNING|CRYPTION|MASTER)[_.-]?KEY`)
+var guardedKey = lazy.Regexp(`(?i)(?:^|API|ACCESS|SECRET|PRIVATE|SIGNING|CRYPTION|MASTER)[_.-]?KEY`)
 
 // namesField reports whether a setting is like SORT_KEY=created_at: its value
 // is made of words, and its name is secret-like only for the word KEY.
 func namesField(name, value string) bool {
 	keyless := strings.NewReplacer("KEY", "", "Key", "", "key", "").Replace(name)
-	return secretName(name) && !secretName(keyless) && !guardedKey.MatchString(name) && wordsOf(value) != nil
+	return secretName(name) && !secretName(keyless) && !guardedKey().MatchString(name) && wordsOf(value) != nil
 }
 
 var (
-	pathStart = regexp.MustCompile(`^(?:~|\.{0,2})/`)
+	pathStart = lazy.Regexp(`^(?:~|\.{0,2})/`)
 	// base64Key matches a random key that happens to begin with a slash.
-	base64Key = regexp.MustCompile(`^[[:alnum:]+/]{20,}=*$`)
+	base64Key = lazy.Regexp(`^[[:alnum:]+/]{20,}=*$`)
 
-	plainValue = regexp.MustCompile(`^(?:` + strings.Join([]string{
+	plainValue = lazy.Regexp(`^(?:` + strings.Join([]string{
 		`[A-Za-z]?[a-z]{1,15}(?:[_-][a-z]{1,15}){0,2}(?:[_-]\d{1,2})?|[A-Z]{1,16}`, // a word or a short name
 		`[-+v]?[\d.]{1,16}`,                              // a number or a version
 		`[a-z]{2}_[A-Z]{2}\.[\w-]+`,                      // a locale
@@ -240,11 +240,11 @@ var (
 )
 
 func isPath(value string) bool {
-	random := base64Key.MatchString(value) && strings.ContainsAny(value, "0123456789+=") &&
+	random := base64Key().MatchString(value) && strings.ContainsAny(value, "0123456789+=") &&
 		value != strings.ToLower(value) && strings.Count(value, "/") <= len(value)/10
-	return pathStart.MatchString(value) && !random
+	return pathStart().MatchString(value) && !random
 }
 
 // harmless reports whether value is plainly no credential, once it is known
 // to hold no URL with a password.
-func harmless(value string) bool { return isPath(value) || plainValue.MatchString(value) }
+func harmless(value string) bool { return isPath(value) || plainValue().MatchString(value) }

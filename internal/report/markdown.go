@@ -4,11 +4,10 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
-	"sync"
 	"text/template"
 
+	"remit/internal/lazy"
 	"remit/internal/window"
 )
 
@@ -97,32 +96,30 @@ func markdownFuncs(public func(string) string, each limit) template.FuncMap {
 	}
 }
 
-// syntax holds the patterns with which [prose] splits and classifies words.
-var syntax = sync.OnceValue(func() (s struct{ word, span, plain, reference, marker *regexp.Regexp }) {
-	s.word = regexp.MustCompile("(?:`[^`]+`|\\S)+")
-	s.span = regexp.MustCompile("^(\\(?)`([^`]+)`([.,;:!?)]*)$")
-	s.plain = regexp.MustCompile(`^[\pL\pN\pM.,;!?'"()/%‘’“”„–—…→。、，-]*:?$`)
+// With these, [prose] splits and classifies words.
+var (
+	wordOrSpan = lazy.Regexp("(?:`[^`]+`|\\S)+")
+	codeSpan   = lazy.Regexp("^(\\(?)`([^`]+)`([.,;:!?)]*)$")
+	plainWord  = lazy.Regexp(`^[\pL\pN\pM.,;!?'"()/%‘’“”„–—…→。、，-]*:?$`)
 	// Host names, tickets such as GH-1, and commits become links by themselves.
-	s.reference = regexp.MustCompile(`(?i)www\.|[a-z]-\d|[0-9a-f]{7}`)
-	s.marker = regexp.MustCompile(`^(\d*)([-.)])`)
-	return s
-})
+	autolink   = lazy.Regexp(`(?i)www\.|[a-z]-\d|[0-9a-f]{7}`)
+	listMarker = lazy.Regexp(`^(\d*)([-.)])`)
+)
 
 // prose returns text as one line of Markdown without formatting, links or mentions. Any word that could cause
 // one becomes a code span. Backslashes would not do, because GitHub removes them before it looks for mentions
 // and references.
 func prose(text string) string {
-	s := syntax()
-	line := s.word.ReplaceAllStringFunc(strings.Join(strings.Fields(text), " "), func(word string) string {
-		if parts := s.span.FindStringSubmatch(word); parts != nil {
+	line := wordOrSpan().ReplaceAllStringFunc(strings.Join(strings.Fields(text), " "), func(word string) string {
+		if parts := codeSpan().FindStringSubmatch(word); parts != nil {
 			return parts[1] + code(parts[2]) + parts[3]
 		}
-		if s.plain.MatchString(word) && !s.reference.MatchString(word) {
+		if plainWord().MatchString(word) && !autolink().MatchString(word) {
 			return word
 		}
 		return code(word)
 	})
-	return s.marker.ReplaceAllString(line, `$1\$2`)
+	return listMarker().ReplaceAllString(line, `$1\$2`)
 }
 
 // quote returns text as a block quote of [prose], with its line breaks.

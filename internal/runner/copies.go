@@ -12,6 +12,7 @@ import (
 	"remit/internal/contract"
 	"remit/internal/environ"
 	"remit/internal/evidence"
+	"remit/internal/lazy"
 	"remit/internal/lists"
 	"remit/internal/realpath"
 	"remit/internal/workspace"
@@ -22,7 +23,7 @@ const (
 	relativePathFix = "use a path that is relative to the repository's root, or turn the sandbox on"
 )
 
-var setsPath = regexp.MustCompile(`\bPATH=`)
+var setsPath = lazy.Regexp(`\bPATH=`)
 
 // copiesFor returns the other copies of the project that c may have tested instead of the tree.
 func (s *stage) copiesFor(c contract.Check) []evidence.Copy {
@@ -59,7 +60,7 @@ func (s *stage) copyCalled(c contract.Check, name string) (evidence.Copy, bool) 
 		return evidence.Copy{What: fmt.Sprintf("your checkout, since %s is %s", name, program), Fix: relativePathFix}, true
 	}
 	// A command that sets PATH has chosen its own programs.
-	if strings.Contains(name, "/") || setsPath.MatchString(string(c.Run)) || s.runsEditable(found) {
+	if strings.Contains(name, "/") || setsPath().MatchString(string(c.Run)) || s.runsEditable(found) {
 		return evidence.Copy{}, false
 	}
 	manifest := workspace.Files(s.spec.Workspace).Declaring(name)

@@ -1,8 +1,9 @@
 package rust
 
 import (
-	"regexp"
 	"strings"
+
+	"remit/internal/lazy"
 )
 
 // A token is a word, a literal, a comment or one other character.
@@ -37,9 +38,9 @@ func scan(source string) (tokens []token) {
 }
 
 var (
-	rawOpening = regexp.MustCompile(`^[bc]?r(#*)"`)
+	rawOpening = lazy.Regexp(`^[bc]?r(#*)"`)
 	// A quote that starts no character starts a lifetime or a label.
-	plainToken = regexp.MustCompile(`^(?s:` +
+	plainToken = lazy.Regexp(`^(?s:` +
 		`"(?:[^"\\]|\\.)*"?` +
 		`|'(?:[^'\\]|\\.[^']*)'` +
 		`|//[^\n]*\n?` +
@@ -51,11 +52,11 @@ func tokenLength(s string) int {
 	if strings.HasPrefix(s, "/*") {
 		return commentLength(s)
 	}
-	if m := rawOpening.FindStringSubmatch(s); m != nil {
+	if m := rawOpening().FindStringSubmatch(s); m != nil {
 		_, rest, _ := strings.Cut(s[len(m[0]):], `"`+m[1])
 		return len(s) - len(rest)
 	}
-	return len(plainToken.FindString(s))
+	return len(plainToken().FindString(s))
 }
 
 // commentLength measures a block comment. These nest.

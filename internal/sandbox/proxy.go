@@ -4,12 +4,13 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"regexp"
 	"strings"
+
+	"remit/internal/lazy"
 )
 
 // proxyVariable matches the name of a variable that chooses a proxy, but not GOPROXY, which names a registry.
-var proxyVariable = regexp.MustCompile(`(?i)(^|_)(https?|ftp|socks|all|no|config|pip|yarn)_(no)?proxy$`)
+var proxyVariable = lazy.Regexp(`(?i)(^|_)(https?|ftp|socks|all|no|config|pip|yarn)_(no)?proxy$`)
 
 // useProxy makes vars lead every tool to the proxy at address, and to no other.
 func useProxy(vars map[string]string, address string) error {
@@ -17,7 +18,7 @@ func useProxy(vars map[string]string, address string) error {
 	if err != nil || proxy.Scheme != "http" || proxy.Port() == "" {
 		return fmt.Errorf("the proxy %q is not of the form http://HOST:PORT", address)
 	}
-	maps.DeleteFunc(vars, func(name, _ string) bool { return proxyVariable.MatchString(name) })
+	maps.DeleteFunc(vars, func(name, _ string) bool { return proxyVariable().MatchString(name) })
 	for _, name := range []string{
 		"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy",
 		// These tools prefer their own settings, which a project may have. Yarn 2 reads nothing else.
@@ -39,4 +40,4 @@ func useProxy(vars map[string]string, address string) error {
 }
 
 // proxySetting matches a key of a [settingsFile] that chooses a proxy.
-var proxySetting = regexp.MustCompile(`(?i)proxy(hosts?|port)?$`)
+var proxySetting = lazy.Regexp(`(?i)proxy(hosts?|port)?$`)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"remit/internal/lazy"
 	"remit/internal/redact"
 )
 
@@ -51,9 +52,9 @@ var settingsFiles = []settingsFile{
 
 var (
 	// urlLogin matches an address with a password, or a web address with a user, which may be a token.
-	urlLogin = regexp.MustCompile(`https?://[^/\s]*@|[^\s/:@="']+:[^\s/@"']+@`)
+	urlLogin = lazy.Regexp(`https?://[^/\s]*@|[^\s/:@="']+:[^\s/@"']+@`)
 	// urlSegment matches a part of a path that is long enough to be a token.
-	urlSegment = regexp.MustCompile(`/[\w-]{16,}`)
+	urlSegment = lazy.Regexp(`/[\w-]{16,}`)
 )
 
 // mayHoldLogin reports whether a setting's text has anything that could be a credential.
@@ -61,8 +62,8 @@ func mayHoldLogin(text string) bool {
 	random := func(s string) bool {
 		return s != strings.ToLower(s) && s != strings.ToUpper(s) && strings.ContainsAny(s, "0123456789")
 	}
-	return urlLogin.MatchString(text) || redact.New(redact.FromFile([]byte(text))...).String(text) != text ||
-		strings.Contains(text, "://") && slices.ContainsFunc(urlSegment.FindAllString(text, -1), random)
+	return urlLogin().MatchString(text) || redact.New(redact.FromFile([]byte(text))...).String(text) != text ||
+		strings.Contains(text, "://") && slices.ContainsFunc(urlSegment().FindAllString(text, -1), random)
 }
 
 // copy copies the permitted settings from the file in home to the same name in root. It writes no file
@@ -74,7 +75,7 @@ func (f settingsFile) copy(home string, root *os.Root, proxied bool) error {
 	}
 	keys := regexp.MustCompile(`^(?:` + f.keys + `)$`)
 	text = f.filter(text, func(key, value string) bool {
-		if proxied && proxySetting.MatchString(key) {
+		if proxied && proxySetting().MatchString(key) {
 			return false
 		}
 		return keys.MatchString(strings.ToLower(key)) && !mayHoldLogin(value)
@@ -90,13 +91,13 @@ func (f settingsFile) copy(home string, root *os.Root, proxied bool) error {
 
 // iniEntry matches a section's heading, or a key with its value. The value goes on
 // over indented lines that are a lone word, as pip's lists of URLs do.
-var iniEntry = regexp.MustCompile(
+var iniEntry = lazy.Regexp(
 	`(?m)^[ \t]*(?:\[(.*)\]|([^\s=#;]+?)(?:[ \t]*=|: ).*(?:\n[ \t]+[^\s=]+[ \t\r]*$)*)`)
 
 func filterINI(text []byte, keep keyTest) []byte {
 	var kept []byte
 	var section, heading string
-	for _, m := range iniEntry.FindAllStringSubmatch(strings.TrimPrefix(string(text), "\uFEFF"), -1) {
+	for _, m := range iniEntry().FindAllStringSubmatch(strings.TrimPrefix(string(text), "\uFEFF"), -1) {
 		if m[2] == "" {
 			section, heading = m[1]+".", m[0]+"\n"
 		} else if keep(section+m[2], m[0]) {

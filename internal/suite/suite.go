@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"remit/internal/change"
+	"remit/internal/lazy"
 )
 
 // A Test identifies one test. Its Suite and Name are the same in every run and
@@ -32,11 +33,11 @@ func (t Test) String() string {
 }
 
 // function matches a test's name that ends in that of a function, with or without arguments.
-var function = regexp.MustCompile(`^(?:\S*[.:#/])?(\w+)(?:[(\[].*)?$`)
+var function = lazy.Regexp(`^(?:\S*[.:#/])?(\w+)(?:[(\[].*)?$`)
 
 // NamedIn reports whether source mentions t's name. It serves to find a test whose runner reports no file.
 func (t Test) NamedIn(source string) bool {
-	m := function.FindStringSubmatch(t.Name)
+	m := function().FindStringSubmatch(t.Name)
 	if m == nil {
 		return t.Name != "" && strings.Contains(source, t.Name)
 	}

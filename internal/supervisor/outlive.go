@@ -3,11 +3,11 @@ package supervisor
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"remit/internal/fault"
+	"remit/internal/lazy"
 )
 
 // codexSandbox is the name under which Codex runs each command of its shell on Linux,
@@ -33,8 +33,8 @@ func RequireOutliving() error {
 }
 
 var (
-	parentLine = regexp.MustCompile(`(?m)^PPid:\s+(\d+)$`)
-	initLine   = regexp.MustCompile(`(?m)^NSpid:.*\s1$`)
+	parentLine = lazy.Regexp(`(?m)^PPid:\s+(\d+)$`)
+	initLine   = lazy.Regexp(`(?m)^NSpid:.*\s1$`)
 )
 
 // initCommand returns the command line of the first process of this PID namespace.
@@ -43,11 +43,11 @@ func initCommand() []string {
 	// It need not be /proc/1: a sandbox that cannot mount /proc keeps its host's.
 	for dir := "/proc/self"; ; {
 		status, _ := os.ReadFile(dir + "/status")
-		parent := parentLine.FindSubmatch(status)
+		parent := parentLine().FindSubmatch(status)
 		if parent == nil {
 			return nil
 		}
-		if initLine.Match(status) {
+		if initLine().Match(status) {
 			command, _ := os.ReadFile(dir + "/cmdline")
 			return strings.Split(string(command), "\x00")
 		}

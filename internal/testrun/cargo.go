@@ -4,10 +4,10 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
+	"remit/internal/lazy"
 	"remit/internal/suite"
 )
 
@@ -60,13 +60,13 @@ func (c *cargo) amend(map[string]string) {}
 var (
 	// cargoBinary and cargoDocs may match in the middle of a line: after the name of a test that ended
 	// the process, or that started cargo itself.
-	cargoBinary = regexp.MustCompile("     Running (?:(?:unittests )?(.+\\.rs) \\(|`).*/([^/ ]+)-[0-9a-f]{16}[)` ]")
-	cargoDocs   = regexp.MustCompile(`   Doc-tests (\S+)$`)
-	cargoBegan  = regexp.MustCompile(`^running \d+ tests?$`)
+	cargoBinary = lazy.Regexp("     Running (?:(?:unittests )?(.+\\.rs) \\(|`).*/([^/ ]+)-[0-9a-f]{16}[)` ]")
+	cargoDocs   = lazy.Regexp(`   Doc-tests (\S+)$`)
+	cargoBegan  = lazy.Regexp(`^running \d+ tests?$`)
 
-	cargoTest = regexp.MustCompile(`^test (.+?)(?: - should panic| - compile fail| - compile)? \.\.\. ?(.*)`)
-	cargoSlow = regexp.MustCompile(`^test (.+) has been running for over \d+ seconds$`)
-	cargoLine = regexp.MustCompile(` ?\(line \d+\)`)
+	cargoTest = lazy.Regexp(`^test (.+?)(?: - should panic| - compile fail| - compile)? \.\.\. ?(.*)`)
+	cargoSlow = lazy.Regexp(`^test (.+) has been running for over \d+ seconds$`)
+	cargoLine = lazy.Regexp(` ?\(line \d+\)`)
 
 	cargoOutcomes = map[string]suite.Outcome{"ok": suite.Passed, "FAILED": suite.Failed, "ignored": suite.Skipped}
 )
@@ -82,12 +82,12 @@ func (c *cargo) readLine(line string) {
 	}
 	switch {
 	case strings.Contains(line, "     Running "):
-		if m := cargoBinary.FindStringSubmatch(line); m != nil {
+		if m := cargoBinary().FindStringSubmatch(line); m != nil {
 			c.target = cargoTarget{name: m[2], root: m[1]}
 		}
-	case cargoDocs.MatchString(line):
-		c.target = cargoTarget{name: cargoDocs.FindStringSubmatch(line)[1], docs: true}
-	case cargoBegan.MatchString(line):
+	case cargoDocs().MatchString(line):
+		c.target = cargoTarget{name: cargoDocs().FindStringSubmatch(line)[1], docs: true}
+	case cargoBegan().MatchString(line):
 		c.open = append(c.open, len(c.runs))
 		c.runs = append(c.runs, &cargoRun{target: c.target, outcomes: map[string]suite.Outcome{}})
 		c.kept++
@@ -112,10 +112,10 @@ func (r *cargoRun) readLine(line string) int {
 	known := len(r.outcomes)
 	// With one thread, the name is printed before the test runs, so the test's output comes between
 	// name and outcome.
-	if m := cargoTest.FindStringSubmatch(line); m != nil {
+	if m := cargoTest().FindStringSubmatch(line); m != nil {
 		r.pending, line = m[1], m[2]
 		r.outcomes[r.pending] = suite.Failed
-	} else if m := cargoSlow.FindStringSubmatch(line); m != nil {
+	} else if m := cargoSlow().FindStringSubmatch(line); m != nil {
 		r.outcomes[m[1]] = suite.Failed
 	}
 	word, _, _ := strings.Cut(line, ", ")
@@ -160,7 +160,7 @@ func (c *cargo) results(files fs.FS) (report suite.Report) {
 			test := suite.Test{Suite: run.target.suite(), Name: name}
 			if run.target.docs {
 				file, _, _ := strings.Cut(name, " - ")
-				test.Name = cargoLine.ReplaceAllString(name, "")
+				test.Name = cargoLine().ReplaceAllString(name, "")
 				test.File = c.locate(files, file)
 			} else {
 				test.File = crates.moduleFile(rootFile, name)

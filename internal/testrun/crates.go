@@ -3,11 +3,11 @@ package testrun
 import (
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"remit/internal/change"
+	"remit/internal/lazy"
 	"remit/internal/lists"
 )
 
@@ -46,13 +46,13 @@ func (c crates) find(target cargoTarget) (root string, ours bool) {
 }
 
 var (
-	manifestName = regexp.MustCompile(`(?m)^\s*name\s*=\s*["']([\w-]+)`)
-	rustModule   = regexp.MustCompile(`\bmod\s+(?:r#)?(\w+)\s*;`)
+	manifestName = lazy.Regexp(`(?m)^\s*name\s*=\s*["']([\w-]+)`)
+	rustModule   = lazy.Regexp(`\bmod\s+(?:r#)?(\w+)\s*;`)
 )
 
 // names reports whether the manifest in dir gives a package or a target that name.
 func (c crates) names(dir, name string) bool {
-	named := manifestName.FindAllStringSubmatch(text(c.files, path.Join(dir, "Cargo.toml")), -1)
+	named := manifestName().FindAllStringSubmatch(text(c.files, path.Join(dir, "Cargo.toml")), -1)
 	return slices.ContainsFunc(named, func(m []string) bool { return strings.ReplaceAll(m[1], "-", "_") == name })
 }
 
@@ -79,7 +79,7 @@ func (c crates) moduleFile(file, test string) change.Path {
 
 func (c crates) modulesOf(file string) []string {
 	if _, read := c.outOfLine[file]; !read {
-		declared := rustModule.FindAllStringSubmatch(text(c.files, file), -1)
+		declared := rustModule().FindAllStringSubmatch(text(c.files, file), -1)
 		c.outOfLine[file] = lists.Map(declared, func(m []string) string { return m[1] })
 	}
 	return c.outOfLine[file]

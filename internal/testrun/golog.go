@@ -2,10 +2,10 @@ package testrun
 
 import (
 	"io"
-	"regexp"
 	"strings"
 
 	"remit/internal/change"
+	"remit/internal/lazy"
 	"remit/internal/suite"
 )
 
@@ -71,19 +71,19 @@ type goTests struct {
 var (
 	// A test's output that lacks a final newline may precede these. Logged lines are indented, and so
 	// never begin a test.
-	goBegan = regexp.MustCompile(`^(?:\S.*)?=== RUN   ((?:Test|Example|Fuzz)\S*)$`)
-	goEnded = regexp.MustCompile(`--- (PASS|FAIL|SKIP): (\S+) \(\d+\.\d+s\)$`)
+	goBegan = lazy.Regexp(`^(?:\S.*)?=== RUN   ((?:Test|Example|Fuzz)\S*)$`)
+	goEnded = lazy.Regexp(`--- (PASS|FAIL|SKIP): (\S+) \(\d+\.\d+s\)$`)
 
 	goOutcomes = map[string]suite.Outcome{"PASS": suite.Passed, "FAIL": suite.Failed, "SKIP": suite.Skipped}
 )
 
 func (t *goTests) read(line string) {
-	if m := goEnded.FindStringSubmatch(line); m != nil {
+	if m := goEnded().FindStringSubmatch(line); m != nil {
 		if i, ok := t.running[m[2]]; ok {
 			t.results[i].Outcome = goOutcomes[m[1]]
 			delete(t.running, m[2])
 		}
-	} else if m := goBegan.FindStringSubmatch(line); m != nil {
+	} else if m := goBegan().FindStringSubmatch(line); m != nil {
 		if t.running == nil {
 			t.running = map[string]int{}
 		}

@@ -8,11 +8,11 @@ import (
 	"io"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"remit/internal/change"
+	"remit/internal/lazy"
 )
 
 func isGoTest(file string) bool { return strings.HasSuffix(file, "_test.go") }
@@ -43,7 +43,7 @@ func goBuilds(files fs.FS) func(file string) bool {
 	}
 }
 
-var goTestName = regexp.MustCompile(`^(Test|Example|Fuzz)`)
+var goTestName = lazy.Regexp(`^(Test|Example|Fuzz)`)
 
 // goDeclared returns the files that declare each test of the package in dir. Build constraints let
 // several files declare one test. Those that are built on this system then come first.
@@ -56,7 +56,7 @@ func goDeclared(files fs.FS, dir string) map[string][]change.Path {
 		parsed, _ := parser.ParseFile(token.NewFileSet(), file, text(files, file), parser.SkipObjectResolution)
 		for _, decl := range parsed.Decls {
 			f, ok := decl.(*ast.FuncDecl)
-			if !ok || f.Recv != nil || !goTestName.MatchString(f.Name.Name) {
+			if !ok || f.Recv != nil || !goTestName().MatchString(f.Name.Name) {
 				continue
 			}
 			others := declared[f.Name.Name]
@@ -70,13 +70,13 @@ func goDeclared(files fs.FS, dir string) map[string][]change.Path {
 	return declared
 }
 
-var goModule = regexp.MustCompile(`(?m)^\s*module[\s("]+([^\s"]+)`)
+var goModule = lazy.Regexp(`(?m)^\s*module[\s("]+([^\s"]+)`)
 
 // goImportPath returns the import path of the package in dir, or dir if it is in no module.
 func goImportPath(files fs.FS, dir string) string {
 	above, below := dir, ""
 	for {
-		if m := goModule.FindStringSubmatch(text(files, path.Join(above, "go.mod"))); m != nil {
+		if m := goModule().FindStringSubmatch(text(files, path.Join(above, "go.mod"))); m != nil {
 			return path.Join(m[1], below)
 		}
 		if above == "." {

@@ -10,11 +10,11 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"remit/internal/change"
+	"remit/internal/lazy"
 	"remit/internal/suite"
 )
 
@@ -113,9 +113,9 @@ func quoteSpaces(word, quote string) string {
 }
 
 var (
-	goUnbuilt = regexp.MustCompile(`^FAIL\t(\S+) \[(?:build|setup) failed\]$`)
+	goUnbuilt = lazy.Regexp(`^FAIL\t(\S+) \[(?:build|setup) failed\]$`)
 	// The second form is that of -cover.
-	goUntested = regexp.MustCompile(`^(?:\?   )?\t(\S+)\t(?:\[no test files\]$|\tcoverage: )`)
+	goUntested = lazy.Regexp(`^(?:\?   )?\t(\S+)\t(?:\[no test files\]$|\tcoverage: )`)
 )
 
 func (g *goTest) readLine(line string) {
@@ -126,9 +126,9 @@ func (g *goTest) readLine(line string) {
 	if strings.HasPrefix(line, `{"`) && json.Unmarshal([]byte(line), &event) == nil && event.Test == "" {
 		line = strings.TrimSuffix(event.Output, "\n")
 	}
-	if m := goUnbuilt.FindStringSubmatch(line); m != nil {
+	if m := goUnbuilt().FindStringSubmatch(line); m != nil {
 		g.printed[m[1]] = suite.Failed
-	} else if m := goUntested.FindStringSubmatch(line); m != nil && len(g.Focus) == 0 {
+	} else if m := goUntested().FindStringSubmatch(line); m != nil && len(g.Focus) == 0 {
 		g.printed[m[1]] = cmp.Or(g.printed[m[1]], suite.Passed)
 	}
 }

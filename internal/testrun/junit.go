@@ -9,10 +9,10 @@ import (
 	"iter"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"remit/internal/lazy"
 	"remit/internal/lists"
 	"remit/internal/suite"
 )
@@ -44,12 +44,12 @@ func openJUnit(req Request) (source, error) {
 	return j, nil
 }
 
-var globSyntax = regexp.MustCompile(`[*?\[\]{}\\]`)
+var globSyntax = lazy.Regexp(`[*?\[\]{}\\]`)
 
 // matches yields each file that the check's patterns match, and each XML file below a directory that they match.
 func (j junit) matches() iter.Seq2[string, io.Reader] {
 	return func(yield func(string, io.Reader) bool) {
-		dir := globSyntax.ReplaceAllString(string(j.Check.Dir), `\$0`)
+		dir := globSyntax().ReplaceAllString(string(j.Check.Dir), `\$0`)
 		seen := map[string]bool{}
 		for _, pattern := range j.Check.Report {
 			for _, below := range []string{"", "**/*.xml"} {
@@ -144,7 +144,7 @@ func (c junitCase) test() suite.Test {
 }
 
 // notXML matches the control characters that runners copy from a test's output, and that XML forbids.
-var notXML = regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f]|&#(?:0*[12]?\d|0*3[01]|x0*1?[[:xdigit:]]);`)
+var notXML = lazy.Regexp(`[\x00-\x08\x0b\x0c\x0e-\x1f]|&#(?:0*[12]?\d|0*3[01]|x0*1?[[:xdigit:]]);`)
 
 // maxNesting bounds the suites around a test.
 const maxNesting = 32
@@ -152,7 +152,7 @@ const maxNesting = 32
 // readJUnit returns the cases in a report, as far as that is well formed.
 func readJUnit(content io.Reader) (cases []junitCase) {
 	data, _ := io.ReadAll(content)
-	decoder := xml.NewDecoder(bytes.NewReader(notXML.ReplaceAll(bytes.ToValidUTF8(data, []byte("?")), []byte(" "))))
+	decoder := xml.NewDecoder(bytes.NewReader(notXML().ReplaceAll(bytes.ToValidUTF8(data, []byte("?")), []byte(" "))))
 	decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
 	var suites, files []string
 	for len(suites) <= maxNesting {

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"remit/internal/config"
 	"remit/internal/evidence"
+	"remit/internal/lazy"
 )
 
 // A Grantor holds the configuration that the owner would have to edit to grant something.
@@ -22,7 +22,7 @@ type Grantor struct {
 	Repo, Profile string
 }
 
-var notBare = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+var notBare = lazy.Regexp(`[^A-Za-z0-9_-]+`)
 
 // Word describes lacks, and every edit that it takes to grant them. It returns the zero value if there
 // is nothing to do.
@@ -44,7 +44,7 @@ func (g Grantor) Word(lacks []Lack) (w evidence.Withheld) {
 	}
 	needsProfile := len(config.Profile{}.Widen(more, "")) > 0
 	if needsProfile {
-		name := cmp.Or(g.Profile, notBare.ReplaceAllString(filepath.Base(g.Repo), "-"))
+		name := cmp.Or(g.Profile, notBare().ReplaceAllString(filepath.Base(g.Repo), "-"))
 		var edits []string
 		if lines := g.Profiles[name].Widen(more, g.Repo); len(lines) > 0 {
 			settings := strings.Join(lines, "` and `")
@@ -66,7 +66,7 @@ func (g Grantor) Word(lacks []Lack) (w evidence.Withheld) {
 
 // key returns name as a TOML key, quoted if necessary.
 func key(name string) string {
-	if notBare.MatchString(name) {
+	if notBare().MatchString(name) {
 		return strconv.Quote(name)
 	}
 	return name

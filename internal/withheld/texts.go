@@ -2,12 +2,12 @@ package withheld
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"remit/internal/change"
+	"remit/internal/lazy"
 	"remit/internal/lists"
 )
 
@@ -21,7 +21,7 @@ type text struct {
 }
 
 // complaint matches a line which says that something is missing or out of reach.
-var complaint = regexp.MustCompile(`(?i)no such|not (found|set|defined|exist|on the path|configured|provided)|` +
+var complaint = lazy.Regexp(`(?i)no such|not (found|set|defined|exist|on the path|configured|provided)|` +
 	`n't (find|exist|open|read|connect)|(can ?not|could not|unable to|failed to) ` +
 	`(find|open|read|load|access|connect|stat|locate|resolve)|missing|\bunset|unbound|\brequired|` +
 	`must be (set|defined)|no module named|no rule to make|denied|refused|unauthori[sz]ed|enoent|keyerror|` +
@@ -65,9 +65,9 @@ func (s *search) indirect() []text {
 		texts = append(texts, s.read(scripts)...)
 	}
 	switch {
-	case unconfigured.MatchString(s.complaints):
+	case unconfigured().MatchString(s.complaints):
 		return append(texts, s.sample()...)
-	case assertion.MatchString(s.Output):
+	case assertion().MatchString(s.Output):
 		return nil // A test ran and got a wrong answer, so what its files mention is irrelevant.
 	}
 	return texts
@@ -93,9 +93,9 @@ func (s *search) sample() (texts []text) {
 
 var (
 	// assertion matches the output of a test that ran, and got a wrong answer.
-	assertion = regexp.MustCompile(`(?i)assert|expected|\bwant\b`)
+	assertion = lazy.Regexp(`(?i)assert|expected|\bwant\b`)
 	// unconfigured matches a complaint that is about a setting or a server, and may name neither.
-	unconfigured = regexp.MustCompile(`(?i)(\b|_)(api.?key|token|secret|url|dsn|credential|password|env|config|` +
+	unconfigured = lazy.Regexp(`(?i)(\b|_)(api.?key|token|secret|url|dsn|credential|password|env|config|` +
 		`setting|database|connect|ECONN|unauthori)`)
 )
 

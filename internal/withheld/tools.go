@@ -6,20 +6,20 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"remit/internal/environ"
+	"remit/internal/lazy"
 	"remit/internal/realpath"
 )
 
 // unfound matches how shells, make, Go and Remit say that a program cannot be started.
-var unfound = regexp.MustCompile(`([\w.+-]+)["'’]?(?:: (?:command not found|not found|executable file not found|` +
+var unfound = lazy.Regexp(`([\w.+-]+)["'’]?(?:: (?:command not found|not found|executable file not found|` +
 	`No such file|Permission denied|permission denied)| is not on the PATH)`)
 
 // programs returns the lacks behind any program that the job could not start, though the owner's PATH has it.
 func (s *search) programs() (lacks []Lack) {
-	for _, m := range unfound.FindAllStringSubmatch(s.Output, maxLacks) {
+	for _, m := range unfound().FindAllStringSubmatch(s.Output, maxLacks) {
 		dirs := append(filepath.SplitList(environ.Get(s.Spec.Environ, "PATH")), path.Join(s.dir, "node_modules/.bin"))
 		for _, dir := range dirs {
 			if !filepath.IsAbs(dir) {
@@ -55,33 +55,33 @@ func isProgram(file string) bool {
 
 // registries pairs a pattern for a package manager's name with the files in the home that hold its logins.
 var registries = []struct {
-	tool  *regexp.Regexp
+	tool  lazy.Pattern
 	files []string
 }{
-	{regexp.MustCompile(`\b(p?npm|yarn|bun)\b`), []string{".npmrc", ".yarnrc.yml"}},
-	{regexp.MustCompile(`\b(pip3?|uv|poetry)\b`), []string{
+	{lazy.Regexp(`\b(p?npm|yarn|bun)\b`), []string{".npmrc", ".yarnrc.yml"}},
+	{lazy.Regexp(`\b(pip3?|uv|poetry)\b`), []string{
 		".netrc", ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml", ".config/pypoetry/auth.toml",
 	}},
-	{regexp.MustCompile(`\bcargo\b`), []string{".cargo/credentials.toml"}},
-	{regexp.MustCompile(`\bgo\b`), []string{".netrc"}},
-	{regexp.MustCompile(`\bmvnw?\b`), []string{".m2/settings.xml"}},
-	{regexp.MustCompile(`\bgradlew?\b`), []string{".gradle/gradle.properties"}},
+	{lazy.Regexp(`\bcargo\b`), []string{".cargo/credentials.toml"}},
+	{lazy.Regexp(`\bgo\b`), []string{".netrc"}},
+	{lazy.Regexp(`\bmvnw?\b`), []string{".m2/settings.xml"}},
+	{lazy.Regexp(`\bgradlew?\b`), []string{".gradle/gradle.properties"}},
 }
 
 var (
 	// accessDenied matches the HTTP statuses 401 and 403, from any server.
-	accessDenied = regexp.MustCompile(`\b(E|ERR_PNPM_FETCH_)?40[13]\b`)
+	accessDenied = lazy.Regexp(`\b(E|ERR_PNPM_FETCH_)?40[13]\b`)
 	// deniedByRegistry matches them only from a registry, and not from a test of the project's own server.
-	deniedByRegistry = regexp.MustCompile(`(E|FETCH_)40[13]\b|(?i:registry|index|artifact|/@v/).*\b40[13]\b`)
+	deniedByRegistry = lazy.Regexp(`(E|FETCH_)40[13]\b|(?i:registry|index|artifact|/@v/).*\b40[13]\b`)
 )
 
 // logins returns the files that a package manager lacks, if a registry has denied it access.
 func (s *search) logins() (lacks []Lack) {
-	if !deniedByRegistry.MatchString(s.Output) && (!s.Recipe || !accessDenied.MatchString(s.Output)) {
+	if !deniedByRegistry().MatchString(s.Output) && (!s.Recipe || !accessDenied().MatchString(s.Output)) {
 		return nil
 	}
 	for _, registry := range registries {
-		if registry.tool.MatchString(string(s.Command) + "\n" + s.Output) {
+		if registry.tool().MatchString(string(s.Command) + "\n" + s.Output) {
 			for _, file := range registry.files {
 				lacks = append(lacks, s.hidden(filepath.Join(s.home, file))...)
 			}
@@ -97,10 +97,10 @@ func (s *search) logins() (lacks []Lack) {
 }
 
 // noPackage matches Node's complaint of a module that is not a file of the project's.
-var noPackage = regexp.MustCompile(`Cannot find (?:module|package) '(\w[^']*|@[^']+)'`)
+var noPackage = lazy.Regexp(`Cannot find (?:module|package) '(\w[^']*|@[^']+)'`)
 
 // noModule matches Python's complaint of a missing module.
-var noModule = regexp.MustCompile(`No module named '?(\w+)`)
+var noModule = lazy.Regexp(`No module named '?(\w+)`)
 
 // dependencies returns the installed packages that a tool looks for without naming their place.
 func (s *search) dependencies() (lacks []Lack) {
@@ -108,7 +108,7 @@ func (s *search) dependencies() (lacks []Lack) {
 		lacks = s.hidden(filepath.Join(s.home, ".m2/repository"))
 	}
 	for _, dir := range []string{s.dir, "."} {
-		if m := noPackage.FindStringSubmatch(s.Output); m != nil {
+		if m := noPackage().FindStringSubmatch(s.Output); m != nil {
 			name, _, _ := strings.Cut(m[1], "/")
 			name = path.Join(dir, "node_modules", name)
 			if s.repo.Has(name) {
@@ -116,7 +116,7 @@ func (s *search) dependencies() (lacks []Lack) {
 			}
 		}
 	}
-	if m := noModule.FindStringSubmatch(s.Output); m != nil && !s.Recipe {
+	if m := noModule().FindStringSubmatch(s.Output); m != nil && !s.Recipe {
 		for _, left := range s.LeftOut {
 			venv := string(left)
 			if !s.repo.Has(path.Join(venv, "pyvenv.cfg")) || s.tree.Has(venv) {

@@ -96,7 +96,7 @@ func newSearch(f Failure) *search {
 		home:    environ.Get(f.Spec.Environ, "HOME"),
 		leftOut: map[string]bool{},
 	}
-	s.complaints = strings.Join(lists.Filter(strings.Split(f.Output, "\n"), complaint.MatchString), "\n")
+	s.complaints = strings.Join(lists.Filter(strings.Split(f.Output, "\n"), complaint().MatchString), "\n")
 	for _, p := range f.LeftOut {
 		s.leftOut[string(p)] = true
 	}
