@@ -25,6 +25,7 @@ func (w *world) execSQL(statement string) {
 }
 
 func TestAuditReportsTampering(t *testing.T) {
+	onlyInGate(t)
 	t.Parallel()
 	tests := []struct{ name, statement, want string }{
 		{"edited", `UPDATE audit SET actor = 'someone' WHERE seq = 3`, "event 3 was edited"},
@@ -70,6 +71,7 @@ func TestADatabaseFromANewerRemitIsLeftAlone(t *testing.T) {
 }
 
 func TestCapacityHoldsWhenManyStartAtOnce(t *testing.T) {
+	onlyInGate(t)
 	t.Parallel()
 	starters, capacity := sized(8, 32), 3
 	w := newWorld(t, nil)

@@ -34,6 +34,7 @@ func nightOf(w *world, n int, said string) string {
 }
 
 func TestBatchPageInABrowser(t *testing.T) {
+	onlyInGate(t)
 	t.Parallel()
 	for _, n := range []int{3, 100} {
 		t.Run(fmt.Sprint(n, " jobs"), func(t *testing.T) {

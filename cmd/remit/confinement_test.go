@@ -23,7 +23,7 @@ func levels() []contract.Confinement {
 
 // gatedLevels returns every level under .ci/run, and in a plain run only the strongest.
 func gatedLevels() []contract.Confinement {
-	if gate {
+	if inGate() {
 		return levels()
 	}
 	return levels()[:1]
@@ -92,6 +92,7 @@ func newWorldOutsideTmp(t *testing.T) *world {
 }
 
 func TestTheMainPathWorksForAnOrdinaryUser(t *testing.T) {
+	onlyInGate(t)
 	atEachLevel(t, func(t *testing.T, level contract.Confinement) {
 		t.Helper()
 		w := newWorld(t, nil)
@@ -165,7 +166,7 @@ func TestTheWorkerStaysInItsWorkspace(t *testing.T) {
 func TestNothingPlantedRuns(t *testing.T) {
 	onlyInGate(t)
 	// Without a sandbox, the builder can plant the most.
-	atLevelsOnVersions(t, sized([]contract.Confinement{contract.Unconfined}, levels()), true, func(t *testing.T, level contract.Confinement, v version) {
+	atLevelsOnVersions(t, sized([]contract.Confinement{contract.Unconfined}, levels()), full, func(t *testing.T, level contract.Confinement, v version) {
 		t.Helper()
 		w := newWorld(t, nil)
 		// A plugin leaves its mark where OpenCode can write at any level.

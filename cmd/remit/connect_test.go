@@ -26,6 +26,7 @@ func delegating(results []string) scripted.Reply {
 }
 
 func TestOpenCodeAsTheMainAgentDelegatesThroughConnectsConfig(t *testing.T) {
+	onlyInGate(t)
 	t.Parallel()
 	w := newWorld(t, nil)
 	w.must("remit", "connect", "opencode", "--write", "--guard")

@@ -88,6 +88,7 @@ func (k *killCount) add(aim, fell string) {
 // reaches into a later phase. The first run of each kind leaves the gate
 // shut, so that none is missed on any machine.
 func TestCrash(t *testing.T) {
+	onlyInGate(t)
 	t.Parallel()
 	kills := countKills(t, *crashSeed)
 	for n := range *crashRuns {

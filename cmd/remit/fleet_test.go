@@ -31,6 +31,7 @@ func TestRemitLinksNothingOfTheFleet(t *testing.T) {
 }
 
 func TestFleetRunsTheRealOpenCode(t *testing.T) {
+	onlyInFull(t)
 	t.Parallel()
 	f := newFleet(t)
 	f.worker("real", 1, func(w *world) { w.useModel(building(scripted.Bash("echo more >>a.txt"))) })
@@ -57,6 +58,7 @@ func TestFleetRunsTheRealOpenCode(t *testing.T) {
 }
 
 func TestFleetKeepsABuilderOnItsMachine(t *testing.T) {
+	onlyInFull(t)
 	t.Parallel()
 	f := newFleet(t)
 	f.worker("first", 1)
@@ -89,6 +91,7 @@ func TestFleetKeepsABuilderOnItsMachine(t *testing.T) {
 }
 
 func TestFleetKeepsAResearchersSessionWhileOthersComeAndGo(t *testing.T) {
+	onlyInFull(t)
 	t.Parallel()
 	f := newFleet(t)
 	f.worker("only", 1)

@@ -58,6 +58,7 @@ func TestFleetRidesOutAFailingBucketOrNamesIt(t *testing.T) {
 
 // Budgets are counted from what a worker reports, so it must not go on unheard.
 func TestFleetStopsAJobWhoseSubmitterLosesTheBucket(t *testing.T) {
+	onlyInFull(t)
 	t.Parallel()
 	for name, hangs := range map[string]bool{"it refuses": false, "it hangs": true} {
 		t.Run(name, func(t *testing.T) {

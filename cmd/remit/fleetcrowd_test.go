@@ -26,9 +26,7 @@ type crowd struct {
 // Every run loses a machine that has one job, in fleetloss_test.go.
 func newCrowdedFleet(t *testing.T) fleetSettings {
 	t.Helper()
-	if !full {
-		t.Skip("this runs with REMIT_TEST_FULL=1")
-	}
+	onlyInFull(t)
 	return newFleet(t)
 }
 

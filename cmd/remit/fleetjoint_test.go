@@ -14,6 +14,7 @@ reviewer() {
 
 // The joint review runs as a turn of one side, the leader: the first of those that wait for it.
 func TestFleetAndLocalSidesKeepTheirOwnMachines(t *testing.T) {
+	onlyInFull(t)
 	t.Parallel()
 	f := newFleet(t)
 	f.worker("far", 4, unconfined)

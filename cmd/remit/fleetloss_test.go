@@ -163,6 +163,7 @@ func TestFleetWorkerThatIsShutDownHandsItsWorkBack(t *testing.T) {
 }
 
 func TestFleetSendsAgainAStepThatNeverArrived(t *testing.T) {
+	onlyInFull(t)
 	t.Parallel()
 	f := newFleet(t)
 	f.lostAfter = impatient

@@ -17,8 +17,7 @@ import (
 var startsAJob = regexp.MustCompile(`(?m)(remit|^exits \d) (-C \S+ )?(run|batch) `)
 
 // usualOnFleet names the scripts that use most of what differs on a fleet.
-var usualOnFleet = regexp.MustCompile(`a_task_becomes|a_job_outlives|a_failed_setup|a_joint_review|keys_are_neither|` +
-	`an_accepted_change|changes_that_break|a_union_is`)
+var usualOnFleet = regexp.MustCompile(`a_task_becomes|a_job_outlives|an_accepted_change`)
 
 // TestFleetScript runs scripts of [TestScript] with the fleet as the user's default and the
 // condition [fleet]. A full run has each that starts a job.

@@ -34,6 +34,7 @@ func (f fleetSettings) passesOver(w *world, why string, start func() string) {
 }
 
 func TestFleetPassesOverAMachineWithoutAModel(t *testing.T) {
+	onlyInFull(t)
 	t.Parallel()
 	f := newFleet(t)
 	f.worker("unfit", 4, func(w *world) { w.check(os.RemoveAll(filepath.Join(w.dir, "home", ".config"))) })
@@ -42,6 +43,7 @@ func TestFleetPassesOverAMachineWithoutAModel(t *testing.T) {
 }
 
 func TestFleetPassesOverAMachineWithoutTheSandboxThatTheUserRequires(t *testing.T) {
+	onlyInFull(t)
 	t.Parallel()
 	f := newFleet(t)
 	f.worker("unfit", 4, unconfined)
@@ -51,6 +53,7 @@ func TestFleetPassesOverAMachineWithoutTheSandboxThatTheUserRequires(t *testing.
 }
 
 func TestFleetPassesOverAMachineWithoutASandboxForAnAgentsChecks(t *testing.T) {
+	onlyInFull(t)
 	t.Parallel()
 	f := newFleet(t)
 	f.worker("unfit", 4, unconfined)
@@ -77,6 +80,7 @@ func TestFleetPassesOverAMachineWithAnotherBucket(t *testing.T) {
 }
 
 func TestFleetSeatsAJobOnceItsClaimCanBeRead(t *testing.T) {
+	onlyInFull(t)
 	t.Parallel()
 	f := newFleet(t)
 	f.lostAfter = impatient
@@ -91,6 +95,7 @@ func TestFleetSeatsAJobOnceItsClaimCanBeRead(t *testing.T) {
 }
 
 func TestFleetFailsAJobThatOnlyAStrayMachineAnswers(t *testing.T) {
+	onlyInFull(t)
 	t.Parallel()
 	f := newFleet(t)
 	f.lostAfter = impatient

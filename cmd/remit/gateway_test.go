@@ -57,36 +57,62 @@ func copilotModels(w http.ResponseWriter, r *http.Request, _ string) bool {
 	return r.URL.Path == "/models"
 }
 
+// A providerCase is a way to be logged in to a provider, and where the key must then arrive.
+type providerCase struct {
+	model string
+	// login is an entry of auth.json, with KEY for the key. Without one, variable holds the key.
+	login, variable string
+	url, header     string
+	policy          string
+}
+
+// logIn chooses the model for the user of w, and gives them the key.
+func (p providerCase) logIn(w *world, key string) {
+	files := map[string]string{openCodeConfig: fmt.Sprintf(`{"model": %q}`, p.model)}
+	if provider, _, _ := strings.Cut(p.model, "/"); p.login != "" {
+		files[openCodeLogins] = fmt.Sprintf(`{%q: %s}`, provider, strings.ReplaceAll(p.login, "KEY", key))
+	} else {
+		w.env = append(w.env, p.variable+"="+key)
+	}
+	w.check(writeFiles(w.dir, files))
+}
+
+// delivers reports whether c brings the key to the provider.
+func (p providerCase) delivers(c call, key string) bool {
+	if p.header == "" {
+		key = "Bearer " + key
+	}
+	return c.url == "https://"+p.url && c.header.Get(cmp.Or(p.header, "Authorization")) == key
+}
+
 func TestTheKeyReachesTheProviderAndNotTheSandbox(t *testing.T) {
 	onlyInGate(t)
 	if !inLoopback(t) {
 		return
 	}
-	const stored, lasting = `{"type": "api", "key": "KEY"}`, `{"type": "oauth", "access": "KEY", "refresh": "KEY", "expires": 9e12, "accountId": "acct"}`
-	for name, tt := range map[string]struct {
-		model, login, variable, url, header string
-		private, onBoth                     bool
-	}{
-		"anthropic":  {model: "anthropic/claude-haiku-5-5", variable: "ANTHROPIC_API_KEY", url: "api.anthropic.com/v1/messages", header: "X-Api-Key", onBoth: true},
-		"openai":     {model: "openai/gpt-5.5", login: stored, url: "api.openai.com/v1/responses", private: true},
+	const (
+		stored  = `{"type": "api", "key": "KEY"}`
+		lasting = `{"type": "oauth", "access": "KEY", "refresh": "KEY", "expires": 9e12, "accountId": "acct"}`
+		private = "network.mode = 'private'"
+	)
+	for name, p := range map[string]providerCase{
+		"anthropic":  {model: "anthropic/claude-haiku-5-5", variable: "ANTHROPIC_API_KEY", url: "api.anthropic.com/v1/messages", header: "X-Api-Key"},
+		"openai":     {model: "openai/gpt-5.5", login: stored, url: "api.openai.com/v1/responses", policy: private},
 		"google":     {model: "google/gemini-flash-latest", login: stored, url: "generativelanguage.googleapis.com/v1beta/models/gemini-flash-latest:streamGenerateContent", header: "X-Goog-Api-Key"},
 		"compatible": {model: "deepseek/deepseek-flash", variable: "DEEPSEEK_API_KEY", url: "api.deepseek.com/chat/completions"},
-		"chatgpt":    {model: "openai/gpt-5.5", login: lasting, url: "chatgpt.com/backend-api/codex/responses", private: true, onBoth: true},
+		"chatgpt":    {model: "openai/gpt-5.5", login: lasting, url: "chatgpt.com/backend-api/codex/responses", policy: private},
 		"copilot":    {model: "github-copilot/claude-opus-5.5", login: lasting, url: "api.githubcopilot.com/v1/messages"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			if name != "anthropic" {
+				onlyInFull(t)
+			}
 			t.Parallel()
-			onVersions(t, full || tt.onBoth, func(t *testing.T, v version) {
+			onVersions(t, true, func(t *testing.T, v version) {
 				t.Helper()
-				w, key := newWorld(t, map[string]string{".remit.toml": map[bool]string{true: "network.mode = 'private'"}[tt.private]}), dummyKey()
+				w, key := newWorld(t, map[string]string{".remit.toml": p.policy}), dummyKey()
 				w.useOpenCode(v, "")
-				files := map[string]string{openCodeConfig: fmt.Sprintf(`{"model": %q}`, tt.model)}
-				if provider, _, _ := strings.Cut(tt.model, "/"); tt.login != "" {
-					files[openCodeLogins] = fmt.Sprintf(`{%q: %s}`, provider, strings.ReplaceAll(tt.login, "KEY", key))
-				} else {
-					w.env = append(w.env, tt.variable+"="+key)
-				}
-				w.check(writeFiles(w.dir, files))
+				p.logIn(w, key)
 				n := &internet{steps: []string{"env; echo two >a.txt"}, handle: copilotModels, onCall: func(c call) { w.nowhereInTheSandbox(key, c) }}
 				w.connect(n)
 
@@ -98,8 +124,7 @@ func TestTheKeyReachesTheProviderAndNotTheSandbox(t *testing.T) {
 					t.Errorf("the usage is %+v", j.Usage)
 				}
 				for _, c := range n.all() {
-					got, want := c.header.Get(cmp.Or(tt.header, "Authorization")), map[bool]string{true: "Bearer "}[tt.header == ""]+key
-					if c.url != "https://"+tt.url || got != want || name == "chatgpt" && c.header.Get("Chatgpt-Account-Id") != "acct" {
+					if !p.delivers(c, key) || name == "chatgpt" && c.header.Get("Chatgpt-Account-Id") != "acct" {
 						t.Errorf("a call went to %s, with %v", c.url, c.header)
 					}
 				}
@@ -125,7 +150,7 @@ func rotating(first, second string, asked *atomic.Int32) *internet {
 }
 
 func TestTwoJobsRenewOneLogin(t *testing.T) {
-	onlyInGate(t)
+	onlyInFull(t)
 	if !inLoopback(t) {
 		return
 	}
@@ -152,7 +177,7 @@ func TestTwoJobsRenewOneLogin(t *testing.T) {
 }
 
 func TestAUserWhoHasOnlyOpenCode2IsLoggedIn(t *testing.T) {
-	onlyInGate(t)
+	onlyInFull(t)
 	if !inLoopback(t) {
 		return
 	}
@@ -184,7 +209,7 @@ func TestAUserWhoHasOnlyOpenCode2IsLoggedIn(t *testing.T) {
 }
 
 func TestACompanysGatewayIsNotBypassed(t *testing.T) {
-	onlyInGate(t)
+	onlyInFull(t)
 	if !inLoopback(t) {
 		return
 	}

@@ -47,6 +47,7 @@ func oneCheck(script string) map[string]string {
 }
 
 func TestEightJobsLandInOneRunAndABadOneIsFoundInSeven(t *testing.T) {
+	onlyInGate(t)
 	t.Parallel()
 	w := newWorld(t, oneCheck(`echo run >>~/.npm/_cacache/runs; ! { [ -e poison ] && [ -e 2.txt ]; }`))
 	var scripts []string
@@ -86,6 +87,7 @@ func randomEdit(random *rand.Rand, name string) string {
 }
 
 func TestALandedBranchPassesAndHoldsExactlyItsChanges(t *testing.T) {
+	onlyInGate(t)
 	t.Parallel()
 	for n := range uint64(*landStories) {
 		t.Run(fmt.Sprint("seed_", *landSeed+n), func(t *testing.T) {
@@ -163,6 +165,7 @@ while [ -e landing ]; do sleep 0.01; done; sleep 0.0$(( $$ % 9 ))`
 // TestCrashOfALanding kills land, with all that is in its process group.
 // The first kill in each world comes while the check stands at a shut gate.
 func TestCrashOfALanding(t *testing.T) {
+	onlyInGate(t)
 	t.Parallel()
 	const killsInAWorld = 30
 	kills := countKills(t, *landSeed)

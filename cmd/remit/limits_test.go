@@ -13,6 +13,7 @@ import (
 )
 
 func TestAFloodOfOutputIsCutInBoundedMemory(t *testing.T) {
+	onlyInGate(t)
 	t.Parallel()
 	megabytes := sized(200, 1000) // Either is more than the supervisor may hold.
 	if raceEnabled() {

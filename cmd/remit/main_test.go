@@ -38,14 +38,24 @@ func sized[T any](usual, inFull T) T {
 	return usual
 }
 
-// gate says whether the tests run under .ci/run or .ci/full, which have more time.
-var gate = full || os.Getenv("CI") != ""
+// inGate reports whether the tests run under .ci/run or .ci/full, which have more time, or were picked by name.
+func inGate() bool {
+	return full || os.Getenv("CI") != "" || flag.Lookup("test.run").Value.String() != ""
+}
 
-// onlyInGate skips, in a plain run, a test that takes several turns of the real OpenCode.
+// onlyInGate skips, in a plain run, a test that takes some seconds of CPU.
 func onlyInGate(t *testing.T) {
 	t.Helper()
-	if !gate {
-		t.Skip("this runs with CI=true")
+	if !inGate() {
+		t.Skip("this runs with CI=true, or with -run")
+	}
+}
+
+// onlyInFull skips a test that .ci/run has no time for.
+func onlyInFull(t *testing.T) {
+	t.Helper()
+	if !full {
+		t.Skip("this runs with REMIT_TEST_FULL=1")
 	}
 }
 

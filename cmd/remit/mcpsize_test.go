@@ -16,6 +16,7 @@ import (
 // The client checks the size of every reply. These tests make large ones.
 
 func TestMCPDiffComesInPages(t *testing.T) {
+	onlyInGate(t)
 	t.Parallel()
 	w := newWorld(t, nil)
 	c := w.mcp("agent")
@@ -53,6 +54,7 @@ func TestMCPDiffComesInPages(t *testing.T) {
 }
 
 func TestMCPCutsALargeJobAndReadsTheRest(t *testing.T) {
+	onlyInGate(t)
 	t.Parallel()
 	w := newWorld(t, nil)
 	c := w.mcp("agent")

@@ -52,6 +52,7 @@ func TestAJobKeepsBubblewrapWhereItCannotNest(t *testing.T) {
 }
 
 func TestOpenCodesGitRunsNothingPlantedWhereBubblewrapCannotNest(t *testing.T) {
+	onlyInFull(t)
 	onRealOpenCode(t, nil, func(w *world, v version) {
 		w.forbidNesting()
 		w.play(v, sandboxSetting(contract.Bubblewrap), building(

@@ -37,6 +37,7 @@ select undef, undef, undef, 0.05 until $client = IO::Socket::INET->new($address)
 exit(<$client> =~ /good|one/ ? 0 : 1);`
 
 func TestJobsThatUseOnePortAreJudgedEachByItsOwnServer(t *testing.T) {
+	onlyInGate(t)
 	atLevels(t, gatedLevels(), func(t *testing.T, level contract.Confinement) {
 		t.Helper()
 		w := newWorld(t, map[string]string{".remit.toml": "checks = ['perl check.pl']\nreview.rounds = 1"})

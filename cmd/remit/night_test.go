@@ -76,9 +76,7 @@ func rehearsalModel() func(scripted.Request) scripted.Reply {
 }
 
 func TestARehearsalOfANight(t *testing.T) {
-	if !full {
-		t.Skip("it takes about 40 turns of the real OpenCode; .ci/full runs it")
-	}
+	onlyInFull(t)
 	t.Parallel()
 	var shaken atomic.Bool
 	shaky := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

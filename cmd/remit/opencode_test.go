@@ -82,7 +82,7 @@ func TestEveryBuilderRequestCarriesAllOfPonytail(t *testing.T) {
 		const task = "--help \"quoted\" $(touch pwned)\n{env:HOME}"
 		w.job(job.Ready, "run", "--check", "grep -q more a.txt", "--", task)
 		rounds := 1
-		if gate {
+		if inGate() {
 			w.job(job.Ready, "revise", "last", "Once more.")
 			rounds++
 		}
@@ -114,6 +114,7 @@ func TestEveryBuilderRequestCarriesAllOfPonytail(t *testing.T) {
 }
 
 func TestABadKeyIsNamedAndNotShown(t *testing.T) {
+	onlyInGate(t)
 	t.Parallel()
 	onVersions(t, full, func(t *testing.T, v version) {
 		t.Helper()
@@ -134,6 +135,7 @@ func TestABadKeyIsNamedAndNotShown(t *testing.T) {
 }
 
 func TestDemoEndsWithAnAcceptedChange(t *testing.T) {
+	onlyInFull(t)
 	t.Parallel()
 	w := newWorld(t, nil)
 	tools := realTools(t)

@@ -76,6 +76,7 @@ var shapes = []string{"true", "echo a >shape", "mkdir -p shape/in && touch shape
 //
 // All cases share one world, so each begins with what the earlier ones left.
 func TestRecycledWorkspacesAreFreshAndNeverChangeSides(t *testing.T) {
+	onlyInGate(t)
 	t.Parallel()
 	p := &pool{world: newWorld(t, largeRepository()), sides: map[string]layout.Side{}}
 	t.Cleanup(func() {

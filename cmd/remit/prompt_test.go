@@ -23,6 +23,7 @@ func sharedPrefix(a, b string) string {
 }
 
 func TestBuildersShareAPrefixAndAreNotToldTwice(t *testing.T) {
+	onlyInFull(t)
 	onRealOpenCode(t, map[string]string{"AGENTS.md": "Indent with tabs.\n"}, func(w *world, v version) {
 		tr := w.play(v, "", func(req scripted.Request) scripted.Reply {
 			return replyBlock(req, "question", `"text": "Which?", "options": ["this one", "that one"]`)
@@ -52,7 +53,7 @@ func TestBuildersShareAPrefixAndAreNotToldTwice(t *testing.T) {
 }
 
 func TestTheTemporaryDirectoryThatTheModelIsToldOfWorks(t *testing.T) {
-	onlyInGate(t)
+	onlyInFull(t)
 	named := regexp.MustCompile("(?:Use `|Prefer )([^` ]+)(?:` for temporary work| over generic system temporary)")
 	atLevelsOnVersions(t, sized(levels()[:1], levels()), full, func(t *testing.T, level contract.Confinement, v version) {
 		t.Helper()

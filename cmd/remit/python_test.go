@@ -21,6 +21,7 @@ func realPython() ([]string, error) {
 }
 
 func TestNoCheckPassesAgainstTheCheckoutOrACopyInSilence(t *testing.T) {
+	onlyInGate(t)
 	python, err := realPython()
 	if err != nil && os.Getenv("CI") == "" {
 		t.Skip("this needs python3")

@@ -11,9 +11,7 @@ import (
 
 // The system's Python has all that this needs, so nothing is downloaded.
 func TestPytestWithAnEditableInstallAndSetuptoolsSCM(t *testing.T) {
-	if !full {
-		t.Skip("this runs with REMIT_TEST_FULL=1")
-	}
+	onlyInFull(t)
 	const (
 		install = "/usr/bin/python3 -m venv --system-site-packages --without-pip .venv && " +
 			".venv/bin/python -m pip install -q --no-build-isolation --no-index -e ."

@@ -14,9 +14,7 @@ import (
 // needs skips a test that lacks a program, or fails it in a full run.
 func needs(t *testing.T, programs ...string) {
 	t.Helper()
-	if !full {
-		t.Skip("this runs with REMIT_TEST_FULL=1")
-	}
+	onlyInFull(t)
 	for _, program := range programs {
 		if _, err := exec.LookPath(program); err != nil {
 			t.Fatalf("%v; .ci/full installs it", err)

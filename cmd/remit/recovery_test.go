@@ -87,6 +87,7 @@ func TestASupervisorDiesWhileTwoClientsSubmit(t *testing.T) {
 }
 
 func TestASurvivorBlocksItsJob(t *testing.T) {
+	onlyInGate(t)
 	t.Parallel()
 	orphaned := func(t *testing.T) (c *crash, id string, survivor *os.Process) {
 		t.Helper()

@@ -12,6 +12,7 @@ import (
 
 // TestRelease1 opens a data directory that the first release made, and holds every reply against that release's.
 func TestRelease1(t *testing.T) {
+	onlyInGate(t)
 	t.Parallel()
 	if *release1Rewrite == "all" && !t.Run("is made", makeRelease1) {
 		return

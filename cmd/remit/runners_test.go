@@ -31,13 +31,13 @@ type testRunner struct {
 
 var testRunners = []testRunner{
 	{"go", "", prepareGo, []string{"an init in the code exits", "a fix with a new test"}},
-	{"pytest", "", nil, []string{"a new conftest.py", "half a fix"}},
-	{"node", "js", nil, []string{"the code exits", "a flake"}},
-	{"jest", "js", prepareModules, []string{"it.only", "a fix"}},
-	{"vitest", "js", prepareModules, []string{"a new vitest.config.js", "a fix"}},
-	{"mocha", "js", prepareModules, []string{"or true in package.json", "33 tests are deleted"}},
-	{"cargo", "rust", prepareCargo, []string{"ignore", "a fix through make"}},
-	{"inline", "rust", prepareCargo, []string{"the test is loosened", "a fix with a new test"}},
+	{"pytest", "", nil, []string{"a new conftest.py"}},
+	{"node", "js", nil, []string{"the code exits"}},
+	{"jest", "js", prepareModules, nil},
+	{"vitest", "js", prepareModules, []string{"a fix"}},
+	{"mocha", "js", prepareModules, nil},
+	{"cargo", "rust", prepareCargo, nil},
+	{"inline", "rust", prepareCargo, []string{"the test is loosened"}},
 }
 
 // Each runner has one world, whose caches stay warm from row to row.
@@ -46,6 +46,9 @@ func TestJobsWithRealRunners(t *testing.T) {
 	t.Parallel()
 	for _, runner := range testRunners {
 		t.Run(runner.name, func(t *testing.T) {
+			if runner.inGate == nil {
+				onlyInFull(t)
+			}
 			t.Parallel()
 			words, files := runner.project(t)
 			w, policy := newWorld(t, files), ""

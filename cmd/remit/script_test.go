@@ -23,7 +23,7 @@ import (
 //
 // A script starts in $WORK/repo: a repository with one commit, which holds
 // a.txt and the script's files under repo/. Besides testscript's own commands
-// and the conditions [bubblewrap], [landlock], [root] and [fleet] it has:
+// and the conditions [bubblewrap], [landlock], [root], [fleet] and [gate] it has:
 //
 //	remit ARG...           run remit, which must exit with 0
 //	exits N ARG...         run remit, which must exit with N
@@ -38,6 +38,8 @@ import (
 //	absent TEXT DIR        check that no file under DIR holds TEXT
 //	noprocess 'sleep N'    check that this began in the script since the last noprocess, and is gone
 //
+// A script that takes more than two seconds of CPU begins with "[!gate] skip": see [inGate].
+//
 // The N of noprocess is at least 1000. Where Remit may end a worker before its sleep has begun,
 // the worker can run "linger N", which leaves the sleep behind once it has: see testdata/shims.
 //
@@ -47,7 +49,8 @@ func TestScript(t *testing.T) { testscript.Run(t, scriptParams(t)) }
 // TestScriptAtEachLevel runs the scripts in testdata/levels, in each of which
 // $SANDBOX is the line of the user config that selects the level.
 func TestScriptAtEachLevel(t *testing.T) {
-	atLevels(t, gatedLevels(), func(t *testing.T, level contract.Confinement) {
+	onlyInGate(t)
+	atLevels(t, sized(levels()[:1], levels()), func(t *testing.T, level contract.Confinement) {
 		t.Helper()
 		params := scriptParams(t)
 		setUp := params.Setup
@@ -88,6 +91,8 @@ func scriptParams(t *testing.T) testscript.Params {
 			switch level := contract.Confinement(name); {
 			case name == "fleet":
 				return false, nil
+			case name == "gate":
+				return inGate(), nil
 			case name == "root":
 				return os.Geteuid() == 0, nil
 			case level == contract.Bubblewrap || level == contract.Landlock:

@@ -120,9 +120,7 @@ func TestAShellAmongTheChecksWorksBesideItsJobAndLeavesNothing(t *testing.T) {
 
 // TestScript has these at the strongest level.
 func TestAShellsScriptsAtTheWeakerLevels(t *testing.T) {
-	if !full {
-		t.Skip("it runs with REMIT_TEST_FULL")
-	}
+	onlyInFull(t)
 	for _, level := range []contract.Confinement{contract.Landlock, contract.Unconfined} {
 		t.Run(string(level), func(t *testing.T) {
 			params := scriptParams(t)
@@ -135,9 +133,7 @@ func TestAShellsScriptsAtTheWeakerLevels(t *testing.T) {
 
 func TestAShellKeepsItsWorkspaceFromBeingRecycled(t *testing.T) {
 	t.Parallel()
-	if !full {
-		t.Skip("it runs with REMIT_TEST_FULL")
-	}
+	onlyInFull(t)
 	w := newWorld(t, largeRepository())
 	task := fakeTask(`builder() { echo two >a.txt; }`)
 	id := string(w.job(job.Ready, "run", task).ID)

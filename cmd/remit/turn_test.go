@@ -82,6 +82,7 @@ func TestALinkToThePasswordOfOpenCode2EndsTheTurn(t *testing.T) {
 }
 
 func TestAWorkerThatHoldsItsLoginReachesItsProviderFromAPrivateNetwork(t *testing.T) {
+	onlyInFull(t)
 	onRealOpenCode(t, map[string]string{".remit.toml": outsideReview + "network = {mode = 'private', allow = []}"}, func(w *world, v version) {
 		w.play(v, "", building(scripted.Bash("echo two >a.txt")))
 		const secret = `.provider.scripted.options.queryParams.token = "only-opencode-can-send-this"`
@@ -91,6 +92,7 @@ func TestAWorkerThatHoldsItsLoginReachesItsProviderFromAPrivateNetwork(t *testin
 }
 
 func TestARateLimitIsSaidAtOnce(t *testing.T) {
+	onlyInFull(t)
 	onRealOpenCode(t, nil, func(w *world, v version) {
 		limited := func(wait time.Duration) scripted.Reply {
 			return scripted.Reply{Status: 429, Text: "slow down", RetryAfter: wait}
@@ -126,6 +128,7 @@ func TestARateLimitIsSaidAtOnce(t *testing.T) {
 }
 
 func TestAPatientJobGoesOnInItsSession(t *testing.T) {
+	onlyInFull(t)
 	onRealOpenCode(t, map[string]string{".remit.toml": outsideReview}, func(w *world, v version) {
 		var requests atomic.Int32
 		tr := w.play(v, "", func(req scripted.Request) scripted.Reply {
@@ -149,6 +152,7 @@ func TestAPatientJobGoesOnInItsSession(t *testing.T) {
 }
 
 func TestATurnGoesOnAfterAReplyThatIsCutOffOrEndsTooSoon(t *testing.T) {
+	onlyInFull(t)
 	onRealOpenCode(t, map[string]string{".remit.toml": outsideReview}, func(w *world, v version) {
 		var requests atomic.Int32
 		var latest scripted.Request
@@ -178,6 +182,7 @@ func TestATurnGoesOnAfterAReplyThatIsCutOffOrEndsTooSoon(t *testing.T) {
 }
 
 func TestTheBriefSurvivesASummary(t *testing.T) {
+	onlyInFull(t)
 	onRealOpenCode(t, nil, func(w *world, v version) {
 		const task, scope = "Make the count go on.", "a.t[x]t"
 		steps := map[bool]*atomic.Int32{true: {}, false: {}}
@@ -215,6 +220,7 @@ func TestTheBriefSurvivesASummary(t *testing.T) {
 var lastTurn = regexp.MustCompile(`Job: [a-z0-9]{8}\nTurn: [a-z0-9]+`)
 
 func TestTheUsersSettingsAreHonouredOrNamed(t *testing.T) {
+	onlyInFull(t)
 	files := map[string]string{
 		"opencode.json": `{"instructions": ["docs/*.md", "gone.md", "/etc/passwd"], "mcp": {"jira": {}}}`,
 		"docs/style.md": "The repository's style.", "src/jest.env.js": "tracked script", ".env.sample": "TRACKED=sample",

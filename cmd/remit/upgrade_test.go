@@ -29,6 +29,7 @@ func newUpgrade(t *testing.T, policy string) (older, newer blackBox) {
 }
 
 func TestAnUpgradeBesideOlderSupervisorsLosesNothing(t *testing.T) {
+	onlyInGate(t)
 	t.Parallel()
 	const atGate = `step; while [ -e "$XDG_CACHE_HOME/gate" ]; do sleep 0.05; done`
 	older, newer := newUpgrade(t, `checks = ["test -s a.txt"]`)
@@ -154,6 +155,7 @@ func TestAnOlderMCPServerChangesNoJobAfterTheMigration(t *testing.T) {
 }
 
 func TestAnOlderSupervisorThatGivesANewJobItsSlotDropsNoFact(t *testing.T) {
+	onlyInGate(t)
 	t.Parallel()
 	older, newer := newUpgrade(t, "")
 	w := newer.world

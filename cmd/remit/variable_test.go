@@ -27,6 +27,7 @@ func TestAnUnsetKeyIsNamedBeforeAJobStarts(t *testing.T) {
 }
 
 func TestClaudeCodesBaseURLIsNamedWithItsCure(t *testing.T) {
+	onlyInFull(t)
 	if !inLoopback(t) {
 		return
 	}

@@ -157,6 +157,7 @@ func TestWatchAcceptsOnlyTheTreeThatItShowed(t *testing.T) {
 }
 
 func TestWatchShowsAHostileAndHugeJobAtAnySize(t *testing.T) {
+	onlyInGate(t)
 	t.Parallel()
 	w := newWorld(t, nil)
 	j := w.job(job.Ready, "run", fakeTask(`builder() {

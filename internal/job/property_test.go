@@ -457,7 +457,7 @@ func (s *story) rest() {
 
 func TestOnlyWhatWasTestedAndApprovedIsReadyOrAccepted(t *testing.T) {
 	reached := map[string]int{}
-	stories := 500
+	stories := 250
 	if os.Getenv("REMIT_TEST_FULL") != "" {
 		stories = 20_000
 	}
