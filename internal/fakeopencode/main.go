@@ -44,6 +44,8 @@ func dispatch(args []string) error {
 		return nil
 	case len(args) > 0 && args[0] == "run":
 		return run(args[1:])
+	case len(args) > 1 && args[0] == "models":
+		return fmt.Errorf("models: Provider not found: %s", args[1]) // OpenCode's words, for one that it lacks
 	case len(args) == 2 && args[0] == "callback":
 		return callback(args[1])
 	}

@@ -457,7 +457,7 @@ func (s *story) rest() {
 
 func TestOnlyWhatWasTestedAndApprovedIsReadyOrAccepted(t *testing.T) {
 	reached := map[string]int{}
-	stories := 250
+	stories := 500
 	if os.Getenv("REMIT_TEST_FULL") != "" {
 		stories = 20_000
 	}
