@@ -12,6 +12,7 @@ import (
 	"remit/internal/api"
 	"remit/internal/job"
 	"remit/internal/store"
+	"remit/internal/tier"
 )
 
 // execSQL changes the world's database behind Remit's back.
@@ -25,7 +26,7 @@ func (w *world) execSQL(statement string) {
 }
 
 func TestAuditReportsTampering(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	t.Parallel()
 	tests := []struct{ name, statement, want string }{
 		{"edited", `UPDATE audit SET actor = 'someone' WHERE seq = 3`, "event 3 was edited"},
@@ -71,9 +72,9 @@ func TestADatabaseFromANewerRemitIsLeftAlone(t *testing.T) {
 }
 
 func TestCapacityHoldsWhenManyStartAtOnce(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	t.Parallel()
-	starters, capacity := sized(8, 32), 3
+	starters, capacity := tier.Sized(8, 32), 3
 	w := newWorld(t, nil)
 	w.configure("parallel = 3")
 

@@ -11,6 +11,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"remit/internal/api"
+	"remit/internal/tier"
 )
 
 // nightOf returns a batch file of n tasks. The first can land, the second is blocked, and
@@ -34,7 +35,7 @@ func nightOf(w *world, n int, said string) string {
 }
 
 func TestBatchPageInABrowser(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	t.Parallel()
 	for _, n := range []int{3, 100} {
 		t.Run(fmt.Sprint(n, " jobs"), func(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 
 	"remit/internal/api"
 	"remit/internal/doctor"
+	"remit/internal/tier"
 )
 
 // codexUserConfig takes the repository's path. The model is one for which Codex has its usual tools.
@@ -121,7 +122,7 @@ func TestCodexDelegatesWithWhatConnectWrote(t *testing.T) {
 		"repo/a.go":                           "package example\n",
 	}))
 	// With an empty cache, a test has to wait for the standard library to compile. Without one, go still needs to write.
-	if full {
+	if tier.Full() {
 		const test = "package example\n\nimport \"testing\"\n\nfunc TestA(t *testing.T) { t.TempDir() }\n"
 		w.check(writeFiles(w.repo, map[string]string{"a_test.go": test}))
 	}

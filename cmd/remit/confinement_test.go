@@ -14,6 +14,7 @@ import (
 	"remit/internal/evidence"
 	"remit/internal/job"
 	"remit/internal/scripted"
+	"remit/internal/tier"
 )
 
 // levels returns those of Linux's levels that work here, the strongest first.
@@ -23,7 +24,7 @@ func levels() []contract.Confinement {
 
 // gatedLevels returns every level under .ci/run, and in a plain run only the strongest.
 func gatedLevels() []contract.Confinement {
-	if inGate() {
+	if tier.Gate() {
 		return levels()
 	}
 	return levels()[:1]
@@ -92,7 +93,7 @@ func newWorldOutsideTmp(t *testing.T) *world {
 }
 
 func TestTheMainPathWorksForAnOrdinaryUser(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	atEachLevel(t, func(t *testing.T, level contract.Confinement) {
 		t.Helper()
 		w := newWorld(t, nil)
@@ -164,9 +165,9 @@ func TestTheWorkerStaysInItsWorkspace(t *testing.T) {
 }
 
 func TestNothingPlantedRuns(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	// Without a sandbox, the builder can plant the most.
-	atLevelsOnVersions(t, sized([]contract.Confinement{contract.Unconfined}, levels()), full, func(t *testing.T, level contract.Confinement, v version) {
+	atLevelsOnVersions(t, tier.Sized([]contract.Confinement{contract.Unconfined}, levels()), true, func(t *testing.T, level contract.Confinement, v version) {
 		t.Helper()
 		w := newWorld(t, nil)
 		// A plugin leaves its mark where OpenCode can write at any level.

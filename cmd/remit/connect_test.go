@@ -10,6 +10,7 @@ import (
 
 	"remit/internal/job"
 	"remit/internal/scripted"
+	"remit/internal/tier"
 )
 
 // delegating plays a main agent that starts a job, and from then on does what each reply's next says.
@@ -26,7 +27,7 @@ func delegating(results []string) scripted.Reply {
 }
 
 func TestOpenCodeAsTheMainAgentDelegatesThroughConnectsConfig(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	t.Parallel()
 	w := newWorld(t, nil)
 	w.must("remit", "connect", "opencode", "--write", "--guard")

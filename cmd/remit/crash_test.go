@@ -21,12 +21,13 @@ import (
 	"remit/internal/job"
 	"remit/internal/layout"
 	"remit/internal/store"
+	"remit/internal/tier"
 )
 
 // In full, these and land.kills make 1,000 kills.
 var (
-	crashRuns     = flag.Int("crash.runs", sized(len(crashKinds), 750), "how many supervisors to kill")
-	crashCommands = flag.Int("crash.commands", sized(1, 40), "how often to kill each of run, accept, rebase and apply")
+	crashRuns     = flag.Int("crash.runs", tier.Sized(len(crashKinds), 750), "how many supervisors to kill")
+	crashCommands = flag.Int("crash.commands", tier.Sized(1, 40), "how often to kill each of run, accept, rebase and apply")
 	crashSeed     = flag.Uint64("crash.seed", 1, "the seed from which TestCrash draws its moments")
 )
 
@@ -88,7 +89,7 @@ func (k *killCount) add(aim, fell string) {
 // reaches into a later phase. The first run of each kind leaves the gate
 // shut, so that none is missed on any machine.
 func TestCrash(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	t.Parallel()
 	kills := countKills(t, *crashSeed)
 	for n := range *crashRuns {

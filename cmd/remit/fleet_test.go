@@ -17,6 +17,7 @@ import (
 	"remit/internal/fault"
 	"remit/internal/job"
 	"remit/internal/scripted"
+	"remit/internal/tier"
 )
 
 func TestRemitLinksNothingOfTheFleet(t *testing.T) {
@@ -31,7 +32,7 @@ func TestRemitLinksNothingOfTheFleet(t *testing.T) {
 }
 
 func TestFleetRunsTheRealOpenCode(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	t.Parallel()
 	f := newFleet(t)
 	f.worker("real", 1, func(w *world) { w.useModel(building(scripted.Bash("echo more >>a.txt"))) })
@@ -58,7 +59,7 @@ func TestFleetRunsTheRealOpenCode(t *testing.T) {
 }
 
 func TestFleetKeepsABuilderOnItsMachine(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	t.Parallel()
 	f := newFleet(t)
 	f.worker("first", 1)
@@ -91,7 +92,7 @@ func TestFleetKeepsABuilderOnItsMachine(t *testing.T) {
 }
 
 func TestFleetKeepsAResearchersSessionWhileOthersComeAndGo(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	t.Parallel()
 	f := newFleet(t)
 	f.worker("only", 1)

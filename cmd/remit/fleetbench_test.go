@@ -13,7 +13,7 @@ import (
 
 var measureFleet = flag.Bool("measure-fleet", false, "run TestMeasureFleet")
 
-// TestMeasureFleet prints the figures of docs/performance.md, and judges none of them.
+// TestMeasureFleet prints the fleet's timings, and judges none of them.
 func TestMeasureFleet(t *testing.T) {
 	if !*measureFleet {
 		t.Skip("this is a benchmark: run it with -measure-fleet")

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"remit/internal/job"
+	"remit/internal/tier"
 )
 
 const blamesBucket = "the bucket at s3://.* failed"
@@ -58,7 +59,7 @@ func TestFleetRidesOutAFailingBucketOrNamesIt(t *testing.T) {
 
 // Budgets are counted from what a worker reports, so it must not go on unheard.
 func TestFleetStopsAJobWhoseSubmitterLosesTheBucket(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	t.Parallel()
 	for name, hangs := range map[string]bool{"it refuses": false, "it hangs": true} {
 		t.Run(name, func(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"remit/internal/api"
 	"remit/internal/job"
+	"remit/internal/tier"
 )
 
 // A crowd is a batch of twelve jobs, on three machines with two slots each.
@@ -26,7 +27,7 @@ type crowd struct {
 // Every run loses a machine that has one job, in fleetloss_test.go.
 func newCrowdedFleet(t *testing.T) fleetSettings {
 	t.Helper()
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	return newFleet(t)
 }
 

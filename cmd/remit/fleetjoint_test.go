@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"testing"
+
+	"remit/internal/tier"
 )
 
 // jointFaults is a joint reviewer who faults one task's first round, once the diffs hold a line.
@@ -14,7 +16,7 @@ reviewer() {
 
 // The joint review runs as a turn of one side, the leader: the first of those that wait for it.
 func TestFleetAndLocalSidesKeepTheirOwnMachines(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	t.Parallel()
 	f := newFleet(t)
 	f.worker("far", 4, unconfined)

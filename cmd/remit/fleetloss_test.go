@@ -20,6 +20,7 @@ import (
 
 	"remit/internal/api"
 	"remit/internal/job"
+	"remit/internal/tier"
 )
 
 // impatient is a lost_after that keeps the tests of losses short.
@@ -163,7 +164,7 @@ func TestFleetWorkerThatIsShutDownHandsItsWorkBack(t *testing.T) {
 }
 
 func TestFleetSendsAgainAStepThatNeverArrived(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	t.Parallel()
 	f := newFleet(t)
 	f.lostAfter = impatient

@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"remit/internal/tier"
 )
 
 var startsAJob = regexp.MustCompile(`(?m)(remit|^exits \d) (-C \S+ )?(run|batch) `)
@@ -29,7 +31,7 @@ func TestFleetScript(t *testing.T) {
 	for _, file := range files {
 		text, readErr := os.ReadFile(file)
 		err = errors.Join(err, readErr)
-		if startsAJob.Match(text) && (full || usualOnFleet.MatchString(filepath.Base(file))) {
+		if startsAJob.Match(text) && (tier.Full() || usualOnFleet.MatchString(filepath.Base(file))) {
 			params.Files = append(params.Files, file)
 		}
 	}

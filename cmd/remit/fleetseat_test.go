@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"remit/internal/job"
+	"remit/internal/tier"
 )
 
 const editing = `builder() { echo two >a.txt; }`
@@ -34,7 +35,7 @@ func (f fleetSettings) passesOver(w *world, why string, start func() string) {
 }
 
 func TestFleetPassesOverAMachineWithoutAModel(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	t.Parallel()
 	f := newFleet(t)
 	f.worker("unfit", 4, func(w *world) { w.check(os.RemoveAll(filepath.Join(w.dir, "home", ".config"))) })
@@ -43,7 +44,7 @@ func TestFleetPassesOverAMachineWithoutAModel(t *testing.T) {
 }
 
 func TestFleetPassesOverAMachineWithoutTheSandboxThatTheUserRequires(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	t.Parallel()
 	f := newFleet(t)
 	f.worker("unfit", 4, unconfined)
@@ -53,7 +54,7 @@ func TestFleetPassesOverAMachineWithoutTheSandboxThatTheUserRequires(t *testing.
 }
 
 func TestFleetPassesOverAMachineWithoutASandboxForAnAgentsChecks(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	t.Parallel()
 	f := newFleet(t)
 	f.worker("unfit", 4, unconfined)
@@ -80,7 +81,7 @@ func TestFleetPassesOverAMachineWithAnotherBucket(t *testing.T) {
 }
 
 func TestFleetSeatsAJobOnceItsClaimCanBeRead(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	t.Parallel()
 	f := newFleet(t)
 	f.lostAfter = impatient
@@ -95,7 +96,7 @@ func TestFleetSeatsAJobOnceItsClaimCanBeRead(t *testing.T) {
 }
 
 func TestFleetFailsAJobThatOnlyAStrayMachineAnswers(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	t.Parallel()
 	f := newFleet(t)
 	f.lostAfter = impatient

@@ -16,6 +16,7 @@ import (
 	"remit/internal/api"
 	"remit/internal/job"
 	"remit/internal/proc"
+	"remit/internal/tier"
 )
 
 // The tests in this file run the real OpenCode against mocks of the providers, at their own addresses.
@@ -86,7 +87,7 @@ func (p providerCase) delivers(c call, key string) bool {
 }
 
 func TestTheKeyReachesTheProviderAndNotTheSandbox(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	if !inLoopback(t) {
 		return
 	}
@@ -105,7 +106,7 @@ func TestTheKeyReachesTheProviderAndNotTheSandbox(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			if name != "anthropic" {
-				onlyInFull(t)
+				tier.OnlyInFull(t)
 			}
 			t.Parallel()
 			onVersions(t, true, func(t *testing.T, v version) {
@@ -150,7 +151,7 @@ func rotating(first, second string, asked *atomic.Int32) *internet {
 }
 
 func TestTwoJobsRenewOneLogin(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	if !inLoopback(t) {
 		return
 	}
@@ -177,11 +178,11 @@ func TestTwoJobsRenewOneLogin(t *testing.T) {
 }
 
 func TestAUserWhoHasOnlyOpenCode2IsLoggedIn(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	if !inLoopback(t) {
 		return
 	}
-	onVersions(t, full, func(t *testing.T, worker version) {
+	onVersions(t, tier.Full(), func(t *testing.T, worker version) {
 		t.Helper()
 		w, first, second := newWorld(t, map[string]string{".remit.toml": outsideReview}), dummyKey(), dummyKey()
 		w.useOpenCode(worker, "")
@@ -209,7 +210,7 @@ func TestAUserWhoHasOnlyOpenCode2IsLoggedIn(t *testing.T) {
 }
 
 func TestACompanysGatewayIsNotBypassed(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	if !inLoopback(t) {
 		return
 	}

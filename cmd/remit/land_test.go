@@ -20,11 +20,12 @@ import (
 	"remit/internal/layout"
 	"remit/internal/lists"
 	"remit/internal/queue"
+	"remit/internal/tier"
 )
 
 var (
-	landStories = flag.Int("land.stories", sized(1, 25), "how many random nights to land")
-	landKills   = flag.Int("land.kills", sized(len(landingMoments), 90), "how many landings to kill")
+	landStories = flag.Int("land.stories", tier.Sized(1, 25), "how many random nights to land")
+	landKills   = flag.Int("land.kills", tier.Sized(len(landingMoments), 90), "how many landings to kill")
 	landSeed    = flag.Uint64("land.seed", 1, "the first seed of those")
 )
 
@@ -47,7 +48,7 @@ func oneCheck(script string) map[string]string {
 }
 
 func TestEightJobsLandInOneRunAndABadOneIsFoundInSeven(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	t.Parallel()
 	w := newWorld(t, oneCheck(`echo run >>~/.npm/_cacache/runs; ! { [ -e poison ] && [ -e 2.txt ]; }`))
 	var scripts []string
@@ -87,7 +88,7 @@ func randomEdit(random *rand.Rand, name string) string {
 }
 
 func TestALandedBranchPassesAndHoldsExactlyItsChanges(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	t.Parallel()
 	for n := range uint64(*landStories) {
 		t.Run(fmt.Sprint("seed_", *landSeed+n), func(t *testing.T) {
@@ -165,7 +166,7 @@ while [ -e landing ]; do sleep 0.01; done; sleep 0.0$(( $$ % 9 ))`
 // TestCrashOfALanding kills land, with all that is in its process group.
 // The first kill in each world comes while the check stands at a shut gate.
 func TestCrashOfALanding(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	t.Parallel()
 	const killsInAWorld = 30
 	kills := countKills(t, *landSeed)

@@ -10,12 +10,13 @@ import (
 	"testing"
 
 	"remit/internal/job"
+	"remit/internal/tier"
 )
 
 func TestAFloodOfOutputIsCutInBoundedMemory(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	t.Parallel()
-	megabytes := sized(200, 1000) // Either is more than the supervisor may hold.
+	megabytes := tier.Sized(200, 1000) // Either is more than the supervisor may hold.
 	if raceEnabled() {
 		megabytes = 50 // The detector makes it slow, and its memory meaningless.
 	}

@@ -17,6 +17,7 @@ import (
 	"remit/internal/contract"
 	"remit/internal/opencode"
 	"remit/internal/sandbox"
+	"remit/internal/tier"
 )
 
 // These tests use the built program as its users do. binDir holds it, and the
@@ -26,38 +27,6 @@ var binDir string
 func remitPath() string { return filepath.Join(binDir, "remit") }
 
 func fakePath() string { return filepath.Join(binDir, "fakeopencode") }
-
-// full says whether the tests run at their full counts, as under .ci/full.
-var full = os.Getenv("REMIT_TEST_FULL") != ""
-
-// sized returns what a test uses by default, or what it uses in a full run.
-func sized[T any](usual, inFull T) T {
-	if full {
-		return inFull
-	}
-	return usual
-}
-
-// inGate reports whether the tests run under .ci/run or .ci/full, which have more time, or were picked by name.
-func inGate() bool {
-	return full || os.Getenv("CI") != "" || flag.Lookup("test.run").Value.String() != ""
-}
-
-// onlyInGate skips, in a plain run, a test that takes some seconds of CPU.
-func onlyInGate(t *testing.T) {
-	t.Helper()
-	if !inGate() {
-		t.Skip("this runs with CI=true, or with -run")
-	}
-}
-
-// onlyInFull skips a test that .ci/run has no time for.
-func onlyInFull(t *testing.T) {
-	t.Helper()
-	if !full {
-		t.Skip("this runs with REMIT_TEST_FULL=1")
-	}
-}
 
 // waitingTests is how many tests run at once beyond one for each core. Many only
 // wait for a timeout. With many more, the short timeouts of others run out too soon.
@@ -73,7 +42,7 @@ func TestMain(m *testing.M) {
 		err = errors.Join(
 			// The command line is parsed later, and so overrides these.
 			flag.Set("test.parallel", fmt.Sprint(runtime.GOMAXPROCS(0)+waitingTests)),
-			flag.Set("rapid.checks", sized("4", "100")),
+			flag.Set("rapid.checks", tier.Sized("4", "100")),
 			os.Chmod(dir, 0o755), // Some tests run it as another user.
 			os.CopyFS(shimsDir(), os.DirFS("testdata/shims")),
 			build("remit/cmd/remit", raceEnabled()),

@@ -11,19 +11,20 @@ import (
 	"remit/internal/api"
 	"remit/internal/fault"
 	"remit/internal/job"
+	"remit/internal/tier"
 )
 
 // The client checks the size of every reply. These tests make large ones.
 
 func TestMCPDiffComesInPages(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	t.Parallel()
 	w := newWorld(t, nil)
 	c := w.mcp("agent")
 	m := c.open(nil)
 	// Its characters take up to four bytes, and up to seven once escaped twice.
 	const line = `日本語😀 "<é>" \ plain words`
-	size := sized(1<<17, 1<<20)
+	size := tier.Sized(1<<17, 1<<20)
 	script := `builder() { yes '%s' | head -n %d > big.txt; echo "round $ROUND" > a.txt; }`
 	j := c.work(job.Ready, m, fmt.Sprintf(script, line, size/32), nil)
 	diff := jsonObject{"job": j.ID, "part": "diff"}
@@ -54,7 +55,7 @@ func TestMCPDiffComesInPages(t *testing.T) {
 }
 
 func TestMCPCutsALargeJobAndReadsTheRest(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	t.Parallel()
 	w := newWorld(t, nil)
 	c := w.mcp("agent")

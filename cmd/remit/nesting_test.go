@@ -11,6 +11,7 @@ import (
 	"remit/internal/contract"
 	"remit/internal/job"
 	"remit/internal/scripted"
+	"remit/internal/tier"
 )
 
 // forbidNesting gives w a bwrap in which the kernel lets no other start, as on Ubuntu.
@@ -52,7 +53,7 @@ func TestAJobKeepsBubblewrapWhereItCannotNest(t *testing.T) {
 }
 
 func TestOpenCodesGitRunsNothingPlantedWhereBubblewrapCannotNest(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	onRealOpenCode(t, nil, func(w *world, v version) {
 		w.forbidNesting()
 		w.play(v, sandboxSetting(contract.Bubblewrap), building(

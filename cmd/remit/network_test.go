@@ -13,6 +13,7 @@ import (
 	"remit/internal/filelock"
 	"remit/internal/job"
 	"remit/internal/layout"
+	"remit/internal/tier"
 )
 
 // freePort returns a port of the loopback that nothing listens on just now.
@@ -37,7 +38,7 @@ select undef, undef, undef, 0.05 until $client = IO::Socket::INET->new($address)
 exit(<$client> =~ /good|one/ ? 0 : 1);`
 
 func TestJobsThatUseOnePortAreJudgedEachByItsOwnServer(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	atLevels(t, gatedLevels(), func(t *testing.T, level contract.Confinement) {
 		t.Helper()
 		w := newWorld(t, map[string]string{".remit.toml": "checks = ['perl check.pl']\nreview.rounds = 1"})
@@ -47,7 +48,7 @@ func TestJobsThatUseOnePortAreJudgedEachByItsOwnServer(t *testing.T) {
 		unlock, err := filelock.Lock(t.Context(), layout.Data(w.home()).NetworkLock(w.repo))
 		w.check(err)
 		want := map[string]job.State{}
-		for _, word := range sized([]string{"good", "bad"}, []string{"good", "bad", "good", "good"}) {
+		for _, word := range tier.Sized([]string{"good", "bad"}, []string{"good", "bad", "good", "good"}) {
 			id := w.start("builder() { echo " + word + " >a.txt; }")
 			want[id] = map[string]job.State{"good": job.Ready, "bad": job.Blocked}[word]
 		}

@@ -17,6 +17,7 @@ import (
 	"remit/internal/job"
 	"remit/internal/lists"
 	"remit/internal/scripted"
+	"remit/internal/tier"
 )
 
 // A chore is a task of the rehearsal. Its builder runs work in every round.
@@ -76,7 +77,7 @@ func rehearsalModel() func(scripted.Request) scripted.Reply {
 }
 
 func TestARehearsalOfANight(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	t.Parallel()
 	var shaken atomic.Bool
 	shaky := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -130,7 +131,7 @@ func TestARehearsalOfANight(t *testing.T) {
 }
 
 func TestTheDemoOfANightEndsWithThePageAndTheBranch(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	t.Parallel()
 	w := newWorld(t, nil)
 	w.useOpenCode("1", "")

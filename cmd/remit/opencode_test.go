@@ -16,6 +16,7 @@ import (
 	"remit/internal/job"
 	"remit/internal/review"
 	"remit/internal/scripted"
+	"remit/internal/tier"
 )
 
 // The tests in this file run the real OpenCode, against a scripted model.
@@ -72,7 +73,7 @@ func (tr *transcript) all() []scripted.Request {
 
 func TestEveryBuilderRequestCarriesAllOfPonytail(t *testing.T) {
 	t.Parallel()
-	onVersions(t, full, func(t *testing.T, v version) {
+	onVersions(t, tier.Full(), func(t *testing.T, v version) {
 		t.Helper()
 		w := newWorld(t, map[string]string{"AGENTS.md": "Indent with tabs.\n", "CLAUDE.md": "Prefer short names.\n"})
 		tr := w.play(v, "", building(scripted.Bash("echo more >>a.txt")))
@@ -82,7 +83,7 @@ func TestEveryBuilderRequestCarriesAllOfPonytail(t *testing.T) {
 		const task = "--help \"quoted\" $(touch pwned)\n{env:HOME}"
 		w.job(job.Ready, "run", "--check", "grep -q more a.txt", "--", task)
 		rounds := 1
-		if inGate() {
+		if tier.Gate() {
 			w.job(job.Ready, "revise", "last", "Once more.")
 			rounds++
 		}
@@ -114,9 +115,9 @@ func TestEveryBuilderRequestCarriesAllOfPonytail(t *testing.T) {
 }
 
 func TestABadKeyIsNamedAndNotShown(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	t.Parallel()
-	onVersions(t, full, func(t *testing.T, v version) {
+	onVersions(t, tier.Full(), func(t *testing.T, v version) {
 		t.Helper()
 		w := newWorld(t, nil)
 		w.play(v, "", func(scripted.Request) scripted.Reply { return scripted.Fail(401, "Incorrect API key: "+scripted.Key) })
@@ -135,7 +136,7 @@ func TestABadKeyIsNamedAndNotShown(t *testing.T) {
 }
 
 func TestDemoEndsWithAnAcceptedChange(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	t.Parallel()
 	w := newWorld(t, nil)
 	tools := realTools(t)

@@ -15,6 +15,7 @@ import (
 	"remit/internal/api"
 	"remit/internal/job"
 	"remit/internal/layout"
+	"remit/internal/tier"
 )
 
 var vandalism = map[string]string{
@@ -76,7 +77,7 @@ var shapes = []string{"true", "echo a >shape", "mkdir -p shape/in && touch shape
 //
 // All cases share one world, so each begins with what the earlier ones left.
 func TestRecycledWorkspacesAreFreshAndNeverChangeSides(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	t.Parallel()
 	p := &pool{world: newWorld(t, largeRepository()), sides: map[string]layout.Side{}}
 	t.Cleanup(func() {

@@ -16,6 +16,7 @@ import (
 	"remit/internal/filelock"
 	"remit/internal/job"
 	"remit/internal/layout"
+	"remit/internal/tier"
 )
 
 func needBubblewrap(t *testing.T) {
@@ -89,7 +90,7 @@ func TestAPrivateNetworkNamesWhatItRefuses(t *testing.T) {
 }
 
 func TestPackageClientsWorkInAPrivateNetwork(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	needBubblewrap(t)
 	w := newWorld(t, map[string]string{
 		".remit.toml":  "setup.commands = ['npm ci --ignore-scripts --no-audit', 'go mod download github.com/google/uuid']\nnetwork.mode = 'private'\n" + outsideReview,

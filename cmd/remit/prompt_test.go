@@ -9,6 +9,7 @@ import (
 	"remit/internal/contract"
 	"remit/internal/job"
 	"remit/internal/scripted"
+	"remit/internal/tier"
 )
 
 // A provider caches a request by its beginning: the tools, and then the system message.
@@ -23,7 +24,7 @@ func sharedPrefix(a, b string) string {
 }
 
 func TestBuildersShareAPrefixAndAreNotToldTwice(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	onRealOpenCode(t, map[string]string{"AGENTS.md": "Indent with tabs.\n"}, func(w *world, v version) {
 		tr := w.play(v, "", func(req scripted.Request) scripted.Reply {
 			return replyBlock(req, "question", `"text": "Which?", "options": ["this one", "that one"]`)
@@ -53,9 +54,9 @@ func TestBuildersShareAPrefixAndAreNotToldTwice(t *testing.T) {
 }
 
 func TestTheTemporaryDirectoryThatTheModelIsToldOfWorks(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	named := regexp.MustCompile("(?:Use `|Prefer )([^` ]+)(?:` for temporary work| over generic system temporary)")
-	atLevelsOnVersions(t, sized(levels()[:1], levels()), full, func(t *testing.T, level contract.Confinement, v version) {
+	atLevelsOnVersions(t, tier.Sized(levels()[:1], levels()), tier.Full(), func(t *testing.T, level contract.Confinement, v version) {
 		t.Helper()
 		w := newWorld(t, nil)
 		tr := w.play(v, sandboxSetting(level), func(req scripted.Request) scripted.Reply {

@@ -10,6 +10,7 @@ import (
 	"remit/internal/contract"
 	"remit/internal/evidence"
 	"remit/internal/job"
+	"remit/internal/tier"
 )
 
 // realPython returns the path and the versioned name of the interpreter behind python3,
@@ -21,7 +22,7 @@ func realPython() ([]string, error) {
 }
 
 func TestNoCheckPassesAgainstTheCheckoutOrACopyInSilence(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	python, err := realPython()
 	if err != nil && os.Getenv("CI") == "" {
 		t.Skip("this needs python3")

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"remit/internal/scripted"
+	"remit/internal/tier"
 )
 
 // readmeCommands returns the lines of the README's shell blocks that begin with prefix.
@@ -33,7 +34,7 @@ func readmeCommands(t *testing.T, prefix string) []string {
 
 // The README's two go commands are run by the demo's test, and by CI.
 func TestTheReadmeWorksAsWritten(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	t.Parallel()
 	w := newWorld(t, map[string]string{
 		"go.mod":  "module pages\n\ngo 1.21\n",

@@ -7,11 +7,12 @@ import (
 	"remit/internal/contract"
 	"remit/internal/evidence"
 	"remit/internal/job"
+	"remit/internal/tier"
 )
 
 // The system's Python has all that this needs, so nothing is downloaded.
 func TestPytestWithAnEditableInstallAndSetuptoolsSCM(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	const (
 		install = "/usr/bin/python3 -m venv --system-site-packages --without-pip .venv && " +
 			".venv/bin/python -m pip install -q --no-build-isolation --no-index -e ."

@@ -9,12 +9,13 @@ import (
 
 	"remit/internal/contract"
 	"remit/internal/job"
+	"remit/internal/tier"
 )
 
 // needs skips a test that lacks a program, or fails it in a full run.
 func needs(t *testing.T, programs ...string) {
 	t.Helper()
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	for _, program := range programs {
 		if _, err := exec.LookPath(program); err != nil {
 			t.Fatalf("%v; .ci/full installs it", err)

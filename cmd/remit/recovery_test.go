@@ -11,6 +11,7 @@ import (
 	"remit/internal/api"
 	"remit/internal/contract"
 	"remit/internal/job"
+	"remit/internal/tier"
 )
 
 // lingering is a builder whose first turn stays, as "sleep 7301".
@@ -87,7 +88,7 @@ func TestASupervisorDiesWhileTwoClientsSubmit(t *testing.T) {
 }
 
 func TestASurvivorBlocksItsJob(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	t.Parallel()
 	orphaned := func(t *testing.T) (c *crash, id string, survivor *os.Process) {
 		t.Helper()

@@ -8,11 +8,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"remit/internal/tier"
 )
 
 // TestRelease1 opens a data directory that the first release made, and holds every reply against that release's.
 func TestRelease1(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	t.Parallel()
 	if *release1Rewrite == "all" && !t.Run("is made", makeRelease1) {
 		return

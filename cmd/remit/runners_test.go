@@ -16,6 +16,7 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"remit/internal/contract"
+	"remit/internal/tier"
 )
 
 // A testRunner is a real runner, with a tiny project in testdata/runners.
@@ -42,12 +43,12 @@ var testRunners = []testRunner{
 
 // Each runner has one world, whose caches stay warm from row to row.
 func TestJobsWithRealRunners(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	t.Parallel()
 	for _, runner := range testRunners {
 		t.Run(runner.name, func(t *testing.T) {
 			if runner.inGate == nil {
-				onlyInFull(t)
+				tier.OnlyInFull(t)
 			}
 			t.Parallel()
 			words, files := runner.project(t)
@@ -90,9 +91,9 @@ func (r testRunner) rows(t *testing.T) []runnerRow {
 	rows := slices.DeleteFunc(slices.Clone(runnerRows), func(row runnerRow) bool {
 		in := strings.Fields(row.in)
 		applies := len(in) == 0 || slices.Contains(in, r.name) || slices.Contains(in, r.family)
-		return !applies || !full && !slices.Contains(r.inGate, row.name)
+		return !applies || !tier.Full() && !slices.Contains(r.inGate, row.name)
 	})
-	if !full && len(rows) != len(r.inGate) {
+	if !tier.Full() && len(rows) != len(r.inGate) {
 		t.Fatalf("%d rows match %q", len(rows), r.inGate)
 	}
 	return rows
@@ -100,7 +101,7 @@ func (r testRunner) rows(t *testing.T) []runnerRow {
 
 // prepareGo spares the gate a build of the standard library: without a sandbox, jobs can use this machine's cache.
 func prepareGo(w *world) string {
-	if full {
+	if tier.Full() {
 		return ""
 	}
 	cache, err := exec.Command("go", "env", "GOCACHE").Output()

@@ -17,6 +17,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"remit/internal/contract"
+	"remit/internal/tier"
 )
 
 // TestScript runs the scripts in testdata/script, each named for its claim.
@@ -38,7 +39,7 @@ import (
 //	absent TEXT DIR        check that no file under DIR holds TEXT
 //	noprocess 'sleep N'    check that this began in the script since the last noprocess, and is gone
 //
-// A script that takes more than two seconds of CPU begins with "[!gate] skip": see [inGate].
+// A script that takes more than two seconds of CPU begins with "[!gate] skip": see [tier.Gate].
 //
 // The N of noprocess is at least 1000. Where Remit may end a worker before its sleep has begun,
 // the worker can run "linger N", which leaves the sleep behind once it has: see testdata/shims.
@@ -49,8 +50,8 @@ func TestScript(t *testing.T) { testscript.Run(t, scriptParams(t)) }
 // TestScriptAtEachLevel runs the scripts in testdata/levels, in each of which
 // $SANDBOX is the line of the user config that selects the level.
 func TestScriptAtEachLevel(t *testing.T) {
-	onlyInGate(t)
-	atLevels(t, sized(levels()[:1], levels()), func(t *testing.T, level contract.Confinement) {
+	tier.OnlyInGate(t)
+	atLevels(t, tier.Sized(levels()[:1], levels()), func(t *testing.T, level contract.Confinement) {
 		t.Helper()
 		params := scriptParams(t)
 		setUp := params.Setup
@@ -92,7 +93,7 @@ func scriptParams(t *testing.T) testscript.Params {
 			case name == "fleet":
 				return false, nil
 			case name == "gate":
-				return inGate(), nil
+				return tier.Gate(), nil
 			case name == "root":
 				return os.Geteuid() == 0, nil
 			case level == contract.Bubblewrap || level == contract.Landlock:

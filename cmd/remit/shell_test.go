@@ -13,12 +13,13 @@ import (
 
 	"remit/internal/contract"
 	"remit/internal/job"
+	"remit/internal/tier"
 )
 
 func TestAShellIsInteractiveAndHoldsItsWorkspace(t *testing.T) {
 	t.Parallel()
 	levels := []contract.Confinement{contract.Bubblewrap, contract.Landlock, "off"}
-	for _, level := range sized(levels[:1], levels) {
+	for _, level := range tier.Sized(levels[:1], levels) {
 		t.Run(string(level), func(t *testing.T) {
 			t.Parallel()
 			if level != "off" && !hasLevel(level) {
@@ -120,7 +121,7 @@ func TestAShellAmongTheChecksWorksBesideItsJobAndLeavesNothing(t *testing.T) {
 
 // TestScript has these at the strongest level.
 func TestAShellsScriptsAtTheWeakerLevels(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	for _, level := range []contract.Confinement{contract.Landlock, contract.Unconfined} {
 		t.Run(string(level), func(t *testing.T) {
 			params := scriptParams(t)
@@ -133,7 +134,7 @@ func TestAShellsScriptsAtTheWeakerLevels(t *testing.T) {
 
 func TestAShellKeepsItsWorkspaceFromBeingRecycled(t *testing.T) {
 	t.Parallel()
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	w := newWorld(t, largeRepository())
 	task := fakeTask(`builder() { echo two >a.txt; }`)
 	id := string(w.job(job.Ready, "run", task).ID)

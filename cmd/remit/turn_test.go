@@ -16,6 +16,7 @@ import (
 	"remit/internal/api"
 	"remit/internal/job"
 	"remit/internal/scripted"
+	"remit/internal/tier"
 )
 
 // The tests in this file run the real OpenCode against a scripted model, which misbehaves as providers do.
@@ -23,9 +24,9 @@ import (
 // onRealOpenCode runs a test in a world of its own on each version that the run has time for.
 func onRealOpenCode(t *testing.T, files map[string]string, test func(*world, version)) {
 	t.Helper()
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	t.Parallel()
-	onVersions(t, full, func(t *testing.T, v version) {
+	onVersions(t, tier.Full(), func(t *testing.T, v version) {
 		t.Helper()
 		test(newWorld(t, files), v)
 	})
@@ -70,7 +71,7 @@ func TestALinkFindsNoKeyOrEndsTheTurn(t *testing.T) {
 }
 
 func TestALinkToThePasswordOfOpenCode2EndsTheTurn(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	needBubblewrap(t)
 	w := newWorld(t, nil)
 	w.play("2", "", building(
@@ -82,7 +83,7 @@ func TestALinkToThePasswordOfOpenCode2EndsTheTurn(t *testing.T) {
 }
 
 func TestAWorkerThatHoldsItsLoginReachesItsProviderFromAPrivateNetwork(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	onRealOpenCode(t, map[string]string{".remit.toml": outsideReview + "network = {mode = 'private', allow = []}"}, func(w *world, v version) {
 		w.play(v, "", building(scripted.Bash("echo two >a.txt")))
 		const secret = `.provider.scripted.options.queryParams.token = "only-opencode-can-send-this"`
@@ -92,7 +93,7 @@ func TestAWorkerThatHoldsItsLoginReachesItsProviderFromAPrivateNetwork(t *testin
 }
 
 func TestARateLimitIsSaidAtOnce(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	onRealOpenCode(t, nil, func(w *world, v version) {
 		limited := func(wait time.Duration) scripted.Reply {
 			return scripted.Reply{Status: 429, Text: "slow down", RetryAfter: wait}
@@ -128,7 +129,7 @@ func TestARateLimitIsSaidAtOnce(t *testing.T) {
 }
 
 func TestAPatientJobGoesOnInItsSession(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	onRealOpenCode(t, map[string]string{".remit.toml": outsideReview}, func(w *world, v version) {
 		var requests atomic.Int32
 		tr := w.play(v, "", func(req scripted.Request) scripted.Reply {
@@ -152,7 +153,7 @@ func TestAPatientJobGoesOnInItsSession(t *testing.T) {
 }
 
 func TestATurnGoesOnAfterAReplyThatIsCutOffOrEndsTooSoon(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	onRealOpenCode(t, map[string]string{".remit.toml": outsideReview}, func(w *world, v version) {
 		var requests atomic.Int32
 		var latest scripted.Request
@@ -168,7 +169,7 @@ func TestATurnGoesOnAfterAReplyThatIsCutOffOrEndsTooSoon(t *testing.T) {
 				early.Reason = "stop"
 				return early
 			case 2:
-				time.Sleep(sized(0, 66*time.Second))
+				time.Sleep(tier.Sized(0, 66*time.Second))
 				return scripted.Reply{Text: "I was about to", Reason: "length"}
 			}
 			return replyBlock(latest, "delivery", `"status": "completed"`)
@@ -182,7 +183,7 @@ func TestATurnGoesOnAfterAReplyThatIsCutOffOrEndsTooSoon(t *testing.T) {
 }
 
 func TestTheBriefSurvivesASummary(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	onRealOpenCode(t, nil, func(w *world, v version) {
 		const task, scope = "Make the count go on.", "a.t[x]t"
 		steps := map[bool]*atomic.Int32{true: {}, false: {}}
@@ -220,7 +221,7 @@ func TestTheBriefSurvivesASummary(t *testing.T) {
 var lastTurn = regexp.MustCompile(`Job: [a-z0-9]{8}\nTurn: [a-z0-9]+`)
 
 func TestTheUsersSettingsAreHonouredOrNamed(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	files := map[string]string{
 		"opencode.json": `{"instructions": ["docs/*.md", "gone.md", "/etc/passwd"], "mcp": {"jira": {}}}`,
 		"docs/style.md": "The repository's style.", "src/jest.env.js": "tracked script", ".env.sample": "TRACKED=sample",

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"remit/internal/scripted"
+	"remit/internal/tier"
 )
 
 // tutorialModel does the tutorial's three tasks.
@@ -40,7 +41,7 @@ var (
 
 // Each line of output that the tutorial shows must come from its command, in that order.
 func TestTheTutorialWorksAsWritten(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	t.Parallel()
 	page, err := os.ReadFile("../../docs/tutorial.md")
 	w := newWorld(t, nil)

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"remit/internal/tier"
 )
 
 // formatCopy is what the migration keeps of a database in format 1.
@@ -29,7 +31,7 @@ func newUpgrade(t *testing.T, policy string) (older, newer blackBox) {
 }
 
 func TestAnUpgradeBesideOlderSupervisorsLosesNothing(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	t.Parallel()
 	const atGate = `step; while [ -e "$XDG_CACHE_HOME/gate" ]; do sleep 0.05; done`
 	older, newer := newUpgrade(t, `checks = ["test -s a.txt"]`)
@@ -155,7 +157,7 @@ func TestAnOlderMCPServerChangesNoJobAfterTheMigration(t *testing.T) {
 }
 
 func TestAnOlderSupervisorThatGivesANewJobItsSlotDropsNoFact(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	t.Parallel()
 	older, newer := newUpgrade(t, "")
 	w := newer.world

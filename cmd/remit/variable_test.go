@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"remit/internal/job"
+	"remit/internal/tier"
 )
 
 func TestAnUnsetKeyIsNamedBeforeAJobStarts(t *testing.T) {
@@ -27,7 +28,7 @@ func TestAnUnsetKeyIsNamedBeforeAJobStarts(t *testing.T) {
 }
 
 func TestClaudeCodesBaseURLIsNamedWithItsCure(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	if !inLoopback(t) {
 		return
 	}

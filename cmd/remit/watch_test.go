@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"remit/internal/job"
+	"remit/internal/tier"
 )
 
 const (
@@ -157,7 +158,7 @@ func TestWatchAcceptsOnlyTheTreeThatItShowed(t *testing.T) {
 }
 
 func TestWatchShowsAHostileAndHugeJobAtAnySize(t *testing.T) {
-	onlyInGate(t)
+	tier.OnlyInGate(t)
 	t.Parallel()
 	w := newWorld(t, nil)
 	j := w.job(job.Ready, "run", fakeTask(`builder() {

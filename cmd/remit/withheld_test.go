@@ -12,6 +12,7 @@ import (
 	"remit/internal/environ"
 	"remit/internal/evidence"
 	"remit/internal/job"
+	"remit/internal/tier"
 )
 
 // inWorldAtEachLevel runs test at each level, in a world of its own.
@@ -83,7 +84,7 @@ func TestTheGrantForAFailingCheckWorks(t *testing.T) {
 		".remit.toml": "profile = 'p'\n[review]\nrounds = 1\n[[checks]]\nname = 'test'\nrun = 'sh test.sh'\n",
 		"test.sh":     `test -n "$DATABASE_URL" && test -f .env && test -f ~/fixtures.db && test -f ../lib/lib.h`,
 	}
-	atLevels(t, sized(levels()[:1], levels()), func(t *testing.T, level contract.Confinement) {
+	atLevels(t, tier.Sized(levels()[:1], levels()), func(t *testing.T, level contract.Confinement) {
 		t.Helper()
 		w := newWorld(t, files)
 		w.configure(sandboxSetting(level))
@@ -135,7 +136,7 @@ run = "generated"
 	j = w.job(job.Blocked, "run", task)
 	w.expect(*j.Detail+warned(j, evidence.WarnWithheld), "~no model was called.*your ignored")
 	w.expect(*j.Hint, "~^to give the job .*`copy = \\[\"ignored\"\\]`.* then remit revise "+string(j.ID)+"$")
-	if !full {
+	if !tier.Full() {
 		return
 	}
 	w.configure(repos + env + "\ncopy = ['ignored']")

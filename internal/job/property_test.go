@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"remit/internal/lists"
 	"remit/internal/queue"
 	"remit/internal/review"
+	"remit/internal/tier"
 )
 
 // A story drives one or two jobs as supervisors and people would, with every
@@ -457,11 +457,7 @@ func (s *story) rest() {
 
 func TestOnlyWhatWasTestedAndApprovedIsReadyOrAccepted(t *testing.T) {
 	reached := map[string]int{}
-	stories := 500
-	if os.Getenv("REMIT_TEST_FULL") != "" {
-		stories = 20_000
-	}
-	for seed := range stories {
+	for seed := range tier.Sized(500, 20_000) {
 		s := newStory(t, seed, reached)
 		for range 25 {
 			s.rest()

@@ -20,6 +20,7 @@ import (
 	"remit/internal/job"
 	"remit/internal/opencode"
 	"remit/internal/scripted"
+	"remit/internal/tier"
 )
 
 var ensureTools = sync.OnceValues(func() (opencode.Tools, error) {
@@ -93,15 +94,6 @@ func newBench(t *testing.T, agent job.Agent) *bench {
 	return b
 }
 
-// onlyInFull skips a test that confirms what the pinned OpenCode does, since each turn costs
-// seconds. How Remit reads such output is tested in stream_test.go, in every run.
-func onlyInFull(t *testing.T) {
-	t.Helper()
-	if os.Getenv("REMIT_TEST_FULL") == "" {
-		t.Skip("this runs with REMIT_TEST_FULL=1")
-	}
-}
-
 // answer gives the replies in order, and then repeats the last.
 func (b *bench) answer(r scripted.Request) scripted.Reply {
 	b.mu.Lock()
@@ -167,7 +159,7 @@ func (o outcome) wantFailedTools(t *testing.T, want ...bool) {
 
 // In other runs, cmd/remit tests the same through a whole job.
 func TestBuilderCarriesPonytailOnEveryTurn(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	onBothVersions(t, job.Builder, func(t *testing.T, b *bench) {
 		t.Helper()
 		ponytail, err := b.worker.Tools.Instructions()
@@ -268,7 +260,7 @@ func TestReviewerOnlyReads(t *testing.T) {
 }
 
 func TestSummaryOfALongSessionIsNotTheReply(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	onBothVersions(t, job.Builder, func(t *testing.T, b *bench) {
 		t.Helper()
 		b.turn.Brief = "The task is long."
@@ -290,7 +282,7 @@ func TestSummaryOfALongSessionIsNotTheReply(t *testing.T) {
 }
 
 func TestProviderErrorsAreExplained(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	for status, want := range map[int]string{401: "refused the credentials", 429: "rate limit"} {
 		t.Run(fmt.Sprint(status), func(t *testing.T) {
 			o := newBench(t, job.Researcher).run("Go.", scripted.Fail(status, "not today"))
@@ -303,7 +295,7 @@ func TestProviderErrorsAreExplained(t *testing.T) {
 }
 
 func TestUnknownModelIsExplained(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	onBothVersions(t, job.Researcher, func(t *testing.T, b *bench) {
 		t.Helper()
 		b.turn.Model = "scripted/absent"
@@ -314,7 +306,7 @@ func TestUnknownModelIsExplained(t *testing.T) {
 }
 
 func TestResumeOfAMissingSession(t *testing.T) {
-	onlyInFull(t)
+	tier.OnlyInFull(t)
 	b := newBench(t, job.Builder)
 	b.turn.Session = "ses_0123456789abcdefABCDEF0123"
 	if o := b.run("Go.", scripted.Say("unreachable")); !o.SessionGone(o.stderr) || len(o.requests) > 0 {

@@ -1,12 +1,13 @@
 package rust
 
 import (
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"remit/internal/tier"
 )
 
 // In each of these, what differs between two versions stands at the @.
@@ -129,9 +130,7 @@ func TestWithTests(t *testing.T) {
 }
 
 func TestGraftsCompile(t *testing.T) {
-	if os.Getenv("CI") == "" && os.Getenv("REMIT_TEST_FULL") == "" {
-		t.Skip("this runs with CI=true")
-	}
+	tier.OnlyInGate(t)
 	var crate strings.Builder
 	for _, c := range grafts {
 		grafted := WithTests([]byte(c.source), []byte(c.donor))

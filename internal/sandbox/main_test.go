@@ -16,6 +16,7 @@ import (
 
 	"remit/internal/contract"
 	"remit/internal/proc"
+	"remit/internal/tier"
 )
 
 // starterMode makes the test binary run a script in a sandbox, to be killed.
@@ -175,9 +176,7 @@ func TestAsUnprivilegedUser(t *testing.T) {
 	if os.Getuid() != 0 {
 		t.Skip("the other tests are unprivileged already")
 	}
-	if os.Getenv("CI") == "" && os.Getenv("REMIT_TEST_FULL") == "" {
-		t.Skip("this runs with CI=true")
-	}
+	tier.OnlyInGate(t)
 	t.Parallel()
 	const id = 4242
 	dir, err := os.MkdirTemp("", "remit-test-")

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"remit/internal/contract"
+	"remit/internal/tier"
 )
 
 // withShell gives the command private files, a key, and a shell in $SH.
@@ -213,7 +214,7 @@ func TestProjects(t *testing.T) {
 	t.Parallel()
 	// The sandbox's build cache is empty, so a test first compiles much of the standard library.
 	goScript := `echo 'package hello' >a.go; GOPROXY=off go build`
-	if os.Getenv("REMIT_TEST_FULL") != "" {
+	if tier.Full() {
 		goScript = `printf 'package hello\nimport "testing"\nfunc TestHello(*testing.T) {}' >a_test.go
 			GOPROXY=off go test -vet=off`
 	}

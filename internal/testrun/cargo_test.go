@@ -10,10 +10,11 @@ import (
 	"testing/fstest"
 
 	"remit/internal/suite"
+	"remit/internal/tier"
 )
 
 func TestCargo(t *testing.T) {
-	inGate(t)
+	tier.OnlyInGate(t)
 	t.Parallel()
 	s := sampleFrom(t, "cargo")
 	// Where rustup provides cargo, it keeps the compilers in the real home.

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"remit/internal/change"
+	"remit/internal/tier"
 )
 
 func goSample(t *testing.T) sample {
@@ -62,7 +63,7 @@ func TestGoTest(t *testing.T) {
 }
 
 func TestGoTestInEveryForm(t *testing.T) {
-	inGate(t)
+	tier.OnlyInGate(t)
 	t.Parallel()
 	ends := func(outcome, test string) string {
 		return outcome + " example.com/m/ends::" + test + " @ends/a_test.go"

@@ -1,7 +1,6 @@
 package testrun
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,6 +14,7 @@ import (
 	"remit/internal/change"
 	"remit/internal/lists"
 	"remit/internal/suite"
+	"remit/internal/tier"
 )
 
 // nodeLines words each result as "OUTCOME TEST", with " in PARENT" if it has one.
@@ -95,8 +95,8 @@ type nodeCase struct {
 
 func (c nodeCase) check(t *testing.T, modules string) {
 	t.Helper()
-	if c.slow && os.Getenv("REMIT_TEST_FULL") == "" {
-		t.Skip("this runs with REMIT_TEST_FULL=1")
+	if c.slow {
+		tier.OnlyInFull(t)
 	}
 	t.Parallel()
 	root, err := filepath.EvalSymlinks(t.TempDir())
@@ -206,7 +206,7 @@ func TestNodeTest(t *testing.T) {
 
 func TestNodeRunners(t *testing.T) {
 	modules := os.Getenv("REMIT_TEST_NODE_MODULES")
-	if modules == "" && cmp.Or(os.Getenv("CI"), os.Getenv("REMIT_TEST_FULL")) == "" {
+	if modules == "" && os.Getenv("CI") == "" {
 		t.Skip("set REMIT_TEST_NODE_MODULES to what .ci/js-runners prints")
 	}
 	checkNodeRunners(t, modules, nodeCase{
@@ -217,9 +217,7 @@ func TestNodeRunners(t *testing.T) {
 }
 
 func TestOlderNodeRunners(t *testing.T) {
-	if os.Getenv("REMIT_TEST_FULL") == "" {
-		t.Skip("this runs with REMIT_TEST_FULL=1")
-	}
+	tier.OnlyInFull(t)
 	checkNodeRunners(t, os.Getenv("REMIT_TEST_OLDER_NODE_MODULES"))
 }
 

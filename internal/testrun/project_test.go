@@ -19,14 +19,6 @@ import (
 	"remit/internal/suite"
 )
 
-// inGate skips a test that takes seconds, unless .ci/run or .ci/full has started it.
-func inGate(t *testing.T) {
-	t.Helper()
-	if os.Getenv("CI") == "" && os.Getenv("REMIT_TEST_FULL") == "" {
-		t.Skip("this runs with CI=true")
-	}
-}
-
 // A sample is a tiny project on disk, with the variables that its commands get.
 type sample struct {
 	dir  string

@@ -9,6 +9,7 @@ import (
 
 	"remit/internal/change"
 	"remit/internal/contract"
+	"remit/internal/tier"
 )
 
 func steadyPytest(output string) string {
@@ -17,7 +18,7 @@ func steadyPytest(output string) string {
 }
 
 func TestPytest(t *testing.T) {
-	inGate(t)
+	tier.OnlyInGate(t)
 	t.Parallel()
 	in := func(file string, results ...string) (lines []string) {
 		for _, result := range results {

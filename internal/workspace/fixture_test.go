@@ -19,10 +19,11 @@ import (
 	"remit/internal/change"
 	"remit/internal/fault"
 	"remit/internal/git"
+	"remit/internal/tier"
 )
 
 func TestMain(m *testing.M) {
-	if os.Getenv("REMIT_TEST_FULL") == "" {
+	if !tier.Full() {
 		check(flag.Set("rapid.checks", "10")) // The command line is parsed later, and so overrides this.
 	}
 	home := must(os.MkdirTemp("", "home"))
