@@ -53,7 +53,8 @@ type Review struct {
 type Finding struct {
 	// ID is the finding's id, such as `F1`.
 	ID review.FindingID `json:"id"`
-	// Severity is `critical`, `high`, `medium` or `low`. All but `low` block the job.
+	// Severity is `critical`, `high`, `medium` or `low`. A `low` one blocks the job only if the
+	// reviewer has no other ground for refusing it.
 	Severity review.Severity `json:"severity"`
 	// Status is `open`, `resolved` or `withdrawn`.
 	Status review.Status `json:"status"`

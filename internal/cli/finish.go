@@ -119,7 +119,7 @@ func (a *app) verifyCommand() *cobra.Command {
 		Use:   "verify JOB [REV]",
 		Short: "Prove that a revision holds an accepted change",
 		Long: `Check that REV (default: the work tree) holds a job's change. The exit status is 0 only
-if the job was accepted, the audit chain is intact, and each changed file has the job's
+if the job was accepted, the audit chain is whole, and each changed file has the job's
 edits, either exactly or among later ones.
 
 For a batch it verifies each accepted task, and names the others. Their paths must

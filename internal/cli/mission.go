@@ -232,7 +232,7 @@ func (a *app) auditCommand() *cobra.Command {
 	var mission string
 	cmd := &cobra.Command{
 		Use:   "audit [JOB]",
-		Short: "Print the record of all actions, and check that it is intact",
+		Short: "Print the record of all actions, and check that it is whole",
 		Long: `Print the hash-chained record of every state change and decision. The whole chain is
 checked, whatever is printed; an edited, removed or reordered event gives exit 3.`,
 		Example: "  remit audit\n  remit audit last",

@@ -115,7 +115,10 @@ func (e *exam) logins(ctx context.Context) {
 		if e.user.Gateway {
 			route, err = e.worker.Route(offline, m)
 		}
-		if err := cmp.Or(err, e.worker.CheckLogin(m, route)); err != nil {
+		if err == nil {
+			err = e.worker.CheckLogin(m, route)
+		}
+		if err != nil {
 			e.problem("login", Fail, err)
 			return
 		}

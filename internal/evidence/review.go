@@ -18,7 +18,8 @@ const (
 	// Way out: Run `remit review JOB`.
 	// Waiver: No.
 	StaleReview Gate = "stale_review"
-	// FindingsOpen means that a finding of severity `medium` or higher is still open.
+	// FindingsOpen means that a finding of severity `medium` or higher is still open, or that the reviewer
+	// has refused the change for `low` findings alone.
 	// Way out: Run `remit revise JOB`.
 	// Waiver: By the finding's id.
 	FindingsOpen Gate = "findings_open"

@@ -26,7 +26,7 @@ func standIn(data, origin, repo string) string {
 func (h *host) runnerFor(c claim) (*runner.Runner, string) {
 	r := *h.Runner
 	profile, granted := r.User.Profile(c.Profile, c.Repo)
-	r.Guest = &runner.Guest{Repo: c.Repo, Profiles: r.User.Profiles}
+	r.Origin = &runner.Origin{Repo: c.Repo, Profiles: r.User.Profiles}
 	r.User.Profiles = nil
 	if granted {
 		profile.Repos = config.Repos{"/**"}

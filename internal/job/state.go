@@ -76,8 +76,8 @@ const RateLimited Reason = "rate_limited"
 const (
 	// RoundCap means that the last allowed round ended with an open finding, a failed check or a file out of scope.
 	// State: blocked
-	// Way out: Allow one more round with `remit revise JOB --extend`. Or waive what is open, with
-	// `remit accept JOB --waive NAME --reason TEXT`.
+	// Way out: Allow one more round with `remit revise JOB --extend`. If the job has had a review, you can
+	// instead waive a finding or a check, with `remit accept JOB --waive NAME --reason TEXT`.
 	RoundCap Reason = "round_cap"
 	// NoChange means that the builder changed nothing, or only files that are ignored or withheld.
 	// State: blocked
@@ -86,7 +86,8 @@ const (
 	NoChange Reason = "no_change"
 	// NoProgress means that a whole round changed no file, and the objections still stand.
 	// State: blocked
-	// Way out: Give the builder advice with `remit revise JOB TEXT`, or waive the objections.
+	// Way out: Give the builder advice with `remit revise JOB TEXT`. If the job has had a review, you can instead
+	// waive the objections.
 	NoProgress Reason = "no_progress"
 	// WorkerBlocked means that the worker handed the task back. `detail` says what it lacks.
 	// State: blocked

@@ -33,8 +33,8 @@ type Runner struct {
 	Program string
 	// Supervisor is the program that supervises the jobs, if that is not Self.
 	Supervisor string
-	// Guest is set if the job came from another machine.
-	Guest *Guest
+	// Origin is set if the job came from another machine.
+	Origin *Origin
 }
 
 func (r *Runner) data() layout.Data { return layout.Data(r.Dirs.Data) }

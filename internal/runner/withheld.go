@@ -31,9 +31,9 @@ func (s *stage) withheldFrom(ctx context.Context, c contract.Check, output strin
 	grantor := withheld.Grantor{
 		File: s.Dirs.Config, Profiles: s.User.Profiles, Repo: s.site.Repo, Profile: s.site.Policy.Profile,
 	}
-	if s.Guest != nil {
+	if s.Origin != nil {
 		grantor.File += " on the machine that ran it, whose worker must then be restarted"
-		grantor.Profiles, grantor.Repo = s.Guest.Profiles, s.Guest.Repo
+		grantor.Profiles, grantor.Repo = s.Origin.Profiles, s.Origin.Repo
 	} else {
 		ignored, _ := git.User(s.site.Repo).ListIgnored(ctx)
 		failure.LeftOut = slices.Concat(ignored, s.site.Base.Withheld)
@@ -80,8 +80,8 @@ func (s *stage) explainService(ctx context.Context, declared contract.Service, e
 	return err
 }
 
-// A Guest is a job of another machine, whose [Site.Repo] is only a stand-in.
-type Guest struct {
+// An Origin describes the repository of a job from another machine, whose [Site.Repo] is only a stand-in.
+type Origin struct {
 	// Repo is the repository's path on that machine. Profiles are the ones in this machine's user config.
 	Repo     string
 	Profiles map[string]config.Profile
