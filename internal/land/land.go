@@ -44,8 +44,9 @@ type Request struct {
 type Landing struct {
 	Request
 	host *host.Host
-	// start is the commit to stack on. If extends is true, that is the tip of the branch.
-	start    git.ID
+	// start is the commit to stack on, and old is where the branch stands, if it exists.
+	start, old git.ID
+	// extends is true if the branch has commits of its own, and start is its tip.
 	extends  bool
 	warnings []evidence.Warning
 
@@ -123,8 +124,8 @@ func (l *Landing) AlreadyOnBranch() []job.ID {
 // Target returns where the landing begins, for a job that is to be mended there.
 func (l *Landing) Target() job.Target { return job.Target{Base: l.base, At: time.Now()} }
 
-// findStart finds the commit to stack on: the tip of the branch if that exists and may be extended, or else
-// the revision that was asked for.
+// findStart finds the commit to stack on: the revision that was asked for, or the tip of the branch if an earlier
+// landing left commits there that have not been merged.
 func (l *Landing) findStart(ctx context.Context) error {
 	repo, name := l.Source.Git(), l.Onto
 	if name == "" {
@@ -135,17 +136,21 @@ func (l *Landing) findStart(ctx context.Context) error {
 		return err
 	}
 	l.start, l.queue.BaseName = git.ID(commit), name
-	tip, err := repo.Tip(ctx, l.Branch)
+	if l.old, err = repo.Tip(ctx, l.Branch); err != nil {
+		return err
+	}
+	if l.old == "" {
+		return l.refuseCheckedOut(ctx, time.Time{}) // A branch can be checked out before it has a commit.
+	}
+	onBranch, err := l.claim(ctx)
 	if err != nil {
 		return err
 	}
-	if tip == "" {
-		return l.refuseCheckedOut(ctx, time.Time{}) // A branch can be checked out before it has a commit.
-	}
-	if err := l.claim(ctx, tip); err != nil {
+	// To name the branch's tip in --onto is to ask for more commits on it.
+	if merged, err := repo.Contains(ctx, l.start, l.old); err != nil || merged && (l.Onto == "" || l.start != l.old) {
 		return err
 	}
-	switch current, err := repo.Contains(ctx, tip, l.start); {
+	switch current, err := repo.Contains(ctx, l.old, l.start); {
 	case err != nil:
 		return err
 	case !current && l.Onto != "":
@@ -155,40 +160,41 @@ func (l *Landing) findStart(ctx context.Context) error {
 			"another --branch starts from HEAD"
 		l.Warn(WarnBranchBehind, behind, l.Branch)
 	}
-	l.start, l.extends, l.queue.BaseName = tip, true, string(l.Branch)
+	l.start, l.extends = l.old, true
+	l.queue.BaseName, l.queue.Given = string(l.Branch), onBranch
 	return nil
 }
 
-// claim returns an error unless the branch is as an earlier landing left it. It also gives the queue the jobs
-// on the branch, whose checks must go on passing.
-func (l *Landing) claim(ctx context.Context, tip git.ID) error {
+// claim returns an error unless the branch is as an earlier landing left it. It also returns the jobs on the
+// branch, whose checks must go on passing there.
+func (l *Landing) claim(ctx context.Context) (onBranch []queue.Entry, err error) {
 	accepted, err := l.host.Store.Jobs(ctx, store.JobFilter{Repo: l.Source.Root, States: []job.State{job.Accepted}})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var made time.Time
 	for _, j := range slices.Backward(accepted) {
 		if j, err = settle(ctx, l.host, j); err != nil {
-			return err
+			return nil, err
 		}
 		for _, landing := range j.Landings {
 			if landing.Branch != l.Branch {
 				continue
 			}
-			if git.ID(landing.Tip) == tip {
+			if git.ID(landing.Tip) == l.old {
 				made = landing.At
 			}
-			if there, err := l.Source.Git().Contains(ctx, tip, git.ID(landing.Commit)); err != nil {
-				return err
+			if there, err := l.Source.Git().Contains(ctx, l.old, git.ID(landing.Commit)); err != nil {
+				return nil, err
 			} else if there {
-				l.queue.Given = append(l.queue.Given, j.Entry(nil))
+				onBranch = append(onBranch, j.Entry(nil))
 			}
 		}
 	}
 	if err := l.refuseCheckedOut(ctx, made); err != nil || !made.IsZero() {
-		return err
+		return onBranch, err
 	}
-	return l.branchConflict("exists, and is not as remit land has left it")
+	return nil, l.branchConflict("exists, and is not as remit land has left it")
 }
 
 func (l *Landing) refuseCheckedOut(ctx context.Context, since time.Time) error {

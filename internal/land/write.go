@@ -108,11 +108,7 @@ func (l *Landing) write(ctx context.Context, tip git.ID, commits []api.Landed, o
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)
-	var old git.ID
-	if l.extends {
-		old = l.start
-	}
-	if err = l.Source.Git().SetBranch(l.Branch, old, tip, l.lock); err != nil {
+	if err = l.Source.Git().SetBranch(l.Branch, l.old, tip, l.lock); err != nil {
 		err = fault.New(fault.Conflict, "cannot write branch %s: %w", l.Branch, err).
 			WithHint("the jobs are accepted; remove the cause or choose another --branch, and land again")
 	}
