@@ -283,7 +283,7 @@ func TestAnInterruptedLandingLeavesNoBranch(t *testing.T) {
 	j := w.job(job.Ready, "run", fakeTask(`builder() { echo two >a.txt; }`))
 	w.must("sh", "-c", "echo >slow && git add slow && git commit -qm Slow")
 	s := w.screen(100, 24, nil, "land", "last")
-	s.shows("only the owner may accept job "+string(j.ID), `Do it, as the owner\?`)
+	s.shows("This will accept job "+string(j.ID), `Go ahead, as the owner\?`)
 	s.press("y\r")
 	s.shows("checking HEAD and job "+string(j.ID)+" together", "check test: sh check.sh")
 	s.press("\x03")

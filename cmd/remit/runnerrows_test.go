@@ -26,7 +26,7 @@ func (f jsonFields) with(more jsonFields) jsonFields {
 var (
 	wantSilenced = jsonFields{
 		".state": "blocked", ".unmet.*": "tests_silenced", ".checks.0.status": "passed", ".review.verdict": "approve",
-		".proved": "~what fails on the base does not pass as it was written",
+		".proved": "~what fails on the base was silenced, not fixed",
 	}
 	wantReady = jsonFields{".state": "ready", ".round": "1", ".unmet.*": "", ".review.findings.*.category": ""}
 	wantFixed = wantReady.with(jsonFields{

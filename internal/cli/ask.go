@@ -55,8 +55,8 @@ func asOwnerIfNeeded[T any](ctx context.Context, a *app, do func(service.Caller)
 	if !service.NeedsConsent(err) || !a.interactive() {
 		return result, err
 	}
-	a.stderr.Println(caution.Render("remit:"), fault.From(err).Message)
-	if !a.confirm(ctx, "Do it, as the owner?") {
+	a.stderr.printLines(display.Wrap(a.stderr.width(), plain(service.ConsentNotice(err))))
+	if !a.confirm(ctx, "Go ahead, as the owner?") {
 		return result, fault.New(fault.OwnerRequired, "not confirmed").WithHint("what needed the owner was not done")
 	}
 	c.Owner = store.ByTerminal

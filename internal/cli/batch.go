@@ -47,10 +47,17 @@ func (a *app) printBatch(b api.Batch) {
 	a.stdout.Println()
 	a.row("Used", display.BatchUsed(b))
 	canLand := func(j api.Job) bool { return j.Next != nil && j.Landable() }
-	if len(b.Jobs) > 1 && !b.Moving && slices.ContainsFunc(b.Jobs, canLand) {
-		a.row("To land", "remit land "+string(b.ID)+faint.Render(" tests them together on HEAD, and commits them on a branch"))
+	next, land := b.Next, "remit land "+string(b.ID)
+	switch {
+	case len(b.Jobs) < 2 || b.Moving || !slices.ContainsFunc(b.Jobs, canLand):
+	case next.Command == "remit accept "+string(b.ID):
+		// Only the owner can land, so b.Next, which agents read too, never says so.
+		a.row("Or", next.Command+faint.Render(", to apply them to your work tree instead of landing them"))
+		next = &api.Next{Command: land}
+	default:
+		a.row("To land", land+faint.Render(" tests them together on HEAD, and commits them on a branch"))
 	}
-	a.printNext(b.Next)
+	a.printNext(next)
 }
 
 // showBatch prints all that the owner of a batch needs in the morning.
@@ -84,7 +91,7 @@ func (a *app) printTasks(b api.Batch) {
 		status := stateStyle(j.State).Render(jobStatus(j))
 		rows = append(rows, []string{plain(*j.TaskID), string(j.ID), status, fmt.Sprint(j.Round), about})
 	}
-	a.table([]string{"TASK", "JOB", "STATE", "ROUND", ""}, rows)
+	a.table([]string{"TASK", "JOB", "STATE", "ROUND", "ABOUT"}, rows)
 	if warnings := display.BatchWarnings(a.stdout.width(), b); len(warnings) > 0 {
 		a.stdout.Println()
 		a.stdout.printLines(warnings)

@@ -139,7 +139,7 @@ func (a *app) playNight(ctx context.Context, f *demo.Fixture) error {
 		return err
 	}
 
-	narrate("In the morning:", "remit land "+id+" --mend")
+	narrate("In the morning:", "remit land "+id+" --mend --branch night")
 	owner := a.caller()
 	owner.Owner = store.ByFlag
 	landing, err := a.service.Land(ctx, owner, service.LandRequest{Refs: []string{id}, Branch: "night", Mend: true})

@@ -53,9 +53,9 @@ func Landing(width int, l api.Landing) []string {
 	return s.lines
 }
 
-// Moved says how a change relates to a work tree that is no longer its base.
+// Moved says how a change relates to a work tree that differs from its base.
 func Moved(m api.Move) string {
-	const moved = "the work tree is no longer its base, "
+	const moved = "the work tree differs from its base, "
 	switch {
 	case m.Present:
 		return moved + "and has the change already"

@@ -103,5 +103,5 @@ func (e *exam) advise(name string, status api.Health, message, fix string) {
 
 // skip records that a check has to wait for another, which failed.
 func (e *exam) skip(name, other string) {
-	e.advise(name, Warn, "not checked", "mend "+other+" first")
+	e.advise(name, Warn, "not checked", "first put right what the row for "+other+" says")
 }

@@ -133,7 +133,7 @@ func (e *exam) inRepository(ctx context.Context, program change.Path) {
 // with a valid policy.
 func (e *exam) try(ctx context.Context, usable bool) {
 	if !usable || e.level == "" {
-		e.advise("setup", Fail, "not tried: that takes a repository, its policy and the sandbox", "mend what is reported above")
+		e.advise("setup", Fail, "not tried: that takes a repository, its policy and the sandbox", "put right what is reported above")
 		return
 	}
 	results, err := e.trial(ctx)

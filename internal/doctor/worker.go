@@ -22,18 +22,21 @@ func (e *exam) tools(ctx context.Context) {
 	tools, err := e.findTools(ctx)
 	e.worker.Tools = tools
 	switch {
-	case err == nil:
-		found := tools.Version + " at " + tools.Executable
-		if tools.Version == opencode.Version || tools.Version == opencode.Version2 {
+	case err == nil, errors.Is(err, opencode.ErrNotInstalled):
+		switch found := tools.Version + " at " + tools.Executable; tools.Version {
+		case "":
+			e.problem("opencode", Warn, err)
+		case opencode.Version, opencode.Version2:
 			e.ok("opencode", "%s", found)
-		} else {
+		default:
 			e.advise("opencode", Warn, found+"; Remit is tested with "+opencode.Version+" and "+opencode.Version2,
 				"leave opencode.path unset, and Remit installs the first with npm")
 		}
-		e.ok("ponytail", "%s, with the pinned hash, in %s", opencode.PonytailVersion, tools.PonytailDir())
-	case errors.Is(err, opencode.ErrNotInstalled):
-		e.problem("opencode", Warn, err)
-		e.problem("ponytail", Warn, err)
+		if tools.Ponytail == "" {
+			e.problem("ponytail", Warn, err)
+		} else {
+			e.ok("ponytail", "%s, with the pinned hash, in %s", opencode.PonytailVersion, tools.PonytailDir())
+		}
 	case errors.As(err, new(opencode.PonytailError)):
 		e.skip("opencode", "ponytail")
 		e.problem("ponytail", Fail, err)

@@ -47,12 +47,18 @@ func (c Case) Proved() string {
 		parts = append(parts, "no results by test from "+lists.Brief(exitOnly)+", only an exit code")
 	}
 	if !reported && len(c.silences()) > 0 {
-		parts = append(parts, notAsWritten)
+		parts = append(parts, c.notAsWritten())
 	}
 	return strings.Join(append(parts, unwritten...), "; ")
 }
 
-const notAsWritten = "what fails on the base does not pass as it was written"
+// notAsWritten says what became of the failures that the change has not fixed.
+func (c Case) notAsWritten() string {
+	if len(c.Silenced()) == 0 {
+		return "what fails on the base was rewritten or removed, as the request allows"
+	}
+	return "what fails on the base was silenced, not fixed"
+}
 
 func (c Case) phrase(sum totals) []string {
 	ran := fmt.Sprintf("%d passed", sum.passed)
@@ -64,7 +70,7 @@ func (c Case) phrase(sum totals) []string {
 	}
 	parts := []string{ran}
 	if len(c.silences()) > 0 {
-		parts = append(parts, notAsWritten)
+		parts = append(parts, c.notAsWritten())
 	} else if _, due := c.dueForGate(); sum.fixed > 0 && !due {
 		parts = append(parts, fmt.Sprintf("%d fixed", sum.fixed))
 	}

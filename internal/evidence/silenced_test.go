@@ -136,7 +136,7 @@ func TestWhatAChangeOfTestsComesTo(t *testing.T) {
 			"skipped",
 			scene{"a_test.go", red, "0 a:T=skipped a:U b:V", "1 a:T=failed a:U", "", nil},
 			"tests_silenced", "old_tests[test] [a_test.go]",
-			"2 passed, 1 skipped; what fails on the base does not pass as it was written; 1 lost",
+			"2 passed, 1 skipped; what fails on the base was silenced, not fixed; 1 lost",
 		},
 		{"loosened", scene{"a_test.go", red, green, "1 a:T=failed a:U", "", nil}, "tests_silenced", "", ""},
 		{"even without probes", scene{"a_test.go", red, green, "1 a:T=failed a:U", "", noProbes}, "tests_silenced", "", ""},
@@ -178,7 +178,11 @@ func TestWhatAChangeOfTestsComesTo(t *testing.T) {
 		{"unless it is its own", scene{"a.go a_test.go", red, green, "1 a:=failed", "", nil}, "tests_silenced tests_weakened", "", ""},
 		{"still failing", scene{files: "a_test.go", base: red, now: red}, "checks_failed", "", "2 passed, 1 failed; none lost"},
 
-		{"with leave", scene{"a_test.go", red, green, "1 a:T=failed a:U", "", mayChange("a_*")}, "tests_weakened", "", ""},
+		{
+			"with leave",
+			scene{"a_test.go", red, green, "1 a:T=failed a:U", "", mayChange("a_*")},
+			"tests_weakened", "", "3 passed; what fails on the base was rewritten or removed, as the request allows; none lost",
+		},
 		{"for another file", scene{"a_test.go b_test.go", red, green, red, "", mayChange("b_*")}, "tests_silenced", "", ""},
 		{"as a cover for the code", scene{"a.go b_test.go", red, "0 a:U b:V", "0 a:U b:V", "", mayChange("b_*")}, "tests_silenced", "", ""},
 		{"for a fixture", scene{"testdata/t", red, green, red, "", mayChange("testdata/**")}, "tests_weakened", "", ""},
@@ -187,7 +191,7 @@ func TestWhatAChangeOfTestsComesTo(t *testing.T) {
 		{
 			"an unknown runner",
 			scene{"a.go a_test.go", "1", "0", "1", "", nil},
-			"tests_silenced", "old_tests[test] []", "no results by test from test, only an exit code; " + notAsWritten,
+			"tests_silenced", "old_tests[test] []", "no results by test from test, only an exit code; what fails on the base was silenced, not fixed",
 		},
 		{"that is fixed", scene{"a.go a_test.go", "1", "0", "0", "", nil}, "", "", ""},
 		{"or shadowed", scene{"+GNUmakefile", "1", "0", "1", "", nil}, "tests_silenced", "", ""},

@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -97,8 +98,9 @@ func (c Case) Waiver(name string) (Waiver, error) {
 	switch meant := lists.Filter(offers, func(w Waiver) bool { return w.answersTo(name) }); len(meant) {
 	case 0:
 		const none = "job %s has no failed check or open finding named %q, and no such gate to waive"
+		open := cmp.Or(lists.Brief(lists.Map(offers, func(w Waiver) string { return w.Name })), "nothing")
 		return Waiver{}, fault.New(fault.InvalidArgument, none, c.Job, name).
-			WithHint("remit show %s lists them; scope, secrets and staleness cannot be waived", c.Job)
+			WithHint("you can waive %s; scope, secrets and staleness cannot be waived", open)
 	case 1:
 		meant[0].Qualified = !strings.EqualFold(name, meant[0].Name)
 		return meant[0], nil

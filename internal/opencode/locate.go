@@ -54,12 +54,12 @@ type Locator struct {
 }
 
 // Find returns the tools, and installs nothing. Its error wraps
-// [ErrNotInstalled] when an install is all that is missing. Once it has seen
-// an executable, it starts no process until that file changes.
+// [ErrNotInstalled] when an install is all that is missing, and then comes with the tool
+// that it did find, if any. Once it has seen an executable, it starts no process until that file changes.
 func (l Locator) Find(ctx context.Context) (Tools, error) {
 	tools, missing, err := l.search(ctx)
 	if len(missing) > 0 {
-		return Tools{}, fault.New(fault.Unavailable, "%s: %w", list(missing), ErrNotInstalled).
+		return tools, fault.New(fault.Unavailable, "%s: %w", list(missing), ErrNotInstalled).
 			WithHint("the first job installs what is missing, as does remit demo")
 	}
 	return tools, err

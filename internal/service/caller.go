@@ -173,19 +173,27 @@ func (c Caller) party(l contract.Lease) contract.Party {
 	return contract.Party{Holder: l.Holder, Connection: c.Connection}
 }
 
-// errNoConsent is the cause of the refusals that the owner's consent lifts.
-var errNoConsent = errors.New("only the owner may")
+// An ownersAction is the cause of a refusal that the owner's consent lifts. It is a phrase such as "discard job X".
+type ownersAction string
+
+func (a ownersAction) Error() string { return "only the owner may " + string(a) }
 
 // NeedsConsent reports whether the call that gave err would go ahead with the
 // owner's consent.
-func NeedsConsent(err error) bool { return errors.Is(err, errNoConsent) }
+func NeedsConsent(err error) bool { return errors.As(err, new(ownersAction)) }
+
+// ConsentNotice says in a sentence what a call that [NeedsConsent] would do.
+func ConsentNotice(err error) string {
+	action, _ := errors.AsType[ownersAction](err)
+	return "This will " + string(action) + "."
+}
 
 // mustOwn returns an error that names the action, unless the owner consented.
 func (c Caller) mustOwn(format string, args ...any) error {
 	if c.Owner != "" {
 		return nil
 	}
-	err := fault.New(fault.OwnerRequired, "%w %s", errNoConsent, fmt.Sprintf(format, args...))
+	err := fault.New(fault.OwnerRequired, "%w", ownersAction(fmt.Sprintf(format, args...)))
 	if c.agent() {
 		return err.WithHint("ask the user, who can do it with the remit command")
 	}

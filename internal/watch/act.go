@@ -233,7 +233,7 @@ func (m *model) takeOutcome(msg acted) tea.Cmd {
 	m.acting, m.leaving, m.notice = false, false, ""
 	switch {
 	case service.NeedsConsent(msg.err):
-		question := display.Caution.Render("remit:") + " " + redact.Printable(fault.From(msg.err).Message) + "\nDo it, as the owner?"
+		question := redact.Printable(service.ConsentNotice(msg.err)) + "\nGo ahead, as the owner?"
 		m.dialog = &dialog{question: question, doing: msg.dialog.doing, do: msg.dialog.do}
 		m.dialog.caller.Owner = store.ByTerminal
 	case msg.err != nil:
