@@ -75,7 +75,7 @@ func FuzzLoadUser(f *testing.F) {
 		if dir := u.Ponytail.Dir; dir != "" && !filepath.IsAbs(dir) {
 			t.Errorf("Ponytail is in %q", dir)
 		}
-		if strings.ContainsAny(text, "\r\x00") {
+		if strings.ContainsAny(text, "\r\x00") || !utf8.ValidString(text) {
 			return // Its line ends, or its encoding, are not those of the comment.
 		}
 		if again, err := userFrom(t, text+"\n# parallel = 9\n", "/home"); err != nil || !reflect.DeepEqual(again, u) {
