@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"remit/internal/change"
+	"remit/internal/lists"
 )
 
 // A Delta is a path at which two trees differ.
@@ -51,6 +52,16 @@ func (r Repo) Deltas(ctx context.Context, from, to change.Tree, detail Detail) (
 		deltas = append(deltas, d)
 	}
 	return deltas, nil
+}
+
+// PathsWith lists the files of tree whose paths contain any of parts, which must hold no wildcard.
+func (r Repo) PathsWith(ctx context.Context, tree change.Tree, parts ...string) ([]change.Path, error) {
+	args := []string{"diff-tree", "-r", "-z", "--name-only", string(EmptyTree), string(tree), "--"}
+	for _, part := range parts {
+		args = append(args, "*"+part+"*")
+	}
+	out, err := r.output(ctx, nil, args...)
+	return lists.Map(records(out), func(name string) change.Path { return change.Path(name) }), err
 }
 
 func parseObject(mode, id string) Object {

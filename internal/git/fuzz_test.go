@@ -47,6 +47,9 @@ func FuzzNames(f *testing.F) {
 		if got, err := s.Files(t.Context(), ID(after)); !slices.Equal(got, []Entry{file}) {
 			t.Errorf("the files are %+v (%v)", got, err)
 		}
+		if got, err := s.PathsWith(t.Context(), after, "a"); slices.Equal(got, []change.Path{to}) != strings.Contains(newName, "a") {
+			t.Errorf("the paths with an a are %q (%v)", got, err)
+		}
 		objects := s.Reader(t.Context())
 		defer objects.Close()
 		if got, err := objects.Tree(ID(after)); !slices.Equal(got, []Entry{file}) {

@@ -23,9 +23,12 @@ const (
 	deny  effect = "deny"
 )
 
+// EnvFile is a part of every name that is [Guarded].
+const EnvFile = ".env"
+
 // Guarded reports whether the read tool refuses a file by its name, unless it is [Turn.Tracked].
 func Guarded(p change.Path) bool {
-	return strings.HasSuffix(string(p), ".env") || p.Named([]string{".env.*"})
+	return strings.HasSuffix(string(p), EnvFile) || p.Named([]string{EnvFile + ".*"})
 }
 
 // exactly returns the narrowest pattern that matches path. Patterns have no escape, so a literal "*" becomes "?".

@@ -7,10 +7,12 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 
 	"remit/internal/change"
+	"remit/internal/lists"
 	"remit/internal/opencode"
 	"remit/internal/redact"
 	"remit/internal/workspace"
@@ -76,6 +78,11 @@ func (b *briefing) ignore(format string, args ...any) {
 	b.ignored = append(b.ignored, fmt.Sprintf(format, args...))
 }
 
+// literalStart returns a pattern up to its first wildcard.
+func literalStart(pattern string) string {
+	return pattern[:strings.IndexAny(pattern+"*", `*?[{\`)]
+}
+
 // brief gathers the briefing for a turn. r redacts the instructions.
 func (w jobWorkspace) brief(
 	ctx context.Context, worker opencode.Worker, project opencode.Project, req TurnRequest, r redact.Redactor,
@@ -87,7 +94,9 @@ func (w jobWorkspace) brief(
 	if len(req.Images) > 0 && !worker.ReadsImages(req.Model) {
 		b.ignore("the images of the context, which OpenCode's settings say that %s cannot read", req.Model)
 	}
-	files, err := w.project.Paths(ctx, w.site.Base.Tree)
+	patterns := worker.Account.Instructions(project)
+	// In a large repository, to list every file would take longer than all the rest.
+	files, err := w.project.PathsWith(ctx, w.site.Base.Tree, append(lists.Map(patterns, literalStart), opencode.EnvFile)...)
 	if err != nil {
 		return b, err
 	}
@@ -98,7 +107,7 @@ func (w jobWorkspace) brief(
 	}
 	names := []change.Path{"AGENTS.md", "CLAUDE.md"}
 	usual := len(names)
-	for _, pattern := range worker.Account.Instructions(project) {
+	for _, pattern := range patterns {
 		before := len(names)
 		for _, p := range files {
 			if doublestar.MatchUnvalidated(pattern, string(p)) {

@@ -75,10 +75,9 @@ func (p *Project) ReadEach(
 	})
 }
 
-// Paths lists the files of tree.
-func (p *Project) Paths(ctx context.Context, tree change.Tree) ([]change.Path, error) {
-	files, err := p.store.Files(ctx, git.ID(tree))
-	return pathsOf(files), err
+// PathsWith is [git.Repo.PathsWith] on the project's store.
+func (p *Project) PathsWith(ctx context.Context, tree change.Tree, parts ...string) ([]change.Path, error) {
+	return p.store.PathsWith(ctx, tree, parts...)
 }
 
 // A FileAt names a path of a tree.
