@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"runtime/debug"
 	"syscall"
 
 	"remit/internal/config"
@@ -28,9 +27,6 @@ const Command = "__supervise"
 
 // ordersFD is the pipe on which a supervisor gets its orders.
 const ordersFD = 3
-
-// gcPercent trades a little of a supervisor's time for memory.
-const gcPercent = 40
 
 // orders are everything that a supervisor is told, apart from its environment. The environment is never
 // written down.
@@ -88,8 +84,6 @@ func Main(seater runner.Seater) error {
 	if err := json.NewDecoder(pipe).Decode(&o); err != nil {
 		return fmt.Errorf("read the orders: %w", err)
 	}
-	// Many supervisors may live at once, and each mostly waits.
-	debug.SetGCPercent(gcPercent)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
 	data := layout.Data(o.Dirs.Data)
