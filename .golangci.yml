@@ -74,7 +74,7 @@ linters:
             remit/internal/workspace$, remit/internal/store$,
             remit/internal/config$, remit/internal/scripted$, remit/internal/git$, remit/internal/sandbox$,
             remit/internal/proc$, remit/internal/redact$, remit/internal/patch$, remit/internal/debuglog$,
-            remit/internal/atomicfile$, remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$,
+            remit/internal/atomicfile$, remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/tier$,
             remit/internal/protocol$, remit/internal/job$, remit/internal/evidence$, remit/internal/review$,
             remit/internal/contract$, remit/internal/change$, remit/internal/fault$, remit/internal/lists$, remit/internal/lazy$,
             remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$, remit/internal/queue$,
@@ -91,7 +91,7 @@ linters:
             remit/internal/workspace$, remit/internal/store$,
             remit/internal/config$, remit/internal/scripted$, remit/internal/git$, remit/internal/sandbox$,
             remit/internal/proc$, remit/internal/redact$, remit/internal/patch$, remit/internal/debuglog$,
-            remit/internal/atomicfile$, remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$,
+            remit/internal/atomicfile$, remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/tier$,
             remit/internal/protocol$, remit/internal/job$, remit/internal/evidence$, remit/internal/review$,
             remit/internal/contract$, remit/internal/change$, remit/internal/fault$, remit/internal/lists$, remit/internal/lazy$,
             remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$, remit/internal/queue$,
@@ -108,7 +108,7 @@ linters:
             remit/internal/workspace$, remit/internal/store$, remit/internal/config$,
             remit/internal/scripted$, remit/internal/git$, remit/internal/sandbox$, remit/internal/proc$,
             remit/internal/redact$, remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$,
-            remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/protocol$,
+            remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/tier$, remit/internal/protocol$,
             remit/internal/job$, remit/internal/evidence$, remit/internal/review$, remit/internal/contract$,
             remit/internal/change$, remit/internal/fault$, remit/internal/lists$, remit/internal/lazy$, remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$, remit/internal/queue$,
           ]
@@ -123,7 +123,7 @@ linters:
             remit/internal/workspace$, remit/internal/config$,
             remit/internal/scripted$, remit/internal/git$, remit/internal/sandbox$, remit/internal/proc$,
             remit/internal/redact$, remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$,
-            remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/protocol$,
+            remit/internal/filelock$, remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/tier$, remit/internal/protocol$,
             remit/internal/job$, remit/internal/evidence$, remit/internal/review$, remit/internal/contract$,
             remit/internal/change$, remit/internal/fault$, remit/internal/lists$, remit/internal/lazy$, remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$, remit/internal/queue$,
           ]
@@ -137,7 +137,7 @@ linters:
             remit/internal/workspace$, remit/internal/store$, remit/internal/config$, remit/internal/scripted$,
             remit/internal/git$, remit/internal/sandbox$, remit/internal/proc$, remit/internal/redact$,
             remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$, remit/internal/filelock$,
-            remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/protocol$, remit/internal/job$,
+            remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/tier$, remit/internal/protocol$, remit/internal/job$,
             remit/internal/evidence$, remit/internal/review$, remit/internal/contract$, remit/internal/change$,
             remit/internal/fault$, remit/internal/lists$, remit/internal/lazy$, remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$, remit/internal/queue$,
           ]
@@ -149,7 +149,7 @@ linters:
           allow: [
             remit/internal/git$, remit/internal/sandbox$, remit/internal/proc$, remit/internal/redact$,
             remit/internal/patch$, remit/internal/debuglog$, remit/internal/atomicfile$, remit/internal/filelock$,
-            remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/protocol$, remit/internal/job$,
+            remit/internal/environ$, remit/internal/realpath$, remit/internal/window$, remit/internal/tier$, remit/internal/protocol$, remit/internal/job$,
             remit/internal/evidence$, remit/internal/review$, remit/internal/contract$, remit/internal/change$,
             remit/internal/fault$, remit/internal/lists$, remit/internal/lazy$, remit/internal/procid$, remit/internal/suite$, remit/internal/lint$, remit/internal/rust$, remit/internal/queue$,
           ]
