@@ -2,13 +2,16 @@ package sandbox
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 )
 
 // FixedWorkspace is where a command under bubblewrap sees a workspace that cannot
@@ -32,6 +35,17 @@ const (
 	nobody     = "65534"
 	passwdFile = "/etc/passwd"
 )
+
+// briefBubblewrap returns the command for a bubblewrap whose program ends by itself.
+//
+// If bubblewrap dies while it starts, its child waits for it for ever. So args must not
+// have --die-with-parent, and the end of ctx kills the two together.
+func briefBubblewrap(ctx context.Context, bwrap string, args []string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, bwrap, args...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	return cmd
+}
 
 // bubblewrap returns the command line, up to the program, of the outer sandbox.
 //

@@ -36,9 +36,9 @@ func nests(bwrap string) bool {
 	answer, _ := nesting.LoadOrStore(bwrap, sync.OnceValue(func() bool {
 		ctx, cancel := context.WithTimeout(context.Background(), probeLimit)
 		defer cancel()
-		box := []string{"--cap-drop", "ALL", "--die-with-parent", "--dev-bind", "/", "/", "--"}
+		box := []string{"--cap-drop", "ALL", "--dev-bind", "/", "/", "--"}
 		args := slices.Concat(userArgs(), box, []string{bwrap, "--unshare-user"}, box, []string{"/bin/sh", "-c", ":"})
-		cmd := exec.CommandContext(ctx, bwrap, args...)
+		cmd := briefBubblewrap(ctx, bwrap, args)
 		cmd.Dir = "/"
 		ended := debuglog.Cmd(cmd)
 		err := cmd.Run()

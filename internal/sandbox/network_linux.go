@@ -32,7 +32,7 @@ func openNetwork(ctx context.Context, self string, ports []uint16) (*Network, er
 		return nil, fmt.Errorf("it needs nsenter, from the package util-linux: %w", err)
 	}
 	// With --dev, bubblewrap would make two user namespaces, and map the user to root in the one that we keep.
-	args := []string{"--unshare-user", "--unshare-net", "--die-with-parent", "--ro-bind", "/", "/", "--cap-drop", "ALL"}
+	args := []string{"--unshare-user", "--unshare-net", "--ro-bind", "/", "/", "--cap-drop", "ALL"}
 	if slices.ContainsFunc(ports, func(port uint16) bool { return 0 < port && port < 1024 }) {
 		args = append(args, "--cap-add", "CAP_NET_BIND_SERVICE")
 	}
@@ -40,7 +40,7 @@ func openNetwork(ctx context.Context, self string, ports []uint16) (*Network, er
 	for _, port := range ports {
 		args = append(args, strconv.Itoa(int(port)))
 	}
-	files, err := filesFrom(exec.CommandContext(ctx, "bwrap", args...), 1+len(ports))
+	files, err := filesFrom(briefBubblewrap(ctx, "bwrap", args), 1+len(ports))
 	if err != nil {
 		return nil, errors.Join(ctx.Err(), err)
 	}
