@@ -14,6 +14,7 @@ import (
 	"remit/internal/evidence"
 	"remit/internal/host"
 	"remit/internal/job"
+	"remit/internal/lazy"
 	"remit/internal/redact"
 	"remit/internal/review"
 	"remit/internal/sandbox"
@@ -172,6 +173,8 @@ type place struct {
 	name string
 }
 
+var standInPath = lazy.Regexp(`(\w?)(?:/[\w.@+-]+)+/fleet/repos/[0-9a-f]{16}([\w-]?)`)
+
 // places lists the directories that a job's texts may name, the inner first.
 func places(h *host.Host, repo, home string) []place {
 	var places []place
@@ -184,6 +187,8 @@ func places(h *host.Host, repo, home string) []place {
 	add(sandbox.FixedWorkspace, "", ".")
 	add(h.Data.Project(repo), `/workspaces/[\w-]+`, ".")
 	add(repo, "", ".")
+	// On a machine of the fleet the repository has a stand-in, in a data directory that is not known here.
+	places = append(places, place{standInPath(), "."})
 	add(h.Runner.Dirs.Cache, "", "[cache]")
 	add(h.Runner.Dirs.Data, "", "[data]")
 	add(home, "", "~")
