@@ -50,7 +50,7 @@ func (a *app) printBatch(b api.Batch) {
 	next, land := b.Next, "remit land "+string(b.ID)
 	switch {
 	case len(b.Jobs) < 2 || b.Moving || !slices.ContainsFunc(b.Jobs, canLand):
-	case next.Command == "remit accept "+string(b.ID):
+	case next != nil && next.Command == "remit accept "+string(b.ID):
 		// Only the owner can land, so b.Next, which agents read too, never says so.
 		a.row("Or", next.Command+faint.Render(", to apply them to your work tree instead of landing them"))
 		next = &api.Next{Command: land}
