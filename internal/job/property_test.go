@@ -367,7 +367,9 @@ func (s *story) accept(j *Job) {
 	}
 	s.holds(j, waive)
 	for i, parent := range s.parents(j) {
-		if parent.State != Accepted || parent.Tree() != j.Parents[i].Tree {
+		// An owner who waives the union may take a job that never moved onto the parents which it was given.
+		unmoved := j.Parents[i] == Parent{ID: parent.ID, Added: true}
+		if parent.State != Accepted || parent.Tree() != j.Parents[i].Tree && !unmoved {
 			s.fatalf("%s was accepted on a parent that is %s", j.ID, parent.State)
 		}
 		s.reached["an accepted child"]++
