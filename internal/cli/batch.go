@@ -52,7 +52,7 @@ func (a *app) printBatch(b api.Batch) {
 	case len(b.Jobs) < 2 || b.Moving || !slices.ContainsFunc(b.Jobs, canLand):
 	case next != nil && next.Command == "remit accept "+string(b.ID):
 		// Only the owner can land, so b.Next, which agents read too, never says so.
-		a.row("Or", next.Command+faint.Render(", to apply them to your work tree instead of landing them"))
+		a.row("Or", next.Command+faint.Render(" and then apply, to have them in your work tree instead"))
 		next = &api.Next{Command: land}
 	default:
 		a.row("To land", land+faint.Render(" tests them together on HEAD, and commits them on a branch"))
