@@ -49,22 +49,40 @@ const (
 
 // The codes of issues.
 const (
-	InvalidValue      api.IssueCode = "invalid_value" // an unknown key, or a value that its key cannot take
-	TooLarge          api.IssueCode = "too_large"
-	NoTasks           api.IssueCode = "no_tasks"
-	InvalidID         api.IssueCode = "invalid_id"
-	DuplicateID       api.IssueCode = "duplicate_id"
+	// InvalidValue means that a key is unknown, or cannot take its value.
+	InvalidValue api.IssueCode = "invalid_value"
+	// TooLarge means that a text or a list is over its limit.
+	TooLarge api.IssueCode = "too_large"
+	// NoTasks means that the file has no task.
+	NoTasks api.IssueCode = "no_tasks"
+	// InvalidID means that a task's id is missing, too long or not printable.
+	InvalidID api.IssueCode = "invalid_id"
+	// DuplicateID means that two tasks have the same id.
+	DuplicateID api.IssueCode = "duplicate_id"
+	// UnknownDependency means that `depends_on` names no task of the batch.
 	UnknownDependency api.IssueCode = "unknown_dependency"
-	SelfDependency    api.IssueCode = "self_dependency"
-	Cycle             api.IssueCode = "cycle"
-	InvalidTask       api.IssueCode = "invalid_task" // its text is absent, empty, given twice or unreadable
-	MissingFile       api.IssueCode = "missing_file"
-	InvalidRepo       api.IssueCode = "invalid_repo"
-	InvalidPolicy     api.IssueCode = "invalid_policy"
-	InvalidBase       api.IssueCode = "invalid_base"
-	WrongLane         api.IssueCode = "wrong_lane"
-	InvalidReview     api.IssueCode = "invalid_review"
-	Refused           api.IssueCode = "refused" // not open to this submitter
+	// SelfDependency means that a task depends on itself.
+	SelfDependency api.IssueCode = "self_dependency"
+	// Cycle means that tasks depend on each other in a circle.
+	Cycle api.IssueCode = "cycle"
+	// InvalidTask means that a task's text is missing, empty, given twice or unreadable.
+	InvalidTask api.IssueCode = "invalid_task"
+	// MissingFile means that a `task_file` does not exist.
+	MissingFile api.IssueCode = "missing_file"
+	// InvalidRepo means that a task has no repository that Remit can use.
+	InvalidRepo api.IssueCode = "invalid_repo"
+	// InvalidPolicy means that a repository's `.remit.toml` has a mistake.
+	InvalidPolicy api.IssueCode = "invalid_policy"
+	// InvalidBase means that a `base` is no revision, stands beside `depends_on`, or differs between tasks that
+	// `integrate` tests together.
+	InvalidBase api.IssueCode = "invalid_base"
+	// WrongLane means that a task asks for what its lane cannot do.
+	WrongLane api.IssueCode = "wrong_lane"
+	// InvalidReview means that a joint review lacks its contract, two coding tasks, or Remit's own reviewer.
+	InvalidReview api.IssueCode = "invalid_review"
+	// Refused means that the submitter may not ask for this, the task's model cannot be used, or a check holds a
+	// credential.
+	Refused api.IssueCode = "refused"
 )
 
 // Err returns an error that names every issue, or nil if there is none.

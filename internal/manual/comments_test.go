@@ -173,6 +173,15 @@ func warnings(t *testing.T) string {
 	return sortedTable([]string{"Code", "Cause", wayOut}, rows)
 }
 
+func batchIssues(t *testing.T) string {
+	t.Helper()
+	var rows [][]string
+	for _, c := range constants(t, "batch", "api.IssueCode") {
+		rows = append(rows, []string{code(c.value), c.cause})
+	}
+	return sortedTable([]string{"Code", "Cause"}, rows)
+}
+
 // fieldComments returns the doc comment of each field in package api, by "Type.Field".
 func fieldComments(t *testing.T) map[string]string {
 	t.Helper()

@@ -38,6 +38,7 @@ func TestTheGeneratedPartsAreCurrent(t *testing.T) {
 		"reasons":      reasons(t),
 		"gates":        gates(t),
 		"warnings":     warnings(t),
+		"batch-issues": batchIssues(t),
 	}
 	pages, err := filepath.Glob("../../docs/*.md")
 	must(t, err)
