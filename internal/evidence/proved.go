@@ -5,13 +5,51 @@ import (
 	"slices"
 	"strings"
 
+	"remit/internal/change"
+	"remit/internal/contract"
 	"remit/internal/lint"
 	"remit/internal/lists"
 	"remit/internal/suite"
 )
 
-// totals adds up the tallies of all checks.
-type totals struct{ passed, failed, skipped, fixed, added, lost int }
+// totals adds up the tallies of all checks. A test that two checks run has passed twice, but is new only once.
+type totals struct {
+	passed, failed, skipped int
+	fixed, added, lost      testSet
+}
+
+// A testSet counts the tests of several checks, each once.
+type testSet struct {
+	named map[placedTest]bool
+	// unnamed counts the tests that their lists are too short to name.
+	unnamed int
+}
+
+// A placedTest identifies a test among those of all checks. In another directory, the same name is another test.
+type placedTest struct {
+	dir         change.Path
+	suite, name string
+}
+
+func place(check contract.Check, t suite.Test) placedTest {
+	return placedTest{check.Dir, t.Suite, t.Name}
+}
+
+func (s *testSet) add(check contract.Check, tests suite.List) {
+	if s.named == nil {
+		s.named = map[placedTest]bool{}
+	}
+	before := len(s.named)
+	for _, t := range tests.First {
+		s.named[place(check, t)] = true
+	}
+	// A list that names only tests of earlier lists is taken to repeat the rest too.
+	if repeats := len(tests.First) > 0 && len(s.named) == before; !repeats {
+		s.unnamed += tests.Total - len(tests.First)
+	}
+}
+
+func (s *testSet) size() int { return len(s.named) + s.unnamed }
 
 // Proved says in a line what the tests have shown about the latest snapshot,
 // or is empty before any check has run on it.
@@ -28,9 +66,9 @@ func (c Case) Proved() string {
 			sum.passed += t.Passed
 			sum.failed += max(t.Failed, t.Failing.Total)
 			sum.skipped += t.Skipped
-			sum.fixed += t.Fixed.Total
-			sum.added += t.Added.Total
-			sum.lost += t.Lost.Total
+			sum.fixed.add(check, t.Fixed)
+			sum.added.add(check, t.Added)
+			sum.lost.add(check, t.Lost)
 			reported = true
 		case r.Inconclusive():
 		case len(check.Report) > 0:
@@ -69,36 +107,76 @@ func (c Case) phrase(sum totals) []string {
 		ran += fmt.Sprintf(", %d skipped", sum.skipped)
 	}
 	parts := []string{ran}
+	fixed, added, lost := sum.fixed.size(), sum.added.size(), sum.lost.size()
 	if len(c.silences()) > 0 {
 		parts = append(parts, c.notAsWritten())
-	} else if _, due := c.dueForGate(); sum.fixed > 0 && !due {
-		parts = append(parts, fmt.Sprintf("%d fixed", sum.fixed))
+	} else if _, due := c.dueForGate(); fixed > 0 && !due {
+		parts = append(parts, fmt.Sprintf("%d fixed", fixed))
 	}
-	if sum.added > 0 {
-		parts = append(parts, fmt.Sprintf("%d new%s", sum.added, c.withoutChange(sum.added)))
+	switch extended := c.extended(); {
+	case added > 0:
+		parts = append(parts, fmt.Sprintf("%d new%s", added, c.withoutChange(added)))
+	case extended == 1:
+		parts = append(parts, "none new, but 1 in an edited file fails without the change")
+	case extended > 1:
+		parts = append(parts, fmt.Sprintf("none new, but %d in edited files fail without the change", extended))
 	}
-	if sum.lost == 0 {
+	if lost == 0 {
 		return append(parts, "none lost")
 	}
-	return append(parts, fmt.Sprintf("%d lost", sum.lost))
+	return append(parts, fmt.Sprintf("%d lost", lost))
+}
+
+// extended counts the tests that pass on the base, and fail there once their file has grown as in the change.
+// One more case in a table does that, and may make no new test.
+func (c Case) extended() int {
+	var all testSet
+	for _, check := range c.Checks {
+		now := c.tests(check.Name)
+		all.add(check, suite.ListOf(lists.Filter(c.result(NewTests, check.Name).tally().Broken.First, func(t suite.Test) bool {
+			return slices.Contains(c.Work().GrownTests, t.File) && !now.Failing.Has(t) && !now.Lost.Has(t)
+		})))
+	}
+	return all.size()
+}
+
+// A baseOutcome is what a new test did on the base. Where two checks differ, the greater one says more.
+type baseOutcome int
+
+const (
+	untriedThere baseOutcome = iota
+	unbuiltThere
+	passedThere
+	failedThere
+)
+
+// outcomeOf returns what t did in r, a result of the probe of the new tests.
+func (r CheckResult) outcomeOf(t suite.Test) baseOutcome {
+	switch then := r.tally(); {
+	case then.Failing.Has(t):
+		return failedThere
+	case then.AddedPassed.Has(t):
+		return passedThere
+	case r.Failed() && (!then.Reported() || then.Failing.Has(suite.Test{Suite: t.Suite})):
+		return unbuiltThere
+	}
+	return untriedThere
 }
 
 // withoutChange says what the new tests did on the base, as a clause that follows their number.
 func (c Case) withoutChange(added int) string {
-	var failing, unbuilt, idle int
-	for _, result := range c.Results(NewTests) {
-		then := result.tally()
-		for _, t := range c.tests(result.Name).AddedPassed.First {
-			switch {
-			case then.Failing.Has(t):
-				failing++
-			case then.AddedPassed.Has(t):
-				idle++
-			case result.Failed() && (!then.Reported() || then.Failing.Has(suite.Test{Suite: t.Suite})):
-				unbuilt++
-			}
+	outcomes := map[placedTest]baseOutcome{}
+	for _, check := range c.Checks {
+		probe := c.result(NewTests, check.Name)
+		for _, t := range c.tests(check.Name).AddedPassed.First {
+			outcomes[place(check, t)] = max(outcomes[place(check, t)], probe.outcomeOf(t))
 		}
 	}
+	counts := map[baseOutcome]int{}
+	for _, outcome := range outcomes {
+		counts[outcome]++
+	}
+	failing, unbuilt, idle := counts[failedThere], counts[unbuiltThere], counts[passedThere]
 	say := func(n int, one, many string) string {
 		switch {
 		case n == 0:

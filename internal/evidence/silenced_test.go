@@ -74,11 +74,11 @@ func (s scene) play(t *testing.T) (c Case, probes []string) {
 			t.Fatalf("the trial %s was not expected", trial.Kind)
 		}
 		results := lists.Map(trial.Checks, func(check contract.Check) CheckResult {
-			if check.Name != "test" {
+			if check.Name == "lint" {
 				return CheckResult{Name: check.Name, Status: Passed}
 			}
 			result, report := parse(text)
-			result.Name, result.Tests = "test", suite.Compare(base, report, change.Paths(c.Work().Changes))
+			result.Name, result.Tests = check.Name, suite.Compare(base, report, change.Paths(c.Work().Changes))
 			return result
 		})
 		c.Facts = append(c.Facts, Fact{now, trial.Outcome(results)})
@@ -99,6 +99,9 @@ func TestWhatAChangeOfTestsComesTo(t *testing.T) {
 	noProbes := func(c *Case) { c.Policy.ProbeTests = false }
 	namesIt := func(c *Case) { c.Checks[1].Run = "python3 -m unittest new_test" }
 	byMake := func(c *Case) { c.Checks[1].Run = "make test" }
+	againIn := func(dir change.Path) func(*Case) {
+		return func(c *Case) { c.Checks[0] = contract.Check{Name: "race", Run: "sh run.sh -race", Dir: dir} }
+	}
 	asLinter := func(c *Case) { c.Checks = []contract.Check{{Name: "test", Run: "sh lint.sh"}} }
 	tests := []struct {
 		name string
@@ -129,6 +132,27 @@ func TestWhatAChangeOfTestsComesTo(t *testing.T) {
 			"a test that skips itself",
 			scene{"a.go +c_test.go", green, green + " c:N=skipped", "", "1 c:=failed", nil},
 			"tests_prove_nothing", "", "3 passed, 1 skipped; 1 new; none lost",
+		},
+		{
+			"a case added to a table",
+			scene{"a.go a_test.go!", green, green, "0 a:T a:U", "1 a:T=failed a:U", nil},
+			"", "old_tests[test] [a_test.go] new_tests[test] [a_test.go]",
+			"3 passed; none new, but 1 in an edited file fails without the change; none lost",
+		},
+		{
+			"a helper that has grown",
+			scene{"a.go x_test.go!", green, green, green, "1 a:T=failed a:U b:V=failed", nil},
+			"", "", "3 passed; none lost",
+		},
+		{
+			"a test that two checks run",
+			scene{"a.go +c_test.go", red, green + " c:N", "0 a:T a:U", "1 c:N=failed", againIn("")},
+			"", "", "8 passed; 1 fixed; 1 new, and it fails without the change; none lost",
+		},
+		{
+			"and its namesake in another directory",
+			scene{"a.go +c_test.go", red, green + " c:N", "0 a:T a:U", "1 c:N=failed", againIn("web")},
+			"", "", "8 passed; 2 fixed; 2 new, and they fail without the change; none lost",
 		},
 		{"only a test", scene{files: "+c_test.go", base: green, now: green + " c:N"}, "", "", "4 passed; 1 new; none lost"},
 
@@ -232,6 +256,35 @@ func TestWhatAChangeOfTestsComesTo(t *testing.T) {
 				t.Errorf("it proves %q, want %q", got, tt.proved)
 			}
 		})
+	}
+}
+
+func TestTwoChecksProveATestOnce(t *testing.T) {
+	many := []string{"0"}
+	for i := range 150 {
+		many = append(many, fmt.Sprint("c:N", i))
+	}
+	for _, tt := range []struct{ now, first, second, want string }{
+		{"0 c:N", "1", "0 c:N", "2 passed; 1 new, and it passes without the change; none lost"},
+		{"0 c:N", "0 c:N", "1 c:N=failed", "2 passed; 1 new, and it fails without the change; none lost"},
+		{strings.Join(many, " "), "0", "0", "300 passed; 150 new; none lost"},
+	} {
+		for _, names := range [][2]string{{"test", "race"}, {"race", "test"}} {
+			c := caseOf(scene{files: "a.go +c_test.go"}.work())
+			c.Checks = []contract.Check{{Name: "test", Run: "sh run.sh"}, {Name: "race", Run: "sh run.sh -race"}}
+			for kind, texts := range map[TrialKind][2]string{OnSnapshot: {tt.now, tt.now}, NewTests: {tt.first, tt.second}} {
+				var results []CheckResult
+				for i, text := range texts {
+					result, report := parse(text)
+					result.Name, result.Tests = names[i], suite.Compare(nil, report, []change.Path{"c_test.go"})
+					results = append(results, result)
+				}
+				c.Facts = append(c.Facts, Fact{now, Trial{Kind: kind, Checks: c.Checks}.Outcome(results)})
+			}
+			if got := c.Proved(); got != tt.want {
+				t.Errorf("with %q in %s and %q in %s: got %q, want %q", tt.first, names[0], tt.second, names[1], got, tt.want)
+			}
+		}
 	}
 }
 
