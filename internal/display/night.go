@@ -38,7 +38,11 @@ func Night(width int, n history.Night) []string {
 	for _, b := range n.Branches {
 		s.heading(Good.Render("Landed")+" on "+Strong.Render(Plain(string(b.Name))), b.Repo, TaskNames(b.Jobs))
 		s.assumed(b.Jobs)
-		s.command("To push", b.Command)
+		if b.MergedInto == "" {
+			s.command("To push", b.Command)
+		} else {
+			s.row("Merged", "into "+Plain(string(b.MergedInto)))
+		}
 	}
 	for _, todo := range first(n.Todos) {
 		s.todo(todo)

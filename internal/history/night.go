@@ -47,9 +47,10 @@ type Branch struct {
 	// Repo is as in [Landing].
 	Repo string
 	Name change.Branch
-	// Command pushes it.
-	Command string
-	Jobs    []api.Job
+	// MergedInto is the current branch, if that is another and has all of Jobs. Otherwise Command pushes the branch.
+	MergedInto change.Branch
+	Command    string
+	Jobs       []api.Job
 
 	root string
 }
@@ -127,6 +128,15 @@ func (n *Night) addLanded(j api.Job, remote func(repo string) string) {
 		n.Branches = append(n.Branches, Branch{Repo: n.repoName(j.Repo), Name: name, Command: push, root: j.Repo})
 	}
 	n.Branches[i].Jobs = append(n.Branches[i].Jobs, j)
+}
+
+// NoteMerges marks each branch whose tasks are all merged. into has the branch that each task is merged into.
+func (n *Night) NoteMerges(into map[job.ID]change.Branch) {
+	for i := range n.Branches {
+		if b := &n.Branches[i]; lists.All(b.Jobs, func(j api.Job) bool { return into[j.ID] != "" }) {
+			b.MergedInto, b.Command = into[b.Jobs[0].ID], ""
+		}
+	}
 }
 
 // addTodo returns the index of j's todo. Tasks share one if a single command resumes
@@ -229,13 +239,14 @@ func (n Night) Headline() string {
 
 // FirstCommand returns the command to begin with, or "" if nothing is left to do.
 func (n Night) FirstCommand() string {
+	unmerged := slices.IndexFunc(n.Branches, func(b Branch) bool { return b.MergedInto == "" })
 	switch {
 	case n.Moving:
 		return n.Next.Command
 	case len(n.Landings) > 0:
 		return n.Landings[0].Command
-	case len(n.Branches) > 0:
-		return n.Branches[0].Command
+	case unmerged >= 0:
+		return n.Branches[unmerged].Command
 	case len(n.Todos) > 0:
 		return n.Todos[0].Command
 	}

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"remit/internal/api"
+	"remit/internal/change"
 	"remit/internal/fault"
 	"remit/internal/git"
 	"remit/internal/history"
@@ -54,8 +55,35 @@ func (s *Service) night(
 		}
 	})
 	night := history.NightOf(b, func(repo string) string { return git.User(repo).PushRemote(ctx) })
+	night.NoteMerges(merges(ctx, jobs))
 	night.Timeline, night.AuditWhole = history.TimelineOf(b, ever, events, now()), len(breaks) == 0
 	return night, events, err
+}
+
+// merges returns, for each landed job, what [mergedInto] says of its landing.
+func merges(ctx context.Context, jobs []*job.Job) map[job.ID]change.Branch {
+	byJob, byTip := map[job.ID]change.Branch{}, map[string]change.Branch{}
+	for _, j := range jobs {
+		l, landed := j.Landed()
+		if !landed {
+			continue
+		}
+		if _, asked := byTip[l.Tip]; !asked { // The jobs of one landing share its tip.
+			byTip[l.Tip] = mergedInto(ctx, git.User(j.Repo), l)
+		}
+		byJob[j.ID] = byTip[l.Tip]
+	}
+	return byJob
+}
+
+// mergedInto returns the current branch, if that has l's commits and is not l's own. Otherwise it returns "", as
+// it does if git cannot tell.
+func mergedInto(ctx context.Context, repo git.Repo, l job.Landing) change.Branch {
+	contained, _ := repo.Contains(ctx, "HEAD", git.ID(l.Tip))
+	if current := repo.BranchOf(ctx, "HEAD"); contained && current != l.Branch {
+		return current
+	}
+	return ""
 }
 
 // readers is how many jobs of a batch are read at once. Each mostly waits for git.
