@@ -3,6 +3,8 @@ package guard
 import (
 	"errors"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -31,7 +33,6 @@ func rules(policy contract.GuardPolicy) Rules {
 			"repo/.mcp.json": link("docs/servers.md"),
 			"tmp/src":        link("../repo/src"),
 			"tmp/new":        link("/repo/new.go"),
-			"tmp/loop":       link("loop"),
 		},
 	}
 }
@@ -49,6 +50,17 @@ func judge(t *testing.T, r Rules, want string, scripts ...string) {
 	}
 }
 
+// This needs a real directory, since a [fstest.MapFS] follows a loop until its stack overflows.
+func TestALoopOfLinksEnds(t *testing.T) {
+	root := t.TempDir()
+	if err := errors.Join(os.Mkdir(filepath.Join(root, "tmp"), 0o700), os.Symlink("loop", filepath.Join(root, "tmp/loop"))); err != nil {
+		t.Fatal(err)
+	}
+	r := rules(contract.GuardPolicy{})
+	r.Disk = os.DirFS(root)
+	judge(t, r, "", `echo >/tmp/loop`, `echo >/tmp/loop/x`, `ls /*//*/?`)
+}
+
 func TestReadingAndWritingElsewhereAreAllowed(t *testing.T) {
 	judge(t, rules(contract.GuardPolicy{}), "",
 		``, `# rm a.go`, `X=1`, `go test ./... 2>&1 | tail -5`, `echo "git commit"`, `grep '>' a.go`, `echo a \> b`, `echo hi >&2`, `exec 3>&-`,
@@ -58,7 +70,7 @@ func TestReadingAndWritingElsewhereAreAllowed(t *testing.T) {
 		`sed -n 1p a.go`, `sed -e s/-i// a.go`, `perl -Mstrict -ne print a.go`, `awk '$1 > 2' a.go`, `gofmt -l .`, `patch --dry-run -p1 <p`,
 		`make >/dev/null`, `make &>/tmp/log`, `make | tee /tmp/log /dev/stderr`, `make > >(cat)`, `make >$TMPDIR/log`, `make >"${HOME}/log"`, `make >~/log`,
 		`cp a.go /tmp`, `cp -r . /tmp/copy`, `cp -t /tmp a.go`, `rm -rf /tmp/other/*`, `sed -i '' s/a/b/ /tmp/x`, `dd if=a.go of=/tmp/x`, `echo >/repo2/x`,
-		`touch -r a.go /tmp/x`, `chmod +x /tmp/x`, `curl -so - x`, `tar xf p.tar -C /tmp`, `tar cf /tmp/p.tar .`, `echo >out/x`, `echo >/tmp/loop`,
+		`touch -r a.go /tmp/x`, `chmod +x /tmp/x`, `curl -so - x`, `tar xf p.tar -C /tmp`, `tar cf /tmp/p.tar .`, `echo >out/x`,
 		`cd /tmp && echo >x`, `cd /tmp; echo >x`, `cd; touch x`, "mkdir -p /tmp/n && cd /tmp/n\ntouch x", `cd /tmp/n || exit 1; touch x`,
 		`cd /tmp/other && git init && git commit -m x`, `git -C /tmp/other stash`, `env -C /tmp touch x`, `mkdir build`,
 		`command -v rm`, `sh test.sh`, `bash -c 'echo "$1"' _ x`, `sh -c "echo $X"`, `$VENV/bin/python -V`, `f() { f; }; f`,
