@@ -18,10 +18,10 @@ func graft(source, donor block) string {
 		unmatched[it.key] = append(unmatched[it.key], i)
 	}
 	ownTests, donorTests := testKeys(source), testKeys(donor)
-	lastCode := -1
+	donorCode, lastCode := map[key]bool{}, -1
 	for i, it := range donor.items {
 		if !it.test {
-			lastCode = i
+			donorCode[it.key], lastCode = true, i
 		}
 	}
 
@@ -43,7 +43,7 @@ func graft(source, donor block) string {
 			added[at] += onNewLine(it.text)
 		case !it.test:
 			added[len(code)] += onNewLine(testsAlone(it))
-		case len(same) == 0 || !code[same[0]].isUnique():
+		case len(same) == 0 || donorCode[it.key] || !code[same[0]].isUnique():
 			added[at] += onNewLine(it.text)
 		case it.key.is("mod"):
 			// Source has this test module as ordinary code, and donor's replaces it. Of any other such

@@ -51,20 +51,19 @@ type parser struct {
 // maxDepth bounds the modules within modules, and the predicates within predicates, that are looked into.
 const maxDepth = 32
 
+var closerOf = map[string]string{"(": ")", "[": "]", "{": "}"}
+
 func parse(source string) block {
 	p := parser{source: source, tokens: scan(source)}
 	p.closers = make([]int, len(p.tokens))
 	var open []int
 	for i, t := range p.tokens {
 		p.closers[i] = i
-		switch t.text {
-		case "(", "[", "{":
+		if last := len(open) - 1; closerOf[t.text] != "" {
 			open = append(open, i)
-		case ")", "]", "}":
-			if last := len(open) - 1; last >= 0 {
-				p.closers[open[last]] = i
-				open = open[:last]
-			}
+		} else if last >= 0 && t.text == closerOf[p.tokens[open[last]].text] {
+			p.closers[open[last]] = i
+			open = open[:last]
 		}
 	}
 	b := p.block(0, len(p.tokens), 0)

@@ -102,6 +102,10 @@ var grafts = []struct{ name, source, donor, want string }{
 		"use std::fmt; fn f() {}", "#[cfg(test)] use std::fmt; fn f() {}", "use std::fmt; fn f() {}",
 	},
 	{
+		"an import that donor has twice",
+		"use std::fmt::*;", "#[cfg(test)] use std::fmt::*; use std::fmt::*;", "#[cfg(test)] use std::fmt::*; use std::fmt::*;",
+	},
+	{
 		"a function that only tests need now",
 		"#[cfg(test)] fn f() {}", "fn f() {} #[test] fn t() { f() }", "fn f() {} #[test] fn t() { f() }",
 	},
