@@ -99,7 +99,7 @@ func markdownFuncs(public func(string) string, each limit) template.FuncMap {
 // With these, [prose] splits and classifies words.
 var (
 	wordOrSpan = lazy.Regexp("(?:`[^`]+`|\\S)+")
-	codeSpan   = lazy.Regexp("^(\\(?)`([^`]+)`([.,;:!?)]*)$")
+	codeSpan   = lazy.Regexp("^(\\(?)`( *[^` ][^`]*)`([.,;:!?)]*)$")
 	plainWord  = lazy.Regexp(`^[\pL\pN\pM.,;!?'"()/%‘’“”„–—…→。、，-]*:?$`)
 	// Host names, tickets such as GH-1, and commits become links by themselves.
 	autolink   = lazy.Regexp(`(?i)www\.|[a-z]-\d|[0-9a-f]{7}`)
