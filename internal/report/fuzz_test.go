@@ -3,7 +3,10 @@ package report
 import (
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
+
+	"remit/internal/redact"
 )
 
 // No text adds to a report's structure, or leaves a mention, a link or a tag outside of code.
@@ -18,7 +21,11 @@ func FuzzMarkdown(f *testing.F) {
 	effect := regexp.MustCompile(`[@#&$<]|www\.|://`)
 	f.Fuzz(func(t *testing.T, said string) {
 		// A longer text would be cut, and lose the word that keeps it from being empty.
-		markdown, err := Markdown(filled(said[:min(len(said), 200)]+"word", 1))
+		said = said[:min(len(said), 200)] + "word"
+		if !strings.HasSuffix(redact.Printable(said), "ord") {
+			t.Skip("the word is part of an escape sequence")
+		}
+		markdown, err := Markdown(filled(said, 1))
 		if err != nil {
 			t.Fatal(err)
 		}
