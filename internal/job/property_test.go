@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -458,6 +459,9 @@ func (s *story) rest() {
 }
 
 func TestOnlyWhatWasTestedAndApprovedIsReadyOrAccepted(t *testing.T) {
+	// The stories keep little alive, so the collector would run all the time. Each of its runs walks
+	// the test binary's heap profile, which grows with every new call stack.
+	defer debug.SetGCPercent(debug.SetGCPercent(2000))
 	reached := map[string]int{}
 	for seed := range tier.Sized(500, 20_000) {
 		s := newStory(t, seed, reached)
