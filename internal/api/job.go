@@ -296,8 +296,8 @@ func JobOf(j *job.Job, s job.Surroundings) Job {
 		moving: j.Moving(), outdated: slices.ContainsFunc(unmet, evidence.Requirement.Outdated),
 		follows: advice.Batch || advice.Verb == job.VerbWait || j.Stranded(s), agentApply: j.Contract.Policy.Limits.AgentApply,
 	}
-	if j.State.Interrupted() && len(work.Changes) == 0 {
-		v.Obstacles = nil // It has not come to its gates.
+	if j.CutShort() {
+		v.Obstacles = nil
 	}
 	if j.Merged {
 		v.Applied = new(Merged)

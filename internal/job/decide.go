@@ -58,6 +58,9 @@ func (j *Job) Unmet(s Surroundings) []evidence.Requirement {
 	return j.within(s).Gates()
 }
 
+// CutShort reports whether j was interrupted before it had a change, and so never came to its gates.
+func (j *Job) CutShort() bool { return j.State.Interrupted() && len(j.Work().Changes) == 0 }
+
 // A plan is what is due for a job. Exactly one of its fields is set.
 type plan struct {
 	step Step
